@@ -1,0 +1,79 @@
+//! The primitives that a device supplies. Every public function is planned into these.
+
+use crate::{
+    Boundaries, Buffer, DType, Device, IndexPlan, Input, Item, MapOp, MaskPlan, Result,
+    SegmentPlan, SegmentReduce, View,
+};
+
+/// A device: its memory, its queue of work, and its kernels.
+///
+/// **Memory** is reached only through these methods, so it need not be visible to the host.
+///
+/// **Work** takes effect in the order of the calls, but a call may return before its work is done;
+/// the backend then keeps the buffers involved alive. Calls that hand something to the host wait
+/// for it: a download, a plan, or the verdict on indices.
+///
+/// **Arguments** have passed the checks that users can fail, except for the values of indices.
+/// All views are on this device, their shapes agree as each method says, and what is written is
+/// writeable and overlaps nothing that is read. A backend panics rather than touch memory outside
+/// a view.
+pub trait Backend: Send + Sync {
+    /// The name of this device.
+    fn device(&self) -> Device;
+
+    /// New memory, aligned for any dtype. Its contents are unspecified unless `zeroed`.
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer>;
+
+    /// Copies host bytes into all of a C-contiguous view.
+    fn upload(&self, bytes: &[u8], to: &View) -> Result<()>;
+
+    /// Copies all of a C-contiguous view to the host.
+    fn download(&self, from: &View, bytes: &mut [u8]) -> Result<()>;
+
+    /// Waits until all queued work is done.
+    fn synchronize(&self) -> Result<()>;
+
+    /// Returns cached memory to the system.
+    fn empty_cache(&self);
+
+    /// Broadcasts `from` to the shape of `to`, and casts it to that dtype.
+    fn copy(&self, from: Input<'_>, to: &View) -> Result<()>;
+
+    /// Sets element `i` of a contiguous 1-d view to `start + i * step`, computed in its dtype.
+    fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()>;
+
+    /// Broadcasts the inputs to `out`, casts them to `dtype`, applies `op` and casts the result.
+    /// An input may be the very same elements as `out`.
+    fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()>;
+
+    /// Counts and copies a `bool` view, in C order.
+    fn plan_mask(&self, mask: &View) -> Result<MaskPlan>;
+
+    /// Writes the coordinates of the set elements of a mask of `shape`, one row per axis, into
+    /// contiguous `int64`.
+    fn nonzero(&self, mask: &MaskPlan, shape: &[usize], out: &View) -> Result<()>;
+
+    /// Copies the rows that a mask over the first `axes` axes keeps into a C-contiguous view.
+    fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()>;
+
+    /// The reverse of [`compress`](Self::compress), with `values` broadcast to the kept rows.
+    fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()>;
+
+    /// Reports the first index outside its axis: by array, then in C order.
+    fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()>;
+
+    /// Copies the selected elements into a C-contiguous view, or reports the first bad index.
+    fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()>;
+
+    /// Writes `values`, broadcast to the plan's shape, as if one by one in C order. With
+    /// `combine`, each is joined with the element in place, in the dtype of `values`; without,
+    /// it has the target's dtype. A bad index is reported before anything is written.
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()>;
+
+    /// Checks and copies boundaries. The inner error is the position of the first element that is
+    /// negative, decreasing, or takes the total past `i64::MAX`.
+    fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>>;
+
+    /// Reduces each segment to a row of a C-contiguous view, or reports the first bad index.
+    fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()>;
+}

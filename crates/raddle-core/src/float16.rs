@@ -1,0 +1,60 @@
+//! Conversions of the 16-bit floats, free of branches so that loops over them vectorise.
+//!
+//! The `half` crate's own test the CPU on every call, and round `f64` twice.
+
+const F32_INFINITY: u32 = 0x7f80_0000;
+/// The difference of the exponent biases, in place in an `f32`.
+const REBIAS: u32 = (127 - 15) << 23;
+/// 2⁻¹⁴, the least normal `f16`.
+const LEAST_NORMAL: u32 = REBIAS + (1 << 23);
+
+#[inline(always)]
+pub fn f16_to_f32(bits: u16) -> f32 {
+    let bits = u32::from(bits);
+    let shifted = (bits & 0x7fff) << 13;
+    let magnitude = if shifted >= 0x7c00 << 13 {
+        shifted | F32_INFINITY
+    } else if shifted >= 1 << 23 {
+        shifted + REBIAS
+    } else {
+        (f32::from_bits(shifted + LEAST_NORMAL) - f32::from_bits(LEAST_NORMAL)).to_bits()
+    };
+    f32::from_bits(magnitude | (bits & 0x8000) << 16)
+}
+
+#[inline(always)]
+pub fn f32_to_f16(value: f32) -> u16 {
+    let magnitude = value.abs().to_bits();
+    let rounded = if magnitude > F32_INFINITY {
+        0x7e00
+    } else if magnitude >= 65536f32.to_bits() {
+        0x7c00
+    } else if magnitude >= LEAST_NORMAL {
+        (magnitude - REBIAS + 0xfff + (magnitude >> 13 & 1)) >> 13
+    } else {
+        // Next to 0.5 an f32 has the spacing of f16's subnormals, so the addition rounds for us.
+        (value.abs() + 0.5).to_bits() - 0.5f32.to_bits()
+    };
+    (rounded | value.to_bits() >> 16 & 0x8000) as u16
+}
+
+#[inline(always)]
+pub fn f64_to_f16(value: f64) -> u16 {
+    // Folding the bits that an f32 drops into its last bit leaves only one real rounding.
+    const DROPPED: u64 = (1 << 29) - 1;
+    let bits = value.to_bits();
+    let sticky = u64::from(bits & DROPPED != 0) << 29;
+    f32_to_f16(f64::from_bits(bits & !DROPPED | sticky) as f32)
+}
+
+#[inline(always)]
+pub fn bf16_to_f32(bits: u16) -> f32 {
+    f32::from_bits(u32::from(bits) << 16)
+}
+
+#[inline(always)]
+pub fn f32_to_bf16(value: f32) -> u16 {
+    let bits = value.to_bits();
+    let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+    (if value.is_nan() { bits | 0x40_0000 } else { rounded } >> 16) as u16
+}

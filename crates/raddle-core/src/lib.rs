@@ -1,0 +1,36 @@
+//! The values and plans that raddle's layers share: dtypes, layouts, resolved keys, errors, and the
+//! [`Backend`] trait that a device implements. Nothing here touches array data or knows a device.
+
+mod backend;
+mod buffer;
+mod device;
+mod dtype;
+mod element;
+mod error;
+mod float16;
+mod key;
+mod layout;
+mod map;
+mod reshape;
+mod scalar;
+mod segments;
+mod selection;
+mod view;
+
+pub use backend::Backend;
+pub use buffer::{Buffer, Owner};
+pub use device::Device;
+pub use dtype::{DType, Kind};
+pub use element::Element;
+pub use error::{During, Error, ErrorKind, Result, Tuple};
+pub use half::{bf16, f16};
+pub use key::{Index, Pick, ResolvedKey, Slice};
+pub use layout::{Layout, MAX_AXES, Shape, Strides, broadcast_shapes, checked_size};
+pub use map::{Input, MapOp};
+pub use num_complex::{Complex, Complex32, Complex64};
+pub use scalar::{Item, Scalar};
+pub use segments::{
+    Boundaries, Fold, LongSegments, PIECE_ROWS, SegmentPlan, SegmentReduce, interleaved_rows,
+};
+pub use selection::{AxisIndex, IndexMode, IndexPlan, MaskPlan};
+pub use view::View;

@@ -1,0 +1,158 @@
+//! Plans for reading and writing the elements that index arrays or a mask select.
+
+use crate::{Buffer, Error, MAX_AXES, Result, Shape, View, broadcast_shapes, ensure, error};
+
+/// What to do with an index outside its axis.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum IndexMode {
+    /// Count a negative index from the end, once. Anything still outside is an error.
+    #[default]
+    Raise,
+    /// Take the index modulo the axis's length.
+    Wrap,
+    /// Move the index to the nearer end of the axis. A negative one gives the first element.
+    Clip,
+}
+
+/// Integer positions along one axis.
+#[derive(Clone, Copy, Debug)]
+pub struct AxisIndex<'a> {
+    /// The positions, of any integer dtype. An unsigned one is never negative.
+    pub positions: &'a View,
+    /// The number by which the user knows the axis, for messages.
+    pub source_axis: usize,
+}
+
+/// A gather or scatter by index arrays.
+///
+/// The axes of `base` are: `outer` whole axes, one axis for each of `indices`, then more whole
+/// axes. In the result, the broadcast shape of the indices replaces the indexed axes.
+#[derive(Debug)]
+pub struct IndexPlan<'a> {
+    base: &'a View,
+    outer: usize,
+    indices: &'a [AxisIndex<'a>],
+    mode: IndexMode,
+    shape: Shape,
+}
+
+impl<'a> IndexPlan<'a> {
+    /// Checks that the indices broadcast together. Their values are checked when they are used.
+    #[inline]
+    pub fn new(
+        base: &'a View,
+        outer: usize,
+        indices: &'a [AxisIndex<'a>],
+        mode: IndexMode,
+    ) -> Result<Self> {
+        let (before, rest) = base.shape().split_at(outer);
+        let after = &rest[indices.len()..];
+        let mut shape = Shape::new();
+        let mut append = |lens: &[usize]| lens.iter().for_each(|&len| shape.push(len));
+        append(before);
+        match indices {
+            [only] => append(only.positions.shape()),
+            _ => append(
+                &broadcast_shapes(indices.iter().map(|index| index.positions.shape()))
+                    .map_err(|mismatch| error!(Index, "index arrays of {mismatch}"))?,
+            ),
+        }
+        append(after);
+        let ndim = shape.len();
+        ensure!(ndim <= MAX_AXES, Index, "the key makes {ndim} axes; the limit is {MAX_AXES}");
+        Ok(Self { base, outer, indices, mode, shape })
+    }
+
+    /// The array that is read or written.
+    #[inline]
+    pub fn base(&self) -> &'a View {
+        self.base
+    }
+
+    /// The number of whole axes before the indexed ones.
+    #[inline]
+    pub fn outer(&self) -> usize {
+        self.outer
+    }
+
+    /// The number of whole axes after the indexed ones.
+    #[inline]
+    pub fn inner(&self) -> usize {
+        self.base.ndim() - self.outer - self.indices.len()
+    }
+
+    /// The index arrays.
+    #[inline]
+    pub fn indices(&self) -> &'a [AxisIndex<'a>] {
+        self.indices
+    }
+
+    /// What to do with an index outside its axis.
+    #[inline]
+    pub fn mode(&self) -> IndexMode {
+        self.mode
+    }
+
+    /// The shape of the selected elements.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The shape that the index arrays broadcast to.
+    #[inline]
+    pub fn index_shape(&self) -> &[usize] {
+        &self.shape[self.outer..self.shape.len() - self.inner()]
+    }
+
+    /// The length of the axis that the `nth` index array picks from.
+    #[inline]
+    pub fn axis_len(&self, nth: usize) -> usize {
+        self.base.shape()[self.outer + nth]
+    }
+
+    /// The error for finding `value` in the `nth` index array.
+    pub fn out_of_bounds(&self, nth: usize, value: i128) -> Error {
+        out_of_bounds(value, self.indices[nth].source_axis, self.axis_len(nth))
+    }
+}
+
+pub(crate) fn out_of_bounds(index: i128, axis: usize, len: usize) -> Error {
+    error!(Index, "index {index} is out of bounds for axis {axis} with size {len}")
+}
+
+/// A counted, private copy of a mask. Later changes to the mask cannot make a kernel overrun.
+pub struct MaskPlan {
+    size: usize,
+    count: usize,
+    data: Buffer,
+}
+
+impl MaskPlan {
+    /// Records that `count` of a mask's `size` elements are set.
+    ///
+    /// # Safety
+    /// `data` must describe such a mask in the form that its backend's kernels expect.
+    #[inline]
+    pub unsafe fn new(size: usize, count: usize, data: Buffer) -> Self {
+        Self { size, count, data }
+    }
+
+    /// The number of elements in the mask.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// How many of them are set.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The backend's own form of the mask.
+    #[inline]
+    pub fn data(&self) -> &Buffer {
+        &self.data
+    }
+}

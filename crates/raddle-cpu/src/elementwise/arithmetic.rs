@@ -1,0 +1,150 @@
+//! What each operation means for one element, written so that loops over it vectorise.
+
+use raddle_core::{Complex, Element, bf16, f16};
+
+/// Arithmetic and order, as NumPy defines them.
+pub trait Number: Element {
+    fn add(self, other: Self) -> Self;
+    fn subtract(self, other: Self) -> Self;
+    fn multiply(self, other: Self) -> Self;
+    fn negative(self) -> Self;
+    fn maximum(self, other: Self) -> Self;
+    fn minimum(self, other: Self) -> Self;
+    fn equal(self, other: Self) -> bool;
+    fn less(self, other: Self) -> bool;
+    fn less_equal(self, other: Self) -> bool;
+}
+
+/// Numbers that can be divided.
+pub trait Inexact: Number {
+    fn divide(self, other: Self) -> Self;
+}
+
+/// Writes methods of one or two operands, one to a line.
+macro_rules! methods {
+    ($($name:ident($a:ident $(, $b:ident)?) -> $result:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self $(, $b: Self)?) -> $result {
+            let $a = self;
+            $body
+        }
+    )*};
+}
+
+impl Number for bool {
+    methods! {
+        add(a, b) -> Self = a | b;
+        subtract(a, b) -> Self = a ^ b;
+        multiply(a, b) -> Self = a & b;
+        negative(a) -> Self = a;
+        maximum(a, b) -> Self = a | b;
+        minimum(a, b) -> Self = a & b;
+        equal(a, b) -> bool = a == b;
+        less(a, b) -> bool = !a & b;
+        less_equal(a, b) -> bool = !a | b;
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            methods! {
+                add(a, b) -> Self = a.wrapping_add(b);
+                subtract(a, b) -> Self = a.wrapping_sub(b);
+                multiply(a, b) -> Self = a.wrapping_mul(b);
+                negative(a) -> Self = a.wrapping_neg();
+                maximum(a, b) -> Self = a.max(b);
+                minimum(a, b) -> Self = a.min(b);
+                equal(a, b) -> bool = a == b;
+                less(a, b) -> bool = a < b;
+                less_equal(a, b) -> bool = a <= b;
+            }
+        }
+    )*};
+}
+
+integers!(i8, i16, i32, i64, u8, u16, u32, u64);
+
+macro_rules! floats {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            methods! {
+                add(a, b) -> Self = a + b;
+                subtract(a, b) -> Self = a - b;
+                multiply(a, b) -> Self = a * b;
+                negative(a) -> Self = -a;
+                maximum(a, b) -> Self = -Number::minimum(-a, -b);
+                // The two picks differ only for NaN and for zeros of both signs; joining their
+                // bits then gives NaN and -0.
+                minimum(a, b) -> Self = {
+                    let (first, second) = (if a < b { a } else { b }, if b < a { b } else { a });
+                    Self::from_bits(first.to_bits() | second.to_bits())
+                };
+                equal(a, b) -> bool = a == b;
+                less(a, b) -> bool = a < b;
+                less_equal(a, b) -> bool = a <= b;
+            }
+        }
+
+        impl Inexact for $type {
+            methods! { divide(a, b) -> Self = a / b; }
+        }
+
+        impl Number for Complex<$type> {
+            methods! {
+                add(a, b) -> Self = a + b;
+                subtract(a, b) -> Self = a - b;
+                multiply(a, b) -> Self = a * b;
+                negative(a) -> Self = -a;
+                maximum(a, b) -> Self = if a.is_nan() || b.less_equal(a) { a } else { b };
+                minimum(a, b) -> Self = if a.is_nan() || a.less_equal(b) { a } else { b };
+                equal(a, b) -> bool = a == b;
+                less(a, b) -> bool =
+                    (a.re < b.re && !a.im.is_nan() && !b.im.is_nan()) || (a.re == b.re && a.im < b.im);
+                less_equal(a, b) -> bool = a.less(b) || a == b;
+            }
+        }
+
+        impl Inexact for Complex<$type> {
+            methods! {
+                // Smith's method, which scales by the divisor's larger part to avoid overflow.
+                divide(a, b) -> Self = if b.re == 0.0 && b.im == 0.0 {
+                    Self::new(a.re / 0.0, a.im / 0.0)
+                } else if b.re.abs() >= b.im.abs() {
+                    let ratio = b.im / b.re;
+                    Self::new(a.re + a.im * ratio, a.im - a.re * ratio) * (1.0 / (b.re + b.im * ratio))
+                } else {
+                    let ratio = b.re / b.im;
+                    Self::new(a.re * ratio + a.im, a.im * ratio - a.re) * (1.0 / (b.im + b.re * ratio))
+                };
+            }
+        }
+    )*};
+}
+
+floats!(f32, f64);
+
+// An f32 has more than twice their precision, so rounding its result again is still correct.
+macro_rules! halves {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            methods! {
+                add(a, b) -> Self = (a.cast::<f32>() + b.cast::<f32>()).cast();
+                subtract(a, b) -> Self = (a.cast::<f32>() - b.cast::<f32>()).cast();
+                multiply(a, b) -> Self = (a.cast::<f32>() * b.cast::<f32>()).cast();
+                negative(a) -> Self = -a;
+                maximum(a, b) -> Self = Number::maximum(a.cast::<f32>(), b.cast()).cast();
+                minimum(a, b) -> Self = Number::minimum(a.cast::<f32>(), b.cast()).cast();
+                equal(a, b) -> bool = a.cast::<f32>() == b.cast::<f32>();
+                less(a, b) -> bool = a.cast::<f32>() < b.cast::<f32>();
+                less_equal(a, b) -> bool = a.cast::<f32>() <= b.cast::<f32>();
+            }
+        }
+
+        impl Inexact for $type {
+            methods! { divide(a, b) -> Self = (a.cast::<f32>() / b.cast::<f32>()).cast(); }
+        }
+    )*};
+}
+
+halves!(f16, bf16);

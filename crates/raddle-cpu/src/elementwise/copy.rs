@@ -1,0 +1,210 @@
+//! Copies between layouts, without a change of dtype.
+
+use raddle_core::{Input, Layout, View};
+
+use super::moves::{Move, with_move, with_word};
+use super::tiles::Tiling;
+use super::{map, transpose};
+use crate::runtime::simd::with_simd;
+use crate::runtime::stream::{self, Stream};
+use crate::runtime::{Ptr, Scratch, pool};
+use crate::walk::Walk;
+
+const TILE_BYTES: usize = 16 << 10;
+
+/// A rectangle of elements: where it starts, and the bytes between rows and between columns.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub start: Ptr,
+    pub row: isize,
+    pub column: isize,
+}
+
+impl Grid {
+    /// Rows of `columns` elements of `size` bytes, without gaps.
+    #[inline]
+    pub fn packed(start: Ptr, columns: usize, size: usize) -> Self {
+        Self { start, row: (columns * size) as isize, column: size as isize }
+    }
+
+    #[inline(always)]
+    pub fn at(self, row: usize, column: usize) -> Ptr {
+        self.start.step(row, self.row).step(column, self.column)
+    }
+
+    #[inline]
+    fn transposed(self) -> Self {
+        Self { start: self.start, row: self.column, column: self.row }
+    }
+}
+
+pub fn copy(from: Input<'_>, to: &View) {
+    if to.size() == 0 {
+        return;
+    }
+    let size = to.dtype().size();
+    match from {
+        Input::View(view) if view.dtype() != to.dtype() => map::cast(view, to),
+        Input::View(view)
+            if view.is_c_contiguous() && to.is_c_contiguous() && view.size() == to.size() =>
+        {
+            // SAFETY: both views span exactly these bytes.
+            unsafe { copy_bytes(Ptr::first(to), Ptr::first(view), to.size() * size) }
+        }
+        Input::View(view) => {
+            let walk = Walk::over(to.shape(), 0..to.ndim(), [to.layout(), view.layout()]);
+            // SAFETY: the walk visits only elements of the two views.
+            unsafe { copy_walk(size, walk, Ptr::first(to), Ptr::first(view)) }
+        }
+        Input::Item(item) => {
+            let item = if item.dtype() == to.dtype() { item } else { item.cast(to.dtype()) };
+            let walk = Walk::over(to.shape(), 0..to.ndim(), [to.layout(), &Layout::default()]);
+            // SAFETY: the walk visits only elements of the view, and stays on the item.
+            unsafe { copy_walk(size, walk, Ptr::first(to), Ptr::to(item.bytes())) }
+        }
+    }
+}
+
+/// A threaded `memcpy`.
+///
+/// # Safety
+/// Both ranges must be valid.
+#[inline]
+pub unsafe fn copy_bytes(to: Ptr, from: Ptr, bytes: usize) {
+    pool::for_ranges(bytes, 2, |range| {
+        let (to, from) = (to.add(range.start), from.add(range.start));
+        // SAFETY: a part of the caller's ranges, written once.
+        unsafe {
+            if stream::is_worthwhile(bytes) {
+                Stream::new().copy(to, from, range.len());
+            } else {
+                to.copy_from(from, range.len());
+            }
+        }
+    });
+}
+
+/// Copies elements of `size` bytes along a walk over the target and the source, on all threads.
+///
+/// # Safety
+/// Every element that the walk reaches must be valid, and there must be at least one.
+pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
+    let grid = |start: Ptr, array: usize, rows: [isize; 2], columns: [isize; 2]| Grid {
+        start,
+        row: rows[array],
+        column: columns[array],
+    };
+    let bytes = walk.size() * size;
+    if walk.axes().len() <= 2 && bytes <= TILE_BYTES {
+        let mut walk = walk;
+        let (columns, rows) = (walk.pop(), walk.pop());
+        let to = grid(to, 0, rows.strides, columns.strides);
+        let from = grid(from, 1, rows.strides, columns.strides);
+        // SAFETY: the rectangle is the whole walk.
+        return unsafe { copy_grid(size, to, from, rows.len, columns.len) };
+    }
+
+    let tiling = Tiling::new(walk, TILE_BYTES / size);
+    let (rows, columns) = (tiling.row_strides(), tiling.column_strides());
+    let streams = stream::is_worthwhile(bytes) && columns[0] == size as isize;
+    pool::for_ranges(tiling.count(), 2 * tiling.tile_size() * size, |numbers| {
+        let mut scratch = Scratch::<TILE_BYTES>::new();
+        let stream = streams.then(Stream::new);
+        for tile in tiling.tiles(numbers) {
+            let to = grid(to.offset(tile.offsets[0]), 0, rows, columns);
+            let from = grid(from.offset(tile.offsets[1]), 1, rows, columns);
+            let staged = Grid::packed(scratch.ptr(), tile.columns, size);
+            let (rows, columns) = (tile.rows, tile.columns);
+            // SAFETY: a tile is part of the walk, fits the scratch, and is written once.
+            unsafe {
+                if let Some(stream) = &stream {
+                    copy_grid(size, staged, from, rows, columns);
+                    stream_rows(stream, to, staged, rows);
+                } else if tiling.transposes && rows > 4 && columns > 4 {
+                    // Far-apart rows share cache sets, so only one side may be visited piecemeal.
+                    copy_grid(size, staged, from, rows, columns);
+                    copy_grid(size, to, staged, rows, columns);
+                } else {
+                    copy_grid(size, to, from, rows, columns);
+                }
+            }
+        }
+    });
+}
+
+/// # Safety
+/// `from` must be packed, and `to` valid for as many rows of the same length.
+unsafe fn stream_rows(stream: &Stream, to: Grid, from: Grid, rows: usize) {
+    let (runs, bytes) = if to.row == from.row { (1, rows) } else { (rows, 1) };
+    for run in 0..runs {
+        // SAFETY: the caller's rows.
+        unsafe { stream.copy(to.at(run, 0), from.at(run, 0), bytes * from.row as usize) };
+    }
+}
+
+/// Copies a rectangle of elements of `size` bytes on this thread.
+///
+/// # Safety
+/// Both rectangles must be valid and not empty.
+pub unsafe fn copy_grid(size: usize, to: Grid, from: Grid, rows: usize, columns: usize) {
+    let item = size as isize;
+    // SAFETY: every branch copies the caller's rectangle, under the strides just tested.
+    unsafe {
+        if to.column == item && from.column == item {
+            with_move!(columns * size, |mover| copy_rows(mover, to, from, rows));
+        } else if to.column == item && from.row == item && from.column != 0 && rows > 1 {
+            transpose::transpose(size, to, from, rows, columns);
+        } else {
+            copy_strided(size, to, from, rows, columns);
+        }
+    }
+}
+
+unsafe fn copy_rows(mover: impl Move, to: Grid, from: Grid, rows: usize) {
+    for row in 0..rows {
+        // SAFETY: a row of the caller's rectangles.
+        unsafe { mover.apply(to.at(row, 0), from.at(row, 0)) };
+    }
+}
+
+/// [`copy_grid`] for any strides.
+pub unsafe fn copy_strided(size: usize, to: Grid, from: Grid, rows: usize, columns: usize) {
+    let (to, from, rows, columns) = if columns < 8 && rows > columns {
+        (to.transposed(), from.transposed(), columns, rows)
+    } else {
+        (to, from, rows, columns)
+    };
+    // SAFETY: the caller's rectangles, walked along their longer side.
+    with_word!(size, T => with_simd!(|_| unsafe { copy_words::<T>(to, from, rows, columns) }))
+}
+
+#[inline(always)]
+unsafe fn copy_words<T: Copy>(to: Grid, from: Grid, rows: usize, columns: usize) {
+    let item = size_of::<T>() as isize;
+    for row in 0..rows {
+        let (target, source) = (to.at(row, 0), from.at(row, 0));
+        // SAFETY: one row of the caller's rectangles. Constant strides let each case vectorise.
+        unsafe {
+            if to.column != item {
+                copy_line::<T>(target, to.column, source, from.column, columns);
+            } else if from.column == 0 {
+                let value: T = source.read(0);
+                (0..columns).for_each(|column| target.set(column, value));
+            } else if from.column == -item {
+                copy_line::<T>(target, item, source, -item, columns);
+            } else if from.column == 2 * item {
+                copy_line::<T>(target, item, source, 2 * item, columns);
+            } else {
+                copy_line::<T>(target, item, source, from.column, columns);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn copy_line<T: Copy>(to: Ptr, to_step: isize, from: Ptr, from_step: isize, len: usize) {
+    for nth in 0..len {
+        // SAFETY: an element of the caller's lines.
+        unsafe { to.step(nth, to_step).set::<T>(0, from.step(nth, from_step).read(0)) };
+    }
+}

@@ -1,0 +1,250 @@
+//! Runs a contiguous kernel over any layouts and dtypes. An operand that is not what the kernel
+//! wants is staged through the cache a tile at a time.
+
+use raddle_core::{DType, Element, Input, Item, Layout, MapOp, View, with_element};
+
+use super::arithmetic::Number;
+use super::copy::{Grid, copy_grid};
+use super::kernels::{self, Cast, Kernel};
+use super::tiles::{Tile, Tiling};
+use crate::runtime::simd::with_simd;
+use crate::runtime::stream::{self, Stream};
+use crate::runtime::{Ptr, Scratch, pool};
+use crate::walk::Walk;
+
+const STAGE_BYTES: usize = 8 << 10;
+/// Rows at least this long repay one kernel call each, so they are used where they lie.
+const LONG_ROW: usize = 32;
+
+pub fn map(op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) {
+    assert_eq!(inputs.len(), op.arity());
+    let (kernel, swapped) = kernels::for_op(op, dtype);
+    let mut wanted = [(&inputs[0], dtype); 3];
+    for (nth, input) in inputs.iter().enumerate() {
+        wanted[nth ^ usize::from(swapped)] = (input, op.input_dtype(nth, dtype));
+    }
+    run(kernel, &wanted[..inputs.len()], op.output_dtype(dtype), out);
+}
+
+pub fn cast(from: &View, to: &View) {
+    let kernel = Cast::new(from.dtype(), to.dtype()).kernel();
+    run(kernel, &[(&Input::View(from), from.dtype())], to.dtype(), to);
+}
+
+pub fn ramp(start: Item, step: Item, out: &View) {
+    fn fill<T: Number>(start: T, step: T, out: Ptr, len: usize) {
+        pool::for_ranges(len, 2 * size_of::<T>(), |range| {
+            with_simd!(|_| for nth in range {
+                let value = (nth as i64).cast::<T>().multiply(step).add(start);
+                // SAFETY: `out` has `len` contiguous elements of `T`.
+                unsafe { out.set(nth, value) };
+            })
+        });
+    }
+    assert!(out.is_c_contiguous());
+    with_element!(out.dtype(), T => fill::<T>(start.get(), step.get(), Ptr::first(out), out.size()));
+}
+
+/// `inputs` pairs each input with the dtype that the kernel reads; `result` is the one it writes.
+#[inline]
+fn run(kernel: Kernel, inputs: &[(&Input<'_>, DType)], result: DType, out: &View) {
+    let mut starts = [Ptr::NULL; 3];
+    let target = Ptr::first(out);
+    let bytes = out.size() * result.size();
+    let mut is_plain =
+        out.is_c_contiguous() && out.dtype() == result && bytes * 4 < pool::PARALLEL_BYTES;
+    for (start, (input, dtype)) in starts.iter_mut().zip(inputs) {
+        match input {
+            Input::View(view) => {
+                *start = Ptr::first(view);
+                is_plain &= view.is_c_contiguous() && view.size() == out.size();
+                is_plain &= view.dtype() == *dtype && *start != target;
+            }
+            Input::Item(item) => (*start, is_plain) = (Ptr::to(item.bytes()), false),
+        }
+    }
+    if is_plain {
+        // SAFETY: every operand has this many contiguous elements of the kernel's dtypes.
+        unsafe { kernel(target, &starts, out.size()) }
+    } else if out.size() > 0 {
+        Tiled::new(kernel, inputs, starts, result, out).run();
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Operand {
+    grid: Grid,
+    /// Bytes per element in memory, and in the kernel.
+    stored_size: usize,
+    kernel_size: usize,
+    cast: Option<Cast>,
+}
+
+impl Operand {
+    fn grid_at(&self, offset: isize) -> Grid {
+        Grid { start: self.grid.start.offset(offset), ..self.grid }
+    }
+
+    fn has_contiguous_rows(&self) -> bool {
+        self.grid.column == self.stored_size as isize
+    }
+
+    fn is_packed(&self, tile: &Tile<4>) -> bool {
+        self.has_contiguous_rows()
+            && (tile.rows == 1 || self.grid.row == (tile.columns * self.stored_size) as isize)
+    }
+
+    /// Whether the kernel can work on this tile where it lies.
+    fn is_ready(&self, tile: &Tile<4>) -> bool {
+        self.cast.is_none()
+            && (self.is_packed(tile) || self.has_contiguous_rows() && tile.columns >= LONG_ROW)
+    }
+}
+
+/// A kernel with its operands: the output, then the inputs.
+struct Tiled {
+    kernel: Kernel,
+    tiling: Tiling<4>,
+    operands: [Operand; 4],
+    inputs: usize,
+    /// The compiler's check for overlap sends an update in place down its scalar loop, so such a
+    /// result is staged.
+    in_place: bool,
+    streams: bool,
+}
+
+impl Tiled {
+    fn new(
+        kernel: Kernel,
+        inputs: &[(&Input<'_>, DType)],
+        starts: [Ptr; 3],
+        result: DType,
+        out: &View,
+    ) -> Self {
+        let single = Layout::default();
+        let mut layouts = [out.layout(), &single, &single, &single];
+        let operand = |start, stored: DType, wanted: DType, cast| Operand {
+            grid: Grid { start, row: 0, column: 0 },
+            stored_size: stored.size(),
+            kernel_size: wanted.size(),
+            cast,
+        };
+        let target = Ptr::first(out);
+        let mut operands =
+            [operand(target, out.dtype(), result, Cast::if_needed(result, out.dtype())); 4];
+        for (nth, &(input, wanted)) in inputs.iter().enumerate() {
+            if let Input::View(view) = input {
+                layouts[nth + 1] = view.layout();
+            }
+            let cast = Cast::if_needed(input.dtype(), wanted);
+            operands[nth + 1] = operand(starts[nth], input.dtype(), wanted, cast);
+        }
+
+        let widest = operands.iter().map(|side| side.stored_size.max(side.kernel_size)).max();
+        let walk = Walk::over(out.shape(), 0..out.ndim(), layouts);
+        let tiling = Tiling::new(walk, STAGE_BYTES / widest.unwrap_or(16));
+        for (nth, operand) in operands.iter_mut().enumerate() {
+            operand.grid.row = tiling.row_strides()[nth];
+            operand.grid.column = tiling.column_strides()[nth];
+        }
+        let in_place = starts.contains(&target);
+        let streams = !in_place && stream::is_worthwhile(out.size() * out.dtype().size());
+        Self { kernel, tiling, operands, inputs: inputs.len(), in_place, streams }
+    }
+
+    fn run(&self) {
+        let bytes: usize = self.operands[..=self.inputs].iter().map(|side| side.stored_size).sum();
+        pool::for_ranges(self.tiling.count(), self.tiling.tile_size() * bytes, |numbers| {
+            let mut scratch = Scratch::<{ 5 * STAGE_BYTES }>::new();
+            let mut stages = Stages { start: scratch.ptr(), holding: [None; 4] };
+            let stream = self.streams.then(Stream::new);
+            for tile in self.tiling.tiles(numbers) {
+                // SAFETY: tiles cover the operands' own elements, and each fits in a stage.
+                unsafe { self.run_tile(&tile, &mut stages, stream.as_ref()) };
+            }
+        });
+    }
+
+    unsafe fn run_tile(&self, tile: &Tile<4>, stages: &mut Stages, stream: Option<&Stream>) {
+        let out = &self.operands[0];
+        let stream = stream.filter(|_| out.is_packed(tile));
+        let stages_result = self.in_place || stream.is_some() || !out.is_ready(tile);
+        let mut grids = [out.grid; 4];
+        let mut all_packed = true;
+        for (nth, operand) in self.operands[..=self.inputs].iter().enumerate() {
+            if if nth == 0 { stages_result } else { !operand.is_ready(tile) } {
+                grids[nth] = Grid::packed(stages.of(nth), tile.columns, operand.kernel_size);
+                if nth > 0 {
+                    // SAFETY: the caller's tile.
+                    unsafe { stages.load(nth, operand, tile) };
+                }
+            } else {
+                grids[nth] = operand.grid_at(tile.offsets[nth]);
+                all_packed &= operand.is_packed(tile);
+            }
+        }
+
+        let (calls, len) =
+            if all_packed { (1, tile.rows * tile.columns) } else { (tile.rows, tile.columns) };
+        for row in 0..calls {
+            let [to, from @ ..] = grids.map(|grid| grid.at(row, 0));
+            // SAFETY: each grid in use has `len` contiguous elements of the kernel's dtype here.
+            unsafe { (self.kernel)(to, &from, len) };
+        }
+        if stages_result {
+            // SAFETY: the caller's tile, whose result the kernel has just staged.
+            unsafe { stages.store(out, tile, stream) };
+        }
+    }
+}
+
+/// One stage for each operand, and a spare for elements on their way through a cast.
+struct Stages {
+    start: Ptr,
+    /// The tile that each stage holds, so that a scalar or a broadcast row is staged only once.
+    holding: [Option<(isize, usize, usize)>; 4],
+}
+
+impl Stages {
+    const SPARE: usize = 4;
+
+    fn of(&self, operand: usize) -> Ptr {
+        self.start.add(operand * STAGE_BYTES)
+    }
+
+    unsafe fn load(&mut self, nth: usize, input: &Operand, tile: &Tile<4>) {
+        let wanted = Some((tile.offsets[nth], tile.rows, tile.columns));
+        if std::mem::replace(&mut self.holding[nth], wanted) == wanted {
+            return;
+        }
+        let mut from = input.grid_at(tile.offsets[nth]);
+        if !input.is_packed(tile) {
+            let stage = self.of(if input.cast.is_some() { Self::SPARE } else { nth });
+            let packed = Grid::packed(stage, tile.columns, input.stored_size);
+            // SAFETY: the caller's tile, which fits in a stage.
+            unsafe { copy_grid(input.stored_size, packed, from, tile.rows, tile.columns) };
+            from = packed;
+        }
+        if let Some(cast) = input.cast {
+            // SAFETY: `from` is packed by now, and the tile fits in a stage in either dtype.
+            unsafe { cast.run(self.of(nth), from.start, tile.rows * tile.columns) };
+        }
+    }
+
+    unsafe fn store(&self, out: &Operand, tile: &Tile<4>, stream: Option<&Stream>) {
+        let len = tile.rows * tile.columns;
+        let to = out.grid_at(tile.offsets[0]);
+        let mut result = Grid::packed(self.of(0), tile.columns, out.stored_size);
+        // SAFETY: the caller's tile fits in a stage in either dtype, and is packed if it streams.
+        unsafe {
+            if let Some(cast) = out.cast {
+                result.start = self.of(Self::SPARE);
+                cast.run(result.start, self.of(0), len);
+            }
+            match stream {
+                Some(stream) => stream.copy(to.start, result.start, len * out.stored_size),
+                None => copy_grid(out.stored_size, to, result, tile.rows, tile.columns),
+            }
+        }
+    }
+}

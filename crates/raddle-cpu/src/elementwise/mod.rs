@@ -1,0 +1,12 @@
+//! Copies, casts and elementwise functions between any layouts.
+
+pub mod arithmetic;
+mod copy;
+pub mod kernels;
+mod map;
+pub mod moves;
+mod tiles;
+mod transpose;
+
+pub use copy::{Grid, copy, copy_bytes, copy_grid, copy_walk};
+pub use map::{map, ramp};

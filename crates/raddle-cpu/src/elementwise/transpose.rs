@@ -1,0 +1,120 @@
+//! Copies a rectangle whose source runs down the columns and whose target runs along the rows.
+
+use fearless_simd::{Simd, SimdBase, u8x16, u16x8, u32x4, u64x2};
+
+use super::copy::{Grid, copy_strided};
+use crate::runtime::Ptr;
+use crate::runtime::simd::with_simd;
+
+/// The bytes of the vectors used here. Wider ones shuffle slowly across their halves, and these
+/// already outrun memory.
+const VECTOR: usize = 16;
+
+/// # Safety
+/// Both rectangles must be valid, with `to.column` and `from.row` equal to `size`.
+pub unsafe fn transpose(size: usize, to: Grid, from: Grid, rows: usize, columns: usize) {
+    let lanes = VECTOR / size;
+    let splits = from.column == (rows * size) as isize && columns >= lanes;
+    let merges = to.row == (columns * size) as isize && rows >= lanes;
+    // SAFETY: each kernel gets the caller's rectangles, with the sides and strides it asks for.
+    unsafe {
+        match (rows, columns) {
+            _ if lanes == 1 => copy_strided(size, to, from, rows, columns),
+            _ if rows >= lanes && columns >= lanes => with_simd!(|simd| match size {
+                1 => by_squares::<_, u8x16<_>, 16>(simd, to, from, rows, columns),
+                2 => by_squares::<_, u16x8<_>, 8>(simd, to, from, rows, columns),
+                4 => by_squares::<_, u32x4<_>, 4>(simd, to, from, rows, columns),
+                _ => by_squares::<_, u64x2<_>, 2>(simd, to, from, rows, columns),
+            }),
+            (2, _) if splits => regroup::<2>(size, Planes::Target, to, from, columns),
+            (3, _) if splits => regroup::<3>(size, Planes::Target, to, from, columns),
+            (4, _) if splits => regroup::<4>(size, Planes::Target, to, from, columns),
+            (_, 2) if merges => regroup::<2>(size, Planes::Source, to, from, rows),
+            (_, 3) if merges => regroup::<3>(size, Planes::Source, to, from, rows),
+            (_, 4) if merges => regroup::<4>(size, Planes::Source, to, from, rows),
+            _ => copy_strided(size, to, from, rows, columns),
+        }
+    }
+}
+
+/// The starts of windows of `width` that cover `0..len`. The last may overlap the one before.
+#[inline(always)]
+fn windows(len: usize, width: usize) -> impl Iterator<Item = usize> {
+    (0..len.div_ceil(width)).map(move |nth| (nth * width).min(len - width))
+}
+
+/// Transposes squares of `N` vectors of `N` lanes in registers. Both sides must be at least `N`.
+#[inline(always)]
+unsafe fn by_squares<S: Simd, V: SimdBase<S>, const N: usize>(
+    simd: S,
+    to: Grid,
+    from: Grid,
+    rows: usize,
+    columns: usize,
+) {
+    // The source is read to the end of its lines before moving on: it is the side out of cache.
+    for column in windows(columns, N) {
+        for row in windows(rows, N) {
+            let mut square = [V::splat(simd, Default::default()); N];
+            for (nth, vector) in square.iter_mut().enumerate() {
+                // SAFETY: `N` rows of one column, inside the rectangle.
+                *vector = unsafe { from.at(row, column + nth).load(simd) };
+            }
+            for _ in 0..N.ilog2() {
+                let before = square;
+                for nth in 0..N / 2 {
+                    (square[2 * nth], square[2 * nth + 1]) =
+                        before[nth].interleave(before[nth + N / 2]);
+                }
+            }
+            for (nth, vector) in square.into_iter().enumerate() {
+                // SAFETY: `N` columns of one row, inside the rectangle.
+                unsafe { to.at(row + nth, column).store(vector) };
+            }
+        }
+    }
+}
+
+/// Which side keeps each channel apart; the other interleaves them.
+#[derive(Clone, Copy, PartialEq)]
+enum Planes {
+    Source,
+    Target,
+}
+
+/// Moves `len` pixels of `K` channels between planes and an interleaved run, by byte shuffles.
+/// There must be at least a vector's worth of pixels.
+unsafe fn regroup<const K: usize>(size: usize, planes: Planes, to: Grid, from: Grid, len: usize) {
+    // Lane `l` of output vector `o` takes lane `shuffles[o][i][l]` of input vector `i`.
+    let mut shuffles = [[[0xff_u8; VECTOR]; K]; K];
+    let shift = size.ilog2();
+    for mixed in 0..K * VECTOR {
+        let element = mixed >> shift;
+        let planar = (element % K, (element / K) << shift | mixed & (size - 1));
+        let mixed = (mixed / VECTOR, mixed % VECTOR);
+        let (output, input) =
+            if planes == Planes::Target { (planar, mixed) } else { (mixed, planar) };
+        shuffles[output.0][input.0][output.1] = input.1 as u8;
+    }
+    // Per side: where it starts, and the bytes from pixel to pixel and from vector to vector.
+    let interleaved = |start: Ptr| (start, K * size, VECTOR as isize);
+    let (to, from) = match planes {
+        Planes::Target => ((to.start, size, to.row), interleaved(from.start)),
+        Planes::Source => (interleaved(to.start), (from.start, size, from.column)),
+    };
+    with_simd!(|simd| for pixel in windows(len, VECTOR >> shift) {
+        let mut outputs = [u8x16::splat(simd, 0); K];
+        for input in 0..K {
+            // SAFETY: one of the `K` vectors that hold these pixels.
+            let bytes: u8x16<_> =
+                unsafe { from.0.add(pixel * from.1).step(input, from.2).load(simd) };
+            for (output, shuffles) in outputs.iter_mut().zip(&shuffles) {
+                *output |= bytes.swizzle_dyn_precise(u8x16::load_array(simd, shuffles[input]));
+            }
+        }
+        for (nth, output) in outputs.into_iter().enumerate() {
+            // SAFETY: one of the `K` vectors that hold these pixels.
+            unsafe { to.0.add(pixel * to.1).step(nth, to.2).store(output) };
+        }
+    });
+}

@@ -1,0 +1,10 @@
+//! What every kernel stands on: memory, threads, SIMD dispatch and their settings.
+
+pub mod memory;
+pub mod pool;
+mod ptr;
+pub mod settings;
+pub mod simd;
+pub mod stream;
+
+pub use ptr::{LINE, Ptr, Scratch};

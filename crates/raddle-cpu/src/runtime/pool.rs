@@ -1,0 +1,156 @@
+//! The thread pool. The caller works too and waits only for tasks that were claimed, so a worker
+//! that is slow to wake delays nothing.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use crate::num_threads;
+
+/// Work that moves fewer bytes than this is over before a second thread can help.
+pub const PARALLEL_BYTES: usize = 512 << 10;
+/// Bounds on the bytes that one task moves: enough to repay claiming it, few enough to balance.
+const TASK_BYTES: Range<usize> = 128 << 10..4 << 20;
+const TASKS_PER_THREAD: usize = 16;
+/// How long an idle worker stays awake. Calls often come in runs, and waking takes about this long.
+const SPIN: Duration = Duration::from_micros(100);
+
+/// Cuts `0..count` into ranges and runs `body` on each, in parallel if that is worth it.
+///
+/// `bytes_each` is the memory traffic of one item, or the equivalent of its other costs. Where the
+/// cuts fall depends on the thread count, so results must not.
+#[inline]
+pub fn for_ranges(count: usize, bytes_each: usize, body: impl Fn(Range<usize>) + Sync) {
+    if count.saturating_mul(bytes_each) < PARALLEL_BYTES {
+        body(0..count);
+    } else {
+        for_ranges_in_parallel(count, bytes_each, &body);
+    }
+}
+
+fn for_ranges_in_parallel(count: usize, bytes_each: usize, body: &(dyn Fn(Range<usize>) + Sync)) {
+    let share = count.saturating_mul(bytes_each) / (num_threads() * TASKS_PER_THREAD);
+    let mut grain = (share.clamp(TASK_BYTES.start, TASK_BYTES.end) / bytes_each).max(1);
+    if grain > 256 {
+        // Tasks then begin on whole cache lines and vectors.
+        grain -= grain % 64;
+    }
+    run(count.div_ceil(grain), &|task| body(task * grain..count.min((task + 1) * grain)));
+}
+
+/// Runs `body` for each of `0..tasks`. A call that finds the pool busy does the work itself.
+pub fn run(tasks: usize, body: &(dyn Fn(usize) + Sync)) {
+    let helpers = num_threads().min(tasks).saturating_sub(1);
+    if helpers > 0 {
+        let pool = Pool::current();
+        if let Ok(mut workers) = pool.workers.try_lock() {
+            pool.hire(&mut workers, helpers);
+            let job = Job { body, tasks, panicked: AtomicBool::new(false) };
+            pool.execute(&job, &workers[..helpers.min(workers.len())]);
+            drop(workers);
+            assert!(!job.panicked.into_inner(), "a kernel panicked on the thread pool");
+            return;
+        }
+    }
+    (0..tasks).for_each(body);
+}
+
+struct Job<'a> {
+    body: &'a (dyn Fn(usize) + Sync),
+    tasks: usize,
+    panicked: AtomicBool,
+}
+
+#[derive(Default)]
+struct Pool {
+    /// Held by the one caller whose job is running.
+    workers: Mutex<Vec<Thread>>,
+    job: AtomicPtr<()>,
+    unclaimed: AtomicUsize,
+    unfinished: AtomicUsize,
+    /// Workers numbered below this may join the job.
+    invited: AtomicUsize,
+}
+
+static POOL: AtomicPtr<Pool> = AtomicPtr::new(std::ptr::null_mut());
+
+/// A forked child has none of the workers, so it abandons their pool and makes its own.
+extern "C" fn forget_pool() {
+    POOL.store(std::ptr::null_mut(), Relaxed);
+}
+
+impl Pool {
+    fn current() -> &'static Self {
+        static HANDLES_FORK: AtomicBool = AtomicBool::new(false);
+        if POOL.load(Acquire).is_null() {
+            if !HANDLES_FORK.load(Acquire) {
+                // SAFETY: the handler only stores to an atomic, which is allowed after a fork.
+                unsafe { libc::pthread_atfork(None, None, Some(forget_pool)) };
+                HANDLES_FORK.store(true, Release);
+            }
+            // Whoever loses a race here leaks a few bytes.
+            let fresh = Box::into_raw(Box::default());
+            let _ = POOL.compare_exchange(std::ptr::null_mut(), fresh, AcqRel, Acquire);
+        }
+        // SAFETY: it was just set, only a fork clears it, and pools are never freed.
+        unsafe { &*POOL.load(Acquire) }
+    }
+
+    fn hire(&'static self, workers: &mut Vec<Thread>, wanted: usize) {
+        for number in workers.len()..wanted {
+            let builder = thread::Builder::new().name(format!("raddle-{number}"));
+            // If the system refuses a thread, the others do its share.
+            let Ok(handle) = builder.spawn(move || self.serve(number)) else { break };
+            workers.push(handle.thread().clone());
+        }
+    }
+
+    fn execute(&self, job: &Job<'_>, helpers: &[Thread]) {
+        self.job.store(std::ptr::from_ref(job).cast_mut().cast(), Relaxed);
+        self.invited.store(helpers.len(), Relaxed);
+        self.unfinished.store(job.tasks, Relaxed);
+        self.unclaimed.store(job.tasks, SeqCst);
+        helpers.iter().for_each(Thread::unpark);
+        while self.do_one_task() {}
+        let mut spins = 0_u32;
+        while self.unfinished.load(Acquire) != 0 {
+            spins = spins.saturating_add(1);
+            if spins < 2000 { std::hint::spin_loop() } else { thread::yield_now() }
+        }
+    }
+
+    fn do_one_task(&self) -> bool {
+        let Ok(left) = self.unclaimed.fetch_update(AcqRel, Relaxed, |left| left.checked_sub(1))
+        else {
+            return false;
+        };
+        // SAFETY: we claimed a task, so `execute` keeps its job alive until we finish it.
+        let job = unsafe { &*self.job.load(Relaxed).cast::<Job<'_>>() };
+        if catch_unwind(AssertUnwindSafe(|| (job.body)(job.tasks - left))).is_err() {
+            job.panicked.store(true, Relaxed);
+        }
+        self.unfinished.fetch_sub(1, Release);
+        true
+    }
+
+    fn serve(&self, number: usize) {
+        loop {
+            let mut idle_since = Instant::now();
+            while idle_since.elapsed() < SPIN {
+                if self.unclaimed.load(Acquire) != 0
+                    && number < self.invited.load(Relaxed)
+                    && self.do_one_task()
+                {
+                    idle_since = Instant::now();
+                } else {
+                    std::hint::spin_loop();
+                }
+            }
+            thread::park();
+        }
+    }
+}

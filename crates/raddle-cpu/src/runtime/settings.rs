@@ -1,0 +1,144 @@
+//! The thread count and the SIMD level: from the environment at first, then as the program sets them.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+
+use raddle_core::{During, Error, Result, ensure, error};
+
+/// The most threads that one call may use.
+pub const MAX_THREADS: usize = 1024;
+
+// Zero means "not read yet". Plain atomics, unlike a `OnceLock`, cannot be left locked by a fork.
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+static LEVEL: AtomicU8 = AtomicU8::new(0);
+
+/// An instruction set that kernels are compiled for, from the narrowest to the widest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SimdLevel {
+    /// Only what every processor of this architecture has.
+    Scalar = 1,
+    /// 64-bit Arm's 128-bit vectors.
+    Neon,
+    /// x86-64-v3.
+    Avx2,
+    /// AVX-512 as in Ice Lake, Zen 4 and later.
+    Avx512,
+}
+
+impl SimdLevel {
+    const ALL: [Self; 4] = [Self::Scalar, Self::Neon, Self::Avx2, Self::Avx512];
+
+    /// The levels that this machine can run, from the narrowest.
+    pub fn available() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(|level| level.is_available())
+    }
+
+    /// Its name in `RADDLE_SIMD`.
+    pub fn name(self) -> &'static str {
+        ["scalar", "neon", "avx2", "avx512"][self as usize - 1]
+    }
+
+    fn is_available(self) -> bool {
+        match self {
+            Self::Scalar => true,
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => fearless_simd::Level::new().as_neon().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => fearless_simd::Level::new().as_avx2().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => fearless_simd::Level::new().as_avx512().is_some(),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for SimdLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for SimdLevel {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|level| level.name().eq_ignore_ascii_case(name)).ok_or_else(
+            || error!(Value, "{name:?} is not a SIMD level; write scalar, avx2, avx512 or neon"),
+        )
+    }
+}
+
+/// The SIMD level in use. It is always one that this machine can run.
+#[inline]
+pub fn simd_level() -> SimdLevel {
+    match LEVEL.load(Relaxed) {
+        0 => set_simd_level(level_from_environment().unwrap_or(SimdLevel::Avx512)),
+        1 => SimdLevel::Scalar,
+        2 => SimdLevel::Neon,
+        3 => SimdLevel::Avx2,
+        _ => SimdLevel::Avx512,
+    }
+}
+
+/// Uses the widest level up to `cap` that this machine has, and returns it.
+#[cold]
+pub fn set_simd_level(cap: SimdLevel) -> SimdLevel {
+    let level = SimdLevel::available().filter(|&level| level <= cap).last();
+    let level = level.unwrap_or(SimdLevel::Scalar);
+    LEVEL.store(level as u8, Relaxed);
+    level
+}
+
+/// The most threads that a call uses, counting the caller's.
+#[inline]
+pub fn num_threads() -> usize {
+    if THREADS.load(Relaxed) == 0 {
+        THREADS.store(threads_from_environment().unwrap_or_else(|_| cores()), Relaxed);
+    }
+    THREADS.load(Relaxed)
+}
+
+/// Sets the most threads that a call uses. Results do not depend on it.
+pub fn set_num_threads(threads: usize) -> Result<()> {
+    let threads = parse_threads(&threads.to_string()).during("set_num_threads")?;
+    THREADS.store(threads, Relaxed);
+    Ok(())
+}
+
+/// Reports a `RADDLE_NUM_THREADS` or `RADDLE_SIMD` that makes no sense, and is therefore ignored.
+pub fn check_environment() -> Result<()> {
+    threads_from_environment().and(level_from_environment()).map(drop)
+}
+
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+#[cold]
+fn level_from_environment() -> Result<SimdLevel> {
+    variable("RADDLE_SIMD").map_or(Ok(SimdLevel::Avx512), |name| name.parse()).during("RADDLE_SIMD")
+}
+
+#[cold]
+fn threads_from_environment() -> Result<usize> {
+    variable("RADDLE_NUM_THREADS")
+        .map_or_else(|| Ok(cores()), |text| parse_threads(&text))
+        .during("RADDLE_NUM_THREADS")
+}
+
+fn parse_threads(text: &str) -> Result<usize> {
+    let threads = text.parse().unwrap_or(0);
+    ensure!(
+        (1..=MAX_THREADS).contains(&threads),
+        Value,
+        "{text} is not a thread count from 1 to {MAX_THREADS}"
+    );
+    Ok(threads)
+}
+
+/// The cores that this process may use, by its affinity and its cgroup's quota.
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS))
+}

@@ -1,0 +1,50 @@
+//! Run-time choice of the instruction set.
+
+/// Compiles an expression once per SIMD level and runs the copy for the level in use.
+///
+/// Only code that is inlined into the expression gets that level's instructions, so the functions
+/// and closures it calls must be `#[inline(always)]`. Forgetting that is correct but slow.
+macro_rules! with_simd {
+    (|$simd:pat_param| $body:expr) => {
+        match $crate::simd_level() {
+            #[cfg(target_arch = "x86_64")]
+            $crate::SimdLevel::Avx512 => {
+                with_simd!(@run fearless_simd::Level::new().as_avx512(), $simd, $body)
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::SimdLevel::Avx2 => {
+                with_simd!(@run fearless_simd::Level::new().as_avx2(), $simd, $body)
+            }
+            #[cfg(target_arch = "aarch64")]
+            $crate::SimdLevel::Neon => {
+                with_simd!(@run fearless_simd::Level::new().as_neon(), $simd, $body)
+            }
+            _ => $crate::runtime::simd::out_of_line(
+                #[inline(always)]
+                move || {
+                    let $simd = fearless_simd::Fallback::new();
+                    $body
+                },
+            ),
+        }
+    };
+    (@run $token:expr, $simd:pat_param, $body:expr) => {{
+        let token = $token.expect("the level in use is available");
+        fearless_simd::Simd::vectorize(
+            token,
+            #[inline(always)]
+            move || {
+                let $simd = token;
+                $body
+            },
+        )
+    }};
+}
+
+pub(crate) use with_simd;
+
+/// Keeps the scalar copy of a kernel, and its stack frame, out of the dispatching function.
+#[inline(never)]
+pub fn out_of_line<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}

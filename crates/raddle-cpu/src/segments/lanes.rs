@@ -1,0 +1,72 @@
+//! The types that segments are accumulated in, and the vectors of each.
+
+use fearless_simd::{Select, Simd, SimdBase, SimdElement, SimdFloat};
+use fearless_simd::{f32x8, f32x16, f64x4, f64x8, i64x4, i64x8, u64x4, u64x8};
+use raddle_core::Element;
+
+/// An accumulator type.
+pub trait Lane: Element + SimdElement {
+    /// Eight lanes, on every machine: their number is part of the order of additions.
+    type Eight<S: Simd>: Vector<S, Element = Self>;
+    type Bits256<S: Simd>: Vector<S, Element = Self>;
+    type Bits512<S: Simd>: Vector<S, Element = Self>;
+
+    const LOWEST: Self;
+}
+
+/// A vector whose maximum is exact: NaN propagates, and +0 is greater than -0.
+pub trait Vector<S: Simd>: SimdBase<S> {
+    fn greater(self, other: Self) -> Self;
+}
+
+macro_rules! lanes {
+    ($($type:ty: $eight:ident, $bits256:ident, $bits512:ident, $lowest:expr;)*) => {$(
+        impl Lane for $type {
+            type Eight<S: Simd> = $eight<S>;
+            type Bits256<S: Simd> = $bits256<S>;
+            type Bits512<S: Simd> = $bits512<S>;
+
+            const LOWEST: Self = $lowest;
+        }
+    )*};
+}
+
+lanes! {
+    f32: f32x8, f32x8, f32x16, f32::NEG_INFINITY;
+    f64: f64x8, f64x4, f64x8, f64::NEG_INFINITY;
+    i64: i64x8, i64x4, i64x8, i64::MIN;
+    u64: u64x8, u64x4, u64x8, u64::MIN;
+}
+
+macro_rules! float_vectors {
+    ($($vector:ident),*) => {$(
+        impl<S: Simd> Vector<S> for $vector<S> {
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                let (a, b) = (-self, -other);
+                // Taken both ways round, a hardware minimum differs from itself only for NaN and
+                // for zeros of both signs; joining the bits then gives NaN and -0.
+                let (first, second) = if self.simd.level().is_fallback() {
+                    (a.simd_lt(b).select(a, b), b.simd_lt(a).select(b, a))
+                } else {
+                    (a.min(b), b.min(a))
+                };
+                -Self::from_bits(first.to_bits() | second.to_bits())
+            }
+        }
+    )*};
+}
+
+macro_rules! integer_vectors {
+    ($($vector:ident),*) => {$(
+        impl<S: Simd> Vector<S> for $vector<S> {
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                self.max(other)
+            }
+        }
+    )*};
+}
+
+float_vectors!(f32x8, f32x16, f64x4, f64x8);
+integer_vectors!(i64x4, i64x8, u64x4, u64x8);

@@ -1,0 +1,179 @@
+//! A mask packed to one bit an element, with running counts to find any set bit quickly.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, SimdBase, SimdMask, u8x64};
+use raddle_core::{DType, Input, MaskPlan, Result, View};
+
+use crate::Cpu;
+use crate::elementwise::copy;
+use crate::runtime::simd::with_simd;
+use crate::runtime::{Ptr, memory, pool};
+
+/// Elements in a word.
+pub const WORD: usize = 64;
+/// Words between running counts.
+const GROUP: usize = 64;
+
+/// For each byte, the positions of its set bits.
+static SET_BITS: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let (mut rest, mut nth) = (byte as u8, 0);
+        while rest != 0 {
+            table[byte][nth] = rest.trailing_zeros() as u8;
+            (rest, nth) = (rest & (rest - 1), nth + 1);
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// The plan's buffer holds the words, then the number of set bits before each group of them.
+pub fn plan_mask(mask: &View) -> Result<MaskPlan> {
+    assert_eq!(mask.dtype(), DType::Bool);
+    if !mask.is_c_contiguous() {
+        let packed = View::allocate(&Cpu, mask.shape(), DType::Bool)?;
+        copy(Input::View(mask), &packed);
+        return plan_mask(&packed);
+    }
+    let (size, bytes) = (mask.size(), Ptr::first(mask));
+    let (words, groups) = (size.div_ceil(WORD), size.div_ceil(WORD * GROUP));
+    let data = memory::allocate(8 * (words + groups), false)?;
+    let (packed, counts) = (Ptr::start(&data), Ptr::start(&data).nth::<u64>(words));
+    pool::for_ranges(groups, WORD * GROUP, |groups| {
+        with_simd!(|simd| for group in groups {
+            let first = group * GROUP;
+            let len = (size - first * WORD).min(WORD * GROUP);
+            // SAFETY: this group's bytes, words and count.
+            unsafe {
+                counts
+                    .set(group, pack(simd, bytes.add(first * WORD), len, packed.nth::<u64>(first)))
+            };
+        })
+    });
+    let mut total = 0;
+    for group in 0..groups {
+        // SAFETY: every group's count has just been written.
+        unsafe {
+            let count: usize = counts.read(group);
+            counts.set(group, total);
+            total += count;
+        }
+    }
+    // SAFETY: the buffer is laid out as `Bits` reads it.
+    Ok(unsafe { MaskPlan::new(size, total, data) })
+}
+
+/// Packs `len` bytes into words, and counts those that are not zero.
+#[inline(always)]
+unsafe fn pack<S: Simd>(simd: S, bytes: Ptr, len: usize, words: Ptr) -> usize {
+    let mut count = 0;
+    for nth in 0..len.div_ceil(WORD) {
+        let mut padded = [0_u8; WORD];
+        let mut from = bytes.add(nth * WORD);
+        // SAFETY: a whole word's bytes, or a padded copy of the last few.
+        unsafe {
+            if len - nth * WORD < WORD {
+                Ptr::to_mut(&mut padded).copy_from(from, len % WORD);
+                from = Ptr::to(&padded);
+            }
+            let word = !from.load::<S, u8x64<S>>(simd).simd_eq(0).to_bitmask();
+            words.set(nth, word);
+            count += word.count_ones() as usize;
+        }
+    }
+    count
+}
+
+/// Reads a plan made by [`plan_mask`].
+#[derive(Clone, Copy)]
+pub struct Bits<'a> {
+    pub words: &'a [u64],
+    counts: &'a [usize],
+    pub size: usize,
+    pub count: usize,
+}
+
+impl<'a> Bits<'a> {
+    #[inline]
+    pub fn of(plan: &'a MaskPlan) -> Self {
+        let (size, start) = (plan.size(), Ptr::start(plan.data()));
+        let (words, groups) = (size.div_ceil(WORD), size.div_ceil(WORD * GROUP));
+        // SAFETY: `plan_mask` filled this private buffer in this form, and nothing writes it again.
+        let (words, counts) = unsafe {
+            (
+                std::slice::from_raw_parts(start.raw(), words),
+                std::slice::from_raw_parts(start.nth::<u64>(words).raw(), groups),
+            )
+        };
+        Self { words, counts, size, count: plan.count() }
+    }
+
+    /// Whether so few bits are set that visiting each beats handling whole vectors.
+    #[inline(always)]
+    pub fn is_sparse(&self) -> bool {
+        self.count < self.size / 10
+    }
+
+    /// The number of set bits before a word.
+    #[inline(always)]
+    pub fn rank(&self, word: usize) -> usize {
+        if word == self.words.len() {
+            return self.count;
+        }
+        let before = self.words[word - word % GROUP..word].iter();
+        self.counts[word / GROUP] + before.map(|word| word.count_ones() as usize).sum::<usize>()
+    }
+
+    /// Writes the positions of the set bits numbered `ranks`, times `stride`, to `out` as `i64`.
+    ///
+    /// # Safety
+    /// `out` must have room for them.
+    pub unsafe fn positions(&self, ranks: Range<usize>, stride: isize, out: Ptr) {
+        assert!(ranks.start < ranks.end && ranks.end <= self.count);
+        with_simd!(|_| {
+            let (mut word, mut bits) = self.find(ranks.start);
+            let (wanted, busy) = (ranks.len(), if self.is_sparse() { 24 } else { 1 });
+            let mut done = 0;
+            while done < wanted {
+                if wanted - done >= WORD + 8 && bits.count_ones() >= busy {
+                    for (nth, byte) in bits.to_le_bytes().into_iter().enumerate() {
+                        let first = (word * WORD + 8 * nth) as i64;
+                        let found = SET_BITS[usize::from(byte)].map(|bit| first + i64::from(bit));
+                        // SAFETY: there is room for a whole word's positions and eight more.
+                        unsafe { out.nth::<i64>(done).set(0, found) };
+                        done += byte.count_ones() as usize;
+                    }
+                } else {
+                    while bits != 0 && done < wanted {
+                        // SAFETY: `done` is below `wanted`.
+                        unsafe { out.set(done, word * WORD + bits.trailing_zeros() as usize) };
+                        (bits, done) = (bits & (bits - 1), done + 1);
+                    }
+                }
+                word += 1;
+                bits = self.words.get(word).copied().unwrap_or(0);
+            }
+            if stride != 1 {
+                for nth in 0..wanted {
+                    // SAFETY: just written.
+                    unsafe { out.set(nth, out.read::<isize>(nth).wrapping_mul(stride)) };
+                }
+            }
+        })
+    }
+
+    /// The word that holds the set bit numbered `rank`, and its bits from that one on.
+    #[inline(always)]
+    fn find(&self, rank: usize) -> (usize, u64) {
+        let group = self.counts.partition_point(|&before| before <= rank) - 1;
+        let (mut word, mut skip) = (group * GROUP, rank - self.counts[group]);
+        while self.words[word].count_ones() as usize <= skip {
+            skip -= self.words[word].count_ones() as usize;
+            word += 1;
+        }
+        (word, (0..skip).fold(self.words[word], |bits, _| bits & (bits - 1)))
+    }
+}

@@ -1,0 +1,16 @@
+//! Gathers and scatters. Index arrays and masks are both turned into byte offsets a block at a
+//! time, so that one set of loops moves rows for every kind of key.
+
+mod bits;
+mod combine;
+mod compress;
+mod indices;
+mod nonzero;
+mod pass;
+mod transfer;
+
+pub use bits::plan_mask;
+pub use compress::{compress, expand};
+pub use indices::{IndexReader, check_indices, gather, scatter};
+pub use nonzero::nonzero;
+pub use pass::{Pass, Read, RowKernel};

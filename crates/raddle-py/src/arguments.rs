@@ -1,0 +1,66 @@
+//! Shapes, axes, dtypes and options, as Python users write them.
+
+use pyo3::exceptions::PyOverflowError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use raddle::{DType, IndexMode, MAX_AXES, ensure, error};
+use smallvec::SmallVec;
+
+use crate::errors::{Failure, Result};
+
+pub type Integers = SmallVec<[isize; 4]>;
+
+pub fn integer(object: &Bound<'_, PyAny>) -> Result<isize> {
+    object.extract().map_err(|error: PyErr| {
+        match error.is_instance_of::<PyOverflowError>(object.py()) {
+            true => error!(Value, "{object} is beyond the limit of {}", isize::MAX).into(),
+            false => Failure::from(error),
+        }
+    })
+}
+
+/// One integer, or one for each of several axes.
+pub fn integers(object: &Bound<'_, PyAny>) -> Result<Integers> {
+    let Ok(items) = object.try_iter() else { return Ok(Integers::from_elem(integer(object)?, 1)) };
+    let all = items.take(MAX_AXES + 1).map(|item| integer(&item?)).collect::<Result<Integers>>()?;
+    ensure!(all.len() <= MAX_AXES, Value, "more axes were given than the limit of {MAX_AXES}");
+    Ok(all)
+}
+
+pub fn optional_integers(object: Option<&Bound<'_, PyAny>>) -> Result<Option<Integers>> {
+    object.map(integers).transpose()
+}
+
+/// Integers given as `f(2, 3)` or as `f((2, 3))`.
+pub fn spread_integers(arguments: &Bound<'_, PyTuple>) -> Result<Integers> {
+    if arguments.len() == 1 { integers(&arguments.get_item(0)?) } else { integers(arguments) }
+}
+
+pub fn shape(object: &Bound<'_, PyAny>) -> Result<SmallVec<[usize; 4]>> {
+    let length = |len: isize| {
+        usize::try_from(len)
+            .map_err(|_| error!(Value, "shape {object} has a length below 0").into())
+    };
+    integers(object)?.into_iter().map(length).collect()
+}
+
+/// Byte order is dropped, as raddle's arrays always have the machine's own.
+pub fn dtype(spec: Option<&Bound<'_, PyAny>>) -> Result<Option<DType>> {
+    spec.map(|spec| Ok(crate::numpy::parse_dtype(spec)?.0)).transpose()
+}
+
+pub fn index_mode(name: &str) -> Result<IndexMode> {
+    match name {
+        "raise" => Ok(IndexMode::Raise),
+        "wrap" => Ok(IndexMode::Wrap),
+        "clip" => Ok(IndexMode::Clip),
+        _ => {
+            Err(error!(Value, "mode must be \"raise\", \"wrap\" or \"clip\", not {name:?}").into())
+        }
+    }
+}
+
+/// An order's letter, or `default` for `None`.
+pub fn order(letter: Option<&str>, default: raddle::Order) -> Result<raddle::Order> {
+    Ok(letter.map_or(Ok(default), str::parse)?)
+}

@@ -1,0 +1,106 @@
+//! Devices, and the CPU's settings.
+
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use raddle::{Device, MAX_THREADS, SimdLevel, error};
+
+use crate::arguments::integer;
+use crate::errors::{Result, named};
+
+/// Where an array lives. It is equal to its name: `"cpu"`, `"cuda:N"` or `"opencl:N"`.
+#[pyclass(name = "Device", module = "raddle", frozen)]
+pub struct PyDevice(pub Device);
+
+pub fn parse(object: &Bound<'_, PyAny>) -> Result<Device> {
+    match object.cast::<PyDevice>() {
+        Ok(device) => Ok(device.get().0),
+        Err(_) => Ok(object.extract::<&str>()?.parse()?),
+    }
+}
+
+pub fn parse_optional(object: Option<&Bound<'_, PyAny>>) -> Result<Option<Device>> {
+    object.map(parse).transpose()
+}
+
+#[pymethods]
+impl PyDevice {
+    #[new]
+    fn new(name: &Bound<'_, PyAny>) -> Result<Self> {
+        named("Device", || parse(name).map(Self))
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("Device('{}')", self.0)
+    }
+
+    fn __eq__(&self, other: &Bound<'_, PyAny>) -> bool {
+        parse(other).is_ok_and(|other| other == self.0)
+    }
+
+    fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {
+        PyString::new(py, &self.__str__()).hash()
+    }
+
+    fn __getnewargs__(&self) -> (String,) {
+        (self.__str__(),)
+    }
+}
+
+/// The devices that can be used.
+#[pyfunction]
+pub fn devices() -> Vec<PyDevice> {
+    raddle::devices().into_iter().map(PyDevice).collect()
+}
+
+/// Waits until every device has finished its queued work.
+#[pyfunction]
+pub fn synchronize(py: Python<'_>) -> Result<()> {
+    named("synchronize", || Ok(py.detach(raddle::synchronize)?))
+}
+
+/// Returns the memory that raddle keeps for reuse to the system.
+#[pyfunction]
+pub fn empty_cache(py: Python<'_>) {
+    py.detach(raddle::empty_cache);
+}
+
+/// The most threads that one call uses, counting the caller's.
+#[pyfunction]
+pub fn get_num_threads() -> usize {
+    raddle::num_threads()
+}
+
+/// Sets the most threads that one call uses. Results do not depend on it.
+#[pyfunction]
+pub fn set_num_threads(n: &Bound<'_, PyAny>) -> Result<()> {
+    named("set_num_threads", || {
+        let threads = usize::try_from(integer(n)?)
+            .map_err(|_| error!(Value, "{n} is not a thread count from 1 to {MAX_THREADS}"))?;
+        Ok(raddle::set_num_threads(threads)?)
+    })
+}
+
+/// The SIMD levels that this machine can run, from the narrowest.
+#[pyfunction]
+pub fn simd_levels() -> Vec<&'static str> {
+    SimdLevel::available().map(SimdLevel::name).collect()
+}
+
+/// The SIMD level in use.
+#[pyfunction]
+pub fn get_simd_level() -> &'static str {
+    raddle::simd_level().name()
+}
+
+/// Uses the widest SIMD level up to `cap` that this machine has. Results do not depend on it.
+#[pyfunction]
+pub fn set_simd_level(cap: &str) -> Result<()> {
+    named("set_simd_level", || {
+        raddle::set_simd_level(cap.parse()?);
+        Ok(())
+    })
+}

@@ -1,0 +1,157 @@
+//! Elementwise functions, as objects and behind operators.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use raddle::{Array, Device, MapOp, Operand, Scalar, ensure};
+
+use crate::array::PyArray;
+use crate::errors::{Result, named};
+use crate::gil::compute;
+use crate::key::{self, Style};
+use crate::numpy::is_ndarray;
+use crate::operand::{ArrayLike, Value, device_of, is_untyped, write_to};
+
+/// A function that is applied to each element of its broadcast operands.
+#[pyclass(module = "raddle", frozen)]
+pub struct Function(pub MapOp);
+
+#[pymethods]
+impl Function {
+    #[pyo3(signature = (*operands, out=None))]
+    fn __call__<'py>(
+        &self,
+        operands: &Bound<'py, PyTuple>,
+        out: Option<Bound<'py, PyAny>>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let (op, py) = (self.0, operands.py());
+        named(op.name(), || {
+            let mut operands: smallvec::SmallVec<[_; 4]> = operands.iter().collect();
+            let mut out = out;
+            if out.is_none() && operands.len() == op.arity() + 1 {
+                out = operands.pop().filter(|out| !out.is_none());
+            }
+            let (wanted, given) = (op.arity(), operands.len());
+            ensure!(given == wanted, Type, "it takes {wanted} operands, not {given}");
+            let objects: smallvec::SmallVec<[_; 3]> = operands.iter().collect();
+            let Some(mut out) = out else {
+                let values = values(&objects, device_of(&objects))?;
+                return Ok(apply(py, op, &values[..given])?.into_bound_py_any(py)?);
+            };
+            if out.is_instance_of::<PyTuple>() && out.len()? == 1 {
+                out = out.get_item(0)?;
+            }
+            write_to(&out, |out| apply_into(op, &objects, out))?;
+            Ok(out)
+        })
+    }
+
+    /// Joins `value` into `target[key]` in place, once for each time an element is selected.
+    #[pyo3(signature = (target, key, value, /))]
+    fn at(
+        &self,
+        target: &Bound<'_, PyAny>,
+        key: &Bound<'_, PyAny>,
+        value: &Bound<'_, PyAny>,
+    ) -> Result<()> {
+        let update = |target: &Array| {
+            key::select(target, key, Style::NumPy, |selection| {
+                let value = Value::new(value, Some(target.device()))?;
+                Ok(compute(key.py(), selection.cost(), || selection.update(self.0, value.get()))?)
+            })
+        };
+        named(self.0.at_name(), || write_to(target, update))
+    }
+
+    #[getter]
+    fn __name__(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<raddle.{}: {}>", self.0.name(), self.0.summary())
+    }
+
+    fn __reduce__(&self) -> &'static str {
+        self.0.name()
+    }
+}
+
+#[inline(always)]
+fn values<'a>(objects: &[&'a Bound<'_, PyAny>], device: Option<Device>) -> Result<[Value<'a>; 3]> {
+    let mut values = [const { Value::Scalar(Scalar::Bool(false)) }; 3];
+    for (value, object) in values.iter_mut().zip(objects) {
+        *value = Value::new(object, device)?;
+    }
+    Ok(values)
+}
+
+#[inline(always)]
+fn operands<'a>(values: &'a [Value<'_>]) -> [Operand<'a>; 3] {
+    std::array::from_fn(|nth| values[nth.min(values.len() - 1)].get())
+}
+
+#[inline(always)]
+fn apply(py: Python<'_>, op: MapOp, values: &[Value<'_>]) -> Result<PyArray> {
+    let operands = &operands(values)[..values.len()];
+    // Operands of one shape are the rule; others may multiply up to any size.
+    let (mut cost, mut shape) = (1_usize, &[][..]);
+    for operand in operands {
+        if let Operand::Array(array) = operand
+            && !array.shape().iter().eq(std::mem::replace(&mut shape, array.shape()))
+        {
+            cost = cost.saturating_mul(array.size());
+        }
+    }
+    Ok(PyArray(compute(py, cost, || raddle::map(op, operands))?))
+}
+
+fn apply_into(op: MapOp, objects: &[&Bound<'_, PyAny>], out: &Array) -> Result<()> {
+    let values = values(objects, Some(out.device()))?;
+    let operands = &operands(&values)[..objects.len()];
+    Ok(compute(objects[0].py(), out.size(), || raddle::map_into(op, operands, out))?)
+}
+
+pub fn unary(py: Python<'_>, op: MapOp, array: &Array) -> Result<PyArray> {
+    apply(py, op, &[Value::Array(ArrayLike::Native(array))])
+}
+
+/// `own op= other`.
+pub fn in_place(op: MapOp, own: &Bound<'_, PyArray>, other: &Bound<'_, PyAny>) -> Result<()> {
+    named(op.name(), || apply_into(op, &[own, other], &own.get().0))
+}
+
+/// `own op other`, or `other op own` if `reflected`. What is not array-like gets its own turn.
+#[inline(always)]
+pub fn operator<'py>(
+    op: MapOp,
+    own: &Array,
+    other: &Bound<'py, PyAny>,
+    reflected: bool,
+) -> Result<Bound<'py, PyAny>> {
+    let py = other.py();
+    named(op.name(), || {
+        let not_implemented = || Ok(py.NotImplemented().into_bound(py));
+        if refuses_arrays(other)? {
+            return not_implemented();
+        }
+        let other = match Value::new(other, Some(own.device())) {
+            Err(failure) if failure.is_type_error(py) => return not_implemented(),
+            other => other?,
+        };
+        let own = Value::Array(ArrayLike::Native(own));
+        let values = if reflected { [other, own] } else { [own, other] };
+        Ok(Bound::new(py, apply(py, op, &values)?)?.into_any())
+    })
+}
+
+/// NumPy's convention for a type that wants to handle operators itself.
+#[inline(always)]
+fn refuses_arrays(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    if object.is_exact_instance_of::<PyArray>() || is_untyped(object)? || is_ndarray(object)? {
+        return Ok(false);
+    }
+    let protocol = object.get_type().getattr_opt(intern!(object.py(), "__array_ufunc__"))?;
+    Ok(protocol.is_some_and(|protocol| protocol.is_none()))
+}

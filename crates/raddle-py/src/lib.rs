@@ -1,0 +1,46 @@
+//! The extension module `raddle._raddle`: arguments in, exceptions out. It computes nothing.
+
+mod arguments;
+mod array;
+mod buffer;
+mod create;
+mod device;
+mod errors;
+mod flags;
+mod function;
+mod gil;
+mod key;
+mod numpy;
+mod operand;
+mod segments;
+mod take;
+
+use pyo3::prelude::*;
+
+#[pymodule(gil_used = true)]
+mod _raddle {
+    #[pymodule_export]
+    use crate::{
+        array::PyArray,
+        create::{_allocate, _allocate_like, _arange, _fill, _linspace, array, asarray},
+        device::{
+            PyDevice, devices, empty_cache, get_num_threads, get_simd_level, set_num_threads,
+            set_simd_level, simd_levels, synchronize,
+        },
+        flags::Flags,
+        function::Function,
+        key::OuterIndexer,
+        segments::{PySegments, segment_reduce},
+        take::{flatnonzero, put_along_axis, take, take_along_axis},
+    };
+
+    use super::*;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        raddle::check_environment().map_err(errors::Failure::from)?;
+        raddle::default_device().map_err(errors::Failure::from)?;
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        raddle::MapOp::ALL.iter().try_for_each(|&op| module.add(op.name(), Function(op)))
+    }
+}

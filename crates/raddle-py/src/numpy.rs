@@ -1,0 +1,189 @@
+//! NumPy's dtypes and arrays, as they come in. NumPy also reads lists and foreign buffers for us.
+
+use std::ffi::{c_char, c_int};
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyEllipsis, PyMemoryView, PyType};
+use pyo3::{ffi, intern};
+use raddle::{Array, DType, Kind, ensure, error};
+
+use crate::errors::Result;
+
+/// The start of `PyArrayObject`, which is part of NumPy 2's ABI. Reading it directly is several
+/// times faster than the buffer protocol, which also has no code for bfloat16.
+#[repr(C)]
+struct NdArray {
+    head: ffi::PyObject,
+    data: *mut u8,
+    ndim: c_int,
+    shape: *const usize,
+    strides: *const isize,
+    base: *mut ffi::PyObject,
+    descr: *mut ffi::PyObject,
+    flags: c_int,
+}
+
+const WRITEABLE: c_int = 0x400;
+
+/// The start of NumPy 2's `PyArray_Descr`.
+#[repr(C)]
+struct Descr {
+    head: ffi::PyObject,
+    scalar_type: *mut ffi::PyObject,
+    kind: u8,
+    code: c_char,
+    byte_order: u8,
+    former_flags: c_char,
+    number: c_int,
+    flags: u64,
+    itemsize: isize,
+}
+
+/// Dtypes numbered from here on belong to other packages.
+const FIRST_USER_DTYPE: c_int = 256;
+
+fn dtype_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    CLASS.import(py, "numpy", "dtype")
+}
+
+pub fn is_ndarray(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let class = CLASS.import(object.py(), "numpy", "ndarray")?;
+    // SAFETY: both are live objects. Unlike `isinstance`, this cannot be fooled by `__class__`.
+    Ok(unsafe { ffi::PyObject_TypeCheck(object.as_ptr(), class.as_type_ptr()) } != 0)
+}
+
+/// The NumPy dtype for one of ours.
+pub fn dtype_object(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyAny>> {
+    static OBJECTS: [PyOnceLock<Py<PyAny>>; 15] = [const { PyOnceLock::new() }; 15];
+    let object = OBJECTS[dtype as usize].get_or_try_init(py, || {
+        if dtype == DType::BFloat16 {
+            py.import("ml_dtypes")?;
+        }
+        dtype_class(py)?.call1((dtype.name(),)).map(Bound::unbind)
+    })?;
+    Ok(object.bind(py))
+}
+
+/// Our dtype for anything that `numpy.dtype` takes, and whether its bytes are swapped.
+pub fn parse_dtype(spec: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
+    // SAFETY: `numpy.dtype` returns a descriptor.
+    unsafe { read_descr(&dtype_class(spec.py())?.call1((spec,))?) }
+}
+
+/// # Safety
+/// `object` must be a NumPy dtype.
+unsafe fn read_descr(object: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
+    // SAFETY: the caller vouches for the type, and `object` keeps it alive.
+    let descr = unsafe { &*object.as_ptr().cast::<Descr>() };
+    let kind = match descr.kind {
+        b'b' => Some(Kind::Bool),
+        b'u' => Some(Kind::Unsigned),
+        b'i' => Some(Kind::Signed),
+        b'f' => Some(Kind::Float),
+        b'c' => Some(Kind::Complex),
+        _ => None,
+    };
+    let dtype = if descr.number < FIRST_USER_DTYPE {
+        kind.and_then(|kind| DType::of(kind, descr.itemsize as usize))
+    } else {
+        let bfloat16 = dtype_object(object.py(), DType::BFloat16)?.getattr("type")?;
+        (descr.scalar_type == bfloat16.as_ptr()).then_some(DType::BFloat16)
+    };
+    let dtype = dtype.ok_or_else(|| {
+        error!(Type, "dtype {object} is not supported; only bool, integers, floats and complex numbers of up to 64 bits a part are")
+    })?;
+    let foreign_order = if cfg!(target_endian = "little") { b'>' } else { b'<' };
+    Ok((dtype, descr.byte_order == foreign_order))
+}
+
+/// `numpy.asarray`. With `shares`, it fails rather than copy.
+pub fn to_ndarray<'py>(
+    object: &Bound<'py, PyAny>,
+    dtype: Option<DType>,
+    shares: bool,
+) -> Result<Bound<'py, PyAny>> {
+    static AS_ARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let py = object.py();
+    if dtype.is_none() && is_ndarray(object)? {
+        return Ok(object.clone());
+    }
+    // NumPy would take bytes for a string.
+    let object = match object.is_instance_of::<PyBytes>() {
+        true => PyMemoryView::from(object)?.into_any(),
+        false => object.clone(),
+    };
+    let dtype = dtype.map(|dtype| dtype_object(py, dtype)).transpose()?;
+    let options: Option<Bound<'_, PyDict>> =
+        shares.then(|| [("copy", false)].into_py_dict(py)).transpose()?;
+    Ok(AS_ARRAY.import(py, "numpy", "asarray")?.call((object, dtype), options.as_ref())?)
+}
+
+/// An array over a NumPy array's memory, or over a cleaned copy of it.
+pub struct Imported<'py> {
+    pub array: Array,
+    /// The original and the copy, if it was byte-swapped, misaligned or strided by part of an item.
+    copied: Option<[Bound<'py, PyAny>; 2]>,
+}
+
+impl<'py> Imported<'py> {
+    pub fn new(ndarray: Bound<'py, PyAny>) -> Result<Self> {
+        let (dtype, writeable) = match share(&ndarray)? {
+            Ok(array) => return Ok(Self { array, copied: None }),
+            Err(unusable) => unusable,
+        };
+        let py = ndarray.py();
+        let copy = py
+            .import(intern!(py, "numpy"))?
+            .call_method1("array", (&ndarray, dtype_object(py, dtype)?))?;
+        let array = share(&copy)?.map_err(|_| error!(Value, "NumPy made an unusable copy"))?;
+        array.set_writeable(writeable)?;
+        Ok(Self { array, copied: Some([ndarray, copy]) })
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.copied.is_some()
+    }
+
+    /// Carries writes over to the original, if they went to a copy.
+    pub fn write_back(&self) -> PyResult<()> {
+        let Some([original, copy]) = &self.copied else { return Ok(()) };
+        original.set_item(PyEllipsis::get(original.py()), copy)
+    }
+}
+
+/// Shares the memory if kernels can use it as it lies; else gives its dtype and writeable flag.
+fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, (DType, bool)>> {
+    ensure!(is_ndarray(ndarray)?, Type, "{} did not give a NumPy array", ndarray.get_type());
+    let fields = ndarray.as_ptr().cast::<NdArray>();
+    // SAFETY: it is an ndarray, whose descriptor is a live dtype.
+    let descr = unsafe { Bound::from_borrowed_ptr(ndarray.py(), (*fields).descr) };
+    // SAFETY: as above.
+    let (dtype, is_swapped) = unsafe { read_descr(&descr)? };
+    // SAFETY: as above. No Python code runs from here on, so nothing can reshape the array.
+    let fields = unsafe { &*fields };
+    ensure!(fields.descr == descr.as_ptr(), Value, "the array's dtype changed while it was read");
+    let (shape, strides) = match fields.ndim as usize {
+        0 => (&[][..], &[][..]),
+        // SAFETY: an ndarray has a length and a stride for each axis.
+        ndim => unsafe {
+            (
+                std::slice::from_raw_parts(fields.shape, ndim),
+                std::slice::from_raw_parts(fields.strides, ndim),
+            )
+        },
+    };
+    let writeable = fields.flags & WRITEABLE != 0;
+    let mut axes = shape.iter().zip(strides);
+    let is_regular = fields.data.addr().is_multiple_of(dtype.alignment())
+        && axes
+            .all(|(&len, stride)| len == 1 || stride.unsigned_abs().is_multiple_of(dtype.size()));
+    if !shape.contains(&0) && (is_swapped || !is_regular) {
+        return Ok(Err((dtype, writeable)));
+    }
+    let owner = Box::new(ndarray.clone().unbind());
+    // SAFETY: an ndarray's memory lives as long as it does, and the owner holds on to it.
+    Ok(Ok(unsafe { Array::from_raw_parts(fields.data, dtype, shape, strides, writeable, owner)? }))
+}

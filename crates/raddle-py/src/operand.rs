@@ -1,0 +1,151 @@
+//! Python objects where an array or a number is wanted.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple};
+use raddle::{Array, Complex64, DType, Device, Operand, Scalar, error};
+
+use crate::array::PyArray;
+use crate::errors::Result;
+use crate::numpy::{Imported, to_ndarray};
+
+/// Python's own numbers. Their subclasses, NumPy's `float64` among them, have a dtype instead.
+#[inline]
+pub fn plain_number(object: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
+    Ok(Some(if object.is_exact_instance_of::<PyFloat>() {
+        Scalar::Float(object.extract()?)
+    } else if object.is_exact_instance_of::<PyInt>() {
+        match object.extract::<i64>().map(i128::from).or_else(|_| object.extract()) {
+            Ok(value) => Scalar::Int(value),
+            Err(_) => Scalar::HugeInt(object.extract()?),
+        }
+    } else if object.is_exact_instance_of::<PyBool>() {
+        Scalar::Bool(object.extract()?)
+    } else if object.is_exact_instance_of::<PyComplex>() {
+        let complex = object.cast::<PyComplex>()?;
+        Scalar::Complex(Complex64::new(complex.real(), complex.imag()))
+    } else {
+        return Ok(None);
+    }))
+}
+
+/// A plain number, or the one in a NumPy scalar or a 0-d array.
+pub fn number(object: &Bound<'_, PyAny>) -> Result<Scalar> {
+    match plain_number(object)? {
+        Some(scalar) => Ok(scalar),
+        None => crate::array::only_element(ArrayLike::new(object, Some(Device::Cpu))?.get()),
+    }
+}
+
+/// Whether the object's numbers have no dtype yet, so that they can be read straight into one.
+pub fn is_untyped(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PyRange>()
+        || plain_number(object)?.is_some())
+}
+
+/// The device of the first of raddle's arrays among `objects`.
+#[inline]
+pub fn device_of(objects: &[&Bound<'_, PyAny>]) -> Option<Device> {
+    objects.iter().find_map(|object| Some(object.cast_exact::<PyArray>().ok()?.get().0.device()))
+}
+
+/// One of raddle's arrays, or anything else made into one.
+pub enum ArrayLike<'a> {
+    Native(&'a Array),
+    Converted(Box<Array>),
+}
+
+impl<'a> ArrayLike<'a> {
+    /// What is converted goes to `device`, or else to the default one.
+    #[inline]
+    pub fn new(object: &'a Bound<'_, PyAny>, device: Option<Device>) -> Result<Self> {
+        Self::with_dtype_hint(object, device, None)
+    }
+
+    /// As [`new`](Self::new), reading lists as `dtype`.
+    #[inline]
+    fn with_dtype_hint(
+        object: &'a Bound<'_, PyAny>,
+        device: Option<Device>,
+        dtype: Option<DType>,
+    ) -> Result<Self> {
+        match object.cast_exact::<PyArray>() {
+            Ok(array) => Ok(Self::Native(&array.get().0)),
+            Err(_) => convert(object, device, dtype).map(Self::Converted),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> &Array {
+        match self {
+            Self::Native(array) => array,
+            Self::Converted(array) => array,
+        }
+    }
+}
+
+fn convert(
+    object: &Bound<'_, PyAny>,
+    device: Option<Device>,
+    dtype: Option<DType>,
+) -> Result<Box<Array>> {
+    let dtype = if dtype.is_some() && is_untyped(object)? { dtype } else { None };
+    let array = Imported::new(to_ndarray(object, dtype, false)?)?.array;
+    let device = device.map_or_else(raddle::default_device, Ok)?;
+    Ok(Box::new(if device == Device::Cpu { array } else { array.to_device(device)? }))
+}
+
+/// An array or a plain number.
+pub enum Value<'a> {
+    Array(ArrayLike<'a>),
+    Scalar(Scalar),
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    pub fn new(object: &'a Bound<'_, PyAny>, device: Option<Device>) -> Result<Self> {
+        Self::with_dtype_hint(object, device, None)
+    }
+
+    /// A value to be stored in `target`. As in NumPy, a list is read straight into its dtype.
+    #[inline]
+    pub fn for_storing_in(object: &'a Bound<'_, PyAny>, target: &Array) -> Result<Self> {
+        Self::with_dtype_hint(object, Some(target.device()), Some(target.dtype()))
+    }
+
+    #[inline]
+    fn with_dtype_hint(
+        object: &'a Bound<'_, PyAny>,
+        device: Option<Device>,
+        dtype: Option<DType>,
+    ) -> Result<Self> {
+        if !object.is_exact_instance_of::<PyArray>()
+            && let Some(scalar) = plain_number(object)?
+        {
+            return Ok(Self::Scalar(scalar));
+        }
+        ArrayLike::with_dtype_hint(object, device, dtype).map(Self::Array)
+    }
+
+    #[inline]
+    pub fn get(&self) -> Operand<'_> {
+        match self {
+            Self::Array(array) => Operand::Array(array.get()),
+            Self::Scalar(scalar) => Operand::Scalar(*scalar),
+        }
+    }
+}
+
+/// Lets `write` change an array, a NumPy array or a buffer in place.
+pub fn write_to(object: &Bound<'_, PyAny>, write: impl FnOnce(&Array) -> Result<()>) -> Result<()> {
+    if let Ok(array) = object.cast_exact::<PyArray>() {
+        return write(&array.get().0);
+    }
+    let ndarray = to_ndarray(object, None, true).map_err(|_| {
+        error!(Type, "the target must be an array or a buffer, not {}", object.get_type())
+    })?;
+    let target = Imported::new(ndarray)?;
+    write(&target.array)?;
+    Ok(target.write_back()?)
+}

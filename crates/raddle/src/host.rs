@@ -1,0 +1,150 @@
+//! Moves elements between arrays and the host's own memory.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use raddle_core::{Backend, Buffer, DType, Device, During, Element, Item, Layout, Owner};
+use raddle_core::{Result, Tuple, View, ensure, error};
+use raddle_cpu::Cpu;
+
+use crate::{Array, Index, Order, devices};
+
+impl Array {
+    /// A 1-d array on the CPU that takes over the vector's memory.
+    pub fn from_vec<T: Element>(mut elements: Vec<T>) -> Self {
+        let (start, len) = (elements.as_mut_ptr().cast(), elements.len());
+        let strides = [size_of::<T>() as isize];
+        // SAFETY: the vector owns these elements, and does not move them when it is itself moved.
+        unsafe { Self::from_raw_parts(start, T::DTYPE, &[len], &strides, true, Box::new(elements)) }
+            .expect("a vector's elements are aligned and countable")
+    }
+
+    /// An array on the CPU over memory that `owner` keeps alive. `first` is the address of the
+    /// element whose indices are all zero, and strides are in bytes.
+    ///
+    /// # Safety
+    /// All bytes from the lowest element to the end of the highest must stay valid for reading,
+    /// and for writing if `writeable`, until `owner` is dropped, which may be on any thread.
+    pub unsafe fn from_raw_parts(
+        first: *mut u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+        writeable: bool,
+        owner: Box<dyn Any + Send + Sync>,
+    ) -> Result<Self> {
+        let mut layout = Layout::new(shape, strides, 0)?;
+        let extent = layout
+            .extent(dtype.size())
+            .filter(|bytes| bytes.end.checked_sub(bytes.start).is_some());
+        let extent = extent.ok_or_else(|| {
+            error!(Value, "shape {} with strides {} overflows", Tuple(shape), Tuple(strides))
+        })?;
+        layout.advance(-1, extent.start);
+        let address = first.wrapping_offset(extent.start).expose_provenance();
+        // SAFETY: these are the bytes that the caller vouches for.
+        let buffer =
+            unsafe { Buffer::new(&Cpu, address, extent.len(), writeable, Owner::Object(owner)) };
+        Ok(Self::borrowing(View::new(Arc::new(buffer), layout, dtype)?, writeable))
+    }
+
+    /// The address of the element whose indices are all zero, if the array is on the CPU.
+    pub fn host_address(&self) -> Option<*mut u8> {
+        (self.device() == Device::Cpu)
+            .then(|| std::ptr::with_exposed_provenance_mut(self.view.address()))
+    }
+
+    /// The elements in C order, cast to `T`.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        // The trip through a cast also turns a mask's stray bytes into valid `bool`s.
+        let source = if T::DTYPE == DType::Bool && self.dtype() == DType::Bool {
+            self.view_as(DType::UInt8)?.astype(DType::Bool, Order::C)?
+        } else {
+            self.packed_as(T::DTYPE)?.into_owned()
+        };
+        let mut elements = Vec::new();
+        elements.try_reserve_exact(self.size()).map_err(|_| {
+            error!(Memory, "the system refused {} bytes", source.nbytes()).during("to_vec")
+        })?;
+        elements.resize(self.size(), false.cast::<T>());
+        // SAFETY: elements have no padding, and only valid ones are downloaded over them.
+        let bytes = unsafe {
+            std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), source.nbytes())
+        };
+        source.backend().download(&source.view, bytes)?;
+        Ok(elements)
+    }
+
+    /// The only element.
+    pub fn item(&self) -> Result<Item> {
+        if self.size() != 1 {
+            return Err(
+                error!(Value, "the array has {} elements, not 1", self.size()).during("item")
+            );
+        }
+        let mut item = Item::zero(self.dtype());
+        self.backend().download(&self.view, item.bytes_mut())?;
+        Ok(item)
+    }
+
+    /// The element at one coordinate per axis, or at a single position in C order.
+    pub fn item_at(&self, position: &[isize]) -> Result<Item> {
+        let run = || {
+            let mut key: Vec<Index<'_>> = position.iter().map(|&at| at.into()).collect();
+            if let &[flat] = position {
+                let size = self.size() as isize;
+                ensure!(
+                    (-size..size).contains(&flat),
+                    Index,
+                    "index {flat} is out of bounds for size {size}"
+                );
+                let mut rest = flat.rem_euclid(size);
+                key = vec![Index::At(0); self.ndim()];
+                for (entry, &len) in key.iter_mut().zip(self.shape()).rev() {
+                    (*entry, rest) = (Index::At(rest % len as isize), rest / len as isize);
+                }
+            }
+            ensure!(
+                key.len() == self.ndim(),
+                Value,
+                "{} indices do not suit {} axes",
+                key.len(),
+                self.ndim()
+            );
+            self.get(&key)?.item()
+        };
+        run().during("item")
+    }
+
+    /// The same elements on `device`. If they are there already, nothing is copied.
+    pub fn to_device(&self, device: Device) -> Result<Self> {
+        let moved = devices::backend(device).and_then(|backend| self.on(backend));
+        moved.map(Cow::into_owned).during("to_device")
+    }
+
+    pub(crate) fn on(&self, backend: &'static dyn Backend) -> Result<Cow<'_, Self>> {
+        if self.device() == backend.device() {
+            return Ok(Cow::Borrowed(self));
+        }
+        let packed = self.packed_as(self.dtype())?;
+        let moved = View::allocate(backend, self.shape(), self.dtype())?;
+        let mut bytes = vec![0; self.nbytes()];
+        packed.backend().download(&packed.view, &mut bytes)?;
+        backend.upload(&bytes, &moved)?;
+        Ok(Cow::Owned(Self::owning(moved)))
+    }
+
+    /// A 0-d array of one item.
+    pub(crate) fn of_item(backend: &'static dyn Backend, item: Item) -> Result<Self> {
+        let view = View::allocate(backend, &[], item.dtype())?;
+        backend.upload(item.bytes(), &view)?;
+        Ok(Self::owning(view))
+    }
+}
+
+impl<T: Element> FromIterator<T> for Array {
+    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
+        Self::from_vec(elements.into_iter().collect())
+    }
+}

@@ -1,0 +1,124 @@
+//! NumPy's named forms of indexing.
+
+use std::borrow::Cow;
+
+use raddle_core::{AxisIndex, DType, During, Index, IndexMode, IndexPlan, Result, Shape, Tuple};
+use raddle_core::{View, ensure};
+
+use super::selection::{gather, index_on};
+use crate::views::resolve_axis;
+use crate::{Array, Operand, Order, key};
+
+impl Array {
+    /// The slices at `indices` along `axis`, or along the flattened array.
+    pub fn take(&self, indices: &Self, axis: Option<isize>, mode: IndexMode) -> Result<Self> {
+        let run = || {
+            let dtype = indices.dtype();
+            ensure!(!dtype.is_inexact(), Type, "indices must be integers, not {dtype}");
+            let indices =
+                indices.as_dtype(if dtype.is_integer() { dtype } else { DType::UInt8 })?;
+            let source =
+                if axis.is_none() || self.ndim() == 0 { self.flat()? } else { Cow::Borrowed(self) };
+            let axis = resolve_axis(axis.unwrap_or(0), source.ndim())?;
+            let positions = &*index_on(self.backend(), &indices.view)?;
+            let indices = [AxisIndex { positions, source_axis: axis }];
+            let plan = IndexPlan::new(&source.view, axis, &indices, mode)?;
+            // NumPy checks an index only when its loop over the outer axes reaches it.
+            let checked =
+                if mode == IndexMode::Raise { &plan.shape()[..axis] } else { plan.shape() };
+            if checked.contains(&0) {
+                return View::allocate(self.backend(), plan.shape(), self.dtype())
+                    .map(Self::owning);
+            }
+            gather(&plan)
+        };
+        run().during("take")
+    }
+
+    /// For each 1-d slice along `axis`, the elements at the matching slice of `indices`.
+    pub fn take_along_axis(&self, indices: &Self, axis: Option<isize>) -> Result<Self> {
+        let run = || {
+            let source = if axis.is_none() { self.flat()? } else { Cow::Borrowed(self) };
+            source.along_axis(indices, axis.unwrap_or(0), |key| source.get(key))
+        };
+        run().during("take_along_axis")
+    }
+
+    /// Writes `values` where [`take_along_axis`](Self::take_along_axis) would read.
+    pub fn put_along_axis<'a>(
+        &self,
+        indices: &Self,
+        values: impl Into<Operand<'a>>,
+        axis: Option<isize>,
+    ) -> Result<()> {
+        let run = || {
+            self.check_writeable()?;
+            let target = if axis.is_none() { self.flat()? } else { Cow::Borrowed(self) };
+            target.along_axis(indices, axis.unwrap_or(0), |key| target.set(key, values))?;
+            if target.may_share_memory(self) {
+                return Ok(());
+            }
+            self.fill(&target.reshape_to(self.shape(), Order::C, None)?)
+        };
+        run().during("put_along_axis")
+    }
+
+    /// The coordinates of the elements that are not zero, in C order: one `int64` array per axis.
+    pub fn nonzero(&self) -> Result<Vec<Self>> {
+        ensure!(
+            self.ndim() > 0,
+            Value,
+            "nonzero: a 0-d array has no coordinates; reshape it to (1,)"
+        );
+        let coordinates = self.coordinates(self.shape()).during("nonzero")?;
+        (0..self.ndim() as isize).map(|axis| coordinates.get(key![axis])).collect()
+    }
+
+    /// The positions, in the flattened array, of the elements that are not zero.
+    pub fn flatnonzero(&self) -> Result<Self> {
+        self.coordinates(&[self.size()]).during("flatnonzero")?.get(key![0])
+    }
+
+    fn coordinates(&self, shape: &[usize]) -> Result<Self> {
+        let mask = self.backend().plan_mask(&self.as_dtype(DType::Bool)?.view)?;
+        let out = View::allocate(self.backend(), &[shape.len(), mask.count()], DType::Int64)?;
+        self.backend().nonzero(&mask, shape, &out)?;
+        Ok(Self::owning(out))
+    }
+
+    fn flat(&self) -> Result<Cow<'_, Self>> {
+        match self.ndim() {
+            1 => Ok(Cow::Borrowed(self)),
+            _ => self.reshape_to(&[self.size()], Order::C, None).map(Cow::Owned),
+        }
+    }
+
+    /// Calls `use_key` with `indices` for `axis`, and every position in turn for the other axes.
+    fn along_axis<T>(
+        &self,
+        indices: &Self,
+        axis: isize,
+        use_key: impl FnOnce(&[Index<'_>]) -> Result<T>,
+    ) -> Result<T> {
+        let (ndim, dtype) = (self.ndim(), indices.dtype());
+        let axis = resolve_axis(axis, ndim)?;
+        ensure!(dtype.is_integer(), Index, "indices must be integers, not {dtype}");
+        ensure!(
+            indices.ndim() == ndim,
+            Value,
+            "indices of shape {} need the {ndim} axes of shape {}",
+            Tuple(indices.shape()),
+            Tuple(self.shape())
+        );
+        let positions_along = |other: usize| {
+            if other == axis {
+                return Ok(indices.clone());
+            }
+            let len = self.shape()[other];
+            let shape: Shape = (0..ndim).map(|nth| if nth == other { len } else { 1 }).collect();
+            Self::count_up(self.backend(), len)?.reshape_to(&shape, Order::C, None)
+        };
+        let arrays = (0..ndim).map(positions_along).collect::<Result<Vec<_>>>()?;
+        use_key(&arrays.iter().map(Index::from).collect::<Vec<_>>())
+    }
+}

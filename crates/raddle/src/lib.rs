@@ -1,0 +1,50 @@
+//! Arrays for irregular data: select, gather, scatter and pool, with NumPy's answers and the same
+//! bits on every run.
+//!
+//! ```
+//! use raddle::{Array, Reduction, Segments, greater, key};
+//!
+//! let table = Array::from_vec(vec![1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0]).reshape(&[3, 2])?;
+//! let ids = Array::from_vec(vec![0_i64, 2, 1]);
+//! let bags = Segments::from_lengths(&Array::from_vec(vec![2_i64, 1]))?;
+//!
+//! let pooled = bags.group(&table).indices(&ids).reduce(Reduction::Sum)?;
+//! assert_eq!(pooled.to_vec::<f32>()?, [6.0, 8.0, 3.0, 4.0]);
+//!
+//! let large = greater(&pooled.get(key![.., 0])?, 5)?;
+//! assert_eq!(pooled.get(key![&large])?.shape(), [1, 2]);
+//! # Ok::<(), raddle::Error>(())
+//! ```
+//!
+//! As in NumPy, an [`Array`] is a handle: clones and views share memory, and any of them can write
+//! to it. If one thread writes elements while another uses them, the values are unspecified.
+
+mod array;
+mod convert;
+mod create;
+mod devices;
+mod host;
+mod index;
+mod map;
+mod operators;
+mod promote;
+mod segments;
+mod views;
+
+pub use array::{Array, Operand};
+pub use convert::Order;
+pub use create::Blank;
+pub use devices::{default_device, devices, empty_cache, synchronize};
+pub use index::Selection;
+pub use map::{map, map_into};
+pub use operators::*;
+pub use promote::{promote_types, result_type};
+pub use raddle_core::{
+    Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorKind, Index,
+    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, bf16, ensure, error, f16,
+};
+pub use raddle_cpu::{
+    MAX_THREADS, SimdLevel, check_environment, num_threads, set_num_threads, set_simd_level,
+    simd_level,
+};
+pub use segments::{Grouped, Reduction, Segments};

@@ -1,0 +1,209 @@
+//! Other shapes and orders for the same memory.
+
+use raddle_core::{DType, During, Layout, Result, Shape, Tuple, View, checked_size, ensure, error};
+
+use crate::convert::common_axis_order;
+use crate::{Array, Index, Order, Slice};
+
+/// An axis number counted from the start.
+pub(crate) fn resolve_axis(axis: isize, ndim: usize) -> Result<usize> {
+    let resolved = if axis < 0 { axis + ndim as isize } else { axis } as usize;
+    ensure!(resolved < ndim, Axis, "axis {axis} is out of bounds for an array with {ndim} axes");
+    Ok(resolved)
+}
+
+/// Several axis numbers, none of which may repeat.
+fn resolve_axes(axes: &[isize], ndim: usize) -> Result<Shape> {
+    let mut resolved = Shape::new();
+    for &axis in axes {
+        let axis = resolve_axis(axis, ndim)?;
+        ensure!(!resolved.contains(&axis), Value, "axis {axis} is repeated in {}", Tuple(axes));
+        resolved.push(axis);
+    }
+    Ok(resolved)
+}
+
+impl Array {
+    /// The elements, in C order, under another shape: a view if possible. One length may be -1.
+    pub fn reshape(&self, shape: &[isize]) -> Result<Self> {
+        self.reshape_with(shape, Order::C, None)
+    }
+
+    /// [`reshape`](Self::reshape), counting elements in `order`. `copy` demands or forbids a copy.
+    pub fn reshape_with(&self, shape: &[isize], order: Order, copy: Option<bool>) -> Result<Self> {
+        self.infer_shape(shape)
+            .and_then(|shape| self.reshape_to(&shape, order, copy))
+            .during("reshape")
+    }
+
+    pub(crate) fn reshape_to(
+        &self,
+        shape: &[usize],
+        order: Order,
+        copy: Option<bool>,
+    ) -> Result<Self> {
+        ensure!(order != Order::Keep, Value, "order must be \"C\", \"F\" or \"A\", not \"K\"");
+        if order == Order::F
+            || order == Order::Auto && !self.is_c_contiguous() && self.is_f_contiguous()
+        {
+            let reversed: Shape = shape.iter().rev().copied().collect();
+            return Ok(self.t().reshape_to(&reversed, Order::C, copy)?.t());
+        }
+        if copy != Some(true)
+            && let Some(layout) = self.layout().reshaped(shape, self.dtype().size())
+        {
+            return self.with_layout(layout);
+        }
+        ensure!(
+            copy != Some(false),
+            Value,
+            "shape {} with strides {} cannot become shape {} without a copy",
+            Tuple(self.shape()),
+            Tuple(self.strides()),
+            Tuple(shape)
+        );
+        self.copy(Order::C)?.with_layout(Layout::c_order(shape, self.dtype().size()))
+    }
+
+    fn infer_shape(&self, wanted: &[isize]) -> Result<Shape> {
+        let unknown = wanted.iter().filter(|&&len| len < 0).count();
+        ensure!(
+            unknown <= 1,
+            Value,
+            "shape {} has {unknown} unknown lengths; one is the limit",
+            Tuple(wanted)
+        );
+        let mut shape: Shape =
+            wanted.iter().map(|&len| usize::try_from(len).unwrap_or(1)).collect();
+        let known = checked_size(&shape, self.dtype())?;
+        let fits = match wanted.iter().position(|&len| len < 0) {
+            Some(axis) if known > 0 => {
+                shape[axis] = self.size() / known;
+                self.size().is_multiple_of(known)
+            }
+            Some(_) => false,
+            None => known == self.size(),
+        };
+        ensure!(fits, Value, "{} elements do not make shape {}", self.size(), Tuple(wanted));
+        Ok(shape)
+    }
+
+    /// The elements along one axis: a view if they already lie contiguously in `order`.
+    pub fn ravel(&self, order: Order) -> Result<Self> {
+        let ordered = self.in_reading_order(order)?;
+        let flat = Layout::from_axes(
+            [(self.size(), self.dtype().size() as isize)],
+            self.layout().offset(),
+        );
+        if ordered.is_c_contiguous() {
+            self.with_layout(flat)
+        } else {
+            self.flatten(order).during("ravel")
+        }
+    }
+
+    /// A copy of the elements along one axis.
+    pub fn flatten(&self, order: Order) -> Result<Self> {
+        let packed = self.in_reading_order(order)?.copy(Order::C).during("flatten")?;
+        let stride = if self.size() == 0 { 0 } else { self.dtype().size() as isize };
+        packed.view.with_layout(Layout::from_axes([(self.size(), stride)], 0)).map(Self::owning)
+    }
+
+    fn in_reading_order(&self, order: Order) -> Result<Self> {
+        let axes = match order {
+            Order::Keep => common_axis_order(&[self], self.ndim()),
+            _ => self.axes_in(order),
+        };
+        self.with_layout(self.layout().with_axes(axes))
+    }
+
+    /// A view with the axes reversed.
+    pub fn t(&self) -> Self {
+        self.with_layout(self.layout().with_axes((0..self.ndim()).rev()))
+            .expect("the same elements fit the same buffer")
+    }
+
+    /// A view with the axes in this order.
+    pub fn transpose(&self, axes: &[isize]) -> Result<Self> {
+        let ndim = self.ndim();
+        ensure!(
+            axes.len() == ndim,
+            Value,
+            "transpose: {} does not list all {ndim} axes of the array",
+            Tuple(axes)
+        );
+        self.with_layout(self.layout().with_axes(resolve_axes(axes, ndim).during("transpose")?))
+    }
+
+    /// A view with two axes exchanged.
+    pub fn swap_axes(&self, first: isize, second: isize) -> Result<Self> {
+        let mut axes: Shape = (0..self.ndim()).collect();
+        let resolve = |axis| resolve_axis(axis, self.ndim()).during("swapaxes");
+        axes.swap(resolve(first)?, resolve(second)?);
+        self.with_layout(self.layout().with_axes(axes))
+    }
+
+    /// A view without these axes of length one, or without all such axes.
+    pub fn squeeze(&self, axes: Option<&[isize]>) -> Result<Self> {
+        let shape = self.shape();
+        let dropped = match axes {
+            // NumPy lets a 0-d array pass for a 1-d one here.
+            Some([0 | -1]) if shape.is_empty() => Shape::new(),
+            Some(axes) => resolve_axes(axes, shape.len()).during("squeeze")?,
+            None => (0..shape.len()).filter(|&axis| shape[axis] == 1).collect(),
+        };
+        if let Some(&axis) = dropped.iter().find(|&&axis| shape[axis] != 1) {
+            return Err(error!(Value, "squeeze: axis {axis} has length {}, not 1", shape[axis]));
+        }
+        self.with_layout(
+            self.layout().with_axes((0..shape.len()).filter(|axis| !dropped.contains(axis))),
+        )
+    }
+
+    /// A view with axes of length one at these places in the result.
+    pub fn expand_dims(&self, axes: &[isize]) -> Result<Self> {
+        let ndim = self.ndim() + axes.len();
+        let added = resolve_axes(axes, ndim).during("expand_dims")?;
+        let mut old = self.shape().iter().copied();
+        let len_of = |axis| if added.contains(&axis) { None } else { old.next() };
+        let shape: Shape = (0..ndim).map(len_of).map(|len| len.unwrap_or(1)).collect();
+        self.reshape_to(&shape, Order::C, None).during("expand_dims")
+    }
+
+    /// A view with these axes, or all, running backwards.
+    pub fn flip(&self, axes: Option<&[isize]>) -> Result<Self> {
+        let flipped =
+            axes.map(|axes| resolve_axes(axes, self.ndim())).transpose().during("flip")?;
+        let step =
+            |axis| if flipped.as_ref().is_none_or(|axes| axes.contains(&axis)) { -1 } else { 1 };
+        let key: Vec<Index<'_>> =
+            (0..self.ndim()).map(|axis| Slice::stepped(.., step(axis)).into()).collect();
+        self.get(&key)
+    }
+
+    /// A read-only view that repeats the elements to fill `shape`.
+    pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
+        let view =
+            self.layout().broadcast_to(shape).and_then(|layout| self.view.with_layout(layout));
+        Ok(Self::borrowing(view.during("broadcast_to")?, false))
+    }
+
+    /// A view from the same first element with any strides, in bytes, that stay inside the buffer.
+    pub fn as_strided(&self, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        Layout::new(shape, strides, self.layout().offset())
+            .and_then(|layout| self.with_layout(layout))
+            .during("as_strided")
+    }
+
+    /// As [`as_strided`](Self::as_strided), with the strides of C order.
+    pub fn as_packed(&self, shape: &[usize]) -> Result<Self> {
+        self.as_strided(shape, Layout::c_order(shape, self.dtype().size()).strides())
+    }
+
+    /// The same bytes as elements of another dtype. A change of size rescales the last axis.
+    pub fn view_as(&self, dtype: DType) -> Result<Self> {
+        let layout = self.layout().reinterpreted(self.dtype(), dtype);
+        let view = layout.and_then(|layout| View::new(self.view.buffer().clone(), layout, dtype));
+        Ok(Self::borrowing(view.during("view")?, self.is_writeable()))
+    }
+}
