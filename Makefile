@@ -1,0 +1,49 @@
+# Every target sets up what it needs. The machine only has to have Rust, Python 3.11+ and make.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+
+.PHONY: all build demo test lint format bench clean
+
+all: lint test
+
+build: $(VENV)/.build
+	$(BIN)/maturin develop --release --quiet
+
+demo: build
+	$(BIN)/python examples/similar_files.py $(ARGS)
+
+test: build $(VENV)/.test
+	cargo test --release --locked --workspace --exclude raddle-py
+	$(BIN)/pytest $(ARGS)
+
+lint: build $(VENV)/.lint
+	cargo fmt --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest raddle --mypy-config-file pyproject.toml --allowlist python/stubtest-allowlist.txt
+
+format: $(VENV)/.lint
+	cargo fmt
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+
+bench: build $(VENV)/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf target $(VENV) python/raddle/*.so
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	touch $@
+
+# One stamp for each dependency group of pyproject.toml.
+$(VENV)/.build $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(VENV)/.created
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@

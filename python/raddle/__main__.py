@@ -1,0 +1,8 @@
+"""``python -m raddle`` prints the version and what it runs on."""
+
+import raddle as rd
+
+print(f"raddle {rd.__version__}")
+print(f"SIMD:    {rd.get_simd_level()} (available: {', '.join(rd.simd_levels())})")
+print(f"threads: {rd.get_num_threads()}")
+print(f"devices: {', '.join(map(str, rd.devices()))}")

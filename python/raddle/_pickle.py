@@ -1,0 +1,51 @@
+"""The pickle format. Stored pickles name the ``restore_*`` functions, so those never move.
+
+Each takes a version first. Elements are stored little-endian, which every supported machine is.
+"""
+
+import pickle
+from collections.abc import Callable
+from typing import Any, Literal
+
+from raddle._raddle import Array, Segments, asarray, devices
+
+VERSION = 1
+
+Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
+
+
+def reduce_array(array: Array, protocol: int) -> Recipe:
+    order: Literal["C", "F"]
+    order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    raw = array.to_device("cpu").ravel(order).view("uint8")
+    data = pickle.PickleBuffer(raw.numpy()) if protocol >= 5 else raw.numpy().tobytes()
+    return restore_array, (VERSION, array.dtype.name, array.shape, order, str(array.device), data)
+
+
+def restore_array(version: int, *fields: Any) -> Array:
+    _check_version("Array", version)
+    dtype, shape, order, device, data = fields
+    raw = asarray(memoryview(data).cast("B") if len(memoryview(data)) else b"", device="cpu")
+    if not raw.flags.writeable or raw.numpy().ctypes.data % 8:
+        raw = raw.copy()
+    array = raw.view(dtype).reshape(shape, order=order)
+    # A machine without that device still gets the data.
+    return array.to_device(device) if device == "cpu" or device in devices() else array
+
+
+def reduce_segments(segments: Segments) -> Recipe:
+    return restore_segments, (VERSION, "offsets", segments.offsets)
+
+
+def restore_segments(version: int, *fields: Any) -> Segments:
+    _check_version("Segments", version)
+    _, offsets = fields
+    return Segments.from_offsets(offsets)
+
+
+def _check_version(kind: str, version: int) -> None:
+    if version != VERSION:
+        raise pickle.UnpicklingError(
+            f"this {kind} was pickled in format {version}, but this raddle reads up to {VERSION};"
+            " upgrade raddle"
+        )
