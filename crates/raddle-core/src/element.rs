@@ -1,6 +1,6 @@
 //! The Rust type behind each dtype, and what a cast between two of them means.
 
-use crate::float16::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, f64_to_f16};
+use crate::float16::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, for_rounding};
 use crate::{Complex, DType, bf16, f16};
 
 mod sealed {
@@ -117,13 +117,14 @@ element!(f64, Float64, |this| T::from_f64(this), |value| value as f64);
 element!(f16, Float16, |this| T::from_f32(f16_to_f32(this.to_bits())), |value| [
     f16::from_bits(f32_to_f16(value as f32)),
     f16::from_bits(f32_to_f16(value)),
-    f16::from_bits(f64_to_f16(value))
+    f16::from_bits(f32_to_f16(for_rounding(value)))
 ];);
 
-// ml_dtypes, which defines bfloat16 for NumPy, goes through float32 from every type.
-element!(bf16, BFloat16, |this| T::from_f32(bf16_to_f32(this.to_bits())), |value| {
-    bf16::from_bits(f32_to_bf16(value as f32))
-});
+element!(bf16, BFloat16, |this| T::from_f32(bf16_to_f32(this.to_bits())), |value| [
+    bf16::from_bits(f32_to_bf16(for_rounding(value as f64))),
+    bf16::from_bits(f32_to_bf16(value)),
+    bf16::from_bits(f32_to_bf16(for_rounding(value)))
+];);
 
 element!(bool, Bool, |this| T::from_u64(this.into()), |value| [value != 0, value != 0.0, value != 0.0],
     #[inline(always)]

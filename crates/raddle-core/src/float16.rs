@@ -38,13 +38,14 @@ pub fn f32_to_f16(value: f32) -> u16 {
     (rounded | value.to_bits() >> 16 & 0x8000) as u16
 }
 
+/// An `f32` that rounds to the same 16-bit float as `value` does. It keeps two more bits than
+/// either format, the last of which says whether anything was dropped.
 #[inline(always)]
-pub fn f64_to_f16(value: f64) -> u16 {
-    // Folding the bits that an f32 drops into its last bit leaves only one real rounding.
-    const DROPPED: u64 = (1 << 29) - 1;
+pub fn for_rounding(value: f64) -> f32 {
+    const DROPPED: u64 = (1 << 40) - 1;
     let bits = value.to_bits();
-    let sticky = u64::from(bits & DROPPED != 0) << 29;
-    f32_to_f16(f64::from_bits(bits & !DROPPED | sticky) as f32)
+    let sticky = u64::from(bits & DROPPED != 0) << 40;
+    f64::from_bits(bits & !DROPPED | sticky) as f32
 }
 
 #[inline(always)]

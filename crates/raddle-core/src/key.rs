@@ -134,7 +134,7 @@ pub struct ResolvedKey<'a> {
 
 impl<'a> ResolvedKey<'a> {
     /// Checks `key` against `source` and applies its basic entries.
-    #[inline]
+    #[inline(always)]
     pub fn new(source: &Layout, key: &[Index<'a>]) -> Result<Self> {
         let (shape, strides) = (source.shape(), source.strides());
         let spare_axes = shape.len() - count_indexed_axes(key, shape.len())?;
@@ -158,17 +158,15 @@ impl<'a> ResolvedKey<'a> {
             match index {
                 Index::At(position) => {
                     let len = shape[axis];
-                    let from_start = if position < 0 { position + len as isize } else { position };
-                    if from_start as usize >= len {
-                        return Err(out_of_bounds(position as i128, axis, len));
-                    }
-                    layout.advance(from_start, strides[axis]);
+                    let found = from_start(position, len);
+                    layout.advance(
+                        found.ok_or_else(|| out_of_bounds(position as i128, axis, len))?,
+                        strides[axis],
+                    );
                     axis += 1;
                 }
                 Index::Slice(slice) => {
-                    let (start, count, step) = slice.locate(shape[axis])?;
-                    layout.advance(start, strides[axis]);
-                    layout.push_axis(count, strides[axis].wrapping_mul(step));
+                    layout.push_slice(slice, shape[axis], strides[axis])?;
                     axis += 1;
                 }
                 Index::NewAxis => layout.push_axis(1, 0),
@@ -202,6 +200,24 @@ impl<'a> ResolvedKey<'a> {
         Ok(resolved)
     }
 
+    /// The layout for a valid key of only slices and integers that leaves some axis; else `None`.
+    /// Such keys are so common, and so cheap, that the general bookkeeping would double their cost.
+    #[inline(always)]
+    pub fn view(source: &Layout, key: &[Index<'_>]) -> Option<Layout> {
+        let mut layout = Layout::from_axes([], source.offset());
+        let mut axes = source.axes();
+        for &index in key {
+            let (len, stride) = axes.next()?;
+            match index {
+                Index::At(position) => layout.advance(from_start(position, len)?, stride),
+                Index::Slice(slice) => layout.push_slice(slice, len, stride).ok()?,
+                _ => return None,
+            }
+        }
+        axes.for_each(|(len, stride)| layout.push_axis(len, stride));
+        (!layout.shape().is_empty()).then_some(layout)
+    }
+
     /// Whether [`picked_axes_together`](Self::picked_axes_together) has nothing to move.
     #[inline]
     pub fn is_in_plan_order(&self) -> bool {
@@ -216,6 +232,23 @@ impl<'a> ResolvedKey<'a> {
             .filter(|axis| !self.picks.iter().any(|pick| pick.axes().contains(axis)));
         self.layout.with_axes((0..self.outer).chain(picked).chain(rest))
     }
+}
+
+impl Layout {
+    /// Appends what `slice` leaves of an axis.
+    #[inline(always)]
+    fn push_slice(&mut self, slice: Slice, len: usize, stride: isize) -> Result<()> {
+        let (start, count, step) = slice.locate(len)?;
+        self.advance(start, stride);
+        self.push_axis(count, stride.wrapping_mul(step));
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn from_start(position: isize, len: usize) -> Option<isize> {
+    let position = if position < 0 { position + len as isize } else { position };
+    ((position as usize) < len).then_some(position)
 }
 
 #[inline]

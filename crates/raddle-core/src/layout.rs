@@ -39,7 +39,7 @@ impl Layout {
     }
 
     /// A layout from each axis's length and stride.
-    #[inline]
+    #[inline(always)]
     pub fn from_axes(axes: impl IntoIterator<Item = (usize, isize)>, offset: isize) -> Self {
         let mut layout = Self { offset, ..Self::default() };
         for (len, stride) in axes {
@@ -49,7 +49,7 @@ impl Layout {
     }
 
     /// Elements without gaps, with the axes varying from fastest to slowest as listed.
-    #[inline]
+    #[inline(always)]
     pub fn packed(shape: &[usize], itemsize: usize, axes: impl Iterator<Item = usize>) -> Self {
         let mut layout = Self::from_axes(shape.iter().map(|&len| (len, 0)), 0);
         let mut stride = itemsize;
@@ -61,7 +61,7 @@ impl Layout {
     }
 
     /// Elements without gaps, the last axis varying fastest.
-    #[inline]
+    #[inline(always)]
     pub fn c_order(shape: &[usize], itemsize: usize) -> Self {
         Self::packed(shape, itemsize, (0..shape.len()).rev())
     }
@@ -91,7 +91,7 @@ impl Layout {
     }
 
     /// Appends an axis.
-    #[inline]
+    #[inline(always)]
     pub fn push_axis(&mut self, len: usize, stride: isize) {
         self.shape.push(len);
         self.strides.push(stride);

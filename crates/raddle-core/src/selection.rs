@@ -38,7 +38,7 @@ pub struct IndexPlan<'a> {
 
 impl<'a> IndexPlan<'a> {
     /// Checks that the indices broadcast together. Their values are checked when they are used.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         base: &'a View,
         outer: usize,

@@ -24,7 +24,7 @@ pub struct View {
 
 impl View {
     /// Pairs a layout with a buffer, if it fits.
-    #[inline]
+    #[inline(always)]
     pub fn new(buffer: Arc<Buffer>, mut layout: Layout, dtype: DType) -> Result<Self> {
         let size = checked_size(layout.shape(), dtype)?;
         if size == 0 {
@@ -37,7 +37,7 @@ impl View {
     }
 
     /// New memory in C order, with unspecified contents.
-    #[inline]
+    #[inline(always)]
     pub fn allocate(backend: &'static dyn Backend, shape: &[usize], dtype: DType) -> Result<Self> {
         let size = checked_size(shape, dtype)?;
         let buffer = Arc::new(backend.allocate(size * dtype.size(), false)?);
@@ -47,7 +47,7 @@ impl View {
     }
 
     /// Another view of the same buffer and dtype.
-    #[inline]
+    #[inline(always)]
     pub fn with_layout(&self, layout: Layout) -> Result<Self> {
         Self::new(self.buffer.clone(), layout, self.dtype)
     }

@@ -66,7 +66,9 @@ impl Backend for Cpu {
     }
 
     fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
-        elementwise::map(op, dtype, inputs, out);
+        if !(op == MapOp::Where && select::try_fill_where(dtype, inputs, out)) {
+            elementwise::map(op, dtype, inputs, out);
+        }
         Ok(())
     }
 

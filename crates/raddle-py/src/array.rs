@@ -226,7 +226,12 @@ impl PyArray {
     #[pyo3(signature = (axis=None))]
     fn squeeze(&self, axis: Argument<'_, '_>) -> Result<Self> {
         named("squeeze", || {
-            Ok(Self(self.0.squeeze(arguments::optional_integers(axis)?.as_deref())?))
+            let axes = arguments::optional_integers(axis)?;
+            // With a bare 0 or -1, NumPy lets a 0-d array pass for a 1-d one.
+            let is_bare = axis.is_some_and(|axis| !axis.is_instance_of::<PyTuple>());
+            let is_excused =
+                is_bare && self.0.ndim() == 0 && matches!(axes.as_deref(), Some([0 | -1]));
+            Ok(Self(self.0.squeeze(axes.as_deref().filter(|_| !is_excused))?))
         })
     }
 

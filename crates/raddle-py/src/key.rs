@@ -20,11 +20,6 @@ pub enum Style {
     Outer,
 }
 
-enum Entry<'py> {
-    Basic(Index<'static>),
-    Array(Bound<'py, PyArray>),
-}
-
 /// Calls `use_selection` with what `key` selects from `array`.
 #[inline(always)]
 pub fn select<T>(
@@ -33,34 +28,33 @@ pub fn select<T>(
     style: Style,
     use_selection: impl FnOnce(Selection<'_>) -> Result<T>,
 ) -> Result<T> {
-    let mut entries = SmallVec::<[Entry<'_>; 4]>::new();
-    if let Ok(tuple) = key.cast::<PyTuple>() {
-        let (len, limit) = (tuple.len(), 2 * MAX_AXES);
-        ensure!(len <= limit, Index, "the key has {len} entries; the limit is {limit}");
-        for item in tuple.iter_borrowed() {
-            entries.push(parse_entry(&item)?);
-        }
-    } else {
-        entries.push(parse_entry(key)?);
-    }
-    let mut indices = SmallVec::<[Index<'_>; 4]>::new();
-    for entry in &entries {
-        indices.push(match entry {
-            Entry::Basic(index) => *index,
-            Entry::Array(array) => (&array.get().0).into(),
-        });
-    }
-    use_selection(match style {
-        Style::NumPy => array.select(&indices)?,
-        Style::Outer => array.select_outer(&indices)?,
+    with_indices(key, |indices| {
+        use_selection(match style {
+            Style::NumPy => array.select(indices)?,
+            Style::Outer => array.select_outer(indices)?,
+        })
     })
 }
 
 #[inline(always)]
 pub fn get(array: &Array, key: &Bound<'_, PyAny>, style: Style) -> Result<PyArray> {
-    select(array, key, style, |selection| {
-        let cost = if selection.is_view() { 0 } else { selection.cost() };
-        Ok(PyArray(compute(key.py(), cost, || selection.read())?))
+    let py = key.py();
+    with_indices(key, |indices| {
+        let read = |selection: Selection<'_>| {
+            let cost = if selection.is_view() { 0 } else { selection.cost() };
+            compute(py, cost, || selection.read())
+        };
+        Ok(PyArray(match (style, indices) {
+            (Style::Outer, _) => read(array.select_outer(indices)?),
+            (_, [Index::Array(rows)]) if rows.dtype().is_integer() => {
+                let row: usize = array.shape().iter().skip(1).product();
+                compute(py, row.saturating_mul(rows.size()), || array.get(indices))
+            }
+            _ if indices.iter().any(|index| matches!(index, Index::Array(_))) => {
+                read(array.select(indices)?)
+            }
+            _ => array.get(indices),
+        }?))
     })
 }
 
@@ -78,29 +72,93 @@ pub fn set(
 }
 
 #[inline(always)]
-fn parse_entry<'py>(object: &Bound<'py, PyAny>) -> Result<Entry<'py>> {
-    let basic = if let Ok(slice) = object.cast_exact::<PySlice>() {
-        let (mut start, mut stop, mut step) = (0, 0, 0);
-        // SAFETY: it is a slice, and the three outputs are ours.
-        if unsafe { ffi::PySlice_Unpack(slice.as_ptr(), &mut start, &mut stop, &mut step) } < 0 {
-            return Err(PyErr::fetch(object.py()).into());
-        }
-        Index::Slice(Slice { start: Some(start), stop: Some(stop), step })
-    } else if let Ok(array) = object.cast_exact::<PyArray>() {
-        return Ok(Entry::Array(array.clone()));
-    } else if object.is_exact_instance_of::<PyInt>() {
-        Index::At(object.extract().map_err(|_| beyond_any_axis(object))?)
-    } else if object.is_none() {
-        Index::NewAxis
-    } else if object.is_exact_instance_of::<PyEllipsis>() {
-        Index::Ellipsis
-    } else {
-        return parse_foreign_entry(object);
-    };
-    Ok(Entry::Basic(basic))
+fn with_indices<T>(
+    key: &Bound<'_, PyAny>,
+    use_indices: impl FnOnce(&[Index<'_>]) -> Result<T>,
+) -> Result<T> {
+    // Most keys need no conversion, and so nothing to keep their entries alive.
+    let entries;
+    let mut indices = SmallVec::<[Index<'_>; 4]>::new();
+    if is_native(key) {
+        indices.push(parse_native(key)?);
+    } else if !push_basic_tuple(key, &mut indices)? {
+        entries = native_entries(key)?;
+        indices = entries.iter().map(parse_native).collect::<Result<_>>()?;
+    }
+    use_indices(&indices)
 }
 
-fn parse_foreign_entry<'py>(object: &Bound<'py, PyAny>) -> Result<Entry<'py>> {
+/// Returns whether the key is a short tuple without arrays, all of which is now in `indices`.
+#[inline(always)]
+fn push_basic_tuple(
+    key: &Bound<'_, PyAny>,
+    indices: &mut SmallVec<[Index<'_>; 4]>,
+) -> Result<bool> {
+    let Ok(tuple) = key.cast_exact::<PyTuple>() else { return Ok(false) };
+    for entry in tuple.iter_borrowed() {
+        if !is_basic(&entry) || indices.len() == indices.inline_size() {
+            return Ok(false);
+        }
+        indices.push(parse_basic(&entry)?);
+    }
+    Ok(true)
+}
+
+fn native_entries<'py>(key: &Bound<'py, PyAny>) -> Result<SmallVec<[Bound<'py, PyAny>; 4]>> {
+    let mut entries = SmallVec::<[Bound<'_, PyAny>; 4]>::new();
+    if let Ok(tuple) = key.cast::<PyTuple>() {
+        let (len, limit) = (tuple.len(), 2 * MAX_AXES);
+        ensure!(len <= limit, Index, "the key has {len} entries; the limit is {limit}");
+        for entry in tuple {
+            entries.push(if is_native(&entry) { entry } else { to_native(&entry)? });
+        }
+    } else {
+        entries.push(if is_native(key) { key.clone() } else { to_native(key)? });
+    }
+    Ok(entries)
+}
+
+#[inline(always)]
+fn is_native(entry: &Bound<'_, PyAny>) -> bool {
+    entry.is_exact_instance_of::<PyArray>() || is_basic(entry)
+}
+
+#[inline(always)]
+fn is_basic(entry: &Bound<'_, PyAny>) -> bool {
+    entry.is_exact_instance_of::<PySlice>()
+        || entry.is_exact_instance_of::<PyInt>()
+        || entry.is_none()
+        || entry.is_exact_instance_of::<PyEllipsis>()
+}
+
+#[inline(always)]
+fn parse_native<'a>(entry: &'a Bound<'_, PyAny>) -> Result<Index<'a>> {
+    match entry.cast_exact::<PyArray>() {
+        Ok(array) => Ok((&array.get().0).into()),
+        Err(_) => parse_basic(entry),
+    }
+}
+
+#[inline(always)]
+fn parse_basic(entry: &Bound<'_, PyAny>) -> Result<Index<'static>> {
+    Ok(if entry.is_exact_instance_of::<PySlice>() {
+        let (mut start, mut stop, mut step) = (0, 0, 0);
+        // SAFETY: it is a slice, and the three outputs are ours.
+        if unsafe { ffi::PySlice_Unpack(entry.as_ptr(), &mut start, &mut stop, &mut step) } < 0 {
+            return Err(PyErr::fetch(entry.py()).into());
+        }
+        Index::Slice(Slice { start: Some(start), stop: Some(stop), step })
+    } else if entry.is_exact_instance_of::<PyInt>() {
+        Index::At(entry.extract().map_err(|_| beyond_any_axis(entry))?)
+    } else if entry.is_none() {
+        Index::NewAxis
+    } else {
+        Index::Ellipsis
+    })
+}
+
+/// An integer or one of raddle's arrays, for any other entry that NumPy would take.
+fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let py = object.py();
     let is_array = is_ndarray(object)?;
     // SAFETY: it is a live object.
@@ -112,7 +170,7 @@ fn parse_foreign_entry<'py>(object: &Bound<'py, PyAny>) -> Result<Entry<'py>> {
         && object.extract::<bool>().is_err()
     {
         match object.extract::<isize>() {
-            Ok(position) => return Ok(Entry::Basic(Index::At(position))),
+            Ok(position) => return Ok(PyInt::new(py, position).into_any()),
             Err(error) if error.is_instance_of::<PyOverflowError>(py) => {
                 return Err(beyond_any_axis(object));
             }
@@ -127,7 +185,7 @@ fn parse_foreign_entry<'py>(object: &Bound<'py, PyAny>) -> Result<Entry<'py>> {
     if !is_array && array.size() == 0 {
         array = array.astype(DType::Int64, Order::C)?;
     }
-    Ok(Entry::Array(Bound::new(py, PyArray(array))?))
+    Ok(Bound::new(py, PyArray(array))?.into_any())
 }
 
 #[cold]

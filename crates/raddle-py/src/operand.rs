@@ -111,6 +111,10 @@ impl<'a> Value<'a> {
     /// A value to be stored in `target`. As in NumPy, a list is read straight into its dtype.
     #[inline]
     pub fn for_storing_in(object: &'a Bound<'_, PyAny>, target: &Array) -> Result<Self> {
+        if target.dtype() == DType::Bool && object.is_exact_instance_of::<PyInt>() {
+            // Even one too large for any float.
+            return Ok(Self::Scalar(Scalar::Bool(object.is_truthy()?)));
+        }
         Self::with_dtype_hint(object, Some(target.device()), Some(target.dtype()))
     }
 

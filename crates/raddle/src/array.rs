@@ -27,7 +27,7 @@ impl Array {
     }
 
     /// A view of the same memory.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_layout(&self, layout: Layout) -> Result<Self> {
         Ok(Self::borrowing(self.view.with_layout(layout)?, self.is_writeable()))
     }

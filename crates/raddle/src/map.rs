@@ -145,7 +145,8 @@ impl<'a> Call<'a> {
                 Operand::Scalar(Scalar::HugeInt(value)) => value as i128,
                 _ => continue,
             };
-            if !range.contains(&value) && !self.arrays.is_empty() {
+            if !range.contains(&value) && self.arrays.iter().any(|array| array.dtype().is_integer())
+            {
                 return backend.copy(verdict(nth, value.cmp(&0)), out).map(|()| true);
             }
         }

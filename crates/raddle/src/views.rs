@@ -147,8 +147,6 @@ impl Array {
     pub fn squeeze(&self, axes: Option<&[isize]>) -> Result<Self> {
         let shape = self.shape();
         let dropped = match axes {
-            // NumPy lets a 0-d array pass for a 1-d one here.
-            Some([0 | -1]) if shape.is_empty() => Shape::new(),
             Some(axes) => resolve_axes(axes, shape.len()).during("squeeze")?,
             None => (0..shape.len()).filter(|&axis| shape[axis] == 1).collect(),
         };

@@ -7,10 +7,10 @@ use super::tiles::Tiling;
 use super::{map, transpose};
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
-use crate::runtime::{Ptr, Scratch, pool};
+use crate::runtime::{LINE, Ptr, Scratch, pool};
 use crate::walk::Walk;
 
-const TILE_BYTES: usize = 16 << 10;
+const TILE_BYTES: usize = 32 << 10;
 
 /// A rectangle of elements: where it starts, and the bytes between rows and between columns.
 #[derive(Clone, Copy)]
@@ -110,7 +110,15 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
     pool::for_ranges(tiling.count(), 2 * tiling.tile_size() * size, |numbers| {
         let mut scratch = Scratch::<TILE_BYTES>::new();
         let stream = streams.then(Stream::new);
-        for tile in tiling.tiles(numbers) {
+        let mut tiles = tiling.tiles(numbers).peekable();
+        while let Some(tile) = tiles.next() {
+            let next = tiles.peek().filter(|_| tiling.transposes).map_or(Lookahead::NONE, |next| {
+                Lookahead::down_columns(
+                    grid(from.offset(next.offsets[1]), 1, rows, columns),
+                    next.rows,
+                    next.columns,
+                )
+            });
             let to = grid(to.offset(tile.offsets[0]), 0, rows, columns);
             let from = grid(from.offset(tile.offsets[1]), 1, rows, columns);
             let staged = Grid::packed(scratch.ptr(), tile.columns, size);
@@ -119,7 +127,7 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
             unsafe {
                 if let Some(stream) = &stream {
                     copy_grid(size, staged, from, rows, columns);
-                    stream_rows(stream, to, staged, rows);
+                    stream_rows(stream, to, staged, rows, next);
                 } else if tiling.transposes && rows > 4 && columns > 4 {
                     // Far-apart rows share cache sets, so only one side may be visited piecemeal.
                     copy_grid(size, staged, from, rows, columns);
@@ -132,13 +140,62 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
     });
 }
 
+/// Writes a staged tile out while the next one's source comes in, so that memory is never idle.
+///
 /// # Safety
 /// `from` must be packed, and `to` valid for as many rows of the same length.
-unsafe fn stream_rows(stream: &Stream, to: Grid, from: Grid, rows: usize) {
-    let (runs, bytes) = if to.row == from.row { (1, rows) } else { (rows, 1) };
+unsafe fn stream_rows(stream: &Stream, to: Grid, from: Grid, rows: usize, mut next: Lookahead) {
+    const SLICE: usize = 4 * LINE;
+    let (runs, rows_each) = if to.row == from.row { (1, rows) } else { (rows, 1) };
+    let bytes = rows_each * from.row as usize;
     for run in 0..runs {
-        // SAFETY: the caller's rows.
-        unsafe { stream.copy(to.at(run, 0), from.at(run, 0), bytes * from.row as usize) };
+        let (to, from) = (to.at(run, 0), from.at(run, 0));
+        let mut done = 0;
+        while done < bytes {
+            let len = (SLICE - to.add(done).address() % LINE).min(bytes - done);
+            next.fetch(len);
+            // SAFETY: a part of the caller's rows.
+            unsafe { stream.copy(to.add(done), from.add(done), len) };
+            done += len;
+        }
+    }
+}
+
+/// Prefetches evenly spaced runs of bytes, a little at a time.
+struct Lookahead {
+    run: Ptr,
+    stride: isize,
+    run_bytes: usize,
+    runs: usize,
+    done: usize,
+}
+
+impl Lookahead {
+    const NONE: Self = Self { run: Ptr::NULL, stride: 0, run_bytes: 0, runs: 0, done: 0 };
+
+    fn down_columns(grid: Grid, rows: usize, columns: usize) -> Self {
+        let column_bytes = rows * grid.row.max(0) as usize;
+        let (runs, run_bytes) = if grid.column == column_bytes as isize {
+            (1, columns * column_bytes)
+        } else {
+            (columns, column_bytes)
+        };
+        Self { run: grid.start, stride: grid.column, run_bytes, runs, done: 0 }
+    }
+
+    #[inline(always)]
+    fn fetch(&mut self, bytes: usize) {
+        for _ in 0..bytes.div_ceil(LINE) {
+            if self.runs == 0 {
+                return;
+            }
+            self.run.add(self.done).prefetch();
+            self.done += LINE;
+            if self.done >= self.run_bytes {
+                self.run.add(self.run_bytes).offset(-1).prefetch();
+                (self.run, self.runs, self.done) = (self.run.offset(self.stride), self.runs - 1, 0);
+            }
+        }
     }
 }
 

@@ -11,6 +11,9 @@ pub trait Move: Copy {
     /// Whether a run is so short that it rarely spans two cache lines.
     const SHORT: bool = false;
 
+    /// Whether the bytes at `to` pass through the cache.
+    const READS_TARGET: bool = true;
+
     /// # Safety
     /// `to` and `from` must each be valid for one run.
     unsafe fn apply(self, to: Ptr, from: Ptr);

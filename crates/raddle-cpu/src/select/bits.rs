@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, SimdBase, SimdMask, u8x64};
+use fearless_simd::{Simd, SimdBase, SimdMask, u8x64, u16x8};
 use raddle_core::{DType, Input, MaskPlan, Result, View};
 
 use crate::Cpu;
 use crate::elementwise::copy;
 use crate::runtime::simd::with_simd;
-use crate::runtime::{Ptr, memory, pool};
+use crate::runtime::{Ptr, Scratch, memory, pool};
 
 /// Elements in a word.
 pub const WORD: usize = 64;
@@ -16,13 +16,13 @@ pub const WORD: usize = 64;
 const GROUP: usize = 64;
 
 /// For each byte, the positions of its set bits.
-static SET_BITS: [[u8; 8]; 256] = {
+static SET_BITS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
     while byte < 256 {
         let (mut rest, mut nth) = (byte as u8, 0);
         while rest != 0 {
-            table[byte][nth] = rest.trailing_zeros() as u8;
+            table[byte][nth] = rest.trailing_zeros() as u16;
             (rest, nth) = (rest & (rest - 1), nth + 1);
         }
         byte += 1;
@@ -71,20 +71,30 @@ pub fn plan_mask(mask: &View) -> Result<MaskPlan> {
 unsafe fn pack<S: Simd>(simd: S, bytes: Ptr, len: usize, words: Ptr) -> usize {
     let mut count = 0;
     for nth in 0..len.div_ceil(WORD) {
-        let mut padded = [0_u8; WORD];
-        let mut from = bytes.add(nth * WORD);
-        // SAFETY: a whole word's bytes, or a padded copy of the last few.
+        // SAFETY: some of the caller's bytes, and the word for them.
         unsafe {
-            if len - nth * WORD < WORD {
-                Ptr::to_mut(&mut padded).copy_from(from, len % WORD);
-                from = Ptr::to(&padded);
-            }
-            let word = !from.load::<S, u8x64<S>>(simd).simd_eq(0).to_bitmask();
+            let word = pack_word(simd, bytes.add(nth * WORD), len - nth * WORD);
             words.set(nth, word);
             count += word.count_ones() as usize;
         }
     }
     count
+}
+
+/// A bit for each of the first [`WORD`] of `len` bytes, set if it is not zero.
+#[inline(always)]
+pub unsafe fn pack_word<S: Simd>(simd: S, bytes: Ptr, len: usize) -> u64 {
+    bytes.add(2048).prefetch();
+    let vector: u8x64<S> = if len >= WORD {
+        // SAFETY: the caller's bytes.
+        unsafe { bytes.load(simd) }
+    } else {
+        let mut padded = [0_u8; WORD];
+        // SAFETY: the caller's bytes, which are fewer than the room for them.
+        unsafe { Ptr::to_mut(&mut padded).copy_from(bytes, len) };
+        u8x64::load_array(simd, padded)
+    };
+    !vector.simd_eq(0).to_bitmask()
 }
 
 /// Reads a plan made by [`plan_mask`].
@@ -133,34 +143,48 @@ impl<'a> Bits<'a> {
     /// `out` must have room for them.
     pub unsafe fn positions(&self, ranks: Range<usize>, stride: isize, out: Ptr) {
         assert!(ranks.start < ranks.end && ranks.end <= self.count);
-        with_simd!(|_| {
+        with_simd!(|simd| {
+            // Positions are first found as 16-bit distances, eight to a small store, then widened.
+            const BATCH: usize = 128;
+            let mut scratch = Scratch::<{ 2 * (BATCH + WORD + 8) }>::new();
+            let (near, busy) = (scratch.ptr(), if self.is_sparse() { 16 } else { 1 });
             let (mut word, mut bits) = self.find(ranks.start);
-            let (wanted, busy) = (ranks.len(), if self.is_sparse() { 24 } else { 1 });
-            let mut done = 0;
-            while done < wanted {
-                if wanted - done >= WORD + 8 && bits.count_ones() >= busy {
-                    for (nth, byte) in bits.to_le_bytes().into_iter().enumerate() {
-                        let first = (word * WORD + 8 * nth) as i64;
-                        let found = SET_BITS[usize::from(byte)].map(|bit| first + i64::from(bit));
-                        // SAFETY: there is room for a whole word's positions and eight more.
-                        unsafe { out.nth::<i64>(done).set(0, found) };
-                        done += byte.count_ones() as usize;
+            let (mut out, mut wanted) = (out, ranks.len());
+            while wanted > 0 {
+                let (first, mut found) = (word, 0);
+                while found < wanted.min(BATCH) && word - first < (1 << 16) / WORD {
+                    let start = ((word - first) * WORD) as u16;
+                    if bits.count_ones() >= busy {
+                        let mut starts = u16x8::splat(simd, start);
+                        for byte in bits.to_le_bytes() {
+                            let set = u16x8::load_array(simd, SET_BITS[usize::from(byte)]);
+                            // SAFETY: past a batch there is room for a word and eight more.
+                            unsafe { near.nth::<u16>(found).store(set + starts) };
+                            (starts, found) = (starts + 8, found + byte.count_ones() as usize);
+                        }
+                    } else {
+                        while bits != 0 {
+                            // SAFETY: past a batch there is room for a word.
+                            unsafe { near.set(found, start + bits.trailing_zeros() as u16) };
+                            (bits, found) = (bits & (bits - 1), found + 1);
+                        }
                     }
-                } else {
-                    while bits != 0 && done < wanted {
-                        // SAFETY: `done` is below `wanted`.
-                        unsafe { out.set(done, word * WORD + bits.trailing_zeros() as usize) };
-                        (bits, done) = (bits & (bits - 1), done + 1);
+                    word += 1;
+                    bits = self.words.get(word).copied().unwrap_or(0);
+                }
+                let (found, first) = (found.min(wanted), (first * WORD) as isize);
+                out.add(2048).prefetch_range(8 * found);
+                for nth in 0..found {
+                    // SAFETY: one of the distances just found, and the caller's room for it.
+                    unsafe {
+                        let position = first + near.read::<u16>(nth) as isize;
+                        out.set(
+                            nth,
+                            if stride == 1 { position } else { position.wrapping_mul(stride) },
+                        );
                     }
                 }
-                word += 1;
-                bits = self.words.get(word).copied().unwrap_or(0);
-            }
-            if stride != 1 {
-                for nth in 0..wanted {
-                    // SAFETY: just written.
-                    unsafe { out.set(nth, out.read::<isize>(nth).wrapping_mul(stride)) };
-                }
+                (out, wanted) = (out.nth::<isize>(found), wanted - found);
             }
         })
     }

@@ -1,10 +1,12 @@
 //! Scatters that join each value with the element in place: `add.at` and its kin.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use raddle_core::{DType, Element, MapOp, with_element};
 
-use super::pass::{Pass, RowKernel, move_rows};
+use super::direct::Direct;
+use super::pass::{Pass, RowKernel, Traversal};
 use crate::elementwise::arithmetic::Number;
 use crate::elementwise::kernels::{self, Cast, Kernel, with_signless};
 use crate::elementwise::moves::Move;
@@ -20,15 +22,27 @@ pub struct Combine {
 
 impl RowKernel for Combine {
     unsafe fn run(&self, pass: &Pass) {
+        // SAFETY: the caller's promise.
+        unsafe { self.traverse(pass) };
+    }
+
+    unsafe fn run_direct(&self, direct: &Direct) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.traverse(direct) }
+    }
+}
+
+impl Combine {
+    unsafe fn traverse(&self, pass: &impl Traversal) -> bool {
         macro_rules! apply {
             ($with_types:ident, $function:expr) => {
                 match (self.target, self.values) {
                     // A float32 target meets float64 values whenever they come from Python.
-                    (DType::Float32, DType::Float64) => join::<f32, f64>(pass, $function),
+                    (DType::Float32, DType::Float64) => join::<f32, f64, _>(pass, $function),
                     (target, values) if target == values => {
-                        $with_types!(target, T => join::<T, T>(pass, $function))
+                        $with_types!(target, T => join::<T, T, _>(pass, $function))
                     }
-                    _ => move_rows::<_, true>(ThroughCasts::new(self, pass.run_len), pass),
+                    _ => pass.apply::<_, true>(ThroughCasts::new(self, pass.run_len())),
                 }
             };
         }
@@ -47,15 +61,18 @@ impl RowKernel for Combine {
 }
 
 #[inline(never)]
-unsafe fn join<T: Element, V: Element>(pass: &Pass, function: impl Fn(V, V) -> V + Copy) {
-    let (len, types) = (pass.run_len, PhantomData::<(T, V)>);
-    if len == 1 {
+unsafe fn join<T: Element, V: Element, P: Traversal>(
+    pass: &P,
+    function: impl Fn(V, V) -> V + Copy,
+) -> bool {
+    let (len, types) = (pass.run_len(), PhantomData::<(T, V)>);
+    if P::SINGLE || len == 1 {
         // SAFETY: the caller's pass.
-        unsafe { move_rows::<_, true>(Join::<_, _, _, true> { function, len, types }, pass) }
+        unsafe { pass.apply::<_, true>(Join::<_, _, _, true> { function, len, types }) }
     } else {
         let mover = Join::<_, _, _, false> { function, len, types };
         // SAFETY: the caller's pass.
-        with_simd!(|_| unsafe { move_rows::<_, true>(mover, pass) })
+        with_simd!(|_| unsafe { pass.apply::<_, true>(mover) })
     }
 }
 
@@ -78,11 +95,34 @@ impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy, const SINGLE: bool> Move
 
     #[inline(always)]
     unsafe fn apply(self, to: Ptr, from: Ptr) {
-        for nth in 0..if SINGLE { 1 } else { self.len } {
-            // SAFETY: an element of the caller's runs.
-            let (old, value) = unsafe { (to.get::<T>(nth), from.get::<V>(nth)) };
-            // SAFETY: as above.
-            unsafe { to.set::<T>(nth, (self.function)(old.cast(), value).cast()) };
+        // SAFETY: the blocks tile the caller's runs.
+        unsafe {
+            if SINGLE {
+                return self.blocks::<1>(to, from, 0..1);
+            }
+            let (wide, narrow) = (self.len & !15, self.len & !3);
+            self.blocks::<16>(to, from, 0..wide);
+            self.blocks::<4>(to, from, wide..narrow);
+            self.blocks::<1>(to, from, narrow..self.len);
+        }
+    }
+}
+
+impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy, const SINGLE: bool> Join<T, V, F, SINGLE> {
+    /// Reading a whole block before writing it vectorises without a test for overlap on each row.
+    #[inline(always)]
+    unsafe fn blocks<const N: usize>(self, to: Ptr, from: Ptr, range: Range<usize>) {
+        let mut first = range.start;
+        while first < range.end {
+            let mut block = [false.cast::<T>(); N];
+            for (nth, new) in (first..).zip(&mut block) {
+                // SAFETY: an element of the caller's runs.
+                let (old, value) = unsafe { (to.get::<T>(nth), from.get::<V>(nth)) };
+                *new = (self.function)(old.cast(), value).cast();
+            }
+            // SAFETY: a block of the caller's run.
+            unsafe { to.nth::<T>(first).set(0, block) };
+            first += N;
         }
     }
 }

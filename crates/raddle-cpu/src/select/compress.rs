@@ -4,20 +4,20 @@
 use std::ops::Range;
 
 use fearless_simd::{Select, Simd, SimdBase, SimdIntElement, SimdMask};
-use raddle_core::{MaskPlan, Result, Shape, View};
+use raddle_core::{DType, Input, MaskPlan, Result, Shape, View};
 
-use super::bits::{Bits, WORD};
+use super::bits::{Bits, WORD, pack_word};
 use super::nonzero::MaskedRows;
 use super::pass::{Read, Write};
-use super::transfer::{Order, Picked, Transfer};
+use super::transfer::{Motion, Picked, Transfer};
 use crate::elementwise::moves::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, Scratch, pool};
 use crate::walk::Walk;
 
-/// Bytes of source compressed at a time when the output is staged.
-const STAGE_BYTES: usize = 8 << 10;
+/// Kept rows leave the stage this often, which overlaps their writing with the reading.
+const STAGE_BYTES: usize = 2 << 10;
 /// How far ahead of a sweep to ask for memory.
 const AHEAD_BYTES: usize = 2 << 10;
 
@@ -43,13 +43,7 @@ pub fn compress(mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result
     let transfer = Transfer::new(&Picked { indexed: from, axes: 0..axes, shape: out.shape() }, out);
     let locator = masked_rows(bits, axes, from);
     // SAFETY: the locator walks the masked axes, and the dtypes are equal.
-    unsafe {
-        if transfer.has_huge_rows() {
-            transfer.copy_huge_rows(&locator, false);
-        } else {
-            transfer.run(&locator, &Read { size, streams }, Order::Any)?;
-        }
-    }
+    unsafe { transfer.run(&locator, &Read { size, streams }, Motion::Read)? };
     Ok(())
 }
 
@@ -90,13 +84,40 @@ pub fn expand(mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Res
     let locator = masked_rows(bits, axes, target);
     // SAFETY: the locator walks the masked axes, and the dtypes are equal.
     unsafe {
-        if transfer.has_huge_rows() {
-            transfer.copy_huge_rows(&locator, true);
-        } else {
-            transfer.run(&locator, &Write { size }, Order::Any)?;
-        }
-    }
+        transfer.run(
+            &locator,
+            &Write::new(target, shape.iter().product()),
+            Motion::WriteDistinct,
+        )?
+    };
     Ok(())
+}
+
+/// Does `target = where(mask, item, target)` in one sweep that skips what the mask leaves alone.
+/// Returns false, having done nothing, if the inputs are anything else.
+pub fn try_fill_where(dtype: DType, inputs: &[Input<'_>], target: &View) -> bool {
+    let [Input::View(mask), Input::Item(item), Input::View(rest)] = inputs else { return false };
+    let is_plain = |view: &View| view.is_c_contiguous() && view.size() == target.size();
+    let size = dtype.size();
+    if ![*mask, rest, target].into_iter().all(is_plain)
+        || rest.address() != target.address()
+        || [item.dtype(), rest.dtype(), target.dtype()] != [dtype; 3]
+        || mask.dtype() != DType::Bool
+        || size > 8
+    {
+        return false;
+    }
+    let (len, bytes, rows) = (target.size(), Ptr::first(mask), Ptr::first(target));
+    pool::for_ranges(len.div_ceil(WORD), WORD * (1 + 2 * size), |words| {
+        with_word!(size, T => with_simd!(|simd| for first in words.map(|number| number * WORD) {
+            // SAFETY: the mask and the target both have `len` elements, and the item is a `T`.
+            unsafe {
+                let word = pack_word(simd, bytes.add(first), len - first);
+                fill_word::<_, T>(simd, word, len - first >= WORD, Ptr::to(item.bytes()).read(0), rows.nth::<T>(first));
+            }
+        }), else unreachable!())
+    });
+    true
 }
 
 fn is_vector_work(masked: &View, row_bytes: usize, bits: &Bits<'_>) -> bool {
@@ -193,21 +214,35 @@ unsafe fn fill_range<S: Simd, T: SimdIntElement>(
     value: T,
     target: Ptr,
 ) {
-    let values = T::Native::<S>::splat(simd, value);
     for number in words {
-        let (word, rows) = (bits.words[number], target.nth::<T>(number * WORD));
+        let is_whole = (number + 1) * WORD <= bits.size;
+        // SAFETY: the target has a row for each bit.
+        unsafe {
+            fill_word(simd, bits.words[number], is_whole, value, target.nth::<T>(number * WORD))
+        };
+    }
+}
+
+#[inline(always)]
+unsafe fn fill_word<S: Simd, T: SimdIntElement>(
+    simd: S,
+    word: u64,
+    is_whole: bool,
+    value: T,
+    rows: Ptr,
+) {
+    if word != 0 && is_whole {
         prefetch_word::<T>(rows);
-        if word != 0 && (number + 1) * WORD <= bits.size {
-            for nth in 0..WORD / T::Native::<S>::LEN {
-                let at = rows.nth::<T>(nth * T::Native::<S>::LEN);
-                let (mask, _) = lanes_of::<S, T::Native<S>>(simd, word, nth);
-                // SAFETY: the word is whole.
-                unsafe { at.store(mask.select(values, at.load(simd))) };
-            }
-        } else {
-            // SAFETY: a set bit is a row of the target.
-            set_bits(word).for_each(|bit| unsafe { rows.set(bit, value) });
+        let values = T::Native::<S>::splat(simd, value);
+        for nth in 0..WORD / T::Native::<S>::LEN {
+            let at = rows.nth::<T>(nth * T::Native::<S>::LEN);
+            let (mask, _) = lanes_of::<S, T::Native<S>>(simd, word, nth);
+            // SAFETY: the word is whole.
+            unsafe { at.store(mask.select(values, at.load(simd))) };
         }
+    } else {
+        // SAFETY: a set bit is a row of the target.
+        set_bits(word).for_each(|bit| unsafe { rows.set(bit, value) });
     }
 }
 

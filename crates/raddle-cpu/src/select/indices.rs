@@ -1,18 +1,20 @@
 //! Selection by integer arrays.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use raddle_core::{DType, Element, Error, IndexMode, IndexPlan, Kind, MapOp, Result, View};
+use raddle_core::{DType, Element, Error, IndexMode, IndexPlan, Input, Kind, MapOp, Result, View};
 use raddle_core::{error, with_element};
 use smallvec::SmallVec;
 
 use super::combine::Combine;
-use super::pass::{Read, Write};
-use super::transfer::{Locator, Order, Picked, Transfer};
+use super::direct::Direct;
+use super::pass::{Read, RowKernel, Write};
+use super::transfer::{FAR_BYTES, Locator, Motion, Picked, Transfer};
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool, stream};
 use crate::walk::Walk;
+use crate::{Cpu, elementwise::copy};
 
 macro_rules! with_integer {
     ($dtype:expr, $alias:ident => $body:expr) => {
@@ -35,38 +37,62 @@ pub fn check_indices(plan: &IndexPlan<'_>) -> Result<()> {
 pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
     assert!(out.is_c_contiguous() && out.dtype() == plan.base().dtype() && out.size() > 0);
     let size = out.dtype().size();
-    let locator = Indices::new(plan);
-    let transfer = Transfer::new(&picked(plan), out);
     let kernel = Read { size, streams: stream::is_worthwhile(out.size() * size) };
-    // SAFETY: the locator and the transfer come from one plan, and the dtypes are equal.
-    let found = unsafe {
-        if transfer.has_huge_rows() {
-            transfer.copy_huge_rows(&locator, false)
-        } else {
-            transfer.run(&locator, &kernel, Order::Any)?
+    let found = if let Some(direct) = Direct::new(plan, out) {
+        let failed = AtomicBool::new(false);
+        pool::for_ranges(direct.count, direct.cost(), |range| {
+            // SAFETY: the dtypes are equal.
+            if !unsafe { kernel.run_direct(&direct.part(range)) } {
+                failed.store(true, Relaxed);
+            }
+        });
+        !failed.into_inner()
+    } else {
+        // SAFETY: the locator and the transfer come from one plan, and the dtypes are equal.
+        unsafe {
+            Transfer::new(&picked(plan), out).run(&Indices::new(plan), &kernel, Motion::Read)?
         }
     };
     if found { Ok(()) } else { Err(first_bad_index(plan)) }
 }
 
 pub fn scatter(plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
-    let target = plan.base().dtype();
-    assert!((combine.is_some() || values.dtype() == target) && !plan.shape().contains(&0));
-    check_indices(plan)?;
-    let picked = picked(plan);
-    let rearranged = picked.rearrange(values)?;
-    let transfer = Transfer::new(&picked, rearranged.as_ref().unwrap_or(values));
-    let locator = Indices::new(plan);
-    // SAFETY: the locator and the transfer come from one plan, and each kernel gets its dtypes.
-    let found = unsafe {
-        match combine {
-            Some(op) => {
-                let kernel = Combine { op, target, values: values.dtype() };
-                transfer.run(&locator, &kernel, Order::Sequential)?
-            }
-            None if transfer.has_huge_rows() => transfer.copy_huge_rows(&locator, true),
-            None => transfer.run(&locator, &Write { size: target.size() }, Order::Sequential)?,
+    let target = plan.base();
+    assert!((combine.is_some() || values.dtype() == target.dtype()) && !plan.shape().contains(&0));
+    let (kernel, motion): (&dyn RowKernel, _) = match combine {
+        Some(op) => {
+            (&Combine { op, target: target.dtype(), values: values.dtype() }, Motion::Combine)
         }
+        None => (&Write::new(target, plan.shape().iter().product()), Motion::Write),
+    };
+    // One thread alone keeps the order, and is as fast as several until the target is very large.
+    let is_alone = |direct: &Direct| {
+        direct.reach() <= FAR_BYTES
+            || crate::num_threads() == 1
+            || direct.count * direct.cost() < pool::PARALLEL_BYTES
+    };
+    let found = if let Some(direct) = Direct::new(plan, values).filter(is_alone) {
+        // A small target is cheaper to save and restore than its indices are to read twice.
+        let is_small = 16 * target.size() * target.dtype().size() <= direct.traffic();
+        let saved =
+            is_small.then(|| View::allocate(&Cpu, target.shape(), target.dtype())).transpose()?;
+        match &saved {
+            Some(saved) => copy(Input::View(target), saved),
+            None => check_indices(plan)?,
+        }
+        // SAFETY: the kernel is for these dtypes.
+        let found = unsafe { kernel.run_direct(&direct) };
+        if let Some(saved) = saved.filter(|_| !found) {
+            copy(Input::View(&saved), target);
+        }
+        found
+    } else {
+        check_indices(plan)?;
+        let picked = picked(plan);
+        let rearranged = picked.rearrange(values)?;
+        let transfer = Transfer::new(&picked, rearranged.as_ref().unwrap_or(values));
+        // SAFETY: the locator and the transfer come from one plan, and the kernel is for its dtypes.
+        unsafe { transfer.run(&Indices::new(plan), kernel, motion)? }
     };
     if found { Ok(()) } else { Err(first_bad_index(plan)) }
 }

@@ -6,8 +6,8 @@ use raddle_core::{DType, MaskPlan, View};
 
 use super::bits::Bits;
 use super::transfer::Locator;
-use crate::runtime::stream::{self, Stream};
-use crate::runtime::{Ptr, Scratch, pool};
+
+use crate::runtime::{Ptr, pool};
 use crate::walk::Walk;
 
 const BLOCK: usize = 2048;
@@ -19,31 +19,23 @@ pub fn nonzero(mask: &MaskPlan, shape: &[usize], out: &View) {
     if out.size() == 0 {
         return;
     }
-    let streams = stream::is_worthwhile(8 * out.size());
+    let row_of = |axis: usize, rank: usize| Ptr::first(out).nth::<i64>(axis * bits.count + rank);
     let cost = 8 * shape.len() + bits.size / bits.count / 4;
     pool::for_ranges(bits.count, cost, |ranks| {
-        let (mut rest, mut coordinates) =
-            (Scratch::<{ 8 * BLOCK }>::new(), Scratch::<{ 8 * BLOCK }>::new());
-        let (rest, coordinates) = (rest.ptr(), coordinates.ptr());
-        let stream = streams.then(Stream::new);
         for first in ranks.clone().step_by(BLOCK) {
-            let len = BLOCK.min(ranks.end - first);
-            // SAFETY: a block fits the scratch.
+            // The first axis's row holds what is left of each flat position.
+            let (len, rest) = (BLOCK.min(ranks.end - first), row_of(0, first));
+            // SAFETY: this block of `out` is ours.
             unsafe { bits.positions(first..first + len, 1, rest) };
-            for (axis, &axis_len) in shape.iter().enumerate().rev() {
-                let to = Ptr::first(out).nth::<i64>(axis * bits.count + first);
-                let divisor = Divisor::new(axis_len, bits.size);
-                // SAFETY: `len` positions are in the scratch, and this block of `out` is ours.
-                unsafe {
-                    for nth in 0..if axis > 0 { len } else { 0 } {
+            for (axis, &axis_len) in shape.iter().enumerate().skip(1).rev() {
+                let (divisor, coordinates) =
+                    (Divisor::new(axis_len, bits.size), row_of(axis, first));
+                for nth in 0..len {
+                    // SAFETY: as above.
+                    unsafe {
                         let (quotient, remainder) = divisor.divide(rest.read(nth));
                         rest.set(nth, quotient);
                         coordinates.set(nth, remainder);
-                    }
-                    let from = if axis > 0 { coordinates } else { rest };
-                    match &stream {
-                        Some(stream) => stream.copy(to, from, 8 * len),
-                        None => to.copy_from(from, 8 * len),
                     }
                 }
             }

@@ -1,13 +1,16 @@
 //! The loop that moves one block of selected rows.
 
-use crate::elementwise::moves::{Move, with_move};
-use crate::runtime::Ptr;
-use crate::runtime::stream::Stream;
+use super::direct::Direct;
+use raddle_core::View;
+
+use crate::elementwise::moves::{Exact, Move, with_move, with_word};
+use crate::runtime::stream::{self, Stream};
+use crate::runtime::{LINE, Ptr};
 use crate::walk::Axis;
 
 /// Bytes to have on their way from memory, and the most rows that may be.
 const AHEAD_BYTES: usize = 4 << 10;
-const AHEAD_ROWS: usize = 48;
+const AHEAD_ROWS: usize = 64;
 
 /// A block of rows, between the array that is indexed and the plain one that is not.
 #[derive(Clone, Copy)]
@@ -29,11 +32,33 @@ pub struct Pass {
     pub prefetches: bool,
 }
 
-/// What is done with the rows of a [`Pass`].
+/// A loop over pairs of runs, which a kernel supplies with the [`Move`] for its dtypes.
+pub trait Traversal {
+    /// Whether every run is one element.
+    const SINGLE: bool = false;
+
+    /// The elements in a run.
+    fn run_len(&self) -> usize;
+
+    /// Applies `mover` to each run of each row, in order: towards the indexed array if `WRITES`.
+    /// False means an index was out of bounds.
+    ///
+    /// # Safety
+    /// Every row that is in bounds must be valid on both sides.
+    unsafe fn apply<M: Move, const WRITES: bool>(&self, mover: M) -> bool;
+}
+
+/// What is done with selected rows.
 pub trait RowKernel: Sync {
     /// # Safety
     /// Every row of the pass must be valid on both sides.
     unsafe fn run(&self, pass: &Pass);
+
+    /// False means an index was out of bounds.
+    ///
+    /// # Safety
+    /// Its elements must have the kernel's dtypes.
+    unsafe fn run_direct(&self, direct: &Direct) -> bool;
 }
 
 /// Copies rows out of the indexed array.
@@ -48,24 +73,56 @@ impl RowKernel for Read {
         let bytes = pass.run_len * self.size;
         let is_dense = pass.runs.len == 1 && pass.step == bytes as isize;
         if self.streams && is_dense && (pass.plain.address() | bytes).is_multiple_of(16) {
-            // SAFETY: the caller's pass, whose output runs are aligned and written once.
-            unsafe { move_rows::<_, false>(Streamed(&Stream::new(), bytes), pass) }
+            // SAFETY: the caller's pass, whose output runs are aligned.
+            unsafe { pass.apply::<_, false>(Streamed(&Stream::new(), bytes)) };
         } else {
             // SAFETY: the caller's pass.
-            with_move!(bytes, |mover| unsafe { move_rows::<_, false>(mover, pass) })
+            with_move!(bytes, |mover| unsafe { pass.apply::<_, false>(mover) });
         }
+    }
+
+    #[inline]
+    unsafe fn run_direct(&self, direct: &Direct) -> bool {
+        // SAFETY: the caller's elements.
+        with_word!(self.size, T => unsafe { direct.apply::<_, false>(Exact::<{ size_of::<T>() }>) })
     }
 }
 
 /// Copies rows into the indexed array.
 pub struct Write {
-    pub size: usize,
+    size: usize,
+    /// Whether so many whole cache lines are replaced that fetching them first would be waste.
+    streams: bool,
+}
+
+impl Write {
+    /// For writing `elements` elements of `target`.
+    pub fn new(target: &View, elements: usize) -> Self {
+        let size = target.dtype().size();
+        let Some((last, others)) = target.strides().split_last() else {
+            return Self { size, streams: false };
+        };
+        let starts = others.iter().fold(target.address(), |bits, &stride| bits | stride as usize);
+        let is_lined_up = starts.is_multiple_of(LINE) && *last == size as isize;
+        Self { size, streams: is_lined_up && stream::is_worthwhile(elements * size) }
+    }
 }
 
 impl RowKernel for Write {
     unsafe fn run(&self, pass: &Pass) {
-        // SAFETY: the caller's pass.
-        with_move!(pass.run_len * self.size, |mover| unsafe { move_rows::<_, true>(mover, pass) })
+        let bytes = pass.run_len * self.size;
+        if self.streams && (pass.indexed.address() | bytes).is_multiple_of(LINE) {
+            // SAFETY: the caller's pass. Its runs span the last axis, so they start on cache lines.
+            unsafe { pass.apply::<_, true>(Streamed(&Stream::new(), bytes)) };
+        } else {
+            // SAFETY: the caller's pass.
+            with_move!(bytes, |mover| unsafe { pass.apply::<_, true>(mover) });
+        }
+    }
+
+    unsafe fn run_direct(&self, direct: &Direct) -> bool {
+        // SAFETY: the caller's elements.
+        with_word!(self.size, T => unsafe { direct.apply::<_, true>(Exact::<{ size_of::<T>() }>) })
     }
 }
 
@@ -73,6 +130,8 @@ impl RowKernel for Write {
 struct Streamed<'a>(&'a Stream, usize);
 
 impl Move for Streamed<'_> {
+    const READS_TARGET: bool = false;
+
     #[inline(always)]
     fn bytes(self) -> usize {
         self.1
@@ -85,12 +144,21 @@ impl Move for Streamed<'_> {
     }
 }
 
-/// Applies `mover` to each run of each row, in order: towards the indexed array if `WRITES`.
-///
-/// # Safety
-/// Every row of the pass must be valid on both sides.
+impl Traversal for Pass {
+    fn run_len(&self) -> usize {
+        self.run_len
+    }
+
+    #[inline(always)]
+    unsafe fn apply<M: Move, const WRITES: bool>(&self, mover: M) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { move_rows::<M, WRITES>(mover, self) };
+        true
+    }
+}
+
 #[inline(always)]
-pub unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
+unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
     let Pass { indexed, offsets, rows, plain, step, runs, .. } = *pass;
     // SAFETY: it is called with row numbers of the pass only.
     let row = |nth: usize| indexed.offset(unsafe { offsets.read::<isize>(nth) });
@@ -118,11 +186,20 @@ pub unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
     }
     let mut done = 0;
     if pass.prefetches {
-        let ahead = (AHEAD_BYTES / mover.bytes()).clamp(2, AHEAD_ROWS).min(rows);
-        (0..ahead).for_each(|nth| mover.prefetch(row(nth)));
+        let ahead =
+            ((AHEAD_BYTES >> usize::from(WRITES)) / mover.bytes()).clamp(2, AHEAD_ROWS).min(rows);
+        let prefetch = |nth| {
+            if M::READS_TARGET || !WRITES {
+                mover.prefetch(row(nth));
+            }
+            if WRITES && (!M::SHORT || pass.places.is_some()) {
+                mover.prefetch(plain_row(nth));
+            }
+        };
+        (0..ahead).for_each(prefetch);
         done = rows - ahead;
         for nth in 0..done {
-            mover.prefetch(row(nth + ahead));
+            prefetch(nth + ahead);
             apply!(row(nth), plain_row(nth));
         }
     }

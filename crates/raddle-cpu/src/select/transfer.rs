@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use fearless_simd::{Simd, SimdBase, SimdMask};
 use raddle_core::{Input, Result, View};
 
+use super::buckets::{self, Buckets};
 use super::pass::{Pass, RowKernel};
 use crate::elementwise::{copy, copy_walk};
-use crate::runtime::simd::with_simd;
+
 use crate::runtime::{LINE, Ptr, Scratch, memory, pool};
 use crate::walk::{Axis, Walk};
 use crate::{Cpu, num_threads};
@@ -22,7 +22,9 @@ const MANY: usize = 16;
 /// A row this large is a copy worth all the threads by itself.
 const HUGE_ROW: usize = 1 << 20;
 /// Indexing into less than this stays in a core's own cache.
-const CACHED_BYTES: usize = 512 << 10;
+pub const CACHED_BYTES: usize = 512 << 10;
+/// Indexing into more than this misses every cache, and the address translations too.
+pub const FAR_BYTES: usize = 16 << 20;
 
 /// Finds the selected rows.
 pub trait Locator: Sync {
@@ -37,12 +39,16 @@ pub trait Locator: Sync {
     unsafe fn locate(&self, rows: Range<usize>, out: Ptr) -> bool;
 }
 
-/// Whether two selected rows may be written at once.
+/// What a transfer does.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Order {
-    Any,
-    /// A row may repeat, and its writes must keep their order.
-    Sequential,
+pub enum Motion {
+    Read,
+    /// Writes to rows that are all different.
+    WriteDistinct,
+    /// Writes to rows that may repeat, and so must keep their order.
+    Write,
+    /// As `Write`, but not a plain copy.
+    Combine,
 }
 
 /// The strides of a transfer. Pairs are for the indexed array, then the plain one.
@@ -112,8 +118,8 @@ impl Transfer {
             [indexed.strides()[own], plain.layout().broadcast_stride(selected, shape.len())]
         };
         let (mut outer, mut slabs) = (Walk::default(), Walk::default());
-        for axis in 0..axes.start {
-            outer.push(shape[axis], pair(axis, axis));
+        for (axis, &len) in shape[..axes.start].iter().enumerate() {
+            outer.push(len, pair(axis, axis));
         }
         for (own, selected) in (axes.end..).zip(rows.end..shape.len()) {
             slabs.push(shape[selected], pair(own, selected));
@@ -158,16 +164,11 @@ impl Transfer {
         2 * self.row_bytes() + if self.is_cached() { 16 } else { LINE }
     }
 
-    /// Whether [`copy_huge_rows`](Self::copy_huge_rows) is the better way to copy.
-    pub fn has_huge_rows(&self) -> bool {
-        self.row_bytes() >= HUGE_ROW
-    }
-
     /// Copies the rows one by one, each on all threads. False means an index was out of bounds.
     ///
     /// # Safety
     /// The locator must be for the picked axes, and both arrays must have one dtype.
-    pub unsafe fn copy_huge_rows(&self, locator: &dyn Locator, writes: bool) -> bool {
+    unsafe fn copy_huge_rows(&self, locator: &dyn Locator, writes: bool) -> bool {
         let towards =
             |[indexed, plain]: [isize; 2]| if writes { [indexed, plain] } else { [plain, indexed] };
         let mut walk = Walk::default();
@@ -199,31 +200,30 @@ impl Transfer {
         &self,
         locator: &dyn Locator,
         kernel: &dyn RowKernel,
-        order: Order,
+        motion: Motion,
     ) -> Result<bool> {
+        if self.row_bytes() >= HUGE_ROW && motion != Motion::Combine {
+            // SAFETY: the caller's promise; only combining mixes dtypes.
+            return Ok(unsafe { self.copy_huge_rows(locator, motion != Motion::Read) });
+        }
         let job = Job { transfer: self, locator, kernel, failed: AtomicBool::new(false) };
         let (count, cost) = (locator.count(), self.row_cost().saturating_mul(self.outer.size()));
         if self.outer.size() >= MANY {
             job.share_outer_positions()?;
-        } else if order == Order::Any {
-            pool::for_ranges(count, cost, |rows| job.run_rows(rows, None));
+        } else if matches!(motion, Motion::Read | Motion::WriteDistinct) {
+            pool::for_ranges(count, cost, |rows| job.run_rows(rows));
+        } else if self.repays_sorting() && count.saturating_mul(cost) >= pool::PARALLEL_BYTES {
+            job.share_target()?;
         } else {
-            match self.owners(count.saturating_mul(cost)) {
-                1 => job.run_rows(0..count, None),
-                owners => pool::run(owners, &|number| {
-                    job.run_rows(0..count, Some(Owner::new(number, owners, self.least_stride)));
-                }),
-            }
+            job.run_rows(0..count);
         }
         Ok(!job.failed.into_inner())
     }
 
-    /// How many threads should split the target. Each of them reads all the indices, which only
-    /// pays when moving a row costs a good deal more than finding it.
-    fn owners(&self, cost: usize) -> usize {
+    /// Whether moving a row costs so much more than sorting it that threads should split the target.
+    fn repays_sorting(&self) -> bool {
         let row_bytes = self.row_bytes() * self.outer.size();
-        let worth = if self.is_cached() { row_bytes / 16 } else { 4 + row_bytes / 16 };
-        if cost < pool::PARALLEL_BYTES { 1 } else { 1 << num_threads().min(worth).max(1).ilog2() }
+        num_threads() > 1 && (row_bytes >= LINE || self.reach.len() > FAR_BYTES)
     }
 }
 
@@ -251,30 +251,59 @@ impl Job<'_> {
         }
     }
 
-    /// Moves `rows` at every outer position; with an owner, only those that are its own.
-    fn run_rows(&self, rows: Range<usize>, owner: Option<Owner>) {
-        let (mut offsets, mut places) =
-            (Scratch::<{ 8 * BLOCK + 64 }>::new(), Scratch::<{ 8 * BLOCK + 64 }>::new());
+    /// Moves `rows` at every outer position.
+    fn run_rows(&self, rows: Range<usize>) {
+        let mut offsets = Scratch::<{ 8 * BLOCK }>::new();
         let mut first = rows.start;
         while first < rows.end {
             let block = first..rows.end.min(first + BLOCK);
             first = block.end;
-            let mut pass = self.pass(offsets.ptr(), &block);
+            let pass = self.pass(offsets.ptr(), &block);
             // SAFETY: rows in range, and room for their offsets.
             if !unsafe { self.locator.locate(block, pass.offsets) } {
                 return self.failed.store(true, Relaxed);
             }
-            if let Some(owner) = owner {
-                let (offsets, rows, places) = (pass.offsets, pass.rows, places.ptr());
-                // SAFETY: both blocks have a vector of room past the rows.
-                pass.rows =
-                    with_simd!(|simd| unsafe { owner.keep_own(simd, offsets, rows, places) });
-                pass.places = Some(places);
-            }
-            for position in 0..self.transfer.outer.size() {
-                self.run_slabs(&shifted(&pass, self.transfer.outer.offsets(position)));
-            }
+            self.run_everywhere(&pass);
         }
+    }
+
+    fn run_everywhere(&self, pass: &Pass) {
+        for position in 0..self.transfer.outer.size() {
+            self.run_slabs(&shifted(pass, self.transfer.outer.offsets(position)));
+        }
+    }
+
+    /// Gives each thread parts of the target, so that repeated rows keep their order.
+    fn share_target(&self) -> Result<()> {
+        let (transfer, count) = (self.transfer, self.locator.count());
+        let buckets = Buckets::new(count, transfer.reach.len(), transfer.least_stride)?;
+        for first in (0..count).step_by(buckets::BLOCK * buckets::BLOCKS) {
+            let blocks = (count - first).div_ceil(buckets::BLOCK).min(buckets::BLOCKS);
+            pool::run(blocks, &|nth| {
+                let start = first + nth * buckets::BLOCK;
+                // SAFETY: rows in range, and a block for each task.
+                if !unsafe {
+                    buckets.sort(nth, self.locator, start..count.min(start + buckets::BLOCK))
+                } {
+                    self.failed.store(true, Relaxed);
+                }
+            });
+            if self.failed.load(Relaxed) {
+                break;
+            }
+            pool::run(buckets.count, &|bucket| {
+                for nth in 0..blocks {
+                    // SAFETY: all of these blocks are sorted.
+                    let (offsets, places, rows) = unsafe { buckets.rows(nth, bucket) };
+                    self.run_everywhere(&Pass {
+                        places: Some(places),
+                        prefetches: true,
+                        ..self.pass(offsets, &(0..rows))
+                    });
+                }
+            });
+        }
+        Ok(())
     }
 
     /// Locates the rows once, and gives each thread outer positions of its own.
@@ -360,50 +389,4 @@ impl Job<'_> {
 #[inline(always)]
 fn shifted(pass: &Pass, [indexed, plain]: [isize; 2]) -> Pass {
     Pass { indexed: pass.indexed.offset(indexed), plain: pass.plain.offset(plain), ..*pass }
-}
-
-/// One thread's share of a scatter's target: stripes, so that clustered indices are shared too.
-#[derive(Clone, Copy)]
-struct Owner {
-    mask: u64,
-    stripe: u64,
-}
-
-impl Owner {
-    /// Stripes narrower than this would make neighbouring threads fight over cache lines.
-    const STRIPE_BYTES: usize = 4 << 10;
-
-    fn new(number: usize, owners: usize, row_stride: usize) -> Self {
-        let shift = row_stride.clamp(Self::STRIPE_BYTES, 1 << 40).ilog2();
-        Self { mask: (owners as u64 - 1) << shift, stripe: (number as u64) << shift }
-    }
-
-    /// Keeps the offsets in this share, writes where each stood to `places`, and counts them.
-    #[inline(always)]
-    unsafe fn keep_own<S: Simd>(self, simd: S, offsets: Ptr, rows: usize, places: Ptr) -> usize {
-        let lanes = S::u64s::LEN;
-        let mut numbers = S::u64s::from_fn(simd, |lane| lane as u64);
-        let mut kept = 0;
-        for vector in 0..rows / lanes {
-            // SAFETY: `kept` never passes the vector being read, so all of it is among the rows.
-            unsafe {
-                let found: S::u64s = offsets.nth::<u64>(vector * lanes).load(simd);
-                let own = (found & self.mask).simd_eq(self.stripe);
-                offsets.nth::<u64>(kept).store(found.compress(own));
-                places.nth::<u64>(kept).store(numbers.compress(own));
-                kept += own.to_bitmask().count_ones() as usize;
-            }
-            numbers += lanes as u64;
-        }
-        for row in rows - rows % lanes..rows {
-            // SAFETY: `kept` is at most `row`.
-            unsafe {
-                let found: u64 = offsets.read(row);
-                offsets.set(kept, found);
-                places.set(kept, row);
-                kept += usize::from(found & self.mask == self.stripe);
-            }
-        }
-        kept
-    }
 }

@@ -4,7 +4,7 @@ mod selection;
 mod take;
 mod write;
 
-use raddle_core::{During, Index, MapOp, Result};
+use raddle_core::{During, Index, IndexMode, MapOp, ResolvedKey, Result};
 pub use selection::Selection;
 pub(crate) use selection::index_on;
 
@@ -30,8 +30,18 @@ macro_rules! key {
 
 impl Array {
     /// NumPy's `x[key]`: a view, unless the key has arrays or names a single element.
+    #[inline(always)]
     pub fn get(&self, key: &[Index<'_>]) -> Result<Self> {
-        self.select(key)?.read()
+        match key {
+            // The commonest gather has nothing to resolve.
+            [Index::Array(rows)] if rows.dtype().is_integer() && self.ndim() > 0 => {
+                self.take_along(0, rows, IndexMode::Raise).during("getitem")
+            }
+            _ => match ResolvedKey::view(self.layout(), key) {
+                Some(layout) => self.with_layout(layout).during("getitem"),
+                None => self.select(key)?.read(),
+            },
+        }
     }
 
     /// NumPy's `x[key] = value`. Of duplicate indices the last wins; a failed call changes nothing.

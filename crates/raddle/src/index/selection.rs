@@ -21,7 +21,7 @@ pub struct Selection<'a> {
 
 impl Array {
     /// What `key` selects by NumPy's rules.
-    #[inline]
+    #[inline(always)]
     pub fn select<'a>(&'a self, key: &[Index<'a>]) -> Result<Selection<'a>> {
         let is_whole_mask = matches!(key, [Index::Array(mask)]
             if mask.dtype() == DType::Bool && mask.shape() == self.shape());
@@ -65,7 +65,7 @@ impl Selection<'_> {
     }
 
     /// The selected elements: a view if [`is_view`](Self::is_view), otherwise a copy in C order.
-    #[inline]
+    #[inline(always)]
     pub fn read(self) -> Result<Array> {
         if self.key.picks.is_empty() {
             let view = self.array.with_layout(self.key.layout).during("getitem")?;
@@ -196,7 +196,7 @@ impl Selection<'_> {
 }
 
 /// An index or mask on the device that uses it. Only one on the CPU may be brought over.
-#[inline]
+#[inline(always)]
 pub(crate) fn index_on<'v>(
     backend: &'static dyn Backend,
     index: &'v View,
@@ -213,7 +213,7 @@ pub(crate) fn index_on<'v>(
     Ok(Cow::Owned(Array::borrowing(index.clone(), false).on(backend)?.view.clone()))
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn gather(plan: &IndexPlan<'_>) -> Result<Array> {
     let backend = plan.base().backend();
     let out = View::allocate(backend, plan.shape(), plan.base().dtype())?;

@@ -20,19 +20,31 @@ impl Array {
             let source =
                 if axis.is_none() || self.ndim() == 0 { self.flat()? } else { Cow::Borrowed(self) };
             let axis = resolve_axis(axis.unwrap_or(0), source.ndim())?;
-            let positions = &*index_on(self.backend(), &indices.view)?;
-            let indices = [AxisIndex { positions, source_axis: axis }];
-            let plan = IndexPlan::new(&source.view, axis, &indices, mode)?;
             // NumPy checks an index only when its loop over the outer axes reaches it.
-            let checked =
-                if mode == IndexMode::Raise { &plan.shape()[..axis] } else { plan.shape() };
-            if checked.contains(&0) {
-                return View::allocate(self.backend(), plan.shape(), self.dtype())
-                    .map(Self::owning);
+            let (before, rest) = source.shape().split_at(axis);
+            let shape = [before, indices.shape(), &rest[1..]].concat();
+            if (if mode == IndexMode::Raise { before } else { &shape }).contains(&0) {
+                return View::allocate(self.backend(), &shape, self.dtype()).map(Self::owning);
             }
-            gather(&plan)
+            source.take_along(axis, &indices.view, mode)
         };
         run().during("take")
+    }
+
+    #[inline(always)]
+    pub(super) fn take_along(
+        &self,
+        axis: usize,
+        positions: &View,
+        mode: IndexMode,
+    ) -> Result<Self> {
+        let positions = &*index_on(self.backend(), positions)?;
+        gather(&IndexPlan::new(
+            &self.view,
+            axis,
+            &[AxisIndex { positions, source_axis: axis }],
+            mode,
+        )?)
     }
 
     /// For each 1-d slice along `axis`, the elements at the matching slice of `indices`.

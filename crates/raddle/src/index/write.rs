@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use raddle_core::{DType, During, IndexPlan, Input, MapOp, Result, Tuple, checked_size, ensure};
 
-use super::selection::{Masked, Selection, check_unused_indices};
+use super::selection::{Masked, Selection, check_unused_indices, index_on};
 use crate::map::computing_dtype;
 use crate::{Array, Operand, promote_types};
 
@@ -37,6 +37,20 @@ impl Selection<'_> {
         }
         if self.key.picks.is_empty() {
             return self.assign_to_view(value);
+        }
+        let target = &self.array.view;
+        if let (true, Operand::Scalar(scalar)) = (self.is_whole_mask, value)
+            && let mask = index_on(target.backend(), self.key.picks[0].operand)?
+            && !mask.may_overlap(target)
+            && target.is_c_contiguous()
+        {
+            // One value needs no count of the mask.
+            let inputs = [
+                Input::View(&mask),
+                Input::Item(scalar.to_item(target.dtype())?),
+                Input::View(target),
+            ];
+            return target.backend().map(MapOp::Where, target.dtype(), &inputs, target);
         }
         let value = self.values(value, self.array.dtype())?;
         let Some(Masked { base, axes, plan, shape }) = self.masked()? else {
