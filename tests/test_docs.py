@@ -1,0 +1,45 @@
+"""The examples in the README and the docs run, and the paths they name exist."""
+
+import doctest
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if ">>>" in page.read_text()], ids=lambda page: page.name
+)
+def test_examples(page):
+    text = page.read_text().replace("```", "\n")
+    examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    assert doctest.DocTestRunner().run(examples).failed == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_paths_exist(page):
+    text = page.read_text()
+    assert "```python\n" not in text, "write examples as pycon blocks, so that they run"
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    for path in re.findall(r"`((?:crates|python|tests|benchmarks|examples)/[\w./-]*)`", text):
+        assert (ROOT / path).exists(), path
+
+
+def test_the_demo_finds_the_nearest_file(tmp_path):
+    texts = {
+        "a.txt": "red apple pie",
+        "b.txt": "steel bridge",
+        "c.txt": "the apple pie",
+        "d.txt": "",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    command = [sys.executable, ROOT / "examples/similar_files.py", tmp_path]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"Most like a.txt:\n +0\.\d+  c.txt", report)

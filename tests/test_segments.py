@@ -1,0 +1,60 @@
+"""Building segments."""
+
+import pickle
+
+import numpy as np
+import pytest
+import raddle as rd
+from oracle import INTEGERS, assert_equal
+
+
+@pytest.mark.parametrize("count", [0, 1, 50, 100_003])
+@pytest.mark.parametrize("dtype", [*INTEGERS, ">i4"], ids=str)
+def test_lengths_and_offsets_agree(target, rng, dtype, count):
+    lengths = rng.integers(0, 100, count)
+    offsets = np.cumulative_sum(lengths, include_initial=True)
+    for segments in (
+        rd.Segments.from_lengths(rd.asarray(lengths.astype(dtype), device=target)),
+        rd.Segments.from_lengths(np.repeat(lengths.astype(dtype), 2)[::2]),
+        rd.Segments.from_offsets(rd.asarray(offsets, device=target)),
+        pickle.loads(pickle.dumps(rd.Segments.from_offsets(offsets.tolist()))),
+    ):
+        assert len(segments) == count
+        assert_equal(segments.lengths, lengths)
+        assert_equal(segments.offsets, offsets)
+
+
+def test_segments_own_their_data(device):
+    given = rd.asarray([0, 2, 3], device=device)
+    segments = rd.Segments.from_offsets(given)
+    given[1] = segments.lengths[0] = 99
+    with pytest.raises(ValueError, match="read-only"):
+        segments.offsets.flags.writeable = True
+    assert segments.lengths.tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("before", [1, 70_000])
+def test_bad_boundaries_name_the_position_and_the_value(target, before):
+    def fails(make, values, dtype, message):
+        with pytest.raises(ValueError, match=rf"Segments\.{make.__name__}: {message}"):
+            make(rd.asarray(values, dtype, target))
+
+    lengths, offsets, at = rd.Segments.from_lengths, rd.Segments.from_offsets, rf"\[{before}\]"
+    ones, rising = [1] * before, list(range(before))
+    fails(lengths, [*ones, -1, 5, -7], "int8", f"lengths{at} is -1, but a length is at least 0")
+    fails(
+        lengths,
+        [*ones, 2**63 - 1, 2],
+        "int64",
+        f"lengths{at} is {2**63 - 1}, which takes the total past",
+    )
+    fails(lengths, [*ones, 2**64 - 1], "uint64", f"lengths{at} is {2**64 - 1}, which")
+    fails(
+        offsets, [*rising, -2, 9], "int64", f"offsets{at} is -2, less than the {before - 1} before"
+    )
+    fails(offsets, [*rising, 2**63], "uint64", f"offsets{at} is {2**63}, past the limit")
+    fails(offsets, [3, 4], "int64", r"offsets\[0\] is 3, but the first must be 0")
+    fails(offsets, [], "int64", "offsets is empty")
+    fails(lengths, [[1]], "int64", r"lengths must be 1-d, not of shape \(1, 1\)")
+    with pytest.raises(TypeError, match="lengths must be integers, not float64"):
+        lengths([1.0])
