@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from raddle._typing import ArrayLike, DeviceLike, DTypeLike, Integers, Order
 
 
-def reshape(a: ArrayLike, shape: Integers, order: Order = "C", *, copy: bool | None = None) -> Array:
+def reshape(
+    a: ArrayLike, shape: Integers, order: Order = "C", *, copy: bool | None = None
+) -> Array:
     """The elements under another shape: a view if possible. One length may be -1."""
     return asarray(a).reshape(shape, order=order, copy=copy)
 
@@ -51,7 +53,13 @@ def broadcast_to(array: ArrayLike, shape: Integers) -> Array:
     return asarray(array).broadcast_to(shape)
 
 
-def as_strided(x: ArrayLike, shape: Integers | None = None, strides: Integers | None = None, *, writeable: bool = True) -> Array:
+def as_strided(
+    x: ArrayLike,
+    shape: Integers | None = None,
+    strides: Integers | None = None,
+    *,
+    writeable: bool = True,
+) -> Array:
     """A view with any shape and strides, in bytes, that stay inside the array's buffer."""
     return asarray(x).as_strided(shape, strides, writeable=writeable)
 
@@ -71,7 +79,9 @@ def copy(a: ArrayLike, order: Order = "K") -> Array:
     return asarray(a).copy(order)
 
 
-def astype(x: ArrayLike, dtype: DTypeLike, *, copy: bool = True, device: DeviceLike | None = None) -> Array:
+def astype(
+    x: ArrayLike, dtype: DTypeLike, *, copy: bool = True, device: DeviceLike | None = None
+) -> Array:
     """The elements cast to ``dtype``. A float cast to an integer saturates, and NaN gives 0."""
     return asarray(x).astype(dtype, copy=copy, device=device)
 
@@ -102,10 +112,12 @@ def nonzero(a: ArrayLike) -> tuple[Array, ...]:
 
 
 @overload
-def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
+def where(condition: ArrayLike, x: None = None, y: None = None, /) -> tuple[Array, ...]: ...
 @overload
 def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array: ...
-def where(condition: ArrayLike, x: ArrayLike | None = None, y: ArrayLike | None = None, /) -> Array | tuple[Array, ...]:
+def where(
+    condition: ArrayLike, x: ArrayLike | None = None, y: ArrayLike | None = None, /
+) -> Array | tuple[Array, ...]:
     """``x`` where ``condition`` is true, otherwise ``y``. Without those two, it is ``nonzero``."""
     if x is None and y is None:
         return nonzero(condition)

@@ -1,0 +1,1 @@
+"""Times raddle beside its peers. Run it with ``make bench``."""

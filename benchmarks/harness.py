@@ -1,0 +1,114 @@
+"""Checks that all contestants of a job agree, then times them."""
+
+import ctypes
+import gc
+import math
+import statistics
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import raddle as rd
+
+Call = Callable[[], Any]
+
+ROUNDS = 3
+SECONDS_PER_ROUND = 0.15
+# Long enough for a contestant's threads to stop spinning.
+PAUSE = 0.12
+
+
+@dataclass
+class Job:
+    """One task, spelled for raddle and for each peer. A call returns what it made or changed."""
+
+    ours: Call
+    peers: dict[str, Call]
+    moved_bytes: int = 0
+    """The least traffic that the task needs: all it must read, plus all it must write."""
+    tolerance: float = 0.0
+    inner_loops: int = 1
+
+
+@dataclass
+class Measurement:
+    name: str
+    ours: float
+    peers: dict[str, float]
+    limit: float
+    first_call: float
+    peak_bytes: float
+
+    @property
+    def fastest_peer(self) -> str:
+        return min(self.peers, key=self.peers.__getitem__)
+
+    @property
+    def ratio(self) -> float:
+        return self.peers[self.fastest_peer] / self.ours
+
+
+def measure(name: str, job: Job) -> Measurement:
+    gc.collect()
+    time.sleep(PAUSE)
+    rd.empty_cache()
+    before = _reset_peak_memory()
+    started = time.perf_counter()
+    answer = job.ours()
+    first_call = time.perf_counter() - started
+    peak_bytes = _memory("VmHWM") - before
+    for peer, call in job.peers.items():
+        _compare(f"{name}: {peer}", call(), answer, job.tolerance)
+    del answer
+
+    source, target = (rd.ones(job.moved_bytes // 2, "uint8") for _ in range(2))
+    calls = {"raddle": job.ours, **job.peers, "limit": lambda: target.__setitem__(..., source)}
+    best = dict.fromkeys(calls, math.inf)
+    for turn in range(ROUNDS):
+        for contestant, call in calls.items():
+            # A peer that is far behind another needs no second look.
+            is_outclassed = contestant in job.peers and best[contestant] > 2 * min(
+                map(best.__getitem__, job.peers)
+            )
+            if turn == 0 or not is_outclassed:
+                time.sleep(PAUSE)
+                best[contestant] = min(best[contestant], _median_time(call, job.inner_loops))
+    ours, limit = best.pop("raddle"), best.pop("limit")
+    return Measurement(
+        name, ours, best, limit if job.moved_bytes else math.nan, first_call, peak_bytes
+    )
+
+
+def _median_time(call: Call, loops: int) -> float:
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < SECONDS_PER_ROUND:
+        times.append(timeit.timeit(call, number=loops))
+    return statistics.median(times) / loops
+
+
+def _compare(label: str, theirs: Any, ours: Any, tolerance: float) -> None:
+    if isinstance(ours, tuple):
+        for pair in zip(theirs, ours, strict=True):
+            _compare(label, pair[0], pair[1], tolerance)
+        return
+    theirs, ours = np.asarray(theirs).squeeze(), np.asarray(ours).squeeze()
+    if theirs.shape != ours.shape or not np.allclose(theirs, ours, tolerance, tolerance):
+        raise AssertionError(f"{label} disagrees with raddle")
+
+
+def _reset_peak_memory() -> float:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    return _memory("VmRSS")
+
+
+def _memory(key: str) -> float:
+    if sys.platform != "linux":
+        return math.nan
+    return 1024 * int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0])

@@ -1,0 +1,49 @@
+"""Hands data to the peers, outside the timed calls."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import numpy.typing as npt
+import torch
+
+from benchmarks.harness import Call
+
+NDArray = npt.NDArray[Any]
+
+
+def tensors(*arrays: NDArray) -> list[Any]:
+    return [torch.from_numpy(array) for array in arrays]
+
+
+def jitted(function: Callable[..., Any], *arrays: NDArray) -> Call:
+    """JAX's own default narrows int64 indices to int32, which works in its favour."""
+    compiled, inputs = jax.jit(function), jax.device_put(arrays)
+    return lambda: jax.block_until_ready(compiled(*inputs))
+
+
+def jitted_update(function: Callable[..., Any], target: NDArray, *arrays: NDArray) -> Call:
+    """As ``jitted``, but the target is donated, so JAX too may update it in place."""
+    compiled, inputs = jax.jit(function, donate_argnums=0), jax.device_put(arrays)
+    state = [jax.numpy.array(target)]
+
+    def call() -> Any:
+        state[0] = compiled(state[0], *inputs).block_until_ready()
+        return state[0]
+
+    return call
+
+
+def updating(target: Any, update: Callable[[Any], object]) -> Call:
+    """A call that changes ``target`` and returns it."""
+
+    def call() -> Any:
+        update(target)
+        return target
+
+    return call
+
+
+def floats(rng: np.random.Generator, *shape: int) -> NDArray:
+    return rng.random(shape, np.float32)

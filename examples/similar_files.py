@@ -1,0 +1,107 @@
+"""Finds the text files that are most like a chosen one, by the words they use.
+
+Each word gets a random vector, longer for rarer words, and a file is the mean of its words'.
+"""
+
+import argparse
+import keyword
+import re
+import sysconfig
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import raddle as rd
+
+NDArray = npt.NDArray[Any]
+
+WIDTH = 128
+COMMON = "a an are at be by cls it no of on self that the this to"
+STOP_WORDS = {*COMMON.split(), *(word.lower() for word in keyword.kwlist)}
+SUFFIXES = {".py", ".txt", ".md", ".rst"}
+SKIPPED_FOLDERS = {"site-packages", "test", "tests"}
+
+
+def pool_with_raddle(table: NDArray, is_stop: NDArray, ids: NDArray, lengths: NDArray) -> NDArray:
+    words = rd.asarray(ids)
+    keep = ~rd.asarray(is_stop)[words]
+    kept_lengths = rd.segment_reduce(keep, rd.Segments.from_lengths(lengths), "sum")
+    files = rd.Segments.from_lengths(kept_lengths)
+    return rd.segment_reduce(table, files, "mean", indices=words[keep], empty=0).numpy()
+
+
+def pool_with_numpy(table: NDArray, is_stop: NDArray, ids: NDArray, lengths: NDArray) -> NDArray:
+    pooled = np.zeros((len(lengths), WIDTH), np.float32)
+    for row, words in zip(pooled, np.split(ids, np.cumsum(lengths)[:-1]), strict=True):
+        kept = words[~is_stop[words]]
+        if kept.size:
+            row[:] = table.take(kept, axis=0).mean(axis=0)
+    return pooled
+
+
+def tokenise(paths: list[Path]) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The word vectors, which words are stop words, all files' word ids, and each file's count."""
+    texts = (path.read_text(encoding="utf-8", errors="replace") for path in paths)
+    files = [re.findall(r"[^\W\d_]+", text.lower()) for text in texts]
+    files_using = Counter(word for words in files for word in dict.fromkeys(words))
+    id_of = {word: number for number, word in enumerate(files_using)}
+    rarity = np.log((1 + len(files)) / np.fromiter(files_using.values(), np.float32))
+    table = np.random.default_rng(0).standard_normal((len(id_of), WIDTH), np.float32)
+    return (
+        table * rarity[:, None],
+        np.fromiter((word in STOP_WORDS for word in id_of), bool),
+        np.fromiter((id_of[word] for words in files for word in words), np.int64),
+        np.fromiter(map(len, files), np.int64),
+    )
+
+
+def best_of_five(pool: Callable[..., NDArray], *inputs: NDArray) -> tuple[NDArray, float]:
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        result = pool(*inputs)
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="default: Python's standard library")
+    parser.add_argument("file", nargs="?", type=Path, help="in that folder; default: the first")
+    options = parser.parse_args()
+    folder = options.folder or Path(sysconfig.get_path("stdlib"))
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    names = sorted(
+        name
+        for name in found
+        if name.suffix.lower() in SUFFIXES and SKIPPED_FOLDERS.isdisjoint(name.parts)
+    )
+    if not names:
+        parser.error(f"{folder} is not a folder with {', '.join(sorted(SUFFIXES))} files")
+    chosen = options.file or (names[0] if options.folder else Path("http/client.py"))
+    if chosen not in names:
+        parser.error(f"{chosen} is not among the text files of {folder}, such as {names[0]}")
+
+    inputs = tokenise([folder / name for name in names])
+    print(f"{len(names):,} files, {len(inputs[2]):,} words, {len(inputs[0]):,} distinct")
+    vectors, our_time = best_of_five(pool_with_raddle, *inputs)
+    expected, numpy_time = best_of_five(pool_with_numpy, *inputs)
+    np.testing.assert_allclose(vectors, expected, rtol=1e-3, atol=1e-3)
+
+    unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    similarity = unit @ unit[names.index(chosen)]
+    print(f"\nMost like {chosen}:")
+    for number in [n for n in np.argsort(-similarity) if names[n] != chosen][:5]:
+        print(f"  {similarity[number]:.2f}  {names[number]}")
+    machine = f"{rd.get_simd_level()}, {rd.get_num_threads()} threads"
+    print(f"\nMask, gather and pool, with the same result ({machine}):")
+    print(f"  NumPy  {numpy_time * 1e3:7.1f} ms")
+    print(f"  raddle {our_time * 1e3:7.1f} ms  ({numpy_time / our_time:.1f} times as fast)")
+
+
+if __name__ == "__main__":
+    main()
