@@ -9,10 +9,15 @@ from importlib.metadata import version
 import numpy as np
 import raddle as rd
 
-from benchmarks import index, small
+from benchmarks import index, segment, small
 from benchmarks.harness import Measurement, measure
 
-GROUPS = {"index": index.JOBS, "small": small.JOBS}
+GROUPS = {
+    "index": index.JOBS,
+    "small": small.JOBS,
+    "segment": segment.JOBS,
+    "other-segments": segment.OTHER_SHAPES,
+}
 PACKAGES = ["numpy", "torch", "jax", "polars", "pyarrow", "thinc"]
 
 

@@ -43,8 +43,55 @@ def lengths(draw, most_rows, least=0):
     return np.maximum([0, *drawn, 0] if draw(st.booleans()) else drawn, least).astype(int)
 
 
+OPS = [
+    "sum",
+    "mean",
+    "prod",
+    "max",
+    "min",
+    "first",
+    "last",
+    "argmax",
+    "argmin",
+    "logsumexp",
+    "var",
+    "std",
+    "any",
+    "all",
+]
+
+
+@st.composite
+def segments(draw, most_rows):
+    """Segments, consecutive or from shuffled ids, and the row numbers of each group."""
+    counts = draw(lengths(most_rows))
+    ids = np.repeat(np.arange(len(counts)), counts)
+    if draw(st.booleans()):
+        return rd.Segments.from_lengths(counts), groups(np.arange(len(ids)), counts)
+    draw(sts.generators).shuffle(ids)
+    return rd.Segments.from_ids(ids, len(counts)), groups(np.argsort(ids, kind="stable"), counts)
+
+
 def groups(rows, lengths):
     return np.split(rows, np.cumsum(lengths)[:-1]) if len(lengths) else []
+
+
+def reduce_group(op, rows, weights=None):
+    if weights is not None:
+        total = (rows.T * weights).T.sum(axis=0)
+        return total / weights.sum() if op == "mean" else total
+    if op in ("first", "last"):
+        return rows[0 if op == "first" else -1]
+    return np.logaddexp.reduce(rows, axis=0) if op == "logsumexp" else getattr(np, op)(rows, axis=0)
+
+
+def softmax(rows):
+    exponentials = np.exp(rows - rows.max(axis=0))
+    return exponentials / exponentials.sum(axis=0)
+
+
+def row_count(members):
+    return sum(map(len, members))
 
 
 def result_dtype(op, dtype):

@@ -168,3 +168,11 @@ def test_long_float32_sum(target):
 
 def test_one_nan_stays_in_its_segment(target, n):
     assert_equal(seg("sum", [np.nan, 1.0] * n, [1, 1] * n, target), [np.nan, 1] * n)
+
+
+def test_logsumexp_of_only_minus_infinity(target, n):
+    assert_equal(seg("logsumexp", [-np.inf] * n, [1] * n, target), [-np.inf] * n)
+
+
+def test_nan_in_argmax(target, n):
+    assert_equal(seg("argmax", [0, np.nan, 1] * n, [3] * n, target), [1] * n)

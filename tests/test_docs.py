@@ -43,3 +43,9 @@ def test_the_demo_finds_the_nearest_file(tmp_path):
     command = [sys.executable, ROOT / "examples/similar_files.py", tmp_path]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert re.search(r"Most like a.txt:\n +0\.\d+  c.txt", report)
+
+
+def test_the_thinc_example_learns_the_same_on_both_back_ends():
+    command = [sys.executable, ROOT / "examples/thinc_classifier.py"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert int(re.search(r"raddle .* accuracy (\d+)%", report)[1]) > 70

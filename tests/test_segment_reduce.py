@@ -1,5 +1,6 @@
 """Reductions over segments, against a plain loop."""
 
+import itertools
 import math
 
 import numpy as np
@@ -7,44 +8,174 @@ import pooling
 import pytest
 import raddle as rd
 import strategies as sts
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import DTYPES, REAL, assert_equal, on_device, random_array
 
-OPS = ["sum", "mean", "max"]
+EXACT = ["max", "min", "first", "last", "argmax", "argmin", "any", "all"]
 
 
-@given(data=st.data(), op=st.sampled_from(OPS), row=pooling.row_shapes, special=st.booleans())
-def test_against_a_plain_loop(target, data, op, row, special):
-    lengths = data.draw(pooling.lengths(300_000 // max(math.prod(row), 4)))
-    dtypes = st.sampled_from(REAL if op == "max" else DTYPES)
-    indices, count = None, int(lengths.sum())
+def assert_close(actual, expected, dtype, scale):
+    """Within the dtype's tolerance of `scale`, and not finite in the same places and ways."""
+    assert (actual.shape, actual.dtype) == (expected.shape, dtype)
+    actual, rounded = (
+        actual.numpy().astype(expected.dtype),
+        expected.astype(dtype).astype(expected.dtype),
+    )
+    is_finite = np.isfinite(rounded)
+    assert (np.isfinite(actual) == is_finite).all()
+    if dtype.kind != "c":
+        np.testing.assert_array_equal(actual[~is_finite], rounded[~is_finite])
+    floor = 1e-7 if dtype == np.float16 else 1e-30
+    assert (np.abs(actual - expected) <= pooling.tolerance(dtype) * scale + floor)[is_finite].all()
+
+
+@settings(max_examples=settings.default.max_examples // 5)
+@pytest.mark.parametrize("op", pooling.OPS)
+@given(data=st.data(), row=pooling.row_shapes, special=st.booleans())
+def test_against_a_plain_loop(target, op, data, row, special):
+    segments, members = data.draw(pooling.segments(200_000 // max(math.prod(row), 4)))
+    dtypes = st.sampled_from(DTYPES if op in ("sum", "mean", "prod", "first", "last") else REAL)
+    indices, weights, count = None, None, pooling.row_count(members)
     if data.draw(st.booleans()):
         indices = np.asarray(data.draw(sts.positions(37, (count,), False)))
     x = data.draw(
         sts.twins(target, st.just((count if indices is None else 37, *row)), dtypes, special)
     )
-    segments = rd.Segments.from_lengths(lengths)
-    actual = rd.segment_reduce(x.ours, segments, op, indices=on_device(indices, target), empty=1)
+    common = x.numpy.dtype
+    if op == "prod" and common.kind not in "biu":
+        # Factors near one, so that no order of multiplying overflows.
+        factors = np.where(np.abs(x.numpy) > 0.01, x.numpy / np.abs(x.numpy), x.numpy * 0)
+        x.ours[...] = x.numpy[...] = factors * (1 + (x.numpy.real > 20) / 1024)
+    if op in ("sum", "mean") and data.draw(st.booleans()):
+        weights = (
+            data.draw(sts.generators)
+            .integers(1, 4, count)
+            .astype(data.draw(st.sampled_from(["u1", "f4"])))
+        )
+        common = (np.ones(1, common) * weights[:0]).dtype
+    actual = rd.segment_reduce(
+        x.ours, segments, op, indices=on_device(indices, target), weights=weights, empty=1
+    )
 
-    dtype = pooling.result_dtype(op, x.numpy.dtype)
+    dtype = pooling.result_dtype(op, common)
     rows = x.numpy if indices is None else x.numpy[indices]
-    is_exact = op == "max" or dtype.kind in "iu"
-    rows = rows.astype(dtype if is_exact else complex if dtype.kind == "c" else float)
-    expected, scale = np.ones((len(lengths), *row), rows.dtype), np.ones((len(lengths), *row))
-    for number, group in enumerate(pooling.groups(rows, lengths)):
+    is_exact = op in EXACT or dtype.kind in "iu"
+    wide = np.dtype(complex if common.kind == "c" else float)
+    rows = rows.astype(
+        dtype
+        if dtype.kind in "iu" and op not in EXACT
+        else common
+        if common.kind in "biu" and is_exact
+        else wide
+    )
+    expected, scale = (
+        np.ones((len(members), *row), dtype if is_exact else wide),
+        np.ones((len(members), *row)),
+    )
+    for number, group in enumerate(members):
         if len(group):
-            expected[number] = getattr(np, op)(group, axis=0)
-            scale[number] = getattr(np, op)(np.abs(group.astype(complex)), axis=0)
-    assert (actual.shape, actual.dtype) == (expected.shape, dtype)
+            own_weights = None if weights is None else weights[group].astype(rows.dtype)
+            expected[number] = pooling.reduce_group(op, rows[group], own_weights)
+            if op in ("sum", "mean"):
+                scale[number] = pooling.reduce_group(op, np.abs(rows[group]), own_weights).real
+            else:
+                growth = {"prod": 1 + len(group) / 100, "logsumexp": 1, "var": 1, "std": 1}.get(
+                    op, 0
+                )
+                scale[number] = growth * np.abs(expected[number]) + (op == "logsumexp")
+                if op in ("var", "std"):
+                    # The mean itself is rounded, which shows when all values are nearly equal.
+                    drift = np.abs(rows[group]).max(axis=0)
+                    scale[number] += drift if op == "std" else drift**2 * pooling.tolerance(dtype)
     if is_exact:
-        zero = dtype.type(0)
-        assert_equal(actual + zero, expected + zero)
+        assert_equal(actual + dtype.type(0), expected + dtype.type(0))
     else:
-        is_finite = np.isfinite(expected.astype(dtype))
-        assert (np.isfinite(actual.numpy()) == is_finite).all()
-        error = np.abs(actual.numpy().astype(rows.dtype) - expected)
-        assert (error <= pooling.tolerance(dtype) * scale + 1e-7)[is_finite].all()
+        assert_close(actual, expected, dtype, scale)
+
+
+@settings(max_examples=settings.default.max_examples // 2)
+@given(data=st.data(), row=pooling.row_shapes, special=st.booleans(), reverse=st.booleans())
+def test_softmax_cumsum_and_broadcast(target, data, row, special, reverse):
+    segments, members = data.draw(pooling.segments(200_000 // max(math.prod(row), 4)))
+    x = data.draw(sts.twins(target, st.just((pooling.row_count(members), *row)), special=special))
+    per_segment = data.draw(sts.twins(target, st.just((len(members), *row)), special=True))
+    dtype = pooling.result_dtype("sum", x.numpy.dtype)
+    sums, shares = np.zeros(x.numpy.shape, dtype), np.zeros(x.numpy.shape)
+    repeated = np.zeros(x.numpy.shape, per_segment.numpy.dtype)
+    for number, group in enumerate(members):
+        if len(group):
+            order = group[::-1] if reverse else group
+            sums[order] = np.cumsum(x.numpy[order], 0, np.float32 if dtype.itemsize == 2 else dtype)
+            shares[group] = pooling.softmax(x.numpy[group].real.astype(float))
+            repeated[group] = per_segment.numpy[number]
+    assert_equal(rd.segment_cumsum(x.ours, segments, reverse=reverse), sums)
+    assert_equal(rd.segment_broadcast(per_segment.ours, segments), repeated)
+    if dtype.kind != "c":
+        assert_close(
+            rd.segment_softmax(x.ours, segments),
+            shares,
+            pooling.result_dtype("mean", dtype),
+            shares,
+        )
+
+
+@pytest.mark.parametrize("op", pooling.OPS)
+def test_millions_of_tiny_groups(target, rng, op):
+    values, lengths = rng.normal(size=(700_000, 3)), np.tile([1, 0, 2], 700_000)
+    actual = rd.segment_reduce(
+        rd.asarray(values.ravel(), device=target), rd.Segments.from_lengths(lengths), op, empty=1
+    )
+    expected = [
+        pooling.reduce_group(op, values.T[:1]),
+        np.ones(700_000),
+        pooling.reduce_group(op, values.T[1:]),
+    ]
+    np.testing.assert_allclose(actual.numpy().reshape(-1, 3).T, expected, rtol=1e-12, atol=1e-14)
+
+
+@pytest.mark.parametrize("width", [1, 3, 8, 21])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_same_bits_on_any_thread_count_and_simd_level(rng, dtype, width):
+    lengths = np.array([0, *rng.geometric(0.1, 2000), 70_000, 300, 0])
+    values = (1 + rng.normal(size=(lengths.sum(), width)) / 50).astype(dtype)
+    ids, weights = rng.permutation(np.repeat(np.arange(len(lengths)), lengths)), values[:, 0]
+
+    def everything():
+        for segments in (rd.Segments.from_lengths(lengths), rd.Segments.from_ids(ids)):
+            for op in ("mean", "prod", "max", "logsumexp", "std"):
+                y, backward = rd.segment_reduce_vjp(values, segments, op, empty=0)
+                yield from (y, backward(y))
+            y, backward = rd.segment_reduce_vjp(
+                values, segments, "sum", indices=ids, weights=weights
+            )
+            yield from (y, *backward(y))
+            y, backward = rd.segment_softmax_vjp(values, segments)
+            yield from (y, backward(values), rd.segment_cumsum(values, segments))
+
+    expected = [array.numpy() for array in everything()]
+    for level, threads in itertools.product(rd.simd_levels(), (1, 2, 7)):
+        rd.set_simd_level(level)
+        rd.set_num_threads(threads)
+        for actual, wanted in zip(everything(), expected, strict=True):
+            assert_equal(actual, wanted)
+
+
+def test_variance_survives_a_large_mean(target, rng):
+    values = (1e4 + rng.normal(size=5000)).astype("f4")
+    variance = rd.segment_reduce(
+        rd.asarray(values, device=target), rd.Segments.from_lengths([5000]), "var"
+    )
+    assert variance.item() == pytest.approx(values.astype(float).var(), rel=1e-5)
+
+
+def test_positions_beyond_what_float32_counts(target):
+    values = rd.zeros(2**24 + 4, "f4", device=target)
+    values[2**24 + 1] = 1
+    assert (
+        rd.segment_reduce(values, rd.Segments.from_lengths([values.size]), "argmax").item()
+        == 2**24 + 1
+    )
 
 
 @pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 8, 9, 40])
@@ -74,9 +205,11 @@ def test_max_prefers_positive_zero(target, width):
 
 def test_empty_segments(device):
     values, segments = rd.ones((3, 2), device=device), rd.Segments.from_lengths([1, 2, 0, 0])
-    assert rd.segment_reduce(values, segments, "sum")[2].tolist() == [0, 0]
+    identities = {"sum": 0, "prod": 1, "logsumexp": -np.inf, "any": False, "all": True}
+    for op, identity in identities.items():
+        assert rd.segment_reduce(values, segments, op)[2].tolist() == [identity] * 2
     assert rd.segment_reduce(values, segments, "max", empty=[7, 8])[3].tolist() == [7, 8]
-    for op in ("mean", "max"):
+    for op in set(pooling.OPS) - set(identities):
         with pytest.raises(
             ValueError, match=f"segment_reduce: segment 2 is empty .* {op}; pass empty="
         ):
@@ -99,6 +232,15 @@ def test_the_first_bad_index_is_named(target, row, count):
         (1.0, "sum", {}, ValueError, "values is 0-d"),
         ([1.0, 2], "median", {}, ValueError, '"median" is not a reduction; choose from sum, mean'),
         ([1j, 2], "max", {}, TypeError, "max needs real values, not complex128"),
+        (
+            [1, 2],
+            "sum",
+            {"weights": [1]},
+            ValueError,
+            r"weights has shape \(1,\), but needs \(2,\)",
+        ),
+        ([1, 2], "max", {"weights": [1, 1]}, ValueError, "max takes no weights"),
+        ([1.0], "first", {"indices": [0, 4]}, IndexError, "index 4 is out of bounds"),
         (
             [1.0],
             "sum",

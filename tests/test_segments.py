@@ -58,3 +58,30 @@ def test_bad_boundaries_name_the_position_and_the_value(target, before):
     fails(lengths, [[1]], "int64", r"lengths must be 1-d, not of shape \(1, 1\)")
     with pytest.raises(TypeError, match="lengths must be integers, not float64"):
         lengths([1.0])
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"), [(0, 0), (0, 3), (50, 7), (300_000, 100), (70_000, 200_000)]
+)
+@pytest.mark.parametrize("dtype", ["int32", "uint64"])
+def test_ids_keep_the_order_within_each_group(target, rng, dtype, rows, count):
+    drawn = rng.integers(0, max(count, 1), rows)
+    for ids in (drawn, np.sort(drawn)):
+        given = rd.array(ids, dtype, device=target)
+        segments = rd.Segments.from_ids(given, count)
+        assert len(rd.Segments.from_ids(given)) == ids.max(initial=-1) + 1
+        given[...] = 0
+        for same in (segments, pickle.loads(pickle.dumps(segments))):
+            assert_equal(same.lengths, np.bincount(ids, minlength=count))
+            assert_equal(same.ids, ids)
+            assert_equal(rd.Ragged(np.arange(rows), same).values, np.argsort(ids, kind="stable"))
+
+
+@pytest.mark.parametrize("before", [1, 70_000])
+def test_bad_ids_name_the_position_and_the_value(target, before):
+    for bad, dtype, count in [(-1, "int8", None), (5, "int64", 5), (2**63, "uint64", 9)]:
+        message = rf"from_ids: ids\[{before}\] is {bad}, but .* less than {count or ''}"
+        with pytest.raises(ValueError, match=message):
+            rd.Segments.from_ids(rd.asarray([0] * before + [bad, bad], dtype, target), count)
+    with pytest.raises(ValueError, match="count is -1"):
+        rd.Segments.from_ids([0], -1)

@@ -30,6 +30,7 @@ from raddle._creation import (
     zeros,
     zeros_like,
 )
+from raddle._gradients import segment_broadcast_vjp, segment_cumsum_vjp, segment_softmax_vjp
 from raddle._raddle import (
     Array,
     Device,
@@ -59,7 +60,11 @@ from raddle._raddle import (
     negative,
     not_equal,
     put_along_axis,
+    segment_broadcast,
+    segment_cumsum,
     segment_reduce,
+    segment_reduce_vjp,
+    segment_softmax,
     set_num_threads,
     set_simd_level,
     simd_levels,
@@ -68,6 +73,7 @@ from raddle._raddle import (
     take,
     take_along_axis,
 )
+from raddle._ragged import Ragged
 from raddle._spellings import (
     as_strided,
     ascontiguousarray,
@@ -95,6 +101,7 @@ newaxis = None
 __all__ = [
     "Array",
     "Device",
+    "Ragged",
     "Segments",
     "__version__",
     "add",
@@ -155,7 +162,14 @@ __all__ = [
     "put_along_axis",
     "ravel",
     "reshape",
+    "segment_broadcast",
+    "segment_broadcast_vjp",
+    "segment_cumsum",
+    "segment_cumsum_vjp",
     "segment_reduce",
+    "segment_reduce_vjp",
+    "segment_softmax",
+    "segment_softmax_vjp",
     "set_num_threads",
     "set_simd_level",
     "simd_levels",

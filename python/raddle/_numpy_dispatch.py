@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from raddle import _raddle
+import raddle
 from raddle._raddle import Array, Function
 
 
 def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], **options: Any) -> Any:
-    ours = getattr(_raddle, ufunc.__name__, None)
+    ours = getattr(raddle, ufunc.__name__, None)
     if isinstance(ours, Function) and ufunc is getattr(np, ufunc.__name__):
         if method == "at" and ufunc.__name__ in _UPDATES:
             return ours.at(*inputs)

@@ -3,11 +3,16 @@
 Each takes a version first. Elements are stored little-endian, which every supported machine is.
 """
 
+from __future__ import annotations
+
 import pickle
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from raddle._raddle import Array, Segments, asarray, devices
+
+if TYPE_CHECKING:
+    from raddle._ragged import Ragged
 
 VERSION = 1
 
@@ -33,14 +38,27 @@ def restore_array(version: int, *fields: Any) -> Array:
     return array.to_device(device) if device == "cpu" or device in devices() else array
 
 
-def reduce_segments(segments: Segments) -> Recipe:
-    return restore_segments, (VERSION, "offsets", segments.offsets)
+def reduce_segments(segments: Segments, is_consecutive: bool) -> Recipe:
+    if is_consecutive:
+        return restore_segments, (VERSION, "offsets", segments.offsets)
+    return restore_segments, (VERSION, "ids", segments.ids, len(segments))
 
 
 def restore_segments(version: int, *fields: Any) -> Segments:
     _check_version("Segments", version)
-    _, offsets = fields
-    return Segments.from_offsets(offsets)
+    form, *arguments = fields
+    return Segments.from_ids(*arguments) if form == "ids" else Segments.from_offsets(*arguments)
+
+
+def reduce_ragged(ragged: Ragged) -> Recipe:
+    return restore_ragged, (VERSION, ragged.values, ragged.segments)
+
+
+def restore_ragged(version: int, *fields: Any) -> Ragged:
+    from raddle._ragged import Ragged  # which imports this module
+
+    _check_version("Ragged", version)
+    return Ragged(*fields)
 
 
 def _check_version(kind: str, version: int) -> None:

@@ -1,8 +1,8 @@
 //! The primitives that a device supplies. Every public function is planned into these.
 
 use crate::{
-    Boundaries, Buffer, DType, Device, IndexPlan, Input, Item, MapOp, MaskPlan, Result,
-    SegmentPlan, SegmentReduce, View,
+    Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan, Result,
+    SegmentPlan, SegmentReduce, SegmentRows, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -74,6 +74,30 @@ pub trait Backend: Send + Sync {
     /// negative, decreasing, or takes the total past `i64::MAX`.
     fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>>;
 
-    /// Reduces each segment to a row of a C-contiguous view, or reports the first bad index.
+    /// Counts contiguous `int64` ids below `count`. Unless they are sorted already, it also gives
+    /// the row numbers in the order of a stable sort by id. Both are `int64`.
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)>;
+
+    /// Reduces each segment to a row of a C-contiguous view. A bad index is an error, though not
+    /// one that names it.
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()>;
+
+    /// Stores the rows in a C-contiguous matrix: in order, or at distinct `places`.
+    fn segment_spread(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()>;
+
+    /// Running results within each segment, joined strictly in order, from its end if `reverse`:
+    /// sums of accumulators, or products of complex numbers. Both views are C-contiguous.
+    fn segment_scan(
+        &self,
+        fold: Fold,
+        values: &View,
+        segments: &SegmentPlan,
+        reverse: bool,
+        out: &View,
+    ) -> Result<()>;
 }

@@ -30,7 +30,8 @@ pub use map::{Input, MapOp};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use scalar::{Item, Scalar};
 pub use segments::{
-    Boundaries, Fold, LongSegments, PIECE_ROWS, SegmentPlan, SegmentReduce, interleaved_rows,
+    Boundaries, Fold, LongSegments, PIECE_ROWS, SegmentPlan, SegmentReduce, SegmentRows, Term,
+    interleaved_rows,
 };
 pub use selection::{AxisIndex, IndexMode, IndexPlan, MaskPlan};
 pub use view::View;

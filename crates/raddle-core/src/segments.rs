@@ -81,6 +81,11 @@ impl SegmentPlan {
         self.rows
     }
 
+    /// A length that no segment exceeds.
+    pub fn longest_bound(&self) -> usize {
+        PIECE_ROWS * self.long().map_or(1, |long| long.pieces.longest_bound().min(long.pieces.rows))
+    }
+
     /// Whether some segment has no rows.
     pub fn has_empty(&self) -> bool {
         self.has_empty
@@ -97,23 +102,93 @@ impl SegmentPlan {
 pub enum Fold {
     /// Addition.
     Sum,
+    /// Multiplication.
+    Product,
+    /// The lesser; NaN propagates and -0 is less than +0.
+    Min,
     /// The greater; NaN propagates and +0 is greater than -0.
     Max,
+}
+
+/// What stands for each element of a segment. `x` is the element, `a` and `b` are its segment's in
+/// the same column, and its position is counted from the segment's start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Term {
+    /// `x`.
+    Value,
+    /// `x * weight`.
+    Weighted,
+    /// `(x - a)²`.
+    SquaredDeviation,
+    /// `(x - a) * b`.
+    ScaledDeviation,
+    /// `exp(x - a)`.
+    Exp,
+    /// `exp(x - a) * b`.
+    ScaledExp,
+    /// The position if `x` is `a` or NaN, otherwise the accumulator's highest value.
+    PositionOfMatch,
+    /// `a`, bit for bit.
+    Repeat,
+    /// `a * weight`.
+    WeightedRepeat,
+    /// `b` where the position is `a`, otherwise zero.
+    AtPosition,
+}
+
+impl Term {
+    /// Whether it has `x`.
+    #[inline(always)]
+    pub const fn reads_values(self) -> bool {
+        !matches!(self, Self::Repeat | Self::WeightedRepeat | Self::AtPosition)
+    }
+}
+
+/// The rows of all segments, as a [`Term`] of its operands. They are never stored whole.
+#[derive(Clone, Copy, Debug)]
+pub struct SegmentRows<'a> {
+    /// Which rows belong together.
+    pub segments: &'a SegmentPlan,
+    /// The real values in a row.
+    pub width: usize,
+    /// The dtype to work in: `float32`, `float64`, `int64` or `uint64`.
+    pub accumulator: DType,
+    /// What is computed for each element.
+    pub term: Term,
+    /// `x`, exactly if the term has it: a real matrix of any dtype and strides.
+    pub values: Option<&'a View>,
+    /// If given, `x` is `values[indices]`. It is 1-d, of any integer dtype.
+    pub indices: Option<&'a View>,
+    /// `a` and `b`: contiguous matrices of accumulators, with a row per segment.
+    pub per_segment: [Option<&'a View>; 2],
+    /// Contiguous accumulators, one per row.
+    pub weights: Option<&'a View>,
+}
+
+impl<'a> SegmentRows<'a> {
+    /// The rows of a matrix, as they are.
+    pub fn plain(values: &'a View, segments: &'a SegmentPlan, accumulator: DType) -> Self {
+        let (width, values) = (values.shape()[1], Some(values));
+        Self {
+            segments,
+            width,
+            accumulator,
+            term: Term::Value,
+            values,
+            indices: None,
+            per_segment: [None; 2],
+            weights: None,
+        }
+    }
 }
 
 /// A reduction of each segment's rows to one row.
 #[derive(Clone, Copy, Debug)]
 pub struct SegmentReduce<'a> {
-    /// Real rows: a 2-d view with any strides.
-    pub values: &'a View,
-    /// If given, the segments cover `values[indices]`. It is 1-d, of any integer dtype.
-    pub indices: Option<&'a View>,
-    /// Which rows belong together.
-    pub segments: &'a SegmentPlan,
+    /// What is reduced.
+    pub rows: SegmentRows<'a>,
     /// How rows are joined.
     pub fold: Fold,
-    /// The dtype they are joined in: `float32`, `float64`, `int64` or `uint64`.
-    pub accumulator: DType,
     /// Whether each result is divided by its segment's length.
     pub average: bool,
     /// The result for a segment without rows, in the output's dtype.

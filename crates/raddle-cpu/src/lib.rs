@@ -11,8 +11,8 @@ mod select;
 mod walk;
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, DType, Device, IndexPlan, Input, Item, MapOp, MaskPlan, Result,
-    SegmentPlan, SegmentReduce, View,
+    Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
+    Result, SegmentPlan, SegmentReduce, SegmentRows, View,
 };
 
 use runtime::Ptr;
@@ -103,6 +103,31 @@ impl Backend for Cpu {
 
     fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
         segments::plan(boundaries)
+    }
+
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)> {
+        segments::group_by_id(ids, count)
+    }
+
+    fn segment_spread(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()> {
+        segments::spread(rows, places, out)
+    }
+
+    fn segment_scan(
+        &self,
+        fold: Fold,
+        values: &View,
+        segments: &SegmentPlan,
+        reverse: bool,
+        out: &View,
+    ) -> Result<()> {
+        segments::scan(fold, values, segments, reverse, out);
+        Ok(())
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {

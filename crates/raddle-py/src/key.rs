@@ -72,7 +72,7 @@ pub fn set(
 }
 
 #[inline(always)]
-fn with_indices<T>(
+pub fn with_indices<T>(
     key: &Bound<'_, PyAny>,
     use_indices: impl FnOnce(&[Index<'_>]) -> Result<T>,
 ) -> Result<T> {

@@ -12,6 +12,7 @@ mod gil;
 mod key;
 mod numpy;
 mod operand;
+mod ragged;
 mod segments;
 mod take;
 
@@ -30,7 +31,11 @@ mod _raddle {
         flags::Flags,
         function::Function,
         key::OuterIndexer,
-        segments::{PySegments, segment_reduce},
+        ragged::Batch,
+        segments::{
+            _softmax_backward, PySegments, ReduceBackward, segment_broadcast, segment_cumsum,
+            segment_reduce, segment_reduce_vjp, segment_softmax,
+        },
         take::{flatnonzero, put_along_axis, take, take_along_axis},
     };
 

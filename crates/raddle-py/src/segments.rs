@@ -1,7 +1,8 @@
 //! `Segments` and the functions over them.
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use raddle::{Array, Device, Segments};
+use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, error};
 
 use crate::array::PyArray;
 use crate::errors::{Result, named};
@@ -36,6 +37,29 @@ impl PySegments {
         named("Segments.from_offsets", || build(offsets, Segments::from_offsets))
     }
 
+    /// Puts row `r` in group `ids[r]`. Rows keep their order within a group.
+    ///
+    /// There are `count` groups, or else as many as the greatest id needs.
+    #[staticmethod]
+    #[pyo3(signature = (ids, count=None))]
+    fn from_ids(ids: &Bound<'_, PyAny>, count: Option<&Bound<'_, PyAny>>) -> Result<Self> {
+        named("Segments.from_ids", || {
+            let unsigned = |count| {
+                usize::try_from(count)
+                    .map_err(|_| error!(Value, "count is {count}, but must be at least 0"))
+            };
+            let count =
+                count.map(crate::arguments::integer).transpose()?.map(unsigned).transpose()?;
+            build(ids, |ids| Segments::from_ids(ids, count))
+        })
+    }
+
+    /// The group of each row.
+    #[getter]
+    fn ids(&self, py: Python<'_>) -> Result<PyArray> {
+        Ok(PyArray(compute(py, self.0.rows(), || self.0.ids())?))
+    }
+
     /// The number of rows in each group.
     #[getter]
     fn lengths(&self, py: Python<'_>) -> Result<PyArray> {
@@ -57,39 +81,173 @@ impl PySegments {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("raddle._pickle")?.call_method1("reduce_segments", (this,))
+        this.py()
+            .import("raddle._pickle")?
+            .call_method1("reduce_segments", (this, this.get().0.is_consecutive()))
     }
 }
 
-/// Reduces each group of rows of `values` to one row, with `op`: "sum", "mean" or "max".
+type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
+
+/// Runs `work` on the groups that a reduction's arguments describe; `options` are `indices`,
+/// `weights` and `empty`.
+fn with_groups<T: Send>(
+    values: &Bound<'_, PyAny>,
+    segments: &Segments,
+    op: &str,
+    [indices, weights, empty]: [Argument<'_, '_>; 3],
+    work: impl FnOnce(Grouped<'_>, Reduction) -> raddle::Result<T> + Send,
+) -> Result<T> {
+    let (py, op) = (values.py(), op.parse()?);
+    let values =
+        ArrayLike::new(values, device_of(weights.as_slice()).or(device_of(indices.as_slice())))?;
+    let (values, device) = (values.get(), Some(values.get().device()));
+    let indices = indices.map(|indices| ArrayLike::new(indices, Some(Device::Cpu))).transpose()?;
+    let weights = weights.map(|weights| ArrayLike::new(weights, device)).transpose()?;
+    let empty = empty.map(|empty| Value::new(empty, device)).transpose()?;
+    let mut grouped = segments.group(values);
+    if let Some(indices) = &indices {
+        grouped = grouped.indices(indices.get());
+    }
+    if let Some(weights) = &weights {
+        grouped = grouped.weights(weights.get());
+    }
+    if let Some(empty) = &empty {
+        grouped = grouped.empty(empty.get());
+    }
+    Ok(compute(py, cost(values, segments), || work(grouped, op))?)
+}
+
+fn cost(rows: &Array, segments: &Segments) -> usize {
+    rows.shape()
+        .iter()
+        .skip(1)
+        .product::<usize>()
+        .saturating_mul(segments.rows().max(segments.len()))
+}
+
+/// Reduces each group of rows of `values` to one row.
 ///
-/// With `indices`, the groups cover `values[indices]`, which is never built. A group without rows
-/// gives `empty` if that is passed, else zero for a sum, else a ValueError.
+/// `op` is sum, mean, prod, max, min, first, last, argmax, argmin, logsumexp, var, std, any or all.
+/// With `indices`, the groups cover `values[indices]`, which is never built. `weights` has one
+/// number for each row of a sum or mean. A group without rows gives `empty` if that is passed, else
+/// the reduction's identity, else a ValueError.
 #[pyfunction]
-#[pyo3(signature = (values, segments, op, *, indices=None, empty=None))]
+#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, empty=None))]
 pub fn segment_reduce(
     values: &Bound<'_, PyAny>,
     segments: &PySegments,
     op: &str,
-    indices: Option<&Bound<'_, PyAny>>,
-    empty: Option<&Bound<'_, PyAny>>,
+    indices: Argument<'_, '_>,
+    weights: Argument<'_, '_>,
+    empty: Argument<'_, '_>,
 ) -> Result<PyArray> {
     named("segment_reduce", || {
-        let (py, op, segments) = (values.py(), op.parse()?, &segments.0);
-        let values = ArrayLike::new(values, device_of(indices.as_slice()))?;
-        let values = values.get();
-        let indices =
-            indices.map(|indices| ArrayLike::new(indices, Some(Device::Cpu))).transpose()?;
-        let empty = empty.map(|empty| Value::new(empty, Some(values.device()))).transpose()?;
-        let mut grouped = segments.group(values);
-        if let Some(indices) = &indices {
-            grouped = grouped.indices(indices.get());
-        }
-        if let Some(empty) = &empty {
-            grouped = grouped.empty(empty.get());
-        }
-        let row: usize = values.shape().iter().skip(1).product();
-        let cost = row.saturating_mul(segments.rows().max(segments.len()));
-        Ok(PyArray(compute(py, cost, || grouped.reduce(op))?))
+        with_groups(values, &segments.0, op, [indices, weights, empty], |groups, op| {
+            groups.reduce(op)
+        })
+        .map(PyArray)
+    })
+}
+
+/// The result of `segment_reduce`, and a function from its gradient to the operands'.
+#[pyfunction]
+#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, empty=None))]
+pub fn segment_reduce_vjp(
+    values: &Bound<'_, PyAny>,
+    segments: &PySegments,
+    op: &str,
+    indices: Argument<'_, '_>,
+    weights: Argument<'_, '_>,
+    empty: Argument<'_, '_>,
+) -> Result<(PyArray, ReduceBackward)> {
+    named("segment_reduce_vjp", || {
+        let (y, backward) =
+            with_groups(values, &segments.0, op, [indices, weights, empty], |groups, op| {
+                groups.reduce_vjp(op)
+            })?;
+        let backward = ReduceBackward { backward, device: y.device(), cost: cost(&y, &segments.0) };
+        Ok((PyArray(y), backward))
+    })
+}
+
+/// Call it with `dy` to get `d_values`, or `(d_values, d_weights)` if there were weights.
+///
+/// With `sparse=True`, `d_values` is the pair `(rows, d_rows)` for the distinct rows indexed.
+#[pyclass(module = "raddle", frozen)]
+pub struct ReduceBackward {
+    backward: Backward,
+    device: Device,
+    cost: usize,
+}
+
+#[pymethods]
+impl ReduceBackward {
+    #[pyo3(signature = (dy, sparse=false))]
+    fn __call__<'py>(&self, dy: &Bound<'py, PyAny>, sparse: bool) -> Result<Bound<'py, PyAny>> {
+        named("backward", || {
+            let (py, dy) = (dy.py(), ArrayLike::new(dy, Some(self.device))?);
+            let pass = if sparse { Backward::sparse_gradients } else { Backward::gradients };
+            let gradients = compute(py, self.cost, || pass(&self.backward, dy.get()))?;
+            let mut result = PyArray(gradients.values).into_bound_py_any(py)?;
+            if let Some(rows) = gradients.rows {
+                result = (PyArray(rows), result).into_bound_py_any(py)?;
+            }
+            if let Some(weights) = gradients.weights {
+                result = (result, PyArray(weights)).into_bound_py_any(py)?;
+            }
+            Ok(result)
+        })
+    }
+}
+
+fn row_for_row(
+    name: &'static str,
+    values: &Bound<'_, PyAny>,
+    device: Option<Device>,
+    segments: &Segments,
+    work: impl FnOnce(&Array) -> raddle::Result<Array> + Send,
+) -> Result<PyArray> {
+    named(name, || {
+        let (py, values) = (values.py(), ArrayLike::new(values, device)?);
+        Ok(PyArray(compute(py, cost(values.get(), segments), || work(values.get()))?))
+    })
+}
+
+/// `exp(values)` over its sum within each group, column by column.
+#[pyfunction]
+pub fn segment_softmax(values: &Bound<'_, PyAny>, segments: &PySegments) -> Result<PyArray> {
+    row_for_row("segment_softmax", values, None, &segments.0, |values| segments.0.softmax(values))
+}
+
+#[pyfunction]
+pub fn _softmax_backward(
+    y: &PyArray,
+    segments: &PySegments,
+    dy: &Bound<'_, PyAny>,
+) -> Result<PyArray> {
+    row_for_row("backward", dy, Some(y.0.device()), &segments.0, |dy| {
+        segments.0.softmax_backward(&y.0, dy)
+    })
+}
+
+/// Running sums within each group, from its end if `reverse`.
+#[pyfunction]
+#[pyo3(signature = (values, segments, *, reverse=false))]
+pub fn segment_cumsum(
+    values: &Bound<'_, PyAny>,
+    segments: &PySegments,
+    reverse: bool,
+) -> Result<PyArray> {
+    row_for_row("segment_cumsum", values, None, &segments.0, |values| {
+        segments.0.cumsum(values, reverse)
+    })
+}
+
+/// Repeats each group's row of `per_segment` over the group's own rows.
+#[pyfunction]
+pub fn segment_broadcast(per_segment: &Bound<'_, PyAny>, segments: &PySegments) -> Result<PyArray> {
+    row_for_row("segment_broadcast", per_segment, None, &segments.0, |rows| {
+        segments.0.broadcast(rows)
     })
 }

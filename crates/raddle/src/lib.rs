@@ -28,6 +28,7 @@ mod index;
 mod map;
 mod operators;
 mod promote;
+mod ragged;
 mod segments;
 mod views;
 
@@ -47,4 +48,5 @@ pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, check_environment, num_threads, set_num_threads, set_simd_level,
     simd_level,
 };
-pub use segments::{Grouped, Reduction, Segments};
+pub use ragged::Ragged;
+pub use segments::{Backward, Gradients, Grouped, Reduction, Segments};

@@ -66,6 +66,13 @@ pub(crate) fn computing_dtype(op: MapOp, common: DType) -> Result<DType> {
         Subtract | Negative => {
             ensure!(common != DType::Bool, Type, "bool has no minus; use ^ or ~, or cast first");
         }
+        Sqrt | Exp | Log => {
+            ensure!(
+                matches!(common, DType::Float32 | DType::Float64),
+                Type,
+                "it needs float32 or float64, not {common}"
+            );
+        }
         BitwiseAnd | BitwiseOr | BitwiseXor | Invert => {
             ensure!(!common.is_inexact(), Type, "it needs integers or booleans, not {common}");
         }

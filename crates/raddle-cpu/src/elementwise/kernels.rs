@@ -6,6 +6,8 @@ use super::arithmetic::{Inexact, Number};
 use super::moves::with_word;
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
+use fearless_simd::{Simd, SimdFloat, SimdFloatElement};
+use raddle_math::Real;
 
 /// Computes `len` elements at the first pointer from those at the others. Unused ones are ignored.
 pub type Kernel = unsafe fn(Ptr, &[Ptr; 3], usize);
@@ -47,6 +49,12 @@ macro_rules! with_signless {
 
 pub(crate) use with_signless;
 
+macro_rules! with_float {
+    ($dtype:expr, $alias:ident => $body:expr) => {
+        with_element!($dtype, [Float32, Float64], $alias => $body, else panic!("{} is not planned here", $dtype))
+    };
+}
+
 macro_rules! with_bits {
     ($dtype:expr, $alias:ident => $body:expr) => {
         with_element!(without_sign($dtype), [Bool, UInt8, UInt16, UInt32, UInt64], $alias => $body,
@@ -80,6 +88,9 @@ pub fn for_op(op: MapOp, dtype: DType) -> (Kernel, bool) {
             else panic!("division is not planned for {dtype}")
         ),
         Negative => with_signless!(dtype, T => kernel!(|a: T = 0| a.negative())),
+        Sqrt => with_float!(dtype, T => kernel!(|a: T = 0| a.sqrt())),
+        Exp => with_float!(dtype, T => elementary::<T, false>),
+        Log => with_float!(dtype, T => elementary::<T, true>),
         Maximum => with_element!(dtype, T => binary!(T, Number::maximum)),
         Minimum => with_element!(dtype, T => binary!(T, Number::minimum)),
         Equal => with_signless!(dtype, T => binary!(T, Number::equal)),
@@ -95,6 +106,37 @@ pub fn for_op(op: MapOp, dtype: DType) -> (Kernel, bool) {
         }
     };
     (kernel, matches!(op, Greater | GreaterEqual))
+}
+
+unsafe fn elementary<T: Real, const LOG: bool>(out: Ptr, &[from, ..]: &[Ptr; 3], len: usize) {
+    #[inline(always)]
+    unsafe fn run<S: Simd, V: SimdFloat<S, Element: Real>, const LOG: bool>(
+        simd: S,
+        out: Ptr,
+        from: Ptr,
+        len: usize,
+    ) {
+        for first in (0..len).step_by(V::LEN) {
+            let (from, out) = (from.nth::<V::Element>(first), out.nth::<V::Element>(first));
+            let (is_whole, bytes) =
+                (len - first >= V::LEN, (len - first) * size_of::<V::Element>());
+            let mut x = V::splat(simd, 1_u8.into());
+            // SAFETY: a whole vector of the caller's elements, or only those that are left.
+            unsafe {
+                if is_whole {
+                    x = from.load(simd)
+                } else {
+                    Ptr::to_mut(x.as_mut_slice()).copy_from(from, bytes)
+                }
+                let y = if LOG { raddle_math::log(x) } else { raddle_math::exp(x) };
+                if is_whole { out.store(y) } else { out.copy_from(Ptr::to(y.as_slice()), bytes) }
+            }
+        }
+    }
+    // SAFETY: a kernel's caller vouches for `len` elements on both sides.
+    with_simd!(|simd| unsafe {
+        run::<_, <T as SimdFloatElement>::Native<_>, LOG>(simd, out, from, len)
+    })
 }
 
 fn choose<T: Element>() -> Kernel {

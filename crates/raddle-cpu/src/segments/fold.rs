@@ -1,9 +1,10 @@
 //! The inner loops: each reduces a batch of runs, of at most a piece each, to one row a run.
 
 use fearless_simd::{Select, Simd, SimdBase};
-use raddle_core::{DType, Fold, interleaved_rows};
+use raddle_core::{DType, Fold, interleaved_rows, with_element};
 
 use super::lanes::{Lane, Vector};
+use crate::elementwise::kernels::without_sign;
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 
@@ -33,15 +34,16 @@ pub struct Batch<'a> {
 pub type FoldKernel = unsafe fn(&Batch<'_>);
 
 pub fn kernel(fold: Fold, accumulator: DType) -> FoldKernel {
-    match (fold, accumulator) {
-        (Fold::Sum, DType::Float32) => run::<f32, Sum>,
-        (Fold::Sum, DType::Float64) => run::<f64, Sum>,
-        (Fold::Sum, DType::Int64 | DType::UInt64) => run::<u64, Sum>,
-        (Fold::Max, DType::Float32) => run::<f32, Max>,
-        (Fold::Max, DType::Float64) => run::<f64, Max>,
-        (Fold::Max, DType::Int64) => run::<i64, Max>,
-        (Fold::Max, DType::UInt64) => run::<u64, Max>,
-        _ => panic!("{accumulator} is not an accumulator"),
+    macro_rules! in_types {
+        ($dtype:expr, $types:tt, $join:ty) => {
+            with_element!($dtype, $types, T => run::<T, $join>, else panic!("{accumulator} is not an accumulator"))
+        };
+    }
+    match fold {
+        Fold::Sum => in_types!(without_sign(accumulator), [Float32, Float64, UInt64], Sum),
+        Fold::Product => in_types!(without_sign(accumulator), [Float32, Float64, UInt64], Product),
+        Fold::Max => in_types!(accumulator, [Float32, Float64, Int64, UInt64], Max),
+        Fold::Min => in_types!(accumulator, [Float32, Float64, Int64, UInt64], Min),
     }
 }
 
@@ -70,7 +72,9 @@ macro_rules! joins {
 
 joins! {
     Sum: T::default(), |a, b| a + b;
+    Product: true.into(), |a, b| a * b;
     Max: T::LOWEST, |a, b| a.greater(b);
+    Min: T::HIGHEST, |a, b| a.lesser(b);
 }
 
 unsafe fn run<T: Lane, J: Join>(batch: &Batch<'_>) {

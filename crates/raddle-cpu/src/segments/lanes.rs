@@ -12,30 +12,34 @@ pub trait Lane: Element + SimdElement {
     type Bits512<S: Simd>: Vector<S, Element = Self>;
 
     const LOWEST: Self;
+    const HIGHEST: Self;
 }
 
-/// A vector whose maximum is exact: NaN propagates, and +0 is greater than -0.
+/// A vector whose extremes are exact: NaN propagates, and +0 is greater than -0.
 pub trait Vector<S: Simd>: SimdBase<S> {
     fn greater(self, other: Self) -> Self;
+    fn lesser(self, other: Self) -> Self;
+    fn exp(self) -> Self;
 }
 
 macro_rules! lanes {
-    ($($type:ty: $eight:ident, $bits256:ident, $bits512:ident, $lowest:expr;)*) => {$(
+    ($($type:ty: $eight:ident, $bits256:ident, $bits512:ident, $lowest:expr, $highest:expr;)*) => {$(
         impl Lane for $type {
             type Eight<S: Simd> = $eight<S>;
             type Bits256<S: Simd> = $bits256<S>;
             type Bits512<S: Simd> = $bits512<S>;
 
             const LOWEST: Self = $lowest;
+            const HIGHEST: Self = $highest;
         }
     )*};
 }
 
 lanes! {
-    f32: f32x8, f32x8, f32x16, f32::NEG_INFINITY;
-    f64: f64x8, f64x4, f64x8, f64::NEG_INFINITY;
-    i64: i64x8, i64x4, i64x8, i64::MIN;
-    u64: u64x8, u64x4, u64x8, u64::MIN;
+    f32: f32x8, f32x8, f32x16, f32::NEG_INFINITY, f32::INFINITY;
+    f64: f64x8, f64x4, f64x8, f64::NEG_INFINITY, f64::INFINITY;
+    i64: i64x8, i64x4, i64x8, i64::MIN, i64::MAX;
+    u64: u64x8, u64x4, u64x8, u64::MIN, u64::MAX;
 }
 
 macro_rules! float_vectors {
@@ -43,7 +47,17 @@ macro_rules! float_vectors {
         impl<S: Simd> Vector<S> for $vector<S> {
             #[inline(always)]
             fn greater(self, other: Self) -> Self {
-                let (a, b) = (-self, -other);
+                -(-self).lesser(-other)
+            }
+
+            #[inline(always)]
+            fn exp(self) -> Self {
+                raddle_math::exp(self)
+            }
+
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                let (a, b) = (self, other);
                 // Taken both ways round, a hardware minimum differs from itself only for NaN and
                 // for zeros of both signs; joining the bits then gives NaN and -0.
                 let (first, second) = if self.simd.level().is_fallback() {
@@ -51,7 +65,7 @@ macro_rules! float_vectors {
                 } else {
                     (a.min(b), b.min(a))
                 };
-                -Self::from_bits(first.to_bits() | second.to_bits())
+                Self::from_bits(first.to_bits() | second.to_bits())
             }
         }
     )*};
@@ -63,6 +77,15 @@ macro_rules! integer_vectors {
             #[inline(always)]
             fn greater(self, other: Self) -> Self {
                 self.max(other)
+            }
+
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                self.min(other)
+            }
+
+            fn exp(self) -> Self {
+                unreachable!("exponentials are planned in floats")
             }
         }
     )*};

@@ -1,10 +1,19 @@
-//! Pooling of groups of rows, in the order of additions that `raddle_core::segments` lays down.
+//! Work over groups of rows. Sums follow the order that `raddle_core::segments` lays down.
 
 mod fold;
+mod group;
 mod lanes;
 mod plan;
 mod reduce;
 mod rows;
+mod scan;
+mod schedule;
+mod sink;
+mod spread;
+mod terms;
 
+pub use group::group_by_id;
 pub use plan::plan;
 pub use reduce::reduce;
+pub use scan::scan;
+pub use spread::spread;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use raddle_core::{Buffer, DType, PIECE_ROWS, Result, View};
+use raddle_core::{Buffer, DType, PIECE_ROWS, Result, SegmentRows, Term, error};
 
 use super::fold::{AHEAD_ROWS, NARROW, OVERSHOOT};
 use crate::elementwise::kernels::Cast;
@@ -27,22 +27,35 @@ pub struct Rows {
     count: usize,
     pub width: usize,
     indices: Option<IndexReader>,
+    has_values: bool,
+    has_term: bool,
 }
 
 impl Rows {
-    pub fn new(values: &View, indices: Option<&View>, accumulator: DType) -> Self {
-        let (&[count, width], &[row, column]) = (values.shape(), values.strides()) else {
-            panic!("values must be a matrix")
-        };
-        let column = if width == 1 { values.dtype().size() as isize } else { column };
-        Self {
-            grid: Grid { start: Ptr::first(values), row, column },
-            dtype: values.dtype(),
+    pub fn new(source: &SegmentRows<'_>) -> Self {
+        let SegmentRows { width, accumulator, .. } = *source;
+        let mut rows = Self {
+            grid: Grid::packed(Ptr::NULL, width, accumulator.size()),
+            dtype: accumulator,
             accumulator,
-            count: indices.map_or(count, View::size),
+            count: source.segments.rows(),
             width,
-            indices: indices.map(|indices| IndexReader::new(indices, indices.shape(), count, row)),
-        }
+            indices: None,
+            has_values: source.values.is_some(),
+            has_term: source.term != Term::Value,
+        };
+        let Some(values) = source.values else {
+            assert!(rows.has_term, "there is nothing to read");
+            return rows;
+        };
+        assert!(values.ndim() == 2 && values.shape()[1] == width);
+        let (len, row) = (values.shape()[0], values.strides()[0]);
+        let column = if width == 1 { values.dtype().size() as isize } else { values.strides()[1] };
+        (rows.grid, rows.dtype) = (Grid { start: Ptr::first(values), row, column }, values.dtype());
+        rows.count = source.indices.map_or(len, |indices| indices.size());
+        rows.indices =
+            source.indices.map(|indices| IndexReader::new(indices, indices.shape(), len, row));
+        rows
     }
 
     pub fn count(&self) -> usize {
@@ -51,7 +64,8 @@ impl Rows {
 
     /// The cost of a row, as bytes of traffic.
     pub fn row_cost(&self) -> usize {
-        self.width * self.dtype.size() + if self.indices.is_some() { 32 } else { 0 }
+        ((self.width * self.dtype.size()) << u8::from(self.has_term))
+            + if self.indices.is_some() { 32 } else { 0 }
     }
 
     fn has_contiguous_rows(&self) -> bool {
@@ -73,7 +87,11 @@ impl Rows {
     /// Splits the columns evenly, so that no part of a wide row becomes narrow.
     pub fn panels(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + use<> {
         let width = self.width;
-        let count = width.div_ceil(if self.needs_staging() { STAGED_PANEL } else { PANEL });
+        let count = width.div_ceil(if self.needs_staging() || self.has_term {
+            STAGED_PANEL
+        } else {
+            PANEL
+        });
         (0..count).map(move |nth| nth * width / count..(nth + 1) * width / count)
     }
 }
@@ -84,7 +102,8 @@ pub struct Loader<'a> {
     grid: Grid,
     width: usize,
     cast: Option<Cast>,
-    /// The most rows to ask for at once.
+    /// The rows that a batch should have, and that it may have.
+    pub batch_rows: usize,
     pub capacity: usize,
     offsets: Ptr,
     /// Where rows are gathered in their own dtype, and where they end up in the accumulator's.
@@ -98,10 +117,10 @@ impl<'a> Loader<'a> {
         let width = columns.len();
         let row_bytes = width * rows.accumulator.size();
         let stages = rows.needs_staging() || width <= NARROW;
-        let capacity = if stages { (STAGE_BYTES / row_bytes).max(PIECE_ROWS) } else { BATCH_ROWS };
-        let most_rows = capacity.min(rows.count);
-        let offset_bytes = (8 * (most_rows + AHEAD_ROWS)).next_multiple_of(64);
-        let stage_bytes = if stages { most_rows * width * 8 + 8 * OVERSHOOT } else { 0 };
+        let batch_rows = if stages || rows.has_term { STAGE_BYTES / row_bytes } else { BATCH_ROWS };
+        let capacity = batch_rows.max(PIECE_ROWS).min(rows.count);
+        let offset_bytes = (8 * (capacity + AHEAD_ROWS)).next_multiple_of(64);
+        let stage_bytes = if stages { capacity * width * 8 + 8 * OVERSHOOT } else { 0 };
         let scratch = memory::allocate(offset_bytes + 2 * stage_bytes, false)?;
         let offsets = Ptr::start(&scratch);
         Ok(Self {
@@ -109,6 +128,7 @@ impl<'a> Loader<'a> {
             grid: Grid { start: rows.grid.at(0, columns.start), ..rows.grid },
             width,
             cast: Cast::if_needed(rows.dtype, rows.accumulator),
+            batch_rows,
             capacity,
             offsets,
             stage: offsets.add(offset_bytes),
@@ -117,10 +137,17 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// The `values` and `offsets` of a batch of these rows; `None` if an index is out of bounds.
-    pub fn load(&mut self, range: Range<usize>) -> Option<(Ptr, Ptr)> {
+    /// The `values` and `offsets` of a batch of these rows.
+    pub fn load(&mut self, range: Range<usize>) -> Result<(Ptr, Ptr)> {
+        self.try_load(range).ok_or_else(|| error!(Index, "an index is out of bounds"))
+    }
+
+    fn try_load(&mut self, range: Range<usize>) -> Option<(Ptr, Ptr)> {
         let (rows, count) = (self.rows, range.len());
         assert!(range.end <= rows.count && count <= self.capacity);
+        if !rows.has_values {
+            return Some((Ptr::NULL, Ptr::NULL));
+        }
         if !rows.needs_staging() {
             if self.width > NARROW {
                 return self.locate(range, AHEAD_ROWS).then_some((self.grid.start, self.offsets));

@@ -15,4 +15,4 @@ pub use bits::plan_mask;
 pub use compress::{compress, expand, try_fill_where};
 pub use indices::{IndexReader, check_indices, gather, scatter};
 pub use nonzero::nonzero;
-pub use pass::{Pass, Read, RowKernel};
+pub use pass::{Pass, Read, RowKernel, Write};

@@ -1,19 +1,27 @@
-//! Groups of rows, and reductions over each group.
+//! Groups of rows, and what can be done with each group.
 
+mod backward;
+mod pool;
 mod reduce;
+mod reduction;
+mod within;
 
 use std::sync::Arc;
 
+pub use backward::{Backward, Gradients};
 use raddle_core::{Boundaries, DType, Device, During, Error, Result, SegmentPlan, Tuple};
 use raddle_core::{ensure, error};
-pub use reduce::{Grouped, Reduction};
+pub use reduce::Grouped;
+pub use reduction::Reduction;
 
-use crate::{Array, key, subtract};
+use crate::{Array, Order, bitwise_or, greater_equal, key, less, subtract};
 
 /// Says which rows belong to which group. It is checked once, owns its data, and is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Segments {
     plan: Arc<SegmentPlan>,
+    /// The rows of each group in turn, unless that is the order they are in.
+    order: Option<Array>,
 }
 
 impl Segments {
@@ -22,7 +30,7 @@ impl Segments {
         let run = || {
             let lengths = integer_vector(lengths, "lengths")?;
             match lengths.backend().plan_segments(Boundaries::Lengths(&lengths.view))? {
-                Ok(plan) => Ok(Self { plan: Arc::new(plan) }),
+                Ok(plan) => Ok(Self { plan: Arc::new(plan), order: None }),
                 Err(position) => Err(bad_length(position, integer_at(&lengths, position)?)),
             }
         };
@@ -39,11 +47,46 @@ impl Segments {
                 "offsets is empty, but must at least hold the first 0"
             );
             match offsets.backend().plan_segments(Boundaries::Offsets(&offsets.view))? {
-                Ok(plan) => Ok(Self { plan: Arc::new(plan) }),
+                Ok(plan) => Ok(Self { plan: Arc::new(plan), order: None }),
                 Err(position) => Err(bad_offset(&offsets, position)?),
             }
         };
         run().during("Segments.from_offsets")
+    }
+
+    /// Puts row `r` in group `ids[r]`. Rows keep their order within a group. Without a `count`,
+    /// the last group is the greatest id's.
+    pub fn from_ids(ids: &Array, count: Option<usize>) -> Result<Self> {
+        let run = || {
+            let given = integer_vector(ids, "ids")?;
+            let ids = given.astype(DType::Int64, Order::C)?;
+            // Read as unsigned, a negative id is too large.
+            let needed =
+                if ids.size() == 0 { 0 } else { greatest(&ids.view_as(DType::UInt64)?)? + 1 };
+            let limit = count.map_or(i64::MAX.into(), |count| count as i128);
+            if needed > limit {
+                let is_bad =
+                    bitwise_or(&less(&ids, 0)?, &greater_equal(&ids, crate::Scalar::Int(limit))?)?;
+                let position = integer_at(&is_bad.flatnonzero()?, 0)? as usize;
+                let id = integer_at(&given, position)?;
+                return Err(error!(
+                    Value,
+                    "ids[{position}] is {id}, but an id is at least 0 and less than {limit}"
+                ));
+            }
+            let (lengths, order) =
+                ids.backend().group_by_id(&ids.view, count.unwrap_or(needed as usize))?;
+            Ok(Self {
+                order: order.map(Array::owning),
+                ..Self::from_lengths(&Array::owning(lengths))?
+            })
+        };
+        run().during("Segments.from_ids")
+    }
+
+    /// Whether each group's rows follow one another, and the previous group's.
+    pub fn is_consecutive(&self) -> bool {
+        self.order.is_none()
     }
 
     /// The number of groups.
@@ -76,6 +119,41 @@ impl Segments {
         let offsets = Array::borrowing(self.plan.offsets().clone(), false);
         subtract(&offsets.get(key![1..])?, &offsets.get(key![..-1])?)
     }
+
+    /// The group of each row, as `int64`.
+    pub fn ids(&self) -> Result<Array> {
+        let backend = self.plan.offsets().backend();
+        if self.is_empty() {
+            Array::count_up(backend, 0)
+        } else {
+            self.broadcast(&Array::count_up(backend, self.len())?)
+        }
+    }
+
+    /// Groups of the same lengths, one after another.
+    pub(crate) fn consecutive(&self) -> Self {
+        Self { plan: self.plan.clone(), order: None }
+    }
+
+    /// The rows of each group in turn: a copy, unless they are in that order.
+    pub(crate) fn sort_rows(&self, rows: &Array) -> Result<Array> {
+        self.order.as_ref().map_or_else(|| Ok(rows.clone()), |order| rows.get(key![order]))
+    }
+
+    /// Where each group's first or last row is among the sorted rows.
+    fn end_places(&self, last: bool) -> Result<Array> {
+        if last {
+            subtract(&self.offsets().get(key![1..])?, 1)
+        } else {
+            self.offsets().get(key![..-1])
+        }
+    }
+}
+
+/// The greatest of some integers, or zero if there are none.
+pub(crate) fn greatest(integers: &Array) -> Result<i128> {
+    let whole = Segments::from_lengths(&Array::from_iter([integers.size() as u64]))?;
+    integer_at(&whole.group(integers).empty(0).reduce(Reduction::Max)?, 0)
 }
 
 /// Checks that `array` lists integers. An empty one may have any dtype, as `[]` has none.
@@ -86,7 +164,7 @@ fn integer_vector(array: &Array, name: &str) -> Result<Array> {
     Ok(array.as_dtype(dtype)?.into_owned())
 }
 
-fn integer_at(vector: &Array, position: usize) -> Result<i128> {
+pub(crate) fn integer_at(vector: &Array, position: usize) -> Result<i128> {
     let item = vector.get(key![position as isize])?.item()?;
     Ok(if vector.dtype() == DType::UInt64 {
         item.get::<u64>().into()

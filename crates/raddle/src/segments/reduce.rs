@@ -1,55 +1,16 @@
-//! Plans a reduction of each group: its checks, its dtypes, and what an empty group gives.
+//! Plans each reduction as folds over the rows, and says what an empty group gives.
 
-use std::str::FromStr;
+use raddle_core::{
+    DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, View, ensure, error,
+};
 
-use raddle_core::{AxisIndex, DType, During, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind};
-use raddle_core::{Result, SegmentReduce, Shape, View, ensure, error};
-
-use super::{Segments, integer_at, integer_vector};
-use crate::index::index_on;
-use crate::{Array, Operand, Order, equal, key};
-
-/// What to make of each group's rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reduction {
-    /// Their sum. Integers widen to 64 bits.
-    Sum,
-    /// Their mean. Integers give `float64`.
-    Mean,
-    /// Their maximum. NaN propagates.
-    Max,
-}
-
-impl Reduction {
-    /// Every reduction.
-    pub const ALL: &[Self] = &[Self::Sum, Self::Mean, Self::Max];
-
-    /// Its name in Python.
-    pub fn name(self) -> &'static str {
-        ["sum", "mean", "max"][self as usize]
-    }
-
-    fn result_dtype(self, values: DType) -> DType {
-        match (self, values.kind()) {
-            (Self::Max, _) | (_, Kind::Float | Kind::Complex) => values,
-            (Self::Mean, _) => DType::Float64,
-            (Self::Sum, Kind::Unsigned) => DType::UInt64,
-            (Self::Sum, _) => DType::Int64,
-        }
-    }
-}
-
-impl FromStr for Reduction {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.iter().copied().find(|op| op.name() == name).ok_or_else(|| {
-            let names: Vec<&str> = Self::ALL.iter().map(|op| op.name()).collect();
-            error!(Value, "{name:?} is not a reduction; choose from {}", names.join(", "))
-        })
-    }
-}
+use super::backward::Backward;
+use super::pool::{Formula, Pool, real_matrix};
+use super::reduction::{Reduction, accumulator};
+use super::{Segments, integer_at};
+use crate::{
+    Array, Blank, Operand, Order, add, divide, equal, if_else, key, map, promote_types, subtract,
+};
 
 /// The rows of an array, in groups. Made by [`Segments::group`].
 #[derive(Clone, Copy, Debug)]
@@ -57,13 +18,14 @@ pub struct Grouped<'a> {
     segments: &'a Segments,
     values: &'a Array,
     indices: Option<&'a Array>,
+    weights: Option<&'a Array>,
     empty: Option<Operand<'a>>,
 }
 
 impl Segments {
     /// Groups the rows of `values`, which run along its first axis.
     pub fn group<'a>(&'a self, values: &'a Array) -> Grouped<'a> {
-        Grouped { segments: self, values, indices: None, empty: None }
+        Grouped { segments: self, values, indices: None, weights: None, empty: None }
     }
 }
 
@@ -73,6 +35,11 @@ impl<'a> Grouped<'a> {
         Self { indices: Some(indices), ..self }
     }
 
+    /// One weight for each row, for a sum or a mean. It takes part in the result's dtype.
+    pub fn weights(self, weights: &'a Array) -> Self {
+        Self { weights: Some(weights), ..self }
+    }
+
     /// The result for a group without rows: a number, or an array that broadcasts to a row.
     pub fn empty(self, value: impl Into<Operand<'a>>) -> Self {
         Self { empty: Some(value.into()), ..self }
@@ -80,85 +47,208 @@ impl<'a> Grouped<'a> {
 
     /// One row for each group.
     pub fn reduce(&self, op: Reduction) -> Result<Array> {
-        self.run(op).during("segment_reduce")
+        self.check(op).and_then(|forward| forward.run()).during("segment_reduce")
     }
 
-    fn run(&self, op: Reduction) -> Result<Array> {
-        let (values, plan, backend) = (self.values, &*self.segments.plan, self.values.backend());
-        ensure!(values.ndim() > 0, Value, "values is 0-d, but needs an axis of rows");
-        let is_complex = values.dtype().kind() == Kind::Complex;
-        ensure!(
-            !is_complex || op != Reduction::Max,
-            Type,
-            "max needs real values, not {}",
-            values.dtype()
-        );
-        let indices = self.indices.map(|indices| integer_vector(indices, "indices")).transpose()?;
-        let (given, rows) =
-            indices.as_ref().map_or(("values", values.shape()[0]), |all| ("indices", all.size()));
-        ensure!(
-            rows == plan.rows(),
-            Value,
-            "the segments cover {} rows, but {given} has {rows}",
-            plan.rows()
-        );
-        let indices =
-            indices.as_ref().map(|indices| index_on(backend, &indices.view)).transpose()?;
-        if plan.has_empty() && self.empty.is_none() && op != Reduction::Sum {
-            let first = integer_at(&self.empty_groups()?.flatnonzero()?, 0)?;
-            return Err(error!(
+    /// The result of [`reduce`](Self::reduce), and its backward pass.
+    pub fn reduce_vjp(&self, op: Reduction) -> Result<(Array, Backward)> {
+        let run = || {
+            use Reduction::*;
+            ensure!(
+                !matches!(op, ArgMax | ArgMin | Any | All),
                 Value,
-                "segment {first} is empty and has no {}; pass empty=",
+                "{} has no gradient",
                 op.name()
-            ));
-        }
-
-        let dtype = op.result_dtype(values.dtype());
-        let (empty, is_filled_later) = match self.empty {
-            Some(Operand::Scalar(scalar)) if !is_complex => (scalar.to_item(dtype)?, false),
-            other => (Item::zero(dtype.real_part()), other.is_some()),
+            );
+            let forward = self.check(op)?;
+            Ok((forward.run()?, Backward::new(forward.pool, op, forward.dtype)))
         };
-        let shape: Shape = [plan.count()].iter().chain(&values.shape()[1..]).copied().collect();
-        let out = Array::owning(View::allocate(backend, &shape, dtype)?);
-        if out.size() > 0 {
-            let job = SegmentReduce {
-                values: &real_matrix(values)?.view,
-                indices: indices.as_deref(),
-                segments: plan,
-                fold: if op == Reduction::Max { Fold::Max } else { Fold::Sum },
-                accumulator: accumulator(dtype.real_part()),
-                average: op == Reduction::Mean,
-                empty,
-            };
-            backend.segment_reduce(&job, &real_matrix(&out)?.view)?;
-        } else if let Some(positions) = indices.as_deref() {
-            let indices = [AxisIndex { positions, source_axis: 0 }];
-            backend.check_indices(&IndexPlan::new(&values.view, 0, &indices, IndexMode::Raise)?)?;
-        }
-        if let Some(value) = self.empty.filter(|_| is_filled_later) {
-            out.set(key![&self.empty_groups()?, Index::Ellipsis], value)?;
-        }
-        Ok(out)
+        run().during("segment_reduce_vjp")
     }
 
-    fn empty_groups(&self) -> Result<Array> {
-        equal(&self.segments.lengths()?, 0)
+    fn check(&self, op: Reduction) -> Result<Forward<'a>> {
+        let (name, mut dtype) = (op.name(), self.values.dtype());
+        ensure!(
+            dtype.kind() != Kind::Complex || op.takes_complex(),
+            Type,
+            "{name} needs real values, not {dtype}"
+        );
+        let pool = Pool::new(self.segments, self.values, self.indices, self.weights)?;
+        if let Some(weights) = self.weights {
+            ensure!(
+                matches!(op, Reduction::Sum | Reduction::Mean),
+                Value,
+                "{name} takes no weights; sum and mean do"
+            );
+            dtype = promote_types(dtype, weights.dtype());
+        }
+        if self.segments.plan.has_empty() && self.empty.is_none() && !op.has_identity() {
+            let first = integer_at(&equal(&self.segments.lengths()?, 0)?.flatnonzero()?, 0)?;
+            return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty="));
+        }
+        Ok(Forward { pool, op, dtype: op.result_dtype(dtype), empty: self.empty })
     }
 }
 
-/// The rows as a matrix of real numbers: a view, unless a row has no single stride.
-fn real_matrix(array: &Array) -> Result<Array> {
-    let parts =
-        array.get(key![Index::Ellipsis, Index::NewAxis])?.view_as(array.dtype().real_part())?;
-    parts.reshape_to(&[parts.shape()[0], parts.shape()[1..].iter().product()], Order::C, None)
+struct Forward<'a> {
+    pool: Pool,
+    op: Reduction,
+    dtype: DType,
+    empty: Option<Operand<'a>>,
 }
 
-/// The dtype that results of `dtype` are worked out in. Narrow integers are exact as floats, which
-/// have the better vector instructions.
-fn accumulator(dtype: DType) -> DType {
-    match dtype {
-        DType::Float64 | DType::Int64 | DType::UInt64 => dtype,
-        DType::Int32 | DType::UInt32 => DType::Float64,
-        _ => DType::Float32,
+impl Forward<'_> {
+    fn run(&self) -> Result<Array> {
+        use Reduction::*;
+        let Self { pool, op, dtype, .. } = self;
+        let work = accumulator(*dtype);
+        let weighted = if pool.weights.is_some() { Term::Weighted } else { Term::Value };
+        let matrix = match op {
+            Sum => return self.single_fold(pool, Fold::Sum, weighted, 0),
+            Mean if pool.weights.is_none() => {
+                return self.single_fold(pool, Fold::Sum, Term::Value, 0);
+            }
+            Prod if dtype.kind() != Kind::Complex => {
+                return self.single_fold(pool, Fold::Product, Term::Value, 1);
+            }
+            Max => return self.single_fold(pool, Fold::Max, Term::Value, 0),
+            Min => return self.single_fold(pool, Fold::Min, Term::Value, 0),
+            Any | All => {
+                let truths = pool.with_values(pool.values.as_dtype(DType::Bool)?.into_owned())?;
+                let (fold, identity) = if *op == Any { (Fold::Max, 0) } else { (Fold::Min, 1) };
+                return self.single_fold(&truths, fold, Term::Value, identity);
+            }
+            First | Last => return self.fill_empty(pool.end_rows(*op == Last)?),
+            Prod => real_matrix(&pool.complex_product()?)?,
+            Mean => pool.mean(work)?,
+            ArgMax => pool.position_of(Fold::Max)?,
+            ArgMin => pool.position_of(Fold::Min)?,
+            LogSumExp => {
+                let (shift, sum) = pool.shifted_exp_sum(work)?;
+                add(&map(MapOp::Log, &[(&sum).into()])?, &shift)?
+            }
+            Var => pool.variance(&pool.mean(work)?)?,
+            Std => map(MapOp::Sqrt, &[(&pool.variance(&pool.mean(work)?)?).into()])?,
+        };
+        self.fill_empty(pool.to_rows(&matrix, *dtype)?)
+    }
+
+    /// A reduction that the device finishes in one pass, empty groups and all.
+    fn single_fold(&self, pool: &Pool, fold: Fold, term: Term, identity: u8) -> Result<Array> {
+        let real = self.dtype.real_part();
+        let given = match self.empty {
+            Some(Operand::Scalar(scalar)) if real == self.dtype => Some(scalar.to_item(real)?),
+            _ => None,
+        };
+        let empty = given.unwrap_or(Item::new(identity).cast(real));
+        let matrix = pool.fold_to(
+            fold,
+            Formula(term, accumulator(real), &[]),
+            self.op == Reduction::Mean,
+            empty,
+        )?;
+        let rows = pool.to_rows(&matrix, self.dtype)?;
+        if given.is_some() { Ok(rows) } else { self.fill_empty(rows) }
+    }
+
+    fn fill_empty(&self, rows: Array) -> Result<Array> {
+        let segments = &self.pool.segments;
+        match self.empty {
+            Some(value) if segments.plan.has_empty() => {
+                rows.set(key![&equal(&segments.lengths()?, 0)?, Index::Ellipsis], value)?;
+            }
+            // A value that cannot be stored is an error whether or not this batch needs it.
+            Some(value) => rows.set(key![0..0], value)?,
+            None => {}
+        }
+        Ok(rows)
+    }
+}
+
+/// The steps that reductions and their gradients share. Each gives a row per group.
+impl Pool {
+    pub(super) fn mean(&self, work: DType) -> Result<Array> {
+        match self.total_weights(work)? {
+            Some(totals) => {
+                divide(&self.fold(Fold::Sum, Formula(Term::Weighted, work, &[]))?, &totals)
+            }
+            None => {
+                self.fold_to(Fold::Sum, Formula(Term::Value, work, &[]), true, Item::zero(work))
+            }
+        }
+    }
+
+    /// A single column, if there are weights.
+    pub(super) fn total_weights(&self, work: DType) -> Result<Option<Array>> {
+        let total = |weights| {
+            Self::new(&self.segments, weights, None, None)?
+                .fold(Fold::Sum, Formula(Term::Value, work, &[]))
+        };
+        self.weights.as_ref().map(total).transpose()
+    }
+
+    pub(super) fn variance(&self, mean: &Array) -> Result<Array> {
+        let work = mean.dtype();
+        self.fold_to(
+            Fold::Sum,
+            Formula(Term::SquaredDeviation, work, &[mean]),
+            true,
+            Item::zero(work),
+        )
+    }
+
+    /// `shift`, and the sum of `exp(x - shift)`, which cannot overflow.
+    pub(super) fn shifted_exp_sum(&self, work: DType) -> Result<(Array, Array)> {
+        let max = self.fold(Fold::Max, Formula(Term::Value, work, &[]))?;
+        let shift = if_else(&equal(&subtract(&max, &max)?, 0)?, &max, 0)?;
+        let sum = self.fold(Fold::Sum, Formula(Term::Exp, work, &[&shift]))?;
+        Ok((shift, sum))
+    }
+
+    /// The dtype that holds both the values and their positions exactly.
+    pub(super) fn position_dtype(&self) -> DType {
+        match accumulator(self.values.dtype()) {
+            DType::Float32 if self.segments.plan.longest_bound() > 1 << f32::MANTISSA_DIGITS => {
+                DType::Float64
+            }
+            work => work,
+        }
+    }
+
+    /// Where each group's first extreme is.
+    pub(super) fn position_of(&self, extreme: Fold) -> Result<Array> {
+        let work = self.position_dtype();
+        let extremes = self.fold(extreme, Formula(Term::Value, work, &[]))?;
+        self.fold(Fold::Min, Formula(Term::PositionOfMatch, work, &[&extremes]))
+    }
+
+    /// Each group's first or last row. An empty group gets an arbitrary one.
+    fn end_rows(&self, last: bool) -> Result<Array> {
+        self.check_indices()?;
+        if self.segments.rows() == 0 {
+            return Blank::like(&self.values, Order::C)
+                .shape(&self.shape_of(self.segments.len()))
+                .zeros();
+        }
+        self.rows_at(&self.segments.end_places(last)?)
+    }
+
+    fn complex_product(&self) -> Result<Array> {
+        let rows = self
+            .segments
+            .sort_rows(&self.gathered()?)?
+            .packed_as(self.values.dtype())?
+            .into_owned();
+        let running = Array::owning(View::allocate(rows.backend(), rows.shape(), rows.dtype())?);
+        if running.size() > 0 {
+            rows.backend().segment_scan(
+                Fold::Product,
+                &rows.view,
+                &self.segments.plan,
+                false,
+                &running.view,
+            )?;
+        }
+        self.segments.consecutive().group(&running).empty(1).reduce(Reduction::Last)
     }
 }

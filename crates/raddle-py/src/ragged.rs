@@ -1,0 +1,86 @@
+//! The native half of `raddle.Ragged`.
+
+use pyo3::prelude::*;
+use raddle::{Ragged, ensure};
+
+use crate::array::PyArray;
+use crate::errors::{Result, named};
+use crate::gil::compute;
+use crate::key::with_indices;
+use crate::operand::{ArrayLike, Value, device_of};
+use crate::segments::PySegments;
+
+/// The values and segments of a `raddle.Ragged`.
+#[pyclass(module = "raddle._raddle", frozen)]
+pub struct Batch(Ragged);
+
+#[pymethods]
+impl Batch {
+    #[new]
+    fn new(values: &Bound<'_, PyAny>, segments: &PySegments) -> Result<Self> {
+        let (py, values) = (values.py(), named("Ragged", || ArrayLike::new(values, None))?);
+        Ok(Self(compute(py, values.get().size(), || Ragged::new(values.get(), &segments.0))?))
+    }
+
+    #[staticmethod]
+    fn from_sequences(py: Python<'_>, sequences: Vec<Bound<'_, PyArray>>) -> Result<Self> {
+        let sequences: Vec<_> = sequences.iter().map(|sequence| sequence.get().0.clone()).collect();
+        let cost = sequences.iter().map(raddle::Array::size).fold(0, usize::saturating_add);
+        Ok(Self(compute(py, cost, || Ragged::from_sequences(&sequences))?))
+    }
+
+    #[staticmethod]
+    fn from_padded(padded: &Bound<'_, PyAny>, lengths: &Bound<'_, PyAny>) -> Result<Self> {
+        named("Ragged.from_padded", || {
+            let (py, device) = (padded.py(), device_of(&[padded, lengths]));
+            let (padded, lengths) =
+                (ArrayLike::new(padded, device)?, ArrayLike::new(lengths, device)?);
+            Ok(Self(compute(py, padded.get().size(), || {
+                Ragged::from_padded(padded.get(), lengths.get())
+            })?))
+        })
+    }
+
+    fn to_padded(&self, fill: &Bound<'_, PyAny>) -> Result<PyArray> {
+        named("Ragged.to_padded", || {
+            let (py, fill) = (fill.py(), Value::for_storing_in(fill, self.0.values())?);
+            Ok(PyArray(compute(py, self.0.values().size(), || self.0.to_padded(fill.get()))?))
+        })
+    }
+
+    #[getter]
+    fn values(&self) -> PyArray {
+        PyArray(self.0.values().clone())
+    }
+
+    #[getter]
+    fn segments(&self) -> PySegments {
+        PySegments(self.0.segments().clone())
+    }
+
+    fn sequence(&self, nth: isize) -> Result<PyArray> {
+        Ok(PyArray(self.0.sequence(nth)?))
+    }
+
+    fn select(&self, key: &Bound<'_, PyAny>) -> Result<Self> {
+        named("Ragged.getitem", || {
+            with_indices(key, |indices| {
+                ensure!(
+                    indices.len() == 1,
+                    Index,
+                    "the key has {} entries, but picks sequences with 1",
+                    indices.len()
+                );
+                Ok(Self(compute(key.py(), self.0.values().size(), || self.0.select(indices[0]))?))
+            })
+        })
+    }
+
+    fn filter(&self, py: Python<'_>, mask: &Self) -> Result<Self> {
+        Ok(Self(compute(py, self.0.values().size(), || self.0.filter(&mask.0))?))
+    }
+
+    fn check_same_lengths(&self, other: &Self) -> Result<()> {
+        named("Ragged", || Ok(self.0.check_same_lengths(&other.0)?))
+    }
+}

@@ -1,0 +1,211 @@
+//! The backward pass of each reduction.
+
+use raddle_core::{DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, ensure};
+
+use super::Segments;
+use super::pool::{Formula, Pool, real_matrix};
+use super::reduction::{Reduction, accumulator, inexact};
+use crate::{
+    Array, Blank, Order, add, divide, equal, greater, if_else, key, less, map, multiply,
+    promote_types,
+};
+
+/// The backward pass of a reduction. It refers to the operands, which must not change meanwhile.
+#[derive(Clone, Debug)]
+pub struct Backward {
+    pool: Pool,
+    op: Reduction,
+    /// The dtype that `dy` is read in: complex if the result is, and never 16 bits.
+    dtype: DType,
+}
+
+/// What a backward pass gives. A gradient has its operand's dtype, or `float64` for integers.
+#[derive(Clone, Debug)]
+pub struct Gradients {
+    /// For a sparse pass: the rows of the table that were used, ascending.
+    pub rows: Option<Array>,
+    /// The gradient for the values, or for only those rows of them.
+    pub values: Array,
+    /// The gradient for the weights, if there were any.
+    pub weights: Option<Array>,
+}
+
+impl Backward {
+    pub(super) fn new(pool: Pool, op: Reduction, result: DType) -> Self {
+        Self { pool, op, dtype: promote_types(inexact(result), DType::Float32) }
+    }
+
+    /// The gradients, given the one for the result. A tie sends it to the first extreme.
+    pub fn gradients(&self, dy: &Array) -> Result<Gradients> {
+        self.run(dy, false).during("backward")
+    }
+
+    /// As [`gradients`](Self::gradients), for only the rows that the indices use.
+    pub fn sparse_gradients(&self, dy: &Array) -> Result<Gradients> {
+        self.run(dy, true).during("backward")
+    }
+
+    fn run(&self, dy: &Array, sparse: bool) -> Result<Gradients> {
+        let (pool, work) = (&self.pool, accumulator(self.dtype));
+        let dy =
+            checked_gradient(dy, &pool.values, &pool.shape_of(pool.segments.len()), self.dtype)?;
+        let mut dy = real_matrix(&dy)?;
+        if self.op == Reduction::Mean {
+            dy = divide(&dy, &pool.total_weights(work)?.map_or_else(|| self.lengths(), Ok)?)?;
+        }
+        let weights = pool
+            .weights
+            .as_ref()
+            .map(|weights| self.for_weights(&dy, inexact(weights.dtype())))
+            .transpose()?;
+        let dtype = inexact(pool.values.dtype());
+        let Some(indices) = &pool.indices else {
+            ensure!(!sparse, Value, "sparse=True needs a reduction that was given indices");
+            return Ok(Gradients {
+                rows: None,
+                values: pool.to_rows(&self.for_rows(&dy, dtype.real_part())?, dtype)?,
+                weights,
+            });
+        };
+
+        // Each row of the table gets the sum over the places that use it.
+        let (table_len, indices) = (pool.values.shape()[0], indices.as_dtype(DType::Int64)?);
+        let from_start =
+            if_else(&less(&*indices, 0)?, &add(&*indices, table_len as u64)?, &*indices)?;
+        let (mut uses, mut rows) = (Segments::from_ids(&from_start, Some(table_len))?, None);
+        if sparse {
+            let lengths = uses.lengths()?;
+            let used = greater(&lengths, 0)?.flatnonzero()?;
+            uses = Segments {
+                order: uses.order,
+                ..Segments::from_lengths(&lengths.get(key![&used])?)?
+            };
+            rows = Some(used);
+        }
+        let (source, term) = match (self.op, &pool.weights) {
+            (Reduction::Sum | Reduction::Mean, weights) => (
+                Pool::new(&uses, &dy, Some(&pool.segments.ids()?), weights.as_ref())?,
+                if weights.is_some() { Term::Weighted } else { Term::Value },
+            ),
+            _ => (Pool::new(&uses, &self.for_rows(&dy, work)?, None, None)?, Term::Value),
+        };
+        let values = pool.to_rows(&source.fold(Fold::Sum, Formula(term, work, &[]))?, dtype)?;
+        Ok(Gradients { rows, values, weights })
+    }
+
+    /// The lengths, as a column of accumulators.
+    fn lengths(&self) -> Result<Array> {
+        self.pool
+            .segments
+            .lengths()?
+            .astype(accumulator(self.dtype), Order::C)?
+            .get(key![.., Index::NewAxis])
+    }
+
+    /// The gradient for each row of each group, as a real matrix of `dtype`.
+    fn for_rows(&self, dy: &Array, dtype: DType) -> Result<Array> {
+        use Reduction::*;
+        let (pool, work) = (&self.pool, accumulator(self.dtype));
+        let spread = |term, operands: &[&Array]| pool.spread(Formula(term, work, operands), dtype);
+        let send_to = |positions: &Array| {
+            pool.spread(
+                Formula(
+                    Term::AtPosition,
+                    promote_types(work, pool.position_dtype()),
+                    &[positions, dy],
+                ),
+                dtype,
+            )
+        };
+        match self.op {
+            Sum | Mean if pool.weights.is_some() => spread(Term::WeightedRepeat, &[dy]),
+            Sum | Mean => spread(Term::Repeat, &[dy]),
+            Max => send_to(&pool.position_of(Fold::Max)?),
+            Min => send_to(&pool.position_of(Fold::Min)?),
+            First => send_to(&Blank::like(dy, Order::C).full(0)?),
+            Last => send_to(
+                &add(&pool.segments.lengths()?, -1)?
+                    .get(key![.., Index::NewAxis])?
+                    .broadcast_to(dy.shape())?,
+            ),
+            LogSumExp => {
+                let (shift, sum) = pool.shifted_exp_sum(work)?;
+                spread(Term::ScaledExp, &[&shift, &divide(dy, &sum)?])
+            }
+            Var | Std => {
+                let (mean, scale) = (pool.mean(work)?, divide(dy, &self.lengths()?)?);
+                if self.op == Var {
+                    return spread(Term::ScaledDeviation, &[&mean, &multiply(&scale, 2)?]);
+                }
+                // At zero the root has no slope; zero is the choice that leaves training unharmed.
+                let std = map(MapOp::Sqrt, &[(&pool.variance(&mean)?).into()])?;
+                spread(
+                    Term::ScaledDeviation,
+                    &[&mean, &if_else(&equal(&std, 0)?, 0, &divide(&scale, &std)?)?],
+                )
+            }
+            Prod => real_matrix(&self.for_product(&pool.to_rows(dy, self.dtype)?)?),
+            ArgMax | ArgMin | Any | All => unreachable!("these are refused a backward pass"),
+        }
+    }
+
+    /// `dy` times the product of each row's companions, which zeros among them must not spoil.
+    fn for_product(&self, dy: &Array) -> Result<Array> {
+        let segments = &self.pool.segments;
+        let mut x = self.pool.gathered()?.astype(self.dtype, Order::C)?;
+        if self.dtype.kind() == Kind::Complex {
+            x = x.get(key![Index::Ellipsis, Index::NewAxis])?.view_as(self.dtype.real_part())?;
+            let imaginary = x.get(key![Index::Ellipsis, 1..])?;
+            imaginary.fill(&crate::negative(&imaginary)?)?;
+            x = x.view_as(self.dtype)?.get(key![Index::Ellipsis, 0])?;
+        }
+        let is_zero = equal(&x, 0)?;
+        let factors = if_else(&is_zero, 1, &x)?;
+        let product = multiply(&segments.group(&factors).reduce(Reduction::Prod)?, dy)?;
+        let zeros = segments.broadcast(&segments.group(&is_zero).reduce(Reduction::Sum)?)?;
+        if_else(&greater(&zeros, &is_zero)?, 0, &divide(&segments.broadcast(&product)?, &factors)?)
+    }
+
+    /// Each row's dot product with its group's gradient; for a mean, measured from that mean.
+    fn for_weights(&self, dy: &Array, dtype: DType) -> Result<Array> {
+        let (pool, work) = (&self.pool, accumulator(self.dtype));
+        let centre = if self.op == Reduction::Mean {
+            pool.mean(work)?
+        } else {
+            Blank::like(dy, Order::C).full(0)?
+        };
+        let products = pool.spread(Formula(Term::ScaledDeviation, work, &[&centre, dy]), work)?;
+        let per_row =
+            Blank::like(&products, Order::C).shape(&products.shape()[..1]).dtype(DType::Int64);
+        let rows = Segments::from_lengths(&per_row.full(dy.shape()[1] as u64)?)?;
+        Ok(rows
+            .group(&products.ravel(Order::C)?)
+            .reduce(Reduction::Sum)?
+            .as_dtype(dtype)?
+            .into_owned())
+    }
+}
+
+/// `dy` as contiguous `dtype`, if it is a gradient for a result of `shape` on the values' device.
+pub(super) fn checked_gradient(
+    dy: &Array,
+    values: &Array,
+    shape: &[usize],
+    dtype: DType,
+) -> Result<Array> {
+    values.check_same_device(dy)?;
+    ensure!(
+        dy.shape() == shape,
+        Value,
+        "dy has shape {}, but the result has shape {}",
+        Tuple(dy.shape()),
+        Tuple(shape)
+    );
+    ensure!(
+        dy.dtype().kind() <= dtype.kind(),
+        Type,
+        "dy is {}, but the result is real",
+        dy.dtype()
+    );
+    Ok(dy.packed_as(dtype)?.into_owned())
+}

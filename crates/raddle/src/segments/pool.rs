@@ -1,0 +1,190 @@
+//! Checked operands, and the two primitives over them: fold each group, or spread over its rows.
+
+use raddle_core::{AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Result};
+use raddle_core::{SegmentReduce, SegmentRows, Shape, Term, Tuple, View, ensure};
+
+use super::{Segments, integer_vector};
+use crate::index::index_on;
+use crate::{Array, Order, key};
+
+/// Values whose rows the segments are known to cover.
+#[derive(Clone, Debug)]
+pub(super) struct Pool {
+    pub segments: Segments,
+    pub values: Array,
+    /// As the user gave them.
+    pub indices: Option<Array>,
+    pub weights: Option<Array>,
+    /// The values as a matrix of real numbers, and which of its rows each group has in turn.
+    matrix: Array,
+    picks: Option<Array>,
+}
+
+/// A [`Term`], the dtype it is worked out in, and its `a` and `b`: matrices with a row per group.
+#[derive(Clone, Copy)]
+pub(super) struct Formula<'a>(pub Term, pub DType, pub &'a [&'a Array]);
+
+impl Pool {
+    pub fn new(
+        segments: &Segments,
+        values: &Array,
+        indices: Option<&Array>,
+        weights: Option<&Array>,
+    ) -> Result<Self> {
+        ensure!(values.ndim() > 0, Value, "values is 0-d, but needs an axis of rows");
+        let indices = indices.map(|indices| {
+            let indices = integer_vector(indices, "indices")?;
+            Ok::<_, Error>(Array::borrowing(
+                index_on(values.backend(), &indices.view)?.into_owned(),
+                false,
+            ))
+        });
+        let indices = indices.transpose()?;
+        let (given, rows) =
+            indices.as_ref().map_or(("values", values.shape()[0]), |all| ("indices", all.size()));
+        ensure!(
+            rows == segments.rows(),
+            Value,
+            "the segments cover {} rows, but {given} has {rows}",
+            segments.rows()
+        );
+        if let Some(weights) = weights {
+            values.check_same_device(weights)?;
+            let (shape, dtype) = (weights.shape(), weights.dtype());
+            ensure!(
+                shape == [rows],
+                Value,
+                "weights has shape {}, but needs ({rows},): one for each row",
+                Tuple(shape)
+            );
+            ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
+        }
+        Ok(Self {
+            picks: match &indices {
+                Some(indices) => Some(segments.sort_rows(indices)?),
+                None => segments.order.clone(),
+            },
+            segments: segments.clone(),
+            matrix: real_matrix(values)?,
+            values: values.clone(),
+            indices,
+            weights: weights.cloned(),
+        })
+    }
+
+    /// The same rows of other values.
+    pub fn with_values(&self, values: Array) -> Result<Self> {
+        Ok(Self { matrix: real_matrix(&values)?, values, ..self.clone() })
+    }
+
+    /// `values[indices]`, in the user's order of rows.
+    pub fn gathered(&self) -> Result<Array> {
+        self.indices
+            .as_ref()
+            .map_or_else(|| Ok(self.values.clone()), |all| self.values.get(key![all]))
+    }
+
+    /// The rows at these places in the groups' own order.
+    pub fn rows_at(&self, places: &Array) -> Result<Array> {
+        let Some(picks) = &self.picks else {
+            return self.values.take(places, Some(0), IndexMode::Clip);
+        };
+        self.values.get(key![&picks.take(places, Some(0), IndexMode::Clip)?])
+    }
+
+    pub fn check_indices(&self) -> Result<()> {
+        let Some(indices) = &self.indices else { return Ok(()) };
+        let indices = [AxisIndex { positions: &indices.view, source_axis: 0 }];
+        self.values.backend().check_indices(&IndexPlan::new(
+            &self.values.view,
+            0,
+            &indices,
+            IndexMode::Raise,
+        )?)
+    }
+
+    /// A matrix with a row per group, in the dtype of `empty`.
+    pub fn fold_to(
+        &self,
+        fold: Fold,
+        formula: Formula<'_>,
+        average: bool,
+        empty: Item,
+    ) -> Result<Array> {
+        self.run(formula, self.segments.len(), empty.dtype(), |rows, out| {
+            out.backend().segment_reduce(&SegmentReduce { rows: *rows, fold, average, empty }, out)
+        })
+    }
+
+    /// A matrix of accumulators with a row per group, which is zero for an empty one.
+    pub fn fold(&self, fold: Fold, formula: Formula<'_>) -> Result<Array> {
+        self.fold_to(fold, formula, false, Item::zero(formula.1))
+    }
+
+    /// A matrix of `dtype` with a row for each row, in the user's order.
+    pub fn spread(&self, formula: Formula<'_>, dtype: DType) -> Result<Array> {
+        let places = self.segments.order.as_ref().map(|order| &order.view);
+        self.run(formula, self.segments.rows(), dtype, |rows, out| {
+            out.backend().segment_spread(rows, places, out)
+        })
+    }
+
+    fn run(
+        &self,
+        Formula(term, accumulator, per_segment): Formula<'_>,
+        len: usize,
+        dtype: DType,
+        primitive: impl FnOnce(&SegmentRows<'_>, &View) -> Result<()>,
+    ) -> Result<Array> {
+        let width = self.matrix.shape()[1];
+        let out = Array::owning(View::allocate(self.values.backend(), &[len, width], dtype)?);
+        if out.size() == 0 {
+            return self.check_indices().map(|()| out);
+        }
+        let per_segment = per_segment
+            .iter()
+            .map(|matrix| matrix.packed_as(accumulator))
+            .collect::<Result<Vec<_>>>()?;
+        let weights = match (&self.weights, term) {
+            (Some(weights), Term::Weighted | Term::WeightedRepeat) => {
+                Some(self.segments.sort_rows(weights)?.packed_as(accumulator)?.into_owned())
+            }
+            _ => None,
+        };
+        let rows = SegmentRows {
+            segments: &self.segments.plan,
+            width,
+            accumulator,
+            term,
+            values: term.reads_values().then_some(&self.matrix.view),
+            indices: self.picks.as_ref().map(|picks| &picks.view),
+            per_segment: [0, 1].map(|nth| per_segment.get(nth).map(|matrix| &matrix.view)),
+            weights: weights.as_ref().map(|weights| &weights.view),
+        };
+        primitive(&rows, &out.view)
+            .map_err(|failure| self.check_indices().err().unwrap_or(failure))?;
+        Ok(out)
+    }
+
+    /// The shape of `len` rows like the values'.
+    pub fn shape_of(&self, len: usize) -> Shape {
+        [len].iter().chain(&self.values.shape()[1..]).copied().collect()
+    }
+
+    /// A fresh real matrix as rows of `dtype`, shaped like the values'.
+    pub fn to_rows(&self, matrix: &Array, dtype: DType) -> Result<Array> {
+        let rows = matrix.packed_as(dtype.real_part())?.view_as(dtype)?;
+        Ok(Array::owning(rows.reshape_to(&self.shape_of(matrix.shape()[0]), Order::C, None)?.view))
+    }
+}
+
+/// The rows as a matrix of real numbers: a view, unless a row has no single stride.
+pub(super) fn real_matrix(array: &Array) -> Result<Array> {
+    let (rows, real) = (array.shape()[0], array.dtype().real_part());
+    let matrix = array.reshape_to(&[rows, array.shape()[1..].iter().product()], Order::C, None)?;
+    if real == array.dtype() {
+        return Ok(matrix);
+    }
+    let parts = matrix.get(key![Index::Ellipsis, Index::NewAxis])?.view_as(real)?;
+    parts.reshape_to(&[rows, 2 * matrix.shape()[1]], Order::C, None)
+}

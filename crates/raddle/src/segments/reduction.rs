@@ -1,0 +1,91 @@
+//! The reductions, and their dtypes.
+
+use std::str::FromStr;
+
+use raddle_core::{DType, Error, Kind, Result, error};
+
+macro_rules! reductions {
+    ($($variant:ident $name:literal $doc:literal,)*) => {
+        /// What to make of each group's rows, column by column. NaN propagates.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Reduction {
+            $(#[doc = $doc] $variant,)*
+        }
+
+        impl Reduction {
+            /// Every reduction.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// Its name in Python.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+    };
+}
+
+reductions! {
+    Sum "sum" "The sum. Integers widen to 64 bits.",
+    Mean "mean" "The sum over the length, or over the sum of the weights.",
+    Prod "prod" "The product. Integers widen to 64 bits.",
+    Max "max" "The greatest value.",
+    Min "min" "The least value.",
+    First "first" "The first row.",
+    Last "last" "The last row.",
+    ArgMax "argmax" "The position within the group of the first greatest value.",
+    ArgMin "argmin" "The position within the group of the first least value.",
+    LogSumExp "logsumexp" "The logarithm of the sum of exponentials, without overflow.",
+    Var "var" "The mean squared deviation from the mean.",
+    Std "std" "The square root of the variance.",
+    Any "any" "Whether some value is not zero.",
+    All "all" "Whether no value is zero.",
+}
+
+impl Reduction {
+    pub(super) fn result_dtype(self, values: DType) -> DType {
+        use Reduction::*;
+        match self {
+            Max | Min | First | Last => values,
+            ArgMax | ArgMin => DType::Int64,
+            Any | All => DType::Bool,
+            Sum | Prod if values.kind() == Kind::Unsigned => DType::UInt64,
+            Sum | Prod if !values.is_inexact() => DType::Int64,
+            _ => inexact(values),
+        }
+    }
+
+    pub(super) fn has_identity(self) -> bool {
+        matches!(self, Self::Sum | Self::Prod | Self::LogSumExp | Self::Any | Self::All)
+    }
+
+    pub(super) fn takes_complex(self) -> bool {
+        matches!(self, Self::Sum | Self::Mean | Self::Prod | Self::First | Self::Last)
+    }
+}
+
+impl FromStr for Reduction {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.iter().copied().find(|op| op.name() == name).ok_or_else(|| {
+            let names: Vec<&str> = Self::ALL.iter().map(|op| op.name()).collect();
+            error!(Value, "{name:?} is not a reduction; choose from {}", names.join(", "))
+        })
+    }
+}
+
+/// The dtype of a mean or a gradient.
+pub(super) fn inexact(dtype: DType) -> DType {
+    if dtype.is_inexact() { dtype } else { DType::Float64 }
+}
+
+/// The real dtype that results of `dtype` are worked out in. Narrow integers are exact as floats,
+/// which have the better vector instructions.
+pub(super) fn accumulator(dtype: DType) -> DType {
+    match dtype.real_part() {
+        wide @ (DType::Float64 | DType::Int64 | DType::UInt64) => wide,
+        DType::Int32 | DType::UInt32 => DType::Float64,
+        _ => DType::Float32,
+    }
+}

@@ -1,0 +1,60 @@
+"""Backward passes of the operations that give a row for each row."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from raddle._raddle import (
+    Array,
+    Segments,
+    _softmax_backward,
+    asarray,
+    segment_broadcast,
+    segment_cumsum,
+    segment_reduce,
+    segment_softmax,
+)
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from raddle._typing import ArrayLike
+
+    Backward = Callable[[ArrayLike], Array]
+
+
+def segment_softmax_vjp(values: ArrayLike, segments: Segments) -> tuple[Array, Backward]:
+    """The result of ``segment_softmax``, and a function from its gradient to that of ``values``."""
+    y = segment_softmax(values, segments)
+    return y, lambda dy: _softmax_backward(y, segments, dy)
+
+
+def segment_cumsum_vjp(
+    values: ArrayLike, segments: Segments, *, reverse: bool = False
+) -> tuple[Array, Backward]:
+    """The result of ``segment_cumsum``, and a function from its gradient to that of ``values``."""
+    y = segment_cumsum(values, segments, reverse=reverse)
+    checked = _gradient_reader(y)
+    return y, lambda dy: segment_cumsum(checked(dy), segments, reverse=not reverse)
+
+
+def segment_broadcast_vjp(per_segment: ArrayLike, segments: Segments) -> tuple[Array, Backward]:
+    """The result of ``segment_broadcast``, and a function from its gradient to that of its input."""
+    y = segment_broadcast(per_segment, segments)
+    checked = _gradient_reader(y)
+    return y, lambda dy: segment_reduce(checked(dy), segments, "sum")
+
+
+def _gradient_reader(y: Array) -> Backward:
+    """Checks and casts a gradient for ``y``, without keeping ``y`` alive."""
+    shape, device, dtype = y.shape, y.device, float if y.dtype.kind in "biu" else y.dtype
+
+    def read(dy: ArrayLike) -> Array:
+        gradient = dy if isinstance(dy, Array) else asarray(dy, device=device)
+        if gradient.shape != shape:
+            raise ValueError(
+                f"backward: dy has shape {gradient.shape}, but the result has shape {shape}"
+            )
+        return gradient.astype(dtype, copy=False)
+
+    return read

@@ -1,0 +1,228 @@
+"""``Ragged``: Python's protocols over the native batch."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
+
+import numpy as np
+
+from raddle import _formatting, _pickle
+from raddle._raddle import Array, Batch, Device, Segments, asarray, segment_reduce
+
+if TYPE_CHECKING:
+    from raddle._typing import ArrayLike, DeviceLike, DTypeLike
+
+
+def _row_for_row(
+    op: Callable[[Any, Any], Any], reflected: bool = False
+) -> Callable[[Ragged, Any], Ragged]:
+    def method(self: Ragged, other: Any) -> Ragged:
+        if isinstance(other, Ragged):
+            self._batch.check_same_lengths(other._batch)
+            own, other = _with_equal_ndim(self.values, other.values)
+        else:
+            own = self.values
+        result = op(other, own) if reflected else op(own, other)
+        if result.ndim != own.ndim:
+            raise ValueError(
+                f"Ragged: an operand of shape {np.shape(other)} has more axes than values {own.shape}"
+            )
+        return Ragged(result, self.segments)
+
+    return method
+
+
+def _with_equal_ndim(*arrays: Array) -> list[Array]:
+    """Rows broadcast against rows, so new axes go after the first rather than before it."""
+    ndim = max(array.ndim for array in arrays)
+    return [array.expand_dims(range(1, 1 + ndim - array.ndim)) for array in arrays]
+
+
+class _Reduction:
+    """A method that reduces each sequence with the operation it is named after."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._op = name
+
+    def __get__(self, ragged: Ragged | None, owner: type) -> Callable[..., Array]:
+        def method(
+            *, empty: ArrayLike | None = None, weights: Ragged | ArrayLike | None = None
+        ) -> Array:
+            if ragged is None:
+                raise TypeError(f"Ragged.{self._op} must be called on a batch")
+            return ragged.reduce(self._op, empty=empty, weights=weights)
+
+        method.__doc__ = f'``reduce("{self._op}")``: one row for each sequence.'
+        return method
+
+
+@final
+class Ragged:
+    """A batch of sequences of different lengths, whose rows lie one after another in ``values``.
+
+    It shares ``values``, unless the segments come from unsorted ids: then it sorts a copy.
+    """
+
+    __slots__ = ("_batch",)
+    # NumPy's and raddle's arrays then leave operators to us.
+    __array_ufunc__: ClassVar[None] = None
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+
+    def __init__(self, values: ArrayLike, segments: Segments) -> None:
+        self._batch = Batch(values, segments)
+
+    @classmethod
+    def _of(cls, batch: Batch) -> Ragged:
+        ragged = cls.__new__(cls)
+        ragged._batch = batch
+        return ragged
+
+    @classmethod
+    def from_list(
+        cls,
+        sequences: Iterable[ArrayLike],
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+    ) -> Ragged:
+        """Copies a list of arrays or lists. Empty ones have no say in the dtype."""
+        items: list[Any] = list(sequences)
+        if all(isinstance(item, list | tuple) for item in items):
+            values = asarray(list(chain.from_iterable(items)), dtype, device)
+            return cls(values, Segments.from_lengths([len(item) for item in items]))
+        return cls._of(Batch.from_sequences([asarray(item, dtype, device) for item in items]))
+
+    @classmethod
+    def from_padded(cls, x: ArrayLike, lengths: ArrayLike) -> Ragged:
+        """Copies ``x[i, :lengths[i]]`` for each ``i``."""
+        return cls._of(Batch.from_padded(x, lengths))
+
+    def to_padded(self, fill: ArrayLike = 0) -> Array:
+        """An array of shape ``(len, longest, ...)``, with ``fill`` past each sequence's end."""
+        return self._batch.to_padded(fill)
+
+    def tolist(self) -> list[Any]:
+        """The sequences as nested lists of Python numbers."""
+        rows = self.values.tolist()
+        return [rows[start:end] for start, end in pairwise(self.segments.offsets.tolist())]
+
+    @property
+    def values(self) -> Array:
+        """The rows of all sequences."""
+        return self._batch.values
+
+    @property
+    def segments(self) -> Segments:
+        """Which rows belong to which sequence."""
+        return self._batch.segments
+
+    @property
+    def lengths(self) -> Array:
+        """The number of rows in each sequence."""
+        return self.segments.lengths
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements."""
+        return self.values.dtype
+
+    @property
+    def device(self) -> Device:
+        """Where the values live."""
+        return self.values.device
+
+    def astype(self, dtype: DTypeLike) -> Ragged:
+        """A copy with the values cast."""
+        return Ragged(self.values.astype(dtype), self.segments)
+
+    def copy(self) -> Ragged:
+        """A copy in new memory."""
+        return Ragged(self.values.copy(), self.segments)
+
+    def to_device(self, device: DeviceLike) -> Ragged:
+        """The same sequences on ``device``."""
+        return Ragged(self.values.to_device(device), self.segments)
+
+    def reduce(
+        self, op: str, *, empty: ArrayLike | None = None, weights: Ragged | ArrayLike | None = None
+    ) -> Array:
+        """One row for each sequence, as ``segment_reduce`` gives it."""
+        if isinstance(weights, Ragged):
+            self._batch.check_same_lengths(weights._batch)
+            weights = weights.values
+        return segment_reduce(self.values, self.segments, op, empty=empty, weights=weights)
+
+    sum = _Reduction()
+    mean = _Reduction()
+    prod = _Reduction()
+    max = _Reduction()
+    min = _Reduction()
+    first = _Reduction()
+    last = _Reduction()
+    argmax = _Reduction()
+    argmin = _Reduction()
+    logsumexp = _Reduction()
+    var = _Reduction()
+    std = _Reduction()
+    any = _Reduction()
+    all = _Reduction()
+
+    def __len__(self) -> int:
+        return len(self.segments)
+
+    def __iter__(self) -> Iterator[Array]:
+        values = self.values
+        return (values[start:end] for start, end in pairwise(self.segments.offsets.tolist()))
+
+    @overload
+    def __getitem__(self, key: int | np.integer[Any]) -> Array: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: slice | Ragged | ArrayLike) -> Ragged: ...
+    def __getitem__(self, key: Any) -> Array | Ragged:
+        """An integer gives a view of one sequence. A slice, positions or a mask pick sequences,
+        and a ragged mask picks rows within each."""
+        if isinstance(key, Ragged):
+            return self._of(self._batch.filter(key._batch))
+        if (
+            isinstance(key, SupportsIndex)
+            and getattr(key, "ndim", 0) == 0
+            and not isinstance(key, bool)
+        ):
+            return self._batch.sequence(key)
+        return self._of(self._batch.select(key))
+
+    def __bool__(self) -> bool:
+        raise ValueError("bool: the truth of a Ragged is ambiguous; use len(r), any() or all()")
+
+    def __repr__(self) -> str:
+        return _formatting.ragged_repr(self)
+
+    def __copy__(self) -> Ragged:
+        return self.copy()
+
+    def __reduce__(self) -> _pickle.Recipe:
+        return _pickle.reduce_ragged(self)
+
+    def __neg__(self) -> Ragged:
+        return Ragged(-self.values, self.segments)
+
+    def __invert__(self) -> Ragged:
+        return Ragged(~self.values, self.segments)
+
+    __add__, __radd__ = _row_for_row(operator.add), _row_for_row(operator.add, True)
+    __sub__, __rsub__ = _row_for_row(operator.sub), _row_for_row(operator.sub, True)
+    __mul__, __rmul__ = _row_for_row(operator.mul), _row_for_row(operator.mul, True)
+    __truediv__, __rtruediv__ = _row_for_row(operator.truediv), _row_for_row(operator.truediv, True)
+    __and__, __rand__ = _row_for_row(operator.and_), _row_for_row(operator.and_, True)
+    __or__, __ror__ = _row_for_row(operator.or_), _row_for_row(operator.or_, True)
+    __xor__, __rxor__ = _row_for_row(operator.xor), _row_for_row(operator.xor, True)
+    __iadd__ = _row_for_row(operator.iadd)
+    __isub__ = _row_for_row(operator.isub)
+    __imul__ = _row_for_row(operator.imul)
+    __itruediv__ = _row_for_row(operator.itruediv)
+    __lt__, __le__ = _row_for_row(operator.lt), _row_for_row(operator.le)
+    __gt__, __ge__ = _row_for_row(operator.gt), _row_for_row(operator.ge)
+    __eq__ = _row_for_row(operator.eq)  # type: ignore[assignment]
+    __ne__ = _row_for_row(operator.ne)  # type: ignore[assignment]

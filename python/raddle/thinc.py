@@ -1,0 +1,153 @@
+"""A Thinc back end whose pooling runs on raddle: ``thinc.api.get_ops("raddle")``.
+
+It takes and returns NumPy arrays, without copying them, and keeps ``NumpyOps``' conventions.
+"""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from thinc.backends.numpy_ops import NumpyOps
+
+import raddle as rd
+
+NDArray = npt.NDArray[Any]
+
+
+class RaddleOps(NumpyOps):  # type: ignore[misc]
+    """``NumpyOps``, but for pooling, ``gather_add`` and ``scatter_add``."""
+
+    name = "raddle"
+
+    def reduce_sum(self, X: NDArray, lengths: NDArray) -> NDArray:
+        return _pool(X, lengths, "sum")
+
+    def reduce_mean(self, X: NDArray, lengths: NDArray) -> NDArray:
+        return _pool(X, lengths, "mean")
+
+    def reduce_max(self, X: NDArray, lengths: NDArray) -> tuple[NDArray, NDArray]:
+        if _floats(X).shape[1] == 0:
+            return _zeros(len(lengths), X).numpy(), np.zeros((len(lengths), 0), np.int32)
+        rows, segments = _leading_rows(X, lengths, least=1)
+        maxima = rd.segment_reduce(rows, segments, "max")
+        if rd.flatnonzero(maxima != maxima).size:
+            # Thinc passes over a NaN, unless it comes first in its sequence.
+            starts = segments.offsets[:-1]
+            firsts, rows = rows[starts], rd.where(rows == rows, rows, -np.inf)
+            rows[starts] = firsts
+            maxima = rd.segment_reduce(rows, segments, "max")
+        which = rd.segment_reduce(rows, segments, "argmax")
+        return maxima.numpy(), which.astype(np.int32).numpy()
+
+    def reduce_first(self, X: NDArray, lengths: NDArray) -> tuple[NDArray, NDArray]:
+        if lengths.size == 0:
+            return self.alloc2f(0, X.shape[1]), lengths
+        offsets = _covering_offsets(X, lengths)
+        return _shared(X)[offsets[:-1]].numpy(), offsets.astype(np.int32).numpy()
+
+    def reduce_last(self, X: NDArray, lengths: NDArray) -> tuple[NDArray, NDArray]:
+        if lengths.size == 0:
+            return self.alloc2f(0, X.shape[1]), lengths
+        lasts = _covering_offsets(X, lengths)[1:] - 1
+        return _shared(X)[lasts].numpy(), lasts.numpy()
+
+    def backprop_reduce_sum(self, d_sums: NDArray, lengths: NDArray) -> NDArray:
+        return rd.segment_broadcast(_floats(d_sums)[: len(lengths)], _segments(lengths, 0)).numpy()
+
+    def backprop_reduce_mean(self, d_means: NDArray, lengths: NDArray) -> NDArray:
+        segments = _segments(lengths, 0)
+        scales = (1 / segments.lengths).astype(d_means.dtype)[:, None]
+        return rd.segment_broadcast(_floats(d_means)[: len(lengths)] * scales, segments).numpy()
+
+    def backprop_reduce_max(self, d_maxes: NDArray, which: NDArray, lengths: NDArray) -> NDArray:
+        segments, positions, gradient = _segments(lengths, 1), _shared(which), _floats(d_maxes)
+        outside = rd.nonzero((positions < 0) | (positions >= segments.lengths[:, None]))
+        if outside[0].size:
+            row, column = (int(axis[0]) for axis in outside)
+            raise IndexError(
+                f"backprop_reduce_max: which[{row}, {column}] is {which[row, column]},"
+                f" but that sequence has length {lengths[row]}"
+            )
+        dX = _zeros(int(segments.offsets[-1]), d_maxes)
+        rd.put_along_axis(dX, positions + segments.offsets[:-1, None], gradient, 0)
+        return dX.numpy()
+
+    def backprop_reduce_first(self, d_firsts: NDArray, starts_ends: NDArray) -> NDArray:
+        if starts_ends.size == 1:
+            raise ValueError("backprop_reduce_first: starts_ends must not have size 1")
+        return _placed(d_firsts, starts_ends[:-1], int(starts_ends[-1]) if starts_ends.size else 0)
+
+    def backprop_reduce_last(self, d_lasts: NDArray, lasts: NDArray) -> NDArray:
+        return _placed(d_lasts, lasts, int(lasts[-1]) + 1 if lasts.size else 0)
+
+    def gather_add(self, table: NDArray, indices: NDArray) -> NDArray:
+        bags, per_bag = indices.shape
+        segments = rd.Segments.from_offsets(rd.arange(bags + 1, device="cpu") * per_bag)
+        return rd.segment_reduce(
+            _floats(table), segments, "sum", indices=_shared(indices).ravel()
+        ).numpy()
+
+    def scatter_add(self, table: NDArray, indices: NDArray, values: NDArray) -> None:
+        rd.add.at(table, indices, values)
+
+
+def _shared(array: NDArray) -> rd.Array:
+    return rd.asarray(array, device="cpu")
+
+
+def _floats(matrix: NDArray) -> rd.Array:
+    if matrix.ndim != 2 or matrix.dtype.type not in (np.float32, np.float64):
+        raise TypeError(
+            f"pooling needs a 2-d array of float32 or float64, not {matrix.ndim}-d {matrix.dtype}"
+        )
+    return _shared(matrix)
+
+
+def _zeros(rows: int, like: NDArray) -> rd.Array:
+    # `full` reuses warm memory, which pays when most of it will be read.
+    return rd.full((rows, like.shape[1]), 0, like.dtype, device="cpu")
+
+
+def _segments(lengths: NDArray, least: int) -> rd.Segments:
+    short = rd.flatnonzero(_shared(lengths) < least)
+    if short.size:
+        first = int(short[0])
+        raise ValueError(
+            f"all sequence lengths must be >= {least}, but lengths[{first}] is {lengths[first]}"
+        )
+    return rd.Segments.from_lengths(_shared(lengths))
+
+
+def _mismatch(segments: rd.Segments, X: NDArray) -> IndexError:
+    return IndexError(
+        f"lengths must sum up to the number of rows, {len(X)}, not {segments.offsets[-1]}"
+    )
+
+
+def _leading_rows(X: NDArray, lengths: NDArray, least: int) -> tuple[rd.Array, rd.Segments]:
+    """Thinc's sums, means and maxima ignore rows past the last sequence."""
+    segments = _segments(lengths, least)
+    covered = int(segments.offsets[-1])
+    if covered > len(X):
+        raise _mismatch(segments, X)
+    return _floats(X)[:covered], segments
+
+
+def _covering_offsets(X: NDArray, lengths: NDArray) -> rd.Array:
+    segments = _segments(lengths, 1)
+    if int(segments.offsets[-1]) != len(X):
+        raise _mismatch(segments, X)
+    return segments.offsets
+
+
+def _pool(X: NDArray, lengths: NDArray, op: str) -> NDArray:
+    if _floats(X).shape[1] == 0:
+        return _zeros(len(lengths), X).numpy()
+    return rd.segment_reduce(*_leading_rows(X, lengths, least=0), op, empty=0).numpy()
+
+
+def _placed(rows: NDArray, places: NDArray, count: int) -> NDArray:
+    dX = _zeros(count, rows)
+    if count:
+        dX[places] = rows
+    return dX.numpy()

@@ -1,0 +1,119 @@
+"""`Ragged`, against lists of lists."""
+
+import copy
+import pickle
+
+import numpy as np
+import pooling
+import pytest
+import raddle as rd
+import strategies as sts
+from hypothesis import given
+from hypothesis import strategies as st
+from oracle import assert_equal, random_array
+
+batches = st.lists(st.lists(st.integers(-9, 9), max_size=5), max_size=6)
+
+
+@given(lists=batches, data=st.data())
+def test_picking_sequences_and_rows(device, lists, data):
+    r = rd.Ragged.from_list(lists, int, device)
+    assert (r.tolist(), len(r), r.lengths.tolist()) == (lists, len(lists), [*map(len, lists)])
+    assert [r[n].tolist() for n in range(-len(r), 0)] == [row.tolist() for row in r] == lists
+    cut, mask = data.draw(sts.slices(len(r))), data.draw(sts.masks([len(r)]))
+    picks = data.draw(st.lists(st.integers(-len(r), len(r) - 1))) if lists else []
+    assert r[cut].tolist() == lists[cut]
+    assert r[picks].tolist() == [lists[n] for n in picks]
+    assert r[mask].tolist() == [row for row, keep in zip(lists, mask, strict=True) if keep]
+    assert r[(r > 0) & ~(r == 3)].tolist() == [
+        [v for v in row if v > 0 and v != 3] for row in lists
+    ]
+
+
+@given(
+    data=st.data(), row=st.sampled_from([(), (3,), (2, 2)]), dtype=sts.dtypes, rng=sts.generators
+)
+def test_padding_and_lists_both_ways(device, data, row, dtype, rng):
+    lengths = data.draw(pooling.lengths(600))
+    values = random_array(rng, (lengths.sum(), *row), dtype)
+    r = rd.Ragged(rd.asarray(values, device=device), rd.Segments.from_lengths(lengths))
+    padded = np.ones((len(lengths), lengths.max(initial=0), *row), dtype)
+    for target, group in zip(padded, pooling.groups(values, lengths), strict=True):
+        target[: len(group)] = group
+    assert_equal(r.to_padded(1), padded)
+    rebuilt = [rd.Ragged.from_padded(padded, lengths), pickle.loads(pickle.dumps(r)), copy.copy(r)]
+    for same in rebuilt + ([rd.Ragged.from_list(r)] if len(r) else []):
+        assert_equal(same.values, values)
+        assert_equal(same.lengths, lengths)
+        assert not rd.may_share_memory(same.values, r.values)
+
+
+def test_a_sequence_or_a_slice_is_a_view(device):
+    r = rd.Ragged.from_list([[1, 2], [], [3]], device=device)
+    r[0][1], r[1:][-1][0] = 8, 9
+    r += 1
+    assert r.tolist() == [[2, 9], [], [10]]
+
+
+def test_empty_sequences_have_no_say_in_dtype_or_shape(device):
+    r = rd.Ragged.from_list([[], np.ones((1, 2), "int8"), np.ones((2, 2), "uint8")], device=device)
+    assert (r.dtype, r.values.shape) == (np.int16, (3, 2))
+
+
+def test_arithmetic_works_row_for_row(device):
+    r = rd.Ragged.from_list([[[1, 2], [3, 4]], []], device=device)
+    scales = rd.Ragged.from_list([[10, 100], []], device=device)
+    assert (r * scales).tolist() == [[[10, 20], [300, 400]], []]
+    assert (
+        (np.array([5, 6]) - r).tolist()
+        == (-r + rd.asarray([5, 6], device=device)).tolist()
+        == [[[4, 4], [2, 2]], []]
+    )
+    assert (12 / r).tolist() == [[[12, 6], [4, 3]], []]
+    assert r.sum(weights=scales).tolist() == [[310, 420], [0, 0]]
+
+
+@pytest.mark.parametrize("op", pooling.OPS)
+def test_reductions(device, op):
+    lists = [[1.0, 5, 2], [0.0, -3]]
+    actual = getattr(rd.Ragged.from_list([*lists, []], device=device), op)(empty=1)
+    assert actual.tolist() == pytest.approx(
+        [*(pooling.reduce_group(op, np.array(row)) for row in lists), 1]
+    )
+
+
+def test_repr():
+    assert (
+        repr(rd.Ragged.from_list([[1, 2], []], device="cpu")) == "Ragged([[1, 2], []], dtype=int64)"
+    )
+    long = repr(rd.Ragged.from_list([[0] * 1000] * 1000, device="cpu"))
+    assert long.count("\n") == 6
+    assert long.endswith("[0, 0, 0, ..., 0, 0, 0]], len=1000, dtype=int64)")
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda r: r[2], IndexError, "Ragged.getitem: index 2 is out of bounds .* size 2"),
+        (lambda r: r[[[0]]], IndexError, "a batch has one axis"),
+        (lambda r: r[0, 0], IndexError, "the key has 2 entries"),
+        (lambda r: r[r], IndexError, "a ragged mask needs one bool for each row"),
+        (lambda r: r + r[::-1], ValueError, "sequence 0 has length 2 in one batch and 1"),
+        (lambda r: r[r[:1] > 0], ValueError, "one batch has 2 sequences and the other 1"),
+        (lambda r: r + np.ones((3, 3)), ValueError, "more axes than values"),
+        (
+            lambda r: rd.Ragged([1], r.segments),
+            ValueError,
+            r"cover 3 rows, but values has shape \(1,\)",
+        ),
+        (lambda r: rd.Ragged.from_padded([[1], [2]], [1, 2]), ValueError, r"lengths\[1\] is 2"),
+        (
+            lambda r: rd.Ragged.from_list([np.ones(1), np.ones((1, 2))]),
+            ValueError,
+            "sequence 1 has rows",
+        ),
+    ],
+)
+def test_errors(device, call, error, message):
+    with pytest.raises(error, match=message):
+        call(rd.Ragged.from_list([[1, 2], [3]], device=device))
