@@ -8,6 +8,7 @@ import keyword
 import re
 import sysconfig
 import time
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -46,7 +47,7 @@ def pool_with_numpy(table: NDArray, is_stop: NDArray, ids: NDArray, lengths: NDA
 def tokenise(paths: list[Path]) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """The word vectors, which words are stop words, all files' word ids, and each file's count."""
     texts = (path.read_text(encoding="utf-8", errors="replace") for path in paths)
-    files = [re.findall(r"[^\W\d_]+", text.lower()) for text in texts]
+    files = [re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", text.lower())) for text in texts]
     files_using = Counter(word for words in files for word in dict.fromkeys(words))
     id_of = {word: number for number, word in enumerate(files_using)}
     rarity = np.log((1 + len(files)) / np.fromiter(files_using.values(), np.float32))
@@ -83,6 +84,8 @@ def main() -> None:
     if not names:
         parser.error(f"{folder} is not a folder with {', '.join(sorted(SUFFIXES))} files")
     chosen = options.file or (names[0] if options.folder else Path("http/client.py"))
+    if chosen not in names and chosen.is_relative_to(folder):
+        chosen = chosen.relative_to(folder)
     if chosen not in names:
         parser.error(f"{chosen} is not among the text files of {folder}, such as {names[0]}")
 

@@ -6,6 +6,10 @@ import gc
 import pickle
 import threading
 import weakref
+from collections import deque
+from decimal import Decimal
+from fractions import Fraction
+from http import HTTPStatus
 
 import numpy as np
 import pytest
@@ -13,7 +17,7 @@ import raddle as rd
 import strategies as sts
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import DTYPES, assert_equal, assert_same_layout, assert_same_order, check
+from oracle import DTYPES, Twins, assert_equal, assert_same_layout, assert_same_order, check
 
 
 @given(shape=sts.small_shapes, dtype=sts.dtypes, order=st.sampled_from("CF"))
@@ -130,6 +134,30 @@ def test_buffers_lists_and_scalars(device):
         rd.add.at([1, 2], [0], 1)
 
 
+@pytest.mark.parametrize(
+    "value",
+    [None, Decimal("1.5"), Fraction(3, 2), np.int64(300), np.float64("nan"), HTTPStatus.NOT_FOUND, deque([1, 300]), np.array([1, 2.5], object), np.ones(2, np.longdouble)],
+    ids=repr,
+)
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_other_kinds_of_number_are_stored_as_numpy_stores_them(device, value, dtype):
+    x = Twins(np.zeros(2, dtype), device)
+    x.check_write(lambda a: a.__setitem__(..., value), lambda a: a.__setitem__(..., value))
+    if not isinstance(value, np.generic):
+        check(lambda: rd.asarray(value, dtype, device), lambda: np.asarray(value, dtype))
+
+
+def test_full_of_none_and_arange_past_int64(device):
+    assert_equal(rd.full(2, None, "f4", device=device), np.full(2, np.nan, "f4"))
+    assert_equal(rd.arange(0, 2**64, 2**62, device=device), np.arange(4.0) * 2**62)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_elements_go_back_into_a_list(device, dtype):
+    x = rd.asarray([0, 1], dtype, device)
+    assert_equal(rd.asarray([x[1], x[0]]), np.array([1, 0], dtype))
+
+
 def test_asarray_copies_only_when_asked_or_forced(device):
     x = rd.ones(3, device=device)
     assert rd.asarray(x) is x
@@ -203,13 +231,19 @@ def test_python_protocols(device):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
+        (lambda: rd.full(2, None), TypeError, "full: None has no numeric dtype"),
+        (lambda: rd.arange(), TypeError, "arange: stop is missing"),
+        (lambda: rd.asarray(2**64), TypeError, f"asarray: {2**64} has no numeric dtype"),
+        (lambda: rd.ones(2).astype(">f4"), ValueError, "astype: >f4 is byte-swapped"),
+        (lambda: rd.ones(2).squeeze(0), ValueError, "^squeeze: axis 0 has length 2"),
+        (lambda: rd.segment_reduce([1], [1], "sum"), TypeError, "use Segments.from_lengths"),
         (lambda: rd.zeros(-1), ValueError, "zeros: shape -1 has a length below 0"),
         (lambda: rd.ones((1,) * 65), ValueError, "ones: .* limit of 64"),
         (lambda: rd.empty(2**70), ValueError, f"empty: {2**70} is beyond the limit"),
         (lambda: rd.empty(2**59), MemoryError, f"empty: the system refused {2**62} bytes"),
         (lambda: rd.zeros(2, order="K"), ValueError, 'zeros: order must be "C" or "F"'),
         (lambda: rd.zeros(2, "U3"), TypeError, "zeros: dtype <U3 is not supported"),
-        (lambda: rd.asarray(["a"]), TypeError, "asarray: dtype <U1 is not supported"),
+        (lambda: rd.asarray(["a"]), TypeError, "asarray: .* dtype <U1 is not supported"),
         (lambda: rd.asarray([[1], []]), ValueError, "asarray: .*inhomogeneous"),
         (
             lambda: rd.full(2, 300, "uint8"),

@@ -146,3 +146,6 @@ def test_other_types_get_their_turn(device):
     assert (x == None).tolist() == [False, False]  # noqa: E711
     with pytest.raises(TypeError):
         x + "text"
+    with pytest.raises(TypeError, match="equal: "):
+        operator.eq(x, [1, None])
+    assert (x * np.ma.array([1, 2], mask=[0, 1])).tolist() == [1, None]

@@ -117,6 +117,34 @@ def test_freed_blocks_are_reused_capped_and_returned():
     """)
 
 
+def test_long_chains_of_borrowed_memory_are_released():
+    succeeds("""
+        import ctypes, weakref
+        y = rd.zeros(4)
+        first = weakref.ref(y)
+        for _ in range(100_000):
+            y = rd.asarray(y.numpy())
+        assert first() is None
+        for _ in range(100_000):
+            y = rd.asarray((ctypes.c_double * 4).from_buffer(y))
+        del y
+    """)
+
+
+def test_the_smallest_thread_stack_is_enough():
+    succeeds("""
+        z, ids, done = rd.ones((600, 600)), np.arange(600)[::-1], []
+        def work():
+            rd.add.at(z, ids, z.T + z.T.copy())
+            done.append(rd.segment_reduce(z[:, ids], rd.Segments.from_ids(ids), "std"))
+        threading.stack_size(32768)
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+        assert done
+    """)
+
+
 def test_many_python_threads_at_once(device, rng):
     values = rng.random(500_000)
     x = rd.asarray(values, device=device)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import strategies as sts
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from oracle import outcome
 from thinc.api import NumpyOps, get_ops
@@ -39,6 +39,8 @@ def compare(method, *arguments):
 )
 def test_pooling_and_backprop(op, lengths, flaw, dtype, width, rng):
     rows = max(sum(lengths) + {"long": -1, "short": 1}.get(flaw, 0), 0)
+    # Without any rows, Thinc trips over taking the address of the first.
+    assume(rows > 0 or not (lengths or flaw))
     X = rng.integers(-3, 3, (rows, width)).astype(dtype)
     if flaw == "nan":
         X[rng.random(X.shape) < 0.2] = np.nan
@@ -49,6 +51,10 @@ def test_pooling_and_backprop(op, lengths, flaw, dtype, width, rng):
         compare(f"backprop_reduce_{op}", dY, lengths)
     elif result is not None:
         compare(f"backprop_reduce_{op}", dY, result[1], *([lengths] if op == "max" else []))
+
+
+def test_sequences_that_are_all_empty():
+    assert get_ops("raddle").reduce_mean(np.zeros((0, 2), "f"), np.int32([0])).tolist() == [[0, 0]]
 
 
 def test_a_position_past_its_sequence():

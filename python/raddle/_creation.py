@@ -105,7 +105,7 @@ def full_like(
 
 
 def arange(
-    start: ArrayLike = 0,
+    start: ArrayLike | None = None,
     stop: ArrayLike | None = None,
     step: ArrayLike | None = 1,
     dtype: DTypeLike | None = None,
@@ -118,7 +118,9 @@ def arange(
     """
     if stop is None:
         start, stop = 0, start
-    return _arange(start, stop, 1 if step is None else step, dtype, device)
+    if stop is None:
+        raise TypeError("arange: stop is missing")
+    return _arange(0 if start is None else start, stop, 1 if step is None else step, dtype, device)
 
 
 def linspace(

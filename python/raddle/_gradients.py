@@ -39,7 +39,7 @@ def segment_cumsum_vjp(
 
 
 def segment_broadcast_vjp(per_segment: ArrayLike, segments: Segments) -> tuple[Array, Backward]:
-    """The result of ``segment_broadcast``, and a function from its gradient to that of its input."""
+    """The result of ``segment_broadcast``, and a function from its gradient to its input's."""
     y = segment_broadcast(per_segment, segments)
     checked = _gradient_reader(y)
     return y, lambda dy: segment_reduce(checked(dy), segments, "sum")

@@ -10,10 +10,11 @@ from raddle._raddle import Array, Function
 
 def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], **options: Any) -> Any:
     ours = getattr(raddle, ufunc.__name__, None)
-    if isinstance(ours, Function) and ufunc is getattr(np, ufunc.__name__):
+    operands = (inputs[0], *inputs[2:]) if method == "at" else inputs + options.get("out", ())
+    if isinstance(ours, Function) and ufunc is getattr(np, ufunc.__name__) and all(map(_is_numeric, operands)):
         if method == "at" and ufunc.__name__ in _UPDATES:
             return ours.at(*inputs)
-        if method == "__call__" and options.keys() <= {"out"} and all(map(_is_numeric, inputs)):
+        if method == "__call__" and options.keys() <= {"out"}:
             return ours(*inputs, **options)
 
     # The caller asked for a function of NumPy's that raddle lacks, so NumPy runs it.
@@ -23,13 +24,20 @@ def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], **options
     return outputs[0] if len(outputs) == 1 else result
 
 
+def without_arrays(nested: Any) -> Any:
+    """Nested lists with each of our arrays replaced by NumPy's."""
+    if isinstance(nested, list | tuple):
+        return [without_arrays(item) for item in nested]
+    return nested.numpy() if isinstance(nested, Array) else nested
+
+
 _UPDATES = {"add", "subtract", "multiply", "maximum", "minimum"}
 
 
 def _is_numeric(operand: object) -> bool:
     """Subclasses such as masked arrays, and other libraries' types, keep their own rules."""
     if type(operand) is np.ndarray or isinstance(operand, np.generic):
-        return operand.dtype.kind in "biufc" or operand.dtype.name == "bfloat16"
+        return operand.dtype.char in "?bhilqBHILQefdFD" or operand.dtype.name == "bfloat16"
     return isinstance(operand, Array | int | float | complex | list | tuple)
 
 

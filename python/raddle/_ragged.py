@@ -28,7 +28,7 @@ def _row_for_row(
         result = op(other, own) if reflected else op(own, other)
         if result.ndim != own.ndim:
             raise ValueError(
-                f"Ragged: an operand of shape {np.shape(other)} has more axes than values {own.shape}"
+                f"Ragged: shape {np.shape(other)} has more axes than values {own.shape}"
             )
         return Ragged(result, self.segments)
 

@@ -30,10 +30,10 @@ class RaddleOps(NumpyOps):  # type: ignore[misc]
             return _zeros(len(lengths), X).numpy(), np.zeros((len(lengths), 0), np.int32)
         rows, segments = _leading_rows(X, lengths, least=1)
         maxima = rd.segment_reduce(rows, segments, "max")
-        if rd.flatnonzero(maxima != maxima).size:
+        if rd.flatnonzero(rd.not_equal(maxima, maxima)).size:
             # Thinc passes over a NaN, unless it comes first in its sequence.
             starts = segments.offsets[:-1]
-            firsts, rows = rows[starts], rd.where(rows == rows, rows, -np.inf)
+            firsts, rows = rows[starts], rd.where(rd.equal(rows, rows), rows, -np.inf)
             rows[starts] = firsts
             maxima = rd.segment_reduce(rows, segments, "max")
         which = rd.segment_reduce(rows, segments, "argmax")

@@ -49,6 +49,17 @@ pub fn dtype(spec: Option<&Bound<'_, PyAny>>) -> Result<Option<DType>> {
     spec.map(|spec| Ok(crate::numpy::parse_dtype(spec)?.0)).transpose()
 }
 
+/// For calls where the byte order is the point.
+pub fn native_dtype(spec: &Bound<'_, PyAny>) -> Result<DType> {
+    let (dtype, is_swapped) = crate::numpy::parse_dtype(spec)?;
+    ensure!(
+        !is_swapped,
+        Value,
+        "{spec} is byte-swapped, but arrays have the machine's order; use x.numpy()"
+    );
+    Ok(dtype)
+}
+
 pub fn index_mode(name: &str) -> Result<IndexMode> {
     match name {
         "raise" => Ok(IndexMode::Raise),

@@ -211,15 +211,7 @@ impl PyArray {
     #[pyo3(signature = (dtype=None))]
     fn view(&self, dtype: Argument<'_, '_>) -> Result<Self> {
         let Some(spec) = dtype else { return Ok(Self(self.0.clone())) };
-        named("view", || {
-            let (dtype, is_swapped) = numpy::parse_dtype(spec)?;
-            ensure!(
-                !is_swapped,
-                Value,
-                "{spec} is byte-swapped, but arrays have the machine's order"
-            );
-            Ok(Self(self.0.view_as(dtype)?))
-        })
+        named("view", || Ok(Self(self.0.view_as(arguments::native_dtype(spec)?)?)))
     }
 
     /// A view without these axes of length one, or without all such axes.
@@ -309,7 +301,10 @@ impl PyArray {
         copy: bool,
         device: Argument<'_, '_>,
     ) -> Result<Bound<'py, Self>> {
-        named("astype", || create::convert(this, Some(dtype), device, copy.then_some(true), order))
+        named("astype", || {
+            arguments::native_dtype(dtype)?;
+            create::convert(this, Some(dtype), device, copy.then_some(true), order)
+        })
     }
 
     /// The array in C order with at least one axis, copied only if need be.
@@ -540,6 +535,14 @@ impl PyArray {
             return Ok(Self(all).into_bound_py_any(other.py())?);
         }
         operator(op, &self.0, other, false)
+    }
+
+    fn __pos__(&self, py: Python<'_>) -> Result<Self> {
+        self.__copy__(py)
+    }
+
+    fn __trunc__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.__int__(py)
     }
 
     fn __neg__(&self, py: Python<'_>) -> Result<Self> {

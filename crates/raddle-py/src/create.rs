@@ -6,8 +6,8 @@ use raddle::{Array, Blank, DType, Device, Order, ensure};
 use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
-use crate::numpy::{Imported, to_ndarray};
-use crate::operand::{ArrayLike, Value, is_untyped, number, write_to};
+use crate::numpy::import;
+use crate::operand::{ArrayLike, Value, number, write_to};
 use crate::{arguments, device};
 
 type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
@@ -57,8 +57,7 @@ pub fn convert<'py>(
     let (source, device) = match object.cast_exact::<PyArray>() {
         Ok(array) => (array.clone(), device.unwrap_or(array.get().0.device())),
         Err(_) => {
-            let dtype = if is_untyped(object)? { dtype } else { None };
-            let imported = Imported::new(to_ndarray(object, dtype, copy == Some(false))?)?;
+            let imported = import(object, dtype, copy == Some(false))?;
             if imported.is_copy() {
                 may_copy("byte-swapped or misaligned input")?;
             }
@@ -97,7 +96,7 @@ pub fn contiguous<'py>(
 #[pyfunction]
 pub fn _fill(target: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> Result<()> {
     let fill = |array: &Array| {
-        let value = Value::for_storing_in(value, array)?;
+        let value = Value::for_filling(value, array)?;
         if let Value::Array(value) = &value {
             let ndim = value.get().ndim();
             ensure!(ndim == 0, Value, "the value has {ndim} axes, but must be a single number");
@@ -110,7 +109,9 @@ pub fn _fill(target: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> Result<()> 
 /// Makes the array that `kind` names: `empty`, `zeros`, `ones` or `full`, perhaps with `_like`.
 fn make(py: Python<'_>, kind: &str, blank: &Blank, fill: Argument<'_, '_>) -> Result<PyArray> {
     let array = if kind.starts_with("zeros") { blank.zeros()? } else { blank.empty()? };
-    if let Some(fill) = fill {
+    if kind.starts_with("ones") || kind.starts_with("full") {
+        let none = py.None().into_bound(py);
+        let fill = fill.unwrap_or(&none);
         let value = Value::for_storing_in(fill, &array)?;
         compute(py, array.size(), || array.fill(value.get()))?;
     }
@@ -136,7 +137,10 @@ pub fn _allocate(
         let dtype = match (arguments::dtype(dtype)?, fill) {
             (Some(dtype), _) => dtype,
             (None, Some(fill)) => ArrayLike::new(fill, Some(Device::Cpu))?.get().dtype(),
-            (None, None) => DType::Float64,
+            (None, None) => {
+                ensure!(kind != "full", Type, "None has no numeric dtype; pass dtype=");
+                DType::Float64
+            }
         };
         let mut blank = Blank::new(&arguments::shape(shape)?, dtype);
         match arguments::order(order, Order::C)? {

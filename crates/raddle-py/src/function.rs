@@ -137,7 +137,10 @@ pub fn operator<'py>(
             return not_implemented();
         }
         let other = match Value::new(other, Some(own.device())) {
-            Err(failure) if failure.is_type_error(py) => return not_implemented(),
+            // Python would answer a declined `==` with a plain False, so data that we cannot read is an error.
+            Err(failure) if failure.is_type_error(py) && !looks_like_data(other)? => {
+                return not_implemented();
+            }
             other => other?,
         };
         let own = Value::Array(ArrayLike::Native(own));
@@ -146,12 +149,24 @@ pub fn operator<'py>(
     })
 }
 
-/// NumPy's convention for a type that wants to handle operators itself.
+fn looks_like_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(is_untyped(object)?
+        || is_ndarray(object)?
+        || object.hasattr(intern!(object.py(), "__float__"))?)
+}
+
+/// NumPy's two conventions for a type that wants to handle operators itself, as masked arrays do.
 #[inline(always)]
 fn refuses_arrays(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    if object.is_exact_instance_of::<PyArray>() || is_untyped(object)? || is_ndarray(object)? {
+    if object.is_exact_instance_of::<PyArray>() || is_untyped(object)? {
         return Ok(false);
     }
-    let protocol = object.get_type().getattr_opt(intern!(object.py(), "__array_ufunc__"))?;
+    let py = object.py();
+    let priority = object.getattr_opt(intern!(py, "__array_priority__"))?;
+    if priority.is_some_and(|priority| priority.extract().is_ok_and(|priority: f64| priority > 0.0))
+    {
+        return Ok(true);
+    }
+    let protocol = object.get_type().getattr_opt(intern!(py, "__array_ufunc__"))?;
     Ok(protocol.is_some_and(|protocol| protocol.is_none()))
 }

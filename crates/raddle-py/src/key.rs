@@ -3,14 +3,14 @@
 use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyEllipsis, PyInt, PySlice, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyEllipsis, PyFloat, PyInt, PySlice, PyTuple};
 use raddle::{Array, DType, Index, MAX_AXES, Order, Selection, Slice, ensure, error};
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
-use crate::numpy::{Imported, is_ndarray, to_ndarray};
+use crate::numpy::{Imported, abbreviated, is_ndarray, to_ndarray};
 use crate::operand::Value;
 
 /// How the arrays of a key combine.
@@ -66,7 +66,8 @@ pub fn set(
 ) -> Result<()> {
     array.check_writeable()?;
     select(array, key, style, |selection| {
-        let value = Value::for_storing_in(value, array)?;
+        let read = if selection.has_arrays() { Value::for_storing_in } else { Value::for_filling };
+        let value = read(value, array)?;
         Ok(compute(key.py(), selection.cost(), || selection.write(value.get()))?)
     })
 }
@@ -160,6 +161,9 @@ fn parse_basic(entry: &Bound<'_, PyAny>) -> Result<Index<'static>> {
 /// An integer or one of raddle's arrays, for any other entry that NumPy would take.
 fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let py = object.py();
+    if object.is_instance_of::<PyBytes>() || object.is_instance_of::<PyFloat>() {
+        return Err(not_an_index(object));
+    }
     let is_array = is_ndarray(object)?;
     // SAFETY: it is a live object.
     let may_be_integer = unsafe { ffi::PyIndex_Check(object.as_ptr()) } != 0;
@@ -202,8 +206,7 @@ fn beyond_any_axis(index: &Bound<'_, PyAny>) -> Failure {
 fn not_an_index(object: &Bound<'_, PyAny>) -> Failure {
     error!(
         Index,
-        "this {} is not an index; use integers, slices, ..., None, and arrays or lists of booleans or 64-bit integers",
-        object.get_type()
+        "{} is not an index; use integers, slices, ..., None, and arrays or lists of booleans or 64-bit integers", abbreviated(object)
     )
     .into()
 }

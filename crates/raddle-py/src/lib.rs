@@ -9,6 +9,7 @@ mod errors;
 mod flags;
 mod function;
 mod gil;
+mod keep_alive;
 mod key;
 mod numpy;
 mod operand;

@@ -8,7 +8,10 @@ use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyEllipsis, PyMemoryView, PyType}
 use pyo3::{ffi, intern};
 use raddle::{Array, DType, Kind, ensure, error};
 
-use crate::errors::Result;
+use crate::array::PyArray;
+use crate::errors::{Failure, Result};
+use crate::keep_alive::KeepAlive;
+use crate::operand::is_untyped;
 
 /// The start of `PyArrayObject`, which is part of NumPy 2's ABI. Reading it directly is several
 /// times faster than the buffer protocol, which also has no code for bfloat16.
@@ -157,6 +160,7 @@ impl<'py> Imported<'py> {
 /// Shares the memory if kernels can use it as it lies; else gives its dtype and writeable flag.
 fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, (DType, bool)>> {
     ensure!(is_ndarray(ndarray)?, Type, "{} did not give a NumPy array", ndarray.get_type());
+    let exporter = exporter_of(ndarray)?;
     let fields = ndarray.as_ptr().cast::<NdArray>();
     // SAFETY: it is an ndarray, whose descriptor is a live dtype.
     let descr = unsafe { Bound::from_borrowed_ptr(ndarray.py(), (*fields).descr) };
@@ -183,7 +187,74 @@ fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, (DType
     if !shape.contains(&0) && (is_swapped || !is_regular) {
         return Ok(Err((dtype, writeable)));
     }
-    let owner = Box::new(ndarray.clone().unbind());
+    // Memory that has come back from NumPy needs no second owner, or round trips would pile them up.
+    if let Some(exporter) = exporter
+        && let Ok(array) = exporter.get().0.view_at(fields.data, dtype, shape, strides)
+        && array.set_writeable(writeable).is_ok()
+    {
+        return Ok(Ok(array));
+    }
+    let owner = Box::new(KeepAlive::new(ndarray));
     // SAFETY: an ndarray's memory lives as long as it does, and the owner holds on to it.
     Ok(Ok(unsafe { Array::from_raw_parts(fields.data, dtype, shape, strides, writeable, owner)? }))
+}
+
+/// The array of ours whose memory an ndarray shows, if there is one.
+fn exporter_of<'py>(ndarray: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyArray>>> {
+    let mut owner = ndarray.clone();
+    while is_ndarray(&owner)? {
+        // SAFETY: it is an ndarray, whose base is null or a live object.
+        let base = unsafe {
+            Bound::from_borrowed_ptr_or_opt(owner.py(), (*owner.as_ptr().cast::<NdArray>()).base)
+        };
+        let Some(base) = base else { return Ok(None) };
+        owner = base;
+    }
+    if !owner.is_exact_instance_of::<PyMemoryView>() {
+        return Ok(None);
+    }
+    Ok(owner.getattr(intern!(owner.py(), "obj")).ok().and_then(|object| object.cast_into().ok()))
+}
+
+/// Reads anything that NumPy can. Numbers that have no dtype of ours are read straight into `dtype`,
+/// and others keep theirs. With `shares`, it fails rather than copy.
+pub fn import<'py>(
+    object: &Bound<'py, PyAny>,
+    dtype: Option<DType>,
+    shares: bool,
+) -> Result<Imported<'py>> {
+    let py = object.py();
+    let read =
+        |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);
+    let is_list = !is_ndarray(object)?
+        && (is_untyped(object)?
+            || !object.hasattr(intern!(py, "__array__"))? && PyMemoryView::from(object).is_err());
+    match read(object, dtype.filter(|_| is_list)) {
+        Err(failure) if failure.is_type_error(py) && is_list => {
+            // NumPy cannot read a bfloat16 out of a 0-d array of ours by itself.
+            let plain =
+                py.import("raddle._numpy_dispatch")?.call_method1("without_arrays", (object,))?;
+            read(&plain, dtype).map_err(|failure| match failure {
+                Failure::Raddle(error) => {
+                    error!(Type, "{} has no numeric dtype: {error}", abbreviated(object)).into()
+                }
+                other => other,
+            })
+        }
+        Err(failure) if failure.is_type_error(py) && dtype.is_some() => read(object, dtype),
+        other => other,
+    }
+}
+
+/// A repr that is short enough for a message.
+pub fn abbreviated(object: &Bound<'_, PyAny>) -> String {
+    let text =
+        object.py().import("reprlib").and_then(|module| module.call_method1("repr", (object,)));
+    text.map_or_else(|_| object.get_type().to_string(), |text| text.to_string())
+}
+
+/// Whether it is a NumPy scalar.
+pub fn is_numpy_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    object.is_instance(CLASS.import(object.py(), "numpy", "generic")?)
 }

@@ -2,11 +2,11 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple};
-use raddle::{Array, Complex64, DType, Device, Operand, Scalar, error};
+use raddle::{Array, Complex64, DType, Device, Kind, Operand, Scalar, error};
 
 use crate::array::PyArray;
 use crate::errors::Result;
-use crate::numpy::{Imported, to_ndarray};
+use crate::numpy::{Imported, import, is_numpy_scalar, to_ndarray};
 
 /// Python's own numbers. Their subclasses, NumPy's `float64` among them, have a dtype instead.
 #[inline]
@@ -90,8 +90,7 @@ fn convert(
     device: Option<Device>,
     dtype: Option<DType>,
 ) -> Result<Box<Array>> {
-    let dtype = if dtype.is_some() && is_untyped(object)? { dtype } else { None };
-    let array = Imported::new(to_ndarray(object, dtype, false)?)?.array;
+    let array = import(object, dtype, false)?.array;
     let device = device.map_or_else(raddle::default_device, Ok)?;
     Ok(Box::new(if device == Device::Cpu { array } else { array.to_device(device)? }))
 }
@@ -106,6 +105,22 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn new(object: &'a Bound<'_, PyAny>, device: Option<Device>) -> Result<Self> {
         Self::with_dtype_hint(object, device, None)
+    }
+
+    /// As [`for_storing_in`](Self::for_storing_in), for a view. There NumPy also checks that one of
+    /// its own scalars fits a signed integer.
+    #[inline]
+    pub fn for_filling(object: &'a Bound<'_, PyAny>, target: &Array) -> Result<Self> {
+        if target.dtype().kind() == Kind::Signed
+            && plain_number(object)?.is_none()
+            && is_numpy_scalar(object)?
+        {
+            return match number(object)? {
+                Scalar::Complex(_) => Self::for_storing_in(object, target),
+                real => Ok(Self::Scalar(real)),
+            };
+        }
+        Self::for_storing_in(object, target)
     }
 
     /// A value to be stored in `target`. As in NumPy, a list is read straight into its dtype.

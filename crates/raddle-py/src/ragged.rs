@@ -8,7 +8,7 @@ use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::key::with_indices;
 use crate::operand::{ArrayLike, Value, device_of};
-use crate::segments::PySegments;
+use crate::segments::{PySegments, SegmentsArgument};
 
 /// The values and segments of a `raddle.Ragged`.
 #[pyclass(module = "raddle._raddle", frozen)]
@@ -17,9 +17,9 @@ pub struct Batch(Ragged);
 #[pymethods]
 impl Batch {
     #[new]
-    fn new(values: &Bound<'_, PyAny>, segments: &PySegments) -> Result<Self> {
+    fn new(values: &Bound<'_, PyAny>, segments: SegmentsArgument<'_>) -> Result<Self> {
         let (py, values) = (values.py(), named("Ragged", || ArrayLike::new(values, None))?);
-        Ok(Self(compute(py, values.get().size(), || Ragged::new(values.get(), &segments.0))?))
+        Ok(Self(compute(py, values.get().size(), || Ragged::new(values.get(), segments.0))?))
     }
 
     #[staticmethod]

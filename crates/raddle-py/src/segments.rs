@@ -5,8 +5,9 @@ use pyo3::prelude::*;
 use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, error};
 
 use crate::array::PyArray;
-use crate::errors::{Result, named};
+use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
+use crate::numpy::abbreviated;
 use crate::operand::{ArrayLike, Value, device_of};
 
 /// Says which rows belong to which group.
@@ -14,6 +15,21 @@ use crate::operand::{ArrayLike, Value, device_of};
 /// It is checked once, owns its data, and can be used for any number of calls.
 #[pyclass(name = "Segments", module = "raddle", frozen)]
 pub struct PySegments(pub Segments);
+
+/// A `Segments`, with a hint for those who pass lengths or ids in its place.
+#[derive(Clone, Copy)]
+pub struct SegmentsArgument<'a>(pub &'a Segments);
+
+impl<'a, 'py> FromPyObject<'a, 'py> for SegmentsArgument<'a> {
+    type Error = Failure;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> Result<Self> {
+        let segments = object.cast::<PySegments>().map_err(|_| {
+            error!(Type, "segments is {}, not a Segments; use Segments.from_lengths, from_offsets or from_ids", abbreviated(&object))
+        })?;
+        Ok(Self(&segments.get().0))
+    }
+}
 
 fn build(
     object: &Bound<'_, PyAny>,
@@ -136,14 +152,14 @@ fn cost(rows: &Array, segments: &Segments) -> usize {
 #[pyo3(signature = (values, segments, op, *, indices=None, weights=None, empty=None))]
 pub fn segment_reduce(
     values: &Bound<'_, PyAny>,
-    segments: &PySegments,
+    segments: SegmentsArgument<'_>,
     op: &str,
     indices: Argument<'_, '_>,
     weights: Argument<'_, '_>,
     empty: Argument<'_, '_>,
 ) -> Result<PyArray> {
     named("segment_reduce", || {
-        with_groups(values, &segments.0, op, [indices, weights, empty], |groups, op| {
+        with_groups(values, segments.0, op, [indices, weights, empty], |groups, op| {
             groups.reduce(op)
         })
         .map(PyArray)
@@ -155,7 +171,7 @@ pub fn segment_reduce(
 #[pyo3(signature = (values, segments, op, *, indices=None, weights=None, empty=None))]
 pub fn segment_reduce_vjp(
     values: &Bound<'_, PyAny>,
-    segments: &PySegments,
+    segments: SegmentsArgument<'_>,
     op: &str,
     indices: Argument<'_, '_>,
     weights: Argument<'_, '_>,
@@ -163,10 +179,10 @@ pub fn segment_reduce_vjp(
 ) -> Result<(PyArray, ReduceBackward)> {
     named("segment_reduce_vjp", || {
         let (y, backward) =
-            with_groups(values, &segments.0, op, [indices, weights, empty], |groups, op| {
+            with_groups(values, segments.0, op, [indices, weights, empty], |groups, op| {
                 groups.reduce_vjp(op)
             })?;
-        let backward = ReduceBackward { backward, device: y.device(), cost: cost(&y, &segments.0) };
+        let backward = ReduceBackward { backward, device: y.device(), cost: cost(&y, segments.0) };
         Ok((PyArray(y), backward))
     })
 }
@@ -216,17 +232,20 @@ fn row_for_row(
 
 /// `exp(values)` over its sum within each group, column by column.
 #[pyfunction]
-pub fn segment_softmax(values: &Bound<'_, PyAny>, segments: &PySegments) -> Result<PyArray> {
-    row_for_row("segment_softmax", values, None, &segments.0, |values| segments.0.softmax(values))
+pub fn segment_softmax(
+    values: &Bound<'_, PyAny>,
+    segments: SegmentsArgument<'_>,
+) -> Result<PyArray> {
+    row_for_row("segment_softmax", values, None, segments.0, |values| segments.0.softmax(values))
 }
 
 #[pyfunction]
 pub fn _softmax_backward(
     y: &PyArray,
-    segments: &PySegments,
+    segments: SegmentsArgument<'_>,
     dy: &Bound<'_, PyAny>,
 ) -> Result<PyArray> {
-    row_for_row("backward", dy, Some(y.0.device()), &segments.0, |dy| {
+    row_for_row("backward", dy, Some(y.0.device()), segments.0, |dy| {
         segments.0.softmax_backward(&y.0, dy)
     })
 }
@@ -236,18 +255,21 @@ pub fn _softmax_backward(
 #[pyo3(signature = (values, segments, *, reverse=false))]
 pub fn segment_cumsum(
     values: &Bound<'_, PyAny>,
-    segments: &PySegments,
+    segments: SegmentsArgument<'_>,
     reverse: bool,
 ) -> Result<PyArray> {
-    row_for_row("segment_cumsum", values, None, &segments.0, |values| {
+    row_for_row("segment_cumsum", values, None, segments.0, |values| {
         segments.0.cumsum(values, reverse)
     })
 }
 
 /// Repeats each group's row of `per_segment` over the group's own rows.
 #[pyfunction]
-pub fn segment_broadcast(per_segment: &Bound<'_, PyAny>, segments: &PySegments) -> Result<PyArray> {
-    row_for_row("segment_broadcast", per_segment, None, &segments.0, |rows| {
+pub fn segment_broadcast(
+    per_segment: &Bound<'_, PyAny>,
+    segments: SegmentsArgument<'_>,
+) -> Result<PyArray> {
+    row_for_row("segment_broadcast", per_segment, None, segments.0, |rows| {
         segments.0.broadcast(rows)
     })
 }

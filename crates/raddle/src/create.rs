@@ -96,7 +96,7 @@ impl Array {
     }
 
     /// `start`, `start + step` and so on, up to but excluding `stop`. Without a `dtype` it is
-    /// `int64` if all three are integers, otherwise `float64`.
+    /// `int64` if all three are such integers, otherwise `float64`.
     pub fn arange(
         start: impl Into<Scalar>,
         stop: impl Into<Scalar>,
@@ -145,7 +145,8 @@ fn arange(bounds: [Scalar; 3], dtype: Option<DType>, device: Option<Device>) -> 
     });
     let (len, second, natural) = if let [Some(from), Some(to), Some(by)] = integers {
         let len = ((to - from) * by.signum() + by.abs() - 1) / by.abs();
-        (len as f64, Scalar::Int(from + by), DType::Int64)
+        let fits = [from, to, by].iter().all(|&bound| i64::try_from(bound).is_ok());
+        (len as f64, Scalar::Int(from + by), if fits { DType::Int64 } else { DType::Float64 })
     } else {
         // A step so large that the quotient vanishes still leaves room for the start.
         let least = if to != from && (to > from) == (by > 0.0) { 1.0 } else { 0.0 };

@@ -49,6 +49,21 @@ impl Array {
         Ok(Self::borrowing(View::new(Arc::new(buffer), layout, dtype)?, writeable))
     }
 
+    /// Other elements of this array's buffer, from an address that [`host_address`](Self::host_address)
+    /// led to. It fails unless they all lie inside the buffer.
+    pub fn view_at(
+        &self,
+        first: *mut u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<Self> {
+        let offset = first.addr().wrapping_sub(self.view.buffer().address()) as isize;
+        let view =
+            View::new(self.view.buffer().clone(), Layout::new(shape, strides, offset)?, dtype)?;
+        Ok(Self::borrowing(view, self.is_writeable()))
+    }
+
     /// The address of the element whose indices are all zero, if the array is on the CPU.
     pub fn host_address(&self) -> Option<*mut u8> {
         (self.device() == Device::Cpu)

@@ -126,12 +126,14 @@ impl Array {
     /// A view with the axes in this order.
     pub fn transpose(&self, axes: &[isize]) -> Result<Self> {
         let ndim = self.ndim();
-        ensure!(
-            axes.len() == ndim,
-            Value,
-            "transpose: {} does not list all {ndim} axes of the array",
-            Tuple(axes)
-        );
+        if axes.len() != ndim {
+            return Err(error!(
+                Value,
+                "{} does not list all {ndim} axes of the array",
+                Tuple(axes)
+            )
+            .during("transpose"));
+        }
         self.with_layout(self.layout().with_axes(resolve_axes(axes, ndim).during("transpose")?))
     }
 
@@ -151,7 +153,9 @@ impl Array {
             None => (0..shape.len()).filter(|&axis| shape[axis] == 1).collect(),
         };
         if let Some(&axis) = dropped.iter().find(|&&axis| shape[axis] != 1) {
-            return Err(error!(Value, "squeeze: axis {axis} has length {}, not 1", shape[axis]));
+            return Err(
+                error!(Value, "axis {axis} has length {}, not 1", shape[axis]).during("squeeze")
+            );
         }
         self.with_layout(
             self.layout().with_axes((0..shape.len()).filter(|axis| !dropped.contains(axis))),

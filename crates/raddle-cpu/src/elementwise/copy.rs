@@ -7,7 +7,7 @@ use super::tiles::Tiling;
 use super::{map, transpose};
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
-use crate::runtime::{LINE, Ptr, Scratch, pool};
+use crate::runtime::{HeapScratch, LINE, Ptr, pool};
 use crate::walk::Walk;
 
 const TILE_BYTES: usize = 32 << 10;
@@ -108,7 +108,7 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
     let (rows, columns) = (tiling.row_strides(), tiling.column_strides());
     let streams = stream::is_worthwhile(bytes) && columns[0] == size as isize;
     pool::for_ranges(tiling.count(), 2 * tiling.tile_size() * size, |numbers| {
-        let mut scratch = Scratch::<TILE_BYTES>::new();
+        let mut scratch = HeapScratch::<TILE_BYTES>::new();
         let stream = streams.then(Stream::new);
         let mut tiles = tiling.tiles(numbers).peekable();
         while let Some(tile) = tiles.next() {

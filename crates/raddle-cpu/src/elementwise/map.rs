@@ -9,7 +9,7 @@ use super::kernels::{self, Cast, Kernel};
 use super::tiles::{Tile, Tiling};
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
-use crate::runtime::{Ptr, Scratch, pool};
+use crate::runtime::{HeapScratch, Ptr, pool};
 use crate::walk::Walk;
 
 const STAGE_BYTES: usize = 8 << 10;
@@ -155,7 +155,7 @@ impl Tiled {
     fn run(&self) {
         let bytes: usize = self.operands[..=self.inputs].iter().map(|side| side.stored_size).sum();
         pool::for_ranges(self.tiling.count(), self.tiling.tile_size() * bytes, |numbers| {
-            let mut scratch = Scratch::<{ 5 * STAGE_BYTES }>::new();
+            let mut scratch = HeapScratch::<{ 5 * STAGE_BYTES }>::new();
             let mut stages = Stages { start: scratch.ptr(), holding: [None; 4] };
             let stream = self.streams.then(Stream::new);
             for tile in self.tiling.tiles(numbers) {

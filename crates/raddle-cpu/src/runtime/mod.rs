@@ -7,4 +7,4 @@ pub mod settings;
 pub mod simd;
 pub mod stream;
 
-pub use ptr::{LINE, Ptr, Scratch};
+pub use ptr::{HeapScratch, LINE, Ptr, Scratch};

@@ -144,13 +144,31 @@ impl Ptr {
     }
 }
 
-/// Uninitialised bytes on the stack, aligned to a cache line.
+/// Uninitialised bytes on the heap, aligned to a cache line. A Python thread's whole stack may be as
+/// small as 32 KiB, so anything sizeable goes here.
+pub struct HeapScratch<const BYTES: usize>(Box<[MaybeUninit<u8>]>);
+
+impl<const BYTES: usize> HeapScratch<BYTES> {
+    #[inline]
+    pub fn new() -> Self {
+        Self(Box::new_uninit_slice(BYTES + LINE))
+    }
+
+    #[inline(always)]
+    pub fn ptr(&mut self) -> Ptr {
+        let start = Ptr::to_mut(&mut self.0);
+        start.add(start.address().wrapping_neg() % LINE)
+    }
+}
+
+/// A few uninitialised bytes on the stack, aligned to a cache line.
 #[repr(align(64))]
 pub struct Scratch<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
 
 impl<const BYTES: usize> Scratch<BYTES> {
     #[inline(always)]
     pub fn new() -> Self {
+        const { assert!(BYTES <= 4 << 10) };
         Self(MaybeUninit::uninit())
     }
 

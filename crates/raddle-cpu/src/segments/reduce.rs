@@ -9,7 +9,7 @@ use super::schedule::for_shares;
 use super::sink::{RESULT_BYTES, Sink};
 use super::terms::Terms;
 use crate::Cpu;
-use crate::runtime::{Ptr, Scratch};
+use crate::runtime::{HeapScratch, Ptr};
 
 pub fn reduce(job: &SegmentReduce<'_>, out: &View) -> Result<()> {
     let SegmentRows { segments, accumulator, width, .. } = job.rows;
@@ -51,7 +51,7 @@ fn fold_pieces(
     let rows = Rows::new(source);
     for_shares(&rows, source.segments, &|share| {
         let mut terms = Terms::new(source, &rows, share.columns.clone())?;
-        let mut results = Scratch::<{ RESULT_BYTES + 8 * OVERSHOOT }>::new();
+        let mut results = HeapScratch::<{ RESULT_BYTES + 8 * OVERSHOOT }>::new();
         let (width, results) = (share.columns.len(), results.ptr());
         share.for_batches(terms.batch_rows(), RESULT_BYTES / (8 * width), &mut |runs| {
             let (values, offsets) = terms.evaluate(&runs)?;

@@ -8,7 +8,7 @@ use crate::elementwise::kernels::Cast;
 use crate::elementwise::moves::with_word;
 use crate::elementwise::{Grid, copy_grid};
 use crate::runtime::simd::with_simd;
-use crate::runtime::{Ptr, Scratch};
+use crate::runtime::{HeapScratch, Ptr};
 
 /// Room for a batch's results.
 pub const RESULT_BYTES: usize = 16 << 10;
@@ -35,7 +35,7 @@ impl Sink {
     pub unsafe fn put(&self, first: usize, bounds: &[i64], columns: Range<usize>, results: Ptr) {
         let (runs, width, size) = (bounds.len() - 1, columns.len(), self.dtype.size());
         let to = Grid { start: self.out.at(first, columns.start), ..self.out };
-        let mut narrowed = Scratch::<RESULT_BYTES>::new();
+        let mut narrowed = None;
         let mut from = Grid::packed(results, width, size);
         // SAFETY: the caller's rows, which fit the scratch as they fit a batch's.
         unsafe {
@@ -45,7 +45,7 @@ impl Sink {
                     else panic!("means are planned in floats"));
             }
             if let Some(cast) = Cast::if_needed(self.accumulator, self.dtype) {
-                from.start = narrowed.ptr();
+                from.start = narrowed.insert(HeapScratch::<RESULT_BYTES>::new()).ptr();
                 cast.run(from.start, results, runs * width);
             }
             if let Some(empty) = &self.empty {

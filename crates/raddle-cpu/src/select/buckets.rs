@@ -6,7 +6,7 @@ use std::ops::Range;
 use raddle_core::{Buffer, Result};
 
 use super::transfer::Locator;
-use crate::runtime::{Ptr, Scratch, memory};
+use crate::runtime::{HeapScratch, Ptr, memory};
 
 const MOST_BUCKETS: usize = 64;
 /// Rows sorted together.
@@ -56,7 +56,7 @@ impl Buckets {
     /// The rows must be the locator's, and no other thread may be using this block.
     pub unsafe fn sort(&self, nth: usize, locator: &dyn Locator, rows: Range<usize>) -> bool {
         assert!(rows.len() <= BLOCK);
-        let mut located = Scratch::<{ 8 * BLOCK }>::new();
+        let mut located = HeapScratch::<{ 8 * BLOCK }>::new();
         // SAFETY: the caller's rows, which fit the scratch.
         if !unsafe { locator.locate(rows.clone(), located.ptr()) } {
             return false;

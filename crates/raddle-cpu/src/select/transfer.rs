@@ -9,7 +9,7 @@ use super::buckets::{self, Buckets};
 use super::pass::{Pass, RowKernel};
 use crate::elementwise::{copy, copy_walk};
 
-use crate::runtime::{LINE, Ptr, Scratch, memory, pool};
+use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
 use crate::walk::{Axis, Walk};
 use crate::{Cpu, num_threads};
 
@@ -253,7 +253,7 @@ impl Job<'_> {
 
     /// Moves `rows` at every outer position.
     fn run_rows(&self, rows: Range<usize>) {
-        let mut offsets = Scratch::<{ 8 * BLOCK }>::new();
+        let mut offsets = HeapScratch::<{ 8 * BLOCK }>::new();
         let mut first = rows.start;
         while first < rows.end {
             let block = first..rows.end.min(first + BLOCK);

@@ -50,6 +50,12 @@ impl Selection<'_> {
         self.key.picks.is_empty() && !self.key.is_element
     }
 
+    /// Whether the key has index arrays or masks.
+    #[inline]
+    pub fn has_arrays(&self) -> bool {
+        !self.key.picks.is_empty()
+    }
+
     /// A rough count of the elements that using it touches.
     #[inline]
     pub fn cost(&self) -> usize {

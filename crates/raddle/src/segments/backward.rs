@@ -17,6 +17,8 @@ pub struct Backward {
     op: Reduction,
     /// The dtype that `dy` is read in: complex if the result is, and never 16 bits.
     dtype: DType,
+    /// A private copy of the result, for a maximum or minimum.
+    extremes: Option<Array>,
 }
 
 /// What a backward pass gives. A gradient has its operand's dtype, or `float64` for integers.
@@ -31,8 +33,15 @@ pub struct Gradients {
 }
 
 impl Backward {
-    pub(super) fn new(pool: Pool, op: Reduction, result: DType) -> Self {
-        Self { pool, op, dtype: promote_types(inexact(result), DType::Float32) }
+    pub(super) fn new(pool: Pool, op: Reduction, result: &Array) -> Result<Self> {
+        let is_extreme = matches!(op, Reduction::Max | Reduction::Min);
+        let extremes = is_extreme.then(|| real_matrix(result)?.copy(Order::C)).transpose()?;
+        Ok(Self {
+            pool,
+            op,
+            dtype: promote_types(inexact(result.dtype()), DType::Float32),
+            extremes,
+        })
     }
 
     /// The gradients, given the one for the result. A tie sends it to the first extreme.
@@ -117,11 +126,12 @@ impl Backward {
                 dtype,
             )
         };
+        if let Some(extremes) = &self.extremes {
+            return send_to(&pool.position_of(extremes)?);
+        }
         match self.op {
             Sum | Mean if pool.weights.is_some() => spread(Term::WeightedRepeat, &[dy]),
             Sum | Mean => spread(Term::Repeat, &[dy]),
-            Max => send_to(&pool.position_of(Fold::Max)?),
-            Min => send_to(&pool.position_of(Fold::Min)?),
             First => send_to(&Blank::like(dy, Order::C).full(0)?),
             Last => send_to(
                 &add(&pool.segments.lengths()?, -1)?
@@ -145,7 +155,9 @@ impl Backward {
                 )
             }
             Prod => real_matrix(&self.for_product(&pool.to_rows(dy, self.dtype)?)?),
-            ArgMax | ArgMin | Any | All => unreachable!("these are refused a backward pass"),
+            Max | Min | ArgMax | ArgMin | Any | All => {
+                unreachable!("handled above, or refused a backward pass")
+            }
         }
     }
 

@@ -61,7 +61,9 @@ impl<'a> Grouped<'a> {
                 op.name()
             );
             let forward = self.check(op)?;
-            Ok((forward.run()?, Backward::new(forward.pool, op, forward.dtype)))
+            let y = forward.run()?;
+            let backward = Backward::new(forward.pool, op, &y)?;
+            Ok((y, backward))
         };
         run().during("segment_reduce_vjp")
     }
@@ -121,8 +123,12 @@ impl Forward<'_> {
             First | Last => return self.fill_empty(pool.end_rows(*op == Last)?),
             Prod => real_matrix(&pool.complex_product()?)?,
             Mean => pool.mean(work)?,
-            ArgMax => pool.position_of(Fold::Max)?,
-            ArgMin => pool.position_of(Fold::Min)?,
+            ArgMax | ArgMin => {
+                let fold = if *op == ArgMax { Fold::Max } else { Fold::Min };
+                pool.position_of(
+                    &pool.fold(fold, Formula(Term::Value, pool.position_dtype(), &[]))?,
+                )?
+            }
             LogSumExp => {
                 let (shift, sum) = pool.shifted_exp_sum(work)?;
                 add(&map(MapOp::Log, &[(&sum).into()])?, &shift)?
@@ -215,11 +221,9 @@ impl Pool {
         }
     }
 
-    /// Where each group's first extreme is.
-    pub(super) fn position_of(&self, extreme: Fold) -> Result<Array> {
-        let work = self.position_dtype();
-        let extremes = self.fold(extreme, Formula(Term::Value, work, &[]))?;
-        self.fold(Fold::Min, Formula(Term::PositionOfMatch, work, &[&extremes]))
+    /// Where each group's first extreme is, given those extremes.
+    pub(super) fn position_of(&self, extremes: &Array) -> Result<Array> {
+        self.fold(Fold::Min, Formula(Term::PositionOfMatch, self.position_dtype(), &[extremes]))
     }
 
     /// Each group's first or last row. An empty group gets an arbitrary one.
