@@ -17,7 +17,7 @@ import raddle as rd
 
 Call = Callable[[], Any]
 
-ROUNDS = 3
+ROUNDS = 5
 SECONDS_PER_ROUND = 0.15
 # Long enough for a contestant's threads to stop spinning.
 PAUSE = 0.12

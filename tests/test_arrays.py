@@ -136,7 +136,17 @@ def test_buffers_lists_and_scalars(device):
 
 @pytest.mark.parametrize(
     "value",
-    [None, Decimal("1.5"), Fraction(3, 2), np.int64(300), np.float64("nan"), HTTPStatus.NOT_FOUND, deque([1, 300]), np.array([1, 2.5], object), np.ones(2, np.longdouble)],
+    [
+        None,
+        Decimal("1.5"),
+        Fraction(3, 2),
+        np.int64(300),
+        np.float64("nan"),
+        HTTPStatus.NOT_FOUND,
+        deque([1, 300]),
+        np.array([1, 2.5], object),
+        np.ones(2, np.longdouble),
+    ],
     ids=repr,
 )
 @pytest.mark.parametrize("dtype", ["int8", "float32"])

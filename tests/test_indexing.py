@@ -278,7 +278,9 @@ def test_python_values_are_stored_as_numpy_stores_them(device, dtype, value):
 @pytest.mark.parametrize(
     "key",
     [
-        1.0, "a", b"\x01",
+        1.0,
+        "a",
+        b"\x01",
         [0.5],
         np.ones(1),
         (..., ...),

@@ -90,6 +90,14 @@ pub trait Backend: Send + Sync {
         out: &View,
     ) -> Result<()>;
 
+    /// As [`segment_spread`](Self::segment_spread), for `exp(x - max) * (1 / sum)` of plain values.
+    fn segment_softmax(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()>;
+
     /// Running results within each segment, joined strictly in order, from its end if `reverse`:
     /// sums of accumulators, or products of complex numbers. Both views are C-contiguous.
     fn segment_scan(

@@ -118,6 +118,8 @@ pub enum Term {
     Value,
     /// `x * weight`.
     Weighted,
+    /// `x * a`.
+    Scaled,
     /// `(x - a)²`.
     SquaredDeviation,
     /// `(x - a) * b`.

@@ -118,6 +118,15 @@ impl Backend for Cpu {
         segments::spread(rows, places, out)
     }
 
+    fn segment_softmax(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()> {
+        segments::softmax(rows, places, out)
+    }
+
     fn segment_scan(
         &self,
         fold: Fold,

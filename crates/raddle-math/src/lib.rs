@@ -15,7 +15,7 @@ pub trait Real: SimdFloatElement {
     const LN_2_HIGH: f64;
     /// What that leaves of ln 2.
     const LN_2_LOW: f64;
-    /// The terms of each series that reach the format's precision.
+    /// An even number of terms of the series, which reach the format's precision.
     const EXP_TERMS: usize;
     /// As `EXP_TERMS`.
     const LOG_TERMS: usize;
@@ -44,7 +44,7 @@ impl Real for f64 {
     const LN_2_HIGH: f64 = 2_977_044_471.0 / 4_294_967_296.0;
     const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
     const EXP_TERMS: usize = 12;
-    const LOG_TERMS: usize = 11;
+    const LOG_TERMS: usize = 10;
 
     #[inline(always)]
     fn nearest(value: f64) -> Self {
@@ -64,8 +64,8 @@ const EXP_SERIES: [f64; 12] = {
 };
 
 /// 2/3, 2/5, and so on: the series of 2 atanh after its first term.
-const LOG_SERIES: [f64; 11] = {
-    let (mut series, mut nth) = ([0.0; 11], 0);
+const LOG_SERIES: [f64; 10] = {
+    let (mut series, mut nth) = ([0.0; 10], 0);
     while nth < series.len() {
         series[nth] = 2.0 / (2 * nth + 3) as f64;
         nth += 1;
@@ -80,9 +80,13 @@ fn constant<S: Simd, V: SimdFloat<S, Element: Real>>(like: V, value: f64) -> V {
 
 #[inline(always)]
 fn polynomial<S: Simd, V: SimdFloat<S, Element: Real>>(x: V, coefficients: &[f64]) -> V {
-    let mut sum = constant(x, coefficients[coefficients.len() - 1]);
-    for &coefficient in coefficients.iter().rev().skip(1) {
-        sum = sum * x + constant(x, coefficient);
+    // Terms are taken in pairs, which halves the chain of operations that wait for one another.
+    let (square, mut terms) = (x * x, coefficients.len() - 2);
+    let mut sum = constant(x, coefficients[terms + 1]) * x + constant(x, coefficients[terms]);
+    while terms > 0 {
+        terms -= 2;
+        sum = sum * square
+            + (constant(x, coefficients[terms + 1]) * x + constant(x, coefficients[terms]));
     }
     sum
 }

@@ -58,6 +58,12 @@ fn pools_and_scatters(dtype: DType, width: usize) -> Result<()> {
     let segments = Segments::from_lengths(&Array::from_vec(lengths))?;
     assert_eq!(segments.group(&rows).reduce(Reduction::Sum)?.to_vec::<i64>()?, sums);
     assert_eq!(segments.group(&rows).empty(0).reduce(Reduction::Max)?.to_vec::<i64>()?, maxima);
+    let (_, backward) = segments.group(&rows).empty(0).reduce_vjp(Reduction::Max)?;
+    let picked =
+        backward.gradients(&segments.group(&rows).empty(0).reduce(Reduction::Max)?)?.values;
+    assert_eq!(segments.group(&picked).reduce(Reduction::Sum)?.to_vec::<i64>()?, maxima);
+    let shares = segments.group(&segments.softmax(&rows)?).empty(1).reduce(Reduction::Sum)?;
+    assert!(shares.to_vec::<f64>()?.iter().all(|total| (total - 1.0).abs() < 1e-5));
     let totals = Array::zeros(&[segments.len(), width], dtype)?;
     totals.update(MapOp::Add, key![&Array::from_vec(ids)], &rows)?;
     assert_eq!(totals.to_vec::<i64>()?, sums);

@@ -86,7 +86,9 @@ unsafe fn run<T: Lane, J: Join>(batch: &Batch<'_>) {
 unsafe fn run_at<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>) {
     // SAFETY: the caller's batch; a wide row holds at least one of the vectors chosen.
     unsafe {
-        if batch.width <= NARROW {
+        if batch.width == 1 {
+            narrow::<S, T, J>(simd, &Batch { width: 1, ..*batch });
+        } else if batch.width <= NARROW {
             narrow::<S, T, J>(simd, batch);
         } else if const { S::u8s::LEN == 64 } && batch.width >= T::Bits512::<S>::LEN {
             wide::<S, T, T::Bits512<S>, J>(simd, batch);
@@ -115,13 +117,17 @@ unsafe fn narrow<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>) {
     let identity = T::Eight::<S>::splat(simd, J::identity());
     let lane_numbers = T::Eight::<S>::from_fn(simd, |lane| T::from_u64(lane as u64));
     let stride = T::Eight::<S>::splat(simd, T::from_u64(step as u64));
-    for (&start, &end) in bounds.iter().zip(&bounds[1..]) {
+    for (start, &end) in bounds.iter().zip(&bounds[1..]) {
+        // The next batch is found by a search among the bounds that follow.
+        Ptr::to(std::slice::from_ref(start)).add(2 * AHEAD_BYTES).prefetch();
+        let start = *start;
         let run = values.nth::<T>((start - first) as usize * width);
-        run.add(AHEAD_BYTES / 2).prefetch();
+
         let len = (end - start) as usize * width;
         let limit = T::Eight::<S>::splat(simd, T::from_i64(len as i64));
         let (mut total, mut numbers, mut done) = (identity, lane_numbers, 0);
         while done < len.max(eager_len) {
+            run.nth::<T>(done).add(AHEAD_BYTES / 2).prefetch();
             // SAFETY: inside the run, or within the overshoot after it.
             let vector: T::Eight<S> = unsafe { run.nth::<T>(done).load(simd) };
             total = J::join(total, numbers.simd_lt(limit).select(vector, identity));
@@ -190,6 +196,7 @@ unsafe fn wide_blocks<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join, cons
                     later.add(64 * line).prefetch();
                 }
                 later.nth::<T>(block - 1).prefetch();
+
                 for (half, totals) in totals.iter_mut().enumerate() {
                     for (nth, total) in totals.iter_mut().enumerate() {
                         // SAFETY: columns of the block, in one of the rows.

@@ -14,7 +14,8 @@ pub fn group_by_id(ids: &View, count: usize) -> Result<(View, Option<View>)> {
     assert!(ids.dtype() == DType::Int64 && ids.is_c_contiguous());
     let (rows, ids) = (ids.size(), Ptr::first(ids));
     let lengths = View::allocate(&Cpu, &[count], DType::Int64)?;
-    let parts = (rows / PART_ROWS.max(count)).clamp(1, num_threads());
+    // Threads that fill short groups together would fight over their cache lines.
+    let parts = (rows / PART_ROWS.max(count.saturating_mul(16))).clamp(1, num_threads());
     let tables = memory::allocate(8 * count * parts, false)?;
     let table_of = |part: usize| Ptr::start(&tables).nth::<usize>(part * count);
     let rows_of =
@@ -61,9 +62,15 @@ pub fn group_by_id(ids: &View, count: usize) -> Result<(View, Option<View>)> {
     pool::run(parts, &|part| {
         let table = table_of(part);
         for row in rows_of(part) {
-            let next = table.nth::<usize>(id_of(row));
-            // SAFETY: an entry of this part's table; the place stays inside `order` in any case.
+            // Stores that miss the cache are not overlapped unless their lines are asked for early.
+            table.nth::<usize>(id_of((row + 48).min(rows - 1))).prefetch();
+            let (next, later) = (
+                table.nth::<usize>(id_of(row)),
+                table.nth::<usize>(id_of((row + 24).min(rows - 1))),
+            );
+            // SAFETY: entries of this part's table; the place stays inside `order` in any case.
             unsafe {
+                sorted.nth::<usize>(later.read(0)).prefetch();
                 let place: usize = next.read(0);
                 next.set(0, place + 1);
                 sorted.set(place.min(rows - 1), row);

@@ -9,6 +9,7 @@ mod rows;
 mod scan;
 mod schedule;
 mod sink;
+mod softmax;
 mod spread;
 mod terms;
 
@@ -16,4 +17,5 @@ pub use group::group_by_id;
 pub use plan::plan;
 pub use reduce::reduce;
 pub use scan::scan;
+pub use softmax::softmax;
 pub use spread::spread;

@@ -17,17 +17,32 @@ pub fn reduce(job: &SegmentReduce<'_>, out: &View) -> Result<()> {
     assert!(out.size() > 0 && job.empty.dtype() == out.dtype());
     let mut sink = Sink::new(out, width, accumulator);
     (sink.average, sink.empty) = (job.average, segments.has_empty().then_some(job.empty));
-    reduce_to(&job.rows, fold::kernel(job.fold, accumulator), &sink)
+    reduce_to(&job.rows, fold::kernel(job.fold, accumulator), &sink, Which::All)
 }
 
-fn reduce_to(source: &SegmentRows<'_>, kernel: FoldKernel, sink: &Sink) -> Result<()> {
-    let Some(long) = source.segments.long() else { return fold_pieces(source, kernel, sink, sink) };
+/// The segments to reduce.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Which {
+    All,
+    Long,
+}
+
+pub fn reduce_to(
+    source: &SegmentRows<'_>,
+    kernel: FoldKernel,
+    sink: &Sink,
+    which: Which,
+) -> Result<()> {
+    let short = (which == Which::All).then_some(sink);
+    let Some(long) = source.segments.long() else {
+        return fold_pieces(source, kernel, short, None);
+    };
     let (width, accumulator) = (source.width, source.accumulator);
     let matrix = |rows: usize| View::allocate(&Cpu, &[rows, width], accumulator);
     let (partials, totals) = (matrix(long.pieces.rows())?, matrix(long.pieces.count())?);
-    fold_pieces(source, kernel, sink, &Sink::new(&partials, width, accumulator))?;
+    fold_pieces(source, kernel, short, Some(&Sink::new(&partials, width, accumulator)))?;
     let partials = SegmentRows::plain(&partials, &long.pieces, accumulator);
-    reduce_to(&partials, kernel, &Sink::new(&totals, width, accumulator))?;
+    reduce_to(&partials, kernel, &Sink::new(&totals, width, accumulator), Which::All)?;
 
     let (bounds, panels) = (offsets(source.segments), Rows::new(&partials).panels());
     for (nth, &id) in long_ids(source.segments).iter().enumerate() {
@@ -41,12 +56,12 @@ fn reduce_to(source: &SegmentRows<'_>, kernel: FoldKernel, sink: &Sink) -> Resul
     Ok(())
 }
 
-/// Sends short segments to `sink`, and each piece of a long one to `partials`.
+/// Sends short segments to `sink`, and each piece of a long one to `partials`, if those are given.
 fn fold_pieces(
     source: &SegmentRows<'_>,
     kernel: FoldKernel,
-    sink: &Sink,
-    partials: &Sink,
+    sink: Option<&Sink>,
+    partials: Option<&Sink>,
 ) -> Result<()> {
     let rows = Rows::new(source);
     for_shares(&rows, source.segments, &|share| {
@@ -54,9 +69,10 @@ fn fold_pieces(
         let mut results = HeapScratch::<{ RESULT_BYTES + 8 * OVERSHOOT }>::new();
         let (width, results) = (share.columns.len(), results.ptr());
         share.for_batches(terms.batch_rows(), RESULT_BYTES / (8 * width), &mut |runs| {
-            let (values, offsets) = terms.evaluate(&runs)?;
             let (sink, first) =
                 runs.pieces.map_or((sink, runs.segment), |pieces| (partials, pieces.slot));
+            let Some(sink) = sink else { return Ok(()) };
+            let (values, offsets) = terms.evaluate(&runs)?;
             // SAFETY: the rows are laid out for the kernel, and the results fit and have a place.
             unsafe {
                 kernel(&Batch { bounds: runs.bounds, width, values, offsets, results });

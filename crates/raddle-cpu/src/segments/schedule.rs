@@ -11,6 +11,7 @@ use crate::runtime::pool;
 
 /// What a segment costs beside its rows, as bytes of traffic.
 const SEGMENT_COST: usize = 32;
+const BATCH_RUNS: usize = 512;
 
 /// Consecutive runs of at most a piece each: whole segments, or the pieces of one long segment.
 #[derive(Clone, Copy)]
@@ -93,7 +94,7 @@ impl Share<'_> {
     ) -> Result<()> {
         let mut in_batches = |mut runs: Runs<'_>| {
             while runs.bounds.len() > 1 {
-                let ends = &runs.bounds[1..runs.bounds.len().min(most_runs + 1)];
+                let ends = &runs.bounds[1..runs.bounds.len().min(most_runs.min(BATCH_RUNS) + 1)];
                 let count =
                     ends.partition_point(|&end| end <= runs.bounds[0] + most_rows as i64).max(1);
                 visit(Runs { bounds: &runs.bounds[..=count], ..runs })?;

@@ -1,6 +1,8 @@
 //! Writes one output row for each row of each segment.
 
-use raddle_core::{Result, SegmentRows, View, error};
+use std::ops::Range;
+
+use raddle_core::{Buffer, DType, Result, SegmentRows, Term, View, ensure};
 
 use super::rows::Rows;
 use super::schedule::for_shares;
@@ -13,65 +15,115 @@ use crate::select::{IndexReader, Pass, RowKernel, Write};
 use crate::walk::Axis;
 
 pub fn spread(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
-    let (rows, size) = (Rows::new(source), out.dtype().size());
-    assert!(out.is_c_contiguous() && out.shape() == [rows.count(), rows.width] && out.size() > 0);
-    assert!(
-        source.term != raddle_core::Term::Value
-            && places.is_none_or(|all| all.shape() == [rows.count()])
-    );
-    let whole = Grid::packed(Ptr::first(out), rows.width, size);
-    let places =
-        places.map(|places| IndexReader::new(places, places.shape(), rows.count(), whole.row));
-    let (cast, write) = (Cast::if_needed(source.accumulator, out.dtype()), Write::new(out, 0));
-
+    assert_ne!(source.term, Term::Value, "only a term's results are packed");
+    let rows = Rows::new(source);
+    let output = Output::new(&rows, source.accumulator, places, out);
     for_shares(&rows, source.segments, &|share| {
         let mut terms = Terms::new(source, &rows, share.columns.clone())?;
-        let (width, to) =
-            (share.columns.len(), Grid { start: whole.at(0, share.columns.start), ..whole });
-        let scratch = memory::allocate(terms.capacity() * (8 + width * size), false)?;
-        let (offsets, narrowed) =
-            (Ptr::start(&scratch), Ptr::start(&scratch).nth::<i64>(terms.capacity()));
-        let stream =
-            (width == rows.width && stream::is_worthwhile(out.size() * size)).then(Stream::new);
-        share.for_batches(terms.batch_rows(), usize::MAX >> 1, &mut |runs| {
-            let range = runs.rows();
-            if range.is_empty() {
-                return Ok(());
-            }
-            let mut from = Grid::packed(terms.evaluate(&runs)?.0, width, size);
-            if let Some(cast) = cast {
-                // SAFETY: a term's results are packed, and the scratch has room for a batch.
-                unsafe { cast.run(narrowed, from.start, range.len() * width) };
-                from.start = narrowed;
-            }
-            let first = Grid { start: to.at(range.start, 0), ..to };
-            // SAFETY: the batch's own rows of the output, or rows whose places have been checked.
-            unsafe {
-                match (&places, &stream) {
-                    (Some(places), _) if !places.offsets(range.clone(), offsets, false) => {
-                        return Err(error!(Index, "a row's place is outside the output"));
-                    }
-                    (Some(_), _) => write.run(&Pass {
-                        indexed: to.start,
-                        offsets,
-                        rows: range.len(),
-                        plain: from.start,
-                        step: from.row,
-                        places: None,
-                        runs: Axis::UNIT,
-                        run_len: width,
-                        prefetches: true,
-                    }),
-                    (None, Some(stream)) => {
-                        stream.copy(first.start, from.start, range.len() * width * size)
-                    }
-                    (None, None) if width == rows.width => {
-                        first.start.copy_from(from.start, range.len() * width * size)
-                    }
-                    (None, None) => copy_grid(size, first, from, range.len(), width),
-                }
-            }
-            Ok(())
+        let mut writer = output.writer(share.columns.clone(), terms.capacity())?;
+        share.for_batches(terms.batch_rows(), usize::MAX, &mut |runs| {
+            let (results, _) = terms.evaluate(&runs)?;
+            // SAFETY: the batch's packed accumulators.
+            unsafe { writer.write(runs.rows(), results) }
         })
     })
+}
+
+/// A matrix that takes rows of accumulators, in order or at given places.
+pub struct Output {
+    grid: Grid,
+    size: usize,
+    places: Option<IndexReader>,
+    cast: Option<Cast>,
+    write: Write,
+    streams: bool,
+}
+
+impl Output {
+    pub fn new(rows: &Rows, accumulator: DType, places: Option<&View>, out: &View) -> Self {
+        assert!(
+            out.is_c_contiguous() && out.shape() == [rows.count(), rows.width] && out.size() > 0
+        );
+        assert!(places.is_none_or(|places| places.shape() == [rows.count()]));
+        let size = out.dtype().size();
+        let grid = Grid::packed(Ptr::first(out), rows.width, size);
+        Self {
+            grid,
+            size,
+            places: places
+                .map(|places| IndexReader::new(places, places.shape(), rows.count(), grid.row)),
+            cast: Cast::if_needed(accumulator, out.dtype()),
+            write: Write::new(out, out.size()),
+            streams: stream::is_worthwhile(out.size() * size),
+        }
+    }
+
+    /// One thread's writer of a panel of columns, for batches of up to `capacity` rows.
+    pub fn writer(&self, columns: Range<usize>, capacity: usize) -> Result<Writer<'_>> {
+        let scratch = memory::allocate(capacity * (8 + columns.len() * self.size), false)?;
+        Ok(Writer {
+            output: self,
+            columns,
+            capacity,
+            scratch,
+            stream: self.streams.then(Stream::new),
+        })
+    }
+}
+
+pub struct Writer<'a> {
+    output: &'a Output,
+    columns: Range<usize>,
+    capacity: usize,
+    /// Offsets, then rows in the output's dtype.
+    scratch: Buffer,
+    stream: Option<Stream>,
+}
+
+impl Writer<'_> {
+    /// # Safety
+    /// `results` must hold packed accumulators for these rows, which the output must have.
+    pub unsafe fn write(&mut self, rows: Range<usize>, results: Ptr) -> Result<()> {
+        let Output { grid, size, ref places, cast, ref write, .. } = *self.output;
+        let (count, width, offsets) = (rows.len(), self.columns.len(), Ptr::start(&self.scratch));
+        assert!(count <= self.capacity);
+        if count == 0 {
+            return Ok(());
+        }
+        let mut from = Grid::packed(results, width, size);
+        if let Some(cast) = cast {
+            from.start = offsets.nth::<isize>(self.capacity);
+            // SAFETY: the caller's rows, for which the scratch has room.
+            unsafe { cast.run(from.start, results, count * width) };
+        }
+        if let Some(places) = places {
+            // SAFETY: there is a place for each row, and room for their offsets.
+            let are_inside = unsafe { places.offsets(rows, offsets, false) };
+            ensure!(are_inside, Index, "a row's place is outside the output");
+            let pass = Pass {
+                indexed: grid.at(0, self.columns.start),
+                offsets,
+                rows: count,
+                plain: from.start,
+                step: from.row,
+                places: None,
+                runs: Axis::UNIT,
+                run_len: width,
+                prefetches: true,
+            };
+            // SAFETY: the places have just been checked.
+            unsafe { write.run(&pass) };
+            return Ok(());
+        }
+        let to = Grid { start: grid.at(rows.start, self.columns.start), ..grid };
+        // SAFETY: the caller's rows, each of which is written once.
+        unsafe {
+            match &self.stream {
+                _ if to.row != from.row => copy_grid(size, to, from, count, width),
+                Some(stream) => stream.copy(to.start, from.start, count * width * size),
+                None => to.start.copy_from(from.start, count * width * size),
+            }
+        }
+        Ok(())
+    }
 }

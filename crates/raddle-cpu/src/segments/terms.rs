@@ -98,14 +98,28 @@ impl<'a> Terms<'a> {
 
     /// The `values` and `offsets` of a fold's batch. A term's own results are also packed.
     pub fn evaluate(&mut self, runs: &Runs<'_>) -> Result<(Ptr, Ptr)> {
-        let loaded = self.loader.load(runs.rows())?;
-        let Some((work, _)) = &self.work else { return Ok(loaded) };
-        // SAFETY: the loader has laid out these rows, and `new` checked the other operands.
+        let loaded = self.load(runs)?;
+        // SAFETY: the loader has laid out these rows.
+        Ok(unsafe { self.apply(runs, loaded) })
+    }
+
+    /// The first half of [`evaluate`](Self::evaluate): the values themselves.
+    pub fn load(&mut self, runs: &Runs<'_>) -> Result<(Ptr, Ptr)> {
+        self.loader.load(runs.rows())
+    }
+
+    /// The second half.
+    ///
+    /// # Safety
+    /// `loaded` must be these runs' rows of the panel, laid out as for a fold.
+    pub unsafe fn apply(&mut self, runs: &Runs<'_>, loaded: (Ptr, Ptr)) -> (Ptr, Ptr) {
+        let Some((work, _)) = &self.work else { return loaded };
+        // SAFETY: the caller's rows, and `new` checked the other operands.
         unsafe {
             with_element!(work.accumulator, [Float32, Float64, Int64, UInt64], T => work.run::<T>(runs, loaded),
                 else panic!("{} is not an accumulator", work.accumulator));
         }
-        Ok((work.result, work.result_offsets))
+        (work.result, work.result_offsets)
     }
 }
 
@@ -146,6 +160,7 @@ fn formula<S: Simd, T: Lane, V: Vector<S, Element = T>>(
     match term {
         Term::Value => x,
         Term::Weighted => x * scalar,
+        Term::Scaled => x * a,
         Term::SquaredDeviation => (x - a) * (x - a),
         Term::ScaledDeviation => (x - a) * b,
         Term::Exp => (x - a).exp(),
@@ -175,7 +190,7 @@ impl Work {
                 with_simd!(|simd| unsafe { self.run_at::<_, T>(simd, Term::$term, runs, loaded) })
             };
         }
-        specialise!(Weighted PositionOfMatch Repeat; SquaredDeviation ScaledDeviation Exp ScaledExp WeightedRepeat AtPosition)
+        specialise!(Weighted PositionOfMatch Repeat; Scaled SquaredDeviation ScaledDeviation Exp ScaledExp WeightedRepeat AtPosition)
     }
 
     #[inline(always)]
@@ -188,7 +203,10 @@ impl Work {
     ) {
         // SAFETY: the caller's batch; a wide row holds at least one of the vectors chosen.
         unsafe {
-            match (const { S::u8s::LEN == 64 }, self.width) {
+            // An exponential is a long chain, so it takes several registers at once to keep busy.
+            let is_large =
+                const { S::u8s::LEN == 64 } || matches!(term, Term::Exp | Term::ScaledExp);
+            match (is_large, self.width) {
                 (true, ..=NARROW) => self.narrow::<S, T, T::Bits512<S>>(simd, term, runs, loaded.0),
                 (false, ..=NARROW) => {
                     self.narrow::<S, T, T::Bits256<S>>(simd, term, runs, loaded.0)

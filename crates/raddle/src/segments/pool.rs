@@ -1,4 +1,4 @@
-//! Checked operands, and the two primitives over them: fold each group, or spread over its rows.
+//! Checked operands, and the primitives over them.
 
 use raddle_core::{AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Result};
 use raddle_core::{SegmentReduce, SegmentRows, Shape, Term, Tuple, View, ensure};
@@ -127,6 +127,17 @@ impl Pool {
         self.run(formula, self.segments.rows(), dtype, |rows, out| {
             out.backend().segment_spread(rows, places, out)
         })
+    }
+
+    /// As [`spread`](Self::spread), for the softmax of the values.
+    pub fn softmax(&self, accumulator: DType, dtype: DType) -> Result<Array> {
+        let places = self.segments.order.as_ref().map(|order| &order.view);
+        self.run(
+            Formula(Term::Value, accumulator, &[]),
+            self.segments.rows(),
+            dtype,
+            |rows, out| out.backend().segment_softmax(rows, places, out),
+        )
     }
 
     fn run(

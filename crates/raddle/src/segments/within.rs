@@ -6,7 +6,7 @@ use super::Segments;
 use super::backward::checked_gradient;
 use super::pool::{Formula, Pool};
 use super::reduction::{Reduction, accumulator, inexact};
-use crate::{Array, Order, divide, key, map_into, multiply, promote_types};
+use crate::{Array, Order, key, map_into, multiply, promote_types};
 
 impl Segments {
     /// `exp(x)` over its sum within each group, column by column.
@@ -14,13 +14,8 @@ impl Segments {
         let run = || {
             let dtype = inexact(values.dtype());
             ensure!(dtype.kind() != Kind::Complex, Type, "it needs real values, not {dtype}");
-            let (pool, work) = (Pool::new(self, values, None, None)?, accumulator(dtype));
-            let max = pool.fold(Fold::Max, Formula(Term::Value, work, &[]))?;
-            let scale = divide(1, &pool.fold(Fold::Sum, Formula(Term::Exp, work, &[&max]))?)?;
-            pool.to_rows(
-                &pool.spread(Formula(Term::ScaledExp, work, &[&max, &scale]), dtype)?,
-                dtype,
-            )
+            let pool = Pool::new(self, values, None, None)?;
+            pool.to_rows(&pool.softmax(accumulator(dtype), dtype)?, dtype)
         };
         run().during("segment_softmax")
     }
