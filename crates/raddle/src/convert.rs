@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::str::FromStr;
 
-use raddle_core::{DType, During, Error, Input, Result, Shape, error};
+use raddle_core::{DType, During, Error, Input, Result, Shape, View, error};
 
 use crate::{Array, Blank, Operand};
 
@@ -43,7 +43,12 @@ impl Array {
 
     /// A copy cast to `dtype`. A float cast to an integer saturates, and NaN gives 0.
     pub fn astype(&self, dtype: DType, order: Order) -> Result<Self> {
-        let copy = Blank::like(self, order).dtype(dtype).empty().during("astype")?;
+        let copy = if order == Order::C || self.ndim() <= 1 {
+            View::allocate(self.backend(), self.shape(), dtype).map(Self::owning)
+        } else {
+            Blank::like(self, order).dtype(dtype).empty()
+        };
+        let copy = copy.during("astype")?;
         self.backend().copy(Input::View(&self.view), &copy.view).during("astype")?;
         Ok(copy)
     }

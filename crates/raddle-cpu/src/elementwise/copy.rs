@@ -56,6 +56,10 @@ pub fn copy(from: Input<'_>, to: &View) {
             // SAFETY: the walk visits only elements of the two views.
             unsafe { copy_walk(size, walk, Ptr::first(to), Ptr::first(view)) }
         }
+        Input::Item(item) if to.size() == 1 && item.dtype() == to.dtype() => {
+            // SAFETY: one element on both sides.
+            unsafe { Ptr::first(to).copy_from(Ptr::to(item.bytes()), size) }
+        }
         Input::Item(item) => {
             let item = if item.dtype() == to.dtype() { item } else { item.cast(to.dtype()) };
             let walk = Walk::over(to.shape(), 0..to.ndim(), [to.layout(), &Layout::default()]);

@@ -14,15 +14,30 @@ pub type Kernel = unsafe fn(Ptr, &[Ptr; 3], usize);
 
 /// A [`Kernel`] from the types of the inputs it reads and the value of one element.
 macro_rules! kernel {
-    (|$($name:ident: $type:ty = $nth:literal),+| $value:expr) => {{
+    (|$($name:ident: $type:ty = $nth:literal),+| $value:expr) => {
+        kernel!(false, |$($name: $type = $nth),+| $value)
+    };
+    ($in_place:literal, |$($name:ident: $type:ty = $nth:literal),+| $value:expr) => {{
         unsafe fn run(out: Ptr, inputs: &[Ptr; 3], len: usize) {
-            let inputs = *inputs;
-            with_simd!(|_| for nth in 0..len {
-                // SAFETY: a kernel's caller vouches for `len` elements at each pointer in use.
-                let ($($name,)+) = unsafe { ($(inputs[$nth].get::<$type>(nth),)+) };
-                let value = $value;
-                // SAFETY: as above.
-                unsafe { out.set(nth, value) };
+            #[inline(always)]
+            unsafe fn sweep(out: Ptr, inputs: [Ptr; 3], len: usize) {
+                for nth in 0..len {
+                    // SAFETY: a kernel's caller vouches for `len` elements at each pointer in use.
+                    let ($($name,)+) = unsafe { ($(inputs[$nth].get::<$type>(nth),)+) };
+                    let value = $value;
+                    // SAFETY: as above.
+                    unsafe { out.set(nth, value) };
+                }
+            }
+            let [first, second, third] = *inputs;
+            // SAFETY: the caller's promise. The compiler vectorises an update in place only where
+            // it can see that the two pointers are one.
+            with_simd!(|_| unsafe {
+                if $in_place && out == first {
+                    sweep(out, [out, second, third], len)
+                } else {
+                    sweep(out, [first, second, third], len)
+                }
             })
         }
         run as Kernel
@@ -30,6 +45,9 @@ macro_rules! kernel {
 }
 
 macro_rules! binary {
+    ($type:ty, $function:expr, in place) => {
+        kernel!(true, |a: $type = 0, b: $type = 1| $function(a, b))
+    };
     ($type:ty, $function:expr) => {
         kernel!(|a: $type = 0, b: $type = 1| $function(a, b))
     };
@@ -73,18 +91,23 @@ pub fn without_sign(dtype: DType) -> DType {
     }
 }
 
+/// Whether the kernel for `op` stays fast when its output is its first input.
+pub fn updates_in_place(op: MapOp) -> bool {
+    matches!(op, MapOp::Add | MapOp::Subtract | MapOp::Multiply | MapOp::Divide)
+}
+
 /// The kernel for `op` in `dtype`, and whether it wants its two inputs swapped.
 #[inline]
 pub fn for_op(op: MapOp, dtype: DType) -> (Kernel, bool) {
     use MapOp::*;
     let kernel = match op {
-        Add => with_signless!(dtype, T => binary!(T, Number::add)),
-        Subtract => with_signless!(dtype, T => binary!(T, Number::subtract)),
-        Multiply => with_signless!(dtype, T => binary!(T, Number::multiply)),
+        Add => with_signless!(dtype, T => binary!(T, Number::add, in place)),
+        Subtract => with_signless!(dtype, T => binary!(T, Number::subtract, in place)),
+        Multiply => with_signless!(dtype, T => binary!(T, Number::multiply, in place)),
         Divide => with_element!(
             dtype,
             [Float16, BFloat16, Float32, Float64, Complex64, Complex128],
-            T => binary!(T, Inexact::divide),
+            T => binary!(T, Inexact::divide, in place),
             else panic!("division is not planned for {dtype}")
         ),
         Negative => with_signless!(dtype, T => kernel!(|a: T = 0| a.negative())),

@@ -23,12 +23,18 @@ pub fn map(op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) {
     for (nth, input) in inputs.iter().enumerate() {
         wanted[nth ^ usize::from(swapped)] = (input, op.input_dtype(nth, dtype));
     }
-    run(kernel, &wanted[..inputs.len()], op.output_dtype(dtype), out);
+    run(
+        kernel,
+        kernels::updates_in_place(op),
+        &wanted[..inputs.len()],
+        op.output_dtype(dtype),
+        out,
+    );
 }
 
 pub fn cast(from: &View, to: &View) {
     let kernel = Cast::new(from.dtype(), to.dtype()).kernel();
-    run(kernel, &[(&Input::View(from), from.dtype())], to.dtype(), to);
+    run(kernel, false, &[(&Input::View(from), from.dtype())], to.dtype(), to);
 }
 
 pub fn ramp(start: Item, step: Item, out: &View) {
@@ -47,7 +53,7 @@ pub fn ramp(start: Item, step: Item, out: &View) {
 
 /// `inputs` pairs each input with the dtype that the kernel reads; `result` is the one it writes.
 #[inline]
-fn run(kernel: Kernel, inputs: &[(&Input<'_>, DType)], result: DType, out: &View) {
+fn run(kernel: Kernel, updates: bool, inputs: &[(&Input<'_>, DType)], result: DType, out: &View) {
     let mut starts = [Ptr::NULL; 3];
     let target = Ptr::first(out);
     let bytes = out.size() * result.size();
@@ -58,16 +64,17 @@ fn run(kernel: Kernel, inputs: &[(&Input<'_>, DType)], result: DType, out: &View
             Input::View(view) => {
                 *start = Ptr::first(view);
                 is_plain &= view.is_c_contiguous() && view.size() == out.size();
-                is_plain &= view.dtype() == *dtype && *start != target;
+                is_plain &= view.dtype() == *dtype;
             }
             Input::Item(item) => (*start, is_plain) = (Ptr::to(item.bytes()), false),
         }
     }
-    if is_plain {
+    let is_tangled = starts[usize::from(updates)..].contains(&target);
+    if is_plain && !is_tangled {
         // SAFETY: every operand has this many contiguous elements of the kernel's dtypes.
         unsafe { kernel(target, &starts, out.size()) }
     } else if out.size() > 0 {
-        Tiled::new(kernel, inputs, starts, result, out).run();
+        Tiled { is_tangled, ..Tiled::new(kernel, inputs, starts, result, out) }.run();
     }
 }
 
@@ -107,9 +114,9 @@ struct Tiled {
     tiling: Tiling<4>,
     operands: [Operand; 4],
     inputs: usize,
-    /// The compiler's check for overlap sends an update in place down its scalar loop, so such a
-    /// result is staged.
-    in_place: bool,
+    /// Whether the output is also an input in a way that would send the kernel down its scalar
+    /// loop. Such a result is staged.
+    is_tangled: bool,
     streams: bool,
 }
 
@@ -149,7 +156,7 @@ impl Tiled {
         }
         let in_place = starts.contains(&target);
         let streams = !in_place && stream::is_worthwhile(out.size() * out.dtype().size());
-        Self { kernel, tiling, operands, inputs: inputs.len(), in_place, streams }
+        Self { kernel, tiling, operands, inputs: inputs.len(), is_tangled: in_place, streams }
     }
 
     fn run(&self) {
@@ -168,7 +175,7 @@ impl Tiled {
     unsafe fn run_tile(&self, tile: &Tile<4>, stages: &mut Stages, stream: Option<&Stream>) {
         let out = &self.operands[0];
         let stream = stream.filter(|_| out.is_packed(tile));
-        let stages_result = self.in_place || stream.is_some() || !out.is_ready(tile);
+        let stages_result = self.is_tangled || stream.is_some() || !out.is_ready(tile);
         let mut grids = [out.grid; 4];
         let mut all_packed = true;
         for (nth, operand) in self.operands[..=self.inputs].iter().enumerate() {

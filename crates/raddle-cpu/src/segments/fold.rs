@@ -87,9 +87,15 @@ unsafe fn run_at<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>) {
     // SAFETY: the caller's batch; a wide row holds at least one of the vectors chosen.
     unsafe {
         if batch.width == 1 {
-            narrow::<S, T, J>(simd, &Batch { width: 1, ..*batch });
+            // Constant arguments unroll the steps that every run takes.
+            let scalars = Batch { width: 1, ..*batch };
+            match eager_steps(batch) {
+                1 => narrow::<S, T, J>(simd, &scalars, 1),
+                2 | 3 => narrow::<S, T, J>(simd, &scalars, 3),
+                _ => narrow::<S, T, J>(simd, &scalars, 5),
+            }
         } else if batch.width <= NARROW {
-            narrow::<S, T, J>(simd, batch);
+            narrow::<S, T, J>(simd, batch, eager_steps(batch));
         } else if const { S::u8s::LEN == 64 } && batch.width >= T::Bits512::<S>::LEN {
             wide::<S, T, T::Bits512<S>, J>(simd, batch);
         } else {
@@ -98,22 +104,23 @@ unsafe fn run_at<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>) {
     }
 }
 
+/// The steps that cover nearly all runs of a narrow batch.
+#[inline(always)]
+fn eager_steps(&Batch { bounds, width, .. }: &Batch<'_>) -> usize {
+    let (first, runs) = (bounds[0], bounds.len() - 1);
+    let lengths = bounds.iter().zip(&bounds[1..]).map(|(start, end)| end - start);
+    // Joining the lengths' bits gives a cheap bound on the longest, exact if all are equal.
+    let longest = lengths.fold(0, |bits, len| bits | len) as usize;
+    let likely = (3 * (bounds[runs] - first) as usize / runs).min(longest);
+    likely.div_ceil(interleaved_rows(width)).clamp(1, EAGER_STEPS)
+}
+
 /// One vector holds all the interleaved accumulators of a run. Lanes past its end are masked, and
 /// most runs take the same number of steps, so short runs cost no mispredicted branches.
 #[inline(always)]
-unsafe fn narrow<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>) {
+unsafe fn narrow<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>, eager_steps: usize) {
     let Batch { bounds, width, values, mut results, .. } = *batch;
-    let step = interleaved_rows(width) * width;
-    let (first, runs) = (bounds[0], bounds.len() - 1);
-    let mean_len = (bounds[runs] - first) as usize * width / runs;
-    let eager_len = (mean_len * 3).div_ceil(step).clamp(1, EAGER_STEPS) * step;
-    let is_even = bounds
-        .iter()
-        .zip(&bounds[1..])
-        .fold(0, |differ, (start, end)| differ | (end - start) ^ (bounds[1] - first))
-        == 0;
-    let eager_len = if is_even { 1 } else { eager_len };
-
+    let (step, first) = (interleaved_rows(width) * width, bounds[0]);
     let identity = T::Eight::<S>::splat(simd, J::identity());
     let lane_numbers = T::Eight::<S>::from_fn(simd, |lane| T::from_u64(lane as u64));
     let stride = T::Eight::<S>::splat(simd, T::from_u64(step as u64));
@@ -126,12 +133,24 @@ unsafe fn narrow<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>) {
         let len = (end - start) as usize * width;
         let limit = T::Eight::<S>::splat(simd, T::from_i64(len as i64));
         let (mut total, mut numbers, mut done) = (identity, lane_numbers, 0);
-        while done < len.max(eager_len) {
+        macro_rules! step {
+            () => {
+                // SAFETY: inside the run, or within the overshoot after it.
+                let vector: T::Eight<S> = unsafe { run.nth::<T>(done).load(simd) };
+                total = J::join(total, numbers.simd_lt(limit).select(vector, identity));
+                (numbers, done) = (numbers + stride, done + step);
+            };
+        }
+        run.add(AHEAD_BYTES / 2).prefetch();
+        for _ in 0..eager_steps {
+            if width > 1 {
+                run.nth::<T>(done).add(AHEAD_BYTES / 2).prefetch();
+            }
+            step!();
+        }
+        while done < len {
             run.nth::<T>(done).add(AHEAD_BYTES / 2).prefetch();
-            // SAFETY: inside the run, or within the overshoot after it.
-            let vector: T::Eight<S> = unsafe { run.nth::<T>(done).load(simd) };
-            total = J::join(total, numbers.simd_lt(limit).select(vector, identity));
-            (numbers, done) = (numbers + stride, done + step);
+            step!();
         }
         if width == 3 {
             total = J::join(total, total.rotate_elements_left::<3>());

@@ -11,6 +11,10 @@ use crate::runtime::{HeapScratch, Ptr, memory};
 const MOST_BUCKETS: usize = 64;
 /// Rows sorted together.
 pub const BLOCK: usize = 4096;
+/// A filter writes one slot past the rows that it keeps.
+const SLOTS: usize = BLOCK + 1;
+/// Up to this many buckets, filtering for each beats counting, whose updates wait for one another.
+const FEW_BUCKETS: usize = 4;
 /// Blocks sorted before any is written.
 pub const BLOCKS: usize = 64;
 
@@ -26,8 +30,8 @@ pub struct Buckets {
 /// One block: offsets and row numbers in bucket order, and where each bucket starts among them.
 #[repr(C)]
 struct Sorted {
-    offsets: [isize; BLOCK],
-    places: [usize; BLOCK],
+    offsets: [isize; SLOTS],
+    places: [usize; SLOTS],
     starts: [usize; MOST_BUCKETS + 1],
 }
 
@@ -64,12 +68,27 @@ impl Buckets {
         // SAFETY: just written.
         let offsets =
             unsafe { std::slice::from_raw_parts(located.ptr().raw::<isize>(), rows.len()) };
-        let bucket_of =
-            |offset: isize| (offset >> self.shift) as usize & (self.count - 1) & (MOST_BUCKETS - 1);
+        let (shift, mask) = (self.shift, (self.count - 1) % MOST_BUCKETS);
+        let bucket_of = move |offset: isize| (offset >> shift) as usize & mask;
+        let block = self.block(nth);
+        if self.count <= FEW_BUCKETS {
+            let mut slot = 0;
+            // SAFETY: the block is ours, and each row is kept once, so `slot` is at most `BLOCK`.
+            unsafe {
+                for bucket in 0..self.count {
+                    (*block).starts[bucket] = slot;
+                    for (&offset, place) in offsets.iter().zip(rows.clone()) {
+                        ((*block).offsets[slot], (*block).places[slot]) = (offset, place);
+                        slot += usize::from(bucket_of(offset) == bucket);
+                    }
+                }
+                (*block).starts[self.count] = slot;
+            }
+            return true;
+        }
         let mut next = [0; MOST_BUCKETS + 1];
         offsets.iter().for_each(|&offset| next[bucket_of(offset) + 1] += 1);
         (1..=self.count).for_each(|bucket| next[bucket] += next[bucket - 1]);
-        let block = self.block(nth);
         // SAFETY: the block is ours, and the counts make each slot below the number of rows.
         unsafe {
             (*block).starts = next;
@@ -91,6 +110,6 @@ impl Buckets {
         // SAFETY: the caller vouches for the block.
         let starts = unsafe { &(*self.block(nth)).starts };
         let first = starts[bucket];
-        (block.nth::<isize>(first), block.nth::<usize>(BLOCK + first), starts[bucket + 1] - first)
+        (block.nth::<isize>(first), block.nth::<usize>(SLOTS + first), starts[bucket + 1] - first)
     }
 }

@@ -192,7 +192,7 @@ unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
             if M::READS_TARGET || !WRITES {
                 mover.prefetch(row(nth));
             }
-            if WRITES && (!M::SHORT || pass.places.is_some()) {
+            if WRITES && !M::SHORT {
                 mover.prefetch(plain_row(nth));
             }
         };
