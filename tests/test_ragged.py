@@ -100,7 +100,13 @@ def test_repr():
         (lambda r: r[r], IndexError, "a ragged mask needs one bool for each row"),
         (lambda r: r + r[::-1], ValueError, "sequence 0 has length 2 in one batch and 1"),
         (lambda r: r[r[:1] > 0], ValueError, "one batch has 2 sequences and the other 1"),
-        (lambda r: r + np.ones((3, 3)), ValueError, "more axes than values"),
+        (lambda r: r + np.ones((3, 3)), ValueError, "would add rows or axes"),
+        (lambda r: r[2**70], IndexError, "Ragged.getitem: index"),
+        (
+            lambda r: r.__iadd__(rd.Ragged(np.ones((3, 1), int), r.segments)),
+            ValueError,
+            "broadcast",
+        ),
         (
             lambda r: rd.Ragged([1], r.segments),
             ValueError,

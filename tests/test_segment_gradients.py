@@ -145,6 +145,10 @@ def test_ties_nans_and_infinities(target, width):
     assert_equal(gradient("min", [2.0, 1, 1], [3]), [0.0, 1, 0])
     assert_equal(gradient("sum", [nan, inf, 1], [2, 1]), [1.0, 1, 1])
     assert_equal(gradient("logsumexp", [-inf, 0, nan, 5], [2, 1, 1]), [0, 1, nan, 1])
+    assert_equal(
+        gradient("prod", [inf, 2, nan, 3, 1e-200, 1e-200], [2] * 3),
+        [2, inf, 3, nan, 1e-200, 1e-200],
+    )
     assert_equal(gradient("std", [4.0, 4], [2]), [0.0, 0])
 
 

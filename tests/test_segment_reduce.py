@@ -161,6 +161,14 @@ def test_the_same_bits_on_any_thread_count_and_simd_level(rng, dtype, width):
             assert_equal(actual, wanted)
 
 
+@pytest.mark.parametrize("op", ["sum", "any"])
+@pytest.mark.parametrize("row", [[1.0, 1.0], [[1.0], [1.0]]], ids=["evenly spaced", "uneven"])
+def test_a_bag_never_copies_a_larger_table(device, op, row):
+    table = rd.asarray(row, device=device).broadcast_to((2**40, 2, 2))
+    pooled = rd.segment_reduce(table, rd.Segments.from_lengths([1]), op, indices=[2**39])
+    assert pooled.tolist() == [[[1, 1], [1, 1]]]
+
+
 def test_variance_survives_a_large_mean(target, rng):
     values = (1e4 + rng.normal(size=5000)).astype("f4")
     variance = rd.segment_reduce(
@@ -249,7 +257,7 @@ def test_the_first_bad_index_is_named(target, row, count):
             "the segments cover 2 rows, but indices has 1",
         ),
         ([1.0], "sum", {"indices": [0.0, 0.0]}, TypeError, "indices must be integers"),
-        ([1, 2], "max", {"empty": np.nan}, ValueError, "NaN cannot be stored as int64"),
+        ([1, 2], "max", {"empty": np.float32("nan")}, ValueError, "NaN cannot be stored as int64"),
     ],
 )
 def test_errors(device, values, op, options, error, message):

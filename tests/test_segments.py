@@ -58,6 +58,9 @@ def test_bad_boundaries_name_the_position_and_the_value(target, before):
     fails(lengths, [[1]], "int64", r"lengths must be 1-d, not of shape \(1, 1\)")
     with pytest.raises(TypeError, match="lengths must be integers, not float64"):
         lengths([1.0])
+    for huge in (2**63, 2**70):
+        with pytest.raises(ValueError, match=f"lengths{at} is {huge}"):
+            lengths([*ones, huge])
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,15 @@ def test_pooling_and_backprop(op, lengths, flaw, dtype, width, rng):
         compare(f"backprop_reduce_{op}", dY, result[1], *([lengths] if op == "max" else []))
 
 
+@pytest.mark.parametrize("op", ["sum", "mean", "max"])
+def test_a_gradient_with_too_few_rows(op):
+    which = [np.zeros((2, 1), np.int32)] * (op == "max")
+    with pytest.raises(ValueError, match="1 rows, but there are 2 sequences"):
+        getattr(get_ops("raddle"), f"backprop_reduce_{op}")(
+            np.ones((1, 1)), *which, np.int32([1, 3])
+        )
+
+
 def test_sequences_that_are_all_empty():
     assert get_ops("raddle").reduce_mean(np.zeros((0, 2), "f"), np.int32([0])).tolist() == [[0, 0]]
 

@@ -17,18 +17,18 @@ if TYPE_CHECKING:
 
 
 def _row_for_row(
-    op: Callable[[Any, Any], Any], reflected: bool = False
+    op: Callable[[Any, Any], Any], reflected: bool = False, in_place: bool = False
 ) -> Callable[[Ragged, Any], Ragged]:
     def method(self: Ragged, other: Any) -> Ragged:
+        own = self.values
         if isinstance(other, Ragged):
             self._batch.check_same_lengths(other._batch)
-            own, other = _with_equal_ndim(self.values, other.values)
-        else:
-            own = self.values
+            widened, other = _with_equal_ndim(own, other.values)
+            own = own if in_place else widened
         result = op(other, own) if reflected else op(own, other)
-        if result.ndim != own.ndim:
+        if result.ndim != own.ndim or len(result) != len(own):
             raise ValueError(
-                f"Ragged: shape {np.shape(other)} has more axes than values {own.shape}"
+                f"Ragged: shape {np.shape(other)} would add rows or axes to {own.shape}"
             )
         return Ragged(result, self.segments)
 
@@ -177,7 +177,7 @@ class Ragged:
         return (values[start:end] for start, end in pairwise(self.segments.offsets.tolist()))
 
     @overload
-    def __getitem__(self, key: int | np.integer[Any]) -> Array: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, key: int | np.integer[Any]) -> Array: ...
     @overload
     def __getitem__(self, key: slice | Ragged | ArrayLike) -> Ragged: ...
     def __getitem__(self, key: Any) -> Array | Ragged:
@@ -218,10 +218,10 @@ class Ragged:
     __and__, __rand__ = _row_for_row(operator.and_), _row_for_row(operator.and_, True)
     __or__, __ror__ = _row_for_row(operator.or_), _row_for_row(operator.or_, True)
     __xor__, __rxor__ = _row_for_row(operator.xor), _row_for_row(operator.xor, True)
-    __iadd__ = _row_for_row(operator.iadd)
-    __isub__ = _row_for_row(operator.isub)
-    __imul__ = _row_for_row(operator.imul)
-    __itruediv__ = _row_for_row(operator.itruediv)
+    __iadd__ = _row_for_row(operator.iadd, in_place=True)
+    __isub__ = _row_for_row(operator.isub, in_place=True)
+    __imul__ = _row_for_row(operator.imul, in_place=True)
+    __itruediv__ = _row_for_row(operator.itruediv, in_place=True)
     __lt__, __le__ = _row_for_row(operator.lt), _row_for_row(operator.le)
     __gt__, __ge__ = _row_for_row(operator.gt), _row_for_row(operator.ge)
     __eq__ = _row_for_row(operator.eq)  # type: ignore[assignment]

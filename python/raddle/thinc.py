@@ -52,15 +52,18 @@ class RaddleOps(NumpyOps):  # type: ignore[misc]
         return _shared(X)[lasts].numpy(), lasts.numpy()
 
     def backprop_reduce_sum(self, d_sums: NDArray, lengths: NDArray) -> NDArray:
-        return rd.segment_broadcast(_floats(d_sums)[: len(lengths)], _segments(lengths, 0)).numpy()
+        return rd.segment_broadcast(_gradient(d_sums, lengths), _segments(lengths, 0)).numpy()
 
     def backprop_reduce_mean(self, d_means: NDArray, lengths: NDArray) -> NDArray:
         segments = _segments(lengths, 0)
         scales = (1 / segments.lengths).astype(d_means.dtype)[:, None]
-        return rd.segment_broadcast(_floats(d_means)[: len(lengths)] * scales, segments).numpy()
+        return rd.segment_broadcast(_gradient(d_means, lengths) * scales, segments).numpy()
 
     def backprop_reduce_max(self, d_maxes: NDArray, which: NDArray, lengths: NDArray) -> NDArray:
-        segments, positions, gradient = _segments(lengths, 1), _shared(which), _floats(d_maxes)
+        segments, gradient = _segments(lengths, 1), _gradient(d_maxes, lengths)
+        positions = _shared(which)[: len(lengths)]
+        if positions.shape != gradient.shape:
+            raise ValueError(f"which has shape {which.shape}, but the gradient {gradient.shape}")
         outside = rd.nonzero((positions < 0) | (positions >= segments.lengths[:, None]))
         if outside[0].size:
             row, column = (int(axis[0]) for axis in outside)
@@ -101,6 +104,15 @@ def _floats(matrix: NDArray) -> rd.Array:
             f"pooling needs a 2-d array of float32 or float64, not {matrix.ndim}-d {matrix.dtype}"
         )
     return _shared(matrix)
+
+
+def _gradient(rows: NDArray, lengths: NDArray) -> rd.Array:
+    """Like Thinc, it ignores surplus rows. Given too few, Thinc would read past the end."""
+    if len(rows) < len(lengths):
+        raise ValueError(
+            f"the gradient has {len(rows)} rows, but there are {len(lengths)} sequences"
+        )
+    return _floats(rows)[: len(lengths)]
 
 
 def _zeros(rows: int, like: NDArray) -> rd.Array:

@@ -99,7 +99,7 @@ pub trait Backend: Send + Sync {
     ) -> Result<()>;
 
     /// Running results within each segment, joined strictly in order, from its end if `reverse`:
-    /// sums of accumulators, or products of complex numbers. Both views are C-contiguous.
+    /// sums of accumulators, or products of wide floats. Both views are C-contiguous.
     fn segment_scan(
         &self,
         fold: Fold,

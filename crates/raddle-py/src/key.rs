@@ -192,6 +192,16 @@ fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     Ok(Bound::new(py, PyArray(array))?.into_any())
 }
 
+/// An integer index.
+pub fn position(object: &Bound<'_, PyAny>) -> Result<isize> {
+    object.extract().map_err(|error: PyErr| {
+        match error.is_instance_of::<PyOverflowError>(object.py()) {
+            true => beyond_any_axis(object),
+            false => error.into(),
+        }
+    })
+}
+
 #[cold]
 fn beyond_any_axis(index: &Bound<'_, PyAny>) -> Failure {
     error!(

@@ -6,7 +6,7 @@ use raddle::{Ragged, ensure};
 use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
-use crate::key::with_indices;
+use crate::key::{position, with_indices};
 use crate::operand::{ArrayLike, Value, device_of};
 use crate::segments::{PySegments, SegmentsArgument};
 
@@ -58,8 +58,8 @@ impl Batch {
         PySegments(self.0.segments().clone())
     }
 
-    fn sequence(&self, nth: isize) -> Result<PyArray> {
-        Ok(PyArray(self.0.sequence(nth)?))
+    fn sequence(&self, nth: &Bound<'_, PyAny>) -> Result<PyArray> {
+        named("Ragged.getitem", || Ok(PyArray(self.0.sequence(position(nth)?)?)))
     }
 
     fn select(&self, key: &Bound<'_, PyAny>) -> Result<Self> {

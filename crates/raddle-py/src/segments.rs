@@ -2,13 +2,14 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, error};
+use pyo3::types::PyInt;
+use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, ensure, error};
 
 use crate::array::PyArray;
 use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
 use crate::numpy::abbreviated;
-use crate::operand::{ArrayLike, Value, device_of};
+use crate::operand::{ArrayLike, Value, device_of, is_untyped, number};
 
 /// Says which rows belong to which group.
 ///
@@ -32,10 +33,20 @@ impl<'a, 'py> FromPyObject<'a, 'py> for SegmentsArgument<'a> {
 }
 
 fn build(
+    name: &str,
     object: &Bound<'_, PyAny>,
     make: impl FnOnce(&Array) -> raddle::Result<Segments> + Send,
 ) -> Result<PySegments> {
-    let array = ArrayLike::new(object, None)?;
+    let array = ArrayLike::new(object, None);
+    if !array.as_ref().is_ok_and(|array| array.get().dtype().is_integer()) && is_untyped(object)? {
+        // NumPy reads a list that holds too large an integer as floats or objects.
+        for (position, item) in object.try_iter().into_iter().flatten().enumerate() {
+            let item = item?;
+            let fits = !item.is_instance_of::<PyInt>() || item.extract::<i64>().is_ok();
+            ensure!(fits, Value, "{name}[{position}] is {item}, outside 0 to {}", i64::MAX);
+        }
+    }
+    let array = array?;
     Ok(PySegments(compute(object.py(), array.get().size(), || make(array.get()))?))
 }
 
@@ -44,13 +55,13 @@ impl PySegments {
     /// Consecutive groups with these numbers of rows.
     #[staticmethod]
     fn from_lengths(lengths: &Bound<'_, PyAny>) -> Result<Self> {
-        named("Segments.from_lengths", || build(lengths, Segments::from_lengths))
+        named("Segments.from_lengths", || build("lengths", lengths, Segments::from_lengths))
     }
 
     /// Consecutive groups between these row numbers: zero, then the end of each group.
     #[staticmethod]
     fn from_offsets(offsets: &Bound<'_, PyAny>) -> Result<Self> {
-        named("Segments.from_offsets", || build(offsets, Segments::from_offsets))
+        named("Segments.from_offsets", || build("offsets", offsets, Segments::from_offsets))
     }
 
     /// Puts row `r` in group `ids[r]`. Rows keep their order within a group.
@@ -66,7 +77,7 @@ impl PySegments {
             };
             let count =
                 count.map(crate::arguments::integer).transpose()?.map(unsigned).transpose()?;
-            build(ids, |ids| Segments::from_ids(ids, count))
+            build("ids", ids, |ids| Segments::from_ids(ids, count))
         })
     }
 
@@ -120,7 +131,12 @@ fn with_groups<T: Send>(
     let (values, device) = (values.get(), Some(values.get().device()));
     let indices = indices.map(|indices| ArrayLike::new(indices, Some(Device::Cpu))).transpose()?;
     let weights = weights.map(|weights| ArrayLike::new(weights, device)).transpose()?;
-    let empty = empty.map(|empty| Value::new(empty, device)).transpose()?;
+    let empty = empty.map(|empty| match Value::new(empty, device)? {
+        // A single number must fit the result, whatever type it comes in.
+        Value::Array(array) if array.get().ndim() == 0 => number(empty).map(Value::Scalar),
+        other => Ok(other),
+    });
+    let empty = empty.transpose()?;
     let mut grouped = segments.group(values);
     if let Some(indices) = &indices {
         grouped = grouped.indices(indices.get());

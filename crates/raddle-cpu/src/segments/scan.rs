@@ -27,8 +27,8 @@ pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, ou
             match fold {
                 Fold::Sum => with_element!(without_sign(out.dtype()), [Float32, Float64, UInt64],
                     T => scan.run::<T>(bounds, Number::add), else panic!("sums are planned in accumulators")),
-                _ => with_element!(out.dtype(), [Complex64, Complex128],
-                    T => scan.run::<T>(bounds, Number::multiply), else panic!("only complex products are scanned")),
+                _ => with_element!(out.dtype(), [Float32, Float64, Complex64, Complex128],
+                    T => scan.run::<T>(bounds, Number::multiply), else panic!("products are scanned in floats")),
             }
         }
     });

@@ -6,8 +6,8 @@ use super::Segments;
 use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
 use crate::{
-    Array, Blank, Order, add, divide, equal, greater, if_else, key, less, map, multiply,
-    promote_types,
+    Array, Blank, Order, Slice, add, divide, equal, greater, if_else, key, less, map, multiply,
+    negative, promote_types,
 };
 
 /// The backward pass of a reduction. It refers to the operands, which must not change meanwhile.
@@ -161,21 +161,27 @@ impl Backward {
         }
     }
 
-    /// `dy` times the product of each row's companions, which zeros among them must not spoil.
+    /// `dy` times the product of the rows before each row and of those after it. Dividing the whole
+    /// product by the row instead would fail on zeros, infinities and overflow.
     fn for_product(&self, dy: &Array) -> Result<Array> {
         let segments = &self.pool.segments;
-        let mut x = self.pool.gathered()?.astype(self.dtype, Order::C)?;
+        let x = segments.sort_rows(&self.pool.gathered()?)?.astype(self.dtype, Order::C)?;
         if self.dtype.kind() == Kind::Complex {
-            x = x.get(key![Index::Ellipsis, Index::NewAxis])?.view_as(self.dtype.real_part())?;
-            let imaginary = x.get(key![Index::Ellipsis, 1..])?;
-            imaginary.fill(&crate::negative(&imaginary)?)?;
-            x = x.view_as(self.dtype)?.get(key![Index::Ellipsis, 0])?;
+            let imaginary = real_matrix(&x)?.get(key![.., Slice::stepped(1.., 2)])?;
+            imaginary.fill(&negative(&imaginary)?)?;
         }
-        let is_zero = equal(&x, 0)?;
-        let factors = if_else(&is_zero, 1, &x)?;
-        let product = multiply(&segments.group(&factors).reduce(Reduction::Prod)?, dy)?;
-        let zeros = segments.broadcast(&segments.group(&is_zero).reduce(Reduction::Sum)?)?;
-        if_else(&greater(&zeros, &is_zero)?, 0, &divide(&segments.broadcast(&product)?, &factors)?)
+        let has_rows = greater(&segments.lengths()?, 0)?;
+        let product_beside = |after: bool| {
+            let shifted = Blank::like(&x, Order::C).empty()?;
+            let (earlier, later) = (key![..-1], key![1..]);
+            let (to, from) = if after { (earlier, later) } else { (later, earlier) };
+            shifted.set(to, &x.get(from)?)?;
+            shifted.set(key![&segments.end_places(after)?.get(key![&has_rows])?], 1)?;
+            segments.scan(Fold::Product, &shifted, after)
+        };
+        let others =
+            segments.unsort_rows(multiply(&product_beside(false)?, &product_beside(true)?)?)?;
+        multiply(&others, &segments.broadcast(dy)?)
     }
 
     /// Each row's dot product with its group's gradient; for a mean, measured from that mean.

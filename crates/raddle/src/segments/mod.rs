@@ -14,7 +14,7 @@ use raddle_core::{ensure, error};
 pub use reduce::Grouped;
 pub use reduction::Reduction;
 
-use crate::{Array, Order, bitwise_or, greater_equal, key, less, subtract};
+use crate::{Array, Blank, Order, bitwise_or, greater_equal, key, less, subtract};
 
 /// Says which rows belong to which group. It is checked once, owns its data, and is cheap to clone.
 #[derive(Clone, Debug)]
@@ -123,11 +123,9 @@ impl Segments {
     /// The group of each row, as `int64`.
     pub fn ids(&self) -> Result<Array> {
         let backend = self.plan.offsets().backend();
-        if self.is_empty() {
-            Array::count_up(backend, 0)
-        } else {
-            self.broadcast(&Array::count_up(backend, self.len())?)
-        }
+        Array::count_up(backend, self.len())
+            .and_then(|ids| self.broadcast(&ids))
+            .during("Segments.ids")
     }
 
     /// Groups of the same lengths, one after another.
@@ -138,6 +136,13 @@ impl Segments {
     /// The rows of each group in turn: a copy, unless they are in that order.
     pub(crate) fn sort_rows(&self, rows: &Array) -> Result<Array> {
         self.order.as_ref().map_or_else(|| Ok(rows.clone()), |order| rows.get(key![order]))
+    }
+
+    /// The reverse of [`sort_rows`](Self::sort_rows).
+    fn unsort_rows(&self, sorted: Array) -> Result<Array> {
+        let Some(order) = &self.order else { return Ok(sorted) };
+        let rows = Blank::like(&sorted, Order::C).empty()?;
+        rows.set(key![order], &sorted).map(|()| rows)
     }
 
     /// Where each group's first or last row is among the sorted rows.

@@ -59,22 +59,32 @@ impl Pool {
             );
             ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
         }
-        Ok(Self {
-            picks: match &indices {
-                Some(indices) => Some(segments.sort_rows(indices)?),
-                None => segments.order.clone(),
-            },
+        let mut pool = Self {
             segments: segments.clone(),
-            matrix: real_matrix(values)?,
             values: values.clone(),
             indices,
             weights: weights.cloned(),
-        })
+            matrix: values.clone(),
+            picks: None,
+        };
+        let (matrix, indices) = match as_real_matrix(values, Some(false)) {
+            Ok(matrix) => (matrix, pool.indices.as_ref()),
+            Err(_) => pool
+                .fewest_rows()
+                .and_then(|(values, indices)| Ok((real_matrix(&values)?, indices)))?,
+        };
+        let picks = indices.map(|indices| segments.sort_rows(indices)).transpose()?;
+        (pool.matrix, pool.picks) = (matrix, picks.or_else(|| segments.order.clone()));
+        Ok(pool)
     }
 
-    /// The same rows of other values.
-    pub fn with_values(&self, values: Array) -> Result<Self> {
-        Ok(Self { matrix: real_matrix(&values)?, values, ..self.clone() })
+    /// Values and indices for the same rows, when the values must be copied anyway: the table, or
+    /// the rows picked from it if those are fewer.
+    pub fn fewest_rows(&self) -> Result<(Array, Option<&Array>)> {
+        if self.segments.rows() < self.values.shape()[0] {
+            return Ok((self.gathered()?, None));
+        }
+        Ok((self.values.clone(), self.indices.as_ref()))
     }
 
     /// `values[indices]`, in the user's order of rows.
@@ -86,10 +96,15 @@ impl Pool {
 
     /// The rows at these places in the groups' own order.
     pub fn rows_at(&self, places: &Array) -> Result<Array> {
-        let Some(picks) = &self.picks else {
-            return self.values.take(places, Some(0), IndexMode::Clip);
-        };
-        self.values.get(key![&picks.take(places, Some(0), IndexMode::Clip)?])
+        let mut rows = places.clone();
+        for lookup in [&self.segments.order, &self.indices].into_iter().flatten() {
+            rows = lookup.take(&rows, Some(0), IndexMode::Clip)?;
+        }
+        self.values.take(
+            &rows,
+            Some(0),
+            if self.indices.is_some() { IndexMode::Raise } else { IndexMode::Clip },
+        )
     }
 
     pub fn check_indices(&self) -> Result<()> {
@@ -191,11 +206,15 @@ impl Pool {
 
 /// The rows as a matrix of real numbers: a view, unless a row has no single stride.
 pub(super) fn real_matrix(array: &Array) -> Result<Array> {
+    as_real_matrix(array, None)
+}
+
+fn as_real_matrix(array: &Array, copy: Option<bool>) -> Result<Array> {
     let (rows, real) = (array.shape()[0], array.dtype().real_part());
-    let matrix = array.reshape_to(&[rows, array.shape()[1..].iter().product()], Order::C, None)?;
+    let matrix = array.reshape_to(&[rows, array.shape()[1..].iter().product()], Order::C, copy)?;
     if real == array.dtype() {
         return Ok(matrix);
     }
     let parts = matrix.get(key![Index::Ellipsis, Index::NewAxis])?.view_as(real)?;
-    parts.reshape_to(&[rows, 2 * matrix.shape()[1]], Order::C, None)
+    parts.reshape_to(&[rows, 2 * matrix.shape()[1]], Order::C, copy)
 }

@@ -1,8 +1,6 @@
 //! Plans each reduction as folds over the rows, and says what an empty group gives.
 
-use raddle_core::{
-    DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, View, ensure, error,
-};
+use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error};
 
 use super::backward::Backward;
 use super::pool::{Formula, Pool, real_matrix};
@@ -116,7 +114,9 @@ impl Forward<'_> {
             Max => return self.single_fold(pool, Fold::Max, Term::Value, 0),
             Min => return self.single_fold(pool, Fold::Min, Term::Value, 0),
             Any | All => {
-                let truths = pool.with_values(pool.values.as_dtype(DType::Bool)?.into_owned())?;
+                let (values, indices) = pool.fewest_rows()?;
+                let truths =
+                    Pool::new(&pool.segments, &*values.as_dtype(DType::Bool)?, indices, None)?;
                 let (fold, identity) = if *op == Any { (Fold::Max, 0) } else { (Fold::Min, 1) };
                 return self.single_fold(&truths, fold, Term::Value, identity);
             }
@@ -243,16 +243,7 @@ impl Pool {
             .sort_rows(&self.gathered()?)?
             .packed_as(self.values.dtype())?
             .into_owned();
-        let running = Array::owning(View::allocate(rows.backend(), rows.shape(), rows.dtype())?);
-        if running.size() > 0 {
-            rows.backend().segment_scan(
-                Fold::Product,
-                &rows.view,
-                &self.segments.plan,
-                false,
-                &running.view,
-            )?;
-        }
+        let running = self.segments.scan(Fold::Product, &rows, false)?;
         self.segments.consecutive().group(&running).empty(1).reduce(Reduction::Last)
     }
 }

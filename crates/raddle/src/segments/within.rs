@@ -1,10 +1,12 @@
 //! Operations that give a row for each row: softmax, running sums and broadcasting.
 
-use raddle_core::{DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, View, ensure};
+use raddle_core::{
+    DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, View, checked_size, ensure,
+};
 
 use super::Segments;
 use super::backward::checked_gradient;
-use super::pool::{Formula, Pool};
+use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
 use crate::{Array, Order, key, map_into, multiply, promote_types};
 
@@ -39,25 +41,23 @@ impl Segments {
         let run = || {
             let dtype = Reduction::Sum.result_dtype(values.dtype());
             let pool = Pool::new(self, values, None, None)?;
-            let sorted = super::pool::real_matrix(&self.sort_rows(values)?)?;
-            let sorted = sorted.packed_as(accumulator(dtype))?;
-            let sums =
-                Array::owning(View::allocate(values.backend(), sorted.shape(), sorted.dtype())?);
-            if sums.size() > 0 {
-                values.backend().segment_scan(
-                    Fold::Sum,
-                    &sorted.view,
-                    &self.plan,
-                    reverse,
-                    &sums.view,
-                )?;
-            }
-            let Some(order) = &self.order else { return pool.to_rows(&sums, dtype) };
-            // `sorted` is a copy in this case, so its memory can take the result.
-            sorted.set(key![order], &sums)?;
-            pool.to_rows(&sorted, dtype)
+            let sums = self.scan(
+                Fold::Sum,
+                &*real_matrix(&self.sort_rows(values)?)?.packed_as(accumulator(dtype))?,
+                reverse,
+            )?;
+            pool.to_rows(&self.unsort_rows(sums)?, dtype)
         };
         run().during("segment_cumsum")
+    }
+
+    /// Running results over rows that are sorted and contiguous.
+    pub(super) fn scan(&self, fold: Fold, rows: &Array, reverse: bool) -> Result<Array> {
+        let out = View::allocate(rows.backend(), rows.shape(), rows.dtype())?;
+        if out.size() > 0 {
+            rows.backend().segment_scan(fold, &rows.view, &self.plan, reverse, &out)?;
+        }
+        Ok(Array::owning(out))
     }
 
     /// Repeats each group's row over the group's own rows. Its gradient is the sum.
@@ -74,7 +74,11 @@ impl Segments {
             // Rows are only moved, so any dtype that they divide into will do.
             let row_bytes = shape[1..].iter().product::<usize>() * dtype.size();
             let word = if row_bytes.is_multiple_of(8) { DType::Float64 } else { DType::Float32 };
-            if !row_bytes.is_multiple_of(4) || per_segment.size() == 0 {
+            let shape = [&[self.rows()], &shape[1..]].concat();
+            if checked_size(&shape, dtype)? == 0 {
+                return View::allocate(per_segment.backend(), &shape, dtype).map(Array::owning);
+            }
+            if !row_bytes.is_multiple_of(4) {
                 return per_segment.get(key![&self.ids()?]);
             }
             let mut packed = per_segment.packed_as(dtype)?.reshape(&[self.len() as isize, -1])?;
@@ -87,7 +91,6 @@ impl Segments {
                 .broadcast_to(&[self.rows(), words.shape()[1]])?;
             let repeated = Pool::new(self, &like_rows, None, None)?
                 .spread(Formula(Term::Repeat, word, &[&words]), word)?;
-            let shape = [&[self.rows()], &shape[1..]].concat();
             Ok(Array::owning(repeated.view_as(dtype)?.reshape_to(&shape, Order::C, None)?.view))
         };
         run().during("segment_broadcast")
