@@ -1,4 +1,4 @@
-"""Backward passes of the operations that give a row for each row."""
+"""_Backward passes of the operations that give a row for each row."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 
     from raddle._typing import ArrayLike
 
-    Backward = Callable[[ArrayLike], Array]
+    _Backward = Callable[[ArrayLike], Array]
 
 
-def segment_softmax_vjp(values: ArrayLike, segments: Segments) -> tuple[Array, Backward]:
+def segment_softmax_vjp(values: ArrayLike, segments: Segments) -> tuple[Array, _Backward]:
     """The result of ``segment_softmax``, and a function from its gradient to that of ``values``."""
     y = segment_softmax(values, segments)
     return y, lambda dy: _softmax_backward(y, segments, dy)
@@ -31,21 +31,21 @@ def segment_softmax_vjp(values: ArrayLike, segments: Segments) -> tuple[Array, B
 
 def segment_cumsum_vjp(
     values: ArrayLike, segments: Segments, *, reverse: bool = False
-) -> tuple[Array, Backward]:
+) -> tuple[Array, _Backward]:
     """The result of ``segment_cumsum``, and a function from its gradient to that of ``values``."""
     y = segment_cumsum(values, segments, reverse=reverse)
     checked = _gradient_reader(y)
     return y, lambda dy: segment_cumsum(checked(dy), segments, reverse=not reverse)
 
 
-def segment_broadcast_vjp(per_segment: ArrayLike, segments: Segments) -> tuple[Array, Backward]:
+def segment_broadcast_vjp(per_segment: ArrayLike, segments: Segments) -> tuple[Array, _Backward]:
     """The result of ``segment_broadcast``, and a function from its gradient to its input's."""
     y = segment_broadcast(per_segment, segments)
     checked = _gradient_reader(y)
     return y, lambda dy: segment_reduce(checked(dy), segments, "sum")
 
 
-def _gradient_reader(y: Array) -> Backward:
+def _gradient_reader(y: Array) -> _Backward:
     """Checks and casts a gradient for ``y``, without keeping ``y`` alive."""
     shape, device, dtype = y.shape, y.device, float if y.dtype.kind in "biu" else y.dtype
 

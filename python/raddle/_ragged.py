@@ -41,22 +41,14 @@ def _with_equal_ndim(*arrays: Array) -> list[Array]:
     return [array.expand_dims(range(1, 1 + ndim - array.ndim)) for array in arrays]
 
 
-class _Reduction:
-    """A method that reduces each sequence with the operation it is named after."""
+def _reduction(op: str) -> Callable[..., Array]:
+    def method(
+        self: Ragged, *, empty: ArrayLike | None = None, weights: Ragged | ArrayLike | None = None
+    ) -> Array:
+        return self.reduce(op, empty=empty, weights=weights)
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._op = name
-
-    def __get__(self, ragged: Ragged | None, owner: type) -> Callable[..., Array]:
-        def method(
-            *, empty: ArrayLike | None = None, weights: Ragged | ArrayLike | None = None
-        ) -> Array:
-            if ragged is None:
-                raise TypeError(f"Ragged.{self._op} must be called on a batch")
-            return ragged.reduce(self._op, empty=empty, weights=weights)
-
-        method.__doc__ = f'``reduce("{self._op}")``: one row for each sequence.'
-        return method
+    method.__name__, method.__doc__ = op, f'``reduce("{op}")``: one row for each sequence.'
+    return method
 
 
 @final
@@ -154,20 +146,20 @@ class Ragged:
             weights = weights.values
         return segment_reduce(self.values, self.segments, op, empty=empty, weights=weights)
 
-    sum = _Reduction()
-    mean = _Reduction()
-    prod = _Reduction()
-    max = _Reduction()
-    min = _Reduction()
-    first = _Reduction()
-    last = _Reduction()
-    argmax = _Reduction()
-    argmin = _Reduction()
-    logsumexp = _Reduction()
-    var = _Reduction()
-    std = _Reduction()
-    any = _Reduction()
-    all = _Reduction()
+    sum = _reduction("sum")
+    mean = _reduction("mean")
+    prod = _reduction("prod")
+    max = _reduction("max")
+    min = _reduction("min")
+    first = _reduction("first")
+    last = _reduction("last")
+    argmax = _reduction("argmax")
+    argmin = _reduction("argmin")
+    logsumexp = _reduction("logsumexp")
+    var = _reduction("var")
+    std = _reduction("std")
+    any = _reduction("any")
+    all = _reduction("all")
 
     def __len__(self) -> int:
         return len(self.segments)

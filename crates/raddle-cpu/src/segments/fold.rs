@@ -200,6 +200,7 @@ unsafe fn wide_blocks<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join, cons
     let ahead = (AHEAD_BYTES / (width * size_of::<T>())).clamp(4, AHEAD_ROWS);
     let column_of = |half: usize, nth: usize| half * (block - HALF * V::LEN) + nth * V::LEN;
     for (&start, &end) in bounds.iter().zip(&bounds[1..]) {
+        results.add(2 * width * size_of::<T>()).prefetch_range(width * size_of::<T>());
         let mut covered = 0;
         while covered < width {
             let column = covered.min(width - block);

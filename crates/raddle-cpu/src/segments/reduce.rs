@@ -2,7 +2,7 @@
 
 use raddle_core::{Result, SegmentReduce, SegmentRows, View};
 
-use super::fold::{self, Batch, FoldKernel, OVERSHOOT};
+use super::fold::{self, Batch, FoldKernel, NARROW, OVERSHOOT};
 use super::plan::{long_ids, offsets};
 use super::rows::Rows;
 use super::schedule::for_shares;
@@ -73,6 +73,8 @@ fn fold_pieces(
                 runs.pieces.map_or((sink, runs.segment), |pieces| (partials, pieces.slot));
             let Some(sink) = sink else { return Ok(()) };
             let (values, offsets) = terms.evaluate(&runs)?;
+            // Only the wide loop writes nothing past its results.
+            let results = sink.in_place(first, width).filter(|_| width > NARROW).unwrap_or(results);
             // SAFETY: the rows are laid out for the kernel, and the results fit and have a place.
             unsafe {
                 kernel(&Batch { bounds: runs.bounds, width, values, offsets, results });

@@ -28,6 +28,13 @@ impl Sink {
         Self { out: grid, dtype: out.dtype(), accumulator, average: false, empty: None }
     }
 
+    /// Where the rows from `first` on go, if whole rows of accumulators can be written right there.
+    pub fn in_place(&self, first: usize, width: usize) -> Option<Ptr> {
+        let is_alike =
+            self.dtype == self.accumulator && self.out.row == (width * self.dtype.size()) as isize;
+        is_alike.then(|| self.out.at(first, 0))
+    }
+
     /// Stores the packed `results` of the runs between `bounds` in the rows from `first` on.
     ///
     /// # Safety
@@ -50,6 +57,9 @@ impl Sink {
             }
             if let Some(empty) = &self.empty {
                 fill_empty(from, bounds, width, empty);
+            }
+            if to.start == from.start {
+                return;
             }
             if to.row == from.row {
                 to.start.copy_from(from.start, runs * width * size);
