@@ -69,24 +69,31 @@ def measure(name: str, job: Job) -> Measurement:
     source, target = (rd.ones(job.moved_bytes // 2, "uint8") for _ in range(2))
     calls = {"raddle": job.ours, **job.peers, "limit": lambda: target.__setitem__(..., source)}
     best = dict.fromkeys(calls, math.inf)
-    for turn in range(ROUNDS):
+    # Tiny calls start no threads, so they can take turns quickly, which evens out a noisy machine.
+    is_tiny = job.inner_loops > 1
+    rounds, pause, seconds = (
+        (20 * ROUNDS, 0.0, 0.0) if is_tiny else (ROUNDS, PAUSE, SECONDS_PER_ROUND)
+    )
+    for turn in range(rounds):
         for contestant, call in calls.items():
             # A peer that is far behind another needs no second look.
             is_outclassed = contestant in job.peers and best[contestant] > 2 * min(
                 map(best.__getitem__, job.peers)
             )
             if turn == 0 or not is_outclassed:
-                time.sleep(PAUSE)
-                best[contestant] = min(best[contestant], _median_time(call, job.inner_loops))
+                time.sleep(pause)
+                best[contestant] = min(
+                    best[contestant], _median_time(call, job.inner_loops, seconds)
+                )
     ours, limit = best.pop("raddle"), best.pop("limit")
     return Measurement(
         name, ours, best, limit if job.moved_bytes else math.nan, first_call, peak_bytes
     )
 
 
-def _median_time(call: Call, loops: int) -> float:
+def _median_time(call: Call, loops: int, seconds: float) -> float:
     times: list[float] = []
-    while len(times) < 3 or sum(times) < SECONDS_PER_ROUND:
+    while len(times) < 3 or sum(times) < seconds:
         times.append(timeit.timeit(call, number=loops))
     return statistics.median(times) / loops
 

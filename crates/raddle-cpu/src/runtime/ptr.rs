@@ -132,6 +132,20 @@ impl Ptr {
         }
     }
 
+    /// As [`prefetch_range`](Self::prefetch_range), for bytes that are read once and should not push
+    /// others out of the cache.
+    #[inline(always)]
+    pub fn prefetch_once(self, bytes: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 0..=bytes / LINE {
+            use std::arch::x86_64::{_MM_HINT_NTA, _mm_prefetch};
+            // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+            unsafe { _mm_prefetch::<_MM_HINT_NTA>(self.add((line * LINE).min(bytes - 1)).raw()) };
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        self.prefetch_range(bytes);
+    }
+
     /// Asks for every cache line of the `bytes` bytes here.
     #[inline(always)]
     pub fn prefetch_range(self, bytes: usize) {

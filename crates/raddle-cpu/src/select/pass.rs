@@ -193,7 +193,7 @@ unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
                 mover.prefetch(row(nth));
             }
             if WRITES && !M::SHORT {
-                mover.prefetch(plain_row(nth));
+                plain_row(nth).prefetch_once(mover.bytes().min(1024));
             }
         };
         (0..ahead).for_each(prefetch);

@@ -223,7 +223,9 @@ impl Transfer {
     /// Whether moving a row costs so much more than sorting it that threads should split the target.
     fn repays_sorting(&self) -> bool {
         let row_bytes = self.row_bytes() * self.outer.size();
-        num_threads() > 1 && (row_bytes >= LINE || self.reach.len() > FAR_BYTES)
+        // With only two, each one's hardware prefetcher pulls in most of the other's short rows too.
+        let wide = if num_threads() > 2 { LINE } else { 16 * LINE };
+        num_threads() > 1 && (row_bytes >= wide || self.reach.len() > FAR_BYTES)
     }
 }
 
