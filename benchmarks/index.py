@@ -10,10 +10,7 @@ import torch
 from thinc.api import NumpyOps
 
 from benchmarks.harness import Job
-from benchmarks.peers import NDArray, floats, jitted, jitted_update, tensors, updating
-
-M = 1 << 20
-Rng = np.random.Generator
+from benchmarks.peers import M, NDArray, Rng, floats, jitted, jitted_update, tensors, updating
 
 
 def mask_select(rng: Rng) -> Job:

@@ -11,6 +11,8 @@ import torch
 from benchmarks.harness import Call
 
 NDArray = npt.NDArray[Any]
+Rng = np.random.Generator
+M = 1 << 20
 
 
 def tensors(*arrays: NDArray) -> list[Any]:
@@ -45,5 +47,5 @@ def updating(target: Any, update: Callable[[Any], object]) -> Call:
     return call
 
 
-def floats(rng: np.random.Generator, *shape: int) -> NDArray:
+def floats(rng: Rng, *shape: int) -> NDArray:
     return rng.random(shape, np.float32)

@@ -13,10 +13,7 @@ from thinc.api import NumpyOps
 from torch.nn.functional import embedding_bag
 
 from benchmarks.harness import Call, Job
-from benchmarks.peers import NDArray, floats, jitted, tensors
-
-M = 1 << 20
-Rng = np.random.Generator
+from benchmarks.peers import M, NDArray, Rng, floats, jitted, tensors
 
 
 def _geometric(rng: Rng, rows: int, mean: int) -> NDArray:

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import raddle as rd
 
 from benchmarks.harness import Call, Job
-from benchmarks.peers import NDArray, floats, tensors
-
-Rng = np.random.Generator
+from benchmarks.peers import NDArray, Rng, floats, tensors
 
 
 def _job(bind: Callable[[Any, Any], Call], x: NDArray, other: NDArray) -> Job:

@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 
 use crate::errors::{Failure, Result};
 
+/// An argument that may be left out or `None`.
+pub type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 pub type Integers = SmallVec<[isize; 4]>;
 
 pub fn integer(object: &Bound<'_, PyAny>) -> Result<isize> {

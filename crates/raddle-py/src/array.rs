@@ -8,6 +8,7 @@ use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, ffi};
 use raddle::{Array, Blank, DType, MapOp, Order, Scalar, ensure};
 
+use crate::arguments::Argument;
 use crate::device::PyDevice;
 use crate::errors::{Result, named};
 use crate::flags::Flags;
@@ -16,8 +17,6 @@ use crate::gil::compute;
 use crate::key::{self, OuterIndexer, Style};
 use crate::operand::ArrayLike;
 use crate::{arguments, buffer, create, device, numpy, take};
-
-type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// Elements of one dtype on one device, with a shape and strides. `asarray` makes one.
 #[pyclass(name = "Array", module = "raddle", frozen, sequence, weakref)]

@@ -3,14 +3,13 @@
 use pyo3::prelude::*;
 use raddle::{Array, Blank, DType, Device, Order, ensure};
 
+use crate::arguments::Argument;
 use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::numpy::import;
 use crate::operand::{ArrayLike, Value, number, write_to};
 use crate::{arguments, device};
-
-type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// Makes an array of a NumPy array, a buffer, a number or nested lists.
 ///

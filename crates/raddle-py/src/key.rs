@@ -150,7 +150,7 @@ fn parse_basic(entry: &Bound<'_, PyAny>) -> Result<Index<'static>> {
         }
         Index::Slice(Slice { start: Some(start), stop: Some(stop), step })
     } else if entry.is_exact_instance_of::<PyInt>() {
-        Index::At(entry.extract().map_err(|_| beyond_any_axis(entry))?)
+        Index::At(position(entry)?)
     } else if entry.is_none() {
         Index::NewAxis
     } else {
@@ -193,6 +193,7 @@ fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
 }
 
 /// An integer index.
+#[inline]
 pub fn position(object: &Bound<'_, PyAny>) -> Result<isize> {
     object.extract().map_err(|error: PyErr| {
         match error.is_instance_of::<PyOverflowError>(object.py()) {

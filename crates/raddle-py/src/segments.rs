@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyInt;
 use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, ensure, error};
 
+use crate::arguments::Argument;
 use crate::array::PyArray;
 use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
@@ -113,8 +114,6 @@ impl PySegments {
             .call_method1("reduce_segments", (this, this.get().0.is_consecutive()))
     }
 }
-
-type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// Runs `work` on the groups that a reduction's arguments describe; `options` are `indices`,
 /// `weights` and `empty`.

@@ -105,7 +105,7 @@ fn picked<'a>(plan: &'a IndexPlan<'_>) -> Picked<'a> {
 
 /// The fast loops only notice that some index is bad. This finds which.
 #[cold]
-pub fn first_bad_index(plan: &IndexPlan<'_>) -> Error {
+fn first_bad_index(plan: &IndexPlan<'_>) -> Error {
     check_indices(plan).err().unwrap_or_else(|| {
         error!(Index, "an index was out of bounds, and another thread has changed it since")
     })

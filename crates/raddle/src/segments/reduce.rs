@@ -114,11 +114,8 @@ impl Forward<'_> {
             Max => return self.single_fold(pool, Fold::Max, Term::Value, 0),
             Min => return self.single_fold(pool, Fold::Min, Term::Value, 0),
             Any | All => {
-                let (values, indices) = pool.fewest_rows()?;
-                let truths =
-                    Pool::new(&pool.segments, &*values.as_dtype(DType::Bool)?, indices, None)?;
                 let (fold, identity) = if *op == Any { (Fold::Max, 0) } else { (Fold::Min, 1) };
-                return self.single_fold(&truths, fold, Term::Value, identity);
+                return self.single_fold(&pool.truths()?, fold, Term::Value, identity);
             }
             First | Last => return self.fill_empty(pool.end_rows(*op == Last)?),
             Prod => real_matrix(&pool.complex_product()?)?,
@@ -224,6 +221,15 @@ impl Pool {
     /// Where each group's first extreme is, given those extremes.
     pub(super) fn position_of(&self, extremes: &Array) -> Result<Array> {
         self.fold(Fold::Min, Formula(Term::PositionOfMatch, self.position_dtype(), &[extremes]))
+    }
+
+    /// The same rows as booleans. Those that already are need no copy.
+    fn truths(&self) -> Result<Self> {
+        if self.values.dtype() == DType::Bool {
+            return Ok(self.clone());
+        }
+        let (values, indices) = self.fewest_rows()?;
+        Self::new(&self.segments, &*values.as_dtype(DType::Bool)?, indices, None)
     }
 
     /// Each group's first or last row. An empty group gets an arbitrary one.
