@@ -17,7 +17,7 @@ demo: build
 
 test: build $(VENV)/.test
 	cargo test --release --locked --workspace --exclude raddle-py
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 8 $(ARGS)
 
 lint: build $(VENV)/.lint
 	cargo fmt --check

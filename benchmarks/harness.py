@@ -53,6 +53,16 @@ class Measurement:
         return self.peers[self.fastest_peer] / self.ours
 
 
+def updating(target: Any, update: Callable[[Any], object]) -> Call:
+    """A call that changes ``target`` and returns it."""
+
+    def call() -> Any:
+        update(target)
+        return target
+
+    return call
+
+
 def measure(name: str, job: Job) -> Measurement:
     gc.collect()
     time.sleep(PAUSE)

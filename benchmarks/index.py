@@ -9,8 +9,8 @@ import raddle as rd
 import torch
 from thinc.api import NumpyOps
 
-from benchmarks.harness import Job
-from benchmarks.peers import M, NDArray, Rng, floats, jitted, jitted_update, tensors, updating
+from benchmarks.harness import Job, updating
+from benchmarks.peers import M, NDArray, Rng, floats, jitted, jitted_update, tensors
 
 
 def mask_select(rng: Rng) -> Job:

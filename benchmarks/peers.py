@@ -37,15 +37,5 @@ def jitted_update(function: Callable[..., Any], target: NDArray, *arrays: NDArra
     return call
 
 
-def updating(target: Any, update: Callable[[Any], object]) -> Call:
-    """A call that changes ``target`` and returns it."""
-
-    def call() -> Any:
-        update(target)
-        return target
-
-    return call
-
-
 def floats(rng: Rng, *shape: int) -> NDArray:
     return rng.random(shape, np.float32)

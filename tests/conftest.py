@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import raddle as rd
 from hypothesis import HealthCheck, settings
+from raddle._raddle import _compile_for_cuda
+from tools import need
 
 # Seeded, so that a failure repeats. RADDLE_TEST_EXAMPLES=5000 searches harder, with new seeds.
 examples = os.environ.get("RADDLE_TEST_EXAMPLES")
@@ -36,6 +38,13 @@ def target(request):
     return name
 
 
+@pytest.fixture(params=DEVICES[1:] or [None])
+def gpu(request):
+    """Each device but the CPU."""
+    need(request.param, "a CUDA or OpenCL device (Debian: pocl-opencl-icd)")
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def _known_settings():
     level, threads = rd.get_simd_level(), rd.get_num_threads()
@@ -50,3 +59,11 @@ def _known_settings():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def nvrtc():
+    try:
+        _compile_for_cuda("", "KERNEL void nothing() {}", "nothing", 90)
+    except RuntimeError:
+        need(False, "NVRTC (pip install nvidia-cuda-nvrtc-cu12)")

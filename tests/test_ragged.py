@@ -103,7 +103,7 @@ def test_repr():
         (lambda r: r + np.ones((3, 3)), ValueError, "would add rows or axes"),
         (lambda r: r[2**70], IndexError, "Ragged.getitem: index"),
         (
-            lambda r: r.__iadd__(rd.Ragged(np.ones((3, 1), int), r.segments)),
+            lambda r: r.__iadd__(rd.Ragged(rd.ones((3, 1), int, device=r.device), r.segments)),
             ValueError,
             "broadcast",
         ),

@@ -1,34 +1,13 @@
 """The pool, the allocator, the GIL and the environment, mostly in processes of their own."""
 
-import os
-import subprocess
 import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import raddle as rd
 from oracle import assert_equal
-
-
-def python(*arguments, **environment):
-    return subprocess.run(
-        [sys.executable, *arguments],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=False,
-    )
-
-
-def succeeds(script):
-    preamble = "import os, sys, threading, numpy as np, raddle as rd\n"
-    finished = python(
-        "-c", preamble + textwrap.dedent(script), RADDLE_NUM_THREADS="3", RADDLE_DEVICE="cpu"
-    )
-    assert finished.returncode == 0, finished.stderr
+from tools import python, succeeds
 
 
 def test_a_forked_child_gets_a_pool_of_its_own():
@@ -161,7 +140,9 @@ def test_the_environment_sets_threads_and_caps_simd():
     assert f"SIMD:    {rd.simd_levels()[-1]}" in python("-m", "raddle", RADDLE_SIMD="avx512").stdout
 
 
-@pytest.mark.parametrize("name", ["RADDLE_NUM_THREADS", "RADDLE_SIMD", "RADDLE_DEVICE"])
+@pytest.mark.parametrize(
+    "name", ["RADDLE_NUM_THREADS", "RADDLE_SIMD", "RADDLE_DEVICE", "RADDLE_SPECIALIZE_FROM"]
+)
 def test_a_senseless_setting_is_named(name):
     report = python("-c", "import raddle", **{name: "lots"}).stderr
     assert f"ValueError: {name}: " in report

@@ -1,5 +1,7 @@
 """Arrays for irregular data: select, gather, scatter and pool, with NumPy's answers."""
 
+import atexit as _atexit
+
 from ml_dtypes import bfloat16
 from numpy import bool as bool
 from numpy import (
@@ -34,6 +36,7 @@ from raddle._gradients import segment_broadcast_vjp, segment_cumsum_vjp, segment
 from raddle._raddle import (
     Array,
     Device,
+    KernelError,
     Segments,
     __version__,
     add,
@@ -74,6 +77,7 @@ from raddle._raddle import (
     take_along_axis,
 )
 from raddle._ragged import Ragged
+from raddle._raw_kernel import RawKernel
 from raddle._spellings import (
     as_strided,
     ascontiguousarray,
@@ -98,10 +102,15 @@ from raddle._spellings import (
 
 newaxis = None
 
+# A driver that is unloaded in the middle of its work can crash the process.
+_atexit.register(synchronize)
+
 __all__ = [
     "Array",
     "Device",
+    "KernelError",
     "Ragged",
+    "RawKernel",
     "Segments",
     "__version__",
     "add",

@@ -21,6 +21,11 @@ pub trait Backend: Send + Sync {
     /// The name of this device.
     fn device(&self) -> Device;
 
+    /// Whether it can compute in `float64`. One that cannot refuses such work with a `Type` error.
+    fn has_float64(&self) -> bool {
+        true
+    }
+
     /// New memory, aligned for any dtype. Its contents are unspecified unless `zeroed`.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer>;
 

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Memory,
     /// A device is missing or failed.
     Device,
+    /// A user's kernel cannot be compiled.
+    Kernel,
 }
 
 /// What went wrong, and in which operation.

@@ -76,7 +76,19 @@ pub fn convert<'py>(
         return Ok(source);
     }
     may_copy("another dtype, order or device")?;
-    let copied = compute(py, array.size(), || array.to_device(device)?.astype(dtype, order))?;
+    let copied = compute(py, array.size(), || {
+        if device == array.device() {
+            return array.astype(dtype, order);
+        }
+        // Converting first keeps the order, and spares a GPU the dtypes that it may lack.
+        let is_ready =
+            dtype == array.dtype() && array.has_order(order) && array.has_order(Order::Auto);
+        if is_ready {
+            array.to_device(device)
+        } else {
+            array.astype(dtype, order)?.to_device(device)
+        }
+    })?;
     Ok(Bound::new(py, PyArray(copied))?)
 }
 

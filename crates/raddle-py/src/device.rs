@@ -6,6 +6,7 @@ use raddle::{Device, MAX_THREADS, SimdLevel, error};
 
 use crate::arguments::integer;
 use crate::errors::{Result, named};
+use crate::gil::release;
 
 /// Where an array lives. It is equal to its name: `"cpu"`, `"cuda:N"` or `"opencl:N"`.
 #[pyclass(name = "Device", module = "raddle", frozen)]
@@ -50,22 +51,54 @@ impl PyDevice {
     }
 }
 
-/// The devices that can be used.
+/// The devices that can be used. This starts the GPU drivers, which a forked child then cannot use.
 #[pyfunction]
 pub fn devices() -> Vec<PyDevice> {
     raddle::devices().into_iter().map(PyDevice).collect()
 }
 
+/// A line for each GPU, and for each reason why others cannot be used.
+#[pyfunction]
+pub fn _search_gpus() -> Vec<String> {
+    let line = |found: raddle_gpu::Found| {
+        found.map_or_else(
+            |why| format!("not usable: {why}"),
+            |(device, name)| format!("{device} is {name}"),
+        )
+    };
+    raddle::search_gpus().into_iter().map(line).collect()
+}
+
+/// The definitions, source and name of each built-in kernel that has run on a GPU.
+#[pyfunction]
+pub fn _built_kernels() -> Vec<(String, String, &'static str)> {
+    raddle_gpu::opened().into_iter().flat_map(raddle_gpu::Gpu::built_kernels).collect()
+}
+
+/// The machine code of such a kernel for an NVIDIA GPU, and the compiler's report.
+#[pyfunction]
+pub fn _compile_for_cuda(
+    py: Python<'_>,
+    definitions: &str,
+    source: &str,
+    name: &str,
+    capability: i32,
+) -> Result<(Vec<u8>, String)> {
+    let build =
+        release(py, || raddle_gpu::compile_for_cuda(definitions, source, name, capability))?;
+    Ok((build.cubin, build.log))
+}
+
 /// Waits until every device has finished its queued work.
 #[pyfunction]
 pub fn synchronize(py: Python<'_>) -> Result<()> {
-    named("synchronize", || Ok(py.detach(raddle::synchronize)?))
+    named("synchronize", || Ok(release(py, raddle::synchronize)?))
 }
 
 /// Returns the memory that raddle keeps for reuse to the system.
 #[pyfunction]
 pub fn empty_cache(py: Python<'_>) {
-    py.detach(raddle::empty_cache);
+    release(py, raddle::empty_cache);
 }
 
 /// The most threads that one call uses, counting the caller's.

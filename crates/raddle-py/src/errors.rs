@@ -8,6 +8,13 @@ use raddle::{During, Error, ErrorKind};
 
 pyo3::import_exception!(numpy.exceptions, AxisError);
 
+pyo3::create_exception!(
+    raddle,
+    KernelError,
+    pyo3::exceptions::PyException,
+    "A kernel cannot be compiled."
+);
+
 pub type Result<T> = std::result::Result<T, Failure>;
 
 /// An error of raddle's own, or one that Python raised while an argument was being read.
@@ -78,6 +85,7 @@ impl From<Failure> for PyErr {
             ErrorKind::Type => PyTypeError::new_err(message),
             ErrorKind::Overflow => PyOverflowError::new_err(message),
             ErrorKind::Memory => PyMemoryError::new_err(message),
+            ErrorKind::Kernel => KernelError::new_err(message),
             _ => PyRuntimeError::new_err(message),
         }
     }

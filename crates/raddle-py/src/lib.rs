@@ -14,6 +14,7 @@ mod key;
 mod numpy;
 mod operand;
 mod ragged;
+mod raw_kernel;
 mod segments;
 mod take;
 
@@ -26,13 +27,15 @@ mod _raddle {
         array::PyArray,
         create::{_allocate, _allocate_like, _arange, _fill, _linspace, array, asarray},
         device::{
-            PyDevice, devices, empty_cache, get_num_threads, get_simd_level, set_num_threads,
-            set_simd_level, simd_levels, synchronize,
+            _built_kernels, _compile_for_cuda, _search_gpus, PyDevice, devices, empty_cache,
+            get_num_threads, get_simd_level, set_num_threads, set_simd_level, simd_levels,
+            synchronize,
         },
         flags::Flags,
         function::Function,
         key::OuterIndexer,
         ragged::Batch,
+        raw_kernel::CompiledKernel,
         segments::{
             _softmax_backward, PySegments, ReduceBackward, segment_broadcast, segment_cumsum,
             segment_reduce, segment_reduce_vjp, segment_softmax,
@@ -45,7 +48,12 @@ mod _raddle {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         raddle::check_environment().map_err(errors::Failure::from)?;
-        raddle::default_device().map_err(errors::Failure::from)?;
+        raddle_gpu::set_blocking_hook(gil::wait);
+        let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
+        raddle_gpu::search_packages_in(
+            folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),
+        );
+        module.add("KernelError", module.py().get_type::<errors::KernelError>())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         raddle::MapOp::ALL.iter().try_for_each(|&op| module.add(op.name(), Function(op)))
     }

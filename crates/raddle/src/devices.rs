@@ -2,12 +2,27 @@
 
 use std::sync::OnceLock;
 
-use raddle_core::{Backend, Device, During, Result, error};
+use raddle_core::{Backend, Device, During, Result};
 use raddle_cpu::Cpu;
 
-/// The devices that can be used.
+/// The devices that can be used. It starts the GPU drivers, which a forked child then cannot use.
 pub fn devices() -> Vec<Device> {
-    vec![Device::Cpu]
+    [Device::Cpu]
+        .into_iter()
+        .chain(search_gpus().into_iter().flatten().map(|(device, _)| device))
+        .collect()
+}
+
+/// Each GPU with its maker's name for it, and the reasons why others cannot be used.
+pub fn search_gpus() -> Vec<Result<(Device, String)>> {
+    raddle_gpu::search()
+}
+
+/// Fails if one of raddle's environment variables makes no sense.
+pub fn check_environment() -> Result<()> {
+    raddle_cpu::check_environment()
+        .and(raddle_gpu::check_environment())
+        .and(default_device().map(drop))
 }
 
 /// Where arrays go unless told otherwise: `RADDLE_DEVICE` as it is at first use, or else the CPU.
@@ -22,18 +37,19 @@ pub fn default_device() -> Result<Device> {
 
 /// Waits until every device has finished its queued work.
 pub fn synchronize() -> Result<()> {
-    devices().into_iter().try_for_each(|device| backend(device)?.synchronize())
+    raddle_gpu::opened().into_iter().try_for_each(Backend::synchronize)
 }
 
 /// Returns the memory that raddle keeps for reuse to the system.
 pub fn empty_cache() {
-    devices().into_iter().flat_map(backend).for_each(Backend::empty_cache);
+    raddle_gpu::opened().into_iter().for_each(Backend::empty_cache);
+    Cpu.empty_cache();
 }
 
 pub(crate) fn backend(device: Device) -> Result<&'static dyn Backend> {
     match device {
         Device::Cpu => Ok(&Cpu),
-        _ => Err(error!(Device, "there is no {device}: this version of raddle runs on cpu only")),
+        _ => Ok(raddle_gpu::open(device)?),
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::borrow::Cow;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::Arc;
 
-use raddle_core::{Backend, Buffer, DType, Device, During, Element, Item, Layout, Owner};
+use raddle_core::{Backend, Buffer, DType, Device, During, Element, Input, Item, Layout, Owner};
 use raddle_core::{Result, Tuple, View, ensure, error};
 use raddle_cpu::Cpu;
 
@@ -84,9 +85,7 @@ impl Array {
         })?;
         elements.resize(self.size(), false.cast::<T>());
         // SAFETY: elements have no padding, and only valid ones are downloaded over them.
-        let bytes = unsafe {
-            std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), source.nbytes())
-        };
+        let bytes = unsafe { from_raw_parts_mut(elements.as_mut_ptr().cast(), source.nbytes()) };
         source.backend().download(&source.view, bytes)?;
         Ok(elements)
     }
@@ -142,18 +141,30 @@ impl Array {
         if self.device() == backend.device() {
             return Ok(Cow::Borrowed(self));
         }
+        // Contiguous bytes travel as they lie.
+        if self.is_f_contiguous() && !self.is_c_contiguous() {
+            return Ok(Cow::Owned(Self::owning(self.t().on(backend)?.t().view)));
+        }
         let packed = self.packed_as(self.dtype())?;
         let moved = View::allocate(backend, self.shape(), self.dtype())?;
-        let mut bytes = vec![0; self.nbytes()];
-        packed.backend().download(&packed.view, &mut bytes)?;
-        backend.upload(&bytes, &moved)?;
-        Ok(Cow::Owned(Self::owning(moved)))
+        let (moved, len) = (Self::owning(moved), self.nbytes());
+        match (packed.host_address(), moved.host_address()) {
+            _ if len == 0 => {}
+            // SAFETY: a packed array has these bytes, and only the driver reads them.
+            (Some(from), _) => backend.upload(unsafe { from_raw_parts(from, len) }, &moved.view)?,
+            // SAFETY: a new array has these bytes, and nothing else has it yet.
+            (_, Some(to)) => {
+                packed.backend().download(&packed.view, unsafe { from_raw_parts_mut(to, len) })?
+            }
+            _ => return Ok(Cow::Owned(packed.on(&Cpu)?.on(backend)?.into_owned())),
+        }
+        Ok(Cow::Owned(moved))
     }
 
     /// A 0-d array of one item.
     pub(crate) fn of_item(backend: &'static dyn Backend, item: Item) -> Result<Self> {
         let view = View::allocate(backend, &[], item.dtype())?;
-        backend.upload(item.bytes(), &view)?;
+        backend.copy(Input::Item(item), &view)?;
         Ok(Self::owning(view))
     }
 }

@@ -29,13 +29,16 @@ mod map;
 mod operators;
 mod promote;
 mod ragged;
+mod raw_kernel;
 mod segments;
 mod views;
 
 pub use array::{Array, Operand};
 pub use convert::Order;
 pub use create::Blank;
-pub use devices::{default_device, devices, empty_cache, synchronize};
+pub use devices::{
+    check_environment, default_device, devices, empty_cache, search_gpus, synchronize,
+};
 pub use index::Selection;
 pub use map::{map, map_into};
 pub use operators::*;
@@ -45,8 +48,8 @@ pub use raddle_core::{
     IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, bf16, ensure, error, f16,
 };
 pub use raddle_cpu::{
-    MAX_THREADS, SimdLevel, check_environment, num_threads, set_num_threads, set_simd_level,
-    simd_level,
+    MAX_THREADS, SimdLevel, num_threads, set_num_threads, set_simd_level, simd_level,
 };
 pub use ragged::Ragged;
+pub use raw_kernel::{KernelArgument, RawKernel};
 pub use segments::{Backward, Gradients, Grouped, Reduction, Segments};

@@ -33,6 +33,7 @@ impl Ragged {
             "Ragged: the segments cover {rows} rows, but values has shape {}",
             Tuple(values.shape())
         );
+        let segments = segments.on(values.backend())?;
         Ok(Self { values: segments.sort_rows(values)?, segments: segments.consecutive() })
     }
 
@@ -44,14 +45,13 @@ impl Ragged {
             }
             let filled =
                 || sequences.iter().enumerate().filter(|(_, sequence)| sequence.shape()[0] > 0);
-            let nothing = Array::zeros(&[0], DType::Float64)?;
-            let model =
-                filled().map(|(_, sequence)| sequence).chain(sequences).next().unwrap_or(&nothing);
+            let model = filled().map(|(_, sequence)| sequence).chain(sequences).next();
+            let model = &model.cloned().map_or_else(|| Array::zeros(&[0], DType::Float64), Ok)?;
             let dtype =
                 filled().map(|(_, sequence)| sequence.dtype()).fold(model.dtype(), promote_types);
             let lengths =
                 Array::from_iter(sequences.iter().map(|sequence| sequence.shape()[0] as u64));
-            let segments = Segments::from_lengths(&lengths)?;
+            let segments = Segments::from_lengths(&*lengths.on(model.backend())?)?;
             let row = &model.shape()[1..];
             let values = Blank::like(model, Order::C)
                 .shape(&[&[segments.rows()], row].concat())
@@ -78,7 +78,8 @@ impl Ragged {
     /// Copies the first `lengths[i]` rows of each `padded[i]`.
     pub fn from_padded(padded: &Array, lengths: &Array) -> Result<Self> {
         let run = || {
-            let (segments, shape) = (Segments::from_lengths(lengths)?, padded.shape());
+            let (segments, shape) =
+                (Segments::from_lengths(lengths)?.on(padded.backend())?, padded.shape());
             let (count, lengths) = (segments.len(), segments.lengths()?);
             ensure!(
                 shape.len() >= 2 && shape[0] == count,
@@ -198,6 +199,7 @@ impl Ragged {
 
     /// Fails, naming the first difference, unless both have sequences of the same lengths.
     pub fn check_same_lengths(&self, other: &Self) -> Result<()> {
+        self.values.check_same_device(&other.values)?;
         let (ours, theirs) = (self.segments.offsets(), other.segments.offsets());
         if ours.may_share_memory(&theirs) {
             return Ok(());

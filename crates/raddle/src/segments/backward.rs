@@ -85,10 +85,8 @@ impl Backward {
         if sparse {
             let lengths = uses.lengths()?;
             let used = greater(&lengths, 0)?.flatnonzero()?;
-            uses = Segments {
-                order: uses.order,
-                ..Segments::from_lengths(&lengths.get(key![&used])?)?
-            };
+            uses =
+                Segments::new(Segments::from_lengths(&lengths.get(key![&used])?)?.plan, uses.order);
             rows = Some(used);
         }
         let (source, term) = match (self.op, &pool.weights) {

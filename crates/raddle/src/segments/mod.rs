@@ -6,10 +6,10 @@ mod reduce;
 mod reduction;
 mod within;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use backward::{Backward, Gradients};
-use raddle_core::{Boundaries, DType, Device, During, Error, Result, SegmentPlan, Tuple};
+use raddle_core::{Backend, Boundaries, DType, Device, During, Error, Result, SegmentPlan, Tuple};
 use raddle_core::{ensure, error};
 pub use reduce::Grouped;
 pub use reduction::Reduction;
@@ -22,15 +22,21 @@ pub struct Segments {
     plan: Arc<SegmentPlan>,
     /// The rows of each group in turn, unless that is the order they are in.
     order: Option<Array>,
+    /// The same on each device that it has been used with.
+    copies: Arc<Mutex<Vec<(Arc<SegmentPlan>, Option<Array>)>>>,
 }
 
 impl Segments {
+    fn new(plan: Arc<SegmentPlan>, order: Option<Array>) -> Self {
+        Self { plan, order, copies: Arc::default() }
+    }
+
     /// Consecutive groups with these numbers of rows.
     pub fn from_lengths(lengths: &Array) -> Result<Self> {
         let run = || {
             let lengths = integer_vector(lengths, "lengths")?;
             match lengths.backend().plan_segments(Boundaries::Lengths(&lengths.view))? {
-                Ok(plan) => Ok(Self { plan: Arc::new(plan), order: None }),
+                Ok(plan) => Ok(Self::new(Arc::new(plan), None)),
                 Err(position) => Err(bad_length(position, integer_at(&lengths, position)?)),
             }
         };
@@ -47,7 +53,7 @@ impl Segments {
                 "offsets is empty, but must at least hold the first 0"
             );
             match offsets.backend().plan_segments(Boundaries::Offsets(&offsets.view))? {
-                Ok(plan) => Ok(Self { plan: Arc::new(plan), order: None }),
+                Ok(plan) => Ok(Self::new(Arc::new(plan), None)),
                 Err(position) => Err(bad_offset(&offsets, position)?),
             }
         };
@@ -76,10 +82,10 @@ impl Segments {
             }
             let (lengths, order) =
                 ids.backend().group_by_id(&ids.view, count.unwrap_or(needed as usize))?;
-            Ok(Self {
-                order: order.map(Array::owning),
-                ..Self::from_lengths(&Array::owning(lengths))?
-            })
+            Ok(Self::new(
+                Self::from_lengths(&Array::owning(lengths))?.plan,
+                order.map(Array::owning),
+            ))
         };
         run().during("Segments.from_ids")
     }
@@ -130,7 +136,35 @@ impl Segments {
 
     /// Groups of the same lengths, one after another.
     pub(crate) fn consecutive(&self) -> Self {
-        Self { plan: self.plan.clone(), order: None }
+        if self.is_consecutive() { self.clone() } else { Self::new(self.plan.clone(), None) }
+    }
+
+    /// The same groups on `backend`. They are copied there once.
+    pub(crate) fn on(&self, backend: &'static dyn Backend) -> Result<Self> {
+        let is_there = |plan: &SegmentPlan| plan.offsets().backend().device() == backend.device();
+        if is_there(&self.plan) {
+            return Ok(self.clone());
+        }
+        // Waiting for the lock could hang a forked child, and going without only costs a copy.
+        let copies = || self.copies.try_lock().ok();
+        let known = copies().and_then(|all| all.iter().find(|(plan, _)| is_there(plan)).cloned());
+        if let Some((plan, order)) = known {
+            return Ok(Self { plan, order, copies: self.copies.clone() });
+        }
+        let plan = Self::from_offsets(&*self.offsets().on(backend)?)?.plan;
+        let order = self
+            .order
+            .as_ref()
+            .map(|order| order.on(backend))
+            .transpose()?
+            .map(|order| order.into_owned());
+        if let Some(mut all) = copies() {
+            if all.is_empty() {
+                all.push((self.plan.clone(), self.order.clone()));
+            }
+            all.push((plan.clone(), order.clone()));
+        }
+        Ok(Self { plan, order, copies: self.copies.clone() })
     }
 
     /// The rows of each group in turn: a copy, unless they are in that order.
@@ -157,7 +191,9 @@ impl Segments {
 
 /// The greatest of some integers, or zero if there are none.
 pub(crate) fn greatest(integers: &Array) -> Result<i128> {
-    let whole = Segments::from_lengths(&Array::from_iter([integers.size() as u64]))?;
+    let length =
+        Blank::new(&[1], DType::Int64).device(integers.device()).full(integers.size() as u64)?;
+    let whole = Segments::from_lengths(&length)?;
     integer_at(&whole.group(integers).empty(0).reduce(Reduction::Max)?, 0)
 }
 

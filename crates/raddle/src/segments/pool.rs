@@ -59,6 +59,7 @@ impl Pool {
             );
             ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
         }
+        let segments = &segments.on(values.backend())?;
         let mut pool = Self {
             segments: segments.clone(),
             values: values.clone(),

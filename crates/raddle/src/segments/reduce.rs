@@ -83,7 +83,7 @@ impl<'a> Grouped<'a> {
             dtype = promote_types(dtype, weights.dtype());
         }
         if self.segments.plan.has_empty() && self.empty.is_none() && !op.has_identity() {
-            let first = integer_at(&equal(&self.segments.lengths()?, 0)?.flatnonzero()?, 0)?;
+            let first = integer_at(&equal(&pool.segments.lengths()?, 0)?.flatnonzero()?, 0)?;
             return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty="));
         }
         Ok(Forward { pool, op, dtype: op.result_dtype(dtype), empty: self.empty })
@@ -211,6 +211,11 @@ impl Pool {
     /// The dtype that holds both the values and their positions exactly.
     pub(super) fn position_dtype(&self) -> DType {
         match accumulator(self.values.dtype()) {
+            DType::Float64
+                if self.values.dtype().is_integer() && !self.values.backend().has_float64() =>
+            {
+                DType::Int64
+            }
             DType::Float32 if self.segments.plan.longest_bound() > 1 << f32::MANTISSA_DIGITS => {
                 DType::Float64
             }

@@ -41,12 +41,13 @@ impl Segments {
         let run = || {
             let dtype = Reduction::Sum.result_dtype(values.dtype());
             let pool = Pool::new(self, values, None, None)?;
-            let sums = self.scan(
+            let segments = &pool.segments;
+            let sums = segments.scan(
                 Fold::Sum,
-                &*real_matrix(&self.sort_rows(values)?)?.packed_as(accumulator(dtype))?,
+                &*real_matrix(&segments.sort_rows(values)?)?.packed_as(accumulator(dtype))?,
                 reverse,
             )?;
-            pool.to_rows(&self.unsort_rows(sums)?, dtype)
+            pool.to_rows(&segments.unsort_rows(sums)?, dtype)
         };
         run().during("segment_cumsum")
     }
@@ -73,13 +74,14 @@ impl Segments {
             );
             // Rows are only moved, so any dtype that they divide into will do.
             let row_bytes = shape[1..].iter().product::<usize>() * dtype.size();
-            let word = if row_bytes.is_multiple_of(8) { DType::Float64 } else { DType::Float32 };
+            let is_wide = row_bytes.is_multiple_of(8) && per_segment.backend().has_float64();
+            let word = if is_wide { DType::Float64 } else { DType::Float32 };
             let shape = [&[self.rows()], &shape[1..]].concat();
             if checked_size(&shape, dtype)? == 0 {
                 return View::allocate(per_segment.backend(), &shape, dtype).map(Array::owning);
             }
             if !row_bytes.is_multiple_of(4) {
-                return per_segment.get(key![&self.ids()?]);
+                return per_segment.get(key![&self.on(per_segment.backend())?.ids()?]);
             }
             let mut packed = per_segment.packed_as(dtype)?.reshape(&[self.len() as isize, -1])?;
             if !packed.view.address().is_multiple_of(word.size()) {

@@ -1,0 +1,1 @@
+"""The same jobs on a GPU, beside PyTorch and CuPy."""

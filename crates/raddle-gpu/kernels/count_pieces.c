@@ -1,0 +1,11 @@
+// The number of pieces in each long segment.
+
+ARGS
+
+ENTRY(count_pieces) {
+    const Args a = ARGUMENTS;
+    if (element(0) >= a.count) return;
+    const Index segment = (Index)list_get(a.ids, element(0));
+    const u64 len = list_get(a.offsets, segment + 1) - list_get(a.offsets, segment);
+    list_set(a.pieces, element(0), (len + PIECE_ROWS - 1) / PIECE_ROWS);
+}

@@ -1,0 +1,66 @@
+// The portable prelude, for NVRTC. It has the same names as opencl.h.
+
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+#define KERNEL extern "C" __global__
+#define DEVICE static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+
+DEVICE i64 local_id(int d) { return d == 0 ? threadIdx.x : d == 1 ? threadIdx.y : threadIdx.z; }
+DEVICE i64 group_id(int d) { return d == 0 ? blockIdx.x : d == 1 ? blockIdx.y : blockIdx.z; }
+DEVICE i64 local_size(int d) { return d == 0 ? blockDim.x : d == 1 ? blockDim.y : blockDim.z; }
+DEVICE i64 num_groups(int d) { return d == 0 ? gridDim.x : d == 1 ? gridDim.y : gridDim.z; }
+DEVICE i64 global_id(int d) { return group_id(d) * local_size(d) + local_id(d); }
+DEVICE i64 global_size(int d) { return num_groups(d) * local_size(d); }
+DEVICE void local_barrier() { __syncthreads(); }
+
+// Only raddle's own kernels see the rest, so users' sources are free to take these names.
+#ifdef GROUP
+
+#define ENTRY(name) KERNEL void __launch_bounds__(GROUP) name(PARAMETERS)
+#define OUT_OF_LINE static __device__ __noinline__
+#define INFINITY __int_as_float(0x7f800000)
+
+typedef ulonglong2 Word;
+#define word_of make_ulonglong2
+
+#define popcount __popc
+#define mul_high_u32 __umulhi
+#define mul_high_u64 __umul64hi
+#define f32_of_bits __uint_as_float
+#define bits_of_f32 __float_as_uint
+#define f64_of_bits(bits) __longlong_as_double((i64)(bits))
+#define bits_of_f64(x) ((u64)__double_as_longlong(x))
+
+#define atomic_or atomicOr
+#define atomic_add atomicAdd
+#define atomic_min atomicMin
+#define atomic_max atomicMax
+#define atom_add atomicAdd
+#define atom_min atomicMin
+#define atom_max atomicMax
+
+DEVICE f32 f16_to_f32(u16 bits) {
+    f32 x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+}
+
+DEVICE u16 f32_to_f16(f32 x) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}
+
+#endif

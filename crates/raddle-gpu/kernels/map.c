@@ -1,0 +1,62 @@
+// Copies, casts, fills and elementwise functions. The walk has `out`, then the ARITY inputs.
+// A work-item takes LANES neighbours at a time from each input that is not broadcast along them.
+
+// An array, or a single item if `lanes` is 0.
+typedef struct {
+    Typed array;
+    Index lanes;
+    u64 item[2];
+} Input;
+
+ARGS
+
+DEVICE Word compute(const Args* a, const Word* x) {
+    const int dtype = a->dtype, last = a->inputs[ARITY - 1].array.dtype;
+#ifdef OP
+    Number n[ARITY];
+    EACH(k, ARITY) n[k] = widen(dtype, cast(a->inputs[k].array.dtype, dtype, x[k]));
+#if ARITY == 1
+#define RESULT OP(n[0])
+#else
+#define RESULT OP(n[0], n[1])
+#endif
+#if GIVES_BOOL
+    return cast(BOOL, a->out.dtype, word_of(RESULT, 0));
+#else
+    return cast(dtype, a->out.dtype, narrow(dtype, RESULT));
+#endif
+#elif ARITY == 3
+    const bool is_true = (u8)cast(a->inputs[0].array.dtype, BOOL, x[0]).x != 0;
+    const Word yes = cast(a->inputs[1].array.dtype, dtype, x[1]), no = cast(last, dtype, x[2]);
+    return cast(dtype, a->out.dtype, word_of(is_true ? yes.x : no.x, is_true ? yes.y : no.y));
+#else
+    return cast(last, a->out.dtype, x[0]);
+#endif
+}
+
+ENTRY(map) {
+    const Args a = ARGUMENTS;
+    Word loaded[ITEMS][ARITY];
+    Index places[ITEMS];
+    EACH(item, ITEMS) if (element(item) < a.walk.size) {
+        const Offsets at = locate(&a.walk, element(item));
+        places[item] = at.of[0];
+        EACH(k, ARITY) {
+            const Input in = a.inputs[k];
+            if (in.lanes == 0) loaded[item][k] = word_of(in.item[0], in.item[1]);
+            else loaded[item][k] = load_lanes(in.array.at + at.of[k + 1], in.array.dtype, in.lanes);
+        }
+    }
+    EACH(item, ITEMS) if (element(item) < a.walk.size) {
+        Word results = word_of(0, 0);
+        EACH(lane, LANES) {
+            Word x[ARITY];
+            EACH(k, ARITY) {
+                const Input in = a.inputs[k];
+                x[k] = get_lane(loaded[item][k], size_of(in.array.dtype), in.lanes > 1 ? lane : 0);
+            }
+            results = set_lane(results, size_of(a.out.dtype), lane, compute(&a, x));
+        }
+        store_lanes(a.out.at + places[item], a.out.dtype, LANES, results);
+    }
+}

@@ -1,0 +1,15 @@
+// out[i] = i * step + start.
+
+ARGS
+
+ENTRY(ramp) {
+    const Args a = ARGUMENTS;
+    const int dtype = a.out.dtype;
+    const Number start = widen(dtype, word_of(a.start[0], a.start[1]));
+    const Number step = widen(dtype, word_of(a.step[0], a.step[1]));
+    EACH(item, ITEMS) if (element(item) < a.size) {
+        const Number i = number_from(INT64, word_of(element(item), 0));
+        const Word value = narrow(dtype, op_add(op_multiply(i, step), start));
+        store_item(a.out.at + element(item) * size_of(dtype), dtype, value);
+    }
+}

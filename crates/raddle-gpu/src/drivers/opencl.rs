@@ -1,0 +1,370 @@
+//! OpenCL 1.2 or later, through whichever loader the system has.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use cl3::command_queue as queue;
+use cl3::device::*;
+use cl3::error_codes::*;
+use cl3::kernel::*;
+use cl3::program::*;
+use cl3::types::{CL_BLOCKING, cl_device_id, cl_event, cl_mem};
+use raddle_core::{Error, Result, ensure, error};
+
+use super::{Argument, Driver, Function, Grid, Parameter, Pointer, Profile, c_string};
+use crate::runtime::lock;
+
+/// An OpenCL device with a context and a queue.
+pub struct OpenCl(Arc<Session>);
+
+/// Handles are kept as integers, as OpenCL lets any thread use them.
+struct Session {
+    card: Card,
+    context: usize,
+    queue: usize,
+    /// A buffer has no address, so each gets a made-up range.
+    buffers: Mutex<HashMap<usize, usize>>,
+    next_address: AtomicUsize,
+}
+
+/// A device that has no context yet.
+pub struct Card {
+    handle: usize,
+    options: &'static CStr,
+    pub profile: Profile,
+}
+
+/// Releases a program when it is dropped.
+struct Program(cl3::types::cl_program);
+
+struct Kernel {
+    session: Arc<Session>,
+    /// Its arguments are state, so setting them and launching must not interleave.
+    handle: Mutex<usize>,
+}
+
+fn failure(code: i32) -> Error {
+    match code {
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
+            error!(Memory, "the device is out of memory ({})", error_text(code))
+        }
+        _ => error!(Device, "OpenCL failed with {} ({code})", error_text(code)),
+    }
+}
+
+/// Forgets the event of a queued command.
+fn queued(event: Result<cl_event, i32>) -> Result<()> {
+    // SAFETY: the event is new, and nothing else has it.
+    event.and_then(|event| unsafe { cl3::event::release_event(event) }).map_err(failure)
+}
+
+/// The devices of all platforms, in the loader's order.
+pub fn cards() -> Result<Vec<Result<Card>>> {
+    let platforms = cl3::platform::get_platform_ids().map_err(|code| {
+        let missing = if code == DLOPEN_RUNTIME_LOAD_FAILED { "libOpenCL.so" } else { "OpenCL platform" };
+        error!(Device, "no {missing} was found; install the OpenCL driver of your GPU, or PoCL (Debian: pocl-opencl-icd)")
+    })?;
+    // One broken platform should not hide the others.
+    let handles = platforms
+        .into_iter()
+        .flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default());
+    Ok(handles.map(Card::new).collect())
+}
+
+impl Card {
+    fn new(handle: cl_device_id) -> Result<Self> {
+        let info = |which| get_device_info(handle, which).map_err(failure);
+        let text = |which| info(which).map(|text| String::from(text).trim().to_owned());
+        let (name, version, extensions) =
+            (text(CL_DEVICE_NAME)?, text(CL_DEVICE_VERSION)?, text(CL_DEVICE_EXTENSIONS)?);
+        let largest_group = info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?.to_size();
+        let is_old = version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1");
+        ensure!(
+            !is_old && largest_group >= 64,
+            Device,
+            "{name} has {version} and groups of {largest_group}; raddle needs OpenCL 1.2 and groups of 64"
+        );
+        let rounds_correctly =
+            info(CL_DEVICE_SINGLE_FP_CONFIG)?.to_ulong() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+        let profile = Profile {
+            toolchain: format!("{name}, {version}, {}", text(CL_DRIVER_VERSION)?),
+            name,
+            prelude: include_str!("../../kernels/opencl.h"),
+            largest_group,
+            busy_groups: 8 * info(CL_DEVICE_MAX_COMPUTE_UNITS)?.to_uint() as usize,
+            memory: info(CL_DEVICE_GLOBAL_MEM_SIZE)?.to_ulong() as usize,
+            largest_block: info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?.to_ulong() as usize,
+            shares_host_memory: info(CL_DEVICE_HOST_UNIFIED_MEMORY)?.to_uint() != 0,
+            has_float64: extensions.contains("cl_khr_fp64"),
+            has_atomics_64: extensions.contains("cl_khr_int64_extended_atomics"),
+            has_inner_pointers: false,
+        };
+        let options = match rounds_correctly {
+            true => c"-w -cl-kernel-arg-info -cl-fp32-correctly-rounded-divide-sqrt",
+            false => c"-w -cl-kernel-arg-info",
+        };
+        Ok(Self { handle: handle as usize, options, profile })
+    }
+
+    pub fn open(self) -> Result<OpenCl> {
+        let context = cl3::context::create_context(&[self.handle as _], null(), None, null_mut())
+            .map_err(failure)?;
+        // SAFETY: the context is for this device.
+        let queue = unsafe { queue::create_command_queue(context, self.handle as _, 0) }
+            .map_err(failure)?;
+        Ok(OpenCl(Arc::new(Session {
+            card: self,
+            context: context as usize,
+            queue: queue as usize,
+            buffers: Mutex::default(),
+            next_address: AtomicUsize::new(4096),
+        })))
+    }
+}
+
+impl OpenCl {
+    /// Opens the device of this number, with a queue of its own.
+    pub fn new(number: usize) -> Result<Self> {
+        let card = cards()?.into_iter().nth(number);
+        card.ok_or_else(|| error!(Device, "there is no opencl:{number}"))??.open()
+    }
+}
+
+impl Session {
+    /// Null for an address that is not a block's.
+    fn buffer(&self, pointer: Pointer) -> cl_mem {
+        lock(&self.buffers).get(&pointer.block).map_or(null_mut(), |&buffer| buffer as _)
+    }
+
+    fn build(&self, program: Result<cl3::types::cl_program, i32>, name: &str) -> Result<Program> {
+        let (program, device) = (Program(program.map_err(failure)?), self.card.handle as _);
+        match build_program(program.0, &[device], self.card.options, None, null_mut()) {
+            Err(CL_BUILD_PROGRAM_FAILURE) => {
+                let log = String::from(
+                    get_program_build_info(program.0, device, CL_PROGRAM_BUILD_LOG)
+                        .map_err(failure)?,
+                );
+                Err(error!(Kernel, "OpenCL could not build {name:?}:\n{}", log.trim_end()))
+            }
+            built => built.map(|()| program).map_err(failure),
+        }
+    }
+}
+
+impl Driver for OpenCl {
+    fn profile(&self) -> Profile {
+        self.0.card.profile.clone()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<usize> {
+        let session = &self.0;
+        // Memory is otherwise only taken at first use, where running out cannot be recovered from.
+        let flags = if session.card.profile.shares_host_memory {
+            cl3::memory::CL_MEM_ALLOC_HOST_PTR
+        } else {
+            0
+        };
+        // SAFETY: no host memory is passed.
+        let buffer =
+            unsafe { cl3::memory::create_buffer(session.context as _, flags, bytes, null_mut()) }
+                .map_err(failure)?;
+        let block = session.next_address.fetch_add(bytes.next_multiple_of(4096), Relaxed);
+        lock(&session.buffers).insert(block, buffer as usize);
+        // SAFETY: the buffer is new, and freed again if it cannot be placed.
+        unsafe {
+            let flags = cl3::memory::CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+            queued(queue::enqueue_migrate_mem_object(
+                session.queue as _,
+                1,
+                &buffer,
+                flags,
+                0,
+                null(),
+            ))
+            .inspect_err(|_| self.free(block))?;
+        }
+        Ok(block)
+    }
+
+    unsafe fn free(&self, block: usize) {
+        let buffer = lock(&self.0.buffers).remove(&block);
+        // SAFETY: the buffer is ours, and queued commands hold references of their own.
+        let _ = buffer.map(|buffer| unsafe { cl3::memory::release_mem_object(buffer as _) });
+    }
+
+    unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
+        // Drivers fill one pattern at a time.
+        let (pattern, size) = ([0_u128], 1 << (bytes | at.offset | 16).trailing_zeros());
+        // SAFETY: OpenCL checks the range, and copies the pattern before it returns.
+        queued(unsafe {
+            queue::enqueue_fill_buffer(
+                self.0.queue as _,
+                self.0.buffer(at),
+                pattern.as_ptr().cast(),
+                size,
+                at.offset,
+                bytes,
+                0,
+                null(),
+            )
+        })
+    }
+
+    unsafe fn upload(&self, bytes: &[u8], to: Pointer) -> Result<()> {
+        // SAFETY: OpenCL checks the range, and the call blocks until it has read the bytes.
+        queued(unsafe {
+            queue::enqueue_write_buffer(
+                self.0.queue as _,
+                self.0.buffer(to),
+                CL_BLOCKING,
+                to.offset,
+                bytes.len(),
+                bytes.as_ptr().cast(),
+                0,
+                null(),
+            )
+        })
+    }
+
+    unsafe fn download(&self, from: Pointer, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: OpenCL checks the range, and the call blocks until it has written the bytes.
+        queued(unsafe {
+            queue::enqueue_read_buffer(
+                self.0.queue as _,
+                self.0.buffer(from),
+                CL_BLOCKING,
+                from.offset,
+                bytes.len(),
+                bytes.as_mut_ptr().cast(),
+                0,
+                null(),
+            )
+        })
+    }
+
+    fn compile(&self, source: &str, name: &str) -> Result<Vec<u8>> {
+        c_string(source)?;
+        let program =
+            self.0.build(create_program_with_source(self.0.context as _, &[source]), name)?;
+        let binaries = get_program_info(program.0, CL_PROGRAM_BINARIES).map_err(failure)?;
+        Ok(binaries.to_vec_vec_uchar().pop().unwrap_or_default())
+    }
+
+    unsafe fn load(&self, binary: &[u8], name: &str) -> Result<Box<dyn Function>> {
+        // SAFETY: the caller vouches for the binary.
+        let program = unsafe {
+            create_program_with_binary(self.0.context as _, &[self.0.card.handle as _], &[binary])
+        };
+        // The kernel keeps its program alive.
+        let handle =
+            create_kernel(self.0.build(program, name)?.0, &c_string(name)?).map_err(|code| {
+                match code {
+                    CL_INVALID_KERNEL_NAME => {
+                        error!(Kernel, "the source has no kernel named {name:?}")
+                    }
+                    _ => failure(code),
+                }
+            })?;
+        Ok(Box::new(Kernel { session: self.0.clone(), handle: Mutex::new(handle as usize) }))
+    }
+
+    fn wait(&self) -> Result<()> {
+        queue::finish(self.0.queue as _).map_err(failure)
+    }
+}
+
+impl Function for Kernel {
+    fn parameters(&self) -> Vec<Parameter> {
+        let handle = *lock(&self.handle) as _;
+        let parameter = |nth| {
+            // A program that was loaded from a binary need not know these.
+            let info = |which| get_kernel_arg_info(handle, nth, which).ok();
+            let space = info(CL_KERNEL_ARG_ADDRESS_QUALIFIER).map(|space| space.to_uint());
+            let is_const = info(CL_KERNEL_ARG_TYPE_QUALIFIER)
+                .map(|flags| flags.to_ulong() & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0);
+            let bytes =
+                info(CL_KERNEL_ARG_TYPE_NAME).and_then(|name| scalar_bytes(&String::from(name)));
+            Parameter {
+                bytes,
+                is_pointer: space.map(|space| space != CL_KERNEL_ARG_ADDRESS_PRIVATE),
+                is_const,
+            }
+        };
+        (0..get_kernel_info(handle, CL_KERNEL_NUM_ARGS).map_or(0, |count| count.to_uint()))
+            .map(parameter)
+            .collect()
+    }
+
+    unsafe fn launch(&self, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
+        let (handle, queue) = (lock(&self.handle), self.session.queue as _);
+        for (nth, argument) in (0..).zip(arguments) {
+            // SAFETY: the caller's promise. OpenCL copies the value before it returns.
+            let outcome = unsafe {
+                match *argument {
+                    Argument::Value(bytes) => {
+                        set_kernel_arg(*handle as _, nth, bytes.len(), bytes.as_ptr().cast())
+                    }
+                    Argument::Pointer(pointer) => {
+                        let buffer = self.session.buffer(pointer);
+                        set_kernel_arg(
+                            *handle as _,
+                            nth,
+                            size_of::<cl_mem>(),
+                            (&raw const buffer).cast(),
+                        )
+                    }
+                }
+            };
+            outcome.map_err(|code| {
+                error!(
+                    Type,
+                    "argument {nth} does not suit the kernel's parameter ({})",
+                    error_text(code)
+                )
+            })?;
+        }
+        let all: [usize; 3] = std::array::from_fn(|d| grid.groups[d] * grid.group_size[d]);
+        // SAFETY: the caller's promise.
+        queued(unsafe {
+            queue::enqueue_nd_range_kernel(
+                queue,
+                *handle as _,
+                3,
+                null(),
+                all.as_ptr(),
+                grid.group_size.as_ptr(),
+                0,
+                null(),
+            )
+        })?;
+        queue::flush(queue).map_err(failure)
+    }
+}
+
+/// Not every driver checks the size of an argument whose type has another name.
+fn scalar_bytes(c_type: &str) -> Option<usize> {
+    match c_type {
+        "char" | "uchar" | "i8" | "u8" => Some(1),
+        "short" | "ushort" | "i16" | "u16" => Some(2),
+        "int" | "uint" | "float" | "i32" | "u32" | "f32" => Some(4),
+        "long" | "ulong" | "double" | "i64" | "u64" | "f64" => Some(8),
+        _ => None,
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: this is the reference that it was created with.
+        let _ = unsafe { release_program(self.0) };
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: as for a program; queued launches hold references of their own.
+        let _ = unsafe { release_kernel(*lock(&self.handle) as _) };
+    }
+}

@@ -1,0 +1,235 @@
+//! A GPU as a [`Backend`].
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use raddle_core::{
+    Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
+    Result, SegmentPlan, SegmentReduce, SegmentRows, View,
+};
+
+use crate::drivers::{Driver, Function, Pointer, Profile};
+use crate::primitives::{elementwise, gather, mask, scatter, segment_plan, segments};
+use crate::registry;
+use crate::runtime::cache::Entry;
+use crate::runtime::launch::Key;
+use crate::runtime::lock;
+use crate::runtime::memory::Blocks;
+use crate::runtime::settings::{blocking, specialize_from};
+use crate::runtime::sources::Source;
+
+/// A device behind a [`Driver`]. Calls queue their work and return.
+pub struct Gpu {
+    device: Device,
+    driver: Box<dyn Driver>,
+    specialize_from: usize,
+    leaked: OnceLock<&'static Self>,
+    pub(crate) profile: Profile,
+    /// The work-items in a group of any built-in kernel.
+    pub(crate) group: usize,
+    pub(crate) blocks: Mutex<Blocks>,
+    pub(crate) kernels: Mutex<HashMap<Key, Arc<dyn Function>>>,
+    pub(crate) built: Mutex<Vec<(String, &'static Source)>>,
+}
+
+impl Gpu {
+    /// A backend over `driver`, which lasts as long as the process. [`open`](crate::open) gives
+    /// the one that arrays use.
+    pub fn new(device: Device, driver: Box<dyn Driver>) -> Result<&'static Self> {
+        let profile = driver.profile();
+        let gpu: &Self = Box::leak(Box::new(Self {
+            device,
+            driver,
+            specialize_from: specialize_from()?,
+            leaked: OnceLock::new(),
+            group: 1 << profile.largest_group.min(256).ilog2(),
+            profile,
+            blocks: Mutex::default(),
+            kernels: Mutex::default(),
+            built: Mutex::default(),
+        }));
+        Ok(gpu.leaked.get_or_init(|| gpu))
+    }
+
+    /// The built-in kernels that it has needed so far: each one's definitions, source and name.
+    pub fn built_kernels(&self) -> Vec<(String, String, &'static str)> {
+        let whole = |(definitions, source): &(String, &Source)| {
+            (definitions.clone(), source.parts.concat(), source.name)
+        };
+        lock(&self.built).iter().map(whole).collect()
+    }
+
+    pub(crate) fn leaked(&self) -> &'static Self {
+        self.leaked.get().expect("`new` set it")
+    }
+
+    /// Every use of the driver or of a lock starts here, as a forked child must touch neither.
+    pub(crate) fn driver(&self) -> Result<&dyn Driver> {
+        if registry::is_forked() { Err(registry::forked()) } else { Ok(&*self.driver) }
+    }
+
+    pub(crate) fn specializes(&self, elements: usize) -> bool {
+        elements >= self.specialize_from
+    }
+
+    /// Loads a kernel from the disk cache, or else compiles it after the prelude.
+    pub(crate) fn build(
+        &self,
+        definitions: &str,
+        source: &str,
+        name: &str,
+    ) -> Result<Box<dyn Function>> {
+        let (driver, source) =
+            (self.driver()?, [definitions, self.profile.prelude, source].concat());
+        blocking(|| {
+            let entry = Entry::new(&[&self.profile.toolchain, name, &source]);
+            // SAFETY: the entry is whole, and its key has the toolchain.
+            let load = |binary: &[u8]| unsafe { driver.load(binary, name) };
+            if let Some(function) = entry.as_ref().and_then(|entry| load(&entry.read()?).ok()) {
+                return Ok(function);
+            }
+            let binary = driver.compile(&source, name)?;
+            // A cache that cannot be written only costs time.
+            let _ = entry.map(|entry| entry.write(&binary));
+            load(&binary)
+        })
+    }
+
+    pub(crate) fn vector(&self, len: usize, dtype: DType) -> Result<View> {
+        View::allocate(self.leaked(), &[len], dtype)
+    }
+
+    pub(crate) fn zeros(&self, len: usize, dtype: DType) -> Result<View> {
+        let size = raddle_core::checked_size(&[len], dtype)? * dtype.size();
+        let layout = raddle_core::Layout::c_order(&[len], dtype.size());
+        View::new(Arc::new(self.new_buffer(size, true)?), layout, dtype)
+    }
+
+    /// Waits for, and reads, `N` contiguous `int64`.
+    pub(crate) fn read<const N: usize>(&self, numbers: &View) -> Result<[i64; N]> {
+        let mut bytes = [[0; 8]; N];
+        self.download(numbers, bytes.as_flattened_mut())?;
+        Ok(bytes.map(i64::from_ne_bytes))
+    }
+
+    fn transfer_point(&self, view: &View, bytes: usize) -> Option<Pointer> {
+        assert!(view.is_c_contiguous() && bytes == view.size() * view.dtype().size());
+        assert_eq!(view.backend().device(), self.device);
+        (bytes > 0).then(|| Pointer::first(view))
+    }
+}
+
+impl Backend for Gpu {
+    fn device(&self) -> Device {
+        self.device
+    }
+
+    fn has_float64(&self) -> bool {
+        self.profile.has_float64
+    }
+
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
+        self.new_buffer(bytes, zeroed)
+    }
+
+    fn upload(&self, bytes: &[u8], to: &View) -> Result<()> {
+        let Some(to) = self.transfer_point(to, bytes.len()) else { return Ok(()) };
+        // SAFETY: the view has exactly these bytes.
+        blocking(|| unsafe { self.driver()?.upload(bytes, to) })
+    }
+
+    fn download(&self, from: &View, bytes: &mut [u8]) -> Result<()> {
+        let Some(from) = self.transfer_point(from, bytes.len()) else { return Ok(()) };
+        // SAFETY: the view has exactly these bytes.
+        blocking(|| unsafe { self.driver()?.download(from, bytes) })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        blocking(|| self.driver()?.wait())
+    }
+
+    fn empty_cache(&self) {
+        self.trim_cache(0);
+    }
+
+    fn copy(&self, from: Input<'_>, to: &View) -> Result<()> {
+        elementwise::copy(self, from, to)
+    }
+
+    fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()> {
+        elementwise::ramp(self, start, step, out)
+    }
+
+    fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
+        elementwise::map(self, op, dtype, inputs, out)
+    }
+
+    fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
+        mask::plan(self, mask)
+    }
+
+    fn nonzero(&self, mask: &MaskPlan, shape: &[usize], out: &View) -> Result<()> {
+        mask::nonzero(self, mask, shape, out)
+    }
+
+    fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()> {
+        mask::move_rows(self, mask::Job::Compress, mask, axes, from, out)
+    }
+
+    fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
+        mask::move_rows(self, mask::Job::Expand, mask, axes, target, values)
+    }
+
+    fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()> {
+        gather::check_indices(self, plan)
+    }
+
+    fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
+        gather::gather(self, plan, out)
+    }
+
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
+        scatter::scatter(self, plan, values, combine)
+    }
+
+    fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
+        segment_plan::plan(self, boundaries)
+    }
+
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)> {
+        segment_plan::group_by_id(self, ids, count)
+    }
+
+    fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {
+        segments::reduce(self, job, out)
+    }
+
+    fn segment_spread(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()> {
+        segments::spread(self, rows, places, out)
+    }
+
+    fn segment_softmax(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()> {
+        segments::softmax(self, rows, places, out)
+    }
+
+    fn segment_scan(
+        &self,
+        fold: Fold,
+        values: &View,
+        segments: &SegmentPlan,
+        reverse: bool,
+        out: &View,
+    ) -> Result<()> {
+        segments::scan(self, fold, values, segments, reverse, out)
+    }
+}

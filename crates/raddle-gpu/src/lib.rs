@@ -1,0 +1,19 @@
+//! raddle's [`Backend`](raddle_core::Backend) for GPUs, written once over a thin [`Driver`].
+//!
+//! CUDA and OpenCL are opened at run time. The kernels are the C files in `kernels/`; each is
+//! compiled when it is first needed, and cached on disk.
+
+mod drivers;
+mod gpu;
+mod primitives;
+mod raw;
+mod registry;
+mod runtime;
+
+pub use drivers::nvrtc::{CudaBuild, compile_for_cuda, search_packages_in};
+pub use drivers::opencl::OpenCl;
+pub use drivers::{Argument, Driver, Function, Grid, Parameter, Pointer, Profile};
+pub use gpu::Gpu;
+pub use raw::RawKernel;
+pub use registry::{Found, open, opened, search};
+pub use runtime::settings::{check_environment, set_blocking_hook};

@@ -1,0 +1,141 @@
+//! Users' own C kernels.
+
+use std::mem::ManuallyDrop;
+
+use raddle_core::{Backend, Input, Result, Tuple, View, ensure};
+
+use crate::Gpu;
+use crate::drivers::{Argument, Function, Grid, Parameter, Pointer};
+
+/// A C kernel, compiled for one GPU.
+pub struct RawKernel {
+    gpu: &'static Gpu,
+    function: ManuallyDrop<Box<dyn Function>>,
+    parameters: Vec<Parameter>,
+}
+
+impl RawKernel {
+    /// Compiles `source` after the portable prelude.
+    pub fn new(gpu: &'static Gpu, source: &str, name: &str) -> Result<Self> {
+        let function = gpu.build("", &format!("#line 1\n{source}"), name)?;
+        Ok(Self { gpu, parameters: function.parameters(), function: ManuallyDrop::new(function) })
+    }
+
+    /// Whether it takes a pointer to elements that it may change, if the driver can tell.
+    pub fn may_write(&self, nth: usize) -> Option<bool> {
+        self.parameters.get(nth)?.is_const.map(|is_const| !is_const)
+    }
+
+    /// Queues it. A view, which must be contiguous, is passed as a pointer to its first element.
+    ///
+    /// # Safety
+    /// The kernel must stay inside its arrays, and write only those that may be written.
+    pub unsafe fn launch(&self, grid: Grid, inputs: &[Input<'_>]) -> Result<()> {
+        self.gpu.driver()?;
+        self.check_grid(grid)?;
+        self.check_inputs(inputs)?;
+        if grid.groups.contains(&0) {
+            return Ok(());
+        }
+        let stand_ins =
+            (0..inputs.len()).map(|nth| self.stand_in(inputs, nth)).collect::<Result<Vec<_>>>()?;
+        let arguments: Vec<_> = (inputs.iter().zip(&stand_ins))
+            .map(|(input, stand_in)| match input {
+                Input::View(view) => {
+                    Argument::Pointer(Pointer::first(stand_in.as_ref().unwrap_or(view)))
+                }
+                Input::Item(item) => Argument::Value(item.bytes()),
+            })
+            .collect();
+        // SAFETY: the caller's promise, and the arguments suit the parameters as far as is known.
+        unsafe { self.function.launch(grid, &arguments)? };
+        for (nth, (input, stand_in)) in inputs.iter().zip(&stand_ins).enumerate() {
+            if let (Input::View(view), Some(stand_in), None | Some(true)) =
+                (input, stand_in, self.may_write(nth))
+            {
+                self.gpu.copy(Input::View(stand_in), view)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_grid(&self, Grid { groups, group_size }: Grid) -> Result<()> {
+        let (size, limit) =
+            (group_size.into_iter().fold(1, usize::saturating_mul), self.gpu.profile.largest_group);
+        ensure!(
+            (1..=limit).contains(&size),
+            Value,
+            "a group of {size} work-items is outside {}'s 1 to {limit}",
+            self.gpu.device()
+        );
+        // CUDA's limits, so that a launch that works on one device works on all.
+        let limits = [i32::MAX as usize, 65535, 65535];
+        ensure!(
+            groups.iter().zip(limits).all(|(&count, limit)| count <= limit),
+            Value,
+            "{} groups exceed the limit of {}",
+            Tuple(&groups),
+            Tuple(&limits)
+        );
+        Ok(())
+    }
+
+    fn check_inputs(&self, inputs: &[Input<'_>]) -> Result<()> {
+        let (wanted, given) = (self.parameters.len(), inputs.len());
+        ensure!(given == wanted, Type, "the kernel takes {wanted} arguments, not {given}");
+        for (nth, (input, parameter)) in inputs.iter().zip(&self.parameters).enumerate() {
+            let (is_array, bytes) = match input {
+                Input::View(view) => {
+                    assert!(view.is_c_contiguous() && view.backend().device() == self.gpu.device());
+                    (true, size_of::<u64>())
+                }
+                Input::Item(item) => (false, item.bytes().len()),
+            };
+            let kind = |is_array| if is_array { "an array" } else { "a scalar" };
+            ensure!(
+                parameter.is_pointer.is_none_or(|is_pointer| is_pointer == is_array),
+                Type,
+                "argument {nth} is {}, but the kernel takes {}",
+                kind(is_array),
+                kind(!is_array)
+            );
+            let wanted = parameter.bytes.unwrap_or(bytes);
+            ensure!(
+                wanted == bytes,
+                Type,
+                "argument {nth} is {} of {}, passed in {bytes} bytes, but the kernel takes {wanted}",
+                kind(is_array),
+                input.dtype()
+            );
+        }
+        Ok(())
+    }
+
+    /// A copy, on the device, of a view that its driver cannot point to.
+    fn stand_in(&self, inputs: &[Input<'_>], nth: usize) -> Result<Option<View>> {
+        let Input::View(view) = inputs[nth] else { return Ok(None) };
+        if self.gpu.profile.has_inner_pointers || view.layout().offset() == 0 {
+            return Ok(None);
+        }
+        let is_written = |nth| self.may_write(nth) != Some(false);
+        for (other, input) in inputs.iter().enumerate().filter(|&(other, _)| other != nth) {
+            let overlaps = matches!(input, Input::View(theirs) if theirs.may_overlap(view));
+            ensure!(
+                !overlaps || !is_written(nth) && !is_written(other),
+                Value,
+                "arguments {nth} and {other} overlap, and OpenCL cannot point inside a buffer; pass the whole array and an offset"
+            );
+        }
+        let copy = View::allocate(self.gpu, view.shape(), view.dtype())?;
+        self.gpu.copy(Input::View(view), &copy).map(|()| Some(copy))
+    }
+}
+
+impl Drop for RawKernel {
+    fn drop(&mut self) {
+        if self.gpu.driver().is_ok() {
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.function) };
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! C kernels that users write.
+
+use raddle_core::{Device, During, Input, Item, Result, Tuple, ensure};
+use raddle_gpu::Grid;
+
+use crate::Array;
+
+/// A kernel in C, compiled for one GPU. The source may use raddle's portable prelude or the
+/// device's own dialect.
+pub struct RawKernel {
+    device: Device,
+    compiled: raddle_gpu::RawKernel,
+}
+
+/// What is passed for a parameter of a [`RawKernel`].
+#[derive(Clone, Copy, Debug)]
+pub enum KernelArgument<'a> {
+    /// A C-contiguous array, as a pointer to its first element.
+    Array(&'a Array),
+    /// A number, by value.
+    Item(Item),
+}
+
+impl RawKernel {
+    /// Compiles the kernel `name` of `source`, or loads it from the cache.
+    pub fn new(source: &str, name: &str, device: Device) -> Result<Self> {
+        let run = || {
+            ensure!(
+                device != Device::Cpu,
+                Value,
+                "C kernels run on cuda:N or opencl:N, not on cpu; move the arrays with to_device"
+            );
+            Ok(Self {
+                device,
+                compiled: raddle_gpu::RawKernel::new(raddle_gpu::open(device)?, source, name)?,
+            })
+        };
+        run().during("RawKernel")
+    }
+
+    /// Queues it, for groups and a group size of up to three dimensions, the first varying fastest.
+    ///
+    /// # Safety
+    /// The kernel must stay inside its arrays, and write only those that are writeable.
+    pub unsafe fn launch(
+        &self,
+        groups: &[usize],
+        group_size: &[usize],
+        arguments: &[KernelArgument<'_>],
+    ) -> Result<()> {
+        let run = || {
+            let grid = Grid {
+                groups: in_three_dimensions(groups)?,
+                group_size: in_three_dimensions(group_size)?,
+            };
+            let inputs =
+                arguments.iter().enumerate().map(|(nth, argument)| self.input(nth, argument));
+            // SAFETY: the caller's promise.
+            unsafe { self.compiled.launch(grid, &inputs.collect::<Result<Vec<_>>>()?) }
+        };
+        run().during("RawKernel")
+    }
+
+    fn input<'a>(&self, nth: usize, argument: &KernelArgument<'a>) -> Result<Input<'a>> {
+        let array = match *argument {
+            KernelArgument::Item(item) => return Ok(Input::Item(item)),
+            KernelArgument::Array(array) => array,
+        };
+        let (own, theirs) = (self.device, array.device());
+        ensure!(
+            own == theirs,
+            Value,
+            "argument {nth} is on {theirs}, but the kernel runs on {own}; move it with to_device"
+        );
+        ensure!(
+            array.is_c_contiguous(),
+            Value,
+            "argument {nth} has shape {} and strides {}, but must be C-contiguous",
+            Tuple(array.shape()),
+            Tuple(array.strides())
+        );
+        ensure!(
+            array.is_writeable() || self.compiled.may_write(nth) != Some(true),
+            Value,
+            "argument {nth} is read-only, but its parameter does not point to const"
+        );
+        Ok(Input::View(&array.view))
+    }
+}
+
+fn in_three_dimensions(lens: &[usize]) -> Result<[usize; 3]> {
+    ensure!(
+        (1..=3).contains(&lens.len()),
+        Value,
+        "{} has {} dimensions, but a launch has 1 to 3",
+        Tuple(lens),
+        lens.len()
+    );
+    Ok(std::array::from_fn(|d| lens.get(d).copied().unwrap_or(1)))
+}

@@ -1,0 +1,66 @@
+"""Tests a built wheel on a GPU, then times it beside PyTorch and CuPy. It needs no Rust."""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# By the name that each is imported as.
+PACKAGES = {
+    "numpy": "numpy",
+    "ml_dtypes": "ml_dtypes",
+    "pytest": "pytest",
+    "xdist": "pytest-xdist",
+    "hypothesis": "hypothesis",
+    "torch": "torch",
+}
+
+
+def requirements(device: str) -> list[str]:
+    """Only what is missing, so that a machine that has it all needs no network."""
+    packages = dict(PACKAGES)
+    if device.startswith("cuda"):
+        report = subprocess.run(["nvidia-smi"], capture_output=True, text=True, check=True).stdout
+        is_12 = "CUDA Version: 12" in report
+        packages["cupy"] = "cupy-cuda12x" if is_12 else "cupy-cuda13x"
+        packages["nvidia"] = "nvidia-cuda-nvrtc-cu12" if is_12 else "nvidia-cuda-nvrtc"
+    return [name for module, name in packages.items() if not importlib.util.find_spec(module)]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheel", type=Path)
+    parser.add_argument("--device", default="cuda:0")
+    parser.add_argument("--scale", default="16", help="times the sizes of the CPU's jobs")
+    parser.add_argument("--examples", default="40", help="random examples for each property test")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as site:
+        paths = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
+        environment = os.environ | {
+            "PYTHONPATH": paths,
+            "PYTHONUNBUFFERED": "1",
+            "RADDLE_TEST_EXAMPLES": options.examples,
+        }
+
+        def python(*arguments: str, check: bool = False) -> int:
+            command = [sys.executable, "-m", *arguments]
+            return subprocess.run(command, cwd=ROOT, env=environment, check=check).returncode
+
+        install = ["pip", "install", "--quiet", "--target", site]
+        python(*install, "--no-deps", str(options.wheel.resolve()), check=True)
+        if missing := requirements(options.device):
+            python(*install, *missing, check=True)
+        python("raddle", check=True)
+        # With no such device this selects nothing, which pytest reports as a failure.
+        chosen = ["-k", options.device, "--ignore", "tests/test_thinc.py"]
+        failed = python("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *chosen)
+        return python("benchmarks.gpu", options.device, "--scale", options.scale) or failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,70 @@
+"""The CUDA driver's own code, with the real NVRTC and a mock of libcuda that runs no kernels."""
+
+import ctypes.util
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from tools import need, succeeds
+
+
+@pytest.fixture
+def mocked(tmp_path, nvrtc):
+    need(shutil.which("cc") and sys.platform == "linux", "Linux and a C compiler")
+    source = Path(__file__).parent / "mock_libcuda.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", tmp_path / "libcuda.so", source], check=True)
+    return {"LD_LIBRARY_PATH": tmp_path, "RADDLE_CACHE_DIR": tmp_path, "RADDLE_DEVICE": "cuda:0"}
+
+
+def test_memory_and_launches(mocked):
+    script = """
+        assert "cuda:0" in rd.devices()
+        x = rd.asarray(np.arange(300, dtype="f4"))
+        assert x[5:8].tolist() == [5, 6, 7] and rd.zeros(2).tolist() == [0, 0]
+        with pytest.raises(MemoryError, match="cuda:0 has no room for 50000000 bytes"):
+            rd.empty(50_000_000, "u1")
+        x + x
+        source = "template <class T> __global__ void probe(T* x, T a) {}"
+        probe = rd.RawKernel(source, "probe<float>")
+        probe[(2, 3), 4](x[7:], np.float32(0.5))
+        with pytest.raises(TypeError, match="argument 1 .* 8 bytes, but the kernel takes 4"):
+            probe[1, 1](x, np.float64(1))
+        with pytest.raises(rd.KernelError, match=r"(?s)NVRTC could not build.*\\(2\\).*oops"):
+            rd.RawKernel("\\n__global__ void k() { oops; }", "k")[1, 1]()
+        del probe
+        rd.empty_cache()
+    """
+    for _ in ("compiled", "cached"):
+        assert succeeds(script, **mocked).splitlines() == [
+            "map[(2, 1, 1), (256, 1, 1)]",
+            "_Z5probeIfEvPT_S0_[(2, 3, 1), (4, 1, 1)](7, 0.5)",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("device", "setting", "message"),
+    [
+        ("cuda:1", {}, "CUDA numbers its devices 0 to 0"),
+        ("cuda:0", {"MOCK_INIT": 100}, "CUDA found no device"),
+        ("cuda:0", {"MOCK_INIT": 3}, "GPU drivers do not survive fork"),
+        ("cuda:0", {"MOCK_INIT": 803}, "CUDA failed with error 803: mock failure"),
+        ("cuda:0", {"MOCK_VERSION": 11080}, "NVIDIA.s driver is for CUDA 11; upgrade"),
+        ("cuda:0", {"MOCK_MAJOR": 40}, r"no libnvrtc.so.13 .* pip install .*raddle.cuda13"),
+    ],
+)
+def test_each_obstacle_is_named(mocked, device, setting, message):
+    script = f"""
+        with pytest.raises(RuntimeError, match="ones: there is no {device}: {message}"):
+            rd.ones(1, device="{device}")
+    """
+    succeeds(script, **mocked, **setting)
+
+
+@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="a driver is installed")
+def test_a_missing_driver_says_what_to_install():
+    succeeds("""
+        with pytest.raises(RuntimeError, match="libcuda.so.1 was not found; install NVIDIA"):
+            rd.ones(1, device="cuda:0")
+    """)

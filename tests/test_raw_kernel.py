@@ -1,0 +1,99 @@
+"""Users' own C."""
+
+import pickle
+
+import numpy as np
+import pytest
+import raddle as rd
+
+AXPY = rd.RawKernel(
+    """
+    KERNEL void axpy(GLOBAL f32* y, GLOBAL const f32* x, f32 a, i64 n) {
+        if (global_id(0) < n) y[global_id(0)] += a * x[global_id(0)];
+    }
+    """,
+    "axpy",
+)
+TWO, FOUR = np.float32(2), np.int64(4)
+
+
+def test_arrays_start_at_their_first_element(gpu):
+    x, y = rd.arange(8, dtype="f4", device=gpu), rd.zeros(8, "f4", device=gpu)
+    AXPY[2, 3](y[3:], x[1:], TWO, FOUR)
+    assert y.tolist() == [0, 0, 0, 2, 4, 6, 8, 0]
+    AXPY[0, 3](y, x, TWO, FOUR)
+    pickle.loads(pickle.dumps(AXPY))[1, 4](y, y, TWO, FOUR)
+    assert y.tolist() == [0, 0, 0, 6, 4, 6, 8, 0]
+
+
+def test_numpy_arrays_are_written_in_place(gpu):
+    y = np.ones(8, ">f4")
+    AXPY[1, 4](y[::2], rd.arange(4, dtype="f4", device=gpu), TWO, FOUR)
+    assert y.tolist() == [1, 1, 3, 1, 5, 1, 7, 1]
+
+
+def test_groups_share_memory_in_two_dimensions(gpu):
+    source = """
+    KERNEL void flip(GLOBAL i32* x) {
+        SHARED i32 tile[2][3];
+        const i64 at = global_id(1) * global_size(0) + global_id(0);
+        tile[local_id(1)][local_id(0)] = x[at];
+        local_barrier();
+        x[at] = tile[local_size(1) - 1 - local_id(1)][2 - local_id(0)];
+        x[at] += 100 * group_id(0) * num_groups(1);
+    }
+    """
+    x = rd.arange(12, dtype="i4", device=gpu).reshape(2, 6)
+    rd.RawKernel(source, "flip")[(2, 1), (3, 2)](x)
+    assert x.tolist() == [[8, 7, 6, 111, 110, 109], [2, 1, 0, 105, 104, 103]]
+
+
+def test_the_devices_own_dialect(gpu):
+    if gpu.startswith("cuda"):
+        source = "__global__ void count(int* x) { int Word = threadIdx.x; x[Word] = Word; }"
+    else:
+        source = (
+            "__kernel void count(__global int* x) { int Word = get_global_id(0); x[Word] = Word; }"
+        )
+    x = rd.zeros(3, "i4", device=gpu)
+    rd.RawKernel(source, "count")[1, 3](x)
+    assert x.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "error", "message"),
+    [
+        ("\n\nKERNEL void k(GLOBAL f32* x) { oops; }", "k", rd.KernelError, r"(?s)[:(]3[:)].*oops"),
+        ("KERNEL void k(GLOBAL f32* x) {}", "other", rd.KernelError, '"other"'),
+        ("KERNEL void k(GLOBAL f32* x) {}\0", "k", ValueError, "NUL"),
+    ],
+)
+def test_a_source_that_cannot_be_built(gpu, source, name, error, message):
+    for _ in range(2):
+        with pytest.raises(error, match=message):
+            rd.RawKernel(source, name)[1, 1](rd.zeros(1, "f4", device=gpu))
+
+
+def test_bad_launches(gpu):
+    x = rd.zeros(8, "f4", device=gpu)
+    for grid, args, error, message in [
+        ((1, 4), (x, x, TWO), TypeError, "takes 4 arguments, not 3"),
+        ((1, 4), (x, x, 2.0, FOUR), TypeError, "argument 2 is 2.0, .* NumPy type"),
+        ((1, 4), (x, x, np.float64(2), FOUR), TypeError, "argument 2 "),
+        ((1, 4), (x, x, x, FOUR), TypeError, "argument 2 is an array"),
+        ((1, 4), (x, x[::2], TWO, FOUR), ValueError, "argument 1 .* must be C-contiguous"),
+        ((1, 4), (x, x.to_device("cpu"), TWO, FOUR), ValueError, f"argument 1 is on cpu, .* {gpu}"),
+        ((1, 0), (x, x, TWO, FOUR), ValueError, "a group of 0 work-items"),
+        ((1, 2**20), (x, x, TWO, FOUR), ValueError, "a group of 1048576 work-items"),
+        ((2**40, 1), (x, x, TWO, FOUR), ValueError, "groups exceed the limit"),
+        (((1,) * 4, 1), (x, x, TWO, FOUR), ValueError, "4 dimensions"),
+    ]:
+        with pytest.raises(error, match=f"RawKernel: .*{message}"):
+            AXPY[grid](*args)
+    assert not x.numpy().any()
+
+
+def test_the_cpu_runs_no_c():
+    x = rd.zeros(4, "f4", device="cpu")
+    with pytest.raises(ValueError, match="RawKernel: C kernels run on cuda:N or opencl:N"):
+        AXPY[1, 4](x, x, TWO, FOUR)

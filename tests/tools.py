@@ -1,0 +1,35 @@
+"""Processes of their own, and the programs that some tests need."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+
+def need(found, what):
+    """Skips the test without `what`, unless the run has asked that nothing be skipped."""
+    if not found:
+        stop = pytest.fail if os.environ.get("RADDLE_TEST_REQUIRE_TOOLS") else pytest.skip
+        stop(f"needs {what}")
+
+
+def python(*arguments, **environment):
+    return subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+        timeout=900,
+        check=False,
+    )
+
+
+def succeeds(script, **environment):
+    """Runs a script, and returns what it printed."""
+    preamble = "import os, sys, threading, numpy as np, pytest, raddle as rd\n"
+    defaults = {"RADDLE_NUM_THREADS": "3", "RADDLE_DEVICE": "cpu"}
+    finished = python("-c", preamble + textwrap.dedent(script), **defaults | environment)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
