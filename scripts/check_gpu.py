@@ -48,18 +48,23 @@ def main() -> int:
         }
 
         def python(*arguments: str, check: bool = False) -> int:
-            command = [sys.executable, "-m", *arguments]
+            command = [sys.executable, *arguments]
             return subprocess.run(command, cwd=ROOT, env=environment, check=check).returncode
 
-        install = ["pip", "install", "--quiet", "--target", site]
+        install = ["-m", "pip", "install", "--quiet", "--target", site]
         python(*install, "--no-deps", str(options.wheel.resolve()), check=True)
         if missing := requirements(options.device):
             python(*install, *missing, check=True)
-        python("raddle", check=True)
-        # With no such device this selects nothing, which pytest reports as a failure.
+        python("-m", "raddle", check=True)
+        python(
+            "-c",
+            "import raddle, sys; raddle.ones(1, device=sys.argv[1])",
+            options.device,
+            check=True,
+        )
         chosen = ["-k", options.device, "--ignore", "tests/test_thinc.py"]
-        failed = python("pytest", "-q", "-n", "auto", "--maxprocesses", "8", *chosen)
-        return python("benchmarks.gpu", options.device, "--scale", options.scale) or failed
+        failed = python("-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "8", *chosen)
+        return python("-m", "benchmarks.gpu", options.device, "--scale", options.scale) or failed
 
 
 if __name__ == "__main__":

@@ -33,6 +33,18 @@ def test_only_an_index_may_be_on_another_device(gpu):
         y[x]
 
 
+def test_a_numpy_target_follows_the_other_operands(gpu):
+    a, x = np.ones(4), rd.arange(4.0, device=gpu)
+    a += x
+    rd.add.at(a, [0, 0], x[2:])
+    assert a.tolist() == [6, 2, 3, 4]
+
+
+def test_only_what_is_shown_is_fetched(device):
+    endless = rd.arange(2, device=device).broadcast_to((2**40, 2))
+    assert str(endless) == str(np.broadcast_to(np.arange(2), (2**40, 2)))
+
+
 def test_segments_serve_values_on_any_device(gpu):
     for home, away in [(gpu, "cpu"), ("cpu", gpu)]:
         segments = rd.Segments.from_ids(rd.asarray([2, 0, 2], device=home))

@@ -75,7 +75,7 @@ def test_a_source_that_cannot_be_built(gpu, source, name, error, message):
 
 
 def test_bad_launches(gpu):
-    x = rd.zeros(8, "f4", device=gpu)
+    x, a = rd.zeros(8, "f4", device=gpu), np.zeros(8, "f4")
     for grid, args, error, message in [
         ((1, 4), (x, x, TWO), TypeError, "takes 4 arguments, not 3"),
         ((1, 4), (x, x, 2.0, FOUR), TypeError, "argument 2 is 2.0, .* NumPy type"),
@@ -83,6 +83,8 @@ def test_bad_launches(gpu):
         ((1, 4), (x, x, x, FOUR), TypeError, "argument 2 is an array"),
         ((1, 4), (x, x[::2], TWO, FOUR), ValueError, "argument 1 .* must be C-contiguous"),
         ((1, 4), (x, x.to_device("cpu"), TWO, FOUR), ValueError, f"argument 1 is on cpu, .* {gpu}"),
+        ((1, 4), (x, a, a[1:], FOUR), ValueError, "two NumPy arguments overlap"),
+        ((1, (1, 1, 65)), (x, x, TWO, FOUR), ValueError, "a group is 65 deep"),
         ((1, 0), (x, x, TWO, FOUR), ValueError, "a group of 0 work-items"),
         ((1, 2**20), (x, x, TWO, FOUR), ValueError, "a group of 1048576 work-items"),
         ((2**40, 1), (x, x, TWO, FOUR), ValueError, "groups exceed the limit"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,22 @@ if TYPE_CHECKING:
 EDGE = 3
 
 
+def _show(array: Array, threshold: int | None = None, **options: Any) -> str:
+    """Only the elements that will be shown leave a GPU."""
+    defaults = np.get_printoptions()
+    if array.size <= (threshold or defaults["threshold"]):
+        return np.array2string(array.numpy(), threshold=array.size, **options)
+    edge = defaults["edgeitems"]
+    for axis, length in enumerate(array.shape):
+        if length > 2 * edge:
+            array = array.take([*range(edge + 1), *range(-edge, 0)], axis)
+    return np.array2string(array.numpy(), threshold=0, **options)
+
+
+def array_str(array: Array) -> str:
+    return _show(array) if array.ndim else str(array.numpy())
+
+
 def array_repr(array: Array) -> str:
     prefix = "Array("
     details = [f"dtype={array.dtype}"]
@@ -21,7 +37,7 @@ def array_repr(array: Array) -> str:
         details.insert(0, f"shape={array.shape}")
     if array.device != "cpu":
         details.append(f"device='{array.device}'")
-    elements = np.array2string(array.numpy(), separator=", ", prefix=prefix)
+    elements = _show(array, separator=", ", prefix=prefix)
     return f"{prefix}{elements}, {', '.join(details)})"
 
 
@@ -29,7 +45,7 @@ def ragged_repr(ragged: Ragged) -> str:
     prefix, count = "Ragged([", len(ragged)
 
     def show(nth: int) -> str:
-        return np.array2string(ragged[nth].numpy(), separator=", ", prefix=prefix, threshold=20)
+        return _show(ragged[nth], separator=", ", prefix=prefix, threshold=20)
 
     details = [f"dtype={ragged.dtype}"]
     if count > 4 * EDGE:

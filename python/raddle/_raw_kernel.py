@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Any, final
 
 import numpy as np
@@ -39,7 +40,13 @@ class RawKernel:
                 self._compiled[device] = CompiledKernel(self._source, self._name, device)
             # NumPy's arrays follow the others to the device, and come back with what was written.
             hosted = {id(arg): arg for arg in args if isinstance(arg, np.ndarray)}
+            if any(np.shares_memory(*pair) for pair in combinations(hosted.values(), 2)):
+                raise ValueError(
+                    "RawKernel: two NumPy arguments overlap; move their base to the GPU"
+                )
             moved = {key: asarray(arg, device=device, order="C") for key, arg in hosted.items()}
+            for key, arg in hosted.items():
+                moved[key].flags.writeable = arg.flags.writeable
             self._compiled[device].launch(*grid, tuple(moved.get(id(arg), arg) for arg in args))
             for key, arg in hosted.items():
                 if arg.flags.writeable:

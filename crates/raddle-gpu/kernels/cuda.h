@@ -16,6 +16,8 @@ typedef double f64;
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
 
 DEVICE i64 local_id(int d) { return d == 0 ? threadIdx.x : d == 1 ? threadIdx.y : threadIdx.z; }
 DEVICE i64 group_id(int d) { return d == 0 ? blockIdx.x : d == 1 ? blockIdx.y : blockIdx.z; }
@@ -30,7 +32,6 @@ DEVICE void local_barrier() { __syncthreads(); }
 
 #define ENTRY(name) KERNEL void __launch_bounds__(GROUP) name(PARAMETERS)
 #define OUT_OF_LINE static __device__ __noinline__
-#define INFINITY __int_as_float(0x7f800000)
 
 typedef ulonglong2 Word;
 #define word_of make_ulonglong2

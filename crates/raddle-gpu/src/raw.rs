@@ -70,6 +70,7 @@ impl RawKernel {
         );
         // CUDA's limits, so that a launch that works on one device works on all.
         let limits = [i32::MAX as usize, 65535, 65535];
+        ensure!(group_size[2] <= 64, Value, "a group is {} deep; the limit is 64", group_size[2]);
         ensure!(
             groups.iter().zip(limits).all(|(&count, limit)| count <= limit),
             Value,

@@ -448,8 +448,8 @@ impl PyArray {
         })
     }
 
-    fn __str__<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyString>> {
-        Ok(buffer::to_numpy(this)?.str()?)
+    fn __str__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("raddle._formatting")?.call_method1("array_str", (this,))
     }
 
     fn __repr__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {

@@ -8,7 +8,7 @@ use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::numpy::import;
-use crate::operand::{ArrayLike, Value, number, write_to};
+use crate::operand::{ArrayLike, Value, device_of, number, write_to};
 use crate::{arguments, device};
 
 /// Makes an array of a NumPy array, a buffer, a number or nested lists.
@@ -114,7 +114,7 @@ pub fn _fill(target: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> Result<()> 
         }
         Ok(compute(target.py(), array.size(), || array.fill(value.get()))?)
     };
-    named("fill", || write_to(target, fill))
+    named("fill", || write_to(target, device_of(&[value]), fill))
 }
 
 /// Makes the array that `kind` names: `empty`, `zeros`, `ones` or `full`, perhaps with `_like`.

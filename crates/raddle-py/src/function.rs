@@ -42,7 +42,7 @@ impl Function {
             if out.is_instance_of::<PyTuple>() && out.len()? == 1 {
                 out = out.get_item(0)?;
             }
-            write_to(&out, |out| apply_into(op, &objects, out))?;
+            write_to(&out, device_of(&objects), |out| apply_into(op, &objects, out))?;
             Ok(out)
         })
     }
@@ -61,7 +61,7 @@ impl Function {
                 Ok(compute(key.py(), selection.cost(), || selection.update(self.0, value.get()))?)
             })
         };
-        named(self.0.at_name(), || write_to(target, update))
+        named(self.0.at_name(), || write_to(target, device_of(&[value, key]), update))
     }
 
     #[getter]

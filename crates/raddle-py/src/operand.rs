@@ -156,8 +156,13 @@ impl<'a> Value<'a> {
     }
 }
 
-/// Lets `write` change an array, a NumPy array or a buffer in place.
-pub fn write_to(object: &Bound<'_, PyAny>, write: impl FnOnce(&Array) -> Result<()>) -> Result<()> {
+/// Lets `write` change an array, a NumPy array or a buffer in place. The last two go to `device`
+/// and back, if the other operands are there.
+pub fn write_to(
+    object: &Bound<'_, PyAny>,
+    device: Option<Device>,
+    write: impl FnOnce(&Array) -> Result<()>,
+) -> Result<()> {
     if let Ok(array) = object.cast_exact::<PyArray>() {
         return write(&array.get().0);
     }
@@ -165,6 +170,14 @@ pub fn write_to(object: &Bound<'_, PyAny>, write: impl FnOnce(&Array) -> Result<
         error!(Type, "the target must be an array or a buffer, not {}", object.get_type())
     })?;
     let target = Imported::new(ndarray)?;
-    write(&target.array)?;
+    match device.filter(|&device| device != Device::Cpu) {
+        None => write(&target.array)?,
+        Some(device) => {
+            target.array.check_writeable()?;
+            let moved = target.array.to_device(device)?;
+            write(&moved)?;
+            target.array.fill(&moved.to_device(Device::Cpu)?)?;
+        }
+    }
     Ok(target.write_back()?)
 }

@@ -43,7 +43,7 @@ pub fn take<'py>(
             source.take(indices, axis, mode)
         })?;
         let Some(out) = out else { return Ok(Bound::new(a.py(), PyArray(taken))?.into_any()) };
-        write_to(&out, |out| {
+        write_to(&out, Some(taken.device()), |out| {
             let (found, wanted) = (out.shape(), taken.shape());
             raddle::ensure!(
                 found == wanted,
@@ -81,7 +81,7 @@ pub fn put_along_axis(
     axis: Option<isize>,
 ) -> Result<()> {
     named("put_along_axis", || {
-        write_to(arr, |target| {
+        write_to(arr, device_of(&[values, indices]), |target| {
             let (indices, values) = (positions(indices)?, Value::for_storing_in(values, target)?);
             let cost = target.size().max(indices.get().size());
             Ok(compute(arr.py(), cost, || {

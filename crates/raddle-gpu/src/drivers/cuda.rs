@@ -197,12 +197,12 @@ impl Driver for Cuda {
         let (mut module, mut function) = (null_mut(), null_mut());
         // SAFETY: the caller vouches for the image.
         let load = || unsafe { sys::cuModuleLoadData(&mut module, cubin.as_ptr().cast()) };
- self.context.run(load)?;
+        self.context.run(load)?;
         let mut kernel =
             Kernel { context: self.context, module: module as usize, function: 0, parameter_bytes };
         // SAFETY: the module has just been loaded.
         let find = || unsafe { sys::cuModuleGetFunction(&mut function, module, symbol.as_ptr()) };
- self.context.run(find)?;
+        self.context.run(find)?;
         kernel.function = function as usize;
         Ok(Box::new(kernel))
     }

@@ -177,7 +177,10 @@ impl Nvrtc {
     ) -> Result<CudaBuild> {
         let (text, expression) = (c_string(source)?, c_string(name)?);
         let target = c_string(&format!("--gpu-architecture=sm_{architecture}"))?;
-        let mut options = vec![target.as_ptr(), c"--fmad=false".as_ptr()];
+        let mut options =
+            vec![target.as_ptr(), c"--fmad=false".as_ptr(), c"--diag-suppress=177".as_ptr()];
+        // It would keep a second cache beside ours, and say nothing of what it finds there.
+        options.extend((self.version >= [12, 9]).then_some(c"--no-cache".as_ptr()));
         options.extend(is_verbose.then_some(c"--ptxas-options=-v".as_ptr()));
         let (mut program, mut symbol) = (null_mut(), null());
         // SAFETY: all strings outlive the program, and what it owns is copied before it is destroyed.
