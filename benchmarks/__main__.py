@@ -1,7 +1,8 @@
 """Prints a Markdown table for each group of jobs."""
 
 import argparse
-import math
+from math import isnan
+
 import platform
 import statistics
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from importlib.metadata import version
 import numpy as np
 import raddle as rd
 
-from benchmarks import index, segment, small
+from benchmarks import index, math, segment, small
 from benchmarks.harness import Measurement, measure
 
 GROUPS = {
@@ -17,6 +18,8 @@ GROUPS = {
     "small": small.JOBS,
     "segment": segment.JOBS,
     "other-segments": segment.OTHER_SHAPES,
+    "math": math.JOBS,
+    "other-math": math.OTHER_SHAPES,
 }
 PACKAGES = ["numpy", "torch", "jax", "polars", "pyarrow", "thinc"]
 
@@ -33,7 +36,7 @@ def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
         "fastest peer": ", ".join(f"{peer} {duration(result.peers[peer])}" for peer in peers),
         "ratio": f"{result.ratio:.2f}",
     }
-    if not math.isnan(result.limit):
+    if not isnan(result.limit):
         row["over limit"] = f"{result.ours / result.limit:.1f}"
         row["first call"] = duration(result.first_call)
         row["peak MiB"] = f"{result.peak_bytes / 2**20:.0f}"

@@ -21,8 +21,16 @@ def tensors(*arrays: NDArray) -> list[Any]:
 
 def jitted(function: Callable[..., Any], *arrays: NDArray) -> Call:
     """JAX's own default narrows int64 indices to int32, which works in its favour."""
-    compiled, inputs = jax.jit(function), jax.device_put(arrays)
-    return lambda: jax.block_until_ready(compiled(*inputs))
+    is_wide = any(array.dtype == np.float64 for array in arrays)
+    with jax.enable_x64(is_wide):
+        inputs = jax.device_put(arrays)
+        compiled = jax.jit(function).lower(*inputs).compile()
+
+    def call() -> Any:
+        with jax.enable_x64(is_wide):
+            return jax.block_until_ready(compiled(*inputs))
+
+    return call
 
 
 def jitted_update(function: Callable[..., Any], target: NDArray, *arrays: NDArray) -> Call:

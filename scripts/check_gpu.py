@@ -16,6 +16,7 @@ PACKAGES = {
     "pytest": "pytest",
     "xdist": "pytest-xdist",
     "hypothesis": "hypothesis",
+    "mpmath": "mpmath",
     "torch": "torch",
 }
 

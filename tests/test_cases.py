@@ -121,6 +121,8 @@ def test_more_than_2_to_the_32_elements():
     assert a[::-1].copy()[:2].tolist() == [9, 0]
     assert a[a.view(bool)].tolist() == [9]
     assert rd.flatnonzero(a.view(bool)).tolist() == [size - 1]
+    assert (a.sum().item(), a.argmax().item()) == (9, size - 1)
+    assert a.cumsum(dtype=rd.uint8)[-2:].tolist() == [0, 9]
 
 
 def test_mask_bytes_other_than_0_and_1(target, n):
@@ -142,10 +144,12 @@ def seg(op, values, lengths, device):
 
 def test_big_endian(target, n):
     assert_equal(seg("sum", np.array([1, 2] * n, ">f4"), [2] * n, target), np.full(n, 3, "f4"))
+    assert_equal(rd.asarray(np.array([1, 2] * n, ">f4"), device=target).sum(), np.float32(3 * n))
 
 
 def test_half_precision_sum(target):
     assert_equal(seg("sum", np.ones(2050, "f2"), [2050], target), np.float16([2050]))
+    assert_equal(rd.ones(2050, "f2", device=target).sum(), np.float16(2050))
 
 
 def test_all_negative_group(target, n):
@@ -176,3 +180,19 @@ def test_logsumexp_of_only_minus_infinity(target, n):
 
 def test_nan_in_argmax(target, n):
     assert_equal(seg("argmax", [0, np.nan, 1] * n, [3] * n, target), [1] * n)
+    assert_equal(rd.asarray([0, np.nan, 1] * n, device=target).argmax(), 1)
+
+
+def test_reduction_of_a_reversed_view(target, n):
+    a = np.arange(12 * n).reshape(n, 3, 4)
+    assert_equal(rd.asarray(a, device=target)[::-1].sum(axis=1), a[::-1].sum(axis=1))
+
+
+def test_integer_division_never_traps(target, n):
+    assert_equal(rd.full(n, -(2**63), device=target) // -1, [-(2**63)] * n)
+    assert_equal(rd.ones(n, int, device=target) // 0, [0] * n)
+
+
+def test_reversed_dlpack_import(target, n):
+    a = np.arange(2.0 * n)[::-1]
+    assert_equal(rd.from_dlpack(a, device=target), a)

@@ -80,6 +80,20 @@ def test_every_kernel_compiles_for_sm_90_without_spills(gpu, nvrtc, form):
                 assert usage == ["0"] * 3, variant + report
 
 
+def test_every_function_compiles_for_sm_90(gpu, nvrtc):
+    script = """
+        from raddle._raddle import _built_kernels, _compile_for_cuda, _functions
+        for function in _functions():
+            for dtype in ("i8", "f4", "f8"):
+                try:
+                    function(*[rd.ones(1, dtype)] * function.nin)
+                except TypeError:
+                    assert "bitwise" in function.__name__
+        print(sum(bool(_compile_for_cuda(*kernel, 90)[0]) for kernel in _built_kernels()))
+    """
+    assert int(succeeds(script, RADDLE_DEVICE=gpu)) > 130
+
+
 def test_a_large_scatter_keeps_index_order(gpu, rng):
     """Several passes of the sort, several levels of the scan, and one very hot key."""
     ids = np.where(rng.random(1_200_000) < 0.3, 70_001, rng.integers(0, 90_000, 1_200_000))

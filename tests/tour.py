@@ -110,7 +110,19 @@ def segments():
     )
 
 
+def axes():
+    (a, x), (b, y) = pair((70, 40), "i2"), pair((9, 70), "i2")
+    for axis in (None, 0, 1):
+        assert_equal(x.sum(axis), a.sum(axis))
+    assert_equal(x.astype("f4").argmax(1), a.argmax(1))
+    assert_equal(x.argsort(), a.argsort(stable=True))
+    assert_equal(rd.isin(x[0], y), np.isin(a[0], b))
+    assert_equal(y.astype("f8") @ x, b.astype("f8") @ a)
+    assert_equal(y.astype("f8") @ x[:, 0], b.astype("f8") @ a[:, 0])
+    np.testing.assert_allclose(rd.exp(x.astype("f4") / 2**12), np.exp(a / 2**12), 1e-6)
+
+
 if __name__ == "__main__":
-    for stop in (elementwise, transposes, masks, gathers, scatters, segments):
+    for stop in (elementwise, transposes, masks, gathers, scatters, segments, axes):
         stop()
     print(json.dumps(_built_kernels()))

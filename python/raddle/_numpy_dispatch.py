@@ -9,17 +9,17 @@ from raddle._raddle import Array, Function
 
 
 def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], **options: Any) -> Any:
-    ours = getattr(raddle, ufunc.__name__, None)
+    ours: Any = getattr(raddle, ufunc.__name__, None)
     operands = (inputs[0], *inputs[2:]) if method == "at" else inputs + options.get("out", ())
     if (
-        isinstance(ours, Function)
-        and ufunc is getattr(np, ufunc.__name__)
+        (isinstance(ours, Function) or ufunc in (np.matmul, np.vecdot))
+        and ufunc is getattr(np, ufunc.__name__, None)
         and all(map(_is_numeric, operands))
     ):
         if method == "at" and ufunc.__name__ in _UPDATES:
             return ours.at(*inputs)
         if method == "__call__" and options.keys() <= {"out"}:
-            return ours(*inputs, **options)
+            return ours(*inputs, *options.get("out", ()))
 
     # The caller asked for a function of NumPy's that raddle lacks, so NumPy runs it.
     outputs = options.get("out", ())

@@ -200,6 +200,12 @@ class Ragged:
     def __neg__(self) -> Ragged:
         return Ragged(-self.values, self.segments)
 
+    def __pos__(self) -> Ragged:
+        return Ragged(+self.values, self.segments)
+
+    def __abs__(self) -> Ragged:
+        return Ragged(abs(self.values), self.segments)
+
     def __invert__(self) -> Ragged:
         return Ragged(~self.values, self.segments)
 
@@ -210,10 +216,23 @@ class Ragged:
     __and__, __rand__ = _row_for_row(operator.and_), _row_for_row(operator.and_, True)
     __or__, __ror__ = _row_for_row(operator.or_), _row_for_row(operator.or_, True)
     __xor__, __rxor__ = _row_for_row(operator.xor), _row_for_row(operator.xor, True)
+    __floordiv__, __rfloordiv__ = _row_for_row(operator.floordiv), _row_for_row(operator.floordiv, True)
+    __mod__, __rmod__ = _row_for_row(operator.mod), _row_for_row(operator.mod, True)
+    __pow__, __rpow__ = _row_for_row(operator.pow), _row_for_row(operator.pow, True)
+    __lshift__, __rlshift__ = _row_for_row(operator.lshift), _row_for_row(operator.lshift, True)
+    __rshift__, __rrshift__ = _row_for_row(operator.rshift), _row_for_row(operator.rshift, True)
     __iadd__ = _row_for_row(operator.iadd, in_place=True)
     __isub__ = _row_for_row(operator.isub, in_place=True)
     __imul__ = _row_for_row(operator.imul, in_place=True)
     __itruediv__ = _row_for_row(operator.itruediv, in_place=True)
+    __ifloordiv__ = _row_for_row(operator.ifloordiv, in_place=True)
+    __imod__ = _row_for_row(operator.imod, in_place=True)
+    __ipow__ = _row_for_row(operator.ipow, in_place=True)
+    __iand__ = _row_for_row(operator.iand, in_place=True)
+    __ior__ = _row_for_row(operator.ior, in_place=True)
+    __ixor__ = _row_for_row(operator.ixor, in_place=True)
+    __ilshift__ = _row_for_row(operator.ilshift, in_place=True)
+    __irshift__ = _row_for_row(operator.irshift, in_place=True)
     __lt__, __le__ = _row_for_row(operator.lt), _row_for_row(operator.le)
     __gt__, __ge__ = _row_for_row(operator.gt), _row_for_row(operator.ge)
     __eq__ = _row_for_row(operator.eq)  # type: ignore[assignment]

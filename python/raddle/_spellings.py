@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, overload
 
 from raddle import _raddle
+from raddle._elementwise import _where
 from raddle._raddle import Array, asarray
 
 if TYPE_CHECKING:
@@ -21,6 +22,26 @@ def reshape(
 def transpose(a: ArrayLike, axes: Integers | None = None) -> Array:
     """A view with the axes in this order, or reversed."""
     return asarray(a).transpose(axes)
+
+
+def permute_dims(x: ArrayLike, /, axes: Integers) -> Array:
+    """A view with the axes in this order."""
+    return asarray(x).transpose(axes)
+
+
+def matrix_transpose(x: ArrayLike, /) -> Array:
+    """A view with the last two axes exchanged."""
+    return asarray(x).mT
+
+
+def real(x: ArrayLike, /) -> Array:
+    """A view of the real parts."""
+    return asarray(x).real
+
+
+def imag(x: ArrayLike, /) -> Array:
+    """A view of the imaginary parts, or read-only zeros if ``x`` is real."""
+    return asarray(x).imag
 
 
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
@@ -123,4 +144,4 @@ def where(
         return nonzero(condition)
     if x is None or y is None:
         raise ValueError("where: one of x and y was given, but it takes both or neither")
-    return _raddle.where(condition, x, y)
+    return _where(condition, x, y)

@@ -2,7 +2,7 @@
 
 use crate::{
     Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan, Result,
-    SegmentPlan, SegmentReduce, SegmentRows, View,
+    Partials, Reduce, Sort, SegmentPlan, SegmentReduce, SegmentRows, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -50,6 +50,20 @@ pub trait Backend: Send + Sync {
     /// Broadcasts the inputs to `out`, casts them to `dtype`, applies `op` and casts the result.
     /// An input may be the very same elements as `out`.
     fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()>;
+
+    /// Reduces pieces of the first axis. The caller repeats it until one is left.
+    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials>;
+
+    /// Sorts rows into a new C-contiguous matrix, which is not empty.
+    fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()>;
+
+    /// Finds where each query would go among sorted elements, of which there are some: before equal
+    /// ones, or after. All three are C-contiguous, and the first two have one dtype that can be sorted.
+    fn search_sorted(&self, sorted: &View, queries: &View, after_equal: bool, out: &View) -> Result<()>;
+
+    /// Multiplies stacks of matrices into a C-contiguous view. All three have the same leading axes,
+    /// some elements, and one real or complex dtype of 32 bits or more that divides their strides.
+    fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()>;
 
     /// Counts and copies a `bool` view, in C order.
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan>;
@@ -104,7 +118,7 @@ pub trait Backend: Send + Sync {
     ) -> Result<()>;
 
     /// Running results within each segment, joined strictly in order, from its end if `reverse`:
-    /// sums of accumulators, or products of wide floats. Both views are C-contiguous.
+    /// sums or products, in any dtype but `bool` and the 16-bit floats. Both views are C-contiguous.
     fn segment_scan(
         &self,
         fold: Fold,

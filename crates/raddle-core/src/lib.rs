@@ -1,6 +1,9 @@
 //! The values and plans that raddle's layers share: dtypes, layouts, resolved keys, errors, and the
 //! [`Backend`] trait that a device implements. Nothing here touches array data or knows a device.
 
+#[macro_use]
+mod map_table;
+
 mod backend;
 mod buffer;
 mod device;
@@ -11,6 +14,7 @@ mod float16;
 mod key;
 mod layout;
 mod map;
+mod reduce;
 mod reshape;
 mod scalar;
 mod segments;
@@ -26,7 +30,8 @@ pub use error::{During, Error, ErrorKind, Result, Tuple};
 pub use half::{bf16, f16};
 pub use key::{Index, Pick, ResolvedKey, Slice};
 pub use layout::{Layout, MAX_AXES, Shape, Strides, broadcast_shapes, checked_size};
-pub use map::{Input, MapOp};
+pub use map::{Input, Lift, MapOp};
+pub use reduce::{Pairing, Partials, Reduce, Sort};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use scalar::{Item, Scalar};
 pub use segments::{

@@ -1,9 +1,35 @@
 //! The elementwise operations.
 
-use crate::{DType, Item, View};
+use crate::{DType, Item, Kind, View};
+
+/// The dtype that a function computes in, when its operands are booleans or integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lift {
+    /// Their own.
+    Same,
+    /// Their own, but `int8` for booleans.
+    Byte,
+    /// The narrowest float that holds each of them.
+    Float,
+    /// `float64`.
+    Double,
+    /// `bool`, as for all other operands.
+    Truth,
+}
+
+/// Whether a family of the table covers a kind of dtype.
+macro_rules! covers {
+    (inexact, $kind:ident) => { matches!($kind, Kind::Float | Kind::Complex) };
+    (bits, $kind:ident) => { matches!($kind, Kind::Bool | Kind::Unsigned | Kind::Signed) };
+    (truth, $kind:ident) => { matches!($kind, Kind::Bool) };
+    (integer, $kind:ident) => { matches!($kind, Kind::Unsigned | Kind::Signed) };
+    (float, $kind:ident) => { matches!($kind, Kind::Float) };
+    (vector, $kind:ident) => { matches!($kind, Kind::Float) };
+    ($every:ident, $kind:ident) => { true };
+}
 
 macro_rules! map_ops {
-    ($($variant:ident $name:literal $arity:literal $doc:literal,)*) => {
+    ($($variant:ident $name:literal($($operand:ident),+) $lift:ident $($gives:ident)? [$($family:ident $value:tt),*] $c:literal $doc:literal)*) => {
         /// A function that is applied to each element.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum MapOp {
@@ -14,12 +40,12 @@ macro_rules! map_ops {
             /// Every operation.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
-            /// NumPy's name for it.
+            /// Its name in the array API standard, or else in NumPy.
             pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
 
-            /// NumPy's name for its form that updates selected elements in place.
+            /// The name of its form that updates selected elements in place.
             pub const fn at_name(self) -> &'static str {
                 match self { $(Self::$variant => concat!($name, ".at"),)* }
             }
@@ -27,40 +53,41 @@ macro_rules! map_ops {
             /// The number of inputs.
             #[inline]
             pub const fn arity(self) -> usize {
-                match self { $(Self::$variant => $arity,)* }
+                match self { $(Self::$variant => [$(stringify!($operand)),+].len(),)* }
             }
 
-            /// One sentence on what it computes.
+            /// What it computes, for operands named `a`, `b` and `c`.
             pub const fn summary(self) -> &'static str {
                 match self { $(Self::$variant => $doc,)* }
+            }
+
+            /// What becomes of booleans and integers.
+            #[inline]
+            pub const fn lift(self) -> Lift {
+                match self { $(Self::$variant => Lift::$lift,)* }
+            }
+
+            /// Whether its result is a `bool`, whatever it computes in.
+            #[inline]
+            pub const fn gives_bool(self) -> bool {
+                match self { $(Self::$variant => !stringify!($($gives)?).is_empty(),)* }
+            }
+
+            /// Whether backends compute it for dtypes of this kind.
+            #[inline]
+            pub const fn has_kernel(self, kind: Kind) -> bool {
+                match self { $(Self::$variant => false $(|| covers!($family, kind))*,)* }
+            }
+
+            /// What a GPU computes.
+            pub const fn c_expression(self) -> &'static str {
+                match self { $(Self::$variant => $c,)* }
             }
         }
     };
 }
 
-map_ops! {
-    Add "add" 2 "`a + b`. Integers wrap around; on booleans it is `or`.",
-    Subtract "subtract" 2 "`a - b`. Integers wrap around.",
-    Multiply "multiply" 2 "`a * b`. Integers wrap around; on booleans it is `and`.",
-    Divide "divide" 2 "`a / b`, always in floating point.",
-    Negative "negative" 1 "`-a`.",
-    Sqrt "sqrt" 1 "The square root of `a`, which is `float32` or `float64`.",
-    Exp "exp" 1 "e to the power of `a`, which is `float32` or `float64`.",
-    Log "log" 1 "The natural logarithm of `a`, which is `float32` or `float64`.",
-    Maximum "maximum" 2 "The greater of `a` and `b`. NaN propagates, and +0 is greater than -0.",
-    Minimum "minimum" 2 "The lesser of `a` and `b`. NaN propagates, and -0 is less than +0.",
-    Equal "equal" 2 "`a == b`.",
-    NotEqual "not_equal" 2 "`a != b`.",
-    Less "less" 2 "`a < b`.",
-    LessEqual "less_equal" 2 "`a <= b`.",
-    Greater "greater" 2 "`a > b`.",
-    GreaterEqual "greater_equal" 2 "`a >= b`.",
-    BitwiseAnd "bitwise_and" 2 "`a & b`, on integers or booleans.",
-    BitwiseOr "bitwise_or" 2 "`a | b`, on integers or booleans.",
-    BitwiseXor "bitwise_xor" 2 "`a ^ b`, on integers or booleans.",
-    Invert "invert" 1 "`~a`, on integers or booleans.",
-    Where "where" 3 "`b` where `a` is true, otherwise `c`.",
-}
+map_table!(map_ops);
 
 impl MapOp {
     /// Whether it compares two values.
@@ -85,7 +112,7 @@ impl MapOp {
     /// The dtype of the result, when the operation computes in `dtype`.
     #[inline]
     pub const fn output_dtype(self, dtype: DType) -> DType {
-        if self.is_comparison() { DType::Bool } else { dtype }
+        if self.gives_bool() { DType::Bool } else { dtype }
     }
 }
 

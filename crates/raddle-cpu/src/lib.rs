@@ -4,6 +4,7 @@
 //! pointers and never through slices. What decides an address (an index, a mask, an offset) is
 //! first copied to private memory and checked there.
 
+mod axes;
 mod elementwise;
 mod runtime;
 mod segments;
@@ -12,7 +13,7 @@ mod walk;
 
 use raddle_core::{
     Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Result, SegmentPlan, SegmentReduce, SegmentRows, View,
+    Partials, Reduce, Sort, Result, SegmentPlan, SegmentReduce, SegmentRows, View,
 };
 
 use runtime::Ptr;
@@ -72,7 +73,15 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
+    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> { axes::reduce(job) }
+
+fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> { axes::sort(job, out) }
+
+fn search_sorted(&self, sorted: &View, queries: &View, after_equal: bool, out: &View) -> Result<()> { axes::search_sorted(sorted, queries, after_equal, out); Ok(()) }
+
+fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> { axes::matmul(a, b, out); Ok(()) }
+
+fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
         select::plan_mask(mask)
     }
 

@@ -16,9 +16,11 @@ DEVICE Word compute(const Args* a, const Word* x) {
     Number n[ARITY];
     EACH(k, ARITY) n[k] = widen(dtype, cast(a->inputs[k].array.dtype, dtype, x[k]));
 #if ARITY == 1
-#define RESULT OP(n[0])
+#define RESULT (OP(n[0]))
+#elif ARITY == 2
+#define RESULT (OP(n[0], n[1]))
 #else
-#define RESULT OP(n[0], n[1])
+#define RESULT (OP(n[0], n[1], n[2]))
 #endif
 #if GIVES_BOOL
     return cast(BOOL, a->out.dtype, word_of(RESULT, 0));

@@ -1,5 +1,5 @@
-// Arithmetic in NUMBER, one of the six dtypes that all others are computed in. The functions are
-// named after NumPy's.
+// Arithmetic in NUMBER, one of the six dtypes that all others are computed in. With C's own math
+// functions, this is what the expressions in raddle_core's table of functions may use.
 
 #define IS_INTEGER (NUMBER <= UINT64)
 #define IS_COMPLEX (NUMBER >= COMPLEX64)
@@ -29,16 +29,36 @@ DEVICE Number widen(int dtype, Word item) { return integer_of(dtype, item.x); }
 DEVICE Word narrow(int dtype, Number x) { return word_of(dtype == BOOL ? x != 0 : x, 0); }
 
 // Only unsigned arithmetic is sure to wrap around.
-DEVICE Number op_add(Number a, Number b) { return (u64)a + (u64)b; }
-DEVICE Number op_subtract(Number a, Number b) { return (u64)a - (u64)b; }
-DEVICE Number op_multiply(Number a, Number b) { return (u64)a * (u64)b; }
-DEVICE Number op_negative(Number a) { return 0 - (u64)a; }
-DEVICE Number op_maximum(Number a, Number b) { return a > b ? a : b; }
-DEVICE Number op_minimum(Number a, Number b) { return a < b ? a : b; }
-DEVICE Number op_bitwise_and(Number a, Number b) { return a & b; }
-DEVICE Number op_bitwise_or(Number a, Number b) { return a | b; }
-DEVICE Number op_bitwise_xor(Number a, Number b) { return a ^ b; }
-DEVICE Number op_invert(Number a) { return ~a; }
+DEVICE Number add(Number a, Number b) { return (u64)a + (u64)b; }
+DEVICE Number subtract(Number a, Number b) { return (u64)a - (u64)b; }
+DEVICE Number multiply(Number a, Number b) { return (u64)a * (u64)b; }
+DEVICE Number negative(Number a) { return 0 - (u64)a; }
+DEVICE Number maximum(Number a, Number b) { return a > b ? a : b; }
+DEVICE Number minimum(Number a, Number b) { return a < b ? a : b; }
+DEVICE Number magnitude(Number a) { return a > 0 || NUMBER == UINT64 ? a : negative(a); }
+DEVICE Number sign_of(Number a) { return a == 0 ? 0 : a > 0 ? 1 : -1; }
+DEVICE Number reciprocal(Number a) { return magnitude(a) == 1 ? a : 0; }
+
+// Division by 0 gives 0, and the least integer divided by -1 must not trap.
+DEVICE bool is_minus_one(Number a) { return NUMBER == INT64 && ~a == 0; }
+DEVICE bool differ_in_sign(Number a, Number b) { return NUMBER == INT64 && (i64)(a ^ b) < 0; }
+DEVICE Number truncated_modulo(Number a, Number b) { return b == 0 || is_minus_one(b) ? 0 : a % b; }
+
+DEVICE Number modulo(Number a, Number b) {
+    const Number rest = truncated_modulo(a, b);
+    return rest != 0 && differ_in_sign(a, b) ? rest + b : rest;
+}
+
+DEVICE Number floor_divide(Number a, Number b) {
+    if (b == 0 || is_minus_one(b)) return multiply(a, b);
+    return a / b - (a % b != 0 && differ_in_sign(a, b));
+}
+
+DEVICE Number power(Number a, Number b) {
+    Number result = 1;
+    for (u64 bits = b; bits != 0; bits >>= 1, a = multiply(a, a)) result = multiply(result, bits & 1 ? a : 1);
+    return result;
+}
 
 #elif !IS_COMPLEX
 
@@ -54,29 +74,42 @@ DEVICE Number widen(int dtype, Word item) { return f64_of_bits(item.x); }
 DEVICE Word narrow(int dtype, Number x) { return word_of(bits_of_f64(x), 0); }
 #endif
 
-DEVICE Number op_add(Number a, Number b) { return a + b; }
-DEVICE Number op_subtract(Number a, Number b) { return a - b; }
-DEVICE Number op_multiply(Number a, Number b) { return a * b; }
-DEVICE Number op_divide(Number a, Number b) { return a / b; }
-DEVICE Number op_negative(Number a) { return -a; }
-DEVICE Number op_sqrt(Number a) { return sqrt(a); }
-DEVICE Number op_exp(Number a) { return exp(a); }
-DEVICE Number op_log(Number a) { return log(a); }
+DEVICE Number add(Number a, Number b) { return a + b; }
+DEVICE Number subtract(Number a, Number b) { return a - b; }
+DEVICE Number multiply(Number a, Number b) { return a * b; }
+DEVICE Number divide(Number a, Number b) { return a / b; }
+DEVICE Number negative(Number a) { return -a; }
+DEVICE Number magnitude(Number a) { return fabs(a); }
+DEVICE Number sign_of(Number a) { return a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a; }
+DEVICE Number reciprocal(Number a) { return 1 / a; }
+#define truncated_modulo fmod
+#define power pow
+
+DEVICE Number modulo(Number a, Number b) {
+    const Number rest = fmod(a, b);
+    return copysign(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest, b);
+}
+
+DEVICE Number floor_divide(Number a, Number b) {
+    const Number rest = fmod(a, b), nearly = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+    const Number whole = floor(nearly) + (2 * (nearly - floor(nearly)) > 1);
+    return b == 0 ? a / b : copysign(whole, a / b);
+}
 
 // The two picks differ only for NaN and for zeros of both signs; joining their bits then gives
 // NaN and -0.
-DEVICE Number op_minimum(Number a, Number b) {
+DEVICE Number minimum(Number a, Number b) {
     return real_of_bits(bits_of_real(a < b ? a : b) | bits_of_real(b < a ? b : a));
 }
-DEVICE Number op_maximum(Number a, Number b) { return -op_minimum(-a, -b); }
+DEVICE Number maximum(Number a, Number b) { return -minimum(-a, -b); }
 
 #endif
 
 #if !IS_COMPLEX
 
-DEVICE bool op_equal(Number a, Number b) { return a == b; }
-DEVICE bool op_less(Number a, Number b) { return a < b; }
-DEVICE bool op_less_equal(Number a, Number b) { return a <= b; }
+DEVICE bool equal(Number a, Number b) { return a == b; }
+DEVICE bool less(Number a, Number b) { return a < b; }
+DEVICE bool less_equal(Number a, Number b) { return a <= b; }
 
 #else
 
@@ -98,15 +131,15 @@ DEVICE Word narrow(int dtype, Number z) {
     return NUMBER == COMPLEX64 ? word_of(re | im << 32, 0) : word_of(re, im);
 }
 
-DEVICE Number op_add(Number a, Number b) { return number(a.re + b.re, a.im + b.im); }
-DEVICE Number op_subtract(Number a, Number b) { return number(a.re - b.re, a.im - b.im); }
-DEVICE Number op_negative(Number a) { return number(-a.re, -a.im); }
-DEVICE Number op_multiply(Number a, Number b) {
+DEVICE Number add(Number a, Number b) { return number(a.re + b.re, a.im + b.im); }
+DEVICE Number subtract(Number a, Number b) { return number(a.re - b.re, a.im - b.im); }
+DEVICE Number negative(Number a) { return number(-a.re, -a.im); }
+DEVICE Number multiply(Number a, Number b) {
     return number(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
 
 // Smith's method, which scales by the divisor's larger part to avoid overflow.
-DEVICE Number op_divide(Number a, Number b) {
+DEVICE Number divide(Number a, Number b) {
     if (b.re == 0 && b.im == 0) return number(a.re / fabs(b.re), a.im / fabs(b.re));
     if (fabs(b.re) >= fabs(b.im)) {
         const Real ratio = b.im / b.re, scale = 1 / (b.re + b.im * ratio);
@@ -116,19 +149,15 @@ DEVICE Number op_divide(Number a, Number b) {
     return number((a.re * ratio + a.im) * scale, (a.im * ratio - a.re) * scale);
 }
 
-DEVICE bool op_equal(Number a, Number b) { return a.re == b.re && a.im == b.im; }
-DEVICE bool op_less(Number a, Number b) {
+DEVICE bool equal(Number a, Number b) { return a.re == b.re && a.im == b.im; }
+DEVICE bool less(Number a, Number b) {
     return (a.re < b.re && a.im == a.im && b.im == b.im) || (a.re == b.re && a.im < b.im);
 }
-DEVICE bool op_less_equal(Number a, Number b) { return op_less(a, b) || op_equal(a, b); }
-DEVICE Number op_maximum(Number a, Number b) { return !op_equal(a, a) || op_less_equal(b, a) ? a : b; }
-DEVICE Number op_minimum(Number a, Number b) { return !op_equal(a, a) || op_less_equal(a, b) ? a : b; }
+DEVICE bool less_equal(Number a, Number b) { return less(a, b) || equal(a, b); }
+DEVICE Number maximum(Number a, Number b) { return !equal(a, a) || less_equal(b, a) ? a : b; }
+DEVICE Number minimum(Number a, Number b) { return !equal(a, a) || less_equal(a, b) ? a : b; }
 
 #endif
-
-DEVICE bool op_not_equal(Number a, Number b) { return !op_equal(a, b); }
-DEVICE bool op_greater(Number a, Number b) { return op_less(b, a); }
-DEVICE bool op_greater_equal(Number a, Number b) { return op_less_equal(b, a); }
 
 DEVICE Number number_from(int dtype, Word item) {
     return widen(NUMBER, dtype == NUMBER ? item : cast(dtype, NUMBER, item));

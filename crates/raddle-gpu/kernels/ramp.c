@@ -9,7 +9,7 @@ ENTRY(ramp) {
     const Number step = widen(dtype, word_of(a.step[0], a.step[1]));
     EACH(item, ITEMS) if (element(item) < a.size) {
         const Number i = number_from(INT64, word_of(element(item), 0));
-        const Word value = narrow(dtype, op_add(op_multiply(i, step), start));
+        const Word value = narrow(dtype, add(multiply(i, step), start));
         store_item(a.out.at + element(item) * size_of(dtype), dtype, value);
     }
 }

@@ -6,10 +6,10 @@ ARGS
 
 DEVICE Number join(int fold, Number a, Number b) {
     switch (fold) {
-        case SUM: return op_add(a, b);
-        case PRODUCT: return op_multiply(a, b);
-        case LEAST: return op_minimum(a, b);
-        default: return op_maximum(a, b);
+        case SUM: return add(a, b);
+        case PRODUCT: return multiply(a, b);
+        case LEAST: return minimum(a, b);
+        default: return maximum(a, b);
     }
 }
 

@@ -7,16 +7,16 @@ ENTRY(segment_scan) {
     const Index segment = quotient(element(0), a.width);
     if (segment >= a.count) return;
     const Index start = (Index)list_get(a.offsets, segment), len = (Index)list_get(a.offsets, segment + 1) - start;
-    const Index column = element(0) - segment * a.width.len, bytes = size_of(NUMBER);
+    const Index column = element(0) - segment * a.width.len, bytes = size_of(a.dtype);
     const Index origin = ((a.reverse ? start + len - 1 : start) * a.width.len + column) * bytes;
     const Index step = (a.reverse ? -bytes : bytes) * a.width.len;
-    Number total = widen(NUMBER, word_of(0, 0));
+    Number total = widen(a.dtype, word_of(0, 0));
     for (Index first = 0; first < len; first += BATCH) {
         Number batch[BATCH];
-        EACH(k, BATCH) batch[k] = widen(NUMBER, load_item(a.values + (origin + least(first + k, len - 1) * step), NUMBER));
+        EACH(k, BATCH) batch[k] = widen(a.dtype, load_item(a.values + (origin + least(first + k, len - 1) * step), a.dtype));
         EACH(k, BATCH) if (first + k < len) {
             total = first + k == 0 ? batch[k] : OP(total, batch[k]);
-            store_item(a.out + (origin + (first + k) * step), NUMBER, narrow(NUMBER, total));
+            store_item(a.out + (origin + (first + k) * step), a.dtype, narrow(a.dtype, total));
         }
     }
 }

@@ -100,7 +100,7 @@ DEVICE Number value_of(const Rows* rows, const Batch* batch, int k, int lane) {
 
 DEVICE Number term_of(int term, Number x, Number a, Number b, Number weight, Index position) {
     switch (term) {
-        case WEIGHTED: return op_multiply(x, weight);
+        case WEIGHTED: return multiply(x, weight);
         case POSITION_OF_MATCH: return x == a || x != x ? (Number)position : HIGHEST;
         case REPEAT: return a;
 #if !IS_INTEGER

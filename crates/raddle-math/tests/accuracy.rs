@@ -1,33 +1,97 @@
-//! Each function against the system's, which is correctly rounded or very nearly so.
+//! Sweeps the functions that are written here against `libm`, and all functions for independence
+//! of their neighbours and the instruction set. The Python tests measure errors against mpmath.
 
-use fearless_simd::{Fallback, Level, SimdBase, dispatch, f32x8, f64x4};
+use raddle_math::functions::{self, ALL};
+use raddle_math::{Function, Level};
 
-macro_rules! accuracy_test {
-    ($name:ident, $float:ident, $bits:ident, $vector:ident, $ours:ident, $theirs:ident) => {
+fn levels() -> Vec<Level> {
+    let found = fearless_simd::Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let wide = [found.as_avx2().map(|_| Level::Avx2), found.as_avx512().map(|_| Level::Avx512)];
+    #[cfg(target_arch = "aarch64")]
+    let wide = [found.as_neon().map(|_| Level::Neon)];
+    [Level::Scalar].into_iter().chain(wide.into_iter().flatten()).collect()
+}
+
+fn apply<T: Copy>(function: &Function, level: Level, a: &[T], b: &[T]) -> Vec<T> {
+    let (mut out, run) = (a.to_vec(), function.for_format(size_of::<T>(), level));
+    // SAFETY: all three have this many floats of the loop's format.
+    unsafe {
+        run(out.as_mut_ptr().cast(), a.as_ptr().cast(), b[..a.len()].as_ptr().cast(), a.len())
+    };
+    out
+}
+
+/// `RADDLE_TEST_STEP=1` tries every `f32`.
+#[test]
+fn float32_is_within_two_units_in_the_last_place() {
+    type Exact = fn(f64) -> f64;
+    let step = std::env::var("RADDLE_TEST_STEP").map_or(1009, |step| step.parse().unwrap());
+    let own: [(&str, &Function, Exact); 6] = [
+        ("exp", &functions::exp, libm::exp),
+        ("log", &functions::log, libm::log),
+        ("sin", &functions::sin, libm::sin),
+        ("cos", &functions::cos, libm::cos),
+        ("tanh", &functions::tanh, libm::tanh),
+        ("erf", &functions::erf, libm::erf),
+    ];
+    for (name, function, exact) in own {
+        for block in 0..1 << 12 {
+            let xs: Vec<f32> =
+                (0..1 << 20).step_by(step).map(|low| f32::from_bits(block << 20 | low)).collect();
+            for (&x, ours) in xs.iter().zip(apply(function, *levels().last().unwrap(), &xs, &xs)) {
+                let wanted = exact(x.into());
+                let size = (wanted as f32).abs();
+                let error = (f64::from(ours) - wanted).abs() / f64::from(size.next_up() - size);
+                let is_same =
+                    ours.to_bits() == (wanted as f32).to_bits() || ours.is_nan() && wanted.is_nan();
+                assert!(
+                    is_same || wanted != 0.0 && error <= 2.0,
+                    "{name}({x:e}) is {ours:e}, not {wanted:e}"
+                );
+            }
+        }
+    }
+}
+
+macro_rules! independence_test {
+    ($name:ident, $float:ident) => {
         #[test]
         fn $name() {
-            let special = [0.0, -0.0, 1.0, -1.0, $float::INFINITY, $float::NEG_INFINITY, $float::NAN];
-            let any_bits = (0..200_000).map(|nth| $float::from_bits($bits::MAX / 199_999 * nth));
-            let span = (-400_000..400_000).map(|nth| nth as $float * 0.001_873);
-            let near_one = (-100_000..100_000).map(|nth| 1.0 + nth as $float * 4.3e-6);
-            for x in special.into_iter().chain(any_bits).chain(span).chain(near_one) {
-                let ours = dispatch!(Level::new(), simd => raddle_math::$ours($vector::splat(simd, x))[0]);
-                let scalar = raddle_math::$ours($vector::splat(Fallback::new(), x))[0];
-                let expected = f64::from(x).$theirs() as $float;
-                if expected.is_nan() {
-                    assert!(ours.is_nan() && scalar.is_nan(), "at {x:e}");
-                    continue;
+            let special = [
+                0.0,
+                -0.0,
+                1.0,
+                $float::INFINITY,
+                $float::NAN,
+                $float::MAX,
+                $float::MIN_POSITIVE / 8.0,
+                1e30,
+                -700.0,
+            ];
+            let usual = (0..300).map(|nth| (nth as $float * 0.7).sin() * (nth % 11) as $float);
+            // Each usual value has usual neighbours in one place, and special ones in another.
+            let mixed =
+                usual.clone().zip(special.iter().cycle()).flat_map(|(x, &other)| [x, other]);
+            let a: Vec<$float> = usual.chain(mixed).chain([2.5]).collect();
+            let b: Vec<$float> = a.iter().rev().copied().collect();
+            for (name, function) in ALL {
+                for level in levels() {
+                    for (nth, together) in apply(function, level, &a, &b).into_iter().enumerate() {
+                        let alone = apply(function, Level::Scalar, &a[nth..=nth], &b[nth..])[0];
+                        let is_same = together.to_bits() == alone.to_bits()
+                            || together.is_nan() && alone.is_nan();
+                        assert!(
+                            is_same,
+                            "{name}({:e}, {:e}) at {level:?}: {together:e}, {alone:e}",
+                            a[nth], b[nth]
+                        );
+                    }
                 }
-                let is_landmark = special.contains(&x) && x.abs() != 1.0 || expected == 0.0 && x == 1.0;
-                let distance = ours.to_bits().abs_diff(expected.to_bits());
-                assert!(distance <= $bits::from(!is_landmark), "at {x:e}: {ours:e}, not {expected:e}");
-                assert_eq!(ours.to_bits(), scalar.to_bits(), "at {x:e}");
             }
         }
     };
 }
 
-accuracy_test!(exp_f32, f32, u32, f32x8, exp, exp);
-accuracy_test!(exp_f64, f64, u64, f64x4, exp, exp);
-accuracy_test!(log_f32, f32, u32, f32x8, log, ln);
-accuracy_test!(log_f64, f64, u64, f64x4, log, ln);
+independence_test!(a_float32_depends_on_its_arguments_alone, f32);
+independence_test!(a_float64_depends_on_its_arguments_alone, f64);

@@ -2,17 +2,17 @@
 
 use std::ffi::c_int;
 
-use pyo3::basic::CompareOp;
+
 use pyo3::prelude::*;
-use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt, PyTuple};
 use pyo3::{IntoPyObjectExt, ffi};
-use raddle::{Array, Blank, DType, MapOp, Order, Scalar, ensure};
+use raddle::{Array, Order, Scalar, ensure};
 
 use crate::arguments::Argument;
 use crate::device::PyDevice;
 use crate::errors::{Result, named};
 use crate::flags::Flags;
-use crate::function::{in_place, operator, unary};
+
 use crate::gil::compute;
 use crate::key::{self, OuterIndexer, Style};
 use crate::operand::ArrayLike;
@@ -137,7 +137,15 @@ impl PyArray {
         self.swapaxes(-1, -2)
     }
 
-    /// Outer indexing: in `x.oindex[rows, columns]` each list picks along its own axis.
+    /// A view of the real parts.
+#[getter]
+fn real(&self) -> Result<Self> { Ok(Self(self.0.real()?)) }
+
+/// A view of the imaginary parts, or read-only zeros if the array is real.
+#[getter]
+fn imag(&self) -> Result<Self> { Ok(Self(self.0.imag()?)) }
+
+/// Outer indexing: in `x.oindex[rows, columns]` each list picks along its own axis.
     #[getter]
     fn oindex(this: Py<Self>) -> OuterIndexer {
         OuterIndexer(this)
@@ -337,11 +345,10 @@ impl PyArray {
     }
 
     /// The array on `device`: itself if it is there already, otherwise a copy.
-    fn to_device<'py>(
-        this: &Bound<'py, Self>,
-        device: &Bound<'_, PyAny>,
-    ) -> Result<Bound<'py, Self>> {
-        named("to_device", || {
+    #[pyo3(signature = (device, *, stream=None))]
+fn to_device<'py>(this: &Bound<'py, Self>, device: &Bound<'_, PyAny>, stream: Argument<'_, '_>) -> Result<Bound<'py, Self>> {
+named("to_device", || {
+ensure!(stream.is_none(), Value, "each device has one stream, so none can be chosen");
             let device = device::parse(device)?;
             if device == this.get().0.device() {
                 return Ok(this.clone());
@@ -384,14 +391,6 @@ impl PyArray {
         ensure!(this.get().0.ndim() > 0, Type, "iter: a 0-d array has no axis to go along");
         // SAFETY: the call takes a live sequence, and returns a new reference or null.
         Ok(unsafe { Bound::from_owned_ptr_or_err(this.py(), ffi::PySeqIter_New(this.as_ptr()))? })
-    }
-
-    fn __contains__(this: &Bound<'_, Self>, value: &Bound<'_, PyAny>) -> Result<bool> {
-        let matches = this.rich_compare(value, CompareOp::Eq)?;
-        match matches.cast::<Self>() {
-            Ok(matches) => Ok(matches.get().0.flatnonzero()?.size() > 0),
-            Err(_) => Ok(matches.is_truthy()?),
-        }
     }
 
     fn __bool__(&self) -> Result<bool> {
@@ -512,127 +511,16 @@ impl PyArray {
         dispatch.call_method("array_ufunc", (ufunc, method, inputs), options)
     }
 
-    fn __richcmp__<'py>(
-        &self,
-        other: &Bound<'py, PyAny>,
-        comparison: CompareOp,
-    ) -> Result<Bound<'py, PyAny>> {
-        let op = match comparison {
-            CompareOp::Eq => MapOp::Equal,
-            CompareOp::Ne => MapOp::NotEqual,
-            CompareOp::Lt => MapOp::Less,
-            CompareOp::Le => MapOp::LessEqual,
-            CompareOp::Gt => MapOp::Greater,
-            CompareOp::Ge => MapOp::GreaterEqual,
-        };
-        // As in NumPy, no element equals None or a string.
-        if matches!(op, MapOp::Equal | MapOp::NotEqual)
-            && (other.is_none() || other.is_instance_of::<PyString>())
-        {
-            let all =
-                Blank::like(&self.0, Order::Keep).dtype(DType::Bool).full(op == MapOp::NotEqual)?;
-            return Ok(Self(all).into_bound_py_any(other.py())?);
-        }
-        operator(op, &self.0, other, false)
-    }
-
-    fn __pos__(&self, py: Python<'_>) -> Result<Self> {
-        self.__copy__(py)
-    }
-
     fn __trunc__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         self.__int__(py)
     }
 
-    fn __neg__(&self, py: Python<'_>) -> Result<Self> {
-        unary(py, MapOp::Negative, &self.0)
-    }
-
-    fn __invert__(&self, py: Python<'_>) -> Result<Self> {
-        unary(py, MapOp::Invert, &self.0)
-    }
-
-    fn __add__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Add, &self.0, other, false)
-    }
-
-    fn __radd__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Add, &self.0, other, true)
-    }
-
-    fn __iadd__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-        in_place(MapOp::Add, this, other)
-    }
-
-    fn __sub__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Subtract, &self.0, other, false)
-    }
-
-    fn __rsub__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Subtract, &self.0, other, true)
-    }
-
-    fn __isub__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-        in_place(MapOp::Subtract, this, other)
-    }
-
-    fn __mul__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Multiply, &self.0, other, false)
-    }
-
-    fn __rmul__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Multiply, &self.0, other, true)
-    }
-
-    fn __imul__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-        in_place(MapOp::Multiply, this, other)
-    }
-
-    fn __truediv__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Divide, &self.0, other, false)
-    }
-
-    fn __rtruediv__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::Divide, &self.0, other, true)
-    }
-
-    fn __itruediv__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-        in_place(MapOp::Divide, this, other)
-    }
-
-    fn __and__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::BitwiseAnd, &self.0, other, false)
-    }
-
-    fn __rand__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::BitwiseAnd, &self.0, other, true)
-    }
-
-    fn __iand__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-        in_place(MapOp::BitwiseAnd, this, other)
-    }
-
-    fn __or__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::BitwiseOr, &self.0, other, false)
-    }
-
-    fn __ror__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::BitwiseOr, &self.0, other, true)
-    }
-
-    fn __ior__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-        in_place(MapOp::BitwiseOr, this, other)
-    }
-
-    fn __xor__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::BitwiseXor, &self.0, other, false)
-    }
-
-    fn __rxor__<'py>(&self, other: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        operator(MapOp::BitwiseXor, &self.0, other, true)
-    }
-
-    fn __ixor__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-        in_place(MapOp::BitwiseXor, this, other)
+    /// The module `raddle`, which follows the array API standard.
+    #[pyo3(signature = (*, api_version=None))]
+    fn __array_namespace__<'py>(&self, py: Python<'py>, api_version: Option<&str>) -> Result<Bound<'py, PyModule>> {
+        const VERSIONS: [&str; 5] = ["2021.12", "2022.12", "2023.12", "2024.12", "2025.12"];
+        let version = api_version.unwrap_or(VERSIONS[0]);
+        ensure!(VERSIONS.contains(&version), Value, "__array_namespace__: {version:?} is not one of {}", VERSIONS.join(", "));
+        Ok(py.import("raddle")?)
     }
 }

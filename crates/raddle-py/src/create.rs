@@ -8,7 +8,7 @@ use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::numpy::import;
-use crate::operand::{ArrayLike, Value, device_of, number, write_to};
+use crate::operand::{ArrayLike, Value, device_of, home_of, number, write_to};
 use crate::{arguments, device};
 
 /// Makes an array of a NumPy array, a buffer, a number or nested lists.
@@ -60,11 +60,9 @@ pub fn convert<'py>(
             if imported.is_copy() {
                 may_copy("byte-swapped or misaligned input")?;
             }
-            (
-                Bound::new(py, PyArray(imported.array))?,
-                device.map_or_else(raddle::default_device, Ok)?,
-            )
-        }
+            let device = device.map_or_else(|| home_of(&imported.array), Ok)?;
+(Bound::new(py, PyArray(imported.array))?, device)
+}
     };
     let array = &source.get().0;
     let dtype = dtype.unwrap_or(array.dtype());

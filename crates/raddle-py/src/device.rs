@@ -57,6 +57,13 @@ pub fn devices() -> Vec<PyDevice> {
     raddle::devices().into_iter().map(PyDevice).collect()
 }
 
+/// Where arrays go unless told otherwise.
+#[pyfunction]
+pub fn _default_device() -> Result<PyDevice> { Ok(PyDevice(raddle::default_device()?)) }
+
+#[pyfunction]
+pub fn _has_float64(device: &Bound<'_, PyAny>) -> Result<bool> { Ok(raddle::has_float64(parse(device)?)?) }
+
 /// A line for each GPU, and for each reason why others cannot be used.
 #[pyfunction]
 pub fn _search_gpus() -> Vec<String> {

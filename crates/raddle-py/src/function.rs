@@ -13,7 +13,7 @@ use crate::key::{self, Style};
 use crate::numpy::is_ndarray;
 use crate::operand::{ArrayLike, Value, device_of, is_untyped, write_to};
 
-/// A function that is applied to each element of its broadcast operands.
+// It has no doc comment, which would hide each function's own `__doc__`.
 #[pyclass(module = "raddle", frozen)]
 pub struct Function(pub MapOp);
 
@@ -69,13 +69,31 @@ impl Function {
         self.0.name()
     }
 
+    #[getter]
+    fn __doc__(&self) -> String {
+        let operands = ["a", "b", "c"][..self.0.arity()].join(", ");
+        format!("{}({operands}, /, out=None)\n\n{}", self.0.name(), self.0.summary())
+    }
+
+    /// The number of operands.
+    #[getter]
+    fn nin(&self) -> usize {
+        self.0.arity()
+    }
+
     fn __repr__(&self) -> String {
-        format!("<raddle.{}: {}>", self.0.name(), self.0.summary())
+        format!("<raddle.{}>", self.0.name())
     }
 
     fn __reduce__(&self) -> &'static str {
         self.0.name()
     }
+}
+
+/// Every elementwise function.
+#[pyfunction]
+pub fn _functions() -> Vec<Function> {
+    MapOp::ALL.iter().copied().map(Function).collect()
 }
 
 #[inline(always)]
@@ -157,7 +175,7 @@ fn looks_like_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 
 /// NumPy's two conventions for a type that wants to handle operators itself, as masked arrays do.
 #[inline(always)]
-fn refuses_arrays(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+pub fn refuses_arrays(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     if object.is_exact_instance_of::<PyArray>() || is_untyped(object)? {
         return Ok(false);
     }

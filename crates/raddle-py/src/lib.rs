@@ -2,7 +2,13 @@
 
 mod arguments;
 mod array;
+mod assemble;
+mod axes;
 mod buffer;
+mod call;
+mod dlpack;
+mod numeric;
+mod operators;
 mod create;
 mod device;
 mod errors;
@@ -25,14 +31,18 @@ mod _raddle {
     #[pymodule_export]
     use crate::{
         array::PyArray,
+assemble::{broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu},
+axes::{_accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul, searchsorted, vecdot},
+dlpack::from_dlpack,
+numeric::{clip, isclose, result_type, round},
         create::{_allocate, _allocate_like, _arange, _fill, _linspace, array, asarray},
         device::{
-            _built_kernels, _compile_for_cuda, _search_gpus, PyDevice, devices, empty_cache,
+            _built_kernels, _compile_for_cuda, _default_device, _has_float64, _search_gpus, PyDevice, devices, empty_cache,
             get_num_threads, get_simd_level, set_num_threads, set_simd_level, simd_levels,
             synchronize,
         },
         flags::Flags,
-        function::Function,
+        function::{_functions, Function},
         key::OuterIndexer,
         ragged::Batch,
         raw_kernel::CompiledKernel,
@@ -54,7 +64,6 @@ mod _raddle {
             folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),
         );
         module.add("KernelError", module.py().get_type::<errors::KernelError>())?;
-        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        raddle::MapOp::ALL.iter().try_for_each(|&op| module.add(op.name(), Function(op)))
-    }
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+}
 }

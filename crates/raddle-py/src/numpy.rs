@@ -216,7 +216,7 @@ fn exporter_of<'py>(ndarray: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
     Ok(owner.getattr(intern!(owner.py(), "obj")).ok().and_then(|object| object.cast_into().ok()))
 }
 
-/// Reads anything that NumPy can. Numbers that have no dtype of ours are read straight into `dtype`,
+/// Reads anything that DLPack or NumPy can. Numbers that have no dtype of ours are read straight into `dtype`,
 /// and others keep theirs. With `shares`, it fails rather than copy.
 pub fn import<'py>(
     object: &Bound<'py, PyAny>,
@@ -224,8 +224,15 @@ pub fn import<'py>(
     shares: bool,
 ) -> Result<Imported<'py>> {
     let py = object.py();
-    let read =
-        |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);
+    if !is_ndarray(object)? && !is_untyped(object)? && object.hasattr(intern!(py, "__dlpack__"))? {
+        // What will not go through DLPack may still have a way to NumPy.
+        match crate::dlpack::import(object, false) {
+            Ok(array) => return Ok(Imported { array, copied: None }),
+            Err(failure) if !object.hasattr(intern!(py, "__array__"))? => return Err(failure),
+            Err(_) => {}
+        }
+    }
+    let read = |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);
     let is_list = !is_ndarray(object)?
         && (is_untyped(object)?
             || !object.hasattr(intern!(py, "__array__"))? && PyMemoryView::from(object).is_err());

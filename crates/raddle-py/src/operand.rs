@@ -91,8 +91,13 @@ fn convert(
     dtype: Option<DType>,
 ) -> Result<Box<Array>> {
     let array = import(object, dtype, false)?.array;
-    let device = device.map_or_else(raddle::default_device, Ok)?;
-    Ok(Box::new(if device == Device::Cpu { array } else { array.to_device(device)? }))
+    let device = device.map_or_else(|| home_of(&array), Ok)?;
+    Ok(Box::new(if device == array.device() { array } else { array.to_device(device)? }))
+}
+
+/// Where another library's array goes if nothing says otherwise: one on a GPU stays there.
+pub fn home_of(imported: &Array) -> raddle::Result<Device> {
+    Some(imported.device()).filter(|&own| own != Device::Cpu).map_or_else(raddle::default_device, Ok)
 }
 
 /// An array or a plain number.

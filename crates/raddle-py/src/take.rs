@@ -5,6 +5,7 @@ use raddle::{DType, Device, Order};
 
 use crate::arguments;
 use crate::array::PyArray;
+use crate::call::deliver;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::operand::{ArrayLike, Value, device_of, is_untyped, write_to};
@@ -42,18 +43,8 @@ pub fn take<'py>(
         let taken = compute(a.py(), row.saturating_mul(indices.size()), || {
             source.take(indices, axis, mode)
         })?;
-        let Some(out) = out else { return Ok(Bound::new(a.py(), PyArray(taken))?.into_any()) };
-        write_to(&out, Some(taken.device()), |out| {
-            let (found, wanted) = (out.shape(), taken.shape());
-            raddle::ensure!(
-                found == wanted,
-                Value,
-                "out has shape {found:?}, but the result has {wanted:?}"
-            );
-            Ok(compute(a.py(), taken.size(), || out.fill(&taken))?)
-        })?;
-        Ok(out)
-    })
+        deliver(a.py(), taken, out.as_ref())
+})
 }
 
 /// For each 1-d slice of `arr` along `axis`, the elements at the matching slice of `indices`.

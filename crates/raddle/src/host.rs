@@ -11,6 +11,19 @@ use raddle_cpu::Cpu;
 
 use crate::{Array, Index, Order, devices};
 
+/// Another library's memory on a GPU, which queued work may still be using when it is dropped.
+struct Lent {
+    backend: &'static dyn Backend,
+    _owner: Box<dyn Any + Send + Sync>,
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        // If the device has failed, nothing is using it.
+        let _ = self.backend.synchronize();
+    }
+}
+
 impl Array {
     /// A 1-d array on the CPU that takes over the vector's memory.
     pub fn from_vec<T: Element>(mut elements: Vec<T>) -> Self {
@@ -35,6 +48,27 @@ impl Array {
         writeable: bool,
         owner: Box<dyn Any + Send + Sync>,
     ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::from_device_memory(Device::Cpu, first.expose_provenance(), dtype, (shape, strides), writeable, owner) }
+    }
+
+    /// As [`from_raw_parts`](Self::from_raw_parts), for memory of the CPU or of a CUDA device.
+    ///
+    /// # Safety
+    /// The same, and the memory must be ready for work on CUDA's default stream.
+    pub unsafe fn from_device_memory(
+        device: Device,
+        first: usize,
+        dtype: DType,
+        (shape, strides): (&[usize], &[isize]),
+        writeable: bool,
+        mut owner: Box<dyn Any + Send + Sync>,
+    ) -> Result<Self> {
+        ensure!(!matches!(device, Device::OpenCl(_)), Value, "memory on {device} has no address");
+        let backend = devices::backend(device)?;
+        if device != Device::Cpu {
+            owner = Box::new(Lent { backend, _owner: owner });
+        }
         let mut layout = Layout::new(shape, strides, 0)?;
         let extent = layout
             .extent(dtype.size())
@@ -43,10 +77,10 @@ impl Array {
             error!(Value, "shape {} with strides {} overflows", Tuple(shape), Tuple(strides))
         })?;
         layout.advance(-1, extent.start);
-        let address = first.wrapping_offset(extent.start).expose_provenance();
+        let address = first.wrapping_add_signed(extent.start);
         // SAFETY: these are the bytes that the caller vouches for.
         let buffer =
-            unsafe { Buffer::new(&Cpu, address, extent.len(), writeable, Owner::Object(owner)) };
+            unsafe { Buffer::new(backend, address, extent.len(), writeable, Owner::Object(owner)) };
         Ok(Self::borrowing(View::new(Arc::new(buffer), layout, dtype)?, writeable))
     }
 
@@ -71,7 +105,19 @@ impl Array {
             .then(|| std::ptr::with_exposed_provenance_mut(self.view.address()))
     }
 
-    /// The elements in C order, cast to `T`.
+    /// What another library needs to reach the element whose indices are all zero, once the queued
+/// work is done: an address, or else an OpenCL buffer and an offset in bytes.
+pub fn device_address(&self) -> Result<(usize, usize)> {
+match self.device() {
+device @ Device::OpenCl(_) => raddle_gpu::open(device)?.export(&self.view),
+_ => Ok((self.view.address(), 0)),
+}
+}
+
+/// Waits until the work that is queued on its device is done.
+pub fn synchronize(&self) -> Result<()> { self.backend().synchronize() }
+
+/// The elements in C order, cast to `T`.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         // The trip through a cast also turns a mask's stray bytes into valid `bool`s.
         let source = if T::DTYPE == DType::Bool && self.dtype() == DType::Bool {

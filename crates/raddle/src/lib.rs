@@ -20,14 +20,15 @@
 //! to it. If one thread writes elements while another uses them, the values are unspecified.
 
 mod array;
+mod assemble;
+mod axes;
 mod convert;
 mod create;
 mod devices;
+mod elementwise;
 mod host;
 mod index;
-mod map;
-mod operators;
-mod promote;
+
 mod ragged;
 mod raw_kernel;
 mod segments;
@@ -37,15 +38,15 @@ pub use array::{Array, Operand};
 pub use convert::Order;
 pub use create::Blank;
 pub use devices::{
-    check_environment, default_device, devices, empty_cache, search_gpus, synchronize,
+    check_environment, default_device, devices, empty_cache, has_float64, search_gpus, synchronize,
 };
 pub use index::Selection;
-pub use map::{map, map_into};
-pub use operators::*;
-pub use promote::{promote_types, result_type};
+pub use assemble::{concat, stack};
+pub use axes::{Along, Unique, dot, matmul, tensordot, vecdot};
+pub use elementwise::*;
 pub use raddle_core::{
     Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorKind, Index,
-    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, bf16, ensure, error, f16,
+    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, bf16, broadcast_shapes, ensure, error, f16,
 };
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, num_threads, set_num_threads, set_simd_level, simd_level,

@@ -13,7 +13,7 @@ pub(crate) fn resolve_axis(axis: isize, ndim: usize) -> Result<usize> {
 }
 
 /// Several axis numbers, none of which may repeat.
-fn resolve_axes(axes: &[isize], ndim: usize) -> Result<Shape> {
+pub(crate) fn resolve_axes(axes: &[isize], ndim: usize) -> Result<Shape> {
     let mut resolved = Shape::new();
     for &axis in axes {
         let axis = resolve_axis(axis, ndim)?;
@@ -21,6 +21,11 @@ fn resolve_axes(axes: &[isize], ndim: usize) -> Result<Shape> {
         resolved.push(axis);
     }
     Ok(resolved)
+}
+
+/// The key that applies `index` to one axis.
+pub(crate) fn along<'a>(axis: usize, index: impl Into<Index<'a>>) -> Vec<Index<'a>> {
+    std::iter::repeat_n(Index::from(..), axis).chain([index.into()]).collect()
 }
 
 impl Array {
@@ -145,7 +150,19 @@ impl Array {
         self.with_layout(self.layout().with_axes(axes))
     }
 
-    /// A view without these axes of length one, or without all such axes.
+    /// A view with these axes at other places, and the rest in their order.
+pub fn move_axes(&self, sources: &[isize], destinations: &[isize]) -> Result<Self> {
+let run = || {
+let (from, to) = (resolve_axes(sources, self.ndim())?, resolve_axes(destinations, self.ndim())?);
+ensure!(from.len() == to.len(), Value, "{} and {} list different numbers of axes", Tuple(sources), Tuple(destinations));
+let mut staying = (0..self.ndim()).filter(|axis| !from.contains(axis));
+let axis_at = |place| to.iter().position(|&own| own == place).map(|nth| from[nth]).or_else(|| staying.next());
+self.with_layout(self.layout().with_axes((0..self.ndim()).filter_map(axis_at)))
+};
+run().during("moveaxis")
+}
+
+/// A view without these axes of length one, or without all such axes.
     pub fn squeeze(&self, axes: Option<&[isize]>) -> Result<Self> {
         let shape = self.shape();
         let dropped = match axes {

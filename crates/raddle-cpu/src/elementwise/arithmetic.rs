@@ -148,3 +148,74 @@ macro_rules! halves {
 }
 
 halves!(f16, bf16);
+
+/// Real numbers.
+pub trait Signum: Number {
+    fn sign(self) -> Self;
+}
+
+/// What only integers have. Nothing here can fail: division by zero gives 0.
+pub trait Integer: Signum {
+    fn floor_divide(self, other: Self) -> Self;
+    fn remainder(self, other: Self) -> Self;
+    fn fmod(self, other: Self) -> Self;
+    fn power(self, other: Self) -> Self;
+    fn shift_left(self, other: Self) -> Self;
+    fn shift_right(self, other: Self) -> Self;
+    fn magnitude(self) -> Self;
+    fn reciprocal(self) -> Self;
+}
+
+/// The low bits of a whole number below 2⁵¹. Unlike a cast, this vectorises.
+#[inline(always)]
+fn low_bits(whole: f64) -> u64 {
+    (whole + (3_u64 << 51) as f64).to_bits()
+}
+
+macro_rules! integer_functions {
+    ($($type:ty),*) => {$(
+        impl Signum for $type {
+            methods! { sign(a) -> Self = Self::from(a.cmp(&0).is_gt()).wrapping_sub(Self::from(a.less(0))); }
+        }
+
+        impl Integer for $type {
+            methods! {
+                // Floats divide whole vectors, and exactly enough for up to 32 bits.
+                floor_divide(a, b) -> Self = if Self::BITS <= 32 {
+                    low_bits(if b == 0 { 0.0 } else { (a as f64 / b as f64).floor() }) as Self
+                } else if b == 0 {
+                    0
+                } else {
+                    a.wrapping_div(b).wrapping_sub(Self::from(a.wrapping_rem(b) != 0 && (a ^ b).less(0)))
+                };
+                remainder(a, b) -> Self = if b == 0 { 0 } else { a.wrapping_sub(a.floor_divide(b).wrapping_mul(b)) };
+                fmod(a, b) -> Self = {
+                    let rest = a.remainder(b);
+                    if rest != 0 && (a ^ b).less(0) { rest.wrapping_sub(b) } else { rest }
+                };
+                power(a, b) -> Self = {
+                    let (mut result, mut square, mut bits): (Self, _, _) = (1, a, b as u64);
+                    while bits != 0 {
+                        result = result.wrapping_mul(if bits & 1 == 0 { 1 } else { square });
+                        (square, bits) = (square.wrapping_mul(square), bits >> 1);
+                    }
+                    result
+                };
+                shift_left(a, b) -> Self = if (0..Self::BITS as Self).contains(&b) { a << b } else { 0 };
+                shift_right(a, b) -> Self = if (0..Self::BITS as Self).contains(&b) { a >> b } else { a >> (Self::BITS - 1) >> 1 };
+                magnitude(a) -> Self = if a.less(0) { a.wrapping_neg() } else { a };
+                reciprocal(a) -> Self = if a.magnitude() == 1 { a } else { 0 };
+            }
+        }
+    )*};
+}
+
+integer_functions!(i8, i16, i32, i64, u8, u16, u32, u64);
+
+impl Signum for f32 {
+    methods! { sign(a) -> Self = if a == 0.0 { 0.0 } else { a.signum() }; }
+}
+
+impl Signum for f64 {
+    methods! { sign(a) -> Self = if a == 0.0 { 0.0 } else { a.signum() }; }
+}

@@ -5,7 +5,8 @@ use raddle_core::{DType, Element, Input, Item, Layout, MapOp, View, with_element
 
 use super::arithmetic::Number;
 use super::copy::{Grid, copy_grid};
-use super::kernels::{self, Cast, Kernel};
+use super::functions::{Planned, for_op};
+use super::kernels::Cast;
 use super::tiles::{Tile, Tiling};
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
@@ -18,14 +19,14 @@ const LONG_ROW: usize = 32;
 
 pub fn map(op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) {
     assert_eq!(inputs.len(), op.arity());
-    let (kernel, swapped) = kernels::for_op(op, dtype);
+    let planned = for_op(op, dtype);
+let Planned { dtype, swaps_inputs: swapped, .. } = planned;
     let mut wanted = [(&inputs[0], dtype); 3];
     for (nth, input) in inputs.iter().enumerate() {
         wanted[nth ^ usize::from(swapped)] = (input, op.input_dtype(nth, dtype));
     }
     run(
-        kernel,
-        kernels::updates_in_place(op),
+        planned,
         &wanted[..inputs.len()],
         op.output_dtype(dtype),
         out,
@@ -34,7 +35,7 @@ pub fn map(op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) {
 
 pub fn cast(from: &View, to: &View) {
     let kernel = Cast::new(from.dtype(), to.dtype()).kernel();
-    run(kernel, false, &[(&Input::View(from), from.dtype())], to.dtype(), to);
+    run(Planned::new(kernel, from.dtype()), &[(&Input::View(from), from.dtype())], to.dtype(), to);
 }
 
 pub fn ramp(start: Item, step: Item, out: &View) {
@@ -53,12 +54,12 @@ pub fn ramp(start: Item, step: Item, out: &View) {
 
 /// `inputs` pairs each input with the dtype that the kernel reads; `result` is the one it writes.
 #[inline]
-fn run(kernel: Kernel, updates: bool, inputs: &[(&Input<'_>, DType)], result: DType, out: &View) {
+fn run(planned: Planned, inputs: &[(&Input<'_>, DType)], result: DType, out: &View) {
     let mut starts = [Ptr::NULL; 3];
     let target = Ptr::first(out);
-    let bytes = out.size() * result.size();
+    let bytes = out.size().saturating_mul(result.size() * planned.cost);
     let mut is_plain =
-        out.is_c_contiguous() && out.dtype() == result && bytes * 4 < pool::PARALLEL_BYTES;
+        out.is_c_contiguous() && out.dtype() == result && bytes < pool::PARALLEL_BYTES / 4;
     for (start, (input, dtype)) in starts.iter_mut().zip(inputs) {
         match input {
             Input::View(view) => {
@@ -69,12 +70,12 @@ fn run(kernel: Kernel, updates: bool, inputs: &[(&Input<'_>, DType)], result: DT
             Input::Item(item) => (*start, is_plain) = (Ptr::to(item.bytes()), false),
         }
     }
-    let is_tangled = starts[usize::from(updates)..].contains(&target);
+    let is_tangled = starts[usize::from(planned.updates)..].contains(&target);
     if is_plain && !is_tangled {
         // SAFETY: every operand has this many contiguous elements of the kernel's dtypes.
-        unsafe { kernel(target, &starts, out.size()) }
+        unsafe { (planned.kernel)(target, &starts, out.size()) }
     } else if out.size() > 0 {
-        Tiled { is_tangled, ..Tiled::new(kernel, inputs, starts, result, out) }.run();
+        Tiled { is_tangled, ..Tiled::new(planned, inputs, starts, result, out) }.run();
     }
 }
 
@@ -110,7 +111,7 @@ impl Operand {
 
 /// A kernel with its operands: the output, then the inputs.
 struct Tiled {
-    kernel: Kernel,
+ planned: Planned,
     tiling: Tiling<4>,
     operands: [Operand; 4],
     inputs: usize,
@@ -121,8 +122,7 @@ struct Tiled {
 }
 
 impl Tiled {
-    fn new(
-        kernel: Kernel,
+    fn new(planned: Planned,
         inputs: &[(&Input<'_>, DType)],
         starts: [Ptr; 3],
         result: DType,
@@ -156,12 +156,12 @@ impl Tiled {
         }
         let in_place = starts.contains(&target);
         let streams = !in_place && stream::is_worthwhile(out.size() * out.dtype().size());
-        Self { kernel, tiling, operands, inputs: inputs.len(), is_tangled: in_place, streams }
+        Self { planned, tiling, operands, inputs: inputs.len(), is_tangled: in_place, streams }
     }
 
     fn run(&self) {
         let bytes: usize = self.operands[..=self.inputs].iter().map(|side| side.stored_size).sum();
-        pool::for_ranges(self.tiling.count(), self.tiling.tile_size() * bytes, |numbers| {
+        pool::for_ranges(self.tiling.count(), self.tiling.tile_size() * bytes * self.planned.cost, |numbers| {
             let mut scratch = HeapScratch::<{ 5 * STAGE_BYTES }>::new();
             let mut stages = Stages { start: scratch.ptr(), holding: [None; 4] };
             let stream = self.streams.then(Stream::new);
@@ -196,7 +196,7 @@ impl Tiled {
         for row in 0..calls {
             let [to, from @ ..] = grids.map(|grid| grid.at(row, 0));
             // SAFETY: each grid in use has `len` contiguous elements of the kernel's dtype here.
-            unsafe { (self.kernel)(to, &from, len) };
+            unsafe { (self.planned.kernel)(to, &from, len) };
         }
         if stages_result {
             // SAFETY: the caller's tile, whose result the kernel has just staged.

@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 mod copy;
+pub mod functions;
 pub mod kernels;
 mod map;
 pub mod moves;

@@ -24,13 +24,13 @@ pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, ou
         let bounds = &bounds[first_from(rows.start)..=first_from(rows.end)];
         // SAFETY: both matrices have these segments' rows, in the dtype they are read as.
         unsafe {
-            match fold {
-                Fold::Sum => with_element!(without_sign(out.dtype()), [Float32, Float64, UInt64],
-                    T => scan.run::<T>(bounds, Number::add), else panic!("sums are planned in accumulators")),
-                _ => with_element!(out.dtype(), [Float32, Float64, Complex64, Complex128],
-                    T => scan.run::<T>(bounds, Number::multiply), else panic!("products are scanned in floats")),
-            }
-        }
+            with_element!(without_sign(out.dtype()), [UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
+                T => match fold {
+                    Fold::Sum => scan.run::<T>(bounds, Number::add),
+                    _ => scan.run::<T>(bounds, Number::multiply),
+                },
+                else panic!("scans are not planned in {}", out.dtype()));
+}
     });
 }
 

@@ -8,7 +8,8 @@ use raddle_core::{DType, Element, MapOp, with_element};
 use super::direct::Direct;
 use super::pass::{Pass, RowKernel, Traversal};
 use crate::elementwise::arithmetic::Number;
-use crate::elementwise::kernels::{self, Cast, Kernel, with_signless};
+use crate::elementwise::functions::for_op;
+use crate::elementwise::kernels::{Cast, Kernel, with_signless};
 use crate::elementwise::moves::Move;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, Scratch};
@@ -143,7 +144,7 @@ impl ThroughCasts {
     fn new(&Combine { op, target, values }: &Combine, len: usize) -> Self {
         Self {
             widen: Cast::new(target, values),
-            kernel: kernels::for_op(op, values).0,
+            kernel: for_op(op, values).kernel,
             narrow: Cast::new(values, target),
             sizes: (target.size(), values.size()),
             len,

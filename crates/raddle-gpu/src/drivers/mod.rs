@@ -103,7 +103,10 @@ pub trait Driver: Send + Sync {
     /// It must come from [`allocate`](Self::allocate), and never be used again.
     unsafe fn free(&self, block: usize);
 
-    /// Queues setting bytes to zero.
+    /// The driver's own name for a block.
+fn native_handle(&self, block: usize) -> usize { block }
+
+/// Queues setting bytes to zero.
     ///
     /// # Safety
     /// They must lie inside the block.

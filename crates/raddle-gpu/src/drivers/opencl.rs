@@ -195,7 +195,9 @@ impl Driver for OpenCl {
         let _ = buffer.map(|buffer| unsafe { cl3::memory::release_mem_object(buffer as _) });
     }
 
-    unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
+    fn native_handle(&self, block: usize) -> usize { self.0.buffer(Pointer { block, offset: 0 }) as usize }
+
+unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
         // Drivers fill one pattern at a time.
         let (pattern, size) = ([0_u128], 1 << (bytes | at.offset | 16).trailing_zeros());
         // SAFETY: OpenCL checks the range, and copies the pattern before it returns.

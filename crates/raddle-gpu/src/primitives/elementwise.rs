@@ -43,10 +43,6 @@ pub fn copy(gpu: &Gpu, from: Input<'_>, to: &View) -> Result<()> {
 }
 
 pub fn map(gpu: &Gpu, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
-    // Kernels hold a bool as 0 or 1 in a wide integer, where `~` would not do.
-    if op == MapOp::Invert && dtype == DType::Bool {
-        return map(gpu, MapOp::Equal, dtype, &[inputs[0], Input::Item(Item::new(false))], out);
-    }
     Map { op: (op != MapOp::Where).then_some(op), dtype: Some(dtype), inputs, out }.run(gpu)
 }
 
@@ -123,7 +119,7 @@ impl Map<'_> {
         launch
             .operation(self.op, self.dtype.unwrap_or(DType::Bool))
             .define("ARITY", self.inputs.len())
-            .define("GIVES_BOOL", self.op.is_some_and(MapOp::is_comparison).into())
+            .define("GIVES_BOOL", self.op.is_some_and(MapOp::gives_bool).into())
             .define("LANES", lanes)
             .items(if lanes > 1 { 2 } else { 4 })
             .dtype("dtype", self.dtype)

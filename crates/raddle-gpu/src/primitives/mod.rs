@@ -1,5 +1,6 @@
 //! The host's half of each kernel: it picks a form, and lays out the arguments.
 
+pub mod axes;
 pub mod elementwise;
 pub mod gather;
 pub mod mask;

@@ -127,7 +127,7 @@ fn in_order(
     op: Option<MapOp>,
 ) -> Result<()> {
     let (places, count, axes) = (places(plan), slots.size(), numbered_axes(plan, values));
-    let sorted = sort(gpu, slots, places.size() as u64 - 1, list_dtype(count))?;
+    let sorted = sort(gpu, slots, None, places.size() as u64 - 1, list_dtype(count))?;
     let bounds = (places.size() <= count)
         .then(|| bounds(gpu, &sorted.keys, places.size(), list_dtype(count)))
         .transpose()?;

@@ -45,7 +45,7 @@ pub fn plan(gpu: &Gpu, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan,
 pub fn group_by_id(gpu: &Gpu, ids: &View, count: usize) -> Result<(View, Option<View>)> {
     let is_sorted = ids.size() == 0 || survey(gpu, ids)?[2] & FALLS == 0;
     let sorted =
-        (!is_sorted).then(|| sort(gpu, ids, count as u64 - 1, DType::Int64)).transpose()?;
+        (!is_sorted).then(|| sort(gpu, ids, None, count as u64 - 1, DType::Int64)).transpose()?;
     let offsets =
         bounds(gpu, sorted.as_ref().map_or(ids, |sorted| &sorted.keys), count, DType::Int64)?;
     Ok((steps(gpu, MapOp::Subtract, &offsets)?, sorted.map(|sorted| sorted.order)))

@@ -218,7 +218,7 @@ pub fn scan(
         .operation(Some(if fold == Fold::Sum { MapOp::Add } else { MapOp::Multiply }), out.dtype())
         .items(1)
         .batch(8)
-        .pointer("values", values)
+        .dtype("dtype", Some(out.dtype())).pointer("values", values)
         .pointer("out", out)
         .list("offsets", segments.offsets())
         .number("count", segments.count())

@@ -13,13 +13,13 @@ pub struct Sorted {
     pub order: View,
 }
 
-/// Sorts a list of keys that are at most `most`.
-pub fn sort(gpu: &Gpu, keys: &View, most: u64, order_dtype: DType) -> Result<Sorted> {
+/// Sorts a list of keys that are at most `most`. With an `order`, that stands for their positions.
+pub fn sort(gpu: &Gpu, keys: &View, mut order: Option<View>, most: u64, order_dtype: DType) -> Result<Sorted> {
     let (size, passes) = (keys.size(), most.max(1).ilog2() / 8 + 1);
     let tiles = size.div_ceil(16 * gpu.group);
     let (counts, starts) =
         (gpu.vector(256 * tiles, DType::UInt32)?, gpu.vector(256 * tiles + 1, list_dtype(size))?);
-    let (mut keys, mut order) = (keys.clone(), None);
+    let mut keys = keys.clone();
     for pass in 0..passes {
         let sorted_keys = gpu.vector(size, list_dtype(most as usize))?;
         let sorted_order =

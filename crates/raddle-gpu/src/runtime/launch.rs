@@ -32,7 +32,7 @@ const ABSENT: usize = DType::ALL.len();
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Token {
     Define(&'static str, usize),
-    DefineText(&'static str, &'static str, &'static str),
+    DefineText(&'static str, &'static str),
     /// Its type, its name, and its length if it is an array.
     Field(&'static str, &'static str, Option<usize>),
     Open,
@@ -115,7 +115,7 @@ impl Launch<'_> {
 
     /// Defines `COUNT` for `group_sum.h`.
     pub fn sums_in(&mut self, c_type: &'static str) -> &mut Self {
-        self.push(Token::DefineText("COUNT", "", c_type))
+        self.push(Token::DefineText("COUNT", c_type))
     }
 
     /// Defines `NUMBER` for `numbers.h`.
@@ -127,7 +127,10 @@ impl Launch<'_> {
     /// Defines `NUMBER`, and `OP` if there is one.
     pub fn operation(&mut self, op: Option<MapOp>, dtype: DType) -> &mut Self {
         match op {
-            Some(op) => self.computes_in(dtype).push(Token::DefineText("OP", "op_", op.name())),
+            Some(op) => {
+let name = ["OP(a)", "OP(a, b)", "OP(a, b, c)"][op.arity() - 1];
+self.computes_in(dtype).push(Token::DefineText(name, op.c_expression()))
+}
             None => self.computes_in(DType::UInt64),
         }
     }
@@ -369,8 +372,8 @@ fn definitions(gpu: &Gpu, tokens: &[Token], is_narrow: bool) -> String {
     for &token in tokens {
         let _ = match token {
             Token::Define(name, value) => writeln!(text, "#define {name} {value}"),
-            Token::DefineText(name, prefix, value) => {
-                writeln!(text, "#define {name} {prefix}{value}")
+            Token::DefineText(name, value) => {
+                writeln!(text, "#define {name} {value}")
             }
             Token::Field(c_type, name, None) => write!(fields, "{c_type} {name}; "),
             Token::Field(c_type, name, Some(len)) => write!(fields, "{c_type} {name}[{len}]; "),

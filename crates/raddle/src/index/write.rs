@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use raddle_core::{DType, During, IndexPlan, Input, MapOp, Result, Tuple, checked_size, ensure};
 
 use super::selection::{Masked, Selection, check_unused_indices, index_on};
-use crate::map::computing_dtype;
+use crate::elementwise::computing_dtype;
 use crate::{Array, Operand, promote_types};
 
 impl Selection<'_> {

@@ -6,7 +6,7 @@ use super::Segments;
 use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
 use crate::{
-    Array, Blank, Order, Slice, add, divide, equal, greater, if_else, key, less, map, multiply,
+    Array, Blank, Order, Slice, add, divide, equal, greater, if_else, key, less, multiply,
     negative, promote_types,
 };
 
@@ -146,7 +146,7 @@ impl Backward {
                     return spread(Term::ScaledDeviation, &[&mean, &multiply(&scale, 2)?]);
                 }
                 // At zero the root has no slope; zero is the choice that leaves training unharmed.
-                let std = map(MapOp::Sqrt, &[(&pool.variance(&mean)?).into()])?;
+                let std = pool.variance(&mean)?.apply(MapOp::Sqrt)?;
                 spread(
                     Term::ScaledDeviation,
                     &[&mean, &if_else(&equal(&std, 0)?, 0, &divide(&scale, &std)?)?],

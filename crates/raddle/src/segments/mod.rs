@@ -191,10 +191,7 @@ impl Segments {
 
 /// The greatest of some integers, or zero if there are none.
 pub(crate) fn greatest(integers: &Array) -> Result<i128> {
-    let length =
-        Blank::new(&[1], DType::Int64).device(integers.device()).full(integers.size() as u64)?;
-    let whole = Segments::from_lengths(&length)?;
-    integer_at(&whole.group(integers).empty(0).reduce(Reduction::Max)?, 0)
+    if integers.size() == 0 { Ok(0) } else { integer_at(&integers.whole().keep_axes(true).max()?, 0) }
 }
 
 /// Checks that `array` lists integers. An empty one may have any dtype, as `[]` has none.

@@ -7,7 +7,7 @@ use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator};
 use super::{Segments, integer_at};
 use crate::{
-    Array, Blank, Operand, Order, add, divide, equal, if_else, key, map, promote_types, subtract,
+    Array, Blank, Operand, Order, add, divide, equal, if_else, key, promote_types, subtract,
 };
 
 /// The rows of an array, in groups. Made by [`Segments::group`].
@@ -128,10 +128,10 @@ impl Forward<'_> {
             }
             LogSumExp => {
                 let (shift, sum) = pool.shifted_exp_sum(work)?;
-                add(&map(MapOp::Log, &[(&sum).into()])?, &shift)?
+                add(&sum.apply(MapOp::Log)?, &shift)?
             }
             Var => pool.variance(&pool.mean(work)?)?,
-            Std => map(MapOp::Sqrt, &[(&pool.variance(&pool.mean(work)?)?).into()])?,
+            Std => pool.variance(&pool.mean(work)?)?.apply(MapOp::Sqrt)?,
         };
         self.fill_empty(pool.to_rows(&matrix, *dtype)?)
     }

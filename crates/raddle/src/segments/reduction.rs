@@ -43,7 +43,7 @@ reductions! {
 }
 
 impl Reduction {
-    pub(super) fn result_dtype(self, values: DType) -> DType {
+    pub(crate) fn result_dtype(self, values: DType) -> DType {
         use Reduction::*;
         match self {
             Max | Min | First | Last => values,

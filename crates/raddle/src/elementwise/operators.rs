@@ -1,8 +1,14 @@
-//! Elementwise functions by name, and Rust's operators. Both return a `Result`.
+//! The commonest elementwise functions by name, and Rust's operators. Both return a `Result`.
+//! [`Array::apply`] and [`map`] reach all the others.
 
 use raddle_core::{MapOp, Result};
 
 use crate::{Array, Operand, map};
+
+impl Array {
+/// A function of one operand, such as [`MapOp::Sin`], of each element.
+pub fn apply(&self, op: MapOp) -> Result<Self> { map(op, &[self.into()]) }
+}
 
 macro_rules! functions {
     ($($name:ident($($operand:ident),+) = $op:ident;)*) => {$(

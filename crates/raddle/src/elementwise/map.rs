@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use raddle_core::{Backend, DType, During, Input, Item, Kind, MapOp, Result, Scalar, Shape};
+use raddle_core::{Backend, DType, During, Input, Item, Kind, Lift, MapOp, Result, Scalar, Shape};
 use raddle_core::{Tuple, View, broadcast_shapes, ensure};
 use smallvec::SmallVec;
 
+use super::composed;
 use crate::convert::common_axis_order;
 use crate::devices::backend_or_default;
-use crate::{Array, Blank, Operand, less, result_type};
+use crate::{Array, Blank, Operand, less, promote_types, result_type};
 
 /// Applies `op` to each element of the operands, broadcast together.
 #[inline]
@@ -28,7 +29,7 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
     let run = || {
         out.check_writeable()?;
         let call = Call::new(op, operands)?;
-        let result = op.output_dtype(call.dtype);
+        let result = call.result_dtype();
         ensure!(
             result.kind() <= out.dtype().kind(),
             Type,
@@ -61,24 +62,16 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
 #[inline]
 pub(crate) fn computing_dtype(op: MapOp, common: DType) -> Result<DType> {
     use MapOp::*;
-    match op {
-        Divide if !common.is_inexact() => return Ok(DType::Float64),
-        Subtract | Negative => {
-            ensure!(common != DType::Bool, Type, "bool has no minus; use ^ or ~, or cast first");
-        }
-        Sqrt | Exp | Log => {
-            ensure!(
-                matches!(common, DType::Float32 | DType::Float64),
-                Type,
-                "it needs float32 or float64, not {common}"
-            );
-        }
-        BitwiseAnd | BitwiseOr | BitwiseXor | Invert => {
-            ensure!(!common.is_inexact(), Type, "it needs integers or booleans, not {common}");
-        }
-        _ => {}
-    }
-    Ok(common)
+    let has_sign = matches!(op, Subtract | Negative | Positive | Sign);
+    ensure!(!has_sign || common != DType::Bool, Type, "bool has no minus; use ^ or ~, or cast first");
+    Ok(match op.lift() {
+        Lift::Truth => DType::Bool,
+        _ if common.is_inexact() => common,
+        Lift::Byte if common == DType::Bool => DType::Int8,
+        Lift::Same | Lift::Byte => common,
+        Lift::Float => promote_types(common, DType::Float16),
+        Lift::Double => DType::Float64,
+    })
 }
 
 struct Call<'a> {
@@ -100,7 +93,45 @@ impl<'a> Call<'a> {
             arrays[0].check_same_device(array)?;
         }
         let values = if op == MapOp::Where { &operands[1..] } else { operands };
-        Ok(Self { op, dtype: computing_dtype(op, result_type(values))?, operands, arrays })
+        let mut call = Self { op, dtype: computing_dtype(op, result_type(values))?, operands, arrays };
+        match (op.lift(), &call.arrays[..]) {
+            // An `int8` and a `uint8` each fit a `float16`, though their common dtype does not.
+            (Lift::Float, [a, b]) if a.dtype().is_integer() && b.dtype().is_integer() => {
+let [a, b] = [a, b].map(|array| promote_types(array.dtype(), DType::Float16));
+call.dtype = promote_types(a, b);
+}
+_ if op == MapOp::Power => call.plan_power()?,
+            _ => {}
+        }
+        Ok(call)
+    }
+
+    /// Refuses a negative power of an integer, and picks a cheaper function for some exponents.
+    fn plan_power(&mut self) -> Result<()> {
+        let exponent = match self.operands[1] {
+            Operand::Scalar(scalar) => scalar.to_complex(),
+            Operand::Array(exponents) => {
+                if self.dtype.is_inexact() || exponents.dtype().kind() != Kind::Signed || exponents.size() == 0 {
+                    return Ok(());
+                }
+                let least: i64 = exponents.whole().min()?.item()?.get();
+                return check_integer_exponent(least as f64);
+            }
+        };
+        let cheaper = match (exponent.re, exponent.im) {
+            (2.0, 0.0) => MapOp::Square,
+            (least, _) if self.dtype.kind() == Kind::Signed => return check_integer_exponent(least),
+            (0.5, 0.0) => MapOp::Sqrt,
+            (-1.0, 0.0) if self.dtype.is_inexact() => MapOp::Reciprocal,
+            _ => return Ok(()),
+        };
+        (self.op, self.operands) = (cheaper, &self.operands[..1]);
+        Ok(())
+    }
+
+    #[inline]
+    fn result_dtype(&self) -> DType {
+        if self.op == MapOp::Abs { self.dtype.real_part() } else { self.op.output_dtype(self.dtype) }
     }
 
     #[inline]
@@ -110,7 +141,7 @@ impl<'a> Call<'a> {
 
     #[inline]
     fn allocate(&self) -> Result<Array> {
-        let (backend, dtype) = (self.backend()?, self.op.output_dtype(self.dtype));
+        let (backend, dtype) = (self.backend()?, self.result_dtype());
         let shape: Shape = broadcast_shapes(self.arrays.iter().map(|array| array.shape()))?;
         if self.arrays.iter().all(|array| array.is_c_contiguous()) {
             return View::allocate(backend, &shape, dtype).map(Array::owning);
@@ -124,8 +155,12 @@ impl<'a> Call<'a> {
         if self.op.is_comparison() && self.compare_beyond_promotion(out)? {
             return Ok(());
         }
-        let mut inputs = [Input::View(out); 3];
         let mut arrays = self.arrays.iter();
+        if !self.op.has_kernel(self.dtype.kind()) {
+            let current = |operand: &Operand<'a>| operand.array().and_then(|_| arrays.next()).map_or(*operand, |&array| array.into());
+            return composed::run(self.op, self.dtype, &self.operands.iter().map(current).collect::<Vec<_>>(), out);
+        }
+        let mut inputs = [Input::View(out); 3];
         for (nth, operand) in self.operands.iter().enumerate() {
             if let Operand::Scalar(scalar) = operand {
                 inputs[nth] = Input::Item(scalar.to_item(self.op.input_dtype(nth, self.dtype))?);
@@ -177,6 +212,11 @@ impl<'a> Call<'a> {
         ];
         backend.map(MapOp::Where, DType::Bool, &choice, out).map(|()| true)
     }
+}
+
+fn check_integer_exponent(exponent: f64) -> Result<()> {
+    ensure!(exponent >= 0.0, Value, "an integer cannot be raised to the power {exponent}; cast it to a float");
+    Ok(())
 }
 
 /// What a comparison says of two values that are not equal.

@@ -1,0 +1,140 @@
+"""Elementwise functions and reductions."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import raddle as rd
+import torch
+
+from benchmarks.harness import Job
+from benchmarks.peers import M, NDArray, Rng, floats, jitted, tensors
+
+
+def _function(name: str, x: NDArray) -> Job:
+    rx, (tx,) = rd.asarray(x), tensors(x)
+    peers = {"PyTorch": lambda: getattr(torch, name)(tx), "JAX": jitted(getattr(jax.lax, name), x)}
+    if hasattr(np, name):
+        peers["NumPy"] = lambda: getattr(np, name)(x)
+    return Job(lambda: getattr(rd, name)(rx), peers, 2 * x.nbytes, 1e-6)
+
+
+def _reduction(name: str, x: NDArray, axis: int | None) -> Job:
+    def spelled(xp: Any, array: Any) -> Any:
+        return getattr(xp, name)(array, axis)
+
+    rx, (tx,) = rd.asarray(x), tensors(x)
+    in_torch = getattr(torch, {"max": "amax"}.get(name, name))
+    options = {"correction": 0} if name == "var" else {}
+    peers = {
+        "NumPy": lambda: spelled(np, x),
+        "PyTorch": lambda: in_torch(tx, axis, **options),
+        "JAX": jitted(lambda a: spelled(jax.numpy, a), x),
+    }
+    return Job(lambda: spelled(rd, rx), peers, x.nbytes, 1e-2 if name == "var" else 1e-3)
+
+
+def exp(rng: Rng) -> Job:
+    """`exp`, 4M"""
+    return _function("exp", rng.standard_normal(4 * M, np.float32))
+
+
+def erf(rng: Rng) -> Job:
+    """`erf`, 4M"""
+    return _function("erf", rng.standard_normal(4 * M, np.float32))
+
+
+def sin(rng: Rng) -> Job:
+    """`sin`, 2M float64"""
+    return _function("sin", rng.uniform(-10, 10, 2 * M))
+
+
+def log(rng: Rng) -> Job:
+    """`log`, 2M float64"""
+    return _function("log", rng.uniform(0.01, 100, 2 * M))
+
+
+def add_row(rng: Rng) -> Job:
+    """a row of 12 added to 1M rows"""
+    x, row = floats(rng, M, 12), floats(rng, 12)
+    (rx, rrow), (tx, trow) = map(rd.asarray, (x, row)), tensors(x, row)
+    peers = {"NumPy": lambda: x + row, "PyTorch": lambda: tx + trow, "JAX": jitted(lambda a, b: a + b, x, row)}
+    return Job(lambda: rx + rrow, peers, 2 * x.nbytes)
+
+
+def sum_columns(rng: Rng) -> Job:
+    """`sum(axis=0)` of 200k x 80"""
+    return _reduction("sum", floats(rng, 200_000, 80), 0)
+
+
+def argmax_rows(rng: Rng) -> Job:
+    """`argmax(axis=1)` of 200k x 80"""
+    return _reduction("argmax", floats(rng, 200_000, 80), 1)
+
+
+def _other_function(name: str, dtype: str, low: float) -> Any:
+    def job(rng: Rng) -> Job:
+        return _function(name, rng.uniform(low, 4, 2 * M).astype(dtype))
+
+    job.__name__, job.__doc__ = f"{name}_{dtype}", f"`{name}`, 2M {dtype}"
+    return job
+
+
+def _other_reduction(name: str, shape: tuple[int, ...], axis: int | None, dtype: str = "float32") -> Any:
+    def job(rng: Rng) -> Job:
+        return _reduction(name, (100 * floats(rng, *shape)).astype(dtype), axis)
+
+    job.__name__, job.__doc__ = f"{name}_{axis}", f"`{name}(axis={axis})` of {shape} {dtype}"
+    return job
+
+
+def matmul(rng: Rng) -> Job:
+    """`a @ b`, 1000 x 1000"""
+    a, b = floats(rng, 2, 1000, 1000)
+    (ra, rb), (ta, tb) = map(rd.asarray, (a, b)), tensors(a, b)
+    return Job(lambda: ra @ rb, {"NumPy": lambda: a @ b, "PyTorch": lambda: ta @ tb}, 0, 1e-4)
+
+
+def matrix_vector(rng: Rng) -> Job:
+    """`a @ v`, 100k x 128"""
+    a, v = floats(rng, 100_000, 128), floats(rng, 128)
+    (ra, rv), (ta, tv) = map(rd.asarray, (a, v)), tensors(a, v)
+    return Job(lambda: ra @ rv, {"NumPy": lambda: a @ v, "PyTorch": lambda: ta @ tv}, a.nbytes, 1e-4)
+
+
+def sort(rng: Rng) -> Job:
+    """`sort`, 2M"""
+    x = floats(rng, 2 * M)
+    rx = rd.asarray(x)
+    return Job(lambda: rd.sort(rx), {"NumPy": lambda: np.sort(x)}, 2 * x.nbytes)
+
+
+def argsort(rng: Rng) -> Job:
+    """stable `argsort`, 2M"""
+    x = floats(rng, 2 * M)
+    rx, (tx,) = rd.asarray(x), tensors(x)
+    peers = {"NumPy": lambda: np.argsort(x, stable=True), "PyTorch": lambda: tx.argsort(stable=True)}
+    return Job(lambda: rd.argsort(rx), peers, 3 * x.nbytes)
+
+
+JOBS = [exp, erf, sin, log, add_row, sum_columns, argmax_rows]
+OTHER_SHAPES = [
+    _other_function("exp", "float64", -4),
+    _other_function("erf", "float64", -4),
+    _other_function("sin", "float32", -4),
+    _other_function("log", "float32", 0.01),
+    _other_function("tanh", "float32", -4),
+    _other_reduction("sum", (16 * M,), None),
+    _other_reduction("sum", (4 * M, 3), 0),
+    _other_reduction("sum", (4 * M, 3), 1),
+    _other_reduction("sum", (200_000, 80), 1, "float64"),
+    _other_reduction("max", (4000, 4000), 1, "int16"),
+    _other_reduction("max", (4000, 4000), 0),
+    _other_reduction("argmax", (200_000, 80), 0),
+    _other_reduction("argmax", (4000, 4000), 1),
+    _other_reduction("var", (200_000, 80), 1),
+    matmul,
+    matrix_vector,
+    sort,
+    argsort,
+]

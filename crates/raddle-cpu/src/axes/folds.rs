@@ -1,0 +1,221 @@
+//! The inner loops of reductions. Their lanes are counted in bytes, not by the machine's vectors,
+//! so every SIMD level adds in the same order.
+
+use raddle_core::{DType, Fold, Item, with_element};
+
+use crate::elementwise::arithmetic::Number;
+use crate::elementwise::kernels::without_sign;
+use crate::runtime::Ptr;
+use crate::runtime::simd::with_simd;
+
+/// `lines` of `len` contiguous elements, `stride` bytes apart, and what has been made of them.
+#[derive(Clone, Copy)]
+pub struct Lines {
+    pub start: Ptr,
+    pub stride: isize,
+    pub lines: usize,
+    pub len: usize,
+    pub results: Ptr,
+    /// Where positions go, as `int64`, and the position of the first element or line.
+    pub positions: Ptr,
+    pub first: usize,
+    pub identity: Item,
+}
+
+pub type Loop = unsafe fn(&Lines);
+
+/// The loops of one fold in one dtype.
+#[derive(Clone, Copy)]
+pub struct Loops {
+    /// Sets a result for each line.
+    pub along: Loop,
+    /// Joins each line into `len` results.
+    pub across: Loop,
+    /// After `along`, sets the position of each result.
+    pub find: Option<Loop>,
+}
+
+trait Join {
+    fn join<T: Number>(a: T, b: T) -> T;
+}
+
+macro_rules! joins {
+    ($($name:ident $method:ident)*) => {$(
+        struct $name;
+
+        impl Join for $name {
+            #[inline(always)]
+            fn join<T: Number>(a: T, b: T) -> T {
+                a.$method(b)
+            }
+        }
+    )*};
+}
+
+joins!(Sum add Product multiply Least minimum Greatest maximum);
+
+impl Loops {
+    pub fn new(fold: Fold, dtype: DType, finds_position: bool) -> Self {
+        macro_rules! totals {
+            ($join:ty) => {
+                with_element!(without_sign(dtype), [UInt64, Float32, Float64, Complex64, Complex128],
+                    T => Self { along: along::<T, $join>, across: across::<T, $join>, find: None },
+                    else panic!("totals are not planned in {dtype}"))
+            };
+        }
+        macro_rules! extremes {
+            ($join:ty, $greatest:literal) => {
+                with_element!(dtype,
+                    [Bool, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
+                    T => Self {
+                        along: along::<T, $join>,
+                        across: if finds_position { track::<T, $greatest> } else { across::<T, $join> },
+                        find: finds_position.then_some(find::<T>),
+                    },
+                    else panic!("extremes are not planned in {dtype}"))
+            };
+        }
+        match fold {
+            Fold::Sum => totals!(Sum),
+            Fold::Product => totals!(Product),
+            Fold::Min => extremes!(Least, false),
+            Fold::Max => extremes!(Greatest, true),
+        }
+    }
+}
+
+/// Calls a function with the lanes of 128 and of 32 bytes as its const arguments.
+macro_rules! with_lanes {
+    ($type:ty, $function:ident[$($generic:ty),*]($($argument:expr),*)) => {
+        if const { size_of::<$type>() == 1 } {
+            $function::<$($generic,)* 128, 32>($($argument),*)
+        } else if const { size_of::<$type>() == 2 } {
+            $function::<$($generic,)* 64, 16>($($argument),*)
+        } else if const { size_of::<$type>() == 4 } {
+            $function::<$($generic,)* 32, 8>($($argument),*)
+        } else {
+            $function::<$($generic,)* 16, 4>($($argument),*)
+        }
+    };
+}
+
+/// Folds `get(0..len)`: in `WIDE` lanes, then in `NARROW` ones, then one by one.
+#[inline(always)]
+fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARROW: usize>(len: usize, identity: T, get: G) -> T {
+    let (mut narrow, mut done) = ([identity; NARROW], 0);
+    if len >= 4 * WIDE {
+        let mut wide = [identity; WIDE];
+        while done + WIDE <= len {
+            for (lane, total) in wide.iter_mut().enumerate() {
+                *total = J::join(*total, get(done + lane));
+            }
+            done += WIDE;
+        }
+        for (lane, total) in narrow.iter_mut().enumerate() {
+            *total = J::join(J::join(wide[lane], wide[lane + 2 * NARROW]), J::join(wide[lane + NARROW], wide[lane + 3 * NARROW]));
+        }
+    }
+    while done + NARROW <= len {
+        for (lane, total) in narrow.iter_mut().enumerate() {
+            *total = J::join(*total, get(done + lane));
+        }
+        done += NARROW;
+    }
+    // Left to itself, the compiler shapes the loops above after these few steps, and unpacks them.
+    let mut narrow = std::hint::black_box(narrow);
+    let mut half = NARROW / 2;
+    while half > 0 {
+        for lane in 0..half {
+            narrow[lane] = J::join(narrow[lane], narrow[lane + half]);
+        }
+        half /= 2;
+    }
+    (done..len).fold(narrow[0], #[inline(always)] |total, nth| J::join(total, get(nth)))
+}
+
+unsafe fn along<T: Number, J: Join>(lines: &Lines) {
+    let (Lines { start, stride, lines, len, results, .. }, identity) = (*lines, lines.identity.get::<T>());
+    with_simd!(|_| for line in 0..lines {
+        let line_start = start.step(line, stride);
+        // SAFETY: the caller's elements and results.
+        unsafe {
+            let total = with_lanes!(T, fold_run[T, J, _](len, identity, #[inline(always)] |nth| line_start.get::<T>(nth)));
+            results.set(line, total);
+        }
+    })
+}
+
+unsafe fn find<T: Number>(lines: &Lines) {
+    let Lines { start, stride, lines, len, results, positions, first, .. } = *lines;
+    with_simd!(|_| for line in 0..lines {
+        // SAFETY: the caller's elements, results and positions.
+        unsafe {
+            let (line_start, wanted) = (start.step(line, stride), results.get::<T>(line));
+            let place = fold_run::<u32, Least, _, 32, 8>(len, len as u32 - 1, #[inline(always)] |nth| {
+                let x = line_start.get::<T>(nth);
+                if x.equal(wanted) | !x.equal(x) { nth as u32 } else { u32::MAX }
+            });
+            positions.set(line, first + place as usize);
+        }
+    })
+}
+
+unsafe fn across<T: Number, J: Join>(lines: &Lines) {
+    /// Joins a block of columns, which stay in registers meanwhile.
+    #[inline(always)]
+    unsafe fn block<T: Number, J: Join, const N: usize>(lines: &Lines, column: usize) {
+        // SAFETY: the caller's columns.
+        unsafe {
+            let mut totals: [T; N] = lines.results.nth::<T>(column).read(0);
+            for line in 0..lines.lines {
+                let from = lines.start.step(line, lines.stride).nth::<T>(column);
+                for (lane, total) in totals.iter_mut().enumerate() {
+                    *total = J::join(*total, from.get(lane));
+                }
+            }
+            lines.results.nth::<T>(column).set(0, totals);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn blocks<T: Number, J: Join, const WIDE: usize, const NARROW: usize>(lines: &Lines) {
+        let (wide, narrow) = (lines.len / WIDE * WIDE, lines.len / NARROW * NARROW);
+        // SAFETY: the blocks tile the caller's columns.
+        unsafe {
+            for column in (0..wide).step_by(WIDE) {
+                block::<T, J, WIDE>(lines, column);
+            }
+            for column in (wide..narrow).step_by(NARROW) {
+                block::<T, J, NARROW>(lines, column);
+            }
+            for column in narrow..lines.len {
+                block::<T, J, 1>(lines, column);
+            }
+        }
+    }
+
+    let lines = *lines;
+    // A few lines at a time, so that memory is still read nearly in order.
+    with_simd!(|_| for first in (0..lines.lines).step_by(8) {
+        let few = Lines { start: lines.start.step(first, lines.stride), lines: (lines.lines - first).min(8), ..lines };
+        // SAFETY: some of the caller's lines.
+        unsafe { with_lanes!(T, blocks[T, J](&few)) }
+    })
+}
+
+/// As [`across`] for an extreme, and notes the line that each came from.
+unsafe fn track<T: Number, const GREATEST: bool>(lines: &Lines) {
+    let Lines { start, stride, lines, len, results, positions, first, .. } = *lines;
+    with_simd!(|_| for line in 0..lines {
+        let from = start.step(line, stride);
+        for column in 0..len {
+            // SAFETY: the caller's elements, results and positions.
+            unsafe {
+                let (x, best) = (from.get::<T>(column), results.get::<T>(column));
+                let stays = !best.equal(best) | if GREATEST { x.less_equal(best) } else { best.less_equal(x) };
+                results.set(column, std::hint::select_unpredictable(stays, best, x));
+                positions.set(column, std::hint::select_unpredictable(stays, positions.read(column), first + line));
+            }
+        }
+    })
+}

@@ -1,0 +1,56 @@
+//! Products of matrices: `matrixmultiply`'s kernels, over blocks that our pool shares out.
+
+use matrixmultiply::CGemmOption::Standard;
+use raddle_core::{DType, View};
+
+use crate::runtime::{Ptr, pool};
+use crate::walk::Walk;
+
+pub fn matmul(a: &View, b: &View, out: &View) {
+    let (dtype, batch) = (out.dtype(), out.ndim() - 2);
+    let ([m, k], n) = ([0, 1].map(|axis| a.shape()[batch + axis]), out.shape()[batch + 1]);
+    assert!(a.dtype() == dtype && b.dtype() == dtype && out.is_c_contiguous() && out.size() > 0);
+    assert!(b.shape()[batch..] == [k, n] && out.shape()[batch] == m);
+    let views = [a, b, out];
+    let matrices = Walk::new((0..batch).map(|axis| (out.shape()[axis], views.map(|view| view.strides()[axis]))));
+    assert!(views.iter().all(|view| view.shape()[..batch] == out.shape()[..batch]));
+    let strides = views.map(|view| [0, 1].map(|axis| view.strides()[batch + axis] / dtype.size() as isize));
+
+    // Each block packs its operands afresh, so blocks are as large as still leaves enough of them.
+    // The cut ignores the thread count.
+    let (mut rows, mut columns) = (m, n);
+    let count = |rows, columns| matrices.size() * m.div_ceil(rows) * n.div_ceil(columns);
+    while rows.max(columns) > if count(rows, columns) < 4 { 64 } else if count(rows, columns) < 32 { 384 } else { 1024 } {
+        let longer = if rows >= columns { &mut rows } else { &mut columns };
+        *longer = longer.div_ceil(2).next_multiple_of(16);
+    }
+    let (down, across) = (m.div_ceil(rows), n.div_ceil(columns));
+    let cost = ((rows * columns).saturating_mul(k) / 16 + 1024).saturating_mul(dtype.size());
+    pool::for_ranges(count(rows, columns), cost, |blocks| {
+        for block in blocks {
+            let (row, column) = (block / across % down * rows, block % across * columns);
+            let (offsets, corners) = (matrices.offsets(block / (across * down)), [[row, 0], [0, column], [row, column]]);
+            let [a, b, c] = [0, 1, 2].map(|nth| {
+                let elements = corners[nth][0] as isize * strides[nth][0] + corners[nth][1] as isize * strides[nth][1];
+                Ptr::first(views[nth]).offset(offsets[nth] + elements * dtype.size() as isize)
+            });
+            let (m, n, [[a_row, a_column], [b_row, b_column], _]) = (rows.min(m - row), columns.min(n - column), strides);
+            let c_row = out.shape()[batch + 1] as isize;
+            macro_rules! run {
+                ($function:ident($($option:expr),*), $one:expr, $zero:expr) => {
+                    matrixmultiply::$function($($option,)* m, k, n, $one, a.raw(), a_row, a_column, b.raw(), b_row, b_column, $zero, c.raw(), c_row, 1)
+                };
+            }
+            // SAFETY: a block of each view, in its dtype; only this task writes that of `out`.
+            unsafe {
+                match dtype {
+                    DType::Float32 => run!(sgemm(), 1.0, 0.0),
+                    DType::Float64 => run!(dgemm(), 1.0, 0.0),
+                    DType::Complex64 => run!(cgemm(Standard, Standard), [1.0, 0.0], [0.0; 2]),
+                    DType::Complex128 => run!(zgemm(Standard, Standard), [1.0, 0.0], [0.0; 2]),
+                    _ => panic!("products of matrices are not planned in {dtype}"),
+                }
+            }
+        }
+    });
+}

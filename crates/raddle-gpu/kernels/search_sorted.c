@@ -1,0 +1,18 @@
+// Where each query would go among `len` sorted elements.
+
+ARGS
+
+ENTRY(search_sorted) {
+    const Args a = ARGUMENTS;
+    if (element(0) >= a.size) return;
+    const u64 wanted = key_at(a.queries, element(0), false);
+    Index low = 0, len = a.len;
+    while (len > 0) {
+        const Index step = len / 2;
+        const u64 key = key_at(a.sorted, low + step, false);
+        const bool is_before = a.after_equal ? key <= wanted : key < wanted;
+        low += is_before ? step + 1 : 0;
+        len = is_before ? len - step - 1 : step;
+    }
+    list_set(a.out, element(0), low);
+}

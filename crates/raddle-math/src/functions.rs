@@ -1,0 +1,94 @@
+//! Every function, by its name in C.
+
+#![allow(non_upper_case_globals)]
+
+use elem_simd_math::{f32x, f64x};
+use fearless_simd::{Select, SimdBase, SimdFloat};
+
+use crate::loops::{Function, loops};
+use crate::vector::Vector;
+use crate::{division, exponential, special, trigonometric};
+
+/// An entry gives the expression for `f32` and, if it differs, the one for `f64`. In either, `lib`
+/// is `elem-simd-math`'s module for that format.
+macro_rules! functions {
+    ($simd:ident, $lib:ident; $($name:ident($($argument:ident),+) = $single:expr $(, $double:expr)?;)*) => {
+        $(
+            #[doc = concat!("`", stringify!($name($($argument),+)), "`.")]
+            #[allow(unused_imports, unused_variables)]
+            pub static $name: Function = Function {
+                single: loops!(f32s, |$simd, $($argument),+| { use f32x as $lib; $single }),
+                double: loops!(f64s, |$simd, $($argument),+| { use f64x as $lib; functions!(@last $single $(, $double)?) }),
+            };
+        )*
+
+        /// Every function, with its name.
+        pub static ALL: &[(&str, &Function)] = &[$((stringify!($name), &$name)),*];
+    };
+    (@last $only:expr) => { $only };
+    (@last $first:expr, $last:expr) => { $last };
+}
+
+/// `$usual`, unless the size of `$x` is beyond `$limit`.
+macro_rules! below {
+    ($limit:expr, $x:ident, $usual:expr, $scalar:path) => {
+        $usual.patched($x.abs().simd_gt($x.constant($limit)), [$x; 2], |x, _| $scalar(x))
+    };
+}
+
+/// `$usual`, unless `$x` is so small that it is its own result. The first argument is the next term
+/// of the function's series.
+macro_rules! through_zero {
+    (x2, $x:ident, $usual:expr) => { through_zero!(@ $x.constant(0.25) / $x.rounder(), $x, $usual) };
+    (x3, $x:ident, $usual:expr) => { through_zero!(@ ($x.constant(0.25) / $x.rounder()).sqrt(), $x, $usual) };
+    (@ $limit:expr, $x:ident, $usual:expr) => { $x.abs().simd_lt($limit).select($x, $usual) };
+}
+
+functions! {
+    simd, lib;
+    exp(x) = exponential::exp(x);
+    exp2(x) = lib::u10::exp2(simd, x);
+    expm1(x) = through_zero!(x2, x, lib::u10::expm1(simd, x));
+    log(x) = exponential::log(x);
+    log2(x) = lib::u10::log2(simd, x);
+    log10(x) = lib::u10::log10(simd, x);
+    log1p(x) = below!(1e37, x, through_zero!(x2, x, lib::u10::log1p(simd, x)), libm::log1p),
+        below!(1e306, x, through_zero!(x2, x, lib::u10::log1p(simd, x)), libm::log1p);
+    logaddexp(x, y) = exponential::logaddexp(x, y, #[inline(always)] |x| lib::u10::log1p(simd, x));
+    pow(x, y) = {
+        let power = lib::u10::pow(simd, x, y);
+        power.patched(power.is_infinite(), [x, y], libm::pow)
+    };
+    cbrt(x) = lib::u10::cbrt(simd, x);
+    hypot(x, y) = lib::u05::hypot(simd, x, y);
+    sin(x) = trigonometric::sin_or_cos::<_, _, false>(x), lib::u10::sin_deterministic(simd, x);
+    cos(x) = trigonometric::sin_or_cos::<_, _, true>(x), lib::u10::cos_deterministic(simd, x);
+    tan(x) = through_zero!(x3, x, lib::u10::tan_deterministic(simd, x));
+    asin(x) = lib::u10::asin(simd, x);
+    acos(x) = lib::u10::acos(simd, x);
+    atan(x) = lib::u10::atan(simd, x);
+    atan2(y, x) = {
+        // Its extra precision underflows when both are tiny.
+        let is_tiny = (x.abs() + y.abs()).simd_lt(x.constant(1e-18));
+        let scale = is_tiny.select(x.constant((1_u128 << 120) as f64), x.constant(1.0));
+        lib::u10::atan2(simd, y * scale, x * scale)
+    };
+    sinh(x) = below!(88.0, x, through_zero!(x3, x, lib::u10::sinh(simd, x)), libm::sinh),
+        below!(709.0, x, through_zero!(x3, x, lib::u10::sinh(simd, x)), libm::sinh);
+    cosh(x) = below!(88.0, x, lib::u10::cosh(simd, x), libm::cosh),
+        below!(709.0, x, lib::u10::cosh(simd, x), libm::cosh);
+    tanh(x) = exponential::tanh(x), through_zero!(x3, x, lib::u10::tanh(simd, x));
+    asinh(x) = below!(1e18, x, through_zero!(x3, x, lib::u10::asinh(simd, x)), libm::asinh),
+        below!(1e153, x, through_zero!(x3, x, lib::u10::asinh(simd, x)), libm::asinh);
+    acosh(x) = below!(1e18, x, lib::u10::acosh(simd, x), libm::acosh),
+        below!(1e153, x, lib::u10::acosh(simd, x), libm::acosh);
+    atanh(x) = through_zero!(x3, x, lib::u10::atanh(simd, x));
+    erf(x) = special::erf(x);
+    erfc(x) = lib::u15::erfc(simd, x);
+    tgamma(x) = lib::u10::tgamma(simd, x);
+    lgamma(x) = below!(1e35, x, lib::u10::lgamma(simd, x), libm::lgamma),
+        below!(1e304, x, lib::u10::lgamma(simd, x), libm::lgamma);
+    fmod(x, y) = division::fmod(x, y);
+    floor_divide(x, y) = division::divmod(x, y).0;
+    remainder(x, y) = division::divmod(x, y).1;
+}

@@ -1,0 +1,108 @@
+//! Turns a function of vectors into a loop over memory, for each format and instruction set.
+
+use fearless_simd::{Simd, SimdBase};
+
+/// Computes `len` contiguous results from as many elements at `a` and `b`. A function of one
+/// argument ignores `b`. `out` may be either of the two, and none needs to be aligned.
+pub type Loop = unsafe extern "C" fn(out: *mut u8, a: *const u8, b: *const u8, len: usize);
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// None in particular.
+    Scalar,
+    /// Arm's NEON.
+    Neon,
+    /// AVX2 with FMA.
+    Avx2,
+    /// AVX-512, as of Ice Lake.
+    Avx512,
+}
+
+/// A function's loops.
+pub struct Function {
+    pub(crate) single: fn(Level) -> Loop,
+    pub(crate) double: fn(Level) -> Loop,
+}
+
+impl Function {
+    /// The loop for floats of 4 or 8 bytes. The processor must have the level.
+    #[inline]
+    pub fn for_format(&self, bytes: usize, level: Level) -> Loop {
+        if bytes == 4 { (self.single)(level) } else { (self.double)(level) }
+    }
+}
+
+/// The last elements go through the same code as the others, padded with a harmless argument.
+#[inline(always)]
+pub(crate) unsafe fn sweep<S: Simd, V: SimdBase<S, Element: From<u8>>, const ARITY: usize>(
+    simd: S,
+    mut out: *mut u8,
+    mut inputs: [*const u8; 2],
+    len: usize,
+    function: impl Fn([V; ARITY]) -> V,
+) {
+    let (mut left, step) = (len * size_of::<V::Element>(), size_of::<V>());
+    while left > 0 {
+        let mut arguments = [V::splat(simd, 1.into()); ARITY];
+        // SAFETY: a whole vector of the caller's elements, or only those that are left.
+        unsafe {
+            if left >= step {
+                for nth in 0..ARITY {
+                    arguments[nth] = inputs[nth].cast::<V>().read_unaligned();
+                }
+            } else {
+                let mut padded = arguments;
+                for nth in 0..ARITY {
+                    copy_few(inputs[nth], (&raw mut padded[nth]).cast(), left);
+                }
+                arguments = padded;
+            }
+            let results = function(arguments);
+            if left < step {
+                return copy_few([results].as_ptr().cast(), out, left);
+            }
+            out.cast::<V>().write_unaligned(results);
+        }
+        (out, left) = (out.wrapping_add(step), left - step);
+        inputs = [inputs[0].wrapping_add(step), inputs[1].wrapping_add(step)];
+    }
+}
+
+#[cold]
+#[inline(never)]
+unsafe fn copy_few(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's ranges.
+    unsafe { std::ptr::copy(from, to, bytes) }
+}
+
+/// A `fn(Level) -> Loop` for an expression of vectors. `$vector` is `f32s` or `f64s`.
+macro_rules! loops {
+    ($vector:ident, |$simd:ident, $($argument:ident),+| $body:expr) => {{
+        #[inline(always)]
+        unsafe fn run<S: fearless_simd::Simd>($simd: S, out: *mut u8, inputs: [*const u8; 2], len: usize) {
+            // SAFETY: a loop's caller vouches for the elements.
+            $simd.vectorize(#[inline(always)] move || unsafe {
+                $crate::loops::sweep::<S, S::$vector, _>($simd, out, inputs, len, #[inline(always)] |[$($argument),+]| $body)
+            })
+        }
+        |level| match level {
+            #[cfg(target_arch = "x86_64")]
+            $crate::Level::Avx512 => loops!(@at fearless_simd::Level::new().as_avx512()),
+            #[cfg(target_arch = "x86_64")]
+            $crate::Level::Avx2 => loops!(@at fearless_simd::Level::new().as_avx2()),
+            #[cfg(target_arch = "aarch64")]
+            $crate::Level::Neon => loops!(@at fearless_simd::Level::new().as_neon()),
+            _ => loops!(@at Some(fearless_simd::Fallback::new())),
+        }
+    }};
+    (@at $token:expr) => {{
+        unsafe extern "C" fn at_level(out: *mut u8, a: *const u8, b: *const u8, len: usize) {
+            // SAFETY: the caller's promise.
+            unsafe { run($token.expect("the processor has this level"), out, [a, b], len) }
+        }
+        at_level as $crate::Loop
+    }};
+}
+
+pub(crate) use loops;

@@ -1,0 +1,132 @@
+//! What functions over both formats share.
+
+use fearless_simd::{Simd, SimdFloat, SimdFloatElement, SimdMask};
+
+use crate::fits;
+
+/// The constants of a floating-point format.
+pub trait Real: SimdFloatElement + Into<f64> {
+    /// The stored bits of the significand.
+    const FRACTION_BITS: u32;
+    /// What the stored exponent of 1.0 is.
+    const BIAS: f64;
+    /// ln 2 with enough trailing zeros that its product with any exponent is exact.
+    const LN_2_HIGH: f64;
+    /// What that leaves of ln 2.
+    const LN_2_LOW: f64;
+    /// P, where exp(r) = 1 + r + r² P(r).
+    const EXP: &[f64];
+    /// P, where erf(x) = x + x P(x²) below 7/8.
+    const ERF_NEAR: &[f64];
+    /// P, where erfc(7/8 + u) = erfc(7/8) exp(u P(u)).
+    const ERF_FAR: &[f64];
+    /// From here on, erf rounds to 1.
+    const ERF_END: f64;
+
+    /// The nearest value.
+    fn nearest(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    const FRACTION_BITS: u32 = 23;
+    const BIAS: f64 = 127.0;
+    const LN_2_HIGH: f64 = 45426.0 / 65536.0;
+    const LN_2_LOW: f64 = std::f64::consts::LN_2 - Self::LN_2_HIGH;
+    const EXP: &[f64] = &fits::EXP_32;
+    const ERF_NEAR: &[f64] = &fits::ERF_NEAR_32;
+    const ERF_FAR: &[f64] = &fits::ERF_FAR_32;
+    const ERF_END: f64 = 4.0;
+
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    const FRACTION_BITS: u32 = 52;
+    const BIAS: f64 = 1023.0;
+    const LN_2_HIGH: f64 = 2_977_044_471.0 / 4_294_967_296.0;
+    const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+    const EXP: &[f64] = &fits::EXP_64;
+    const ERF_NEAR: &[f64] = &fits::ERF_NEAR_64;
+    const ERF_FAR: &[f64] = &fits::ERF_FAR_64;
+    const ERF_END: f64 = 6.0;
+
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value
+    }
+}
+
+/// A vector of either format.
+pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
+    /// `value` in every lane.
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self {
+        Self::splat(self.token(), Self::Element::nearest(value))
+    }
+
+    /// `self * factor + term`, rounded once.
+    #[inline(always)]
+    fn fma(self, factor: Self, term: Self) -> Self {
+        self.mul_add_precise(factor, term)
+    }
+
+    /// The polynomial with these coefficients, lowest power first.
+    #[inline(always)]
+    fn polynomial(self, coefficients: &[f64]) -> Self {
+        // The high terms are taken in pairs, which halves the chain of operations that wait for one
+        // another. The low ones decide the error, and are taken singly.
+        let singly = if coefficients.len() < 7 {
+            coefficients.len() - 1
+        } else {
+            3 - coefficients.len() % 2
+        };
+        let (square, mut terms) = (self * self, coefficients.len() - 1);
+        let mut sum = self.constant(coefficients[terms]);
+        while terms >= singly + 2 {
+            terms -= 2;
+            let pair = self
+                .fma(self.constant(coefficients[terms + 1]), self.constant(coefficients[terms]));
+            sum = sum.fma(square, pair);
+        }
+        while terms > 0 {
+            terms -= 1;
+            sum = sum.fma(self, self.constant(coefficients[terms]));
+        }
+        sum
+    }
+
+    /// Itself, but with `scalar` of the arguments in the lanes of `rare`.
+    #[inline(always)]
+    fn patched(self, rare: Self::Mask, [a, b]: [Self; 2], scalar: fn(f64, f64) -> f64) -> Self {
+        #[cold]
+        #[inline(never)]
+        fn patch<T: Real>(
+            results: &mut [T],
+            rare: u64,
+            a: &[T],
+            b: &[T],
+            scalar: fn(f64, f64) -> f64,
+        ) {
+            for lane in (0..results.len()).filter(|lane| rare >> lane & 1 != 0) {
+                results[lane] = T::nearest(scalar(a[lane].into(), b[lane].into()));
+            }
+        }
+        if !rare.any_true() {
+            return self;
+        }
+        let (mut results, a, b) = (self, a, b);
+        patch(results.as_mut_slice(), rare.to_bitmask(), a.as_slice(), b.as_slice(), scalar);
+        results
+    }
+
+    /// Adding this rounds a number to an integer, and leaves that in the low bits.
+    #[inline(always)]
+    fn rounder(self) -> Self {
+        self.constant((3_u64 << (Self::Element::FRACTION_BITS - 1)) as f64)
+    }
+}
+
+impl<S: Simd, V: SimdFloat<S, Element: Real>> Vector<S> for V {}

@@ -1,0 +1,221 @@
+//! Reductions along axes.
+
+use raddle_core::{DType, During, Fold, Kind, MapOp, Pairing, Result, Shape, Tuple, ensure};
+
+use super::fold::{extreme_dtype, fold, position_of, total_dtype};
+use crate::views::resolve_axes;
+use crate::{Array, Blank, Order, Reduction, add, divide, map, map_into, not_equal, promote_types};
+
+/// An array, and the axes to reduce it along. NaN propagates, and long sums are taken in blocks.
+///
+/// ```
+/// use raddle::Array;
+///
+/// let x = Array::from_iter(0..6_i32).reshape(&[2, 3])?;
+/// assert_eq!(x.along(&[1]).sum()?.to_vec::<i64>()?, [3, 12]);
+/// assert_eq!(x.whole().mean()?.item()?.get::<f64>(), 2.5);
+/// # Ok::<(), raddle::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Along<'a> {
+    array: &'a Array,
+    axes: Option<&'a [isize]>,
+    keeps_axes: bool,
+    dtype: Option<DType>,
+}
+
+impl Array {
+    /// For a reduction along these axes.
+    pub fn along<'a>(&'a self, axes: &'a [isize]) -> Along<'a> {
+        Along { axes: Some(axes), ..self.whole() }
+    }
+
+    /// For a reduction of all elements.
+    pub fn whole(&self) -> Along<'_> {
+        Along { array: self, axes: None, keeps_axes: false, dtype: None }
+    }
+
+    /// The elements as a sum or product in `dtype` sees them. It is itself if nothing would be lost.
+    pub(super) fn counted_as(&self, dtype: DType) -> Result<Self> {
+        let is_lossless = promote_types(self.dtype(), dtype) == dtype;
+        if is_lossless || self.dtype().is_integer() && dtype.is_integer() { Ok(self.clone()) } else { self.astype(dtype, Order::Keep) }
+    }
+}
+
+impl Along<'_> {
+    /// Whether the reduced axes stay, with length one.
+    pub fn keep_axes(self, keeps_axes: bool) -> Self {
+        Self { keeps_axes, ..self }
+    }
+
+    /// The dtype of a sum, product, mean or variance, in place of the usual one.
+    pub fn dtype(self, dtype: Option<DType>) -> Self {
+        Self { dtype, ..self }
+    }
+
+    /// The sum. Integers widen to 64 bits.
+    pub fn sum(&self) -> Result<Array> {
+        self.run("sum", |axes| self.total(axes, Fold::Sum))
+    }
+
+    /// The product. Integers widen to 64 bits.
+    pub fn prod(&self) -> Result<Array> {
+        self.run("prod", |axes| self.total(axes, Fold::Product))
+    }
+
+    /// The greatest element.
+    pub fn max(&self) -> Result<Array> {
+        self.run("max", |axes| self.extreme(axes, Fold::Max))
+    }
+
+    /// The least element.
+    pub fn min(&self) -> Result<Array> {
+        self.run("min", |axes| self.extreme(axes, Fold::Min))
+    }
+
+    /// The position of the first greatest element, along one axis or in the flattened array.
+    pub fn argmax(&self) -> Result<Array> {
+        self.run("argmax", |axes| self.position(axes, Fold::Max))
+    }
+
+    /// The position of the first least element, along one axis or in the flattened array.
+    pub fn argmin(&self) -> Result<Array> {
+        self.run("argmin", |axes| self.position(axes, Fold::Min))
+    }
+
+    /// Whether some element is not zero.
+    pub fn any(&self) -> Result<Array> {
+        self.run("any", |axes| fold(self.array, None, axes, Fold::Max, DType::Bool))
+    }
+
+    /// Whether no element is zero.
+    pub fn all(&self) -> Result<Array> {
+        self.run("all", |axes| fold(self.array, None, axes, Fold::Min, DType::Bool))
+    }
+
+    /// How many elements are not zero.
+    pub fn count_nonzero(&self) -> Result<Array> {
+        self.run("count_nonzero", |axes| {
+            let truths = self.array.as_dtype(DType::Bool)?;
+            if axes.len() < truths.ndim() {
+                return fold(&truths, None, axes, Fold::Sum, DType::Int64);
+            }
+            let count = truths.backend().plan_mask(&truths.view)?.count();
+            Blank::new(&[], DType::Int64).device(truths.device()).full(count as u64)
+        })
+    }
+
+    /// The mean, which is `float64` for integers.
+    pub fn mean(&self) -> Result<Array> {
+        self.run("mean", |axes| cast(self.wide_mean(axes)?, self.mean_dtype()))
+    }
+
+    /// The sum of squared distances from the mean, over the count less `correction`.
+    pub fn var(&self, correction: f64) -> Result<Array> {
+        self.run("var", |axes| cast(self.wide_variance(axes, correction)?, self.mean_dtype().real_part()))
+    }
+
+    /// The square root of [`var`](Self::var).
+    pub fn std(&self, correction: f64) -> Result<Array> {
+        self.run("std", |axes| {
+            cast(self.wide_variance(axes, correction)?.apply(MapOp::Sqrt)?, self.mean_dtype().real_part())
+        })
+    }
+
+    /// `sum(abs(x) ** order) ** (1 / order)`, or its limit for an order of 0 or an infinite one.
+    pub fn norm(&self, order: f64) -> Result<Array> {
+        self.run("vector_norm", |axes| {
+            let dtype = self.mean_dtype().real_part();
+            let (x, work) = (self.array.as_dtype(self.mean_dtype())?, total_dtype(dtype));
+            let sizes = || x.apply(MapOp::Abs);
+            let sum = |terms: &Array| fold(terms, None, axes, Fold::Sum, work);
+            let norm = match order {
+                0.0 => sum(&not_equal(&*x, 0)?)?,
+                1.0 => sum(&sizes()?)?,
+                2.0 => sum_of_parts(&x, &x, Pairing::Product, axes, work)?.apply(MapOp::Sqrt)?,
+                f64::INFINITY => map(MapOp::Maximum, &[(&fold(&sizes()?, None, axes, Fold::Max, work)?).into(), 0.into()])?,
+                f64::NEG_INFINITY => fold(&sizes()?, None, self.filled(axes)?, Fold::Min, work)?,
+                _ => {
+                    let powers = map(MapOp::Power, &[(&*sizes()?.as_dtype(work)?).into(), order.into()])?;
+                    map(MapOp::Power, &[(&sum(&powers)?).into(), (1.0 / order).into()])?
+                }
+            };
+            cast(norm, dtype)
+        })
+    }
+
+    fn run(&self, name: &'static str, reduce: impl FnOnce(&[usize]) -> Result<Array>) -> Result<Array> {
+        let run = || {
+            let ndim = self.array.ndim();
+            let axes = match self.axes {
+                // NumPy lets a 0-d array pass for a 1-d one.
+                Some([0 | -1]) if ndim == 0 => Shape::new(),
+                Some(axes) => resolve_axes(axes, ndim)?,
+                None => (0..ndim).collect(),
+            };
+            let result = reduce(&axes)?;
+            if self.keeps_axes { Ok(Array::owning(self.with_axes(&result, &axes)?.view)) } else { Ok(result) }
+        };
+        run().during(name)
+    }
+
+    fn with_axes(&self, result: &Array, axes: &[usize]) -> Result<Array> {
+        let len = |(axis, &len): (usize, &usize)| if axes.contains(&axis) { 1 } else { len };
+        result.reshape_to(&self.array.shape().iter().enumerate().map(len).collect::<Shape>(), Order::C, None)
+    }
+
+    fn count(&self, axes: &[usize]) -> f64 {
+        axes.iter().map(|&axis| self.array.shape()[axis] as f64).product()
+    }
+
+    fn filled<'s>(&self, axes: &'s [usize]) -> Result<&'s [usize]> {
+        let shape = Tuple(self.array.shape());
+        ensure!(self.count(axes) > 0.0, Value, "axes {} of shape {shape} are empty, and it needs an element", Tuple(axes));
+        Ok(axes)
+    }
+
+    fn total(&self, axes: &[usize], how: Fold) -> Result<Array> {
+        let dtype = self.dtype.unwrap_or(Reduction::Sum.result_dtype(self.array.dtype()));
+        cast(fold(&self.array.counted_as(dtype)?, None, axes, how, total_dtype(dtype))?, dtype)
+    }
+
+    fn extreme(&self, axes: &[usize], how: Fold) -> Result<Array> {
+        let dtype = self.array.dtype();
+        cast(fold(self.array, None, self.filled(axes)?, how, extreme_dtype(dtype))?, dtype)
+    }
+
+    fn position(&self, axes: &[usize], how: Fold) -> Result<Array> {
+        match self.filled(axes)? {
+            &[axis] => position_of(self.array, axis, how),
+            _ if axes.len() == self.array.ndim() => position_of(&self.array.reshape(&[-1])?, 0, how),
+            _ => Err(raddle_core::error!(Type, "it takes one axis or all, not {}", Tuple(axes))),
+        }
+    }
+
+    fn mean_dtype(&self) -> DType {
+        self.dtype.unwrap_or(Reduction::Mean.result_dtype(self.array.dtype()))
+    }
+
+    fn wide_mean(&self, axes: &[usize]) -> Result<Array> {
+        let work = total_dtype(Reduction::Mean.result_dtype(self.mean_dtype()));
+        let sum = fold(self.array, None, axes, Fold::Sum, work)?;
+        map_into(MapOp::Divide, &[(&sum).into(), self.count(axes).into()], &sum).map(|()| sum)
+    }
+
+    fn wide_variance(&self, axes: &[usize], correction: f64) -> Result<Array> {
+        let mean = self.with_axes(&self.wide_mean(axes)?, axes)?.broadcast_to(self.array.shape())?;
+        let squares = sum_of_parts(self.array, &mean, Pairing::SquaredDifference, axes, mean.dtype().real_part())?;
+        divide(&squares, (self.count(axes) - correction).max(0.0))
+    }
+}
+
+/// The sum of a pairing over the real parts, and over the imaginary ones if there are any.
+fn sum_of_parts(x: &Array, y: &Array, pairing: Pairing, axes: &[usize], work: DType) -> Result<Array> {
+    let sum = |x: Array, y: Array| fold(&x, Some((pairing, &y)), axes, Fold::Sum, work);
+    let real = sum(x.real()?, y.real()?)?;
+    if x.dtype().kind() == Kind::Complex { add(&real, &sum(x.imag()?, y.imag()?)?) } else { Ok(real) }
+}
+
+pub(super) fn cast(array: Array, dtype: DType) -> Result<Array> {
+    if array.dtype() == dtype { Ok(array) } else { array.astype(dtype, Order::Keep) }
+}

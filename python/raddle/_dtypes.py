@@ -1,0 +1,106 @@
+"""Questions about dtypes and devices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from raddle._raddle import Array, Device, _default_device, _has_float64, devices, result_type
+
+if TYPE_CHECKING:
+    from raddle._typing import DeviceLike, DTypeLike
+
+    Kinds: TypeAlias = DTypeLike | tuple[DTypeLike, ...]
+
+_SIGNED = ("int8", "int16", "int32", "int64")
+_UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+_HALVES = ("float16", "bfloat16")
+_REAL, _COMPLEX = (*_HALVES, "float32", "float64"), ("complex64", "complex128")
+_KINDS = {
+    "bool": ("bool",),
+    "signed integer": _SIGNED,
+    "unsigned integer": _UNSIGNED,
+    "integral": _SIGNED + _UNSIGNED,
+    "real floating": _REAL,
+    "complex floating": _COMPLEX,
+    "numeric": _SIGNED + _UNSIGNED + _REAL + _COMPLEX,
+}
+
+
+@dataclass(frozen=True)
+class FloatInfo:
+    """The limits of a float dtype, or of each part of a complex one."""
+
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    smallest_subnormal: float
+    tiny: float
+    dtype: np.dtype[Any]
+
+
+def finfo(type: DTypeLike | Array, /) -> FloatInfo:
+    """The limits of a float or complex dtype, or of an array's."""
+    dtype = result_type(type)
+    if not isdtype(dtype, ("real floating", "complex floating")):
+        raise ValueError(f"finfo: {dtype} is not a float; iinfo takes integers")
+    info = ml_dtypes.finfo(dtype)
+    limits = info.eps, info.max, info.min, info.smallest_normal, info.smallest_subnormal, info.tiny
+    eps, most, least, normal, subnormal, tiny = map(float, limits)
+    return FloatInfo(int(info.bits), eps, most, least, normal, subnormal, tiny, info.dtype)
+
+
+def iinfo(type: DTypeLike | Array, /) -> np.iinfo[Any]:
+    """The ``bits``, ``min`` and ``max`` of an integer dtype, or of an array's."""
+    dtype = result_type(type)
+    if not isdtype(dtype, "integral"):
+        raise ValueError(f"iinfo: {dtype} is not an integer; finfo takes floats")
+    return np.iinfo(dtype)
+
+
+def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:
+    """Whether promotion can take the one dtype, or an array's, to the other."""
+    return bool(result_type(from_, to) == result_type(to))
+
+
+def isdtype(dtype: DTypeLike, kind: Kinds) -> bool:
+    """Whether a dtype is another, or of a kind such as ``"integral"``, or any of a tuple of those."""
+    if isinstance(kind, tuple):
+        return any(isdtype(dtype, one) for one in kind)
+    if not isinstance(kind, str):
+        return bool(result_type(dtype) == result_type(kind))
+    if kind not in _KINDS:
+        raise ValueError(f"isdtype: {kind!r} is not a kind; choose from {', '.join(_KINDS)}")
+    return result_type(dtype).name in _KINDS[kind]
+
+
+class __array_namespace_info__:
+    """The array API standard's inspection namespace."""
+
+    def capabilities(self) -> dict[str, bool | int]:
+        """Which optional parts of the standard there are."""
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
+
+    def default_device(self) -> Device:
+        """Where arrays go unless told otherwise."""
+        return _default_device()
+
+    def devices(self) -> tuple[Device, ...]:
+        """The devices that can be used."""
+        return tuple(devices())
+
+    def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, np.dtype[Any]]:
+        """The dtypes that Python's numbers take. They are the same on every device."""
+        names = {"real floating": "f8", "complex floating": "c16", "integral": "i8", "indexing": "i8"}
+        return {kind: np.dtype(name) for kind, name in names.items()}
+
+    def dtypes(self, *, device: DeviceLike | None = None, kind: Kinds | None = None) -> dict[str, np.dtype[Any]]:
+        """The standard's dtypes that a device can compute in, by name."""
+        wide = () if _has_float64(device or _default_device()) else ("float64", "complex128")
+        names = (name for name in ("bool", *_KINDS["numeric"]) if name not in _HALVES + wide)
+        return {name: np.dtype(name) for name in names if kind is None or isdtype(name, kind)}

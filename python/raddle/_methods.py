@@ -1,0 +1,57 @@
+"""The methods of ``Array`` that are functions under another spelling."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from raddle import _elementwise, _raddle, _sorting, _statistics
+from raddle._raddle import Array
+
+if TYPE_CHECKING:
+    from raddle._typing import ArrayLike
+
+
+def clip(self: Array, min: ArrayLike | None = None, max: ArrayLike | None = None, out: ArrayLike | None = None) -> Array:
+    """Each element, but at least ``min`` and at most ``max``."""
+    return _raddle.clip(self, min, max, out)
+
+
+def conj(self: Array) -> Array:
+    """The complex conjugate."""
+    return _elementwise.conj(self)
+
+
+conjugate = conj
+
+
+def dot(self: Array, other: ArrayLike, /, out: ArrayLike | None = None) -> Array:
+    """``raddle.dot(self, other)``."""
+    return _raddle.dot(self, other, out)
+
+
+def repeat(self: Array, repeats: ArrayLike, axis: int | None = None) -> Array:
+    """Each element along ``axis``, or of the flattened array, as often as ``repeats`` says."""
+    return _raddle.repeat(self, repeats, axis)
+
+
+def round(self: Array, decimals: int = 0, out: ArrayLike | None = None) -> Array:
+    """The nearest multiples of ``10 ** -decimals``, or of two the even one."""
+    return _raddle.round(self, decimals, out)
+
+
+def searchsorted(self: Array, v: ArrayLike, side: Literal["left", "right"] = "left", sorter: ArrayLike | None = None) -> Array:
+    """Where each of ``v`` would go in this sorted vector."""
+    return _raddle.searchsorted(self, v, side, sorter)
+
+
+def sort(self: Array, axis: int = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = True) -> None:
+    """Sorts the array in place, along ``axis``."""
+    self[...] = _sorting.sort(self, axis, descending=descending)
+
+
+def attach() -> None:
+    reductions = "all any argmax argmin cumprod cumsum max mean min prod std sum var".split()  # noqa: SIM905
+    own = [clip, conj, dot, repeat, round, searchsorted, sort, _sorting.argsort]
+    methods = {method.__name__: method for method in own} | {"conjugate": conjugate}
+    for name, method in (methods | {name: getattr(_statistics, name) for name in reductions}).items():
+        setattr(Array, name, method)

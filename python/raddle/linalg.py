@@ -1,0 +1,20 @@
+"""Vector norms. This is not the array API standard's ``linalg`` extension."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from raddle._raddle import Array, _reduce
+
+if TYPE_CHECKING:
+    from raddle._typing import ArrayLike, Integers
+
+__all__ = ["vector_norm"]
+
+
+def vector_norm(x: ArrayLike, /, *, axis: Integers | None = None, keepdims: bool = False, ord: float = 2) -> Array:
+    """``sum(abs(x) ** ord) ** (1 / ord)`` along ``axis`` or over all elements.
+
+    An ``ord`` of 0 counts the elements that are not zero, and an infinite one gives an extreme.
+    """
+    return _reduce("vector_norm", x, axis, keepdims, None, None, ord)

@@ -1,0 +1,74 @@
+"""Prints the fitted coefficients of `crates/raddle-math/src/fits.rs`. It needs mpmath."""
+
+from collections.abc import Callable
+from typing import Any
+
+import mpmath as mp
+import numpy as np
+
+mp.mp.dps = 60
+Curve = Callable[[Any], Any]
+ERF_SPLIT = mp.mpf(7) / 8
+
+
+def fit(name: str, dtype: str, terms: int, span: Any, target: Curve, weight: Curve) -> None:
+    """Least squares at Chebyshev nodes of a span, or of 0 to `span`: close to minimax. The
+    coefficients are rounded from the lowest, and the others fitted again to make up for it."""
+    start, end = span if isinstance(span, tuple) else (0, span)
+    nodes = [
+        start + (end - start) * (1 - mp.cospi((k + 0.5) / (6 * terms))) / 2
+        for k in range(6 * terms)
+    ]
+    weights, left = [weight(x) for x in nodes], [target(x) for x in nodes]
+    found = []
+    for power in range(terms):
+        rows = [
+            [w * x**p for p in range(power, terms)] for x, w in zip(nodes, weights, strict=True)
+        ]
+        wanted = [w * y for w, y in zip(weights, left, strict=True)]
+        found.append(float(np.dtype(dtype).type(mp.lu_solve(mp.matrix(rows), wanted)[0])))
+        left = [y - found[-1] * x**power for x, y in zip(nodes, left, strict=True)]
+    error = max(abs(w * y) for w, y in zip(weights, left, strict=True))
+    print(f"/// Its error is 2^{float(mp.log(error, 2)):.1f}.")
+    print(f"pub const {name}: [f64; {terms}] = {found};")
+
+
+def odd(function: Curve) -> Curve:
+    """P, where function(x) = x + x³ P(x²)."""
+    return lambda s: (function(mp.sqrt(s)) / mp.sqrt(s) - 1) / s
+
+
+print("//! Polynomials, lowest power first, as `scripts/fit_polynomials.py` prints them.\n")
+for dtype, bits, exp, near, far, last in [("f4", 32, 5, 6, 6, 4), ("f8", 64, 10, 12, 18, 6)]:
+    half = mp.log(2) / 2
+    fit(
+        f"EXP_{bits}",
+        dtype,
+        exp,
+        (-half, half),
+        lambda r: (mp.expm1(r) - r) / r**2,
+        lambda r: r**2 / mp.exp(r),
+    )
+    fit(
+        f"ERF_NEAR_{bits}",
+        dtype,
+        near,
+        ERF_SPLIT**2,
+        lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s) - 1,
+        lambda s: 1,
+    )
+    fit(
+        f"ERF_FAR_{bits}",
+        dtype,
+        far,
+        last - ERF_SPLIT,
+        lambda u: mp.log(mp.erfc(ERF_SPLIT + u) / mp.erfc(ERF_SPLIT)) / u,
+        lambda u: u * mp.erfc(ERF_SPLIT + u),
+    )
+root = mp.sqrt(2)
+fit("LOG_32", "f4", 9, (1 / root - 1, root - 1), lambda f: (mp.log1p(f) - f) / f**2, abs)
+fit("LOG_64", "f8", 7, (3 - 2 * root) ** 2, odd(mp.atanh), lambda s: s)
+fit("TANH_32", "f4", 5, 0.625**2, odd(mp.tanh), lambda s: s)
+fit("SIN_32", "f4", 3, 0.81**2, odd(mp.sin), lambda s: s)
+fit("COS_32", "f4", 4, 0.81**2, lambda s: (mp.cos(mp.sqrt(s)) - 1) / s, lambda s: s)
+print(f"/// erfc(7/8).\npub const ERFC_AT_SPLIT: f64 = {float(mp.erfc(ERF_SPLIT))};")

@@ -1,0 +1,96 @@
+"""Exchange through DLPack."""
+
+import threading
+import weakref
+
+import numpy as np
+import pytest
+import raddle as rd
+from oracle import DTYPES, VIEWS, assert_equal, random_array
+
+
+class Foreign:
+    """Shows an array only through DLPack."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class Old(Foreign):
+    def __init__(self, array):
+        super().__init__(array)
+        self.__dlpack__ = lambda stream=None: array.__dlpack__()
+
+
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype != rd.bfloat16], ids=str)
+def test_memory_is_shared_with_numpy_both_ways(rng, view, dtype):
+    a = view(random_array(rng, (5, 7), dtype))
+    x = rd.from_dlpack(a)
+    back = np.from_dlpack(x)
+    assert_equal(x, a)
+    assert (back.ctypes.data, back.strides, back.dtype) == (a.ctypes.data, a.strides, a.dtype)
+    assert x.flags.writeable
+
+
+def test_bfloat16_and_odd_shapes(device):
+    x = rd.arange(6, dtype=rd.bfloat16, device=device).reshape(2, 3)
+    for view in (x[::-1], x[0, 0], x[:0], x[:1].broadcast_to((4, 3))):
+        assert_equal(rd.from_dlpack(Foreign(view), device="cpu"), view.numpy())
+
+
+def test_read_only_data_stays_so():
+    a = np.arange(3.0)
+    assert not rd.from_dlpack(Old(a)).flags.writeable
+    a.flags.writeable = False
+    x = rd.from_dlpack(a)
+    assert not x.flags.writeable
+    assert not np.from_dlpack(x).flags.writeable
+    with pytest.raises(BufferError, match="read-only array needs max_version"):
+        x.__dlpack__()
+    assert rd.from_dlpack(a, copy=True).flags.writeable
+
+
+def test_any_operand_may_be_a_dlpack_object(device):
+    a = np.arange(3)
+    assert rd.may_share_memory(rd.asarray(Foreign(a), device="cpu"), a)
+    assert rd.add(rd.ones(3, device=device), Foreign(a)).tolist() == [1, 2, 3]
+
+
+def test_copies_are_made_only_when_allowed(device):
+    x = rd.arange(3.0, device=device)
+    assert rd.may_share_memory(rd.from_dlpack(x), x)
+    assert not rd.may_share_memory(rd.from_dlpack(x, copy=True), x)
+    assert np.from_dlpack(x, device="cpu").tolist() == [0, 1, 2]
+    if device != "cpu":
+        with pytest.raises(BufferError, match="copy=False"):
+            x.__dlpack__(dl_device=(1, 0), copy=False)
+    with pytest.raises(BufferError, match=r"cannot go to DLPack device \(10, 0\)"):
+        x.__dlpack__(dl_device=(10, 0))
+
+
+def test_strides_of_half_an_element_are_copied():
+    z = rd.arange(9, dtype="f4", device="cpu").reshape(3, 3)[:, :2].view("c8")
+    assert_equal(z, np.from_dlpack(z))
+
+
+def test_a_capsule_is_used_once():
+    capsule, source = np.ones(1).__dlpack__(), Foreign(np.ones(1))
+    source.__dlpack__ = lambda **_: capsule
+    rd.from_dlpack(source)
+    with pytest.raises(TypeError, match="not an unused DLPack capsule"):
+        rd.from_dlpack(source)
+
+
+@pytest.mark.parametrize("pass_on", [lambda x: x, np.from_dlpack, rd.Array.__dlpack__])
+def test_the_last_reference_may_go_on_another_thread(pass_on):
+    a = np.ones(3)
+    alive, held = weakref.ref(a), [pass_on(rd.from_dlpack(a))]
+    del a
+    assert alive() is not None
+    thread = threading.Thread(target=held.clear)
+    thread.start()
+    thread.join()
+    # A release without the GIL is finished by the next call.
+    rd.get_num_threads()
+    assert alive() is None
