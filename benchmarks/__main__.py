@@ -1,11 +1,10 @@
 """Prints a Markdown table for each group of jobs."""
 
 import argparse
-from math import isnan
-
 import platform
 import statistics
 from importlib.metadata import version
+from math import isnan
 
 import numpy as np
 import raddle as rd

@@ -31,7 +31,8 @@ def _reduction(name: str, x: NDArray, axis: int | None) -> Job:
         "PyTorch": lambda: in_torch(tx, axis, **options),
         "JAX": jitted(lambda a: spelled(jax.numpy, a), x),
     }
-    return Job(lambda: spelled(rd, rx), peers, x.nbytes, 1e-2 if name == "var" else 1e-3)
+    # NumPy adds the rows of a tall array one after another, and drifts.
+    return Job(lambda: spelled(rd, rx), peers, x.nbytes, 1e-2 if len(x) > M else 1e-3)
 
 
 def exp(rng: Rng) -> Job:
@@ -58,7 +59,11 @@ def add_row(rng: Rng) -> Job:
     """a row of 12 added to 1M rows"""
     x, row = floats(rng, M, 12), floats(rng, 12)
     (rx, rrow), (tx, trow) = map(rd.asarray, (x, row)), tensors(x, row)
-    peers = {"NumPy": lambda: x + row, "PyTorch": lambda: tx + trow, "JAX": jitted(lambda a, b: a + b, x, row)}
+    peers = {
+        "NumPy": lambda: x + row,
+        "PyTorch": lambda: tx + trow,
+        "JAX": jitted(lambda a, b: a + b, x, row),
+    }
     return Job(lambda: rx + rrow, peers, 2 * x.nbytes)
 
 
@@ -80,7 +85,9 @@ def _other_function(name: str, dtype: str, low: float) -> Any:
     return job
 
 
-def _other_reduction(name: str, shape: tuple[int, ...], axis: int | None, dtype: str = "float32") -> Any:
+def _other_reduction(
+    name: str, shape: tuple[int, ...], axis: int | None, dtype: str = "float32"
+) -> Any:
     def job(rng: Rng) -> Job:
         return _reduction(name, (100 * floats(rng, *shape)).astype(dtype), axis)
 
@@ -99,7 +106,9 @@ def matrix_vector(rng: Rng) -> Job:
     """`a @ v`, 100k x 128"""
     a, v = floats(rng, 100_000, 128), floats(rng, 128)
     (ra, rv), (ta, tv) = map(rd.asarray, (a, v)), tensors(a, v)
-    return Job(lambda: ra @ rv, {"NumPy": lambda: a @ v, "PyTorch": lambda: ta @ tv}, a.nbytes, 1e-4)
+    return Job(
+        lambda: ra @ rv, {"NumPy": lambda: a @ v, "PyTorch": lambda: ta @ tv}, a.nbytes, 1e-4
+    )
 
 
 def sort(rng: Rng) -> Job:
@@ -113,7 +122,10 @@ def argsort(rng: Rng) -> Job:
     """stable `argsort`, 2M"""
     x = floats(rng, 2 * M)
     rx, (tx,) = rd.asarray(x), tensors(x)
-    peers = {"NumPy": lambda: np.argsort(x, stable=True), "PyTorch": lambda: tx.argsort(stable=True)}
+    peers = {
+        "NumPy": lambda: np.argsort(x, stable=True),
+        "PyTorch": lambda: tx.argsort(stable=True),
+    }
     return Job(lambda: rd.argsort(rx), peers, 3 * x.nbytes)
 
 

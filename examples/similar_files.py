@@ -27,12 +27,13 @@ SUFFIXES = {".py", ".txt", ".md", ".rst"}
 SKIPPED_FOLDERS = {"site-packages", "test", "tests"}
 
 
-def pool_with_raddle(table: NDArray, is_stop: NDArray, ids: NDArray, lengths: NDArray) -> NDArray:
-    words = rd.asarray(ids)
-    keep = ~rd.asarray(is_stop)[words]
+def pool_with_raddle(
+    table: rd.Array, is_stop: rd.Array, words: rd.Array, lengths: rd.Array
+) -> rd.Array:
+    keep = ~is_stop[words]
     kept_lengths = rd.segment_reduce(keep, rd.Segments.from_lengths(lengths), "sum")
     files = rd.Segments.from_lengths(kept_lengths)
-    return rd.segment_reduce(table, files, "mean", indices=words[keep], empty=0).numpy()
+    return rd.segment_reduce(table, files, "mean", indices=words[keep], empty=0)
 
 
 def pool_with_numpy(table: NDArray, is_stop: NDArray, ids: NDArray, lengths: NDArray) -> NDArray:
@@ -44,27 +45,28 @@ def pool_with_numpy(table: NDArray, is_stop: NDArray, ids: NDArray, lengths: NDA
     return pooled
 
 
-def tokenise(paths: list[Path]) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+def tokenise(paths: list[Path]) -> tuple[rd.Array, ...]:
     """The word vectors, which words are stop words, all files' word ids, and each file's count."""
     texts = (path.read_text(encoding="utf-8", errors="replace") for path in paths)
     files = [re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", text.lower())) for text in texts]
     files_using = Counter(word for words in files for word in dict.fromkeys(words))
     id_of = {word: number for number, word in enumerate(files_using)}
-    rarity = np.log((1 + len(files)) / np.fromiter(files_using.values(), np.float32))
+    rarity = rd.log((1 + len(files)) / rd.asarray(list(files_using.values()), rd.float32))
     table = np.random.default_rng(0).standard_normal((len(id_of), WIDTH), np.float32)
     return (
-        table * rarity[:, None],
-        np.fromiter((word in STOP_WORDS for word in id_of), bool),
-        np.fromiter((id_of[word] for words in files for word in words), np.int64),
-        np.fromiter(map(len, files), np.int64),
+        rd.asarray(table) * rarity[:, None],
+        rd.asarray([word in STOP_WORDS for word in id_of], rd.bool),
+        rd.asarray([id_of[word] for words in files for word in words], rd.int64),
+        rd.asarray([len(words) for words in files], rd.int64),
     )
 
 
-def best_of_five(pool: Callable[..., NDArray], *inputs: NDArray) -> tuple[NDArray, float]:
+def best_of_five(pool: Callable[..., Any], *inputs: Any) -> tuple[Any, float]:
     times = []
     for _ in range(5):
         start = time.perf_counter()
         result = pool(*inputs)
+        rd.synchronize()
         times.append(time.perf_counter() - start)
     return result, min(times)
 
@@ -92,15 +94,18 @@ def main() -> None:
     inputs = tokenise([folder / name for name in names])
     print(f"{len(names):,} files, {len(inputs[2]):,} words, {len(inputs[0]):,} distinct")
     vectors, our_time = best_of_five(pool_with_raddle, *inputs)
-    expected, numpy_time = best_of_five(pool_with_numpy, *inputs)
-    np.testing.assert_allclose(vectors, expected, rtol=1e-3, atol=1e-3)
+    expected, numpy_time = best_of_five(pool_with_numpy, *(x.numpy() for x in inputs))
+    if not rd.allclose(vectors, expected, rtol=1e-3, atol=1e-3):
+        raise SystemExit("raddle and NumPy disagree")
 
-    unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    unit = vectors / rd.maximum(rd.linalg.vector_norm(vectors, axis=1, keepdims=True), 1e-30)
     similarity = unit @ unit[names.index(chosen)]
     print(f"\nMost like {chosen}:")
-    for number in [n for n in np.argsort(-similarity) if names[n] != chosen][:5]:
+    nearest = similarity.argsort(descending=True)
+    for number in nearest[nearest != names.index(chosen)][:5]:
         print(f"  {similarity[number]:.2f}  {names[number]}")
-    machine = f"{rd.get_simd_level()}, {rd.get_num_threads()} threads"
+    on_cpu = f"{rd.get_simd_level()}, {rd.get_num_threads()} threads"
+    machine = on_cpu if vectors.device == "cpu" else vectors.device
     print(f"\nMask, gather and pool, with the same result ({machine}):")
     print(f"  NumPy  {numpy_time * 1e3:7.1f} ms")
     print(f"  raddle {our_time * 1e3:7.1f} ms  ({numpy_time / our_time:.1f} times as fast)")

@@ -38,9 +38,13 @@ def odd(function: Curve) -> Curve:
     return lambda s: (function(mp.sqrt(s)) / mp.sqrt(s) - 1) / s
 
 
+def erfc_past(u: Any) -> Any:
+    return mp.erfc(ERF_SPLIT + u)
+
+
 print("//! Polynomials, lowest power first, as `scripts/fit_polynomials.py` prints them.\n")
-for dtype, bits, exp, near, far, last in [("f4", 32, 5, 6, 6, 4), ("f8", 64, 10, 12, 18, 6)]:
-    half = mp.log(2) / 2
+half = mp.log(2) / 2
+for dtype, bits, exp, near in [("f4", 32, 5, 6), ("f8", 64, 10, 12)]:
     fit(
         f"EXP_{bits}",
         dtype,
@@ -57,17 +61,25 @@ for dtype, bits, exp, near, far, last in [("f4", 32, 5, 6, 6, 4), ("f8", 64, 10,
         lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s) - 1,
         lambda s: 1,
     )
-    fit(
-        f"ERF_FAR_{bits}",
-        dtype,
-        far,
-        last - ERF_SPLIT,
-        lambda u: mp.log(mp.erfc(ERF_SPLIT + u) / mp.erfc(ERF_SPLIT)) / u,
-        lambda u: u * mp.erfc(ERF_SPLIT + u),
-    )
+fit(
+    "ERF_FAR_32",
+    "f4",
+    9,
+    4 - ERF_SPLIT,
+    lambda u: erfc_past(u) ** 0.25,
+    lambda u: 4 * erfc_past(u) ** 0.75,
+)
+fit(
+    "ERF_FAR_64",
+    "f8",
+    18,
+    6 - ERF_SPLIT,
+    lambda u: mp.log(erfc_past(u) / erfc_past(0)) / u,
+    lambda u: u * erfc_past(u),
+)
 root = mp.sqrt(2)
 fit("LOG_32", "f4", 9, (1 / root - 1, root - 1), lambda f: (mp.log1p(f) - f) / f**2, abs)
-fit("LOG_64", "f8", 7, (3 - 2 * root) ** 2, odd(mp.atanh), lambda s: s)
+fit("LOG_64", "f8", 7, (3 - 2 * root) ** 2, lambda s: 2 * odd(mp.atanh)(s), lambda s: s / 2)
 fit("TANH_32", "f4", 5, 0.625**2, odd(mp.tanh), lambda s: s)
 fit("SIN_32", "f4", 3, 0.81**2, odd(mp.sin), lambda s: s)
 fit("COS_32", "f4", 4, 0.81**2, lambda s: (mp.cos(mp.sqrt(s)) - 1) / s, lambda s: s)

@@ -2,9 +2,10 @@
 
 from raddle import _elementwise
 
+names = sorted(_elementwise.__all__)
 print('"""Written by scripts/write_stubs.py."""\n\nfrom raddle._raddle import Function\n')
-print("__all__ = [", *(f'    "{name}",' for name in _elementwise.__all__), "]\n", sep="\n")
+print("__all__ = [", *(f'    "{name}",' for name in names), "]\n", sep="\n")
 print("_where: Function")
-for name in _elementwise.__all__:
+for name in names:
     summary = getattr(_elementwise, name).__doc__.splitlines()[-1]
     print(f'{name}: Function\n"""{summary}"""')

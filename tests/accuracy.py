@@ -37,7 +37,11 @@ FUNCTIONS = {
     "gamma": (mp.gamma, [(0, 172), (0, 36), (0, 3)]),
     "lgamma": (mp.loggamma, [POSITIVE, (0, 9), (0.999, 1.001), (1.999, 2.001)]),
     "atan2": (mp.atan2, [ANY, (-4, 4)], [ANY, (-4, 4)]),
-    "hypot": (mp.hypot, [ANY, (-4, 4), (0, 1e-307), (0, 1e-37)], [ANY, (-4, 4), (0, 1e-307), (0, 1e-37)]),
+    "hypot": (
+        mp.hypot,
+        [ANY, (-4, 4), (0, 1e-307), (0, 1e-37)],
+        [ANY, (-4, 4), (0, 1e-307), (0, 1e-37)],
+    ),
     "pow": (mp.power, [POSITIVE, (0, 9), (0.9, 1.1)], [(-2, 2), (-300, 300), (-7000, 7000)]),
 }
 
@@ -48,7 +52,9 @@ def arguments(rng, dtype, spans, count):
     for low, high in spans:
         low, high = max(low, float(limits.min)), min(high, float(limits.max))
         even = 2 * rng.uniform(low / 2, high / 2, count)
-        exponents = rng.uniform(*sorted([limits.minexp - limits.nmant, np.log2(max(-low, high))]), count)
+        exponents = rng.uniform(
+            *sorted([limits.minexp - limits.nmant, np.log2(max(-low, high))]), count
+        )
         scattered = rng.choice([-1, 1], count) * 2**exponents
         parts += [even, np.where((low < scattered) & (scattered < high), scattered, even[::-1])]
     return np.concatenate(parts).astype(dtype)
@@ -71,7 +77,11 @@ def worst_error(name, dtype, device, count):
     limits = np.finfo(dtype)
 
     def error(result, wanted):
-        if abs(wanted) > float(limits.max) and abs(result) >= float(limits.max) and result * wanted > 0:
+        if (
+            abs(wanted) > float(limits.max)
+            and abs(result) >= float(limits.max)
+            and result * wanted > 0
+        ):
             return 0.0
         exponent = max(mp.frexp(wanted)[1] - 1, limits.minexp) if wanted else limits.minexp
         return float(abs(result - wanted) / mp.ldexp(1, exponent - limits.nmant))

@@ -14,9 +14,13 @@ NUMPYS = [dtype for dtype in DTYPES if dtype != rd.bfloat16]
 axes = st.integers(-4, 3)
 counts = st.integers(0, 3)
 ARGUMENTS = {
-    "roll": st.tuples(st.integers(-9, 9) | st.tuples(axes, axes), st.none() | axes | st.tuples(axes, axes)),
+    "roll": st.tuples(
+        st.integers(-9, 9) | st.tuples(axes, axes), st.none() | axes | st.tuples(axes, axes)
+    ),
     "tile": st.tuples(counts | st.lists(counts, max_size=3)),
-    "repeat": st.tuples(st.integers(-1, 3) | st.lists(counts, min_size=1, max_size=4), st.none() | axes),
+    "repeat": st.tuples(
+        st.integers(-1, 3) | st.lists(counts, min_size=1, max_size=4), st.none() | axes
+    ),
     "moveaxis": st.tuples(axes, axes) | st.tuples(st.tuples(axes, axes), st.tuples(axes, axes)),
     "tril": st.tuples(st.integers(-9, 9)),
     "triu": st.tuples(st.integers(-9, 9)),
@@ -26,8 +30,14 @@ ARGUMENTS = {
 @pytest.mark.parametrize("name", ARGUMENTS)
 @given(data=st.data())
 def test_against_numpy(device, name, data):
-    x, arguments = data.draw(sts.twins(device, sts.small_shapes.filter(len))), data.draw(ARGUMENTS[name])
-    check(lambda: getattr(rd, name)(x.ours, *arguments), lambda: getattr(np, name)(x.numpy, *arguments))
+    x, arguments = (
+        data.draw(sts.twins(device, sts.small_shapes.filter(len))),
+        data.draw(ARGUMENTS[name]),
+    )
+    check(
+        lambda: getattr(rd, name)(x.ours, *arguments),
+        lambda: getattr(np, name)(x.numpy, *arguments),
+    )
 
 
 @given(data=st.data(), name=st.sampled_from(["concat", "stack"]), axis=axes)
@@ -70,14 +80,22 @@ def test_promotion_is_numpys():
 def test_questions_about_dtypes(device):
     x, info = rd.zeros(1, rd.bfloat16, device=device), rd.__array_namespace_info__()
     assert x.__array_namespace__() is rd
-    assert (rd.finfo(x).eps, rd.finfo(rd.complex64).bits, rd.iinfo(rd.int8).min) == (2**-7, 32, -128)
-    assert [rd.isdtype(x.dtype, kind) for kind in ("real floating", "integral", (rd.bool, rd.bfloat16))] == [True, False, True]
+    assert (rd.finfo(x).eps, rd.finfo(rd.complex64).bits, rd.iinfo(rd.int8).min) == (
+        2**-7,
+        32,
+        -128,
+    )
+    assert [
+        rd.isdtype(x.dtype, kind) for kind in ("real floating", "integral", (rd.bool, rd.bfloat16))
+    ] == [True, False, True]
     assert list(info.dtypes(device=device, kind="complex floating")) == ["complex64", "complex128"]
     assert device in info.devices()
 
 
 def test_every_public_name_is_documented():
     for name in rd.__all__:
-        assert not callable(getattr(rd, name)) or getattr(rd, name).__doc__ or name == "bfloat16", name
+        assert not callable(getattr(rd, name)) or getattr(rd, name).__doc__ or name == "bfloat16", (
+            name
+        )
     for name in dir(rd.Array):
         assert name.startswith("_") or getattr(rd.Array, name).__doc__, name

@@ -44,9 +44,12 @@ def test_exact_reductions(target, name, data, special, keepdims):
     axis = draw_axes(data, x.numpy.ndim)
     if name.startswith("arg") and isinstance(axis, tuple):
         axis = None
+
     # Which zero or which complex NaN NumPy picks is its own affair.
     def plain(xp, result):
-        return xp.where(result != result, np.nan, result + 0) if result.dtype.kind in "fc" else result
+        return (
+            xp.where(xp.isnan(result), np.nan, result + 0) if result.dtype.kind in "fc" else result
+        )
 
     check(
         lambda: plain(rd, getattr(rd, name)(x.ours, axis=axis, keepdims=keepdims)),
@@ -61,14 +64,24 @@ def test_sums(target, name, data, special, keepdims):
     x = data.draw(sts.twins(target, shapes, dtypes, special))
     options = {"axis": draw_axes(data, x.numpy.ndim), "keepdims": keepdims}
     actual, wide = getattr(x.ours, name)(**options), widened(x.numpy)
-    expected, exact = (np.asarray(outcome(lambda a=a: getattr(a, name)(**options))) for a in (x.numpy, wide))
+    expected, exact = (
+        np.asarray(outcome(lambda a=a: getattr(a, name)(**options))) for a in (x.numpy, wide)
+    )
     terms = {"sum": np.sum, "mean": np.mean}.get(name)
-    scale = outcome(lambda: terms(abs(wide), **options) if terms else exact + np.mean(abs(wide), **options) ** (1 + (name == "var")) / 100)
+    scale = outcome(
+        lambda: (
+            terms(abs(wide), **options)
+            if terms
+            else exact + np.mean(abs(wide), **options) ** (1 + (name == "var")) / 100
+        )
+    )
     assert_total(actual, expected, exact, scale)
 
 
 def test_products_and_chosen_dtypes(device, rng):
-    for dtype, wanted in itertools.product(NUMPYS[:-2], [None, "int8", "float32", "bool", "complex128"]):
+    for dtype, wanted in itertools.product(
+        NUMPYS[:-2], [None, "int8", "float32", "bool", "complex128"]
+    ):
         a = rng.integers(0, 3, (3, 5)).astype(dtype)
         x = rd.asarray(a, device=device)
         for name in ("prod", "sum", "cumsum", "cumprod"):
@@ -82,7 +95,9 @@ def test_long_sums_do_not_drift(device, shape):
         np.testing.assert_allclose(total, shape[0] / 10, rtol=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(300_001,), (70_001, 3), (3, 70_001), (501, 403), (41, 50, 67)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(300_001,), (70_001, 3), (3, 70_001), (501, 403), (41, 50, 67)], ids=str
+)
 def test_the_same_bits_on_any_thread_count_and_simd_level(rng, shape):
     x = rd.asarray(random_array(rng, shape, "f4"), device="cpu")
 
@@ -121,12 +136,21 @@ def test_options_of_reductions(device, rng):
 @given(data=st.data(), include_initial=st.booleans())
 def test_running_sums_and_differences(target, data, include_initial):
     x = data.draw(sts.twins(target, shapes.filter(len), dtypes))
-    options = {"axis": data.draw(st.integers(-1, x.numpy.ndim - 1)), "include_initial": include_initial}
+    options = {
+        "axis": data.draw(st.integers(-1, x.numpy.ndim - 1)),
+        "include_initial": include_initial,
+    }
     wide = widened(x.numpy)
     totals = (np.cumulative_sum(a, **options) for a in (x.numpy, wide, abs(wide)))
     assert_total(rd.cumulative_sum(x.ours, **options), *totals)
-    n, ends = data.draw(st.integers(0, 3)), data.draw(st.sampled_from([{}, {"prepend": 1}, {"append": x.numpy}]))
-    check(lambda: rd.diff(x.ours, n, options["axis"], **ends), lambda: np.diff(x.numpy, n, options["axis"], **ends))
+    n, ends = (
+        data.draw(st.integers(0, 3)),
+        data.draw(st.sampled_from([{}, {"prepend": 1}, {"append": x.numpy}])),
+    )
+    check(
+        lambda: rd.diff(x.ours, n, options["axis"], **ends),
+        lambda: np.diff(x.numpy, n, options["axis"], **ends),
+    )
 
 
 @fewer
@@ -141,7 +165,9 @@ def test_sorting(device, data, special):
         reverse = -x.numpy if x.numpy.dtype.kind == "f" else ~x.numpy
         order = np.argsort(reverse, axis, stable=True)
         assert_equal(rd.argsort(x.ours, axis, descending=True), order)
-        np.testing.assert_array_equal(rd.sort(x.ours, axis, descending=True), np.take_along_axis(x.numpy, order, axis))
+        np.testing.assert_array_equal(
+            rd.sort(x.ours, axis, descending=True), np.take_along_axis(x.numpy, order, axis)
+        )
 
 
 def test_bfloat16_along_axes(device, rng):
@@ -159,20 +185,27 @@ def test_bfloat16_along_axes(device, rng):
 @given(data=st.data(), side=st.sampled_from(["left", "right"]))
 def test_sets_and_searching(device, data, side):
     dtype = data.draw(dtypes)
-    x, y = (data.draw(sts.twins(device, shapes, st.just(dtype), dtype.kind != "c")) for _ in range(2))
-    for ours, theirs in zip(rd.unique_all(x.ours), np.unique(x.numpy, True, True, True, equal_nan=False), strict=True):
+    x, y = (
+        data.draw(sts.twins(device, shapes, st.just(dtype), dtype.kind != "c")) for _ in range(2)
+    )
+    for ours, theirs in zip(
+        rd.unique_all(x.ours), np.unique(x.numpy, True, True, True, equal_nan=False), strict=True
+    ):
         np.testing.assert_array_equal(ours, theirs.reshape(ours.shape), strict=True)
     np.testing.assert_array_equal(rd.unique(x.ours), np.unique(x.numpy), strict=True)
     assert_equal(rd.isin(x.ours, y.ours), np.isin(x.numpy, y.numpy))
     flat, order = x.ours.flatten(), np.argsort(x.numpy, None)
-    assert_equal(rd.searchsorted(flat, y.ours, side, order), np.searchsorted(x.numpy.ravel(), y.numpy, side, order))
+    assert_equal(
+        rd.searchsorted(flat, y.ours, side, order),
+        np.searchsorted(x.numpy.ravel(), y.numpy, side, order),
+    )
 
 
 def test_bincount(device, rng):
     ids, weights = rng.integers(0, 50, 2000, "u1"), random_array(rng, 2000, "f4")
     x = rd.asarray(ids, device=device)
     for arguments in [(), (weights,), (None, 70), (weights[:3],)]:
-        check(lambda: rd.bincount(x, *arguments), lambda: np.bincount(ids, *arguments))  # noqa: B023
+        check(lambda: rd.bincount(x, *arguments), lambda: np.bincount(ids, *arguments))
     with pytest.raises(ValueError, match="bincount: the array holds -1"):
         rd.bincount(rd.asarray([-1], device=device))
 
@@ -182,11 +215,20 @@ def test_bincount(device, rng):
 def test_matmul(target, data):
     m, k, n = (data.draw(st.sampled_from([0, 1, 1, 2, 3, 9, 33, 70, 300])) for _ in range(3))
     batch = data.draw(st.sampled_from([(), (), (3,), (2, 1)]))
-    left, right = (data.draw(st.sampled_from([(k,), matrix, (*batch, *matrix)])) for matrix in [(m, k), (k, n)])
+    left, right = (
+        data.draw(st.sampled_from([(k,), matrix, (*batch, *matrix)])) for matrix in [(m, k), (k, n)]
+    )
     a = data.draw(sts.twins(target, st.just(left), dtypes))
-    b = data.draw(sts.twins(target, st.just(right), st.sampled_from([a.numpy.dtype, np.dtype("f4")])))
+    b = data.draw(
+        sts.twins(target, st.just(right), st.sampled_from([a.numpy.dtype, np.dtype("f4")]))
+    )
     wide = widened(a.numpy), widened(b.numpy)
-    assert_total(a.ours @ b.ours, np.asarray(a.numpy @ b.numpy), wide[0] @ wide[1], abs(wide[0]) @ abs(wide[1]))
+    assert_total(
+        a.ours @ b.ours,
+        np.asarray(a.numpy @ b.numpy),
+        wide[0] @ wide[1],
+        abs(wide[0]) @ abs(wide[1]),
+    )
 
 
 def test_the_other_products(device, rng):
@@ -204,7 +246,10 @@ def test_the_other_products(device, rng):
         ("dot", 2, {}),
         ("matmul", b, {}),
     ]:
-        check(lambda: getattr(rd, name)(x, other, **options) + 0, lambda: getattr(np, name)(a, other, **options) + 0)  # noqa: B023
+        check(
+            lambda: getattr(rd, name)(x, other, **options) + 0,
+            lambda: getattr(np, name)(a, other, **options) + 0,
+        )
     square = rd.asarray([[1, 2], [3, 4]], device=device)
     square @= square
     assert_equal(np.eye(2, dtype=int) @ square, [[7, 10], [15, 22]])

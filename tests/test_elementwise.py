@@ -48,7 +48,7 @@ def test_every_pair_of_dtypes(target, rng, left):
         a, b = (random_array(rng, 203, dtype, special=True) for dtype in (left, right))
         x, y = rd.asarray(a, device=target), rd.asarray(b, device=target)
         for name in ARITHMETIC + COMPARISONS:
-            check(lambda: getattr(rd, name)(x, y), lambda: numpy_result(name, a, b))  # noqa: B023
+            check(lambda: getattr(rd, name)(x, y), lambda: numpy_result(name, a, b))
         for name in ("maximum", "minimum"):
             # Which zero NumPy picks depends on the processor.
             actual, expected = getattr(rd, name)(x, y), getattr(np, name)(a, b)
@@ -71,8 +71,8 @@ def test_python_numbers_take_the_dtype_they_meet(device, rng, dtype):
     for number in (True, 2, -2, 256, 2**63, -(2**70), 2**200, 0.5, 2j, np.float64(2), np.int8(2)):
         for name in OPERATORS:
             op = getattr(operator, name)
-            check(lambda: op(x.ours, number), lambda: op(x.numpy, number))  # noqa: B023
-            check(lambda: op(number, x.ours), lambda: op(number, x.numpy))  # noqa: B023
+            check(lambda: op(x.ours, number), lambda: op(x.numpy, number))
+            check(lambda: op(number, x.ours), lambda: op(number, x.numpy))
 
 
 def test_bfloat16_keeps_its_dtype_beside_python_numbers(device):

@@ -26,7 +26,9 @@ def assert_near(actual, expected, units):
     if expected.dtype.kind in "biu":
         return assert_equal(actual, expected)
     limits = np.finfo(expected.dtype)
-    np.testing.assert_allclose(actual.numpy(), expected, units * limits.eps, units * limits.smallest_subnormal)
+    np.testing.assert_allclose(
+        actual.numpy(), expected, units * limits.eps, units * limits.smallest_subnormal
+    )
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -41,7 +43,10 @@ def test_the_worst_error(device, name, dtype):
 @pytest.mark.parametrize("name", ROUNDED + EXACT[:3])
 def test_special_values_are_c99s(target, name, dtype):
     grid = np.meshgrid(*[np.array(EDGES, dtype)] * getattr(rd, name).nin)
-    actual, expected = getattr(rd, name)(*(rd.asarray(x, device=target) for x in grid)), getattr(np, name)(*grid)
+    actual, expected = (
+        getattr(rd, name)(*(rd.asarray(x, device=target) for x in grid)),
+        getattr(np, name)(*grid),
+    )
     assert_near(actual, expected, 16)
     is_landmark = ~np.isfinite(expected) | (expected == 0) | (abs(expected) == 1) & (grid[0] == 0)
     assert_equal(actual[is_landmark], expected[is_landmark])
@@ -67,15 +72,22 @@ def test_all_dtypes_against_numpy(device, rng, name):
     ours, theirs = getattr(rd, name), getattr(np, name)
     for left in NUMPYS:
         for right in NUMPYS if ours.nin == 2 else [left]:
-            operands = [random_array(rng, 67, dtype, special=dtype.kind != "c") for dtype in (left, right)][: ours.nin]
+            operands = [
+                random_array(rng, 67, dtype, special=dtype.kind != "c") for dtype in (left, right)
+            ][: ours.nin]
             if name == "reciprocal" and left.kind in "biu":
                 operands[0][operands[0] == 0] = 1
             if name == "pow" and "c" in left.kind + right.kind:
-                operands = [random_array(rng, 67, "f8").clip(-3, 3).astype(dtype) + dtype.type(4) for dtype in (left, right)]
+                operands = [
+                    random_array(rng, 67, "f8").clip(-3, 3).astype(dtype) + dtype.type(4)
+                    for dtype in (left, right)
+                ]
             moved = [rd.asarray(x, device=device) for x in operands]
-            expected = outcome(lambda: theirs(*operands))  # noqa: B023
-            if isinstance(expected, Exception) or (name in EXACT and "c" not in left.kind + right.kind):
-                check(lambda: ours(*moved), lambda: theirs(*operands))  # noqa: B023
+            expected = outcome(lambda: theirs(*operands))
+            if isinstance(expected, Exception) or (
+                name in EXACT and "c" not in left.kind + right.kind
+            ):
+                check(lambda: ours(*moved), lambda: theirs(*operands))
             elif name == "logaddexp":
                 size = abs(expected).clip(1)
                 assert_near(ours(*moved) + size * 2, expected + size * 2, 8)
@@ -87,22 +99,63 @@ def test_all_dtypes_against_numpy(device, rng, name):
 @pytest.mark.parametrize("name", ROUNDED + SPECIAL + EXACT[:3])
 def test_bfloat16_is_computed_in_float32(device, rng, name):
     function = getattr(rd, name)
-    operands = [rd.asarray(random_array(rng, 50, rd.bfloat16, True), device=device) for _ in range(function.nin)]
-    assert_equal(function(*operands), function(*(x.astype("f4") for x in operands)).astype(rd.bfloat16))
+    operands = [
+        rd.asarray(random_array(rng, 50, rd.bfloat16, True), device=device)
+        for _ in range(function.nin)
+    ]
+    assert_equal(
+        function(*operands), function(*(x.astype("f4") for x in operands)).astype(rd.bfloat16)
+    )
 
 
 @pytest.mark.parametrize("dtype", COMPLEX, ids=str)
-@pytest.mark.parametrize("name", "sqrt exp log sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh abs".split())  # noqa: SIM905
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sqrt",
+        "exp",
+        "log",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "asin",
+        "acos",
+        "atan",
+        "asinh",
+        "acosh",
+        "atanh",
+        "abs",
+    ],
+)
 def test_complex_edges_and_branch_cuts(device, name, dtype):
     limits = np.finfo(dtype)
-    parts = [*EDGES, limits.max, -limits.max / 3, limits.tiny, limits.eps, 1 - limits.eps, np.log(limits.max) + 0.2]
+    parts = [
+        *EDGES,
+        limits.max,
+        -limits.max / 3,
+        limits.tiny,
+        limits.eps,
+        1 - limits.eps,
+        np.log(limits.max) + 0.2,
+    ]
     z = np.stack(np.meshgrid(parts, parts), -1).astype(limits.dtype).view(dtype)[..., 0]
     actual, expected = getattr(rd, name)(rd.asarray(z, device=device)).numpy(), getattr(np, name)(z)
     # C99 leaves some signs open where a part is not finite.
     sign = np.where(np.isfinite(z), np.positive, np.abs)
     for at in np.ndindex(z.shape):
-        for ours, theirs in [(actual[at].real, expected[at].real), (actual[at].imag, expected[at].imag)]:
-            near = pytest.approx(sign[at](theirs), rel=16 * float(limits.eps), abs=16 * float(limits.tiny), nan_ok=True)
+        for ours, theirs in [
+            (actual[at].real, expected[at].real),
+            (actual[at].imag, expected[at].imag),
+        ]:
+            near = pytest.approx(
+                sign[at](theirs),
+                rel=16 * float(limits.eps),
+                abs=16 * float(limits.tiny),
+                nan_ok=True,
+            )
             assert sign[at](ours) == near, z[at]
 
 
@@ -124,12 +177,12 @@ def test_operators_with_numbers(device, dtype):
     x = rd.asarray(a, device=device)
     for op in (operator.floordiv, operator.mod, operator.lshift, operator.rshift):
         for number in (3, -3, 2.5, True):
-            check(lambda: op(x, number), lambda: op(a, number))  # noqa: B023
-            check(lambda: op(number, x), lambda: op(number, a))  # noqa: B023
+            check(lambda: op(x, number), lambda: op(a, number))
+            check(lambda: op(number, x), lambda: op(number, a))
     for exponent in (0, 1, 2, 3, -1, 0.5, 2.0, -2.0):
-        expected = outcome(lambda: np.power(a, exponent))  # noqa: B023
+        expected = outcome(lambda: np.power(a, exponent))
         if isinstance(expected, Exception):
-            check(lambda: x**exponent, lambda: np.power(a, exponent))  # noqa: B023
+            check(lambda: x**exponent, lambda: np.power(a, exponent))
         else:
             assert_near(x**exponent, expected, 4)
 
@@ -170,7 +223,15 @@ def test_round_and_clip(device, rng, dtype):
     for decimals in (0, 1, -1):
         assert_equal(x.round(decimals), a.round(decimals))
     if dtype.kind != "c":
-        for bounds in [(2, 9), (None, 5), (low, None), (low, 3), (2.5, 7), (-1000, 1000), (None, None)]:
+        for bounds in [
+            (2, 9),
+            (None, 5),
+            (low, None),
+            (low, 3),
+            (2.5, 7),
+            (-1000, 1000),
+            (None, None),
+        ]:
             assert_equal(x.clip(*bounds), a.clip(*bounds))
 
 
@@ -180,7 +241,11 @@ def test_closeness(device):
     for options in ({}, {"equal_nan": True}, {"rtol": 0.5, "atol": 0.0}):
         assert_equal(rd.isclose(x, b, **options), np.isclose(a, b, **options))
     assert [rd.allclose(x, a), rd.allclose(x, a, equal_nan=True)] == [False, True]
-    assert [rd.array_equal(x, a), rd.array_equal(x, a, True), rd.array_equal(x[0, :2], [[0, 0]])] == [False, True, False]
+    assert [
+        rd.array_equal(x, a),
+        rd.array_equal(x, a, True),
+        rd.array_equal(x[0, :2], [[0, 0]]),
+    ] == [False, True, False]
 
 
 def test_real_and_imaginary_parts_are_views(device):

@@ -5,11 +5,11 @@ import statistics
 
 import numpy as np
 
-from benchmarks.gpu import index, segment
+from benchmarks.gpu import index, math, segment
 from benchmarks.gpu.bench import Bench, sample
 from benchmarks.harness import Job
 
-GROUPS = {"index": index.JOBS, "segment": segment.JOBS}
+GROUPS = {"index": index.JOBS, "segment": segment.JOBS, "math": math.JOBS}
 
 
 def report(bench: Bench, name: str, job: Job) -> float:

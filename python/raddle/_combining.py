@@ -44,7 +44,9 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     return tuple(moved[nth, ...] for nth in range(len(moved)))
 
 
-def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: SupportsIndex | Sequence[Integers] = 2) -> Array:
+def tensordot(
+    x1: ArrayLike, x2: ArrayLike, /, axes: SupportsIndex | Sequence[Integers] = 2
+) -> Array:
     """The sum of products over the last ``axes`` axes of ``x1`` and the first of ``x2``, or over a
     pair of lists of axes. The result has the other axes of ``x1``, then those of ``x2``."""
     if isinstance(axes, SupportsIndex):
@@ -56,7 +58,9 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: SupportsIndex | Sequence[In
     return _tensordot(x1, x2, axes[0], axes[1])
 
 
-def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+def allclose(
+    a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
     """Whether ``isclose`` holds for all elements."""
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
 

@@ -49,7 +49,7 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
     dtype = result_type(type)
     if not isdtype(dtype, ("real floating", "complex floating")):
         raise ValueError(f"finfo: {dtype} is not a float; iinfo takes integers")
-    info = ml_dtypes.finfo(dtype)
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     limits = info.eps, info.max, info.min, info.smallest_normal, info.smallest_subnormal, info.tiny
     eps, most, least, normal, subnormal, tiny = map(float, limits)
     return FloatInfo(int(info.bits), eps, most, least, normal, subnormal, tiny, info.dtype)
@@ -69,7 +69,7 @@ def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:
 
 
 def isdtype(dtype: DTypeLike, kind: Kinds) -> bool:
-    """Whether a dtype is another, or of a kind such as ``"integral"``, or any of a tuple of those."""
+    """Whether a dtype is another, of a kind such as ``"integral"``, or any in a tuple."""
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if not isinstance(kind, str):
@@ -96,10 +96,17 @@ class __array_namespace_info__:
 
     def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, np.dtype[Any]]:
         """The dtypes that Python's numbers take. They are the same on every device."""
-        names = {"real floating": "f8", "complex floating": "c16", "integral": "i8", "indexing": "i8"}
+        names = {
+            "real floating": "f8",
+            "complex floating": "c16",
+            "integral": "i8",
+            "indexing": "i8",
+        }
         return {kind: np.dtype(name) for kind, name in names.items()}
 
-    def dtypes(self, *, device: DeviceLike | None = None, kind: Kinds | None = None) -> dict[str, np.dtype[Any]]:
+    def dtypes(
+        self, *, device: DeviceLike | None = None, kind: Kinds | None = None
+    ) -> dict[str, np.dtype[Any]]:
         """The standard's dtypes that a device can compute in, by name."""
         wide = () if _has_float64(device or _default_device()) else ("float64", "complex128")
         names = (name for name in ("bool", *_KINDS["numeric"]) if name not in _HALVES + wide)

@@ -1,4 +1,4 @@
-"""The elementwise functions, from the native table. ``scripts/write_stubs.py`` writes their stub."""
+"""The elementwise functions, from the native table. ``make format`` writes their stub."""
 
 from raddle._raddle import _functions
 
@@ -27,4 +27,4 @@ _where, _ = _by_name.pop("where"), _by_name.pop("clip")
 _by_name |= {alias: _by_name[name] for alias, name in _ALIASES.items()}
 
 globals().update(_by_name)
-__all__ = sorted(_by_name)
+__all__ = list(_by_name)

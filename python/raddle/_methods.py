@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     from raddle._typing import ArrayLike
 
 
-def clip(self: Array, min: ArrayLike | None = None, max: ArrayLike | None = None, out: ArrayLike | None = None) -> Array:
+def clip(
+    self: Array,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+    out: ArrayLike | None = None,
+) -> Array:
     """Each element, but at least ``min`` and at most ``max``."""
     return _raddle.clip(self, min, max, out)
 
@@ -19,9 +24,6 @@ def clip(self: Array, min: ArrayLike | None = None, max: ArrayLike | None = None
 def conj(self: Array) -> Array:
     """The complex conjugate."""
     return _elementwise.conj(self)
-
-
-conjugate = conj
 
 
 def dot(self: Array, other: ArrayLike, /, out: ArrayLike | None = None) -> Array:
@@ -39,12 +41,24 @@ def round(self: Array, decimals: int = 0, out: ArrayLike | None = None) -> Array
     return _raddle.round(self, decimals, out)
 
 
-def searchsorted(self: Array, v: ArrayLike, side: Literal["left", "right"] = "left", sorter: ArrayLike | None = None) -> Array:
+def searchsorted(
+    self: Array,
+    v: ArrayLike,
+    side: Literal["left", "right"] = "left",
+    sorter: ArrayLike | None = None,
+) -> Array:
     """Where each of ``v`` would go in this sorted vector."""
     return _raddle.searchsorted(self, v, side, sorter)
 
 
-def sort(self: Array, axis: int = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = True) -> None:
+def sort(
+    self: Array,
+    axis: int = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> None:
     """Sorts the array in place, along ``axis``."""
     self[...] = _sorting.sort(self, axis, descending=descending)
 
@@ -52,6 +66,8 @@ def sort(self: Array, axis: int = -1, kind: str | None = None, *, descending: bo
 def attach() -> None:
     reductions = "all any argmax argmin cumprod cumsum max mean min prod std sum var".split()  # noqa: SIM905
     own = [clip, conj, dot, repeat, round, searchsorted, sort, _sorting.argsort]
-    methods = {method.__name__: method for method in own} | {"conjugate": conjugate}
-    for name, method in (methods | {name: getattr(_statistics, name) for name in reductions}).items():
+    methods = {method.__name__: method for method in own} | {"conjugate": conj}
+    for name, method in (
+        methods | {name: getattr(_statistics, name) for name in reductions}
+    ).items():
         setattr(Array, name, method)

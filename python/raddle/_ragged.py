@@ -216,7 +216,10 @@ class Ragged:
     __and__, __rand__ = _row_for_row(operator.and_), _row_for_row(operator.and_, True)
     __or__, __ror__ = _row_for_row(operator.or_), _row_for_row(operator.or_, True)
     __xor__, __rxor__ = _row_for_row(operator.xor), _row_for_row(operator.xor, True)
-    __floordiv__, __rfloordiv__ = _row_for_row(operator.floordiv), _row_for_row(operator.floordiv, True)
+    __floordiv__, __rfloordiv__ = (
+        _row_for_row(operator.floordiv),
+        _row_for_row(operator.floordiv, True),
+    )
     __mod__, __rmod__ = _row_for_row(operator.mod), _row_for_row(operator.mod, True)
     __pow__, __rpow__ = _row_for_row(operator.pow), _row_for_row(operator.pow, True)
     __lshift__, __rlshift__ = _row_for_row(operator.lshift), _row_for_row(operator.lshift, True)

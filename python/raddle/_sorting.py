@@ -27,12 +27,29 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Array
 
 
-def sort(x: ArrayLike, /, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = True) -> Array:
-    """A copy that is sorted along ``axis``, or flattened. ``kind`` and ``stable`` change nothing."""
+def sort(
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array:
+    """A copy that is sorted along ``axis``, or flattened. ``kind`` and ``stable`` are moot."""
     return _sort(x, axis, descending, False)
 
 
-def argsort(x: ArrayLike, /, axis: int | None = -1, kind: str | None = None, order: None = None, *, descending: bool = False, stable: bool | None = True) -> Array:
+def argsort(
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array:
     """The positions that sort ``x`` along ``axis``. Equal elements always keep their order."""
     return _sort(x, axis, descending, True)
 
@@ -53,11 +70,19 @@ def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
 
 
 def unique_all(x: ArrayLike, /) -> UniqueAllResult:
-    """``unique_values``, where each first occurs, the positions that rebuild ``x``, and the counts."""
+    """``unique_values``, their first positions, the positions that rebuild ``x``, and counts."""
     return UniqueAllResult(*_unique(x, False, (True, True, True)))
 
 
-def unique(x: ArrayLike, /, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False, *, equal_nan: bool = True) -> Any:
-    """The distinct elements, ascending; in a tuple with the parts of ``unique_all`` that are asked for."""
+def unique(
+    x: ArrayLike,
+    /,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    *,
+    equal_nan: bool = True,
+) -> Any:
+    """The distinct elements, ascending, with those parts of ``unique_all`` that are asked for."""
     values, *others = _unique(x, equal_nan, (return_index, return_inverse, return_counts))
     return (values, *others) if others else values

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 __all__ = ["vector_norm"]
 
 
-def vector_norm(x: ArrayLike, /, *, axis: Integers | None = None, keepdims: bool = False, ord: float = 2) -> Array:
+def vector_norm(
+    x: ArrayLike, /, *, axis: Integers | None = None, keepdims: bool = False, ord: float = 2
+) -> Array:
     """``sum(abs(x) ** ord) ** (1 / ord)`` along ``axis`` or over all elements.
 
     An ``ord`` of 0 counts the elements that are not zero, and an infinite one gives an extreme.

@@ -1,8 +1,8 @@
 //! The primitives that a device supplies. Every public function is planned into these.
 
 use crate::{
-    Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan, Result,
-    Partials, Reduce, Sort, SegmentPlan, SegmentReduce, SegmentRows, View,
+    Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan, Partials,
+    Reduce, Result, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -59,7 +59,13 @@ pub trait Backend: Send + Sync {
 
     /// Finds where each query would go among sorted elements, of which there are some: before equal
     /// ones, or after. All three are C-contiguous, and the first two have one dtype that can be sorted.
-    fn search_sorted(&self, sorted: &View, queries: &View, after_equal: bool, out: &View) -> Result<()>;
+    fn search_sorted(
+        &self,
+        sorted: &View,
+        queries: &View,
+        after_equal: bool,
+        out: &View,
+    ) -> Result<()>;
 
     /// Multiplies stacks of matrices into a C-contiguous view. All three have the same leading axes,
     /// some elements, and one real or complex dtype of 32 bits or more that divides their strides.

@@ -19,13 +19,27 @@ pub enum Lift {
 
 /// Whether a family of the table covers a kind of dtype.
 macro_rules! covers {
-    (inexact, $kind:ident) => { matches!($kind, Kind::Float | Kind::Complex) };
-    (bits, $kind:ident) => { matches!($kind, Kind::Bool | Kind::Unsigned | Kind::Signed) };
-    (truth, $kind:ident) => { matches!($kind, Kind::Bool) };
-    (integer, $kind:ident) => { matches!($kind, Kind::Unsigned | Kind::Signed) };
-    (float, $kind:ident) => { matches!($kind, Kind::Float) };
-    (vector, $kind:ident) => { matches!($kind, Kind::Float) };
-    ($every:ident, $kind:ident) => { true };
+    (inexact, $kind:ident) => {
+        matches!($kind, Kind::Float | Kind::Complex)
+    };
+    (bits, $kind:ident) => {
+        matches!($kind, Kind::Bool | Kind::Unsigned | Kind::Signed)
+    };
+    (truth, $kind:ident) => {
+        matches!($kind, Kind::Bool)
+    };
+    (integer, $kind:ident) => {
+        matches!($kind, Kind::Unsigned | Kind::Signed)
+    };
+    (float, $kind:ident) => {
+        matches!($kind, Kind::Float)
+    };
+    (vector, $kind:ident) => {
+        matches!($kind, Kind::Float)
+    };
+    ($every:ident, $kind:ident) => {
+        true
+    };
 }
 
 macro_rules! map_ops {

@@ -13,7 +13,7 @@ mod walk;
 
 use raddle_core::{
     Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Sort, Result, SegmentPlan, SegmentReduce, SegmentRows, View,
+    Partials, Reduce, Result, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 use runtime::Ptr;
@@ -73,15 +73,31 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> { axes::reduce(job) }
+    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> {
+        axes::reduce(job)
+    }
 
-fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> { axes::sort(job, out) }
+    fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> {
+        axes::sort(job, out)
+    }
 
-fn search_sorted(&self, sorted: &View, queries: &View, after_equal: bool, out: &View) -> Result<()> { axes::search_sorted(sorted, queries, after_equal, out); Ok(()) }
+    fn search_sorted(
+        &self,
+        sorted: &View,
+        queries: &View,
+        after_equal: bool,
+        out: &View,
+    ) -> Result<()> {
+        axes::search_sorted(sorted, queries, after_equal, out);
+        Ok(())
+    }
 
-fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> { axes::matmul(a, b, out); Ok(()) }
+    fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
+        axes::matmul(a, b, out);
+        Ok(())
+    }
 
-fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
+    fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
         select::plan_mask(mask)
     }
 

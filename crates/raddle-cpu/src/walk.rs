@@ -32,13 +32,13 @@ pub struct Walk<const N: usize> {
 
 impl<const N: usize> Walk<N> {
     /// Walks these lengths and strides in C order.
-pub fn new(axes: impl Iterator<Item = (usize, [isize; N])>) -> Self {
-let mut walk = Self::default();
-axes.for_each(|(len, strides)| walk.push(len, strides));
-walk
-}
+    pub fn new(axes: impl Iterator<Item = (usize, [isize; N])>) -> Self {
+        let mut walk = Self::default();
+        axes.for_each(|(len, strides)| walk.push(len, strides));
+        walk
+    }
 
-/// Walks `axes` of `shape` in C order, in layouts that are broadcast to `shape`.
+    /// Walks `axes` of `shape` in C order, in layouts that are broadcast to `shape`.
     #[inline]
     pub fn over(shape: &[usize], axes: Range<usize>, layouts: [&Layout; N]) -> Self {
         assert!(layouts.iter().all(|layout| layout.broadcasts_to(shape)), "shapes disagree");

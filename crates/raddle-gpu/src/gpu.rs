@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use raddle_core::{
     Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Sort, Result, SegmentPlan, SegmentReduce, SegmentRows, View,
+    Partials, Reduce, Result, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 use crate::drivers::{Driver, Function, Pointer, Profile};
@@ -60,12 +60,12 @@ impl Gpu {
     }
 
     /// What another library needs to reach a view: the driver's name for its block, and an offset.
-pub fn export(&self, view: &View) -> Result<(usize, usize)> {
-let Pointer { block, offset } = Pointer::first(view);
-Ok((self.driver()?.native_handle(block), offset))
-}
+    pub fn export(&self, view: &View) -> Result<(usize, usize)> {
+        let Pointer { block, offset } = Pointer::first(view);
+        Ok((self.driver()?.native_handle(block), offset))
+    }
 
-pub(crate) fn leaked(&self) -> &'static Self {
+    pub(crate) fn leaked(&self) -> &'static Self {
         self.leaked.get().expect("`new` set it")
     }
 
@@ -170,15 +170,29 @@ impl Backend for Gpu {
         elementwise::map(self, op, dtype, inputs, out)
     }
 
-    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> { axes::reduce(self, job) }
+    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> {
+        axes::reduce(self, job)
+    }
 
-fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> { axes::sort_rows(self, job, out) }
+    fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> {
+        axes::sort_rows(self, job, out)
+    }
 
-fn search_sorted(&self, sorted: &View, queries: &View, after_equal: bool, out: &View) -> Result<()> { axes::search_sorted(self, sorted, queries, after_equal, out) }
+    fn search_sorted(
+        &self,
+        sorted: &View,
+        queries: &View,
+        after_equal: bool,
+        out: &View,
+    ) -> Result<()> {
+        axes::search_sorted(self, sorted, queries, after_equal, out)
+    }
 
-fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> { axes::matmul(self, a, b, out) }
+    fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
+        axes::matmul(self, a, b, out)
+    }
 
-fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
+    fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
         mask::plan(self, mask)
     }
 

@@ -59,14 +59,15 @@ fn normal_log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V, scale: V) ->
     let (one, whole) = (x.constant(1.0), x.constant((1_u64 << T::FRACTION_BITS) as f64));
     let exponent =
         (x.to_bits() + (one.to_bits() - x.constant(FRAC_1_SQRT_2).to_bits())) >> T::FRACTION_BITS;
-    let f = V::from_bits(x.to_bits() + one.to_bits() - (exponent << T::FRACTION_BITS)) - one;
+    let factor = V::from_bits(x.to_bits() + one.to_bits() - (exponent << T::FRACTION_BITS));
+    let f = factor - one;
     let twos = V::from_bits(exponent | whole.to_bits()) - (whole + x.constant(T::BIAS) + scale);
 
     let low = twos * x.constant(T::LN_2_LOW);
     let small_part = if const { T::FRACTION_BITS > 23 } {
         // ln(1 + f) = 2 atanh(s), arranged so that the exact `f` is added last.
-        let (s, half_square) = (f / (x.constant(2.0) + f), x.constant(0.5) * f * f);
-        let series = (s * s * x.constant(2.0)).fma((s * s).polynomial(&fits::LOG_64), half_square);
+        let (s, half_square) = (f / (factor + one), x.constant(0.5) * f * f);
+        let series = (s * s).fma((s * s).polynomial(&fits::LOG_64), half_square);
         s.fma(series, low) - half_square
     } else {
         (f * f).fma(f.polynomial(&fits::LOG_32), low)

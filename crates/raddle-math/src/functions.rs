@@ -10,21 +10,24 @@ use crate::vector::Vector;
 use crate::{division, exponential, special, trigonometric};
 
 /// An entry gives the expression for `f32` and, if it differs, the one for `f64`. In either, `lib`
-/// is `elem-simd-math`'s module for that format.
+/// is `elem-simd-math`'s module for that format. One marked `wide` takes 512 bits at a time on
+/// every level, which keeps narrower processors busy through its long chain of operations.
 macro_rules! functions {
-    ($simd:ident, $lib:ident; $($name:ident($($argument:ident),+) = $single:expr $(, $double:expr)?;)*) => {
+    ($simd:ident, $lib:ident; $($name:ident($($argument:ident),+) $($wide:ident)? = $single:expr $(, $double:expr)?;)*) => {
         $(
             #[doc = concat!("`", stringify!($name($($argument),+)), "`.")]
             #[allow(unused_imports, unused_variables)]
             pub static $name: Function = Function {
-                single: loops!(f32s, |$simd, $($argument),+| { use f32x as $lib; $single }),
-                double: loops!(f64s, |$simd, $($argument),+| { use f64x as $lib; functions!(@last $single $(, $double)?) }),
+                single: loops!(functions!(@vector f32s f32x16 $($wide)?), |$simd, $($argument),+| { use f32x as $lib; $single }),
+                double: loops!(functions!(@vector f64s f64x8 $($wide)?), |$simd, $($argument),+| { use f64x as $lib; functions!(@last $single $(, $double)?) }),
             };
         )*
 
         /// Every function, with its name.
         pub static ALL: &[(&str, &Function)] = &[$((stringify!($name), &$name)),*];
     };
+    (@vector $native:ident $widest:ident) => { S::$native };
+    (@vector $native:ident $widest:ident wide) => { fearless_simd::$widest<S> };
     (@last $only:expr) => { $only };
     (@last $first:expr, $last:expr) => { $last };
 }
@@ -46,10 +49,10 @@ macro_rules! through_zero {
 
 functions! {
     simd, lib;
-    exp(x) = exponential::exp(x);
+    exp(x) wide = exponential::exp(x);
     exp2(x) = lib::u10::exp2(simd, x);
     expm1(x) = through_zero!(x2, x, lib::u10::expm1(simd, x));
-    log(x) = exponential::log(x);
+    log(x) wide = exponential::log(x);
     log2(x) = lib::u10::log2(simd, x);
     log10(x) = lib::u10::log10(simd, x);
     log1p(x) = below!(1e37, x, through_zero!(x2, x, lib::u10::log1p(simd, x)), libm::log1p),
@@ -83,7 +86,7 @@ functions! {
     acosh(x) = below!(1e18, x, lib::u10::acosh(simd, x), libm::acosh),
         below!(1e153, x, lib::u10::acosh(simd, x), libm::acosh);
     atanh(x) = through_zero!(x3, x, lib::u10::atanh(simd, x));
-    erf(x) = special::erf(x);
+    erf(x) wide = special::erf(x);
     erfc(x) = lib::u15::erfc(simd, x);
     tgamma(x) = lib::u10::tgamma(simd, x);
     lgamma(x) = below!(1e35, x, lib::u10::lgamma(simd, x), libm::lgamma),

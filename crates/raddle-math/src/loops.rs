@@ -76,14 +76,14 @@ unsafe fn copy_few(from: *const u8, to: *mut u8, bytes: usize) {
     unsafe { std::ptr::copy(from, to, bytes) }
 }
 
-/// A `fn(Level) -> Loop` for an expression of vectors. `$vector` is `f32s` or `f64s`.
+/// A `fn(Level) -> Loop` for an expression of vectors. `$vector` may name the level as `S`.
 macro_rules! loops {
-    ($vector:ident, |$simd:ident, $($argument:ident),+| $body:expr) => {{
+    ($vector:ty, |$simd:ident, $($argument:ident),+| $body:expr) => {{
         #[inline(always)]
         unsafe fn run<S: fearless_simd::Simd>($simd: S, out: *mut u8, inputs: [*const u8; 2], len: usize) {
             // SAFETY: a loop's caller vouches for the elements.
             $simd.vectorize(#[inline(always)] move || unsafe {
-                $crate::loops::sweep::<S, S::$vector, _>($simd, out, inputs, len, #[inline(always)] |[$($argument),+]| $body)
+                $crate::loops::sweep::<S, $vector, _>($simd, out, inputs, len, #[inline(always)] |[$($argument),+]| $body)
             })
         }
         |level| match level {

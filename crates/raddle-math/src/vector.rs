@@ -18,8 +18,6 @@ pub trait Real: SimdFloatElement + Into<f64> {
     const EXP: &[f64];
     /// P, where erf(x) = x + x P(x²) below 7/8.
     const ERF_NEAR: &[f64];
-    /// P, where erfc(7/8 + u) = erfc(7/8) exp(u P(u)).
-    const ERF_FAR: &[f64];
     /// From here on, erf rounds to 1.
     const ERF_END: f64;
 
@@ -34,7 +32,6 @@ impl Real for f32 {
     const LN_2_LOW: f64 = std::f64::consts::LN_2 - Self::LN_2_HIGH;
     const EXP: &[f64] = &fits::EXP_32;
     const ERF_NEAR: &[f64] = &fits::ERF_NEAR_32;
-    const ERF_FAR: &[f64] = &fits::ERF_FAR_32;
     const ERF_END: f64 = 4.0;
 
     #[inline(always)]
@@ -50,7 +47,6 @@ impl Real for f64 {
     const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
     const EXP: &[f64] = &fits::EXP_64;
     const ERF_NEAR: &[f64] = &fits::ERF_NEAR_64;
-    const ERF_FAR: &[f64] = &fits::ERF_FAR_64;
     const ERF_END: f64 = 6.0;
 
     #[inline(always)]

@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 
-
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt, PyTuple};
 use pyo3::{IntoPyObjectExt, ffi};
@@ -138,14 +137,18 @@ impl PyArray {
     }
 
     /// A view of the real parts.
-#[getter]
-fn real(&self) -> Result<Self> { Ok(Self(self.0.real()?)) }
+    #[getter]
+    fn real(&self) -> Result<Self> {
+        Ok(Self(self.0.real()?))
+    }
 
-/// A view of the imaginary parts, or read-only zeros if the array is real.
-#[getter]
-fn imag(&self) -> Result<Self> { Ok(Self(self.0.imag()?)) }
+    /// A view of the imaginary parts, or read-only zeros if the array is real.
+    #[getter]
+    fn imag(&self) -> Result<Self> {
+        Ok(Self(self.0.imag()?))
+    }
 
-/// Outer indexing: in `x.oindex[rows, columns]` each list picks along its own axis.
+    /// Outer indexing: in `x.oindex[rows, columns]` each list picks along its own axis.
     #[getter]
     fn oindex(this: Py<Self>) -> OuterIndexer {
         OuterIndexer(this)
@@ -346,9 +349,13 @@ fn imag(&self) -> Result<Self> { Ok(Self(self.0.imag()?)) }
 
     /// The array on `device`: itself if it is there already, otherwise a copy.
     #[pyo3(signature = (device, *, stream=None))]
-fn to_device<'py>(this: &Bound<'py, Self>, device: &Bound<'_, PyAny>, stream: Argument<'_, '_>) -> Result<Bound<'py, Self>> {
-named("to_device", || {
-ensure!(stream.is_none(), Value, "each device has one stream, so none can be chosen");
+    fn to_device<'py>(
+        this: &Bound<'py, Self>,
+        device: &Bound<'_, PyAny>,
+        stream: Argument<'_, '_>,
+    ) -> Result<Bound<'py, Self>> {
+        named("to_device", || {
+            ensure!(stream.is_none(), Value, "each device has one stream, so none can be chosen");
             let device = device::parse(device)?;
             if device == this.get().0.device() {
                 return Ok(this.clone());
@@ -517,10 +524,19 @@ ensure!(stream.is_none(), Value, "each device has one stream, so none can be cho
 
     /// The module `raddle`, which follows the array API standard.
     #[pyo3(signature = (*, api_version=None))]
-    fn __array_namespace__<'py>(&self, py: Python<'py>, api_version: Option<&str>) -> Result<Bound<'py, PyModule>> {
+    fn __array_namespace__<'py>(
+        &self,
+        py: Python<'py>,
+        api_version: Option<&str>,
+    ) -> Result<Bound<'py, PyModule>> {
         const VERSIONS: [&str; 5] = ["2021.12", "2022.12", "2023.12", "2024.12", "2025.12"];
         let version = api_version.unwrap_or(VERSIONS[0]);
-        ensure!(VERSIONS.contains(&version), Value, "__array_namespace__: {version:?} is not one of {}", VERSIONS.join(", "));
+        ensure!(
+            VERSIONS.contains(&version),
+            Value,
+            "__array_namespace__: {version:?} is not one of {}",
+            VERSIONS.join(", ")
+        );
         Ok(py.import("raddle")?)
     }
 }

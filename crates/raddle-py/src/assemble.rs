@@ -27,25 +27,44 @@ fn join<'py>(
 /// Joins arrays along an axis that they have, or with `axis=None`, joins them flattened.
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis=Some(0), out=None), text_signature = "(arrays, /, axis=0, out=None)")]
-pub fn concat<'py>(arrays: &Bound<'py, PyAny>, axis: Option<isize>, out: Argument<'_, 'py>) -> Result<Bound<'py, PyAny>> {
+pub fn concat<'py>(
+    arrays: &Bound<'py, PyAny>,
+    axis: Option<isize>,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
     join("concat", arrays, out, |arrays| raddle::concat(arrays, axis))
 }
 
 /// Joins arrays of one shape along a new axis.
 #[pyfunction]
 #[pyo3(signature = (arrays, axis=0, out=None))]
-pub fn stack<'py>(arrays: &Bound<'py, PyAny>, axis: isize, out: Argument<'_, 'py>) -> Result<Bound<'py, PyAny>> {
+pub fn stack<'py>(
+    arrays: &Bound<'py, PyAny>,
+    axis: isize,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
     join("stack", arrays, out, |arrays| raddle::stack(arrays, axis))
 }
 
 /// A matrix of zeros, with ones on the diagonal that lies `k` above the main one.
 #[pyfunction]
 #[pyo3(signature = (n_rows, n_cols=None, /, k=0, dtype=None, *, device=None))]
-pub fn eye(n_rows: &Bound<'_, PyAny>, n_cols: Argument<'_, '_>, k: isize, dtype: Argument<'_, '_>, device: Argument<'_, '_>) -> Result<PyArray> {
+pub fn eye(
+    n_rows: &Bound<'_, PyAny>,
+    n_cols: Argument<'_, '_>,
+    k: isize,
+    dtype: Argument<'_, '_>,
+    device: Argument<'_, '_>,
+) -> Result<PyArray> {
     named("eye", || {
-        let shape = arguments::shape(&PyTuple::new(n_rows.py(), [n_rows, n_cols.unwrap_or(n_rows)])?.into_any())?;
-        let (dtype, device) = (arguments::dtype(dtype)?.unwrap_or(DType::Float64), device::parse_optional(device)?);
-        Ok(PyArray(compute(n_rows.py(), shape[0].saturating_mul(shape[1]), || Array::eye([shape[0], shape[1]], k, dtype, device))?))
+        let shape = arguments::shape(
+            &PyTuple::new(n_rows.py(), [n_rows, n_cols.unwrap_or(n_rows)])?.into_any(),
+        )?;
+        let (dtype, device) =
+            (arguments::dtype(dtype)?.unwrap_or(DType::Float64), device::parse_optional(device)?);
+        Ok(PyArray(compute(n_rows.py(), shape[0].saturating_mul(shape[1]), || {
+            Array::eye([shape[0], shape[1]], k, dtype, device)
+        })?))
     })
 }
 
@@ -66,7 +85,11 @@ pub fn triu(x: &Bound<'_, PyAny>, k: isize) -> Result<PyArray> {
 /// Each element along `axis`, or of the flattened array, as often as `repeats` says for it.
 #[pyfunction]
 #[pyo3(signature = (x, repeats, axis=None))]
-pub fn repeat(x: &Bound<'_, PyAny>, repeats: &Bound<'_, PyAny>, axis: Option<isize>) -> Result<PyArray> {
+pub fn repeat(
+    x: &Bound<'_, PyAny>,
+    repeats: &Bound<'_, PyAny>,
+    axis: Option<isize>,
+) -> Result<PyArray> {
     named("repeat", || {
         let (py, x) = (x.py(), ArrayLike::new(x, crate::operand::device_of(&[repeats]))?);
         let repeats = ArrayLike::new(repeats, Some(raddle::Device::Cpu))?;
@@ -89,7 +112,11 @@ pub fn tile(x: &Bound<'_, PyAny>, repetitions: &Bound<'_, PyAny>) -> Result<PyAr
 /// A copy that is shifted round along `axis`, or along the flattened array.
 #[pyfunction]
 #[pyo3(signature = (x, /, shift, axis=None))]
-pub fn roll(x: &Bound<'_, PyAny>, shift: &Bound<'_, PyAny>, axis: Argument<'_, '_>) -> Result<PyArray> {
+pub fn roll(
+    x: &Bound<'_, PyAny>,
+    shift: &Bound<'_, PyAny>,
+    axis: Argument<'_, '_>,
+) -> Result<PyArray> {
     named("roll", || {
         let (shifts, axes) = (arguments::integers(shift)?, arguments::optional_integers(axis)?);
         with_arrays(&[x], |x| x[0].roll(&shifts, axes.as_deref())).map(PyArray)
@@ -99,7 +126,11 @@ pub fn roll(x: &Bound<'_, PyAny>, shift: &Bound<'_, PyAny>, axis: Argument<'_, '
 /// A view with the `source` axes at the places `destination`, and the rest in their order.
 #[pyfunction]
 #[pyo3(signature = (x, /, source, destination))]
-pub fn moveaxis(x: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>, destination: &Bound<'_, PyAny>) -> Result<PyArray> {
+pub fn moveaxis(
+    x: &Bound<'_, PyAny>,
+    source: &Bound<'_, PyAny>,
+    destination: &Bound<'_, PyAny>,
+) -> Result<PyArray> {
     named("moveaxis", || {
         let (from, to) = (arguments::integers(source)?, arguments::integers(destination)?);
         Ok(PyArray(ArrayLike::new(x, None)?.get().move_axes(&from, &to)?))
@@ -111,7 +142,11 @@ pub fn moveaxis(x: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>, destination: &B
 #[pyo3(signature = (*shapes))]
 pub fn broadcast_shapes<'py>(shapes: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTuple>> {
     named("broadcast_shapes", || {
-        let all = shapes.iter().map(|shape| arguments::shape(&shape)).collect::<Result<Vec<_>>>()?;
-        Ok(PyTuple::new(shapes.py(), raddle::broadcast_shapes(all.iter().map(|shape| &shape[..]))?)?)
+        let all =
+            shapes.iter().map(|shape| arguments::shape(&shape)).collect::<Result<Vec<_>>>()?;
+        Ok(PyTuple::new(
+            shapes.py(),
+            raddle::broadcast_shapes(all.iter().map(|shape| &shape[..]))?,
+        )?)
     })
 }

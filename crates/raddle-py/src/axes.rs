@@ -41,7 +41,8 @@ pub fn _reduce<'py>(
     let found = STATISTICS.into_iter().find(|(own, _)| *own == name);
     let (name, statistic) = found.ok_or_else(|| error!(Value, "{name:?} is not a reduction"))?;
     named(name, || {
-        let (axes, dtype, keeps) = (arguments::optional_integers(axis)?, arguments::dtype(dtype)?, keepdims.is_truthy()?);
+        let (axes, dtype, keeps) =
+            (arguments::optional_integers(axis)?, arguments::dtype(dtype)?, keepdims.is_truthy()?);
         let result = with_arrays(&[x], |x| {
             let along = axes.as_ref().map_or(x[0].whole(), |axes| x[0].along(axes));
             statistic(&along.keep_axes(keeps).dtype(dtype), number)
@@ -76,7 +77,12 @@ pub fn _diff(x: &Bound<'_, PyAny>, n: isize, axis: isize) -> Result<PyArray> {
 }
 
 #[pyfunction]
-pub fn _sort(x: &Bound<'_, PyAny>, axis: Option<isize>, descending: bool, gives_positions: bool) -> Result<PyArray> {
+pub fn _sort(
+    x: &Bound<'_, PyAny>,
+    axis: Option<isize>,
+    descending: bool,
+    gives_positions: bool,
+) -> Result<PyArray> {
     let (name, sort) = match gives_positions {
         true => ("argsort", Array::argsort as fn(&_, _, _) -> _),
         false => ("sort", Array::sort as _),
@@ -92,8 +98,17 @@ pub fn _sort(x: &Bound<'_, PyAny>, axis: Option<isize>, descending: bool, gives_
 /// With a `sorter`, `x1[sorter]` is what is sorted.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, side="left", sorter=None))]
-pub fn searchsorted(x1: &Bound<'_, PyAny>, x2: &Bound<'_, PyAny>, side: &str, sorter: Argument<'_, '_>) -> Result<PyArray> {
-    ensure!(matches!(side, "left" | "right"), Value, "searchsorted: side must be \"left\" or \"right\", not {side:?}");
+pub fn searchsorted(
+    x1: &Bound<'_, PyAny>,
+    x2: &Bound<'_, PyAny>,
+    side: &str,
+    sorter: Argument<'_, '_>,
+) -> Result<PyArray> {
+    ensure!(
+        matches!(side, "left" | "right"),
+        Value,
+        "searchsorted: side must be \"left\" or \"right\", not {side:?}"
+    );
     let objects: Vec<_> = [x1, x2].into_iter().chain(sorter).collect();
     call("searchsorted", &objects, |x| x[0].search_sorted(x[1], side == "right", x.get(2).copied()))
 }
@@ -104,8 +119,14 @@ pub fn _unique(x: &Bound<'_, PyAny>, equal_nan: bool, wanted: [bool; 3]) -> Resu
     let parts = |x: &[&Array]| {
         let unique = x[0].unique(equal_nan);
         // These come first, so that the values can share their sort.
-        let others = [raddle::Unique::first_positions, raddle::Unique::inverse, raddle::Unique::counts];
-        let mut parts: Vec<_> = others.iter().zip(wanted).filter(|(_, is_wanted)| *is_wanted).map(|(part, _)| part(&unique)).collect();
+        let others =
+            [raddle::Unique::first_positions, raddle::Unique::inverse, raddle::Unique::counts];
+        let mut parts: Vec<_> = others
+            .iter()
+            .zip(wanted)
+            .filter(|(_, is_wanted)| *is_wanted)
+            .map(|(part, _)| part(&unique))
+            .collect();
         parts.insert(0, unique.values());
         parts.into_iter().map(|part| part.map(PyArray)).collect()
     };
@@ -116,13 +137,19 @@ pub fn _unique(x: &Bound<'_, PyAny>, equal_nan: bool, wanted: [bool; 3]) -> Resu
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, invert=false))]
 pub fn isin(x1: &Bound<'_, PyAny>, x2: &Bound<'_, PyAny>, invert: bool) -> Result<PyArray> {
-    call("isin", &[x1, x2], |x| x[0].is_in(x[1]).and_then(|found| if invert { !&found } else { Ok(found) }))
+    call("isin", &[x1, x2], |x| {
+        x[0].is_in(x[1]).and_then(|found| if invert { !&found } else { Ok(found) })
+    })
 }
 
 /// How often each number from 0 occurs in a vector of integers, or the sum of its `weights`.
 #[pyfunction]
 #[pyo3(signature = (x, /, weights=None, minlength=0))]
-pub fn bincount(x: &Bound<'_, PyAny>, weights: Argument<'_, '_>, minlength: isize) -> Result<PyArray> {
+pub fn bincount(
+    x: &Bound<'_, PyAny>,
+    weights: Argument<'_, '_>,
+    minlength: isize,
+) -> Result<PyArray> {
     ensure!(minlength >= 0, Value, "bincount: minlength is {minlength}, but must be at least 0");
     let objects: Vec<_> = [x].into_iter().chain(weights).collect();
     call("bincount", &objects, |x| x[0].bincount(x.get(1).copied(), minlength as usize))
@@ -133,26 +160,48 @@ pub fn bincount(x: &Bound<'_, PyAny>, weights: Argument<'_, '_>, minlength: isiz
 /// A vector counts as a row on the left, and as a column on the right.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, out=None))]
-pub fn matmul<'py>(x1: &Bound<'py, PyAny>, x2: &Bound<'_, PyAny>, out: Argument<'_, 'py>) -> Result<Bound<'py, PyAny>> {
-    named("matmul", || deliver(x1.py(), with_arrays(&[x1, x2], |x| raddle::matmul(x[0], x[1]))?, out))
+pub fn matmul<'py>(
+    x1: &Bound<'py, PyAny>,
+    x2: &Bound<'_, PyAny>,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
+    named("matmul", || {
+        deliver(x1.py(), with_arrays(&[x1, x2], |x| raddle::matmul(x[0], x[1]))?, out)
+    })
 }
 
 /// The sum of products over the last axis of `a` and the last but one of `b`, or its only one.
 #[pyfunction]
 #[pyo3(signature = (a, b, out=None))]
-pub fn dot<'py>(a: &Bound<'py, PyAny>, b: &Bound<'_, PyAny>, out: Argument<'_, 'py>) -> Result<Bound<'py, PyAny>> {
+pub fn dot<'py>(
+    a: &Bound<'py, PyAny>,
+    b: &Bound<'_, PyAny>,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
     named("dot", || deliver(a.py(), with_arrays(&[a, b], |x| raddle::dot(x[0], x[1]))?, out))
 }
 
 /// The sum of `conj(x1) * x2` along `axis`, with the other axes broadcast.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, out=None, *, axis=-1), text_signature = "(x1, x2, /, out=None, *, axis=-1)")]
-pub fn vecdot<'py>(x1: &Bound<'py, PyAny>, x2: &Bound<'_, PyAny>, out: Argument<'_, 'py>, axis: isize) -> Result<Bound<'py, PyAny>> {
-    named("vecdot", || deliver(x1.py(), with_arrays(&[x1, x2], |x| raddle::vecdot(x[0], x[1], axis))?, out))
+pub fn vecdot<'py>(
+    x1: &Bound<'py, PyAny>,
+    x2: &Bound<'_, PyAny>,
+    out: Argument<'_, 'py>,
+    axis: isize,
+) -> Result<Bound<'py, PyAny>> {
+    named("vecdot", || {
+        deliver(x1.py(), with_arrays(&[x1, x2], |x| raddle::vecdot(x[0], x[1], axis))?, out)
+    })
 }
 
 #[pyfunction]
-pub fn _tensordot(x1: &Bound<'_, PyAny>, x2: &Bound<'_, PyAny>, first: &Bound<'_, PyAny>, second: &Bound<'_, PyAny>) -> Result<PyArray> {
+pub fn _tensordot(
+    x1: &Bound<'_, PyAny>,
+    x2: &Bound<'_, PyAny>,
+    first: &Bound<'_, PyAny>,
+    second: &Bound<'_, PyAny>,
+) -> Result<PyArray> {
     named("tensordot", || {
         let (first, second) = (arguments::integers(first)?, arguments::integers(second)?);
         with_arrays(&[x1, x2], |x| raddle::tensordot(x[0], x[1], [&first, &second])).map(PyArray)

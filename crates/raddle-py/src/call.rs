@@ -12,9 +12,15 @@ use crate::operand::{ArrayLike, device_of, write_to};
 
 /// Runs `work` on objects as arrays of one device.
 #[inline]
-pub fn with_arrays<T: Send>(objects: &[&Bound<'_, PyAny>], work: impl FnOnce(&[&Array]) -> raddle::Result<T> + Send) -> Result<T> {
+pub fn with_arrays<T: Send>(
+    objects: &[&Bound<'_, PyAny>],
+    work: impl FnOnce(&[&Array]) -> raddle::Result<T> + Send,
+) -> Result<T> {
     let device = device_of(objects);
-    let held = objects.iter().map(|object| ArrayLike::new(object, device)).collect::<Result<SmallVec<[_; 2]>>>()?;
+    let held = objects
+        .iter()
+        .map(|object| ArrayLike::new(object, device))
+        .collect::<Result<SmallVec<[_; 2]>>>()?;
     let arrays: SmallVec<[&Array; 2]> = held.iter().map(ArrayLike::get).collect();
     let Some(first) = objects.first() else { return Ok(work(&arrays)?) };
     // Two operands may make up to the product of their sizes.
@@ -23,18 +29,30 @@ pub fn with_arrays<T: Send>(objects: &[&Bound<'_, PyAny>], work: impl FnOnce(&[&
 }
 
 /// As [`with_arrays`], for a function that gives an array and has no other argument to read.
-pub fn call(name: &'static str, objects: &[&Bound<'_, PyAny>], work: impl FnOnce(&[&Array]) -> raddle::Result<Array> + Send) -> Result<PyArray> {
+pub fn call(
+    name: &'static str,
+    objects: &[&Bound<'_, PyAny>],
+    work: impl FnOnce(&[&Array]) -> raddle::Result<Array> + Send,
+) -> Result<PyArray> {
     named(name, || with_arrays(objects, work).map(PyArray))
 }
 
 /// The result itself, or `out` once the result has been stored there.
-pub fn deliver<'py>(py: Python<'py>, result: Array, out: Argument<'_, 'py>) -> Result<Bound<'py, PyAny>> {
+pub fn deliver<'py>(
+    py: Python<'py>,
+    result: Array,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
     let Some(out) = out else { return Ok(Bound::new(py, PyArray(result))?.into_any()) };
     write_to(out, Some(result.device()), |out| {
         let (found, wanted) = (out.shape(), result.shape());
         ensure!(found == wanted, Value, "out has shape {found:?}, but the result has {wanted:?}");
         let (found, wanted) = (out.dtype(), result.dtype());
-        ensure!(wanted.kind() <= found.kind(), Type, "a {wanted} result cannot be stored as {found} without an explicit cast");
+        ensure!(
+            wanted.kind() <= found.kind(),
+            Type,
+            "a {wanted} result cannot be stored as {found} without an explicit cast"
+        );
         Ok(compute(py, result.size(), || out.fill(&result))?)
     })?;
     Ok(out.clone())

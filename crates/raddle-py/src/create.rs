@@ -61,8 +61,8 @@ pub fn convert<'py>(
                 may_copy("byte-swapped or misaligned input")?;
             }
             let device = device.map_or_else(|| home_of(&imported.array), Ok)?;
-(Bound::new(py, PyArray(imported.array))?, device)
-}
+            (Bound::new(py, PyArray(imported.array))?, device)
+        }
     };
     let array = &source.get().0;
     let dtype = dtype.unwrap_or(array.dtype());

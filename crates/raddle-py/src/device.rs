@@ -59,10 +59,14 @@ pub fn devices() -> Vec<PyDevice> {
 
 /// Where arrays go unless told otherwise.
 #[pyfunction]
-pub fn _default_device() -> Result<PyDevice> { Ok(PyDevice(raddle::default_device()?)) }
+pub fn _default_device() -> Result<PyDevice> {
+    Ok(PyDevice(raddle::default_device()?))
+}
 
 #[pyfunction]
-pub fn _has_float64(device: &Bound<'_, PyAny>) -> Result<bool> { Ok(raddle::has_float64(parse(device)?)?) }
+pub fn _has_float64(device: &Bound<'_, PyAny>) -> Result<bool> {
+    Ok(raddle::has_float64(parse(device)?)?)
+}
 
 /// A line for each GPU, and for each reason why others cannot be used.
 #[pyfunction]

@@ -75,7 +75,13 @@ impl Managed for Versioned {
     const OWNER: &CStr = c"raddle_dltensor_versioned";
 
     fn new(tensor: Tensor, flags: u64, deleter: unsafe extern "C" fn(*mut Self)) -> Self {
-        Self { version: VERSION, context: std::ptr::null_mut(), deleter: Some(deleter), flags, tensor }
+        Self {
+            version: VERSION,
+            context: std::ptr::null_mut(),
+            deleter: Some(deleter),
+            flags,
+            tensor,
+        }
     }
 
     fn deleter(&self) -> Option<unsafe extern "C" fn(*mut Self)> {
@@ -132,7 +138,11 @@ fn refusal(message: String) -> Failure {
 ///
 /// # Safety
 /// The tensor must be live, and nothing else may own it.
-unsafe fn capsule<'py, M: Managed>(py: Python<'py>, managed: *mut M, name: &'static CStr) -> PyResult<Bound<'py, PyAny>> {
+unsafe fn capsule<'py, M: Managed>(
+    py: Python<'py>,
+    managed: *mut M,
+    name: &'static CStr,
+) -> PyResult<Bound<'py, PyAny>> {
     unsafe extern "C" fn release<M: Managed>(capsule: *mut ffi::PyObject) {
         for name in [M::NAMES[0], M::OWNER] {
             // SAFETY: under either name, the capsule still owns its tensor.
@@ -145,7 +155,12 @@ unsafe fn capsule<'py, M: Managed>(py: Python<'py>, managed: *mut M, name: &'sta
         }
     }
     // SAFETY: the name is static, and the call returns a new reference or null.
-    unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyCapsule_New(managed.cast(), name.as_ptr(), Some(release::<M>))) }
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyCapsule_New(managed.cast(), name.as_ptr(), Some(release::<M>)),
+        )
+    }
 }
 
 fn export<'py, M: Managed>(py: Python<'py>, array: Array, flags: u64) -> Result<Bound<'py, PyAny>> {
@@ -202,20 +217,31 @@ impl PyArray {
         let device = match dl_device {
             Some((CPU, _)) => Device::Cpu,
             Some(other) if other != device_code(own).into() => {
-                return Err(refusal(format!("__dlpack__: an array on {own} cannot go to DLPack device {other:?}")));
+                return Err(refusal(format!(
+                    "__dlpack__: an array on {own} cannot go to DLPack device {other:?}"
+                )));
             }
             _ => own,
         };
-        ensure!(stream.is_none() || own != Device::Cpu, Value, "__dlpack__: the CPU has no streams");
+        ensure!(
+            stream.is_none() || own != Device::Cpu,
+            Value,
+            "__dlpack__: the CPU has no streams"
+        );
         let is_versioned = max_version.is_some_and(|(major, _)| major >= 1);
         let mut axes = self.0.shape().iter().zip(self.0.strides());
-        let is_regular = axes.all(|(&len, stride)| len <= 1 || stride.unsigned_abs().is_multiple_of(size));
+        let is_regular =
+            axes.all(|(&len, stride)| len <= 1 || stride.unsigned_abs().is_multiple_of(size));
         let is_copied = copy == Some(true) || device != own || !is_regular;
         if is_copied && copy == Some(false) {
-            return Err(refusal("__dlpack__: copy=False, but that device or these strides need a copy".into()));
+            return Err(refusal(
+                "__dlpack__: copy=False, but that device or these strides need a copy".into(),
+            ));
         }
         if !is_copied && !is_versioned && !self.0.is_writeable() {
-            return Err(refusal("__dlpack__: a read-only array needs max_version=(1, 0) or later".into()));
+            return Err(refusal(
+                "__dlpack__: a read-only array needs max_version=(1, 0) or later".into(),
+            ));
         }
         let array = match is_copied {
             true if device == own => compute(py, self.0.size(), || self.0.copy(Order::Keep))?,
@@ -224,8 +250,13 @@ impl PyArray {
         if !matches!((device, stream), (Device::Cuda(_), None | Some(-1 | OUR_STREAM))) {
             array.synchronize()?;
         }
-        let flags = if array.is_writeable() { 0 } else { READ_ONLY } | if is_copied { IS_COPIED } else { 0 };
-        if is_versioned { export::<Versioned>(py, array, flags) } else { export::<Legacy>(py, array, flags) }
+        let flags = if array.is_writeable() { 0 } else { READ_ONLY }
+            | if is_copied { IS_COPIED } else { 0 };
+        if is_versioned {
+            export::<Versioned>(py, array, flags)
+        } else {
+            export::<Legacy>(py, array, flags)
+        }
     }
 }
 
@@ -241,29 +272,58 @@ fn consume<M: Managed>(offered: &Bound<'_, PyAny>) -> Result<Option<Array>> {
         // A capsule runs the producer's deleter with the GIL, whichever thread drops the array.
         (&*managed, capsule(offered.py(), managed, M::OWNER)?)
     };
-    let (tensor, flags) = managed.contents().ok_or_else(|| refusal("the tensor has a DLPack version after 1.x".into()))?;
+    let (tensor, flags) = managed
+        .contents()
+        .ok_or_else(|| refusal("the tensor has a DLPack version after 1.x".into()))?;
     let &Tensor { code, bits, lanes, ndim, .. } = tensor;
-    let dtype = DType::ALL.into_iter().find(|&dtype| (type_code(dtype), 8 * dtype.size(), 1) == (code, bits.into(), lanes));
-    let dtype = dtype.ok_or_else(|| refusal(format!("DLPack type {code} of {lanes} x {bits} bits is not supported")))?;
+    let dtype = DType::ALL
+        .into_iter()
+        .find(|&dtype| (type_code(dtype), 8 * dtype.size(), 1) == (code, bits.into(), lanes));
+    let dtype = dtype.ok_or_else(|| {
+        refusal(format!("DLPack type {code} of {lanes} x {bits} bits is not supported"))
+    })?;
     let device = match tensor.device {
         [CPU | CUDA_HOST, _] => Device::Cpu,
         [CUDA | CUDA_MANAGED, number] => Device::Cuda(number as u32),
-        other => return Err(refusal(format!("memory of DLPack device {other:?} cannot be shared"))),
+        other => {
+            return Err(refusal(format!("memory of DLPack device {other:?} cannot be shared")));
+        }
     };
-    ensure!((0..=MAX_AXES as i32).contains(&ndim), Value, "the tensor has {ndim} axes; the limit is {MAX_AXES}");
+    ensure!(
+        (0..=MAX_AXES as i32).contains(&ndim),
+        Value,
+        "the tensor has {ndim} axes; the limit is {MAX_AXES}"
+    );
     // SAFETY: the producer gives a number for each axis.
-    let numbers = |list: *const i64| (0..ndim as usize).map(move |axis| unsafe { list.add(axis).read() });
+    let numbers =
+        |list: *const i64| (0..ndim as usize).map(move |axis| unsafe { list.add(axis).read() });
     let shape: Vec<usize> = numbers(tensor.shape).map(|len| len as usize).collect();
-    let packed = |axis: usize| shape[axis + 1..].iter().fold(1, |step: i64, &len| step.saturating_mul(len as i64));
-    let steps: Vec<i64> = if tensor.strides.is_null() { (0..shape.len()).map(packed).collect() } else { numbers(tensor.strides).collect() };
-    let strides: Vec<isize> = steps.iter().map(|&step| (step as isize).saturating_mul(dtype.size() as isize)).collect();
+    let packed = |axis: usize| {
+        shape[axis + 1..].iter().fold(1, |step: i64, &len| step.saturating_mul(len as i64))
+    };
+    let steps: Vec<i64> = if tensor.strides.is_null() {
+        (0..shape.len()).map(packed).collect()
+    } else {
+        numbers(tensor.strides).collect()
+    };
+    let strides: Vec<isize> =
+        steps.iter().map(|&step| (step as isize).saturating_mul(dtype.size() as isize)).collect();
     let first = tensor.data.expose_provenance().wrapping_add(tensor.byte_offset as usize);
     if !first.is_multiple_of(dtype.alignment()) && !shape.contains(&0) {
         return Err(refusal(format!("the tensor at {first:#x} is misaligned for {dtype}")));
     }
     let owner = Box::new(KeepAlive::new(&owner));
     // SAFETY: the producer vouches for its memory until the deleter is called.
-    Ok(Some(unsafe { Array::from_device_memory(device, first, dtype, (&shape, &strides), flags & READ_ONLY == 0, owner)? }))
+    Ok(Some(unsafe {
+        Array::from_device_memory(
+            device,
+            first,
+            dtype,
+            (&shape, &strides),
+            flags & READ_ONLY == 0,
+            owner,
+        )?
+    }))
 }
 
 /// The memory of another library's array. What cannot be shared is asked for on the CPU, if `may_copy`.
@@ -280,11 +340,15 @@ pub fn import(object: &Bound<'_, PyAny>, may_copy: bool) -> Result<Array> {
     let newer = options.copy()?;
     newer.set_item("max_version", <(u32, u32)>::from(VERSION))?;
     let offered = match object.call_method(method, (), Some(&newer)) {
-        Err(failure) if failure.is_instance_of::<PyTypeError>(py) => object.call_method(method, (), Some(&options))?,
+        Err(failure) if failure.is_instance_of::<PyTypeError>(py) => {
+            object.call_method(method, (), Some(&options))?
+        }
         other => other?,
     };
-    let array = consume::<Versioned>(&offered)?.map_or_else(|| consume::<Legacy>(&offered), |array| Ok(Some(array)))?;
-    Ok(array.ok_or_else(|| error!(Type, "__dlpack__ gave {offered}, not an unused DLPack capsule"))?)
+    let array = consume::<Versioned>(&offered)?
+        .map_or_else(|| consume::<Legacy>(&offered), |array| Ok(Some(array)))?;
+    Ok(array
+        .ok_or_else(|| error!(Type, "__dlpack__ gave {offered}, not an unused DLPack capsule"))?)
 }
 
 /// An array over the memory of any object that has `__dlpack__`, on that object's device.
@@ -292,7 +356,11 @@ pub fn import(object: &Bound<'_, PyAny>, may_copy: bool) -> Result<Array> {
 /// `copy=True` always copies, and `copy=False` raises rather than copy to another `device`.
 #[pyfunction]
 #[pyo3(signature = (x, /, *, device=None, copy=None))]
-pub fn from_dlpack<'py>(x: &Bound<'py, PyAny>, device: Argument<'_, '_>, copy: Option<bool>) -> Result<Bound<'py, PyArray>> {
+pub fn from_dlpack<'py>(
+    x: &Bound<'py, PyAny>,
+    device: Argument<'_, '_>,
+    copy: Option<bool>,
+) -> Result<Bound<'py, PyArray>> {
     named("from_dlpack", || {
         let shared = match x.cast_exact::<PyArray>() {
             Ok(own) => own.get().0.clone(),

@@ -6,19 +6,19 @@ mod assemble;
 mod axes;
 mod buffer;
 mod call;
-mod dlpack;
-mod numeric;
-mod operators;
 mod create;
 mod device;
+mod dlpack;
 mod errors;
 mod flags;
 mod function;
 mod gil;
 mod keep_alive;
 mod key;
+mod numeric;
 mod numpy;
 mod operand;
+mod operators;
 mod ragged;
 mod raw_kernel;
 mod segments;
@@ -31,19 +31,24 @@ mod _raddle {
     #[pymodule_export]
     use crate::{
         array::PyArray,
-assemble::{broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu},
-axes::{_accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul, searchsorted, vecdot},
-dlpack::from_dlpack,
-numeric::{clip, isclose, result_type, round},
+        assemble::{
+            broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
+        },
+        axes::{
+            _accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul,
+            searchsorted, vecdot,
+        },
         create::{_allocate, _allocate_like, _arange, _fill, _linspace, array, asarray},
         device::{
-            _built_kernels, _compile_for_cuda, _default_device, _has_float64, _search_gpus, PyDevice, devices, empty_cache,
-            get_num_threads, get_simd_level, set_num_threads, set_simd_level, simd_levels,
-            synchronize,
+            _built_kernels, _compile_for_cuda, _default_device, _has_float64, _search_gpus,
+            PyDevice, devices, empty_cache, get_num_threads, get_simd_level, set_num_threads,
+            set_simd_level, simd_levels, synchronize,
         },
+        dlpack::from_dlpack,
         flags::Flags,
         function::{_functions, Function},
         key::OuterIndexer,
+        numeric::{clip, isclose, result_type, round},
         ragged::Batch,
         raw_kernel::CompiledKernel,
         segments::{
@@ -65,5 +70,5 @@ numeric::{clip, isclose, result_type, round},
         );
         module.add("KernelError", module.py().get_type::<errors::KernelError>())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
-}
+    }
 }

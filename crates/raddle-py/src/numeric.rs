@@ -15,19 +15,32 @@ use crate::operand::{ArrayLike, Value, device_of, plain_number};
 /// The nearest multiples of `10 ** -decimals`, or of two the even one.
 #[pyfunction]
 #[pyo3(signature = (x, /, decimals=0, out=None))]
-pub fn round<'py>(x: &Bound<'py, PyAny>, decimals: i32, out: Argument<'_, 'py>) -> Result<Bound<'py, PyAny>> {
+pub fn round<'py>(
+    x: &Bound<'py, PyAny>,
+    decimals: i32,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
     named("round", || deliver(x.py(), with_arrays(&[x], |x| x[0].round(decimals))?, out))
 }
 
 /// Each element, but at least `min` and at most `max`. If those two cross, `max` wins.
 #[pyfunction]
 #[pyo3(signature = (x, /, min=None, max=None, out=None))]
-pub fn clip<'py>(x: &Bound<'py, PyAny>, min: Argument<'_, 'py>, max: Argument<'_, 'py>, out: Argument<'_, 'py>) -> Result<Bound<'py, PyAny>> {
+pub fn clip<'py>(
+    x: &Bound<'py, PyAny>,
+    min: Argument<'_, 'py>,
+    max: Argument<'_, 'py>,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
     named("clip", || {
-        let (py, x) = (x.py(), ArrayLike::new(x, device_of(&[min.unwrap_or(x), max.unwrap_or(x)]))?);
-        let [least, most] = [min, max].map(|bound| bound.map(|bound| Value::new(bound, Some(x.get().device()))).transpose());
+        let (py, x) =
+            (x.py(), ArrayLike::new(x, device_of(&[min.unwrap_or(x), max.unwrap_or(x)]))?);
+        let [least, most] = [min, max]
+            .map(|bound| bound.map(|bound| Value::new(bound, Some(x.get().device()))).transpose());
         let (least, most) = (least?, most?);
-        let clipped = compute(py, x.get().size(), || x.get().clip(least.as_ref().map(Value::get), most.as_ref().map(Value::get)))?;
+        let clipped = compute(py, x.get().size(), || {
+            x.get().clip(least.as_ref().map(Value::get), most.as_ref().map(Value::get))
+        })?;
         deliver(py, clipped, out)
     })
 }
@@ -35,7 +48,13 @@ pub fn clip<'py>(x: &Bound<'py, PyAny>, min: Argument<'_, 'py>, max: Argument<'_
 /// Whether `abs(a - b) <= atol + rtol * abs(b)`, or the two are equal.
 #[pyfunction]
 #[pyo3(signature = (a, b, rtol=1e-5, atol=1e-8, equal_nan=false))]
-pub fn isclose(a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>, rtol: f64, atol: f64, equal_nan: bool) -> Result<PyArray> {
+pub fn isclose(
+    a: &Bound<'_, PyAny>,
+    b: &Bound<'_, PyAny>,
+    rtol: f64,
+    atol: f64,
+    equal_nan: bool,
+) -> Result<PyArray> {
     call("isclose", &[a, b], |x| raddle::is_close(x[0], x[1], rtol, atol, equal_nan))
 }
 
@@ -51,8 +70,14 @@ pub fn result_type<'py>(arrays_and_dtypes: &Bound<'py, PyTuple>) -> Result<Bound
                 numbers.push(Operand::Scalar(number));
                 continue;
             }
-            let own = item.getattr_opt("dtype")?.filter(|_| !item.is_instance_of::<pyo3::types::PyType>());
-            models.push(Blank::new(&[0], parse_dtype(own.as_ref().unwrap_or(&item))?.0).device(Device::Cpu).empty()?);
+            let own = item
+                .getattr_opt("dtype")?
+                .filter(|_| !item.is_instance_of::<pyo3::types::PyType>());
+            models.push(
+                Blank::new(&[0], parse_dtype(own.as_ref().unwrap_or(&item))?.0)
+                    .device(Device::Cpu)
+                    .empty()?,
+            );
         }
         // Promotion is not associative: the highest kind must be met first.
         models.sort_by_key(|model| std::cmp::Reverse(model.dtype().kind()));

@@ -232,7 +232,8 @@ pub fn import<'py>(
             Err(_) => {}
         }
     }
-    let read = |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);
+    let read =
+        |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);
     let is_list = !is_ndarray(object)?
         && (is_untyped(object)?
             || !object.hasattr(intern!(py, "__array__"))? && PyMemoryView::from(object).is_err());

@@ -97,7 +97,9 @@ fn convert(
 
 /// Where another library's array goes if nothing says otherwise: one on a GPU stays there.
 pub fn home_of(imported: &Array) -> raddle::Result<Device> {
-    Some(imported.device()).filter(|&own| own != Device::Cpu).map_or_else(raddle::default_device, Ok)
+    Some(imported.device())
+        .filter(|&own| own != Device::Cpu)
+        .map_or_else(raddle::default_device, Ok)
 }
 
 /// An array or a plain number.

@@ -60,7 +60,12 @@ operators! {
 }
 
 impl PyArray {
-    fn power<'py>(&self, other: &Bound<'py, PyAny>, modulus: Argument<'_, '_>, reflected: bool) -> Outcome<'py> {
+    fn power<'py>(
+        &self,
+        other: &Bound<'py, PyAny>,
+        modulus: Argument<'_, '_>,
+        reflected: bool,
+    ) -> Outcome<'py> {
         ensure!(modulus.is_none(), Type, "pow: arrays take no modulus");
         operator(MapOp::Power, &self.0, other, reflected)
     }
@@ -70,11 +75,15 @@ impl PyArray {
         if quotient.is(py.NotImplemented()) {
             return Ok(quotient);
         }
-        Ok((quotient, operator(MapOp::Remainder, &self.0, other, reflected)?).into_bound_py_any(py)?)
+        Ok((quotient, operator(MapOp::Remainder, &self.0, other, reflected)?)
+            .into_bound_py_any(py)?)
     }
 }
 
-fn matrix_product<'py>(operands: [&Bound<'py, PyAny>; 2], other: &Bound<'py, PyAny>) -> Outcome<'py> {
+fn matrix_product<'py>(
+    operands: [&Bound<'py, PyAny>; 2],
+    other: &Bound<'py, PyAny>,
+) -> Outcome<'py> {
     let py = other.py();
     if refuses_arrays(other)? {
         return Ok(py.NotImplemented().into_bound(py));
@@ -92,7 +101,11 @@ impl PyArray {
         self.power(other, modulus, true)
     }
 
-    fn __ipow__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>, _modulus: Argument<'_, '_>) -> Result<()> {
+    fn __ipow__(
+        this: &Bound<'_, Self>,
+        other: &Bound<'_, PyAny>,
+        _modulus: Argument<'_, '_>,
+    ) -> Result<()> {
         in_place(MapOp::Power, this, other)
     }
 
@@ -126,8 +139,11 @@ impl PyArray {
             CompareOp::Ge => MapOp::GreaterEqual,
         };
         // As in NumPy, no element equals None or a string.
-        if matches!(op, MapOp::Equal | MapOp::NotEqual) && (other.is_none() || other.is_instance_of::<PyString>()) {
-            let all = Blank::like(&self.0, Order::Keep).dtype(DType::Bool).full(op == MapOp::NotEqual)?;
+        if matches!(op, MapOp::Equal | MapOp::NotEqual)
+            && (other.is_none() || other.is_instance_of::<PyString>())
+        {
+            let all =
+                Blank::like(&self.0, Order::Keep).dtype(DType::Bool).full(op == MapOp::NotEqual)?;
             return Ok(Self(all).into_bound_py_any(other.py())?);
         }
         operator(op, &self.0, other, false)

@@ -44,7 +44,7 @@ pub fn take<'py>(
             source.take(indices, axis, mode)
         })?;
         deliver(a.py(), taken, out.as_ref())
-})
+    })
 }
 
 /// For each 1-d slice of `arr` along `axis`, the elements at the matching slice of `indices`.

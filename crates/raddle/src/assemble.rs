@@ -1,16 +1,25 @@
 //! New arrays that are put together from others.
 
-use raddle_core::{DType, Device, During, Index, IndexMode, Layout, Result, Shape, Tuple, checked_size, ensure, error};
+use raddle_core::{
+    DType, Device, During, Index, IndexMode, Layout, Result, Shape, Tuple, checked_size, ensure,
+    error,
+};
 
 use crate::segments::integer_at;
 use crate::views::{along, resolve_axis};
-use crate::{Array, Blank, Order, Segments, Slice, add, greater_equal, if_else, key, less_equal, promote_types};
+use crate::{
+    Array, Blank, Order, Segments, Slice, add, greater_equal, if_else, key, less_equal,
+    promote_types,
+};
 
 /// Joins arrays along an axis that they have, or joins them flattened.
 pub fn concat(arrays: &[&Array], axis: Option<isize>) -> Result<Array> {
     let run = || {
         let Some(axis) = axis else {
-            let flat = arrays.iter().map(|array| array.reshape_to(&[array.size()], Order::C, None)).collect::<Result<Vec<_>>>()?;
+            let flat = arrays
+                .iter()
+                .map(|array| array.reshape_to(&[array.size()], Order::C, None))
+                .collect::<Result<Vec<_>>>()?;
             return concat(&flat.iter().collect::<Vec<_>>(), Some(0));
         };
         let first = *arrays.first().ok_or_else(|| error!(Value, "there are no arrays to join"))?;
@@ -27,9 +36,13 @@ pub fn concat(arrays: &[&Array], axis: Option<isize>) -> Result<Array> {
                 Tuple(array.shape()),
                 Tuple(first.shape())
             );
-            (shape[axis], dtype) = (shape[axis].saturating_add(array.shape()[axis]), promote_types(dtype, array.dtype()));
+            (shape[axis], dtype) = (
+                shape[axis].saturating_add(array.shape()[axis]),
+                promote_types(dtype, array.dtype()),
+            );
         }
-        let (joined, mut start) = (Blank::like(first, Order::C).shape(&shape).dtype(dtype).empty()?, 0);
+        let (joined, mut start) =
+            (Blank::like(first, Order::C).shape(&shape).dtype(dtype).empty()?, 0);
         for array in arrays {
             let end = start + array.shape()[axis] as isize;
             joined.set(&along(axis, start..end), *array)?;
@@ -44,9 +57,15 @@ pub fn concat(arrays: &[&Array], axis: Option<isize>) -> Result<Array> {
 pub fn stack(arrays: &[&Array], axis: isize) -> Result<Array> {
     let run = || {
         if let Some(nth) = arrays.iter().position(|array| array.shape() != arrays[0].shape()) {
-            return Err(error!(Value, "array {nth} has shape {}, but the first has {}", Tuple(arrays[nth].shape()), Tuple(arrays[0].shape())));
+            return Err(error!(
+                Value,
+                "array {nth} has shape {}, but the first has {}",
+                Tuple(arrays[nth].shape()),
+                Tuple(arrays[0].shape())
+            ));
         }
-        let slices = arrays.iter().map(|array| array.expand_dims(&[axis])).collect::<Result<Vec<_>>>()?;
+        let slices =
+            arrays.iter().map(|array| array.expand_dims(&[axis])).collect::<Result<Vec<_>>>()?;
         concat(&slices.iter().collect::<Vec<_>>(), Some(axis))
     };
     run().during("stack")
@@ -54,13 +73,21 @@ pub fn stack(arrays: &[&Array], axis: isize) -> Result<Array> {
 
 impl Array {
     /// A matrix of zeros, with ones on the diagonal that lies `diagonal` above the main one.
-    pub fn eye(shape: [usize; 2], diagonal: isize, dtype: DType, device: Option<Device>) -> Result<Self> {
+    pub fn eye(
+        shape: [usize; 2],
+        diagonal: isize,
+        dtype: DType,
+        device: Option<Device>,
+    ) -> Result<Self> {
         let run = || {
             let blank = Blank::new(&shape, dtype);
             let matrix = device.map_or(blank.clone(), |device| blank.device(device)).zeros()?;
             let corner = matrix.get(key![diagonal.saturating_neg().max(0).., diagonal.max(0)..])?;
             let ones = [(corner.shape()[0].min(corner.shape()[1]), corner.strides().iter().sum())];
-            corner.with_layout(Layout::from_axes(ones, corner.layout().offset()))?.fill(true).map(|()| matrix)
+            corner
+                .with_layout(Layout::from_axes(ones, corner.layout().offset()))?
+                .fill(true)
+                .map(|()| matrix)
         };
         run().during("eye")
     }
@@ -82,23 +109,47 @@ impl Array {
             [.., rows, columns] => (rows, columns),
         };
         let diagonal = diagonal.clamp(-(rows as isize), columns as isize) as i64;
-        let edge = add(&Self::count_up(self.backend(), rows)?, diagonal)?.get(key![.., Index::NewAxis])?;
+        let edge =
+            add(&Self::count_up(self.backend(), rows)?, diagonal)?.get(key![.., Index::NewAxis])?;
         let columns = Self::count_up(self.backend(), columns)?;
-        if_else(&if is_lower { less_equal(&columns, &edge)? } else { greater_equal(&columns, &edge)? }, self, false)
+        if_else(
+            &if is_lower { less_equal(&columns, &edge)? } else { greater_equal(&columns, &edge)? },
+            self,
+            false,
+        )
     }
 
     /// Each element along `axis`, or of the flattened array, as often as `counts` says for it.
     pub fn repeat(&self, counts: &Self, axis: Option<isize>) -> Result<Self> {
         let run = || {
-            let x = if axis.is_none() || self.ndim() == 0 { self.reshape_to(&[self.size()], Order::C, None)? } else { self.clone() };
+            let x = if axis.is_none() || self.ndim() == 0 {
+                self.reshape_to(&[self.size()], Order::C, None)?
+            } else {
+                self.clone()
+            };
             let axis = resolve_axis(axis.unwrap_or(0), x.ndim())?;
             let (len, dtype) = (x.shape()[axis], counts.dtype());
-            ensure!(!dtype.is_inexact() || counts.size() == 0, Type, "repeats must be integers, not {dtype}");
-            ensure!(counts.layout().broadcasts_to(&[len]), Value, "repeats has shape {}, but the axis has length {len}", Tuple(counts.shape()));
-            let counts = counts.as_dtype(if dtype.is_integer() { dtype } else { DType::UInt8 })?.reshape_to(&[counts.size()], Order::C, None)?;
+            ensure!(
+                !dtype.is_inexact() || counts.size() == 0,
+                Type,
+                "repeats must be integers, not {dtype}"
+            );
+            ensure!(
+                counts.layout().broadcasts_to(&[len]),
+                Value,
+                "repeats has shape {}, but the axis has length {len}",
+                Tuple(counts.shape())
+            );
+            let counts = counts
+                .as_dtype(if dtype.is_integer() { dtype } else { DType::UInt8 })?
+                .reshape_to(&[counts.size()], Order::C, None)?;
             if counts.size() != 1 {
                 let groups = Segments::from_lengths(&counts)?;
-                return if axis == 0 { groups.broadcast(&x) } else { x.take(&groups.on(x.backend())?.ids()?, Some(axis as isize), IndexMode::Clip) };
+                return if axis == 0 {
+                    groups.broadcast(&x)
+                } else {
+                    x.take(&groups.on(x.backend())?.ids()?, Some(axis as isize), IndexMode::Clip)
+                };
             }
             let count = if len == 0 { 0 } else { integer_at(&counts, 0)? };
             ensure!(count >= 0, Value, "repeats is {count}, but must be at least 0");
@@ -114,18 +165,26 @@ impl Array {
         let ndim = self.ndim().max(counts.len());
         let padded = |lens: &[usize]| [&vec![1; ndim - lens.len()], lens].concat();
         let times: Vec<_> = padded(counts).into_iter().map(|count| [count, 1]).collect();
-        self.reshape_to(&padded(self.shape()), Order::C, None).and_then(|x| x.repeated(&times)).during("tile")
+        self.reshape_to(&padded(self.shape()), Order::C, None)
+            .and_then(|x| x.repeated(&times))
+            .during("tile")
     }
 
     /// For each axis: how often it is repeated whole, and how often each element is.
     fn repeated(&self, times: &[[usize; 2]]) -> Result<Self> {
         let axes = || self.layout().axes().zip(times);
-        let shape: Shape = axes().map(|((len, _), [whole, each])| len.saturating_mul(*whole).saturating_mul(*each)).collect();
+        let shape: Shape = axes()
+            .map(|((len, _), [whole, each])| len.saturating_mul(*whole).saturating_mul(*each))
+            .collect();
         if checked_size(&shape, self.dtype())? == 0 {
             return Blank::like(self, Order::C).shape(&shape).empty();
         }
-        let stretched = axes().flat_map(|(axis, &[whole, each])| [(whole, 0), axis, (each, 0)]).filter(|&(len, _)| len != 1);
-        let copy = self.with_layout(Layout::from_axes(stretched, self.layout().offset()))?.copy(Order::C)?;
+        let stretched = axes()
+            .flat_map(|(axis, &[whole, each])| [(whole, 0), axis, (each, 0)])
+            .filter(|&(len, _)| len != 1);
+        let copy = self
+            .with_layout(Layout::from_axes(stretched, self.layout().offset()))?
+            .copy(Order::C)?;
         Ok(Self::owning(copy.reshape_to(&shape, Order::C, None)?.view))
     }
 
@@ -134,10 +193,12 @@ impl Array {
     pub fn roll(&self, shifts: &[isize], axes: Option<&[isize]>) -> Result<Self> {
         let run = || {
             let Some(axes) = axes else {
-                let flat = self.reshape_to(&[self.size()], Order::C, None)?.roll(shifts, Some(&[0]))?;
+                let flat =
+                    self.reshape_to(&[self.size()], Order::C, None)?.roll(shifts, Some(&[0]))?;
                 return Ok(Self::owning(flat.reshape_to(self.shape(), Order::C, None)?.view));
             };
-            let count = raddle_core::broadcast_shapes([&[shifts.len()][..], &[axes.len()]].into_iter())?[0];
+            let count =
+                raddle_core::broadcast_shapes([&[shifts.len()][..], &[axes.len()]].into_iter())?[0];
             let mut moves = vec![0; self.ndim()];
             for (shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(count) {
                 let axis = resolve_axis(axis, self.ndim())?;
@@ -153,8 +214,19 @@ impl Array {
 
 /// Each axis that moves splits the copy in two.
 fn copy_rolled(from: &Array, to: &Array, moves: &[isize]) -> Result<()> {
-    let Some(axis) = moves.iter().rposition(|&shift| shift != 0).filter(|_| to.size() > 0) else { return to.fill(from) };
+    let Some(axis) = moves.iter().rposition(|&shift| shift != 0).filter(|_| to.size() > 0) else {
+        return to.fill(from);
+    };
     let shift = moves[axis];
-    let halves: [(Slice, Slice); 2] = [(Slice::stepped(..-shift, 1), Slice::stepped(shift.., 1)), (Slice::stepped(-shift.., 1), Slice::stepped(..shift, 1))];
-    halves.into_iter().try_for_each(|(source, target)| copy_rolled(&from.get(&along(axis, source))?, &to.get(&along(axis, target))?, &moves[..axis]))
+    let halves: [(Slice, Slice); 2] = [
+        (Slice::stepped(..-shift, 1), Slice::stepped(shift.., 1)),
+        (Slice::stepped(-shift.., 1), Slice::stepped(..shift, 1)),
+    ];
+    halves.into_iter().try_for_each(|(source, target)| {
+        copy_rolled(
+            &from.get(&along(axis, source))?,
+            &to.get(&along(axis, target))?,
+            &moves[..axis],
+        )
+    })
 }

@@ -36,7 +36,9 @@ pub fn default_device() -> Result<Device> {
 }
 
 /// Whether a device can compute in `float64` and `complex128`.
-pub fn has_float64(device: Device) -> Result<bool> { backend(device).map(Backend::has_float64) }
+pub fn has_float64(device: Device) -> Result<bool> {
+    backend(device).map(Backend::has_float64)
+}
 
 /// Waits until every device has finished its queued work.
 pub fn synchronize() -> Result<()> {

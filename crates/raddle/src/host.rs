@@ -49,7 +49,16 @@ impl Array {
         owner: Box<dyn Any + Send + Sync>,
     ) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::from_device_memory(Device::Cpu, first.expose_provenance(), dtype, (shape, strides), writeable, owner) }
+        unsafe {
+            Self::from_device_memory(
+                Device::Cpu,
+                first.expose_provenance(),
+                dtype,
+                (shape, strides),
+                writeable,
+                owner,
+            )
+        }
     }
 
     /// As [`from_raw_parts`](Self::from_raw_parts), for memory of the CPU or of a CUDA device.
@@ -106,18 +115,20 @@ impl Array {
     }
 
     /// What another library needs to reach the element whose indices are all zero, once the queued
-/// work is done: an address, or else an OpenCL buffer and an offset in bytes.
-pub fn device_address(&self) -> Result<(usize, usize)> {
-match self.device() {
-device @ Device::OpenCl(_) => raddle_gpu::open(device)?.export(&self.view),
-_ => Ok((self.view.address(), 0)),
-}
-}
+    /// work is done: an address, or else an OpenCL buffer and an offset in bytes.
+    pub fn device_address(&self) -> Result<(usize, usize)> {
+        match self.device() {
+            device @ Device::OpenCl(_) => raddle_gpu::open(device)?.export(&self.view),
+            _ => Ok((self.view.address(), 0)),
+        }
+    }
 
-/// Waits until the work that is queued on its device is done.
-pub fn synchronize(&self) -> Result<()> { self.backend().synchronize() }
+    /// Waits until the work that is queued on its device is done.
+    pub fn synchronize(&self) -> Result<()> {
+        self.backend().synchronize()
+    }
 
-/// The elements in C order, cast to `T`.
+    /// The elements in C order, cast to `T`.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         // The trip through a cast also turns a mask's stray bytes into valid `bool`s.
         let source = if T::DTYPE == DType::Bool && self.dtype() == DType::Bool {

@@ -35,18 +35,19 @@ mod segments;
 mod views;
 
 pub use array::{Array, Operand};
+pub use assemble::{concat, stack};
+pub use axes::{Along, Unique, dot, matmul, tensordot, vecdot};
 pub use convert::Order;
 pub use create::Blank;
 pub use devices::{
     check_environment, default_device, devices, empty_cache, has_float64, search_gpus, synchronize,
 };
-pub use index::Selection;
-pub use assemble::{concat, stack};
-pub use axes::{Along, Unique, dot, matmul, tensordot, vecdot};
 pub use elementwise::*;
+pub use index::Selection;
 pub use raddle_core::{
     Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorKind, Index,
-    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, bf16, broadcast_shapes, ensure, error, f16,
+    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, bf16, broadcast_shapes, ensure,
+    error, f16,
 };
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, num_threads, set_num_threads, set_simd_level, simd_level,

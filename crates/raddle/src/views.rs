@@ -151,18 +151,30 @@ impl Array {
     }
 
     /// A view with these axes at other places, and the rest in their order.
-pub fn move_axes(&self, sources: &[isize], destinations: &[isize]) -> Result<Self> {
-let run = || {
-let (from, to) = (resolve_axes(sources, self.ndim())?, resolve_axes(destinations, self.ndim())?);
-ensure!(from.len() == to.len(), Value, "{} and {} list different numbers of axes", Tuple(sources), Tuple(destinations));
-let mut staying = (0..self.ndim()).filter(|axis| !from.contains(axis));
-let axis_at = |place| to.iter().position(|&own| own == place).map(|nth| from[nth]).or_else(|| staying.next());
-self.with_layout(self.layout().with_axes((0..self.ndim()).filter_map(axis_at)))
-};
-run().during("moveaxis")
-}
+    pub fn move_axes(&self, sources: &[isize], destinations: &[isize]) -> Result<Self> {
+        let run = || {
+            let (from, to) =
+                (resolve_axes(sources, self.ndim())?, resolve_axes(destinations, self.ndim())?);
+            ensure!(
+                from.len() == to.len(),
+                Value,
+                "{} and {} list different numbers of axes",
+                Tuple(sources),
+                Tuple(destinations)
+            );
+            let mut staying = (0..self.ndim()).filter(|axis| !from.contains(axis));
+            let axis_at = |place| {
+                to.iter()
+                    .position(|&own| own == place)
+                    .map(|nth| from[nth])
+                    .or_else(|| staying.next())
+            };
+            self.with_layout(self.layout().with_axes((0..self.ndim()).filter_map(axis_at)))
+        };
+        run().during("moveaxis")
+    }
 
-/// A view without these axes of length one, or without all such axes.
+    /// A view without these axes of length one, or without all such axes.
     pub fn squeeze(&self, axes: Option<&[isize]>) -> Result<Self> {
         let shape = self.shape();
         let dropped = match axes {

@@ -5,8 +5,12 @@ use raddle_core::{DType, Fold, Item, with_element};
 
 use crate::elementwise::arithmetic::Number;
 use crate::elementwise::kernels::without_sign;
-use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
+use crate::runtime::{LINE, Ptr};
+
+/// How far ahead of a line's own reading memory is asked for, in bytes.
+const AHEAD: usize = 2048;
+const FEW_LINES: usize = 8;
 
 /// `lines` of `len` contiguous elements, `stride` bytes apart, and what has been made of them.
 #[derive(Clone, Copy)]
@@ -99,23 +103,39 @@ macro_rules! with_lanes {
     };
 }
 
-/// Folds `get(0..len)`: in `WIDE` lanes, then in `NARROW` ones, then one by one.
+/// Folds `get(0..len)`: in `WIDE` lanes, then in `NARROW` ones, then one by one. Meanwhile it asks
+/// for as much memory from `ahead` on.
 #[inline(always)]
-fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARROW: usize>(len: usize, identity: T, get: G) -> T {
+fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARROW: usize>(
+    len: usize,
+    identity: T,
+    ahead: Option<Ptr>,
+    get: G,
+) -> T {
     let (mut narrow, mut done) = ([identity; NARROW], 0);
     if len >= 4 * WIDE {
         let mut wide = [identity; WIDE];
         while done + WIDE <= len {
+            if let Some(ahead) = ahead {
+                ahead.nth::<T>(done).prefetch();
+                ahead.nth::<T>(done).add(LINE).prefetch();
+            }
             for (lane, total) in wide.iter_mut().enumerate() {
                 *total = J::join(*total, get(done + lane));
             }
             done += WIDE;
         }
         for (lane, total) in narrow.iter_mut().enumerate() {
-            *total = J::join(J::join(wide[lane], wide[lane + 2 * NARROW]), J::join(wide[lane + NARROW], wide[lane + 3 * NARROW]));
+            *total = J::join(
+                J::join(wide[lane], wide[lane + 2 * NARROW]),
+                J::join(wide[lane + NARROW], wide[lane + 3 * NARROW]),
+            );
         }
     }
     while done + NARROW <= len {
+        if let Some(ahead) = ahead {
+            ahead.nth::<T>(done).prefetch();
+        }
         for (lane, total) in narrow.iter_mut().enumerate() {
             *total = J::join(*total, get(done + lane));
         }
@@ -130,16 +150,21 @@ fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARR
         }
         half /= 2;
     }
-    (done..len).fold(narrow[0], #[inline(always)] |total, nth| J::join(total, get(nth)))
+    (done..len).fold(
+        narrow[0],
+        #[inline(always)]
+        |total, nth| J::join(total, get(nth)),
+    )
 }
 
 unsafe fn along<T: Number, J: Join>(lines: &Lines) {
-    let (Lines { start, stride, lines, len, results, .. }, identity) = (*lines, lines.identity.get::<T>());
+    let (Lines { start, stride, lines, len, results, .. }, identity) =
+        (*lines, lines.identity.get::<T>());
     with_simd!(|_| for line in 0..lines {
         let line_start = start.step(line, stride);
         // SAFETY: the caller's elements and results.
         unsafe {
-            let total = with_lanes!(T, fold_run[T, J, _](len, identity, #[inline(always)] |nth| line_start.get::<T>(nth)));
+            let total = with_lanes!(T, fold_run[T, J, _](len, identity, Some(line_start.add(AHEAD)), #[inline(always)] |nth| line_start.get::<T>(nth)));
             results.set(line, total);
         }
     })
@@ -151,10 +176,16 @@ unsafe fn find<T: Number>(lines: &Lines) {
         // SAFETY: the caller's elements, results and positions.
         unsafe {
             let (line_start, wanted) = (start.step(line, stride), results.get::<T>(line));
-            let place = fold_run::<u32, Least, _, 32, 8>(len, len as u32 - 1, #[inline(always)] |nth| {
-                let x = line_start.get::<T>(nth);
-                if x.equal(wanted) | !x.equal(x) { nth as u32 } else { u32::MAX }
-            });
+            let place = fold_run::<u32, Least, _, 32, 8>(
+                len,
+                len as u32 - 1,
+                Some(line_start.step(lines, stride)),
+                #[inline(always)]
+                |nth| {
+                    let x = line_start.get::<T>(nth);
+                    if x.equal(wanted) | !x.equal(x) { nth as u32 } else { u32::MAX }
+                },
+            );
             positions.set(line, first + place as usize);
         }
     })
@@ -169,6 +200,10 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
             let mut totals: [T; N] = lines.results.nth::<T>(column).read(0);
             for line in 0..lines.lines {
                 let from = lines.start.step(line, lines.stride).nth::<T>(column);
+                from.step(FEW_LINES, lines.stride).prefetch();
+                if N * size_of::<T>() > LINE {
+                    from.step(FEW_LINES, lines.stride).add(LINE).prefetch();
+                }
                 for (lane, total) in totals.iter_mut().enumerate() {
                     *total = J::join(*total, from.get(lane));
                 }
@@ -196,8 +231,12 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
 
     let lines = *lines;
     // A few lines at a time, so that memory is still read nearly in order.
-    with_simd!(|_| for first in (0..lines.lines).step_by(8) {
-        let few = Lines { start: lines.start.step(first, lines.stride), lines: (lines.lines - first).min(8), ..lines };
+    with_simd!(|_| for first in (0..lines.lines).step_by(FEW_LINES) {
+        let few = Lines {
+            start: lines.start.step(first, lines.stride),
+            lines: (lines.lines - first).min(FEW_LINES),
+            ..lines
+        };
         // SAFETY: some of the caller's lines.
         unsafe { with_lanes!(T, blocks[T, J](&few)) }
     })
@@ -212,9 +251,13 @@ unsafe fn track<T: Number, const GREATEST: bool>(lines: &Lines) {
             // SAFETY: the caller's elements, results and positions.
             unsafe {
                 let (x, best) = (from.get::<T>(column), results.get::<T>(column));
-                let stays = !best.equal(best) | if GREATEST { x.less_equal(best) } else { best.less_equal(x) };
+                let stays = !best.equal(best)
+                    | if GREATEST { x.less_equal(best) } else { best.less_equal(x) };
                 results.set(column, std::hint::select_unpredictable(stays, best, x));
-                positions.set(column, std::hint::select_unpredictable(stays, positions.read(column), first + line));
+                positions.set(
+                    column,
+                    std::hint::select_unpredictable(stays, positions.read(column), first + line),
+                );
             }
         }
     })

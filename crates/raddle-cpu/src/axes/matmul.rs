@@ -12,15 +12,26 @@ pub fn matmul(a: &View, b: &View, out: &View) {
     assert!(a.dtype() == dtype && b.dtype() == dtype && out.is_c_contiguous() && out.size() > 0);
     assert!(b.shape()[batch..] == [k, n] && out.shape()[batch] == m);
     let views = [a, b, out];
-    let matrices = Walk::new((0..batch).map(|axis| (out.shape()[axis], views.map(|view| view.strides()[axis]))));
+    let matrices = Walk::new(
+        (0..batch).map(|axis| (out.shape()[axis], views.map(|view| view.strides()[axis]))),
+    );
     assert!(views.iter().all(|view| view.shape()[..batch] == out.shape()[..batch]));
-    let strides = views.map(|view| [0, 1].map(|axis| view.strides()[batch + axis] / dtype.size() as isize));
+    let strides =
+        views.map(|view| [0, 1].map(|axis| view.strides()[batch + axis] / dtype.size() as isize));
 
     // Each block packs its operands afresh, so blocks are as large as still leaves enough of them.
     // The cut ignores the thread count.
     let (mut rows, mut columns) = (m, n);
     let count = |rows, columns| matrices.size() * m.div_ceil(rows) * n.div_ceil(columns);
-    while rows.max(columns) > if count(rows, columns) < 4 { 64 } else if count(rows, columns) < 32 { 384 } else { 1024 } {
+    while rows.max(columns)
+        > if count(rows, columns) < 4 {
+            64
+        } else if count(rows, columns) < 32 {
+            384
+        } else {
+            1024
+        }
+    {
         let longer = if rows >= columns { &mut rows } else { &mut columns };
         *longer = longer.div_ceil(2).next_multiple_of(16);
     }
@@ -29,12 +40,15 @@ pub fn matmul(a: &View, b: &View, out: &View) {
     pool::for_ranges(count(rows, columns), cost, |blocks| {
         for block in blocks {
             let (row, column) = (block / across % down * rows, block % across * columns);
-            let (offsets, corners) = (matrices.offsets(block / (across * down)), [[row, 0], [0, column], [row, column]]);
+            let (offsets, corners) =
+                (matrices.offsets(block / (across * down)), [[row, 0], [0, column], [row, column]]);
             let [a, b, c] = [0, 1, 2].map(|nth| {
-                let elements = corners[nth][0] as isize * strides[nth][0] + corners[nth][1] as isize * strides[nth][1];
+                let elements = corners[nth][0] as isize * strides[nth][0]
+                    + corners[nth][1] as isize * strides[nth][1];
                 Ptr::first(views[nth]).offset(offsets[nth] + elements * dtype.size() as isize)
             });
-            let (m, n, [[a_row, a_column], [b_row, b_column], _]) = (rows.min(m - row), columns.min(n - column), strides);
+            let (m, n, [[a_row, a_column], [b_row, b_column], _]) =
+                (rows.min(m - row), columns.min(n - column), strides);
             let c_row = out.shape()[batch + 1] as isize;
             macro_rules! run {
                 ($function:ident($($option:expr),*), $one:expr, $zero:expr) => {

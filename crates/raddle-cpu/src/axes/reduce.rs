@@ -38,26 +38,40 @@ pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
     let mut shape = Shape::from_slice(job.values.shape());
     shape[0] = plan.reduced.len.div_ceil(plan.piece);
     let values = View::allocate(&Cpu, &shape, job.dtype())?;
-    let positions = job.finds_position.then(|| View::allocate(&Cpu, &shape, DType::Int64)).transpose()?;
+    let positions =
+        job.finds_position.then(|| View::allocate(&Cpu, &shape, DType::Int64)).transpose()?;
 
     let (pieces, panels) = (shape[0], plan.columns.len.div_ceil(plan.tile_columns));
     let cost = plan.piece * plan.tile_columns * job.dtype().size().max(job.values.dtype().size());
-    pool::for_ranges(plan.others.size() * pieces * panels, cost << u8::from(job.other.is_some()), |tasks| {
-        let mut stages = Stages::default();
-        for task in tasks {
-            // Tasks follow the order of memory.
-            let (outer, rest) = (task / (pieces * panels), task % (pieces * panels));
-            let (piece, panel) = if plan.is_along { (rest % pieces, rest / pieces) } else { (rest / panels, rest % panels) };
-            let mut offsets = plan.others.offsets(outer);
-            plan.columns.advance(&mut offsets, panel * plan.tile_columns);
-            let first_result = piece * (values.size() / pieces) + offsets[2] as usize;
-            let outputs = [Some(&values), positions.as_ref()]
-                .map(|out| out.map_or(Ptr::NULL, |out| Ptr::first(out).add(first_result * out.dtype().size())));
-            let columns = plan.tile_columns.min(plan.columns.len - panel * plan.tile_columns);
-            // SAFETY: this piece of these columns exists, and only this task writes their results.
-            unsafe { plan.run_piece(offsets, piece * plan.piece, columns, outputs, &mut stages) };
-        }
-    });
+    pool::for_ranges(
+        plan.others.size() * pieces * panels,
+        cost << u8::from(job.other.is_some()),
+        |tasks| {
+            let mut stages = Stages::default();
+            for task in tasks {
+                // Tasks follow the order of memory.
+                let (outer, rest) = (task / (pieces * panels), task % (pieces * panels));
+                let (piece, panel) = if plan.is_along {
+                    (rest % pieces, rest / pieces)
+                } else {
+                    (rest / panels, rest % panels)
+                };
+                let mut offsets = plan.others.offsets(outer);
+                plan.columns.advance(&mut offsets, panel * plan.tile_columns);
+                let first_result = piece * (values.size() / pieces) + offsets[2] as usize;
+                let outputs = [Some(&values), positions.as_ref()].map(|out| {
+                    out.map_or(Ptr::NULL, |out| {
+                        Ptr::first(out).add(first_result * out.dtype().size())
+                    })
+                });
+                let columns = plan.tile_columns.min(plan.columns.len - panel * plan.tile_columns);
+                // SAFETY: this piece of these columns exists, and only this task writes their results.
+                unsafe {
+                    plan.run_piece(offsets, piece * plan.piece, columns, outputs, &mut stages)
+                };
+            }
+        },
+    );
     Ok(Partials { values, positions })
 }
 
@@ -69,7 +83,8 @@ impl<'a> Plan<'a> {
         let reduced = Axis { len: shape[0], strides: [values.strides()[0], other.strides()[0], 0] };
         // Results are counted in elements, as there may be two arrays of them.
         let results = Layout::c_order(&shape[1..], 1);
-        let mut others = Walk::over(shape, 1..shape.len(), [values.layout(), other.layout(), &results]);
+        let mut others =
+            Walk::over(shape, 1..shape.len(), [values.layout(), other.layout(), &results]);
         let mut columns = others.pop();
         if columns.len * reduced.len < 256 && others.fastest().len > columns.len {
             let longer = others.pop();
@@ -79,19 +94,37 @@ impl<'a> Plan<'a> {
 
         // An operand that is broadcast either way has no say in the direction.
         let lead = usize::from(reduced.strides[0] == 0 || columns.strides[0] == 0);
-        let lies_along = reduced.strides[lead].unsigned_abs() <= columns.strides[lead].unsigned_abs();
+        let lies_along =
+            reduced.strides[lead].unsigned_abs() <= columns.strides[lead].unsigned_abs();
         let is_along = columns.len == 1
-            || if lies_along { reduced.len >= 2 * SHORT_LINE || reduced.len > columns.len } else { columns.len < SHORT_LINE.min(reduced.len) };
-        let room = STAGE_BYTES / job.dtype().size().max(values.dtype().size()).max(other.dtype().size());
+            || if lies_along {
+                reduced.len >= 2 * SHORT_LINE || reduced.len > columns.len
+            } else {
+                columns.len < SHORT_LINE.min(reduced.len)
+            };
+        let room =
+            STAGE_BYTES / job.dtype().size().max(values.dtype().size()).max(other.dtype().size());
         let (piece, tile_rows, tile_columns);
         if is_along {
-            piece = reduced.len.min(if lies_along { room } else { room / columns.len.next_power_of_two() });
-            (tile_rows, tile_columns) = (piece, columns.len.min(room / piece).min(STAGE_BYTES / 16));
+            piece = reduced.len.min(if lies_along {
+                room
+            } else {
+                room / columns.len.next_power_of_two()
+            });
+            (tile_rows, tile_columns) =
+                (piece, columns.len.min(room / piece).min(STAGE_BYTES / 16));
         } else {
             let is_exact = !job.dtype().is_inexact() || matches!(job.fold, Fold::Min | Fold::Max);
             let has_enough_tasks = values.size() / reduced.len >= 16 << 10;
-            piece = if is_exact && has_enough_tasks { reduced.len } else { reduced.len.min(ACROSS_PIECE) };
-            tile_columns = columns.len.min(room / reduced.len.min(if lies_along { 32 } else { 8 })).min(STAGE_BYTES / 16);
+            piece = if is_exact && has_enough_tasks {
+                reduced.len
+            } else {
+                reduced.len.min(ACROSS_PIECE)
+            };
+            tile_columns = columns
+                .len
+                .min(room / reduced.len.min(if lies_along { 32 } else { 8 }))
+                .min(STAGE_BYTES / 16);
             tile_rows = room / tile_columns;
         }
         let loops = Loops::new(job.fold, job.dtype(), job.finds_position);
@@ -99,18 +132,38 @@ impl<'a> Plan<'a> {
     }
 
     /// Reduces the piece that starts at row `first`, for the columns at `offsets`.
-    unsafe fn run_piece(&self, offsets: Strides, first: usize, columns: usize, outputs: [Ptr; 2], stages: &mut Stages) {
+    unsafe fn run_piece(
+        &self,
+        offsets: Strides,
+        first: usize,
+        columns: usize,
+        outputs: [Ptr; 2],
+        stages: &mut Stages,
+    ) {
         let (identity, end) = (self.job.identity, self.reduced.len.min(first + self.piece));
         let is_scattered = self.columns.strides[2] > 1;
-        let [results, positions] = if is_scattered { [stages.of(Stages::RESULTS), stages.of(Stages::POSITIONS)] } else { outputs };
-        let lists = [(results, outputs[0], identity.bytes()), (positions, outputs[1], &first.to_ne_bytes()[..])];
+        let [results, positions] = if is_scattered {
+            [stages.of(Stages::RESULTS), stages.of(Stages::POSITIONS)]
+        } else {
+            outputs
+        };
+        let lists = [
+            (results, outputs[0], identity.bytes()),
+            (positions, outputs[1], &first.to_ne_bytes()[..]),
+        ];
         let lists = &lists[..1 + usize::from(self.job.finds_position)];
         // SAFETY: the caller's columns have room for a result and a position each, as have the
         // stages; a tile is part of the operands, and is laid out as the loops expect.
         unsafe {
             for &(list, _, start) in lists.iter().filter(|_| !self.is_along) {
                 let repeated = Grid { start: Ptr::to(start), row: 0, column: 0 };
-                copy_grid(start.len(), Grid::packed(list, columns, start.len()), repeated, 1, columns);
+                copy_grid(
+                    start.len(),
+                    Grid::packed(list, columns, start.len()),
+                    repeated,
+                    1,
+                    columns,
+                );
             }
             for row in (first..end).step_by(self.tile_rows) {
                 let rows = self.tile_rows.min(end - row);
@@ -118,7 +171,16 @@ impl<'a> Plan<'a> {
                 let mut offsets = offsets;
                 self.reduced.advance(&mut offsets, row);
                 let tile = self.tile(offsets, [lines, len], stages);
-                let lines = Lines { start: tile.start, stride: tile.row, lines, len, results, positions, first: row, identity };
+                let lines = Lines {
+                    start: tile.start,
+                    stride: tile.row,
+                    lines,
+                    len,
+                    results,
+                    positions,
+                    first: row,
+                    identity,
+                };
                 if self.is_along {
                     (self.loops.along)(&lines);
                     self.loops.find.inspect(|find| find(&lines));
@@ -127,7 +189,11 @@ impl<'a> Plan<'a> {
                 }
             }
             for &(list, out, item) in lists.iter().filter(|_| is_scattered) {
-                let spaced = Grid { start: out, row: 0, column: self.columns.strides[2] * item.len() as isize };
+                let spaced = Grid {
+                    start: out,
+                    row: 0,
+                    column: self.columns.strides[2] * item.len() as isize,
+                };
                 copy_grid(item.len(), spaced, Grid::packed(list, columns, item.len()), 1, columns);
             }
         }
@@ -148,7 +214,11 @@ impl<'a> Plan<'a> {
                 if self.job.values.dtype() == dtype && values.column == dtype.size() as isize {
                     return values;
                 }
-                return Grid::packed(stages.packed(0, values, shape, [self.job.values.dtype(), dtype]), len, dtype.size());
+                return Grid::packed(
+                    stages.packed(0, values, shape, [self.job.values.dtype(), dtype]),
+                    len,
+                    dtype.size(),
+                );
             };
             let x = stages.packed(0, values, shape, [self.job.values.dtype(), dtype]);
             let y = stages.packed(1, grid(1, other), shape, [other.dtype(), dtype]);
@@ -185,15 +255,26 @@ impl Stages {
     }
 
     /// A tile without gaps, cast from the first of `dtypes` to the second.
-    unsafe fn packed(&mut self, operand: usize, from: Grid, shape: [usize; 2], [stored, wanted]: [DType; 2]) -> Ptr {
+    unsafe fn packed(
+        &mut self,
+        operand: usize,
+        from: Grid,
+        shape: [usize; 2],
+        [stored, wanted]: [DType; 2],
+    ) -> Ptr {
         let ([lines, len], size, cast) = (shape, stored.size(), Cast::if_needed(stored, wanted));
-        let is_packed = from.column == size as isize && (lines == 1 || from.row == (len * size) as isize);
+        let is_packed =
+            from.column == size as isize && (lines == 1 || from.row == (len * size) as isize);
         if is_packed && cast.is_none() {
             return from.start;
         }
         let (stage, tile) = (self.of(operand), Some((from.start.address(), shape)));
         if std::mem::replace(&mut self.holding[operand], tile) != tile {
-            let packed = if is_packed { from.start } else { self.of(if cast.is_some() { Self::SPARE } else { operand }) };
+            let packed = if is_packed {
+                from.start
+            } else {
+                self.of(if cast.is_some() { Self::SPARE } else { operand })
+            };
             // SAFETY: the caller's tile, which fits a stage in either dtype.
             unsafe {
                 if !is_packed {

@@ -28,7 +28,8 @@ impl Keys {
     fn new(dtype: DType, descending: bool) -> Self {
         let all = u64::MAX >> (64 - 8 * dtype.size());
         let mut infinity = [0; 8];
-        infinity[..dtype.size()].copy_from_slice(raddle_core::Item::new(f64::INFINITY).cast(dtype).bytes());
+        infinity[..dtype.size()]
+            .copy_from_slice(raddle_core::Item::new(f64::INFINITY).cast(dtype).bytes());
         Self {
             all,
             sign: if dtype.kind() == Kind::Unsigned { 0 } else { all ^ all >> 1 },
@@ -62,12 +63,15 @@ impl Keys {
 
 pub fn sort(job: &Sort<'_>, out: &View) -> Result<()> {
     let &[rows, len] = job.values.shape() else { panic!("a sort is planned on a matrix") };
-    assert!(job.values.is_c_contiguous() && out.is_c_contiguous() && out.shape() == job.values.shape());
+    assert!(
+        job.values.is_c_contiguous() && out.is_c_contiguous() && out.shape() == job.values.shape()
+    );
     assert_eq!(out.dtype(), if job.gives_positions { DType::Int64 } else { job.values.dtype() });
     let (keys, failure) = (Keys::new(job.values.dtype(), job.descending), Mutex::new(Ok(())));
     pool::for_ranges(rows, 64 * len, |some| {
         let outcome = some.into_iter().try_for_each(|row| {
-            let [from, to] = [job.values, out].map(|view| Ptr::first(view).add(row * len * view.dtype().size()));
+            let [from, to] =
+                [job.values, out].map(|view| Ptr::first(view).add(row * len * view.dtype().size()));
             // SAFETY: a row of each view, read and written in its own dtype's size.
             unsafe {
                 with_word!(job.values.dtype().size(), T => match job.gives_positions {
@@ -85,20 +89,36 @@ pub fn sort(job: &Sort<'_>, out: &View) -> Result<()> {
 
 /// # Safety
 /// `to` must be new memory that nothing else uses yet.
-unsafe fn sort_values<T: Element + Ord + radsort::Key>(keys: Keys, from: Ptr, to: Ptr, len: usize) -> Result<()> {
+unsafe fn sort_values<T: Element + Ord + radsort::Key>(
+    keys: Keys,
+    from: Ptr,
+    to: Ptr,
+    len: usize,
+) -> Result<()> {
     // SAFETY: the caller's rows; `to` is written before it is borrowed.
     let sorted = unsafe {
         (0..len).for_each(|nth| to.set::<T>(nth, keys.exact(from.get::<T>(nth).cast()).cast()));
         std::slice::from_raw_parts_mut(to.raw::<T>(), len)
     };
-    in_parts(sorted, |part| if size_of::<T>() <= 4 && suits_radix(part) { radsort::sort(part) } else { part.sort_unstable() });
+    in_parts(sorted, |part| {
+        if size_of::<T>() <= 4 && suits_radix(part) {
+            radsort::sort(part)
+        } else {
+            part.sort_unstable()
+        }
+    });
     sorted.iter_mut().for_each(|key| *key = keys.undo(key.cast()).cast());
     Ok(())
 }
 
 /// # Safety
 /// As for [`sort_values`].
-unsafe fn sort_positions<T: Element + Ord + radsort::Key>(keys: Keys, from: Ptr, to: Ptr, len: usize) -> Result<()> {
+unsafe fn sort_positions<T: Element + Ord + radsort::Key>(
+    keys: Keys,
+    from: Ptr,
+    to: Ptr,
+    len: usize,
+) -> Result<()> {
     // SAFETY: one of the caller's elements.
     let key = |nth: usize| keys.of(unsafe { from.get::<T>(nth) }.cast());
     // With its position below it, each key is distinct, so any sort is stable.
@@ -118,7 +138,9 @@ unsafe fn sort_positions<T: Element + Ord + radsort::Key>(keys: Keys, from: Ptr,
     let scratch = memory::allocate(16 * len, false)?;
     // SAFETY: the scratch is ours, and `to` has room for the positions.
     unsafe {
-        (0..len).for_each(|nth| Ptr::start(&scratch).set(nth, u128::from(key(nth)) << 64 | nth as u128));
+        (0..len).for_each(|nth| {
+            Ptr::start(&scratch).set(nth, u128::from(key(nth)) << 64 | nth as u128)
+        });
         let pairs = std::slice::from_raw_parts_mut(Ptr::start(&scratch).raw::<u128>(), len);
         in_parts(pairs, <[u128]>::sort_unstable);
         pairs.iter().enumerate().for_each(|(nth, &pair)| to.set(nth, pair as u64));
@@ -140,9 +162,14 @@ fn in_parts<T: Ord + Send>(keys: &mut [T], sort_part: impl Fn(&mut [T]) + Sync) 
     let each = |parts: &[Mutex<&mut [T]>], work: &(dyn Fn(&mut [T]) + Sync)| {
         pool::run(parts.len(), &|nth| work(&mut parts[nth].lock().expect("only this task has it")));
     };
-    while parts.len() < num_threads() && parts[0].get_mut().is_ok_and(|part| part.len() >= SHARED_ROW) {
+    while parts.len() < num_threads()
+        && parts[0].get_mut().is_ok_and(|part| part.len() >= SHARED_ROW)
+    {
         each(&parts, &|part| _ = part.select_nth_unstable(part.len() / 2));
-        let halves = parts.into_iter().flat_map(Mutex::into_inner).flat_map(|part| <[_; 2]>::from(part.split_at_mut(part.len() / 2)));
+        let halves = parts
+            .into_iter()
+            .flat_map(Mutex::into_inner)
+            .flat_map(|part| <[_; 2]>::from(part.split_at_mut(part.len() / 2)));
         parts = halves.map(Mutex::new).collect();
     }
     each(&parts, &sort_part);
@@ -152,7 +179,11 @@ pub fn search_sorted(sorted: &View, queries: &View, after_equal: bool, out: &Vie
     /// Searches go in step, so that their misses of the cache overlap.
     const ABREAST: usize = 16;
     assert!([sorted, queries, out].iter().all(|view| view.is_c_contiguous()) && sorted.size() > 0);
-    assert!(sorted.dtype() == queries.dtype() && out.dtype() == DType::Int64 && out.size() == queries.size());
+    assert!(
+        sorted.dtype() == queries.dtype()
+            && out.dtype() == DType::Int64
+            && out.size() == queries.size()
+    );
     let (keys, len) = (Keys::new(sorted.dtype(), false), sorted.size());
     let [table, from, to] = [sorted, queries, out].map(Ptr::first);
     let unsigned = DType::of(Kind::Unsigned, sorted.dtype().size()).expect("it is a real dtype");

@@ -20,17 +20,12 @@ const LONG_ROW: usize = 32;
 pub fn map(op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) {
     assert_eq!(inputs.len(), op.arity());
     let planned = for_op(op, dtype);
-let Planned { dtype, swaps_inputs: swapped, .. } = planned;
+    let Planned { dtype, swaps_inputs: swapped, .. } = planned;
     let mut wanted = [(&inputs[0], dtype); 3];
     for (nth, input) in inputs.iter().enumerate() {
         wanted[nth ^ usize::from(swapped)] = (input, op.input_dtype(nth, dtype));
     }
-    run(
-        planned,
-        &wanted[..inputs.len()],
-        op.output_dtype(dtype),
-        out,
-    );
+    run(planned, &wanted[..inputs.len()], op.output_dtype(dtype), out);
 }
 
 pub fn cast(from: &View, to: &View) {
@@ -111,7 +106,7 @@ impl Operand {
 
 /// A kernel with its operands: the output, then the inputs.
 struct Tiled {
- planned: Planned,
+    planned: Planned,
     tiling: Tiling<4>,
     operands: [Operand; 4],
     inputs: usize,
@@ -122,7 +117,8 @@ struct Tiled {
 }
 
 impl Tiled {
-    fn new(planned: Planned,
+    fn new(
+        planned: Planned,
         inputs: &[(&Input<'_>, DType)],
         starts: [Ptr; 3],
         result: DType,
@@ -155,21 +151,28 @@ impl Tiled {
             operand.grid.column = tiling.column_strides()[nth];
         }
         let in_place = starts.contains(&target);
-        let streams = !in_place && stream::is_worthwhile(out.size() * out.dtype().size());
+        // A costly kernel hides its stores behind its arithmetic, and staging would only add a pass.
+        let streams = planned.cost == 1
+            && !in_place
+            && stream::is_worthwhile(out.size() * out.dtype().size());
         Self { planned, tiling, operands, inputs: inputs.len(), is_tangled: in_place, streams }
     }
 
     fn run(&self) {
         let bytes: usize = self.operands[..=self.inputs].iter().map(|side| side.stored_size).sum();
-        pool::for_ranges(self.tiling.count(), self.tiling.tile_size() * bytes * self.planned.cost, |numbers| {
-            let mut scratch = HeapScratch::<{ 5 * STAGE_BYTES }>::new();
-            let mut stages = Stages { start: scratch.ptr(), holding: [None; 4] };
-            let stream = self.streams.then(Stream::new);
-            for tile in self.tiling.tiles(numbers) {
-                // SAFETY: tiles cover the operands' own elements, and each fits in a stage.
-                unsafe { self.run_tile(&tile, &mut stages, stream.as_ref()) };
-            }
-        });
+        pool::for_ranges(
+            self.tiling.count(),
+            self.tiling.tile_size() * bytes * self.planned.cost,
+            |numbers| {
+                let mut scratch = HeapScratch::<{ 5 * STAGE_BYTES }>::new();
+                let mut stages = Stages { start: scratch.ptr(), holding: [None; 4] };
+                let stream = self.streams.then(Stream::new);
+                for tile in self.tiling.tiles(numbers) {
+                    // SAFETY: tiles cover the operands' own elements, and each fits in a stage.
+                    unsafe { self.run_tile(&tile, &mut stages, stream.as_ref()) };
+                }
+            },
+        );
     }
 
     unsafe fn run_tile(&self, tile: &Tile<4>, stages: &mut Stages, stream: Option<&Stream>) {

@@ -27,16 +27,16 @@ pub enum SimdLevel {
 }
 
 impl SimdLevel {
-/// The same level, as `raddle_math` names it.
-#[inline]
-pub fn for_math(self) -> raddle_math::Level {
-match self {
-Self::Scalar => raddle_math::Level::Scalar,
-Self::Neon => raddle_math::Level::Neon,
-Self::Avx2 => raddle_math::Level::Avx2,
-Self::Avx512 => raddle_math::Level::Avx512,
-}
-}
+    /// The same level, as `raddle_math` names it.
+    #[inline]
+    pub fn for_math(self) -> raddle_math::Level {
+        match self {
+            Self::Scalar => raddle_math::Level::Scalar,
+            Self::Neon => raddle_math::Level::Neon,
+            Self::Avx2 => raddle_math::Level::Avx2,
+            Self::Avx512 => raddle_math::Level::Avx512,
+        }
+    }
 
     const ALL: [Self; 4] = [Self::Scalar, Self::Neon, Self::Avx2, Self::Avx512];
 

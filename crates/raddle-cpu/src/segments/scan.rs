@@ -30,7 +30,7 @@ pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, ou
                     _ => scan.run::<T>(bounds, Number::multiply),
                 },
                 else panic!("scans are not planned in {}", out.dtype()));
-}
+        }
     });
 }
 

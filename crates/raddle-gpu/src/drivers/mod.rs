@@ -104,9 +104,11 @@ pub trait Driver: Send + Sync {
     unsafe fn free(&self, block: usize);
 
     /// The driver's own name for a block.
-fn native_handle(&self, block: usize) -> usize { block }
+    fn native_handle(&self, block: usize) -> usize {
+        block
+    }
 
-/// Queues setting bytes to zero.
+    /// Queues setting bytes to zero.
     ///
     /// # Safety
     /// They must lie inside the block.

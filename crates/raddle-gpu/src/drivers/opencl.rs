@@ -195,9 +195,11 @@ impl Driver for OpenCl {
         let _ = buffer.map(|buffer| unsafe { cl3::memory::release_mem_object(buffer as _) });
     }
 
-    fn native_handle(&self, block: usize) -> usize { self.0.buffer(Pointer { block, offset: 0 }) as usize }
+    fn native_handle(&self, block: usize) -> usize {
+        self.0.buffer(Pointer { block, offset: 0 }) as usize
+    }
 
-unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
+    unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
         // Drivers fill one pattern at a time.
         let (pattern, size) = ([0_u128], 1 << (bytes | at.offset | 16).trailing_zeros());
         // SAFETY: OpenCL checks the range, and copies the pattern before it returns.

@@ -14,7 +14,13 @@ pub struct Sorted {
 }
 
 /// Sorts a list of keys that are at most `most`. With an `order`, that stands for their positions.
-pub fn sort(gpu: &Gpu, keys: &View, mut order: Option<View>, most: u64, order_dtype: DType) -> Result<Sorted> {
+pub fn sort(
+    gpu: &Gpu,
+    keys: &View,
+    mut order: Option<View>,
+    most: u64,
+    order_dtype: DType,
+) -> Result<Sorted> {
     let (size, passes) = (keys.size(), most.max(1).ilog2() / 8 + 1);
     let tiles = size.div_ceil(16 * gpu.group);
     let (counts, starts) =

@@ -128,9 +128,9 @@ impl Launch<'_> {
     pub fn operation(&mut self, op: Option<MapOp>, dtype: DType) -> &mut Self {
         match op {
             Some(op) => {
-let name = ["OP(a)", "OP(a, b)", "OP(a, b, c)"][op.arity() - 1];
-self.computes_in(dtype).push(Token::DefineText(name, op.c_expression()))
-}
+                let name = ["OP(a)", "OP(a, b)", "OP(a, b, c)"][op.arity() - 1];
+                self.computes_in(dtype).push(Token::DefineText(name, op.c_expression()))
+            }
             None => self.computes_in(DType::UInt64),
         }
     }

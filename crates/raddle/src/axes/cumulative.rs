@@ -5,19 +5,32 @@ use raddle_core::{DType, During, Fold, Index, MapOp, Result, Shape, Tuple, ensur
 use super::fold::extreme_dtype;
 use super::statistics::cast;
 use crate::views::{along, resolve_axis};
-use crate::{Array, Blank, Order, Reduction, Segments, Slice, add, key, map, map_into, minimum, multiply, subtract};
+use crate::{
+    Array, Blank, Order, Reduction, Segments, Slice, add, key, map, map_into, minimum, multiply,
+    subtract,
+};
 
 /// A longer axis is totalled in blocks, which is both parallel and more accurate.
 const LONG_AXIS: usize = 4096;
 
 impl Array {
     /// Running sums along `axis`, which a 1-d array may leave out; from zero if `from_identity`.
-    pub fn cumulative_sum(&self, axis: Option<isize>, dtype: Option<DType>, from_identity: bool) -> Result<Self> {
+    pub fn cumulative_sum(
+        &self,
+        axis: Option<isize>,
+        dtype: Option<DType>,
+        from_identity: bool,
+    ) -> Result<Self> {
         self.accumulate(Fold::Sum, axis, dtype, from_identity).during("cumulative_sum")
     }
 
     /// As [`cumulative_sum`](Self::cumulative_sum), for products.
-    pub fn cumulative_prod(&self, axis: Option<isize>, dtype: Option<DType>, from_identity: bool) -> Result<Self> {
+    pub fn cumulative_prod(
+        &self,
+        axis: Option<isize>,
+        dtype: Option<DType>,
+        from_identity: bool,
+    ) -> Result<Self> {
         self.accumulate(Fold::Product, axis, dtype, from_identity).during("cumulative_prod")
     }
 
@@ -27,23 +40,45 @@ impl Array {
             let (axis, mut result) = (resolve_axis(axis, self.ndim())?, self.clone());
             let op = if self.dtype() == DType::Bool { MapOp::NotEqual } else { MapOp::Subtract };
             for _ in 0..times.min(self.shape()[axis]) {
-                result = map(op, &[(&result.get(&along(axis, 1..))?).into(), (&result.get(&along(axis, ..-1))?).into()])?;
+                result = map(
+                    op,
+                    &[
+                        (&result.get(&along(axis, 1..))?).into(),
+                        (&result.get(&along(axis, ..-1))?).into(),
+                    ],
+                )?;
             }
             Ok(result)
         };
         run().during("diff")
     }
 
-    fn accumulate(&self, fold: Fold, axis: Option<isize>, dtype: Option<DType>, from_identity: bool) -> Result<Self> {
-        ensure!(axis.is_some() || self.ndim() <= 1, Value, "shape {} needs an axis", Tuple(self.shape()));
+    fn accumulate(
+        &self,
+        fold: Fold,
+        axis: Option<isize>,
+        dtype: Option<DType>,
+        from_identity: bool,
+    ) -> Result<Self> {
+        ensure!(
+            axis.is_some() || self.ndim() <= 1,
+            Value,
+            "shape {} needs an axis",
+            Tuple(self.shape())
+        );
         let x = if self.ndim() == 0 { self.reshape(&[1])? } else { self.clone() };
         let (axis, shape) = (resolve_axis(axis.unwrap_or(0), x.ndim())?, x.shape());
         let dtype = dtype.unwrap_or(Reduction::Sum.result_dtype(x.dtype()));
         let work = if dtype == DType::Bool { DType::Int64 } else { extreme_dtype(dtype) };
         let mut totals = x.counted_as(dtype)?.packed_as(work)?.into_owned();
         if totals.size() > 0 {
-            let lanes = [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()];
-            totals = scan(fold, &totals.reshape_to(&lanes, Order::C, None)?)?.reshape_to(shape, Order::C, None)?;
+            let lanes =
+                [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()];
+            totals = scan(fold, &totals.reshape_to(&lanes, Order::C, None)?)?.reshape_to(
+                shape,
+                Order::C,
+                None,
+            )?;
         }
         if !from_identity && x.size() > 0 {
             return cast(Self::owning(totals.view), dtype);
@@ -65,8 +100,10 @@ fn scan(fold: Fold, x: &Array) -> Result<Array> {
     let blocks = len.div_ceil(block);
     let ends = multiply(&add(&Array::count_up(x.backend(), blocks)?, 1)?, block as u64)?;
     let lengths = add(&minimum(&subtract(len as u64, &ends)?, 0)?, block as u64)?;
-    let segments = Segments::from_lengths(&lengths.broadcast_to(&[outer, blocks])?.reshape(&[-1])?)?;
-    let totals = segments.scan(fold, &x.reshape_to(&[outer * len, inner], Order::C, None)?, false)?;
+    let segments =
+        Segments::from_lengths(&lengths.broadcast_to(&[outer, blocks])?.reshape(&[-1])?)?;
+    let totals =
+        segments.scan(fold, &x.reshape_to(&[outer * len, inner], Order::C, None)?, false)?;
     let totals = totals.reshape_to(x.shape(), Order::C, None)?;
     if blocks == 1 {
         return Ok(totals);
@@ -74,11 +111,20 @@ fn scan(fold: Fold, x: &Array) -> Result<Array> {
 
     // Carries are totalled strictly in order, so that a sum of positive numbers never falls.
     let (block, last) = (block as isize, (blocks as isize - 1) * block as isize);
-    let block_totals = totals.get(key![.., Slice::stepped(block - 1..last, block)])?.copy(Order::C)?;
+    let block_totals =
+        totals.get(key![.., Slice::stepped(block - 1..last, block)])?.copy(Order::C)?;
     let lengths = Blank::like(&lengths, Order::C).shape(&[outer]).full(blocks as u64 - 1)?;
-    let carries = Segments::from_lengths(&lengths)?.scan(fold, &block_totals.reshape(&[-1, inner as isize])?, false)?;
+    let carries = Segments::from_lengths(&lengths)?.scan(
+        fold,
+        &block_totals.reshape(&[-1, inner as isize])?,
+        false,
+    )?;
     let carries = carries.reshape_to(block_totals.shape(), Order::C, None)?;
-    let whole_blocks = totals.get(key![.., block..last])?.reshape_to(&[outer, blocks - 2, block as usize, inner], Order::C, Some(false))?;
+    let whole_blocks = totals.get(key![.., block..last])?.reshape_to(
+        &[outer, blocks - 2, block as usize, inner],
+        Order::C,
+        Some(false),
+    )?;
     let op = if fold == Fold::Sum { MapOp::Add } else { MapOp::Multiply };
     for (part, carry) in [
         (whole_blocks, carries.get(key![.., ..-1, Index::NewAxis])?),

@@ -21,7 +21,12 @@ pub struct Unique {
 impl Array {
     /// Its distinct elements. Each NaN is distinct, unless `nans_are_equal`.
     pub fn unique(&self, nans_are_equal: bool) -> Unique {
-        Unique { array: self.clone(), nans_are_equal, order: OnceCell::new(), runs: OnceCell::new() }
+        Unique {
+            array: self.clone(),
+            nans_are_equal,
+            order: OnceCell::new(),
+            runs: OnceCell::new(),
+        }
     }
 
     /// Whether each element is among those of `set`.
@@ -32,7 +37,10 @@ impl Array {
                 return Blank::like(self, Order::C).dtype(DType::Bool).zeros();
             }
             let set = set.reshape(&[-1])?.sort(0, false)?;
-            equal(&set.take(&set.search_sorted(self, false, None)?, Some(0), IndexMode::Clip)?, self)
+            equal(
+                &set.take(&set.search_sorted(self, false, None)?, Some(0), IndexMode::Clip)?,
+                self,
+            )
         };
         run().during("isin")
     }
@@ -42,20 +50,40 @@ impl Array {
         let run = || {
             let (shape, dtype) = (Tuple(self.shape()), self.dtype());
             ensure!(self.ndim() == 1, Value, "it counts a 1-d array, not one of shape {shape}");
-            ensure!(!dtype.is_inexact() || self.size() == 0, Type, "it counts integers, not {dtype}");
+            ensure!(
+                !dtype.is_inexact() || self.size() == 0,
+                Type,
+                "it counts integers, not {dtype}"
+            );
             let ids = self.as_dtype(if dtype.is_integer() { dtype } else { DType::UInt8 })?;
             let mut len = least_len;
             if ids.size() > 0 {
                 let least = integer_at(&ids.whole().keep_axes(true).min()?, 0)?;
                 ensure!(least >= 0, Value, "the array holds {least}, but it counts from 0");
-                len = len.max((integer_at(&ids.whole().keep_axes(true).max()?, 0)? as usize).saturating_add(1));
+                len = len.max(
+                    (integer_at(&ids.whole().keep_axes(true).max()?, 0)? as usize)
+                        .saturating_add(1),
+                );
             }
-            let totals = Blank::like(self, Order::C).shape(&[len]).dtype(weights.map_or(DType::Int64, |_| DType::Float64)).zeros()?;
+            let totals = Blank::like(self, Order::C)
+                .shape(&[len])
+                .dtype(weights.map_or(DType::Int64, |_| DType::Float64))
+                .zeros()?;
             match weights {
                 None => totals.update(MapOp::Add, key![&*ids], 1)?,
                 Some(weights) => {
-                    ensure!(weights.shape() == self.shape(), Value, "weights has shape {}, but the array has {shape}", Tuple(weights.shape()));
-                    ensure!(weights.dtype().real_part() == weights.dtype(), Type, "weights must be real, not {}", weights.dtype());
+                    ensure!(
+                        weights.shape() == self.shape(),
+                        Value,
+                        "weights has shape {}, but the array has {shape}",
+                        Tuple(weights.shape())
+                    );
+                    ensure!(
+                        weights.dtype().real_part() == weights.dtype(),
+                        Type,
+                        "weights must be real, not {}",
+                        weights.dtype()
+                    );
                     totals.update(MapOp::Add, key![&*ids], weights)?;
                 }
             }
@@ -81,7 +109,10 @@ impl Unique {
         let run = || {
             let (order, ranks) = (self.order()?, self.runs()?.1.cumulative_sum(None, None, false)?);
             let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).empty()?;
-            inverse.reshape_to(&[inverse.size()], Order::C, None)?.set(key![order], &subtract(&ranks, 1)?).map(|()| inverse)
+            inverse
+                .reshape_to(&[inverse.size()], Order::C, None)?
+                .set(key![order], &subtract(&ranks, 1)?)
+                .map(|()| inverse)
         };
         run().during("unique")
     }
@@ -107,9 +138,13 @@ impl Unique {
     fn runs(&self) -> Result<&(Array, Array)> {
         once(&self.runs, || {
             let flat = self.flat()?;
-            let sorted = self.order.get().map_or_else(|| flat.sort(0, false), |order| flat.get(key![order]))?;
+            let sorted = self
+                .order
+                .get()
+                .map_or_else(|| flat.sort(0, false), |order| flat.get(key![order]))?;
             let is_first = Blank::like(&sorted, Order::C).dtype(DType::Bool).full(true)?;
-            let (before, later, differs) = (sorted.get(key![..-1])?, sorted.get(key![1..])?, is_first.get(key![1..])?);
+            let (before, later, differs) =
+                (sorted.get(key![..-1])?, sorted.get(key![1..])?, is_first.get(key![1..])?);
             map_into(MapOp::NotEqual, &[(&before).into(), (&later).into()], &differs)?;
             if self.nans_are_equal && sorted.dtype().is_inexact() {
                 differs.set(key![&before.apply(MapOp::IsNan)?], false)?;

@@ -10,7 +10,9 @@ impl Array {
     /// A copy that is sorted along `axis`.
     pub fn sort(&self, axis: isize, descending: bool) -> Result<Self> {
         let sorted = match self.dtype().kind() {
-            Kind::Complex => self.argsort(axis, descending).and_then(|order| self.take_along_axis(&order, Some(axis))),
+            Kind::Complex => self
+                .argsort(axis, descending)
+                .and_then(|order| self.take_along_axis(&order, Some(axis))),
             _ => self.by_rows(axis, |rows| cast(sort_rows(rows, descending, false)?, self.dtype())),
         };
         sorted.during("sort")
@@ -28,7 +30,10 @@ impl Array {
             let nans = add(&add(&is_nan(&re)?, &is_nan(&re)?)?, &is_nan(&im)?)?;
             let mut order = sort_rows(&im, descending, true)?;
             for (keys, descending) in [(re, descending), (nans, false)] {
-                order = order.take_along_axis(&sort_rows(&keys.take_along_axis(&order, Some(1))?, descending, true)?, Some(1))?;
+                order = order.take_along_axis(
+                    &sort_rows(&keys.take_along_axis(&order, Some(1))?, descending, true)?,
+                    Some(1),
+                )?;
             }
             Ok(order)
         };
@@ -37,14 +42,28 @@ impl Array {
 
     /// Where each query would go in this sorted vector: before equal elements, or after them.
     /// With a `sorter`, that is what sorts the vector.
-    pub fn search_sorted(&self, queries: &Self, after_equal: bool, sorter: Option<&Self>) -> Result<Self> {
+    pub fn search_sorted(
+        &self,
+        queries: &Self,
+        after_equal: bool,
+        sorter: Option<&Self>,
+    ) -> Result<Self> {
         let run = || {
             self.check_same_device(queries)?;
-            ensure!(self.ndim() == 1, Value, "it searches a 1-d array, not one of shape {}", Tuple(self.shape()));
+            ensure!(
+                self.ndim() == 1,
+                Value,
+                "it searches a 1-d array, not one of shape {}",
+                Tuple(self.shape())
+            );
             let mut sorted = self.clone();
             if let Some(sorter) = sorter {
                 let (theirs, ours) = (Tuple(sorter.shape()), Tuple(self.shape()));
-                ensure!(sorter.shape() == self.shape(), Value, "sorter has shape {theirs}, but the array has {ours}");
+                ensure!(
+                    sorter.shape() == self.shape(),
+                    Value,
+                    "sorter has shape {theirs}, but the array has {ours}"
+                );
                 sorted = self.take(sorter, Some(0), IndexMode::Raise)?;
             }
             let out = Blank::like(queries, Order::C).dtype(DType::Int64);
@@ -55,10 +74,19 @@ impl Array {
             if promote_types(self.dtype(), queries.dtype()).kind() == Kind::Complex {
                 // Their ranks among them all are in the same order.
                 let ranks = concat(&[&sorted, &queries], None)?.unique(true).inverse()?;
-                (sorted, queries) = (ranks.get(key![..self.size() as isize])?, ranks.get(key![self.size() as isize..])?);
+                (sorted, queries) = (
+                    ranks.get(key![..self.size() as isize])?,
+                    ranks.get(key![self.size() as isize..])?,
+                );
             }
-            let (out, dtype) = (out.empty()?, sortable(promote_types(sorted.dtype(), queries.dtype())));
-            self.backend().search_sorted(&sorted.packed_as(dtype)?.view, &queries.packed_as(dtype)?.view, after_equal, &out.view)?;
+            let (out, dtype) =
+                (out.empty()?, sortable(promote_types(sorted.dtype(), queries.dtype())));
+            self.backend().search_sorted(
+                &sorted.packed_as(dtype)?.view,
+                &queries.packed_as(dtype)?.view,
+                after_equal,
+                &out.view,
+            )?;
             Ok(out)
         };
         run().during("searchsorted")
@@ -81,7 +109,11 @@ fn sortable(dtype: DType) -> DType {
 
 fn sort_rows(rows: &Array, descending: bool, gives_positions: bool) -> Result<Array> {
     let values = &rows.packed_as(sortable(rows.dtype()))?.view;
-    let out = View::allocate(rows.backend(), rows.shape(), if gives_positions { DType::Int64 } else { values.dtype() })?;
+    let out = View::allocate(
+        rows.backend(),
+        rows.shape(),
+        if gives_positions { DType::Int64 } else { values.dtype() },
+    )?;
     if out.size() > 0 {
         rows.backend().sort(&Sort { values, descending, gives_positions }, &out)?;
     }

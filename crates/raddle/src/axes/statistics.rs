@@ -38,7 +38,11 @@ impl Array {
     /// The elements as a sum or product in `dtype` sees them. It is itself if nothing would be lost.
     pub(super) fn counted_as(&self, dtype: DType) -> Result<Self> {
         let is_lossless = promote_types(self.dtype(), dtype) == dtype;
-        if is_lossless || self.dtype().is_integer() && dtype.is_integer() { Ok(self.clone()) } else { self.astype(dtype, Order::Keep) }
+        if is_lossless || self.dtype().is_integer() && dtype.is_integer() {
+            Ok(self.clone())
+        } else {
+            self.astype(dtype, Order::Keep)
+        }
     }
 }
 
@@ -112,13 +116,18 @@ impl Along<'_> {
 
     /// The sum of squared distances from the mean, over the count less `correction`.
     pub fn var(&self, correction: f64) -> Result<Array> {
-        self.run("var", |axes| cast(self.wide_variance(axes, correction)?, self.mean_dtype().real_part()))
+        self.run("var", |axes| {
+            cast(self.wide_variance(axes, correction)?, self.mean_dtype().real_part())
+        })
     }
 
     /// The square root of [`var`](Self::var).
     pub fn std(&self, correction: f64) -> Result<Array> {
         self.run("std", |axes| {
-            cast(self.wide_variance(axes, correction)?.apply(MapOp::Sqrt)?, self.mean_dtype().real_part())
+            cast(
+                self.wide_variance(axes, correction)?.apply(MapOp::Sqrt)?,
+                self.mean_dtype().real_part(),
+            )
         })
     }
 
@@ -133,10 +142,14 @@ impl Along<'_> {
                 0.0 => sum(&not_equal(&*x, 0)?)?,
                 1.0 => sum(&sizes()?)?,
                 2.0 => sum_of_parts(&x, &x, Pairing::Product, axes, work)?.apply(MapOp::Sqrt)?,
-                f64::INFINITY => map(MapOp::Maximum, &[(&fold(&sizes()?, None, axes, Fold::Max, work)?).into(), 0.into()])?,
+                f64::INFINITY => map(
+                    MapOp::Maximum,
+                    &[(&fold(&sizes()?, None, axes, Fold::Max, work)?).into(), 0.into()],
+                )?,
                 f64::NEG_INFINITY => fold(&sizes()?, None, self.filled(axes)?, Fold::Min, work)?,
                 _ => {
-                    let powers = map(MapOp::Power, &[(&*sizes()?.as_dtype(work)?).into(), order.into()])?;
+                    let powers =
+                        map(MapOp::Power, &[(&*sizes()?.as_dtype(work)?).into(), order.into()])?;
                     map(MapOp::Power, &[(&sum(&powers)?).into(), (1.0 / order).into()])?
                 }
             };
@@ -144,7 +157,11 @@ impl Along<'_> {
         })
     }
 
-    fn run(&self, name: &'static str, reduce: impl FnOnce(&[usize]) -> Result<Array>) -> Result<Array> {
+    fn run(
+        &self,
+        name: &'static str,
+        reduce: impl FnOnce(&[usize]) -> Result<Array>,
+    ) -> Result<Array> {
         let run = || {
             let ndim = self.array.ndim();
             let axes = match self.axes {
@@ -154,14 +171,22 @@ impl Along<'_> {
                 None => (0..ndim).collect(),
             };
             let result = reduce(&axes)?;
-            if self.keeps_axes { Ok(Array::owning(self.with_axes(&result, &axes)?.view)) } else { Ok(result) }
+            if self.keeps_axes {
+                Ok(Array::owning(self.with_axes(&result, &axes)?.view))
+            } else {
+                Ok(result)
+            }
         };
         run().during(name)
     }
 
     fn with_axes(&self, result: &Array, axes: &[usize]) -> Result<Array> {
         let len = |(axis, &len): (usize, &usize)| if axes.contains(&axis) { 1 } else { len };
-        result.reshape_to(&self.array.shape().iter().enumerate().map(len).collect::<Shape>(), Order::C, None)
+        result.reshape_to(
+            &self.array.shape().iter().enumerate().map(len).collect::<Shape>(),
+            Order::C,
+            None,
+        )
     }
 
     fn count(&self, axes: &[usize]) -> f64 {
@@ -170,7 +195,12 @@ impl Along<'_> {
 
     fn filled<'s>(&self, axes: &'s [usize]) -> Result<&'s [usize]> {
         let shape = Tuple(self.array.shape());
-        ensure!(self.count(axes) > 0.0, Value, "axes {} of shape {shape} are empty, and it needs an element", Tuple(axes));
+        ensure!(
+            self.count(axes) > 0.0,
+            Value,
+            "axes {} of shape {shape} are empty, and it needs an element",
+            Tuple(axes)
+        );
         Ok(axes)
     }
 
@@ -187,7 +217,9 @@ impl Along<'_> {
     fn position(&self, axes: &[usize], how: Fold) -> Result<Array> {
         match self.filled(axes)? {
             &[axis] => position_of(self.array, axis, how),
-            _ if axes.len() == self.array.ndim() => position_of(&self.array.reshape(&[-1])?, 0, how),
+            _ if axes.len() == self.array.ndim() => {
+                position_of(&self.array.reshape(&[-1])?, 0, how)
+            }
             _ => Err(raddle_core::error!(Type, "it takes one axis or all, not {}", Tuple(axes))),
         }
     }
@@ -203,17 +235,34 @@ impl Along<'_> {
     }
 
     fn wide_variance(&self, axes: &[usize], correction: f64) -> Result<Array> {
-        let mean = self.with_axes(&self.wide_mean(axes)?, axes)?.broadcast_to(self.array.shape())?;
-        let squares = sum_of_parts(self.array, &mean, Pairing::SquaredDifference, axes, mean.dtype().real_part())?;
+        let mean =
+            self.with_axes(&self.wide_mean(axes)?, axes)?.broadcast_to(self.array.shape())?;
+        let squares = sum_of_parts(
+            self.array,
+            &mean,
+            Pairing::SquaredDifference,
+            axes,
+            mean.dtype().real_part(),
+        )?;
         divide(&squares, (self.count(axes) - correction).max(0.0))
     }
 }
 
 /// The sum of a pairing over the real parts, and over the imaginary ones if there are any.
-fn sum_of_parts(x: &Array, y: &Array, pairing: Pairing, axes: &[usize], work: DType) -> Result<Array> {
+fn sum_of_parts(
+    x: &Array,
+    y: &Array,
+    pairing: Pairing,
+    axes: &[usize],
+    work: DType,
+) -> Result<Array> {
     let sum = |x: Array, y: Array| fold(&x, Some((pairing, &y)), axes, Fold::Sum, work);
     let real = sum(x.real()?, y.real()?)?;
-    if x.dtype().kind() == Kind::Complex { add(&real, &sum(x.imag()?, y.imag()?)?) } else { Ok(real) }
+    if x.dtype().kind() == Kind::Complex {
+        add(&real, &sum(x.imag()?, y.imag()?)?)
+    } else {
+        Ok(real)
+    }
 }
 
 pub(super) fn cast(array: Array, dtype: DType) -> Result<Array> {

@@ -3,8 +3,8 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2, LN_10};
 
-use raddle_core::MapOp::{self, *};
 use raddle_core::DType;
+use raddle_core::MapOp::{self, *};
 
 use super::formula::X;
 
@@ -31,7 +31,9 @@ pub struct Limits {
 impl Limits {
     pub fn of(part: DType) -> Self {
         match part {
-            DType::Float32 => Self { large: 2_f64.powi(24), huge: 2_f64.powi(100), exp_overflow: 88.0 },
+            DType::Float32 => {
+                Self { large: 2_f64.powi(24), huge: 2_f64.powi(100), exp_overflow: 88.0 }
+            }
             _ => Self { large: 2_f64.powi(53), huge: 2_f64.powi(960), exp_overflow: 709.0 },
         }
     }
@@ -80,7 +82,9 @@ impl Limits {
     fn moderated(self, (x, y): Z<'_>) -> (Z<'_>, X<'_>) {
         let size = x.of(Abs).with(Maximum, y.of(Abs));
         let one = x.signing(1.0).of(Abs);
-        let scale = size.above(self.huge).pick(0.25, size.below(1.0 / self.huge).pick(self.large.powi(2), one));
+        let scale = size
+            .above(self.huge)
+            .pick(0.25, size.below(1.0 / self.huge).pick(self.large.powi(2), one));
         ((x * scale, y * scale), scale)
     }
 
@@ -104,7 +108,10 @@ impl Limits {
     fn exp(self, (x, y): Z<'_>) -> Z<'_> {
         let (re, im) = self.turned(x, (y.of(Cos), y.of(Sin)));
         let (has_no_angle, vanishes) = (x.of(IsInf) & !y.of(IsFinite), x.is(f64::NEG_INFINITY));
-        (has_no_angle.pick(x.of(Exp), re), (y.is(0.0) | has_no_angle & vanishes).pick(y.signing(0.0), im))
+        (
+            has_no_angle.pick(x.of(Exp), re),
+            (y.is(0.0) | has_no_angle & vanishes).pick(y.signing(0.0), im),
+        )
     }
 
     fn expm1(self, (x, y): Z<'_>) -> Z<'_> {
@@ -119,9 +126,13 @@ impl Limits {
     }
 
     fn log(self, (x, y): Z<'_>) -> Z<'_> {
-        let (larger, smaller) = (x.of(Abs).with(Maximum, y.of(Abs)), x.of(Abs).with(Minimum, y.of(Abs)));
+        let (larger, smaller) =
+            (x.of(Abs).with(Maximum, y.of(Abs)), x.of(Abs).with(Minimum, y.of(Abs)));
         let near_one = ((larger - 1.0) * (larger + 1.0) + smaller * smaller).of(Log1p) * 0.5;
-        ((larger.above(0.6) & larger.below(1.5)).pick(near_one, self.log_of_size((x, y))), y.with(Atan2, x))
+        (
+            (larger.above(0.6) & larger.below(1.5)).pick(near_one, self.log_of_size((x, y))),
+            y.with(Atan2, x),
+        )
     }
 
     fn log1p(self, (x, y): Z<'_>) -> Z<'_> {
@@ -142,9 +153,15 @@ impl Limits {
         let far = self.turned(x.of(Abs), (cos * 0.5, sin * 0.5));
         let (is_real, is_imaginary, has_no_angle) = (y.is(0.0), x.is(0.0), !y.of(IsFinite));
         let keeps_x = has_no_angle & (is_imaginary | x.of(IsInf));
-        let of_sinh = (keeps_x.pick(x, is_far.pick(far.0 * sign, sinh * cos)), is_real.pick(y, is_far.pick(far.1, cosh * sin)));
+        let of_sinh = (
+            keeps_x.pick(x, is_far.pick(far.0 * sign, sinh * cos)),
+            is_real.pick(y, is_far.pick(far.1, cosh * sin)),
+        );
         let re = (has_no_angle & x.of(IsInf)).pick(cosh, is_far.pick(far.0, cosh * cos));
-        let im = is_real.pick(y * sign, (has_no_angle & is_imaginary).pick(0.0, is_far.pick(far.1 * sign, sinh * sin)));
+        let im = is_real.pick(
+            y * sign,
+            (has_no_angle & is_imaginary).pick(0.0, is_far.pick(far.1 * sign, sinh * sin)),
+        );
         (of_sinh, (re, im))
     }
 
@@ -153,7 +170,9 @@ impl Limits {
         let secant_squared = 1.0 + tan * tan;
         let divisor = 1.0 + secant_squared * sinh * sinh;
         let is_flat = x.of(Abs).above(self.large.ln() * 0.5 + 1.0) & y.of(IsFinite) | x.of(IsInf);
-        let fading = x.of(IsFinite).pick(4.0 * tan / secant_squared * (x.of(Abs) * -2.0).of(Exp), y.signing(0.0));
+        let fading = x
+            .of(IsFinite)
+            .pick(4.0 * tan / secant_squared * (x.of(Abs) * -2.0).of(Exp), y.signing(0.0));
         let re = is_flat.pick(x.signing(1.0), secant_squared * x.of(Cosh) * sinh / divisor);
         (x.is(0.0).pick(x, re), y.is(0.0).pick(y, is_flat.pick(fading, tan / divisor)))
     }
@@ -184,8 +203,12 @@ impl Limits {
         let (is_large, gap) = (size.above(self.large), 1.0 - a);
         let near = 0.25 * (4.0 * a / (gap * gap + y * y)).of(Log1p);
         let at_pole = 0.5 * (LN_2 - y.of(Abs).of(Log));
-        let re = is_large.pick(size.of(IsInf).pick(0.0, a / size / size), (a.is(1.0) & y.of(Abs).below(1.0 / self.large)).pick(at_pole, near));
-        let im = (is_large & !y.of(IsNan)).pick(y.signing(FRAC_PI_2), 0.5 * (2.0 * y).with(Atan2, gap * (1.0 + a) - y * y));
+        let re = is_large.pick(
+            size.of(IsInf).pick(0.0, a / size / size),
+            (a.is(1.0) & y.of(Abs).below(1.0 / self.large)).pick(at_pole, near),
+        );
+        let im = (is_large & !y.of(IsNan))
+            .pick(y.signing(FRAC_PI_2), 0.5 * (2.0 * y).with(Atan2, gap * (1.0 + a) - y * y));
         (x.is(0.0).pick(x, x.signing(re)), im)
     }
 }
@@ -197,6 +220,11 @@ fn mirrored((x, y): Z<'_>) -> Z<'_> {
 fn sign((x, y): Z<'_>) -> Z<'_> {
     // An infinite part leaves the other no say.
     let (size, is_wide, is_tall) = (x.with(Hypot, y), x.of(IsInf), y.of(IsInf));
-    let re = (size.is(0.0) | is_tall & !is_wide).pick(0.0, (is_wide & !is_tall).pick(x.signing(1.0), x / size));
-    (re, (size.is(0.0) | is_wide & !is_tall).pick(0.0, (is_tall & !is_wide).pick(y.signing(1.0), y / size)))
+    let re = (size.is(0.0) | is_tall & !is_wide)
+        .pick(0.0, (is_wide & !is_tall).pick(x.signing(1.0), x / size));
+    (
+        re,
+        (size.is(0.0) | is_wide & !is_tall)
+            .pick(0.0, (is_tall & !is_wide).pick(y.signing(1.0), y / size)),
+    )
 }

@@ -17,12 +17,19 @@ pub fn run(op: MapOp, dtype: DType, operands: &[Operand<'_>], out: &View) -> Res
     match (op, dtype.kind()) {
         (Positive, Kind::Complex) | (Abs, Kind::Bool) => out.fill(&operand(0)?),
         (Reciprocal, Kind::Complex) => out.fill(&divide(1, &operand(0)?)?),
-        (Power, Kind::Complex) => match small_integer(operands[1]) { Some(times) => out.fill(&integer_power(&operand(0)?, times)?), None => in_parts(op, [operand(0)?, operand(1)?], &out), },
+        (Power, Kind::Complex) => match small_integer(operands[1]) {
+            Some(times) => out.fill(&integer_power(&operand(0)?, times)?),
+            None => in_parts(op, [operand(0)?, operand(1)?], &out),
+        },
         (_, Kind::Complex) => operand(0).and_then(|z| in_parts(op, [z.clone(), z], &out)),
         (Positive | Conj | Floor | Ceil | Trunc, _) => out.fill(&operand(0)?),
-        (IsNan | IsInf | IsFinite, _) => backend.copy(Input::Item(Item::new(op == IsFinite)), &out.view),
+        (IsNan | IsInf | IsFinite, _) => {
+            backend.copy(Input::Item(Item::new(op == IsFinite)), &out.view)
+        }
         (NextAfter, _) => out.fill(&next_after(operand(0)?, operand(1)?)?),
-        (BitwiseAnd | BitwiseOr | BitwiseXor | Invert | LeftShift | RightShift, _) => Err(error!(Type, "it needs integers or booleans, not {dtype}")),
+        (BitwiseAnd | BitwiseOr | BitwiseXor | Invert | LeftShift | RightShift, _) => {
+            Err(error!(Type, "it needs integers or booleans, not {dtype}"))
+        }
         _ => Err(error!(Type, "it is not defined for {dtype}")),
     }
 }
@@ -30,7 +37,8 @@ pub fn run(op: MapOp, dtype: DType, operands: &[Operand<'_>], out: &View) -> Res
 fn small_integer(operand: Operand<'_>) -> Option<i32> {
     let Operand::Scalar(scalar) = operand else { return None };
     let value = scalar.to_complex();
-    (value.im == 0.0 && value.re.fract() == 0.0 && value.re != 0.0 && value.re.abs() < 100.0).then_some(value.re as i32)
+    (value.im == 0.0 && value.re.fract() == 0.0 && value.re != 0.0 && value.re.abs() < 100.0)
+        .then_some(value.re as i32)
 }
 
 /// Multiplying keeps results such as `1j ** 3` exact.
@@ -46,7 +54,8 @@ fn integer_power(base: &Array, times: i32) -> Result<Array> {
 /// Floats of one sign are in the order of their bits.
 fn next_after(from: Array, towards: Array) -> Result<Array> {
     let (dtype, sheet) = (from.dtype(), Sheet::default());
-    let bits = DType::of(Kind::Signed, dtype.size()).expect("each float has an integer of its size");
+    let bits =
+        DType::of(Kind::Signed, dtype.size()).expect("each float has an integer of its size");
     let (a, b) = (sheet.put(from), sheet.put(towards));
     let start = a.is(0.0).pick(b.signing(0.0), a);
     let grows = a.is(0.0) | a.below(b).is(a.above(0.0));
@@ -61,14 +70,19 @@ fn in_parts(op: MapOp, operands: [Array; 2], out: &Array) -> Result<()> {
     let block = if out.device() == Device::Cpu { 1 << 14 } else { 1 << 21 };
     let flat = |nth: usize| operands[nth].broadcast_to(out.shape())?.reshape(&[-1]);
     let inputs = [Some(flat(0)?), (op.arity() > 1).then(|| flat(1)).transpose()?];
-    let is_direct = out.is_c_contiguous() && (out.dtype() == dtype || out.dtype().kind() != Kind::Complex);
+    let is_direct =
+        out.is_c_contiguous() && (out.dtype() == dtype || out.dtype().kind() != Kind::Complex);
     let target = if is_direct { out.clone() } else { Blank::like(out, Order::C).empty()? };
     let results = target.reshape_to(&[out.size()], Order::C, None)?;
     for first in (0..out.size().max(1) as isize).step_by(block) {
-        let (sheet, these) = (Sheet::default(), [Index::from(first..first.saturating_add(block as isize))]);
+        let (sheet, these) =
+            (Sheet::default(), [Index::from(first..first.saturating_add(block as isize))]);
         let parts = |array: &Array| {
             let block = array.get(&these)?;
-            Ok::<_, raddle_core::Error>((sheet.put(block.real()?.copy(Order::C)?), sheet.put(block.imag()?.copy(Order::C)?)))
+            Ok::<_, raddle_core::Error>((
+                sheet.put(block.real()?.copy(Order::C)?),
+                sheet.put(block.imag()?.copy(Order::C)?),
+            ))
         };
         let [z, w] = inputs.each_ref().map(|input| input.as_ref().map(parts).transpose());
         let z = z?.expect("there is a first operand");
@@ -103,6 +117,7 @@ impl Array {
     fn part(&self, nth: isize) -> Result<Self> {
         let mut layout = self.layout().clone();
         layout.advance(nth, self.dtype().alignment() as isize);
-        View::new(self.view.buffer().clone(), layout, self.dtype().real_part()).map(|view| Self::borrowing(view, self.is_writeable()))
+        View::new(self.view.buffer().clone(), layout, self.dtype().real_part())
+            .map(|view| Self::borrowing(view, self.is_writeable()))
     }
 }

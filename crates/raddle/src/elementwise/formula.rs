@@ -68,7 +68,11 @@ impl Sheet {
 impl<'a> X<'a> {
     /// Its value, unless some step has failed.
     pub fn value(self) -> Result<Array> {
-        self.sheet.failure.borrow().clone().map_or_else(|| Ok(self.sheet.steps.borrow()[self.step].clone()), Err)
+        self.sheet
+            .failure
+            .borrow()
+            .clone()
+            .map_or_else(|| Ok(self.sheet.steps.borrow()[self.step].clone()), Err)
     }
 
     pub fn of(self, op: MapOp) -> Self {

@@ -63,7 +63,11 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
 pub(crate) fn computing_dtype(op: MapOp, common: DType) -> Result<DType> {
     use MapOp::*;
     let has_sign = matches!(op, Subtract | Negative | Positive | Sign);
-    ensure!(!has_sign || common != DType::Bool, Type, "bool has no minus; use ^ or ~, or cast first");
+    ensure!(
+        !has_sign || common != DType::Bool,
+        Type,
+        "bool has no minus; use ^ or ~, or cast first"
+    );
     Ok(match op.lift() {
         Lift::Truth => DType::Bool,
         _ if common.is_inexact() => common,
@@ -93,14 +97,15 @@ impl<'a> Call<'a> {
             arrays[0].check_same_device(array)?;
         }
         let values = if op == MapOp::Where { &operands[1..] } else { operands };
-        let mut call = Self { op, dtype: computing_dtype(op, result_type(values))?, operands, arrays };
+        let mut call =
+            Self { op, dtype: computing_dtype(op, result_type(values))?, operands, arrays };
         match (op.lift(), &call.arrays[..]) {
             // An `int8` and a `uint8` each fit a `float16`, though their common dtype does not.
             (Lift::Float, [a, b]) if a.dtype().is_integer() && b.dtype().is_integer() => {
-let [a, b] = [a, b].map(|array| promote_types(array.dtype(), DType::Float16));
-call.dtype = promote_types(a, b);
-}
-_ if op == MapOp::Power => call.plan_power()?,
+                let [a, b] = [a, b].map(|array| promote_types(array.dtype(), DType::Float16));
+                call.dtype = promote_types(a, b);
+            }
+            _ if op == MapOp::Power => call.plan_power()?,
             _ => {}
         }
         Ok(call)
@@ -111,7 +116,10 @@ _ if op == MapOp::Power => call.plan_power()?,
         let exponent = match self.operands[1] {
             Operand::Scalar(scalar) => scalar.to_complex(),
             Operand::Array(exponents) => {
-                if self.dtype.is_inexact() || exponents.dtype().kind() != Kind::Signed || exponents.size() == 0 {
+                if self.dtype.is_inexact()
+                    || exponents.dtype().kind() != Kind::Signed
+                    || exponents.size() == 0
+                {
                     return Ok(());
                 }
                 let least: i64 = exponents.whole().min()?.item()?.get();
@@ -120,7 +128,9 @@ _ if op == MapOp::Power => call.plan_power()?,
         };
         let cheaper = match (exponent.re, exponent.im) {
             (2.0, 0.0) => MapOp::Square,
-            (least, _) if self.dtype.kind() == Kind::Signed => return check_integer_exponent(least),
+            (least, _) if self.dtype.kind() == Kind::Signed => {
+                return check_integer_exponent(least);
+            }
             (0.5, 0.0) => MapOp::Sqrt,
             (-1.0, 0.0) if self.dtype.is_inexact() => MapOp::Reciprocal,
             _ => return Ok(()),
@@ -131,7 +141,11 @@ _ if op == MapOp::Power => call.plan_power()?,
 
     #[inline]
     fn result_dtype(&self) -> DType {
-        if self.op == MapOp::Abs { self.dtype.real_part() } else { self.op.output_dtype(self.dtype) }
+        if self.op == MapOp::Abs {
+            self.dtype.real_part()
+        } else {
+            self.op.output_dtype(self.dtype)
+        }
     }
 
     #[inline]
@@ -157,8 +171,15 @@ _ if op == MapOp::Power => call.plan_power()?,
         }
         let mut arrays = self.arrays.iter();
         if !self.op.has_kernel(self.dtype.kind()) {
-            let current = |operand: &Operand<'a>| operand.array().and_then(|_| arrays.next()).map_or(*operand, |&array| array.into());
-            return composed::run(self.op, self.dtype, &self.operands.iter().map(current).collect::<Vec<_>>(), out);
+            let current = |operand: &Operand<'a>| {
+                operand.array().and_then(|_| arrays.next()).map_or(*operand, |&array| array.into())
+            };
+            return composed::run(
+                self.op,
+                self.dtype,
+                &self.operands.iter().map(current).collect::<Vec<_>>(),
+                out,
+            );
         }
         let mut inputs = [Input::View(out); 3];
         for (nth, operand) in self.operands.iter().enumerate() {
@@ -215,7 +236,11 @@ _ if op == MapOp::Power => call.plan_power()?,
 }
 
 fn check_integer_exponent(exponent: f64) -> Result<()> {
-    ensure!(exponent >= 0.0, Value, "an integer cannot be raised to the power {exponent}; cast it to a float");
+    ensure!(
+        exponent >= 0.0,
+        Value,
+        "an integer cannot be raised to the power {exponent}; cast it to a float"
+    );
     Ok(())
 }
 

@@ -6,8 +6,10 @@ use raddle_core::{MapOp, Result};
 use crate::{Array, Operand, map};
 
 impl Array {
-/// A function of one operand, such as [`MapOp::Sin`], of each element.
-pub fn apply(&self, op: MapOp) -> Result<Self> { map(op, &[self.into()]) }
+    /// A function of one operand, such as [`MapOp::Sin`], of each element.
+    pub fn apply(&self, op: MapOp) -> Result<Self> {
+        map(op, &[self.into()])
+    }
 }
 
 macro_rules! functions {

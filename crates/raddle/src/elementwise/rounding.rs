@@ -15,7 +15,9 @@ impl Array {
             0 => whole(self),
             _ if dtype.kind() == Kind::Complex => {
                 let rounded = self.copy(Order::Keep)?;
-                [rounded.real()?, rounded.imag()?].iter().try_for_each(|part| part.fill(&part.round(decimals)?))?;
+                [rounded.real()?, rounded.imag()?]
+                    .iter()
+                    .try_for_each(|part| part.fill(&part.round(decimals)?))?;
                 Ok(rounded)
             }
             1.. => divide(&whole(&multiply(self, scale)?)?, scale),
@@ -46,14 +48,27 @@ impl Array {
 }
 
 /// Whether `|a - b| <= absolute + relative * |b|`, or the two are equal.
-pub fn is_close(a: &Array, b: &Array, relative: f64, absolute: f64, nans_are_equal: bool) -> Result<Array> {
+pub fn is_close(
+    a: &Array,
+    b: &Array,
+    relative: f64,
+    absolute: f64,
+    nans_are_equal: bool,
+) -> Result<Array> {
     let run = || {
-        let dtype = Some(result_type(&[a.into(), b.into()])).filter(|dtype| dtype.is_inexact()).unwrap_or(DType::Float64);
+        let dtype = Some(result_type(&[a.into(), b.into()]))
+            .filter(|dtype| dtype.is_inexact())
+            .unwrap_or(DType::Float64);
         let sheet = Sheet::default();
-        let (a, b) = (sheet.put(a.as_dtype(dtype)?.into_owned()), sheet.put(b.as_dtype(dtype)?.into_owned()));
-        let is_near = (a - b).of(MapOp::Abs).with(MapOp::LessEqual, absolute + relative * b.of(MapOp::Abs));
+        let (a, b) = (
+            sheet.put(a.as_dtype(dtype)?.into_owned()),
+            sheet.put(b.as_dtype(dtype)?.into_owned()),
+        );
+        let is_near =
+            (a - b).of(MapOp::Abs).with(MapOp::LessEqual, absolute + relative * b.of(MapOp::Abs));
         let is_close = is_near & b.of(MapOp::IsFinite) | a.is(b);
-        if nans_are_equal { is_close | a.of(MapOp::IsNan) & b.of(MapOp::IsNan) } else { is_close }.value()
+        if nans_are_equal { is_close | a.of(MapOp::IsNan) & b.of(MapOp::IsNan) } else { is_close }
+            .value()
     };
     run().during("isclose")
 }

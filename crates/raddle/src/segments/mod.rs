@@ -191,7 +191,11 @@ impl Segments {
 
 /// The greatest of some integers, or zero if there are none.
 pub(crate) fn greatest(integers: &Array) -> Result<i128> {
-    if integers.size() == 0 { Ok(0) } else { integer_at(&integers.whole().keep_axes(true).max()?, 0) }
+    if integers.size() == 0 {
+        Ok(0)
+    } else {
+        integer_at(&integers.whole().keep_axes(true).max()?, 0)
+    }
 }
 
 /// Checks that `array` lists integers. An empty one may have any dtype, as `[]` has none.
