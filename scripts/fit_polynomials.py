@@ -83,4 +83,6 @@ fit("LOG_64", "f8", 7, (3 - 2 * root) ** 2, lambda s: 2 * odd(mp.atanh)(s), lamb
 fit("TANH_32", "f4", 5, 0.625**2, odd(mp.tanh), lambda s: s)
 fit("SIN_32", "f4", 3, 0.81**2, odd(mp.sin), lambda s: s)
 fit("COS_32", "f4", 4, 0.81**2, lambda s: (mp.cos(mp.sqrt(s)) - 1) / s, lambda s: s)
+fit("SIN_64", "f8", 6, 0.786**2, odd(mp.sin), lambda s: s)
+fit("COS_64", "f8", 6, 0.786**2, lambda s: (mp.cos(mp.sqrt(s)) - 1 + s / 2) / s**2, lambda s: s**2)
 print(f"/// erfc(7/8).\npub const ERFC_AT_SPLIT: f64 = {float(mp.erfc(ERF_SPLIT))};")

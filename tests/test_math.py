@@ -4,6 +4,7 @@ import math
 import operator
 
 import accuracy
+import mpmath as mp
 import numpy as np
 import pytest
 import raddle as rd
@@ -253,3 +254,12 @@ def test_real_and_imaginary_parts_are_views(device):
     z.imag[0], z.real[1] = 9, 8
     assert z.tolist() == [3 + 9j, 8 + 2j]
     assert rd.imag(z.real).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_angles_next_to_quarter_turns(rng, name):
+    with mp.workprec(200):
+        angles = np.array([float(mp.pi / 2 * int(k)) for k in 2 ** rng.uniform(0, 38, 2000)])
+        exact = np.array([float(getattr(mp, name)(x)) for x in angles.tolist()])
+    found = getattr(rd, name)(rd.asarray(angles, device="cpu")).numpy()
+    np.testing.assert_array_max_ulp(found, exact, 1)

@@ -64,8 +64,8 @@ functions! {
     };
     cbrt(x) = lib::u10::cbrt(simd, x);
     hypot(x, y) = lib::u05::hypot(simd, x, y);
-    sin(x) = trigonometric::sin_or_cos::<_, _, false>(x), lib::u10::sin_deterministic(simd, x);
-    cos(x) = trigonometric::sin_or_cos::<_, _, true>(x), lib::u10::cos_deterministic(simd, x);
+    sin(x) = trigonometric::single::<_, _, false>(x), trigonometric::double::<_, _, false>(x);
+    cos(x) = trigonometric::single::<_, _, true>(x), trigonometric::double::<_, _, true>(x);
     tan(x) = through_zero!(x3, x, lib::u10::tan_deterministic(simd, x));
     asin(x) = lib::u10::asin(simd, x);
     acos(x) = lib::u10::acos(simd, x);
