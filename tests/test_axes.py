@@ -255,3 +255,33 @@ def test_the_other_products(device, rng):
     assert_equal(np.eye(2, dtype=int) @ square, [[7, 10], [15, 22]])
     with pytest.raises(ValueError, match=r"matmul: shapes \(2, 2\) and \(3,\) do not fit"):
         square @ [1, 2, 3]
+
+
+def test_large_integers_of_both_signs_are_told_apart(device):
+    ids = [2**62 + 1, 2**62 + 2, 2**62 + 3]
+    assert rd.isin(rd.asarray(ids, "u8", device), [-1, *ids[1:]]).tolist() == [False, True, True]
+    assert not rd.isin(rd.asarray([-1], device=device), np.array([2**64 - 1], "u8"))
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "cumsum", "var"])
+@pytest.mark.parametrize(("dtype", "wider"), [("f4", "f8"), ("i4", "f8")])
+def test_totals_are_taken_in_the_precision_of_out(device, name, dtype, wider):
+    a = np.array([1e8, 1, -1e8], dtype)
+    expected = getattr(np, name)(a, dtype=wider)
+    out = rd.zeros(expected.shape, wider, device=device)
+    np.testing.assert_allclose(getattr(rd, name)(a, out=out), expected, 1e-15)
+
+
+def test_what_out_may_be(device):
+    x = rd.full((3, 2), 1.5, device=device)
+    assert rd.sum(x, 0, out=rd.zeros(2, int, device=device)).tolist() == [4, 4]
+    with pytest.raises(TypeError, match="float32"):
+        rd.argmax(x, 0, out=rd.zeros(2, "f4", device=device))
+
+
+def test_extreme_arguments(device):
+    assert rd.diff(rd.zeros((0, 2**40), "u1", device=device), 2**40).shape == (0, 0)
+    assert not rd.eye(2, k=10**40, device=device).any()
+    x = rd.ones((2, 3), device=device)
+    assert rd.tensordot(x, x.T, np.array([[0], [1]])).shape == (3, 3)
+    assert rd.concat([x.astype(dtype) for dtype in ("i1", "u1", "f2")]).dtype == "f2"

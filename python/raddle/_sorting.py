@@ -36,7 +36,10 @@ def sort(
     descending: bool = False,
     stable: bool | None = True,
 ) -> Array:
-    """A copy that is sorted along ``axis``, or flattened. ``kind`` and ``stable`` are moot."""
+    """A copy that is sorted along ``axis``, or flattened.
+
+    ``kind`` and ``stable`` change nothing: -0.0 always comes before 0.0.
+    """
     return _sort(x, axis, descending, False)
 
 

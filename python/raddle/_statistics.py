@@ -173,6 +173,11 @@ def cumulative_sum(
     return _accumulate(False, x, axis, dtype, include_initial, out)
 
 
+def _flattened(x: ArrayLike, out: ArrayLike | None) -> Array:
+    follows_out = isinstance(out, Array) and not isinstance(x, Array)
+    return asarray(x, device=getattr(out, "device", None) if follows_out else None).ravel()
+
+
 def cumsum(
     x: ArrayLike,
     /,
@@ -181,7 +186,7 @@ def cumsum(
     out: ArrayLike | None = None,
 ) -> Array:
     """Running sums along ``axis``, or along the flattened array."""
-    return _accumulate(False, asarray(x).ravel() if axis is None else x, axis, dtype, False, out)
+    return _accumulate(False, _flattened(x, out) if axis is None else x, axis, dtype, False, out)
 
 
 def cumulative_prod(
@@ -205,7 +210,7 @@ def cumprod(
     out: ArrayLike | None = None,
 ) -> Array:
     """Running products along ``axis``, or along the flattened array."""
-    return _accumulate(True, asarray(x).ravel() if axis is None else x, axis, dtype, False, out)
+    return _accumulate(True, _flattened(x, out) if axis is None else x, axis, dtype, False, out)
 
 
 def diff(

@@ -77,3 +77,10 @@ pub fn index_mode(name: &str) -> Result<IndexMode> {
 pub fn order(letter: Option<&str>, default: raddle::Order) -> Result<raddle::Order> {
     Ok(letter.map_or(Ok(default), str::parse)?)
 }
+
+/// An integer, or the nearest that fits.
+pub fn saturated(object: &Bound<'_, PyAny>) -> PyResult<isize> {
+    // SAFETY: the object is live, and without an exception to raise the call clamps.
+    let value = unsafe { pyo3::ffi::PyNumber_AsSsize_t(object.as_ptr(), std::ptr::null_mut()) };
+    PyErr::take(object.py()).map_or(Ok(value), Err)
+}

@@ -6,7 +6,7 @@ use raddle::{Array, DType};
 
 use crate::arguments::{self, Argument};
 use crate::array::PyArray;
-use crate::call::{call, deliver, with_arrays};
+use crate::call::{call, deliver, with_arrays, with_arrays_for};
 use crate::device;
 use crate::errors::{Result, named};
 use crate::gil::{compute, release};
@@ -20,7 +20,7 @@ fn join<'py>(
 ) -> Result<Bound<'py, PyAny>> {
     named(name, || {
         let objects = arrays.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-        deliver(arrays.py(), with_arrays(&objects.iter().collect::<Vec<_>>(), work)?, out)
+        deliver(arrays.py(), with_arrays_for(out, &objects.iter().collect::<Vec<_>>(), work)?, out)
     })
 }
 
@@ -52,7 +52,7 @@ pub fn stack<'py>(
 pub fn eye(
     n_rows: &Bound<'_, PyAny>,
     n_cols: Argument<'_, '_>,
-    k: isize,
+    #[pyo3(from_py_with = arguments::saturated)] k: isize,
     dtype: Argument<'_, '_>,
     device: Argument<'_, '_>,
 ) -> Result<PyArray> {
@@ -71,14 +71,20 @@ pub fn eye(
 /// A copy with zeros above the diagonal that lies `k` above the main one, in the last two axes.
 #[pyfunction]
 #[pyo3(signature = (x, /, k=0))]
-pub fn tril(x: &Bound<'_, PyAny>, k: isize) -> Result<PyArray> {
+pub fn tril(
+    x: &Bound<'_, PyAny>,
+    #[pyo3(from_py_with = arguments::saturated)] k: isize,
+) -> Result<PyArray> {
     call("tril", &[x], |x| x[0].tril(k))
 }
 
 /// A copy with zeros below the diagonal that lies `k` above the main one, in the last two axes.
 #[pyfunction]
 #[pyo3(signature = (x, /, k=0))]
-pub fn triu(x: &Bound<'_, PyAny>, k: isize) -> Result<PyArray> {
+pub fn triu(
+    x: &Bound<'_, PyAny>,
+    #[pyo3(from_py_with = arguments::saturated)] k: isize,
+) -> Result<PyArray> {
     call("triu", &[x], |x| x[0].triu(k))
 }
 

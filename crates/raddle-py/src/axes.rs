@@ -1,12 +1,13 @@
 //! Reductions, sorting, sets and products. Python gives the private functions their signatures.
 
 use pyo3::prelude::*;
-use raddle::{Along, Array, ensure, error};
+use raddle::{Along, Array, DType, Device, ensure, error, promote_types};
 
 use crate::arguments::{self, Argument};
 use crate::array::PyArray;
-use crate::call::{call, deliver, with_arrays};
+use crate::call::{call, deliver, deliver_if, with_arrays, with_arrays_for};
 use crate::errors::{Result, named};
+use crate::operand::ArrayLike;
 
 type Statistic = fn(&Along<'_>, f64) -> raddle::Result<Array>;
 
@@ -27,6 +28,20 @@ const STATISTICS: [(&str, Statistic); 13] = [
     ("vector_norm", |x, order| x.norm(order)),
 ];
 
+/// As in NumPy, a total is taken in the precision of an inexact `out`, if that is higher.
+fn working_dtype(
+    chosen: Argument<'_, '_>,
+    out: Argument<'_, '_>,
+) -> Result<impl Fn(&Array) -> Option<DType> + use<>> {
+    let chosen = arguments::dtype(chosen)?;
+    let out = out
+        .map(|out| ArrayLike::new(out, Some(Device::Cpu)).map(|out| out.get().dtype()))
+        .transpose()?;
+    Ok(move |x: &Array| {
+        chosen.or(out.filter(|out| out.is_inexact()).map(|out| promote_types(out, x.dtype())))
+    })
+}
+
 #[pyfunction]
 #[pyo3(signature = (name, x, axis, keepdims, out=None, dtype=None, number=0.0))]
 pub fn _reduce<'py>(
@@ -41,13 +56,25 @@ pub fn _reduce<'py>(
     let found = STATISTICS.into_iter().find(|(own, _)| *own == name);
     let (name, statistic) = found.ok_or_else(|| error!(Value, "{name:?} is not a reduction"))?;
     named(name, || {
-        let (axes, dtype, keeps) =
-            (arguments::optional_integers(axis)?, arguments::dtype(dtype)?, keepdims.is_truthy()?);
-        let result = with_arrays(&[x], |x| {
+        let (axes, dtype, keeps) = (
+            arguments::optional_integers(axis)?,
+            working_dtype(
+                dtype,
+                out.filter(|_| matches!(name, "sum" | "prod" | "mean" | "var" | "std")),
+            )?,
+            keepdims.is_truthy()?,
+        );
+        let result = with_arrays_for(out, &[x], |x| {
             let along = axes.as_ref().map_or(x[0].whole(), |axes| x[0].along(axes));
-            statistic(&along.keep_axes(keeps).dtype(dtype), number)
+            statistic(&along.keep_axes(keeps).dtype(dtype(x[0])), number)
         })?;
-        deliver(x.py(), result, out)
+        let holds_positions = |_, out: DType| !out.is_inexact();
+        deliver_if(
+            x.py(),
+            result,
+            out,
+            if name.starts_with("arg") { holds_positions } else { |_, _| true },
+        )
     })
 }
 
@@ -65,8 +92,13 @@ pub fn _accumulate<'py>(
         false => ("cumulative_sum", Array::cumulative_sum as _),
     };
     named(name, || {
-        let (axis, dtype) = (axis.map(arguments::integer).transpose()?, arguments::dtype(dtype)?);
-        deliver(x.py(), with_arrays(&[x], |x| total(x[0], axis, dtype, include_initial))?, out)
+        let (axis, dtype) = (axis.map(arguments::integer).transpose()?, working_dtype(dtype, out)?);
+        deliver_if(
+            x.py(),
+            with_arrays_for(out, &[x], |x| total(x[0], axis, dtype(x[0]), include_initial))?,
+            out,
+            |_, _| true,
+        )
     })
 }
 
@@ -166,7 +198,7 @@ pub fn matmul<'py>(
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
     named("matmul", || {
-        deliver(x1.py(), with_arrays(&[x1, x2], |x| raddle::matmul(x[0], x[1]))?, out)
+        deliver(x1.py(), with_arrays_for(out, &[x1, x2], |x| raddle::matmul(x[0], x[1]))?, out)
     })
 }
 
@@ -178,7 +210,9 @@ pub fn dot<'py>(
     b: &Bound<'_, PyAny>,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
-    named("dot", || deliver(a.py(), with_arrays(&[a, b], |x| raddle::dot(x[0], x[1]))?, out))
+    named("dot", || {
+        deliver(a.py(), with_arrays_for(out, &[a, b], |x| raddle::dot(x[0], x[1]))?, out)
+    })
 }
 
 /// The sum of `conj(x1) * x2` along `axis`, with the other axes broadcast.
@@ -191,7 +225,11 @@ pub fn vecdot<'py>(
     axis: isize,
 ) -> Result<Bound<'py, PyAny>> {
     named("vecdot", || {
-        deliver(x1.py(), with_arrays(&[x1, x2], |x| raddle::vecdot(x[0], x[1], axis))?, out)
+        deliver(
+            x1.py(),
+            with_arrays_for(out, &[x1, x2], |x| raddle::vecdot(x[0], x[1], axis))?,
+            out,
+        )
     })
 }
 

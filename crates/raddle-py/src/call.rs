@@ -1,7 +1,7 @@
 //! What the functions over whole arrays share: their operands, and `out=`.
 
 use pyo3::prelude::*;
-use raddle::{Array, ensure};
+use raddle::{Array, DType, Tuple, ensure};
 use smallvec::SmallVec;
 
 use crate::arguments::Argument;
@@ -16,7 +16,17 @@ pub fn with_arrays<T: Send>(
     objects: &[&Bound<'_, PyAny>],
     work: impl FnOnce(&[&Array]) -> raddle::Result<T> + Send,
 ) -> Result<T> {
-    let device = device_of(objects);
+    with_arrays_for(None, objects, work)
+}
+
+/// As [`with_arrays`], for a result that goes to `out`, whose device counts too.
+#[inline]
+pub fn with_arrays_for<T: Send>(
+    out: Argument<'_, '_>,
+    objects: &[&Bound<'_, PyAny>],
+    work: impl FnOnce(&[&Array]) -> raddle::Result<T> + Send,
+) -> Result<T> {
+    let device = device_of(objects).or_else(|| device_of(out.as_slice()));
     let held = objects
         .iter()
         .map(|object| ArrayLike::new(object, device))
@@ -43,13 +53,29 @@ pub fn deliver<'py>(
     result: Array,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
+    deliver_if(py, result, out, |wanted, found| wanted.kind() <= found.kind())
+}
+
+/// As [`deliver`], with a rule for which dtype may be stored as which.
+pub fn deliver_if<'py>(
+    py: Python<'py>,
+    result: Array,
+    out: Argument<'_, 'py>,
+    may_cast: fn(DType, DType) -> bool,
+) -> Result<Bound<'py, PyAny>> {
     let Some(out) = out else { return Ok(Bound::new(py, PyArray(result))?.into_any()) };
     write_to(out, Some(result.device()), |out| {
         let (found, wanted) = (out.shape(), result.shape());
-        ensure!(found == wanted, Value, "out has shape {found:?}, but the result has {wanted:?}");
+        ensure!(
+            found == wanted,
+            Value,
+            "out has shape {}, but the result has {}",
+            Tuple(found),
+            Tuple(wanted)
+        );
         let (found, wanted) = (out.dtype(), result.dtype());
         ensure!(
-            wanted.kind() <= found.kind(),
+            may_cast(wanted, found),
             Type,
             "a {wanted} result cannot be stored as {found} without an explicit cast"
         );

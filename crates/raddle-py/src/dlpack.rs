@@ -330,6 +330,9 @@ fn consume<M: Managed>(offered: &Bound<'_, PyAny>) -> Result<Option<Array>> {
 pub fn import(object: &Bound<'_, PyAny>, may_copy: bool) -> Result<Array> {
     let (py, options) = (object.py(), PyDict::new(object.py()));
     let method = intern!(py, "__dlpack__");
+    // PyTorch can hold a negation back, and DLPack has no word for that.
+    let resolve = object.getattr_opt(intern!(py, "resolve_neg"))?;
+    let object = resolve.map_or_else(|| Ok(object.clone()), |resolve| resolve.call0())?;
     let (kind, _): (i32, i32) = object.call_method0(intern!(py, "__dlpack_device__"))?.extract()?;
     match kind {
         CUDA | CUDA_MANAGED => options.set_item("stream", OUR_STREAM)?,

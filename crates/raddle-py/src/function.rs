@@ -181,7 +181,9 @@ pub fn refuses_arrays(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     }
     let py = object.py();
     let priority = object.getattr_opt(intern!(py, "__array_priority__"))?;
+    // PyTorch and JAX claim a priority too, but have no operators for our arrays.
     if priority.is_some_and(|priority| priority.extract().is_ok_and(|priority: f64| priority > 0.0))
+        && (is_ndarray(object)? || !object.hasattr(intern!(py, "__dlpack__"))?)
     {
         return Ok(true);
     }

@@ -6,7 +6,7 @@ use raddle::{Blank, Device, Operand, ensure};
 
 use crate::arguments::Argument;
 use crate::array::PyArray;
-use crate::call::{call, deliver, with_arrays};
+use crate::call::{call, deliver, with_arrays_for};
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::numpy::{dtype_object, parse_dtype};
@@ -20,7 +20,7 @@ pub fn round<'py>(
     decimals: i32,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
-    named("round", || deliver(x.py(), with_arrays(&[x], |x| x[0].round(decimals))?, out))
+    named("round", || deliver(x.py(), with_arrays_for(out, &[x], |x| x[0].round(decimals))?, out))
 }
 
 /// Each element, but at least `min` and at most `max`. If those two cross, `max` wins.
@@ -33,8 +33,10 @@ pub fn clip<'py>(
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
     named("clip", || {
-        let (py, x) =
-            (x.py(), ArrayLike::new(x, device_of(&[min.unwrap_or(x), max.unwrap_or(x)]))?);
+        let (py, x) = (
+            x.py(),
+            ArrayLike::new(x, device_of(&[min.unwrap_or(x), max.unwrap_or(x), out.unwrap_or(x)]))?,
+        );
         let [least, most] = [min, max]
             .map(|bound| bound.map(|bound| Value::new(bound, Some(x.get().device()))).transpose());
         let (least, most) = (least?, most?);
@@ -79,8 +81,6 @@ pub fn result_type<'py>(arrays_and_dtypes: &Bound<'py, PyTuple>) -> Result<Bound
                     .empty()?,
             );
         }
-        // Promotion is not associative: the highest kind must be met first.
-        models.sort_by_key(|model| std::cmp::Reverse(model.dtype().kind()));
         let operands: Vec<_> = models.iter().map(Operand::Array).chain(numbers).collect();
         Ok(dtype_object(arrays_and_dtypes.py(), raddle::result_type(&operands))?.clone())
     })

@@ -6,7 +6,7 @@ use raddle::{Array, Complex64, DType, Device, Kind, Operand, Scalar, error};
 
 use crate::array::PyArray;
 use crate::errors::Result;
-use crate::numpy::{Imported, import, is_numpy_scalar, to_ndarray};
+use crate::numpy::{import, is_ndarray, is_numpy_scalar};
 
 /// Python's own numbers. Their subclasses, NumPy's `float64` among them, have a dtype instead.
 #[inline]
@@ -173,17 +173,18 @@ pub fn write_to(
     if let Ok(array) = object.cast_exact::<PyArray>() {
         return write(&array.get().0);
     }
-    let ndarray = to_ndarray(object, None, true).map_err(|_| {
-        error!(Type, "the target must be an array or a buffer, not {}", object.get_type())
+    let target = import(object, None, true).map_err(|failure| match is_ndarray(object) {
+        Ok(true) => failure,
+        _ => error!(Type, "the target must be an array or a buffer, not {}", object.get_type())
+            .into(),
     })?;
-    let target = Imported::new(ndarray)?;
-    match device.filter(|&device| device != Device::Cpu) {
+    match device.filter(|&device| device != target.array.device()) {
         None => write(&target.array)?,
         Some(device) => {
             target.array.check_writeable()?;
             let moved = target.array.to_device(device)?;
             write(&moved)?;
-            target.array.fill(&moved.to_device(Device::Cpu)?)?;
+            target.array.fill(&moved.to_device(target.array.device())?)?;
         }
     }
     Ok(target.write_back()?)

@@ -32,8 +32,10 @@ pub fn take<'py>(
     mode: &str,
 ) -> Result<Bound<'py, PyAny>> {
     named("take", || {
-        let (source, mode) =
-            (ArrayLike::new(a, device_of(&[indices]))?, arguments::index_mode(mode)?);
+        let (source, mode) = (
+            ArrayLike::new(a, device_of(&[indices, out.as_ref().unwrap_or(a)]))?,
+            arguments::index_mode(mode)?,
+        );
         let indices = positions(indices)?;
         let (source, indices) = (source.get(), indices.get());
         let axis_len = axis.and_then(|axis| {

@@ -8,8 +8,7 @@ use raddle_core::{
 use crate::segments::integer_at;
 use crate::views::{along, resolve_axis};
 use crate::{
-    Array, Blank, Order, Segments, Slice, add, greater_equal, if_else, key, less_equal,
-    promote_types,
+    Array, Blank, Order, Segments, Slice, add, greater_equal, if_else, key, less_equal, promote_all,
 };
 
 /// Joins arrays along an axis that they have, or joins them flattened.
@@ -25,7 +24,10 @@ pub fn concat(arrays: &[&Array], axis: Option<isize>) -> Result<Array> {
         let first = *arrays.first().ok_or_else(|| error!(Value, "there are no arrays to join"))?;
         ensure!(first.ndim() > 0, Value, "0-d arrays have no axis to join along; use stack");
         let axis = resolve_axis(axis, first.ndim())?;
-        let (mut shape, mut dtype) = (Shape::from_slice(first.shape()), first.dtype());
+        let (mut shape, dtype) = (
+            Shape::from_slice(first.shape()),
+            promote_all(arrays.iter().map(|array| array.dtype())),
+        );
         shape[axis] = 0;
         for (nth, array) in arrays.iter().enumerate() {
             let agrees = |own: usize| own == axis || array.shape()[own] == shape[own];
@@ -36,10 +38,7 @@ pub fn concat(arrays: &[&Array], axis: Option<isize>) -> Result<Array> {
                 Tuple(array.shape()),
                 Tuple(first.shape())
             );
-            (shape[axis], dtype) = (
-                shape[axis].saturating_add(array.shape()[axis]),
-                promote_types(dtype, array.dtype()),
-            );
+            shape[axis] = shape[axis].saturating_add(array.shape()[axis]);
         }
         let (joined, mut start) =
             (Blank::like(first, Order::C).shape(&shape).dtype(dtype).empty()?, 0);

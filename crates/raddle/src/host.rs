@@ -209,9 +209,10 @@ impl Array {
             _ if len == 0 => {}
             // SAFETY: a packed array has these bytes, and only the driver reads them.
             (Some(from), _) => backend.upload(unsafe { from_raw_parts(from, len) }, &moved.view)?,
-            // SAFETY: a new array has these bytes, and nothing else has it yet.
             (_, Some(to)) => {
-                packed.backend().download(&packed.view, unsafe { from_raw_parts_mut(to, len) })?
+                // SAFETY: a new array has these bytes, and nothing else has it yet.
+                let bytes = unsafe { from_raw_parts_mut(to, len) };
+                packed.backend().download(&packed.view, bytes)?;
             }
             _ => return Ok(Cow::Owned(packed.on(&Cpu)?.on(backend)?.into_owned())),
         }

@@ -39,7 +39,11 @@ impl Array {
         let run = || {
             let (axis, mut result) = (resolve_axis(axis, self.ndim())?, self.clone());
             let op = if self.dtype() == DType::Bool { MapOp::NotEqual } else { MapOp::Subtract };
-            for _ in 0..times.min(self.shape()[axis]) {
+            let times = times.min(self.shape()[axis]);
+            if self.size() == 0 {
+                return self.get(&along(axis, times as isize..))?.copy(crate::Order::Keep);
+            }
+            for _ in 0..times {
                 result = map(
                     op,
                     &[

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use raddle_core::{DType, During, IndexMode, MapOp, Result, Tuple, ensure};
 
 use crate::segments::integer_at;
-use crate::{Array, Blank, Order, concat, equal, key, map_into, subtract};
+use crate::{Array, Blank, Order, concat, equal, key, map_into, promote_types, subtract};
 
 /// The distinct elements of an array, in ascending order. Each result is worked out when it is
 /// asked for, and they share one sort.
@@ -33,10 +33,19 @@ impl Array {
     pub fn is_in(&self, set: &Self) -> Result<Self> {
         let run = || {
             self.check_same_device(set)?;
+            let mut set = set.reshape(&[-1])?;
+            if self.dtype().is_integer()
+                && set.dtype().is_integer()
+                && promote_types(self.dtype(), set.dtype()).is_inexact()
+            {
+                // The search would run in float64, which cannot tell large integers apart.
+                let alike = set.astype(self.dtype(), Order::C)?;
+                set = alike.get(key![&equal(&alike, &set)?])?;
+            }
             if set.size() == 0 {
                 return Blank::like(self, Order::C).dtype(DType::Bool).zeros();
             }
-            let set = set.reshape(&[-1])?.sort(0, false)?;
+            let set = set.sort(0, false)?;
             equal(
                 &set.take(&set.search_sorted(self, false, None)?, Some(0), IndexMode::Clip)?,
                 self,

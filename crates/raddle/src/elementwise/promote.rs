@@ -28,11 +28,18 @@ fn promote_different(a: DType, b: DType) -> DType {
     }
 }
 
+/// Promotion is not associative: the highest kind must be met first.
+#[inline]
+pub(crate) fn promote_all(dtypes: impl Iterator<Item = DType> + Clone) -> DType {
+    let highest = dtypes.clone().max_by_key(|dtype| dtype.kind());
+    dtypes.fold(highest.unwrap_or(DType::Bool), promote_types)
+}
+
 /// The dtype that `operands` are promoted to. A plain number only counts by its kind.
 #[inline]
 pub fn result_type(operands: &[Operand<'_>]) -> DType {
     let arrays = operands.iter().filter_map(Operand::array).map(|array| array.dtype());
-    let mut dtype = arrays.reduce(promote_types).unwrap_or(DType::Bool);
+    let mut dtype = promote_all(arrays);
     for operand in operands {
         dtype = match operand {
             Operand::Scalar(Scalar::Complex(_)) if dtype.is_inexact() => {

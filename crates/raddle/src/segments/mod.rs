@@ -23,8 +23,10 @@ pub struct Segments {
     /// The rows of each group in turn, unless that is the order they are in.
     order: Option<Array>,
     /// The same on each device that it has been used with.
-    copies: Arc<Mutex<Vec<(Arc<SegmentPlan>, Option<Array>)>>>,
+    copies: Arc<Mutex<Vec<PlanAndOrder>>>,
 }
+
+type PlanAndOrder = (Arc<SegmentPlan>, Option<Array>);
 
 impl Segments {
     fn new(plan: Arc<SegmentPlan>, order: Option<Array>) -> Self {
