@@ -9,7 +9,7 @@ from math import isnan
 import numpy as np
 import raddle as rd
 
-from benchmarks import index, math, segment, small
+from benchmarks import index, kernel, latency, math, segment, small
 from benchmarks.harness import Measurement, measure
 
 GROUPS = {
@@ -19,8 +19,11 @@ GROUPS = {
     "other-segments": segment.OTHER_SHAPES,
     "math": math.JOBS,
     "other-math": math.OTHER_SHAPES,
+    "kernel": kernel.JOBS,
+    "other-kernels": kernel.OTHER_SHAPES,
+    "launch": [kernel.warm_launch],
 }
-PACKAGES = ["numpy", "torch", "jax", "polars", "pyarrow", "thinc"]
+PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "pyarrow", "thinc"]
 
 
 def duration(seconds: float) -> str:
@@ -66,6 +69,8 @@ def main() -> None:
         if ratios:
             mean = statistics.geometric_mean(ratios)
             print(f"\n{group}: geometric mean {mean:.2f}, worst {min(ratios):.2f}")
+    if not options.names or "latency" in options.names:
+        latency.report()
 
 
 main()

@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = {
     "numpy": "numpy",
     "ml_dtypes": "ml_dtypes",
+    "llvmlite": "llvmlite",
     "pytest": "pytest",
     "xdist": "pytest-xdist",
     "hypothesis": "hypothesis",

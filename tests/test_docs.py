@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_examples(page):
 def test_paths_exist(page):
     text = page.read_text()
     assert "```python\n" not in text, "write examples as pycon blocks, so that they run"
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"(?s)```.*?```|`.*?`", "", text)):
         assert (page.parent / link).exists(), link
     for path in re.findall(r"`((?:crates|python|tests|benchmarks|examples)/[\w./-]*)`", text):
         assert (ROOT / path).exists(), path
@@ -49,3 +49,10 @@ def test_the_thinc_example_learns_the_same_on_both_back_ends():
     command = [sys.executable, ROOT / "examples/thinc_classifier.py"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert int(re.search(r"raddle .* accuracy (\d+)%", report)[1]) > 70
+
+
+@pytest.mark.parametrize("name", ["tiled_sum", "histogram", "mandelbrot"])
+def test_the_kernel_examples_check_themselves(name, tmp_path):
+    command = [sys.executable, ROOT / f"examples/{name}.py"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert "agrees with NumPy" in finished.stdout

@@ -38,6 +38,20 @@ from raddle._creation import (
 from raddle._dtypes import __array_namespace_info__, can_cast, finfo, iinfo, isdtype
 from raddle._elementwise import *
 from raddle._gradients import segment_broadcast_vjp, segment_cumsum_vjp, segment_softmax_vjp
+from raddle._kernel.api import Kernel, kernel
+from raddle._kernel.intrinsics import (
+    atomic,
+    barrier,
+    global_id,
+    global_size,
+    group_id,
+    local,
+    local_id,
+    local_size,
+    num_groups,
+    shared,
+)
+from raddle._kernel.vectorize import vectorize
 from raddle._raddle import (
     Array,
     Device,
@@ -152,6 +166,7 @@ _atexit.register(synchronize)
 __all__ = [
     "Array",
     "Device",
+    "Kernel",
     "KernelError",
     "Ragged",
     "RawKernel",
@@ -173,6 +188,8 @@ __all__ = [
     "ascontiguousarray",
     "asfortranarray",
     "astype",
+    "atomic",
+    "barrier",
     "bfloat16",
     "bincount",
     "bool",
@@ -213,6 +230,9 @@ __all__ = [
     "full_like",
     "get_num_threads",
     "get_simd_level",
+    "global_id",
+    "global_size",
+    "group_id",
     "iinfo",
     "imag",
     "inf",
@@ -223,8 +243,12 @@ __all__ = [
     "isclose",
     "isdtype",
     "isin",
+    "kernel",
     "linalg",
     "linspace",
+    "local",
+    "local_id",
+    "local_size",
     "matmul",
     "matrix_transpose",
     "max",
@@ -236,6 +260,7 @@ __all__ = [
     "nan",
     "newaxis",
     "nonzero",
+    "num_groups",
     "ones",
     "ones_like",
     "permute_dims",
@@ -260,6 +285,7 @@ __all__ = [
     "segment_softmax_vjp",
     "set_num_threads",
     "set_simd_level",
+    "shared",
     "simd_levels",
     "sort",
     "squeeze",
@@ -287,6 +313,7 @@ __all__ = [
     "unstack",
     "var",
     "vecdot",
+    "vectorize",
     "view",
     "where",
     "zeros",

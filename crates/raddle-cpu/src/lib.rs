@@ -6,6 +6,7 @@
 
 mod axes;
 mod elementwise;
+mod native;
 mod runtime;
 mod segments;
 mod select;
@@ -16,6 +17,7 @@ use raddle_core::{
     Partials, Reduce, Result, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
+pub use native::{Fault, NativeCode, NativeKernel, math_functions};
 use runtime::Ptr;
 pub use runtime::settings::{
     MAX_THREADS, SimdLevel, check_environment, num_threads, set_num_threads, set_simd_level,

@@ -11,7 +11,7 @@ use raddle_core::{
 use crate::drivers::{Driver, Function, Pointer, Profile};
 use crate::primitives::{axes, elementwise, gather, mask, scatter, segment_plan, segments};
 use crate::registry;
-use crate::runtime::cache::Entry;
+use crate::runtime::cache::CacheEntry;
 use crate::runtime::launch::Key;
 use crate::runtime::lock;
 use crate::runtime::memory::Blocks;
@@ -51,6 +51,16 @@ impl Gpu {
         Ok(gpu.leaked.get_or_init(|| gpu))
     }
 
+    /// What the device is.
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    /// The bytes that are still free, if the driver can tell.
+    pub fn free_memory(&self) -> Result<Option<usize>> {
+        self.driver()?.free_memory()
+    }
+
     /// The built-in kernels that it has needed so far: each one's definitions, source and name.
     pub fn built_kernels(&self) -> Vec<(String, String, &'static str)> {
         let whole = |(definitions, source): &(String, &Source)| {
@@ -88,7 +98,7 @@ impl Gpu {
         let (driver, source) =
             (self.driver()?, [definitions, self.profile.prelude, source].concat());
         blocking(|| {
-            let entry = Entry::new(&[&self.profile.toolchain, name, &source]);
+            let entry = CacheEntry::new("gpu", &[&self.profile.toolchain, name, &source]);
             // SAFETY: the entry is whole, and its key has the toolchain.
             let load = |binary: &[u8]| unsafe { driver.load(binary, name) };
             if let Some(function) = entry.as_ref().and_then(|entry| load(&entry.read()?).ok()) {

@@ -4,6 +4,7 @@
 //! compiled when it is first needed, and cached on disk.
 
 mod drivers;
+mod generated;
 mod gpu;
 mod primitives;
 mod raw;
@@ -13,7 +14,9 @@ mod runtime;
 pub use drivers::nvrtc::{CudaBuild, compile_for_cuda, search_packages_in};
 pub use drivers::opencl::OpenCl;
 pub use drivers::{Argument, Driver, Function, Grid, Parameter, Pointer, Profile};
+pub use generated::GeneratedKernel;
 pub use gpu::Gpu;
 pub use raw::RawKernel;
-pub use registry::{Found, open, opened, search};
+pub use registry::{Found, locate_cuda_memory, open, opened, search};
+pub use runtime::cache::CacheEntry;
 pub use runtime::settings::{check_environment, set_blocking_hook};

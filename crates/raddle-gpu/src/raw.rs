@@ -2,22 +2,31 @@
 
 use std::mem::ManuallyDrop;
 
-use raddle_core::{Backend, Input, Result, Tuple, View, ensure};
+use raddle_core::{Backend, Device, Input, Result, Tuple, View, ensure};
 
 use crate::Gpu;
 use crate::drivers::{Argument, Function, Grid, Parameter, Pointer};
 
 /// A C kernel, compiled for one GPU.
 pub struct RawKernel {
-    gpu: &'static Gpu,
-    function: ManuallyDrop<Box<dyn Function>>,
+    pub(crate) gpu: &'static Gpu,
+    pub(crate) function: ManuallyDrop<Box<dyn Function>>,
     parameters: Vec<Parameter>,
 }
 
 impl RawKernel {
     /// Compiles `source` after the portable prelude.
     pub fn new(gpu: &'static Gpu, source: &str, name: &str) -> Result<Self> {
-        let function = gpu.build("", &format!("#line 1\n{source}"), name)?;
+        Self::with_definitions(gpu, "", source, name)
+    }
+
+    pub(crate) fn with_definitions(
+        gpu: &'static Gpu,
+        definitions: &str,
+        source: &str,
+        name: &str,
+    ) -> Result<Self> {
+        let function = gpu.build(definitions, &format!("#line 1\n{source}"), name)?;
         Ok(Self { gpu, parameters: function.parameters(), function: ManuallyDrop::new(function) })
     }
 
@@ -26,14 +35,35 @@ impl RawKernel {
         self.parameters.get(nth)?.is_const.map(|is_const| !is_const)
     }
 
+    /// The most work-items in one of its groups.
+    pub fn largest_group(&self) -> Result<usize> {
+        self.gpu.driver().and_then(|_| self.function.largest_group())
+    }
+
     /// Queues it. A view, which must be contiguous, is passed as a pointer to its first element.
     ///
     /// # Safety
     /// The kernel must stay inside its arrays, and write only those that may be written.
-    pub unsafe fn launch(&self, grid: Grid, inputs: &[Input<'_>]) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        grid: Grid,
+        shared_bytes: usize,
+        inputs: &[Input<'_>],
+    ) -> Result<()> {
         self.gpu.driver()?;
         self.check_grid(grid)?;
-        self.check_inputs(inputs)?;
+        let limit = self.gpu.profile.shared_memory;
+        ensure!(
+            shared_bytes <= limit,
+            Value,
+            "{shared_bytes} bytes of shared memory exceed the limit of {limit}"
+        );
+        let has_parameter = self.parameters.last().is_some_and(|last| last.is_shared);
+        let shared = match self.gpu.device() {
+            Device::OpenCl(_) => has_parameter.then_some(shared_bytes.max(1)),
+            _ => Some(shared_bytes),
+        };
+        self.check_inputs(inputs, self.parameters.len() - usize::from(has_parameter))?;
         if grid.groups.contains(&0) {
             return Ok(());
         }
@@ -46,6 +76,7 @@ impl RawKernel {
                 }
                 Input::Item(item) => Argument::Value(item.bytes()),
             })
+            .chain(shared.map(Argument::Shared))
             .collect();
         // SAFETY: the caller's promise, and the arguments suit the parameters as far as is known.
         unsafe { self.function.launch(grid, &arguments)? };
@@ -81,8 +112,8 @@ impl RawKernel {
         Ok(())
     }
 
-    fn check_inputs(&self, inputs: &[Input<'_>]) -> Result<()> {
-        let (wanted, given) = (self.parameters.len(), inputs.len());
+    fn check_inputs(&self, inputs: &[Input<'_>], wanted: usize) -> Result<()> {
+        let given = inputs.len();
         ensure!(given == wanted, Type, "the kernel takes {wanted} arguments, not {given}");
         for (nth, (input, parameter)) in inputs.iter().zip(&self.parameters).enumerate() {
             let (is_array, bytes) = match input {

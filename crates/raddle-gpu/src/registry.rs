@@ -75,6 +75,18 @@ pub fn open(device: Device) -> Result<&'static Gpu> {
     gpu.map_err(|why| Error::new(why.kind(), format_args!("there is no {device}: {why}")))
 }
 
+/// The GPU that another library's CUDA memory is on, once that library's `stream` is done with it.
+///
+/// # Safety
+/// `stream` must be a live CUDA stream.
+pub unsafe fn locate_cuda_memory(address: usize, stream: Option<usize>) -> Result<Device> {
+    with_drivers(|| {
+        ensure!(cuda::count()? > 0, Device, "CUDA found no device");
+        // SAFETY: the caller's promise.
+        unsafe { cuda::locate(address, stream) }.map(Device::Cuda)
+    })
+}
+
 fn driver_for(device: Device) -> Result<Box<dyn Driver>> {
     let check = |number: u32, count: usize, driver: &str| {
         ensure!(

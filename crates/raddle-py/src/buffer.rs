@@ -86,3 +86,15 @@ pub fn to_numpy<'py>(owner: &Bound<'py, PyArray>) -> Result<Bound<'py, PyAny>> {
     }
     to_ndarray(PyMemoryView::from(owner)?.as_any(), None, false)
 }
+
+/// All the bytes of an array's buffer, and the place of its first element among them.
+#[pyfunction]
+pub fn _whole_buffer(array: &PyArray) -> Result<(PyArray, usize)> {
+    Ok(array.0.whole_buffer().map(|(bytes, offset)| (PyArray(bytes), offset))?)
+}
+
+/// The address of the first element; on OpenCL, the buffer's handle and an offset into it.
+#[pyfunction]
+pub fn _address(array: &PyArray) -> Result<(usize, usize)> {
+    Ok(array.0.device_address()?)
+}

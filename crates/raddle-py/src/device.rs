@@ -1,7 +1,7 @@
 //! Devices, and the CPU's settings.
 
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{IntoPyDict, PyDict, PyString};
 use raddle::{Device, MAX_THREADS, SimdLevel, error};
 
 use crate::arguments::integer;
@@ -66,6 +66,26 @@ pub fn _default_device() -> Result<PyDevice> {
 #[pyfunction]
 pub fn _has_float64(device: &Bound<'_, PyAny>) -> Result<bool> {
     Ok(raddle::has_float64(parse(device)?)?)
+}
+
+/// The facts about a GPU, by name.
+#[pyfunction]
+pub fn _profile<'py>(device: &Bound<'py, PyAny>) -> Result<Bound<'py, PyDict>> {
+    let gpu = raddle_gpu::open(parse(device)?)?;
+    let profile = gpu.profile();
+    let facts = [
+        ("platform", profile.platform),
+        ("processors", profile.processors),
+        ("shared_memory", profile.shared_memory),
+        ("memory", profile.memory),
+        ("free_memory", gpu.free_memory()?.unwrap_or(profile.memory)),
+        ("largest_block", profile.largest_block),
+        ("largest_group", profile.largest_group),
+    ];
+    let facts = facts.into_py_dict(device.py())?;
+    facts.set_item("name", &profile.name)?;
+    facts.set_item("toolchain", &profile.toolchain)?;
+    Ok(facts)
 }
 
 /// A line for each GPU, and for each reason why others cannot be used.

@@ -2,11 +2,13 @@
 
 mod arguments;
 mod array;
+mod arrow;
 mod assemble;
 mod axes;
 mod buffer;
 mod call;
 mod create;
+mod cuda_interface;
 mod device;
 mod dlpack;
 mod errors;
@@ -14,6 +16,7 @@ mod flags;
 mod function;
 mod gil;
 mod keep_alive;
+mod kernel;
 mod key;
 mod numeric;
 mod numpy;
@@ -31,6 +34,7 @@ mod _raddle {
     #[pymodule_export]
     use crate::{
         array::PyArray,
+        arrow::{_export_arrow, _import_arrow},
         assemble::{
             broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
         },
@@ -38,15 +42,17 @@ mod _raddle {
             _accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul,
             searchsorted, vecdot,
         },
+        buffer::{_address, _whole_buffer},
         create::{_allocate, _allocate_like, _arange, _fill, _linspace, array, asarray},
         device::{
-            _built_kernels, _compile_for_cuda, _default_device, _has_float64, _search_gpus,
-            PyDevice, devices, empty_cache, get_num_threads, get_simd_level, set_num_threads,
-            set_simd_level, simd_levels, synchronize,
+            _built_kernels, _compile_for_cuda, _default_device, _has_float64, _profile,
+            _search_gpus, PyDevice, devices, empty_cache, get_num_threads, get_simd_level,
+            set_num_threads, set_simd_level, simd_levels, synchronize,
         },
         dlpack::from_dlpack,
         flags::Flags,
         function::{_functions, Function},
+        kernel::{_cached, _math_functions, Dispatcher, Launcher},
         key::OuterIndexer,
         numeric::{clip, isclose, result_type, round},
         ragged::Batch,

@@ -224,13 +224,17 @@ pub fn import<'py>(
     shares: bool,
 ) -> Result<Imported<'py>> {
     let py = object.py();
-    if !is_ndarray(object)? && !is_untyped(object)? && object.hasattr(intern!(py, "__dlpack__"))? {
+    let is_foreign = !is_ndarray(object)? && !is_untyped(object)?;
+    if is_foreign && object.hasattr(intern!(py, "__dlpack__"))? {
         // What will not go through DLPack may still have a way to NumPy.
         match crate::dlpack::import(object, false) {
             Ok(array) => return Ok(Imported { array, copied: None }),
             Err(failure) if !object.hasattr(intern!(py, "__array__"))? => return Err(failure),
             Err(_) => {}
         }
+    }
+    if is_foreign && let Some(array) = crate::cuda_interface::import(object)? {
+        return Ok(Imported { array, copied: None });
     }
     let read =
         |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);

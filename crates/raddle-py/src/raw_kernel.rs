@@ -22,18 +22,25 @@ impl CompiledKernel {
         Ok(Self(RawKernel::new(source, name, device)?))
     }
 
+    #[getter]
+    fn largest_group(&self) -> Result<usize> {
+        Ok(self.0.largest_group()?)
+    }
+
+    #[pyo3(signature = (groups, group_size, values, shared_bytes=0))]
     fn launch(
         &self,
         groups: &Bound<'_, PyAny>,
         group_size: &Bound<'_, PyAny>,
         values: &Bound<'_, PyTuple>,
+        shared_bytes: usize,
     ) -> Result<()> {
         named("RawKernel", || {
             let (groups, group_size) = (arguments::shape(groups)?, arguments::shape(group_size)?);
             let values: Vec<_> = values.iter().collect();
             let values = values.iter().enumerate().map(argument).collect::<Result<Vec<_>>>()?;
             // SAFETY: the documentation leaves a C kernel's accesses to its author.
-            Ok(unsafe { self.0.launch(&groups, &group_size, &values) }?)
+            Ok(unsafe { self.0.launch(&groups, &group_size, shared_bytes, &values) }?)
         })
     }
 }

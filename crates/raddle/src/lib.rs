@@ -22,13 +22,13 @@
 mod array;
 mod assemble;
 mod axes;
+pub mod compiled;
 mod convert;
 mod create;
 mod devices;
 mod elementwise;
 mod host;
 mod index;
-
 mod ragged;
 mod raw_kernel;
 mod segments;
@@ -46,8 +46,8 @@ pub use elementwise::*;
 pub use index::Selection;
 pub use raddle_core::{
     Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorKind, Index,
-    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, bf16, broadcast_shapes, ensure,
-    error, f16,
+    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Tuple, bf16, broadcast_shapes,
+    ensure, error, f16,
 };
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, num_threads, set_num_threads, set_simd_level, simd_level,

@@ -38,7 +38,13 @@ impl RawKernel {
         run().during("RawKernel")
     }
 
+    /// The most work-items in one of its groups.
+    pub fn largest_group(&self) -> Result<usize> {
+        self.compiled.largest_group()
+    }
+
     /// Queues it, for groups and a group size of up to three dimensions, the first varying fastest.
+    /// `shared_bytes` sizes CUDA's `extern __shared__` array, or OpenCL's last, `__local` parameter.
     ///
     /// # Safety
     /// The kernel must stay inside its arrays, and write only those that are writeable.
@@ -46,6 +52,7 @@ impl RawKernel {
         &self,
         groups: &[usize],
         group_size: &[usize],
+        shared_bytes: usize,
         arguments: &[KernelArgument<'_>],
     ) -> Result<()> {
         let run = || {
@@ -56,7 +63,9 @@ impl RawKernel {
             let inputs =
                 arguments.iter().enumerate().map(|(nth, argument)| self.input(nth, argument));
             // SAFETY: the caller's promise.
-            unsafe { self.compiled.launch(grid, &inputs.collect::<Result<Vec<_>>>()?) }
+            unsafe {
+                self.compiled.launch(grid, shared_bytes, &inputs.collect::<Result<Vec<_>>>()?)
+            }
         };
         run().during("RawKernel")
     }

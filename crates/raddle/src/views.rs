@@ -231,6 +231,14 @@ impl Array {
         self.as_strided(shape, Layout::c_order(shape, self.dtype().size()).strides())
     }
 
+    /// All the bytes of its buffer, and the place of its first element among them.
+    pub fn whole_buffer(&self) -> Result<(Self, usize)> {
+        let buffer = self.view.buffer();
+        let view =
+            View::new(buffer.clone(), Layout::c_order(&[buffer.byte_len()], 1), DType::UInt8)?;
+        Ok((Self::borrowing(view, self.is_writeable()), self.layout().offset() as usize))
+    }
+
     /// The same bytes as elements of another dtype. A change of size rescales the last axis.
     pub fn view_as(&self, dtype: DType) -> Result<Self> {
         let layout = self.layout().reinterpreted(self.dtype(), dtype);

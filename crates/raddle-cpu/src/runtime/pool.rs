@@ -25,32 +25,56 @@ const SPIN: Duration = Duration::from_micros(100);
 /// cuts fall depends on the thread count, so results must not.
 #[inline]
 pub fn for_ranges(count: usize, bytes_each: usize, body: impl Fn(Range<usize>) + Sync) {
+    for_ranges_watched(count, bytes_each, body, &|| {});
+}
+
+/// As [`for_ranges`], and calls `watch` again and again while it waits long for other threads.
+#[inline]
+pub fn for_ranges_watched(
+    count: usize,
+    bytes_each: usize,
+    body: impl Fn(Range<usize>) + Sync,
+    watch: &dyn Fn(),
+) {
     if count.saturating_mul(bytes_each) < PARALLEL_BYTES {
         body(0..count);
     } else {
-        for_ranges_in_parallel(count, bytes_each, &body);
+        for_ranges_in_parallel(count, bytes_each, &body, watch);
     }
 }
 
-fn for_ranges_in_parallel(count: usize, bytes_each: usize, body: &(dyn Fn(Range<usize>) + Sync)) {
+fn for_ranges_in_parallel(
+    count: usize,
+    bytes_each: usize,
+    body: &(dyn Fn(Range<usize>) + Sync),
+    watch: &dyn Fn(),
+) {
     let share = count.saturating_mul(bytes_each) / (num_threads() * TASKS_PER_THREAD);
     let mut grain = (share.clamp(TASK_BYTES.start, TASK_BYTES.end) / bytes_each).max(1);
     if grain > 256 {
         // Tasks then begin on whole cache lines and vectors.
         grain -= grain % 64;
     }
-    run(count.div_ceil(grain), &|task| body(task * grain..count.min((task + 1) * grain)));
+    run_watched(
+        count.div_ceil(grain),
+        &|task| body(task * grain..count.min((task + 1) * grain)),
+        watch,
+    );
 }
 
 /// Runs `body` for each of `0..tasks`. A call that finds the pool busy does the work itself.
 pub fn run(tasks: usize, body: &(dyn Fn(usize) + Sync)) {
+    run_watched(tasks, body, &|| {});
+}
+
+fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
     let helpers = num_threads().min(tasks).saturating_sub(1);
     if helpers > 0 {
         let pool = Pool::current();
         if let Ok(mut workers) = pool.workers.try_lock() {
             pool.hire(&mut workers, helpers);
             let job = Job { body, tasks, panicked: AtomicBool::new(false) };
-            pool.execute(&job, &workers[..helpers.min(workers.len())]);
+            pool.execute(&job, &workers[..helpers.min(workers.len())], watch);
             drop(workers);
             assert!(!job.panicked.into_inner(), "a kernel panicked on the thread pool");
             return;
@@ -109,7 +133,7 @@ impl Pool {
         }
     }
 
-    fn execute(&self, job: &Job<'_>, helpers: &[Thread]) {
+    fn execute(&self, job: &Job<'_>, helpers: &[Thread], watch: &dyn Fn()) {
         self.job.store(std::ptr::from_ref(job).cast_mut().cast(), Relaxed);
         self.invited.store(helpers.len(), Relaxed);
         self.unfinished.store(job.tasks, Relaxed);
@@ -119,7 +143,12 @@ impl Pool {
         let mut spins = 0_u32;
         while self.unfinished.load(Acquire) != 0 {
             spins = spins.saturating_add(1);
-            if spins < 2000 { std::hint::spin_loop() } else { thread::yield_now() }
+            if spins < 2000 {
+                std::hint::spin_loop()
+            } else {
+                watch();
+                thread::yield_now()
+            }
         }
     }
 

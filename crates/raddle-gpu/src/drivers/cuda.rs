@@ -87,6 +87,25 @@ pub fn count() -> Result<usize> {
     query(0, |count| unsafe { sys::cuDeviceGetCount(count) }).map(|count| count as usize)
 }
 
+/// The number of the GPU that another library's memory is on, once that library's `stream` is done
+/// with it. The driver must have been started.
+///
+/// # Safety
+/// `stream` must be a live CUDA stream.
+pub unsafe fn locate(address: usize, stream: Option<usize>) -> Result<u32> {
+    let which = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    // SAFETY: the driver checks the address, and writes one integer.
+    let number = query(0_i32, |number| unsafe {
+        sys::cuPointerGetAttribute(number.cast(), which, address as _)
+    })?;
+    if let Some(stream) = stream {
+        let context = Card::new(number as usize)?.open()?.context;
+        // SAFETY: the caller's promise.
+        context.run(|| unsafe { sys::cuStreamSynchronize(stream as _) })?;
+    }
+    Ok(number as u32)
+}
+
 impl Card {
     /// `number` must be less than [`count`].
     pub fn new(number: usize) -> Result<Self> {
@@ -104,13 +123,16 @@ impl Card {
         let capability = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let (nvrtc, architecture) = Nvrtc::find(version / 1000, capability)?;
+        let processors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
         let profile = Profile {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
             toolchain: format!("NVRTC {:?} sm_{architecture}", nvrtc.version),
             prelude: super::nvrtc::PRELUDE,
             largest_group: 1024,
-            busy_groups: 8 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
-                as usize,
+            platform: 0,
+            processors,
+            shared_memory: 48 << 10,
+            busy_groups: 8 * processors,
             memory,
             largest_block: memory,
             shares_host_memory: attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
@@ -162,6 +184,13 @@ impl Driver for Cuda {
         // SAFETY: the caller's promise; the driver waits for the queued work. It can only fail
         // once the context is lost, and the block with it.
         let _ = self.context.run(|| unsafe { sys::cuMemFree_v2(block as _) });
+    }
+
+    fn free_memory(&self) -> Result<Option<usize>> {
+        let mut free = 0;
+        // SAFETY: it writes only the two sizes.
+        self.context.run(|| unsafe { sys::cuMemGetInfo_v2(&mut free, &mut 0) })?;
+        Ok(Some(free))
     }
 
     unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
@@ -219,6 +248,15 @@ impl Function for Kernel {
         self.parameter_bytes.iter().map(parameter).collect()
     }
 
+    fn largest_group(&self) -> Result<usize> {
+        let (mut size, which) =
+            (0, sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        // SAFETY: the function is loaded, and the call writes only the size.
+        let ask = || unsafe { sys::cuFuncGetAttribute(&mut size, which, self.function as _) };
+        self.context.run(ask)?;
+        Ok(size as usize)
+    }
+
     unsafe fn launch(&self, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
         let addresses: SmallVec<[u64; 16]> = (arguments.iter())
             .map(
@@ -227,12 +265,14 @@ impl Function for Kernel {
                 },
             )
             .collect();
-        let mut values: SmallVec<[*mut c_void; 16]> = (arguments.iter().zip(&addresses))
-            .map(|(argument, address)| match argument {
-                Argument::Pointer(_) => std::ptr::from_ref(address).cast_mut().cast(),
-                Argument::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
-            })
-            .collect();
+        let (mut values, mut shared) = (SmallVec::<[*mut c_void; 16]>::new(), 0);
+        for (argument, address) in arguments.iter().zip(&addresses) {
+            match *argument {
+                Argument::Pointer(_) => values.push(std::ptr::from_ref(address).cast_mut().cast()),
+                Argument::Value(bytes) => values.push(bytes.as_ptr().cast_mut().cast()),
+                Argument::Shared(bytes) => shared = bytes as u32,
+            }
+        }
         let [[x, y, z], [width, height, depth]] = [grid.groups, grid.group_size]
             .map(|lens| lens.map(|len| u32::try_from(len).unwrap_or(u32::MAX)));
         // SAFETY: the caller's promise. The driver copies the values before it returns.
@@ -245,7 +285,7 @@ impl Function for Kernel {
                 width,
                 height,
                 depth,
-                0,
+                shared,
                 null_mut(),
                 values.as_mut_ptr(),
                 null_mut(),

@@ -17,6 +17,12 @@ pub struct Profile {
     pub prelude: &'static str,
     /// The most work-items in a group.
     pub largest_group: usize,
+    /// The number of its OpenCL platform.
+    pub platform: usize,
+    /// Its compute units.
+    pub processors: usize,
+    /// The most bytes that a group can share.
+    pub shared_memory: usize,
     /// How many groups it takes to keep the device busy.
     pub busy_groups: usize,
     /// Its memory, in bytes.
@@ -55,6 +61,8 @@ pub enum Argument<'a> {
     Pointer(Pointer),
     /// A number or a struct.
     Value(&'a [u8]),
+    /// So many bytes for each group to share. It comes last, and only OpenCL has a parameter for it.
+    Shared(usize),
 }
 
 /// What a driver can tell about one of a kernel's parameters.
@@ -66,6 +74,8 @@ pub struct Parameter {
     pub is_pointer: Option<bool>,
     /// Whether it points to `const`.
     pub is_const: Option<bool>,
+    /// Whether it takes [`Argument::Shared`].
+    pub is_shared: bool,
 }
 
 /// The work-items of a launch. The first dimension varies fastest.
@@ -81,6 +91,9 @@ pub struct Grid {
 pub trait Function: Send + Sync {
     /// Its parameters, in order.
     fn parameters(&self) -> Vec<Parameter>;
+
+    /// The most work-items in a group, given the registers that it uses.
+    fn largest_group(&self) -> Result<usize>;
 
     /// Queues it.
     ///
@@ -102,6 +115,11 @@ pub trait Driver: Send + Sync {
     /// # Safety
     /// It must come from [`allocate`](Self::allocate), and never be used again.
     unsafe fn free(&self, block: usize);
+
+    /// The bytes that are still free, if the driver can tell.
+    fn free_memory(&self) -> Result<Option<usize>> {
+        Ok(None)
+    }
 
     /// The driver's own name for a block.
     fn native_handle(&self, block: usize) -> usize {

@@ -68,14 +68,15 @@ pub fn cards() -> Result<Vec<Result<Card>>> {
         error!(Device, "no {missing} was found; install the OpenCL driver of your GPU, or PoCL (Debian: pocl-opencl-icd)")
     })?;
     // One broken platform should not hide the others.
-    let handles = platforms
-        .into_iter()
-        .flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default());
-    Ok(handles.map(Card::new).collect())
+    let cards = platforms.into_iter().enumerate().flat_map(|(number, platform)| {
+        let handles = get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default();
+        handles.into_iter().map(move |handle| Card::new(handle, number))
+    });
+    Ok(cards.collect())
 }
 
 impl Card {
-    fn new(handle: cl_device_id) -> Result<Self> {
+    fn new(handle: cl_device_id, platform: usize) -> Result<Self> {
         let info = |which| get_device_info(handle, which).map_err(failure);
         let text = |which| info(which).map(|text| String::from(text).trim().to_owned());
         let (name, version, extensions) =
@@ -89,12 +90,16 @@ impl Card {
         );
         let rounds_correctly =
             info(CL_DEVICE_SINGLE_FP_CONFIG)?.to_ulong() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+        let processors = info(CL_DEVICE_MAX_COMPUTE_UNITS)?.to_uint() as usize;
         let profile = Profile {
             toolchain: format!("{name}, {version}, {}", text(CL_DRIVER_VERSION)?),
             name,
             prelude: include_str!("../../kernels/opencl.h"),
             largest_group,
-            busy_groups: 8 * info(CL_DEVICE_MAX_COMPUTE_UNITS)?.to_uint() as usize,
+            platform,
+            processors,
+            shared_memory: info(CL_DEVICE_LOCAL_MEM_SIZE)?.to_ulong() as usize,
+            busy_groups: 8 * processors,
             memory: info(CL_DEVICE_GLOBAL_MEM_SIZE)?.to_ulong() as usize,
             largest_block: info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?.to_ulong() as usize,
             shares_host_memory: info(CL_DEVICE_HOST_UNIFIED_MEMORY)?.to_uint() != 0,
@@ -295,11 +300,19 @@ impl Function for Kernel {
                 bytes,
                 is_pointer: space.map(|space| space != CL_KERNEL_ARG_ADDRESS_PRIVATE),
                 is_const,
+                is_shared: space == Some(CL_KERNEL_ARG_ADDRESS_LOCAL),
             }
         };
         (0..get_kernel_info(handle, CL_KERNEL_NUM_ARGS).map_or(0, |count| count.to_uint()))
             .map(parameter)
             .collect()
+    }
+
+    fn largest_group(&self) -> Result<usize> {
+        let (handle, device) = (*lock(&self.handle) as _, self.session.card.handle as _);
+        Ok(get_kernel_work_group_info(handle, device, CL_KERNEL_WORK_GROUP_SIZE)
+            .map_err(failure)?
+            .to_size())
     }
 
     unsafe fn launch(&self, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
@@ -311,6 +324,7 @@ impl Function for Kernel {
                     Argument::Value(bytes) => {
                         set_kernel_arg(*handle as _, nth, bytes.len(), bytes.as_ptr().cast())
                     }
+                    Argument::Shared(bytes) => set_kernel_arg(*handle as _, nth, bytes, null()),
                     Argument::Pointer(pointer) => {
                         let buffer = self.session.buffer(pointer);
                         set_kernel_arg(

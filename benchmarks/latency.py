@@ -1,0 +1,58 @@
+"""The time from ``import numpy`` to the end of a first kernel, in new processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROGRAMS = {
+    "raddle": """
+import raddle as rd
+@rd.kernel
+def hypot(out, x):
+    i = rd.global_id(0)
+    out[i] = math.sqrt(x[i] ** 2 + 1)
+hypot.forall(len(x))(out, x)
+""",
+    "Numba": """
+import numba
+@numba.njit(cache=True)
+def hypot(out, x):
+    for i in range(len(x)):
+        out[i] = math.sqrt(x[i] ** 2 + 1)
+hypot(out, x)
+""",
+}
+BEFORE = (
+    "import math, time, numpy as np\nout, x = np.ones((2, 1000))\nstarted = time.perf_counter()"
+)
+AFTER = "print(time.perf_counter() - started)\nassert np.allclose(out, 2**0.5)"
+
+
+def cold_and_warm(program: str, bytecode: str) -> list[float]:
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "first_launch.py")
+        script.write_text(BEFORE + program + AFTER)
+        # Both get the bytecode that an installed package has.
+        settings = {
+            "RADDLE_CACHE_DIR": folder,
+            "NUMBA_CACHE_DIR": folder,
+            "PYTHONPYCACHEPREFIX": bytecode,
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
+        return [
+            float(subprocess.check_output([sys.executable, script], env=os.environ | settings))
+            for _ in range(2)
+        ]
+
+
+def report() -> None:
+    with tempfile.TemporaryDirectory() as bytecode:
+        rounds = [
+            [cold_and_warm(program, bytecode) for program in PROGRAMS.values()] for _ in range(5)
+        ]
+    print("\n| disk cache | raddle | Numba | ratio |\n|---|---|---|---|")
+    for nth, label in enumerate(["cold", "warm"]):
+        ours, theirs = (min(times[who][nth] for times in rounds) for who in range(2))
+        print(f"| {label} | {ours * 1e3:.0f} ms | {theirs * 1e3:.0f} ms | {theirs / ours:.1f} |")

@@ -1,0 +1,356 @@
+//! Arrow's C data and stream interfaces, for lists of numbers. `raddle._arrow` gives them meaning.
+//!
+//! Such an array is a chain of levels, each with at most one child and one buffer besides its
+//! validity bits.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use raddle::{Array, DType, Device, MAX_AXES, ensure, error};
+
+use crate::array::PyArray;
+use crate::errors::Result;
+use crate::gil::release;
+
+const NULLABLE: i64 = 2;
+const FORMATS: [(&str, DType); 11] = [
+    ("c", DType::Int8),
+    ("C", DType::UInt8),
+    ("s", DType::Int16),
+    ("S", DType::UInt16),
+    ("i", DType::Int32),
+    ("I", DType::UInt32),
+    ("l", DType::Int64),
+    ("L", DType::UInt64),
+    ("e", DType::Float16),
+    ("f", DType::Float32),
+    ("g", DType::Float64),
+];
+
+#[repr(C)]
+struct Schema {
+    format: *const c_char,
+    name: *const c_char,
+    metadata: *const c_char,
+    flags: i64,
+    child_count: i64,
+    children: *mut *mut Self,
+    dictionary: *mut Self,
+    release: Option<unsafe extern "C" fn(*mut Self)>,
+    private: *mut c_void,
+}
+
+#[repr(C)]
+struct Data {
+    len: i64,
+    null_count: i64,
+    offset: i64,
+    buffer_count: i64,
+    child_count: i64,
+    buffers: *mut *const u8,
+    children: *mut *mut Self,
+    dictionary: *mut Self,
+    release: Option<unsafe extern "C" fn(*mut Self)>,
+    private: *mut c_void,
+}
+
+#[repr(C)]
+struct Stream {
+    get_schema: Option<unsafe extern "C" fn(*mut Self, *mut Schema) -> c_int>,
+    get_next: Option<unsafe extern "C" fn(*mut Self, *mut Data) -> c_int>,
+    get_last_error: Option<unsafe extern "C" fn(*mut Self) -> *const c_char>,
+    release: Option<unsafe extern "C" fn(*mut Self)>,
+    private: *mut c_void,
+}
+
+/// Arrow lets each of these be moved, and released on any thread.
+macro_rules! released_on_drop {
+    ($($kind:ident)*) => {$(
+        impl Default for $kind {
+            fn default() -> Self {
+                // SAFETY: it holds only integers and nullable pointers. With no `release` it is empty.
+                unsafe { std::mem::zeroed() }
+            }
+        }
+
+        impl Drop for $kind {
+            fn drop(&mut self) {
+                // SAFETY: while it has the callback, it owns its contents.
+                self.release.inspect(|release| unsafe { release(self) });
+            }
+        }
+
+        // SAFETY: as above.
+        unsafe impl Send for $kind {}
+        // SAFETY: a shared one is never changed.
+        unsafe impl Sync for $kind {}
+    )*};
+}
+
+released_on_drop!(Schema Data Stream);
+
+/// Moves the struct out of a capsule, and leaves an empty one.
+///
+/// # Safety
+/// A capsule of this name must hold a `T`.
+unsafe fn take<T: Default>(capsule: &Bound<'_, PyAny>, name: &CStr) -> Result<T> {
+    let pointer = capsule.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(name))?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { pointer.cast::<T>().replace(T::default()) })
+}
+
+/// The format, length and offset of a level, its validity bits if some may be unset, and its buffer.
+type Level = (String, usize, usize, Option<PyArray>, Option<PyArray>);
+
+/// The formats of the levels, from the outside.
+fn formats(mut schema: &Schema) -> Result<Vec<String>> {
+    ensure!(schema.release.is_some(), Value, "the Arrow schema has been used already");
+    let mut formats = Vec::new();
+    loop {
+        // SAFETY: a live schema has a format.
+        let format = unsafe { CStr::from_ptr(schema.format) }.to_string_lossy().into_owned();
+        let is_list = matches!(&*format, "+l" | "+L") || format.starts_with("+w:");
+        let is_number =
+            matches!(&*format, "b" | "n") || FORMATS.iter().any(|(own, _)| *own == format);
+        ensure!(
+            schema.dictionary.is_null(),
+            Type,
+            "the Arrow array is dictionary-encoded; decode it first"
+        );
+        ensure!(
+            is_number || is_list && schema.child_count == 1,
+            Type,
+            "Arrow format {format:?} is not a list, a number or bool"
+        );
+        ensure!(formats.len() <= MAX_AXES, Value, "the lists are nested more than {MAX_AXES} deep");
+        formats.push(format);
+        if is_number {
+            return Ok(formats);
+        }
+        // SAFETY: it has that one child.
+        schema = unsafe { &**schema.children };
+    }
+}
+
+fn levels(formats: &[String], root: Data) -> Result<Vec<Level>> {
+    ensure!(root.release.is_some(), Value, "the Arrow array has been used already");
+    let (root, mut levels) = (Arc::new(root), Vec::new());
+    let mut data = &*root;
+    for format in formats {
+        let (Ok(len), Ok(offset)) = (usize::try_from(data.len), usize::try_from(data.offset))
+        else {
+            return Err(error!(
+                Value,
+                "an Arrow array has length {} and offset {}", data.len, data.offset
+            )
+            .into());
+        };
+        let end = offset + len;
+        let buffer = |nth: usize, dtype: DType, count: usize| -> Result<Option<PyArray>> {
+            let start = match (nth as i64) < data.buffer_count {
+                // SAFETY: the producer lists that many buffers.
+                true => unsafe { *data.buffers.add(nth) },
+                false => null(),
+            };
+            if start.is_null() || len == 0 {
+                return Ok(None);
+            }
+            let bytes = [count.saturating_mul(dtype.size())];
+            // SAFETY: the format says how long the buffer is, and the root keeps it alive.
+            let bytes = unsafe {
+                Array::from_raw_parts(
+                    start.cast_mut(),
+                    DType::UInt8,
+                    &bytes,
+                    &[1],
+                    false,
+                    Box::new(root.clone()),
+                )?
+            };
+            // Arrow only recommends alignment.
+            let bytes = if start.addr().is_multiple_of(dtype.alignment()) {
+                bytes
+            } else {
+                bytes.copy(raddle::Order::C)?
+            };
+            Ok(Some(PyArray(bytes.view_as(dtype)?)))
+        };
+        let validity =
+            if data.null_count == 0 { None } else { buffer(0, DType::UInt8, end.div_ceil(8))? };
+        let contents = match (&**format, FORMATS.iter().find(|(own, _)| own == format)) {
+            ("+l", _) => buffer(1, DType::Int32, end.saturating_add(1))?,
+            ("+L", _) => buffer(1, DType::Int64, end.saturating_add(1))?,
+            ("b", _) => buffer(1, DType::UInt8, end.div_ceil(8))?,
+            (_, Some(&(_, dtype))) => buffer(1, dtype, end)?,
+            _ => None,
+        };
+        levels.push((format.clone(), len, offset, validity, contents));
+        if levels.len() < formats.len() {
+            ensure!(
+                data.child_count == 1,
+                Value,
+                "an Arrow list has {} children, not 1",
+                data.child_count
+            );
+            // SAFETY: it has that one child.
+            data = unsafe { &**data.children };
+        }
+    }
+    Ok(levels)
+}
+
+impl Stream {
+    /// # Safety
+    /// `getter` must be one of its own.
+    unsafe fn get<T: Default>(
+        &mut self,
+        getter: Option<unsafe extern "C" fn(*mut Self, *mut T) -> c_int>,
+    ) -> raddle::Result<T> {
+        let getter = getter.filter(|_| self.release.is_some());
+        let (getter, mut result) = (
+            getter.ok_or_else(|| error!(Value, "the Arrow stream has been used already"))?,
+            T::default(),
+        );
+        // SAFETY: the stream is live, and its message is null or a string.
+        unsafe {
+            let status = getter(self, &mut result);
+            if status == 0 {
+                return Ok(result);
+            }
+            let message = self.get_last_error.map(|get| get(self)).filter(|text| !text.is_null());
+            Err(error!(
+                Value,
+                "the Arrow stream failed with error {status}: {}",
+                message.map_or(c"", |text| CStr::from_ptr(text)).to_string_lossy()
+            ))
+        }
+    }
+}
+
+/// The formats of an Arrow array or stream, and the levels of each of its chunks.
+#[pyfunction]
+pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Vec<String>, Vec<Vec<Level>>)> {
+    let (py, mut chunks) = (object.py(), Vec::new());
+    if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
+        let (schema, data): (Bound<'_, PyAny>, Bound<'_, PyAny>) = export.call0()?.extract()?;
+        // SAFETY: the protocol gives these names their types.
+        let (schema, data) =
+            unsafe { (take(&schema, c"arrow_schema")?, take(&data, c"arrow_array")?) };
+        let formats = formats(&schema)?;
+        chunks.push(levels(&formats, data)?);
+        return Ok((formats, chunks));
+    }
+    // SAFETY: as above.
+    let mut stream: Stream =
+        unsafe { take(&object.call_method0("__arrow_c_stream__")?, c"arrow_array_stream")? };
+    // SAFETY: the getter is the stream's own.
+    let formats = formats(&release(py, || unsafe { stream.get(stream.get_schema) })?)?;
+    loop {
+        // SAFETY: as above.
+        let data = release(py, || unsafe { stream.get(stream.get_next) })?;
+        if data.release.is_none() {
+            return Ok((formats, chunks));
+        }
+        chunks.push(levels(&formats, data)?);
+    }
+}
+
+/// What an exported struct points into. A consumer may move the child out.
+struct Owned<T, U> {
+    child: Option<T>,
+    children: [*mut T; 1],
+    buffers: [*const u8; 2],
+    contents: U,
+}
+
+impl<T, U> Owned<T, U> {
+    fn leak(child: Option<T>, buffer: *const u8, contents: U) -> &'static mut Self {
+        let owned = Box::leak(Box::new(Self {
+            child,
+            children: [null_mut()],
+            buffers: [null(), buffer],
+            contents,
+        }));
+        owned.children = [owned.child.as_mut().map_or(null_mut(), std::ptr::from_mut)];
+        owned
+    }
+}
+
+unsafe extern "C" fn release_schema(schema: *mut Schema) {
+    // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
+    unsafe {
+        drop(Box::from_raw((*schema).private.cast::<Owned<Schema, CString>>()));
+        (*schema).release = None;
+    }
+}
+
+unsafe extern "C" fn release_data(data: *mut Data) {
+    // SAFETY: as for a schema.
+    unsafe {
+        drop(Box::from_raw((*data).private.cast::<Owned<Data, Option<Array>>>()));
+        (*data).release = None;
+    }
+}
+
+/// The two capsules for levels without nulls, each given by its format, length and buffer.
+/// A format of `None` is that of the buffer's dtype.
+#[pyfunction]
+pub fn _export_arrow<'py>(
+    py: Python<'py>,
+    levels: Vec<(Option<String>, i64, Option<Bound<'py, PyArray>>)>,
+) -> Result<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+    let (mut schema, mut data) = (None, None);
+    for (depth, (format, len, buffer)) in levels.into_iter().enumerate().rev() {
+        let buffer = buffer.map(|buffer| buffer.get().0.clone());
+        let mut address = 0;
+        if let Some(buffer) = &buffer {
+            ensure!(
+                buffer.device() == Device::Cpu && buffer.is_c_contiguous(),
+                Value,
+                "Arrow needs contiguous memory on the CPU"
+            );
+            address = buffer.device_address()?.0;
+        }
+        let dtype = buffer.as_ref().map_or(DType::Bool, Array::dtype);
+        let format = format
+            .as_deref()
+            .or(FORMATS.iter().find(|(_, own)| *own == dtype).map(|(format, _)| *format));
+        let format =
+            format.ok_or_else(|| error!(Type, "Arrow has no {dtype}; cast the values first"))?;
+        let (child_count, buffer_count) =
+            (i64::from(schema.is_some()), 1 + i64::from(buffer.is_some()));
+
+        let owned = Owned::leak(schema.take(), null(), CString::new(format).map_err(PyErr::from)?);
+        schema = Some(Schema {
+            format: owned.contents.as_ptr(),
+            name: if depth == 0 { c"" } else { c"item" }.as_ptr(),
+            metadata: null(),
+            flags: NULLABLE,
+            child_count,
+            children: owned.children.as_mut_ptr(),
+            dictionary: null_mut(),
+            release: Some(release_schema),
+            private: std::ptr::from_mut(owned).cast(),
+        });
+        let owned = Owned::leak(data.take(), std::ptr::with_exposed_provenance(address), buffer);
+        data = Some(Data {
+            len,
+            null_count: 0,
+            offset: 0,
+            buffer_count,
+            child_count,
+            buffers: owned.buffers.as_mut_ptr(),
+            children: owned.children.as_mut_ptr(),
+            dictionary: null_mut(),
+            release: Some(release_data),
+            private: std::ptr::from_mut(owned).cast(),
+        });
+    }
+    Ok((
+        PyCapsule::new_with_value(py, schema.unwrap_or_default(), c"arrow_schema")?,
+        PyCapsule::new_with_value(py, data.unwrap_or_default(), c"arrow_array")?,
+    ))
+}

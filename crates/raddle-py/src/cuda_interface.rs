@@ -1,0 +1,95 @@
+//! `__cuda_array_interface__`, version 3, in both directions.
+
+use pyo3::exceptions::PyAttributeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use raddle::{Array, Blank, DType, Device, ensure};
+
+use crate::arguments;
+use crate::array::PyArray;
+use crate::errors::Result;
+use crate::keep_alive::KeepAlive;
+use crate::numpy::{dtype_object, parse_dtype};
+
+/// CUDA's legacy default stream, which all our work is on.
+const OUR_STREAM: usize = 1;
+
+#[pymethods]
+impl PyArray {
+    /// Where its memory is, for other CUDA libraries. Arrays on other devices lack it.
+    #[getter]
+    fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let (array, interface) = (&self.0, PyDict::new(py));
+        if !matches!(array.device(), Device::Cuda(_)) || array.dtype() == DType::BFloat16 {
+            let message = format!(
+                "an array of {} on {} has no __cuda_array_interface__",
+                array.dtype(),
+                array.device()
+            );
+            return Err(PyAttributeError::new_err(message).into());
+        }
+        let address = if array.size() == 0 { 0 } else { array.device_address()?.0 };
+        let strides =
+            (!array.is_c_contiguous()).then(|| PyTuple::new(py, array.strides())).transpose()?;
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", PyTuple::new(py, array.shape())?)?;
+        interface.set_item("strides", strides)?;
+        interface.set_item("typestr", dtype_object(py, array.dtype())?.getattr("str")?)?;
+        interface.set_item("data", (address, !array.is_writeable()))?;
+        interface.set_item("stream", OUR_STREAM)?;
+        Ok(interface)
+    }
+}
+
+/// The memory of an object that has the interface.
+pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
+    let Some(interface) = object.getattr_opt(intern!(object.py(), "__cuda_array_interface__"))?
+    else {
+        return Ok(None);
+    };
+    let optional = |key: &str| {
+        interface.call_method1("get", (key,)).map(|value| (!value.is_none()).then_some(value))
+    };
+    let (shape, (dtype, is_swapped)) = (
+        arguments::shape(&interface.get_item("shape")?)?,
+        parse_dtype(&interface.get_item("typestr")?)?,
+    );
+    ensure!(
+        !is_swapped && optional("mask")?.is_none(),
+        Type,
+        "a CUDA array that is big-endian or has a mask cannot be shared"
+    );
+    let (address, is_read_only): (usize, bool) = interface.get_item("data")?.extract()?;
+    let stream: Option<usize> = optional("stream")?.map(|stream| stream.extract()).transpose()?;
+    ensure!(
+        stream != Some(0),
+        Value,
+        "__cuda_array_interface__ has the ambiguous stream 0; it must be 1, 2 or a handle"
+    );
+    if shape.contains(&0) {
+        return Ok(Some(Blank::new(&shape, dtype).device(Device::Cuda(0)).empty()?));
+    }
+    let packed = |axis: usize| {
+        shape[axis + 1..]
+            .iter()
+            .fold(dtype.size() as isize, |step, &len| step.saturating_mul(len as isize))
+    };
+    let strides = match optional("strides")? {
+        Some(strides) => arguments::integers(&strides)?,
+        None => (0..shape.len()).map(packed).collect(),
+    };
+    // SAFETY: the producer vouches for its stream, and for its memory while it lives.
+    Ok(Some(unsafe {
+        let device =
+            raddle_gpu::locate_cuda_memory(address, stream.filter(|&stream| stream != OUR_STREAM))?;
+        Array::from_device_memory(
+            device,
+            address,
+            dtype,
+            (&shape, &strides),
+            !is_read_only,
+            Box::new(KeepAlive::new(object)),
+        )?
+    }))
+}

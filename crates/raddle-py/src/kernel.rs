@@ -1,0 +1,367 @@
+//! Launches Python kernels. `raddle._kernel` compiles them; a warm launch never leaves this file.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyTuple};
+use raddle::compiled::{Grid, NativeCode, Program};
+use raddle::{Array, DType, Device, Item, KernelArgument, Kind, SimdLevel, Tuple, ensure};
+use raddle_gpu::CacheEntry;
+use smallvec::SmallVec;
+
+use crate::arguments;
+use crate::array::PyArray;
+use crate::errors::{Result, named};
+use crate::gil::compute;
+use crate::numpy::{Imported, import, is_numpy_scalar};
+use crate::operand::{home_of, is_untyped, plain_number};
+
+/// What the code for one argument depends on.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// One of Python's own numbers.
+    Number,
+    Scalar,
+    Array {
+        ndim: usize,
+        has_contiguous_rows: bool,
+    },
+}
+
+#[derive(PartialEq)]
+struct Signature {
+    device: Device,
+    level: SimdLevel,
+    ndim: usize,
+    arguments: SmallVec<[(DType, Form); 8]>,
+}
+
+/// What the compiler returns.
+#[derive(FromPyObject)]
+struct Compiled {
+    /// The fields of a `NativeCode`, or else C.
+    native: Option<[usize; 5]>,
+    source: String,
+    written: Vec<usize>,
+    uses_groups: bool,
+    is_checked: bool,
+    has_loops: bool,
+}
+
+struct Variant {
+    signature: Signature,
+    program: Program,
+    facts: Compiled,
+    /// It keeps the code loaded, and words the errors.
+    owner: Py<PyAny>,
+}
+
+/// An argument, as it was given.
+enum Given<'a, 'py> {
+    Own(&'a Array),
+    /// Another library's array, and its copy if the kernel runs on another device.
+    Foreign(Box<(Imported<'py>, Option<Array>)>),
+    Item(Item, Form),
+}
+
+impl<'a, 'py> Given<'a, 'py> {
+    #[inline]
+    fn new(object: &'a Bound<'py, PyAny>) -> Result<Self> {
+        if let Ok(array) = object.cast_exact::<PyArray>() {
+            return Ok(Self::Own(&array.get().0));
+        }
+        if let Some(number) = plain_number(object)? {
+            return Ok(Self::Item(number.to_item(number.default_dtype())?, Form::Number));
+        }
+        let imported = import(object, None, false)?;
+        if is_numpy_scalar(object)? {
+            return Ok(Self::Item(imported.array.item()?, Form::Scalar));
+        }
+        if is_untyped(object)? {
+            // What was written to a list's copy would be lost.
+            imported.array.set_writeable(false)?;
+        }
+        Ok(Self::Foreign(Box::new((imported, None))))
+    }
+
+    #[inline]
+    fn argument(&self) -> KernelArgument<'_> {
+        match self {
+            Self::Own(array) => KernelArgument::Array(array),
+            Self::Foreign(foreign) => {
+                KernelArgument::Array(foreign.1.as_ref().unwrap_or(&foreign.0.array))
+            }
+            Self::Item(item, _) => KernelArgument::Item(*item),
+        }
+    }
+
+    fn original(&self) -> Option<&Array> {
+        match self {
+            Self::Own(array) => Some(array),
+            Self::Foreign(foreign) => Some(&foreign.0.array),
+            Self::Item(..) => None,
+        }
+    }
+}
+
+type Arguments<'a, 'py> = SmallVec<[Given<'a, 'py>; 8]>;
+
+/// Brings the arguments to one device, and says what they are.
+#[inline]
+fn gather<'a, 'py>(
+    objects: &'a [Bound<'py, PyAny>],
+    ndim: usize,
+) -> Result<(Arguments<'a, 'py>, Signature)> {
+    let mut given = objects.iter().map(Given::new).collect::<Result<Arguments<'_, '_>>>()?;
+    let own = given.iter().find_map(|given| {
+        if let Given::Own(array) = given { Some(Ok(array.device())) } else { None }
+    });
+    let device = own
+        .or_else(|| given.iter().find_map(Given::original).map(home_of))
+        .unwrap_or_else(raddle::default_device)?;
+    let mut arguments = SmallVec::new();
+    for nth in 0..given.len() {
+        let (earlier, [this, ..]) = given.split_at_mut(nth) else { break };
+        if let Given::Foreign(foreign) = this
+            && foreign.0.array.device() != device
+        {
+            let twin = (0..nth)
+                .find(|&other| objects[other].is(&objects[nth]))
+                .map(|other| earlier[other].argument());
+            foreign.1 = Some(if let Some(KernelArgument::Array(moved)) = twin {
+                moved.clone()
+            } else {
+                foreign.0.array.to_device(device)?
+            });
+        }
+        let (dtype, form) = match (&*this, this.argument()) {
+            (&Given::Item(item, form), _) => (item.dtype(), form),
+            (_, KernelArgument::Array(array)) => {
+                ensure!(
+                    array.device() == device,
+                    Value,
+                    "one array is on {device} and another on {}; move one with to_device",
+                    array.device()
+                );
+                let mut rows = array.shape().iter().zip(array.strides()).rev().take(1);
+                let has_contiguous_rows =
+                    rows.all(|(&len, &stride)| len <= 1 || stride == array.dtype().size() as isize);
+                (array.dtype(), Form::Array { ndim: array.ndim(), has_contiguous_rows })
+            }
+            _ => unreachable!("all else is an array"),
+        };
+        ensure!(
+            dtype.kind() != Kind::Complex,
+            Type,
+            "argument {nth} is {dtype}, but kernels take real numbers; pass .real and .imag"
+        );
+        arguments.push((dtype, form));
+    }
+    Ok((given, Signature { device, level: raddle::simd_level(), ndim, arguments }))
+}
+
+impl Signature {
+    fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let describe = |&(dtype, form): &(DType, Form)| match form {
+            Form::Number => ("number", dtype.name(), 0, false),
+            Form::Scalar => ("scalar", dtype.name(), 0, false),
+            Form::Array { ndim, has_contiguous_rows } => {
+                ("array", dtype.name(), ndim, has_contiguous_rows)
+            }
+        };
+        let arguments = PyTuple::new(py, self.arguments.iter().map(describe))?;
+        (self.device.to_string(), self.level.name(), self.ndim, arguments).into_pyobject(py)
+    }
+}
+
+/// The base of `raddle.Kernel`, which supplies `_compile`.
+#[pyclass(module = "raddle._raddle", subclass, frozen)]
+#[derive(Default)]
+pub struct Dispatcher {
+    variants: Mutex<Vec<Arc<Variant>>>,
+}
+
+#[pymethods]
+impl Dispatcher {
+    #[new]
+    #[pyo3(signature = (*_args, **_options))]
+    fn new(_args: &Bound<'_, PyTuple>, _options: Option<&Bound<'_, PyAny>>) -> Self {
+        Self::default()
+    }
+
+    /// A launcher that runs the kernel once for each point of a shape, the last axis varying fastest.
+    fn forall(this: Py<Self>, shape: &Bound<'_, PyAny>) -> Result<Launcher> {
+        named("forall", || {
+            let (ndim, groups) = dimensions(shape)?;
+            Ok(Launcher {
+                kernel: this,
+                grid: Grid { groups, group_size: [1; 3] },
+                ndim,
+                has_groups: false,
+            })
+        })
+    }
+
+    fn __getitem__(this: Py<Self>, grid: &Bound<'_, PyAny>) -> Result<Launcher> {
+        named("kernel", || {
+            let pair = grid.cast::<PyTuple>().ok().filter(|pair| pair.len() == 2);
+            let pair = pair.ok_or_else(|| {
+                raddle::error!(
+                    Type,
+                    "launch it as k[groups, group_size](...) or k.forall(shape)(...), not k[{grid}]"
+                )
+            })?;
+            let ((ndim, groups), (other, group_size)) =
+                (dimensions(&pair.get_item(0)?)?, dimensions(&pair.get_item(1)?)?);
+            ensure!(
+                ndim == other,
+                Value,
+                "the groups have {ndim} dimensions, but the group size has {other}"
+            );
+            Ok(Launcher { kernel: this, grid: Grid { groups, group_size }, ndim, has_groups: true })
+        })
+    }
+
+    #[staticmethod]
+    fn _signature<'py>(ndim: usize, args: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTuple>> {
+        named("kernel", || {
+            Ok(gather(&args.iter().collect::<Vec<_>>(), ndim)?.1.to_python(args.py())?)
+        })
+    }
+}
+
+/// The number of dimensions, and their lengths from the fastest.
+fn dimensions(shape: &Bound<'_, PyAny>) -> Result<(usize, [usize; 3])> {
+    let lens = arguments::shape(shape)?;
+    ensure!(
+        (1..=3).contains(&lens.len()),
+        Value,
+        "{} has {} dimensions, but a launch has 1 to 3",
+        Tuple(&lens),
+        lens.len()
+    );
+    Ok((lens.len(), std::array::from_fn(|d| lens.iter().rev().nth(d).copied().unwrap_or(1))))
+}
+
+/// A kernel and its work-items. Call it with the arguments.
+#[pyclass(module = "raddle._raddle", frozen)]
+pub struct Launcher {
+    kernel: Py<Dispatcher>,
+    grid: Grid,
+    ndim: usize,
+    has_groups: bool,
+}
+
+#[pymethods]
+impl Launcher {
+    #[pyo3(signature = (*args))]
+    fn __call__(&self, args: &Bound<'_, PyTuple>) -> Result<()> {
+        let (py, objects) = (args.py(), args.iter().collect::<SmallVec<[_; 8]>>());
+        let (given, signature) = named("kernel", || gather(&objects, self.ndim))?;
+        let variant = self.variant(py, signature)?;
+        let (facts, owner) = (&variant.facts, variant.owner.bind(py));
+        if facts.uses_groups && !self.has_groups {
+            owner.call_method0("refuse_forall")?;
+        }
+        for &nth in &facts.written {
+            let Some(array) = given[nth].original() else { continue };
+            if !array.is_writeable() {
+                owner.call_method1("refuse_write", (nth,))?;
+            }
+            let is_apart = |other: usize| {
+                objects[other].is(&objects[nth])
+                    || !given[other].original().is_some_and(|theirs| theirs.may_share_memory(array))
+            };
+            ensure!(
+                array.device() == variant.signature.device || (0..given.len()).all(is_apart),
+                Value,
+                "kernel: argument {nth} overlaps another on the host; move their base to {} first",
+                variant.signature.device
+            );
+        }
+
+        let (arguments, interruption) =
+            (given.iter().map(Given::argument).collect::<SmallVec<[_; 8]>>(), OnceLock::new());
+        let is_interrupted = || {
+            Python::attach(|py| py.check_signals())
+                .map_err(|error| interruption.set(error))
+                .is_err()
+        };
+        let items = self
+            .grid
+            .groups
+            .into_iter()
+            .chain(self.grid.group_size)
+            .fold(16, usize::saturating_mul);
+        // SAFETY: the variant was compiled for these arguments, and its owner keeps the code loaded.
+        // It checks its indices, unless its author asked that it not.
+        let launch = || unsafe { variant.program.launch(self.grid, &arguments, &is_interrupted) };
+        let fault = named("kernel", || {
+            Ok(compute(py, if facts.has_loops { usize::MAX } else { items }, launch)?)
+        })?;
+        for &nth in &facts.written {
+            if let Given::Foreign(foreign) = &given[nth] {
+                let (imported, moved) = &**foreign;
+                moved
+                    .as_ref()
+                    .map(|moved| imported.array.fill(&moved.to_device(imported.array.device())?))
+                    .transpose()?;
+                imported.write_back()?;
+            }
+        }
+        match (interruption.into_inner(), fault) {
+            (Some(error), _) => Err(error.into()),
+            (None, Some(fault)) => {
+                Ok(owner.call_method1("report", <(i64, i64, i64)>::from(fault)).map(drop)?)
+            }
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+impl Launcher {
+    #[inline]
+    fn variant(&self, py: Python<'_>, signature: Signature) -> Result<Arc<Variant>> {
+        // The lock is only ever taken with the GIL, and never held while Python runs.
+        let variants = || self.kernel.get().variants.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(variant) = variants().iter().find(|variant| variant.signature == signature) {
+            return Ok(variant.clone());
+        }
+        let owner = self.kernel.bind(py).call_method1("_compile", signature.to_python(py)?)?;
+        let facts: Compiled = owner.extract()?;
+        let program = match facts.native {
+            Some([entry, lanes, state_bytes, shared_bytes, cost]) => Program::for_cpu(
+                NativeCode { entry, lanes, state_bytes, shared_bytes, cost },
+                facts.uses_groups,
+            ),
+            None => Program::for_gpu(
+                signature.device,
+                &facts.source,
+                facts.uses_groups,
+                facts.is_checked,
+            )?,
+        };
+        let variant = Arc::new(Variant { signature, program, facts, owner: owner.unbind() });
+        variants().push(variant.clone());
+        Ok(variant)
+    }
+}
+
+/// The names in the table of math functions that CPU kernels call.
+#[pyfunction]
+pub fn _math_functions() -> Vec<&'static str> {
+    raddle::compiled::math_functions()
+}
+
+/// The bytes that the disk cache holds for `key`, or else those that `build` gives, which it then keeps.
+#[pyfunction]
+pub fn _cached<'py>(key: &str, build: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    let entry = CacheEntry::new("cpu", &[key]);
+    if let Some(bytes) = entry.as_ref().and_then(CacheEntry::read) {
+        return Ok(PyBytes::new(build.py(), &bytes));
+    }
+    let bytes = build.call0()?.cast_into::<PyBytes>()?;
+    // A cache that cannot be written only costs time.
+    let _ = entry.map(|entry| entry.write(bytes.as_bytes()));
+    Ok(bytes)
+}

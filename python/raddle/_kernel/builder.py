@@ -1,0 +1,285 @@
+"""Appends operations to a kernel, by NumPy's rules for numbers."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from raddle._kernel import ir, library
+from raddle._kernel.ir import SIZES, Const, Let, Var, integer_range, is_float, is_signed
+from raddle._kernel.source import Refusal, Site
+from raddle._kernel.values import (
+    BOOL,
+    FLOAT,
+    INDEX,
+    INT,
+    Number,
+    Type,
+    View,
+    from_python,
+    is_half,
+    promote,
+)
+from raddle._raddle import asarray
+
+MOST_OPERATIONS = 50_000
+FOLDS: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "pow": operator.pow,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+}
+BITWISE = ("and", "or", "xor", "shift_left", "shift_right")
+
+
+class Builder:
+    """One attempt at a kernel. ``types`` carries what earlier attempts learned of its variables."""
+
+    def __init__(
+        self, types: dict[Any, Type], ndim: int, is_checked: bool, inline: Callable[..., Any]
+    ) -> None:
+        self.kernel = ir.Kernel()
+        self.body = self.kernel.top.body
+        self.types, self.ndim, self.is_checked, self._inline = types, ndim, is_checked, inline
+        self.site = Site("", 0, "")
+        self.calls: list[Any] = []
+        self.highest_dimension = 0
+        self._count = 0
+
+    def inline(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
+        return self._inline(self, function, [*map(from_python, arguments)], keywords)
+
+    @contextlib.contextmanager
+    def into(self, body: list[ir.Statement]) -> Iterator[None]:
+        outer, self.body = self.body, body
+        yield
+        self.body = outer
+
+    def variable(self, dtype: str, name: str = "t") -> Var:
+        self._count += 1
+        if self._count > MOST_OPERATIONS:
+            raise Refusal(
+                f"with its calls inlined, the kernel exceeds {MOST_OPERATIONS} operations"
+            )
+        # Users' names go into generated source, where only plain ones are safe.
+        is_plain = name.isascii() and name.isidentifier() and name[0] != "_"
+        return Var(f"{name if is_plain else 'v'}_{self._count}", dtype)
+
+    def let(self, op: str, result: Type, *operands: Number) -> Number:
+        target = self.variable(result.storage)
+        self.body.append(Let(target, op, tuple(x.operand for x in operands)))
+        return Number(target, result)
+
+    def assign(self, target: Number, value: Number) -> None:
+        assert isinstance(target.operand, Var)
+        self.body.append(Let(target.operand, "copy", (self.cast(value, target.type).operand,)))
+
+    def rounded(self, op: str, result: Type, *operands: Number) -> Number:
+        """An operation whose operands and result have one type."""
+        exact = self.let(op, Type(result.storage), *(self.cast(x, result) for x in operands))
+        return self.cast(exact, result)
+
+    def cast(self, x: Number, to: Type) -> Number:
+        own = x.type.dtype
+        if x.constant is not None:
+            return self._cast_constant(x, to)
+        if own == to.dtype or (is_half(own) and to.dtype == "float32"):
+            return Number(x.operand, to)
+        if to.dtype == "bool":
+            return self.let("not_equal", BOOL, x, self.cast(from_python(0), x.type))
+        if is_half(to.dtype):
+            return Number(self.decode(self._encode(x, to.dtype), to.dtype).operand, to)
+        return self.let("cast", to, x)
+
+    def _cast_constant(self, x: Number, to: Type) -> Number:
+        value = x.constant
+        if x.type == INT and not is_float(to.dtype) and to != BOOL:
+            low, high = integer_range(to.dtype)
+            if not low <= value <= high:
+                raise Refusal(
+                    f"{value} is out of bounds for {to.dtype}, which holds {low} to {high}"
+                )
+        elif x.type.dtype != to.dtype:
+            value = (
+                asarray(value, None if x.type == INT else x.type.dtype, "cpu")
+                .astype(to.dtype)
+                .item()
+            )
+        return Number(Const(value, to.storage), to)
+
+    def _encode(self, x: Number, half: str) -> Number:
+        if SIZES[x.type.dtype] == 8 or (SIZES[x.type.dtype] == 4 and not is_float(x.type.dtype)):
+            x = self.inline(library.for_rounding, self.cast(x, Type("float64")))
+        bits: Number = self.inline(getattr(library, f"to_{half}"), self.cast(x, Type("float32")))
+        return bits
+
+    def decode(self, bits: Number, half: str) -> Number:
+        return Number(self.inline(getattr(library, f"from_{half}"), bits).operand, Type(half))
+
+    def select(self, condition: Number, yes: Number, no: Number) -> Number:
+        common = promote(yes.type, no.type)
+        yes, no = self.cast(yes, common), self.cast(no, common)
+        if condition.constant is not None:
+            return yes if condition.constant else no
+        return self.let("select", common, condition, yes, no)
+
+    def arithmetic(self, op: str, a: Number, b: Number) -> Number:
+        common = promote(a.type, b.type)
+        if op in BITWISE and is_float(common.dtype):
+            raise Refusal(
+                f"bit operations need integers, but {a.type.dtype}"
+                f" and {b.type.dtype} make {common.dtype}"
+            )
+        if common.weakness and (folded := _fold(op, a, b)):
+            return folded if folded.type == FLOAT else Number(folded.operand, common)
+        if common == BOOL:
+            if op == "subtract":
+                raise Refusal("bool has no minus; use ^, or cast first")
+            op = {"add": "or", "multiply": "and"}.get(op, op)
+            common = common if op in BITWISE[:3] else Type("int8")
+        if op == "divide" and not is_float(common.dtype):
+            common = FLOAT if common.weakness else Type("float64")
+        if op == "pow":
+            return self._power(a, b, common)
+        if is_float(common.dtype) or op in ("add", "subtract", "multiply", *BITWISE[:3]):
+            return self.rounded(op, common, a, b)
+
+        strong, width = Type(common.dtype), 8 * SIZES[common.dtype]
+        a, b = self.cast(a, strong), self.cast(b, strong)
+        known = -1 if b.constant is None else b.constant
+        if op in BITWISE:
+            result = (
+                self.let(op, strong, a, b)
+                if 0 <= known < width
+                else self.inline(getattr(library, op), a, b, width)
+            )
+        elif known > 0 and known & (known - 1) == 0:
+            op, operand = (
+                ("and", known - 1) if op == "remainder" else ("shift_right", known.bit_length() - 1)
+            )
+            result = self.rounded(op, strong, a, from_python(operand))
+        else:
+            result = self.inline(getattr(library, op), a, b)
+        return self.cast(result, common)
+
+    def _power(self, a: Number, b: Number, common: Type) -> Number:
+        if b.constant == 2:
+            return self.rounded("multiply", common, a, a)
+        if is_float(common.dtype):
+            return (
+                self.rounded("sqrt", common, a)
+                if b.constant == 0.5
+                else self.rounded("pow", common, a, b)
+            )
+        if b.constant is not None and b.constant < 0:
+            raise Refusal(
+                f"an integer cannot be raised to the power {b.constant}; cast it to a float"
+            )
+        strong = Type(common.dtype)
+        return self.cast(
+            self.inline(library.power, self.cast(a, strong), self.cast(b, strong)), common
+        )
+
+    def compare(self, op: str, a: Number, b: Number) -> Number:
+        """Integers are compared exactly, whatever their types."""
+        common = promote(a.type, b.type)
+        if common.weakness and (folded := _fold(op, a, b)):
+            return folded
+        if is_float(a.type.dtype) or is_float(b.type.dtype):
+            return self.let(op, BOOL, self.cast(a, common), self.cast(b, common))
+        low, high = (
+            integer_range(common.dtype) if not is_float(common.dtype) else integer_range("uint64")
+        )
+        for nth, x in enumerate((a, b)):
+            # What the comparison says if this operand is below the other, and if it is above.
+            below, above = (
+                from_python(FOLDS[op](*pair[:: -1 if nth else 1])) for pair in [(0, 1), (1, 0)]
+            )
+            if x.type == INT and x.constant is not None:
+                if not low <= x.constant <= high:
+                    verdict: Number = below if x.constant < low else above
+                    return verdict
+            elif is_signed(x.type.dtype) and "uint64" in (a.type.dtype, b.type.dtype):
+                unsigned = self.let(op, BOOL, *(self.cast(y, Type("uint64")) for y in (a, b)))
+                return self.select(self.compare("less", x, from_python(0)), below, unsigned)
+            elif x.type == INT:
+                common = Type("int64")
+        common = Type("uint8") if common == BOOL else common
+        return self.let(op, BOOL, self.cast(a, common), self.cast(b, common))
+
+    def negative(self, x: Number) -> Number:
+        if x.type == BOOL:
+            raise Refusal("bool has no minus; use not, or cast first")
+        if x.type.weakness and x.constant is not None:
+            return Number(from_python(-x.constant).operand, x.type)
+        if is_float(x.type.dtype):
+            return self.let("negative", x.type, x)
+        return self.arithmetic("subtract", from_python(0), x)
+
+    def invert(self, x: Number) -> Number:
+        if x.type == BOOL and x.constant is not None:
+            return Number(Const(not x.constant, "bool"), BOOL)
+        ones = (
+            True
+            if x.type == BOOL
+            else integer_range(x.type.dtype)[1]
+            if x.type.dtype[0] == "u"
+            else -1
+        )
+        return self.arithmetic("xor", x, from_python(ones))
+
+    def index(self, x: Number) -> Number:
+        if is_float(x.type.dtype) or x.type == BOOL:
+            raise Refusal(f"an integer is needed here, not {x.type.dtype}; use int()")
+        if x.type.dtype == "uint64":
+            # It must not pass for a negative one.
+            most = from_python(2**63 - 1)
+            x = self.select(self.compare("less", x, most), x, most)
+        return self.cast(x, INDEX)
+
+    def access(self, op: str, view: View, *values: Number) -> Number:
+        """``op`` of the one element of ``view``. It gives what was there, unless it is a store."""
+        kernel, array, own = self.kernel, view.array, Type(view.dtype)
+        if op != "load" and view.argument is not None:
+            kernel.writes.setdefault(view.argument, self.site)
+        check = len(kernel.checks) if self.is_checked and view.indices else None
+        if check is not None:
+            kernel.checks += [ir.Check(self.site, axis) for axis in range(len(view.indices))]
+        stored = [
+            self._encode(x, own.dtype) if is_half(own.dtype) else self.cast(x, own) for x in values
+        ]
+        target = self.variable(array.dtype)
+        indices, operands = (
+            tuple(x.operand for x in numbers) for numbers in (view.indices, stored)
+        )
+        self.body.append(
+            ir.Access(op, array, indices, operands, None if op == "store" else target, check)
+        )
+        old = Number(target, Type(array.dtype))
+        return self.decode(old, own.dtype) if is_half(own.dtype) and op == "load" else old
+
+
+def _fold(op: str, a: Number, b: Number) -> Number | None:
+    """Python's own result for two of its constants, unless it has none or that is too large."""
+    if a.constant is None or b.constant is None:
+        return None
+    if op in ("pow", "shift_left") and FLOAT not in (a.type, b.type) and abs(b.constant) > 1100:
+        return None
+    with contextlib.suppress(ArithmeticError, ValueError):
+        folded = from_python(FOLDS[op](a.constant, b.constant))
+        return folded if isinstance(folded, Number) else None
+    return None

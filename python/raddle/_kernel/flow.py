@@ -1,0 +1,182 @@
+"""Finds which values and branches differ between the work-items that run together.
+
+While some of them take a branch or another turn of a loop, the others are *idle*. An assignment
+has to spare those only if they will read the variable again; otherwise it can stay uniform.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from raddle._kernel import ir
+from raddle._kernel.ir import (
+    Access,
+    Barrier,
+    Block,
+    Const,
+    Exit,
+    Id,
+    If,
+    Let,
+    Loop,
+    Operand,
+    Statement,
+    Var,
+)
+
+# How much a value grows from one work-item to the next: 0 if it is uniform, None if that varies.
+Step = int | None
+
+
+class Flow:
+    """``in_groups`` is for a GPU, where work-items that have returned must keep step at
+    barriers."""
+
+    def __init__(
+        self,
+        kernel: ir.Kernel,
+        step_of_id: Callable[[Id], Step],
+        are_private_alike: bool = False,
+        in_groups: bool = False,
+    ) -> None:
+        self.top, self._step_of_id, self._in_groups = kernel.top, step_of_id, in_groups
+        self._private_step = 0 if are_private_alike else None
+        # What will be read after each statement that needs it, and in each `else`.
+        self.live_after: dict[Statement, frozenset[Var]] = {}
+        self._live_in_else: dict[If, frozenset[Var]] = {}
+        self._live_in_loop: dict[Loop, set[Var]] = {}
+        self._steps: dict[Var, Step] = {}
+        # The assignments that must spare idle work-items, and the exits that only some take.
+        self.blended: set[Let] = set()
+        self.masked_exits: set[Exit] = set()
+        self.divergent: set[Block] = set()
+        self.split_barriers: list[Barrier] = []
+
+        self._find_live([self.top], set())
+        state = None
+        while state != (state := (dict(self._steps), len(self.divergent))):
+            self._visit(self.top.body, frozenset(), (self.top,), ())
+
+    def step(self, operand: Operand) -> Step:
+        if isinstance(operand, Var):
+            return self._steps.get(operand, 0)
+        return self._step_of_id(operand) if isinstance(operand, Id) else 0
+
+    def is_uniform(self, *operands: Operand) -> bool:
+        return all(self.step(x) == 0 for x in operands)
+
+    def _find_live(self, body: list[Statement], after: set[Var] | frozenset[Var]) -> set[Var]:
+        live = set(after)
+        for statement in reversed(body):
+            reads: tuple[Operand, ...] = ()
+            match statement:
+                case Let(target, _, reads):
+                    live.discard(target)
+                case Access(_, _, indices, values, target):
+                    live -= {target}
+                    reads = indices + values
+                case If(condition, then, otherwise):
+                    self.live_after[statement] = frozenset(live)
+                    self._live_in_else[statement] = frozenset(self._find_live(otherwise, live))
+                    live, reads = (
+                        self._find_live(then, live) | self._live_in_else[statement],
+                        (condition,),
+                    )
+                case Block(inner):
+                    self.live_after[statement] = frozenset(live)
+                    live = self._find_live(inner, live)
+                case Loop(inner):
+                    # Starting from what an earlier visit found keeps nested loops from multiplying.
+                    at_head = self._live_in_loop.setdefault(statement, set())
+                    while not (live := self._find_live(inner, at_head)) <= at_head:
+                        at_head |= live
+                case Exit(block) if not (self._in_groups and block is self.top):
+                    live = set(self.live_after[block])
+                case Barrier():
+                    self.live_after[statement] = frozenset(live)
+            live.update(x for x in reads if isinstance(x, Var))
+        return live
+
+    def _visit(
+        self,
+        body: list[Statement],
+        idle_reads: frozenset[Var],
+        blocks: tuple[Block, ...],
+        split: tuple[Block, ...],
+    ) -> None:
+        """Of the enclosing ``blocks``, those in ``split`` have idle work-items."""
+        for statement in body:
+            match statement:
+                case Let(target):
+                    if target in idle_reads:
+                        self.blended.add(statement)
+                    self._learn(
+                        target, None if target in idle_reads else self._result_step(statement)
+                    )
+                case Access(op, array, indices, _, Var() as target):
+                    is_shared = (
+                        op == "load" and array.space != "local" and self.is_uniform(*indices)
+                    )
+                    self._learn(target, 0 if is_shared else self._private_step)
+                case If(condition, then, otherwise) if self.is_uniform(condition):
+                    self._visit(then + otherwise, idle_reads, blocks, split)
+                case If(_, then, otherwise):
+                    has_left = not self._in_groups and any(isinstance(s, Exit) for s in then)
+                    self._visit(then, idle_reads | self._live_in_else[statement], blocks, blocks)
+                    self._visit(
+                        otherwise,
+                        idle_reads | (frozenset() if has_left else self.live_after[statement]),
+                        blocks,
+                        blocks,
+                    )
+                case Block(inner) if statement in self.divergent:
+                    self._visit(
+                        inner,
+                        idle_reads | self.live_after[statement],
+                        (*blocks, statement),
+                        (*blocks, statement),
+                    )
+                case Block(inner):
+                    self._visit(inner, idle_reads, (*blocks, statement), split)
+                case Loop(inner):
+                    self._visit(inner, idle_reads, blocks, split)
+                case Exit(block) if block in split:
+                    self.masked_exits.add(statement)
+                    if block is not self.top:
+                        self.divergent.add(block)
+                    elif self._in_groups:
+                        self.divergent.update(b for b in blocks[1:] if not has_barrier(b.body))
+                case Barrier() if split:
+                    self.split_barriers.append(statement)
+
+    def _learn(self, target: Var, step: Step) -> None:
+        self._steps[target] = step if self._steps.get(target, step) == step else None
+
+    def _result_step(self, let: Let) -> Step:
+        steps = [step for step in map(self.step, let.operands) if step is not None]
+        if len(steps) < len(let.operands):
+            return None
+        if let.op == "copy" or not any(steps):
+            return steps[0]
+        if let.op in ("add", "subtract"):
+            return steps[0] + (steps[1] if let.op == "add" else -steps[1])
+        factors = [int(x.value) for x in let.operands if isinstance(x, Const)]
+        return (
+            sum(steps) * factors[0]
+            if let.op == "multiply" and factors and abs(sum(steps) * factors[0]) < 1 << 20
+            else None
+        )
+
+
+def has_barrier(body: list[Statement]) -> bool:
+    return any(isinstance(statement, Barrier) for statement in ir.walk(body))
+
+
+def within_groups(kernel: ir.Kernel) -> Flow:
+    """The flow among all work-items of a group, once its barriers are known to be sound."""
+    flow = Flow(kernel, lambda place: 0 if place.kind == "group" else None, in_groups=True)
+    if flow.split_barriers:
+        raise flow.split_barriers[0].site.error(
+            "this barrier is inside a branch or loop whose condition differs within a group"
+        )
+    return flow

@@ -1,0 +1,165 @@
+"""The operations that the back ends lack, in the kernel language. Both operands have one type."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from raddle._kernel.intrinsics import primitive
+
+
+def floor_divide(a: Any, b: Any) -> Any:
+    """Division by zero gives 0, and the least integer divided by -1 wraps around."""
+    is_odd_one = b == 0 or b == -1
+    quotient = primitive("quotient", a, a, 1 if is_odd_one else b)
+    rest = a - quotient * b
+    return a * b if is_odd_one else quotient - 1 if rest != 0 and rest ^ b < 0 else quotient
+
+
+def remainder(a: Any, b: Any) -> Any:
+    return 0 if b == 0 else a - floor_divide(a, b) * b
+
+
+def power(a: Any, b: Any) -> Any:
+    """A negative power is truncated."""
+    result = 0 if b < 0 and a != 1 and a != -1 else 1
+    bits = b & 1 if b < 0 else b
+    while bits != 0:
+        result *= a if bits & 1 else 1
+        a *= a
+        bits >>= 1
+    return result
+
+
+def shift_left(a: Any, b: Any, width: int) -> Any:
+    return primitive("shift_left", a, a, b & width - 1) if 0 <= b < width else 0
+
+
+def shift_right(a: Any, b: Any, width: int) -> Any:
+    return (
+        primitive("shift_right", a, a, b & width - 1)
+        if 0 <= b < width
+        else ~(a ^ a)
+        if a < 0
+        else 0
+    )
+
+
+def from_float16(bits: Any) -> Any:
+    size = np.uint32(bits & 0x7FFF) << 13
+    finite = primitive("bitcast", np.float32, size + 0x3800_0000)
+    subnormal = primitive("bitcast", np.float32, size + 0x3880_0000) - 2.0**-14
+    special = primitive("bitcast", np.float32, size | 0x7F80_0000)
+    value = special if size >= 0x0F80_0000 else finite if size >= 0x80_0000 else subnormal
+    return -value if bits >= 0x8000 else value
+
+
+def to_float16(x: Any) -> Any:
+    size = primitive("bitcast", np.uint32, abs(x))
+    normal = size - 0x3800_0000 + 0xFFF + (size >> 13 & 1) >> 13
+    # Next to 0.5 a float32 has the spacing of the subnormals, so the addition rounds for us.
+    subnormal = primitive("bitcast", np.uint32, abs(x) + 0.5) - 0x3F00_0000
+    special = 0x7E00 if size > 0x7F80_0000 else 0x7C00
+    rounded = special if size >= 0x4780_0000 else normal if size >= 0x3880_0000 else subnormal
+    return np.uint16(rounded | primitive("bitcast", np.uint32, x) >> 16 & 0x8000)
+
+
+def from_bfloat16(bits: Any) -> Any:
+    return primitive("bitcast", np.float32, np.uint32(bits) << 16)
+
+
+def to_bfloat16(x: Any) -> Any:
+    bits = primitive("bitcast", np.uint32, x)
+    return np.uint16(
+        (bits | 0x40_0000 if math.isnan(x) else bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    )
+
+
+def for_rounding(x: Any) -> Any:
+    """A float32 that rounds to the same 16-bit float as a float64 does."""
+    bits, dropped = primitive("bitcast", np.uint64, x), (1 << 40) - 1
+    sticky = np.uint64(bits & dropped != 0) << 40
+    return np.float32(primitive("bitcast", np.float64, bits >> 40 << 40 | sticky))
+
+
+def isnan(x: Any) -> Any:
+    return primitive("not_equal", np.bool, x, x)
+
+
+def isinf(x: Any) -> Any:
+    return abs(x) == math.inf
+
+
+def isfinite(x: Any) -> Any:
+    return abs(x) < math.inf
+
+
+def degrees(x: Any) -> Any:
+    return x * (180 / math.pi)
+
+
+def radians(x: Any) -> Any:
+    return x * (math.pi / 180)
+
+
+def modf(x: Any) -> Any:
+    return math.copysign(0.0 if math.isinf(x) else x - math.trunc(x), x), math.trunc(x)
+
+
+def ldexp(x: Any, exponent: Any) -> Any:
+    # Three steps reach any result.
+    whole = min(max(int(exponent), -2200), 2200)
+    last = min(max(whole, -1022), 1023)
+    second = min(max(whole - last, -1022), 1023)
+    scaled = np.float64(x) * _two_to(whole - last - second) * _two_to(second) * _two_to(last)
+    return primitive("cast", x, scaled)
+
+
+def _two_to(exponent: Any) -> Any:
+    return primitive("bitcast", np.float64, np.int64(exponent + 1023) << 52)
+
+
+def frexp(x: Any) -> Any:
+    is_tiny = abs(np.float64(x)) < 2.0**-1022
+    bits = primitive("bitcast", np.int64, np.float64(x) * (2.0**64 if is_tiny else 1.0))
+    exponent = (
+        int((bits >> 52 & 0x7FF) - (1086 if is_tiny else 1022))
+        if math.isfinite(x) and x != 0
+        else 0
+    )
+    return math.ldexp(x, -exponent), exponent
+
+
+def ieee_remainder(x: Any, y: Any) -> Any:
+    size = abs(y)
+    rest = math.fmod(abs(x), size + size)
+    is_odd = rest >= size
+    rest -= size if is_odd else 0
+    rest -= size if rest > size - rest or (rest == size - rest and is_odd) else 0
+    return math.copysign(1.0, x) * rest
+
+
+def nextafter(x: Any, y: Any, bits_type: Any) -> Any:
+    """Floats of one sign are in the order of their bits."""
+    start = math.copysign(0.0, y) if x == 0 else x
+    bits = primitive("bitcast", bits_type, start) + (1 if x == 0 or (x < y) == (x > 0) else -1)
+    return (
+        x + y if math.isnan(x) or math.isnan(y) else y if x == y else primitive("bitcast", x, bits)
+    )
+
+
+def ulp(x: Any) -> Any:
+    above = math.nextafter(abs(x), math.inf)
+    return (
+        abs(x)
+        if math.isinf(x)
+        else abs(x) - math.nextafter(abs(x), 0)
+        if math.isinf(above)
+        else above - abs(x)
+    )
+
+
+def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
+    return a == b or (
+        math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
+    )

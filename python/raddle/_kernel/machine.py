@@ -1,0 +1,64 @@
+"""Turns LLVM's text into machine code, through the disk cache, and loads it."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from raddle._raddle import _cached
+
+# llvmlite's modules share one context.
+_LOCK = threading.RLock()
+
+
+@functools.cache
+def _processor(level: str) -> tuple[str, str]:
+    """This processor's name and features, less those above the SIMD level."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    if level == "scalar":
+        return "", ""
+    features = llvm.get_host_cpu_features()
+    if level == "avx2":
+        features.update(
+            {
+                name: False
+                for name in features
+                if name.startswith(("avx512", "avx10", "amx", "evex"))
+            }
+        )
+    return llvm.get_host_cpu_name(), features.flatten()
+
+
+def _machine(level: str) -> Any:
+    name, features = _processor(level)
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(
+        name, features, opt=2, reloc="pic", codemodel="small", jit=True
+    )
+
+
+def _compile(text: str, level: str) -> bytes:
+    machine, module = _machine(level), llvm.parse_assembly(text)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    # The code is in vectors already.
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    options.loop_vectorization = options.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))
+
+
+def load(text: str, level: str) -> tuple[int, object]:
+    """The address of the function ``run``, and what keeps it loaded."""
+    with _LOCK:
+        key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
+        code = _cached(key, lambda: _compile(text, level))
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(level))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        return engine.get_function_address("run"), engine

@@ -1,0 +1,40 @@
+// What the C of Python kernels calls, besides the portable prelude.
+
+#ifdef __CUDACC__
+#define PRIVATE
+#define compare_exchange_u32 atomicCAS
+#define compare_exchange_u64 atomicCAS
+#define fence __threadfence
+#else
+#define PRIVATE __private
+#define compare_exchange_u32 atomic_cmpxchg
+#define compare_exchange_u64 atom_cmpxchg
+#define fence() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
+
+// The first work-item to fail claims the record.
+DEVICE void report(GLOBAL i64* record, u32 check, i64 index, i64 len) {
+    if (compare_exchange_u32((GLOBAL u32*)record, 0u, check + 1) != 0) return;
+    record[1] = index;
+    record[2] = len;
+}
+
+// A float cast to an integer saturates, and NaN gives 0.
+#define SATURATE(To, From, x, lowest, most) \
+    ((x) >= (From)(most) ? (To)(most) : (x) > (From)(lowest) ? (To)(x) : (x) == (x) ? (To)(lowest) : (To)0)
+
+#define DIVISION(Real)                                                                            \
+    DEVICE Real remainder_##Real(Real a, Real b) {                                                \
+        const Real rest = fmod(a, b);                                                             \
+        return copysign(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest, b);                 \
+    }                                                                                             \
+    DEVICE Real floor_divide_##Real(Real a, Real b) {                                             \
+        const Real rest = fmod(a, b), nearly = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0)); \
+        const Real whole = floor(nearly) + (2 * (nearly - floor(nearly)) > 1);                    \
+        return b == 0 ? a / b : copysign(whole, a / b);                                           \
+    }
+
+DIVISION(f32)
+#if defined(__CUDACC__) || defined(cl_khr_fp64)
+DIVISION(f64)
+#endif

@@ -1,0 +1,110 @@
+"""What an expression stands for while a kernel is compiled, and the rules of promotion."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raddle._kernel.ir import SIZES, Array, Const, Operand, is_float
+from raddle._kernel.source import Refusal
+from raddle._raddle import result_type
+
+
+class Type(NamedTuple):
+    """A ``literal`` takes the type of what it meets. An ``index`` does not widen a float."""
+
+    dtype: str
+    weakness: str = ""
+
+    @property
+    def storage(self) -> str:
+        """A 16-bit float is held as a float32 that has been rounded to it."""
+        return "float32" if is_half(self.dtype) else self.dtype
+
+
+BOOL = Type("bool")
+INDEX = Type("int64", "index")
+INT = Type("int64", "literal")
+FLOAT = Type("float64", "literal")
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    operand: Operand
+    type: Type
+
+    @property
+    def constant(self) -> Any:
+        """Its value, if that is known, or else ``None``."""
+        return self.operand.value if isinstance(self.operand, Const) else None
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """An array, or what is left of one after its first few indices."""
+
+    array: Array
+    # It differs from the array's own for 16-bit floats, which are stored as their bits.
+    dtype: str
+    # Which argument it is, if any.
+    argument: int | None = None
+    indices: tuple[Number, ...] = ()
+
+    @property
+    def shape(self) -> tuple[Number, ...]:
+        return tuple(Number(length, INDEX) for length in self.array.shape[len(self.indices) :])
+
+
+def is_half(dtype: str) -> bool:
+    return is_float(dtype) and SIZES[dtype] == 2
+
+
+@functools.cache
+def promote(a: Type, b: Type) -> Type:
+    if a == b:
+        return a
+    if a.weakness and b.weakness:
+        return FLOAT if FLOAT in (a, b) else INDEX
+    if not a.weakness and not b.weakness:
+        return Type(result_type(a.dtype, b.dtype).name)
+    weak, strong = (a, b) if a.weakness else (b, a)
+    if (
+        is_float(strong.dtype)
+        or (weak == INT and strong != BOOL)
+        or (weak == INDEX and strong.dtype == "uint64")
+    ):
+        return strong
+    return Type(weak.dtype)
+
+
+def from_python(value: Any) -> Any:
+    """Numbers become constants. Anything else, such as a module or a function, stays itself."""
+    if isinstance(value, np.generic) and value.dtype.name in SIZES:
+        own = Type(value.dtype.name)
+        return Number(Const(value.item(), own.storage), own)
+    if isinstance(value, bool):
+        return Number(Const(value, "bool"), BOOL)
+    if isinstance(value, int):
+        if not -(2**63) <= value < 2**64:
+            raise Refusal(f"an integer of {value.bit_length()} bits does not fit in 64")
+        return Number(Const(int(value), "int64"), INT)
+    if isinstance(value, float):
+        return Number(Const(float(value), "float64"), FLOAT)
+    if isinstance(value, tuple):
+        return tuple(map(from_python, value))
+    return value
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, Number):
+        return f"a number of {value.type.dtype}"
+    if isinstance(value, View):
+        return f"the {len(value.shape)}-d array {value.array.name}"
+    if isinstance(value, tuple):
+        return f"a tuple of {len(value)}"
+    if hasattr(value, "__array__") and not isinstance(value, type):
+        return "an array that is not an argument"
+    return "None" if value is None else getattr(value, "__name__", f"a {type(value).__name__}")

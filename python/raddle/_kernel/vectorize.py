@@ -1,0 +1,149 @@
+"""``vectorize``."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from raddle._kernel import intrinsics
+from raddle._kernel.api import Kernel, plain_function
+from raddle._raddle import Array, _allocate, asarray, broadcast_shapes
+
+if TYPE_CHECKING:
+    from raddle._kernel.builder import Builder
+    from raddle._kernel.values import Number
+
+# Along a shorter axis most lanes would idle.
+SHORT_AXIS = 16
+
+
+class _Apply(Kernel):
+    """Stores the function of each element. Its first argument is the output."""
+
+    def result(self, builder: Builder, operands: list[Any]) -> Number:
+        from raddle._kernel import calls
+        from raddle._kernel.source import Site
+        from raddle._kernel.values import View
+
+        elements = [
+            builder.access("load", self._own(builder, x)) if isinstance(x, View) else x
+            for x in operands
+        ]
+        result, code = builder.inline(self.py_func, *elements), self.py_func.__code__
+        builder.site = Site(code.co_filename, code.co_firstlineno, code.co_name)
+        return calls.number(builder, result)
+
+    def _own(self, builder: Builder, view: Any) -> Any:
+        from raddle._kernel import calls
+        from raddle._kernel.values import from_python
+
+        ids = (
+            calls.call(builder, intrinsics.global_id, [from_python(d)], {})
+            for d in range(len(view.shape))
+        )
+        return calls.indexed(builder, view, tuple(ids))
+
+    def _run(self, builder: Builder, arguments: list[Any]) -> None:
+        out, *operands = arguments
+        builder.access("store", self._own(builder, out), self.result(builder, operands))
+
+
+class Vectorized:
+    """A function of numbers, applied to each element of arrays in one pass."""
+
+    __qualname__: str
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.py_func = plain_function(function, "vectorize")
+        functools.update_wrapper(self, self.py_func)
+        # The function may index a local array, so the checks stay.
+        self._kernel = _Apply(self.py_func)
+        self._dtypes: dict[tuple[Any, ...], str] = {}
+
+    def __call__(self, *args: Any, out: Any = None) -> Any:
+        device = next((x.device for x in (*args, out) if isinstance(x, Array)), None)
+        operands = [
+            x if isinstance(x, Array | int | float | np.generic) else asarray(x, device=device)
+            for x in args
+        ]
+        shape = broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
+        home, _, _, parameters = self._kernel._signature(1, tuple(operands))
+        result = _allocate("empty", shape, self._dtype(parameters), "C", home, None)
+        for *parts, space in _launches([result, *operands], shape):
+            self._kernel.forall(space)(*parts)
+        if out is None:
+            return result
+        if np.shape(out) != shape:
+            raise ValueError(
+                f"{self.py_func.__name__}: out has shape {np.shape(out)},"
+                f" but the result has {shape}"
+            )
+        out[...] = result if isinstance(out, Array) else result.numpy()
+        return out
+
+    def source(self, *args: Any) -> str:
+        """The code for these arguments, if they are 1-d: LLVM's IR on the CPU, and C on a GPU."""
+        operands = [
+            x if isinstance(x, int | float | np.generic) else asarray(x).ravel() for x in args
+        ]
+        device, _, _, parameters = self._kernel._signature(1, tuple(operands))
+        return self._kernel.source(
+            _allocate("empty", 1, self._dtype(parameters), "C", device, None), *operands
+        )
+
+    def _dtype(self, parameters: tuple[Any, ...]) -> str:
+        key = tuple(
+            (form.replace("array", "scalar"), dtype, 0, False) for form, dtype, *_ in parameters
+        )
+        if key not in self._dtypes:
+            from raddle._kernel.lower import Parameter, lower
+
+            self._dtypes[key] = lower(self._kernel.result, [*map(Parameter._make, key)], 1, False)[
+                1
+            ].type.dtype
+        return self._dtypes[key]
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<raddle.vectorize {self.__qualname__}>"
+
+
+def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:
+    """The arguments and then the shape of each launch, with as few axes as the strides allow."""
+    # A 0-d array stays one, and so is read once.
+    places = [
+        nth for nth, x in enumerate(operands) if isinstance(x, Array) and (x.ndim or nth == 0)
+    ]
+    arrays = [
+        operands[nth] if operands[nth].shape == shape else operands[nth].broadcast_to(shape)
+        for nth in places
+    ]
+    axes: list[tuple[int, list[int]]] = []
+    for length, *strides in zip(shape, *(x.strides for x in arrays), strict=True):
+        if axes and axes[-1][1] == [length * stride for stride in strides]:
+            axes[-1] = (axes[-1][0] * length, strides)
+        elif length != 1:
+            axes.append((length, strides))
+    axes = axes or [(1, [0] * len(arrays))]
+    if axes[-1][0] < SHORT_AXIS or len(axes) > 3:
+        axes.sort(key=lambda axis: axis[0])
+    lengths = [length for length, _ in axes]
+    views = [
+        x.as_strided(lengths, [strides[nth] for _, strides in axes]) for nth, x in enumerate(arrays)
+    ]
+    launches = []
+    for outer in itertools.product(*map(range, lengths[:-3])) if 0 not in lengths else []:
+        parts = dict(zip(places, (x[outer] for x in views), strict=True))
+        launches.append([*(parts.get(nth, x) for nth, x in enumerate(operands)), lengths[-3:]])
+    return launches
+
+
+def vectorize(function: Callable[..., Any], /) -> Vectorized:
+    """Turns a function of numbers, in the kernel language, into one of arrays that broadcast."""
+    return Vectorized(function)

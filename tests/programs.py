@@ -1,0 +1,256 @@
+"""Writes random kernels, each with a twin that Python runs on NumPy scalars.
+
+The twin spells out what the language leaves implicit: a variable's type, and saturating casts.
+NumPy itself says what type each expression has.
+"""
+
+import random
+import types
+from typing import NamedTuple
+
+import numpy as np
+
+DTYPES = "bool int8 uint8 int16 int32 uint32 int64 uint64 float16 float32 float64".split()  # noqa: SIM905
+# These are exact, so that no branch depends on a rounding error.
+NUMPY_MATH = types.SimpleNamespace(
+    sqrt=np.sqrt, floor=np.floor, ceil=np.ceil, fabs=np.fabs, fmod=np.fmod, isnan=np.isnan
+)
+SLOTS = 8
+
+
+def cast(value, dtype):
+    dtype = np.dtype(dtype)
+    if dtype.kind in "iu" and isinstance(value, np.floating):
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        return dtype.type(0 if np.isnan(value) else int(min(max(float(value), low), high)))
+    return np.asarray(value).astype(dtype)[()]
+
+
+class Text(NamedTuple):
+    kernel: str
+    twin: str
+    dtype: np.dtype
+
+
+def converted(x, dtype):
+    return f"cast({x.twin}, '{dtype}')"
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.inputs = [np.dtype(self.random.choice(DTYPES)) for _ in range(4)]
+        self.lines, self.functions, self.count = [], {}, 0
+
+    def write(self, depth, kernel, twin=None):
+        self.lines.append(("    " * depth + kernel, "    " * depth + (twin or kernel)))
+
+    def name(self, letter):
+        self.count += 1
+        return f"{letter}{self.count}"
+
+    def combine(self, form, *parts):
+        sample = eval(
+            form.format(*(f"np.{x.dtype}(1)" for x in parts)), {"np": np, "math": NUMPY_MATH}
+        )
+        texts = (form.format(*side) for side in zip(*(x[:2] for x in parts), strict=True))
+        return Text(*texts, np.result_type(sample))
+
+    def leaf(self):
+        pick = self.random.choice
+        if self.is_kernel and self.random.random() < 0.3:
+            nth, offset = self.random.randrange(4), pick(["1", "-3", *self.counters])
+            text = f"x{nth}[{pick(['i', f'i + {offset}', offset, f'(i * 7 + {offset}) % n'])}]"
+            return Text(text, text, self.inputs[nth])
+        name = pick([*self.variables, *self.counters])
+        if name in self.counters:
+            return Text(f"rd.int16({name})", f"np.int16({name})", np.dtype("int16"))
+        return Text(name, name, self.variables[name])
+
+    def condition(self, depth=1):
+        a, b, pick = self.expression(depth), self.expression(0), self.random.choice
+        forms = [
+            "{} < {}",
+            "{} >= {}",
+            "{} != {}",
+            "-2 < {} <= {}",
+            "{} > 1 or not {}",
+            "{} == 0 and {} < 9",
+        ]
+        text = self.combine(f"({pick(forms)})", a, b)
+        if self.is_kernel and self.random.random() < 0.3:
+            own = pick(
+                [
+                    "i % 3 == 0",
+                    "i < n - 9",
+                    "20 <= i",
+                    "n > 5",
+                    "n < 5",
+                    *(f"{k} == 1" for k in self.counters),
+                ]
+            )
+            return Text(own, own, text.dtype)
+        return text._replace(twin=f"np.bool({text.twin})")
+
+    def expression(self, depth=2):
+        if depth == 0:
+            return self.leaf()
+        a, b, pick = self.expression(depth - 1), self.expression(depth - 1), self.random.choice
+        common, kind = np.result_type(a.dtype, b.dtype), self.random.randrange(10)
+        if kind == 0:
+            dtype = np.dtype(pick(DTYPES))
+            return Text(f"rd.{dtype}({a.kernel})", converted(a, dtype), dtype)
+        if kind == 1:
+            form, c = (
+                pick(
+                    [
+                        "({} if {c} else {})",
+                        "min({}, {})",
+                        "max({}, {})",
+                        "({} or {})",
+                        "({} and {})",
+                    ]
+                ),
+                self.condition(0),
+            )
+            twin = form.format(a.twin, b.twin, c=c.twin)
+            return Text(
+                form.format(a.kernel, b.kernel, c=c.kernel), f"cast({twin}, '{common}')", common
+            )
+        if kind == 2 and self.functions:
+            name, (first, second, result) = pick(list(self.functions.items()))
+            kernel = f"{name}(rd.{first}({a.kernel}), rd.{second}({b.kernel}))"
+            return Text(kernel, f"{name}({converted(a, first)}, {converted(b, second)})", result)
+        forms = [
+            "{} + {}",
+            "{} * {}",
+            "{} / {}",
+            "{} // {}",
+            "{} % {}",
+            "{} + 3",
+            "{} * 0.5",
+            "{} // 4",
+            "{} % 7",
+            "abs({})",
+        ]
+        forms += ["{} - {}", "{} - {}"] * (common.kind != "b") + ["-{}", "{} ** 2"] * (
+            a.dtype.kind != "b"
+        )
+        if common.kind in "biu":
+            forms += ["{} & {}", "{} | {}", "{} ^ {}", "~{}", "{} << {}", "{} >> {}", "{} >> 2"]
+        if a.dtype.kind == "f":
+            forms += [
+                "math.sqrt({})",
+                "math.floor({})",
+                "math.ceil({})",
+                "math.fabs({})",
+                "math.fmod({}, 2.5)",
+                "math.isnan({})",
+            ]
+        return self.combine(f"({pick(forms)})", a, b)
+
+    def store(self, depth, target, dtype):
+        """An assignment that leaves `dtype` the target's type."""
+        x = self.expression(self.random.randint(1, 1 + self.is_kernel))
+        is_implicit = np.result_type(x.dtype, dtype) == dtype or "[" in target
+        value = x.kernel if is_implicit else f"rd.{dtype}({x.kernel})"
+        self.write(depth, f"{target} {value}", f"{target} {converted(x, dtype)}")
+
+    def statements(self, depth, in_loop):
+        pick = self.random.choice
+        for turn in range(self.random.randint(1, 3)):
+            if len(self.lines) > self.last_line and turn:
+                return
+            kind = self.random.randrange(
+                10 if depth < 4 and len(self.lines) < self.last_line else 5
+            )
+            if kind <= 1:
+                name = pick(list(self.variables))
+                self.store(depth, f"{name} =", self.variables[name])
+            elif kind == 2 and self.is_kernel:
+                self.store(depth, f"trace[{self.random.randrange(SLOTS)}, i] =", np.dtype("f8"))
+            elif kind == 3 and self.is_kernel:
+                self.store(depth, f"own[{pick(['i % 4', '2', *self.counters])}] =", np.dtype("i4"))
+            elif kind <= 4:
+                self.write(depth, f"if {(c := self.condition()).kernel}:", f"if {c.twin}:")
+                self.leave(depth + 1, in_loop)
+            elif kind <= 7:
+                self.write(depth, f"if {(c := self.condition()).kernel}:", f"if {c.twin}:")
+                self.statements(depth + 1, in_loop)
+                if self.random.random() < 0.2:
+                    self.leave(depth + 1, in_loop)
+                if self.random.random() < 0.5:
+                    self.write(depth, "else:")
+                    self.statements(depth + 1, in_loop)
+            else:
+                self.loop(depth, in_loop)
+
+    def leave(self, depth, in_loop):
+        if in_loop and self.random.random() < 0.8:
+            self.write(depth, self.random.choice(["break", "continue"]))
+        elif self.is_kernel:
+            self.write(depth, "return" if self.random.random() < 0.3 else "trace[0, i] += 1")
+        else:
+            self.store(depth, "return", self.result)
+
+    def loop(self, depth, in_loop):
+        k, stop = self.name("k"), self.expression(0)
+        bound = self.random.choice(["3", "int(rd.uint8({})) % 4"])
+        bounds = bound.format(stop.kernel), bound.replace("rd.uint8({})", converted(stop, "u1"))
+        if self.random.random() < 0.6:
+            form = self.random.choice(["range({})", "range({}, 0, -1)", "range(1, {} + 1, 2)"])
+            self.write(depth, *(f"for {k} in {form.format(b)}:" for b in bounds))
+        else:
+            self.write(depth, f"{k} = 0")
+            self.write(depth, *(f"while {k} < {b}:" for b in bounds))
+            self.write(depth + 1, f"{k} += 1")
+        self.counters.append(k)
+        self.statements(depth + 1, True)
+        self.counters.pop()
+        if self.random.random() < 0.2:
+            self.write(depth, "else:")
+            self.statements(depth + 1, in_loop)
+
+    def function(self):
+        name, dtypes = self.name("f"), [np.dtype(self.random.choice(DTYPES)) for _ in range(3)]
+        self.is_kernel, self.counters, self.result = False, [], dtypes[2]
+        self.variables = {"a": dtypes[0], "b": dtypes[1]}
+        self.write(0, f"def {name}(a, b):")
+        self.write(
+            1, f"if a == 77: return rd.{self.result}(1)", f"if a == 77: return np.{self.result}(1)"
+        )
+        self.last_line = len(self.lines) + 4
+        self.statements(1, False)
+        self.store(1, "return", self.result)
+        self.functions[name] = dtypes
+
+    def kernel(self):
+        self.is_kernel, self.counters, self.variables = True, [], {"s": np.dtype("f4")}
+        self.write(
+            0,
+            "def program(out, trace, x0, x1, x2, x3, s, n):",
+            "def program(out, trace, x0, x1, x2, x3, s, n, i):",
+        )
+        self.write(1, "i = rd.global_id(0)", "pass")
+        self.write(1, "own = rd.local(4, rd.int32)", "own = np.empty(4, 'i4')")
+        self.write(1, "own[0] = own[1] = own[2] = own[3] = 5")
+        for nth, dtype in enumerate(self.inputs):
+            # Some start uniform, and some as a literal that the next line widens.
+            self.write(1, f"v{nth} = {'False' if dtype.kind == 'b' else 0}")
+            self.write(1, f"v{nth} = x{nth}[{self.random.choice('i0')}]")
+            self.variables[f"v{nth}"] = dtype
+        self.last_line = len(self.lines) + 24
+        while len(self.lines) < self.last_line:
+            self.statements(1, False)
+        for nth, name in enumerate([*self.variables, "own[0] + own[1] * own[2] - own[3]"]):
+            self.write(1, f"out[{nth}, i] = {name}")
+
+
+def write_program(seed):
+    """The source of the kernel's module, that of its twin's, and the dtypes of its inputs."""
+    writer = Writer(seed)
+    for _ in range(seed % 3):
+        writer.function()
+    writer.kernel()
+    kernel, twin = ("\n".join(side) + "\n" for side in zip(*writer.lines, strict=True))
+    return "import math\nimport raddle as rd\n" + kernel, twin, writer.inputs
