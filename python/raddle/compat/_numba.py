@@ -1,0 +1,31 @@
+"""Stands in for the package ``numba`` where that is not installed. It has only the types."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from raddle._kernel.ir import SIZES
+from raddle.compat._layer import lacking
+
+__path__: list[str] = []
+
+
+class Signature(NamedTuple):
+    args: tuple[Type, ...]
+
+
+class Type:
+    def __init__(self, name: str, ndim: int = 0) -> None:
+        self.name = self.dtype = name
+        self.ndim = ndim
+
+    def __getitem__(self, axes: Any) -> Type:
+        return Type(self.name, len(axes) if isinstance(axes, tuple) else 1)
+
+    def __call__(self, *args: Type) -> Signature:
+        return Signature(args)
+
+
+globals().update({name: Type(name) for name in [*SIZES, "void"] if name != "bool"})
+boolean, intp, uintp, double = map(Type, ["bool", "int64", "uint64", "float64"])
+__getattr__ = lacking("numba", "number types, hsa and roc; install Numba for the rest")

@@ -1,0 +1,212 @@
+"""The interface of ``numba.hsa`` and ``numba.roc``, on the default device.
+
+Dimension 0 varies fastest here, the reverse of raddle's own kernels.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+import raddle as rd
+from raddle._kernel import intrinsics
+
+CLK_LOCAL_MEM_FENCE = 1
+CLK_GLOBAL_MEM_FENCE = 2
+
+Sizes = int | Sequence[int]
+
+
+def is_available() -> bool:
+    return True
+
+
+def get_work_dim() -> int:
+    return intrinsics.launch_ndim()
+
+
+def get_global_id(dim: int) -> int:
+    return rd.global_id(get_work_dim() - 1 - dim)
+
+
+def get_local_id(dim: int) -> int:
+    return rd.local_id(get_work_dim() - 1 - dim)
+
+
+def get_group_id(dim: int) -> int:
+    return rd.group_id(get_work_dim() - 1 - dim)
+
+
+def get_global_size(dim: int) -> int:
+    return rd.global_size(get_work_dim() - 1 - dim)
+
+
+def get_local_size(dim: int) -> int:
+    return rd.local_size(get_work_dim() - 1 - dim)
+
+
+def get_num_groups(dim: int) -> int:
+    return rd.num_groups(get_work_dim() - 1 - dim)
+
+
+def barrier(flags: int = CLK_GLOBAL_MEM_FENCE) -> None:
+    """It fences both kinds of memory, whatever the flags."""
+    rd.barrier()
+
+
+def mem_fence(flags: int = CLK_GLOBAL_MEM_FENCE) -> None:
+    intrinsics.fence()
+
+
+class shared:
+    array = staticmethod(rd.shared)
+
+
+atomic = rd.atomic
+
+
+class DeviceNDArray:
+    """An array on the default device. ``array`` is raddle's own."""
+
+    def __init__(self, array: rd.Array) -> None:
+        self.array = array
+        self.shape, self.strides, self.dtype = array.shape, array.strides, array.dtype
+        self.size, self.ndim = array.size, array.ndim
+
+    def copy_to_host(
+        self, ary: npt.NDArray[Any] | None = None, stream: object = None
+    ) -> npt.NDArray[Any]:
+        if ary is None:
+            return self.array.numpy().copy()
+        ary[...] = self.array.numpy()
+        return ary
+
+    def copy_to_device(self, ary: Any, stream: object = None) -> None:
+        self.array[...] = _unwrapped(ary)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+
+def to_device(
+    obj: Any, stream: object = None, copy: bool = True, to: DeviceNDArray | None = None
+) -> DeviceNDArray:
+    to = to or device_array_like(np.asarray(obj))
+    if copy:
+        to.copy_to_device(obj)
+    return to
+
+
+def device_array(
+    shape: Sizes, dtype: Any = np.float64, strides: None = None, order: Any = "C"
+) -> DeviceNDArray:
+    if strides is not None:
+        raise ValueError("device_array: strides follow from order, and cannot be chosen")
+    return DeviceNDArray(rd.empty(shape, dtype, order))
+
+
+def device_array_like(ary: Any) -> DeviceNDArray:
+    return device_array(ary.shape, ary.dtype)
+
+
+def _unwrapped(value: Any) -> Any:
+    return value.array if isinstance(value, DeviceNDArray) else value
+
+
+def _listed(sizes: Sizes, ndim: int = 0) -> list[int]:
+    lengths = list(sizes) if isinstance(sizes, Sequence) else [sizes]
+    return lengths + [1] * (ndim - len(lengths))
+
+
+def _parse(signature: Any) -> list[tuple[np.dtype[Any], int]]:
+    """The dtype and axis count of each argument, from text or from Numba's types."""
+    if not isinstance(signature, str):
+        types = getattr(signature, "args", signature)
+        return [
+            (
+                np.dtype(getattr(t, "__name__", None) or str(getattr(t, "dtype", t))),
+                getattr(t, "ndim", 0),
+            )
+            for t in types
+        ]
+    spellings = {"boolean": "bool", "float_": "float32", "int_": "int64"}
+    found = re.findall(r"(\w+)\s*(?:\[([^\]]*)\])?", signature[signature.find("(") + 1 :])
+    return [
+        (np.dtype(spellings.get(name, name)), axes.count(",") + 1 if axes else 0)
+        for name, axes in found
+    ]
+
+
+class HSAKernel:
+    """A kernel with its launch, which is a single work-item until it is configured."""
+
+    def __init__(
+        self,
+        kernel: rd.Kernel,
+        types: list[tuple[np.dtype[Any], int]] | None,
+        launch: Callable[..., None],
+    ) -> None:
+        self.py_func, self._kernel, self._types, self._launch = (
+            kernel.py_func,
+            kernel,
+            types,
+            launch,
+        )
+
+    def __getitem__(self, grid: tuple[Any, ...]) -> HSAKernel:
+        """``fn[groups, group_size]``, with an optional stream, which is ignored."""
+        ndim = max(len(_listed(sizes)) for sizes in grid[:2])
+        groups, size = (_listed(sizes, ndim)[::-1] for sizes in grid[:2])
+        return HSAKernel(self._kernel, self._types, self._kernel[groups, size])
+
+    def configure(
+        self, global_size: Sizes, local_size: Sizes | None = None, stream: object = None
+    ) -> HSAKernel:
+        """By the number of work-items in all. Groups that do not divide it are left to raddle."""
+        ndim = max(len(_listed(sizes)) for sizes in (global_size, local_size or 1))
+        totals, size = _listed(global_size, ndim), _listed(local_size or 1, ndim)
+        if any(total % own for total, own in zip(totals, size, strict=True)):
+            return HSAKernel(self._kernel, self._types, self._kernel.forall(totals[::-1]))
+        return self[[total // own for total, own in zip(totals, size, strict=True)], size]
+
+    def forall(self, nelem: int, local_size: int = 64, stream: object = None) -> HSAKernel:
+        return self.configure(nelem, min(nelem, local_size))
+
+    def __call__(self, *args: Any) -> None:
+        values = [*map(_unwrapped, args)]
+        if self._types is not None:
+            if len(values) != len(self._types):
+                raise TypeError(
+                    f"the signature has {len(self._types)} arguments, not {len(values)}"
+                )
+            for nth, (value, (dtype, ndim)) in enumerate(zip(values, self._types, strict=True)):
+                if ndim == 0:
+                    values[nth] = dtype.type(value)
+                elif (getattr(value, "dtype", None), np.ndim(value)) != (dtype, ndim):
+                    raise TypeError(
+                        f"argument {nth} must be a {ndim}-d array of {dtype}, as the signature says"
+                    )
+        self._launch(*values)
+
+
+def jit(signature: Any = None, device: bool = False) -> Any:
+    """Makes a kernel, or with ``device=True`` a function that kernels call.
+
+    A kernel's signature casts its scalars and checks its arrays. A device function takes the
+    types of its arguments, whatever its signature.
+    """
+    is_bare = hasattr(signature, "__code__")
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        if device:
+            return function
+        kernel = rd.kernel(function)
+        return HSAKernel(
+            kernel, None if is_bare or signature is None else _parse(signature), kernel[1, 1]
+        )
+
+    return decorate(signature) if is_bare else decorate

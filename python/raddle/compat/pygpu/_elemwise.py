@@ -1,0 +1,105 @@
+"""``GpuElemwise``: a C expression, run for each element."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import raddle as rd
+from raddle.compat.pygpu import _walk
+from raddle.compat.pygpu._context import GpuArrayException, GpuContext, UnsupportedException
+from raddle.compat.pygpu._gpu_kernel import run_generated
+from raddle.compat.pygpu._typecodes import SIZE, as_dtype, dtype_to_ctype
+
+__all__ = ["GpuArrayException", "GpuElemwise", "UnsupportedException", "arg"]
+
+
+class arg:
+    """One operand of the expression."""
+
+    def __init__(
+        self, name: str, type: Any, read: bool = False, write: bool = False, scalar: bool = False
+    ) -> None:
+        if not (read or write or scalar) or (write and scalar):
+            raise ValueError(f"arg {name} must be a scalar, or an array that is read or written")
+        self.name, self.type = _walk.checked_name(name), as_dtype(type)
+        self.read, self.write, self.scalar = read, write, scalar
+
+
+class GpuElemwise:
+    """With ``convert_f16``, the expression sees float16 operands as floats."""
+
+    def __init__(
+        self,
+        ctx: GpuContext,
+        expr: str,
+        args: Sequence[arg],
+        preamble: str = "",
+        convert_f16: bool = False,
+    ) -> None:
+        if ctx.kind == b"cpu":
+            raise UnsupportedException(
+                "GpuElemwise: C runs on a cudaN or openclP:D context,"
+                " not on cpu; raddle.vectorize runs Python there"
+            )
+        if all(own.scalar for own in args):
+            raise ValueError("GpuElemwise: it needs at least one array argument")
+        self._context, self._expression, self._args = ctx, expr, list(args)
+        self._preamble, self._converts = preamble, convert_f16
+
+    def __call__(self, *args: Any, broadcast: bool = True, padshape: bool = True) -> None:
+        if len(args) != len(self._args):
+            raise TypeError(f"GpuElemwise: it takes {len(self._args)} arguments, not {len(args)}")
+        given = dict(zip(self._args, args, strict=True))
+        operands = {
+            own: _walk.check_array(own.name, own.type, x)
+            for own, x in given.items()
+            if not own.scalar
+        }
+        arrays, shape = (
+            list(operands.values()),
+            rd.broadcast_shapes(*(x.shape for x in operands.values())),
+        )
+        for own, x in operands.items():
+            padded = (1,) * (len(shape) - x.ndim) * padshape + x.shape
+            if len(padded) != len(shape) or (padded != shape and (own.write or not broadcast)):
+                raise ValueError(f"GpuElemwise: {own.name} has shape {x.shape}, but needs {shape}")
+
+        # Neighbouring work-items should write neighbouring elements.
+        axes = sorted(_walk.axes_of(shape, arrays), key=lambda axis: -abs(axis[1][0]))
+        parameters, offsets = _walk.walk("ga_i", _walk.merged(axes), arrays)
+        parameters += [
+            ("ga_size ga_count", SIZE, math.prod(shape)),
+            *_walk.array_parameters(arrays),
+        ]
+        for own, x in given.items():
+            if own.scalar:
+                parameters.append(
+                    _walk.scalar_parameter(own.name, self._seen_as(own), own.type.type(x))
+                )
+        loads, stores = [], []
+        for nth, (own, x) in enumerate(operands.items()):
+            element = "*" + _walk.pointer(nth, x, offsets[nth])
+            widen, narrow = (
+                ("", "") if self._seen_as(own) == own.type else ("ga_half2float", "ga_float2half")
+            )
+            value = f" = {widen}({element})" * own.read
+            loads.append(f"{dtype_to_ctype(self._seen_as(own))} {own.name}{value};")
+            stores += [f"{element} = {narrow}({own.name});"] * own.write
+        body = [
+            "const ga_size ga_i = GID_0 * LDIM_0 + LID_0;",
+            "if (ga_i >= ga_count) return;",
+            *loads,
+            self._expression,
+            ";",
+            *stores,
+        ]
+        run_generated(
+            self._context, self._preamble, parameters, "\n".join(body), n=math.prod(shape)
+        )
+
+    def _seen_as(self, own: arg) -> np.dtype[Any]:
+        return np.dtype(np.float32) if self._converts and own.type == np.float16 else own.type

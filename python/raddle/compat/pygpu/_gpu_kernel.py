@@ -1,0 +1,125 @@
+"""``GpuKernel``."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import raddle as rd
+from raddle._raddle import CompiledKernel, _has_float64, _whole_buffer
+from raddle.compat._layer import raising
+from raddle.compat.pygpu._context import (
+    GpuArrayException,
+    GpuContext,
+    Unpicklable,
+    UnsupportedException,
+    chosen,
+)
+from raddle.compat.pygpu._gpu_array import GpuArray
+from raddle.compat.pygpu._typecodes import as_dtype
+
+USUAL_GROUP = 256
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]cluda\.h[">].*$', re.MULTILINE)
+
+
+def with_header(source: str) -> str:
+    """The source with ``cluda.h`` in place, and its own line numbers kept."""
+    header = (Path(__file__).parent / "cluda.h").read_text()
+    return INCLUDE.sub(
+        lambda found: header + f"#line {source.count(chr(10), 0, found.start()) + 2}", source
+    )
+
+
+class GpuKernel(Unpicklable):
+    """A kernel in C. Each of ``types`` is ``GpuArray``, a dtype, ``SIZE`` or ``SSIZE``."""
+
+    preflsize = 32
+
+    def __init__(
+        self,
+        source: str,
+        name: str,
+        types: Sequence[Any],
+        context: GpuContext | None = None,
+        have_double: bool = False,
+        have_small: bool = False,
+        have_complex: bool = False,
+        have_half: bool = False,
+        cuda: bool = False,
+        opencl: bool = False,
+    ) -> None:
+        self.context, self.numargs = chosen(context), len(types)
+        kind, device = self.context.kind, self.context.device
+        if kind == b"cpu":
+            raise UnsupportedException(
+                "GpuKernel: C runs on a cudaN or openclP:D context,"
+                " not on cpu; raddle.kernel runs Python there"
+            )
+        if have_complex or (have_double and not _has_float64(device)):
+            raise UnsupportedException(
+                f"GpuKernel: C on {device} has no"
+                f" {'complex numbers' if have_complex else 'float64'}"
+            )
+        if cuda != opencl and cuda != (kind == b"cuda"):
+            raise UnsupportedException(
+                f"GpuKernel: the source is {'CUDA' if cuda else 'OpenCL'},"
+                f" but the context is {device}"
+            )
+        self._types = [
+            None if isinstance(t, type) and issubclass(t, GpuArray) else as_dtype(t) for t in types
+        ]
+        with raising(GpuArrayException, rd.KernelError):
+            self._compiled = CompiledKernel(with_header(source), name, device)
+        self.maxlsize = self._compiled.largest_group
+
+    def __call__(
+        self, *args: Any, n: int | None = None, gs: Any = None, ls: Any = None, shared: int = 0
+    ) -> None:
+        """Runs at least ``n`` work-items, or ``gs`` groups of ``ls``.
+
+        An array is passed as its whole buffer, so the kernel must add the array's ``offset``.
+        """
+        if len(args) != self.numargs:
+            raise TypeError(f"Expected {self.numargs} arguments, got {len(args)}")
+        if n is None and (gs is None or ls is None):
+            raise ValueError("Must specify size (n) or both gs and ls")
+        if n is not None:
+            ls = ls or min(self.maxlsize, max(1, -(-int(n) // gs)) if gs else USUAL_GROUP)
+            gs = gs or -(-int(n) // ls)
+        values = tuple(map(_argument, range(len(args)), args, self._types))
+        with raising(GpuArrayException, ValueError, RuntimeError):
+            self._compiled.launch(gs, ls, values, shared)
+
+
+def _argument(nth: int, value: Any, dtype: np.dtype[Any] | None) -> Any:
+    if dtype is not None:
+        return dtype.type(value)
+    if not isinstance(value, GpuArray):
+        raise TypeError(f"argument {nth} must be a GpuArray, not {type(value).__name__}")
+    return _whole_buffer(value.array)[0]
+
+
+@functools.lru_cache(256)
+def _generated(source: str, types: tuple[Any, ...], context: GpuContext) -> GpuKernel:
+    return GpuKernel(source, "ga_run", types, context)
+
+
+def run_generated(
+    context: GpuContext,
+    preamble: str,
+    parameters: Sequence[tuple[str, Any, Any]],
+    body: str,
+    **launch: Any,
+) -> None:
+    """Each parameter is a C declaration, its type and its value."""
+    declarations, types, values = zip(*parameters, strict=True)
+    source = (
+        f'#include "cluda.h"\n{preamble}\n'
+        f"KERNEL void ga_run({', '.join(declarations)}) {{\n{body}\n}}\n"
+    )
+    _generated(source, types, context)(*values, **launch)

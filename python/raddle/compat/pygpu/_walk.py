@@ -1,0 +1,98 @@
+"""The C with which generated kernels step through strided arrays.
+
+Its own names start with ``ga_``.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from raddle.compat.pygpu._gpu_array import GpuArray
+from raddle.compat.pygpu._typecodes import SIZE, SSIZE, dtype_to_ctype
+
+# A length, and each array's stride along it.
+Axis = tuple[int, list[int]]
+# A C declaration, its type for `GpuKernel`, and its value.
+Parameter = tuple[str, Any, Any]
+
+
+def merged(axes: Sequence[Axis]) -> list[Axis]:
+    """As few axes as reach the same elements in the same order."""
+    kept: list[Axis] = []
+    for length, strides in axes:
+        if kept and kept[-1][1] == [length * stride for stride in strides]:
+            kept[-1] = (kept[-1][0] * length, strides)
+        elif length != 1:
+            kept.append((length, strides))
+    return kept
+
+
+def axes_of(shape: Sequence[int], arrays: Sequence[GpuArray]) -> list[Axis]:
+    strides = [x.array.broadcast_to(shape).strides for x in arrays]
+    return [(length, [own[axis] for own in strides]) for axis, length in enumerate(shape)]
+
+
+def checked_name(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()) or name.startswith("ga_"):
+        raise ValueError(
+            f"{name!r} cannot name an argument; it takes a C name that does not start with ga_"
+        )
+    return name
+
+
+def array_parameters(arrays: Sequence[GpuArray]) -> list[Parameter]:
+    return [
+        parameter
+        for nth, x in enumerate(arrays)
+        for parameter in [
+            (f"GLOBAL_MEM char* ga_buffer{nth}", GpuArray, x),
+            (f"ga_ssize ga_start{nth}", SSIZE, x.offset),
+        ]
+    ]
+
+
+def scalar_parameter(name: str, dtype: np.dtype[Any], value: Any) -> Parameter:
+    return f"{dtype_to_ctype(dtype)} {name}", dtype, value
+
+
+def check_array(name: str, dtype: np.dtype[Any], value: Any) -> GpuArray:
+    if not isinstance(value, GpuArray) or value.dtype != dtype:
+        found = f"one of {value.dtype}" if isinstance(value, GpuArray) else type(value).__name__
+        raise TypeError(f"{name} must be a GpuArray of {dtype}, not {found}")
+    return value
+
+
+def walk(
+    position: str, axes: Sequence[Axis], arrays: Sequence[GpuArray]
+) -> tuple[list[Parameter], list[str]]:
+    """The parameters that a walk needs, and each array's offset at a flat ``position`` in it."""
+    parameters: list[Parameter] = []
+    terms, rest = [["0"] for _ in arrays], position
+    for axis, (length, strides) in reversed(list(enumerate(axes))):
+        coordinate = rest
+        if axis:
+            parameters.append((f"ga_size {position}_length{axis}", SIZE, length))
+            coordinate, rest = (
+                f"{rest} % {position}_length{axis}",
+                f"{rest} / {position}_length{axis}",
+            )
+        for nth, stride in enumerate(strides):
+            # The compiler can merge accesses that it knows to be consecutive.
+            step = (
+                str(stride)
+                if stride in (0, arrays[nth].itemsize)
+                else f"{position}_stride{axis}_{nth}"
+            )
+            if not step.isdigit():
+                parameters.append((f"ga_ssize {step}", SSIZE, stride))
+            terms[nth].append(f"(ga_ssize)({coordinate}) * {step}")
+    return parameters, [" + ".join(own) for own in terms]
+
+
+def pointer(nth: int, array: GpuArray, offset: str) -> str:
+    return (
+        f"((GLOBAL_MEM {dtype_to_ctype(array.dtype)}*)(ga_buffer{nth} + ga_start{nth} + {offset}))"
+    )

@@ -1,0 +1,5 @@
+"""Out of scope."""
+
+from raddle.compat.pygpu._context import COVERAGE
+
+raise ImportError(f"raddle's pygpu has no collectives; it covers {COVERAGE}")

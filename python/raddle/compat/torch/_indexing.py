@@ -1,0 +1,208 @@
+"""PyTorch 1.0's keys.
+
+Unlike NumPy, it first applies integers and slices, which gives a view, and then index tensors.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import raddle as rd
+
+# A longer list is never taken for a tuple of indices.
+LONGEST_TUPLE = 31
+ALL = slice(None)
+
+
+def _parts(key: Any, device: rd.Device) -> list[Any]:
+    def is_structured(part: Any) -> bool:
+        return (
+            part is None
+            or part is ...
+            or isinstance(part, Sequence | slice | np.ndarray)
+            or hasattr(part, "array")
+        )
+
+    is_several = isinstance(key, tuple) or (
+        isinstance(key, list) and len(key) <= LONGEST_TUPLE and any(map(is_structured, key))
+    )
+    return [_part(part, device) for part in (key if is_several else [key])]
+
+
+def _part(part: Any, device: rd.Device) -> Any:
+    """``None``, an ellipsis, a slice, a bool, an integer, an int64 array or a mask."""
+    if isinstance(part, list | tuple | range | np.ndarray):
+        array = rd.asarray(part, device=device)
+        part = array if array.dtype in (np.bool, np.uint8) else array.astype(np.int64, copy=False)
+    part = getattr(part, "array", part)
+    if isinstance(part, rd.Array):
+        if part.dtype in (np.bool, np.uint8):
+            return part.view(np.bool) if part.ndim else bool(part)
+        if part.dtype != np.int64 and (part.ndim or part.dtype.kind == "f"):
+            raise RuntimeError(
+                f"tensors used as indices must be long or byte tensors, not {part.dtype}"
+            )
+        return part if part.ndim else int(part)
+    if part is None or part is ... or isinstance(part, slice | bool):
+        return part
+    if isinstance(part, np.bool):
+        return bool(part)
+    if hasattr(part, "__index__"):
+        return operator.index(part)
+    raise IndexError(
+        "only integers, slices (`:`), ellipsis (`...`), None and long or byte"
+        f" Variables are valid indices (got {type(part).__name__})"
+    )
+
+
+def _axes_of(part: Any) -> int:
+    if isinstance(part, rd.Array):
+        return part.ndim if part.dtype == np.bool else 1
+    return int(isinstance(part, slice | int) and not isinstance(part, bool))
+
+
+def split(array: rd.Array, key: Any) -> tuple[rd.Array, tuple[Any, ...]]:
+    """The view that the integers and slices select, and a key into that if there are index
+    tensors."""
+    parts = _parts(key, array.device)
+    spare = array.ndim - sum(map(_axes_of, parts))
+    if spare < 0:
+        if isinstance(key, slice):
+            raise RuntimeError("slice() cannot be applied to a 0-dim tensor.")
+        if array.ndim == 0 and type(key) is int:
+            raise IndexError(
+                "invalid index of a 0-dim tensor. Use tensor.item() to"
+                " convert a 0-dim tensor to a Python number"
+            )
+        raise IndexError(f"too many indices for tensor of dimension {array.ndim}")
+
+    basic: list[Any] = []
+    advanced: list[Any] = []
+    axis = 0
+    for part in parts:
+        if isinstance(part, bool):
+            basic.append(None)
+            advanced.append(rd.zeros(int(part), np.int64, device=array.device))
+        elif isinstance(part, int):
+            if not -array.shape[axis] <= part < array.shape[axis]:
+                raise IndexError(
+                    f"index {part} is out of bounds for dimension"
+                    f" {axis} with size {array.shape[axis]}"
+                )
+            basic.append(part)
+        elif isinstance(part, rd.Array):
+            _check_mask(part, array.shape, axis)
+            basic += [ALL] * _axes_of(part)
+            advanced.append(part)
+        elif part is ...:
+            basic, advanced, axis, spare = (
+                basic + [ALL] * spare,
+                advanced + [ALL] * spare,
+                axis + spare,
+                0,
+            )
+        else:
+            if part is not None and part.indices(0)[2] < 0:
+                raise ValueError("negative step not yet supported")
+            basic.append(part)
+            advanced.append(ALL)
+        axis += _axes_of(part)
+    return array[(*basic, ...)], tuple(advanced) if any(
+        part is not ALL for part in advanced
+    ) else ()
+
+
+def _check_mask(mask: rd.Array, shape: tuple[int, ...], first: int) -> None:
+    for nth, length in enumerate(mask.shape if mask.dtype == np.bool else ()):
+        if length != shape[first + nth]:
+            raise RuntimeError(
+                f"The shape of the mask {list(mask.shape)} at index {nth} does not match"
+                f" the shape of the indexed tensor {list(shape)} at index {first + nth}"
+            )
+
+
+@contextlib.contextmanager
+def reworded(key: tuple[Any, ...]) -> Iterator[None]:
+    """Gives the failures of indexing by ``key`` PyTorch's type and opening words."""
+    try:
+        yield
+    except IndexError as error:
+        if "out of bounds" not in str(error):
+            raise RuntimeError(
+                f"shape mismatch: indexing tensors could not be broadcast together ({error})"
+            ) from None
+        text = str(error).partition(": ")[2]
+        if text.endswith("size 0"):
+            raise RuntimeError(f"index is out of bounds for dim with size 0 ({text})") from None
+        raise RuntimeError(text.replace("axis", "dimension")) from None
+    except ValueError as error:
+        words = (
+            "shape mismatch: value tensor cannot be broadcast to indexing result"
+            if key
+            else "the value cannot be expanded to the size of the tensor"
+        )
+        raise RuntimeError(f"{words} ({error})") from None
+
+
+def get(array: rd.Array, key: Any) -> rd.Array:
+    view, advanced = split(array, key)
+    with reworded(advanced):
+        return view[advanced] if advanced else view
+
+
+def put(array: rd.Array, key: Any, value: rd.Array, accumulate: bool = False) -> None:
+    view, advanced = split(array, key)
+    while value.shape[:1] == (1,):
+        value = value[0, ...]
+    with reworded(advanced):
+        if accumulate:
+            rd.add.at(view, advanced or ..., value)
+        else:
+            view[advanced or ...] = value
+
+
+def along(
+    operation: str, array: rd.Array, dim: int, index: rd.Array
+) -> tuple[rd.Array, tuple[rd.Array, ...]]:
+    """What ``gather`` and ``scatter_`` reach, and the key into it. ``index`` may be the smaller."""
+    array, index = (
+        array.reshape(array.shape or 1),
+        positions(operation, index).reshape(index.shape or 1),
+    )
+    dim = axis_of(array, dim)
+    lengths = [
+        own if axis == dim else theirs
+        for axis, (own, theirs) in enumerate(zip(array.shape, index.shape, strict=False))
+    ]
+    if index.ndim != array.ndim or any(map(operator.gt, lengths, array.shape)):
+        raise RuntimeError(
+            f"{operation}: an index of size {list(index.shape)} does not fit a tensor"
+            f" of size {list(array.shape)} apart from dimension {dim}"
+        )
+    ramps = [
+        rd.arange(n, device=array.device).reshape([n] + [1] * (len(lengths) - 1 - axis))
+        for axis, n in enumerate(index.shape)
+    ]
+    return array, (*ramps[:dim], index, *ramps[dim + 1 :])
+
+
+def positions(operation: str, index: rd.Array) -> rd.Array:
+    """Unsigned, since these functions do not count from the end."""
+    if index.dtype != np.int64:
+        raise RuntimeError(f"{operation}: index must be a long tensor, not one of {index.dtype}")
+    return index.view(np.uint64)
+
+
+def axis_of(array: rd.Array, dim: int, extra: int = 0) -> int:
+    count = max(array.ndim + extra, 1)
+    if not -count <= dim < count:
+        raise RuntimeError(
+            f"Dimension out of range (expected to be in range of [{-count},"
+            f" {count - 1}], but got {dim})"
+        )
+    return dim % count

@@ -1,0 +1,277 @@
+"""What is both a method of ``Tensor`` and a function. Each takes raddle's arrays for tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import raddle as rd
+from raddle.compat._layer import ARITHMETIC, COMPARISONS, computed, give_operators, raising
+from raddle.compat.torch import _indexing
+from raddle.compat.torch._indexing import ALL, along, axis_of, positions
+from raddle.compat.torch._tensor import Tensor, alike, read, wrap
+from raddle.compat.torch._types import BY_WORD, sizes
+
+OPERATIONS: dict[str, Callable[..., Any]] = {}
+
+
+def operation(function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
+    """Registers it.
+
+    One whose name ends in an underscore works in place, and gets a copying twin.
+    """
+    name = name or function.__name__.lstrip("_")
+
+    def call(input: Tensor, *args: Any, **options: Any) -> Any:
+        operands = [getattr(x, "array", x) for x in (input, *args)]
+        with raising(RuntimeError, ValueError, IndexError):
+            result = function(
+                *operands, **{key: getattr(x, "array", x) for key, x in options.items()}
+            )
+        if name.endswith("_"):
+            return input
+        return (
+            tuple(map(wrap, result))
+            if isinstance(result, tuple)
+            else wrap(result)
+            if isinstance(result, rd.Array)
+            else result
+        )
+
+    def on_a_copy(input: Tensor, *args: Any, **options: Any) -> Any:
+        return call(wrap(input.array.copy()), *args, **options)
+
+    OPERATIONS[name] = call
+    if name.startswith(("index_", "scatter", "masked_")) and name.endswith("_"):
+        OPERATIONS[name[:-1]] = on_a_copy
+    return function
+
+
+@operation
+def _view(x: rd.Array, *shape: Any) -> rd.Array:
+    return x.reshape(sizes(shape), copy=False)
+
+
+@operation
+def _expand(x: rd.Array, *shape: Any) -> rd.Array:
+    wanted = sizes(shape)
+    own = [-1] * (len(wanted) - x.ndim) + list(x.shape)
+    stretched = x.broadcast_to(
+        [kept if n == -1 else n for n, kept in zip(wanted, own, strict=False)]
+    )
+    # Unlike a broadcast, it may be written.
+    return x.as_strided(stretched.shape, stretched.strides)
+
+
+@operation
+def _squeeze(x: rd.Array, dim: int | None = None) -> rd.Array:
+    return x.squeeze(dim) if dim is None or x.shape[axis_of(x, dim) :][:1] == (1,) else x
+
+
+@operation
+def _narrow(x: rd.Array, dim: int, start: int, length: int) -> rd.Array:
+    view = x[(*[ALL] * axis_of(x, dim), slice(start, None))][
+        (*[ALL] * axis_of(x, dim), slice(length))
+    ]
+    if view.shape[dim] != length:
+        raise ValueError(
+            f"narrow: start {start} and length {length} exceed the size {x.shape[dim]}"
+        )
+    return view
+
+
+@operation
+def _repeat(x: rd.Array, *counts: Any) -> rd.Array:
+    return rd.tile(x, sizes(counts))
+
+
+@operation
+def _gather(x: rd.Array, dim: int, index: rd.Array) -> rd.Array:
+    view, key = along("gather", x, dim, index)
+    return view[key].reshape(index.shape)
+
+
+def _source(x: rd.Array, src: Any, index: rd.Array) -> rd.Array:
+    """It may be larger than the index."""
+    values = alike(wrap(x), src)
+    if values.ndim and (
+        values.ndim != index.ndim
+        or any(a < b for a, b in zip(values.shape, index.shape, strict=True))
+    ):
+        raise ValueError(
+            f"scatter: src has size {list(values.shape)}, but the index has {list(index.shape)}"
+        )
+    return values[tuple(map(slice, index.shape))] if values.ndim else values
+
+
+@operation
+def _scatter_(
+    x: rd.Array, dim: int, index: rd.Array, src: Any = None, *, value: Any = None
+) -> None:
+    view, key = along("scatter_", x, dim, index)
+    view[key] = _source(x, value if src is None else src, index)
+
+
+@operation
+def _scatter_add_(x: rd.Array, dim: int, index: rd.Array, src: rd.Array) -> None:
+    rd.add.at(*along("scatter_add_", x, dim, index), _source(x, src, index))
+
+
+def _slices(
+    name: str, x: rd.Array, dim: int, index: rd.Array, source: rd.Array | None = None
+) -> tuple[Any, ...]:
+    dim = axis_of(x, dim)
+    if index.ndim > 1:
+        raise ValueError(f"{name}: the index has {index.ndim} dimensions, but must be a vector")
+    shape = (*x.shape[:dim], index.size, *x.shape[dim + 1 :])
+    if source is not None and (source.shape or (1,)) != shape:
+        raise ValueError(
+            f"{name}: the source has size {list(source.shape)}, but needs {list(shape)}"
+        )
+    return (*[ALL] * dim, positions(name, index).reshape(-1))
+
+
+@operation
+def _index_select(x: rd.Array, dim: int, index: rd.Array) -> rd.Array:
+    return x[_slices("index_select", x, dim, index)]
+
+
+@operation
+def _index_add_(x: rd.Array, dim: int, index: rd.Array, source: rd.Array) -> None:
+    rd.add.at(x, _slices("index_add_", x, dim, index, source), alike(wrap(x), source))
+
+
+@operation
+def _index_copy_(x: rd.Array, dim: int, index: rd.Array, source: rd.Array) -> None:
+    x[_slices("index_copy_", x, dim, index, source)] = source
+
+
+@operation
+def _index_fill_(x: rd.Array, dim: int, index: rd.Array, value: Any) -> None:
+    x[_slices("index_fill_", x, dim, index)] = alike(wrap(x), value)
+
+
+@operation
+def _index_put_(x: rd.Array, indices: Any, values: Any, accumulate: bool = False) -> None:
+    _indexing.put(x, tuple(indices), alike(wrap(x), values), accumulate)
+
+
+def _mask(mask: rd.Array) -> rd.Array:
+    if mask.dtype != np.uint8:
+        raise ValueError(f"a mask must be a byte tensor, not one of {mask.dtype}")
+    return mask.view(np.bool)
+
+
+@operation
+def _masked_select(x: rd.Array, mask: rd.Array) -> rd.Array:
+    values, kept = rd.broadcast_arrays(x, _mask(mask))
+    return values[kept]
+
+
+@operation
+def _masked_fill_(x: rd.Array, mask: rd.Array, value: Any) -> None:
+    x[_mask(mask).broadcast_to(x.shape)] = alike(wrap(x), value)
+
+
+@operation
+def _nonzero(x: rd.Array) -> rd.Array:
+    return rd.stack(x.reshape(x.shape or 1).nonzero(), 1)[:, : x.ndim]
+
+
+@operation
+def _sum(x: rd.Array, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> rd.Array:
+    return x.sum(
+        dim,
+        dtype.numpy if dtype else x.dtype if x.dtype.kind == "f" else np.int64,
+        keepdims=keepdim,
+    )
+
+
+def _extreme(
+    value: Any, position: Any, of_two: Any, x: rd.Array, dim: Any = None, keepdim: bool = False
+) -> Any:
+    if isinstance(dim, rd.Array):
+        return of_two(x, dim)
+    return (
+        value(x)
+        if dim is None
+        else (value(x, dim, keepdims=keepdim), position(x, dim, keepdims=keepdim))
+    )
+
+
+def _reduction(reduce: Any, x: rd.Array, dim: Any = None, keepdim: bool = False) -> Any:
+    return reduce(x, dim, keepdims=keepdim)
+
+
+def _divide(a: rd.Array, b: rd.Array, out: rd.Array | None = None) -> rd.Array:
+    """Integers are divided as in C."""
+    if rd.result_type(a, b).kind == "f":
+        return rd.divide(a, b, out=out)
+    return rd.floor_divide(a - rd.fmod(a, b), b, out=out)
+
+
+def _apply(self: Tensor, function: Any, a: Any, b: Any, out: rd.Array | None = None) -> Any:
+    """A number or a 0-d tensor takes the dtype of the other operand, except in a comparison."""
+    if not all(isinstance(x, Tensor | int | float | np.generic | np.ndarray) for x in (a, b)):
+        return NotImplemented
+    if function in COMPARISONS.values():
+        operands = [getattr(x, "array", x) for x in (a, b)]
+    else:
+        model = next((x for x in (a, b) if isinstance(x, Tensor) and x.dim()), self)
+        operands = [x if x.ndim else alike(model, x) for x in map(read, (a, b))]
+    with raising(RuntimeError, ValueError):
+        return wrap(computed(function, operands[0], operands[1], out))
+
+
+_SIMPLE: dict[str, Callable[..., Any]] = {
+    "clone": lambda x: x.copy(),
+    "contiguous": lambda x: rd.asarray(x, order="C"),
+    "reshape": lambda x, *shape: x.reshape(sizes(shape)),
+    "view_as": lambda x, other: _view(x, other.shape),
+    "expand_as": lambda x, other: _expand(x, other.shape),
+    "flatten": lambda x: x.reshape(-1),
+    "unsqueeze": lambda x, dim: x.expand_dims(axis_of(x, dim, 1)),
+    "transpose": lambda x, dim0, dim1: x.swapaxes(dim0, dim1),
+    "t": lambda x: x.T,
+    "permute": lambda x, *dims: x.transpose(sizes(dims)),
+    "select": lambda x, dim, index: x[(*[ALL] * axis_of(x, dim), index, ...)],
+    "unbind": lambda x, dim=0: rd.unstack(x, axis=dim),
+    "take": lambda x, indices: rd.take(x, indices),
+    "zero_": lambda x: x.fill(0),
+    "fill_": lambda x, value: x.fill(alike(wrap(x), value)),
+    "copy_": lambda x, src: x.__setitem__(..., src),
+    "equal": rd.array_equal,
+    "allclose": rd.allclose,
+    "cumsum": lambda x, dim: x.cumsum(dim, x.dtype if x.dtype.kind == "f" else np.int64),
+    "clamp": lambda x, min=None, max=None: x.clip(min, max).astype(x.dtype, copy=False),
+    "max": functools.partial(_extreme, rd.max, rd.argmax, rd.maximum),
+    "min": functools.partial(_extreme, rd.min, rd.argmin, rd.minimum),
+    "neg": rd.negative,
+    "mm": rd.matmul,
+}
+_SIMPLE |= {
+    name: getattr(rd, name)
+    for name in ("abs", "exp", "log", "sqrt", "sin", "cos", "tanh", "floor", "ceil", "matmul")
+}
+_SIMPLE |= {
+    name: functools.partial(_reduction, getattr(rd, name))
+    for name in ("mean", "all", "any", "argmax", "argmin")
+}
+for _name, _function in _SIMPLE.items():
+    operation(_function, _name)
+
+give_operators(Tensor, _apply, ARITHMETIC | COMPARISONS | {"truediv": _divide})
+for _name in ("add", "sub", "mul", "div", "pow", *COMPARISONS):
+    _word = _name.replace("div", "truediv")
+    OPERATIONS[_name] = getattr(Tensor, f"__{_word}__")
+    if _name not in COMPARISONS:
+        OPERATIONS[f"{_name}_"] = getattr(Tensor, f"__i{_word}__")
+
+_METHODS = {word: functools.partialmethod(Tensor.to, dtype) for word, dtype in BY_WORD.items()}
+_SYMBOLS = {f"__{name}__": OPERATIONS[name] for name in ("neg", "abs", "matmul")}
+_SYMBOLS["__invert__"] = lambda self: wrap(~_mask(self.array))
+for _name, _method in (OPERATIONS | _METHODS | _SYMBOLS).items():
+    setattr(Tensor, _name, _method)

@@ -1,0 +1,172 @@
+"""``Tensor``. The functions of ``_operations`` become its other methods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+import raddle as rd
+from raddle._raddle import _address, _default_device, _whole_buffer
+from raddle.compat._layer import lacking
+from raddle.compat.torch import _indexing, _types
+from raddle.compat.torch._types import BY_NUMPY, COVERAGE, Size
+
+
+class Tensor:
+    """``Tensor(data)`` or ``Tensor(*sizes)``, of the default dtype. ``array`` is raddle's own."""
+
+    __getattr__ = lacking("torch.Tensor", COVERAGE)
+    __array_priority__ = 1000
+    requires_grad = False
+    array: rd.Array
+
+    def __init__(self, *args: Any) -> None:
+        self.array = constructed(args, _types.get_default_dtype())
+
+    @property
+    def shape(self) -> Size:
+        return Size(self.array.shape)
+
+    @property
+    def dtype(self) -> _types.dtype:
+        return BY_NUMPY[self.array.dtype]
+
+    @property
+    def device(self) -> rd.Device:
+        return self.array.device
+
+    @property
+    def is_cuda(self) -> bool:
+        return str(self.device).startswith("cuda")
+
+    @property
+    def data(self) -> Tensor:
+        return wrap(self.array)
+
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[_indexing.axis_of(self.array, dim)]
+
+    def stride(self, dim: int | None = None) -> Any:
+        """In elements."""
+        strides = tuple(stride // self.array.itemsize for stride in self.array.strides)
+        return strides if dim is None else strides[_indexing.axis_of(self.array, dim)]
+
+    def dim(self) -> int:
+        return self.array.ndim
+
+    def numel(self) -> int:
+        return self.array.size
+
+    ndimension, nelement = dim, numel
+
+    def element_size(self) -> int:
+        return self.array.itemsize
+
+    def storage_offset(self) -> int:
+        return _whole_buffer(self.array)[1] // self.array.itemsize
+
+    def data_ptr(self) -> int:
+        """On OpenCL, which has no addresses, it only tells places apart."""
+        return sum(_address(self.array))
+
+    def is_contiguous(self) -> bool:
+        return self.array.flags.c_contiguous
+
+    def to(self, *args: Any, **options: Any) -> Tensor:
+        """Casts to a dtype, or to another tensor's. A device is ignored."""
+        for given in (*args, options.get("dtype")):
+            dtype = given.dtype if isinstance(given, Tensor) else given
+            if isinstance(dtype, _types.dtype) and dtype is not self.dtype:
+                return wrap(self.array.astype(dtype.numpy))
+        return self
+
+    cpu = cuda = type_as = to
+
+    def detach(self) -> Tensor:
+        return self.data
+
+    def numpy(self) -> npt.NDArray[Any]:
+        return self.array.numpy()
+
+    def tolist(self) -> Any:
+        return self.array.tolist()
+
+    def item(self) -> Any:
+        return self.array.item()
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return wrap(_indexing.get(self.array, key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _indexing.put(self.array, key, alike(self, value))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        return self.array.__array__(dtype, copy)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[nth] for nth in range(len(self)))
+
+    def __bool__(self) -> bool:
+        if self.numel() != 1:
+            raise RuntimeError(
+                "bool value of Tensor with"
+                f" {'more than one value' if self.numel() else 'no values'} is ambiguous"
+            )
+        return bool(self.array)
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        if self.numel() != 1 or self.dtype.is_floating_point:
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item() if self.dim() == 0 else str(self), spec)
+
+    def __repr__(self) -> str:
+        is_usual = self.dtype in (_types.BY_WORD["long"], _types.get_default_dtype())
+        numbers = np.array2string(self.numpy(), separator=", ", prefix="tensor(")
+        return f"tensor({numbers})" if is_usual else f"tensor({numbers}, dtype={self.dtype})"
+
+
+def wrap(array: rd.Array) -> Tensor:
+    """There is no bool: truth values are bytes."""
+    tensor = Tensor.__new__(Tensor)
+    tensor.array = array.view(np.uint8) if array.dtype == np.bool else array
+    if tensor.array.dtype not in BY_NUMPY:
+        raise TypeError(
+            f"a tensor cannot hold {array.dtype}; it takes {', '.join(map(str, BY_NUMPY))}"
+        )
+    return tensor
+
+
+def read(data: Any) -> rd.Array:
+    """Numbers, nested lists, NumPy arrays or tensors on the default device, in their own dtype."""
+
+    def plain(item: Any) -> Any:
+        return (
+            [*map(plain, item)] if isinstance(item, list | tuple) else getattr(item, "array", item)
+        )
+
+    return rd.asarray(plain(data), device=_default_device())
+
+
+def alike(tensor: Tensor, value: Any) -> rd.Array:
+    return read(value).astype(tensor.array.dtype, copy=False)
+
+
+def constructed(args: tuple[Any, ...], dtype: _types.dtype) -> rd.Array:
+    if len(args) == 1 and not isinstance(args[0], int | Size):
+        return read(args[0]).astype(dtype.numpy)
+    return rd.empty(_types.sizes(args or (0,)), dtype.numpy)

@@ -1,0 +1,60 @@
+"""Dtypes and sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+COVERAGE = (
+    "PyTorch 1.0's indexing, gathers and scatters, with basic creation,"
+    " shapes and arithmetic, and no autograd"
+)
+
+
+class dtype:
+    def __init__(self, name: str) -> None:
+        self.numpy = np.dtype(name)
+        self.is_floating_point = self.numpy.kind == "f"
+
+    def __repr__(self) -> str:
+        return f"torch.{self.numpy}"
+
+
+# By the word that names a cast, and a class of tensors.
+BY_WORD = {
+    "byte": dtype("uint8"),
+    "char": dtype("int8"),
+    "short": dtype("int16"),
+    "int": dtype("int32"),
+    "long": dtype("int64"),
+    "half": dtype("float16"),
+    "float": dtype("float32"),
+    "double": dtype("float64"),
+}
+BY_NUMPY = {own.numpy: own for own in BY_WORD.values()}
+_default = [BY_WORD["float"]]
+
+
+def get_default_dtype() -> dtype:
+    return _default[0]
+
+
+def set_default_dtype(d: dtype) -> None:
+    if not d.is_floating_point:
+        raise TypeError(f"set_default_dtype: it takes a floating-point type, not {d}")
+    _default[0] = d
+
+
+class Size(tuple[int, ...]):
+    def __add__(self, other: Any) -> Size:
+        return Size((*self, *other))
+
+    def __repr__(self) -> str:
+        return f"torch.Size({list(self)})"
+
+
+def sizes(given: tuple[Any, ...]) -> list[int]:
+    """From ``f(2, 3)`` or ``f((2, 3))``."""
+    return list(given[0] if len(given) == 1 and isinstance(given[0], Sequence) else given)

@@ -1,0 +1,52 @@
+"""Numba's HSA spellings. They run on the default device."""
+
+import numpy as np
+import pytest
+from raddle.compat import hsa
+
+
+@hsa.jit(device=True)
+def flat_id():
+    return hsa.get_global_id(1) * hsa.get_global_size(0) + hsa.get_global_id(0)
+
+
+@hsa.jit
+def describe(out):
+    row = out[flat_id()]
+    row[0], row[1], row[2] = hsa.get_local_id(0), hsa.get_group_id(0), hsa.get_local_id(1)
+    row[3], row[4], row[5] = hsa.get_local_size(0), hsa.get_num_groups(0), hsa.get_work_dim()
+
+
+@pytest.mark.parametrize("launch", [describe[(3, 1), (4, 2)], describe.configure((12, 2), (4, 2))])
+def test_dimension_0_varies_fastest(launch):
+    out = np.zeros((24, 6), int)
+    launch(out)
+    assert out.tolist() == [[i % 4, i % 12 // 4, i // 12, 4, 3, 2] for i in range(24)]
+
+
+@pytest.mark.parametrize("count", [1, 64, 70])
+def test_forall_runs_exactly_that_many(count):
+    out = np.zeros((80, 6), int)
+    describe.forall(count)(out)
+    assert out[:, 5].tolist() == [1] * count + [0] * (80 - count)
+
+
+def test_shared_memory_atomics_and_device_arrays():
+    @hsa.jit("void(float32[:], float32[::1], float32)")
+    def reverse(x, total, scale):
+        tile, t = hsa.shared.array(shape=8, dtype=np.float32), hsa.get_local_id(0)
+        tile[t] = x[hsa.get_global_id(0)] * scale
+        hsa.mem_fence(hsa.CLK_LOCAL_MEM_FENCE)
+        hsa.barrier(hsa.CLK_LOCAL_MEM_FENCE)
+        x[hsa.get_global_id(0)] = tile[7 - t]
+        hsa.atomic.add(total, 0, tile[t])
+
+    host = np.arange(16, dtype="f4")
+    x, total = hsa.to_device(host), hsa.device_array(1, "f4")
+    total.copy_to_device(np.zeros(1))
+    reverse[2, 8](x, total, 2)
+    assert (host[1], total.copy_to_host().tolist()) == (1, [240])
+    assert x.copy_to_host(host) is host
+    assert host.tolist() == [*range(14, -1, -2), *range(30, 15, -2)]
+    with pytest.raises(TypeError, match="1-d array of float32"):
+        reverse[2, 8](np.zeros(16), total, 2)
