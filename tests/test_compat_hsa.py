@@ -31,6 +31,21 @@ def test_forall_runs_exactly_that_many(count):
     assert out[:, 5].tolist() == [1] * count + [0] * (80 - count)
 
 
+def test_a_partial_last_group():
+    @hsa.jit
+    def record(out):
+        hsa.barrier()
+        out[flat_id()] = (
+            10 * hsa.get_group_id(0) + hsa.get_local_id(0) + 100 * hsa.get_global_size(0)
+        )
+
+    out = np.zeros(13, int)
+    record.configure((6, 2), (4, 2))(out)
+    assert out.tolist() == [600, 601, 602, 603, 610, 611] * 2 + [0]
+    record.configure(3, 2)(out)
+    assert out[:4].tolist() == [300, 301, 310, 603]
+
+
 def test_shared_memory_atomics_and_device_arrays():
     @hsa.jit("void(float32[:], float32[::1], float32)")
     def reverse(x, total, scale):

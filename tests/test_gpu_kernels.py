@@ -53,6 +53,18 @@ def test_no_kernel_races_or_leaves_its_arrays(tmp_path, form, group):
     assert (tmp_path / "log").read_text() == ""
 
 
+def test_python_kernels_do_not_race(tmp_path):
+    script = f"""
+        sys.path.append({str(TOUR.parent)!r})
+        import test_kernels as k
+        k.test_barriers_under_conditions_that_a_group_shares("opencl:0", 1)
+        k.test_a_tiled_product("opencl:0", np.random.default_rng(0), 1)
+        rd.kernel(k.block_sums)[2, 64](rd.zeros(2, device="opencl:0"), np.ones(100))
+    """
+    succeeds(script, **simulated(tmp_path))
+    assert (tmp_path / "log").read_text() == ""
+
+
 def test_the_simulator_would_notice(tmp_path):
     succeeds(
         """

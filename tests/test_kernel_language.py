@@ -59,6 +59,21 @@ def define(tmp_path):
         ),
         ("out[0] = math.isnan(math.sqrt(x[0])) + math.floor(x[0] * 1e300) / 1e300", -np.ones(1), 0),
         ("größe = main = float = x[0]\nout[0] = größe + main + float", np.ones(1), 3),
+        ("a, b = x[0], x[1]\na, b = b, a\nout[0] = 10 * a[0] + b[0]", np.array([[1], [2]]), 21),
+        (
+            "h = 0xCBF29CE484222325\nh = (h ^ rd.uint64(x[0])) * 3\nout[0] = h % 1000",
+            np.ones(1, "u1"),
+            (0xCBF29CE484222324 * 3) % 2**64 % 1000,
+        ),
+        ("v = x[0]\nv = v * 256 + int(x[1])\nout[0] = v", np.array([1, 2], "u1"), 258),
+        ("out[0] = (x[0] & (1 << 64) - 1) / 2**64", np.array([2**63], "u8"), 0.5),
+        ("out[0] = rd.uint64(5) + x", -7, -2),
+        (
+            "out[0] = np.fmod(x[0], 10) + np.remainder(x[0], 10) * np.power(2, 4)",
+            np.array([-(2**60) - 1]),
+            41,
+        ),
+        ("out[0] = min(float('inf'), 2) if 'a' == 'a' else 0", 0, 2),
         ("out[0] = x + 1", np.array(2), 3),
     ],
 )
@@ -131,6 +146,16 @@ def test_math_has_the_bits_of_the_array_functions(rng):
         rd.vectorize(lambda a: math.sin(a) * math.exp(a) + math.erf(a))(x),
         (rd.sin(x) * rd.exp(x) + rd.erf(x)).numpy(),
     )
+
+
+def test_each_call_has_its_own_types(define, device):
+    kernel = define(
+        "out[0] = half(x[0], False)\nout[1] = half(x[1], True)",
+        "def half(v, h):\n    if h: return v * 0.5\n    return v",
+    )
+    out = rd.zeros(2, int, device=device)
+    kernel.forall(1)(out, np.array([2**53 + 1, 8]))
+    assert out.tolist() == [2**53 + 1, 4]
 
 
 def test_closures_defaults_and_functions_are_constants(device):

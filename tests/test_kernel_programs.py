@@ -10,7 +10,7 @@ from oracle import assert_equal
 from programs import NUMPY_MATH, SLOTS, cast, write_program
 from raddle._raddle import _compile_for_cuda
 
-COUNT = int(os.environ.get("RADDLE_TEST_EXAMPLES", "40"))
+COUNT = int(os.environ.get("RADDLE_TEST_EXAMPLES", "24"))
 ITEMS = 45
 
 

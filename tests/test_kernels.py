@@ -127,6 +127,29 @@ def test_work_items_that_return_leave_the_barrier(device, lanes):
     assert_equal(out, np.add.reduceat(x, np.arange(0, len(x), 64)))
 
 
+def scan_of_odd_groups(out, x):
+    t, scale = rd.local_id(0), x[rd.group_id(0)]
+    if len(x) < 3:
+        return
+    rows = rd.shared((2, 8), x.dtype)
+    source, target = rows[0], rows[1]
+    source[t], i = x[t] * scale, 1
+    while i < 8 and rd.group_id(0) % 2:
+        rd.barrier()
+        target[t] = source[t] + (source[t - i] if t >= i else 0)
+        source, target, i = target, source, 2 * i
+    i = rd.global_id(0)
+    if x[t] % 2 == 0:
+        out[i] = source[t]
+
+
+@LANES
+def test_barriers_under_conditions_that_a_group_shares(device, lanes):
+    x, out = np.arange(1, 9), rd.zeros(32, int, device=device)
+    rd.kernel(scan_of_odd_groups, lanes=lanes)[4, 8](out, x)
+    assert_equal(out, (np.array([x, 2 * x.cumsum(), 3 * x, 4 * x.cumsum()]) * (x % 2 == 0)).ravel())
+
+
 def tiled_product(out, a, b):
     left, right = rd.shared((4, 4), rd.int32), rd.shared((4, 4), rd.int32)
     y, x, total = rd.local_id(0), rd.local_id(1), 0

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from raddle._kernel import c, ir, lanes, llvm
 from raddle._kernel.builder import Builder
-from raddle._kernel.flow import within_groups
+from raddle._kernel.flow import check_barriers
 from raddle._kernel.lower import Parameter, lower
 from raddle._kernel.simplify import simplify
 from raddle._raddle import _has_float64
@@ -32,7 +32,7 @@ class Variant:
             0
         ].kernel
         simplify(kernel)
-        flow = within_groups(kernel)
+        check_barriers(kernel)
         self.written = list(kernel.writes)
         self.uses_groups, self.is_checked = kernel.group_site is not None, bool(kernel.checks)
         self.has_loops = any(
@@ -52,7 +52,7 @@ class Variant:
                 raise TypeError(
                     f"kernel: it needs float64, which {device} lacks; pass and cast to float32"
                 )
-            self.source = c.Emitter(kernel, ndim, flow).source()
+            self.source = c.Emitter(kernel, ndim).source()
 
     def load(self) -> Variant:
         """Makes the CPU's machine code. A GPU's driver makes its own."""

@@ -58,6 +58,10 @@ class Builder:
         self.site = Site("", 0, "")
         self.calls: list[Any] = []
         self.highest_dimension = 0
+        # A constant that does not fit is only an error once its variables have their final types.
+        self.overflow: Exception | None = None
+        # The number of work-items along each dimension, if fewer run than are launched.
+        self.extent: tuple[Number, ...] | None = None
         self._count = 0
 
     def inline(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -110,12 +114,12 @@ class Builder:
         if x.type == INT and not is_float(to.dtype) and to != BOOL:
             low, high = integer_range(to.dtype)
             if not low <= value <= high:
-                raise Refusal(
-                    f"{value} is out of bounds for {to.dtype}, which holds {low} to {high}"
-                )
+                message = f"{value} is out of bounds for {to.dtype}, which holds {low} to {high}"
+                self.overflow, value = self.overflow or self.site.error(message), 1
         elif x.type.dtype != to.dtype:
+            exact = float(value) if x.type == INT and abs(value) >> 63 else value
             value = (
-                asarray(value, None if x.type == INT else x.type.dtype, "cpu")
+                asarray(exact, None if x.type == INT else x.type.dtype, "cpu")
                 .astype(to.dtype)
                 .item()
             )
@@ -145,7 +149,7 @@ class Builder:
                 f" and {b.type.dtype} make {common.dtype}"
             )
         if common.weakness and (folded := _fold(op, a, b)):
-            return folded if folded.type == FLOAT else Number(folded.operand, common)
+            return folded if folded.type == FLOAT or common == INT else self.cast(folded, common)
         if common == BOOL:
             if op == "subtract":
                 raise Refusal("bool has no minus; use ^, or cast first")

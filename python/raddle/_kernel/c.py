@@ -1,7 +1,6 @@
 """Writes a kernel in the C that CUDA and OpenCL share. It is always launched along one dimension.
 
-OpenCL wants every work-item of a group at every barrier. So in a kernel with barriers, one that
-has returned only stops being ``alive``: it follows the group's common path and skips all else.
+``prelude.h`` says what becomes of barriers.
 """
 
 from __future__ import annotations
@@ -12,7 +11,6 @@ import struct
 from pathlib import Path
 
 from raddle._kernel import ir
-from raddle._kernel.flow import Flow, has_barrier
 from raddle._kernel.ir import (
     SIZES,
     Access,
@@ -117,23 +115,25 @@ def _expression(let: Let) -> str:
     return f"{name}({', '.join([a, *others])})"
 
 
+def _has_barrier(body: list[Statement]) -> bool:
+    return any(isinstance(statement, Barrier) for statement in ir.walk(body))
+
+
 class Emitter:
-    def __init__(self, kernel: ir.Kernel, ndim: int, flow: Flow) -> None:
-        self._kernel, self._ndim, self._flow = kernel, ndim, flow
+    def __init__(self, kernel: ir.Kernel, ndim: int) -> None:
+        self._kernel, self._ndim = kernel, ndim
         self._lines: list[str] = []
         self._depth, self._count = 1, itertools.count()
         self._labels: dict[Block, str] = {}
-        # How a work-item returns from here.
-        self._return = "return;"
+        self._has_barriers = _has_barrier(kernel.top.body)
+        self._return = "RETURN;" if self._has_barriers else "return;"
 
     def source(self) -> str:
         kernel = self._kernel
         self._declare()
-        if has_barrier(kernel.top.body):
-            self._write("SHARED u32 any_alive;", "bool alive = true;")
-            self._common_path(kernel.top.body)
-        else:
-            self._statements(kernel.top.body)
+        self._write(*["BEGIN_ROUNDS"] * self._has_barriers)
+        self._statements(kernel.top.body)
+        self._write(*["END_ROUNDS"] * self._has_barriers)
         blocks = "".join(
             f"GLOBAL char* {array.name}, " for array in kernel.arrays if array.space == "global"
         )
@@ -210,62 +210,31 @@ class Emitter:
         )
         self._write(*(f"{c_type(x.dtype)} {x.name} = 0;" for x in dict.fromkeys(targets)))
 
-    def _is_private(self, statement: Statement) -> bool:
-        """Whether only living work-items may run it."""
-        if isinstance(statement, Access):
-            return not (
-                statement.op == "load"
-                and statement.target
-                and self._flow.is_uniform(statement.target)
-            )
-        if isinstance(statement, If):
-            return not self._flow.is_uniform(statement.condition)
-        return statement in self._flow.divergent
-
-    def _common_path(self, body: list[Statement]) -> None:
-        for is_private, statements in itertools.groupby(body, self._is_private):
-            if not is_private:
-                self._statements(list(statements), is_common=True)
-                continue
-            label = f"skip{next(self._count)}"
-            self._return = f"{{ alive = false; goto {label}; }}"
-            self._write("if (alive) {")
-            self._statements(list(statements))
-            self._write("}", f"{label}:;")
-            self._return = "return;"
-
-    def _statements(self, body: list[Statement], is_common: bool = False) -> None:
-        nested = self._common_path if is_common else self._statements
+    def _statements(self, body: list[Statement]) -> None:
         for statement in body:
             match statement:
                 case Let(target):
                     self._write(f"{target.name} = {_expression(statement)};")
                 case Access():
-                    self._access(statement, is_common)
+                    self._access(statement)
                 case If(condition, then, otherwise):
                     self._write(f"if ({_operand(condition)}) {{")
-                    nested(then)
+                    self._statements(then)
                     self._write(*["} else {"] * bool(otherwise))
-                    nested(otherwise)
+                    self._statements(otherwise)
                     self._write("}")
                 case Block(inner):
                     self._labels[statement] = f"end{next(self._count)}"
-                    nested(inner)
+                    self._statements(inner)
                     self._write(f"{self._labels[statement]}:;")
+                case Loop(inner) if _has_barrier(inner):
+                    nth = next(self._count) + 1
+                    self._write(f"BEGIN_LOOP({nth})")
+                    self._statements(inner)
+                    self._write(f"END_LOOP({nth})")
                 case Loop(inner):
                     self._write("for (;;) {")
-                    nested(inner)
-                    if is_common and self._may_outlive(statement):
-                        self._write(
-                            "local_barrier();",
-                            "if (local_id(0) == 0) any_alive = 0;",
-                            "local_barrier();",
-                        )
-                        self._write(
-                            "if (alive) atomic_or(&any_alive, 1u);",
-                            "local_barrier();",
-                            "if (!any_alive) return;",
-                        )
+                    self._statements(inner)
                     self._write("}")
                 case Exit(block):
                     self._write(
@@ -274,21 +243,11 @@ class Emitter:
                         else f"goto {self._labels[block]};"
                     )
                 case Barrier():
-                    self._write("local_barrier();")
+                    self._write(f"BARRIER({next(self._count) + 1});")
                 case ir.Fence():
                     self._write("fence();")
 
-    def _may_outlive(self, loop: Loop) -> bool:
-        """Whether a loop may rely on living work-items to end it: by returning, or through
-        memory."""
-        inside = list(ir.walk(loop.body))
-        returns = any(isinstance(s, Exit) and s.block is self._kernel.top for s in inside)
-        reads = any(isinstance(s, Access) and not self._is_private(s) for s in inside)
-        return loop.turns is None and (
-            returns or reads or not any(isinstance(s, Exit) for s in inside)
-        )
-
-    def _access(self, access: Access, is_common: bool) -> None:
+    def _access(self, access: Access) -> None:
         array, dtype = access.array, access.array.dtype
         self._write("{")
         at = array.name
@@ -298,10 +257,7 @@ class Emitter:
             index, length, stride = map(_operand, operands)
             self._write(f"const i64 at{axis} = {index} < 0 ? {index} + {length} : {index};")
             if access.check is not None:
-                report = (
-                    f"{'if (alive) ' * is_common}report(record,"
-                    f" {access.check + axis}, {index}, {length});"
-                )
+                report = f"report(record, {access.check + axis}, {index}, {length});"
                 self._write(f"if ((u64)at{axis} >= (u64){length}) {{ {report} {self._return} }}")
             at += f" + at{axis} * {stride}"
 

@@ -31,18 +31,21 @@ from raddle._raddle import Function
 
 # The most that every device offers.
 SPACE_LIMITS = {"shared": 32 << 10, "local": 16 << 10}
-NUMPY_SPELLINGS = {"power": "pow", "absolute": "abs", "mod": "", "remainder": ""}
 
 Handler = Callable[..., Any]
+# By function, or by name for those of NumPy's and ours that differ from `math`'s.
 HANDLERS: dict[Any, Handler] = {}
 
 
 def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     function = getattr(function, "py_func", function)
     if isinstance(function, np.ufunc | Function):
-        name = NUMPY_SPELLINGS.get(function.__name__, function.__name__.replace("arc", "a"))
-        function = abs if name == "abs" else getattr(math, name, function)
-    handler = HANDLERS.get(function) if callable(function) else None
+        if len(arguments) != function.nin or keywords:
+            raise Refusal(f"{function.__name__} takes {function.nin} numbers in a kernel")
+        name = function.__name__.replace("arc", "a")
+        handler = HANDLERS.get(name) or HANDLERS.get(getattr(math, name, None))
+    else:
+        handler = HANDLERS.get(function) if callable(function) else None
     if _named_dtype(function) or (isinstance(function, type) and issubclass(function, np.generic)):
         handler = functools.partial(_convert, Type(dtype_name(function)))
     if handler is None:
@@ -94,7 +97,7 @@ def _named_dtype(value: Any) -> str:
 def dtype_name(value: Any) -> str:
     try:
         name = np.dtype(value).name if isinstance(value, type | str) else _named_dtype(value)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         name = ""
     if name not in SIZES:
         raise Refusal(f"{describe(value)} is not a real dtype")
@@ -110,6 +113,8 @@ def _handles(*functions: Any) -> Callable[[Handler], Handler]:
 
 
 def _convert(to: Type, builder: Builder, x: Any, /) -> Number:
+    if to == FLOAT and isinstance(x, str) and x.lstrip("+-") in ("inf", "nan"):
+        x = from_python(float(x))
     return builder.cast(number(builder, x), to)
 
 
@@ -127,7 +132,11 @@ def _place(name: str, builder: Builder, d: Any = None, /) -> Number:
         if name.endswith("_id"):
             return Number(Id(name.removesuffix("_id"), axis), INDEX)
         if name == "global_size":
-            return builder.arithmetic("multiply", groups, size)
+            return (
+                builder.extent[-1 - axis]
+                if builder.extent
+                else builder.arithmetic("multiply", groups, size)
+            )
         return size if name == "local_size" else groups
 
     d = builder.index(from_python(0) if d is None else number(builder, d))
@@ -144,6 +153,7 @@ def _place(name: str, builder: Builder, d: Any = None, /) -> Number:
 for _name in ("global_id", "local_id", "group_id", "global_size", "local_size", "num_groups"):
     HANDLERS[getattr(intrinsics, _name)] = functools.partial(_place, _name)
 HANDLERS[intrinsics.launch_ndim] = lambda builder: from_python(builder.ndim)
+HANDLERS[intrinsics.narrow_launch] = lambda builder, extent: setattr(builder, "extent", extent)
 HANDLERS[intrinsics.fence] = lambda builder: builder.body.append(ir.Fence())
 
 
@@ -227,7 +237,7 @@ def _len(builder: Builder, value: Any, /) -> Any:
     return from_python(len(value))
 
 
-@_handles(abs)
+@_handles(abs, "abs", "absolute")
 def _abs(builder: Builder, value: Any, /) -> Number:
     x = number(builder, value)
     if is_float(x.type.dtype):
@@ -267,9 +277,23 @@ def _divmod(builder: Builder, a: Any, b: Any, /) -> tuple[Number, ...]:
     return tuple(builder.arithmetic(op, *operands) for op in ("floor_divide", "remainder"))
 
 
-@_handles(pow)
+@_handles(pow, "pow", "power")
 def _pow(builder: Builder, a: Any, b: Any, /) -> Number:
     return builder.arithmetic("pow", number(builder, a), number(builder, b))
+
+
+@_handles("remainder")
+def _remainder(builder: Builder, a: Any, b: Any, /) -> Number:
+    return builder.arithmetic("remainder", number(builder, a), number(builder, b))
+
+
+@_handles("fmod")
+def _fmod(builder: Builder, *values: Any) -> Any:
+    operands = [number(builder, x) for x in values]
+    common = promote(*(x.type for x in operands))
+    if is_float(common.dtype):
+        return _math("fmod", 2, builder, *operands)
+    return builder.inline(library.fmod, *(builder.cast(x, common) for x in operands))
 
 
 def _floats(builder: Builder, values: tuple[Any, ...], count: int) -> list[Number]:

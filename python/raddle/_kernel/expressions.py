@@ -164,6 +164,11 @@ class Expressions:
                 return Number(
                     ir.Const((operands[-2] is operands[-1]) == isinstance(op, ast.Is), "bool"), BOOL
                 )
+            if isinstance(op, ast.Eq | ast.NotEq) and all(
+                isinstance(x, str) for x in operands[-2:]
+            ):
+                same: Number = from_python((operands[-2] == operands[-1]) == isinstance(op, ast.Eq))
+                return same
             if type(op) not in COMPARISONS:
                 raise unsupported(op)
             name, swaps = COMPARISONS[type(op)]

@@ -29,17 +29,13 @@ Step = int | None
 
 
 class Flow:
-    """``in_groups`` is for a GPU, where work-items that have returned must keep step at
-    barriers."""
-
     def __init__(
         self,
         kernel: ir.Kernel,
         step_of_id: Callable[[Id], Step],
         are_private_alike: bool = False,
-        in_groups: bool = False,
     ) -> None:
-        self.top, self._step_of_id, self._in_groups = kernel.top, step_of_id, in_groups
+        self.top, self._step_of_id = kernel.top, step_of_id
         self._private_step = 0 if are_private_alike else None
         # What will be read after each statement that needs it, and in each `else`.
         self.live_after: dict[Statement, frozenset[Var]] = {}
@@ -90,7 +86,7 @@ class Flow:
                     at_head = self._live_in_loop.setdefault(statement, set())
                     while not (live := self._find_live(inner, at_head)) <= at_head:
                         at_head |= live
-                case Exit(block) if not (self._in_groups and block is self.top):
+                case Exit(block):
                     live = set(self.live_after[block])
                 case Barrier():
                     self.live_after[statement] = frozenset(live)
@@ -121,7 +117,7 @@ class Flow:
                 case If(condition, then, otherwise) if self.is_uniform(condition):
                     self._visit(then + otherwise, idle_reads, blocks, split)
                 case If(_, then, otherwise):
-                    has_left = not self._in_groups and any(isinstance(s, Exit) for s in then)
+                    has_left = any(isinstance(s, Exit) for s in then)
                     self._visit(then, idle_reads | self._live_in_else[statement], blocks, blocks)
                     self._visit(
                         otherwise,
@@ -144,8 +140,6 @@ class Flow:
                     self.masked_exits.add(statement)
                     if block is not self.top:
                         self.divergent.add(block)
-                    elif self._in_groups:
-                        self.divergent.update(b for b in blocks[1:] if not has_barrier(b.body))
                 case Barrier() if split:
                     self.split_barriers.append(statement)
 
@@ -168,15 +162,9 @@ class Flow:
         )
 
 
-def has_barrier(body: list[Statement]) -> bool:
-    return any(isinstance(statement, Barrier) for statement in ir.walk(body))
-
-
-def within_groups(kernel: ir.Kernel) -> Flow:
-    """The flow among all work-items of a group, once its barriers are known to be sound."""
-    flow = Flow(kernel, lambda place: 0 if place.kind == "group" else None, in_groups=True)
+def check_barriers(kernel: ir.Kernel) -> None:
+    flow = Flow(kernel, lambda place: 0 if place.kind == "group" else None)
     if flow.split_barriers:
         raise flow.split_barriers[0].site.error(
             "this barrier is inside a branch or loop whose condition differs within a group"
         )
-    return flow

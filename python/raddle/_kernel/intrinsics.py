@@ -93,6 +93,12 @@ def launch_ndim() -> int:
     _outside("launch_ndim")
 
 
+def narrow_launch(extent: tuple[int, ...]) -> None:
+    """Makes ``global_size`` give these lengths, for a kernel whose other work-items return at
+    once."""
+    _outside("narrow_launch")
+
+
 def fence() -> None:
     """Keeps this work-item's earlier accesses ahead of its later ones."""
     _outside("fence")

@@ -28,19 +28,23 @@ class Var:
     dtype: str
 
 
-class Const(NamedTuple):
+# Not tuples, since a constant must never equal the argument of that number.
+@dataclass(frozen=True, slots=True)
+class Const:
     value: int | float
     dtype: str
 
 
-class Argument(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Argument:
     """One of the launch's numbers. The first six are the groups and the group size."""
 
     slot: int
     dtype: str = "int64"
 
 
-class Id(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Id:
     """``kind`` is ``global``, ``local`` or ``group``."""
 
     kind: str
@@ -151,15 +155,18 @@ def walk(body: list[Statement]) -> Iterator[Statement]:
             yield from walk(statement.body)
 
 
+def reads_of(statement: Statement) -> tuple[Operand, ...]:
+    """What it reads itself, without the statements inside it."""
+    if isinstance(statement, Let):
+        return statement.operands
+    if isinstance(statement, Access):
+        return statement.indices + statement.values
+    return (statement.condition,) if isinstance(statement, If) else ()
+
+
 def operands_of(body: list[Statement]) -> Iterator[Operand]:
     """All that its statements read."""
-    for statement in walk(body):
-        if isinstance(statement, Let):
-            yield from statement.operands
-        elif isinstance(statement, Access):
-            yield from statement.indices + statement.values
-        elif isinstance(statement, If):
-            yield statement.condition
+    return (x for statement in walk(body) for x in reads_of(statement))
 
 
 def is_cheap(body: list[Statement]) -> bool:

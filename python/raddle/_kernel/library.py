@@ -20,6 +20,11 @@ def remainder(a: Any, b: Any) -> Any:
     return 0 if b == 0 else a - floor_divide(a, b) * b
 
 
+def fmod(a: Any, b: Any) -> Any:
+    rest = a % b
+    return rest - b if rest != 0 and (rest < 0) != (a < 0) else rest
+
+
 def power(a: Any, b: Any) -> Any:
     """A negative power is truncated."""
     result = 0 if b < 0 and a != 1 and a != -1 else 1

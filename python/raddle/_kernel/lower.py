@@ -69,6 +69,8 @@ def lower(
         if types == before:
             # A variable that has met nothing but literals is an int64.
             if INT not in types.values():
+                if builder.overflow:
+                    raise builder.overflow
                 return builder, result
             types.update({key: INDEX for key, own in types.items() if own == INT})
 
@@ -131,7 +133,7 @@ def _outline(value: Any, with_types: bool) -> Any:
     if isinstance(value, View):
         return value.array.name, len(value.indices)
     if isinstance(value, Number):
-        return value.type if with_types else Number
+        return (value.type, repr(value.constant)) if with_types else Number
     return str(value) if isinstance(value, str) or hasattr(value, "itemsize") else id(value)
 
 
@@ -243,6 +245,8 @@ class Call(Expressions):
         """A copy that assignments cannot change."""
         if isinstance(value, tuple):
             return tuple(map(self._frozen, value))
+        if isinstance(value, View):
+            return View(value.array, value.dtype, value.argument, self._frozen(value.indices))
         if isinstance(value, Number) and isinstance(value.operand, ir.Var):
             return self.builder.let("copy", value.type, value)
         return value

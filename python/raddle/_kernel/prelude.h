@@ -12,6 +12,43 @@
 #define fence() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #endif
 
+// On CUDA, a work-item that has returned no longer counts at barriers. OpenCL wants all of them at
+// each, and some compilers mishandle a barrier under any condition. So there, all meet at a single
+// barrier, round after round, and each then resumes where it stopped, until none is left running.
+#ifdef __CUDACC__
+#define BEGIN_ROUNDS
+#define BARRIER(nth) local_barrier()
+#define BEGIN_LOOP(nth) for (;;) {
+#define END_LOOP(nth) }
+#define RETURN return
+#define END_ROUNDS
+#else
+#define BEGIN_ROUNDS                          \
+    SHARED u32 is_running[3];                 \
+    if (local_id(0) == 0) is_running[0] = 0;  \
+    local_barrier();                          \
+    for (int resume = 0, turn = 0;;) {        \
+        const int from = resume;              \
+        resume = -1;                          \
+        switch (from) {                       \
+        case 0:;
+#define BARRIER(nth) { resume = nth; goto meet; } case nth:
+// A loop that can be entered in its middle is beyond them too, so each turn is a round.
+#define BEGIN_LOOP(nth) case nth:;
+#define END_LOOP(nth) { resume = nth; goto meet; }
+#define RETURN goto meet
+#define END_ROUNDS                                  \
+        }                                           \
+    meet:;                                          \
+        const int next = turn == 2 ? 0 : turn + 1;  \
+        if (resume > 0) is_running[turn] = 1;       \
+        if (local_id(0) == 0) is_running[next] = 0; \
+        local_barrier();                            \
+        if (!is_running[turn]) break;               \
+        turn = next;                                \
+    }
+#endif
+
 // The first work-item to fail claims the record.
 DEVICE void report(GLOBAL i64* record, u32 check, i64 index, i64 len) {
     if (compare_exchange_u32((GLOBAL u32*)record, 0u, check + 1) != 0) return;

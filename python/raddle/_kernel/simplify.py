@@ -2,17 +2,14 @@
 
 from raddle._kernel import ir
 from raddle._kernel.ir import Argument, Block, Exit, Id, If, Let, Loop, Operand, Statement, Var
+from raddle._kernel.webs import split_variables
 
 
 def simplify(kernel: ir.Kernel) -> None:
+    split_variables(kernel)
     _find_global_ids(kernel.top.body)
     statements = list(ir.walk(kernel.top.body))
-    read: set[Operand] = set()
-    for statement in statements:
-        if isinstance(statement, If):
-            read.add(statement.condition)
-        elif isinstance(statement, ir.Access):
-            read.update(statement.indices + statement.values)
+    read = {x for own in statements if not isinstance(own, Let) for x in ir.reads_of(own)}
     lets = [statement for statement in reversed(statements) if isinstance(statement, Let)]
     count = None
     while count != (count := len(read)):

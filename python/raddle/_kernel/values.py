@@ -71,13 +71,9 @@ def promote(a: Type, b: Type) -> Type:
     if not a.weakness and not b.weakness:
         return Type(result_type(a.dtype, b.dtype).name)
     weak, strong = (a, b) if a.weakness else (b, a)
-    if (
-        is_float(strong.dtype)
-        or (weak == INT and strong != BOOL)
-        or (weak == INDEX and strong.dtype == "uint64")
-    ):
+    if is_float(strong.dtype) or (weak == INT and strong != BOOL):
         return strong
-    return Type(weak.dtype)
+    return promote(Type(weak.dtype), strong)
 
 
 def from_python(value: Any) -> Any:
@@ -88,13 +84,13 @@ def from_python(value: Any) -> Any:
     if isinstance(value, bool):
         return Number(Const(value, "bool"), BOOL)
     if isinstance(value, int):
-        if not -(2**63) <= value < 2**64:
-            raise Refusal(f"an integer of {value.bit_length()} bits does not fit in 64")
+        if value.bit_length() > 1000:
+            raise Refusal(f"an integer of {value.bit_length()} bits is too large for any dtype")
         return Number(Const(int(value), "int64"), INT)
     if isinstance(value, float):
         return Number(Const(float(value), "float64"), FLOAT)
     if isinstance(value, tuple):
-        return tuple(map(from_python, value))
+        return getattr(value, "_make", tuple)(map(from_python, value))
     return value
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from raddle._elementwise import logical_or, positive
 from raddle._kernel import intrinsics
 from raddle._kernel.api import Kernel, plain_function
 from raddle._raddle import Array, _allocate, asarray, broadcast_shapes
@@ -64,7 +66,15 @@ class Vectorized:
         self._kernel = _Apply(self.py_func)
         self._dtypes: dict[tuple[Any, ...], str] = {}
 
-    def __call__(self, *args: Any, out: Any = None) -> Any:
+    def __call__(self, *args: Any, out: Any = None, **keywords: Any) -> Any:
+        if keywords:
+            bound = inspect.signature(self.py_func).bind(*args, **keywords)
+            bound.apply_defaults()
+            if bound.kwargs:
+                raise TypeError(
+                    f"{self.py_func.__name__}: keyword-only arguments keep their defaults"
+                )
+            args = bound.args
         device = next((x.device for x in (*args, out) if isinstance(x, Array)), None)
         operands = [
             x if isinstance(x, Array | int | float | np.generic) else asarray(x, device=device)
@@ -77,13 +87,11 @@ class Vectorized:
             self._kernel.forall(space)(*parts)
         if out is None:
             return result
-        if np.shape(out) != shape:
-            raise ValueError(
-                f"{self.py_func.__name__}: out has shape {np.shape(out)},"
-                f" but the result has {shape}"
-            )
-        out[...] = result if isinstance(out, Array) else result.numpy()
-        return out
+        return (
+            positive(result, out=out)
+            if result.dtype != np.bool
+            else logical_or(result, False, out=out)
+        )
 
     def source(self, *args: Any) -> str:
         """The code for these arguments, if they are 1-d: LLVM's IR on the CPU, and C on a GPU."""

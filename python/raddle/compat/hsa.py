@@ -5,6 +5,7 @@ Dimension 0 varies fastest here, the reverse of raddle's own kernels.
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -141,6 +142,17 @@ def _parse(signature: Any) -> list[tuple[np.dtype[Any], int]]:
     ]
 
 
+@functools.lru_cache(256)
+def _with_partial_groups(function: Callable[..., Any]) -> rd.Kernel:
+    def partial_groups(width: int, height: int, depth: int, *args: Any) -> None:
+        intrinsics.narrow_launch((depth, height, width))
+        if get_global_id(0) >= width or get_global_id(1) >= height or get_global_id(2) >= depth:
+            return
+        function(*args)
+
+    return rd.kernel(partial_groups)
+
+
 class HSAKernel:
     """A kernel with its launch, which is a single work-item until it is configured."""
 
@@ -166,12 +178,14 @@ class HSAKernel:
     def configure(
         self, global_size: Sizes, local_size: Sizes | None = None, stream: object = None
     ) -> HSAKernel:
-        """By the number of work-items in all. Groups that do not divide it are left to raddle."""
+        """By the number of work-items in all. The last group may be a partial one."""
         ndim = max(len(_listed(sizes)) for sizes in (global_size, local_size or 1))
         totals, size = _listed(global_size, ndim), _listed(local_size or 1, ndim)
-        if any(total % own for total, own in zip(totals, size, strict=True)):
-            return HSAKernel(self._kernel, self._types, self._kernel.forall(totals[::-1]))
-        return self[[total // own for total, own in zip(totals, size, strict=True)], size]
+        groups = [-(-total // own) for total, own in zip(totals, size, strict=True)]
+        if not any(total % own for total, own in zip(totals, size, strict=True)):
+            return self[groups, size]
+        launch = _with_partial_groups(self.py_func)[groups[::-1], size[::-1]]
+        return HSAKernel(self._kernel, self._types, functools.partial(launch, *_listed(totals, 3)))
 
     def forall(self, nelem: int, local_size: int = 64, stream: object = None) -> HSAKernel:
         return self.configure(nelem, min(nelem, local_size))
