@@ -71,3 +71,12 @@ def test_mistakes():
         paddle.masked_select(x, x)
     with pytest.raises(AttributeError, match="it covers to_tensor"):
         paddle.nn  # noqa: B018
+
+
+def test_assignments_keep_values():
+    x = to_tensor([[0.0, 1], [3, 4]], "bfloat16")
+    x[0] = x[1].numpy()
+    assert x.tolist() == [[3, 4]] * 2
+    y = alias = to_tensor([1])
+    y /= 2
+    assert (y.tolist(), alias.tolist()) == ([0.5], [1])

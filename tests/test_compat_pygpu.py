@@ -338,3 +338,37 @@ def test_reduce1_in_c(context, rng):
         reduction.reduce1(pygpu.array(a, context=context), "", "-1", "f4", 1, oper="a > b ? a : b"),
         a.max(1),
     )
+
+
+def test_positions_in_c(context):
+    x = pygpu.array(np.array([[0, 0, 1], [0, 2, 0]], "i4"), context=context)
+    where = reduction.ReductionKernel(
+        context, "i4", "0", "a + b", [False, True], "x[i] * (i + n)", "int *x"
+    )
+    same(where(x), np.array([5, 8], "i4"))
+    elemwise.GpuElemwise(context, b"x = i", [elemwise.arg(b"x", "i4", write=True)])(x.T)
+    same(x, np.arange(6, dtype="i4").reshape(3, 2).T)
+
+
+@pytest.mark.usefixtures("_also_for_cuda")
+def test_a_source_may_take_any_name(context):
+    source = b"""#define LOCAL 2
+    #include "cluda.h"
+    typedef float u64;
+    WITHIN_KERNEL u64 global_id(void) { return LOCAL + LID_0; }
+    KERNEL void k(GLOBAL_MEM u64* x) { x[LID_0] = global_id(); }"""
+    x = pygpu.zeros(2, "f4", context=context)
+    GpuKernel(source, b"k", [GpuArray], context=context)(x, n=2, ls=(2,))
+    same(x, np.array([2, 3], "f4"))
+
+
+def test_results_are_in_c_order(put):
+    x = put(np.zeros((2, 3, 4))).T
+    for result in (
+        x + 1,
+        -x,
+        x < 1,
+        x.sum(1),
+        pygpu.asarray(np.zeros((2, 3)).T, context=x.context),
+    ):
+        assert result.flags.c_contiguous

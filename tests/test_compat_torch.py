@@ -121,3 +121,25 @@ def test_creation_and_shapes():
         0
     ).size() == (4, 3, 2, 2)
     assert torch.where(first > 9, first, torch.full_like(first, 2)).repeat(2, 1).sum().item() == 24
+
+
+def test_mixed_dtypes():
+    three, half = torch.tensor(3), torch.tensor(0.5)
+    assert [
+        (three * half).item(),
+        (half * three).item(),
+        (torch.tensor(200).byte() + three * 40).item(),
+    ] == [1.5, 1.5, 320]
+    assert (torch.arange(2) + torch.ones(2)).dtype == torch.float32
+    assert torch.tensor([half.double()]).type() == "torch.DoubleTensor"
+
+
+def test_other_spellings(a):
+    x = torch.tensor(a)
+    same(x.flatten(1).add(2, x.new_ones(12)), a.reshape(2, 12) + 2)
+    same(torch.arange(end=4).sub(1, alpha=3) << 1, (np.arange(4) - 3) * 2)
+    same(x.permute(2, 1, 0).sum(1).view(-1), a.T.sum(1).ravel())
+    same(x.sort(1, descending=True)[0].chunk(2, 1)[1], a[:, :1])
+    assert (23 in x, 24 in x, torch.LongTensor(np.int64(3)).shape) == (True, False, (3,))
+    x.to(torch.long, copy=True).zero_()
+    same(x.type(torch.IntTensor), a.astype("i4"))

@@ -19,6 +19,8 @@ ARITHMETIC: dict[str, Any] = {
     "and": rd.bitwise_and,
     "or": rd.bitwise_or,
     "xor": rd.bitwise_xor,
+    "lshift": rd.bitwise_left_shift,
+    "rshift": rd.bitwise_right_shift,
 }
 COMPARISONS: dict[str, Any] = {
     "lt": rd.less,
@@ -48,7 +50,9 @@ def raising(theirs: type[Exception], *ours: type[Exception]) -> Iterator[None]:
         raise theirs(str(error)) from None
 
 
-def give_operators(cls: Any, apply: Callable[..., Any], functions: dict[str, Any]) -> None:
+def give_operators(
+    cls: Any, apply: Callable[..., Any], functions: dict[str, Any], has_in_place: bool = True
+) -> None:
     """Defines each operator through ``apply(self, function, a, b)``.
 
     Instances have an ``array``.
@@ -62,10 +66,16 @@ def give_operators(cls: Any, apply: Callable[..., Any], functions: dict[str, Any
         setattr(cls, f"__{name}__", lambda self, other: apply(self, function, self, other))
         if name not in COMPARISONS:
             setattr(cls, f"__r{name}__", lambda self, other: apply(self, function, other, self))
-            setattr(cls, f"__i{name}__", in_place)
+            if has_in_place:
+                setattr(cls, f"__i{name}__", in_place)
 
     for pair in functions.items():
         define(*pair)
+
+
+def has_dtype(data: Any) -> bool:
+    """Whether it, or the first thing in nested lists, is more than a Python number."""
+    return has_dtype(data[0]) if isinstance(data, list | tuple) and data else hasattr(data, "dtype")
 
 
 def computed(function: Any, a: Any, b: Any, out: rd.Array | None) -> Any:

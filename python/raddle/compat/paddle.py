@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
-from raddle.compat._layer import ARITHMETIC, COMPARISONS, computed, give_operators, lacking
+from raddle.compat._layer import ARITHMETIC, COMPARISONS, give_operators, has_dtype, lacking
 
 _COVERAGE = (
     "to_tensor, astype, numpy, operators, indexing, masked_select,"
@@ -87,7 +87,8 @@ class Tensor:
         return Tensor(self.array[_key(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.array[_key(key)] = _unwrapped(value)
+        is_bits = self.dtype == rd.bfloat16 and getattr(value, "dtype", None) == np.uint16
+        self.array[_key(key)] = _unwrapped(to_tensor(value) if is_bits else value)
 
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> npt.NDArray[Any]:
         return np.asarray(self.numpy(), dtype)
@@ -149,7 +150,7 @@ def to_tensor(
     array = rd.array(_unwrapped(data))
     if array.dtype == np.uint16:
         array = array.view(rd.bfloat16)
-    if dtype is None and not hasattr(data, "dtype"):
+    if dtype is None and not has_dtype(data):
         dtype = {"float64": "float32", "complex128": "complex64"}.get(array.dtype.name)
     return Tensor(array) if dtype is None else Tensor(array).astype(dtype)
 
@@ -219,10 +220,10 @@ def index_put(
     return index_put_(x.clone(), indices, value, accumulate)
 
 
-def _apply(self: Tensor, function: Any, a: Any, b: Any, out: rd.Array | None = None) -> Tensor:
-    return Tensor(computed(function, _unwrapped(a), _unwrapped(b), out))
+def _apply(self: Tensor, function: Any, a: Any, b: Any) -> Tensor:
+    return Tensor(function(_unwrapped(a), _unwrapped(b)))
 
 
-give_operators(Tensor, _apply, ARITHMETIC | COMPARISONS)
+give_operators(Tensor, _apply, ARITHMETIC | COMPARISONS, has_in_place=False)
 for _function in (masked_select, gather, gather_nd, index_select, index_put, index_put_):
     setattr(Tensor, _function.__name__, _function)

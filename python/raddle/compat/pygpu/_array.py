@@ -19,7 +19,8 @@ class ndgpuarray(GpuArray):
     __array_priority__ = 1
 
     def _apply(self, function: Any, a: Any, b: Any, out: rd.Array | None = None) -> Self:
-        return self._with(computed(function, unwrapped(a), unwrapped(b), out))
+        result = computed(function, unwrapped(a), unwrapped(b), out)
+        return self._fresh(result) if out is None else self
 
     def __divmod__(self, other: Any) -> tuple[Self, Self]:
         return self._apply(rd.floor_divide, self, other), self._apply(rd.remainder, self, other)
@@ -28,13 +29,13 @@ class ndgpuarray(GpuArray):
         return self._apply(rd.floor_divide, other, self), self._apply(rd.remainder, other, self)
 
     def __neg__(self) -> Self:
-        return self._with(-self.array)
+        return self._fresh(-self.array)
 
     def __pos__(self) -> Self:
         return self.copy()
 
     def __abs__(self) -> Self:
-        return self._with(abs(self.array))
+        return self._fresh(abs(self.array))
 
     def all(self, axis: Any = None, out: GpuArray | None = None) -> GpuArray:
         return reduce1(self, "&&", 1, np.bool, axis, out)

@@ -51,7 +51,7 @@ def array(
     is_own = isinstance(obj, GpuArray)
     context = chosen(context or (obj.context if is_own else None))
     cls = cls or (type(obj) if is_own else GpuArray)
-    order = parse_order(order or ("A" if is_own else "C"))
+    layout: Any = parse_order(order) if is_own or parse_order(order) == "F" else "C"
     wanted = None if dtype is None else as_dtype(dtype)
     may_stay = is_own and not copy
     result = rd.asarray(
@@ -59,7 +59,7 @@ def array(
         wanted,
         context.device,
         copy=None if may_stay else True,
-        order="K" if may_stay and order == "A" else order,
+        order="K" if may_stay and layout == "A" else layout,
     )
     if result.ndim < ndmin:
         result = result.reshape((1,) * (ndmin - result.ndim) + result.shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import raddle as rd
 from raddle.compat.pygpu import _walk
 from raddle.compat.pygpu._context import GpuArrayException, GpuContext, UnsupportedException
-from raddle.compat.pygpu._gpu_kernel import run_generated
+from raddle.compat.pygpu._gpu_kernel import run_generated, text
 from raddle.compat.pygpu._typecodes import SIZE, as_dtype, dtype_to_ctype
 
 __all__ = ["GpuArrayException", "GpuElemwise", "UnsupportedException", "arg"]
@@ -25,7 +26,7 @@ class arg:
     ) -> None:
         if not (read or write or scalar) or (write and scalar):
             raise ValueError(f"arg {name} must be a scalar, or an array that is read or written")
-        self.name, self.type = _walk.checked_name(name), as_dtype(type)
+        self.name, self.type = _walk.checked_name(text(name)), as_dtype(type)
         self.read, self.write, self.scalar = read, write, scalar
 
 
@@ -47,8 +48,12 @@ class GpuElemwise:
             )
         if all(own.scalar for own in args):
             raise ValueError("GpuElemwise: it needs at least one array argument")
-        self._context, self._expression, self._args = ctx, expr, list(args)
-        self._preamble, self._converts = preamble, convert_f16
+        self._context, self._expression, self._args = ctx, text(expr), list(args)
+        # `i` is the element's place in C order.
+        self._uses_position = re.search(r"\bi\b", self._expression) and all(
+            own.name != "i" for own in args
+        )
+        self._preamble, self._converts = text(preamble), convert_f16
 
     def __call__(self, *args: Any, broadcast: bool = True, padshape: bool = True) -> None:
         if len(args) != len(self._args):
@@ -69,7 +74,9 @@ class GpuElemwise:
                 raise ValueError(f"GpuElemwise: {own.name} has shape {x.shape}, but needs {shape}")
 
         # Neighbouring work-items should write neighbouring elements.
-        axes = sorted(_walk.axes_of(shape, arrays), key=lambda axis: -abs(axis[1][0]))
+        axes = _walk.axes_of(shape, arrays)
+        if not self._uses_position:
+            axes.sort(key=lambda axis: -abs(axis[1][0]))
         parameters, offsets = _walk.walk("ga_i", _walk.merged(axes), arrays)
         parameters += [
             ("ga_size ga_count", SIZE, math.prod(shape)),
@@ -80,7 +87,7 @@ class GpuElemwise:
                 parameters.append(
                     _walk.scalar_parameter(own.name, self._seen_as(own), own.type.type(x))
                 )
-        loads, stores = [], []
+        loads, stores = ["const ga_size i = ga_i;"] * bool(self._uses_position), []
         for nth, (own, x) in enumerate(operands.items()):
             element = "*" + _walk.pointer(nth, x, offsets[nth])
             widen, narrow = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,10 @@ class GpuArray(Unpicklable):
 
     def _with(self, array: rd.Array) -> Self:
         return self._of(array, self.context)
+
+    def _fresh(self, result: rd.Array) -> Self:
+        """pygpu's results are in C order, and its users' kernels rely on that."""
+        return self._with(rd.asarray(result, order="C"))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -168,14 +173,21 @@ class GpuArray(Unpicklable):
         dst.ravel(order)[...] = flat.numpy()
 
     def _view_at(self, key: Any) -> rd.Array:
-        parts = key if isinstance(key, tuple) else (key,)
+        is_several = isinstance(key, tuple) or (
+            isinstance(key, list) and any(isinstance(part, slice) for part in key)
+        )
+        parts = tuple(key) if is_several else (key,)
         if any(isinstance(part, list) for part in parts):
             raise NotImplementedError("fancy indexing not supported; use take1, or index x.array")
         for part in parts:
-            if not (part is None or part is ... or isinstance(part, slice | int | np.integer)):
+            if not (
+                part is None or part is ... or isinstance(part, slice) or hasattr(part, "__index__")
+            ):
                 raise IndexError(f"cannot index with: {part!r}")
         # With an ellipsis, even a single element is a view.
-        parts = tuple(int(part) if isinstance(part, bool) else part for part in parts)
+        parts = tuple(
+            operator.index(part) if hasattr(part, "__index__") else part for part in parts
+        )
         return self.array[parts if ... in parts else (*parts, ...)]
 
     def __getitem__(self, key: Any) -> Self:

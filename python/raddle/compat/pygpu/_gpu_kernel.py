@@ -24,15 +24,29 @@ from raddle.compat.pygpu._gpu_array import GpuArray
 from raddle.compat.pygpu._typecodes import as_dtype
 
 USUAL_GROUP = 256
+PRELUDE_MACROS = ("GLOBAL", "LOCAL", "SHARED", "DEVICE")
+PRELUDE_NAMES = [
+    "f32",
+    "f64",
+    "num_groups",
+    *(f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)),
+]
+PRELUDE_NAMES += ["local_id", "group_id", "global_id", "local_size", "global_size"]
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]cluda\.h[">].*$', re.MULTILINE)
 
 
-def with_header(source: str) -> str:
-    """The source with ``cluda.h`` in place, and its own line numbers kept."""
+def text(given: str | bytes) -> str:
+    return given.decode() if isinstance(given, bytes) else given
+
+
+def with_header(source: str, kernel: str) -> str:
+    """The source after ``cluda.h`` if it asks for that, and its own line numbers kept."""
     header = (Path(__file__).parent / "cluda.h").read_text()
-    return INCLUDE.sub(
-        lambda found: header + f"#line {source.count(chr(10), 0, found.start()) + 2}", source
+    names = "".join(f"#undef {name}\n" for name in PRELUDE_MACROS) + "".join(
+        f"#define {name} ga_users_{name}\n" for name in PRELUDE_NAMES if name != kernel
     )
+    # The header comes first, so that the source is free to reuse every name of raddle's prelude.
+    return header * bool(INCLUDE.search(source)) + names + "#line 1\n" + INCLUDE.sub("", source)
 
 
 class GpuKernel(Unpicklable):
@@ -74,7 +88,9 @@ class GpuKernel(Unpicklable):
             None if isinstance(t, type) and issubclass(t, GpuArray) else as_dtype(t) for t in types
         ]
         with raising(GpuArrayException, rd.KernelError):
-            self._compiled = CompiledKernel(with_header(source), name, device)
+            self._compiled = CompiledKernel(
+                with_header(text(source), text(name)), text(name), device
+            )
         self.maxlsize = self._compiled.largest_group
 
     def __call__(
@@ -89,6 +105,7 @@ class GpuKernel(Unpicklable):
         if n is None and (gs is None or ls is None):
             raise ValueError("Must specify size (n) or both gs and ls")
         if n is not None:
+            gs, ls = (x[0] if isinstance(x, Sequence) and len(x) == 1 else x for x in (gs, ls))
             ls = ls or min(self.maxlsize, max(1, -(-int(n) // gs)) if gs else USUAL_GROUP)
             gs = gs or -(-int(n) // ls)
         values = tuple(map(_argument, range(len(args)), args, self._types))

@@ -15,7 +15,7 @@
 #define GDIM_1 ((ga_size)ga_num_groups(1))
 #define GDIM_2 ((ga_size)ga_num_groups(2))
 
-// A kernel may well have variables with the prelude's names.
+// The prelude's own names are the source's to take.
 DEVICE i64 ga_local_id(int d) { return local_id(d); }
 DEVICE i64 ga_local_size(int d) { return local_size(d); }
 DEVICE i64 ga_group_id(int d) { return group_id(d); }
@@ -148,8 +148,4 @@ GA_ATOMICS(f, float, u32, GA_FLOAT_ADD, old + x)
 GA_ATOMICS(d, double, u64, GA_FLOAT_ADD, old + x)
 #endif
 
-#undef GLOBAL
-#undef LOCAL
-#undef SHARED
-#undef DEVICE
 #endif

@@ -73,7 +73,9 @@ def get_np_obj(obj: Any) -> Any:
 
 
 def get_common_dtype(obj1: Any, obj2: Any, allow_double: bool) -> np.dtype[Any]:
-    dtype = rd.result_type(unwrapped(obj1), unwrapped(obj2))
+    dtype = rd.result_type(
+        *(np.asarray(x) if isinstance(x, list | tuple) else unwrapped(x) for x in (obj1, obj2))
+    )
     return (
         dtype
         if allow_double

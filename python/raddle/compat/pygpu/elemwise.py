@@ -145,4 +145,4 @@ def compare(
     if op not in _COMPARISONS:
         return elemwise2(a, op, b, a, np.bool, None, "res = a %(op)s b", broadcast, convert_f16)
     _shape(a, b, broadcast)
-    return a._with(_COMPARISONS[op](a.array, unwrapped(b)))
+    return a._fresh(_COMPARISONS[op](a.array, unwrapped(b)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,15 +24,19 @@ GROUP = 64
 # The most elements that one work-item folds. A longer reduction is cut into pieces.
 PER_ITEM = 64
 
+# `i` counts along the reduced axes, but `x[i]` is the current element, whatever the strides.
+OWN_ELEMENT = re.compile(r"(\w)\s*\[\s*i\s*\]")
+
 # `width` work-items share a piece. A piece's result goes to its own element of `ga_out`.
 BODY = """
+{count}
 LOCAL_MEM {type} ga_folded[{group}];
 const ga_size ga_job = (GID_0 * {group} + LID_0) / {width}, ga_lane = LID_0 % {width};
 const ga_size ga_row = ga_job % ga_rows, ga_first = ga_job / ga_rows * {piece};
 const ga_size ga_end = ga_first + {piece} < ga_count ? ga_first + {piece} : ga_count;
 {type} ga_sum = ({neutral});
 for (ga_size ga_k = ga_first + ga_lane; ga_k < ga_end; ga_k += {width}) {{
-    const int i = 0;
+    const ga_size i = ga_k;
     {pointers}
     ga_sum = ga_reduce(ga_sum, ({map}));
 }}
@@ -185,7 +190,8 @@ class ReductionKernel:
             piece=width * PER_ITEM,
             neutral=self.neutral,
             pointers=" ".join(pointers),
-            map=map_expr,
+            map=OWN_ELEMENT.sub(r"\1[0]", map_expr),
+            count="" if any(own.name == "n" for own in given) else "const ga_size n = ga_count;",
         )
         preamble = (
             f"{self.preamble}\n#define ga_reduce(a, b) ({' '.join(self.reduce_expr.splitlines())})"
@@ -233,4 +239,4 @@ def reduce1(
             redux,
             arguments=[ArrayArg(ary.dtype, "x")],
         )(ary, out=out)
-    return _delivered(ary._with(result), out)
+    return _delivered(ary._fresh(result), out)

@@ -3,17 +3,31 @@
 import types as _modules
 
 from raddle._raddle import _default_device
+from raddle._raddle import synchronize as _synchronize
 from raddle.compat._layer import lacking as _lacking
 from raddle.compat.torch import _creation, _operations, _types
 from raddle.compat.torch._tensor import Tensor
-from raddle.compat.torch._types import Size, dtype, get_default_dtype, set_default_dtype
+from raddle.compat.torch._types import Size, device, dtype, get_default_dtype, set_default_dtype
 
-__all__ = ["Size", "Tensor", "cuda", "device", "dtype", "get_default_dtype", "set_default_dtype"]
+__all__ = [
+    "Size",
+    "Tensor",
+    "cuda",
+    "device",
+    "dtype",
+    "get_default_dtype",
+    "numel",
+    "set_default_dtype",
+]
 __getattr__ = _lacking("torch layer", _types.COVERAGE)
 
-# Any device may be named, and none is heeded.
-device = str
-cuda = _modules.SimpleNamespace(is_available=lambda: str(_default_device()).startswith("cuda"))
+numel = Tensor.numel
+cuda = _modules.ModuleType("cuda")
+vars(cuda).update(
+    is_available=lambda: str(_default_device()).startswith("cuda"),
+    synchronize=_synchronize,
+    __getattr__=__getattr__,
+)
 
 _names = _operations.OPERATIONS | {name: getattr(_creation, name) for name in _creation.FUNCTIONS}
 for _word, _dtype in _types.BY_WORD.items():

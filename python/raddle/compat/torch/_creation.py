@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle.compat._layer import raising
+from raddle.compat._layer import has_dtype, raising
 from raddle.compat.torch import _types
 from raddle.compat.torch._tensor import Tensor, constructed, read, wrap
 from raddle.compat.torch._types import BY_WORD, get_default_dtype, sizes
@@ -23,7 +23,10 @@ def _dtype(
     dtype: _types.dtype | None = None,
     device: object = None,
     requires_grad: bool = False,
+    out: None = None,
 ) -> np.dtype[Any]:
+    if out is not None:
+        raise NotImplementedError("raddle's torch layer has no out=")
     if requires_grad:
         raise NotImplementedError(
             "raddle's torch layer has no autograd; raddle.torch works on real tensors"
@@ -33,7 +36,7 @@ def _dtype(
 
 def tensor(data: Any, dtype: _types.dtype | None = None, **options: Any) -> Tensor:
     given = wrap(read(data))
-    is_python_float = given.dtype.is_floating_point and not hasattr(data, "dtype")
+    is_python_float = given.dtype.is_floating_point and not has_dtype(data)
     return wrap(
         given.array.astype(_dtype(None if is_python_float else given.dtype, dtype, **options), "C")
     )
@@ -84,8 +87,8 @@ empty_like, zeros_like, ones_like, full_like, rand_like, randn_like = (
 )
 
 
-def arange(*bounds: Any, **options: Any) -> Tensor:
-    ramp = rd.arange(*(x.item() if isinstance(x, Tensor) else x for x in bounds))
+def arange(start: Any = None, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
+    ramp = rd.arange(*(x.item() if isinstance(x, Tensor) else x for x in (start, end, step)))
     return wrap(
         ramp.astype(
             _dtype(None if ramp.dtype.kind == "f" else BY_WORD["long"], **options), copy=False
@@ -106,9 +109,8 @@ def manual_seed(seed: int) -> None:
     _random[0] = np.random.default_rng(seed)
 
 
-def randint(*bounds: Any, size: Any = None, **options: Any) -> Tensor:
-    *limits, size = bounds if size is None else (*bounds, size)
-    low, high = (0, *limits)[-2:]
+def randint(low: Any = None, high: Any = None, size: Any = None, **options: Any) -> Tensor:
+    low, high, size = (0, *(x for x in (low, high, size) if x is not None))[-3:]
     return wrap(
         rd.asarray(_random[0].integers(low, high, size), _dtype(BY_WORD["long"], **options))
     )
@@ -151,6 +153,15 @@ class TensorType(type):
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor) and instance.dtype is cls.dtype
 
+
+def _new(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda self, *args, dtype=None, **options: make(
+        *args, dtype=dtype or self.dtype, **options
+    )
+
+
+for _name in ("tensor", "empty", "zeros", "ones", "full"):
+    setattr(Tensor, f"new_{_name}", _new(globals()[_name]))
 
 FUNCTIONS = ["arange", "as_tensor", "cat", "eye", "from_numpy", "is_tensor", "linspace"]
 FUNCTIONS += ["manual_seed", "randint", "randperm", "stack", "tensor", "where"]

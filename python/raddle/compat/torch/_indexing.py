@@ -192,10 +192,12 @@ def along(
 
 
 def positions(operation: str, index: rd.Array) -> rd.Array:
-    """Unsigned, since these functions do not count from the end."""
+    """These functions do not count from the end."""
     if index.dtype != np.int64:
         raise RuntimeError(f"{operation}: index must be a long tensor, not one of {index.dtype}")
-    return index.view(np.uint64)
+    if index.size and (least := int(index.min())) < 0:
+        raise RuntimeError(f"{operation}: index {least} is out of bounds")
+    return index
 
 
 def axis_of(array: rd.Array, dim: int, extra: int = 0) -> int:

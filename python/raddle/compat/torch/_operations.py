@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +14,7 @@ import raddle as rd
 from raddle.compat._layer import ARITHMETIC, COMPARISONS, computed, give_operators, raising
 from raddle.compat.torch import _indexing
 from raddle.compat.torch._indexing import ALL, along, axis_of, positions
-from raddle.compat.torch._tensor import Tensor, alike, read, wrap
+from raddle.compat.torch._tensor import Tensor, alike, wrap
 from raddle.compat.torch._types import BY_WORD, sizes
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
@@ -84,6 +86,31 @@ def _narrow(x: rd.Array, dim: int, start: int, length: int) -> rd.Array:
 
 
 @operation
+def _flatten(x: rd.Array, start_dim: int = 0, end_dim: int = -1) -> rd.Array:
+    start, end = axis_of(x, start_dim), axis_of(x, end_dim) + 1
+    return x.reshape(*x.shape[:start], math.prod(x.shape[start:end]), *x.shape[end:])
+
+
+@operation
+def _split(x: rd.Array, split_size: Any, dim: int = 0) -> tuple[rd.Array, ...]:
+    length = x.shape[axis_of(x, dim)]
+    ends = (
+        [*range(split_size, length, split_size), length]
+        if isinstance(split_size, int)
+        else itertools.accumulate(split_size)
+    )
+    return tuple(
+        _narrow(x, dim, start, end - start) for start, end in itertools.pairwise([0, *ends])
+    )
+
+
+@operation
+def _sort(x: rd.Array, dim: int = -1, descending: bool = False) -> tuple[rd.Array, ...]:
+    order = x.argsort(dim, descending=descending)
+    return rd.take_along_axis(x, order, dim), order
+
+
+@operation
 def _repeat(x: rd.Array, *counts: Any) -> rd.Array:
     return rd.tile(x, sizes(counts))
 
@@ -111,6 +138,8 @@ def _source(x: rd.Array, src: Any, index: rd.Array) -> rd.Array:
 def _scatter_(
     x: rd.Array, dim: int, index: rd.Array, src: Any = None, *, value: Any = None
 ) -> None:
+    if index.size == 0:
+        return
     view, key = along("scatter_", x, dim, index)
     view[key] = _source(x, value if src is None else src, index)
 
@@ -136,7 +165,7 @@ def _slices(
 
 @operation
 def _index_select(x: rd.Array, dim: int, index: rd.Array) -> rd.Array:
-    return x[_slices("index_select", x, dim, index)]
+    return x.reshape(x.shape or 1)[_slices("index_select", x, dim, index)]
 
 
 @operation
@@ -182,12 +211,9 @@ def _nonzero(x: rd.Array) -> rd.Array:
 
 
 @operation
-def _sum(x: rd.Array, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> rd.Array:
-    return x.sum(
-        dim,
-        dtype.numpy if dtype else x.dtype if x.dtype.kind == "f" else np.int64,
-        keepdims=keepdim,
-    )
+def _sum(x: rd.Array, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Any:
+    total = dtype.numpy if dtype else x.dtype if x.dtype.kind == "f" else np.int64
+    return _reduction(functools.partial(rd.sum, dtype=total), x, dim, keepdim)
 
 
 def _extreme(
@@ -203,7 +229,8 @@ def _extreme(
 
 
 def _reduction(reduce: Any, x: rd.Array, dim: Any = None, keepdim: bool = False) -> Any:
-    return reduce(x, dim, keepdims=keepdim)
+    result = reduce(x, dim, keepdims=keepdim)
+    return rd.asarray(result, np.int64 if result.dtype == np.uint64 else None, order="C")
 
 
 def _divide(a: rd.Array, b: rd.Array, out: rd.Array | None = None) -> rd.Array:
@@ -214,25 +241,41 @@ def _divide(a: rd.Array, b: rd.Array, out: rd.Array | None = None) -> rd.Array:
 
 
 def _apply(self: Tensor, function: Any, a: Any, b: Any, out: rd.Array | None = None) -> Any:
-    """A number or a 0-d tensor takes the dtype of the other operand, except in a comparison."""
+    """But for a comparison, both take one tensor's dtype: one with axes, of floats, and the
+    wider."""
     if not all(isinstance(x, Tensor | int | float | np.generic | np.ndarray) for x in (a, b)):
         return NotImplemented
     if function in COMPARISONS.values():
         operands = [getattr(x, "array", x) for x in (a, b)]
     else:
-        model = next((x for x in (a, b) if isinstance(x, Tensor) and x.dim()), self)
-        operands = [x if x.ndim else alike(model, x) for x in map(read, (a, b))]
+        tensors = [x for x in (a, b) if isinstance(x, Tensor)]
+        model = max(
+            tensors, key=lambda x: (x.dim() > 0, x.dtype.is_floating_point, x.element_size())
+        )
+        operands = [alike(model, x) for x in (a, b)]
     with raising(RuntimeError, ValueError):
         return wrap(computed(function, operands[0], operands[1], out))
+
+
+def _scaled(method: Callable[..., Any]) -> Callable[..., Any]:
+    """``add(other)``, ``add(alpha, other)`` or ``add(other, alpha=)``."""
+
+    def call(self: Tensor, first: Any, other: Any = None, *, alpha: Any = None) -> Any:
+        alpha, other = (alpha, first) if other is None else (first, other)
+        return method(self, other if alpha is None else alpha * other)
+
+    return call
 
 
 _SIMPLE: dict[str, Callable[..., Any]] = {
     "clone": lambda x: x.copy(),
     "contiguous": lambda x: rd.asarray(x, order="C"),
-    "reshape": lambda x, *shape: x.reshape(sizes(shape)),
+    "reshape": lambda x, *lengths, shape=None: x.reshape(
+        sizes(lengths) if shape is None else shape
+    ),
     "view_as": lambda x, other: _view(x, other.shape),
     "expand_as": lambda x, other: _expand(x, other.shape),
-    "flatten": lambda x: x.reshape(-1),
+    "chunk": lambda x, chunks, dim=0: _split(x, max(1, -(-x.shape[dim] // chunks)), dim),
     "unsqueeze": lambda x, dim: x.expand_dims(axis_of(x, dim, 1)),
     "transpose": lambda x, dim0, dim1: x.swapaxes(dim0, dim1),
     "t": lambda x: x.T,
@@ -242,7 +285,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "take": lambda x, indices: rd.take(x, indices),
     "zero_": lambda x: x.fill(0),
     "fill_": lambda x, value: x.fill(alike(wrap(x), value)),
-    "copy_": lambda x, src: x.__setitem__(..., src),
+    "copy_": lambda x, src, non_blocking=False: x.__setitem__(..., src),
     "equal": rd.array_equal,
     "allclose": rd.allclose,
     "cumsum": lambda x, dim: x.cumsum(dim, x.dtype if x.dtype.kind == "f" else np.int64),
@@ -250,6 +293,12 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "max": functools.partial(_extreme, rd.max, rd.argmax, rd.maximum),
     "min": functools.partial(_extreme, rd.min, rd.argmin, rd.minimum),
     "neg": rd.negative,
+    "std": lambda x, dim=None, unbiased=True, keepdim=False: x.std(
+        dim, ddof=unbiased, keepdims=keepdim
+    ),
+    "norm": lambda x, p=2, dim=None, keepdim=False: rd.linalg.vector_norm(
+        x, axis=dim, keepdims=keepdim, ord=p
+    ),
     "mm": rd.matmul,
 }
 _SIMPLE |= {
@@ -258,7 +307,7 @@ _SIMPLE |= {
 }
 _SIMPLE |= {
     name: functools.partial(_reduction, getattr(rd, name))
-    for name in ("mean", "all", "any", "argmax", "argmin")
+    for name in ("mean", "prod", "all", "any", "argmax", "argmin")
 }
 for _name, _function in _SIMPLE.items():
     operation(_function, _name)
@@ -266,9 +315,10 @@ for _name, _function in _SIMPLE.items():
 give_operators(Tensor, _apply, ARITHMETIC | COMPARISONS | {"truediv": _divide})
 for _name in ("add", "sub", "mul", "div", "pow", *COMPARISONS):
     _word = _name.replace("div", "truediv")
-    OPERATIONS[_name] = getattr(Tensor, f"__{_word}__")
+    _scale = _scaled if _name in ("add", "sub") else lambda method: method
+    OPERATIONS[_name] = _scale(getattr(Tensor, f"__{_word}__"))
     if _name not in COMPARISONS:
-        OPERATIONS[f"{_name}_"] = getattr(Tensor, f"__i{_word}__")
+        OPERATIONS[f"{_name}_"] = _scale(getattr(Tensor, f"__i{_word}__"))
 
 _METHODS = {word: functools.partialmethod(Tensor.to, dtype) for word, dtype in BY_WORD.items()}
 _SYMBOLS = {f"__{name}__": OPERATIONS[name] for name in ("neg", "abs", "matmul")}

@@ -35,8 +35,8 @@ class Tensor:
         return BY_NUMPY[self.array.dtype]
 
     @property
-    def device(self) -> rd.Device:
-        return self.array.device
+    def device(self) -> _types.device:
+        return _types.device(str(self.array.device))
 
     @property
     def is_cuda(self) -> bool:
@@ -45,6 +45,10 @@ class Tensor:
     @property
     def data(self) -> Tensor:
         return wrap(self.array)
+
+    @data.setter
+    def data(self, other: Tensor) -> None:
+        self.array = other.array
 
     def size(self, dim: int | None = None) -> Any:
         return self.shape if dim is None else self.shape[_indexing.axis_of(self.array, dim)]
@@ -80,10 +84,20 @@ class Tensor:
         for given in (*args, options.get("dtype")):
             dtype = given.dtype if isinstance(given, Tensor) else given
             if isinstance(dtype, _types.dtype) and dtype is not self.dtype:
-                return wrap(self.array.astype(dtype.numpy))
-        return self
+                return wrap(self.array.astype(dtype.numpy, "C"))
+        return wrap(self.array.copy()) if options.get("copy") else self
 
     cpu = cuda = type_as = to
+
+    def type(self, dtype: Any = None) -> Any:
+        """Its class's name, or a cast to a dtype or to a class such as ``LongTensor``."""
+        names = {own: f"torch.{word.title()}Tensor" for word, own in _types.BY_WORD.items()}
+        named = {name: own for own, name in names.items()}
+        return (
+            names[self.dtype]
+            if dtype is None
+            else self.to(named[dtype] if isinstance(dtype, str) else getattr(dtype, "dtype", dtype))
+        )
 
     def detach(self) -> Tensor:
         return self.data
@@ -108,6 +122,9 @@ class Tensor:
 
     def __len__(self) -> int:
         return len(self.array)
+
+    def __contains__(self, element: Any) -> bool:
+        return getattr(element, "array", element) in self.array
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[nth] for nth in range(len(self)))
@@ -167,6 +184,6 @@ def alike(tensor: Tensor, value: Any) -> rd.Array:
 
 
 def constructed(args: tuple[Any, ...], dtype: _types.dtype) -> rd.Array:
-    if len(args) == 1 and not isinstance(args[0], int | Size):
+    if len(args) == 1 and not isinstance(args[0], int | np.integer | Size):
         return read(args[0]).astype(dtype.numpy)
     return rd.empty(_types.sizes(args or (0,)), dtype.numpy)

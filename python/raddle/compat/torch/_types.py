@@ -47,6 +47,23 @@ def set_default_dtype(d: dtype) -> None:
     _default[0] = d
 
 
+class device:
+    """Any may be named, and none is heeded."""
+
+    def __init__(self, type: str, index: int | None = None) -> None:
+        self.type, _, number = type.partition(":")
+        self.index = int(number) if number else index
+
+    def __repr__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
 class Size(tuple[int, ...]):
     def __add__(self, other: Any) -> Size:
         return Size((*self, *other))
