@@ -23,7 +23,8 @@ int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = 64 << 20, O
 int cuDevicePrimaryCtxRetain(void** handle, int device) { return *handle = &context, OK; }
 int cuCtxPushCurrent_v2(void* handle) { return pushed++, handle == &context ? OK : INVALID_CONTEXT; }
 int cuCtxPopCurrent_v2(void** handle) { return pushed--, OK; }
-int cuStreamSynchronize(void* stream) { IN_CONTEXT(0); }
+int cuStreamSynchronize(void* stream) { IN_CONTEXT(stream && printf("waited for stream %zu\n", (size_t)stream)); }
+int cuPointerGetAttribute(int* device, int which, void* address) { return *device = 0, OK; }
 int cuMemFree_v2(void* block) { IN_CONTEXT(free(block)); }
 int cuMemsetD8_v2(void* to, unsigned char value, size_t bytes) { IN_CONTEXT(memset(to, value, bytes)); }
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t bytes) { IN_CONTEXT(memcpy(to, from, bytes)); }

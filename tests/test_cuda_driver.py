@@ -68,3 +68,28 @@ def test_a_missing_driver_says_what_to_install():
         with pytest.raises(RuntimeError, match="libcuda.so.1 was not found; install NVIDIA"):
             rd.ones(1, device="cuda:0")
     """)
+
+
+def test_the_cuda_array_interface(mocked):
+    script = """
+        from types import SimpleNamespace as Lender
+        x = rd.asarray(np.arange(6, dtype="f4").reshape(2, 3))
+        whole, part = x.__cuda_array_interface__, x[:, ::-2].__cuda_array_interface__
+        address = whole["data"][0]
+        assert whole == dict(version=3, shape=(2, 3), strides=None, typestr="<f4",
+                             data=(address, False), stream=1)
+        assert (part["data"][0] - address, part["strides"]) == (8, (12, -8))
+        assert not hasattr(x.to_device("cpu"), "__cuda_array_interface__")
+
+        def borrowed(**changes):
+            return rd.asarray(Lender(__cuda_array_interface__=whole | changes))
+
+        assert borrowed(**part).__cuda_array_interface__ == part
+        y = borrowed(stream=77, data=(address, True))
+        assert (y.device, y.tolist(), y.flags.writeable) == ("cuda:0", x.tolist(), False)
+        assert borrowed(shape=(0, 3), data=(0, False)).shape == (0, 3)
+        for changes in ({"stream": 0}, {"typestr": ">f4"}, {"mask": x}, {"strides": (4,)}):
+            with pytest.raises((TypeError, ValueError)):
+                borrowed(**changes)
+    """
+    assert succeeds(script, **mocked) == "waited for stream 77\n"

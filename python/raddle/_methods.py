@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from raddle import _elementwise, _raddle, _sorting, _statistics
+from raddle import _elementwise, _numpy_dispatch, _raddle, _sorting, _statistics
 from raddle._raddle import Array
 
 if TYPE_CHECKING:
@@ -63,10 +63,18 @@ def sort(
     self[...] = _sorting.sort(self, axis, descending=descending)
 
 
+def __sizeof__(self: Array) -> int:
+    """It counts the elements in the host's memory, shared or not, for schedulers such as Dask."""
+    return object.__sizeof__(self) + (self.nbytes if self.device == "cpu" else 0)
+
+
 def attach() -> None:
     reductions = "all any argmax argmin cumprod cumsum max mean min prod std sum var".split()  # noqa: SIM905
-    own = [clip, conj, dot, repeat, round, searchsorted, sort, _sorting.argsort]
-    methods = {method.__name__: method for method in own} | {"conjugate": conj}
+    own = [clip, conj, dot, repeat, round, searchsorted, sort, _sorting.argsort, __sizeof__]
+    methods = {method.__name__: method for method in own} | {
+        "conjugate": conj,
+        "__array_function__": _numpy_dispatch.array_function,
+    }
     for name, method in (
         methods | {name: getattr(_statistics, name) for name in reductions}
     ).items():

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
 
 import numpy as np
 
-from raddle import _formatting, _pickle
-from raddle._raddle import Array, Batch, Device, Segments, asarray, segment_reduce
+from raddle import _arrow, _formatting, _pickle
+from raddle._raddle import Array, Batch, Device, Segments, _default_device, asarray, segment_reduce
 
 if TYPE_CHECKING:
     from raddle._typing import ArrayLike, DeviceLike, DTypeLike
@@ -90,6 +90,22 @@ class Ragged:
     def from_padded(cls, x: ArrayLike, lengths: ArrayLike) -> Ragged:
         """Copies ``x[i, :lengths[i]]`` for each ``i``."""
         return cls._of(Batch.from_padded(x, lengths))
+
+    @classmethod
+    def from_arrow(cls, obj: Any, device: DeviceLike | None = None) -> Ragged:
+        """From a column of lists of PyArrow, Polars, Awkward or any other Arrow library.
+
+        On the CPU it shares the values, read-only, unless they are bools or lie in several chunks.
+        """
+        values, segments = _arrow.read(obj)
+        return cls(values.to_device(device or _default_device()), segments)
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        """An Arrow large list, over the values themselves if they are contiguous on the CPU."""
+        return _arrow.export(self)
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.values.__sizeof__() + 8 * len(self)
 
     def to_padded(self, fill: ArrayLike = 0) -> Array:
         """An array of shape ``(len, longest, ...)``, with ``fill`` past each sequence's end."""

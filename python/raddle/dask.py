@@ -1,0 +1,128 @@
+"""raddle's arrays as the chunks of Dask arrays, and reductions by id across chunks."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.array.chunk_types import register_chunk_type
+from dask.tokenize import normalize_token
+
+import raddle as rd
+from raddle import _partials
+
+if TYPE_CHECKING:
+    from raddle._typing import ArrayLike, DeviceLike
+
+__all__ = ["asarray", "segment_reduce", "select"]
+
+register_chunk_type(rd.Array)
+
+
+def _token(x: rd.Array) -> tuple[Any, ...]:
+    contents = x.to_device("cpu").ravel().view(np.uint8).numpy()
+    return "raddle.Array", str(x.device), x.dtype.name, x.shape, normalize_token(contents)
+
+
+normalize_token.register(rd.Array, _token)
+
+
+def _meta(ndim: int, dtype: Any, device: DeviceLike | None = None) -> rd.Array:
+    return rd.empty((0,) * ndim, dtype, device=device)
+
+
+def asarray(x: Any, chunks: Any = None, device: DeviceLike | None = None) -> da.Array:
+    """A Dask array whose chunks are raddle's, from any Dask array or from one in memory."""
+    if not isinstance(x, da.Array):
+        device = device or (x.device if isinstance(x, rd.Array) else None)
+        x = da.from_array(np.asarray(x), chunks or "auto")
+    elif chunks is not None:
+        x = x.rechunk(chunks)
+    if isinstance(x._meta, rd.Array) and device in (None, x._meta.device):
+        return x
+    return x.map_blocks(
+        functools.partial(rd.asarray, device=device), meta=_meta(x.ndim, x.dtype, device)
+    )
+
+
+def _by_rows(
+    operation: str, function: Any, values: Any, per_row: Any, keeps_axes: bool, meta: Any
+) -> da.Array:
+    """``function`` of each chunk of whole rows, and of the part of a vector that goes with it."""
+    values = asarray(values)
+    values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1)) if values.ndim > 1 else values
+    per_row = per_row if isinstance(per_row, da.Array) else asarray(per_row, -1)
+    if values.ndim == 0 or per_row.ndim != 1 or abs(per_row.shape[0] - values.shape[0]) > 0:
+        raise ValueError(
+            f"{operation}: shape {per_row.shape} does not give"
+            f" one entry for each row of {values.shape}"
+        )
+    if not np.isnan(values.shape[0] + per_row.shape[0]):
+        per_row = per_row.rechunk(values.chunks[:1])
+    elif per_row.numblocks[0] != values.numblocks[0]:
+        raise ValueError(
+            f"{operation}: {values.numblocks[0]} and {per_row.numblocks[0]} chunks of"
+            " unknown sizes cannot be aligned; call compute_chunk_sizes"
+        )
+    axes = tuple(range(values.ndim))
+    return da.blockwise(
+        function,
+        axes if keeps_axes else axes[:1],
+        values,
+        axes,
+        per_row,
+        axes[:1],
+        align_arrays=False,
+        adjust_chunks={0: lambda _: np.nan},
+        concatenate=True,
+        meta=meta,
+    )
+
+
+def _selected(rows: rd.Array, mask: Any) -> rd.Array:
+    return rows[mask]
+
+
+def select(values: Any, mask: Any) -> da.Array:
+    """The rows of ``values`` where a vector of bools is true, in chunks of unknown sizes."""
+    values = asarray(values)
+    if getattr(mask, "dtype", np.bool) != np.bool:
+        raise TypeError(f"select: the mask must be bool, not {mask.dtype}")
+    return _by_rows("select", _selected, values, mask, True, values._meta)
+
+
+def segment_reduce(
+    values: Any,
+    ids: Any,
+    op: str,
+    count: int,
+    *,
+    empty: ArrayLike | None = None,
+    split_every: int = 8,
+) -> da.Array:
+    """``raddle.segment_reduce`` of the rows with each id from 0 to ``count``, in one chunk.
+
+    Each chunk is reduced over the ids that it has, and those results are merged, ``split_every`` at
+    a time. Sums may round otherwise than in one call, but do not depend on the schedule.
+    """
+    if split_every < 2:
+        raise ValueError(f"segment_reduce: split_every is {split_every}, but must be at least 2")
+    values = asarray(values)
+    dtype = _partials.result_dtype(values.dtype, op)
+    start = functools.partial(_partials.of_rows, op=op, count=count)
+    parts = list(
+        _by_rows("segment_reduce", start, values, ids, False, np.empty(0, object)).to_delayed()
+    )
+    merge, finish = (dask.delayed(step, pure=True) for step in (_partials.merge, _partials.finish))
+    while len(parts) > 1:
+        parts = [
+            merge(parts[first : first + split_every], op, count)
+            for first in range(0, len(parts), split_every)
+        ]
+    result = finish(parts[0], op, count, dtype, empty)
+    return da.from_delayed(
+        result, (count, *values.shape[1:]), meta=_meta(values.ndim, dtype, values._meta.device)
+    )
