@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: all build demo test lint format bench clean
+.PHONY: all build demo test lint format bench docs dist clean
 
 all: lint test
 
@@ -37,8 +37,16 @@ format: build $(VENV)/.lint
 bench: build $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
+docs: build $(VENV)/.docs
+	$(BIN)/mkdocs build
+
+# Zig links against an old glibc, so that the wheel suits any current Linux.
+dist: $(VENV)/.build $(VENV)/.dist
+	$(BIN)/maturin sdist --out dist
+	PATH="$(abspath $(BIN)):$$PATH" maturin build --release --out dist $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+
 clean:
-	rm -rf target $(VENV) python/raddle/*.so
+	rm -rf target dist site $(VENV) python/raddle/*.so
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
@@ -46,6 +54,6 @@ $(VENV)/.created:
 	touch $@
 
 # One stamp for each dependency group of pyproject.toml.
-$(VENV)/.build $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(VENV)/.created
+$(addprefix $(VENV)/.,build test lint bench docs dist): $(VENV)/.%: pyproject.toml | $(VENV)/.created
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@

@@ -1,4 +1,7 @@
-"""Prints a Markdown table for each group of jobs."""
+"""Prints a Markdown table for each group of jobs.
+
+A whole group also updates its table and chart in docs/.
+"""
 
 import argparse
 import platform
@@ -9,7 +12,7 @@ from math import isnan
 import numpy as np
 import raddle as rd
 
-from benchmarks import index, kernel, latency, math, segment, small
+from benchmarks import cluster, index, kernel, latency, math, report, segment, small
 from benchmarks.harness import Measurement, measure
 
 GROUPS = {
@@ -23,6 +26,8 @@ GROUPS = {
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],
 }
+CHARTED = ("index", "segment", "math", "kernel")
+TABLES = {"latency": latency.table, "cluster": cluster.table}
 PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "pyarrow", "thinc"]
 
 
@@ -45,32 +50,45 @@ def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
     return row
 
 
+def summary(results: list[Measurement], shows_all: bool) -> str:
+    ratios, text = (
+        [result.ratio for result in results],
+        report.markdown([cells(result, shows_all) for result in results]),
+    )
+    return (
+        text
+        + f"\n\nGeometric mean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}."
+        * (len(ratios) > 1)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("names", nargs="*", help="groups, or parts of jobs' function names")
     parser.add_argument("--all-peers", action="store_true", help="show every peer's time")
     options = parser.parse_args()
+    names = options.names or [*GROUPS, *TABLES]
+    parts = [name for name in names if name not in GROUPS | TABLES]
 
     print(f"{platform.machine()}, {rd.get_simd_level()}, {rd.get_num_threads()} threads")
     print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in PACKAGES))
     for group, jobs in GROUPS.items():
-        ratios: list[float] = []
-        for job in jobs:
-            if options.names and not any(
-                name == group or name in job.__name__ for name in options.names
-            ):
-                continue
-            result = measure(str(job.__doc__), job(np.random.default_rng(0)))
-            row = cells(result, options.all_peers)
-            if not ratios:
-                print(f"\n| {' | '.join(row)} |\n{'|---' * len(row)}|")
-            print(f"| {' | '.join(row.values())} |", flush=True)
-            ratios.append(result.ratio)
-        if ratios:
-            mean = statistics.geometric_mean(ratios)
-            print(f"\n{group}: geometric mean {mean:.2f}, worst {min(ratios):.2f}")
-    if not options.names or "latency" in options.names:
-        latency.report()
+        chosen = [
+            job for job in jobs if group in names or any(part in job.__name__ for part in parts)
+        ]
+        results = [measure(str(job.__doc__), job(np.random.default_rng(0))) for job in chosen]
+        if results:
+            print(f"\n{group}\n\n{summary(results, options.all_peers)}", flush=True)
+        if group in names:
+            report.record(group, summary(results, False))
+            if group in CHARTED:
+                report.draw(group, results)
+    for name, table in TABLES.items():
+        if name in names:
+            text = report.markdown(table())
+            print(f"\n{name}\n\n{text}", flush=True)
+            report.record(name, text)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -47,12 +47,20 @@ def cold_and_warm(program: str, bytecode: str) -> list[float]:
         ]
 
 
-def report() -> None:
+def table() -> list[dict[str, str]]:
     with tempfile.TemporaryDirectory() as bytecode:
         rounds = [
             [cold_and_warm(program, bytecode) for program in PROGRAMS.values()] for _ in range(5)
         ]
-    print("\n| disk cache | raddle | Numba | ratio |\n|---|---|---|---|")
+    rows = []
     for nth, label in enumerate(["cold", "warm"]):
         ours, theirs = (min(times[who][nth] for times in rounds) for who in range(2))
-        print(f"| {label} | {ours * 1e3:.0f} ms | {theirs * 1e3:.0f} ms | {theirs / ours:.1f} |")
+        rows.append(
+            {
+                "disk cache": label,
+                "raddle": f"{ours * 1e3:.0f} ms",
+                "Numba": f"{theirs * 1e3:.0f} ms",
+                "ratio": f"{theirs / ours:.1f}",
+            }
+        )
+    return rows

@@ -64,7 +64,12 @@ def main() -> int:
             options.device,
             check=True,
         )
-        chosen = ["-k", options.device, "--ignore", "tests/test_thinc.py"]
+        chosen = [
+            "-k",
+            options.device,
+            "--ignore=tests/test_thinc.py",
+            "--ignore=tests/integrations",
+        ]
         failed = python("-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "8", *chosen)
         return python("-m", "benchmarks.gpu", options.device, "--scale", options.scale) or failed
 

@@ -12,10 +12,16 @@ ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if ">>>" in page.read_text()], ids=lambda page: page.name
-)
+# tests/integrations runs the page that needs other libraries.
+WITH_EXAMPLES = [p for p in PAGES if ">>>" in p.read_text() and p.name != "integrations.md"]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples(page):
+    run_examples(page)
+
+
+def run_examples(page):
     text = page.read_text().replace("```", "\n")
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     assert doctest.DocTestRunner().run(examples).failed == 0

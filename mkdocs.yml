@@ -1,0 +1,20 @@
+site_name: raddle
+site_description: Arrays for irregular data
+strict: true
+use_directory_urls: false
+hooks: [scripts/api_reference.py]
+validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
+theme:
+  name: material
+  font: false
+  palette: {primary: deep orange, accent: deep orange}
+  features: [navigation.sections, content.code.copy]
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: {permalink: true}
+nav:
+  - index.md
+  - tour.md
+  - Guides: [arrays.md, indexing.md, functions.md, segments.md, kernels.md, gpus.md, integrations.md, examples.md]
+  - Reference: [api.md, kernel-language.md, runtime.md, benchmarks.md]
+  - Migrating: [migrating/pygpu.md, migrating/numba-hsa.md, migrating/pytorch.md, migrating/paddle.md]

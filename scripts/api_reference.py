@@ -1,0 +1,80 @@
+"""A hook for MkDocs, which fills docs/api.md from the docstrings.
+
+It inspects the live package, since native functions have no Python source to read.
+"""
+
+import ast
+import contextlib
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import raddle
+
+PACKAGE = Path(raddle.__file__).parent
+
+
+def entry(name: str, value: Any, depth: int) -> Iterator[str]:
+    text = inspect.getdoc(value) or ""
+    yield f"{'#' * depth} {name}"
+    if callable(value) and not text.startswith(f"{getattr(value, '__name__', '')}("):
+        with contextlib.suppress(ValueError):
+            own = inspect.signature(value)
+            plain = [
+                p.replace(annotation=p.empty) for p in own.parameters.values() if p.name != "self"
+            ]
+            yield f"`{name}{own.replace(parameters=plain, return_annotation=own.empty)}`"
+    yield text
+    if inspect.isclass(value) and not issubclass(value, Exception):
+        for member in dir(value):
+            if not member.startswith("_"):
+                yield from entry(f"{name}.{member}", getattr(value, member), depth + 1)
+
+
+def without_importing(*paths: str) -> Iterator[str]:
+    """The public functions of modules that need other libraries."""
+    module = paths[0].partition("/")[0].removesuffix(".py")
+    public = ast.parse((PACKAGE / paths[0]).read_text())
+    names = next(
+        ast.literal_eval(node.value)
+        for node in public.body
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
+    )
+    yield f"## raddle.{module}"
+    for node in (node for path in paths for node in ast.parse((PACKAGE / path).read_text()).body):
+        if isinstance(node, ast.FunctionDef) and node.name in names:
+            for argument in node.args.args + node.args.kwonlyargs:
+                argument.annotation = None
+            yield from [
+                f"### {module}.{node.name}",
+                f"`{node.name}({ast.unparse(node.args)})`",
+                ast.get_docstring(node) or "",
+            ]
+
+
+def reference() -> Iterator[str]:
+    public = {
+        name: getattr(raddle, name) for name in sorted(raddle.__all__) if not name.startswith("_")
+    }
+    classes: dict[str, Any] = {
+        name: x
+        for name, x in public.items()
+        if inspect.isclass(x) and x.__module__.startswith("raddle")
+    }
+    functions: dict[str, Any] = {
+        name: x for name, x in public.items() if callable(x) and not inspect.isclass(x)
+    }
+    for title, members in [
+        ("Classes", classes),
+        ("Functions", functions | {"linalg.vector_norm": raddle.linalg.vector_norm}),
+    ]:
+        yield f"## {title}"
+        for name, value in members.items():
+            yield from entry(name, value, 3)
+    yield from without_importing("torch/__init__.py", "torch/_pooling.py", "torch/_scatter.py")
+    yield from without_importing("dask.py")
+
+
+def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+    return "\n\n".join([markdown, *reference()]) if page.file.src_uri == "api.md" else markdown

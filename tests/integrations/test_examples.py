@@ -1,0 +1,41 @@
+"""The examples that use other libraries. Each checks itself against its usual implementation."""
+
+import re
+from pathlib import Path
+
+from test_docs import run_examples
+from tools import library, python
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def report(name, *arguments):
+    finished = python(EXAMPLES / name, *arguments)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+def test_the_guide():
+    for name in ("torch", "pyarrow", "dask"):
+        library(name)
+    run_examples(EXAMPLES.parent / "docs/integrations.md")
+
+
+def test_semantic_search(tmp_path):
+    library("tokenizers")
+    (tmp_path / "a.md").write_text("The bridge is made of steel.\n\nPuppies and kittens play.")
+    (tmp_path / "b.txt").write_text("Interest rates rose again.\n\n\u200b")
+    best = report("semantic_search.py", tmp_path, "a dog").splitlines()[3]
+    assert best.endswith("a.md: Puppies and kittens play.")
+
+
+def test_graph_attention():
+    library("torch")
+    assert (
+        int(re.search(r"accuracy (\d+)%", report("graph_attention.py", "--nodes", "2000"))[1]) > 80
+    )
+
+
+def test_user_features():
+    library("dask")
+    assert "Both agree" in report("user_features.py", "--orders", "300000")
