@@ -19,6 +19,10 @@ settings.register_profile(
 )
 settings.load_profile("raddle")
 
+# Most of a run is PoCL building kernels. These halve that, by optimizing less.
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
+
 DEVICES = [str(device) for device in rd.devices()]
 TARGETS = [f"cpu-{level}" for level in rd.simd_levels()] + DEVICES[1:]
 

@@ -51,7 +51,7 @@ def test_memory_and_launches(mocked):
         ("cuda:0", {"MOCK_INIT": 3}, "GPU drivers do not survive fork"),
         ("cuda:0", {"MOCK_INIT": 803}, "CUDA failed with error 803: mock failure"),
         ("cuda:0", {"MOCK_VERSION": 11080}, "NVIDIA.s driver is for CUDA 11; upgrade"),
-        ("cuda:0", {"MOCK_MAJOR": 40}, r"no libnvrtc.so.13 .* pip install .*raddle.cuda13"),
+        ("cuda:0", {"MOCK_MAJOR": 40}, r"no libnvrtc.so.13 .* pip install .*nvidia-cuda-nvrtc"),
     ],
 )
 def test_each_obstacle_is_named(mocked, device, setting, message):

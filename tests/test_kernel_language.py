@@ -294,3 +294,20 @@ def test_importing_raddle_loads_no_compiler():
         succeeds("print('llvmlite' in sys.modules, 'raddle._kernel.lower' in sys.modules)")
         == "False False\n"
     )
+
+
+def test_code_loads_into_scattered_address_space(tmp_path):
+    """Its constants must stay within reach, even if the nearest free pages are gigabytes apart."""
+    script = """
+        import mmap
+        x = rd.ones(9, device="cpu")
+        rd.vectorize(lambda a: a + 1)(x)
+        pages = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(5000)]
+        wall = mmap.mmap(-1, 4 << 30, mmap.MAP_PRIVATE, prot=0)
+        beside_the_wall = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(5000)]
+        pages[-9].close()
+        assert rd.vectorize(lambda a: a * 1.5 + 7)(x)[0] == 8.5
+    """
+    (tmp_path / "main.py").write_text(HEADER + textwrap.dedent(script))
+    finished = python(tmp_path / "main.py")
+    assert finished.returncode == 0, finished.stderr

@@ -198,12 +198,12 @@ lgamma: Function
 """`log(abs(gamma(a)))`, without overflow."""
 log: Function
 """The natural logarithm of `a`."""
-log10: Function
-"""The logarithm of `a` to base 10."""
 log1p: Function
 """`log(1 + a)`, which is accurate near zero."""
 log2: Function
 """The logarithm of `a` to base 2."""
+log10: Function
+"""The logarithm of `a` to base 10."""
 logaddexp: Function
 """`log(exp(a) + exp(b))`, without overflow."""
 logical_and: Function

@@ -58,7 +58,8 @@ def load(text: str, level: str) -> tuple[int, object]:
     with _LOCK:
         key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
         code = _cached(key, lambda: _compile(text, level))
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(level))
+        # LLVM's own allocator may put the constants out of the code's reach, and then aborts.
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(level), use_lmm=True)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         return engine.get_function_address("run"), engine

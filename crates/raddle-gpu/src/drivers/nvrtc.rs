@@ -117,12 +117,12 @@ impl Nvrtc {
         let mut found = usable.filter_map(|(&(own, folder), slot)| {
             slot.get_or_init(|| Self::load(own, folder)).as_ref()
         });
-        let extra = if major == 12 || capability < 75 { 12 } else { 13 };
+        let (wanted, package) = if major == 12 || capability < 75 { (12, "nvidia-cuda-nvrtc-cu12") } else { (13, "nvidia-cuda-nvrtc") };
         found.find_map(|nvrtc| Some((nvrtc, nvrtc.architecture_for(capability)?))).ok_or_else(|| {
             error!(
                 Device,
-                "no libnvrtc.so.{extra} that knows sm_{capability} was found in Python's packages, \
-                 on the library path or in $CUDA_HOME/lib64; run pip install --upgrade \"raddle[cuda{extra}]\""
+                "no libnvrtc.so.{wanted} that knows sm_{capability} was found in Python's packages, \
+                 on the library path or in $CUDA_HOME/lib64; run pip install --upgrade {package}"
             )
         })
     }
