@@ -16,5 +16,5 @@ nav:
   - index.md
   - tour.md
   - Guides: [arrays.md, indexing.md, functions.md, segments.md, kernels.md, gpus.md, integrations.md, examples.md]
-  - Reference: [api.md, kernel-language.md, runtime.md, benchmarks.md]
+  - Reference: [api.md, kernel-language.md, runtime.md, limits.md, benchmarks.md]
   - Migrating: [migrating/pygpu.md, migrating/numba-hsa.md, migrating/pytorch.md, migrating/paddle.md]

@@ -14,6 +14,8 @@ import raddle as rd
 
 from benchmarks import cluster, index, kernel, latency, math, report, segment, small
 from benchmarks.harness import Measurement, measure
+from benchmarks.sweep.primitives import PRIMITIVES
+from benchmarks.sweep.run import sweep
 
 GROUPS = {
     "index": index.JOBS,
@@ -64,10 +66,12 @@ def summary(results: list[Measurement], shows_all: bool) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
-    parser.add_argument("names", nargs="*", help="groups, or parts of jobs' function names")
+    parser.add_argument(
+        "names", nargs="*", help="groups, parts of jobs' function names, or sweep:PRIMITIVE"
+    )
     parser.add_argument("--all-peers", action="store_true", help="show every peer's time")
     options = parser.parse_args()
-    names = options.names or [*GROUPS, *TABLES]
+    names = options.names or [*GROUPS, *TABLES, "sweep"]
     parts = [name for name in names if name not in GROUPS | TABLES]
 
     print(f"{platform.machine()}, {rd.get_simd_level()}, {rd.get_num_threads()} threads")
@@ -88,6 +92,12 @@ def main() -> None:
             text = report.markdown(table())
             print(f"\n{name}\n\n{text}", flush=True)
             report.record(name, text)
+    swept = [name for name in PRIMITIVES if {"sweep", f"sweep:{name}"} & {*names}]
+    if swept:
+        text = sweep(swept)
+        print(f"\nsweep\n\n{text}")
+        if "sweep" in names:
+            report.record("sweep", text)
 
 
 if __name__ == "__main__":

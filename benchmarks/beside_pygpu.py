@@ -1,6 +1,6 @@
 """Times one pygpu program on the real library, or with --raddle on raddle's layer.
 
-It needs only NumPy.
+It needs only NumPy. Run it with `python -P`, or math.py beside it hides the standard module.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Finds the paragraphs in a folder that are nearest in meaning to a query.
 
 A paragraph is the mean of its tokens' pretrained embeddings, with rarer tokens counting for more.
-It needs huggingface_hub, safetensors, tokenizers and tqdm.
+It needs huggingface_hub, safetensors, tokenizers 1.0 and tqdm.
 """
 
 import argparse
@@ -27,9 +27,7 @@ def load(model: str) -> tuple[Any, rd.Array]:
     def path(name: str) -> str:
         return str(Path(model, name)) if Path(model).is_dir() else str(hf_hub_download(model, name))
 
-    tokenizer = Tokenizer.from_file(path("tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
+    tokenizer = Tokenizer.from_file(path("tokenizer.json")).compile()
     with safe_open(path("model.safetensors"), "numpy") as weights:
         names = weights.keys()
         name = next(name for name in names if name.endswith("word_embeddings.weight"))
@@ -37,9 +35,8 @@ def load(model: str) -> tuple[Any, rd.Array]:
 
 
 def tokens(tokenizer: Any, texts: list[str]) -> rd.Ragged:
-    return rd.Ragged.from_list(
-        [own.ids for own in tokenizer.encode_batch(texts, add_special_tokens=False)], rd.int64
-    )
+    encoded = tokenizer.encode_batch(texts, add_special_tokens=False, padding=None, truncation=None)
+    return rd.Ragged.from_list([own.ids for own in encoded], rd.int64)
 
 
 def embed(table: rd.Array, rarity: rd.Array, texts: rd.Ragged) -> rd.Array:

@@ -7,7 +7,7 @@
 enum { OK = 0, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201 };
 
 static _Thread_local int pushed;
-static int context;
+static int context, loads;
 
 #define IN_CONTEXT(work) return pushed == 1 ? (work, OK) : INVALID_CONTEXT
 
@@ -24,6 +24,8 @@ int cuDevicePrimaryCtxRetain(void** handle, int device) { return *handle = &cont
 int cuCtxPushCurrent_v2(void* handle) { return pushed++, handle == &context ? OK : INVALID_CONTEXT; }
 int cuCtxPopCurrent_v2(void** handle) { return pushed--, OK; }
 int cuStreamSynchronize(void* stream) { IN_CONTEXT(stream && printf("waited for stream %zu\n", (size_t)stream)); }
+int cuCtxSynchronize(void) { IN_CONTEXT(puts("waited for all streams")); }
+int cuFuncGetAttribute(int* most, int which, void* function) { IN_CONTEXT(*most = loads++ ? 1024 : setting("MOCK_FIRST_LIMIT", 1024)); }
 int cuPointerGetAttribute(int* device, int which, void* address) { return *device = 0, OK; }
 int cuMemFree_v2(void* block) { IN_CONTEXT(free(block)); }
 int cuMemsetD8_v2(void* to, unsigned char value, size_t bytes) { IN_CONTEXT(memset(to, value, bytes)); }

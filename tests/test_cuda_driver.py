@@ -4,10 +4,11 @@ import ctypes.util
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
-from tools import need, succeeds
+from tools import need, python, succeeds
 
 
 @pytest.fixture
@@ -93,3 +94,33 @@ def test_the_cuda_array_interface(mocked):
                 borrowed(**changes)
     """
     assert succeeds(script, **mocked) == "waited for stream 77\n"
+
+
+def test_a_loan_to_another_stream_ends_when_that_stream_is_done(mocked):
+    script = "x = rd.zeros(4); x.__dlpack__(); x.__dlpack__(stream=1); x.__dlpack__(stream=77)"
+    assert succeeds(script, **mocked) == "waited for all streams\n"
+
+
+def test_borrowed_memory_may_be_returned_after_the_interpreter_has_gone(mocked):
+    script = """
+        from types import SimpleNamespace as Lender
+        x = rd.zeros(4)
+        lender = Lender(__cuda_array_interface__=x.__cuda_array_interface__)
+        kept = rd.asarray(lender).__dlpack__()
+    """
+    succeeds(script, **mocked)
+
+
+def test_a_large_group_gets_a_kernel_with_fewer_registers(mocked, tmp_path):
+    script = """
+        import raddle as rd
+        @rd.kernel(boundscheck=False)
+        def fill(x):
+            x[rd.local_id(0)] = 1
+        for size in (512, 1024, 1024):
+            fill[1, size](rd.empty(1024))
+    """
+    (tmp_path / "main.py").write_text(textwrap.dedent(script))
+    finished = python(tmp_path / "main.py", MOCK_FIRST_LIMIT=768, **mocked)
+    assert finished.stdout.count("(1024, 1, 1)") == 2, finished.stderr
+    assert len(list((tmp_path / "gpu").iterdir())) == 2

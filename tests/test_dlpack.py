@@ -94,3 +94,15 @@ def test_the_last_reference_may_go_on_another_thread(pass_on):
     # A release without the GIL is finished by the next call.
     rd.get_num_threads()
     assert alive() is None
+
+
+def test_the_producer_is_told_not_to_copy():
+    class Eager:
+        def __dlpack_device__(self):
+            return 1, 0
+
+        def __dlpack__(self, copy=None, **options):
+            return source.__dlpack__(copy=copy is not False, **options)
+
+    source = np.zeros(3)
+    assert np.shares_memory(rd.from_dlpack(Eager(), copy=False), source)

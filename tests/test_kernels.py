@@ -276,7 +276,7 @@ def test_two_devices_are_refused(gpu):
 
 def test_source_and_plain_function(device):
     x = rd.zeros(1, device=device)
-    assert ("define i32 @run" if device == "cpu" else "KERNEL void run") in copy.source(x, x)
+    assert ("define i32 @run" if device == "cpu" else "KERNEL void") in copy.source(x, x)
     assert copy.py_func.__name__ == copy.__name__ == "copy"
     assert pickle.loads(pickle.dumps(copy)) is copy
     with pytest.raises(rd.KernelError, match="inside a running kernel"):

@@ -84,6 +84,12 @@ impl Gpu {
         if registry::is_forked() { Err(registry::forked()) } else { Ok(&*self.driver) }
     }
 
+    /// Waits for all work on the device, including that on other libraries' CUDA streams.
+    pub fn wait_for_all_queues(&self) -> Result<()> {
+        let driver = self.driver()?;
+        blocking(|| driver.wait_for_all_queues())
+    }
+
     pub(crate) fn specializes(&self, elements: usize) -> bool {
         elements >= self.specialize_from
     }

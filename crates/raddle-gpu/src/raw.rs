@@ -12,6 +12,7 @@ pub struct RawKernel {
     pub(crate) gpu: &'static Gpu,
     pub(crate) function: ManuallyDrop<Box<dyn Function>>,
     parameters: Vec<Parameter>,
+    largest_group: usize,
 }
 
 impl RawKernel {
@@ -27,7 +28,9 @@ impl RawKernel {
         name: &str,
     ) -> Result<Self> {
         let function = gpu.build(definitions, &format!("#line 1\n{source}"), name)?;
-        Ok(Self { gpu, parameters: function.parameters(), function: ManuallyDrop::new(function) })
+        let (parameters, largest_group) =
+            (function.parameters(), function.largest_group()?.min(gpu.profile.largest_group));
+        Ok(Self { gpu, parameters, largest_group, function: ManuallyDrop::new(function) })
     }
 
     /// Whether it takes a pointer to elements that it may change, if the driver can tell.
@@ -36,8 +39,8 @@ impl RawKernel {
     }
 
     /// The most work-items in one of its groups.
-    pub fn largest_group(&self) -> Result<usize> {
-        self.gpu.driver().and_then(|_| self.function.largest_group())
+    pub fn largest_group(&self) -> usize {
+        self.largest_group
     }
 
     /// Queues it. A view, which must be contiguous, is passed as a pointer to its first element.
@@ -92,7 +95,7 @@ impl RawKernel {
 
     fn check_grid(&self, Grid { groups, group_size }: Grid) -> Result<()> {
         let (size, limit) =
-            (group_size.into_iter().fold(1, usize::saturating_mul), self.gpu.profile.largest_group);
+            (group_size.into_iter().fold(1, usize::saturating_mul), self.largest_group);
         ensure!(
             (1..=limit).contains(&size),
             Value,

@@ -163,12 +163,27 @@ unsafe fn capsule<'py, M: Managed>(
     }
 }
 
-fn export<'py, M: Managed>(py: Python<'py>, array: Array, flags: u64) -> Result<Bound<'py, PyAny>> {
+/// An exported array.
+struct Loan {
+    array: Array,
+    is_on_another_stream: bool,
+}
+
+impl Drop for Loan {
+    /// The consumer's work may still be queued, and our next array could get the same memory.
+    fn drop(&mut self) {
+        if self.is_on_another_stream {
+            let _ = raddle_gpu::open(self.array.device()).and_then(|gpu| gpu.wait_for_all_queues());
+        }
+    }
+}
+
+fn export<'py, M: Managed>(py: Python<'py>, loan: Loan, flags: u64) -> Result<Bound<'py, PyAny>> {
     #[repr(C)]
     struct Export<M> {
         managed: M,
         axes: Vec<i64>,
-        array: Array,
+        loan: Loan,
     }
 
     unsafe extern "C" fn delete<M>(managed: *mut M) {
@@ -177,7 +192,8 @@ fn export<'py, M: Managed>(py: Python<'py>, array: Array, flags: u64) -> Result<
         drop(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
     }
 
-    let (dtype, (address, byte_offset)) = (array.dtype(), array.device_address()?);
+    let (array, dtype) = (&loan.array, loan.array.dtype());
+    let (address, byte_offset) = if array.size() == 0 { (0, 0) } else { array.device_address()? };
     let strides = array.strides().iter().map(|&stride| (stride / dtype.size() as isize) as i64);
     let axes: Vec<i64> = array.shape().iter().map(|&len| len as i64).chain(strides).collect();
     let tensor = Tensor {
@@ -191,7 +207,7 @@ fn export<'py, M: Managed>(py: Python<'py>, array: Array, flags: u64) -> Result<
         strides: axes[array.ndim()..].as_ptr(),
         byte_offset: byte_offset as u64,
     };
-    let export = Box::new(Export { managed: M::new(tensor, flags, delete), axes, array });
+    let export = Box::new(Export { managed: M::new(tensor, flags, delete), axes, loan });
     // SAFETY: the box is new.
     Ok(unsafe { capsule(py, Box::into_raw(export).cast::<M>(), M::NAMES[0])? })
 }
@@ -252,10 +268,13 @@ impl PyArray {
         }
         let flags = if array.is_writeable() { 0 } else { READ_ONLY }
             | if is_copied { IS_COPIED } else { 0 };
+        let is_on_another_stream =
+            matches!(device, Device::Cuda(_)) && stream.is_some_and(|stream| stream != OUR_STREAM);
+        let loan = Loan { array, is_on_another_stream };
         if is_versioned {
-            export::<Versioned>(py, array, flags)
+            export::<Versioned>(py, loan, flags)
         } else {
-            export::<Legacy>(py, array, flags)
+            export::<Legacy>(py, loan, flags)
         }
     }
 }
@@ -326,22 +345,37 @@ fn consume<M: Managed>(offered: &Bound<'_, PyAny>) -> Result<Option<Array>> {
     }))
 }
 
-/// The memory of another library's array. What cannot be shared is asked for on the CPU, if `may_copy`.
-pub fn import(object: &Bound<'_, PyAny>, may_copy: bool) -> Result<Array> {
+/// When a producer may hand over a copy.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Copying {
+    Never,
+    IfItMust,
+    /// Also to bring to the CPU what cannot be shared.
+    AcrossDevices,
+}
+
+/// The memory of another library's array.
+pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
     let (py, options) = (object.py(), PyDict::new(object.py()));
     let method = intern!(py, "__dlpack__");
     // PyTorch can hold a negation back, and DLPack has no word for that.
-    let resolve = object.getattr_opt(intern!(py, "resolve_neg"))?;
-    let object = resolve.map_or_else(|| Ok(object.clone()), |resolve| resolve.call0())?;
+    let (given, resolve) = (object, object.getattr_opt(intern!(py, "resolve_neg"))?);
+    let object = resolve.map_or_else(|| Ok(given.clone()), |resolve| resolve.call0())?;
+    if copying == Copying::Never && !object.is(given) {
+        return Err(refusal("copy=False, but a lazily negated tensor needs a copy".into()));
+    }
     let (kind, _): (i32, i32) = object.call_method0(intern!(py, "__dlpack_device__"))?.extract()?;
     match kind {
         CUDA | CUDA_MANAGED => options.set_item("stream", OUR_STREAM)?,
         CPU | CUDA_HOST => {}
-        _ if may_copy => options.set_item("dl_device", (CPU, 0))?,
+        _ if copying == Copying::AcrossDevices => options.set_item("dl_device", (CPU, 0))?,
         _ => {}
     }
     let newer = options.copy()?;
     newer.set_item("max_version", <(u32, u32)>::from(VERSION))?;
+    if copying == Copying::Never {
+        newer.set_item("copy", false)?;
+    }
     let offered = match object.call_method(method, (), Some(&newer)) {
         Err(failure) if failure.is_instance_of::<PyTypeError>(py) => {
             object.call_method(method, (), Some(&options))?
@@ -367,7 +401,11 @@ pub fn from_dlpack<'py>(
     named("from_dlpack", || {
         let shared = match x.cast_exact::<PyArray>() {
             Ok(own) => own.get().0.clone(),
-            Err(_) => import(x, copy != Some(false) && device::parse_optional(device)?.is_some())?,
+            Err(_) if copy == Some(false) => import(x, Copying::Never)?,
+            Err(_) if device::parse_optional(device)?.is_some() => {
+                import(x, Copying::AcrossDevices)?
+            }
+            Err(_) => import(x, Copying::IfItMust)?,
         };
         create::convert(Bound::new(x.py(), PyArray(shared))?.as_any(), None, device, copy, None)
     })

@@ -30,5 +30,8 @@ pub fn release<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> T {
 
 /// However small a call is, it may have to wait for a GPU or its compiler.
 pub fn wait(work: &mut (dyn FnMut() + Send)) {
-    if IS_RELEASED.get() { work() } else { Python::attach(|py| release(py, work)) }
+    // Another library may drop one of our arrays after the interpreter has gone.
+    if IS_RELEASED.get() || Python::try_attach(|py| release(py, &mut *work)).is_none() {
+        work()
+    }
 }

@@ -9,6 +9,7 @@ use pyo3::{ffi, intern};
 use raddle::{Array, DType, Kind, ensure, error};
 
 use crate::array::PyArray;
+use crate::dlpack::{self, Copying};
 use crate::errors::{Failure, Result};
 use crate::keep_alive::KeepAlive;
 use crate::operand::is_untyped;
@@ -227,13 +228,12 @@ pub fn import<'py>(
     let is_foreign = !is_ndarray(object)? && !is_untyped(object)?;
     if is_foreign && object.hasattr(intern!(py, "__dlpack__"))? {
         // What will not go through DLPack may still have a way to NumPy.
-        match crate::dlpack::import(object, false) {
+        match dlpack::import(object, if shares { Copying::Never } else { Copying::IfItMust }) {
             Ok(array) => return Ok(Imported { array, copied: None }),
             Err(failure) if !object.hasattr(intern!(py, "__array__"))? => return Err(failure),
             Err(_) => {}
         }
-    }
-    if is_foreign && let Some(array) = crate::cuda_interface::import(object)? {
+    } else if is_foreign && let Some(array) = crate::cuda_interface::import(object)? {
         return Ok(Imported { array, copied: None });
     }
     let read =

@@ -23,8 +23,8 @@ impl CompiledKernel {
     }
 
     #[getter]
-    fn largest_group(&self) -> Result<usize> {
-        Ok(self.0.largest_group()?)
+    fn largest_group(&self) -> usize {
+        self.0.largest_group()
     }
 
     #[pyo3(signature = (groups, group_size, values, shared_bytes=0))]

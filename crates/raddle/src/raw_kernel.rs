@@ -39,7 +39,7 @@ impl RawKernel {
     }
 
     /// The most work-items in one of its groups.
-    pub fn largest_group(&self) -> Result<usize> {
+    pub fn largest_group(&self) -> usize {
         self.compiled.largest_group()
     }
 

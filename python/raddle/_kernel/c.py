@@ -141,7 +141,7 @@ class Emitter:
             [
                 (Path(__file__).parent / "prelude.h").read_text(),
                 f"typedef struct {{ i64 at[{kernel.slots}]; }} Numbers;\n",
-                f"KERNEL void run({blocks}GLOBAL i64* record, const Numbers numbers) {{",
+                f"KERNEL void BOUNDS run({blocks}GLOBAL i64* record, const Numbers numbers) {{",
                 *self._lines,
                 "}\n",
             ]
@@ -297,7 +297,7 @@ class Emitter:
             )
         new = {"add": f"{old} + {x}", "exchange": x}.get(op, f"f{op}({old}, {x})")
         if op == "add":
-            self._write("#ifdef __CUDACC__", f"{old} = atomicAdd({element}, {x});", "#else")
+            self._write("#if __CUDA_ARCH__ >= 600", f"{old} = atomicAdd({element}, {x});", "#else")
         self._write(
             f"for ({bits} seen = 0, expected = 1; seen != expected;) {{",
             "expected = seen;",

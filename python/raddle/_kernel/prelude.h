@@ -12,6 +12,12 @@
 #define fence() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #endif
 
+#if defined(__CUDACC__) && FRUGAL
+#define BOUNDS __launch_bounds__(1024)
+#else
+#define BOUNDS
+#endif
+
 // On CUDA, a work-item that has returned no longer counts at barriers. OpenCL wants all of them at
 // each, and some compilers mishandle a barrier under any condition. So there, all meet at a single
 // barrier, round after round, and each then resumes where it stopped, until none is left running.

@@ -33,7 +33,11 @@ class Groups(NamedTuple):
 
 
 def shared(tensor: Tensor | None) -> Any:
-    return None if tensor is None else rd.from_dlpack(tensor.detach().resolve_conj())
+    if tensor is None:
+        return None
+    # PyTorch only exports from its current GPU.
+    with torch.cuda.device_of(tensor):
+        return rd.from_dlpack(tensor.detach().resolve_conj())
 
 
 def as_tensor(array: rd.Array) -> Tensor:

@@ -1,5 +1,6 @@
 """Custom operators for ``torch.compile``. Only tensors pass between them, so each plans afresh."""
 
+import functools
 from typing import Any
 
 import torch
@@ -10,8 +11,13 @@ from raddle._raddle import _softmax_backward
 from raddle.torch import _compute
 from raddle.torch._compute import OFFSETS, Groups, as_tensor, shared
 
+# They use the default stream and wait for it, which a CUDA graph cannot capture.
+_operator = functools.partial(
+    torch.library.custom_op, mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,)
+)
 
-@torch.library.custom_op("raddle::segment_reduce", mutates_args=())
+
+@_operator("raddle::segment_reduce")
 def reduce(
     values: Tensor,
     weights: Tensor | None,
@@ -24,7 +30,7 @@ def reduce(
     return _compute.reduce(values, Groups(groups, count).build(), op, indices, weights, empty)
 
 
-@torch.library.custom_op("raddle::segment_reduce_backward", mutates_args=())
+@_operator("raddle::segment_reduce_backward")
 def _reduce_backward(
     dy: Tensor,
     values: Tensor,
@@ -39,12 +45,12 @@ def _reduce_backward(
     )
 
 
-@torch.library.custom_op("raddle::segment_softmax", mutates_args=())
+@_operator("raddle::segment_softmax")
 def softmax(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return as_tensor(rd.segment_softmax(shared(values), Groups(groups, count).build()))
 
 
-@torch.library.custom_op("raddle::segment_softmax_backward", mutates_args=())
+@_operator("raddle::segment_softmax_backward")
 def _softmax_gradient(dy: Tensor, result: Tensor, groups: Tensor, count: int) -> Tensor:
     return as_tensor(_softmax_backward(shared(result), Groups(groups, count).build(), shared(dy)))
 

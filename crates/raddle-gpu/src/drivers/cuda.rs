@@ -181,8 +181,9 @@ impl Driver for Cuda {
     }
 
     unsafe fn free(&self, block: usize) {
-        // SAFETY: the caller's promise; the driver waits for the queued work. It can only fail
-        // once the context is lost, and the block with it.
+        // These can only fail once the context is lost, and the block with it.
+        let _ = self.wait();
+        // SAFETY: the caller's promise, and the queued work is done.
         let _ = self.context.run(|| unsafe { sys::cuMemFree_v2(block as _) });
     }
 
@@ -239,6 +240,11 @@ impl Driver for Cuda {
     fn wait(&self) -> Result<()> {
         // SAFETY: null is the default stream.
         self.context.run(|| unsafe { sys::cuStreamSynchronize(null_mut()) })
+    }
+
+    fn wait_for_all_queues(&self) -> Result<()> {
+        // SAFETY: it takes no arguments.
+        self.context.run(|| unsafe { sys::cuCtxSynchronize() })
     }
 }
 

@@ -155,6 +155,11 @@ pub trait Driver: Send + Sync {
 
     /// Waits for the queued work.
     fn wait(&self) -> Result<()>;
+
+    /// Waits for other libraries' work too, where they can have queues of their own.
+    fn wait_for_all_queues(&self) -> Result<()> {
+        self.wait()
+    }
 }
 
 fn c_string(text: &str) -> Result<std::ffi::CString> {

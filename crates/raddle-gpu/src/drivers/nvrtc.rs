@@ -117,7 +117,11 @@ impl Nvrtc {
         let mut found = usable.filter_map(|(&(own, folder), slot)| {
             slot.get_or_init(|| Self::load(own, folder)).as_ref()
         });
-        let (wanted, package) = if major == 12 || capability < 75 { (12, "nvidia-cuda-nvrtc-cu12") } else { (13, "nvidia-cuda-nvrtc") };
+        let (wanted, package) = if major == 12 || capability < 75 {
+            (12, "nvidia-cuda-nvrtc-cu12")
+        } else {
+            (13, "nvidia-cuda-nvrtc")
+        };
         found.find_map(|nvrtc| Some((nvrtc, nvrtc.architecture_for(capability)?))).ok_or_else(|| {
             error!(
                 Device,
@@ -155,7 +159,7 @@ impl Nvrtc {
         Self::bind(library)
     }
 
-    /// Machine code also runs on later GPUs of the same major capability.
+    /// Machine code for capability x.0 runs on every x.y. That for other minors may be a Tegra's.
     fn architecture_for(&self, capability: i32) -> Option<i32> {
         let mut count = 0;
         // SAFETY: the first call says how many integers the second writes.
@@ -165,7 +169,7 @@ impl Nvrtc {
             (self.get_architectures)(known.as_mut_ptr());
             known
         };
-        known.into_iter().filter(|&own| own <= capability && own / 10 == capability / 10).max()
+        [capability, capability / 10 * 10].into_iter().find(|wanted| known.contains(wanted))
     }
 
     pub fn compile(

@@ -44,6 +44,7 @@ struct Kernel {
     session: Arc<Session>,
     /// Its arguments are state, so setting them and launching must not interleave.
     handle: Mutex<usize>,
+    parameters: Vec<Parameter>,
 }
 
 fn failure(code: i32) -> Error {
@@ -159,6 +160,17 @@ impl Session {
     }
 }
 
+impl OpenCl {
+    /// The kernel keeps its program alive.
+    fn kernel(&self, program: &Program, name: &str, parameters: Vec<Parameter>) -> Result<Kernel> {
+        let handle = create_kernel(program.0, &c_string(name)?).map_err(|code| match code {
+            CL_INVALID_KERNEL_NAME => error!(Kernel, "the source has no kernel named {name:?}"),
+            _ => failure(code),
+        })?;
+        Ok(Kernel { session: self.0.clone(), handle: Mutex::new(handle as usize), parameters })
+    }
+}
+
 impl Driver for OpenCl {
     fn profile(&self) -> Profile {
         self.0.card.profile.clone()
@@ -259,25 +271,21 @@ impl Driver for OpenCl {
         let program =
             self.0.build(create_program_with_source(self.0.context as _, &[source]), name)?;
         let binaries = get_program_info(program.0, CL_PROGRAM_BINARIES).map_err(failure)?;
-        Ok(binaries.to_vec_vec_uchar().pop().unwrap_or_default())
+        // Only a program that was built from source need know its parameters, so they go in front.
+        let parameters = describe_parameters(*lock(&self.kernel(&program, name, vec![])?.handle))?;
+        let binary = binaries.to_vec_vec_uchar().pop().unwrap_or_default();
+        Ok([parameters.as_bytes(), b"\n", &binary].concat())
     }
 
     unsafe fn load(&self, binary: &[u8], name: &str) -> Result<Box<dyn Function>> {
+        let mut parts = binary.splitn(2, |&byte| byte == b'\n');
+        let [parameters, binary] = [(); 2].map(|()| parts.next().unwrap_or_default());
         // SAFETY: the caller vouches for the binary.
         let program = unsafe {
             create_program_with_binary(self.0.context as _, &[self.0.card.handle as _], &[binary])
         };
-        // The kernel keeps its program alive.
-        let handle =
-            create_kernel(self.0.build(program, name)?.0, &c_string(name)?).map_err(|code| {
-                match code {
-                    CL_INVALID_KERNEL_NAME => {
-                        error!(Kernel, "the source has no kernel named {name:?}")
-                    }
-                    _ => failure(code),
-                }
-            })?;
-        Ok(Box::new(Kernel { session: self.0.clone(), handle: Mutex::new(handle as usize) }))
+        let parameters = parameters.iter().map(|&letter| parameter(letter.into())).collect();
+        Ok(Box::new(self.kernel(&self.0.build(program, name)?, name, parameters)?))
     }
 
     fn wait(&self) -> Result<()> {
@@ -287,25 +295,7 @@ impl Driver for OpenCl {
 
 impl Function for Kernel {
     fn parameters(&self) -> Vec<Parameter> {
-        let handle = *lock(&self.handle) as _;
-        let parameter = |nth| {
-            // A program that was loaded from a binary need not know these.
-            let info = |which| get_kernel_arg_info(handle, nth, which).ok();
-            let space = info(CL_KERNEL_ARG_ADDRESS_QUALIFIER).map(|space| space.to_uint());
-            let is_const = info(CL_KERNEL_ARG_TYPE_QUALIFIER)
-                .map(|flags| flags.to_ulong() & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0);
-            let bytes =
-                info(CL_KERNEL_ARG_TYPE_NAME).and_then(|name| scalar_bytes(&String::from(name)));
-            Parameter {
-                bytes,
-                is_pointer: space.map(|space| space != CL_KERNEL_ARG_ADDRESS_PRIVATE),
-                is_const,
-                is_shared: space == Some(CL_KERNEL_ARG_ADDRESS_LOCAL),
-            }
-        };
-        (0..get_kernel_info(handle, CL_KERNEL_NUM_ARGS).map_or(0, |count| count.to_uint()))
-            .map(parameter)
-            .collect()
+        self.parameters.clone()
     }
 
     fn largest_group(&self) -> Result<usize> {
@@ -362,14 +352,37 @@ impl Function for Kernel {
     }
 }
 
-/// Not every driver checks the size of an argument whose type has another name.
-fn scalar_bytes(c_type: &str) -> Option<usize> {
-    match c_type {
-        "char" | "uchar" | "i8" | "u8" => Some(1),
-        "short" | "ushort" | "i16" | "u16" => Some(2),
-        "int" | "uint" | "float" | "i32" | "u32" | "f32" => Some(4),
-        "long" | "ulong" | "double" | "i64" | "u64" | "f64" => Some(8),
-        _ => None,
+/// A letter for each parameter: `s` for shared memory, `r` and `w` for arrays that are read-only or
+/// not, and for a scalar its size, or `?`. Not every driver checks that size itself.
+fn describe_parameters(kernel: usize) -> Result<String> {
+    let letter = |nth| {
+        let info = |which| get_kernel_arg_info(kernel as _, nth, which).map_err(failure);
+        let qualifiers = info(CL_KERNEL_ARG_TYPE_QUALIFIER)?.to_ulong();
+        Ok(match info(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.to_uint() {
+            CL_KERNEL_ARG_ADDRESS_LOCAL => 's',
+            CL_KERNEL_ARG_ADDRESS_PRIVATE => {
+                match String::from(info(CL_KERNEL_ARG_TYPE_NAME)?).as_str() {
+                    "char" | "uchar" | "i8" | "u8" => '1',
+                    "short" | "ushort" | "i16" | "u16" => '2',
+                    "int" | "uint" | "float" | "i32" | "u32" | "f32" => '4',
+                    "long" | "ulong" | "double" | "i64" | "u64" | "f64" => '8',
+                    _ => '?',
+                }
+            }
+            _ if qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0 => 'r',
+            _ => 'w',
+        })
+    };
+    let count = get_kernel_info(kernel as _, CL_KERNEL_NUM_ARGS).map_err(failure)?.to_uint();
+    (0..count).map(letter).collect()
+}
+
+fn parameter(letter: char) -> Parameter {
+    Parameter {
+        bytes: letter.to_digit(10).map(|bytes| bytes as usize),
+        is_pointer: Some(letter.is_alphabetic()),
+        is_const: Some(letter == 'r'),
+        is_shared: letter == 's',
     }
 }
 

@@ -1,0 +1,1 @@
+"""Each primitive over many dtypes, sizes and layouts, beside NumPy and PyTorch."""

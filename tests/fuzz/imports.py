@@ -1,0 +1,135 @@
+"""Pickles, DLPack tensors and Arrow arrays whose descriptions are wrong.
+
+A producer vouches for its pointers, so those stay honest.
+"""
+
+import ctypes as c
+import pickle
+from types import SimpleNamespace
+
+import numpy as np
+import raddle as rd
+
+from fuzz.values import anything, integer, numbers, positions, refusable, touch
+
+new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(
+    ("PyCapsule_New", c.pythonapi)
+)
+
+
+def pickles(rng):
+    groups = rng.choice(
+        [rd.Segments.from_lengths([2, 0, 3]), rd.Segments.from_ids([2, 0, 2, 1, 0])]
+    )
+    ragged = rd.Ragged(numbers(rng, (5,)), rd.Segments.from_lengths([2, 0, 3]))
+    restore, fields = rng.choice([rd.asarray(numbers(rng)), groups, ragged]).__reduce_ex__(4)
+    fields = list(fields)
+    fields[rng.randrange(len(fields))] = rng.choice(
+        [anything(rng), rng.randbytes(rng.randrange(40)), groups, "O", "cuda:9"]
+    )
+    with refusable(pickle.UnpicklingError):
+        restored = restore(*fields[: rng.choice([9, 9, 9, -1])])
+        if isinstance(restored, rd.Array):
+            touch(restored)
+        elif len(restored) < 1000:
+            repr(restored)
+
+
+def struct(**fields):
+    return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
+
+
+Tensor = struct(
+    major=c.c_uint32, minor=c.c_uint32, context=c.c_void_p, deleter=c.c_void_p, flags=c.c_uint64,
+    data=c.c_void_p, device=c.c_int32, number=c.c_int32, ndim=c.c_int32,
+    code=c.c_uint8, bits=c.c_uint8, lanes=c.c_uint16,
+    shape=c.c_void_p, strides=c.c_void_p, offset=c.c_uint64,
+)  # fmt: skip
+
+
+def usually(rng, usual, *others):
+    return usual if rng.random() < 0.9 else rng.choice(others)
+
+
+def dlpack(rng):
+    memory, ndim = np.ones(1 << 16, "u1"), usually(rng, rng.randint(0, 3), -1, 64, 65, 2**31 - 1)
+    shape, strides = (
+        np.array([integer(rng) % 2**64 for _ in range(min(max(ndim, 0), 65))], "u8")
+        for _ in range(2)
+    )
+    tensor = Tensor(
+        major=usually(rng, 1, 0, 2), flags=rng.getrandbits(3), data=memory[1 << 15 :].ctypes.data,
+        device=usually(rng, 1, 3, 4, 0, -1, 99), number=usually(rng, 0, -1, 5), ndim=ndim,
+        code=rng.randrange(8), bits=usually(rng, rng.choice([8, 16, 32, 64, 128]), 0, 1, 255),
+        lanes=usually(rng, 1, 0, 4), shape=shape.ctypes.data,
+        strides=usually(rng, strides.ctypes.data, None), offset=usually(rng, 0, 1, 16),
+    )  # fmt: skip
+    capsule = new_capsule(c.addressof(tensor), b"dltensor_versioned", None)
+    with refusable():
+        x = rd.from_dlpack(
+            SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: (1, 0))
+        )
+        assert x.shape == tuple(shape.view("i8"))
+        if (
+            sum((length - 1) * abs(step) for length, step in zip(x.shape, x.strides, strict=True))
+            < 30_000
+        ):
+            assert set(touch(x).numpy().tobytes()) <= {1}
+        # Its deleter is looked up in the struct, which must outlive it.
+        del x
+
+
+Schema = struct(
+    format=c.c_char_p, name=c.c_char_p, metadata=c.c_void_p, flags=c.c_int64, n_children=c.c_int64,
+    children=c.c_void_p, dictionary=c.c_void_p, release=c.c_void_p, private=c.c_void_p,
+)  # fmt: skip
+Column = struct(
+    length=c.c_int64, null_count=c.c_int64, offset=c.c_int64, n_buffers=c.c_int64,
+    n_children=c.c_int64, buffers=c.c_void_p, children=c.c_void_p, dictionary=c.c_void_p,
+    release=c.c_void_p, private=c.c_void_p,
+)  # fmt: skip
+RELEASE = c.CFUNCTYPE(None, c.c_void_p)(lambda _: None)
+LEAVES = [b"f", b"g", b"c", b"L", b"e", b"b", b"n", b"u", b"", b"\xff", b"+s"]
+LISTS = [b"+l", b"+L", b"+w:2", b"+w:0", b"+w:-1", b"+w:", b"+w:9223372036854775807"]
+
+
+def arrow(rng):
+    kept, schema, column = [], None, None
+
+    def pointers(*addresses):
+        kept.append((c.c_void_p * len(addresses))(*addresses))
+        return c.addressof(kept[-1])
+
+    for form in [
+        usually(rng, b"f", *LEAVES),
+        *rng.choices(LISTS, [9, 9, 4, 1, 1, 1, 1], k=rng.randint(0, 3)),
+    ]:
+        data = positions(rng, (64,)).astype("i4" if form == b"+l" else "i8")
+        data = usually(rng, np.sort(abs(data)), data.copy())
+        validity = np.frombuffer(usually(rng, b"\xff" * 8, rng.randbytes(8)), "u1")
+        buffers = [rng.choice([None, validity.ctypes.data]), data.ctypes.data][
+            : 2 - form.startswith(b"+w")
+        ]
+        children = usually(rng, 1, 0) if schema else 0
+        release = c.cast(RELEASE, c.c_void_p)
+        kept += [schema, column, data, validity]
+        schema = Schema(
+            form,
+            b"",
+            n_children=children,
+            release=release,
+            children=schema and pointers(c.addressof(schema)),
+        )
+        column = Column(
+            usually(rng, rng.randint(0, 30), -1, -(2**63)), rng.choice([0, 0, -1, 1]),
+            usually(rng, rng.randint(0, 3), -1, -(2**63)), usually(rng, len(buffers), 0, 1), children,
+            pointers(*buffers), column and pointers(c.addressof(column)), None, release,
+        )  # fmt: skip
+    capsules = (
+        new_capsule(c.addressof(schema), b"arrow_schema", None),
+        new_capsule(c.addressof(column), b"arrow_array", None),
+    )
+    with refusable():
+        ragged = rd.Ragged.from_arrow(SimpleNamespace(__arrow_c_array__=lambda *_: capsules))
+        assert len(ragged) == column.length
+        touch(ragged.values)

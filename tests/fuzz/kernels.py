@@ -1,0 +1,97 @@
+"""Kernels that follow Python's grammar, but often not the rules of the kernel language."""
+
+import linecache
+import math
+
+import raddle as rd
+from oracle import DTYPES
+
+from fuzz.values import EDGES, numbers
+
+ATOMS = [
+    "i",
+    "i",
+    "a",
+    "b",
+    "n",
+    "x[i]",
+    "x[a]",
+    "y[i, 0]",
+    "len(x)",
+    "y.shape[1]",
+    "0",
+    "1",
+    "-1",
+    "2.5",
+    "True",
+]
+ODD_ATOMS = [
+    *map(str, EDGES),
+    "1e999",
+    "1j",
+    "None",
+    "x",
+    "y[i]",
+    "()",
+    "'text'",
+    "rd",
+    "s",
+    "s[a]",
+    "...",
+]
+EXPRESSIONS = [
+    *((f"(@ {op}"
+    " @)") for op in ["+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "^", "<", "==", "and", "or"]),
+    *(f"{call}(@)" for call in ["-", "~", "abs", "int", "round", "bool", "rd.uint8", "rd.float16", "math.floor", "math.sin"]),
+    "(not @)", ("(@ if @"
+    " else @)"), "min(@, @)", "divmod(@, @)[@]", "(@, @)[@]", "x[@]", "y[@, @]", "x.shape[@]",
+    "y[@][@]", "x[@:@]", ("rd.atomic.add(x,"
+    " @, @)"), "rd.local_id(@)", "math.ldexp(@, @)", "(@ < @ < @)", "(b := @)",
+]  # fmt: skip
+STATEMENTS = [
+    "a = @", "b = @", "a += @", "a, b = @, @", "x[@] = @", "x[i] = @", "x[i] = @", "y[@, @] -= @",
+    "s = rd.shared(@, rd.int32)", "s = rd.local((@, 2), rd.float32)", "s = y[@]", "s[@] = @", "@",
+    "rd.barrier()", "return", "return @", "pass",
+]  # fmt: skip
+BLOCKS = ["if @:", "for a in range(min(@, 9)):", "for b in range(-3, 4, @):", "for b in x:"]
+
+
+def fill(rng, template, depth):
+    def expression():
+        if depth and rng.random() < 0.5:
+            return fill(rng, rng.choice(EXPRESSIONS), depth - 1)
+        return rng.choice(ODD_ATOMS if rng.random() < 0.06 else ATOMS)
+
+    first, *rest = template.split("@")
+    return first + "".join(expression() + text for text in rest)
+
+
+def block(rng, depth, in_loop):
+    for _ in range(rng.randint(1, 2)):
+        if depth and rng.random() < 0.4:
+            head = rng.choice(BLOCKS)
+            yield fill(rng, head, 2)
+            yield from ("    " + line for line in block(rng, depth - 1, in_loop or "for" in head))
+        else:
+            yield fill(rng, rng.choice(STATEMENTS + ["break", "continue"] * in_loop), 2)
+
+
+def kernels(rng):
+    body = ["i = rd.global_id(0)", "a, b = i, 2", *block(rng, 2, False)]
+    lines = ["def k(x, y, n):\n", *(f"    {line}\n" for line in body)]
+    scope, source = {"rd": rd, "math": math}, "".join(lines)
+    linecache.cache["fuzzed"] = len(source), None, lines, "fuzzed"
+    try:
+        exec(compile(source, "fuzzed", "exec"), scope)
+    except SyntaxError:
+        return
+    dtypes = [dtype for dtype in DTYPES if dtype.kind != "c"]
+    x, y = (numbers(rng, shape, rng.choice(dtypes)) for shape in [(21,), (21, 3)])
+    kernel = rd.kernel(scope["k"])
+    try:
+        rng.choice([kernel.forall(21), kernel[3, 7]])(x, y, rng.choice([2, 0.5, -(2**63)]))
+    except (rd.KernelError, IndexError) as refusal:
+        assert "fuzzed" in str(refusal), source
+    except BaseException as fault:
+        fault.add_note(source)
+        raise

@@ -1,0 +1,175 @@
+"""Shortages, huge arrays, rude neighbours and fuzzing, each in a process of its own."""
+
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from fuzz import TARGETS
+from tools import need, python, succeeds
+
+TESTS = Path(__file__).parent
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and /proc")
+MEMORY = """
+        def memory(field):
+            return int(open("/proc/self/statm").read().split()[field]) * os.sysconf("SC_PAGE_SIZE")
+"""
+KERNEL = """
+    import raddle as rd
+    assert rd.vectorize(lambda a: a * 2)(rd.ones(3)).tolist() == [2, 2, 2]
+"""
+
+
+@on_linux
+@pytest.mark.parametrize("target", TARGETS)
+def test_fuzzing_finds_nothing(target):
+    seeds = 200 if target == "kernels" else 4000
+    finished = python(
+        "-m", "fuzz", target, f"--seeds=0:{seeds}", PYTHONPATH=TESTS, RADDLE_DEVICE="cpu"
+    )
+    assert finished.returncode == 0, finished.stderr
+
+
+@on_linux
+def test_running_out_of_host_memory_at_any_point():
+    """Each call is tried with ever more room, so that each of its allocations gets to fail."""
+    script = """
+        import resource
+        x, ids = rd.ones((300_000, 2)), rd.arange(300_000) * 7 % 1000
+        mask, groups = ids > 3, rd.Segments.from_ids
+        for call in (
+            lambda: x[mask], lambda: x[ids], lambda: x.T + x.T, lambda: x.argsort(0), lambda: x.T @ x,
+            lambda: x.cumsum(0), lambda: x.std(1), lambda: rd.unique_all(ids)[2], lambda: rd.concat([x, x]),
+            lambda: rd.segment_softmax(x, groups(ids)), lambda: rd.add.at(y := x.copy(), ids, x) or y,
+        ):
+            expected, refusals = call(), 0
+            while True:
+                rd.empty_cache()
+                resource.setrlimit(resource.RLIMIT_AS, (memory(0) + (1 + refusals << 20), -1))
+                try:
+                    result = call()
+                    break
+                except MemoryError:
+                    refusals += 1
+                finally:
+                    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            assert rd.array_equal(result, expected)
+            print(refusals)
+    """
+    assert sum(map(int, succeeds(MEMORY + script).split())) > 30
+
+
+@on_linux
+def test_memory_stays_flat_over_a_long_loop(device):
+    script = """
+        import pickle
+        def work(size):
+            x = rd.arange(size)
+            ragged = rd.Ragged(x[x % 3 == 0], rd.Segments.from_lengths([(size + 2) // 3]))
+            rd.Ragged.from_arrow(pickle.loads(pickle.dumps(ragged))).sum()
+            rd.from_dlpack(x.numpy()).numpy()
+            with pytest.raises(IndexError):
+                x[[size]]
+        def after(turns):
+            for size in np.random.default_rng(turns).lognormal(5, 2.5, turns).clip(1, 30_000):
+                work(int(size))
+            rd.empty_cache()
+            return memory(1)
+        turns = 20_000 if os.environ["RADDLE_DEVICE"] == "cpu" else 1000
+        start = after(turns // 4)
+        assert after(turns) - start < 2**20, memory(1) - start
+    """
+    succeeds(MEMORY + script, RADDLE_DEVICE=device)
+
+
+@pytest.mark.slow
+def test_more_than_2_to_the_32_elements():
+    succeeds("""
+        size = 2**32 + 99
+        x = rd.zeros(size, "u1")
+        x[[size - 1, 2**32, 5]] = 3, 2, 1
+        rd.add.at(x, [size - 1], 4)
+        assert (x.sum(), x.argmax(), x[::-1].argmax()) == (10, size - 1, 0)
+        assert rd.flatnonzero(x.view(bool)).tolist() == [5, 2**32, size - 1]
+        assert x[x.view(bool)].tolist() == [1, 2, 7]
+        halves = rd.Segments.from_lengths([2**32 + 1, 98])
+        assert rd.segment_reduce(x, halves, "max").tolist() == [2, 7]
+        x += 1
+        assert x[-2:].tolist() == [1, 8]
+    """)
+
+
+def test_exit_while_other_threads_are_inside():
+    script = """
+        x, started = rd.ones(1_000_000), threading.Barrier(4)
+        def work(call):
+            started.wait()
+            while True:
+                call()
+        for call in (lambda: x + x, lambda: x[x > 0], x.sort):
+            threading.Thread(target=work, args=[call], daemon=True).start()
+        started.wait()
+        x.sum()
+    """
+    for _ in range(5):
+        succeeds(script)
+
+
+def test_threads_write_their_own_parts_of_one_array(device):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        x, ids = rd.zeros((8, 1000), "i4"), rd.arange(100_000) % 1000
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda row: [rd.add.at(x[row], ids, row) for _ in range(10)], range(8)))
+        assert (x.numpy().T == 1000 * np.arange(8)).all()
+    """
+    succeeds(script, RADDLE_DEVICE=device)
+
+
+@pytest.mark.parametrize("state", ["unwritable", "full", "corrupt"])
+def test_kernels_do_without_their_cache(tmp_path, state):
+    script, cache = tmp_path / "main.py", tmp_path / "cache"
+    # Python ignores the signal, so a write fails part of the way through, as on a full disk.
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))"
+    script.write_text(limit * (state == "full") + textwrap.dedent(KERNEL))
+    if state == "unwritable":
+        cache.touch()
+    for _ in range(2):
+        finished = python("-B", script, RADDLE_CACHE_DIR=cache, RADDLE_DEVICE="cpu")
+        assert finished.returncode == 0, finished.stderr
+        entries = list(cache.glob("cpu/*"))
+        assert len(entries) == (state == "corrupt")
+        for entry in entries:
+            entry.write_bytes(entry.read_bytes()[:-200] + bytes(200))
+
+
+@on_linux
+@pytest.mark.slow
+@pytest.mark.parametrize("level", ["scalar", "avx2"])
+def test_valgrind_sees_no_stray_access(tmp_path, level):
+    need(shutil.which("valgrind"), "valgrind")
+    log = tmp_path / "log"
+    command = [
+        "env",
+        "PYTHONMALLOC=malloc",
+        f"PYTHONPATH={TESTS}",
+        f"RADDLE_SIMD={level}",
+        "RADDLE_NUM_THREADS=3",
+        "RADDLE_DEVICE=cpu",
+    ]
+    command += [
+        "valgrind",
+        f"--log-file={log}",
+        "--undef-value-errors=no",
+        "--fair-sched=yes",
+        sys.executable,
+    ]
+    targets = [name for name in TARGETS if name != "kernels"]
+    subprocess.run([*command, "-m", "fuzz", *targets, "--seeds=0:400"], check=True)
+    reports = re.split(r"==\d+== \n", log.read_text())
+    assert "ERROR SUMMARY" in reports[-1]
+    # The system's loader has reports of its own.
+    assert [report for report in reports if "_raddle" in report and "_dl_" not in report] == []
