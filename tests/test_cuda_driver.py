@@ -117,6 +117,7 @@ def test_a_large_group_gets_a_kernel_with_fewer_registers(mocked, tmp_path):
         @rd.kernel(boundscheck=False)
         def fill(x):
             x[rd.local_id(0)] = 1
+            rd.barrier()
         for size in (512, 1024, 1024):
             fill[1, size](rd.empty(1024))
     """

@@ -45,15 +45,16 @@ class Case:
 
     def values(self, rows: int) -> NDArray:
         """Small whole numbers, whose sums are exact in any order."""
-        some = np.random.default_rng(0).integers(0, 4, 100_003).astype(self.dtype)
+        some = np.random.default_rng(0).integers(-1, 2, 100_003).astype(self.dtype)
         return np.resize(some, (rows, self.width) if self.width > 1 else rows)
 
     def array(self) -> NDArray:
         if self.view == "stepped":
             return self.values(2 * self.rows)[::2]
         values = self.values(self.rows)
-        views = {"transposed": np.asfortranarray, "reversed": lambda values: values[::-1]}
-        return np.asarray(views.get(self.view, np.asarray)(values))
+        if self.view == "transposed":
+            return np.asfortranarray(values)
+        return values[::-1] if self.view == "reversed" else values
 
     def mask(self) -> NDArray:
         draws = np.random.default_rng(1).random(-(-self.rows // self.run), np.float32)

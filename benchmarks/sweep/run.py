@@ -60,8 +60,7 @@ def measure(primitive: Primitive, case: Case) -> Cell:
     ours = functools.partial(primitive.ours, *own)
     answer, expected = ours(), primitive.numpy[0](*twins)
     answer, expected = (own[0], twins[0]) if answer is None else (answer, expected)
-    # NumPy's float32 sum down the rows drifts past 2**24.
-    if not np.array_equal(answer, expected) and not np.allclose(answer, expected, 1e-3):
+    if not np.array_equal(answer, expected):
         raise AssertionError(f"{primitive.label}, {case}: NumPy disagrees with raddle")
     del answer, expected, twins
 
@@ -73,10 +72,12 @@ def measure(primitive: Primitive, case: Case) -> Cell:
             call()
             torches.append(call)
     best = np.full(4, math.inf)
-    for turn in range(4):
+    # Tiny calls start no threads, so they can take turns quickly, which evens out a noisy machine.
+    turns, pause = (8, 0.0) if case.size <= 10 * TINY else (4, PAUSE)
+    for turn in range(turns):
         # A close result gets more turns, for all alike.
         if turn == 0 or min(best[2:]) < 1.3 * best[0] or best[2] < 1.1 * best[1]:
-            time.sleep(PAUSE)
+            time.sleep(pause)
             times = [best_time(ours), on_one_thread(ours), min(map(best_time, numpys))]
             best = np.minimum(best, [*times, min(map(best_time, torches), default=math.inf)])
     return Cell(primitive.label, case, *best.tolist())

@@ -6,6 +6,9 @@ import signal
 import sys
 import traceback
 import warnings
+from pathlib import Path
+
+import raddle as rd
 
 import fuzz
 
@@ -16,7 +19,9 @@ parser.add_argument("--verbose", action="store_true", help="print each seed, to 
 options = parser.parse_args()
 
 # A huge request must be refused by the system, and a hang must end the run.
-resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
+pages = int(Path("/proc/self/statm").read_text().split()[0])
+resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + (1536 << 20), -1))
+rd.set_num_threads(3)
 faulthandler.enable()
 faulthandler.register(signal.SIGALRM, chain=True)
 warnings.simplefilter("ignore")
@@ -30,7 +35,7 @@ for name in options.targets:
             fuzz.TARGETS[name](random.Random(seed))
         except KeyboardInterrupt:
             raise
-        except BaseException:  # A Rust panic is no Exception.
+        except BaseException:  # noqa: BLE001 - a Rust panic is no Exception
             faults += 1
             print(f"{name} --seeds {seed}:{seed + 1}", traceback.format_exc(-2), file=sys.stderr)
 sys.exit(f"{faults} faults" if faults else 0)

@@ -122,14 +122,16 @@ def arrow(rng):
         )
         column = Column(
             usually(rng, rng.randint(0, 30), -1, -(2**63)), rng.choice([0, 0, -1, 1]),
-            usually(rng, rng.randint(0, 3), -1, -(2**63)), usually(rng, len(buffers), 0, 1), children,
+            usually(rng, rng.randint(0, 3), -1, -(2**63)), usually(rng, len(buffers), 0, 1),
+            children,
             pointers(*buffers), column and pointers(c.addressof(column)), None, release,
         )  # fmt: skip
     capsules = (
         new_capsule(c.addressof(schema), b"arrow_schema", None),
         new_capsule(c.addressof(column), b"arrow_array", None),
     )
+    length = column.length
     with refusable():
         ragged = rd.Ragged.from_arrow(SimpleNamespace(__arrow_c_array__=lambda *_: capsules))
-        assert len(ragged) == column.length
+        assert len(ragged) == length
         touch(ragged.values)

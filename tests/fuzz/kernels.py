@@ -39,14 +39,13 @@ ODD_ATOMS = [
     "s[a]",
     "...",
 ]
+OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "^", "<", "==", "and", "or"]
+CALLS = ["-", "~", "abs", "int", "round", "bool", "rd.uint8", "rd.float16", "math.floor"]
 EXPRESSIONS = [
-    *((f"(@ {op}"
-    " @)") for op in ["+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "^", "<", "==", "and", "or"]),
-    *(f"{call}(@)" for call in ["-", "~", "abs", "int", "round", "bool", "rd.uint8", "rd.float16", "math.floor", "math.sin"]),
-    "(not @)", ("(@ if @"
-    " else @)"), "min(@, @)", "divmod(@, @)[@]", "(@, @)[@]", "x[@]", "y[@, @]", "x.shape[@]",
-    "y[@][@]", "x[@:@]", ("rd.atomic.add(x,"
-    " @, @)"), "rd.local_id(@)", "math.ldexp(@, @)", "(@ < @ < @)", "(b := @)",
+    *(f"(@ {op} @)" for op in OPERATORS), *(f"{call}(@)" for call in CALLS), "math.sin(@)",
+    "(not @)", "(@ if @ else @)", "min(@, @)", "divmod(@, @)[@]", "(@, @)[@]", "x[@]", "y[@, @]",
+    "x.shape[@]", "y[@][@]", "x[@:@]", "rd.atomic.add(x, @, @)", "rd.local_id(@)",
+    "math.ldexp(@, @)", "(@ < @ < @)", "(b := @)",
 ]  # fmt: skip
 STATEMENTS = [
     "a = @", "b = @", "a += @", "a, b = @, @", "x[@] = @", "x[i] = @", "x[i] = @", "y[@, @] -= @",
@@ -91,7 +90,8 @@ def kernels(rng):
     try:
         rng.choice([kernel.forall(21), kernel[3, 7]])(x, y, rng.choice([2, 0.5, -(2**63)]))
     except (rd.KernelError, IndexError) as refusal:
-        assert "fuzzed" in str(refusal), source
+        if "fuzzed" not in str(refusal):
+            raise AssertionError(f"the error names no line of\n{source}") from refusal
     except BaseException as fault:
         fault.add_note(source)
         raise
