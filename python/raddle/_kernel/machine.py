@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from typing import Any
 
@@ -12,6 +13,7 @@ from raddle._raddle import _cached
 
 # llvmlite's modules share one context.
 _LOCK = threading.RLock()
+_NUMBERS = itertools.count()
 
 
 @functools.cache
@@ -41,6 +43,12 @@ def _machine(level: str) -> Any:
     )
 
 
+@functools.cache
+def _linker() -> Any:
+    """JITLink keeps code and its constants together. The older linker aborts if they land apart."""
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
 def _compile(text: str, level: str) -> bytes:
     machine, module = _machine(level), llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -58,8 +66,6 @@ def load(text: str, level: str) -> tuple[int, object]:
     with _LOCK:
         key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
         code = _cached(key, lambda: _compile(text, level))
-        # LLVM's own allocator may put the constants out of the code's reach, and then aborts.
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(level), use_lmm=True)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        return engine.get_function_address("run"), engine
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        library = builder.export_symbol("run").link(_linker(), f"kernel{next(_NUMBERS)}")
+        return library["run"], library
