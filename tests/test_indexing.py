@@ -307,3 +307,38 @@ def test_an_element_is_a_copy(device):
     a = rd.arange(2, device=device)
     a[0], a[1] = a[1], a[0]
     assert a.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    ("dtype", "row", "step"), [("u1", (), 1), ("f4", (), -2), ("c16", (), 1), ("i2", (2,), 1)]
+)
+def test_many_random_writes_into_a_large_vector(rng, threads, dtype, row, step):
+    rd.set_num_threads(threads)
+    length = 7_000_001 // np.empty(row, dtype).nbytes
+    expected = np.zeros((length * abs(step), *row), dtype)[::step]
+    x = rd.zeros((length * abs(step), *row), dtype, device="cpu")[::step]
+    ids = rng.integers(-length, length, 700_003).astype("i4" if row else "i8")
+    values = random_array(rng, (len(ids), *row), dtype)
+    for value in (3, values):
+        x[ids], expected[ids] = value, value
+        rd.add.at(x, ids[::-1].copy(), value)
+        np.add.at(expected, ids[::-1].copy(), value)
+        assert_equal(x, expected)
+    ids[-5] = length
+    with pytest.raises(IndexError, match=f"index {length} is out of bounds"):
+        x[ids] = values + 1
+    assert_equal(x, expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+def test_results_too_large_for_the_cache(rng, dtype):
+    a = random_array(rng, 2 * 26_000_011 // np.dtype(dtype).itemsize, dtype)
+    x, half = rd.asarray(a, device="cpu"), len(a) // 2
+    for key in (slice(half), slice(None, 2 * half, 2), slice(half, 0, -1)):
+        assert_equal(x[key] + x[1 : half + 1], a[key] + a[1 : half + 1])
+        assert_equal(x[key].copy(), a[key])
+    rows, keep = a[: len(a) // 32 * 32].reshape(-1, 32), rng.random(len(a) // 32) < 0.9
+    assert_equal(rd.asarray(rows, device="cpu").T.copy(), rows.T)
+    assert_equal(rd.asarray(rows, device="cpu")[keep], rows[keep])
+    assert_equal(x[x != 1], a[a != 1])

@@ -132,8 +132,13 @@ impl View {
     /// Whether the address ranges of two views intersect.
     #[inline]
     pub fn may_overlap(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.addresses(), other.addresses());
-        ours.start.max(theirs.start) < ours.end.min(theirs.end)
+        let whole =
+            |view: &Self| view.buffer.address()..view.buffer.address() + view.buffer.byte_len();
+        let meet = |ours: Range<usize>, theirs: Range<usize>| {
+            ours.start.max(theirs.start) < ours.end.min(theirs.end)
+        };
+        meet(whole(self), whole(other))
+            && meet(self.addresses(), other.addresses())
             && self.backend().device() == other.backend().device()
     }
 }

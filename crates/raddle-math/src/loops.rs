@@ -58,6 +58,8 @@ pub(crate) unsafe fn sweep<S: Simd, V: SimdBase<S, Element: From<u8>>, const ARI
                 }
                 arguments = padded;
             }
+            inputs[..ARITY].iter().for_each(|&input| prefetch_ahead(input));
+            prefetch_ahead(out);
             let results = function(arguments);
             if left < step {
                 return copy_few([results].as_ptr().cast(), out, left);
@@ -66,6 +68,17 @@ pub(crate) unsafe fn sweep<S: Simd, V: SimdBase<S, Element: From<u8>>, const ARI
         }
         (out, left) = (out.wrapping_add(step), left - step);
         inputs = [inputs[0].wrapping_add(step), inputs[1].wrapping_add(step)];
+    }
+}
+
+/// These loops are so long that the processor does not reach the next cache line early by itself.
+#[inline(always)]
+fn prefetch_ahead(_at: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_at.wrapping_add(1024).cast());
     }
 }
 

@@ -23,7 +23,13 @@ pub fn integer(object: &Bound<'_, PyAny>) -> Result<isize> {
 
 /// One integer, or one for each of several axes.
 pub fn integers(object: &Bound<'_, PyAny>) -> Result<Integers> {
-    let Ok(items) = object.try_iter() else { return Ok(Integers::from_elem(integer(object)?, 1)) };
+    // A failed attempt to iterate costs more than a small call does.
+    let items = if object.is_exact_instance_of::<pyo3::types::PyInt>() {
+        None
+    } else {
+        object.try_iter().ok()
+    };
+    let Some(items) = items else { return Ok(Integers::from_elem(integer(object)?, 1)) };
     let all = items.take(MAX_AXES + 1).map(|item| integer(&item?)).collect::<Result<Integers>>()?;
     ensure!(all.len() <= MAX_AXES, Value, "more axes were given than the limit of {MAX_AXES}");
     Ok(all)

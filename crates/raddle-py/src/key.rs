@@ -65,6 +65,13 @@ pub fn set(
     value: &Bound<'_, PyAny>,
 ) -> Result<()> {
     array.check_writeable()?;
+    if let (Style::NumPy, Ok(rows), Ok(values)) =
+        (style, key.cast_exact::<PyArray>(), value.cast_exact::<PyArray>())
+        && array.ndim() == 1
+    {
+        let (rows, values) = (&rows.get().0, &values.get().0);
+        return Ok(compute(key.py(), rows.size(), || array.set(&[rows.into()], values))?);
+    }
     select(array, key, style, |selection| {
         let read = if selection.has_arrays() { Value::for_storing_in } else { Value::for_filling };
         let value = read(value, array)?;

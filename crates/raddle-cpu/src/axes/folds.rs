@@ -10,7 +10,12 @@ use crate::runtime::{LINE, Ptr};
 
 /// How far ahead of a line's own reading memory is asked for, in bytes.
 const AHEAD: usize = 2048;
-const FEW_LINES: usize = 8;
+
+/// The lines that are joined across at a time, and as far ahead as memory is asked for.
+#[inline(always)]
+fn few_lines(stride: isize) -> usize {
+    if stride.unsigned_abs() <= 512 { 16 } else { 8 }
+}
 
 /// `lines` of `len` contiguous elements, `stride` bytes apart, and what has been made of them.
 #[derive(Clone, Copy)]
@@ -197,12 +202,13 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
     unsafe fn block<T: Number, J: Join, const N: usize>(lines: &Lines, column: usize) {
         // SAFETY: the caller's columns.
         unsafe {
+            let ahead = lines.stride.wrapping_mul(few_lines(lines.stride) as isize);
             let mut totals: [T; N] = lines.results.nth::<T>(column).read(0);
             for line in 0..lines.lines {
                 let from = lines.start.step(line, lines.stride).nth::<T>(column);
-                from.step(FEW_LINES, lines.stride).prefetch();
+                from.offset(ahead).prefetch();
                 if N * size_of::<T>() > LINE {
-                    from.step(FEW_LINES, lines.stride).add(LINE).prefetch();
+                    from.offset(ahead).add(LINE).prefetch();
                 }
                 for (lane, total) in totals.iter_mut().enumerate() {
                     *total = J::join(*total, from.get(lane));
@@ -231,10 +237,10 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
 
     let lines = *lines;
     // A few lines at a time, so that memory is still read nearly in order.
-    with_simd!(|_| for first in (0..lines.lines).step_by(FEW_LINES) {
+    with_simd!(|_| for first in (0..lines.lines).step_by(few_lines(lines.stride)) {
         let few = Lines {
             start: lines.start.step(first, lines.stride),
-            lines: (lines.lines - first).min(FEW_LINES),
+            lines: (lines.lines - first).min(few_lines(lines.stride)),
             ..lines
         };
         // SAFETY: some of the caller's lines.

@@ -2,6 +2,7 @@
 
 use raddle_core::{Input, Layout, View};
 
+use super::lookahead::Lookahead;
 use super::moves::{Move, with_move, with_word};
 use super::tiles::Tiling;
 use super::{map, transpose};
@@ -13,7 +14,7 @@ use crate::walk::Walk;
 const TILE_BYTES: usize = 32 << 10;
 
 /// A rectangle of elements: where it starts, and the bytes between rows and between columns.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Grid {
     pub start: Ptr,
     pub row: isize,
@@ -116,11 +117,12 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
         let stream = streams.then(Stream::new);
         let mut tiles = tiling.tiles(numbers).peekable();
         while let Some(tile) = tiles.next() {
-            let next = tiles.peek().filter(|_| tiling.transposes).map_or(Lookahead::NONE, |next| {
-                Lookahead::down_columns(
+            let next = tiles.peek().map_or(Lookahead::NONE, |next| {
+                Lookahead::new(
                     grid(from.offset(next.offsets[1]), 1, rows, columns),
                     next.rows,
                     next.columns,
+                    size,
                 )
             });
             let to = grid(to.offset(tile.offsets[0]), 0, rows, columns);
@@ -131,7 +133,7 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
             unsafe {
                 if let Some(stream) = &stream {
                     copy_grid(size, staged, from, rows, columns);
-                    stream_rows(stream, to, staged, rows, next);
+                    stream_rows(stream, to, staged, rows, &mut [next]);
                 } else if tiling.transposes && rows > 4 && columns > 4 {
                     // Far-apart rows share cache sets, so only one side may be visited piecemeal.
                     copy_grid(size, staged, from, rows, columns);
@@ -148,7 +150,13 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
 ///
 /// # Safety
 /// `from` must be packed, and `to` valid for as many rows of the same length.
-unsafe fn stream_rows(stream: &Stream, to: Grid, from: Grid, rows: usize, mut next: Lookahead) {
+pub(super) unsafe fn stream_rows(
+    stream: &Stream,
+    to: Grid,
+    from: Grid,
+    rows: usize,
+    next: &mut [Lookahead],
+) {
     const SLICE: usize = 4 * LINE;
     let (runs, rows_each) = if to.row == from.row { (1, rows) } else { (rows, 1) };
     let bytes = rows_each * from.row as usize;
@@ -157,48 +165,10 @@ unsafe fn stream_rows(stream: &Stream, to: Grid, from: Grid, rows: usize, mut ne
         let mut done = 0;
         while done < bytes {
             let len = (SLICE - to.add(done).address() % LINE).min(bytes - done);
-            next.fetch(len);
+            next.iter_mut().for_each(|source| source.fetch(len));
             // SAFETY: a part of the caller's rows.
             unsafe { stream.copy(to.add(done), from.add(done), len) };
             done += len;
-        }
-    }
-}
-
-/// Prefetches evenly spaced runs of bytes, a little at a time.
-struct Lookahead {
-    run: Ptr,
-    stride: isize,
-    run_bytes: usize,
-    runs: usize,
-    done: usize,
-}
-
-impl Lookahead {
-    const NONE: Self = Self { run: Ptr::NULL, stride: 0, run_bytes: 0, runs: 0, done: 0 };
-
-    fn down_columns(grid: Grid, rows: usize, columns: usize) -> Self {
-        let column_bytes = rows * grid.row.max(0) as usize;
-        let (runs, run_bytes) = if grid.column == column_bytes as isize {
-            (1, columns * column_bytes)
-        } else {
-            (columns, column_bytes)
-        };
-        Self { run: grid.start, stride: grid.column, run_bytes, runs, done: 0 }
-    }
-
-    #[inline(always)]
-    fn fetch(&mut self, bytes: usize) {
-        for _ in 0..bytes.div_ceil(LINE) {
-            if self.runs == 0 {
-                return;
-            }
-            self.run.add(self.done).prefetch();
-            self.done += LINE;
-            if self.done >= self.run_bytes {
-                self.run.add(self.run_bytes).offset(-1).prefetch();
-                (self.run, self.runs, self.done) = (self.run.offset(self.stride), self.runs - 1, 0);
-            }
         }
     }
 }
@@ -264,8 +234,33 @@ unsafe fn copy_words<T: Copy>(to: Grid, from: Grid, rows: usize, columns: usize)
 
 #[inline(always)]
 unsafe fn copy_line<T: Copy>(to: Ptr, to_step: isize, from: Ptr, from_step: isize, len: usize) {
-    for nth in 0..len {
+    const BLOCK: usize = 64;
+    const AHEAD_BYTES: isize = 2 << 10;
+    let item = size_of::<T>() as isize;
+    let copy = |nth: usize| {
         // SAFETY: an element of the caller's lines.
         unsafe { to.step(nth, to_step).set::<T>(0, from.step(nth, from_step).read(0)) };
+    };
+    let blocked = if from_step.unsigned_abs() <= LINE / 2 { len - len % BLOCK } else { 0 };
+    for first in (0..blocked).step_by(BLOCK) {
+        // The lines ahead are mostly the next tile's, which come in while this one is used.
+        let ahead = from.step(first, from_step).offset(from_step.signum() * AHEAD_BYTES);
+        for line in 0..from_step.unsigned_abs() {
+            ahead.step(line, from_step.signum() * LINE as isize).prefetch();
+        }
+        if (to_step, from_step) == (item, -item) {
+            // The compiler does not vectorise a loop that reads backwards.
+            for first in (first..first + BLOCK).step_by(16) {
+                // SAFETY: sixteen elements of the caller's lines.
+                unsafe {
+                    let block: [T; 16] = from.step(first + 15, from_step).read(0);
+                    to.nth::<T>(first)
+                        .set::<[T; 16]>(0, std::array::from_fn(|nth| block[15 - nth]));
+                }
+            }
+        } else {
+            (first..first + BLOCK).for_each(copy);
+        }
     }
+    (blocked..len).for_each(copy);
 }

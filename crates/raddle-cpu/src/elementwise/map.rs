@@ -4,9 +4,10 @@
 use raddle_core::{DType, Element, Input, Item, Layout, MapOp, View, with_element};
 
 use super::arithmetic::Number;
-use super::copy::{Grid, copy_grid};
+use super::copy::{Grid, copy_grid, stream_rows};
 use super::functions::{Planned, for_op};
 use super::kernels::Cast;
+use super::lookahead::Lookahead;
 use super::tiles::{Tile, Tiling};
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
@@ -167,22 +168,55 @@ impl Tiled {
                 let mut scratch = HeapScratch::<{ 5 * STAGE_BYTES }>::new();
                 let mut stages = Stages { start: scratch.ptr(), holding: [None; 4] };
                 let stream = self.streams.then(Stream::new);
-                for tile in self.tiling.tiles(numbers) {
+                let mut tiles = self.tiling.tiles(numbers).peekable();
+                while let Some(tile) = tiles.next() {
                     // SAFETY: tiles cover the operands' own elements, and each fits in a stage.
-                    unsafe { self.run_tile(&tile, &mut stages, stream.as_ref()) };
+                    unsafe { self.run_tile(&tile, tiles.peek(), &mut stages, stream.as_ref()) };
                 }
             },
         );
     }
 
-    unsafe fn run_tile(&self, tile: &Tile<4>, stages: &mut Stages, stream: Option<&Stream>) {
+    /// What to prefetch of each input, for the tile after this one.
+    fn lookaheads(&self, next: Option<&Tile<4>>) -> [Lookahead; 3] {
+        std::array::from_fn(|input| {
+            let (operand, out) = (&self.operands[input + 1], &self.operands[0]);
+            let is_repeat =
+                self.operands[..=input].iter().any(|other| other.grid.start == operand.grid.start);
+            match next {
+                Some(next) if input < self.inputs && !is_repeat => Lookahead::new(
+                    operand.grid_at(next.offsets[input + 1]),
+                    next.rows,
+                    next.columns,
+                    out.stored_size,
+                ),
+                _ => Lookahead::NONE,
+            }
+        })
+    }
+
+    unsafe fn run_tile(
+        &self,
+        tile: &Tile<4>,
+        next: Option<&Tile<4>>,
+        stages: &mut Stages,
+        stream: Option<&Stream>,
+    ) {
         let out = &self.operands[0];
         let stream = stream.filter(|_| out.is_packed(tile));
         let stages_result = self.is_tangled || stream.is_some() || !out.is_ready(tile);
         let mut grids = [out.grid; 4];
         let mut all_packed = true;
         for (nth, operand) in self.operands[..=self.inputs].iter().enumerate() {
-            if if nth == 0 { stages_result } else { !operand.is_ready(tile) } {
+            let twin = &self.operands[nth.saturating_sub(1)];
+            if nth > 1
+                && operand.cast.is_none()
+                && twin.cast.is_none()
+                && operand.stored_size == twin.stored_size
+                && operand.grid_at(tile.offsets[nth]) == twin.grid_at(tile.offsets[nth - 1])
+            {
+                grids[nth] = grids[nth - 1];
+            } else if if nth == 0 { stages_result } else { !operand.is_ready(tile) } {
                 grids[nth] = Grid::packed(stages.of(nth), tile.columns, operand.kernel_size);
                 if nth > 0 {
                     // SAFETY: the caller's tile.
@@ -202,8 +236,21 @@ impl Tiled {
             unsafe { (self.planned.kernel)(to, &from, len) };
         }
         if stages_result {
+            let to = out.grid_at(tile.offsets[0]);
             // SAFETY: the caller's tile, whose result the kernel has just staged.
-            unsafe { stages.store(out, tile, stream) };
+            unsafe {
+                let result = stages.result(out, tile);
+                match stream {
+                    Some(stream) => stream_rows(
+                        stream,
+                        to,
+                        result,
+                        tile.rows,
+                        &mut self.lookaheads(next)[..self.inputs],
+                    ),
+                    None => copy_grid(out.stored_size, to, result, tile.rows, tile.columns),
+                }
+            }
         }
     }
 }
@@ -241,20 +288,13 @@ impl Stages {
         }
     }
 
-    unsafe fn store(&self, out: &Operand, tile: &Tile<4>, stream: Option<&Stream>) {
-        let len = tile.rows * tile.columns;
-        let to = out.grid_at(tile.offsets[0]);
-        let mut result = Grid::packed(self.of(0), tile.columns, out.stored_size);
-        // SAFETY: the caller's tile fits in a stage in either dtype, and is packed if it streams.
-        unsafe {
-            if let Some(cast) = out.cast {
-                result.start = self.of(Self::SPARE);
-                cast.run(result.start, self.of(0), len);
-            }
-            match stream {
-                Some(stream) => stream.copy(to.start, result.start, len * out.stored_size),
-                None => copy_grid(out.stored_size, to, result, tile.rows, tile.columns),
-            }
+    /// The staged result, in the output's dtype.
+    unsafe fn result(&self, out: &Operand, tile: &Tile<4>) -> Grid {
+        let stage = self.of(if out.cast.is_some() { Self::SPARE } else { 0 });
+        if let Some(cast) = out.cast {
+            // SAFETY: the caller's tile fits in a stage in either dtype.
+            unsafe { cast.run(stage, self.of(0), tile.rows * tile.columns) };
         }
+        Grid::packed(stage, tile.columns, out.stored_size)
     }
 }

@@ -4,6 +4,7 @@ pub mod arithmetic;
 mod copy;
 pub mod functions;
 pub mod kernels;
+mod lookahead;
 mod map;
 pub mod moves;
 mod tiles;

@@ -1,5 +1,8 @@
 //! The thread pool. The caller works too and waits only for tasks that were claimed, so a worker
 //! that is slow to wake delays nothing.
+//!
+//! Each thread starts on a share of its own, so that call after call finds its data in that core's
+//! cache. It then helps with the others.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -73,7 +76,12 @@ fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
         let pool = Pool::current();
         if let Ok(mut workers) = pool.workers.try_lock() {
             pool.hire(&mut workers, helpers);
-            let job = Job { body, tasks, panicked: AtomicBool::new(false) };
+            let shares = (0..=helpers).map(|nth| Share {
+                next: AtomicUsize::new(nth * tasks / (helpers + 1)),
+                end: (nth + 1) * tasks / (helpers + 1),
+            });
+            let job =
+                Job { body, tasks, shares: shares.collect(), panicked: AtomicBool::new(false) };
             pool.execute(&job, &workers[..helpers.min(workers.len())], watch);
             drop(workers);
             assert!(!job.panicked.into_inner(), "a kernel panicked on the thread pool");
@@ -86,7 +94,28 @@ fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
 struct Job<'a> {
     body: &'a (dyn Fn(usize) + Sync),
     tasks: usize,
+    shares: Vec<Share>,
     panicked: AtomicBool,
+}
+
+#[repr(align(64))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+impl Job<'_> {
+    /// A task for a thread that has claimed one.
+    fn take(&self, thread: usize) -> usize {
+        let (earlier, own_and_later) = self.shares.split_at(thread % self.shares.len());
+        let take = |share: &Share| {
+            share
+                .next
+                .fetch_update(Relaxed, Relaxed, |next| (next < share.end).then_some(next + 1))
+                .ok()
+        };
+        own_and_later.iter().chain(earlier).find_map(take).expect("there is a task for each claim")
+    }
 }
 
 #[derive(Default)]
@@ -139,7 +168,7 @@ impl Pool {
         self.unfinished.store(job.tasks, Relaxed);
         self.unclaimed.store(job.tasks, SeqCst);
         helpers.iter().for_each(Thread::unpark);
-        while self.do_one_task() {}
+        while self.do_one_task(0) {}
         let mut spins = 0_u32;
         while self.unfinished.load(Acquire) != 0 {
             spins = spins.saturating_add(1);
@@ -152,14 +181,13 @@ impl Pool {
         }
     }
 
-    fn do_one_task(&self) -> bool {
-        let Ok(left) = self.unclaimed.fetch_update(AcqRel, Relaxed, |left| left.checked_sub(1))
-        else {
+    fn do_one_task(&self, thread: usize) -> bool {
+        if self.unclaimed.fetch_update(AcqRel, Relaxed, |left| left.checked_sub(1)).is_err() {
             return false;
-        };
+        }
         // SAFETY: we claimed a task, so `execute` keeps its job alive until we finish it.
         let job = unsafe { &*self.job.load(Relaxed).cast::<Job<'_>>() };
-        if catch_unwind(AssertUnwindSafe(|| (job.body)(job.tasks - left))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| (job.body)(job.take(thread)))).is_err() {
             job.panicked.store(true, Relaxed);
         }
         self.unfinished.fetch_sub(1, Release);
@@ -172,7 +200,7 @@ impl Pool {
             while idle_since.elapsed() < SPIN {
                 if self.unclaimed.load(Acquire) != 0
                     && number < self.invited.load(Relaxed)
-                    && self.do_one_task()
+                    && self.do_one_task(number + 1)
                 {
                     idle_since = Instant::now();
                 } else {

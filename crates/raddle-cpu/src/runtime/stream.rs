@@ -4,7 +4,7 @@
 use super::{LINE, Ptr};
 
 /// Outputs of this many bytes would be gone from the cache before anything reads them.
-const STREAM_BYTES: usize = 12 << 20;
+const STREAM_BYTES: usize = 24 << 20;
 
 /// Whether an output of `bytes` should bypass the cache.
 #[inline]

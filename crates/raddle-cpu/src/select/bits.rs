@@ -97,6 +97,14 @@ pub unsafe fn pack_word<S: Simd>(simd: S, bytes: Ptr, len: usize) -> u64 {
     !vector.simd_eq(0).to_bitmask()
 }
 
+/// The positions of a word's set bits.
+#[inline(always)]
+pub fn set_bits(word: u64) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)))
+        .take_while(|&rest| rest != 0)
+        .map(|rest| rest.trailing_zeros() as usize)
+}
+
 /// Reads a plan made by [`plan_mask`].
 #[derive(Clone, Copy)]
 pub struct Bits<'a> {
@@ -151,10 +159,23 @@ impl<'a> Bits<'a> {
             let (mut word, mut bits) = self.find(ranks.start);
             let (mut out, mut wanted) = (out, ranks.len());
             while wanted > 0 {
+                if bits == u64::MAX && wanted >= WORD {
+                    let mut offset = ((word * WORD) as isize).wrapping_mul(stride);
+                    for nth in 0..WORD {
+                        // SAFETY: the caller's room.
+                        unsafe { out.set(nth, offset) };
+                        offset = offset.wrapping_add(stride);
+                    }
+                    (out, wanted, word) = (out.nth::<isize>(WORD), wanted - WORD, word + 1);
+                    bits = self.words.get(word).copied().unwrap_or(0);
+                    continue;
+                }
                 let (first, mut found) = (word, 0);
                 while found < wanted.min(BATCH) && word - first < (1 << 16) / WORD {
                     let start = ((word - first) * WORD) as u16;
-                    if bits.count_ones() >= busy {
+                    if bits == u64::MAX && word > first {
+                        break;
+                    } else if bits.count_ones() >= busy {
                         let mut starts = u16x8::splat(simd, start);
                         for byte in bits.to_le_bytes() {
                             let set = u16x8::load_array(simd, SET_BITS[usize::from(byte)]);

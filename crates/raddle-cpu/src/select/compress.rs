@@ -1,14 +1,15 @@
-//! Selection by a mask. Contiguous rows of up to eight bytes are shuffled a vector at a time; all
-//! others are located like indices.
+//! Selection by a mask. Contiguous rows of up to eight bytes are shuffled a vector at a time.
+//! Other short ones follow the mask, and the rest are located like indices.
 
 use std::ops::Range;
 
 use fearless_simd::{Select, Simd, SimdBase, SimdIntElement, SimdMask};
 use raddle_core::{DType, Input, MaskPlan, Result, Shape, View};
 
-use super::bits::{Bits, WORD, pack_word};
+use super::bits::{Bits, WORD, pack_word, set_bits};
 use super::nonzero::MaskedRows;
 use super::pass::{Read, Write};
+use super::spaced::Spaced;
 use super::transfer::{Motion, Picked, Transfer};
 use crate::elementwise::moves::with_word;
 use crate::runtime::simd::with_simd;
@@ -40,6 +41,11 @@ pub fn compress(mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result
         });
         return Ok(());
     }
+    if let Some(spaced) = Spaced::new(bits, axes, from) {
+        // SAFETY: the output has a row per set bit.
+        unsafe { spaced.transfer::<false>(Ptr::first(out), row_bytes as isize) };
+        return Ok(());
+    }
     let transfer = Transfer::new(&Picked { indexed: from, axes: 0..axes, shape: out.shape() }, out);
     let locator = masked_rows(bits, axes, from);
     // SAFETY: the locator walks the masked axes, and the dtypes are equal.
@@ -61,10 +67,9 @@ pub fn expand(mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Res
     let value_bytes = values.size() * size;
     let is_one_row =
         value_bytes == row_bytes && values.layout().broadcast_stride(0, shape.len()) == 0;
-    if is_vector_work(target, row_bytes, &bits)
-        && values.is_c_contiguous()
-        && (is_one_row || value_bytes == bits.count * row_bytes)
-    {
+    let has_plain_values =
+        values.is_c_contiguous() && (is_one_row || value_bytes == bits.count * row_bytes);
+    if has_plain_values && is_vector_work(target, row_bytes, &bits) {
         let (values, target) = (Ptr::first(values), Ptr::first(target));
         pool::for_ranges(bits.words.len(), 2 * WORD * row_bytes, |words| {
             with_word!(row_bytes, T => with_simd!(|simd| {
@@ -78,6 +83,12 @@ pub fn expand(mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Res
                 }
             }), else unreachable!())
         });
+        return Ok(());
+    }
+    if has_plain_values && let Some(spaced) = Spaced::new(bits, axes, target) {
+        let step = if is_one_row { 0 } else { row_bytes as isize };
+        // SAFETY: the values have one row, or one per set bit.
+        unsafe { spaced.transfer::<true>(Ptr::first(values), step) };
         return Ok(());
     }
     let transfer = Transfer::new(&picked, values);
@@ -135,14 +146,6 @@ fn masked_rows<'a>(bits: Bits<'a>, axes: usize, masked: &View) -> MaskedRows<'a>
 fn lanes_of<S: Simd, V: SimdBase<S>>(simd: S, word: u64, nth: usize) -> (V::Mask, usize) {
     let bits = word >> (nth * V::LEN) & u64::MAX >> (WORD - V::LEN);
     (V::Mask::from_bitmask(simd, bits), bits.count_ones() as usize)
-}
-
-/// The positions of a word's set bits.
-#[inline(always)]
-fn set_bits(word: u64) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)))
-        .take_while(|&rest| rest != 0)
-        .map(|rest| rest.trailing_zeros() as usize)
 }
 
 #[inline(always)]

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::combine::Combine;
 use super::direct::Direct;
+use super::partition::Partition;
 use super::pass::{Read, RowKernel, Write};
 use super::transfer::{FAR_BYTES, Locator, Motion, Picked, Transfer};
 use crate::runtime::simd::with_simd;
@@ -38,7 +39,7 @@ pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
     assert!(out.is_c_contiguous() && out.dtype() == plan.base().dtype() && out.size() > 0);
     let size = out.dtype().size();
     let kernel = Read { size, streams: stream::is_worthwhile(out.size() * size) };
-    let found = if let Some(direct) = Direct::new(plan, out) {
+    let found = if let Some(direct) = Direct::new(plan, out, true) {
         let failed = AtomicBool::new(false);
         pool::for_ranges(direct.count, direct.cost(), |range| {
             // SAFETY: the dtypes are equal.
@@ -71,14 +72,21 @@ pub fn scatter(plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> R
             || crate::num_threads() == 1
             || direct.count * direct.cost() < pool::PARALLEL_BYTES
     };
-    let found = if let Some(direct) = Direct::new(plan, values).filter(is_alone) {
+    let direct = Direct::new(plan, values, combine.is_none());
+    let found = if let Some(partition) =
+        direct.as_ref().and_then(|direct| Partition::new(direct, combine.is_some()))
+    {
+        // SAFETY: the kernel is for these dtypes.
+        unsafe { partition.run(kernel) }
+    } else if let Some(direct) = direct.filter(is_alone) {
         // A small target is cheaper to save and restore than its indices are to read twice.
         let is_small = 16 * target.size() * target.dtype().size() <= direct.traffic();
         let saved =
             is_small.then(|| View::allocate(&Cpu, target.shape(), target.dtype())).transpose()?;
         match &saved {
             Some(saved) => copy(Input::View(target), saved),
-            None => check_indices(plan)?,
+            None if direct.is_inside() => {}
+            None => return Err(first_bad_index(plan)),
         }
         // SAFETY: the kernel is for these dtypes.
         let found = unsafe { kernel.run_direct(&direct) };
@@ -292,13 +300,13 @@ impl IndexReader {
 
 /// A position counted from the start. An unsigned one past `i64::MAX` comes out negative.
 #[inline(always)]
-fn from_start<I: Element>(position: I, axis_len: i64) -> i64 {
+pub fn from_start<I: Element>(position: I, axis_len: i64) -> i64 {
     let position = position.cast::<i64>();
     if I::DTYPE.kind() == Kind::Signed && position < 0 { position + axis_len } else { position }
 }
 
 /// Negative if the position is outside the axis.
 #[inline(always)]
-fn outside_bit(position: i64, axis_len: i64) -> i64 {
+pub fn outside_bit(position: i64, axis_len: i64) -> i64 {
     position | (axis_len - 1).wrapping_sub(position)
 }

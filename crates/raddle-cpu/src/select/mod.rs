@@ -8,7 +8,9 @@ mod compress;
 mod direct;
 mod indices;
 mod nonzero;
+mod partition;
 mod pass;
+mod spaced;
 mod transfer;
 
 pub use bits::plan_mask;

@@ -3,7 +3,7 @@
 use super::direct::Direct;
 use raddle_core::View;
 
-use crate::elementwise::moves::{Exact, Move, with_move, with_word};
+use crate::elementwise::moves::{Move, with_move};
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr};
 use crate::walk::Axis;
@@ -84,7 +84,7 @@ impl RowKernel for Read {
     #[inline]
     unsafe fn run_direct(&self, direct: &Direct) -> bool {
         // SAFETY: the caller's elements.
-        with_word!(self.size, T => unsafe { direct.apply::<_, false>(Exact::<{ size_of::<T>() }>) })
+        with_move!(direct.bytes, |mover| unsafe { direct.apply::<_, false>(mover) })
     }
 }
 
@@ -122,7 +122,7 @@ impl RowKernel for Write {
 
     unsafe fn run_direct(&self, direct: &Direct) -> bool {
         // SAFETY: the caller's elements.
-        with_word!(self.size, T => unsafe { direct.apply::<_, true>(Exact::<{ size_of::<T>() }>) })
+        with_move!(direct.bytes, |mover| unsafe { direct.apply::<_, true>(mover) })
     }
 }
 

@@ -5,10 +5,7 @@ use raddle_core::{DType, During, Fold, Index, MapOp, Result, Shape, Tuple, ensur
 use super::fold::extreme_dtype;
 use super::statistics::cast;
 use crate::views::{along, resolve_axis};
-use crate::{
-    Array, Blank, Order, Reduction, Segments, Slice, add, key, map, map_into, minimum, multiply,
-    subtract,
-};
+use crate::{Array, Blank, Order, Reduction, Segments, Slice, key, map, map_into};
 
 /// A longer axis is totalled in blocks, which is both parallel and more accurate.
 const LONG_AXIS: usize = 4096;
@@ -102,12 +99,19 @@ fn scan(fold: Fold, x: &Array) -> Result<Array> {
     let is_blocked = len > LONG_AXIS && (fold == Fold::Sum || !x.dtype().is_inexact());
     let block = if is_blocked { len.isqrt().max(1024) } else { len };
     let blocks = len.div_ceil(block);
-    let ends = multiply(&add(&Array::count_up(x.backend(), blocks)?, 1)?, block as u64)?;
-    let lengths = add(&minimum(&subtract(len as u64, &ends)?, 0)?, block as u64)?;
-    let segments =
-        Segments::from_lengths(&lengths.broadcast_to(&[outer, blocks])?.reshape(&[-1])?)?;
-    let totals =
-        segments.scan(fold, &x.reshape_to(&[outer * len, inner], Order::C, None)?, false)?;
+    let like = |shape: &[usize]| Blank::new(shape, DType::Int64).device(x.device());
+    let lengths = like(&[outer * blocks]).full(block as u64)?;
+    if blocks > 1 {
+        lengths.set(
+            key![Slice::stepped(blocks as isize - 1.., blocks as isize)],
+            (len - (blocks - 1) * block) as u64,
+        )?;
+    }
+    let totals = Segments::from_lengths(&lengths)?.scan(
+        fold,
+        &x.reshape_to(&[outer * len, inner], Order::C, None)?,
+        false,
+    )?;
     let totals = totals.reshape_to(x.shape(), Order::C, None)?;
     if blocks == 1 {
         return Ok(totals);
@@ -117,7 +121,7 @@ fn scan(fold: Fold, x: &Array) -> Result<Array> {
     let (block, last) = (block as isize, (blocks as isize - 1) * block as isize);
     let block_totals =
         totals.get(key![.., Slice::stepped(block - 1..last, block)])?.copy(Order::C)?;
-    let lengths = Blank::like(&lengths, Order::C).shape(&[outer]).full(blocks as u64 - 1)?;
+    let lengths = like(&[outer]).full(blocks as u64 - 1)?;
     let carries = Segments::from_lengths(&lengths)?.scan(
         fold,
         &block_totals.reshape(&[-1, inner as isize])?,

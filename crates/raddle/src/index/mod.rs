@@ -45,7 +45,14 @@ impl Array {
     }
 
     /// NumPy's `x[key] = value`. Of duplicate indices the last wins; a failed call changes nothing.
+    #[inline]
     pub fn set<'a>(&self, key: &[Index<'_>], value: impl Into<Operand<'a>>) -> Result<()> {
+        let value = value.into();
+        if let ([Index::Array(rows)], Operand::Array(values)) = (key, value)
+            && let Some(done) = self.try_put(rows, values)
+        {
+            return done.during("setitem");
+        }
         self.select(key).during("setitem")?.write(value)
     }
 

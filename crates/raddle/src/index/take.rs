@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use raddle_core::{AxisIndex, DType, During, Index, IndexMode, IndexPlan, Result, Shape, Tuple};
-use raddle_core::{View, ensure};
+use raddle_core::{Layout, View, ensure};
 
 use super::selection::{gather, index_on};
 use crate::views::resolve_axis;
-use crate::{Array, Operand, Order, key};
+use crate::{Array, Operand, Order};
 
 impl Array {
     /// The slices at `indices` along `axis`, or along the flattened array.
@@ -83,19 +83,24 @@ impl Array {
             "nonzero: a 0-d array has no coordinates; reshape it to (1,)"
         );
         let coordinates = self.coordinates(self.shape()).during("nonzero")?;
-        (0..self.ndim() as isize).map(|axis| coordinates.get(key![axis])).collect()
+        let mut axes = Vec::with_capacity(self.ndim());
+        for axis in 0..self.ndim() {
+            axes.push(row_of(&coordinates, axis)?);
+        }
+        Ok(axes)
     }
 
     /// The positions, in the flattened array, of the elements that are not zero.
     pub fn flatnonzero(&self) -> Result<Self> {
-        self.coordinates(&[self.size()]).during("flatnonzero")?.get(key![0])
+        row_of(&self.coordinates(&[self.size()]).during("flatnonzero")?, 0)
     }
 
-    fn coordinates(&self, shape: &[usize]) -> Result<Self> {
+    #[inline(always)]
+    fn coordinates(&self, shape: &[usize]) -> Result<View> {
         let mask = self.backend().plan_mask(&self.as_dtype(DType::Bool)?.view)?;
         let out = View::allocate(self.backend(), &[shape.len(), mask.count()], DType::Int64)?;
         self.backend().nonzero(&mask, shape, &out)?;
-        Ok(Self::owning(out))
+        Ok(out)
     }
 
     fn flat(&self) -> Result<Cow<'_, Self>> {
@@ -133,4 +138,12 @@ impl Array {
         let arrays = (0..ndim).map(positions_along).collect::<Result<Vec<_>>>()?;
         use_key(&arrays.iter().map(Index::from).collect::<Vec<_>>())
     }
+}
+
+#[inline(always)]
+fn row_of(coordinates: &View, axis: usize) -> Result<Array> {
+    let (count, strides) = (coordinates.shape()[1], coordinates.strides());
+    coordinates
+        .with_layout(Layout::from_axes([(count, strides[1])], axis as isize * strides[0]))
+        .map(Array::owning)
 }

@@ -2,11 +2,36 @@
 
 use std::borrow::Cow;
 
+use raddle_core::{AxisIndex, IndexMode, View};
 use raddle_core::{DType, During, IndexPlan, Input, MapOp, Result, Tuple, checked_size, ensure};
 
 use super::selection::{Masked, Selection, check_unused_indices, index_on};
 use crate::elementwise::computing_dtype;
 use crate::{Array, Operand, promote_types};
+
+impl Array {
+    /// The commonest scatter, `x[rows] = values`, if there is nothing to resolve, cast or copy first.
+    #[inline]
+    pub(super) fn try_put(&self, rows: &View, values: &Self) -> Option<Result<()>> {
+        let is_apart =
+            |view: &View| view.backend().device() == self.device() && !view.may_overlap(&self.view);
+        let is_ready = (self.ndim(), rows.ndim(), values.ndim()) == (1, 1, 1)
+            && rows.dtype().is_integer()
+            && (values.dtype(), values.size()) == (self.dtype(), rows.size())
+            && rows.size() > 0
+            && self.is_writeable()
+            && is_apart(rows)
+            && is_apart(&values.view);
+        is_ready.then(|| {
+            let indices = [AxisIndex { positions: rows, source_axis: 0 }];
+            self.backend().scatter(
+                &IndexPlan::new(&self.view, 0, &indices, IndexMode::Raise)?,
+                &values.view,
+                None,
+            )
+        })
+    }
+}
 
 impl Selection<'_> {
     /// Stores `value`, broadcast and cast. It is read as it was before the call.

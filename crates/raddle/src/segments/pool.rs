@@ -1,7 +1,7 @@
 //! Checked operands, and the primitives over them.
 
 use raddle_core::{AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Result};
-use raddle_core::{SegmentReduce, SegmentRows, Shape, Term, Tuple, View, ensure};
+use raddle_core::{Layout, SegmentReduce, SegmentRows, Shape, Term, Tuple, View, ensure};
 
 use super::{Segments, integer_vector};
 use crate::index::index_on;
@@ -59,9 +59,9 @@ impl Pool {
             );
             ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
         }
-        let segments = &segments.on(values.backend())?;
+        let segments = segments.on(values.backend())?;
         let mut pool = Self {
-            segments: segments.clone(),
+            segments,
             values: values.clone(),
             indices,
             weights: weights.cloned(),
@@ -74,8 +74,8 @@ impl Pool {
                 .fewest_rows()
                 .and_then(|(values, indices)| Ok((real_matrix(&values)?, indices)))?,
         };
-        let picks = indices.map(|indices| segments.sort_rows(indices)).transpose()?;
-        (pool.matrix, pool.picks) = (matrix, picks.or_else(|| segments.order.clone()));
+        let picks = indices.map(|indices| pool.segments.sort_rows(indices)).transpose()?;
+        (pool.matrix, pool.picks) = (matrix, picks.or_else(|| pool.segments.order.clone()));
         Ok(pool)
     }
 
@@ -200,6 +200,11 @@ impl Pool {
 
     /// A fresh real matrix as rows of `dtype`, shaped like the values'.
     pub fn to_rows(&self, matrix: &Array, dtype: DType) -> Result<Array> {
+        if matrix.dtype() == dtype && matrix.is_c_contiguous() && matrix.size() > 0 {
+            let mut layout = Layout::c_order(&self.shape_of(matrix.shape()[0]), dtype.size());
+            layout.advance(1, matrix.layout().offset());
+            return matrix.view.with_layout(layout).map(Array::owning);
+        }
         let rows = matrix.packed_as(dtype.real_part())?.view_as(dtype)?;
         Ok(Array::owning(rows.reshape_to(&self.shape_of(matrix.shape()[0]), Order::C, None)?.view))
     }
@@ -212,6 +217,10 @@ pub(super) fn real_matrix(array: &Array) -> Result<Array> {
 
 fn as_real_matrix(array: &Array, copy: Option<bool>) -> Result<Array> {
     let (rows, real) = (array.shape()[0], array.dtype().real_part());
+    if let (&[stride], true) = (array.strides(), real == array.dtype()) {
+        let axes = [(rows, stride), (1, real.size() as isize)];
+        return array.with_layout(Layout::from_axes(axes, array.layout().offset()));
+    }
     let matrix = array.reshape_to(&[rows, array.shape()[1..].iter().product()], Order::C, copy)?;
     if real == array.dtype() {
         return Ok(matrix);
