@@ -332,7 +332,7 @@ def test_many_random_writes_into_a_large_vector(rng, threads, dtype, row, step):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
-def test_results_too_large_for_the_cache(rng, dtype):
+def test_strided_operands_of_streamed_results(rng, dtype):
     a = random_array(rng, 2 * 26_000_011 // np.dtype(dtype).itemsize, dtype)
     x, half = rd.asarray(a, device="cpu"), len(a) // 2
     for key in (slice(half), slice(None, 2 * half, 2), slice(half, 0, -1)):
