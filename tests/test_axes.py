@@ -285,3 +285,8 @@ def test_extreme_arguments(device):
     x = rd.ones((2, 3), device=device)
     assert rd.tensordot(x, x.T, np.array([[0], [1]])).shape == (3, 3)
     assert rd.concat([x.astype(dtype) for dtype in ("i1", "u1", "f2")]).dtype == "f2"
+
+
+def test_matmul_with_the_most_axes(device):
+    x = rd.full((2, *[1] * 62, 1), 3, device=device)
+    assert_equal(x @ x, np.full(x.shape, 9))

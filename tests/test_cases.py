@@ -111,20 +111,6 @@ def test_shape_whose_product_overflows(device):
         rd.empty((2**32, 2**32), rd.uint8, device=device)
 
 
-@pytest.mark.slow
-def test_more_than_2_to_the_32_elements():
-    size = 2**32 + 77
-    a = rd.zeros(size, rd.uint8, device="cpu")
-    a[[-1]] = 9
-    assert a[[0, size - 1]].tolist() == [0, 9]
-    assert a.copy()[-2:].tolist() == [0, 9]
-    assert a[::-1].copy()[:2].tolist() == [9, 0]
-    assert a[a.view(bool)].tolist() == [9]
-    assert rd.flatnonzero(a.view(bool)).tolist() == [size - 1]
-    assert (a.sum().item(), a.argmax().item()) == (9, size - 1)
-    assert a.cumsum(dtype=rd.uint8)[-2:].tolist() == [0, 9]
-
-
 def test_mask_bytes_other_than_0_and_1(target, n):
     mask = rd.asarray(np.array([2, 0, 255] * n, "u1").view(bool), device=target)
     assert_equal(rd.asarray([0, 1, 2] * n, device=target)[mask], [0, 2] * n)

@@ -99,6 +99,9 @@ def test_more_than_2_to_the_32_elements():
         assert x[x.view(bool)].tolist() == [1, 2, 7]
         halves = rd.Segments.from_lengths([2**32 + 1, 98])
         assert rd.segment_reduce(x, halves, "max").tolist() == [2, 7]
+        assert x[[0, size - 1]].tolist() == x.copy()[-2:].tolist() == [0, 7]
+        assert x[::-1].copy()[:2].tolist() == [7, 0]
+        assert x.cumsum(dtype=rd.uint8)[-2:].tolist() == [3, 10]
         x += 1
         assert x[-2:].tolist() == [1, 8]
     """)

@@ -164,13 +164,13 @@ def test_columns_pairs_and_matrix_masks(target, rng, dtype, view):
 
 
 def test_results_too_large_for_the_cache(target, rng):
-    x = Twins(random_array(rng, 7_000_003, np.int32), target)
-    mask, ids = rng.random(x.numpy.size) < 0.6, rng.integers(0, 70_000, 4_000_001)
+    x = Twins(random_array(rng, 12_000_003, np.int32), target)
+    mask, ids = rng.random(x.numpy.size) < 0.6, rng.integers(0, 70_000, 6_400_001)
     assert_equal(x.ours[mask], x.numpy[mask])
     assert_equal(x.ours[ids], x.numpy[ids])
     assert_equal(rd.flatnonzero(on_device(mask, target)), np.flatnonzero(mask))
-    rows = Twins(x.numpy[:4_000_000].reshape(-1, 32), target)
-    for twins, key in ((x, rng.integers(0, x.numpy.size, 900_000)), (rows, ids[:110_000])):
+    rows = Twins(x.numpy[:8_000_000].reshape(-1, 32), target)
+    for twins, key in ((x, rng.integers(0, x.numpy.size, 900_000)), (rows, ids[:200_000])):
         twins.ours[key] = twins.numpy[key] = random_array(rng, twins.numpy[key].shape, np.int32)
         assert_equal(twins.ours, twins.numpy)
     for width in (4, 33, 100):
@@ -338,7 +338,5 @@ def test_strided_operands_of_streamed_results(rng, dtype):
     for key in (slice(half), slice(None, 2 * half, 2), slice(half, 0, -1)):
         assert_equal(x[key] + x[1 : half + 1], a[key] + a[1 : half + 1])
         assert_equal(x[key].copy(), a[key])
-    rows, keep = a[: len(a) // 32 * 32].reshape(-1, 32), rng.random(len(a) // 32) < 0.9
+    rows = a[: len(a) // 32 * 32].reshape(-1, 32)
     assert_equal(rd.asarray(rows, device="cpu").T.copy(), rows.T)
-    assert_equal(rd.asarray(rows, device="cpu")[keep], rows[keep])
-    assert_equal(x[x != 1], a[a != 1])

@@ -68,9 +68,15 @@ def test_special_values_of_the_special_functions(target, dtype):
         assert_near(getattr(rd, name)(rd.asarray(negative, device=target)), expected, 32)
 
 
+def c99_nextafter(x, y):
+    """Of two equal numbers it gives the second. Before 2.5, NumPy's float16 gives the first."""
+    result = np.nextafter(x, y)
+    return np.where((x == 0) & (y == 0), y.astype(result.dtype), result)
+
+
 @pytest.mark.parametrize("name", EXACT + ROUNDED)
 def test_all_dtypes_against_numpy(device, rng, name):
-    ours, theirs = getattr(rd, name), getattr(np, name)
+    ours, theirs = getattr(rd, name), c99_nextafter if name == "nextafter" else getattr(np, name)
     for left in NUMPYS:
         for right in NUMPYS if ours.nin == 2 else [left]:
             operands = [

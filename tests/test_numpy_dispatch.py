@@ -79,3 +79,9 @@ def test_writes_and_subclasses():
     assert x.tolist() == [[7, 0], [0, 7]]
     assert np.concatenate([x[0], np.array(["a"])]).tolist() == ["7.0", "0.0", "a"]
     assert np.add(x[0], np.ma.masked_equal([1, 2], 1)).tolist() == [None, 2]
+
+
+def test_python_objects_go_to_numpy():
+    x = rd.asarray([3.0, 1.0], device="cpu")
+    assert np.where(x > 2, x, None).tolist() == [3, None]
+    assert np.equal(x, [None, 1]).tolist() == [False, True]

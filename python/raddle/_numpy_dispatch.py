@@ -69,7 +69,9 @@ def array_function(
     if function in _INSPECTION:
         return inspect.unwrap(function)(*args, **options)
     ours, refusal = _counterpart(function), None
-    if ours and set(types) <= {Array, np.ndarray}:
+    # To `where`, None is an element, which only NumPy can hold.
+    has_objects = function is np.where and any(operand is None for operand in args)
+    if ours and set(types) <= {Array, np.ndarray} and not has_objects:
         try:
             if ours.__name__ in _CREATION:
                 return ours(*args, **options | {"device": options.get("device") or self.device})
@@ -159,4 +161,6 @@ def _is_numeric(operand: object) -> bool:
     """Subclasses such as masked arrays keep their own rules."""
     if type(operand) is np.ndarray or isinstance(operand, np.generic):
         return operand.dtype.char in "?bhilqBHILQefdFD" or operand.dtype.name == "bfloat16"
-    return isinstance(operand, Array | int | float | complex | list | tuple)
+    if isinstance(operand, list | tuple):
+        return all(map(_is_numeric, operand))
+    return isinstance(operand, Array | int | float | complex)

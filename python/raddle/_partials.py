@@ -96,6 +96,9 @@ def finish(partial: Partial, op: str, count: int, dtype: Any, empty: Any) -> rd.
     rows = (rd.sqrt(rows) if op == "std" else rows).astype(dtype, copy=False)
     # Each group now has one row or none, so this only applies the rule for empty groups.
     has_identity = op in ("sum", "prod", "logsumexp", "any", "all")
-    return rd.segment_reduce(
-        rows, rd.Segments.from_ids(ids, count), op if has_identity else "first", empty=empty
-    )
+    try:
+        return rd.segment_reduce(
+            rows, rd.Segments.from_ids(ids, count), op if has_identity else "first", empty=empty
+        )
+    except ValueError as error:
+        raise ValueError(str(error).replace("has no first", f"has no {op}")) from None

@@ -88,8 +88,8 @@ def _selected(rows: rd.Array, mask: Any) -> rd.Array:
 
 def select(values: Any, mask: Any) -> da.Array:
     """The rows of ``values`` where a vector of bools is true, in chunks of unknown sizes."""
-    values = asarray(values)
-    if getattr(mask, "dtype", np.bool) != np.bool:
+    values, mask = asarray(values), mask if isinstance(mask, da.Array) else asarray(mask, -1)
+    if mask.dtype != np.bool and mask.size != 0:
         raise TypeError(f"select: the mask must be bool, not {mask.dtype}")
     return _by_rows("select", _selected, values, mask, True, values._meta)
 

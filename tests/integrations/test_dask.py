@@ -129,3 +129,10 @@ def test_more_data_than_memory_and_a_killed_worker(tmp_path):
         sums,
         (firsts[:, None] + np.arange(8) * (rows // 1000)) * (np.arange(1000) % 2 == 0)[:, None],
     )
+
+
+def test_errors_name_what_was_asked():
+    with pytest.raises(TypeError, match="the mask must be bool, not int64"):
+        rdd.select(np.ones(3), [1, 0, 1])
+    with pytest.raises(ValueError, match="segment 1 is empty and has no max"):
+        rdd.segment_reduce(np.ones(2), [0, 0], "max", 2).compute()

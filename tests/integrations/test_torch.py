@@ -216,3 +216,57 @@ def test_forked_loader_workers():
         collate_fn=lambda batch: rt.scatter_sum(rows, ids, 0) * batch[0],
     )
     torch.testing.assert_close(list(loader), [expected * n for n in range(4)])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, w: rt.scatter_sum(x, IDS, 0) * w[0],
+        lambda x, w: rt.scatter_mean(x * w[:, None], IDS, 0) ** 2,
+        lambda x, w: rt.scatter_max(x * w[:, None], IDS, 0)[0],
+        lambda x, w: rt.scatter_softmax(x * w[:, None], IDS, 0),
+        lambda x, w: rt.segment_reduce(x, IDS, "sum", indices=IDS - 2, weights=w),
+    ],
+)
+def test_second_derivatives(call):
+    operands = floats(7, 3), floats(7)
+    usual, tracked = (
+        torch.autograd.grad(call(*operands).square().sum(), operands, create_graph=tracks)
+        for tracks in (False, True)
+    )
+    torch.testing.assert_close(tracked, usual)
+    assert torch.autograd.gradgradcheck(call, operands)
+
+
+def test_a_missing_second_derivative_is_refused():
+    x = floats(7)
+    with pytest.raises(NotImplementedError, match="logsumexp has no second derivative"):
+        torch.autograd.grad(rt.segment_reduce(x, IDS, "logsumexp")[0], x, create_graph=True)
+
+
+@pytest.mark.parametrize("op", ["sum", "max", "var"])
+def test_the_backward_pass_frees_its_operands(op):
+    hidden = floats(7, 3) * 2
+    storage = torch.multiprocessing.reductions.StorageWeakRef(hidden.untyped_storage())
+    loss = rt.segment_reduce(hidden, IDS, op, empty=0).sum()
+    del hidden
+    assert storage.expired() == (op == "sum")
+    loss.backward()
+    assert storage.expired()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x, t: rt.scatter_sum(x, t([[0.9, 1.7]]), 0), "index must be integers"),
+        (lambda x, t: rt.scatter_sum(x, t([[0, 2**62]]), 0, dim_size=2), f"index holds {2**62},"),
+        (lambda x, t: rt.scatter_sum(x, t([0]), -3), "dim is -3, but src has 2"),
+        (lambda x, t: rt.scatter_sum(x, t([0]), 0, torch.zeros(2, 3)), "out has shape"),
+        (lambda x, t: rt.segment_csr(x, t([0, 5])), "indptr holds 5, which is outside 0 to 1"),
+        (lambda x, t: rt.segment_csr(x, t([1, 0])), "indptr falls"),
+        (lambda x, t: rt.embedding_bag(t([[-1]]), x), "input holds -1"),
+    ],
+)
+def test_bad_groups_are_named(call, message):
+    with pytest.raises((TypeError, ValueError, IndexError), match=message):
+        call(torch.ones(1, 2), torch.tensor)

@@ -58,8 +58,8 @@ mod _raddle {
         ragged::Batch,
         raw_kernel::CompiledKernel,
         segments::{
-            _softmax_backward, PySegments, ReduceBackward, segment_broadcast, segment_cumsum,
-            segment_reduce, segment_reduce_vjp, segment_softmax,
+            _reduce_backward, _softmax_backward, PySegments, ReduceBackward, segment_broadcast,
+            segment_cumsum, segment_reduce, segment_reduce_vjp, segment_softmax,
         },
         take::{flatnonzero, put_along_axis, take, take_along_axis},
     };

@@ -202,6 +202,26 @@ pub fn segment_reduce_vjp(
     })
 }
 
+#[pyfunction]
+pub fn _reduce_backward(
+    values: &Bound<'_, PyAny>,
+    segments: SegmentsArgument<'_>,
+    op: &str,
+    indices: Argument<'_, '_>,
+    weights: Argument<'_, '_>,
+    result: Option<&PyArray>,
+) -> Result<ReduceBackward> {
+    let backward = with_groups(values, segments.0, op, [indices, weights, None], |groups, op| {
+        groups.backward(op, result.map(|result| &result.0))
+    })?;
+    let values = ArrayLike::new(values, None)?;
+    Ok(ReduceBackward {
+        backward,
+        device: values.get().device(),
+        cost: cost(values.get(), segments.0),
+    })
+}
+
 /// Call it with `dy` to get `d_values`, or `(d_values, d_weights)` if there were weights.
 ///
 /// With `sparse=True`, `d_values` is the pair `(rows, d_rows)` for the distinct rows indexed.

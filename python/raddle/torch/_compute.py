@@ -5,13 +5,13 @@ DLPack shares the memory and orders CUDA's streams.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 import raddle as rd
+from raddle._raddle import _reduce_backward
 
 # A count that says that a tensor holds offsets, and not ids.
 OFFSETS = -1
@@ -66,30 +66,27 @@ def reduce(
     )
 
 
-def reduce_vjp(
+def gradients(
+    dy: Tensor,
     values: Tensor,
     segments: rd.Segments,
     op: str,
     indices: Tensor | None,
     weights: Tensor | None,
-    empty: Any,
-) -> tuple[Tensor, Callable[..., list[Tensor]]]:
-    """The result, and a function that gives the gradients of the values and of any weights."""
-    result, backward = rd.segment_reduce_vjp(
-        shared(values), segments, op, indices=shared(indices), weights=shared(weights), empty=empty
+    result: Tensor | None = None,
+    sparse: bool = False,
+) -> list[Tensor]:
+    """Those of the values and of any weights."""
+    backward = _reduce_backward(
+        shared(values), segments, op, shared(indices), shared(weights), shared(result)
     )
-    shape, is_weighted = values.shape, weights is not None
-
-    def gradients(dy: Tensor, sparse: bool = False) -> list[Tensor]:
-        found = backward(shared(dy), sparse)
-        d_values, *others = found if is_weighted else [found]
-        if not sparse:
-            return [as_tensor(x) for x in (d_values, *others)]
-        rows, d_rows = map(as_tensor, d_values)
-        table = torch.sparse_coo_tensor(rows[None].long(), d_rows, shape, check_invariants=False)
-        return [table, *map(as_tensor, others)]
-
-    return as_tensor(result), gradients
+    found = backward(shared(dy), sparse)
+    d_values, *others = [found] if weights is None else found
+    if not sparse:
+        return [as_tensor(x) for x in (d_values, *others)]
+    rows, d_rows = map(as_tensor, d_values)
+    table = torch.sparse_coo_tensor(rows[None].long(), d_rows, values.shape, check_invariants=False)
+    return [table, *map(as_tensor, others)]
 
 
 def _extreme_rows(values: rd.Array, segments: rd.Segments, op: str) -> rd.Array:
@@ -97,6 +94,8 @@ def _extreme_rows(values: rd.Array, segments: rd.Segments, op: str) -> rd.Array:
 
     As in torch_scatter, a NaN does not count, and nor does anything at or beyond the dtype's limit.
     """
+    if values.dtype.kind in "bc":
+        raise TypeError(f"{op}: it takes integers or real floats, not {values.dtype}")
     limits: Any = rd.iinfo(values) if values.dtype.kind in "iu" else rd.finfo(values)
     worst, beats = (limits.min, rd.greater) if op == "max" else (limits.max, rd.less)
     column = (-1,) + (1,) * (values.ndim - 1)

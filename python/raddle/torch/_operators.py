@@ -40,9 +40,7 @@ def _reduce_backward(
     op: str,
     indices: Tensor | None,
 ) -> list[Tensor]:
-    return _compute.reduce_vjp(values, Groups(groups, count).build(), op, indices, weights, 0)[1](
-        dy
-    )
+    return _compute.gradients(dy, values, Groups(groups, count).build(), op, indices, weights)
 
 
 @_operator("raddle::segment_softmax")

@@ -116,6 +116,10 @@ def embedding_bag(
         offsets = torch.arange(len(input) + 1, device=input.device) * input.shape[1]
     elif not include_last_offset:
         offsets = torch.cat([offsets, offsets.new_full((1,), len(input))])
+    if torch.compiler.is_compiling():
+        input = input.masked_fill(input < 0, len(weight))
+    elif input.numel() and (least := int(input.min())) < 0:
+        raise IndexError(f"embedding_bag: input holds {least}, but an id is at least 0")
     weights = None if per_sample_weights is None else per_sample_weights.flatten()
     return segment_reduce(
         weight,

@@ -25,11 +25,34 @@ class Layout(NamedTuple):
     lines: int = 1
 
 
+def _check_integers(name: str, numbers: Tensor) -> None:
+    if numbers.is_floating_point() or numbers.is_complex() or numbers.dtype == torch.bool:
+        raise TypeError(f"{name} must be integers, not {numbers.dtype}")
+
+
+def _check_range(name: str, numbers: Tensor, most: int) -> None:
+    """It names the caller's own number. In a compiled graph, the segments do the checking."""
+    if numbers.numel() and not torch.compiler.is_compiling():
+        for number in map(int, numbers.aminmax()):
+            if not 0 <= number <= most:
+                raise ValueError(f"{name} holds {number}, which is outside 0 to {most}")
+
+
 def _by_index(
     src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None
 ) -> Layout:
     """The axes along which ``index`` varies are flattened, with ``dim`` outermost."""
-    dim = dim + src.dim() if dim < 0 else dim
+    _check_integers("index", index)
+    if not -src.dim() <= dim < src.dim():
+        raise IndexError(f"dim is {dim}, but src has {src.dim()} dimensions")
+    dim %= src.dim()
+    if out is not None and (
+        out.dim() != src.dim() or out.movedim(dim, 0).shape[1:] != src.movedim(dim, 0).shape[1:]
+    ):
+        raise ValueError(
+            f"out has shape {tuple(out.shape)}, but must match"
+            f" {tuple(src.shape)} except in dim {dim}"
+        )
     index = index.reshape([1] * dim + [index.numel()]) if index.dim() == 1 else index
     index = (
         index.reshape(index.shape + (1,) * (src.dim() - index.dim())).expand_as(src).movedim(dim, 0)
@@ -44,7 +67,10 @@ def _by_index(
     ids, others = index[(..., *[0] * (src.dim() - flattened))], src.shape[1:flattened]
     count, lines = by_ids(ids, dim_size if out is None else out.shape[dim]).size, math.prod(others)
     if others:
-        ids = ids.long() * lines + torch.arange(lines, device=ids.device).reshape(others)
+        _check_range("index", ids, count - 1)
+        ids = ids.long().clamp(-1, count) * lines + torch.arange(lines, device=ids.device).reshape(
+            others
+        )
 
     def restored(pooled: Tensor) -> Tensor:
         return (
@@ -65,6 +91,10 @@ def _by_offsets(src: Tensor, indptr: Tensor) -> Layout:
     """Each line gets two more groups, for the rows before its first offset and after its last."""
     dim = indptr.dim() - 1
     batch, length = src.shape[:dim], src.shape[dim]
+    _check_integers("indptr", indptr)
+    _check_range("indptr", indptr, length)
+    if not torch.compiler.is_compiling() and (indptr.diff() < 0).any():
+        raise ValueError("indptr falls along its last dimension")
     lines, count = math.prod(batch), indptr.shape[-1] + 1
     starts = torch.nn.functional.pad(indptr.long().expand(*batch, -1), (1, 0)).reshape(lines, count)
     starts = starts + torch.arange(lines, device=starts.device)[:, None] * length
@@ -115,9 +145,8 @@ def _reduced(layout: Layout, reduce: str, out: Tensor | None, rounding: str = "f
         return total
     ones = rows.new_ones((len(rows), *[1] * (rows.dim() - 1)), dtype=torch.int64)
     counts = layout.restored(segment_reduce(ones, layout.groups, "sum", empty=1))
-    return total.copy_(
-        total.div(counts, rounding_mode=None if total.is_floating_point() else rounding)
-    )
+    is_inexact = total.is_floating_point() or total.is_complex()
+    return total.copy_(total.div(counts, rounding_mode=None if is_inexact else rounding))
 
 
 def scatter(

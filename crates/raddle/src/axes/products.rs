@@ -49,6 +49,21 @@ fn stacked_product(
     [m, k, n]: [usize; 3],
     work: DType,
 ) -> Result<Array> {
+    if let Some(axis) =
+        batch.iter().position(|&len| len == 1).filter(|_| batch.len() + 3 > crate::MAX_AXES)
+    {
+        // The products below take one more axis than their operands have.
+        let without = |array: &Array, lens: &[usize]| {
+            array.broadcast_to(&[batch, lens].concat())?.get(&crate::views::along(axis, 0))
+        };
+        return stacked_product(
+            &without(a, &[m, k])?,
+            &without(b, &[k, n])?,
+            &[&batch[..axis], &batch[axis + 1..]].concat(),
+            [m, k, n],
+            work,
+        );
+    }
     let with_batch = |array: &Array, lens: &[usize]| array.broadcast_to(&[batch, lens].concat());
     // Blocking pays only when each element is used several times over.
     if !work.is_inexact()

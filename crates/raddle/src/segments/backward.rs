@@ -33,15 +33,14 @@ pub struct Gradients {
 }
 
 impl Backward {
-    pub(super) fn new(pool: Pool, op: Reduction, result: &Array) -> Result<Self> {
-        let is_extreme = matches!(op, Reduction::Max | Reduction::Min);
-        let extremes = is_extreme.then(|| real_matrix(result)?.copy(Order::C)).transpose()?;
-        Ok(Self {
-            pool,
-            op,
-            dtype: promote_types(inexact(result.dtype()), DType::Float32),
-            extremes,
-        })
+    pub(super) fn new(
+        pool: Pool,
+        op: Reduction,
+        result: DType,
+        extremes: Option<&Array>,
+    ) -> Result<Self> {
+        let extremes = extremes.map(real_matrix).transpose()?;
+        Ok(Self { pool, op, dtype: promote_types(inexact(result), DType::Float32), extremes })
     }
 
     /// The gradients, given the one for the result. A tie sends it to the first extreme.

@@ -2,7 +2,7 @@
 
 use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error};
 
-use super::backward::Backward;
+use super::backward::{Backward, checked_gradient};
 use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator};
 use super::{Segments, integer_at};
@@ -51,19 +51,34 @@ impl<'a> Grouped<'a> {
     /// The result of [`reduce`](Self::reduce), and its backward pass.
     pub fn reduce_vjp(&self, op: Reduction) -> Result<(Array, Backward)> {
         let run = || {
-            use Reduction::*;
-            ensure!(
-                !matches!(op, ArgMax | ArgMin | Any | All),
-                Value,
-                "{} has no gradient",
-                op.name()
-            );
+            op.check_has_gradient()?;
             let forward = self.check(op)?;
             let y = forward.run()?;
-            let backward = Backward::new(forward.pool, op, &y)?;
+            let extremes = op.is_extreme().then(|| y.copy(Order::C)).transpose()?;
+            let backward = Backward::new(forward.pool, op, forward.dtype, extremes.as_ref())?;
             Ok((y, backward))
         };
         run().during("segment_reduce_vjp")
+    }
+
+    /// The backward pass alone. For a maximum or minimum, an earlier `result` saves working it out.
+    pub fn backward(&self, op: Reduction, result: Option<&Array>) -> Result<Backward> {
+        let run = || {
+            op.check_has_gradient()?;
+            let forward = self.empty(0).check(op)?;
+            let extremes = match result {
+                _ if !op.is_extreme() => None,
+                Some(result) => Some(checked_gradient(
+                    result,
+                    self.values,
+                    &forward.pool.shape_of(self.segments.len()),
+                    forward.dtype,
+                )?),
+                None => Some(forward.run()?),
+            };
+            Backward::new(forward.pool, op, forward.dtype, extremes.as_ref())
+        };
+        run().during("backward")
     }
 
     fn check(&self, op: Reduction) -> Result<Forward<'a>> {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use raddle_core::{DType, Error, Kind, Result, error};
+use raddle_core::{DType, Error, Kind, Result, ensure, error};
 
 macro_rules! reductions {
     ($($variant:ident $name:literal $doc:literal,)*) => {
@@ -53,6 +53,21 @@ impl Reduction {
             Sum | Prod if !values.is_inexact() => DType::Int64,
             _ => inexact(values),
         }
+    }
+
+    pub(super) fn is_extreme(self) -> bool {
+        matches!(self, Self::Max | Self::Min)
+    }
+
+    pub(super) fn check_has_gradient(self) -> Result<()> {
+        use Reduction::*;
+        ensure!(
+            !matches!(self, ArgMax | ArgMin | Any | All),
+            Value,
+            "{} has no gradient",
+            self.name()
+        );
+        Ok(())
     }
 
     pub(super) fn has_identity(self) -> bool {

@@ -1,0 +1,147 @@
+//! Borrows other libraries' arrays.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pyo3::{ffi, intern};
+use raddle::{Array, DType, Device, MAX_AXES, ensure, error};
+
+use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, OUR_STREAM, READ_ONLY, VERSION};
+use super::{Legacy, Managed, Tensor, Versioned, capsule, refusal, type_code};
+use crate::arguments::Argument;
+use crate::array::PyArray;
+use crate::errors::{Result, named};
+use crate::keep_alive::KeepAlive;
+use crate::{create, device};
+
+/// The array in a capsule of this form, which it takes over.
+fn consume<M: Managed>(offered: &Bound<'_, PyAny>) -> Result<Option<Array>> {
+    // SAFETY: only a capsule of this name is read; renaming it passes its tensor to our own.
+    let (managed, owner) = unsafe {
+        if ffi::PyCapsule_IsValid(offered.as_ptr(), M::NAMES[0].as_ptr()) == 0 {
+            return Ok(None);
+        }
+        let managed = ffi::PyCapsule_GetPointer(offered.as_ptr(), M::NAMES[0].as_ptr()).cast::<M>();
+        ffi::PyCapsule_SetName(offered.as_ptr(), M::NAMES[1].as_ptr());
+        // A capsule runs the producer's deleter with the GIL, whichever thread drops the array.
+        (&*managed, capsule(offered.py(), managed, M::OWNER)?)
+    };
+    let (tensor, flags) = managed
+        .contents()
+        .ok_or_else(|| refusal("the tensor has a DLPack version after 1.x".into()))?;
+    let &Tensor { code, bits, lanes, ndim, .. } = tensor;
+    let dtype = DType::ALL
+        .into_iter()
+        .find(|&dtype| (type_code(dtype), 8 * dtype.size(), 1) == (code, bits.into(), lanes));
+    let dtype = dtype.ok_or_else(|| {
+        refusal(format!("DLPack type {code} of {lanes} x {bits} bits is not supported"))
+    })?;
+    let device = match tensor.device {
+        [CPU | CUDA_HOST, _] => Device::Cpu,
+        [CUDA | CUDA_MANAGED, number] => Device::Cuda(number as u32),
+        other => {
+            return Err(refusal(format!("memory of DLPack device {other:?} cannot be shared")));
+        }
+    };
+    ensure!(
+        (0..=MAX_AXES as i32).contains(&ndim),
+        Value,
+        "the tensor has {ndim} axes; the limit is {MAX_AXES}"
+    );
+    // SAFETY: the producer gives a number for each axis.
+    let numbers =
+        |list: *const i64| (0..ndim as usize).map(move |axis| unsafe { list.add(axis).read() });
+    let shape: Vec<usize> = numbers(tensor.shape).map(|len| len as usize).collect();
+    let packed = |axis: usize| {
+        shape[axis + 1..].iter().fold(1, |step: i64, &len| step.saturating_mul(len as i64))
+    };
+    let steps: Vec<i64> = if tensor.strides.is_null() {
+        (0..shape.len()).map(packed).collect()
+    } else {
+        numbers(tensor.strides).collect()
+    };
+    let strides: Vec<isize> =
+        steps.iter().map(|&step| (step as isize).saturating_mul(dtype.size() as isize)).collect();
+    let first = tensor.data.expose_provenance().wrapping_add(tensor.byte_offset as usize);
+    if !first.is_multiple_of(dtype.alignment()) && !shape.contains(&0) {
+        return Err(refusal(format!("the tensor at {first:#x} is misaligned for {dtype}")));
+    }
+    let owner = Box::new(KeepAlive::new(&owner));
+    // SAFETY: the producer vouches for its memory until the deleter is called.
+    Ok(Some(unsafe {
+        Array::from_device_memory(
+            device,
+            first,
+            dtype,
+            (&shape, &strides),
+            flags & READ_ONLY == 0,
+            owner,
+        )?
+    }))
+}
+
+/// When a producer may hand over a copy.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Copying {
+    Never,
+    IfItMust,
+    /// Also to bring to the CPU what cannot be shared.
+    AcrossDevices,
+}
+
+/// The memory of another library's array.
+pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
+    let (py, options) = (object.py(), PyDict::new(object.py()));
+    let method = intern!(py, "__dlpack__");
+    // PyTorch can hold a negation back, and DLPack has no word for that.
+    let (given, resolve) = (object, object.getattr_opt(intern!(py, "resolve_neg"))?);
+    let object = resolve.map_or_else(|| Ok(given.clone()), |resolve| resolve.call0())?;
+    if copying == Copying::Never && !object.is(given) {
+        return Err(refusal("copy=False, but a lazily negated tensor needs a copy".into()));
+    }
+    let (kind, _): (i32, i32) = object.call_method0(intern!(py, "__dlpack_device__"))?.extract()?;
+    match kind {
+        CUDA | CUDA_MANAGED => options.set_item("stream", OUR_STREAM)?,
+        CPU | CUDA_HOST => {}
+        _ if copying == Copying::AcrossDevices => options.set_item("dl_device", (CPU, 0))?,
+        _ => {}
+    }
+    let newer = options.copy()?;
+    newer.set_item("max_version", <(u32, u32)>::from(VERSION))?;
+    if copying == Copying::Never {
+        newer.set_item("copy", false)?;
+    }
+    let offered = match object.call_method(method, (), Some(&newer)) {
+        Err(failure) if failure.is_instance_of::<PyTypeError>(py) => {
+            object.call_method(method, (), Some(&options))?
+        }
+        other => other?,
+    };
+    let array = consume::<Versioned>(&offered)?
+        .map_or_else(|| consume::<Legacy>(&offered), |array| Ok(Some(array)))?;
+    Ok(array
+        .ok_or_else(|| error!(Type, "__dlpack__ gave {offered}, not an unused DLPack capsule"))?)
+}
+
+/// An array over the memory of any object that has `__dlpack__`, on that object's device.
+///
+/// `copy=True` always copies, and `copy=False` raises rather than copy to another `device`.
+#[pyfunction]
+#[pyo3(signature = (x, /, *, device=None, copy=None))]
+pub fn from_dlpack<'py>(
+    x: &Bound<'py, PyAny>,
+    device: Argument<'_, '_>,
+    copy: Option<bool>,
+) -> Result<Bound<'py, PyArray>> {
+    named("from_dlpack", || {
+        let shared = match x.cast_exact::<PyArray>() {
+            Ok(own) => own.get().0.clone(),
+            Err(_) if copy == Some(false) => import(x, Copying::Never)?,
+            Err(_) if device::parse_optional(device)?.is_some() => {
+                import(x, Copying::AcrossDevices)?
+            }
+            Err(_) => import(x, Copying::IfItMust)?,
+        };
+        create::convert(Bound::new(x.py(), PyArray(shared))?.as_any(), None, device, copy, None)
+    })
+}
