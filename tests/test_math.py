@@ -150,6 +150,9 @@ def test_complex_edges_and_branch_cuts(device, name, dtype):
     ]
     z = np.stack(np.meshgrid(parts, parts), -1).astype(limits.dtype).view(dtype)[..., 0]
     actual, expected = getattr(rd, name)(rd.asarray(z, device=device)).numpy(), getattr(np, name)(z)
+    if name == "acosh":
+        # The standard's value, which NumPy only gives where the C library is recent.
+        expected.imag[(z.real == 0) & np.isnan(z.imag)] = np.pi / 2
     # C99 leaves some signs open where a part is not finite.
     sign = np.where(np.isfinite(z), np.positive, np.abs)
     for at in np.ndindex(z.shape):
