@@ -315,10 +315,10 @@ def test_an_element_is_a_copy(device):
 )
 def test_many_random_writes_into_a_large_vector(rng, threads, dtype, row, step):
     rd.set_num_threads(threads)
-    length = 7_000_001 // np.empty(row, dtype).nbytes
+    length = 13_000_001 // np.empty(row, dtype).nbytes
     expected = np.zeros((length * abs(step), *row), dtype)[::step]
     x = rd.zeros((length * abs(step), *row), dtype, device="cpu")[::step]
-    ids = rng.integers(-length, length, 700_003).astype("i4" if row else "i8")
+    ids = rng.integers(-length, length, 900_003).astype("i4" if row else "i8")
     values = random_array(rng, (len(ids), *row), dtype)
     for value in (3, values):
         x[ids], expected[ids] = value, value

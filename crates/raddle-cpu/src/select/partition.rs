@@ -18,7 +18,7 @@ const CHUNK: usize = 16 << 10;
 const REGIONS: usize = 256;
 const REGION_BYTES: usize = 256 << 10;
 /// A smaller vector stays in the shared cache by itself.
-const LEAST_REACH: usize = 6 << 20;
+const LEAST_REACH: usize = 12 << 20;
 /// A lone thread overlaps its misses well enough, unless it must read what it replaces.
 const LEAST_REACH_ALONE: usize = 64 << 20;
 const MOST_SCRATCH: usize = 1 << 30;
