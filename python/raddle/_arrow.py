@@ -1,4 +1,4 @@
-"""``Ragged`` to and from Arrow's lists. ``arrow.rs`` moves the buffers."""
+"""``Ragged`` to and from Arrow's lists. The extension moves the buffers."""
 
 from __future__ import annotations
 
@@ -66,9 +66,9 @@ def read(source: Any) -> tuple[Array, Segments]:
             values += [] if elements is None else [elements.reshape(-1, *row)]
             offsets.append(own[1:] + rows)
             sequences, rows = sequences + levels[0].length, rows + int(own[-1])
-    joined = (
-        values[0] if len(values) == 1 else concat(values) if values else nothing.reshape(rows, *row)
-    )
+    if not values:
+        values = [nothing.reshape(rows, *row)]
+    joined = values[0] if len(values) == 1 else concat(values)
     return joined, Segments.from_offsets(concat(offsets))
 
 
@@ -110,9 +110,9 @@ def _read_chunk(
     buffer = inner[-1].buffer
     if buffer is None or count == 0:
         return offsets, None
-    return offsets, _bits(buffer, first, count) if inner[-1].format == "b" else buffer[
-        first : first + count
-    ]
+    if inner[-1].format == "b":
+        return offsets, _bits(buffer, first, count)
+    return offsets, buffer[first : first + count]
 
 
 def _first_null(level: Level, first: int, count: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""_Backward passes of the operations that give a row for each row."""
+"""Backward passes of the operations that give a row for each row."""
 
 from __future__ import annotations
 

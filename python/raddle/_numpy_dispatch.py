@@ -25,14 +25,8 @@ _FOLDS = {
     ("accumulate", np.add): "cumsum",
     ("accumulate", np.multiply): "cumprod",
 }
-_RENAMED = {
-    "amax": "max",
-    "amin": "min",
-    "around": "round",
-    "asanyarray": "asarray",
-    "a_min": "min",
-    "a_max": "max",
-}
+_FUNCTION_NAMES = {"amax": "max", "amin": "min", "around": "round", "asanyarray": "asarray"}
+_ARGUMENT_NAMES = {"a_min": "min", "a_max": "max"}
 # These are reached through `like=`.
 _CREATION = {"arange", "array", "asarray", "empty", "eye", "full", "ones", "zeros"}
 # These read only attributes.
@@ -88,7 +82,7 @@ def _counterpart(function: Any) -> Any:
     name = function.__name__
     for theirs, ours in [(np, raddle), (np.linalg, raddle.linalg)]:
         if function is getattr(theirs, name, None) and name not in ("can_cast", "linspace"):
-            return getattr(ours, _RENAMED.get(name, name), None)
+            return getattr(ours, _FUNCTION_NAMES.get(name, name), None)
     return None
 
 
@@ -119,7 +113,7 @@ def _by_name(
         own.name: value for own, value in zip(parameters[first:], args[first:], strict=False)
     } | options
     return args[:first], {
-        _RENAMED.get(name, name): value
+        _ARGUMENT_NAMES.get(name, name): value
         for name, value in named.items()
         if value is not defaults.get(name, ...)
     }

@@ -1,5 +1,4 @@
-"""Reductions by id over some of the rows, in a form that can be merged with those over later
-rows."""
+"""Reductions by id over some rows, in a form that can be merged with those over later rows."""
 
 from __future__ import annotations
 
@@ -13,9 +12,8 @@ import raddle as rd
 # With more ids than this for each row, sorting the rows beats a table of all ids.
 SPARSE = 8
 
-# The ids that occur, their numbers of rows, and for each one or two rows that depend on the
-# reduction:
-# its own result, the sum for a mean, the mean and summed squares, or an extreme and its position.
+# The ids that occur, their numbers of rows, and for each what the reduction needs: its own result,
+# the sum for a mean, the mean and summed squares, or an extreme and its position.
 Partial = tuple[rd.Array, ...]
 
 
@@ -96,9 +94,6 @@ def finish(partial: Partial, op: str, count: int, dtype: Any, empty: Any) -> rd.
     rows = (rd.sqrt(rows) if op == "std" else rows).astype(dtype, copy=False)
     # Each group now has one row or none, so this only applies the rule for empty groups.
     has_identity = op in ("sum", "prod", "logsumexp", "any", "all")
-    try:
-        return rd.segment_reduce(
-            rows, rd.Segments.from_ids(ids, count), op if has_identity else "first", empty=empty
-        )
-    except ValueError as error:
-        raise ValueError(str(error).replace("has no first", f"has no {op}")) from None
+    is_refused = empty is None and len(ids) < count
+    rule = op if has_identity or is_refused else "first"
+    return rd.segment_reduce(rows, rd.Segments.from_ids(ids, count), rule, empty=empty)

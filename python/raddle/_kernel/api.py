@@ -40,12 +40,10 @@ class Kernel(Dispatcher):
 
     def source(self, *args: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
-        from raddle._kernel.lower import Parameter, lower
+        from raddle._kernel.lower import lower
 
         device, level, _, parameters = self._signature(3, args)
-        highest = lower(self._run, [*map(Parameter._make, parameters)], 3, False)[
-            0
-        ].highest_dimension
+        highest = lower(self._run, parameters, 3, False).highest_dimension
         return self._variant(device, level, min(highest + 1, 3), parameters).source
 
     def _run(self, builder: Builder, arguments: list[Any]) -> Any:

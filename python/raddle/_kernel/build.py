@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from raddle._kernel import c, ir, lanes, llvm
 from raddle._kernel.builder import Builder
 from raddle._kernel.flow import check_barriers
-from raddle._kernel.lower import Parameter, lower
+from raddle._kernel.lower import lower
 from raddle._kernel.simplify import simplify
 from raddle._raddle import _has_float64
 
@@ -16,7 +16,7 @@ Run = Callable[[Builder, list[Any]], Any]
 
 
 class Variant:
-    """A kernel for one signature. ``kernel.rs`` reads its fields, and calls it to word errors."""
+    """A kernel for one signature. The launcher reads its fields, and calls it to word errors."""
 
     def __init__(
         self,
@@ -28,9 +28,7 @@ class Variant:
         ndim: int,
         parameters: tuple[Any, ...],
     ) -> None:
-        kernel = self._kernel = lower(run, [*map(Parameter._make, parameters)], ndim, is_checked)[
-            0
-        ].kernel
+        kernel = self._kernel = lower(run, parameters, ndim, is_checked).kernel
         simplify(kernel)
         check_barriers(kernel)
         self.written = list(kernel.writes)
@@ -46,9 +44,8 @@ class Variant:
             self.source = emitter.module()
             self._facts = [plan.lanes, emitter.state_bytes, kernel.space_bytes["shared"], plan.cost]
         else:
-            if any(
-                x.dtype == "float64" for x in ir.operands_of(kernel.top.body)
-            ) and not _has_float64(device):
+            dtypes = {x.dtype for x in ir.operands_of(kernel.top.body)}
+            if "float64" in dtypes and not _has_float64(device):
                 raise TypeError(
                     f"kernel: it needs float64, which {device} lacks; pass and cast to float32"
                 )

@@ -237,14 +237,9 @@ class Builder:
     def invert(self, x: Number) -> Number:
         if x.type == BOOL and x.constant is not None:
             return Number(Const(not x.constant, "bool"), BOOL)
-        ones = (
-            True
-            if x.type == BOOL
-            else integer_range(x.type.dtype)[1]
-            if x.type.dtype[0] == "u"
-            else -1
-        )
-        return self.arithmetic("xor", x, from_python(ones))
+        is_unsigned = x.type.dtype.startswith("uint")
+        ones = integer_range(x.type.dtype)[1] if is_unsigned else -1
+        return self.arithmetic("xor", x, from_python(True if x.type == BOOL else ones))
 
     def index(self, x: Number) -> Number:
         if is_float(x.type.dtype) or x.type == BOOL:

@@ -37,8 +37,6 @@ SYMBOLS = {
     "and": "&",
     "or": "|",
     "xor": "^",
-}
-SYMBOLS |= {
     "shift_left": "<<",
     "shift_right": ">>",
     "less": "<",
@@ -105,13 +103,9 @@ def _expression(let: Let) -> str:
         return f"({c_type(dtype)})(({wide}){a} {SYMBOLS[op]} ({wide}){others[0]})"
     if op in SYMBOLS:
         return f"{a} {SYMBOLS[op]} {others[0]}"
-    name = (
-        f"{op}_{c_type(dtype)}"
-        if op in ("floor_divide", "remainder")
-        else "fabs"
-        if op == "abs"
-        else op
-    )
+    name = {"abs": "fabs"}.get(op, op)
+    if op in ("floor_divide", "remainder"):
+        name += f"_{c_type(dtype)}"
     return f"{name}({', '.join([a, *others])})"
 
 

@@ -101,13 +101,10 @@ def _costs(body: list[Statement], flow: Flow) -> tuple[float, float]:
         match statement:
             case Let(target, op) if op != "copy":
                 own = 60 if op in ir.MATH else 6 if op in ("divide", "sqrt", "quotient") else 1
-                shared = (
-                    own / 10
-                    if flow.step(target) is not None
-                    else own
-                    if op == "quotient"
-                    else own / 4
-                )
+                if flow.step(target) is not None:
+                    shared = own / 10
+                else:
+                    shared = own if op == "quotient" else own / 4
             case Access(op, _, indices):
                 own = 1 + len(indices)
                 is_quick = op in ("load", "store") and (

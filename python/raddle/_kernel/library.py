@@ -41,13 +41,8 @@ def shift_left(a: Any, b: Any, width: int) -> Any:
 
 
 def shift_right(a: Any, b: Any, width: int) -> Any:
-    return (
-        primitive("shift_right", a, a, b & width - 1)
-        if 0 <= b < width
-        else ~(a ^ a)
-        if a < 0
-        else 0
-    )
+    sign = ~(a ^ a) if a < 0 else 0
+    return primitive("shift_right", a, a, b & width - 1) if 0 <= b < width else sign
 
 
 def from_float16(bits: Any) -> Any:
@@ -155,13 +150,8 @@ def nextafter(x: Any, y: Any, bits_type: Any) -> Any:
 
 def ulp(x: Any) -> Any:
     above = math.nextafter(abs(x), math.inf)
-    return (
-        abs(x)
-        if math.isinf(x)
-        else abs(x) - math.nextafter(abs(x), 0)
-        if math.isinf(above)
-        else above - abs(x)
-    )
+    gap = abs(x) - math.nextafter(abs(x), 0) if math.isinf(above) else above - abs(x)
+    return abs(x) if math.isinf(x) else gap
 
 
 def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:

@@ -31,6 +31,7 @@ from raddle._raddle import _math_functions
 SHORT_LOOP = 64
 # The math functions that take 64 bytes at a time on every level.
 WIDE_MATH = ("exp", "log", "erf")
+VECTOR_BYTES = {"avx512": 64, "avx2": 32}
 
 
 class Emitter(Memory):
@@ -216,17 +217,8 @@ class Emitter(Memory):
     def _math(self, name: str, operands: list[Value]) -> Value:
         """A short vector is repeated up to the length that the function takes without a tail."""
         dtype, lanes, size = operands[0].dtype, operands[0].lanes, SIZES[operands[0].dtype]
-        count = max(
-            lanes,
-            (
-                64
-                if name in WIDE_MATH or self._level == "avx512"
-                else 32
-                if self._level == "avx2"
-                else 16
-            )
-            // size,
-        )
+        vector_bytes = 64 if name in WIDE_MATH else VECTOR_BYTES.get(self._level, 16)
+        count = max(lanes, vector_bytes // size)
         for room, x in zip(self._math_room, operands, strict=False):
             for first in range(0, count, lanes or count):
                 self.store(self.offset(room, first * size), x if lanes else self.splat(x, count))

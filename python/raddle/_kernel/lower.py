@@ -1,4 +1,4 @@
-"""Lowers statements and whole functions, inlining every call.
+"""Lowers whole functions, inlining every call.
 
 A variable has the promoted type of all that is assigned to it. So the function is lowered again
 and again, each time with the types that the last attempt found, until they stop widening.
@@ -6,31 +6,16 @@ and again, each time with the types that the last attempt found, until they stop
 
 from __future__ import annotations
 
-import ast
-import functools
 import inspect
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from raddle._kernel import calls, ir, library
+from raddle._kernel import ir
 from raddle._kernel.builder import Builder
-from raddle._kernel.expressions import Expressions, unsupported
 from raddle._kernel.source import Refusal, Site, syntax_of
-from raddle._kernel.values import (
-    INDEX,
-    INT,
-    Number,
-    Type,
-    View,
-    describe,
-    from_python,
-    is_half,
-    promote,
-)
-
-RESULT = "the result"
+from raddle._kernel.statements import Call
+from raddle._kernel.values import INDEX, INT, Number, Type, View, from_python, is_half
 
 
 class Parameter(NamedTuple):
@@ -42,26 +27,27 @@ class Parameter(NamedTuple):
     has_contiguous_rows: bool
 
 
-class Jumps(NamedTuple):
-    """The blocks that ``break`` and ``continue`` exit, and what is assigned at each ``break``."""
-
-    leave: ir.Block
-    skip: ir.Block
-    at_breaks: list[set[str] | None]
+class Lowered(NamedTuple):
+    kernel: ir.Kernel
+    # The last dimension of the launch that it asks about.
+    highest_dimension: int
+    result: Any
 
 
 def lower(
     run: Callable[[Builder, list[Any]], Any],
-    parameters: list[Parameter],
+    parameters: Sequence[tuple[Any, ...]],
     ndim: int,
     is_checked: bool,
-) -> tuple[Builder, Any]:
-    """The finished attempt at ``run`` of the arguments, and what that gave."""
+) -> Lowered:
     types: dict[Any, Type] = {}
     while True:
         builder, before = Builder(types, ndim, is_checked, inline), dict(types)
         try:
-            result = run(builder, [_argument(builder, *pair) for pair in enumerate(parameters)])
+            arguments = [
+                _argument(builder, nth, Parameter(*own)) for nth, own in enumerate(parameters)
+            ]
+            result = run(builder, arguments)
         except Refusal as refusal:
             raise builder.site.error(str(refusal)) from None
         except RecursionError:
@@ -71,7 +57,7 @@ def lower(
             if INT not in types.values():
                 if builder.overflow:
                     raise builder.overflow
-                return builder, result
+                return Lowered(builder.kernel, builder.highest_dimension, result)
             types.update({key: INDEX for key, own in types.items() if own == INT})
 
 
@@ -124,277 +110,3 @@ def inline(
     builder.calls.pop()
     builder.site = caller
     return result
-
-
-def _outline(value: Any, with_types: bool) -> Any:
-    """All that is fixed about a value."""
-    if isinstance(value, tuple):
-        return tuple(_outline(x, with_types) for x in value)
-    if isinstance(value, View):
-        return value.array.name, len(value.indices)
-    if isinstance(value, Number):
-        return (value.type, repr(value.constant)) if with_types else Number
-    return str(value) if isinstance(value, str) or hasattr(value, "itemsize") else id(value)
-
-
-@functools.lru_cache(256)
-def _targets_and_returns(tree: ast.AST) -> tuple[list[str], list[ast.Return]]:
-    nodes = list(ast.walk(tree))
-    targets = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    return targets, [n for n in nodes if isinstance(n, ast.Return)]
-
-
-def _meet(states: list[set[str] | None]) -> set[str] | None:
-    reached = [state for state in states if state is not None]
-    return set.intersection(*reached) if reached else None
-
-
-class Call(Expressions):
-    """The statements of one call of one function."""
-
-    def __init__(
-        self,
-        builder: Builder,
-        function: FunctionType,
-        caller: Site,
-        given: dict[str, Any],
-        tree: ast.FunctionDef | ast.Lambda,
-        is_kernel: bool,
-    ) -> None:
-        super().__init__(builder, function)
-        self.caller, self.given, self.is_kernel = caller, given, is_kernel
-        self.body: list[ast.stmt] = (
-            tree.body
-            if isinstance(tree, ast.FunctionDef)
-            else [ast.copy_location(ast.Return(tree.body), tree)]
-        )
-        targets, self.returns = _targets_and_returns(tree)
-        self.assignments = Counter([*targets, *given, RESULT, RESULT])
-        self.key = function, _outline(tuple(given.values()), True)
-        self.variables: dict[Any, ir.Var] = {}
-        self.block = builder.kernel.top if is_kernel else ir.Block()
-        self.loops: list[Jumps] = []
-
-    def run(self) -> Any:
-        for name, value in self.given.items():
-            self._bind(name, value, self.assignments[name] == 1)
-        if self.is_kernel:
-            return self._statements(self.body)
-        *first, last = self.body
-        if self.returns == [last] and isinstance(last, ast.Return) and last.value:
-            self._statements(first)
-            self._locate(last)
-            return self.value(last.value)
-        with self.builder.into(self.block.body):
-            self._statements(self.body)
-        self.builder.body.append(self.block)
-        if self.assigned is not None:
-            self._bind(RESULT, None)
-        return self.names.get(RESULT)
-
-    def _locate(self, node: ast.stmt) -> None:
-        """What goes wrong in the library is the fault of the line that needed it."""
-        if self.function.__module__ != library.__name__:
-            code = self.function.__code__
-            self.builder.site = Site(
-                code.co_filename,
-                node.lineno,
-                code.co_name,
-                self.caller if self.caller.file else None,
-            )
-
-    def _statements(self, nodes: list[ast.stmt]) -> None:
-        for node in nodes:
-            if self.assigned is None:
-                return
-            self._locate(node)
-            handler = getattr(self, f"_{type(node).__name__}", None)
-            if handler is None:
-                raise unsupported(node)
-            handler(node)
-
-    def _bind(self, name: str, value: Any, is_fixed: bool = False) -> None:
-        if name in self.names and _outline(self.names[name], False) != _outline(value, False):
-            raise Refusal(
-                f"type conflict: {name} is {describe(value)} here,"
-                f" but {describe(self.names[name])} before"
-            )
-        self.names[name] = value if is_fixed else self._stored(name, (), value)
-        self.assigned = {*(self.assigned or ()), name}
-
-    def _stored(self, name: str, path: tuple[int, ...], value: Any) -> Any:
-        """The value with each of its numbers in a variable, but for constants that never change."""
-        if isinstance(value, tuple):
-            return tuple(self._stored(name, (*path, nth), x) for nth, x in enumerate(value))
-        if isinstance(value, View):
-            return View(
-                value.array, value.dtype, value.argument, self._stored(name, path, value.indices)
-            )
-        if not isinstance(value, Number) or (
-            value.constant is not None and self.assignments[name] == 1
-        ):
-            return value
-        key, types = (self.key, name, path), self.builder.types
-        own = types[key] = promote(types.get(key, value.type), value.type)
-        if key not in self.variables or self.variables[key].dtype != own.storage:
-            self.variables[key] = self.builder.variable(own.storage, name)
-        self.builder.assign(Number(self.variables[key], own), value)
-        return Number(self.variables[key], own)
-
-    def _frozen(self, value: Any) -> Any:
-        """A copy that assignments cannot change."""
-        if isinstance(value, tuple):
-            return tuple(map(self._frozen, value))
-        if isinstance(value, View):
-            return View(value.array, value.dtype, value.argument, self._frozen(value.indices))
-        if isinstance(value, Number) and isinstance(value.operand, ir.Var):
-            return self.builder.let("copy", value.type, value)
-        return value
-
-    def _assign(self, target: ast.expr, value: Any) -> None:
-        if isinstance(target, ast.Name):
-            self._bind(target.id, value)
-        elif isinstance(target, ast.Subscript):
-            view = calls.element(self.builder, self.value(target.value), self.value(target.slice))
-            self.builder.access("store", view, calls.number(self.builder, value))
-        elif isinstance(target, ast.Tuple | ast.List):
-            if not isinstance(value, tuple) or len(value) != len(target.elts):
-                raise Refusal(
-                    f"{describe(value)} cannot be unpacked into {len(target.elts)} targets"
-                )
-            for pair in zip(target.elts, value, strict=True):
-                self._assign(*pair)
-        else:
-            raise Refusal(f"a kernel cannot assign to {ast.unparse(target)}")
-
-    def _Assign(self, node: ast.Assign) -> None:
-        value = self.value(node.value)
-        value = self._frozen(value) if isinstance(value, tuple) else value
-        for target in node.targets:
-            self._assign(target, value)
-
-    def _AnnAssign(self, node: ast.AnnAssign) -> None:
-        if node.value:
-            self._Assign(ast.Assign([node.target], node.value))
-
-    def _AugAssign(self, node: ast.AugAssign) -> None:
-        if isinstance(node.target, ast.Subscript):
-            view = calls.element(
-                self.builder, self.value(node.target.value), self.value(node.target.slice)
-            )
-            old = self.builder.access("load", view)
-            self.builder.access("store", view, self.operate(node.op, old, self.value(node.value)))
-        else:
-            self._assign(
-                node.target, self.operate(node.op, self.value(node.target), self.value(node.value))
-            )
-
-    def _Expr(self, node: ast.Expr) -> None:
-        self.value(node.value)
-
-    def _Pass(self, node: ast.Pass) -> None:
-        pass
-
-    def _If(self, node: ast.If) -> None:
-        condition = self.truth(node.test)
-        if condition.constant is not None:
-            return self._statements(node.body if condition.constant else node.orelse)
-        branch, before, after = ir.If(condition.operand, [], []), self.assigned, []
-        for nodes, body in [(node.body, branch.then), (node.orelse, branch.otherwise)]:
-            self.assigned = before
-            with self.builder.into(body):
-                self._statements(nodes)
-            after.append(self.assigned)
-        self.builder.body.append(branch)
-        self.assigned = _meet(after)
-
-    def _While(self, node: ast.While) -> None:
-        self._loop(node, lambda: self.truth(node.test), lambda: None, None)
-
-    def _For(self, node: ast.For) -> None:
-        builder, call = self.builder, node.iter
-        if (
-            not isinstance(call, ast.Call)
-            or self.value(call.func) is not range
-            or call.keywords
-            or not 1 <= len(call.args) <= 3
-        ):
-            raise Refusal("a kernel's for loop goes over range(stop) or range(start, stop, step)")
-        given = [self._frozen(builder.index(self.number(x))) for x in call.args]
-        zero, one = (builder.index(from_python(n)) for n in (0, 1))
-        start, stop, step = (zero, *given, one) if len(given) == 1 else (*given, one)[:3]
-        if step.constant == 0:
-            raise Refusal("the step of a range cannot be zero")
-        counter = Number(builder.variable("int64"), INDEX)
-        builder.assign(counter, start)
-
-        def goes_on() -> Number:
-            rising, falling = (
-                builder.compare("less", counter, stop),
-                builder.compare("less", stop, counter),
-            )
-            falling = builder.select(
-                builder.compare("less", step, zero), falling, from_python(False)
-            )
-            return builder.select(builder.compare("less", zero, step), rising, falling)
-
-        def advance() -> None:
-            self._assign(node.target, counter)
-            builder.assign(counter, builder.arithmetic("add", counter, step))
-
-        known = [x.constant for x in (start, stop, step)]
-        self._loop(
-            node,
-            goes_on,
-            advance,
-            None if None in known else max(0, -((known[0] - known[1]) // known[2])),
-        )
-
-    def _loop(
-        self,
-        node: ast.While | ast.For,
-        goes_on: Callable[[], Number],
-        advance: Callable[[], None],
-        turns: int | None,
-    ) -> None:
-        builder, loop, jumps = self.builder, ir.Loop([], turns), Jumps(ir.Block(), ir.Block(), [])
-        finished, before = ir.Block([loop]), self.assigned
-        with builder.into(loop.body):
-            condition = goes_on()
-            if not condition.constant:
-                builder.body.append(
-                    ir.If(builder.invert(condition).operand, [ir.Exit(finished)], [])
-                )
-            advance()
-        at_start = self.assigned
-        self.loops.append(jumps)
-        with builder.into(jumps.skip.body):
-            self._statements(node.body)
-        self.loops.pop()
-        loop.body.append(jumps.skip)
-        jumps.leave.body.append(finished)
-        self.assigned = None if condition.constant else at_start if turns else before
-        with builder.into(jumps.leave.body):
-            self._statements(node.orelse)
-        builder.body.append(jumps.leave)
-        self.assigned = _meet([self.assigned, *jumps.at_breaks])
-
-    def _exit(self, block: ir.Block) -> None:
-        self.builder.body.append(ir.Exit(block))
-        self.assigned = None
-
-    def _Break(self, node: ast.Break) -> None:
-        self.loops[-1].at_breaks.append(self.assigned)
-        self._exit(self.loops[-1].leave)
-
-    def _Continue(self, node: ast.Continue) -> None:
-        self._exit(self.loops[-1].skip)
-
-    def _Return(self, node: ast.Return) -> None:
-        value = self.value(node.value) if node.value else None
-        if self.is_kernel and value is not None:
-            raise Refusal(
-                "a kernel returns nothing; write the result to an array, or use vectorize"
-            )
-        self._bind(RESULT, value)
-        self._exit(self.block)

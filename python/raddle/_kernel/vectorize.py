@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from raddle._axes import merged
 from raddle._elementwise import logical_or, positive
 from raddle._kernel import intrinsics
 from raddle._kernel.api import Kernel, plain_function
@@ -108,11 +109,9 @@ class Vectorized:
             (form.replace("array", "scalar"), dtype, 0, False) for form, dtype, *_ in parameters
         )
         if key not in self._dtypes:
-            from raddle._kernel.lower import Parameter, lower
+            from raddle._kernel.lower import lower
 
-            self._dtypes[key] = lower(self._kernel.result, [*map(Parameter._make, key)], 1, False)[
-                1
-            ].type.dtype
+            self._dtypes[key] = lower(self._kernel.result, key, 1, False).result.type.dtype
         return self._dtypes[key]
 
     def __reduce__(self) -> str:
@@ -132,12 +131,9 @@ def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:
         operands[nth] if operands[nth].shape == shape else operands[nth].broadcast_to(shape)
         for nth in places
     ]
-    axes: list[tuple[int, list[int]]] = []
-    for length, *strides in zip(shape, *(x.strides for x in arrays), strict=True):
-        if axes and axes[-1][1] == [length * stride for stride in strides]:
-            axes[-1] = (axes[-1][0] * length, strides)
-        elif length != 1:
-            axes.append((length, strides))
+    axes = merged(
+        [(n, strides) for n, *strides in zip(shape, *(x.strides for x in arrays), strict=True)]
+    )
     axes = axes or [(1, [0] * len(arrays))]
     if axes[-1][0] < SHORT_AXIS or len(axes) > 3:
         axes.sort(key=lambda axis: axis[0])

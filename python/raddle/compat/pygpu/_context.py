@@ -81,6 +81,13 @@ class GpuContext(Unpicklable):
         pass
 
 
+def check_runs_c(context: GpuContext, operation: str, instead: str) -> None:
+    if context.kind == b"cpu":
+        raise UnsupportedException(
+            f"{operation}: C runs on a cudaN or openclP:D context, not on cpu; {instead} there"
+        )
+
+
 def _platforms(kind: str) -> dict[int, list[str]]:
     if kind not in ("cuda", "opencl"):
         raise ValueError(f"the kind of device is {kind!r}, but must be 'cuda' or 'opencl'")

@@ -10,8 +10,14 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
+from raddle._axes import merged
 from raddle.compat.pygpu import _walk
-from raddle.compat.pygpu._context import GpuArrayException, GpuContext, UnsupportedException
+from raddle.compat.pygpu._context import (
+    GpuArrayException,
+    GpuContext,
+    UnsupportedException,
+    check_runs_c,
+)
 from raddle.compat.pygpu._gpu_kernel import run_generated, text
 from raddle.compat.pygpu._typecodes import SIZE, as_dtype, dtype_to_ctype
 
@@ -41,11 +47,7 @@ class GpuElemwise:
         preamble: str = "",
         convert_f16: bool = False,
     ) -> None:
-        if ctx.kind == b"cpu":
-            raise UnsupportedException(
-                "GpuElemwise: C runs on a cudaN or openclP:D context,"
-                " not on cpu; raddle.vectorize runs Python there"
-            )
+        check_runs_c(ctx, "GpuElemwise", "raddle.vectorize runs Python")
         if all(own.scalar for own in args):
             raise ValueError("GpuElemwise: it needs at least one array argument")
         self._context, self._expression, self._args = ctx, text(expr), list(args)
@@ -77,7 +79,7 @@ class GpuElemwise:
         axes = _walk.axes_of(shape, arrays)
         if not self._uses_position:
             axes.sort(key=lambda axis: -abs(axis[1][0]))
-        parameters, offsets = _walk.walk("ga_i", _walk.merged(axes), arrays)
+        parameters, offsets = _walk.walk("ga_i", merged(axes), arrays)
         parameters += [
             ("ga_size ga_count", SIZE, math.prod(shape)),
             *_walk.array_parameters(arrays),

@@ -18,6 +18,7 @@ from raddle.compat.pygpu._context import (
     GpuContext,
     Unpicklable,
     UnsupportedException,
+    check_runs_c,
     chosen,
 )
 from raddle.compat.pygpu._gpu_array import GpuArray
@@ -69,11 +70,7 @@ class GpuKernel(Unpicklable):
     ) -> None:
         self.context, self.numargs = chosen(context), len(types)
         kind, device = self.context.kind, self.context.device
-        if kind == b"cpu":
-            raise UnsupportedException(
-                "GpuKernel: C runs on a cudaN or openclP:D context,"
-                " not on cpu; raddle.kernel runs Python there"
-            )
+        check_runs_c(self.context, "GpuKernel", "raddle.kernel runs Python")
         if have_complex or (have_double and not _has_float64(device)):
             raise UnsupportedException(
                 f"GpuKernel: C on {device} has no"

@@ -10,24 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from raddle._axes import Axis
 from raddle.compat.pygpu._gpu_array import GpuArray
 from raddle.compat.pygpu._typecodes import SIZE, SSIZE, dtype_to_ctype
 
-# A length, and each array's stride along it.
-Axis = tuple[int, list[int]]
 # A C declaration, its type for `GpuKernel`, and its value.
 Parameter = tuple[str, Any, Any]
-
-
-def merged(axes: Sequence[Axis]) -> list[Axis]:
-    """As few axes as reach the same elements in the same order."""
-    kept: list[Axis] = []
-    for length, strides in axes:
-        if kept and kept[-1][1] == [length * stride for stride in strides]:
-            kept[-1] = (kept[-1][0] * length, strides)
-        elif length != 1:
-            kept.append((length, strides))
-    return kept
 
 
 def axes_of(shape: Sequence[int], arrays: Sequence[GpuArray]) -> list[Axis]:

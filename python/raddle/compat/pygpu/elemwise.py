@@ -45,13 +45,9 @@ def _shape(a: Any, b: Any, broadcast: bool) -> tuple[int, ...]:
 
 
 def _built_in(op: str, dtype: np.dtype[Any]) -> Any:
-    return (
-        rd.divide
-        if (op, dtype.kind) == ("/", "f")
-        else _BINARY.get(op)
-        if dtype.kind != "b"
-        else None
-    )
+    if (op, dtype.kind) == ("/", "f"):
+        return rd.divide
+    return None if dtype.kind == "b" else _BINARY.get(op)
 
 
 def elemwise1(

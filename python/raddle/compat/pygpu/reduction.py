@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
+from raddle._axes import merged
 from raddle.compat.pygpu import _walk
-from raddle.compat.pygpu._context import GpuContext, UnsupportedException
+from raddle.compat.pygpu._context import GpuContext, check_runs_c
 from raddle.compat.pygpu._creation import empty
 from raddle.compat.pygpu._gpu_array import GpuArray
 from raddle.compat.pygpu._gpu_kernel import run_generated
@@ -73,11 +74,7 @@ class ReductionKernel:
         preamble: str = "",
         init_nd: int | None = None,
     ) -> None:
-        if context.kind == b"cpu":
-            raise UnsupportedException(
-                "ReductionKernel: C runs on a cudaN or openclP:D context,"
-                " not on cpu; ndgpuarray.sum works there"
-            )
+        check_runs_c(context, "ReductionKernel", "ndgpuarray.sum works")
         self.context, self.dtype_out, self.redux = context, np.dtype(dtype_out), tuple(redux)
         self.neutral, self.reduce_expr, self.preamble = neutral, reduce_expr, preamble
         self.arguments = (
@@ -158,8 +155,8 @@ class ReductionKernel:
         )
 
         (outer, starts), (inner, steps) = (
-            _walk.walk("ga_row", _walk.merged(kept), arrays),
-            _walk.walk("ga_k", _walk.merged(folded), arrays),
+            _walk.walk("ga_row", merged(kept), arrays),
+            _walk.walk("ga_k", merged(folded), arrays),
         )
         parameters = [
             *outer,

@@ -100,21 +100,17 @@ def split(array: rd.Array, key: Any) -> tuple[rd.Array, tuple[Any, ...]]:
             basic += [ALL] * _axes_of(part)
             advanced.append(part)
         elif part is ...:
-            basic, advanced, axis, spare = (
-                basic + [ALL] * spare,
-                advanced + [ALL] * spare,
-                axis + spare,
-                0,
-            )
+            basic += [ALL] * spare
+            advanced += [ALL] * spare
+            axis, spare = axis + spare, 0
         else:
             if part is not None and part.indices(0)[2] < 0:
                 raise ValueError("negative step not yet supported")
             basic.append(part)
             advanced.append(ALL)
         axis += _axes_of(part)
-    return array[(*basic, ...)], tuple(advanced) if any(
-        part is not ALL for part in advanced
-    ) else ()
+    has_tensors = any(part is not ALL for part in advanced)
+    return array[(*basic, ...)], tuple(advanced) if has_tensors else ()
 
 
 def _check_mask(mask: rd.Array, shape: tuple[int, ...], first: int) -> None:

@@ -35,13 +35,9 @@ def operation(function: Callable[..., Any], name: str = "") -> Callable[..., Any
             )
         if name.endswith("_"):
             return input
-        return (
-            tuple(map(wrap, result))
-            if isinstance(result, tuple)
-            else wrap(result)
-            if isinstance(result, rd.Array)
-            else result
-        )
+        if isinstance(result, tuple):
+            return tuple(map(wrap, result))
+        return wrap(result) if isinstance(result, rd.Array) else result
 
     def on_a_copy(input: Tensor, *args: Any, **options: Any) -> Any:
         return call(wrap(input.array.copy()), *args, **options)
