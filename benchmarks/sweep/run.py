@@ -46,6 +46,13 @@ def best_time(call: Call) -> float:
     return min(timeit.repeat(call, number=loops, repeat=repeats)) / loops
 
 
+def wait(seconds: float) -> None:
+    """Without sleeping: a core that has idled is slow for whoever comes first."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
 def on_one_thread(call: Call) -> float:
     threads = rd.get_num_threads()
     rd.set_num_threads(1)
@@ -77,7 +84,7 @@ def measure(primitive: Primitive, case: Case) -> Cell:
     for turn in range(turns):
         # A close result gets more turns, for all alike.
         if turn == 0 or min(best[2:]) < 1.3 * best[0] or best[2] < 1.1 * best[1]:
-            time.sleep(pause)
+            wait(pause)
             times = [best_time(ours), on_one_thread(ours), min(map(best_time, numpys))]
             best = np.minimum(best, [*times, min(map(best_time, torches), default=math.inf)])
     return Cell(primitive.label, case, *best.tolist())
