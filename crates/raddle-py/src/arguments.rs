@@ -52,6 +52,14 @@ pub fn shape(object: &Bound<'_, PyAny>) -> Result<SmallVec<[usize; 4]>> {
     integers(object)?.into_iter().map(length).collect()
 }
 
+/// The strides of C order, for a shape that another library gave and that may be too large.
+pub fn packed_strides(shape: &[usize], dtype: DType) -> Integers {
+    let after = |axis: usize| shape[axis + 1..].iter().map(|&len| len as isize);
+    (0..shape.len())
+        .map(|axis| after(axis).fold(dtype.size() as isize, isize::saturating_mul))
+        .collect()
+}
+
 /// Byte order is dropped, as raddle's arrays always have the machine's own.
 pub fn dtype(spec: Option<&Bound<'_, PyAny>>) -> Result<Option<DType>> {
     spec.map(|spec| Ok(crate::numpy::parse_dtype(spec)?.0)).transpose()

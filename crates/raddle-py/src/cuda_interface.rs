@@ -70,14 +70,9 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
     if shape.contains(&0) {
         return Ok(Some(Blank::new(&shape, dtype).device(Device::Cuda(0)).empty()?));
     }
-    let packed = |axis: usize| {
-        shape[axis + 1..]
-            .iter()
-            .fold(dtype.size() as isize, |step, &len| step.saturating_mul(len as isize))
-    };
     let strides = match optional("strides")? {
         Some(strides) => arguments::integers(&strides)?,
-        None => (0..shape.len()).map(packed).collect(),
+        None => arguments::packed_strides(&shape, dtype),
     };
     // SAFETY: the producer vouches for its stream, and for its memory while it lives.
     Ok(Some(unsafe {

@@ -61,7 +61,7 @@ pub fn is_ndarray(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 
 /// The NumPy dtype for one of ours.
 pub fn dtype_object(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyAny>> {
-    static OBJECTS: [PyOnceLock<Py<PyAny>>; 15] = [const { PyOnceLock::new() }; 15];
+    static OBJECTS: [PyOnceLock<Py<PyAny>>; DType::ALL.len()] = [const { PyOnceLock::new() }; _];
     let object = OBJECTS[dtype as usize].get_or_try_init(py, || {
         if dtype == DType::BFloat16 {
             py.import("ml_dtypes")?;

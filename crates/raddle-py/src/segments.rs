@@ -204,7 +204,7 @@ pub fn segment_reduce_vjp(
 
 #[pyfunction]
 pub fn _reduce_backward(
-    values: &Bound<'_, PyAny>,
+    values: &Bound<'_, PyArray>,
     segments: SegmentsArgument<'_>,
     op: &str,
     indices: Argument<'_, '_>,
@@ -214,12 +214,8 @@ pub fn _reduce_backward(
     let backward = with_groups(values, segments.0, op, [indices, weights, None], |groups, op| {
         groups.backward(op, result.map(|result| &result.0))
     })?;
-    let values = ArrayLike::new(values, None)?;
-    Ok(ReduceBackward {
-        backward,
-        device: values.get().device(),
-        cost: cost(values.get(), segments.0),
-    })
+    let values = &values.get().0;
+    Ok(ReduceBackward { backward, device: values.device(), cost: cost(values, segments.0) })
 }
 
 /// Call it with `dy` to get `d_values`, or `(d_values, d_weights)` if there were weights.

@@ -8,7 +8,7 @@ use raddle::{Array, DType, Device, MAX_AXES, ensure, error};
 
 use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, OUR_STREAM, READ_ONLY, VERSION};
 use super::{Legacy, Managed, Tensor, Versioned, capsule, refusal, type_code};
-use crate::arguments::Argument;
+use crate::arguments::{Argument, packed_strides};
 use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::keep_alive::KeepAlive;
@@ -52,16 +52,11 @@ fn consume<M: Managed>(offered: &Bound<'_, PyAny>) -> Result<Option<Array>> {
     let numbers =
         |list: *const i64| (0..ndim as usize).map(move |axis| unsafe { list.add(axis).read() });
     let shape: Vec<usize> = numbers(tensor.shape).map(|len| len as usize).collect();
-    let packed = |axis: usize| {
-        shape[axis + 1..].iter().fold(1, |step: i64, &len| step.saturating_mul(len as i64))
+    let in_bytes = |step: i64| (step as isize).saturating_mul(dtype.size() as isize);
+    let strides = match tensor.strides.is_null() {
+        true => packed_strides(&shape, dtype),
+        false => numbers(tensor.strides).map(in_bytes).collect(),
     };
-    let steps: Vec<i64> = if tensor.strides.is_null() {
-        (0..shape.len()).map(packed).collect()
-    } else {
-        numbers(tensor.strides).collect()
-    };
-    let strides: Vec<isize> =
-        steps.iter().map(|&step| (step as isize).saturating_mul(dtype.size() as isize)).collect();
     let first = tensor.data.expose_provenance().wrapping_add(tensor.byte_offset as usize);
     if !first.is_multiple_of(dtype.alignment()) && !shape.contains(&0) {
         return Err(refusal(format!("the tensor at {first:#x} is misaligned for {dtype}")));

@@ -1,96 +1,17 @@
-//! Arrow's C data and stream interfaces, for lists of numbers. `raddle._arrow` gives them meaning.
-//!
-//! Such an array is a chain of levels, each with at most one child and one buffer besides its
-//! validity bits.
+//! Borrows the buffers of other libraries' arrays and streams.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::{CStr, c_int};
+use std::ptr::null;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use raddle::{Array, DType, Device, MAX_AXES, ensure, error};
+use raddle::{Array, DType, MAX_AXES, ensure, error};
 
+use super::{Data, FORMATS, Schema, Stream};
 use crate::array::PyArray;
 use crate::errors::Result;
 use crate::gil::release;
-
-const NULLABLE: i64 = 2;
-const FORMATS: [(&str, DType); 11] = [
-    ("c", DType::Int8),
-    ("C", DType::UInt8),
-    ("s", DType::Int16),
-    ("S", DType::UInt16),
-    ("i", DType::Int32),
-    ("I", DType::UInt32),
-    ("l", DType::Int64),
-    ("L", DType::UInt64),
-    ("e", DType::Float16),
-    ("f", DType::Float32),
-    ("g", DType::Float64),
-];
-
-#[repr(C)]
-struct Schema {
-    format: *const c_char,
-    name: *const c_char,
-    metadata: *const c_char,
-    flags: i64,
-    child_count: i64,
-    children: *mut *mut Self,
-    dictionary: *mut Self,
-    release: Option<unsafe extern "C" fn(*mut Self)>,
-    private: *mut c_void,
-}
-
-#[repr(C)]
-struct Data {
-    len: i64,
-    null_count: i64,
-    offset: i64,
-    buffer_count: i64,
-    child_count: i64,
-    buffers: *mut *const u8,
-    children: *mut *mut Self,
-    dictionary: *mut Self,
-    release: Option<unsafe extern "C" fn(*mut Self)>,
-    private: *mut c_void,
-}
-
-#[repr(C)]
-struct Stream {
-    get_schema: Option<unsafe extern "C" fn(*mut Self, *mut Schema) -> c_int>,
-    get_next: Option<unsafe extern "C" fn(*mut Self, *mut Data) -> c_int>,
-    get_last_error: Option<unsafe extern "C" fn(*mut Self) -> *const c_char>,
-    release: Option<unsafe extern "C" fn(*mut Self)>,
-    private: *mut c_void,
-}
-
-/// Arrow lets each of these be moved, and released on any thread.
-macro_rules! released_on_drop {
-    ($($kind:ident)*) => {$(
-        impl Default for $kind {
-            fn default() -> Self {
-                // SAFETY: it holds only integers and nullable pointers. With no `release` it is empty.
-                unsafe { std::mem::zeroed() }
-            }
-        }
-
-        impl Drop for $kind {
-            fn drop(&mut self) {
-                // SAFETY: while it has the callback, it owns its contents.
-                self.release.inspect(|release| unsafe { release(self) });
-            }
-        }
-
-        // SAFETY: as above.
-        unsafe impl Send for $kind {}
-        // SAFETY: a shared one is never changed.
-        unsafe impl Sync for $kind {}
-    )*};
-}
-
-released_on_drop!(Schema Data Stream);
 
 /// Moves the struct out of a capsule, and leaves an empty one.
 ///
@@ -256,101 +177,4 @@ pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Vec<String>, Vec<Vec<
         }
         chunks.push(levels(&formats, data)?);
     }
-}
-
-/// What an exported struct points into. A consumer may move the child out.
-struct Owned<T, U> {
-    child: Option<T>,
-    children: [*mut T; 1],
-    buffers: [*const u8; 2],
-    contents: U,
-}
-
-impl<T, U> Owned<T, U> {
-    fn leak(child: Option<T>, buffer: *const u8, contents: U) -> &'static mut Self {
-        let owned = Box::leak(Box::new(Self {
-            child,
-            children: [null_mut()],
-            buffers: [null(), buffer],
-            contents,
-        }));
-        owned.children = [owned.child.as_mut().map_or(null_mut(), std::ptr::from_mut)];
-        owned
-    }
-}
-
-unsafe extern "C" fn release_schema(schema: *mut Schema) {
-    // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
-    unsafe {
-        drop(Box::from_raw((*schema).private.cast::<Owned<Schema, CString>>()));
-        (*schema).release = None;
-    }
-}
-
-unsafe extern "C" fn release_data(data: *mut Data) {
-    // SAFETY: as for a schema.
-    unsafe {
-        drop(Box::from_raw((*data).private.cast::<Owned<Data, Option<Array>>>()));
-        (*data).release = None;
-    }
-}
-
-/// The two capsules for levels without nulls, each given by its format, length and buffer.
-/// A format of `None` is that of the buffer's dtype.
-#[pyfunction]
-pub fn _export_arrow<'py>(
-    py: Python<'py>,
-    levels: Vec<(Option<String>, i64, Option<Bound<'py, PyArray>>)>,
-) -> Result<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
-    let (mut schema, mut data) = (None, None);
-    for (depth, (format, len, buffer)) in levels.into_iter().enumerate().rev() {
-        let buffer = buffer.map(|buffer| buffer.get().0.clone());
-        let mut address = 0;
-        if let Some(buffer) = &buffer {
-            ensure!(
-                buffer.device() == Device::Cpu && buffer.is_c_contiguous(),
-                Value,
-                "Arrow needs contiguous memory on the CPU"
-            );
-            address = buffer.device_address()?.0;
-        }
-        let dtype = buffer.as_ref().map_or(DType::Bool, Array::dtype);
-        let format = format
-            .as_deref()
-            .or(FORMATS.iter().find(|(_, own)| *own == dtype).map(|(format, _)| *format));
-        let format =
-            format.ok_or_else(|| error!(Type, "Arrow has no {dtype}; cast the values first"))?;
-        let (child_count, buffer_count) =
-            (i64::from(schema.is_some()), 1 + i64::from(buffer.is_some()));
-
-        let owned = Owned::leak(schema.take(), null(), CString::new(format).map_err(PyErr::from)?);
-        schema = Some(Schema {
-            format: owned.contents.as_ptr(),
-            name: if depth == 0 { c"" } else { c"item" }.as_ptr(),
-            metadata: null(),
-            flags: NULLABLE,
-            child_count,
-            children: owned.children.as_mut_ptr(),
-            dictionary: null_mut(),
-            release: Some(release_schema),
-            private: std::ptr::from_mut(owned).cast(),
-        });
-        let owned = Owned::leak(data.take(), std::ptr::with_exposed_provenance(address), buffer);
-        data = Some(Data {
-            len,
-            null_count: 0,
-            offset: 0,
-            buffer_count,
-            child_count,
-            buffers: owned.buffers.as_mut_ptr(),
-            children: owned.children.as_mut_ptr(),
-            dictionary: null_mut(),
-            release: Some(release_data),
-            private: std::ptr::from_mut(owned).cast(),
-        });
-    }
-    Ok((
-        PyCapsule::new_with_value(py, schema.unwrap_or_default(), c"arrow_schema")?,
-        PyCapsule::new_with_value(py, data.unwrap_or_default(), c"arrow_array")?,
-    ))
 }

@@ -1,40 +1,21 @@
-//! Launches Python kernels. `raddle._kernel` compiles them; a warm launch never leaves this file.
+//! Launches Python kernels. `raddle._kernel` compiles them; a warm launch never leaves Rust.
+
+mod signature;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use raddle::compiled::{Grid, NativeCode, Program};
-use raddle::{Array, DType, Device, Item, KernelArgument, Kind, SimdLevel, Tuple, ensure};
+use raddle::{Tuple, ensure};
 use raddle_gpu::CacheEntry;
 use smallvec::SmallVec;
 
+use self::signature::{Given, Signature, gather};
 use crate::arguments;
-use crate::array::PyArray;
+
 use crate::errors::{Result, named};
 use crate::gil::compute;
-use crate::numpy::{Imported, import, is_numpy_scalar};
-use crate::operand::{home_of, is_untyped, plain_number};
-
-/// What the code for one argument depends on.
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    /// One of Python's own numbers.
-    Number,
-    Scalar,
-    Array {
-        ndim: usize,
-        has_contiguous_rows: bool,
-    },
-}
-
-#[derive(PartialEq)]
-struct Signature {
-    device: Device,
-    level: SimdLevel,
-    ndim: usize,
-    arguments: SmallVec<[(DType, Form); 8]>,
-}
 
 /// What the compiler returns.
 #[derive(FromPyObject)]
@@ -54,124 +35,6 @@ struct Variant {
     facts: Compiled,
     /// It keeps the code loaded, and words the errors.
     owner: Py<PyAny>,
-}
-
-/// An argument, as it was given.
-enum Given<'a, 'py> {
-    Own(&'a Array),
-    /// Another library's array, and its copy if the kernel runs on another device.
-    Foreign(Box<(Imported<'py>, Option<Array>)>),
-    Item(Item, Form),
-}
-
-impl<'a, 'py> Given<'a, 'py> {
-    #[inline]
-    fn new(object: &'a Bound<'py, PyAny>) -> Result<Self> {
-        if let Ok(array) = object.cast_exact::<PyArray>() {
-            return Ok(Self::Own(&array.get().0));
-        }
-        if let Some(number) = plain_number(object)? {
-            return Ok(Self::Item(number.to_item(number.default_dtype())?, Form::Number));
-        }
-        let imported = import(object, None, false)?;
-        if is_numpy_scalar(object)? {
-            return Ok(Self::Item(imported.array.item()?, Form::Scalar));
-        }
-        if is_untyped(object)? {
-            // What was written to a list's copy would be lost.
-            imported.array.set_writeable(false)?;
-        }
-        Ok(Self::Foreign(Box::new((imported, None))))
-    }
-
-    #[inline]
-    fn argument(&self) -> KernelArgument<'_> {
-        match self {
-            Self::Own(array) => KernelArgument::Array(array),
-            Self::Foreign(foreign) => {
-                KernelArgument::Array(foreign.1.as_ref().unwrap_or(&foreign.0.array))
-            }
-            Self::Item(item, _) => KernelArgument::Item(*item),
-        }
-    }
-
-    fn original(&self) -> Option<&Array> {
-        match self {
-            Self::Own(array) => Some(array),
-            Self::Foreign(foreign) => Some(&foreign.0.array),
-            Self::Item(..) => None,
-        }
-    }
-}
-
-type Arguments<'a, 'py> = SmallVec<[Given<'a, 'py>; 8]>;
-
-/// Brings the arguments to one device, and says what they are.
-#[inline]
-fn gather<'a, 'py>(
-    objects: &'a [Bound<'py, PyAny>],
-    ndim: usize,
-) -> Result<(Arguments<'a, 'py>, Signature)> {
-    let mut given = objects.iter().map(Given::new).collect::<Result<Arguments<'_, '_>>>()?;
-    let own = given.iter().find_map(|given| {
-        if let Given::Own(array) = given { Some(Ok(array.device())) } else { None }
-    });
-    let device = own
-        .or_else(|| given.iter().find_map(Given::original).map(home_of))
-        .unwrap_or_else(raddle::default_device)?;
-    let mut arguments = SmallVec::new();
-    for nth in 0..given.len() {
-        let (earlier, [this, ..]) = given.split_at_mut(nth) else { break };
-        if let Given::Foreign(foreign) = this
-            && foreign.0.array.device() != device
-        {
-            let twin = (0..nth)
-                .find(|&other| objects[other].is(&objects[nth]))
-                .map(|other| earlier[other].argument());
-            foreign.1 = Some(if let Some(KernelArgument::Array(moved)) = twin {
-                moved.clone()
-            } else {
-                foreign.0.array.to_device(device)?
-            });
-        }
-        let (dtype, form) = match (&*this, this.argument()) {
-            (&Given::Item(item, form), _) => (item.dtype(), form),
-            (_, KernelArgument::Array(array)) => {
-                ensure!(
-                    array.device() == device,
-                    Value,
-                    "one array is on {device} and another on {}; move one with to_device",
-                    array.device()
-                );
-                let mut rows = array.shape().iter().zip(array.strides()).rev().take(1);
-                let has_contiguous_rows =
-                    rows.all(|(&len, &stride)| len <= 1 || stride == array.dtype().size() as isize);
-                (array.dtype(), Form::Array { ndim: array.ndim(), has_contiguous_rows })
-            }
-            _ => unreachable!("all else is an array"),
-        };
-        ensure!(
-            dtype.kind() != Kind::Complex,
-            Type,
-            "argument {nth} is {dtype}, but kernels take real numbers; pass .real and .imag"
-        );
-        arguments.push((dtype, form));
-    }
-    Ok((given, Signature { device, level: raddle::simd_level(), ndim, arguments }))
-}
-
-impl Signature {
-    fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let describe = |&(dtype, form): &(DType, Form)| match form {
-            Form::Number => ("number", dtype.name(), 0, false),
-            Form::Scalar => ("scalar", dtype.name(), 0, false),
-            Form::Array { ndim, has_contiguous_rows } => {
-                ("array", dtype.name(), ndim, has_contiguous_rows)
-            }
-        };
-        let arguments = PyTuple::new(py, self.arguments.iter().map(describe))?;
-        (self.device.to_string(), self.level.name(), self.ndim, arguments).into_pyobject(py)
-    }
 }
 
 /// The base of `raddle.Kernel`, which supplies `_compile`.
