@@ -115,6 +115,51 @@ def test_the_same_bits_on_any_thread_count_and_simd_level(rng, shape):
             assert_equal(actual, wanted)
 
 
+LONG_SHAPES = [(70_001,), (20_003, 2), (9001, 3), (5, 9001), (4099, 7), (4500, 131), (3, 4099, 50)]
+
+
+@pytest.mark.parametrize("shape", [*LONG_SHAPES, (40, 3001), (30_001, 3, 1)], ids=str)
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "c16"])
+def test_running_totals_across_blocks_and_threads(device, rng, shape, dtype):
+    # Whole numbers, whose totals are exact however they are grouped.
+    a = rng.choice([-1, 1], shape).astype(dtype)
+    x = rd.asarray(a, device=device)
+    for view in (lambda x: x, lambda x: x.T, lambda x: x[::-1, ...], lambda x: x[..., ::2]):
+        for axis, name in itertools.product(range(a.ndim), ["cumsum", "cumprod"]):
+            actual, expected = (getattr(view(own), name)(axis) for own in (x, a))
+            np.testing.assert_array_equal(actual, expected, strict=True)
+            assert_same_order(actual, expected)
+
+
+@pytest.mark.parametrize("shape", LONG_SHAPES, ids=str)
+def test_running_sums_have_the_same_bits_on_every_device(gpu, rng, shape):
+    a, axis = rng.random(shape, "f4"), int(np.argmax(shape))
+    totals = rd.asarray(a, device="cpu").cumsum(axis).numpy()
+    assert (np.diff(totals, axis=axis) >= 0).all()
+    assert_equal(rd.asarray(a, device=gpu).cumsum(axis), totals)
+
+
+@pytest.mark.parametrize("place", [0, 20_000, 700_000, -1, None])
+def test_one_element_settles_any_and_all(target, place):
+    x = rd.zeros(1_500_001, "i1", device=target)
+    if place is not None:
+        x[place] = 3
+    assert x.any().item() == (x != 0).any().item() == (place is not None)
+    assert (x == 0).all().item() == (place is None)
+
+
+@pytest.mark.parametrize("width", [16, 17, 47, 80])
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_the_first_extreme_of_each_column(target, rng, width, dtype):
+    a = rng.integers(0, 250, (2100, width)).astype(dtype)
+    a[:, 3] = 0
+    if dtype != "u1":
+        a[[1500, 1700], -1], a[:, 5] = np.nan, -np.inf
+    x = rd.asarray(a, device=target)
+    assert_equal(x.argmax(0), a.argmax(0))
+    assert_equal(x.argmin(0), a.argmin(0))
+
+
 def test_options_of_reductions(device, rng):
     a = np.asfortranarray(rng.integers(0, 9, (3, 4, 5)).astype(float))
     x, out = rd.asarray(a, device=device), np.zeros((4, 5))

@@ -331,6 +331,36 @@ def test_many_random_writes_into_a_large_vector(rng, threads, dtype, row, step):
     assert_equal(x, expected)
 
 
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x.T[::-1]], ids=["plain", "turned"])
+def test_many_random_writes_by_pairs(rng, view):
+    expected, x = (
+        view(np.zeros((2000, 2000), "f4")),
+        view(rd.zeros((2000, 2000), "f4", device="cpu")),
+    )
+    key = rng.integers(-2000, 2000, (700, 1000), "i2"), rng.integers(0, 2000, (700, 1000), "u4")
+    values = random_array(rng, (700, 1000), "f4")
+    x[key], expected[key] = values, values
+    rd.add.at(x, key[::-1], values)
+    np.add.at(expected, key[::-1], values)
+    assert_equal(x, expected)
+    key[1][-1, -3] = 2000
+    with pytest.raises(IndexError, match="index 2000 is out of bounds for axis 1"):
+        x[key] = 7
+    assert_equal(x, expected)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("length", [300, 20_000])
+def test_rows_into_a_transposed_matrix(rng, length, order):
+    expected = np.zeros((length, 37), "f4", "F")
+    x, ids = rd.array(expected, device="cpu"), rng.integers(0, length, length)
+    values = random_array(rng, (length, 37), "f4").copy(order)
+    x[ids], expected[ids] = values, values
+    rd.add.at(x, ids[::-1], values)
+    np.add.at(expected, ids[::-1], values)
+    assert_equal(x, expected)
+
+
 @pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
 def test_strided_operands_of_streamed_results(rng, dtype):
     a = random_array(rng, 2 * 26_000_011 // np.dtype(dtype).itemsize, dtype)

@@ -232,17 +232,8 @@ def test_round_and_clip(device, rng, dtype):
     x = rd.asarray(a, device=device)
     for decimals in (0, 1, -1):
         assert_equal(x.round(decimals), a.round(decimals))
-    if dtype.kind != "c":
-        for bounds in [
-            (2, 9),
-            (None, 5),
-            (low, None),
-            (low, 3),
-            (2.5, 7),
-            (-1000, 1000),
-            (None, None),
-        ]:
-            assert_equal(x.clip(*bounds), a.clip(*bounds))
+    for bounds in [(2, 9), (None, 5), (low, None), (low, 3), (2.5, 7), (-1000, 1000), (None, None)]:
+        assert_equal(x.clip(*bounds), a.clip(*bounds))
 
 
 def test_closeness(device):

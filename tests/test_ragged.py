@@ -123,3 +123,8 @@ def test_repr():
 def test_errors(device, call, error, message):
     with pytest.raises(error, match=message):
         call(rd.Ragged.from_list([[1, 2], [3]], device=device))
+
+
+def test_the_dtype_of_a_list_does_not_depend_on_its_order():
+    for dtypes in (["i1", "u1", "f2"], ["f2", "i1", "u1"]):
+        assert rd.Ragged.from_list([np.ones(2, dtype) for dtype in dtypes]).dtype == "f2"

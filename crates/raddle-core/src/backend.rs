@@ -2,7 +2,7 @@
 
 use crate::{
     Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan, Partials,
-    Reduce, Result, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -53,6 +53,9 @@ pub trait Backend: Send + Sync {
 
     /// Reduces pieces of the first axis. The caller repeats it until one is left.
     fn reduce(&self, job: &Reduce<'_>) -> Result<Partials>;
+
+    /// Writes running totals to a C-contiguous view of any dtype but `bool` and the 16-bit floats.
+    fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()>;
 
     /// Sorts rows into a new C-contiguous matrix, which is not empty.
     fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()>;

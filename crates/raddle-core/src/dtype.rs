@@ -1,4 +1,4 @@
-//! The fifteen element types.
+//! The element types.
 
 use std::fmt;
 
@@ -27,7 +27,7 @@ macro_rules! dtypes {
 
         impl DType {
             /// Every dtype, in the order of the variants.
-            pub const ALL: [Self; 15] = [$(Self::$variant,)*];
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant,)*];
 
             /// NumPy's name for it.
             pub const fn name(self) -> &'static str {

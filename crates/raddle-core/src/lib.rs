@@ -32,7 +32,7 @@ pub use key::{Index, Pick, ResolvedKey, Slice};
 pub use layout::{Layout, MAX_AXES, Shape, Strides, broadcast_shapes, checked_size};
 pub use map::{Input, Lift, MapOp};
 pub use num_complex::{Complex, Complex32, Complex64};
-pub use reduce::{Pairing, Partials, Reduce, Sort};
+pub use reduce::{Pairing, Partials, Reduce, Scan, Sort};
 pub use scalar::{Item, Scalar};
 pub use segments::{
     Boundaries, Fold, LongSegments, PIECE_ROWS, SegmentPlan, SegmentReduce, SegmentRows, Term,

@@ -1,4 +1,4 @@
-//! Plans for reducing, sorting and searching along an axis.
+//! Plans for reducing, totalling and sorting along an axis.
 
 use crate::{DType, Fold, Item, View};
 
@@ -43,6 +43,20 @@ pub struct Partials {
     pub values: View,
     /// If asked for: `int64`, counted from the start of the whole axis.
     pub positions: Option<View>,
+}
+
+/// Running sums or products along the middle axis of three, none of which is empty.
+///
+/// The axis is cut into blocks, each totalled in order. Then each block in turn is joined with the
+/// finished row before it, so a sum of positive numbers never falls.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan<'a> {
+    /// What is totalled, in any layout. It is cast to the result's dtype.
+    pub values: &'a View,
+    /// `Sum` or `Product`.
+    pub fold: Fold,
+    /// The rows in a block: at most all of them.
+    pub block: usize,
 }
 
 /// A sort of each row of a C-contiguous matrix of integers or real floats. NaNs come last in either

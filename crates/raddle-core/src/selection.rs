@@ -115,6 +115,11 @@ impl<'a> IndexPlan<'a> {
     pub fn out_of_bounds(&self, nth: usize, value: i128) -> Error {
         out_of_bounds(value, self.indices[nth].source_axis, self.axis_len(nth))
     }
+
+    /// The error when a kernel met a bad index, and a second look finds none.
+    pub fn changed_meanwhile(&self) -> Error {
+        error!(Index, "an index was out of bounds, and another thread has changed it since")
+    }
 }
 
 pub(crate) fn out_of_bounds(index: i128, axis: usize, len: usize) -> Error {

@@ -14,7 +14,7 @@ mod walk;
 
 use raddle_core::{
     Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Result, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 pub use native::{Fault, NativeCode, NativeKernel, math_functions};
@@ -77,6 +77,11 @@ impl Backend for Cpu {
 
     fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> {
         axes::reduce(job)
+    }
+
+    fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()> {
+        axes::scan(job, out);
+        Ok(())
     }
 
     fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> {

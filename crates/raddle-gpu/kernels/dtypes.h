@@ -1,22 +1,5 @@
-// Elements of any dtype, and the casts between them.
-
-// In the order of raddle_core::DType.
-#define BOOL 0
-#define INT8 1
-#define INT16 2
-#define INT32 3
-#define INT64 4
-#define UINT8 5
-#define UINT16 6
-#define UINT32 7
-#define UINT64 8
-#define FLOAT16 9
-#define BFLOAT16 10
-#define FLOAT32 11
-#define FLOAT64 12
-#define COMPLEX64 13
-#define COMPLEX128 14
-#define ABSENT 15
+// Elements of any dtype, and the casts between them. The codes, such as INT8, are in the order of
+// raddle_core::DType.
 
 // Inlined, a switch on a constant dtype vanishes. On any other it would treble the time to compile.
 #if SPECIALIZED
@@ -30,8 +13,8 @@ typedef struct {
     Index dtype;
 } Typed;
 
-// The table has a hexadecimal digit for each dtype.
-DEVICE int size_of(int dtype) { return 1 << (int)((u64)0x433211321032100 >> 4 * dtype & 7); }
+// The table has three bits for each dtype.
+DEVICE int size_of(int dtype) { return 1 << (int)((u64)SIZE_POWERS >> 3 * dtype & 7); }
 
 // The two parts of a complex number are only aligned one by one.
 BY_DTYPE Word load_item(GLOBAL const char* at, int dtype) {

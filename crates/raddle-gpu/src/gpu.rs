@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use raddle_core::{
     Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Result, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 use crate::drivers::{Driver, Function, Pointer, Profile};
-use crate::primitives::{axes, elementwise, gather, mask, scatter, segment_plan, segments};
+use crate::primitives::{axes, elementwise, gather, mask, scan, scatter, segment_plan, segments};
 use crate::registry;
 use crate::runtime::cache::CacheEntry;
 use crate::runtime::launch::Key;
@@ -188,6 +188,10 @@ impl Backend for Gpu {
 
     fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> {
         axes::reduce(self, job)
+    }
+
+    fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()> {
+        scan::scan(self, job, out)
     }
 
     fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> {

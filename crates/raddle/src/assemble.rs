@@ -1,11 +1,12 @@
 //! New arrays that are put together from others.
 
+use std::borrow::Cow;
+
 use raddle_core::{
     DType, Device, During, Index, IndexMode, Layout, Result, Shape, Tuple, checked_size, ensure,
     error,
 };
 
-use crate::segments::integer_at;
 use crate::views::{along, resolve_axis};
 use crate::{
     Array, Blank, Order, Segments, Slice, add, greater_equal, if_else, key, less_equal, promote_all,
@@ -15,11 +16,8 @@ use crate::{
 pub fn concat(arrays: &[&Array], axis: Option<isize>) -> Result<Array> {
     let run = || {
         let Some(axis) = axis else {
-            let flat = arrays
-                .iter()
-                .map(|array| array.reshape_to(&[array.size()], Order::C, None))
-                .collect::<Result<Vec<_>>>()?;
-            return concat(&flat.iter().collect::<Vec<_>>(), Some(0));
+            let flat = arrays.iter().map(|array| array.flat()).collect::<Result<Vec<_>>>()?;
+            return concat(&flat.iter().map(AsRef::as_ref).collect::<Vec<_>>(), Some(0));
         };
         let first = *arrays.first().ok_or_else(|| error!(Value, "there are no arrays to join"))?;
         ensure!(first.ndim() > 0, Value, "0-d arrays have no axis to join along; use stack");
@@ -121,11 +119,8 @@ impl Array {
     /// Each element along `axis`, or of the flattened array, as often as `counts` says for it.
     pub fn repeat(&self, counts: &Self, axis: Option<isize>) -> Result<Self> {
         let run = || {
-            let x = if axis.is_none() || self.ndim() == 0 {
-                self.reshape_to(&[self.size()], Order::C, None)?
-            } else {
-                self.clone()
-            };
+            let x =
+                if axis.is_none() || self.ndim() == 0 { self.flat()? } else { Cow::Borrowed(self) };
             let axis = resolve_axis(axis.unwrap_or(0), x.ndim())?;
             let (len, dtype) = (x.shape()[axis], counts.dtype());
             ensure!(
@@ -139,9 +134,7 @@ impl Array {
                 "repeats has shape {}, but the axis has length {len}",
                 Tuple(counts.shape())
             );
-            let counts = counts
-                .as_dtype(if dtype.is_integer() { dtype } else { DType::UInt8 })?
-                .reshape_to(&[counts.size()], Order::C, None)?;
+            let counts = counts.as_integers()?.flat()?.into_owned();
             if counts.size() != 1 {
                 let groups = Segments::from_lengths(&counts)?;
                 return if axis == 0 {
@@ -150,7 +143,7 @@ impl Array {
                     x.take(&groups.on(x.backend())?.ids()?, Some(axis as isize), IndexMode::Clip)
                 };
             }
-            let count = if len == 0 { 0 } else { integer_at(&counts, 0)? };
+            let count = if len == 0 { 0 } else { counts.integer_at(0)? };
             ensure!(count >= 0, Value, "repeats is {count}, but must be at least 0");
             let mut times = vec![[1, 1]; x.ndim()];
             times[axis][1] = count as usize;
@@ -192,8 +185,7 @@ impl Array {
     pub fn roll(&self, shifts: &[isize], axes: Option<&[isize]>) -> Result<Self> {
         let run = || {
             let Some(axes) = axes else {
-                let flat =
-                    self.reshape_to(&[self.size()], Order::C, None)?.roll(shifts, Some(&[0]))?;
+                let flat = self.flat()?.roll(shifts, Some(&[0]))?;
                 return Ok(Self::owning(flat.reshape_to(self.shape(), Order::C, None)?.view));
             };
             let count =

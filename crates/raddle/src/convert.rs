@@ -78,6 +78,16 @@ impl Array {
         }
     }
 
+    /// As [`as_dtype`](Self::as_dtype), for a result that nothing else has.
+    pub(crate) fn into_dtype(self, dtype: DType) -> Result<Self> {
+        if self.dtype() == dtype { Ok(self) } else { self.astype(dtype, Order::Keep) }
+    }
+
+    /// Itself if it holds integers, otherwise a copy as bytes: NumPy counts with booleans too.
+    pub(crate) fn as_integers(&self) -> Result<Cow<'_, Self>> {
+        self.as_dtype(if self.dtype().is_integer() { self.dtype() } else { DType::UInt8 })
+    }
+
     /// Itself if it has this dtype and is C-contiguous, otherwise such a copy.
     pub(crate) fn packed_as(&self, dtype: DType) -> Result<Cow<'_, Self>> {
         if self.dtype() == dtype && self.is_c_contiguous() {

@@ -188,6 +188,27 @@ impl Array {
         run().during("item")
     }
 
+    /// One element of a vector of integers.
+    pub(crate) fn integer_at(&self, position: usize) -> Result<i128> {
+        let item = self.get(&[Index::At(position as isize)])?.item()?;
+        Ok(if self.dtype() == DType::UInt64 {
+            item.get::<u64>().into()
+        } else {
+            item.get::<i64>().into()
+        })
+    }
+
+    /// The greatest of a vector of integers, or zero if there are none.
+    pub(crate) fn greatest(&self) -> Result<i128> {
+        if self.size() == 0 { Ok(0) } else { self.whole().keep_axes(true).max()?.integer_at(0) }
+    }
+
+    /// The position of the first element that is not zero, if there is one.
+    pub(crate) fn first_nonzero(&self) -> Result<Option<usize>> {
+        let positions = self.flatnonzero()?;
+        (positions.size() > 0).then(|| Ok(positions.integer_at(0)? as usize)).transpose()
+    }
+
     /// The same elements on `device`. If they are there already, nothing is copied.
     pub fn to_device(&self, device: Device) -> Result<Self> {
         let moved = devices::backend(device).and_then(|backend| self.on(backend));

@@ -2,9 +2,8 @@
 
 use raddle_core::{DType, During, Index, Result, Tuple, ensure, error};
 
-use crate::segments::{greatest, integer_at};
 use crate::{Array, Blank, Grouped, Operand, Order, Reduction, Segments};
-use crate::{add, greater, key, less, not_equal, promote_types, subtract};
+use crate::{add, greater, key, less, not_equal, promote_all, subtract};
 
 /// Sequences whose rows lie one after another in a single array.
 ///
@@ -48,7 +47,7 @@ impl Ragged {
             let model = filled().map(|(_, sequence)| sequence).chain(sequences).next();
             let model = &model.cloned().map_or_else(|| Array::zeros(&[0], DType::Float64), Ok)?;
             let dtype =
-                filled().map(|(_, sequence)| sequence.dtype()).fold(model.dtype(), promote_types);
+                promote_all(filled().map(|(_, sequence)| sequence.dtype()).chain([model.dtype()]));
             let lengths =
                 Array::from_iter(sequences.iter().map(|sequence| sequence.shape()[0] as u64));
             let segments = Segments::from_lengths(&*lengths.on(model.backend())?)?;
@@ -87,10 +86,8 @@ impl Ragged {
                 "{count} lengths need an array of shape ({count}, longest, ...), not {}",
                 Tuple(shape)
             );
-            let too_long = greater(&lengths, shape[1] as u64)?.flatnonzero()?;
-            if too_long.size() > 0 {
-                let nth = integer_at(&too_long, 0)?;
-                let len = integer_at(&lengths, nth as usize)?;
+            if let Some(nth) = greater(&lengths, shape[1] as u64)?.first_nonzero()? {
+                let len = lengths.integer_at(nth)?;
                 return Err(error!(
                     Value,
                     "lengths[{nth}] is {len}, but the padded length is {}", shape[1]
@@ -105,7 +102,7 @@ impl Ragged {
     pub fn to_padded<'a>(&self, fill: impl Into<Operand<'a>>) -> Result<Array> {
         let run = || {
             let lengths = self.segments.lengths()?;
-            let longest = greatest(&lengths)? as usize;
+            let longest = lengths.greatest()? as usize;
             let shape = [&[self.len(), longest], &self.values.shape()[1..]].concat();
             let padded = Blank::like(&self.values, Order::C).shape(&shape).full(fill)?;
             padded.set(key![&occupied(&lengths, longest)?], &self.values)?;
@@ -163,7 +160,7 @@ impl Ragged {
             );
             let segments = Segments::from_lengths(&subtract(&ends, &starts)?)?;
             if matches!(index, Index::Slice(slice) if slice.step == 1) {
-                let first = if segments.is_empty() { 0 } else { integer_at(&starts, 0)? as isize };
+                let first = if segments.is_empty() { 0 } else { starts.integer_at(0)? as isize };
                 return Ok(Self {
                     values: self.values.get(key![first..first + segments.rows() as isize])?,
                     segments,
@@ -212,12 +209,8 @@ impl Ragged {
             other.len()
         );
         let (ours, theirs) = (self.segments.lengths()?, other.segments.lengths()?);
-        let differences = not_equal(&ours, &theirs)?.flatnonzero()?;
-        if differences.size() == 0 {
-            return Ok(());
-        }
-        let nth = integer_at(&differences, 0)? as usize;
-        let (ours, theirs) = (integer_at(&ours, nth)?, integer_at(&theirs, nth)?);
+        let Some(nth) = not_equal(&ours, &theirs)?.first_nonzero()? else { return Ok(()) };
+        let (ours, theirs) = (ours.integer_at(nth)?, theirs.integer_at(nth)?);
         Err(error!(
             Value,
             "sequence {nth} has length {ours} in one batch and {theirs} in the other"

@@ -1,9 +1,13 @@
 //! Other shapes and orders for the same memory.
 
-use raddle_core::{DType, During, Layout, Result, Shape, Tuple, View, checked_size, ensure, error};
+use std::borrow::Cow;
+
+use raddle_core::{
+    DType, During, Kind, Layout, Result, Shape, Tuple, View, checked_size, ensure, error,
+};
 
 use crate::convert::common_axis_order;
-use crate::{Array, Index, Order, Slice};
+use crate::{Array, Blank, Index, Order, Slice};
 
 /// An axis number counted from the start.
 pub(crate) fn resolve_axis(axis: isize, ndim: usize) -> Result<usize> {
@@ -112,6 +116,14 @@ impl Array {
         let packed = self.in_reading_order(order)?.copy(Order::C).during("flatten")?;
         let stride = if self.size() == 0 { 0 } else { self.dtype().size() as isize };
         packed.view.with_layout(Layout::from_axes([(self.size(), stride)], 0)).map(Self::owning)
+    }
+
+    /// The elements in C order along one axis: a view if the strides allow.
+    pub(crate) fn flat(&self) -> Result<Cow<'_, Self>> {
+        match self.ndim() {
+            1 => Ok(Cow::Borrowed(self)),
+            _ => self.reshape_to(&[self.size()], Order::C, None).map(Cow::Owned),
+        }
     }
 
     fn in_reading_order(&self, order: Order) -> Result<Self> {
@@ -244,5 +256,26 @@ impl Array {
         let layout = self.layout().reinterpreted(self.dtype(), dtype);
         let view = layout.and_then(|layout| View::new(self.view.buffer().clone(), layout, dtype));
         Ok(Self::borrowing(view.during("view")?, self.is_writeable()))
+    }
+
+    /// A view of the real parts.
+    pub fn real(&self) -> Result<Self> {
+        if self.dtype().kind() == Kind::Complex { self.part(0) } else { Ok(self.clone()) }
+    }
+
+    /// A view of the imaginary parts, or read-only zeros if it is real.
+    pub fn imag(&self) -> Result<Self> {
+        if self.dtype().kind() == Kind::Complex {
+            return self.part(1);
+        }
+        let zeros = Blank::like(self, Order::Keep).full(false)?;
+        zeros.set_writeable(false).map(|()| zeros)
+    }
+
+    fn part(&self, nth: isize) -> Result<Self> {
+        let mut layout = self.layout().clone();
+        layout.advance(nth, self.dtype().alignment() as isize);
+        View::new(self.view.buffer().clone(), layout, self.dtype().real_part())
+            .map(|view| Self::borrowing(view, self.is_writeable()))
     }
 }

@@ -1,6 +1,8 @@
 //! The inner loops of reductions. Their lanes are counted in bytes, not by the machine's vectors,
 //! so every SIMD level adds in the same order.
 
+use std::hint::select_unpredictable;
+
 use raddle_core::{DType, Fold, Item, with_element};
 
 use crate::elementwise::arithmetic::Number;
@@ -31,6 +33,20 @@ pub struct Lines {
     pub identity: Item,
 }
 
+impl Lines {
+    /// So that memory is still read nearly in order, though a block of columns at a time.
+    #[inline(always)]
+    fn few_at_a_time(self) -> impl Iterator<Item = Self> {
+        let few = few_lines(self.stride);
+        (0..self.lines).step_by(few).map(move |first| Self {
+            start: self.start.step(first, self.stride),
+            lines: few.min(self.lines - first),
+            first: self.first + first,
+            ..self
+        })
+    }
+}
+
 pub type Loop = unsafe fn(&Lines);
 
 /// The loops of one fold in one dtype.
@@ -45,14 +61,18 @@ pub struct Loops {
 }
 
 trait Join {
+    /// Whether it is a single instruction.
+    const IS_LIGHT: bool;
     fn join<T: Number>(a: T, b: T) -> T;
 }
 
 macro_rules! joins {
-    ($($name:ident $method:ident)*) => {$(
+    ($($name:ident $method:ident $is_light:literal)*) => {$(
         struct $name;
 
         impl Join for $name {
+            const IS_LIGHT: bool = $is_light;
+
             #[inline(always)]
             fn join<T: Number>(a: T, b: T) -> T {
                 a.$method(b)
@@ -61,7 +81,7 @@ macro_rules! joins {
     )*};
 }
 
-joins!(Sum add Product multiply Least minimum Greatest maximum);
+joins!(Sum add true Product multiply false Least minimum false Greatest maximum false);
 
 impl Loops {
     pub fn new(fold: Fold, dtype: DType, finds_position: bool) -> Self {
@@ -165,11 +185,13 @@ fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARR
 unsafe fn along<T: Number, J: Join>(lines: &Lines) {
     let (Lines { start, stride, lines, len, results, .. }, identity) =
         (*lines, lines.identity.get::<T>());
+    // In a long, light loop the hardware fetches further ahead if it is left alone.
+    let prefetches = !J::IS_LIGHT || len * size_of::<T>() < AHEAD;
     with_simd!(|_| for line in 0..lines {
         let line_start = start.step(line, stride);
         // SAFETY: the caller's elements and results.
         unsafe {
-            let total = with_lanes!(T, fold_run[T, J, _](len, identity, Some(line_start.add(AHEAD)), #[inline(always)] |nth| line_start.get::<T>(nth)));
+            let total = with_lanes!(T, fold_run[T, J, _](len, identity, prefetches.then_some(line_start.add(AHEAD)), #[inline(always)] |nth| line_start.get::<T>(nth)));
             results.set(line, total);
         }
     })
@@ -203,6 +225,7 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
         // SAFETY: the caller's columns.
         unsafe {
             let ahead = lines.stride.wrapping_mul(few_lines(lines.stride) as isize);
+
             let mut totals: [T; N] = lines.results.nth::<T>(column).read(0);
             for line in 0..lines.lines {
                 let from = lines.start.step(line, lines.stride).nth::<T>(column);
@@ -236,13 +259,7 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
     }
 
     let lines = *lines;
-    // A few lines at a time, so that memory is still read nearly in order.
-    with_simd!(|_| for first in (0..lines.lines).step_by(few_lines(lines.stride)) {
-        let few = Lines {
-            start: lines.start.step(first, lines.stride),
-            lines: (lines.lines - first).min(few_lines(lines.stride)),
-            ..lines
-        };
+    with_simd!(|_| for few in lines.few_at_a_time() {
         // SAFETY: some of the caller's lines.
         unsafe { with_lanes!(T, blocks[T, J](&few)) }
     })
@@ -250,20 +267,48 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
 
 /// As [`across`] for an extreme, and notes the line that each came from.
 unsafe fn track<T: Number, const GREATEST: bool>(lines: &Lines) {
-    let Lines { start, stride, lines, len, results, positions, first, .. } = *lines;
-    with_simd!(|_| for line in 0..lines {
-        let from = start.step(line, stride);
-        for column in 0..len {
-            // SAFETY: the caller's elements, results and positions.
-            unsafe {
-                let (x, best) = (from.get::<T>(column), results.get::<T>(column));
-                let stays = !best.equal(best)
-                    | if GREATEST { x.less_equal(best) } else { best.less_equal(x) };
-                results.set(column, std::hint::select_unpredictable(stays, best, x));
-                positions.set(
-                    column,
-                    std::hint::select_unpredictable(stays, positions.read(column), first + line),
-                );
+    /// Follows a block of columns, which stay in registers meanwhile.
+    #[inline(always)]
+    unsafe fn block<T: Number, const GREATEST: bool, const N: usize>(lines: &Lines, column: usize) {
+        let ahead = lines.stride.wrapping_mul(few_lines(lines.stride) as isize);
+        let (results, positions) =
+            (lines.results.nth::<T>(column), lines.positions.nth::<i64>(column));
+        // SAFETY: the caller's columns.
+        unsafe {
+            let (mut bests, mut found): ([T; N], _) = (results.read(0), [u32::MAX; N]);
+            for line in 0..lines.lines {
+                let from = lines.start.step(line, lines.stride).nth::<T>(column);
+                from.offset(ahead).prefetch();
+                for (lane, (best, found)) in bests.iter_mut().zip(&mut found).enumerate() {
+                    let x = from.get::<T>(lane);
+                    let stays = !best.equal(*best)
+                        | if GREATEST { x.less_equal(*best) } else { best.less_equal(x) };
+                    *best = select_unpredictable(stays, *best, x);
+                    *found = select_unpredictable(stays, *found, line as u32);
+                }
+            }
+            results.set(0, bests);
+            for (lane, found) in std::hint::black_box(found).into_iter().enumerate() {
+                let (old, new) = (positions.read(lane), lines.first + found as usize);
+                positions.set(lane, select_unpredictable(found == u32::MAX, old, new));
+            }
+        }
+    }
+
+    let lines = *lines;
+    with_simd!(|_| for few in lines.few_at_a_time() {
+        let whole = few.len / 16 * 16;
+        // SAFETY: the blocks tile some of the caller's lines.
+        unsafe {
+            for column in (0..whole).step_by(16) {
+                block::<T, GREATEST, 16>(&few, column);
+            }
+            // Following a column twice changes nothing, so the last block may overlap.
+            if whole > 0 && whole < few.len {
+                block::<T, GREATEST, 16>(&few, few.len - 16);
+            }
+            for column in 0..if whole == 0 { few.len } else { 0 } {
+                block::<T, GREATEST, 1>(&few, column);
             }
         }
     })

@@ -1,10 +1,13 @@
-//! Work along whole axes: reducing, sorting, searching and multiplying matrices.
+//! Work along whole axes: reducing, totalling, sorting, searching and multiplying matrices.
 
 mod folds;
 mod matmul;
 mod reduce;
+pub mod running;
+mod scan;
 mod sort;
 
 pub use matmul::matmul;
 pub use reduce::reduce;
+pub use scan::scan;
 pub use sort::{search_sorted, sort};

@@ -1,5 +1,7 @@
 //! One step of a reduction: cuts the operands into tiles, and stages those that need it.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use raddle_core::{DType, Fold, Layout, MapOp, Pairing, Partials, Reduce, Result, Shape, View};
 
 use super::folds::{Lines, Loops};
@@ -43,12 +45,20 @@ pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
 
     let (pieces, panels) = (shape[0], plan.columns.len.div_ceil(plan.tile_columns));
     let cost = plan.piece * plan.tile_columns * job.dtype().size().max(job.values.dtype().size());
+    // One piece can settle `any` or `all` of a whole array.
+    let may_settle = job.dtype() == DType::Bool && !job.finds_position && values.size() == pieces;
+    let (deciding, is_settled) = (job.fold == Fold::Max, AtomicBool::new(false));
     pool::for_ranges(
         plan.others.size() * pieces * panels,
         cost << u8::from(job.other.is_some()),
         |tasks| {
             let mut stages = Stages::default();
             for task in tasks {
+                if is_settled.load(Relaxed) {
+                    // SAFETY: each task has one result.
+                    unsafe { Ptr::first(&values).set(task, deciding) };
+                    continue;
+                }
                 // Tasks follow the order of memory.
                 let (outer, rest) = (task / (pieces * panels), task % (pieces * panels));
                 let (piece, panel) = if plan.is_along {
@@ -67,8 +77,11 @@ pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
                 let columns = plan.tile_columns.min(plan.columns.len - panel * plan.tile_columns);
                 // SAFETY: this piece of these columns exists, and only this task writes their results.
                 unsafe {
-                    plan.run_piece(offsets, piece * plan.piece, columns, outputs, &mut stages)
-                };
+                    plan.run_piece(offsets, piece * plan.piece, columns, outputs, &mut stages);
+                    if may_settle && outputs[0].get::<bool>(0) == deciding {
+                        is_settled.store(true, Relaxed);
+                    }
+                }
             }
         },
     );
@@ -116,11 +129,11 @@ impl<'a> Plan<'a> {
         } else {
             let is_exact = !job.dtype().is_inexact() || matches!(job.fold, Fold::Min | Fold::Max);
             let has_enough_tasks = values.size() / reduced.len >= 16 << 10;
-            piece = if is_exact && has_enough_tasks {
-                reduced.len
-            } else {
-                reduced.len.min(ACROSS_PIECE)
-            };
+            piece = reduced.len.min(match (is_exact, has_enough_tasks) {
+                (true, true) => reduced.len,
+                (true, false) => 8 * ACROSS_PIECE,
+                (false, _) => ACROSS_PIECE,
+            });
             tile_columns = columns
                 .len
                 .min(room / reduced.len.min(if lies_along { 32 } else { 8 }))

@@ -67,9 +67,9 @@ pub fn sort(job: &Sort<'_>, out: &View) -> Result<()> {
         job.values.is_c_contiguous() && out.is_c_contiguous() && out.shape() == job.values.shape()
     );
     assert_eq!(out.dtype(), if job.gives_positions { DType::Int64 } else { job.values.dtype() });
-    let (keys, failure) = (Keys::new(job.values.dtype(), job.descending), Mutex::new(Ok(())));
-    pool::for_ranges(rows, 64 * len, |some| {
-        let outcome = some.into_iter().try_for_each(|row| {
+    let keys = Keys::new(job.values.dtype(), job.descending);
+    pool::try_ranges(rows, 64 * len, |mut some| {
+        some.try_for_each(|row| {
             let [from, to] =
                 [job.values, out].map(|view| Ptr::first(view).add(row * len * view.dtype().size()));
             // SAFETY: a row of each view, read and written in its own dtype's size.
@@ -79,12 +79,8 @@ pub fn sort(job: &Sort<'_>, out: &View) -> Result<()> {
                     false => sort_values::<T>(keys, from, to, len),
  }, else panic!("complex numbers are sorted part by part"))
             }
-        });
-        if let (Err(error), Ok(mut first)) = (outcome, failure.lock()) {
-            *first = Err(error);
-        }
-    });
-    failure.into_inner().unwrap_or(Ok(()))
+        })
+    })
 }
 
 /// # Safety

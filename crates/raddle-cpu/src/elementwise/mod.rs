@@ -3,12 +3,15 @@
 pub mod arithmetic;
 mod copy;
 pub mod functions;
+mod grid;
 pub mod kernels;
 mod lookahead;
 mod map;
 pub mod moves;
+mod tiled;
 mod tiles;
 mod transpose;
 
-pub use copy::{Grid, copy, copy_bytes, copy_grid, copy_walk};
+pub use copy::{copy, copy_bytes, copy_walk};
+pub use grid::{Grid, copy_grid};
 pub use map::{map, ramp};

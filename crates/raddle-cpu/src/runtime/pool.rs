@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -29,6 +29,37 @@ const SPIN: Duration = Duration::from_micros(100);
 #[inline]
 pub fn for_ranges(count: usize, bytes_each: usize, body: impl Fn(Range<usize>) + Sync) {
     for_ranges_watched(count, bytes_each, body, &|| {});
+}
+
+/// As [`for_ranges`], until a range fails. The failure may be any range's.
+#[inline]
+pub fn try_ranges<E: Send + Sync>(
+    count: usize,
+    bytes_each: usize,
+    body: impl Fn(Range<usize>) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    if count.saturating_mul(bytes_each) < PARALLEL_BYTES {
+        return body(0..count);
+    }
+    let failure = OnceLock::new();
+    for_ranges(count, bytes_each, |range| {
+        if failure.get().is_none()
+            && let Err(error) = body(range)
+        {
+            let _ = failure.set(error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Whether `body` gives true for every range. Some are skipped once it has not.
+#[inline]
+pub fn all_ranges(
+    count: usize,
+    bytes_each: usize,
+    body: impl Fn(Range<usize>) -> bool + Sync,
+) -> bool {
+    try_ranges(count, bytes_each, |range| body(range).then_some(()).ok_or(())).is_ok()
 }
 
 /// As [`for_ranges`], and calls `watch` again and again while it waits long for other threads.
@@ -80,8 +111,7 @@ fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
                 next: AtomicUsize::new(nth * tasks / (helpers + 1)),
                 end: (nth + 1) * tasks / (helpers + 1),
             });
-            let job =
-                Job { body, tasks, shares: shares.collect(), panicked: AtomicBool::new(false) };
+            let job = Job { body, shares: shares.collect(), panicked: AtomicBool::new(false) };
             pool.execute(&job, &workers[..helpers.min(workers.len())], watch);
             drop(workers);
             assert!(!job.panicked.into_inner(), "a kernel panicked on the thread pool");
@@ -91,9 +121,22 @@ fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
     (0..tasks).for_each(body);
 }
 
+/// Waits for another thread that is at work, and calls `watch` again and again if that takes long.
+pub fn wait_until(is_done: impl Fn() -> bool, watch: &dyn Fn()) {
+    let mut spins = 0_u32;
+    while !is_done() {
+        spins = spins.saturating_add(1);
+        if spins < 2000 {
+            std::hint::spin_loop()
+        } else {
+            watch();
+            thread::yield_now()
+        }
+    }
+}
+
 struct Job<'a> {
     body: &'a (dyn Fn(usize) + Sync),
-    tasks: usize,
     shares: Vec<Share>,
     panicked: AtomicBool,
 }
@@ -165,20 +208,12 @@ impl Pool {
     fn execute(&self, job: &Job<'_>, helpers: &[Thread], watch: &dyn Fn()) {
         self.job.store(std::ptr::from_ref(job).cast_mut().cast(), Relaxed);
         self.invited.store(helpers.len(), Relaxed);
-        self.unfinished.store(job.tasks, Relaxed);
-        self.unclaimed.store(job.tasks, SeqCst);
+        let tasks = job.shares.last().map_or(0, |share| share.end);
+        self.unfinished.store(tasks, Relaxed);
+        self.unclaimed.store(tasks, SeqCst);
         helpers.iter().for_each(Thread::unpark);
         while self.do_one_task(0) {}
-        let mut spins = 0_u32;
-        while self.unfinished.load(Acquire) != 0 {
-            spins = spins.saturating_add(1);
-            if spins < 2000 {
-                std::hint::spin_loop()
-            } else {
-                watch();
-                thread::yield_now()
-            }
-        }
+        wait_until(|| self.unfinished.load(Acquire) == 0, watch);
     }
 
     fn do_one_task(&self, thread: usize) -> bool {

@@ -48,15 +48,19 @@ pub fn kernel(fold: Fold, accumulator: DType) -> FoldKernel {
 }
 
 trait Join {
+    /// Whether it is a single instruction.
+    const IS_LIGHT: bool;
     fn identity<T: Lane>() -> T;
     fn join<S: Simd, V: Vector<S>>(a: V, b: V) -> V;
 }
 
 macro_rules! joins {
-    ($($name:ident: $identity:expr, |$a:ident, $b:ident| $join:expr;)*) => {$(
+    ($($name:ident: $is_light:literal, $identity:expr, |$a:ident, $b:ident| $join:expr;)*) => {$(
         struct $name;
 
         impl Join for $name {
+            const IS_LIGHT: bool = $is_light;
+
             #[inline(always)]
             fn identity<T: Lane>() -> T {
                 $identity
@@ -71,10 +75,10 @@ macro_rules! joins {
 }
 
 joins! {
-    Sum: T::default(), |a, b| a + b;
-    Product: true.into(), |a, b| a * b;
-    Max: T::LOWEST, |a, b| a.greater(b);
-    Min: T::HIGHEST, |a, b| a.lesser(b);
+    Sum: true, T::default(), |a, b| a + b;
+    Product: false, true.into(), |a, b| a * b;
+    Max: false, T::LOWEST, |a, b| a.greater(b);
+    Min: false, T::HIGHEST, |a, b| a.lesser(b);
 }
 
 unsafe fn run<T: Lane, J: Join>(batch: &Batch<'_>) {
@@ -198,6 +202,10 @@ unsafe fn wide_blocks<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join, cons
 ) {
     let Batch { bounds, width, values, offsets, mut results } = *batch;
     let ahead = (AHEAD_BYTES / (width * size_of::<T>())).clamp(4, AHEAD_ROWS);
+    // In a light loop over consecutive rows the hardware fetches further ahead if it is left alone.
+    // SAFETY: the offsets go on for `AHEAD_ROWS` past the last row.
+    let distance = unsafe { offsets.read::<isize>(ahead).wrapping_sub(offsets.read(0)) };
+    let prefetches = !J::IS_LIGHT || distance != (ahead * block * size_of::<T>()) as isize;
     let column_of = |half: usize, nth: usize| half * (block - HALF * V::LEN) + nth * V::LEN;
     for (&start, &end) in bounds.iter().zip(&bounds[1..]) {
         results.add(2 * width * size_of::<T>()).prefetch_range(width * size_of::<T>());
@@ -212,10 +220,12 @@ unsafe fn wide_blocks<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join, cons
                 let (row, later) = unsafe {
                     (values.offset(offsets.read(row)), values.offset(offsets.read(row + ahead)))
                 };
-                for line in 0..(2 * HALF * size_of::<V::Array>()).div_ceil(64) {
-                    later.add(64 * line).prefetch();
+                if prefetches {
+                    for line in 0..(2 * HALF * size_of::<V::Array>()).div_ceil(64) {
+                        later.add(64 * line).prefetch();
+                    }
+                    later.nth::<T>(block - 1).prefetch();
                 }
-                later.nth::<T>(block - 1).prefetch();
 
                 for (half, totals) in totals.iter_mut().enumerate() {
                     for (nth, total) in totals.iter_mut().enumerate() {

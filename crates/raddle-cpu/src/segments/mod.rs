@@ -1,6 +1,7 @@
 //! Work over groups of rows. Sums follow the order that `raddle_core::segments` lays down.
 
 mod fold;
+mod formulas;
 mod group;
 mod lanes;
 mod plan;

@@ -1,7 +1,6 @@
 //! Shares segments among the threads by rows, so that no mix of lengths unbalances them.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use raddle_core::{PIECE_ROWS, Result, SegmentPlan};
 
@@ -71,17 +70,14 @@ pub fn for_shares(
     let row_cost = (rows.row_cost() / panels.len()).max(1);
     let weight = 1 + SEGMENT_COST / row_cost;
     let all = segments.rows() + weight * segments.count();
-    let failure = OnceLock::new();
-    pool::for_ranges(all * panels.len(), row_cost, |range| {
+    pool::try_ranges(all * panels.len(), row_cost, |range| {
         let ours = panels.clone().enumerate().skip(range.start / all);
         for (nth, columns) in ours.take_while(|(nth, _)| nth * all < range.end) {
             let units = range.start.saturating_sub(nth * all)..all.min(range.end - nth * all);
-            if let Err(error) = work(Share { segments, units, weight, columns }) {
-                let _ = failure.set(error);
-            }
+            work(Share { segments, units, weight, columns })?;
         }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+        Ok(())
+    })
 }
 
 impl Share<'_> {

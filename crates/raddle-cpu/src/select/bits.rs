@@ -70,7 +70,9 @@ pub fn plan_mask(mask: &View) -> Result<MaskPlan> {
 #[inline(always)]
 unsafe fn pack<S: Simd>(simd: S, bytes: Ptr, len: usize, words: Ptr) -> usize {
     let mut count = 0;
+
     for nth in 0..len.div_ceil(WORD) {
+        bytes.add(nth * WORD + 2048).prefetch();
         // SAFETY: some of the caller's bytes, and the word for them.
         unsafe {
             let word = pack_word(simd, bytes.add(nth * WORD), len - nth * WORD);
@@ -84,7 +86,6 @@ unsafe fn pack<S: Simd>(simd: S, bytes: Ptr, len: usize, words: Ptr) -> usize {
 /// A bit for each of the first [`WORD`] of `len` bytes, set if it is not zero.
 #[inline(always)]
 pub unsafe fn pack_word<S: Simd>(simd: S, bytes: Ptr, len: usize) -> u64 {
-    bytes.add(2048).prefetch();
     let vector: u8x64<S> = if len >= WORD {
         // SAFETY: the caller's bytes.
         unsafe { bytes.load(simd) }

@@ -3,10 +3,11 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Select, Simd, SimdBase, SimdIntElement, SimdMask};
-use raddle_core::{DType, Input, MaskPlan, Result, Shape, View};
+use fearless_simd::{Simd, SimdBase, SimdIntElement, SimdMask};
+use raddle_core::{MaskPlan, Result, Shape, View};
 
-use super::bits::{Bits, WORD, pack_word, set_bits};
+use super::bits::{Bits, WORD, set_bits};
+use super::fill::{Flags, fill};
 use super::nonzero::MaskedRows;
 use super::pass::{Read, Write};
 use super::spaced::Spaced;
@@ -71,16 +72,15 @@ pub fn expand(mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Res
         values.is_c_contiguous() && (is_one_row || value_bytes == bits.count * row_bytes);
     if has_plain_values && is_vector_work(target, row_bytes, &bits) {
         let (values, target) = (Ptr::first(values), Ptr::first(target));
+        if is_one_row {
+            // SAFETY: the target has a row per bit.
+            unsafe { fill(Flags::Words(bits.words), bits.size, row_bytes, values, target) };
+            return Ok(());
+        }
         pool::for_ranges(bits.words.len(), 2 * WORD * row_bytes, |words| {
             with_word!(row_bytes, T => with_simd!(|simd| {
-                // SAFETY: the target has a row per bit, and the values one row or one per set bit.
-                unsafe {
-                    if is_one_row {
-                        fill_range::<_, T>(simd, &bits, words, values.read(0), target);
-                    } else {
-                        expand_range::<_, T>(simd, &bits, words, values, target);
-                    }
-                }
+                // SAFETY: the target has a row per bit, and the values one per set bit.
+                unsafe { expand_range::<_, T>(simd, &bits, words, values, target) }
             }), else unreachable!())
         });
         return Ok(());
@@ -104,33 +104,6 @@ pub fn expand(mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Res
     Ok(())
 }
 
-/// Does `target = where(mask, item, target)` in one sweep that skips what the mask leaves alone.
-/// Returns false, having done nothing, if the inputs are anything else.
-pub fn try_fill_where(dtype: DType, inputs: &[Input<'_>], target: &View) -> bool {
-    let [Input::View(mask), Input::Item(item), Input::View(rest)] = inputs else { return false };
-    let is_plain = |view: &View| view.is_c_contiguous() && view.size() == target.size();
-    let size = dtype.size();
-    if ![*mask, rest, target].into_iter().all(is_plain)
-        || rest.address() != target.address()
-        || [item.dtype(), rest.dtype(), target.dtype()] != [dtype; 3]
-        || mask.dtype() != DType::Bool
-        || size > 8
-    {
-        return false;
-    }
-    let (len, bytes, rows) = (target.size(), Ptr::first(mask), Ptr::first(target));
-    pool::for_ranges(len.div_ceil(WORD), WORD * (1 + 2 * size), |words| {
-        with_word!(size, T => with_simd!(|simd| for first in words.map(|number| number * WORD) {
-            // SAFETY: the mask and the target both have `len` elements, and the item is a `T`.
-            unsafe {
-                let word = pack_word(simd, bytes.add(first), len - first);
-                fill_word::<_, T>(simd, word, len - first >= WORD, Ptr::to(item.bytes()).read(0), rows.nth::<T>(first));
-            }
-        }), else unreachable!())
-    });
-    true
-}
-
 fn is_vector_work(masked: &View, row_bytes: usize, bits: &Bits<'_>) -> bool {
     // Below one row in two cache lines, most of the array need not be read at all.
     let is_thin = bits.count * 2 * LINE < bits.size * row_bytes && bits.size > 16 * WORD;
@@ -143,7 +116,7 @@ fn masked_rows<'a>(bits: Bits<'a>, axes: usize, masked: &View) -> MaskedRows<'a>
 
 /// The mask of the `nth` vector in a word, and how many of its lanes are set.
 #[inline(always)]
-fn lanes_of<S: Simd, V: SimdBase<S>>(simd: S, word: u64, nth: usize) -> (V::Mask, usize) {
+pub fn lanes_of<S: Simd, V: SimdBase<S>>(simd: S, word: u64, nth: usize) -> (V::Mask, usize) {
     let bits = word >> (nth * V::LEN) & u64::MAX >> (WORD - V::LEN);
     (V::Mask::from_bitmask(simd, bits), bits.count_ones() as usize)
 }
@@ -169,6 +142,7 @@ unsafe fn compress_range<S: Simd, T: SimdIntElement>(
     let (stage, stream) = (scratch.ptr(), streams.then(Stream::new));
     let mut out = out.nth::<T>(bits.rank(words.start));
     let mut held = 0;
+
     for number in words.clone() {
         let (word, rows) = (bits.words[number], from.nth::<T>(number * WORD));
         prefetch_word::<T>(rows);
@@ -206,46 +180,6 @@ unsafe fn compress_range<S: Simd, T: SimdIntElement>(
             }
             (out, held) = (out.add(bytes - kept), kept / size_of::<T>());
         }
-    }
-}
-
-#[inline(always)]
-unsafe fn fill_range<S: Simd, T: SimdIntElement>(
-    simd: S,
-    bits: &Bits<'_>,
-    words: Range<usize>,
-    value: T,
-    target: Ptr,
-) {
-    for number in words {
-        let is_whole = (number + 1) * WORD <= bits.size;
-        // SAFETY: the target has a row for each bit.
-        unsafe {
-            fill_word(simd, bits.words[number], is_whole, value, target.nth::<T>(number * WORD))
-        };
-    }
-}
-
-#[inline(always)]
-unsafe fn fill_word<S: Simd, T: SimdIntElement>(
-    simd: S,
-    word: u64,
-    is_whole: bool,
-    value: T,
-    rows: Ptr,
-) {
-    if word != 0 && is_whole {
-        prefetch_word::<T>(rows);
-        let values = T::Native::<S>::splat(simd, value);
-        for nth in 0..WORD / T::Native::<S>::LEN {
-            let at = rows.nth::<T>(nth * T::Native::<S>::LEN);
-            let (mask, _) = lanes_of::<S, T::Native<S>>(simd, word, nth);
-            // SAFETY: the word is whole.
-            unsafe { at.store(mask.select(values, at.load(simd))) };
-        }
-    } else {
-        // SAFETY: a set bit is a row of the target.
-        set_bits(word).for_each(|bit| unsafe { rows.set(bit, value) });
     }
 }
 

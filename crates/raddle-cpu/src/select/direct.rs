@@ -1,70 +1,80 @@
-//! The commonest selection of all: single elements, or very short rows, by one plain index array. Here finding an
-//! element costs as much as moving it, so one loop does both, and a small call needs no planning.
+//! The commonest selection of all: very short rows, by one plain index array. Here finding a row
+//! costs as much as moving it, so one loop does both, and a small call needs no planning.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use raddle_core::{DType, Element, IndexMode, IndexPlan, View};
 
-use super::indices::{from_start, outside_bit};
 use super::pass::Traversal;
-use super::transfer::{CACHED_BYTES, FAR_BYTES};
+use super::transfer::{CACHED_BYTES, FAR_BYTES, Motion};
 use crate::elementwise::moves::Move;
-use crate::runtime::simd::with_simd;
-use crate::runtime::{LINE, Ptr, pool};
+use crate::runtime::{LINE, Ptr};
 
-/// Elements of a vector, picked by contiguous `int32` or `int64` positions.
+/// The longest row that is moved as one element.
+const SHORT_ROW: usize = 16;
+
+/// Selected rows that are each moved as one element, and the plain array's side of them.
+#[derive(Clone, Copy)]
+pub struct ShortRows {
+    pub count: usize,
+    /// The size of one in the indexed array.
+    pub bytes: usize,
+    pub plain: Ptr,
+    /// The size of one in the plain array, or zero if that has one for all.
+    pub step: usize,
+}
+
+impl ShortRows {
+    /// `None` unless the rows are of this kind, and `plain` is contiguous or one element.
+    #[inline(always)]
+    pub fn new(plan: &IndexPlan<'_>, plain: &View, motion: Motion) -> Option<Self> {
+        let (base, picked) = (plan.base(), plan.indices().len());
+        let (size, count) = (base.dtype().size(), plan.index_shape().iter().product());
+        let width = match (&base.shape()[picked..], &base.strides()[picked..]) {
+            _ if plan.outer() > 0 => return None,
+            ([], _) => 1,
+            (&[width], &[column]) if motion != Motion::Combine && column == size as isize => width,
+            _ => return None,
+        };
+        let suits = width * size <= SHORT_ROW
+            && plain.is_c_contiguous()
+            && (plain.size() == count * width || plain.size() == 1 && width == 1);
+        suits.then(|| Self {
+            count,
+            bytes: width * size,
+            plain: Ptr::first(plain),
+            step: if plain.size() == 1 { 0 } else { width * plain.dtype().size() },
+        })
+    }
+}
+
+/// Short rows along one axis, picked by contiguous `int32` or `int64` positions.
 #[derive(Clone, Copy)]
 pub struct Direct {
     pub indexed: Ptr,
     pub len: usize,
     pub stride: isize,
-    /// The size of an element, or of a row that is moved as one.
-    pub bytes: usize,
     pub positions: Ptr,
     pub position_size: usize,
-    pub count: usize,
-    pub plain: Ptr,
-    pub step: isize,
+    pub rows: ShortRows,
 }
 
-/// The longest row that is moved as one element.
-const SHORT_ROW: usize = 16;
-
 impl Direct {
-    /// `None` unless the plan is of this kind, and `plain` is contiguous or one element. Only a
-    /// plain copy `takes_rows`.
+    /// `None` unless the plan is of this kind.
     #[inline]
-    pub fn new(plan: &IndexPlan<'_>, plain: &View, takes_rows: bool) -> Option<Self> {
-        let (base, size) = (plan.base(), plan.base().dtype().size());
-        let (index, len, stride, width) = match (plan.indices(), base.shape(), base.strides()) {
-            ([index], &[len], &[stride]) => (index, len, stride, 1),
-            ([index], &[len, width], &[stride, column])
-                if takes_rows
-                    && plan.outer() == 0
-                    && column == size as isize
-                    && width * size <= SHORT_ROW =>
-            {
-                (index, len, stride, width)
-            }
-            _ => return None,
-        };
-        let (positions, count) = (index.positions, index.positions.size());
+    pub fn new(plan: &IndexPlan<'_>, plain: &View, motion: Motion) -> Option<Self> {
+        let ([index], base) = (plan.indices(), plan.base()) else { return None };
+        let positions = index.positions;
         let is_plain = matches!(positions.dtype(), DType::Int64 | DType::Int32)
             && positions.is_c_contiguous()
-            && plan.mode() == IndexMode::Raise
-            && plain.is_c_contiguous()
-            && (plain.size() == count * width || plain.size() == 1 && width == 1);
-        is_plain.then(|| Self {
+            && plan.mode() == IndexMode::Raise;
+        Some(Self {
+            rows: ShortRows::new(plan, plain, motion).filter(|_| is_plain)?,
             indexed: Ptr::first(base),
-            len,
-            stride,
-            bytes: width * size,
+            len: base.shape()[0],
+            stride: base.strides()[0],
             positions: Ptr::first(positions),
             position_size: positions.dtype().size(),
-            count,
-            plain: Ptr::first(plain),
-            step: if plain.size() == 1 { 0 } else { (width * plain.dtype().size()) as isize },
         })
     }
 
@@ -76,7 +86,7 @@ impl Direct {
 
     /// The bytes of the positions and of the plain array.
     pub fn traffic(&self) -> usize {
-        self.count * (self.position_size + self.step as usize)
+        self.rows.count * (self.position_size + self.rows.step)
     }
 
     /// The cost of one element, as bytes of traffic.
@@ -85,77 +95,30 @@ impl Direct {
         if self.reach() > CACHED_BYTES { LINE } else { 16 }
     }
 
-    /// Whether every position is inside the vector.
-    #[inline]
-    pub fn is_inside(&self) -> bool {
-        fn check<I: Element>(Direct { positions, count, len, .. }: Direct) -> bool {
-            with_simd!(|_| {
-                let mut outside = 0;
-                for nth in 0..count {
-                    // SAFETY: one of the positions.
-                    outside |= outside_bit(
-                        from_start(unsafe { positions.get::<I>(nth) }, len as i64),
-                        len as i64,
-                    );
-                }
-                outside >= 0
-            })
-        }
-        let (check, failed) = (
-            if self.position_size == 8 { check::<i64> } else { check::<i32> },
-            AtomicBool::new(false),
-        );
-        pool::for_ranges(self.count, self.position_size, |range| {
-            if !check(self.part(range)) {
-                failed.store(true, Relaxed);
-            }
-        });
-        !failed.into_inner()
-    }
-
-    /// Whether a sample of the positions mostly jumps far, and never to the same place twice.
-    pub fn is_scattered(&self) -> bool {
-        const SAMPLES: usize = 32;
-        let position = |nth: usize| {
-            let at = self.positions.add(nth.min(self.count - 1) * self.position_size);
-            // SAFETY: one of the positions.
-            unsafe {
-                if self.position_size == 8 { at.get::<i64>(0) } else { at.get::<i32>(0).into() }
-            }
-        };
-        let mut pairs: [_; SAMPLES] = std::array::from_fn(|nth| {
-            [0, 1].map(|next| position(self.count / SAMPLES * nth + next))
-        });
-        let is_far = |[a, b]: &&[i64; 2]| {
-            a.abs_diff(*b) > (CACHED_BYTES / self.stride.unsigned_abs().max(1)) as u64
-        };
-        let far = pairs.iter().filter(is_far).count();
-        pairs.as_flattened_mut().sort_unstable();
-        far > SAMPLES / 2 && pairs.as_flattened().is_sorted_by(|a, b| a < b)
-    }
-
     /// Asks for the start of the positions and of the plain array.
     #[inline]
     pub fn prefetch_streams(&self) {
-        self.positions.prefetch_range((self.count * self.position_size).min(1024));
-        self.plain.prefetch_range((self.count * self.step as usize).min(1024));
+        let ShortRows { count, plain, step, .. } = self.rows;
+        self.positions.prefetch_range((count * self.position_size).min(1024));
+        plain.prefetch_range((count * step).min(1024));
     }
 
     /// The same for only some of the positions.
     #[inline]
     pub fn part(&self, range: Range<usize>) -> Self {
-        assert!(range.end <= self.count);
+        assert!(range.end <= self.rows.count);
+        let plain = self.rows.plain.add(range.start * self.rows.step);
         Self {
             positions: self.positions.add(range.start * self.position_size),
-            plain: self.plain.step(range.start, self.step),
-            count: range.len(),
+            rows: ShortRows { count: range.len(), plain, ..self.rows },
             ..*self
         }
     }
 
     #[inline(always)]
     unsafe fn walk<I: Element, M: Move, const WRITES: bool>(self, mover: M) -> bool {
-        let Self { indexed, len, stride, positions, count, plain, step, .. } = self;
+        let Self { indexed, len, stride, positions, rows, .. } = self;
+        let (count, plain, step) = (rows.count, rows.plain, rows.step as isize);
         // SAFETY: it is called with numbers below `count` only.
         let position = |nth: usize| unsafe { positions.get::<I>(nth) }.cast::<i64>() as usize;
         macro_rules! apply {
@@ -178,8 +141,8 @@ impl Direct {
                 at
             }};
         }
-        // Where a load may not pass a store whose address is unknown, as in many virtual machines,
-        // reading several positions ahead of their stores doubles the speed.
+        // In many virtual machines a load may not pass a store whose address is unknown, so several
+        // positions are read ahead of their stores.
         macro_rules! visit_four {
             ($first:expr) => {{
                 let given = [0, 1, 2, 3].map(|nth| position($first + nth));

@@ -1,7 +1,8 @@
 //! The loop that moves one block of selected rows.
 
-use super::direct::Direct;
 use raddle_core::View;
+
+use super::direct::Direct;
 
 use crate::elementwise::moves::{Move, with_move};
 use crate::runtime::stream::{self, Stream};
@@ -84,7 +85,7 @@ impl RowKernel for Read {
     #[inline]
     unsafe fn run_direct(&self, direct: &Direct) -> bool {
         // SAFETY: the caller's elements.
-        with_move!(direct.bytes, |mover| unsafe { direct.apply::<_, false>(mover) })
+        with_move!(direct.rows.bytes, |mover| unsafe { direct.apply::<_, false>(mover) })
     }
 }
 
@@ -122,7 +123,7 @@ impl RowKernel for Write {
 
     unsafe fn run_direct(&self, direct: &Direct) -> bool {
         // SAFETY: the caller's elements.
-        with_move!(direct.bytes, |mover| unsafe { direct.apply::<_, true>(mover) })
+        with_move!(direct.rows.bytes, |mover| unsafe { direct.apply::<_, true>(mover) })
     }
 }
 
@@ -188,6 +189,7 @@ unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
     if pass.prefetches {
         let ahead =
             ((AHEAD_BYTES >> usize::from(WRITES)) / mover.bytes()).clamp(2, AHEAD_ROWS).min(rows);
+
         let prefetch = |nth| {
             if M::READS_TARGET || !WRITES {
                 mover.prefetch(row(nth));

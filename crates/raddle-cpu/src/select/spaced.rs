@@ -31,7 +31,6 @@ impl<'a> Spaced<'a> {
         let reach = bits.size.saturating_mul(stride.unsigned_abs());
         let suits = rows.axes().len() <= 1
             && row.axes().iter().all(|axis| axis.strides == [size as isize])
-            && row.axes().len() <= 1
             && row_bytes <= LINE / 2
             && (reach <= CACHED_BYTES || reach <= bits.count * LINE);
         suits.then(|| Self { bits, start: Ptr::first(masked), stride, row_bytes })

@@ -137,6 +137,15 @@ impl OpenCl {
         let card = cards()?.into_iter().nth(number);
         card.ok_or_else(|| error!(Device, "there is no opencl:{number}"))??.open()
     }
+
+    /// The kernel keeps its program alive.
+    fn kernel(&self, program: &Program, name: &str, parameters: Vec<Parameter>) -> Result<Kernel> {
+        let handle = create_kernel(program.0, &c_string(name)?).map_err(|code| match code {
+            CL_INVALID_KERNEL_NAME => error!(Kernel, "the source has no kernel named {name:?}"),
+            _ => failure(code),
+        })?;
+        Ok(Kernel { session: self.0.clone(), handle: Mutex::new(handle as usize), parameters })
+    }
 }
 
 impl Session {
@@ -157,17 +166,6 @@ impl Session {
             }
             built => built.map(|()| program).map_err(failure),
         }
-    }
-}
-
-impl OpenCl {
-    /// The kernel keeps its program alive.
-    fn kernel(&self, program: &Program, name: &str, parameters: Vec<Parameter>) -> Result<Kernel> {
-        let handle = create_kernel(program.0, &c_string(name)?).map_err(|code| match code {
-            CL_INVALID_KERNEL_NAME => error!(Kernel, "the source has no kernel named {name:?}"),
-            _ => failure(code),
-        })?;
-        Ok(Kernel { session: self.0.clone(), handle: Mutex::new(handle as usize), parameters })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Checking index arrays, and reading through them.
 
-use raddle_core::{Backend, DType, Error, IndexPlan, Item, Layout, Result, Scalar, View, error};
+use raddle_core::{Backend, DType, Error, IndexPlan, Item, Layout, Result, Scalar, View};
 
 use super::{list_dtype, mask, scatter};
 use crate::Gpu;
@@ -112,7 +112,14 @@ pub fn slots(gpu: &Gpu, plan: &IndexPlan<'_>) -> Result<View> {
     for (nth, index) in plan.indices().iter().enumerate() {
         let positions =
             index.positions.with_layout(index.positions.layout().broadcast_to(shape)?)?;
-        scan(gpu, plan, nth, &positions, &record, Outcome::Slots(&slots, stride_after(nth + 1)))?;
+        check_one(
+            gpu,
+            plan,
+            nth,
+            &positions,
+            &record,
+            Outcome::Slots(&slots, stride_after(nth + 1)),
+        )?;
     }
     verdict(gpu, plan, &record).map(|()| slots)
 }
@@ -120,7 +127,7 @@ pub fn slots(gpu: &Gpu, plan: &IndexPlan<'_>) -> Result<View> {
 pub fn check_indices(gpu: &Gpu, plan: &IndexPlan<'_>) -> Result<()> {
     let record = Record::new(gpu)?;
     for (nth, index) in plan.indices().iter().enumerate() {
-        scan(gpu, plan, nth, &without_repeats(index.positions)?, &record, Outcome::Flag)?;
+        check_one(gpu, plan, nth, &without_repeats(index.positions)?, &record, Outcome::Flag)?;
     }
     verdict(gpu, plan, &record)
 }
@@ -134,7 +141,7 @@ fn first_bad_index(gpu: &Gpu, plan: &IndexPlan<'_>, record: &Record) -> Result<E
     for (nth, index) in plan.indices().iter().enumerate() {
         let positions = without_repeats(index.positions)?;
         let marks = gpu.vector(positions.size(), DType::Bool)?;
-        scan(gpu, plan, nth, &positions, record, Outcome::Marks(&marks))?;
+        check_one(gpu, plan, nth, &positions, record, Outcome::Marks(&marks))?;
         let Some(mut rest) = mask::first_set(gpu, &marks)? else { continue };
         let mut element = Layout::from_axes([], positions.layout().offset());
         for (len, stride) in positions.layout().axes().rev() {
@@ -147,7 +154,7 @@ fn first_bad_index(gpu: &Gpu, plan: &IndexPlan<'_>, record: &Record) -> Result<E
             return Ok(plan.out_of_bounds(nth, value));
         }
     }
-    Ok(error!(Index, "an index was out of bounds, and another thread has changed it since"))
+    Ok(plan.changed_meanwhile())
 }
 
 fn without_repeats(view: &View) -> Result<View> {
@@ -163,7 +170,7 @@ enum Outcome<'a> {
     Slots(&'a View, usize),
 }
 
-fn scan(
+fn check_one(
     gpu: &Gpu,
     plan: &IndexPlan<'_>,
     nth: usize,

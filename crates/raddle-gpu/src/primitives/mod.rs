@@ -5,6 +5,7 @@ pub mod elementwise;
 pub mod gather;
 pub mod mask;
 mod prefix_sum;
+pub mod scan;
 pub mod scatter;
 pub mod segment_plan;
 pub mod segments;

@@ -3,20 +3,18 @@
 //!
 //! A kernel writes `ARGS` to declare the struct `Args`, with a field for each one named here, and
 //! `ARGUMENTS` for its value. It also gets `GROUP`, `ITEMS`, `RANK`, `NARROW`, `SPECIALIZED`,
-//! `PIECE_ROWS`, `HAS_FLOAT64` and `HAS_ATOMICS_64`.
+//! `PIECE_ROWS`, `HAS_FLOAT64`, `HAS_ATOMICS_64` and the code of each dtype.
 //!
 //! A *knob* is a field, such as a dtype, that is passed at run time for small work, so that one
 //! general kernel serves all of it. For large work it is compiled in as a constant, and so are the
 //! ranks of walks; indices then have 32 bits if those suffice.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
-use raddle_core::{
-    Backend, Buffer, DType, Item, Kind, MapOp, PIECE_ROWS, Result, View, ensure, error,
-};
+use raddle_core::{Backend, Buffer, DType, Item, Kind, MapOp, Result, View, ensure, error};
 use smallvec::SmallVec;
 
+use super::definitions::{ABSENT, Token, definitions, magic_for, shift_for};
 use super::lock;
 use super::sources::Source;
 use super::walk::Walk;
@@ -25,26 +23,6 @@ use crate::drivers::{Argument, Function, Grid, Pointer};
 
 /// Leaves a kernel room to count a little past its work in 32 bits.
 const NARROW_LIMIT: usize = (1 << 31) - (1 << 24);
-/// The dtype code of an array that is not there.
-const ABSENT: usize = DType::ALL.len();
-
-/// A piece of the generated source. Together they are the key of a compiled kernel.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Token {
-    Define(&'static str, usize),
-    DefineText(&'static str, &'static str),
-    /// Its type, its name, and its length if it is an array.
-    Field(&'static str, &'static str, Option<usize>),
-    Open,
-    Close,
-    Constant(i64),
-    ConstantMagic(usize),
-    Number,
-    Bits,
-    Pointer,
-    Null,
-}
-
 #[derive(Clone, Copy)]
 enum Value {
     Plain(i64),
@@ -87,7 +65,7 @@ impl Gpu {
 }
 
 /// The dtype that a kernel computes values of `dtype` in.
-pub fn number_for(dtype: DType) -> DType {
+fn number_for(dtype: DType) -> DType {
     match dtype.kind() {
         Kind::Bool | Kind::Unsigned => DType::UInt64,
         Kind::Signed => DType::Int64,
@@ -348,51 +326,4 @@ impl Launch<'_> {
         lock(&gpu.built).push((definitions, self.source));
         Ok(lock(&gpu.kernels).entry(key).or_insert_with(|| function.into()).clone())
     }
-}
-
-fn shift_for(len: usize) -> usize {
-    len.max(1).next_power_of_two().ilog2() as usize
-}
-
-/// Granlund and Montgomery's multiplier, less its top bit.
-fn magic_for(len: usize, is_narrow: bool) -> i64 {
-    let (len, power) = (len.max(1) as u128, 1_u128 << shift_for(len));
-    (((power - len) << if is_narrow { 32 } else { 64 }) / len + 1) as i64
-}
-
-fn definitions(gpu: &Gpu, tokens: &[Token], is_narrow: bool) -> String {
-    let mut text = format!(
-        "#define GROUP {}\n#define PIECE_ROWS {PIECE_ROWS}\n#define HAS_FLOAT64 {}\n#define HAS_ATOMICS_64 {}\n",
-        gpu.group,
-        u8::from(gpu.profile.has_float64),
-        u8::from(gpu.profile.has_atomics_64)
-    );
-    let (mut fields, mut parameters, mut values) = (String::new(), String::new(), String::new());
-    let mut numbers = 0;
-    for &token in tokens {
-        let _ = match token {
-            Token::Define(name, value) => writeln!(text, "#define {name} {value}"),
-            Token::DefineText(name, value) => {
-                writeln!(text, "#define {name} {value}")
-            }
-            Token::Field(c_type, name, None) => write!(fields, "{c_type} {name}; "),
-            Token::Field(c_type, name, Some(len)) => write!(fields, "{c_type} {name}[{len}]; "),
-            Token::Open => write!(values, "{{"),
-            Token::Close => write!(values, "}}, "),
-            Token::Null => write!(values, "0, "),
-            Token::Constant(value) => write!(values, "{value}, "),
-            Token::ConstantMagic(len) => {
-                write!(values, "(Index){:#x}, ", magic_for(len, is_narrow))
-            }
-            Token::Number => write!(values, "(Index)numbers.at[{numbers}], "),
-            Token::Bits => write!(values, "(u64)numbers.at[{numbers}], "),
-            Token::Pointer => write!(parameters, "GLOBAL char* block{numbers}, ")
-                .and(write!(values, "block{numbers} + numbers.at[{numbers}], ")),
-        };
-        numbers += usize::from(matches!(token, Token::Number | Token::Bits | Token::Pointer));
-    }
-    format!(
-        "{text}#define ARGS typedef struct {{ i64 at[{numbers}]; }} Numbers; typedef struct {{ {fields}}} Args;\n\
-         #define PARAMETERS {parameters}const Numbers numbers\n#define ARGUMENTS {{{values}}}\n"
-    )
 }

@@ -1,6 +1,7 @@
 //! What all kernels share: memory, compiling and launching.
 
 pub mod cache;
+mod definitions;
 pub mod launch;
 pub mod memory;
 pub mod settings;

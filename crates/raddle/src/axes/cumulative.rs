@@ -1,11 +1,11 @@
 //! Running totals along an axis, and differences.
 
-use raddle_core::{DType, During, Fold, Index, MapOp, Result, Shape, Tuple, ensure};
+use raddle_core::{DType, During, Fold, Layout, MapOp, Result, Scan, Shape, Tuple, View, ensure};
 
 use super::fold::extreme_dtype;
-use super::statistics::cast;
+use crate::convert::common_axis_order;
 use crate::views::{along, resolve_axis};
-use crate::{Array, Blank, Order, Reduction, Segments, Slice, key, map, map_into};
+use crate::{Array, Blank, Order, Reduction, map};
 
 /// A longer axis is totalled in blocks, which is both parallel and more accurate.
 const LONG_AXIS: usize = 4096;
@@ -38,7 +38,7 @@ impl Array {
             let op = if self.dtype() == DType::Bool { MapOp::NotEqual } else { MapOp::Subtract };
             let times = times.min(self.shape()[axis]);
             if self.size() == 0 {
-                return self.get(&along(axis, times as isize..))?.copy(crate::Order::Keep);
+                return self.get(&along(axis, times as isize..))?.copy(Order::Keep);
             }
             for _ in 0..times {
                 result = map(
@@ -67,78 +67,41 @@ impl Array {
             "shape {} needs an axis",
             Tuple(self.shape())
         );
-        let x = if self.ndim() == 0 { self.reshape(&[1])? } else { self.clone() };
-        let (axis, shape) = (resolve_axis(axis.unwrap_or(0), x.ndim())?, x.shape());
-        let dtype = dtype.unwrap_or(Reduction::Sum.result_dtype(x.dtype()));
+        if self.ndim() == 0 {
+            return self.reshape(&[1])?.accumulate(fold, axis, dtype, from_identity);
+        }
+        let axis = resolve_axis(axis.unwrap_or(0), self.ndim())?;
+        let dtype = dtype.unwrap_or(Reduction::Sum.result_dtype(self.dtype()));
         let work = if dtype == DType::Bool { DType::Int64 } else { extreme_dtype(dtype) };
-        let mut totals = x.counted_as(dtype)?.packed_as(work)?.into_owned();
-        if totals.size() > 0 {
-            let lanes =
-                [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()];
-            totals = scan(fold, &totals.reshape_to(&lanes, Order::C, None)?)?.reshape_to(
-                shape,
-                Order::C,
-                None,
-            )?;
+        let totals = scan(fold, &*self.counted_as(dtype)?, axis, work)?;
+        if !from_identity {
+            return totals.into_dtype(dtype);
         }
-        if !from_identity && x.size() > 0 {
-            return cast(Self::owning(totals.view), dtype);
-        }
-        let mut longer = Shape::from_slice(shape);
-        longer[axis] += usize::from(from_identity);
-        let result = Blank::like(&x, Order::C).shape(&longer).dtype(dtype).empty()?;
+        let mut longer = Shape::from_slice(self.shape());
+        longer[axis] += 1;
+        let result = Blank::like(&totals, Order::Keep).shape(&longer).dtype(dtype).empty()?;
         result.set(&along(axis, ..1), fold == Fold::Product)?;
-        result.set(&along(axis, isize::from(from_identity)..), &totals).map(|()| result)
+        result.set(&along(axis, 1..), &totals).map(|()| result)
     }
 }
 
-/// Along the middle axis of three, which are contiguous and not empty.
-fn scan(fold: Fold, x: &Array) -> Result<Array> {
-    let &[outer, len, inner] = x.shape() else { unreachable!("it was given three axes") };
-    // Regrouping a product of floats could overflow where the product in order does not.
-    let is_blocked = len > LONG_AXIS && (fold == Fold::Sum || !x.dtype().is_inexact());
-    let block = if is_blocked { len.isqrt().max(1024) } else { len };
-    let blocks = len.div_ceil(block);
-    let like = |shape: &[usize]| Blank::new(shape, DType::Int64).device(x.device());
-    let lengths = like(&[outer * blocks]).full(block as u64)?;
-    if blocks > 1 {
-        lengths.set(
-            key![Slice::stepped(blocks as isize - 1.., blocks as isize)],
-            (len - (blocks - 1) * block) as u64,
-        )?;
+/// Totals in `work`. As in NumPy, their axes are stored in the order of the operand's.
+fn scan(fold: Fold, x: &Array, axis: usize, work: DType) -> Result<Array> {
+    if x.size() == 0 {
+        return x.astype(work, Order::C);
     }
-    let totals = Segments::from_lengths(&lengths)?.scan(
-        fold,
-        &x.reshape_to(&[outer * len, inner], Order::C, None)?,
-        false,
-    )?;
-    let totals = totals.reshape_to(x.shape(), Order::C, None)?;
-    if blocks == 1 {
-        return Ok(totals);
-    }
+    let (order, len) = (common_axis_order(&[x], x.ndim()), x.shape()[axis]);
+    let slower = order.iter().take_while(|&&other| other != axis);
+    let lanes: usize = slower.map(|&other| x.shape()[other]).product();
+    let shape = [lanes, len, x.size() / (lanes * len)];
+    let stored = x.with_layout(x.layout().with_axes(order.iter().copied()))?;
+    let values = &stored.reshape_to(&shape, Order::C, None)?.view;
 
-    // Carries are totalled strictly in order, so that a sum of positive numbers never falls.
-    let (block, last) = (block as isize, (blocks as isize - 1) * block as isize);
-    let block_totals =
-        totals.get(key![.., Slice::stepped(block - 1..last, block)])?.copy(Order::C)?;
-    let lengths = like(&[outer]).full(blocks as u64 - 1)?;
-    let carries = Segments::from_lengths(&lengths)?.scan(
-        fold,
-        &block_totals.reshape(&[-1, inner as isize])?,
-        false,
-    )?;
-    let carries = carries.reshape_to(block_totals.shape(), Order::C, None)?;
-    let whole_blocks = totals.get(key![.., block..last])?.reshape_to(
-        &[outer, blocks - 2, block as usize, inner],
-        Order::C,
-        Some(false),
-    )?;
-    let op = if fold == Fold::Sum { MapOp::Add } else { MapOp::Multiply };
-    for (part, carry) in [
-        (whole_blocks, carries.get(key![.., ..-1, Index::NewAxis])?),
-        (totals.get(key![.., last..])?, carries.get(key![.., -1..])?),
-    ] {
-        map_into(op, &[(&part).into(), (&carry).into()], &part)?;
-    }
-    Ok(totals)
+    // Regrouping a product of floats could overflow where the product in order does not.
+    let is_blocked = len > LONG_AXIS && (fold == Fold::Sum || !work.is_inexact());
+    let block = if is_blocked { len.isqrt().max(1024) } else { len };
+    let totals = View::allocate(x.backend(), &shape, work)?;
+    x.backend().scan(&Scan { values, fold, block }, &totals)?;
+    let layout = Layout::packed(x.shape(), work.size(), order.into_iter().rev());
+    totals.with_layout(layout).map(Array::owning)
 }

@@ -6,7 +6,6 @@ use raddle_core::{
 };
 
 use super::fold::{fold, total_dtype};
-use super::statistics::cast;
 use crate::views::{resolve_axes, resolve_axis};
 use crate::{Array, Order, key, multiply, promote_types};
 
@@ -112,16 +111,8 @@ pub fn vecdot(a: &Array, b: &Array, axis: isize) -> Result<Array> {
         let (a, b) = (a.move_axes(&[axis], &[-1])?, b.move_axes(&[axis], &[-1])?);
         let shape = broadcast_shapes([a.shape(), b.shape()].into_iter())?;
         let (a, b) = (a.broadcast_to(&shape)?, b.broadcast_to(&shape)?);
-        cast(
-            fold(
-                &a,
-                Some((Pairing::Product, &b)),
-                &[shape.len() - 1],
-                Fold::Sum,
-                total_dtype(dtype),
-            )?,
-            dtype,
-        )
+        fold(&a, Some((Pairing::Product, &b)), &[shape.len() - 1], Fold::Sum, total_dtype(dtype))?
+            .into_dtype(dtype)
     };
     run().during("vecdot")
 }

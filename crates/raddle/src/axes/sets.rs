@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 
 use raddle_core::{DType, During, IndexMode, MapOp, Result, Tuple, ensure};
 
-use crate::segments::integer_at;
 use crate::{Array, Blank, Order, concat, equal, key, map_into, promote_types, subtract};
 
 /// The distinct elements of an array, in ascending order. Each result is worked out when it is
@@ -64,15 +63,12 @@ impl Array {
                 Type,
                 "it counts integers, not {dtype}"
             );
-            let ids = self.as_dtype(if dtype.is_integer() { dtype } else { DType::UInt8 })?;
+            let ids = self.as_integers()?;
             let mut len = least_len;
             if ids.size() > 0 {
-                let least = integer_at(&ids.whole().keep_axes(true).min()?, 0)?;
+                let least = ids.whole().keep_axes(true).min()?.integer_at(0)?;
                 ensure!(least >= 0, Value, "the array holds {least}, but it counts from 0");
-                len = len.max(
-                    (integer_at(&ids.whole().keep_axes(true).max()?, 0)? as usize)
-                        .saturating_add(1),
-                );
+                len = len.max((ids.greatest()? as usize).saturating_add(1));
             }
             let totals = Blank::like(self, Order::C)
                 .shape(&[len])
@@ -118,10 +114,7 @@ impl Unique {
         let run = || {
             let (order, ranks) = (self.order()?, self.runs()?.1.cumulative_sum(None, None, false)?);
             let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).empty()?;
-            inverse
-                .reshape_to(&[inverse.size()], Order::C, None)?
-                .set(key![order], &subtract(&ranks, 1)?)
-                .map(|()| inverse)
+            inverse.flat()?.set(key![order], &subtract(&ranks, 1)?).map(|()| inverse)
         };
         run().during("unique")
     }
@@ -136,17 +129,13 @@ impl Unique {
         run().during("unique")
     }
 
-    fn flat(&self) -> Result<Array> {
-        self.array.reshape_to(&[self.array.size()], Order::C, None)
-    }
-
     fn order(&self) -> Result<&Array> {
-        once(&self.order, || self.flat()?.argsort(0, false))
+        once(&self.order, || self.array.flat()?.argsort(0, false))
     }
 
     fn runs(&self) -> Result<&(Array, Array)> {
         once(&self.runs, || {
-            let flat = self.flat()?;
+            let flat = self.array.flat()?;
             let sorted = self
                 .order
                 .get()

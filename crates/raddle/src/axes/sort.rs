@@ -2,7 +2,6 @@
 
 use raddle_core::{DType, During, IndexMode, Kind, MapOp, Result, Sort, Tuple, View, ensure};
 
-use super::statistics::cast;
 use crate::views::resolve_axis;
 use crate::{Array, Blank, Order, add, concat, key, promote_types};
 
@@ -13,7 +12,8 @@ impl Array {
             Kind::Complex => self
                 .argsort(axis, descending)
                 .and_then(|order| self.take_along_axis(&order, Some(axis))),
-            _ => self.by_rows(axis, |rows| cast(sort_rows(rows, descending, false)?, self.dtype())),
+            _ => self
+                .by_rows(axis, |rows| sort_rows(rows, descending, false)?.into_dtype(self.dtype())),
         };
         sorted.during("sort")
     }

@@ -1,5 +1,7 @@
 //! Reductions along axes.
 
+use std::borrow::Cow;
+
 use raddle_core::{DType, During, Fold, Kind, MapOp, Pairing, Result, Shape, Tuple, ensure};
 
 use super::fold::{extreme_dtype, fold, position_of, total_dtype};
@@ -36,12 +38,12 @@ impl Array {
     }
 
     /// The elements as a sum or product in `dtype` sees them. It is itself if nothing would be lost.
-    pub(super) fn counted_as(&self, dtype: DType) -> Result<Self> {
+    pub(super) fn counted_as(&self, dtype: DType) -> Result<Cow<'_, Self>> {
         let is_lossless = promote_types(self.dtype(), dtype) == dtype;
         if is_lossless || self.dtype().is_integer() && dtype.is_integer() {
-            Ok(self.clone())
+            Ok(Cow::Borrowed(self))
         } else {
-            self.astype(dtype, Order::Keep)
+            self.as_dtype(dtype)
         }
     }
 }
@@ -111,23 +113,22 @@ impl Along<'_> {
 
     /// The mean, which is `float64` for integers.
     pub fn mean(&self) -> Result<Array> {
-        self.run("mean", |axes| cast(self.wide_mean(axes)?, self.mean_dtype()))
+        self.run("mean", |axes| self.wide_mean(axes)?.into_dtype(self.mean_dtype()))
     }
 
     /// The sum of squared distances from the mean, over the count less `correction`.
     pub fn var(&self, correction: f64) -> Result<Array> {
         self.run("var", |axes| {
-            cast(self.wide_variance(axes, correction)?, self.mean_dtype().real_part())
+            self.wide_variance(axes, correction)?.into_dtype(self.mean_dtype().real_part())
         })
     }
 
     /// The square root of [`var`](Self::var).
     pub fn std(&self, correction: f64) -> Result<Array> {
         self.run("std", |axes| {
-            cast(
-                self.wide_variance(axes, correction)?.apply(MapOp::Sqrt)?,
-                self.mean_dtype().real_part(),
-            )
+            self.wide_variance(axes, correction)?
+                .apply(MapOp::Sqrt)?
+                .into_dtype(self.mean_dtype().real_part())
         })
     }
 
@@ -153,7 +154,7 @@ impl Along<'_> {
                     map(MapOp::Power, &[(&sum(&powers)?).into(), (1.0 / order).into()])?
                 }
             };
-            cast(norm, dtype)
+            norm.into_dtype(dtype)
         })
     }
 
@@ -206,12 +207,13 @@ impl Along<'_> {
 
     fn total(&self, axes: &[usize], how: Fold) -> Result<Array> {
         let dtype = self.dtype.unwrap_or(Reduction::Sum.result_dtype(self.array.dtype()));
-        cast(fold(&self.array.counted_as(dtype)?, None, axes, how, total_dtype(dtype))?, dtype)
+        fold(&*self.array.counted_as(dtype)?, None, axes, how, total_dtype(dtype))?
+            .into_dtype(dtype)
     }
 
     fn extreme(&self, axes: &[usize], how: Fold) -> Result<Array> {
         let dtype = self.array.dtype();
-        cast(fold(self.array, None, self.filled(axes)?, how, extreme_dtype(dtype))?, dtype)
+        fold(self.array, None, self.filled(axes)?, how, extreme_dtype(dtype))?.into_dtype(dtype)
     }
 
     fn position(&self, axes: &[usize], how: Fold) -> Result<Array> {
@@ -263,8 +265,4 @@ fn sum_of_parts(
     } else {
         Ok(real)
     }
-}
-
-pub(super) fn cast(array: Array, dtype: DType) -> Result<Array> {
-    if array.dtype() == dtype { Ok(array) } else { array.astype(dtype, Order::Keep) }
 }

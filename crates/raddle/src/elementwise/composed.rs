@@ -1,10 +1,10 @@
 //! Elementwise functions in the dtypes for which backends have no kernel.
 
-use raddle_core::{DType, Device, Index, Input, Item, Kind, MapOp, Result, Scalar, View, error};
+use raddle_core::{DType, Device, Index, Input, Item, Kind, MapOp, Result, View, error};
 
 use super::complex::{Limits, Parts};
 use super::formula::Sheet;
-use crate::{Array, Blank, Operand, Order, add, divide, if_else, multiply};
+use crate::{Array, Blank, Operand, Order, add, divide, if_else, maximum, minimum, multiply};
 
 /// Computes `op` in `dtype`, into an `out` that the operands overlap exactly or not at all.
 pub fn run(op: MapOp, dtype: DType, operands: &[Operand<'_>], out: &View) -> Result<()> {
@@ -17,6 +17,9 @@ pub fn run(op: MapOp, dtype: DType, operands: &[Operand<'_>], out: &View) -> Res
     match (op, dtype.kind()) {
         (Positive, Kind::Complex) | (Abs, Kind::Bool) => out.fill(&operand(0)?),
         (Reciprocal, Kind::Complex) => out.fill(&divide(1, &operand(0)?)?),
+        (Clip, Kind::Complex) => {
+            out.fill(&minimum(&maximum(&operand(0)?, &operand(1)?)?, &operand(2)?)?)
+        }
         (Power, Kind::Complex) => match small_integer(operands[1]) {
             Some(times) => out.fill(&integer_power(&operand(0)?, times)?),
             None => in_parts(op, [operand(0)?, operand(1)?], &out),
@@ -97,27 +100,4 @@ fn in_parts(op: MapOp, operands: [Array; 2], out: &Array) -> Result<()> {
         }
     }
     if is_direct { Ok(()) } else { out.fill(&target) }
-}
-
-impl Array {
-    /// A view of the real parts.
-    pub fn real(&self) -> Result<Self> {
-        if self.dtype().kind() == Kind::Complex { self.part(0) } else { Ok(self.clone()) }
-    }
-
-    /// A view of the imaginary parts, or read-only zeros if it is real.
-    pub fn imag(&self) -> Result<Self> {
-        if self.dtype().kind() == Kind::Complex {
-            return self.part(1);
-        }
-        let zeros = Blank::like(self, Order::Keep).full(Scalar::Bool(false))?;
-        zeros.set_writeable(false).map(|()| zeros)
-    }
-
-    fn part(&self, nth: isize) -> Result<Self> {
-        let mut layout = self.layout().clone();
-        layout.advance(nth, self.dtype().alignment() as isize);
-        View::new(self.view.buffer().clone(), layout, self.dtype().real_part())
-            .map(|view| Self::borrowing(view, self.is_writeable()))
-    }
 }

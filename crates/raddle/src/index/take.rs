@@ -15,8 +15,7 @@ impl Array {
         let run = || {
             let dtype = indices.dtype();
             ensure!(!dtype.is_inexact(), Type, "indices must be integers, not {dtype}");
-            let indices =
-                indices.as_dtype(if dtype.is_integer() { dtype } else { DType::UInt8 })?;
+            let indices = indices.as_integers()?;
             let source =
                 if axis.is_none() || self.ndim() == 0 { self.flat()? } else { Cow::Borrowed(self) };
             let axis = resolve_axis(axis.unwrap_or(0), source.ndim())?;
@@ -101,13 +100,6 @@ impl Array {
         let out = View::allocate(self.backend(), &[shape.len(), mask.count()], DType::Int64)?;
         self.backend().nonzero(&mask, shape, &out)?;
         Ok(out)
-    }
-
-    fn flat(&self) -> Result<Cow<'_, Self>> {
-        match self.ndim() {
-            1 => Ok(Cow::Borrowed(self)),
-            _ => self.reshape_to(&[self.size()], Order::C, None).map(Cow::Owned),
-        }
     }
 
     /// Calls `use_key` with `indices` for `axis`, and every position in turn for the other axes.

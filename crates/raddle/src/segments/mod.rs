@@ -39,7 +39,7 @@ impl Segments {
             let lengths = integer_vector(lengths, "lengths")?;
             match lengths.backend().plan_segments(Boundaries::Lengths(&lengths.view))? {
                 Ok(plan) => Ok(Self::new(Arc::new(plan), None)),
-                Err(position) => Err(bad_length(position, integer_at(&lengths, position)?)),
+                Err(position) => Err(bad_length(position, lengths.integer_at(position)?)),
             }
         };
         run().during("Segments.from_lengths")
@@ -70,13 +70,13 @@ impl Segments {
             let ids = given.astype(DType::Int64, Order::C)?;
             // Read as unsigned, a negative id is too large.
             let needed =
-                if ids.size() == 0 { 0 } else { greatest(&ids.view_as(DType::UInt64)?)? + 1 };
+                if ids.size() == 0 { 0 } else { ids.view_as(DType::UInt64)?.greatest()? + 1 };
             let limit = count.map_or(i64::MAX.into(), |count| count as i128);
             if needed > limit {
                 let is_bad =
                     bitwise_or(&less(&ids, 0)?, &greater_equal(&ids, crate::Scalar::Int(limit))?)?;
-                let position = integer_at(&is_bad.flatnonzero()?, 0)? as usize;
-                let id = integer_at(&given, position)?;
+                let position = is_bad.first_nonzero()?.expect("the greatest is among them");
+                let id = given.integer_at(position)?;
                 return Err(error!(
                     Value,
                     "ids[{position}] is {id}, but an id is at least 0 and less than {limit}"
@@ -191,30 +191,12 @@ impl Segments {
     }
 }
 
-/// The greatest of some integers, or zero if there are none.
-pub(crate) fn greatest(integers: &Array) -> Result<i128> {
-    if integers.size() == 0 {
-        Ok(0)
-    } else {
-        integer_at(&integers.whole().keep_axes(true).max()?, 0)
-    }
-}
-
 /// Checks that `array` lists integers. An empty one may have any dtype, as `[]` has none.
 fn integer_vector(array: &Array, name: &str) -> Result<Array> {
     ensure!(array.ndim() == 1, Value, "{name} must be 1-d, not of shape {}", Tuple(array.shape()));
     let dtype = if array.size() == 0 { DType::Int64 } else { array.dtype() };
     ensure!(dtype.is_integer(), Type, "{name} must be integers, not {dtype}");
     Ok(array.as_dtype(dtype)?.into_owned())
-}
-
-pub(crate) fn integer_at(vector: &Array, position: usize) -> Result<i128> {
-    let item = vector.get(key![position as isize])?.item()?;
-    Ok(if vector.dtype() == DType::UInt64 {
-        item.get::<u64>().into()
-    } else {
-        item.get::<i64>().into()
-    })
 }
 
 fn bad_length(position: usize, length: i128) -> Error {
@@ -227,11 +209,11 @@ fn bad_length(position: usize, length: i128) -> Error {
 }
 
 fn bad_offset(offsets: &Array, position: usize) -> Result<Error> {
-    let offset = integer_at(offsets, position)?;
+    let offset = offsets.integer_at(position)?;
     let limit = match position {
         0 => "but the first must be 0".to_owned(),
         _ if offset > i64::MAX.into() => format!("past the limit of {}", i64::MAX),
-        _ => format!("less than the {} before it", integer_at(offsets, position - 1)?),
+        _ => format!("less than the {} before it", offsets.integer_at(position - 1)?),
     };
     Ok(error!(Value, "offsets[{position}] is {offset}, {limit}"))
 }

@@ -2,10 +2,10 @@
 
 use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error};
 
+use super::Segments;
 use super::backward::{Backward, checked_gradient};
 use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator};
-use super::{Segments, integer_at};
 use crate::{
     Array, Blank, Operand, Order, add, divide, equal, if_else, key, promote_types, subtract,
 };
@@ -97,8 +97,11 @@ impl<'a> Grouped<'a> {
             );
             dtype = promote_types(dtype, weights.dtype());
         }
-        if self.segments.plan.has_empty() && self.empty.is_none() && !op.has_identity() {
-            let first = integer_at(&equal(&pool.segments.lengths()?, 0)?.flatnonzero()?, 0)?;
+        if self.segments.plan.has_empty()
+            && self.empty.is_none()
+            && !op.has_identity()
+            && let Some(first) = equal(&pool.segments.lengths()?, 0)?.first_nonzero()?
+        {
             return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty="));
         }
         Ok(Forward { pool, op, dtype: op.result_dtype(dtype), empty: self.empty })

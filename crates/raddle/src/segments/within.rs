@@ -53,7 +53,7 @@ impl Segments {
     }
 
     /// Running results over rows that are sorted and contiguous.
-    pub(crate) fn scan(&self, fold: Fold, rows: &Array, reverse: bool) -> Result<Array> {
+    pub(super) fn scan(&self, fold: Fold, rows: &Array, reverse: bool) -> Result<Array> {
         let out = View::allocate(rows.backend(), rows.shape(), rows.dtype())?;
         if out.size() > 0 {
             rows.backend().segment_scan(fold, &rows.view, &self.plan, reverse, &out)?;
