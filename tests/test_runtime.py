@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,6 +132,13 @@ def test_many_python_threads_at_once(device, rng):
     with ThreadPoolExecutor(8) as pool:
         for limit, kept in zip(limits, pool.map(lambda limit: x[x > limit], limits), strict=True):
             assert_equal(kept, values[values > limit])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_every_level_that_the_processor_has_is_found():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {"avx2": {"avx2", "fma"}, "avx512": {"avx512_vbmi2", "gfni", "sha_ni", "vaes"}}
+    assert {level for level in needs if needs[level] <= flags} <= set(rd.simd_levels())
 
 
 def test_the_environment_sets_threads_and_caps_simd():

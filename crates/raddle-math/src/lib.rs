@@ -9,11 +9,15 @@ mod exponential;
 #[allow(clippy::approx_constant)]
 mod fits;
 pub mod functions;
+mod level;
 mod loops;
 mod special;
 mod trigonometric;
 mod vector;
 
 pub use exponential::exp;
-pub use loops::{Function, Level, Loop};
+pub use level::Level;
+#[cfg(target_arch = "x86_64")]
+pub use level::avx512;
+pub use loops::{Function, Loop};
 pub use vector::Real;

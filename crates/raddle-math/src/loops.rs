@@ -2,22 +2,11 @@
 
 use fearless_simd::{Simd, SimdBase};
 
+use crate::Level;
+
 /// Computes `len` contiguous results from as many elements at `a` and `b`. A function of one
 /// argument ignores `b`. `out` may be either of the two, and none needs to be aligned.
 pub type Loop = unsafe extern "C" fn(out: *mut u8, a: *const u8, b: *const u8, len: usize);
-
-/// An instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
-    /// None in particular.
-    Scalar,
-    /// Arm's NEON.
-    Neon,
-    /// AVX2 with FMA.
-    Avx2,
-    /// AVX-512, as of Ice Lake.
-    Avx512,
-}
 
 /// A function's loops.
 pub struct Function {
@@ -101,7 +90,7 @@ macro_rules! loops {
         }
         |level| match level {
             #[cfg(target_arch = "x86_64")]
-            $crate::Level::Avx512 => loops!(@at fearless_simd::Level::new().as_avx512()),
+            $crate::Level::Avx512 => loops!(@at $crate::avx512()),
             #[cfg(target_arch = "x86_64")]
             $crate::Level::Avx2 => loops!(@at fearless_simd::Level::new().as_avx2()),
             #[cfg(target_arch = "aarch64")]

@@ -5,12 +5,8 @@ use raddle_math::functions::{self, ALL};
 use raddle_math::{Function, Level};
 
 fn levels() -> Vec<Level> {
-    let found = fearless_simd::Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let wide = [found.as_avx2().map(|_| Level::Avx2), found.as_avx512().map(|_| Level::Avx512)];
-    #[cfg(target_arch = "aarch64")]
-    let wide = [found.as_neon().map(|_| Level::Neon)];
-    [Level::Scalar].into_iter().chain(wide.into_iter().flatten()).collect()
+    let all = [Level::Scalar, Level::Neon, Level::Avx2, Level::Avx512];
+    all.into_iter().filter(|level| level.is_available()).collect()
 }
 
 fn apply<T: Copy>(function: &Function, level: Level, a: &[T], b: &[T]) -> Vec<T> {

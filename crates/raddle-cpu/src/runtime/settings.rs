@@ -42,25 +42,12 @@ impl SimdLevel {
 
     /// The levels that this machine can run, from the narrowest.
     pub fn available() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(|level| level.is_available())
+        Self::ALL.into_iter().filter(|level| level.for_math().is_available())
     }
 
     /// Its name in `RADDLE_SIMD`.
     pub fn name(self) -> &'static str {
         ["scalar", "neon", "avx2", "avx512"][self as usize - 1]
-    }
-
-    fn is_available(self) -> bool {
-        match self {
-            Self::Scalar => true,
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon => fearless_simd::Level::new().as_neon().is_some(),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => fearless_simd::Level::new().as_avx2().is_some(),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => fearless_simd::Level::new().as_avx512().is_some(),
-            _ => false,
-        }
     }
 }
 

@@ -9,7 +9,7 @@ macro_rules! with_simd {
         match $crate::simd_level() {
             #[cfg(target_arch = "x86_64")]
             $crate::SimdLevel::Avx512 => {
-                with_simd!(@run fearless_simd::Level::new().as_avx512(), $simd, $body)
+                with_simd!(@run raddle_math::avx512(), $simd, $body)
             }
             #[cfg(target_arch = "x86_64")]
             $crate::SimdLevel::Avx2 => {
