@@ -2,6 +2,7 @@
 
 pub mod memory;
 pub mod pool;
+pub mod processor;
 mod ptr;
 pub mod settings;
 pub mod simd;

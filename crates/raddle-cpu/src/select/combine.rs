@@ -6,7 +6,7 @@ use std::ops::Range;
 use raddle_core::{DType, Element, MapOp, with_element};
 
 use super::direct::Direct;
-use super::pass::{Pass, RowKernel, Traversal};
+use super::pass::{Pass, RowKernel, Traversal, WriteKernel};
 use crate::elementwise::arithmetic::Number;
 use crate::elementwise::functions::for_op;
 use crate::elementwise::kernels::{Cast, Kernel, with_signless};
@@ -26,7 +26,9 @@ impl RowKernel for Combine {
         // SAFETY: the caller's promise.
         unsafe { self.traverse(pass) };
     }
+}
 
+impl WriteKernel for Combine {
     unsafe fn run_direct(&self, direct: &Direct) -> bool {
         // SAFETY: the caller's promise.
         unsafe { self.traverse(direct) }

@@ -1,4 +1,4 @@
-//! The commonest selection of all: very short rows, by one plain index array. Here finding a row
+//! The commonest selection of all: very short rows, by plain index arrays. Here finding a row
 //! costs as much as moving it, so one loop does both, and a small call needs no planning.
 
 use std::ops::Range;
@@ -7,8 +7,8 @@ use raddle_core::{DType, Element, IndexMode, IndexPlan, View};
 
 use super::pass::Traversal;
 use super::transfer::{CACHED_BYTES, FAR_BYTES, Motion};
-use crate::elementwise::moves::Move;
-use crate::runtime::{LINE, Ptr};
+use crate::elementwise::moves::{Move, with_move};
+use crate::runtime::{LINE, Ptr, pool};
 
 /// The longest row that is moved as one element.
 const SHORT_ROW: usize = 16;
@@ -48,45 +48,59 @@ impl ShortRows {
     }
 }
 
-/// Short rows along one axis, picked by contiguous `int32` or `int64` positions.
+/// One axis of the indexed array, and the positions along it.
 #[derive(Clone, Copy)]
-pub struct Direct {
-    pub indexed: Ptr,
+pub struct Pick {
     pub len: usize,
     pub stride: isize,
     pub positions: Ptr,
+}
+
+/// Short rows picked along `N` axes, by contiguous positions that are all `int32` or all `int64`.
+#[derive(Clone, Copy)]
+pub struct Direct<const N: usize = 1> {
+    pub indexed: Ptr,
+    pub picks: [Pick; N],
     pub position_size: usize,
     pub rows: ShortRows,
 }
 
-impl Direct {
+impl<const N: usize> Direct<N> {
     /// `None` unless the plan is of this kind.
     #[inline]
     pub fn new(plan: &IndexPlan<'_>, plain: &View, motion: Motion) -> Option<Self> {
-        let ([index], base) = (plan.indices(), plan.base()) else { return None };
-        let positions = index.positions;
-        let is_plain = matches!(positions.dtype(), DType::Int64 | DType::Int32)
-            && positions.is_c_contiguous()
-            && plan.mode() == IndexMode::Raise;
-        Some(Self {
-            rows: ShortRows::new(plan, plain, motion).filter(|_| is_plain)?,
+        let (indices, base): (&[_; N], _) = (plan.indices().try_into().ok()?, plan.base());
+        let (rows, dtype) = (ShortRows::new(plan, plain, motion)?, indices[0].positions.dtype());
+        let is_plain = |positions: &View| {
+            positions.dtype() == dtype
+                && positions.is_c_contiguous()
+                && (N == 1 || positions.size() == rows.count)
+        };
+        let suits = matches!(dtype, DType::Int64 | DType::Int32)
+            && plan.mode() == IndexMode::Raise
+            && indices.iter().all(|index| is_plain(index.positions));
+        suits.then(|| Self {
             indexed: Ptr::first(base),
-            len: base.shape()[0],
-            stride: base.strides()[0],
-            positions: Ptr::first(positions),
-            position_size: positions.dtype().size(),
+            picks: std::array::from_fn(|axis| Pick {
+                len: base.shape()[axis],
+                stride: base.strides()[axis],
+                positions: Ptr::first(indices[axis].positions),
+            }),
+            position_size: dtype.size(),
+            rows,
         })
     }
 
-    /// The bytes that the vector spans.
+    /// The bytes that the rows span.
     #[inline]
     pub fn reach(&self) -> usize {
-        self.len.saturating_mul(self.stride.unsigned_abs())
+        let span = |pick: &Pick| pick.len.saturating_mul(pick.stride.unsigned_abs());
+        self.picks.iter().map(span).fold(0, usize::max)
     }
 
     /// The bytes of the positions and of the plain array.
     pub fn traffic(&self) -> usize {
-        self.rows.count * (self.position_size + self.rows.step)
+        self.rows.count * (N * self.position_size + self.rows.step)
     }
 
     /// The cost of one element, as bytes of traffic.
@@ -99,7 +113,9 @@ impl Direct {
     #[inline]
     pub fn prefetch_streams(&self) {
         let ShortRows { count, plain, step, .. } = self.rows;
-        self.positions.prefetch_range((count * self.position_size).min(1024));
+        for pick in self.picks {
+            pick.positions.prefetch_range((count * self.position_size).min(1024));
+        }
         plain.prefetch_range((count * step).min(1024));
     }
 
@@ -108,46 +124,61 @@ impl Direct {
     pub fn part(&self, range: Range<usize>) -> Self {
         assert!(range.end <= self.rows.count);
         let plain = self.rows.plain.add(range.start * self.rows.step);
+        let skipped = range.start * self.position_size;
         Self {
-            positions: self.positions.add(range.start * self.position_size),
+            picks: self.picks.map(|pick| Pick { positions: pick.positions.add(skipped), ..pick }),
             rows: ShortRows { count: range.len(), plain, ..self.rows },
             ..*self
         }
     }
 
+    /// Copies the rows out, on all threads. False means an index was out of bounds.
+    ///
+    /// # Safety
+    /// The plain array must have the indexed one's dtype, and may be written.
+    #[inline]
+    pub unsafe fn gather(&self) -> bool {
+        pool::all_ranges(self.rows.count, self.cost(), |some| {
+            // SAFETY: some of the caller's rows.
+            with_move!(self.rows.bytes, |mover| unsafe { self.part(some).apply::<_, false>(mover) })
+        })
+    }
+
     #[inline(always)]
     unsafe fn walk<I: Element, M: Move, const WRITES: bool>(self, mover: M) -> bool {
-        let Self { indexed, len, stride, positions, rows, .. } = self;
+        let Self { indexed, picks, rows, .. } = self;
         let (count, plain, step) = (rows.count, rows.plain, rows.step as isize);
         // SAFETY: it is called with numbers below `count` only.
-        let position = |nth: usize| unsafe { positions.get::<I>(nth) }.cast::<i64>() as usize;
+        let positions = |nth: usize| {
+            picks.map(|pick| unsafe { pick.positions.get::<I>(nth) }.cast::<i64>() as usize)
+        };
+        let row = |at: [usize; N]| {
+            (0..N).fold(indexed, |row, axis| row.step(at[axis], picks[axis].stride))
+        };
         macro_rules! apply {
-            ($nth:expr, $at:expr) => {{
-                let (element, plain) = (indexed.step($at, stride), plain.step($nth, step));
-                let (to, from) = if WRITES { (element, plain) } else { (plain, element) };
-                // SAFETY: the position was checked just now, and the caller vouches for the rest.
-                unsafe { mover.apply(to, from) };
-            }};
-        }
-        macro_rules! checked {
-            ($given:expr) => {{
-                let mut at = $given;
-                if at >= len {
-                    at = at.wrapping_add(len);
-                    if at >= len {
-                        return false;
+            ($nth:expr, $given:expr) => {{
+                let mut given = $given;
+                for (at, pick) in given.iter_mut().zip(&picks) {
+                    if *at >= pick.len {
+                        *at = at.wrapping_add(pick.len);
+                        if *at >= pick.len {
+                            return false;
+                        }
                     }
                 }
-                at
+                let (element, plain) = (row(given), plain.step($nth, step));
+                let (to, from) = if WRITES { (element, plain) } else { (plain, element) };
+                // SAFETY: the positions were checked just now, and the caller vouches for the rest.
+                unsafe { mover.apply(to, from) };
             }};
         }
         // In many virtual machines a load may not pass a store whose address is unknown, so several
         // positions are read ahead of their stores.
         macro_rules! visit_four {
             ($first:expr) => {{
-                let given = [0, 1, 2, 3].map(|nth| position($first + nth));
+                let given = [0, 1, 2, 3].map(|nth| positions($first + nth));
                 for (nth, given) in given.into_iter().enumerate() {
-                    apply!($first + nth, checked!(given));
+                    apply!($first + nth, given);
                 }
             }};
         }
@@ -158,12 +189,11 @@ impl Direct {
         };
         let (prefetched, whole) = (count.saturating_sub(ahead) & !7, count & !3);
         for first in (0..prefetched).step_by(8) {
-            // Among so many random accesses the hardware loses track of the two plain streams.
-            positions.nth::<I>(first + 256).prefetch();
+            // Among so many random accesses the hardware loses track of the plain streams.
+            picks.iter().for_each(|pick| pick.positions.nth::<I>(first + 256).prefetch());
             plain.step(first + 256, step).prefetch();
             for first in [first, first + 4] {
-                (first..first + 4)
-                    .for_each(|nth| indexed.step(position(nth + ahead), stride).prefetch());
+                (first..first + 4).for_each(|nth| row(positions(nth + ahead)).prefetch());
                 visit_four!(first);
             }
         }
@@ -171,13 +201,13 @@ impl Direct {
             visit_four!(first);
         }
         for nth in whole..count {
-            apply!(nth, checked!(position(nth)));
+            apply!(nth, positions(nth));
         }
         true
     }
 }
 
-impl Traversal for Direct {
+impl<const N: usize> Traversal for Direct<N> {
     const SINGLE: bool = true;
 
     fn run_len(&self) -> usize {

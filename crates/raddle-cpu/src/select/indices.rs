@@ -5,7 +5,7 @@ use raddle_core::{Error, IndexMode, IndexPlan, Input, MapOp, Result, View};
 use super::combine::Combine;
 use super::direct::Direct;
 use super::partition::Partition;
-use super::pass::{Read, RowKernel, Write};
+use super::pass::{Read, Write, WriteKernel};
 use super::positions::{Indices, are_inside, first_outside};
 use super::transfer::{FAR_BYTES, Motion, Picked, Transfer};
 use crate::runtime::{pool, stream};
@@ -28,14 +28,15 @@ pub fn check_indices(plan: &IndexPlan<'_>) -> Result<()> {
 
 pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
     assert!(out.is_c_contiguous() && out.dtype() == plan.base().dtype() && out.size() > 0);
-    let size = out.dtype().size();
-    let kernel = Read { size, streams: stream::is_worthwhile(out.size() * size) };
-    // SAFETY: either way is made from the one plan, and the dtypes are equal.
+    // SAFETY: each way is made from the one plan, and the dtypes are equal.
     let found = unsafe {
-        if let Some(direct) = Direct::new(plan, out, Motion::Read) {
-            let run = |some| kernel.run_direct(&direct.part(some));
-            pool::all_ranges(direct.rows.count, direct.cost(), run)
+        if let Some(direct) = Direct::<1>::new(plan, out, Motion::Read) {
+            direct.gather()
+        } else if let Some(pairs) = Direct::<2>::new(plan, out, Motion::Read) {
+            pairs.gather()
         } else {
+            let size = out.dtype().size();
+            let kernel = Read { size, streams: stream::is_worthwhile(out.size() * size) };
             Transfer::new(&picked(plan), out).run(&Indices::new(plan), &kernel, Motion::Read)?
         }
     };
@@ -45,7 +46,7 @@ pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
 pub fn scatter(plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
     let target = plan.base();
     assert!((combine.is_some() || values.dtype() == target.dtype()) && !plan.shape().contains(&0));
-    let (kernel, motion): (&dyn RowKernel, _) = match combine {
+    let (kernel, motion): (&dyn WriteKernel, _) = match combine {
         Some(op) => {
             (&Combine { op, target: target.dtype(), values: values.dtype() }, Motion::Combine)
         }

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, IndexPlan, View};
 
-use super::direct::{Direct, ShortRows};
-use super::pass::RowKernel;
+use super::direct::{Direct, Pick, ShortRows};
+use super::pass::WriteKernel;
 use super::positions::Indices;
 use super::transfer::{CACHED_BYTES, Locator, Motion};
 use crate::elementwise::moves::with_word;
@@ -86,15 +86,16 @@ impl Partition {
     ///
     /// # Safety
     /// The kernel must write, and be for the dtypes of the two arrays.
-    pub unsafe fn run(&self, kernel: &dyn RowKernel) -> bool {
+    pub unsafe fn run(&self, kernel: &dyn WriteKernel) -> bool {
         let chunks = self.rows.count.div_ceil(CHUNK);
         if !pool::all_ranges(chunks, 32 * CHUNK, |some| self.sort_chunks(some)) {
             return false;
         }
         pool::run(self.reach.div_ceil(1 << self.shift), &|region| {
             let part = |nth| self.part(nth, region);
-            if part(0).len <= CACHED_BYTES {
-                part(0).indexed.prefetch_range(part(0).len);
+            let Direct { indexed, picks: [Pick { len, .. }], .. } = part(0);
+            if len <= CACHED_BYTES {
+                indexed.prefetch_range(len);
             }
             for nth in 0..chunks {
                 part((nth + 2).min(chunks - 1)).prefetch_streams();
@@ -175,11 +176,10 @@ impl Partition {
         let [start, end] =
             unsafe { starts.nth::<u32>(region).read::<[u32; 2]>(0) }.map(|at| at as usize);
         let plain = if rows.step == 0 { rows.plain } else { values.add(start * rows.step) };
+        let len = (self.reach - (region << self.shift)).min(1 << self.shift);
         Direct {
             indexed: self.start.add(region << self.shift),
-            len: (self.reach - (region << self.shift)).min(1 << self.shift),
-            stride: 1,
-            positions: places.nth::<u32>(start),
+            picks: [Pick { len, stride: 1, positions: places.nth::<u32>(start) }],
             position_size: 4,
             rows: ShortRows { count: end - start, plain, ..rows },
         }

@@ -3,10 +3,9 @@
 use raddle_core::View;
 
 use super::direct::Direct;
-
 use crate::elementwise::moves::{Move, with_move};
 use crate::runtime::stream::{self, Stream};
-use crate::runtime::{LINE, Ptr};
+use crate::runtime::{LINE, Ptr, processor};
 use crate::walk::Axis;
 
 /// Bytes to have on their way from memory, and the most rows that may be.
@@ -54,7 +53,10 @@ pub trait RowKernel: Sync {
     /// # Safety
     /// Every row of the pass must be valid on both sides.
     unsafe fn run(&self, pass: &Pass);
+}
 
+/// What is done to the selected rows of a target.
+pub trait WriteKernel: RowKernel {
     /// False means an index was out of bounds.
     ///
     /// # Safety
@@ -80,12 +82,6 @@ impl RowKernel for Read {
             // SAFETY: the caller's pass.
             with_move!(bytes, |mover| unsafe { pass.apply::<_, false>(mover) });
         }
-    }
-
-    #[inline]
-    unsafe fn run_direct(&self, direct: &Direct) -> bool {
-        // SAFETY: the caller's elements.
-        with_move!(direct.rows.bytes, |mover| unsafe { direct.apply::<_, false>(mover) })
     }
 }
 
@@ -120,7 +116,9 @@ impl RowKernel for Write {
             with_move!(bytes, |mover| unsafe { pass.apply::<_, true>(mover) });
         }
     }
+}
 
+impl WriteKernel for Write {
     unsafe fn run_direct(&self, direct: &Direct) -> bool {
         // SAFETY: the caller's elements.
         with_move!(direct.rows.bytes, |mover| unsafe { direct.apply::<_, true>(mover) })
@@ -189,13 +187,16 @@ unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
     if pass.prefetches {
         let ahead =
             ((AHEAD_BYTES >> usize::from(WRITES)) / mover.bytes()).clamp(2, AHEAD_ROWS).min(rows);
-
+        // On Intel's processors, values fetched for one use take twice as long to arrive.
+        let spares_cache = WRITES && !M::SHORT && processor::is_amd();
         let prefetch = |nth| {
             if M::READS_TARGET || !WRITES {
                 mover.prefetch(row(nth));
             }
-            if WRITES && !M::SHORT {
+            if spares_cache {
                 plain_row(nth).prefetch_once(mover.bytes().min(1024));
+            } else if WRITES && !M::SHORT {
+                mover.prefetch(plain_row(nth));
             }
         };
         (0..ahead).for_each(prefetch);

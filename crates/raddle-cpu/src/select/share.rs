@@ -8,7 +8,7 @@ use super::buckets::{self, Buckets};
 use super::pass::{Pass, RowKernel};
 use super::transfer::{FAR_BYTES, Locator, Motion, Transfer};
 use crate::num_threads;
-use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
+use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool, processor};
 use crate::walk::Axis;
 
 /// Rows located at a time.
@@ -52,8 +52,8 @@ impl<'a> Job<'a> {
     fn repays_sorting(&self) -> bool {
         let transfer = self.transfer;
         let row_bytes = transfer.row_bytes() * transfer.outer.size();
-        // With only two, each one's hardware prefetcher pulls in most of the other's short rows too.
-        let wide = if num_threads() > 2 { LINE } else { 16 * LINE };
+        // Each of two AMD cores would prefetch most of the other's short rows too.
+        let wide = if num_threads() == 2 && processor::is_amd() { 16 * LINE } else { LINE };
         // Crosswise rows that are close together share all their cache lines.
         let is_wide = row_bytes >= wide && !(transfer.is_crosswise() && transfer.is_cached());
         num_threads() > 1 && (is_wide || transfer.reach.len() > FAR_BYTES)

@@ -1,0 +1,17 @@
+//! What differs between processors, other than their instructions. None of it changes a result.
+
+/// Whether this is one of AMD's. Their caches take a stream of memory differently from Intel's.
+#[inline]
+pub fn is_amd() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // SAFETY: every x86-64 processor has `cpuid`.
+        #[allow(unused_unsafe)]
+        static IS_AMD: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+            unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Auth"
+        });
+        *IS_AMD
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
