@@ -19,8 +19,8 @@ Call = Callable[[], Any]
 
 ROUNDS = 5
 SECONDS_PER_ROUND = 0.15
-# Long enough for a contestant's threads to stop spinning.
-PAUSE = 0.12
+# The other threads must have been idle for this long before a contestant starts.
+QUIET_SECONDS = 0.02
 
 
 @dataclass
@@ -63,9 +63,22 @@ def updating(target: Any, update: Callable[[Any], object]) -> Call:
     return call
 
 
+def settle() -> None:
+    """Waits, for a second at most, until no thread pool spins. PyTorch's may for 200 ms.
+
+    It does not sleep: a core that has idled is slow for whoever comes first.
+    """
+    for _ in range(round(1 / QUIET_SECONDS)):
+        others, end = time.process_time() - time.thread_time(), time.monotonic() + QUIET_SECONDS
+        while time.monotonic() < end:
+            pass
+        if time.process_time() - time.thread_time() - others < QUIET_SECONDS / 10:
+            return
+
+
 def measure(name: str, job: Job) -> Measurement:
     gc.collect()
-    time.sleep(PAUSE)
+    settle()
     rd.empty_cache()
     before = _reset_peak_memory()
     started = time.perf_counter()
@@ -81,9 +94,7 @@ def measure(name: str, job: Job) -> Measurement:
     best = dict.fromkeys(calls, math.inf)
     # Tiny calls start no threads, so they can take turns quickly, which evens out a noisy machine.
     is_tiny = job.inner_loops > 1
-    rounds, pause, seconds = (
-        (20 * ROUNDS, 0.0, 0.0) if is_tiny else (ROUNDS, PAUSE, SECONDS_PER_ROUND)
-    )
+    rounds, seconds = (20 * ROUNDS, 0.0) if is_tiny else (ROUNDS, SECONDS_PER_ROUND)
     for turn in range(rounds):
         for contestant, call in calls.items():
             # A peer that is far behind another needs no second look.
@@ -91,7 +102,8 @@ def measure(name: str, job: Job) -> Measurement:
                 map(best.__getitem__, job.peers)
             )
             if turn == 0 or not is_outclassed:
-                time.sleep(pause)
+                if not is_tiny:
+                    settle()
                 best[contestant] = min(
                     best[contestant], _median_time(call, job.inner_loops, seconds)
                 )

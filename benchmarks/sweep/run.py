@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import time
 import timeit
 from dataclasses import dataclass
 from statistics import geometric_mean
@@ -12,15 +11,13 @@ import numpy as np
 import raddle as rd
 
 from benchmarks import report
-from benchmarks.harness import Call
+from benchmarks.harness import Call, settle
 from benchmarks.peers import tensors
 from benchmarks.sweep.cases import Case, cases
 from benchmarks.sweep.primitives import PRIMITIVES, Primitive
 
 # Arrays up to the first size are tiny, and those past the second are large.
 TINY, LARGE = 10**3, 10**6
-# Long enough for PyTorch's threads to stop spinning.
-PAUSE = 0.03
 
 
 @dataclass
@@ -44,13 +41,6 @@ def best_time(call: Call) -> float:
     loops = math.ceil(2e-4 / first)
     repeats = min(20, math.ceil(0.02 / (first * loops)) + (first < 0.05))
     return min(timeit.repeat(call, number=loops, repeat=repeats)) / loops
-
-
-def wait(seconds: float) -> None:
-    """Without sleeping: a core that has idled is slow for whoever comes first."""
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        pass
 
 
 def on_one_thread(call: Call) -> float:
@@ -80,11 +70,12 @@ def measure(primitive: Primitive, case: Case) -> Cell:
             torches.append(call)
     best = np.full(4, math.inf)
     # Tiny calls start no threads, so they can take turns quickly, which evens out a noisy machine.
-    turns, pause = (8, 0.0) if case.size <= 10 * TINY else (4, PAUSE)
-    for turn in range(turns):
+    is_quick = case.size <= 10 * TINY
+    for turn in range(8 if is_quick else 4):
         # A close result gets more turns, for all alike.
         if turn == 0 or min(best[2:]) < 1.3 * best[0] or best[2] < 1.1 * best[1]:
-            wait(pause)
+            if turn == 0 or not is_quick:
+                settle()
             times = [best_time(ours), on_one_thread(ours), min(map(best_time, numpys))]
             best = np.minimum(best, [*times, min(map(best_time, torches), default=math.inf)])
     return Cell(primitive.label, case, *best.tolist())
