@@ -1,6 +1,6 @@
 //! Reduces each segment to one row.
 
-use raddle_core::{Result, SegmentReduce, SegmentRows, View};
+use raddle_core::{PIECE_ROWS, Result, SegmentReduce, SegmentRows, View};
 
 use super::fold::{self, Batch, FoldKernel, NARROW, OVERSHOOT};
 use super::plan::{long_ids, offsets};
@@ -9,7 +9,7 @@ use super::schedule::for_shares;
 use super::sink::{RESULT_BYTES, Sink};
 use super::terms::Terms;
 use crate::Cpu;
-use crate::runtime::{HeapScratch, Ptr};
+use crate::runtime::{Ptr, memory};
 
 pub fn reduce(job: &SegmentReduce<'_>, out: &View) -> Result<()> {
     let SegmentRows { segments, accumulator, width, .. } = job.rows;
@@ -66,9 +66,12 @@ fn fold_pieces(
     let rows = Rows::new(source);
     for_shares(&rows, source.segments, &|share| {
         let mut terms = Terms::new(source, &rows, share.columns.clone())?;
-        let mut results = HeapScratch::<{ RESULT_BYTES + 8 * OVERSHOOT }>::new();
-        let (width, results) = (share.columns.len(), results.ptr());
-        share.for_batches(terms.batch_rows(), RESULT_BYTES / (8 * width), &mut |runs| {
+        let width = share.columns.len();
+        let all_runs = source.segments.count() + source.segments.rows() / PIECE_ROWS;
+        let most_runs = (RESULT_BYTES / (8 * width)).min(all_runs);
+        let scratch = memory::allocate(8 * (most_runs * width + OVERSHOOT), false)?;
+        let results = Ptr::start(&scratch);
+        share.for_batches(terms.batch_rows(), most_runs, &mut |runs| {
             let (sink, first) =
                 runs.pieces.map_or((sink, runs.segment), |pieces| (partials, pieces.slot));
             let Some(sink) = sink else { return Ok(()) };

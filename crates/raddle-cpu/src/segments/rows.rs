@@ -119,15 +119,20 @@ impl<'a> Loader<'a> {
         let stages = rows.needs_staging() || width <= NARROW;
         let batch_rows = if stages || rows.has_term { STAGE_BYTES / row_bytes } else { BATCH_ROWS };
         let capacity = batch_rows.max(PIECE_ROWS).min(rows.count);
-        let offset_bytes = (8 * (capacity + AHEAD_ROWS)).next_multiple_of(64);
-        let stage_bytes = if stages { capacity * width * 8 + 8 * OVERSHOOT } else { 0 };
-        let scratch = memory::allocate(offset_bytes + 2 * stage_bytes, false)?;
+        let cast = Cast::if_needed(rows.dtype, rows.accumulator);
+        // Only what is used is asked for, as the smallest blocks are much the quickest to get.
+        let has_offsets = width > NARROW || rows.indices.is_some();
+        let offset_bytes =
+            if has_offsets { (8 * (capacity + AHEAD_ROWS)).next_multiple_of(64) } else { 0 };
+        let stage_bytes = if stages { capacity * row_bytes + 8 * OVERSHOOT } else { 0 };
+        let raw_bytes = cast.map_or(0, |_| capacity * width * rows.dtype.size());
+        let scratch = memory::allocate(offset_bytes + stage_bytes + raw_bytes, false)?;
         let offsets = Ptr::start(&scratch);
         Ok(Self {
             rows,
             grid: Grid { start: rows.grid.at(0, columns.start), ..rows.grid },
             width,
-            cast: Cast::if_needed(rows.dtype, rows.accumulator),
+            cast,
             batch_rows,
             capacity,
             offsets,

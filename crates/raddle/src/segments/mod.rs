@@ -6,6 +6,7 @@ mod reduce;
 mod reduction;
 mod within;
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 pub use backward::{Backward, Gradients};
@@ -192,11 +193,11 @@ impl Segments {
 }
 
 /// Checks that `array` lists integers. An empty one may have any dtype, as `[]` has none.
-fn integer_vector(array: &Array, name: &str) -> Result<Array> {
+fn integer_vector<'a>(array: &'a Array, name: &str) -> Result<Cow<'a, Array>> {
     ensure!(array.ndim() == 1, Value, "{name} must be 1-d, not of shape {}", Tuple(array.shape()));
     let dtype = if array.size() == 0 { DType::Int64 } else { array.dtype() };
     ensure!(dtype.is_integer(), Type, "{name} must be integers, not {dtype}");
-    Ok(array.as_dtype(dtype)?.into_owned())
+    array.as_dtype(dtype)
 }
 
 fn bad_length(position: usize, length: i128) -> Error {

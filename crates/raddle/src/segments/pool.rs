@@ -60,32 +60,15 @@ impl Pool {
             ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
         }
         let segments = segments.on(values.backend())?;
-        let mut pool = Self {
-            segments,
-            values: values.clone(),
-            indices,
-            weights: weights.cloned(),
-            matrix: values.clone(),
-            picks: None,
-        };
-        let (matrix, indices) = match as_real_matrix(values, Some(false)) {
-            Ok(matrix) => (matrix, pool.indices.as_ref()),
-            Err(_) => pool
-                .fewest_rows()
+        let (matrix, picks) = match as_real_matrix(values, Some(false)) {
+            Ok(matrix) => (matrix, indices.as_ref()),
+            Err(_) => fewest_rows(values, indices.as_ref())
                 .and_then(|(values, indices)| Ok((real_matrix(&values)?, indices)))?,
         };
-        let picks = indices.map(|indices| pool.segments.sort_rows(indices)).transpose()?;
-        (pool.matrix, pool.picks) = (matrix, picks.or_else(|| pool.segments.order.clone()));
-        Ok(pool)
-    }
-
-    /// Values and indices for the same rows, when the values must be copied anyway: the table, or
-    /// the rows picked from it if those are fewer.
-    pub fn fewest_rows(&self) -> Result<(Array, Option<&Array>)> {
-        if self.segments.rows() < self.values.shape()[0] {
-            return Ok((self.gathered()?, None));
-        }
-        Ok((self.values.clone(), self.indices.as_ref()))
+        let picks = picks.map(|picks| segments.sort_rows(picks)).transpose()?;
+        let picks = picks.or_else(|| segments.order.clone());
+        let (values, weights) = (values.clone(), weights.cloned());
+        Ok(Self { segments, values, indices, weights, matrix, picks })
     }
 
     /// `values[indices]`, in the user's order of rows.
@@ -127,7 +110,33 @@ impl Pool {
         average: bool,
         empty: Item,
     ) -> Result<Array> {
-        self.run(formula, self.segments.len(), empty.dtype(), |rows, out| {
+        self.fold_into(&self.matrix_shape(self.segments.len()), fold, formula, average, empty)
+    }
+
+    /// The same as rows of `dtype`, shaped like the values'.
+    pub fn fold_to_rows(
+        &self,
+        fold: Fold,
+        formula: Formula<'_>,
+        average: bool,
+        empty: Item,
+        dtype: DType,
+    ) -> Result<Array> {
+        if dtype != empty.dtype() {
+            return self.to_rows(&self.fold_to(fold, formula, average, empty)?, dtype);
+        }
+        self.fold_into(&self.shape_of(self.segments.len()), fold, formula, average, empty)
+    }
+
+    fn fold_into(
+        &self,
+        shape: &[usize],
+        fold: Fold,
+        formula: Formula<'_>,
+        average: bool,
+        empty: Item,
+    ) -> Result<Array> {
+        self.run(formula, shape, empty.dtype(), |rows, out| {
             out.backend().segment_reduce(&SegmentReduce { rows: *rows, fold, average, empty }, out)
         })
     }
@@ -140,7 +149,7 @@ impl Pool {
     /// A matrix of `dtype` with a row for each row, in the user's order.
     pub fn spread(&self, formula: Formula<'_>, dtype: DType) -> Result<Array> {
         let places = self.segments.order.as_ref().map(|order| &order.view);
-        self.run(formula, self.segments.rows(), dtype, |rows, out| {
+        self.run(formula, &self.matrix_shape(self.segments.rows()), dtype, |rows, out| {
             out.backend().segment_spread(rows, places, out)
         })
     }
@@ -150,7 +159,7 @@ impl Pool {
         let places = self.segments.order.as_ref().map(|order| &order.view);
         self.run(
             Formula(Term::Value, accumulator, &[]),
-            self.segments.rows(),
+            &self.matrix_shape(self.segments.rows()),
             dtype,
             |rows, out| out.backend().segment_softmax(rows, places, out),
         )
@@ -159,12 +168,12 @@ impl Pool {
     fn run(
         &self,
         Formula(term, accumulator, per_segment): Formula<'_>,
-        len: usize,
+        shape: &[usize],
         dtype: DType,
         primitive: impl FnOnce(&SegmentRows<'_>, &View) -> Result<()>,
     ) -> Result<Array> {
         let width = self.matrix.shape()[1];
-        let out = Array::owning(View::allocate(self.values.backend(), &[len, width], dtype)?);
+        let out = Array::owning(View::allocate(self.values.backend(), shape, dtype)?);
         if out.size() == 0 {
             return self.check_indices().map(|()| out);
         }
@@ -193,6 +202,10 @@ impl Pool {
         Ok(out)
     }
 
+    fn matrix_shape(&self, len: usize) -> [usize; 2] {
+        [len, self.matrix.shape()[1]]
+    }
+
     /// The shape of `len` rows like the values'.
     pub fn shape_of(&self, len: usize) -> Shape {
         [len].iter().chain(&self.values.shape()[1..]).copied().collect()
@@ -207,6 +220,18 @@ impl Pool {
         }
         let rows = matrix.packed_as(dtype.real_part())?.view_as(dtype)?;
         Ok(Array::owning(rows.reshape_to(&self.shape_of(matrix.shape()[0]), Order::C, None)?.view))
+    }
+}
+
+/// Values and indices for the same rows, when the values must be copied anyway: the table, or
+/// the rows picked from it if those are fewer.
+pub(super) fn fewest_rows<'a>(
+    values: &Array,
+    indices: Option<&'a Array>,
+) -> Result<(Array, Option<&'a Array>)> {
+    match indices {
+        Some(few) if few.size() < values.shape()[0] => Ok((values.get(key![few])?, None)),
+        _ => Ok((values.clone(), indices)),
     }
 }
 

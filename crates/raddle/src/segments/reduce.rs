@@ -4,7 +4,7 @@ use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, e
 
 use super::Segments;
 use super::backward::{Backward, checked_gradient};
-use super::pool::{Formula, Pool, real_matrix};
+use super::pool::{Formula, Pool, fewest_rows, real_matrix};
 use super::reduction::{Reduction, accumulator};
 use crate::{
     Array, Blank, Operand, Order, add, divide, equal, if_else, key, promote_types, subtract,
@@ -45,17 +45,18 @@ impl<'a> Grouped<'a> {
 
     /// One row for each group.
     pub fn reduce(&self, op: Reduction) -> Result<Array> {
-        self.check(op).and_then(|forward| forward.run()).during("segment_reduce")
+        self.pool().and_then(|pool| self.check(&pool, op)?.run()).during("segment_reduce")
     }
 
     /// The result of [`reduce`](Self::reduce), and its backward pass.
     pub fn reduce_vjp(&self, op: Reduction) -> Result<(Array, Backward)> {
         let run = || {
             op.check_has_gradient()?;
-            let forward = self.check(op)?;
-            let y = forward.run()?;
+            let pool = self.pool()?;
+            let forward = self.check(&pool, op)?;
+            let (y, dtype) = (forward.run()?, forward.dtype);
             let extremes = op.is_extreme().then(|| y.copy(Order::C)).transpose()?;
-            let backward = Backward::new(forward.pool, op, forward.dtype, extremes.as_ref())?;
+            let backward = Backward::new(pool, op, dtype, extremes.as_ref())?;
             Ok((y, backward))
         };
         run().during("segment_reduce_vjp")
@@ -65,30 +66,35 @@ impl<'a> Grouped<'a> {
     pub fn backward(&self, op: Reduction, result: Option<&Array>) -> Result<Backward> {
         let run = || {
             op.check_has_gradient()?;
-            let forward = self.empty(0).check(op)?;
+            let pool = self.pool()?;
+            let forward = self.empty(0).check(&pool, op)?;
+            let dtype = forward.dtype;
             let extremes = match result {
                 _ if !op.is_extreme() => None,
                 Some(result) => Some(checked_gradient(
                     result,
                     self.values,
-                    &forward.pool.shape_of(self.segments.len()),
-                    forward.dtype,
+                    &pool.shape_of(self.segments.len()),
+                    dtype,
                 )?),
                 None => Some(forward.run()?),
             };
-            Backward::new(forward.pool, op, forward.dtype, extremes.as_ref())
+            Backward::new(pool, op, dtype, extremes.as_ref())
         };
         run().during("backward")
     }
 
-    fn check(&self, op: Reduction) -> Result<Forward<'a>> {
+    fn pool(&self) -> Result<Pool> {
+        Pool::new(self.segments, self.values, self.indices, self.weights)
+    }
+
+    fn check(&self, pool: &'a Pool, op: Reduction) -> Result<Forward<'a>> {
         let (name, mut dtype) = (op.name(), self.values.dtype());
         ensure!(
             dtype.kind() != Kind::Complex || op.takes_complex(),
             Type,
             "{name} needs real values, not {dtype}"
         );
-        let pool = Pool::new(self.segments, self.values, self.indices, self.weights)?;
         if let Some(weights) = self.weights {
             ensure!(
                 matches!(op, Reduction::Sum | Reduction::Mean),
@@ -109,7 +115,7 @@ impl<'a> Grouped<'a> {
 }
 
 struct Forward<'a> {
-    pool: Pool,
+    pool: &'a Pool,
     op: Reduction,
     dtype: DType,
     empty: Option<Operand<'a>>,
@@ -162,13 +168,9 @@ impl Forward<'_> {
             _ => None,
         };
         let empty = given.unwrap_or(Item::new(identity).cast(real));
-        let matrix = pool.fold_to(
-            fold,
-            Formula(term, accumulator(real), &[]),
-            self.op == Reduction::Mean,
-            empty,
-        )?;
-        let rows = pool.to_rows(&matrix, self.dtype)?;
+        let formula = Formula(term, accumulator(real), &[]);
+        let rows =
+            pool.fold_to_rows(fold, formula, self.op == Reduction::Mean, empty, self.dtype)?;
         if given.is_some() { Ok(rows) } else { self.fill_empty(rows) }
     }
 
@@ -251,7 +253,7 @@ impl Pool {
         if self.values.dtype() == DType::Bool {
             return Ok(self.clone());
         }
-        let (values, indices) = self.fewest_rows()?;
+        let (values, indices) = fewest_rows(&self.values, self.indices.as_ref())?;
         Self::new(&self.segments, &*values.as_dtype(DType::Bool)?, indices, None)
     }
 
