@@ -276,6 +276,15 @@ def test_matmul(target, data):
     )
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("length", [33, 128, 5001])
+def test_a_product_with_a_vector_is_the_sum_of_its_terms(rng, dtype, length):
+    a, v = (rd.asarray(random_array(rng, s, dtype), device="cpu") for s in [(40, length), length])
+    expected = np.asarray((a * v).sum(axis=1))
+    assert_equal(a @ v, expected)
+    assert_equal(v @ a.T, expected)
+
+
 def test_the_other_products(device, rng):
     a, b = (rng.integers(-9, 9, (*shape, 2)) @ [1, 1j] for shape in [(2, 3, 4), (3, 4, 3)])
     x = rd.asarray(a, device=device)

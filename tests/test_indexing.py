@@ -351,7 +351,7 @@ def test_many_random_writes_by_pairs(rng, view):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("length", [300, 20_000])
-def test_rows_into_a_transposed_matrix(rng, length, order):
+def test_rows_of_a_transposed_matrix(rng, length, order):
     expected = np.zeros((length, 37), "f4", "F")
     x, ids = rd.array(expected, device="cpu"), rng.integers(0, length, length)
     values = random_array(rng, (length, 37), "f4").copy(order)
@@ -359,6 +359,26 @@ def test_rows_into_a_transposed_matrix(rng, length, order):
     rd.add.at(x, ids[::-1], values)
     np.add.at(expected, ids[::-1], values)
     assert_equal(x, expected)
+    assert_equal(x[ids], expected[ids])
+    assert_equal(x.take(ids, 0), expected[ids])
+    with pytest.raises(IndexError, match=f"index {length} is out of bounds"):
+        x[np.r_[ids, length]]
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+@pytest.mark.parametrize("shape", [(7, 9), (900, 1100), (300, 400, 3)], ids=str)
+@pytest.mark.parametrize("count", [1, 7, 100_003])
+def test_reads_by_pairs(rng, dtype, shape, count):
+    whole = random_array(rng, shape, "f4")
+    for a in (whole, whole[::-1, ::2], whole.swapaxes(0, 1)):
+        x = rd.asarray(a, device="cpu")
+        key = tuple(rng.integers(-length, length, count, dtype) for length in a.shape[:2])
+        assert_equal(x[key], a[key])
+        assert_equal(x[key[0], key[1][:1]], a[key[0], key[1][:1]])
+        for axis in (1, 0):
+            key[axis][count // 2] = bad = -a.shape[axis] - 1
+            with pytest.raises(IndexError, match=f"index {bad} is out of bounds for axis {axis}"):
+                x[key]
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])

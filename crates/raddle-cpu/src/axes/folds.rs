@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 
 use raddle_core::{DType, Fold, Item, with_element};
 
+use crate::elementwise::Grid;
 use crate::elementwise::arithmetic::Number;
 use crate::elementwise::kernels::without_sign;
 use crate::runtime::simd::with_simd;
@@ -182,16 +183,40 @@ fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARR
     )
 }
 
+#[cfg(target_arch = "x86_64")]
+const fn gains_from_avx512<T: Number, J: Join>() -> bool {
+    match T::DTYPE.kind() {
+        raddle_core::Kind::Complex => false,
+        raddle_core::Kind::Float => true,
+        _ => !J::IS_LIGHT,
+    }
+}
+
 unsafe fn along<T: Number, J: Join>(lines: &Lines) {
     let (Lines { start, stride, lines, len, results, .. }, identity) =
         (*lines, lines.identity.get::<T>());
     // In a long, light loop the hardware fetches further ahead if it is left alone.
     let prefetches = !J::IS_LIGHT || len * size_of::<T>() < AHEAD;
-    with_simd!(|_| for line in 0..lines {
+    with_simd!(avx512: gains_from_avx512::<T, J>(), |_| for line in 0..lines {
         let line_start = start.step(line, stride);
         // SAFETY: the caller's elements and results.
         unsafe {
             let total = with_lanes!(T, fold_run[T, J, _](len, identity, prefetches.then_some(line_start.add(AHEAD)), #[inline(always)] |nth| line_start.get::<T>(nth)));
+            results.set(line, total);
+        }
+    })
+}
+
+/// As [`along`] for the sum of each line's products with the same line of `other`, in that order.
+pub unsafe fn dot<T: Number>(lines: &Lines, other: Grid) {
+    let (Lines { start, stride, lines, len, results, .. }, identity) =
+        (*lines, lines.identity.get::<T>());
+    with_simd!(|_| for line in 0..lines {
+        let (ours, theirs) = (start.step(line, stride), other.at(line, 0));
+        let ahead = if stride == 0 { theirs } else { ours }.add(AHEAD);
+        // SAFETY: the caller's elements and results.
+        unsafe {
+            let total = with_lanes!(T, fold_run[T, Sum, _](len, identity, Some(ahead), #[inline(always)] |nth| ours.get::<T>(nth).multiply(theirs.get(nth))));
             results.set(line, total);
         }
     })
@@ -296,7 +321,7 @@ unsafe fn track<T: Number, const GREATEST: bool>(lines: &Lines) {
     }
 
     let lines = *lines;
-    with_simd!(|_| for few in lines.few_at_a_time() {
+    with_simd!(avx512: false, |_| for few in lines.few_at_a_time() {
         let whole = few.len / 16 * 16;
         // SAFETY: the blocks tile some of the caller's lines.
         unsafe {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use raddle_core::{DType, Fold, Layout, MapOp, Pairing, Partials, Reduce, Result, Shape, View};
 
-use super::folds::{Lines, Loops};
+use super::folds::{Lines, Loops, dot};
 use crate::Cpu;
 use crate::elementwise::functions::for_op;
 use crate::elementwise::kernels::Cast;
@@ -24,6 +24,8 @@ type Strides = [isize; 3];
 struct Plan<'a> {
     job: &'a Reduce<'a>,
     loops: Loops,
+    /// The loop for sums of products whose operands need no stage.
+    dot: Option<unsafe fn(&Lines, Grid)>,
     /// Whether the lines of a tile run along the reduced axis, rather than along `columns`.
     is_along: bool,
     reduced: Axis<3>,
@@ -141,7 +143,16 @@ impl<'a> Plan<'a> {
             tile_rows = room / tile_columns;
         }
         let loops = Loops::new(job.fold, job.dtype(), job.finds_position);
-        Self { job, loops, is_along, reduced, columns, others, piece, tile_rows, tile_columns }
+        let size = job.dtype().size() as isize;
+        let is_dot = matches!((job.fold, job.other), (Fold::Sum, Some((Pairing::Product, _))))
+            && is_along
+            && reduced.strides[..2] == [size; 2];
+        let dot = match [job.dtype(), values.dtype(), other.dtype()] {
+            [DType::Float32, DType::Float32, DType::Float32] if is_dot => Some(dot::<f32> as _),
+            [DType::Float64, DType::Float64, DType::Float64] if is_dot => Some(dot::<f64> as _),
+            _ => None,
+        };
+        Self { job, loops, dot, is_along, reduced, columns, others, piece, tile_rows, tile_columns }
     }
 
     /// Reduces the piece that starts at row `first`, for the columns at `offsets`.
@@ -183,7 +194,10 @@ impl<'a> Plan<'a> {
                 let (lines, len) = if self.is_along { (columns, rows) } else { (rows, columns) };
                 let mut offsets = offsets;
                 self.reduced.advance(&mut offsets, row);
-                let tile = self.tile(offsets, [lines, len], stages);
+                let tile = match self.dot {
+                    Some(_) => self.grid(offsets, 0, self.job.values),
+                    None => self.tile(offsets, [lines, len], stages),
+                };
                 let lines = Lines {
                     start: tile.start,
                     stride: tile.row,
@@ -194,7 +208,9 @@ impl<'a> Plan<'a> {
                     first: row,
                     identity,
                 };
-                if self.is_along {
+                if let (Some(dot), Some((_, other))) = (self.dot, self.job.other) {
+                    dot(&lines, self.grid(offsets, 1, other));
+                } else if self.is_along {
                     (self.loops.along)(&lines);
                     self.loops.find.inspect(|find| find(&lines));
                 } else {
@@ -212,15 +228,17 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// A tile of the `nth` operand, where it lies.
+    fn grid(&self, offsets: Strides, nth: usize, view: &View) -> Grid {
+        let [row, column] = [self.reduced, self.columns].map(|axis| axis.strides[nth]);
+        let (row, column) = if self.is_along { (column, row) } else { (row, column) };
+        Grid { start: Ptr::first(view).offset(offsets[nth]), row, column }
+    }
+
     /// The terms of a tile in the working dtype, with contiguous lines.
     unsafe fn tile(&self, offsets: Strides, shape: [usize; 2], stages: &mut Stages) -> Grid {
         let (dtype, [lines, len]) = (self.job.dtype(), shape);
-        let grid = |nth: usize, view: &View| {
-            let [row, column] = [self.reduced, self.columns].map(|axis| axis.strides[nth]);
-            let (row, column) = if self.is_along { (column, row) } else { (row, column) };
-            Grid { start: Ptr::first(view).offset(offsets[nth]), row, column }
-        };
-        let values = grid(0, self.job.values);
+        let values = self.grid(offsets, 0, self.job.values);
         // SAFETY: the caller's tile, which fits a stage in every dtype.
         unsafe {
             let Some((pairing, other)) = self.job.other else {
@@ -234,7 +252,7 @@ impl<'a> Plan<'a> {
                 );
             };
             let x = stages.packed(0, values, shape, [self.job.values.dtype(), dtype]);
-            let y = stages.packed(1, grid(1, other), shape, [other.dtype(), dtype]);
+            let y = stages.packed(1, self.grid(offsets, 1, other), shape, [other.dtype(), dtype]);
             let (terms, spare) = (stages.of(Stages::TERMS), stages.of(Stages::SPARE));
             let apply = |op, out, a, b| (for_op(op, dtype).kernel)(out, &[a, b, b], lines * len);
             match pairing {

@@ -64,7 +64,7 @@ pub unsafe fn copy_strided(size: usize, to: Grid, from: Grid, rows: usize, colum
         (to, from, rows, columns)
     };
     // SAFETY: the caller's rectangles, walked along their longer side.
-    with_word!(size, T => with_simd!(|_| unsafe { copy_words::<T>(to, from, rows, columns) }))
+    with_word!(size, T => with_simd!(avx512: false, |_| unsafe { copy_words::<T>(to, from, rows, columns) }))
 }
 
 #[inline(always)]

@@ -102,7 +102,7 @@ unsafe fn regroup<const K: usize>(size: usize, planes: Planes, to: Grid, from: G
         Planes::Target => ((to.start, size, to.row), interleaved(from.start)),
         Planes::Source => (interleaved(to.start), (from.start, size, from.column)),
     };
-    with_simd!(|simd| for pixel in windows(len, VECTOR >> shift) {
+    with_simd!(avx512: false, |simd| for pixel in windows(len, VECTOR >> shift) {
         let mut outputs = [u8x16::splat(simd, 0); K];
         for input in 0..K {
             // SAFETY: one of the `K` vectors that hold these pixels.

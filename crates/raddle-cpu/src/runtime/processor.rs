@@ -5,9 +5,9 @@
 pub fn is_amd() -> bool {
     #[cfg(target_arch = "x86_64")]
     {
-        // SAFETY: every x86-64 processor has `cpuid`.
-        #[allow(unused_unsafe)]
+        #[allow(unused_unsafe, reason = "older compilers need it")]
         static IS_AMD: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+            // SAFETY: every x86-64 processor has `cpuid`.
             unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Auth"
         });
         *IS_AMD

@@ -4,15 +4,21 @@
 ///
 /// Only code that is inlined into the expression gets that level's instructions, so the functions
 /// and closures it calls must be `#[inline(always)]`. Forgetting that is correct but slow.
+///
+/// `avx512: false` uses AVX2 in its place. That is for loops which measure slower with it, mostly
+/// because the compiler turns them into gathers.
 macro_rules! with_simd {
     (|$simd:pat_param| $body:expr) => {
+        with_simd!(avx512: true, |$simd| $body)
+    };
+    (avx512: $is_wanted:expr, |$simd:pat_param| $body:expr) => {
         match $crate::simd_level() {
             #[cfg(target_arch = "x86_64")]
-            $crate::SimdLevel::Avx512 => {
+            $crate::SimdLevel::Avx512 if const { $is_wanted } => {
                 with_simd!(@run raddle_math::avx512(), $simd, $body)
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::SimdLevel::Avx2 => {
+            $crate::SimdLevel::Avx2 | $crate::SimdLevel::Avx512 => {
                 with_simd!(@run fearless_simd::Level::new().as_avx2(), $simd, $body)
             }
             #[cfg(target_arch = "aarch64")]

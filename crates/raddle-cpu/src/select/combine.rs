@@ -126,6 +126,10 @@ impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy, const SINGLE: bool> Join<T
             // SAFETY: a block of the caller's run.
             unsafe { to.nth::<T>(first).set(0, block) };
             first += N;
+            if !SINGLE {
+                // Otherwise the compiler vectorises across blocks, with gathers and scatters.
+                std::hint::black_box(());
+            }
         }
     }
 }

@@ -148,8 +148,8 @@ impl<const N: usize> Direct<N> {
     unsafe fn walk<I: Element, M: Move, const WRITES: bool>(self, mover: M) -> bool {
         let Self { indexed, picks, rows, .. } = self;
         let (count, plain, step) = (rows.count, rows.plain, rows.step as isize);
-        // SAFETY: it is called with numbers below `count` only.
         let positions = |nth: usize| {
+            // SAFETY: it is called with numbers below `count` only.
             picks.map(|pick| unsafe { pick.positions.get::<I>(nth) }.cast::<i64>() as usize)
         };
         let row = |at: [usize; N]| {

@@ -35,9 +35,15 @@ pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
         } else if let Some(pairs) = Direct::<2>::new(plan, out, Motion::Read) {
             pairs.gather()
         } else {
-            let size = out.dtype().size();
+            let (picked, size) = (picked(plan), out.dtype().size());
             let kernel = Read { size, streams: stream::is_worthwhile(out.size() * size) };
-            Transfer::new(&picked(plan), out).run(&Indices::new(plan), &kernel, Motion::Read)?
+            // The second pass repays itself only for many small elements.
+            let is_dense = size <= 4 && 4 * out.size() >= plan.base().size();
+            let columns = if is_dense { picked.by_columns(out)? } else { None };
+            let transfer = Transfer::new(&picked, columns.as_ref().unwrap_or(out));
+            let found = transfer.run(&Indices::new(plan), &kernel, Motion::Read)?;
+            columns.filter(|_| found).inspect(|columns| copy(Input::View(columns), out));
+            found
         }
     };
     if found { Ok(()) } else { Err(first_bad_index(plan)) }
@@ -81,6 +87,7 @@ pub fn scatter(plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> R
         let picked = picked(plan);
         let rearranged = picked
             .by_columns(values)?
+            .inspect(|columns| copy(Input::View(values), columns))
             .map_or_else(|| picked.rearrange(values), |columns| Ok(Some(columns)))?;
         let transfer = Transfer::new(&picked, rearranged.as_ref().unwrap_or(values));
         // SAFETY: the locator and the transfer come from one plan, and the kernel is for its dtypes.

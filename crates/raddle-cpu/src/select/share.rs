@@ -52,8 +52,10 @@ impl<'a> Job<'a> {
     fn repays_sorting(&self) -> bool {
         let transfer = self.transfer;
         let row_bytes = transfer.row_bytes() * transfer.outer.size();
-        // Each of two AMD cores would prefetch most of the other's short rows too.
-        let wide = if num_threads() == 2 && processor::is_amd() { 16 * LINE } else { LINE };
+        // Two threads gain nothing on short rows that are cached already, or on AMD's cores, each of
+        // which would prefetch most of the other's rows too.
+        let gains_little = num_threads() == 2 && (transfer.is_cached() || processor::is_amd());
+        let wide = if gains_little { 16 * LINE } else { LINE };
         // Crosswise rows that are close together share all their cache lines.
         let is_wide = row_bytes >= wide && !(transfer.is_crosswise() && transfer.is_cached());
         num_threads() > 1 && (is_wide || transfer.reach.len() > FAR_BYTES)

@@ -98,27 +98,25 @@ impl Picked<'_> {
         Ok(Some(packed))
     }
 
-    /// A transposed copy of rows that go all over a large transposed matrix. Each of its columns can
-    /// then stay in the cache while it takes its writes.
-    pub fn by_columns(&self, values: &View) -> Result<Option<View>> {
+    /// Transposed room for `plain`, if its rows are all over a large transposed matrix. Each of the
+    /// matrix's columns can then stay in the cache while it is read or written.
+    pub fn by_columns(&self, plain: &View) -> Result<Option<View>> {
         let (&[rows, width], &[row, column]) = (self.shape, self.indexed.strides()) else {
             return Ok(None);
         };
         let column_bytes = self.indexed.shape()[0] * row.unsigned_abs();
         let repays = self.axes == (0..1)
             && row.unsigned_abs() < column.unsigned_abs()
-            && values.shape() == self.shape
-            && values.is_c_contiguous()
+            && plain.shape() == self.shape
+            && plain.is_c_contiguous()
             && width >= MANY
             && rows.saturating_mul(LINE) >= column_bytes
             && width.saturating_mul(column_bytes) > 4 * CACHED_BYTES;
         if !repays {
             return Ok(None);
         }
-        let layout = Layout::packed(self.shape, values.dtype().size(), 0..2);
-        let columns = View::allocate(&Cpu, self.shape, values.dtype())?.with_layout(layout)?;
-        copy(Input::View(values), &columns);
-        Ok(Some(columns))
+        let layout = Layout::packed(self.shape, plain.dtype().size(), 0..2);
+        View::allocate(&Cpu, self.shape, plain.dtype())?.with_layout(layout).map(Some)
     }
 }
 
