@@ -81,6 +81,8 @@ def layouts(rng):
 def segments(rng):
     given = positions(rng, (rng.randint(0, 9),), 0.05)
     given = rng.choice([given, abs(given), np.sort(abs(given)), np.r_[0, np.sort(abs(given))]])
+    if rng.random() < 0.15:
+        given = np.zeros_like(given)
     with refusable():
         groups = rng.choice(
             [
@@ -91,9 +93,13 @@ def segments(rng):
         )(given)
         if len(groups) > 1000 or groups.offsets[-1] > 1000:
             return
-        ids, values = groups.ids.numpy(), numbers(rng, (int(groups.offsets[-1]), 3), "f4")
+        ids, width = groups.ids.numpy(), rng.choice([1, 3, 8, 9, 16, 33, 130])
+        values = numbers(rng, (len(ids), width), "f4")
         expected = [values[ids == nth].sum(0).tolist() for nth in range(len(groups))]
         assert rd.segment_reduce(values, groups, "sum").tolist() == expected
+        in_order = {"indices": np.arange(len(ids)), "weights": np.ones(len(ids), "f4")}
+        for name, operand in in_order.items():
+            assert rd.segment_reduce(values, groups, "sum", **{name: operand}).tolist() == expected
         options = {
             "indices": positions(rng, ids.shape),
             "weights": numbers(rng, ids.shape),
@@ -101,8 +107,9 @@ def segments(rng):
         }
         options = dict(rng.sample(list(options.items()), rng.randint(0, 2)))
         op = rng.choice(["sum", "mean", "max", "prod", "std", "argmin", "logsumexp"])
+        row = rng.choice([small_shape(rng)[1:], [width]])
         result, backward = rd.segment_reduce_vjp(
-            numbers(rng, (len(ids), *small_shape(rng)[1:])), groups, op, **options
+            numbers(rng, (len(ids), *row)), groups, op, **options
         )
         backward(result)
 

@@ -203,9 +203,9 @@ unsafe fn wide_blocks<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join, cons
     let Batch { bounds, width, values, offsets, mut results } = *batch;
     let ahead = (AHEAD_BYTES / (width * size_of::<T>())).clamp(4, AHEAD_ROWS);
     // In a light loop over consecutive rows the hardware fetches further ahead if it is left alone.
-    // SAFETY: the offsets go on for `AHEAD_ROWS` past the last row.
-    let distance = unsafe { offsets.read::<isize>(ahead).wrapping_sub(offsets.read(0)) };
-    let prefetches = !J::IS_LIGHT || distance != (ahead * block * size_of::<T>()) as isize;
+    // SAFETY: even a batch without rows has `AHEAD_ROWS` offsets.
+    let distance = unsafe { offsets.read::<isize>(ahead - 1).wrapping_sub(offsets.read(0)) };
+    let prefetches = !J::IS_LIGHT || distance != ((ahead - 1) * block * size_of::<T>()) as isize;
     let column_of = |half: usize, nth: usize| half * (block - HALF * V::LEN) + nth * V::LEN;
     for (&start, &end) in bounds.iter().zip(&bounds[1..]) {
         results.add(2 * width * size_of::<T>()).prefetch_range(width * size_of::<T>());
