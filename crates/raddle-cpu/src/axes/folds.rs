@@ -61,7 +61,7 @@ pub struct Loops {
     pub find: Option<Loop>,
 }
 
-trait Join {
+pub trait Join {
     /// Whether it is a single instruction.
     const IS_LIGHT: bool;
     fn join<T: Number>(a: T, b: T) -> T;
@@ -69,7 +69,7 @@ trait Join {
 
 macro_rules! joins {
     ($($name:ident $method:ident $is_light:literal)*) => {$(
-        struct $name;
+        pub struct $name;
 
         impl Join for $name {
             const IS_LIGHT: bool = $is_light;

@@ -2,8 +2,10 @@
 
 use raddle_core::{DType, Element, Fold, with_element};
 
+use super::folds::{Join, Product, Sum};
 use crate::elementwise::Grid;
 use crate::elementwise::arithmetic::Number;
+use crate::elementwise::blocks::join_rows;
 use crate::elementwise::kernels::without_sign;
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
@@ -35,19 +37,14 @@ impl Running {
     pub fn new(fold: Fold, dtype: DType) -> Self {
         with_element!(without_sign(dtype), [UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
             T => match fold {
-                Fold::Sum => Self { total: total::<T, true>, carry: carry::<T, true> },
-                _ => Self { total: total::<T, false>, carry: carry::<T, false> },
+                Fold::Sum => Self { total: total::<T, Sum>, carry: carry::<T, Sum> },
+                _ => Self { total: total::<T, Product>, carry: carry::<T, Product> },
             },
             else panic!("scans are not planned in {dtype}"))
     }
 }
 
-#[inline(always)]
-fn join<T: Number, const ADDS: bool>(a: T, b: T) -> T {
-    if ADDS { a.add(b) } else { a.multiply(b) }
-}
-
-unsafe fn total<T: Number, const ADDS: bool>(runs: &Runs) {
+unsafe fn total<T: Number, J: Join>(runs: &Runs) {
     let Runs { to, from, count, rows, width } = *runs;
     let abreast = if width == 1 { count - count % ABREAST } else { 0 };
     let size = size_of::<T>() as isize;
@@ -55,21 +52,21 @@ unsafe fn total<T: Number, const ADDS: bool>(runs: &Runs) {
     unsafe {
         for run in (0..abreast).step_by(ABREAST) {
             let [to, from] = [to, from].map(|grid| Grid { start: grid.at(run, 0), ..grid });
-            in_registers::<T, ADDS, ABREAST>(to, from, rows);
+            in_registers::<T, J, ABREAST>(to, from, rows);
         }
         for run in abreast..count {
             let [to, from] =
                 [to, from].map(|grid| Grid { start: grid.at(run, 0), row: size, ..grid });
             match width {
-                1 => in_registers::<T, ADDS, 1>(to, from, rows),
-                2 => in_registers::<T, ADDS, 2>(to, from, rows),
-                3 => in_registers::<T, ADDS, 3>(to, from, rows),
-                4 => in_registers::<T, ADDS, 4>(to, from, rows),
+                1 => in_registers::<T, J, 1>(to, from, rows),
+                2 => in_registers::<T, J, 2>(to, from, rows),
+                3 => in_registers::<T, J, 3>(to, from, rows),
+                4 => in_registers::<T, J, 4>(to, from, rows),
                 _ => {
                     to.start.copy_from(from.start, width * size_of::<T>());
                     with_simd!(|_| for row in 1..rows {
                         let before = to.at(0, row - 1);
-                        join_rows::<T, ADDS>(to.at(0, row), before, from.at(0, row), width);
+                        join_rows::<T, T>(to.at(0, row), [before, from.at(0, row)], width, J::join);
                     })
                 }
             }
@@ -79,11 +76,7 @@ unsafe fn total<T: Number, const ADDS: bool>(runs: &Runs) {
 
 /// Totals along the first `N` rows of a grid.
 #[inline(always)]
-unsafe fn in_registers<T: Number, const ADDS: bool, const N: usize>(
-    to: Grid,
-    from: Grid,
-    len: usize,
-) {
+unsafe fn in_registers<T: Number, J: Join, const N: usize>(to: Grid, from: Grid, len: usize) {
     // SAFETY: the caller's elements.
     unsafe {
         let read = |nth| std::array::from_fn::<T, N, _>(|line| from.at(line, nth).get(0));
@@ -91,36 +84,14 @@ unsafe fn in_registers<T: Number, const ADDS: bool, const N: usize>(
         (0..N).for_each(|line| to.at(line, 0).set(0, totals[line]));
         for nth in 1..len {
             for (line, value) in read(nth).into_iter().enumerate() {
-                totals[line] = join::<T, ADDS>(totals[line], value);
+                totals[line] = J::join(totals[line], value);
                 to.at(line, nth).set(0, totals[line]);
             }
         }
     }
 }
 
-/// Whole blocks are read before they are written, so `to` may be `a` or `b` and still vectorise.
-#[inline(always)]
-unsafe fn join_rows<T: Number, const ADDS: bool>(to: Ptr, a: Ptr, b: Ptr, width: usize) {
-    let mut done = 0;
-    macro_rules! in_blocks {
-        ($($len:literal)*) => {$(
-            while width - done >= $len {
-                // SAFETY: a block of the caller's rows.
-                unsafe {
-                    let mut block: [T; $len] = a.nth::<T>(done).read(0);
-                    for (nth, total) in block.iter_mut().enumerate() {
-                        *total = join::<T, ADDS>(*total, b.get(done + nth));
-                    }
-                    to.nth::<T>(done).set(0, block);
-                }
-                done += $len;
-            }
-        )*};
-    }
-    in_blocks!(16 4 1);
-}
-
-unsafe fn carry<T: Number, const ADDS: bool>(runs: &Runs) {
+unsafe fn carry<T: Number, J: Join>(runs: &Runs) {
     /// Narrow rows are joined several at once, with as many copies of the carry.
     const FLAT: usize = 96;
     let Runs { to, from, count, rows, width } = *runs;
@@ -139,7 +110,7 @@ unsafe fn carry<T: Number, const ADDS: bool>(runs: &Runs) {
             }
             for row in (0..rows).step_by(copies) {
                 let (at, len) = (to.at(run, row), copies.min(rows - row) * width);
-                join_rows::<T, ADDS>(at, at, carry, len);
+                join_rows::<T, T>(at, [at, carry], len, J::join);
             }
         }
     })

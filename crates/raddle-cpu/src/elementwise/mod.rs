@@ -1,6 +1,7 @@
 //! Copies, casts and elementwise functions between any layouts.
 
 pub mod arithmetic;
+pub mod blocks;
 mod copy;
 pub mod functions;
 mod grid;

@@ -1,13 +1,13 @@
 //! Scatters that join each value with the element in place: `add.at` and its kin.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use raddle_core::{DType, Element, MapOp, with_element};
 
 use super::direct::Direct;
 use super::pass::{Pass, RowKernel, Traversal, WriteKernel};
 use crate::elementwise::arithmetic::Number;
+use crate::elementwise::blocks::join_rows;
 use crate::elementwise::functions::for_op;
 use crate::elementwise::kernels::{Cast, Kernel, with_signless};
 use crate::elementwise::moves::Move;
@@ -98,37 +98,12 @@ impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy, const SINGLE: bool> Move
 
     #[inline(always)]
     unsafe fn apply(self, to: Ptr, from: Ptr) {
-        // SAFETY: the blocks tile the caller's runs.
+        // SAFETY: the caller's runs.
         unsafe {
             if SINGLE {
-                return self.blocks::<1>(to, from, 0..1);
-            }
-            let (wide, narrow) = (self.len & !15, self.len & !3);
-            self.blocks::<16>(to, from, 0..wide);
-            self.blocks::<4>(to, from, wide..narrow);
-            self.blocks::<1>(to, from, narrow..self.len);
-        }
-    }
-}
-
-impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy, const SINGLE: bool> Join<T, V, F, SINGLE> {
-    /// Reading a whole block before writing it vectorises without a test for overlap on each row.
-    #[inline(always)]
-    unsafe fn blocks<const N: usize>(self, to: Ptr, from: Ptr, range: Range<usize>) {
-        let mut first = range.start;
-        while first < range.end {
-            let mut block = [false.cast::<T>(); N];
-            for (nth, new) in (first..).zip(&mut block) {
-                // SAFETY: an element of the caller's runs.
-                let (old, value) = unsafe { (to.get::<T>(nth), from.get::<V>(nth)) };
-                *new = (self.function)(old.cast(), value).cast();
-            }
-            // SAFETY: a block of the caller's run.
-            unsafe { to.nth::<T>(first).set(0, block) };
-            first += N;
-            if !SINGLE {
-                // Otherwise the compiler vectorises across blocks, with gathers and scatters.
-                std::hint::black_box(());
+                to.set::<T>(0, (self.function)(to.get::<T>(0).cast(), from.get(0)).cast());
+            } else {
+                join_rows::<T, V>(to, [to, from], self.len, self.function);
             }
         }
     }

@@ -42,7 +42,9 @@ pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
             let columns = if is_dense { picked.by_columns(out)? } else { None };
             let transfer = Transfer::new(&picked, columns.as_ref().unwrap_or(out));
             let found = transfer.run(&Indices::new(plan), &kernel, Motion::Read)?;
-            columns.filter(|_| found).inspect(|columns| copy(Input::View(columns), out));
+            if found && let Some(columns) = &columns {
+                copy(Input::View(columns), out);
+            }
             found
         }
     };
@@ -85,10 +87,13 @@ pub fn scatter(plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> R
     } else {
         check_indices(plan)?;
         let picked = picked(plan);
-        let rearranged = picked
-            .by_columns(values)?
-            .inspect(|columns| copy(Input::View(values), columns))
-            .map_or_else(|| picked.rearrange(values), |columns| Ok(Some(columns)))?;
+        let rearranged = match picked.by_columns(values)? {
+            Some(columns) => {
+                copy(Input::View(values), &columns);
+                Some(columns)
+            }
+            None => picked.rearrange(values)?,
+        };
         let transfer = Transfer::new(&picked, rearranged.as_ref().unwrap_or(values));
         // SAFETY: the locator and the transfer come from one plan, and the kernel is for its dtypes.
         unsafe { transfer.run(&Indices::new(plan), kernel, motion)? }
