@@ -145,6 +145,23 @@ def test_exit_with_work_in_flight(gpu):
     succeeds("x = rd.ones(500_000)\nfor _ in range(50): x = x + x", RADDLE_DEVICE=gpu)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it uses glibc's exit handlers")
+def test_exit_while_another_thread_compiles(gpu, tmp_path):
+    script = """
+        import ctypes, time
+        # Handlers run in reverse, so the process lingers after the driver's destructors.
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(900_000), None)
+        x = rd.zeros(1000)
+        def work():
+            for dtype in ("f4", "i4", "i8", "i2", "u1"):
+                rd.sort(x.astype(dtype))
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.05)
+    """
+    succeeds(script, RADDLE_DEVICE=gpu, RADDLE_CACHE_DIR=tmp_path, POCL_CACHE_DIR=tmp_path)
+
+
 def test_threads_share_kernels_and_get_their_own_errors(gpu):
     table = rd.arange(1000, device=gpu)
 

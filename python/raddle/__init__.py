@@ -1,6 +1,5 @@
 """Arrays for irregular data: select, gather, scatter and pool, with NumPy's answers."""
 
-import atexit as _atexit
 from math import e, inf, nan, pi
 
 from ml_dtypes import bfloat16
@@ -160,8 +159,6 @@ newaxis = None
 concatenate = concat
 
 _methods.attach()
-# A driver that is unloaded in the middle of its work can crash the process.
-_atexit.register(synchronize)
 
 __all__ = [
     "Array",

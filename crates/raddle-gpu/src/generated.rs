@@ -88,12 +88,9 @@ impl GeneratedKernel {
             .map(|block| Argument::Pointer(Pointer { block, offset: 0 }))
             .chain([Argument::Value(&numbers)])
             .collect();
+        let grid = Grid { groups: [groups, 1, 1], group_size: [size, 1, 1] };
         // SAFETY: the caller's promise.
-        unsafe {
-            kernel
-                .function
-                .launch(Grid { groups: [groups, 1, 1], group_size: [size, 1, 1] }, &arguments)?
-        };
+        unsafe { gpu.launch(&**kernel.function, grid, &arguments)? };
         let fault = record.map(|record| gpu.read::<3>(&record)).transpose()?;
         Ok(fault
             .filter(|&[check, ..]| check != 0)

@@ -8,15 +8,15 @@ use raddle_core::{
     Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
-use crate::drivers::{Driver, Function, Pointer, Profile};
+use crate::drivers::{Argument, Driver, Function, Grid, Pointer, Profile};
 use crate::primitives::{axes, elementwise, gather, mask, scan, scatter, segment_plan, segments};
 use crate::registry;
 use crate::runtime::cache::CacheEntry;
 use crate::runtime::launch::Key;
-use crate::runtime::lock;
 use crate::runtime::memory::Blocks;
 use crate::runtime::settings::{blocking, specialize_from};
 use crate::runtime::sources::Source;
+use crate::runtime::{exit, lock};
 
 /// A device behind a [`Driver`]. Calls queue their work and return.
 pub struct Gpu {
@@ -104,6 +104,7 @@ impl Gpu {
         let (driver, source) =
             (self.driver()?, [definitions, self.profile.prelude, source].concat());
         blocking(|| {
+            let _compiling = exit::delay();
             let entry = CacheEntry::new("gpu", &[&self.profile.toolchain, name, &source]);
             // SAFETY: the entry is whole, and its key has the toolchain.
             let load = |binary: &[u8]| unsafe { driver.load(binary, name) };
@@ -115,6 +116,21 @@ impl Gpu {
             let _ = entry.map(|entry| entry.write(&binary));
             load(&binary)
         })
+    }
+
+    /// Queues a kernel.
+    ///
+    /// # Safety
+    /// As for [`Function::launch`].
+    pub(crate) unsafe fn launch(
+        &self,
+        function: &dyn Function,
+        grid: Grid,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        let _launching = exit::delay();
+        // SAFETY: the caller's promise.
+        unsafe { function.launch(grid, arguments) }
     }
 
     pub(crate) fn vector(&self, len: usize, dtype: DType) -> Result<View> {

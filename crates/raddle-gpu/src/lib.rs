@@ -19,4 +19,5 @@ pub use gpu::Gpu;
 pub use raw::RawKernel;
 pub use registry::{Found, locate_cuda_memory, open, opened, search};
 pub use runtime::cache::CacheEntry;
+pub use runtime::exit::shut_down;
 pub use runtime::settings::{check_environment, set_blocking_hook};

@@ -82,7 +82,7 @@ impl RawKernel {
             .chain(shared.map(Argument::Shared))
             .collect();
         // SAFETY: the caller's promise, and the arguments suit the parameters as far as is known.
-        unsafe { self.function.launch(grid, &arguments)? };
+        unsafe { self.gpu.launch(&**self.function, grid, &arguments)? };
         for (nth, (input, stand_in)) in inputs.iter().zip(&stand_ins).enumerate() {
             if let (Input::View(view), Some(stand_in), None | Some(true)) =
                 (input, stand_in, self.may_write(nth))

@@ -6,8 +6,8 @@ use raddle_core::{Backend, Device, Error, Result, ensure, error};
 
 use crate::Gpu;
 use crate::drivers::{Driver, cuda, opencl};
-use crate::runtime::lock;
 use crate::runtime::settings::blocking;
+use crate::runtime::{exit, lock};
 
 /// The process that started a driver. A forked child has the drivers' state but not their threads.
 static OWNER: OnceLock<u32> = OnceLock::new();
@@ -36,7 +36,7 @@ fn with_drivers<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     }
     OWNER.get_or_init(std::process::id);
     blocking(|| {
-        let _searching = lock(&SEARCH);
+        let _searching = (lock(&SEARCH), exit::delay());
         work()
     })
 }

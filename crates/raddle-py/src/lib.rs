@@ -70,6 +70,12 @@ mod _raddle {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         raddle::check_environment().map_err(errors::Failure::from)?;
         raddle_gpu::set_blocking_hook(gil::wait);
+        // Daemon threads outlive the interpreter, whose last act is to call this.
+        extern "C" fn shut_down() {
+            raddle_gpu::shut_down();
+        }
+        // SAFETY: the GIL is held, and the function uses nothing of Python's.
+        unsafe { pyo3::ffi::Py_AtExit(Some(shut_down)) };
         let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
         raddle_gpu::search_packages_in(
             folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),

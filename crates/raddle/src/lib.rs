@@ -52,6 +52,7 @@ pub use raddle_core::{
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, num_threads, set_num_threads, set_simd_level, simd_level,
 };
+pub use raddle_gpu::shut_down;
 pub use ragged::Ragged;
 pub use raw_kernel::{KernelArgument, RawKernel};
 pub use segments::{Backward, Gradients, Grouped, Reduction, Segments};

@@ -1,5 +1,6 @@
 //! OpenCL 1.2 or later, through whichever loader the system has.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
@@ -45,6 +46,29 @@ struct Kernel {
     /// Its arguments are state, so setting them and launching must not interleave.
     handle: Mutex<usize>,
     parameters: Vec<Parameter>,
+}
+
+/// Finishes a queue when the thread that launched on it ends. PoCL compiles a launch on a thread of
+/// its own, which crashes if `exit` destroys the compiler meanwhile. An `atexit` handler would come
+/// too late, as the compiler registers destructors after it; a thread's own run before them all.
+struct Finisher {
+    queue: usize,
+    /// A forked child has the queue, but not the threads that serve it.
+    process: u32,
+}
+
+thread_local! {
+    static FINISHERS: RefCell<Vec<Finisher>> = const { RefCell::new(Vec::new()) };
+}
+
+fn finish_with_this_thread(queue: usize) {
+    // This fails only on a thread that is ending already.
+    let _ = FINISHERS.try_with(|finishers| {
+        let mut finishers = finishers.borrow_mut();
+        if finishers.iter().all(|finisher| finisher.queue != queue) {
+            finishers.push(Finisher { queue, process: std::process::id() });
+        }
+    });
 }
 
 fn failure(code: i32) -> Error {
@@ -346,6 +370,7 @@ impl Function for Kernel {
                 null(),
             )
         })?;
+        finish_with_this_thread(self.session.queue);
         queue::flush(queue).map_err(failure)
     }
 }
@@ -381,6 +406,15 @@ fn parameter(letter: char) -> Parameter {
         is_pointer: Some(letter.is_alphabetic()),
         is_const: Some(letter == 'r'),
         is_shared: letter == 's',
+    }
+}
+
+impl Drop for Finisher {
+    fn drop(&mut self) {
+        if self.process == std::process::id() {
+            // No queue is ever released, so this one is still there.
+            let _ = queue::finish(self.queue as _);
+        }
     }
 }
 

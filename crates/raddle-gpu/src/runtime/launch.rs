@@ -306,12 +306,10 @@ impl Launch<'_> {
         let pointers =
             self.blocks.iter().map(|&block| Argument::Pointer(Pointer { block, offset: 0 }));
         let arguments: SmallVec<[_; 16]> = pointers.chain([Argument::Value(&numbers)]).collect();
+        let grid = Grid { groups: [groups, 1, 1], group_size: [gpu.group, 1, 1] };
         // SAFETY: the parameters were generated from these arguments, and a built-in kernel stays
         // inside the views that it is given.
-        unsafe {
-            function
-                .launch(Grid { groups: [groups, 1, 1], group_size: [gpu.group, 1, 1] }, &arguments)
-        }
+        unsafe { gpu.launch(&*function, grid, &arguments) }
     }
 
     fn function(&mut self, is_narrow: bool) -> Result<Arc<dyn Function>> {

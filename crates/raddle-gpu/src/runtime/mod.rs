@@ -2,6 +2,7 @@
 
 pub mod cache;
 mod definitions;
+pub mod exit;
 pub mod launch;
 pub mod memory;
 pub mod settings;
