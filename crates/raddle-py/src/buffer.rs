@@ -9,6 +9,7 @@ use pyo3::types::PyMemoryView;
 use raddle::{DType, Device};
 
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::errors::Result;
 use crate::numpy::{dtype_object, to_ndarray};
 
@@ -82,7 +83,7 @@ pub fn to_numpy<'py>(owner: &Bound<'py, PyArray>) -> Result<Bound<'py, PyAny>> {
     }
     if array.dtype() == DType::BFloat16 {
         let bits = to_numpy(&Bound::new(py, PyArray(array.view_as(DType::UInt16)?))?)?;
-        return Ok(bits.call_method1("view", (dtype_object(py, DType::BFloat16)?,))?);
+        return Ok(bits.invoke_method("view", (dtype_object(py, DType::BFloat16)?,))?);
     }
     to_ndarray(PyMemoryView::from(owner)?.as_any(), None, false)
 }

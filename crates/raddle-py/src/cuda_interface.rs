@@ -8,6 +8,7 @@ use raddle::{Array, Blank, DType, Device, ensure};
 
 use crate::arguments;
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::errors::Result;
 use crate::keep_alive::KeepAlive;
 use crate::numpy::{dtype_object, parse_dtype};
@@ -49,7 +50,7 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
         return Ok(None);
     };
     let optional = |key: &str| {
-        interface.call_method1("get", (key,)).map(|value| (!value.is_none()).then_some(value))
+        interface.invoke_method("get", (key,)).map(|value| (!value.is_none()).then_some(value))
     };
     let (shape, (dtype, is_swapped)) = (
         arguments::shape(&interface.get_item("shape")?)?,

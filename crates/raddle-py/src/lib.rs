@@ -7,6 +7,7 @@ mod assemble;
 mod axes;
 mod buffer;
 mod call;
+mod callback;
 mod create;
 mod cuda_interface;
 mod device;

@@ -9,6 +9,7 @@ use pyo3::{ffi, intern};
 use raddle::{Array, DType, Kind, ensure, error};
 
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::dlpack::{self, Copying};
 use crate::errors::{Failure, Result};
 use crate::keep_alive::KeepAlive;
@@ -66,7 +67,7 @@ pub fn dtype_object(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyAny>>
         if dtype == DType::BFloat16 {
             py.import("ml_dtypes")?;
         }
-        dtype_class(py)?.call1((dtype.name(),)).map(Bound::unbind)
+        dtype_class(py)?.invoke((dtype.name(),)).map(Bound::unbind)
     })?;
     Ok(object.bind(py))
 }
@@ -74,7 +75,7 @@ pub fn dtype_object(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyAny>>
 /// Our dtype for anything that `numpy.dtype` takes, and whether its bytes are swapped.
 pub fn parse_dtype(spec: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
     // SAFETY: `numpy.dtype` returns a descriptor.
-    unsafe { read_descr(&dtype_class(spec.py())?.call1((spec,))?) }
+    unsafe { read_descr(&dtype_class(spec.py())?.invoke((spec,))?) }
 }
 
 /// # Safety
@@ -122,7 +123,7 @@ pub fn to_ndarray<'py>(
     let dtype = dtype.map(|dtype| dtype_object(py, dtype)).transpose()?;
     let options: Option<Bound<'_, PyDict>> =
         shares.then(|| [("copy", false)].into_py_dict(py)).transpose()?;
-    Ok(AS_ARRAY.import(py, "numpy", "asarray")?.call((object, dtype), options.as_ref())?)
+    Ok(AS_ARRAY.import(py, "numpy", "asarray")?.invoke_with((object, dtype), options.as_ref())?)
 }
 
 /// An array over a NumPy array's memory, or over a cleaned copy of it.
@@ -141,7 +142,7 @@ impl<'py> Imported<'py> {
         let py = ndarray.py();
         let copy = py
             .import(intern!(py, "numpy"))?
-            .call_method1("array", (&ndarray, dtype_object(py, dtype)?))?;
+            .invoke_method("array", (&ndarray, dtype_object(py, dtype)?))?;
         let array = share(&copy)?.map_err(|_| error!(Value, "NumPy made an unusable copy"))?;
         array.set_writeable(writeable)?;
         Ok(Self { array, copied: Some([ndarray, copy]) })
@@ -245,7 +246,7 @@ pub fn import<'py>(
         Err(failure) if failure.is_type_error(py) && is_list => {
             // NumPy cannot read a bfloat16 out of a 0-d array of ours by itself.
             let plain =
-                py.import("raddle._numpy_dispatch")?.call_method1("without_arrays", (object,))?;
+                py.import("raddle._numpy_dispatch")?.invoke_method("without_arrays", (object,))?;
             read(&plain, dtype).map_err(|failure| match failure {
                 Failure::Raddle(error) => {
                     error!(Type, "{} has no numeric dtype: {error}", abbreviated(object)).into()
@@ -261,7 +262,7 @@ pub fn import<'py>(
 /// A repr that is short enough for a message.
 pub fn abbreviated(object: &Bound<'_, PyAny>) -> String {
     let text =
-        object.py().import("reprlib").and_then(|module| module.call_method1("repr", (object,)));
+        object.py().import("reprlib").and_then(|module| module.invoke_method("repr", (object,)));
     text.map_or_else(|_| object.get_type().to_string(), |text| text.to_string())
 }
 

@@ -7,6 +7,7 @@ use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, ensure, erro
 
 use crate::arguments::Argument;
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
 use crate::numpy::abbreviated;
@@ -111,7 +112,7 @@ impl PySegments {
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         this.py()
             .import("raddle._pickle")?
-            .call_method1("reduce_segments", (this, this.get().0.is_consecutive()))
+            .invoke_method("reduce_segments", (this, this.get().0.is_consecutive()))
     }
 }
 

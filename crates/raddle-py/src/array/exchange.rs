@@ -10,6 +10,7 @@ use raddle::ensure;
 use super::PyArray;
 use crate::arguments::Argument;
 use crate::buffer;
+use crate::callback::Invoke;
 use crate::errors::Result;
 
 #[pymethods]
@@ -21,7 +22,7 @@ impl PyArray {
 
     /// The elements as nested lists of Python numbers.
     fn tolist<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyAny>> {
-        Ok(buffer::to_numpy(this)?.call_method0("tolist")?)
+        Ok(buffer::to_numpy(this)?.invoke_method("tolist", ())?)
     }
 
     unsafe fn __getbuffer__(
@@ -51,7 +52,7 @@ impl PyArray {
         let options = PyDict::new(this.py());
         options.set_item("copy", copy)?;
         let arguments = (buffer::to_numpy(this)?, dtype);
-        Ok(this.py().import("numpy")?.call_method("asarray", arguments, Some(&options))?)
+        Ok(this.py().import("numpy")?.getattr("asarray")?.invoke_with(arguments, Some(&options))?)
     }
 
     #[pyo3(signature = (ufunc, method, /, *inputs, **options))]
@@ -63,7 +64,7 @@ impl PyArray {
         options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let dispatch = ufunc.py().import("raddle._numpy_dispatch")?;
-        dispatch.call_method("array_ufunc", (ufunc, method, inputs), options)
+        dispatch.getattr("array_ufunc")?.invoke_with((ufunc, method, inputs), options)
     }
 
     /// The module `raddle`, which follows the array API standard.

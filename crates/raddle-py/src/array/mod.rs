@@ -12,6 +12,7 @@ mod views;
 pub use numbers::only_element;
 
 use crate::arguments::Argument;
+use crate::callback::Invoke;
 use crate::device::PyDevice;
 use crate::errors::{Result, named};
 use crate::flags::Flags;
@@ -262,11 +263,11 @@ impl PyArray {
     }
 
     fn __str__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("raddle._formatting")?.call_method1("array_str", (this,))
+        this.py().import("raddle._formatting")?.invoke_method("array_str", (this,))
     }
 
     fn __repr__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("raddle._formatting")?.call_method1("array_repr", (this,))
+        this.py().import("raddle._formatting")?.invoke_method("array_repr", (this,))
     }
 
     fn __copy__(&self, py: Python<'_>) -> Result<Self> {
@@ -280,6 +281,6 @@ impl PyArray {
 
     #[pyo3(signature = (protocol, /))]
     fn __reduce_ex__<'py>(this: &Bound<'py, Self>, protocol: i32) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("raddle._pickle")?.call_method1("reduce_array", (this, protocol))
+        this.py().import("raddle._pickle")?.invoke_method("reduce_array", (this, protocol))
     }
 }

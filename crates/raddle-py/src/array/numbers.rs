@@ -7,6 +7,7 @@ use raddle::{Array, Scalar, ensure};
 
 use super::PyArray;
 use crate::arguments::{self, Argument};
+use crate::callback::Invoke;
 use crate::errors::{Result, named};
 
 /// The number in a 0-d array.
@@ -39,7 +40,7 @@ impl PyArray {
         name: &'static str,
         to: &Bound<'py, PyAny>,
     ) -> Result<Bound<'py, PyAny>> {
-        named(name, || Ok(to.call1((to_python(to.py(), only_element(&self.0)?)?,))?))
+        named(name, || Ok(to.invoke((to_python(to.py(), only_element(&self.0)?)?,))?))
     }
 }
 
@@ -97,7 +98,7 @@ impl PyArray {
     ) -> Result<Bound<'py, PyAny>> {
         named("round", || {
             let number = to_python(py, only_element(&self.0)?)?;
-            Ok(py.import("builtins")?.call_method1("round", (number, ndigits))?)
+            Ok(py.import("builtins")?.invoke_method("round", (number, ndigits))?)
         })
     }
 
@@ -107,7 +108,7 @@ impl PyArray {
         }
         named("format", || {
             Ok(to_python(this.py(), only_element(&this.get().0)?)?
-                .call_method1("__format__", (spec,))?)
+                .invoke_method("__format__", (spec,))?)
         })
     }
 

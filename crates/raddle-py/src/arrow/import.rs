@@ -10,6 +10,7 @@ use raddle::{Array, DType, MAX_AXES, ensure, error};
 
 use super::{Data, FORMATS, Schema, Stream};
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::errors::Result;
 use crate::gil::release;
 
@@ -156,7 +157,7 @@ impl Stream {
 pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Vec<String>, Vec<Vec<Level>>)> {
     let (py, mut chunks) = (object.py(), Vec::new());
     if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
-        let (schema, data): (Bound<'_, PyAny>, Bound<'_, PyAny>) = export.call0()?.extract()?;
+        let (schema, data): (Bound<'_, PyAny>, Bound<'_, PyAny>) = export.invoke(())?.extract()?;
         // SAFETY: the protocol gives these names their types.
         let (schema, data) =
             unsafe { (take(&schema, c"arrow_schema")?, take(&data, c"arrow_array")?) };
@@ -166,7 +167,7 @@ pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Vec<String>, Vec<Vec<
     }
     // SAFETY: as above.
     let mut stream: Stream =
-        unsafe { take(&object.call_method0("__arrow_c_stream__")?, c"arrow_array_stream")? };
+        unsafe { take(&object.invoke_method("__arrow_c_stream__", ())?, c"arrow_array_stream")? };
     // SAFETY: the getter is the stream's own.
     let formats = formats(&release(py, || unsafe { stream.get(stream.get_schema) })?)?;
     loop {

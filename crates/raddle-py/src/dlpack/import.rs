@@ -10,6 +10,7 @@ use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, OUR_STREAM, READ_ONLY, VERSION};
 use super::{Legacy, Managed, Tensor, Versioned, capsule, refusal, type_code};
 use crate::arguments::{Argument, packed_strides};
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::errors::{Result, named};
 use crate::keep_alive::KeepAlive;
 use crate::{create, device};
@@ -90,11 +91,12 @@ pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
     let method = intern!(py, "__dlpack__");
     // PyTorch can hold a negation back, and DLPack has no word for that.
     let (given, resolve) = (object, object.getattr_opt(intern!(py, "resolve_neg"))?);
-    let object = resolve.map_or_else(|| Ok(given.clone()), |resolve| resolve.call0())?;
+    let object = resolve.map_or_else(|| Ok(given.clone()), |resolve| resolve.invoke(()))?;
     if copying == Copying::Never && !object.is(given) {
         return Err(refusal("copy=False, but a lazily negated tensor needs a copy".into()));
     }
-    let (kind, _): (i32, i32) = object.call_method0(intern!(py, "__dlpack_device__"))?.extract()?;
+    let (kind, _): (i32, i32) =
+        object.invoke_method(intern!(py, "__dlpack_device__"), ())?.extract()?;
     match kind {
         CUDA | CUDA_MANAGED => options.set_item("stream", OUR_STREAM)?,
         CPU | CUDA_HOST => {}
@@ -106,9 +108,9 @@ pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
     if copying == Copying::Never {
         newer.set_item("copy", false)?;
     }
-    let offered = match object.call_method(method, (), Some(&newer)) {
+    let offered = match object.getattr(method)?.invoke_with((), Some(&newer)) {
         Err(failure) if failure.is_instance_of::<PyTypeError>(py) => {
-            object.call_method(method, (), Some(&options))?
+            object.getattr(method)?.invoke_with((), Some(&options))?
         }
         other => other?,
     };

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 use self::signature::{Given, Signature, gather};
 use crate::arguments;
+use crate::callback::Invoke;
 
 use crate::errors::{Result, named};
 use crate::gil::compute;
@@ -124,12 +125,12 @@ impl Launcher {
         let variant = self.variant(py, signature)?;
         let (facts, owner) = (&variant.facts, variant.owner.bind(py));
         if facts.uses_groups && !self.has_groups {
-            owner.call_method0("refuse_forall")?;
+            owner.invoke_method("refuse_forall", ())?;
         }
         for &nth in &facts.written {
             let Some(array) = given[nth].original() else { continue };
             if !array.is_writeable() {
-                owner.call_method1("refuse_write", (nth,))?;
+                owner.invoke_method("refuse_write", (nth,))?;
             }
             let is_apart = |other: usize| {
                 objects[other].is(&objects[nth])
@@ -175,7 +176,7 @@ impl Launcher {
         match (interruption.into_inner(), fault) {
             (Some(error), _) => Err(error.into()),
             (None, Some(fault)) => {
-                Ok(owner.call_method1("report", <(i64, i64, i64)>::from(fault)).map(drop)?)
+                Ok(owner.invoke_method("report", <(i64, i64, i64)>::from(fault)).map(drop)?)
             }
             (None, None) => Ok(()),
         }
@@ -190,7 +191,7 @@ impl Launcher {
         if let Some(variant) = variants().iter().find(|variant| variant.signature == signature) {
             return Ok(variant.clone());
         }
-        let owner = self.kernel.bind(py).call_method1("_compile", signature.to_python(py)?)?;
+        let owner = self.kernel.bind(py).invoke_method("_compile", signature.to_python(py)?)?;
         let facts: Compiled = owner.extract()?;
         let program = match facts.native {
             Some([entry, lanes, state_bytes, shared_bytes, cost]) => Program::for_cpu(
@@ -223,7 +224,7 @@ pub fn _cached<'py>(key: &str, build: &Bound<'py, PyAny>) -> PyResult<Bound<'py,
     if let Some(bytes) = entry.as_ref().and_then(CacheEntry::read) {
         return Ok(PyBytes::new(build.py(), &bytes));
     }
-    let bytes = build.call0()?.cast_into::<PyBytes>()?;
+    let bytes = build.invoke(())?.cast_into::<PyBytes>()?;
     // A cache that cannot be written only costs time.
     let _ = entry.map(|entry| entry.write(bytes.as_bytes()));
     Ok(bytes)
