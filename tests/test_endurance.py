@@ -124,6 +124,47 @@ def test_exit_while_other_threads_are_inside():
         succeeds(script)
 
 
+@pytest.mark.parametrize("call", ["repr(x)", "rd.asarray([x, x])", "rd.asarray(swapped)"])
+def test_exit_while_raddle_has_called_python_on_another_thread(call):
+    succeeds(f"""
+        import time
+        x, swapped = rd.ones(100_000), np.ones(100_000, ">f8")
+        def work():
+            while True:
+                {call}
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.05)
+    """)
+
+
+COMPILING_THREAD = """
+import itertools, math, os, signal, threading, time
+import raddle as rd
+def compile_and_run(number):
+    @rd.vectorize
+    def wave(x):
+        return math.sin(x) + number
+    assert wave(rd.zeros(3)).tolist() == [number] * 3
+threading.Thread(target=lambda: list(map(compile_and_run, itertools.count())), daemon=True).start()
+"""
+FORKS = """
+for number in range(-8, 0):
+    time.sleep(0.02)
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        compile_and_run(number)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+@pytest.mark.parametrize("script", ["time.sleep(0.5)", FORKS], ids=["exit", "fork"])
+def test_another_thread_may_be_compiling_a_kernel_at(script, tmp_path):
+    (tmp_path / "main.py").write_text(COMPILING_THREAD + script)
+    finished = python(tmp_path / "main.py", RADDLE_CACHE_DIR=tmp_path, RADDLE_DEVICE="cpu")
+    assert finished.returncode == 0, finished.stderr
+
+
 def test_threads_write_their_own_parts_of_one_array(device):
     script = """
         from concurrent.futures import ThreadPoolExecutor

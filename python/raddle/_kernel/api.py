@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import threading
 from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, overload
@@ -12,6 +14,13 @@ from raddle._raddle import Dispatcher
 if TYPE_CHECKING:
     from raddle._kernel.build import Variant
     from raddle._kernel.builder import Builder
+
+# One thread compiles at a time, as llvmlite's modules share a context. A fork waits for it: the
+# child would find LLVM's locks, or those of the compiler's imports, held for ever.
+COMPILING = threading.RLock()
+os.register_at_fork(
+    before=COMPILING.acquire, after_in_parent=COMPILING.release, after_in_child=COMPILING.release
+)
 
 
 def plain_function(function: Any, decorator: str) -> FunctionType:
@@ -40,11 +49,12 @@ class Kernel(Dispatcher):
 
     def source(self, *args: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
-        from raddle._kernel.lower import lower
-
         device, level, _, parameters = self._signature(3, args)
-        highest = lower(self._run, parameters, 3, False).highest_dimension
-        return self._variant(device, level, min(highest + 1, 3), parameters).source
+        with COMPILING:
+            from raddle._kernel.lower import lower
+
+            highest = lower(self._run, parameters, 3, False).highest_dimension
+            return self._variant(device, level, min(highest + 1, 3), parameters).source
 
     def _run(self, builder: Builder, arguments: list[Any]) -> Any:
         from raddle._kernel.lower import inline
@@ -57,7 +67,8 @@ class Kernel(Dispatcher):
         return Variant(self._run, self._is_checked, self._lanes, *signature)
 
     def _compile(self, *signature: Any) -> Variant:
-        return self._variant(*signature).load()
+        with COMPILING:
+            return self._variant(*signature).load()
 
     def __call__(self, *args: Any) -> NoReturn:
         name = self.py_func.__name__

@@ -56,8 +56,7 @@ class Variant:
         if self._facts:
             from raddle._kernel import machine  # which imports llvmlite
 
-            entry, self._engine = machine.load(self.source, self._level)
-            self.native = [entry, *self._facts]
+            self.native = [machine.load(self.source, self._level, self), *self._facts]
         return self
 
     def report(self, check: int, index: int, length: int) -> NoReturn:

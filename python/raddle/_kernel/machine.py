@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 import itertools
-import threading
+import weakref
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from raddle._raddle import _cached
 
-# llvmlite's modules share one context.
-_LOCK = threading.RLock()
 _NUMBERS = itertools.count()
+# Code is unloaded by the next load. A finalizer would enter LLVM from anywhere, without the lock.
+_LIBRARIES: list[tuple[weakref.ref[object], object]] = []
 
 
 @functools.cache
@@ -61,11 +61,12 @@ def _compile(text: str, level: str) -> bytes:
     return bytes(machine.emit_object(module))
 
 
-def load(text: str, level: str) -> tuple[int, object]:
-    """The address of the function ``run``, and what keeps it loaded."""
-    with _LOCK:
-        key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
-        code = _cached(key, lambda: _compile(text, level))
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        library = builder.export_symbol("run").link(_linker(), f"kernel{next(_NUMBERS)}")
-        return library["run"], library
+def load(text: str, level: str, owner: object) -> int:
+    """The address of the function ``run``, good while ``owner`` lives. Hold ``COMPILING``."""
+    _LIBRARIES[:] = [(user, library) for user, library in _LIBRARIES if user() is not None]
+    key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
+    code = _cached(key, lambda: _compile(text, level))
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    library = builder.export_symbol("run").link(_linker(), f"kernel{next(_NUMBERS)}")
+    _LIBRARIES.append((weakref.ref(owner), library))
+    return int(library["run"])

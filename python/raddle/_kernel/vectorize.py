@@ -13,7 +13,7 @@ import numpy as np
 from raddle._axes import merged
 from raddle._elementwise import logical_or, positive
 from raddle._kernel import intrinsics
-from raddle._kernel.api import Kernel, plain_function
+from raddle._kernel.api import COMPILING, Kernel, plain_function
 from raddle._raddle import Array, _allocate, asarray, broadcast_shapes
 
 if TYPE_CHECKING:
@@ -109,9 +109,10 @@ class Vectorized:
             (form.replace("array", "scalar"), dtype, 0, False) for form, dtype, *_ in parameters
         )
         if key not in self._dtypes:
-            from raddle._kernel.lower import lower
+            with COMPILING:
+                from raddle._kernel.lower import lower
 
-            self._dtypes[key] = lower(self._kernel.result, key, 1, False).result.type.dtype
+                self._dtypes[key] = lower(self._kernel.result, key, 1, False).result.type.dtype
         return self._dtypes[key]
 
     def __reduce__(self) -> str:
