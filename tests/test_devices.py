@@ -148,16 +148,18 @@ def test_exit_with_work_in_flight(gpu):
 @pytest.mark.skipif(sys.platform != "linux", reason="it uses glibc's exit handlers")
 def test_exit_while_another_thread_compiles(gpu, tmp_path):
     script = """
-        import ctypes, time
+        import ctypes, itertools, time
         # Handlers run in reverse, so the process lingers after the driver's destructors.
         libc = ctypes.CDLL(None)
         libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(900_000), None)
         x = rd.zeros(1000)
         def work():
-            for dtype in ("f4", "i4", "i8", "i2", "u1"):
+            for dtype in itertools.cycle(["f4", "i4", "i8", "i2", "u1"]):
                 rd.sort(x.astype(dtype))
-        threading.Thread(target=work, daemon=True).start()
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
         time.sleep(0.05)
+        assert thread.is_alive()
     """
     succeeds(script, RADDLE_DEVICE=gpu, RADDLE_CACHE_DIR=tmp_path, POCL_CACHE_DIR=tmp_path)
 

@@ -1,7 +1,7 @@
 //! The end of the process. `exit` runs the drivers' destructors while other threads go on, and a
 //! compiler that is at work on one of those then crashes.
 
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Once, PoisonError, RwLock, RwLockReadGuard};
 
 use crate::registry;
 
@@ -13,12 +13,13 @@ pub fn delay() -> RwLockReadGuard<'static, ()> {
 }
 
 /// Waits until the drivers are idle, for a program that ends while its other threads may be using
-/// a GPU. Any thread that then tries to start more work waits for ever.
+/// a GPU. Any thread that then tries to compile or launch a kernel waits for ever.
 pub fn shut_down() {
     if registry::is_forked() {
         return;
     }
-    std::mem::forget(DRIVERS.write());
+    static CLOSE: Once = Once::new();
+    CLOSE.call_once(|| std::mem::forget(DRIVERS.write()));
     for gpu in registry::opened() {
         // Nobody is left to hear of a failure.
         let _ = gpu.driver().and_then(|driver| driver.wait());
