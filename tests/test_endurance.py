@@ -124,17 +124,59 @@ def test_exit_while_other_threads_are_inside():
         succeeds(script)
 
 
-@pytest.mark.parametrize("call", ["repr(x)", "rd.asarray([x, x])", "rd.asarray(swapped)"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "repr(x)",
+        "rd.asarray([x, x])",
+        "rd.asarray(swapped)",
+        "rd.asarray(np.ones(3).view(SlowToFree))",
+        "with contextlib.suppress(TypeError): x.astype(record)",
+    ],
+)
 def test_exit_while_raddle_has_called_python_on_another_thread(call):
     succeeds(f"""
-        import time
-        x, swapped = rd.ones(100_000), np.ones(100_000, ">f8")
+        import contextlib, time
+        class SlowToFree(np.ndarray):
+            def __del__(self, sleep=time.sleep):
+                sleep(0.02)
+        x, swapped, looping = rd.ones(100_000), np.ones(100_000, ">f8"), threading.Barrier(5)
+        record = np.dtype("f4," * 200)
+        def call():
+            {call}
         def work():
+            call(), looping.wait()
             while True:
-                {call}
-        threading.Thread(target=work, daemon=True).start()
+                call()
+        for _ in range(4):
+            threading.Thread(target=work, daemon=True).start()
+        looping.wait(60)
         time.sleep(0.05)
+        # The threads want the GIL back while the interpreter is ending.
+        sys.last_to_go = np.ones(3).view(SlowToFree)
     """)
+
+
+def test_fork_during_another_threads_first_calls():
+    script = """
+        import signal, time
+        def use():
+            rd.asarray([1.0]).dtype, rd.asarray(np.ones(2)).tolist(), rd.ones(2) + np.float32(1)
+            with pytest.raises(np.exceptions.AxisError):
+                rd.ones(2).sum(axis=1)
+        threading.Thread(target=use).start()
+        children = []
+        for _ in range(12):
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                use()
+                os._exit(0)
+            children.append(child)
+            time.sleep(0)
+        assert not any([os.waitpid(child, 0)[1] for child in children])
+    """
+    for _ in range(4):
+        succeeds(script)
 
 
 COMPILING_THREAD = """
@@ -145,7 +187,8 @@ def compile_and_run(number):
     def wave(x):
         return math.sin(x) + number
     assert wave(rd.zeros(3)).tolist() == [number] * 3
-threading.Thread(target=lambda: list(map(compile_and_run, itertools.count())), daemon=True).start()
+thread = threading.Thread(target=lambda: list(map(compile_and_run, itertools.count())), daemon=True)
+thread.start()
 """
 FORKS = """
 for number in range(-8, 0):
@@ -160,7 +203,7 @@ for number in range(-8, 0):
 
 @pytest.mark.parametrize("script", ["time.sleep(0.5)", FORKS], ids=["exit", "fork"])
 def test_another_thread_may_be_compiling_a_kernel_at(script, tmp_path):
-    (tmp_path / "main.py").write_text(COMPILING_THREAD + script)
+    (tmp_path / "main.py").write_text(COMPILING_THREAD + script + "\nassert thread.is_alive()")
     finished = python(tmp_path / "main.py", RADDLE_CACHE_DIR=tmp_path, RADDLE_DEVICE="cpu")
     assert finished.returncode == 0, finished.stderr
 

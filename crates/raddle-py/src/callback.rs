@@ -1,4 +1,4 @@
-//! Calls from Rust into Python. `clippy.toml` sends them all through here.
+//! Calls from Rust into Python. `clippy.toml` bans PyO3's own `call` methods.
 //!
 //! Before 3.13.8, Python ends a daemon thread that wants the GIL at exit by unwinding its stack,
 //! which aborts the process if Rust is on it. Here the thread sleeps instead, as in later Pythons.
@@ -24,6 +24,13 @@ impl Drop for SleepIfUnwound {
             std::thread::park();
         }
     }
+}
+
+/// Drops a reference, which may run a finalizer or, as for a mapped file, let go of the GIL.
+pub fn release(object: Py<PyAny>) {
+    let guard = SleepIfUnwound;
+    black_box(drop as fn(Py<PyAny>))(object);
+    forget(guard);
 }
 
 /// PyO3's `call` methods, safe at exit.

@@ -1,7 +1,6 @@
 //! `__cuda_array_interface__`, version 3, in both directions.
 
 use pyo3::exceptions::PyAttributeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use raddle::{Array, Blank, DType, Device, ensure};
@@ -11,6 +10,7 @@ use crate::array::PyArray;
 use crate::callback::Invoke;
 use crate::errors::Result;
 use crate::keep_alive::KeepAlive;
+use crate::lazy::interned;
 use crate::numpy::{dtype_object, parse_dtype};
 
 /// CUDA's legacy default stream, which all our work is on.
@@ -45,7 +45,7 @@ impl PyArray {
 
 /// The memory of an object that has the interface.
 pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
-    let Some(interface) = object.getattr_opt(intern!(object.py(), "__cuda_array_interface__"))?
+    let Some(interface) = object.getattr_opt(interned!(object.py(), "__cuda_array_interface__"))?
     else {
         return Ok(None);
     };

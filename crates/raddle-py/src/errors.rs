@@ -1,5 +1,7 @@
 //! Turns raddle's errors into the exceptions that NumPy would raise.
 
+#![allow(clippy::disallowed_types, reason = "the exceptions' cells are filled at import")]
+
 use pyo3::exceptions::{
     PyIndexError, PyMemoryError, PyOverflowError, PyRuntimeError, PyTypeError, PyValueError,
 };

@@ -1,7 +1,6 @@
 //! Elementwise functions, as objects and behind operators.
 
 use pyo3::IntoPyObjectExt;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use raddle::{Array, Device, MapOp, Operand, Scalar, ensure};
@@ -10,6 +9,7 @@ use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::key::{self, Style};
+use crate::lazy::interned;
 use crate::numpy::is_ndarray;
 use crate::operand::{ArrayLike, Value, device_of, is_untyped, write_to};
 
@@ -170,7 +170,7 @@ pub fn operator<'py>(
 fn looks_like_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     Ok(is_untyped(object)?
         || is_ndarray(object)?
-        || object.hasattr(intern!(object.py(), "__float__"))?)
+        || object.hasattr(interned!(object.py(), "__float__"))?)
 }
 
 /// NumPy's two conventions for a type that wants to handle operators itself, as masked arrays do.
@@ -180,13 +180,13 @@ pub fn refuses_arrays(object: &Bound<'_, PyAny>) -> PyResult<bool> {
         return Ok(false);
     }
     let py = object.py();
-    let priority = object.getattr_opt(intern!(py, "__array_priority__"))?;
+    let priority = object.getattr_opt(interned!(py, "__array_priority__"))?;
     // PyTorch and JAX claim a priority too, but have no operators for our arrays.
     if priority.is_some_and(|priority| priority.extract().is_ok_and(|priority: f64| priority > 0.0))
-        && (is_ndarray(object)? || !object.hasattr(intern!(py, "__dlpack__"))?)
+        && (is_ndarray(object)? || !object.hasattr(interned!(py, "__dlpack__"))?)
     {
         return Ok(true);
     }
-    let protocol = object.get_type().getattr_opt(intern!(py, "__array_ufunc__"))?;
+    let protocol = object.get_type().getattr_opt(interned!(py, "__array_ufunc__"))?;
     Ok(protocol.is_some_and(|protocol| protocol.is_none()))
 }

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 
 use pyo3::prelude::*;
 
+use crate::callback;
+
 /// An owner may itself borrow from one of our arrays, and so on without limit. Releasing such a
 /// chain by recursion would overflow the stack, so nested releases wait their turn.
 pub struct KeepAlive(Option<Py<PyAny>>);
@@ -29,7 +31,7 @@ impl Drop for KeepAlive {
             waiting.replace(Some(Vec::new()));
             let mut next = self.0.take();
             while let Some(owner) = next {
-                drop(owner);
+                callback::release(owner);
                 next = waiting.borrow_mut().as_mut().and_then(Vec::pop);
             }
             waiting.replace(None);

@@ -19,6 +19,7 @@ mod gil;
 mod keep_alive;
 mod kernel;
 mod key;
+mod lazy;
 mod numeric;
 mod numpy;
 mod operand;
@@ -81,6 +82,9 @@ mod _raddle {
         raddle_gpu::search_packages_in(
             folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),
         );
+        // PyO3 keeps these in cells that must not be filled during a fork.
+        module.py().get_type::<errors::AxisError>();
+        module.py().get_type::<pyo3::panic::PanicException>();
         module.add("KernelError", module.py().get_type::<errors::KernelError>())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }

@@ -2,10 +2,9 @@
 
 use std::ffi::{c_char, c_int};
 
+use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyEllipsis, PyMemoryView, PyType};
-use pyo3::{ffi, intern};
+use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyEllipsis, PyMemoryView};
 use raddle::{Array, DType, Kind, ensure, error};
 
 use crate::array::PyArray;
@@ -13,6 +12,7 @@ use crate::callback::Invoke;
 use crate::dlpack::{self, Copying};
 use crate::errors::{Failure, Result};
 use crate::keep_alive::KeepAlive;
+use crate::lazy::{Lazy, imported, interned};
 use crate::operand::is_untyped;
 
 /// The start of `PyArrayObject`, which is part of NumPy 2's ABI. Reading it directly is several
@@ -48,28 +48,25 @@ struct Descr {
 /// Dtypes numbered from here on belong to other packages.
 const FIRST_USER_DTYPE: c_int = 256;
 
-fn dtype_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "numpy", "dtype")
+fn dtype_class(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    imported!(py, "numpy", "dtype")
 }
 
 pub fn is_ndarray(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    let class = CLASS.import(object.py(), "numpy", "ndarray")?;
-    // SAFETY: both are live objects. Unlike `isinstance`, this cannot be fooled by `__class__`.
-    Ok(unsafe { ffi::PyObject_TypeCheck(object.as_ptr(), class.as_type_ptr()) } != 0)
+    let class = imported!(object.py(), "numpy", "ndarray")?;
+    // SAFETY: a live object and a live type. Unlike `isinstance`, this cannot be fooled by `__class__`.
+    Ok(unsafe { ffi::PyObject_TypeCheck(object.as_ptr(), class.as_ptr().cast()) } != 0)
 }
 
 /// The NumPy dtype for one of ours.
 pub fn dtype_object(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyAny>> {
-    static OBJECTS: [PyOnceLock<Py<PyAny>>; DType::ALL.len()] = [const { PyOnceLock::new() }; _];
-    let object = OBJECTS[dtype as usize].get_or_try_init(py, || {
+    static OBJECTS: [Lazy; DType::ALL.len()] = [const { Lazy::new() }; _];
+    OBJECTS[dtype as usize].get_or_make(py, || {
         if dtype == DType::BFloat16 {
             py.import("ml_dtypes")?;
         }
-        dtype_class(py)?.invoke((dtype.name(),)).map(Bound::unbind)
-    })?;
-    Ok(object.bind(py))
+        dtype_class(py)?.invoke((dtype.name(),))
+    })
 }
 
 /// Our dtype for anything that `numpy.dtype` takes, and whether its bytes are swapped.
@@ -97,9 +94,10 @@ unsafe fn read_descr(object: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
         let bfloat16 = dtype_object(object.py(), DType::BFloat16)?.getattr("type")?;
         (descr.scalar_type == bfloat16.as_ptr()).then_some(DType::BFloat16)
     };
-    let dtype = dtype.ok_or_else(|| {
-        error!(Type, "dtype {object} is not supported; only bool, integers, floats and complex numbers of up to 64 bits a part are")
-    })?;
+    let Some(dtype) = dtype else {
+        let name = object.invoke_method("__str__", ())?;
+        return Err(error!(Type, "dtype {name} is not supported; only bool, integers, floats and complex numbers of up to 64 bits a part are").into());
+    };
     let foreign_order = if cfg!(target_endian = "little") { b'>' } else { b'<' };
     Ok((dtype, descr.byte_order == foreign_order))
 }
@@ -110,7 +108,6 @@ pub fn to_ndarray<'py>(
     dtype: Option<DType>,
     shares: bool,
 ) -> Result<Bound<'py, PyAny>> {
-    static AS_ARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let py = object.py();
     if dtype.is_none() && is_ndarray(object)? {
         return Ok(object.clone());
@@ -123,7 +120,7 @@ pub fn to_ndarray<'py>(
     let dtype = dtype.map(|dtype| dtype_object(py, dtype)).transpose()?;
     let options: Option<Bound<'_, PyDict>> =
         shares.then(|| [("copy", false)].into_py_dict(py)).transpose()?;
-    Ok(AS_ARRAY.import(py, "numpy", "asarray")?.invoke_with((object, dtype), options.as_ref())?)
+    Ok(imported!(py, "numpy", "asarray")?.invoke_with((object, dtype), options.as_ref())?)
 }
 
 /// An array over a NumPy array's memory, or over a cleaned copy of it.
@@ -140,9 +137,7 @@ impl<'py> Imported<'py> {
             Err(unusable) => unusable,
         };
         let py = ndarray.py();
-        let copy = py
-            .import(intern!(py, "numpy"))?
-            .invoke_method("array", (&ndarray, dtype_object(py, dtype)?))?;
+        let copy = imported!(py, "numpy", "array")?.invoke((&ndarray, dtype_object(py, dtype)?))?;
         let array = share(&copy)?.map_err(|_| error!(Value, "NumPy made an unusable copy"))?;
         array.set_writeable(writeable)?;
         Ok(Self { array, copied: Some([ndarray, copy]) })
@@ -215,7 +210,7 @@ fn exporter_of<'py>(ndarray: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
     if !owner.is_exact_instance_of::<PyMemoryView>() {
         return Ok(None);
     }
-    Ok(owner.getattr(intern!(owner.py(), "obj")).ok().and_then(|object| object.cast_into().ok()))
+    Ok(owner.getattr(interned!(owner.py(), "obj")).ok().and_then(|object| object.cast_into().ok()))
 }
 
 /// Reads anything that DLPack or NumPy can. Numbers that have no dtype of ours are read straight into `dtype`,
@@ -227,11 +222,11 @@ pub fn import<'py>(
 ) -> Result<Imported<'py>> {
     let py = object.py();
     let is_foreign = !is_ndarray(object)? && !is_untyped(object)?;
-    if is_foreign && object.hasattr(intern!(py, "__dlpack__"))? {
+    if is_foreign && object.hasattr(interned!(py, "__dlpack__"))? {
         // What will not go through DLPack may still have a way to NumPy.
         match dlpack::import(object, if shares { Copying::Never } else { Copying::IfItMust }) {
             Ok(array) => return Ok(Imported { array, copied: None }),
-            Err(failure) if !object.hasattr(intern!(py, "__array__"))? => return Err(failure),
+            Err(failure) if !object.hasattr(interned!(py, "__array__"))? => return Err(failure),
             Err(_) => {}
         }
     } else if is_foreign && let Some(array) = crate::cuda_interface::import(object)? {
@@ -241,12 +236,12 @@ pub fn import<'py>(
         |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);
     let is_list = !is_ndarray(object)?
         && (is_untyped(object)?
-            || !object.hasattr(intern!(py, "__array__"))? && PyMemoryView::from(object).is_err());
+            || !object.hasattr(interned!(py, "__array__"))? && PyMemoryView::from(object).is_err());
     match read(object, dtype.filter(|_| is_list)) {
         Err(failure) if failure.is_type_error(py) && is_list => {
             // NumPy cannot read a bfloat16 out of a 0-d array of ours by itself.
             let plain =
-                py.import("raddle._numpy_dispatch")?.invoke_method("without_arrays", (object,))?;
+                imported!(py, "raddle._numpy_dispatch", "without_arrays")?.invoke((object,))?;
             read(&plain, dtype).map_err(|failure| match failure {
                 Failure::Raddle(error) => {
                     error!(Type, "{} has no numeric dtype: {error}", abbreviated(object)).into()
@@ -261,13 +256,11 @@ pub fn import<'py>(
 
 /// A repr that is short enough for a message.
 pub fn abbreviated(object: &Bound<'_, PyAny>) -> String {
-    let text =
-        object.py().import("reprlib").and_then(|module| module.invoke_method("repr", (object,)));
+    let text = imported!(object.py(), "reprlib", "repr").and_then(|repr| repr.invoke((object,)));
     text.map_or_else(|_| object.get_type().to_string(), |text| text.to_string())
 }
 
 /// Whether it is a NumPy scalar.
 pub fn is_numpy_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    object.is_instance(CLASS.import(object.py(), "numpy", "generic")?)
+    object.is_instance(imported!(object.py(), "numpy", "generic")?)
 }

@@ -10,6 +10,7 @@ use crate::array::PyArray;
 use crate::callback::Invoke;
 use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
+use crate::lazy::imported;
 use crate::numpy::abbreviated;
 use crate::operand::{ArrayLike, Value, device_of, is_untyped, number};
 
@@ -110,9 +111,8 @@ impl PySegments {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py()
-            .import("raddle._pickle")?
-            .invoke_method("reduce_segments", (this, this.get().0.is_consecutive()))
+        imported!(this.py(), "raddle._pickle", "reduce_segments")?
+            .invoke((this, this.get().0.is_consecutive()))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::arguments::Argument;
 use crate::buffer;
 use crate::callback::Invoke;
 use crate::errors::Result;
+use crate::lazy::imported;
 
 #[pymethods]
 impl PyArray {
@@ -52,7 +53,7 @@ impl PyArray {
         let options = PyDict::new(this.py());
         options.set_item("copy", copy)?;
         let arguments = (buffer::to_numpy(this)?, dtype);
-        Ok(this.py().import("numpy")?.getattr("asarray")?.invoke_with(arguments, Some(&options))?)
+        Ok(imported!(this.py(), "numpy", "asarray")?.invoke_with(arguments, Some(&options))?)
     }
 
     #[pyo3(signature = (ufunc, method, /, *inputs, **options))]
@@ -63,8 +64,8 @@ impl PyArray {
         inputs: &Bound<'py, PyTuple>,
         options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let dispatch = ufunc.py().import("raddle._numpy_dispatch")?;
-        dispatch.getattr("array_ufunc")?.invoke_with((ufunc, method, inputs), options)
+        let dispatch = imported!(ufunc.py(), "raddle._numpy_dispatch", "array_ufunc")?;
+        dispatch.invoke_with((ufunc, method, inputs), options)
     }
 
     /// The module `raddle`, which follows the array API standard.

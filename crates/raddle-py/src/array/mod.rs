@@ -18,6 +18,7 @@ use crate::errors::{Result, named};
 use crate::flags::Flags;
 use crate::gil::compute;
 use crate::key::{self, OuterIndexer, Style};
+use crate::lazy::imported;
 use crate::operand::ArrayLike;
 use crate::{arguments, create, device, numpy, take};
 
@@ -263,11 +264,11 @@ impl PyArray {
     }
 
     fn __str__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("raddle._formatting")?.invoke_method("array_str", (this,))
+        imported!(this.py(), "raddle._formatting", "array_str")?.invoke((this,))
     }
 
     fn __repr__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("raddle._formatting")?.invoke_method("array_repr", (this,))
+        imported!(this.py(), "raddle._formatting", "array_repr")?.invoke((this,))
     }
 
     fn __copy__(&self, py: Python<'_>) -> Result<Self> {
@@ -281,6 +282,6 @@ impl PyArray {
 
     #[pyo3(signature = (protocol, /))]
     fn __reduce_ex__<'py>(this: &Bound<'py, Self>, protocol: i32) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("raddle._pickle")?.invoke_method("reduce_array", (this, protocol))
+        imported!(this.py(), "raddle._pickle", "reduce_array")?.invoke((this, protocol))
     }
 }

@@ -9,6 +9,7 @@ use super::PyArray;
 use crate::arguments::{self, Argument};
 use crate::callback::Invoke;
 use crate::errors::{Result, named};
+use crate::lazy::imported;
 
 /// The number in a 0-d array.
 pub fn only_element(array: &Array) -> Result<Scalar> {
@@ -98,13 +99,13 @@ impl PyArray {
     ) -> Result<Bound<'py, PyAny>> {
         named("round", || {
             let number = to_python(py, only_element(&self.0)?)?;
-            Ok(py.import("builtins")?.invoke_method("round", (number, ndigits))?)
+            Ok(imported!(py, "builtins", "round")?.invoke((number, ndigits))?)
         })
     }
 
     fn __format__<'py>(this: &Bound<'py, Self>, spec: &str) -> Result<Bound<'py, PyAny>> {
         if spec.is_empty() && this.get().0.ndim() > 0 {
-            return Ok(this.str()?.into_any());
+            return Ok(this.invoke_method("__str__", ())?);
         }
         named("format", || {
             Ok(to_python(this.py(), only_element(&this.get().0)?)?

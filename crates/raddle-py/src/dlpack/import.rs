@@ -1,9 +1,9 @@
 //! Borrows other libraries' arrays.
 
 use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use pyo3::{ffi, intern};
 use raddle::{Array, DType, Device, MAX_AXES, ensure, error};
 
 use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, OUR_STREAM, READ_ONLY, VERSION};
@@ -13,6 +13,7 @@ use crate::array::PyArray;
 use crate::callback::Invoke;
 use crate::errors::{Result, named};
 use crate::keep_alive::KeepAlive;
+use crate::lazy::interned;
 use crate::{create, device};
 
 /// The array in a capsule of this form, which it takes over.
@@ -88,15 +89,15 @@ pub enum Copying {
 /// The memory of another library's array.
 pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
     let (py, options) = (object.py(), PyDict::new(object.py()));
-    let method = intern!(py, "__dlpack__");
+    let method = interned!(py, "__dlpack__");
     // PyTorch can hold a negation back, and DLPack has no word for that.
-    let (given, resolve) = (object, object.getattr_opt(intern!(py, "resolve_neg"))?);
+    let (given, resolve) = (object, object.getattr_opt(interned!(py, "resolve_neg"))?);
     let object = resolve.map_or_else(|| Ok(given.clone()), |resolve| resolve.invoke(()))?;
     if copying == Copying::Never && !object.is(given) {
         return Err(refusal("copy=False, but a lazily negated tensor needs a copy".into()));
     }
     let (kind, _): (i32, i32) =
-        object.invoke_method(intern!(py, "__dlpack_device__"), ())?.extract()?;
+        object.invoke_method(interned!(py, "__dlpack_device__"), ())?.extract()?;
     match kind {
         CUDA | CUDA_MANAGED => options.set_item("stream", OUR_STREAM)?,
         CPU | CUDA_HOST => {}

@@ -19,7 +19,6 @@ use crate::errors::{Result, named};
 use crate::gil::compute;
 
 /// What the compiler returns.
-#[derive(FromPyObject)]
 struct Compiled {
     /// The fields of a `NativeCode`, or else C.
     native: Option<[usize; 5]>,
@@ -28,6 +27,20 @@ struct Compiled {
     uses_groups: bool,
     is_checked: bool,
     has_loops: bool,
+}
+
+impl Compiled {
+    /// Deriving this would bring in the cells that [`crate::lazy`] avoids.
+    fn read(owner: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self {
+            native: owner.getattr("native")?.extract()?,
+            source: owner.getattr("source")?.extract()?,
+            written: owner.getattr("written")?.extract()?,
+            uses_groups: owner.getattr("uses_groups")?.extract()?,
+            is_checked: owner.getattr("is_checked")?.extract()?,
+            has_loops: owner.getattr("has_loops")?.extract()?,
+        })
+    }
 }
 
 struct Variant {
@@ -192,7 +205,7 @@ impl Launcher {
             return Ok(variant.clone());
         }
         let owner = self.kernel.bind(py).invoke_method("_compile", signature.to_python(py)?)?;
-        let facts: Compiled = owner.extract()?;
+        let facts = Compiled::read(&owner)?;
         let program = match facts.native {
             Some([entry, lanes, state_bytes, shared_bytes, cost]) => Program::for_cpu(
                 NativeCode { entry, lanes, state_bytes, shared_bytes, cost },
