@@ -26,11 +26,17 @@ impl Drop for SleepIfUnwound {
     }
 }
 
-/// Drops a reference, which may run a finalizer or, as for a mapped file, let go of the GIL.
-pub fn release(object: Py<PyAny>) {
+fn guarded<T>(enter_python: impl FnOnce() -> T) -> T {
     let guard = SleepIfUnwound;
-    black_box(drop as fn(Py<PyAny>))(object);
+    let result = enter_python();
     forget(guard);
+    result
+}
+
+/// Drops a reference, which may run a finalizer or, as for a mapped file, let go of the GIL.
+pub fn drop_reference(object: Py<PyAny>) {
+    // Inlined, it would be known never to unwind, and the guard would be optimized away.
+    guarded(|| black_box(drop as fn(Py<PyAny>))(object));
 }
 
 /// PyO3's `call` methods, safe at exit.
@@ -70,10 +76,8 @@ impl<'py> Invoke<'py> for Bound<'py, PyAny> {
         // PyO3 declares that the function never unwinds, which the optimizer must not see.
         // SAFETY: the two ABIs differ in nothing else.
         let call = black_box(unsafe { transmute::<Call, UnwindingCall>(ffi::PyObject_Call) });
-        let guard = SleepIfUnwound;
         // SAFETY: the GIL is held, and these are an object, a tuple, and a dict or null.
-        let result = unsafe { call(self.as_ptr(), arguments.as_ptr(), options) };
-        forget(guard);
+        let result = guarded(|| unsafe { call(self.as_ptr(), arguments.as_ptr(), options) });
         // SAFETY: the call returns a new reference, or null with an exception set.
         unsafe { Bound::from_owned_ptr_or_err(py, result) }
     }

@@ -31,7 +31,7 @@ impl Drop for KeepAlive {
             waiting.replace(Some(Vec::new()));
             let mut next = self.0.take();
             while let Some(owner) = next {
-                callback::release(owner);
+                callback::drop_reference(owner);
                 next = waiting.borrow_mut().as_mut().and_then(Vec::pop);
             }
             waiting.replace(None);

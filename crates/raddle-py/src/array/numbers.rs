@@ -105,7 +105,7 @@ impl PyArray {
 
     fn __format__<'py>(this: &Bound<'py, Self>, spec: &str) -> Result<Bound<'py, PyAny>> {
         if spec.is_empty() && this.get().0.ndim() > 0 {
-            return Ok(this.invoke_method("__str__", ())?);
+            return Ok(this.str()?.into_any());
         }
         named("format", || {
             Ok(to_python(this.py(), only_element(&this.get().0)?)?
