@@ -1,11 +1,16 @@
 import os
 
+import cuda_standin
 import numpy as np
 import pytest
-import raddle as rd
 from hypothesis import HealthCheck, settings
-from raddle._raddle import _compile_for_cuda
-from tools import need
+from tools import TESTS, need
+
+# raddle notes where to look for NVRTC when it is imported, so the stand-in comes first.
+cuda_standin.activate()
+
+import raddle as rd  # noqa: E402
+from raddle._raddle import _compile_for_cuda  # noqa: E402
 
 # Seeded, so that a failure repeats. RADDLE_TEST_EXAMPLES=5000 searches harder, with new seeds.
 examples = os.environ.get("RADDLE_TEST_EXAMPLES")
@@ -25,6 +30,19 @@ os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
 
 DEVICES = [str(device) for device in rd.devices()]
 TARGETS = [f"cpu-{level}" for level in rd.simd_levels()] + DEVICES[1:]
+
+
+def pytest_report_header():
+    note = " (cuda:0 is the stand-in, not a GPU)" if cuda_standin.is_active() else ""
+    return f"devices: {', '.join(DEVICES)}{note}"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Makes `-k cuda:0` select the tests that ask for the stand-in by a fixture."""
+    for item in items:
+        if {"standin", "standin_process"} & set(item.fixturenames):
+            item.extra_keyword_matches.add("cuda:0")
 
 
 @pytest.fixture(params=DEVICES)
@@ -71,3 +89,25 @@ def nvrtc():
         _compile_for_cuda("", "KERNEL void nothing() {}", "nothing", 90)
     except RuntimeError:
         need(False, "NVRTC (pip install nvidia-cuda-nvrtc-cu12)")
+
+
+@pytest.fixture
+def standin():
+    """The `cuda_standin` package, for a test in which `cuda:0` must be the stand-in."""
+    if cuda_standin.has_real_driver():
+        pytest.skip("cuda:0 is a real GPU")
+    need(cuda_standin.is_active(), cuda_standin.missing_requirement())
+    return cuda_standin
+
+
+@pytest.fixture
+def standin_process():
+    """The environment for a script whose default device is the stand-in, even beside a real GPU.
+
+    The script can import `cuda_standin`.
+    """
+    missing = cuda_standin.missing_requirement()
+    need(not missing, missing)
+    environment = cuda_standin.environment()
+    environment["PYTHONPATH"] += f"{os.pathsep}{TESTS}"
+    return environment | {"RADDLE_DEVICE": "cuda:0"}

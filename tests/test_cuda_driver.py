@@ -1,35 +1,34 @@
-"""The CUDA driver's own code, with the real NVRTC and a mock of libcuda that runs no kernels."""
+"""raddle's CUDA driver, call by call, on the stand-in."""
 
-import ctypes.util
-import shutil
-import subprocess
-import sys
+import os
 import textwrap
 from pathlib import Path
 
+import cuda_standin
 import pytest
-from tools import need, python, succeeds
+from tools import python, succeeds
 
 
 @pytest.fixture
-def mocked(tmp_path, nvrtc):
-    need(shutil.which("cc") and sys.platform == "linux", "Linux and a C compiler")
-    source = Path(__file__).parent / "mock_libcuda.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", tmp_path / "libcuda.so", source], check=True)
-    return {"LD_LIBRARY_PATH": tmp_path, "RADDLE_CACHE_DIR": tmp_path, "RADDLE_DEVICE": "cuda:0"}
+def traced(tmp_path, standin_process):
+    """A process with an empty kernel cache, in which the stand-in prints launches and waits."""
+    return standin_process | {"RADDLE_CACHE_DIR": tmp_path, "CUDA_STANDIN_TRACE": 1}
 
 
-def test_memory_and_launches(mocked):
+def test_memory_and_launches(traced):
     script = """
+        from cuda_standin import OtherLibrary
         assert "cuda:0" in rd.devices()
+        OtherLibrary().allocate(32 << 20)
         x = rd.asarray(np.arange(300, dtype="f4"))
         assert x[5:8].tolist() == [5, 6, 7] and rd.zeros(2).tolist() == [0, 0]
         with pytest.raises(MemoryError, match="cuda:0 has no room for 50000000 bytes"):
             rd.empty(50_000_000, "u1")
         x + x
-        source = "template <class T> __global__ void probe(T* x, T a) {}"
+        source = "template <class T> __global__ void probe(T* x, T a) { x[1] = *x, x[2] = a; }"
         probe = rd.RawKernel(source, "probe<float>")
         probe[(2, 3), 4](x[7:], np.float32(0.5))
+        assert x[7:11].tolist() == [7, 7, 0.5, 10]
         with pytest.raises(TypeError, match="argument 1 .* 8 bytes, but the kernel takes 4"):
             probe[1, 1](x, np.float64(1))
         with pytest.raises(rd.KernelError, match=r"(?s)NVRTC could not build.*\\(2\\).*oops"):
@@ -38,9 +37,9 @@ def test_memory_and_launches(mocked):
         rd.empty_cache()
     """
     for _ in ("compiled", "cached"):
-        assert succeeds(script, **mocked).splitlines() == [
+        assert succeeds(script, CUDA_STANDIN_MEMORY=64 << 20, **traced).splitlines() == [
             "map[(2, 1, 1), (256, 1, 1)]",
-            "_Z5probeIfEvPT_S0_[(2, 3, 1), (4, 1, 1)](7, 0.5)",
+            "_Z5probeIfEvPT_S0_[(2, 3, 1), (4, 1, 1)]",
         ]
 
 
@@ -48,32 +47,47 @@ def test_memory_and_launches(mocked):
     ("device", "setting", "message"),
     [
         ("cuda:1", {}, "CUDA numbers its devices 0 to 0"),
-        ("cuda:0", {"MOCK_INIT": 100}, "CUDA found no device"),
-        ("cuda:0", {"MOCK_INIT": 3}, "GPU drivers do not survive fork"),
-        ("cuda:0", {"MOCK_INIT": 803}, "CUDA failed with error 803: mock failure"),
-        ("cuda:0", {"MOCK_VERSION": 11080}, "NVIDIA.s driver is for CUDA 11; upgrade"),
-        ("cuda:0", {"MOCK_MAJOR": 40}, r"no libnvrtc.so.13 .* pip install .*nvidia-cuda-nvrtc"),
+        ("cuda:0", {"INIT_STATUS": 100}, "CUDA found no device"),
+        ("cuda:0", {"INIT_STATUS": 3}, "GPU drivers do not survive fork"),
+        (
+            "cuda:0",
+            {"INIT_STATUS": 803},
+            "CUDA failed with error 803: the driver.s versions do not",
+        ),
+        ("cuda:0", {"VERSION": 11080}, "NVIDIA.s driver is for CUDA 11; upgrade"),
+        (
+            "cuda:0",
+            {"VERSION": 13000, "ARCHITECTURE": 400},
+            r"no libnvrtc.so.13 .* pip install .*nvidia-cuda-nvrtc",
+        ),
     ],
 )
-def test_each_obstacle_is_named(mocked, device, setting, message):
+def test_each_obstacle_is_named(traced, device, setting, message):
     script = f"""
         with pytest.raises(RuntimeError, match="ones: there is no {device}: {message}"):
             rd.ones(1, device="{device}")
     """
-    succeeds(script, **mocked, **setting)
+    succeeds(script, **traced, **{f"CUDA_STANDIN_{name}": x for name, x in setting.items()})
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="a driver is installed")
+@pytest.mark.skipif(cuda_standin.has_real_driver(), reason="a driver is installed")
 def test_a_missing_driver_says_what_to_install():
-    succeeds("""
+    script = """
         with pytest.raises(RuntimeError, match="libcuda.so.1 was not found; install NVIDIA"):
             rd.ones(1, device="cuda:0")
-    """)
+    """
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    without_driver = [folder for folder in folders if not Path(folder, "libcuda.so.1").exists()]
+    succeeds(script, LD_LIBRARY_PATH=os.pathsep.join(without_driver))
 
 
-def test_the_cuda_array_interface(mocked):
+def test_the_cuda_array_interface(traced):
     script = """
         from types import SimpleNamespace as Lender
+        from cuda_standin import OtherLibrary
+        other = OtherLibrary()
+        other.make_current()
+        print(stream := other.create_stream(), flush=True)
         x = rd.asarray(np.arange(6, dtype="f4").reshape(2, 3))
         whole, part = x.__cuda_array_interface__, x[:, ::-2].__cuda_array_interface__
         address = whole["data"][0]
@@ -86,32 +100,39 @@ def test_the_cuda_array_interface(mocked):
             return rd.asarray(Lender(__cuda_array_interface__=whole | changes))
 
         assert borrowed(**part).__cuda_array_interface__ == part
-        y = borrowed(stream=77, data=(address, True))
+        y = borrowed(stream=stream, data=(address, True))
         assert (y.device, y.tolist(), y.flags.writeable) == ("cuda:0", x.tolist(), False)
         assert borrowed(shape=(0, 3), data=(0, False)).shape == (0, 3)
         for changes in ({"stream": 0}, {"typestr": ">f4"}, {"mask": x}, {"strides": (4,)}):
             with pytest.raises((TypeError, ValueError)):
                 borrowed(**changes)
     """
-    assert succeeds(script, **mocked) == "waited for stream 77\n"
+    stream, trace = succeeds(script, **traced).split("\n", 1)
+    assert trace == f"waited for stream {stream}\n"
 
 
-def test_a_loan_to_another_stream_ends_when_that_stream_is_done(mocked):
-    script = "x = rd.zeros(4); x.__dlpack__(); x.__dlpack__(stream=1); x.__dlpack__(stream=77)"
-    assert succeeds(script, **mocked) == "waited for all streams\n"
+def test_a_loan_to_another_stream_ends_when_that_stream_is_done(traced):
+    script = """
+        from cuda_standin import OtherLibrary
+        x, stream = rd.zeros(4), OtherLibrary().create_stream()
+        x.__dlpack__(); x.__dlpack__(stream=1); x.__dlpack__(stream=stream)
+    """
+    assert succeeds(script, **traced) == "waited for all streams\n"
 
 
-def test_borrowed_memory_may_be_returned_after_the_interpreter_has_gone(mocked):
+def test_borrowed_memory_may_be_returned_after_the_interpreter_has_gone(traced):
     script = """
         from types import SimpleNamespace as Lender
+        from cuda_standin import OtherLibrary
+        OtherLibrary().make_current()
         x = rd.zeros(4)
         lender = Lender(__cuda_array_interface__=x.__cuda_array_interface__)
         kept = rd.asarray(lender).__dlpack__()
     """
-    succeeds(script, **mocked)
+    succeeds(script, **traced)
 
 
-def test_a_large_group_gets_a_kernel_with_fewer_registers(mocked, tmp_path):
+def test_a_large_group_gets_a_kernel_with_fewer_registers(traced, tmp_path):
     script = """
         import raddle as rd
         @rd.kernel(boundscheck=False)
@@ -122,6 +143,6 @@ def test_a_large_group_gets_a_kernel_with_fewer_registers(mocked, tmp_path):
             fill[1, size](rd.empty(1024))
     """
     (tmp_path / "main.py").write_text(textwrap.dedent(script))
-    finished = python(tmp_path / "main.py", MOCK_FIRST_LIMIT=768, **mocked)
+    finished = python(tmp_path / "main.py", CUDA_STANDIN_MAX_THREADS=768, **traced)
     assert finished.stdout.count("(1024, 1, 1)") == 2, finished.stderr
     assert len(list((tmp_path / "gpu").iterdir())) == 2

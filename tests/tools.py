@@ -5,8 +5,11 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
+
+TESTS = Path(__file__).parent
 
 
 def need(found, what):
@@ -24,6 +27,11 @@ def library(name):
 
 
 def python(*arguments, **environment):
+    # The inherited path leads to the CUDA stand-in's NVRTC, so a test's own path only adds to it.
+    if "PYTHONPATH" in environment and os.environ.get("PYTHONPATH"):
+        environment["PYTHONPATH"] = (
+            f"{environment['PYTHONPATH']}{os.pathsep}{os.environ['PYTHONPATH']}"
+        )
     return subprocess.run(
         [sys.executable, *arguments],
         env=os.environ | {name: str(value) for name, value in environment.items()},

@@ -1,0 +1,20 @@
+"""A CUDA driver that runs NVRTC's PTX on the CPU. README.md in this folder describes it."""
+
+from .controls import Counts, counting, failing
+from .installation import activate, environment, has_real_driver, is_active, missing_requirement
+from .other_library import LEGACY_STREAM, PER_THREAD_STREAM, CudaError, OtherLibrary
+
+__all__ = [
+    "LEGACY_STREAM",
+    "PER_THREAD_STREAM",
+    "Counts",
+    "CudaError",
+    "OtherLibrary",
+    "activate",
+    "counting",
+    "environment",
+    "failing",
+    "has_real_driver",
+    "is_active",
+    "missing_requirement",
+]

@@ -1,0 +1,61 @@
+"""Reads the stand-in's counts, and makes its calls fail."""
+
+import contextlib
+import ctypes
+import dataclasses
+
+
+@dataclasses.dataclass
+class Counts:
+    """Calls that the driver accepted, from all threads and on all devices.
+
+    The waits are the host's explicit ones. A download also waits, but counts only as a download.
+    """
+
+    launches: int = 0
+    memsets: int = 0
+    downloads: int = 0
+    uploads: int = 0
+    device_copies: int = 0
+    stream_waits: int = 0
+    context_waits: int = 0
+    event_waits: int = 0
+    allocations: int = 0
+    frees: int = 0
+
+    @property
+    def waits(self):
+        return self.stream_waits + self.context_waits + self.event_waits
+
+
+def _driver():
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def _totals():
+    totals = (ctypes.c_long * len(dataclasses.fields(Counts)))()
+    _driver().standin_read_counts(totals)
+    return totals
+
+
+@contextlib.contextmanager
+def counting():
+    """Gives a `Counts`, which holds the calls made in the block once the block has ended."""
+    counts, before = Counts(), _totals()
+    yield counts
+    for field, start, end in zip(dataclasses.fields(Counts), before, _totals(), strict=True):
+        setattr(counts, field.name, end - start)
+
+
+@contextlib.contextmanager
+def failing(status, function="", *, after=0, times=1):
+    """In the block, `after` calls of `function` succeed, and then `times` calls fail with `status`.
+
+    With no name, any call counts, except those that get or set the current context. A status that
+    CUDA makes sticky ruins the context, so try such a status in a process of its own.
+    """
+    _driver().standin_fail(function.encode(), status, ctypes.c_long(after), ctypes.c_long(times))
+    try:
+        yield
+    finally:
+        _driver().standin_fail(b"", 0, ctypes.c_long(0), ctypes.c_long(0))

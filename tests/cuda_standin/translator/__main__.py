@@ -1,0 +1,35 @@
+"""Builds a PTX file into a shared library. The driver runs this once for each new module.
+
+Usage: python translator MODULE.ptx LIBRARY
+
+Start-up is a large part of its time, so these modules import little besides `re`.
+"""
+
+import os
+import sys
+
+from c_module import translate
+from ptx_syntax import UnsupportedError, parse
+
+# The build puts kernel.h and a library to link against beside this file.
+HERE = os.path.dirname(__file__)
+# Most kernels run for less time than an optimizer would take.
+GCC = "gcc -O0 -w -pipe -shared -fPIC -fno-plt -nostdlib -mfma -mf16c -ffp-contract=off"
+
+
+def main(ptx_path, library_path):
+    with open(ptx_path) as file:
+        ptx = file.read()
+    try:
+        source = translate(parse(ptx))
+    except UnsupportedError as error:
+        sys.exit(f"CUDA stand-in: cannot translate {ptx_path}: {error}")
+    source_file = os.memfd_create("module.c")
+    os.write(source_file, source.encode())
+    os.lseek(source_file, 0, os.SEEK_SET)
+    os.dup2(source_file, sys.stdin.fileno())
+    inputs = ["-I", HERE, "-x", "c", "-", "-x", "none", f"{HERE}/libcuda.so.1", "-lgcc"]
+    os.execvp("gcc", [*GCC.split(), "-fno-asynchronous-unwind-tables", *inputs, "-o", library_path])
+
+
+main(*sys.argv[1:])

@@ -1,0 +1,53 @@
+"""How many launches and waits common calls cost on CUDA, as counted by the stand-in."""
+
+import numpy as np
+import pytest
+import raddle as rd
+from cuda_standin import Counts
+
+SIZE = 5000
+
+
+@pytest.fixture
+def cost(standin):
+    """Counts a call's second run, when its kernels are loaded and its memory is cached."""
+
+    def count(call):
+        call()
+        with standin.counting() as counts:
+            call()
+        return counts
+
+    return count
+
+
+@pytest.fixture
+def x(standin):
+    return rd.asarray(np.arange(SIZE, dtype="f4"), device="cuda:0")
+
+
+def test_arithmetic_is_one_launch_and_never_waits(cost, x):
+    assert cost(lambda: x + x) == Counts(launches=1)
+    assert cost(lambda: x * 2) == Counts(launches=1)
+
+
+def test_a_view_costs_nothing(cost, x):
+    assert cost(lambda: x.reshape(50, -1).T[::2]) == Counts()
+
+
+def test_reading_a_value_is_one_download(cost, x):
+    counts = cost(lambda: x[7].item())
+    assert (counts.launches, counts.downloads, counts.context_waits) == (0, 1, 0)
+
+
+def test_a_sum_never_waits(cost, x):
+    counts = cost(x.sum)
+    assert 1 <= counts.launches <= 2
+    assert counts.waits + counts.downloads == 0
+
+
+def test_a_gather_waits_only_to_learn_whether_an_index_was_bad(cost, x):
+    indices = rd.arange(0, SIZE, 3, device="cuda:0")
+    counts = cost(lambda: x[indices])
+    assert counts.launches == 1
+    assert counts.waits + counts.downloads <= 1
