@@ -35,8 +35,8 @@ def test_a_view_costs_nothing(cost, x):
     assert cost(lambda: x.reshape(50, -1).T[::2]) == Counts()
 
 
-def test_reading_a_value_is_one_download(cost, x):
-    counts = cost(lambda: x[7].item())
+def test_reading_an_array_is_one_download(cost, x):
+    counts = cost(x.tolist)
     assert (counts.launches, counts.downloads, counts.context_waits) == (0, 1, 0)
 
 
