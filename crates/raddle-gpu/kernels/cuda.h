@@ -52,6 +52,21 @@ typedef ulonglong2 Word;
 #define atom_min atomicMin
 #define atom_max atomicMax
 
+// CUDA's hypot may round the largest finite result up to infinity. Here powers of two scale the
+// operands exactly, and the root of a lone square is exact.
+#define SCALED_HYPOT(Real, threshold, shrink, grow)                                       \
+    DEVICE Real scaled_hypot(Real a, Real b) {                                            \
+        const bool is_first = fabs(a) > fabs(b);                                          \
+        const Real large = fabs(is_first ? a : b), small = is_first ? b : a;              \
+        const Real in = large > threshold ? shrink : large < 1 / threshold ? grow : 1;    \
+        const Real out = large > threshold ? 1 / shrink : large < 1 / threshold ? 1 / grow : 1; \
+        const Real x = large * in, y = small * in;                                        \
+        return isinf(a) || isinf(b) ? (Real)INFINITY : sqrt(fma(x, x, y * y)) * out;      \
+    }
+SCALED_HYPOT(f32, 0x1p50f, 0x1p-80f, 0x1p100f)
+SCALED_HYPOT(f64, 0x1p500, 0x1p-600, 0x1p600)
+#define hypot scaled_hypot
+
 DEVICE f32 f16_to_f32(u16 bits) {
     f32 x;
     asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
