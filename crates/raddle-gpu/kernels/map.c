@@ -1,5 +1,6 @@
 // Copies, casts, fills and elementwise functions. The walk has `out`, then the ARITY inputs.
 // A work-item takes LANES neighbours at a time from each input that is not broadcast along them.
+// With MASKED, only the elements that the first input selects are stored.
 
 // An array, or a single item if `lanes` is 0.
 typedef struct {
@@ -9,6 +10,8 @@ typedef struct {
 } Input;
 
 ARGS
+
+DEVICE bool is_true(int dtype, Word item) { return (u8)cast(dtype, BOOL, item).x != 0; }
 
 DEVICE Word compute(const Args* a, const Word* x) {
     const int dtype = a->dtype, last = a->inputs[ARITY - 1].array.dtype;
@@ -28,9 +31,9 @@ DEVICE Word compute(const Args* a, const Word* x) {
     return cast(dtype, a->out.dtype, narrow(dtype, RESULT));
 #endif
 #elif ARITY == 3
-    const bool is_true = (u8)cast(a->inputs[0].array.dtype, BOOL, x[0]).x != 0;
+    const bool is_yes = is_true(a->inputs[0].array.dtype, x[0]);
     const Word yes = cast(a->inputs[1].array.dtype, dtype, x[1]), no = cast(last, dtype, x[2]);
-    return cast(dtype, a->out.dtype, word_of(is_true ? yes.x : no.x, is_true ? yes.y : no.y));
+    return cast(dtype, a->out.dtype, word_of(is_yes ? yes.x : no.x, is_yes ? yes.y : no.y));
 #else
     return cast(last, a->out.dtype, x[0]);
 #endif
@@ -57,8 +60,12 @@ ENTRY(map) {
                 const Input in = a.inputs[k];
                 x[k] = get_lane(loaded[item][k], size_of(in.array.dtype), in.lanes > 1 ? lane : 0);
             }
-            results = set_lane(results, size_of(a.out.dtype), lane, compute(&a, x));
+            if (!MASKED) {
+                results = set_lane(results, size_of(a.out.dtype), lane, compute(&a, x));
+            } else if (is_true(a.inputs[0].array.dtype, x[0])) {
+                store_lanes(a.out.at + places[item] + lane * size_of(a.out.dtype), a.out.dtype, 1, compute(&a, x));
+            }
         }
-        store_lanes(a.out.at + places[item], a.out.dtype, LANES, results);
+        if (!MASKED) store_lanes(a.out.at + places[item], a.out.dtype, LANES, results);
     }
 }

@@ -24,26 +24,29 @@ pub fn copy(gpu: &Gpu, from: Input<'_>, to: &View) -> Result<()> {
         Input::Item(item) => {
             let mut bits = Item::zero(plain(to.dtype()));
             bits.bytes_mut().copy_from_slice(item.cast(to.dtype()).bytes());
-            Map { op: None, dtype: None, inputs: &[Input::Item(bits)], out: &as_bits(to)? }.run(gpu)
+            Map::copy(&[Input::Item(bits)], &as_bits(to)?).run(gpu)
         }
         Input::View(from) if from.dtype() == to.dtype() => {
             if transpose::try_copy(gpu, from, to)? {
                 return Ok(());
             }
-            Map {
-                op: None,
-                dtype: None,
-                inputs: &[Input::View(&as_bits(from)?)],
-                out: &as_bits(to)?,
-            }
-            .run(gpu)
+            Map::copy(&[Input::View(&as_bits(from)?)], &as_bits(to)?).run(gpu)
         }
-        Input::View(_) => Map { op: None, dtype: None, inputs: &[from], out: to }.run(gpu),
+        Input::View(_) => Map::copy(&[from], to).run(gpu),
     }
 }
 
 pub fn map(gpu: &Gpu, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
-    Map { op: (op != MapOp::Where).then_some(op), dtype: Some(dtype), inputs, out }.run(gpu)
+    // In `x[mask] = value`, another library's stream may be writing the other elements.
+    if let (MapOp::Where, &[mask, value, Input::View(others)]) = (op, inputs)
+        && (others.address(), others.dtype(), dtype) == (out.address(), out.dtype(), out.dtype())
+        && (others.shape(), others.strides()) == (out.shape(), out.strides())
+    {
+        let inputs = &[mask, value, Input::Item(Item::zero(dtype))];
+        return Map { op: None, dtype: Some(dtype), inputs, out, is_masked: true }.run(gpu);
+    }
+    let op = (op != MapOp::Where).then_some(op);
+    Map { op, dtype: Some(dtype), inputs, out, is_masked: false }.run(gpu)
 }
 
 pub fn ramp(gpu: &Gpu, start: Item, step: Item, out: &View) -> Result<()> {
@@ -63,9 +66,15 @@ struct Map<'a> {
     dtype: Option<DType>,
     inputs: &'a [Input<'a>],
     out: &'a View,
+    /// Whether it stores only where the first input is true.
+    is_masked: bool,
 }
 
-impl Map<'_> {
+impl<'a> Map<'a> {
+    fn copy(inputs: &'a [Input<'a>; 1], out: &'a View) -> Self {
+        Self { op: None, dtype: None, inputs, out, is_masked: false }
+    }
+
     fn views(&self) -> SmallVec<[Option<&View>; 4]> {
         let inputs = self
             .inputs
@@ -121,6 +130,7 @@ impl Map<'_> {
             .define("ARITY", self.inputs.len())
             .define("GIVES_BOOL", self.op.is_some_and(MapOp::gives_bool).into())
             .define("LANES", lanes)
+            .define("MASKED", self.is_masked.into())
             .items(if lanes > 1 { 2 } else { 4 })
             .dtype("dtype", self.dtype)
             .walk("walk", &walk, views.len())
