@@ -80,3 +80,25 @@ def test_assignments_keep_values():
     y = alias = to_tensor([1])
     y /= 2
     assert (y.tolist(), alias.tolist()) == ([0.5], [1])
+
+
+@pytest.mark.parametrize("accumulate", [False, True])
+@pytest.mark.parametrize(
+    "value", [to_tensor([0.5]), to_tensor([200], "uint8"), np.array([0.5]), 0.5, [0.5]]
+)
+def test_index_put_does_not_narrow(value, accumulate):
+    x, key = to_tensor([1], "int8"), (to_tensor([0]),)
+    with pytest.raises(TypeError, match=r"index_put: .*int8"):
+        x.index_put_(key, value, accumulate)
+    with pytest.raises(OverflowError):
+        x.index_put_(key, 200, accumulate)
+    assert x.index_put_(key, 2, accumulate).tolist() == [2 + accumulate]
+    assert x.astype("bfloat16").index_put_(key, 0.5).tolist() == [0.5]
+    x[key] = to_tensor([4.5])
+    assert x.tolist() == [4]
+
+
+def test_a_0d_result_can_be_assigned_to():
+    total = to_tensor(1.0) + 1
+    total[...] = 5
+    assert total.item() == 5

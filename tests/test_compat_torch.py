@@ -130,8 +130,66 @@ def test_mixed_dtypes():
         (half * three).item(),
         (torch.tensor(200).byte() + three * 40).item(),
     ] == [1.5, 1.5, 320]
-    assert (torch.arange(2) + torch.ones(2)).dtype == torch.float32
+    assert (torch.arange(3) < torch.full((3,), 1.5)).tolist() == [1, 1, 0]
     assert torch.tensor([half.double()]).type() == "torch.DoubleTensor"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, i, v: x.index_add_(0, i, v),
+        lambda x, i, v: x.index_copy_(0, i, v),
+        lambda x, i, v: x.index_put_((i,), v),
+        lambda x, i, v: x.index_put_((i,), v, accumulate=True),
+        lambda x, i, v: x.scatter_(0, i, v),
+        lambda x, i, v: x.scatter_add_(0, i, v),
+        lambda x, i, v: x.add_(v),
+        lambda x, i, v: x * v,
+        lambda x, i, v: x - v.numpy(),
+    ],
+)
+@pytest.mark.parametrize(("own", "other", "value"), [("long", "float", 0.5), ("char", "byte", 200)])
+def test_tensors_of_two_dtypes_are_refused(call, own, other, value):
+    x, v = getattr(torch.ones(1), own)(), getattr(torch.tensor([value]), other)()
+    with pytest.raises(RuntimeError, match="Expected object of scalar type") as refusal:
+        call(x, torch.tensor([0]), v)
+    assert own.title() in str(refusal.value)
+    assert other.title() in str(refusal.value)
+    assert x.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: x + torch.tensor(200).byte(),
+        lambda x: x[0] + torch.tensor(200).byte(),
+        lambda x: x * torch.tensor(0.5),
+        lambda x: x[0].mul_(torch.tensor(0.5)),
+        lambda x: x.fill_(200),
+        lambda x: x.fill_(float("nan")),
+        lambda x: x.masked_fill_(x > 0, 200),
+        lambda x: x.index_fill_(0, torch.tensor([0]), -129),
+        lambda x: x.scatter_(0, torch.tensor([0]), 200),
+    ],
+)
+def test_a_value_that_does_not_fit_is_refused(call):
+    x = torch.ones(1).char()
+    with pytest.raises(RuntimeError, match="value cannot be converted to type int8"):
+        call(x)
+    assert x.tolist() == [1]
+
+
+def test_assignment_casts():
+    x = torch.zeros(3).long()
+    x[:2] = torch.tensor([1.5, 2.5])
+    x[2:].copy_(torch.tensor([3.5]))
+    assert x.tolist() == [1, 2, 3]
+
+
+def test_a_0d_result_changes_in_place():
+    total = alias = torch.ones(3).sum()
+    total += 1
+    assert (total.zero_() is alias, alias.item()) == (True, 0)
 
 
 def test_other_spellings(a):

@@ -73,6 +73,13 @@ def give_operators(
         define(*pair)
 
 
+def mutable(array: rd.Array) -> rd.Array:
+    """These systems have no immutable scalars: a 0-d result can be changed in place."""
+    if array.ndim or array.flags.writeable:
+        return array
+    return array.reshape(1).copy().reshape(())
+
+
 def has_dtype(data: Any) -> bool:
     """Whether it, or the first thing in nested lists, is more than a Python number."""
     return has_dtype(data[0]) if isinstance(data, list | tuple) and data else hasattr(data, "dtype")

@@ -10,7 +10,14 @@ import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
-from raddle.compat._layer import ARITHMETIC, COMPARISONS, give_operators, has_dtype, lacking
+from raddle.compat._layer import (
+    ARITHMETIC,
+    COMPARISONS,
+    give_operators,
+    has_dtype,
+    lacking,
+    mutable,
+)
 
 _COVERAGE = (
     "to_tensor, astype, numpy, operators, indexing, masked_select,"
@@ -42,7 +49,7 @@ class Tensor:
     __array_priority__ = 100
 
     def __init__(self, array: rd.Array) -> None:
-        self.array = array
+        self.array = mutable(array)
 
     @property
     def shape(self) -> list[int]:
@@ -203,8 +210,17 @@ def index_put_(
     accumulate: builtins.bool = False,
     name: object = None,
 ) -> Tensor:
+    """Unlike assignment, it does not narrow ``value``. A Python number takes ``x``'s dtype."""
+    if not has_dtype(value):
+        given = np.asarray(value).dtype
+        if given.kind in "fc" and not np.can_cast(given, x.dtype, "same_kind"):
+            raise TypeError(f"index_put: x is {x.dtype}, which cannot hold {value!r}")
+        value = Tensor(rd.asarray(value, x.dtype))
+    value = value if isinstance(value, Tensor) else to_tensor(value)
+    if not np.can_cast(value.dtype, x.dtype):
+        raise TypeError(f"index_put: x is {x.dtype}, which cannot hold every {value.dtype} value")
     if accumulate:
-        rd.add.at(x.array, tuple(_unwrapped(indices)), _unwrapped(value))
+        rd.add.at(x.array, tuple(_unwrapped(indices)), value.array)
     else:
         x[tuple(indices)] = value
     return x

@@ -14,7 +14,7 @@ import raddle as rd
 from raddle.compat._layer import ARITHMETIC, COMPARISONS, computed, give_operators, raising
 from raddle.compat.torch import _indexing
 from raddle.compat.torch._indexing import ALL, along, axis_of, positions
-from raddle.compat.torch._tensor import Tensor, alike, wrap
+from raddle.compat.torch._tensor import Tensor, alike, operand, wrap
 from raddle.compat.torch._types import BY_WORD, sizes
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
@@ -117,15 +117,15 @@ def _gather(x: rd.Array, dim: int, index: rd.Array) -> rd.Array:
     return view[key].reshape(index.shape)
 
 
-def _source(x: rd.Array, src: Any, index: rd.Array) -> rd.Array:
+def _source(name: str, x: rd.Array, src: Any, index: rd.Array) -> rd.Array:
     """It may be larger than the index."""
-    values = alike(wrap(x), src)
+    values = operand(name, x.dtype, src)
     if values.ndim and (
         values.ndim != index.ndim
         or any(a < b for a, b in zip(values.shape, index.shape, strict=True))
     ):
         raise ValueError(
-            f"scatter: src has size {list(values.shape)}, but the index has {list(index.shape)}"
+            f"{name}: src has size {list(values.shape)}, but the index has {list(index.shape)}"
         )
     return values[tuple(map(slice, index.shape))] if values.ndim else values
 
@@ -137,12 +137,12 @@ def _scatter_(
     if index.size == 0:
         return
     view, key = along("scatter_", x, dim, index)
-    view[key] = _source(x, value if src is None else src, index)
+    view[key] = _source("scatter_", x, value if src is None else src, index)
 
 
 @operation
 def _scatter_add_(x: rd.Array, dim: int, index: rd.Array, src: rd.Array) -> None:
-    rd.add.at(*along("scatter_add_", x, dim, index), _source(x, src, index))
+    rd.add.at(*along("scatter_add_", x, dim, index), _source("scatter_add_", x, src, index))
 
 
 def _slices(
@@ -166,22 +166,23 @@ def _index_select(x: rd.Array, dim: int, index: rd.Array) -> rd.Array:
 
 @operation
 def _index_add_(x: rd.Array, dim: int, index: rd.Array, source: rd.Array) -> None:
-    rd.add.at(x, _slices("index_add_", x, dim, index, source), alike(wrap(x), source))
+    key = _slices("index_add_", x, dim, index, source)
+    rd.add.at(x, key, operand("index_add_", x.dtype, source))
 
 
 @operation
 def _index_copy_(x: rd.Array, dim: int, index: rd.Array, source: rd.Array) -> None:
-    x[_slices("index_copy_", x, dim, index, source)] = source
+    x[_slices("index_copy_", x, dim, index, source)] = operand("index_copy_", x.dtype, source)
 
 
 @operation
 def _index_fill_(x: rd.Array, dim: int, index: rd.Array, value: Any) -> None:
-    x[_slices("index_fill_", x, dim, index)] = alike(wrap(x), value)
+    x[_slices("index_fill_", x, dim, index)] = operand("index_fill_", x.dtype, value)
 
 
 @operation
 def _index_put_(x: rd.Array, indices: Any, values: Any, accumulate: bool = False) -> None:
-    _indexing.put(x, tuple(indices), alike(wrap(x), values), accumulate)
+    _indexing.put(x, tuple(indices), operand("index_put_", x.dtype, values), accumulate)
 
 
 def _mask(mask: rd.Array) -> rd.Array:
@@ -198,7 +199,7 @@ def _masked_select(x: rd.Array, mask: rd.Array) -> rd.Array:
 
 @operation
 def _masked_fill_(x: rd.Array, mask: rd.Array, value: Any) -> None:
-    x[_mask(mask).broadcast_to(x.shape)] = alike(wrap(x), value)
+    x[_mask(mask).broadcast_to(x.shape)] = operand("masked_fill_", x.dtype, value)
 
 
 @operation
@@ -237,18 +238,25 @@ def _divide(a: rd.Array, b: rd.Array, out: rd.Array | None = None) -> rd.Array:
 
 
 def _apply(self: Tensor, function: Any, a: Any, b: Any, out: rd.Array | None = None) -> Any:
-    """But for a comparison, both take one tensor's dtype: one with axes, of floats, and the
-    wider."""
+    """Except in comparisons, both operands take one dtype: that of the target, if there is one.
+
+    Otherwise prefer a tensor that is not 0-d, then a float, then the wider type.
+    """
     if not all(isinstance(x, Tensor | int | float | np.generic | np.ndarray) for x in (a, b)):
         return NotImplemented
     if function in COMPARISONS.values():
         operands = [getattr(x, "array", x) for x in (a, b)]
     else:
-        tensors = [x for x in (a, b) if isinstance(x, Tensor)]
+        tensors = [x for x in (a, b) if isinstance(x, Tensor)] if out is None else [self]
         model = max(
             tensors, key=lambda x: (x.dim() > 0, x.dtype.is_floating_point, x.element_size())
         )
-        operands = [alike(model, x) for x in (a, b)]
+        operands = [
+            alike(model, x)
+            if isinstance(x, int | float | np.generic)
+            else operand("arithmetic", model.array.dtype, x)
+            for x in (a, b)
+        ]
     with raising(RuntimeError, ValueError):
         return wrap(computed(function, operands[0], operands[1], out))
 
@@ -280,7 +288,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "unbind": lambda x, dim=0: rd.unstack(x, axis=dim),
     "take": lambda x, indices: rd.take(x, indices),
     "zero_": lambda x: x.fill(0),
-    "fill_": lambda x, value: x.fill(alike(wrap(x), value)),
+    "fill_": lambda x, value: x.fill(operand("fill_", x.dtype, value)),
     "copy_": lambda x, src, non_blocking=False: x.__setitem__(..., src),
     "equal": rd.array_equal,
     "allclose": rd.allclose,

@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 import raddle as rd
 from raddle._raddle import _address, _default_device, _whole_buffer
-from raddle.compat._layer import lacking
+from raddle.compat._layer import lacking, mutable
 from raddle.compat.torch import _indexing, _types
 from raddle.compat.torch._types import BY_NUMPY, COVERAGE, Size
 
@@ -160,6 +160,7 @@ class Tensor:
 def wrap(array: rd.Array) -> Tensor:
     """There is no bool: truth values are bytes."""
     tensor = Tensor.__new__(Tensor)
+    array = mutable(array)
     tensor.array = array.view(np.uint8) if array.dtype == np.bool else array
     if tensor.array.dtype not in BY_NUMPY:
         raise TypeError(
@@ -180,7 +181,39 @@ def read(data: Any) -> rd.Array:
 
 
 def alike(tensor: Tensor, value: Any) -> rd.Array:
+    """Casts whatever it is given, as assignment does."""
     return read(value).astype(tensor.array.dtype, copy=False)
+
+
+def operand(name: str, dtype: np.dtype[Any], value: Any) -> rd.Array:
+    """``value`` for an operation in ``dtype``, which a tensor with axes must already have.
+
+    For an integer ``dtype``, a number is truncated and must be in range, and a 0-d tensor must keep
+    its value.
+    """
+    array = wrap(read(value)).array
+    if array.dtype == dtype:
+        return array
+    if array.ndim:
+        raise RuntimeError(
+            f"Expected object of scalar type {_scalar_type(dtype)} but got scalar type"
+            f" {_scalar_type(array.dtype)} in {name}; cast one of the tensors"
+        )
+    if dtype.kind != "f":
+        number, limits = array.item(), np.iinfo(dtype)
+        if not limits.min - 1 < number < limits.max + 1:
+            raise RuntimeError(
+                f"value cannot be converted to type {dtype} without overflow: {number} in {name}"
+            )
+        if isinstance(value, Tensor | rd.Array) and number != int(number):
+            raise RuntimeError(
+                f"value cannot be converted to type {dtype} without loss: {number} in {name}"
+            )
+    return array.astype(dtype)
+
+
+def _scalar_type(dtype: np.dtype[Any]) -> str:
+    return next(word.title() for word, own in _types.BY_WORD.items() if own.numpy == dtype)
 
 
 def constructed(args: tuple[Any, ...], dtype: _types.dtype) -> rd.Array:
