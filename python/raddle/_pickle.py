@@ -23,7 +23,12 @@ def reduce_array(array: Array, protocol: int) -> Recipe:
     order: Literal["C", "F"]
     order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
     raw = array.to_device("cpu").ravel(order).view("uint8")
-    data = pickle.PickleBuffer(raw.numpy().data) if protocol >= 5 else raw.numpy().tobytes()
+    data: pickle.PickleBuffer | bytes | bytearray
+    if protocol >= 5:
+        data = pickle.PickleBuffer(raw.numpy().data)
+    else:
+        # Protocol 2 writes empty bytes as a call of `bytes`, which `torch.load` refuses.
+        data = raw.numpy().tobytes() or bytearray()
     return restore_array, (VERSION, array.dtype.name, array.shape, order, str(array.device), data)
 
 

@@ -130,9 +130,14 @@ def test_scatter(rng, reduce, dim, shape, dtype):
         )
 
 
-def test_extremes_pass_over_nan_and_nothing():
+def test_extremes_of_nan_and_nothing():
     src = torch.tensor([np.nan, 1, 3, -np.inf, 2, 3, np.nan])
-    assert [x.tolist() for x in rt.scatter_max(src, IDS)] == [[2, 0, 3, 0, 0], [4, 7, 2, 7, 7]]
+    greatest, places = rt.scatter_max(src, IDS)
+    np.testing.assert_array_equal(greatest, [2, 0, np.nan, 0, np.nan])
+    assert places.tolist() == [4, 7, 0, 7, 6]
+    out = torch.tensor([np.nan, 5, 5, 5, np.nan])
+    assert rt.scatter_min(src, IDS, 0, out)[1].tolist() == [7, 7, 0, 7, 7]
+    np.testing.assert_array_equal(out, [np.nan, 5, np.nan, 5, np.nan])
     assert [x.tolist() for x in rt.scatter_min(src[:0], IDS[:0], dim_size=2)] == [[0, 0], [0, 0]]
     assert rt.scatter_sum(torch.ones(0, 3), IDS[:0], 0).shape == (0, 3)
     with pytest.raises(ValueError, match="4"):
@@ -238,12 +243,6 @@ def test_second_derivatives(call):
     assert torch.autograd.gradgradcheck(call, operands)
 
 
-def test_a_missing_second_derivative_is_refused():
-    x = floats(7)
-    with pytest.raises(NotImplementedError, match="logsumexp has no second derivative"):
-        torch.autograd.grad(rt.segment_reduce(x, IDS, "logsumexp")[0], x, create_graph=True)
-
-
 @pytest.mark.parametrize("op", ["sum", "max", "var"])
 def test_the_backward_pass_frees_its_operands(op):
     hidden = floats(7, 3) * 2
@@ -265,8 +264,172 @@ def test_the_backward_pass_frees_its_operands(op):
         (lambda x, t: rt.segment_csr(x, t([0, 5])), "indptr holds 5, which is outside 0 to 1"),
         (lambda x, t: rt.segment_csr(x, t([1, 0])), "indptr falls"),
         (lambda x, t: rt.embedding_bag(t([[-1]]), x), "input holds -1"),
+        (lambda x, t: rt.embedding_bag(t([0]), x, t([[0]])), "offsets must be 1-d"),
+        (lambda x, t: rt.embedding_bag(t([0]), x, t([0.5])), "offsets must be integers"),
+        (
+            lambda x, t: rt.embedding_bag(t([[0, 0]]), x, mode="sum", per_sample_weights=x.T),
+            r"per_sample_weights has shape \(2, 1\), but input has \(1, 2\)",
+        ),
+        (lambda x, t: rt.segment_csr(x, t([0, 1]), torch.zeros(3, 2)), "out has shape"),
+        (lambda x, t: rt.segment_csr(x, t([[[0, 1]]])), "indptr has 3 dimensions"),
+        (lambda x, t: rt.segment_csr(x, t([0, 1]), x.long()), "out is torch.int64"),
+        (lambda x, t: rt.scatter_max(x, t([0]), 0, x.long()), "out is torch.int64"),
+        (
+            lambda x, t: rt.segment_reduce(x, rd.Segments.from_ids([0]), "sum", count=2),
+            "count is 2, but there are 1",
+        ),
+        (lambda x, t: rt.scatter_max(x.long(), t([0]), 0, x.byte()), "out is torch.uint8"),
+        (lambda x, t: rt.segment_reduce(x[0], t([0, 3]), "max", empty=x[0]), "empty has shape"),
+        (lambda x, t: rt.segment_softmax(x, [0]), "segments is a list"),
     ],
 )
 def test_bad_groups_are_named(call, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         call(torch.ones(1, 2), torch.tensor)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int64, torch.float32])
+def test_a_limit_is_not_taken_for_an_empty_group(dtype):
+    limits = (-np.inf, np.inf)
+    if not dtype.is_floating_point:
+        limits = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+    for op, limit in zip(("max", "min"), limits, strict=True):
+        src, index = torch.tensor([limit], dtype=dtype), torch.tensor([1])
+        found = getattr(rt, f"scatter_{op}")(src, index)
+        assert [x.tolist() for x in found] == [[0, limit], [1, 0]]
+        assert rt.segment_coo(src, index, reduce=op).tolist() == [0, limit]
+        assert rt.segment_csr(src, torch.tensor([0, 0, 1]), reduce=op).tolist() == [0, limit]
+
+
+@pytest.mark.parametrize(
+    ("reduce", "src", "dtype", "start", "expected"),
+    [
+        ("sum", [1] * 257, torch.bfloat16, torch.zeros(1), 257),
+        ("sum", [1] * 257, torch.bfloat16, torch.ones(1).bfloat16(), 258),
+        ("sum", [2**24, 1], torch.float32, torch.zeros(1).double(), 2**24 + 1),
+        ("sum", [200, 200], torch.uint8, torch.zeros(1).int(), 400),
+        ("mul", [200, 200], torch.uint8, torch.ones(1).long(), 40000),
+        ("mul", [512, 512], torch.float16, torch.ones(1), 2**18),
+        ("mean", [60000, 60000], torch.float16, torch.zeros(1).half(), 60000),
+        ("mean", [200, 200], torch.uint8, None, 200),
+        ("mean", [200, 200], torch.uint8, torch.zeros(1).byte(), 200),
+        ("mean", [1, 2], torch.int64, torch.zeros(1), 1.5),
+        ("mean", [2**63 - 1, 2**63 - 4], torch.int64, None, 2**63 - 3),
+    ],
+)
+def test_results_are_narrowed_once(reduce, src, dtype, start, expected):
+    src, index = torch.tensor(src, dtype=dtype), torch.zeros(len(src), dtype=torch.int64)
+    out = None if start is None else start.clone()
+    assert rt.scatter(src, index, out=out, reduce=reduce).item() == expected
+    if start is None or start.item() == (reduce == "mul"):
+        assert rt.segment_csr(src, torch.tensor([0, len(src)]), out, reduce).item() == expected
+
+
+def test_integer_means_are_exact(rng):
+    src, index = rng.integers(-(2**63), 2**63, 60), np.arange(60) // 3
+    sums = [sum(src[index == group].tolist()) for group in range(20)]
+    src, index = torch.tensor(src), torch.tensor(index)
+    assert rt.scatter_mean(src, index).tolist() == [total // 3 for total in sums]
+    truncated = [total // 3 if total >= 0 else -(-total // 3) for total in sums]
+    assert rt.segment_coo(src, index, reduce="mean").tolist() == truncated
+
+
+@pytest.mark.parametrize("op", ["sum", "mean", "logsumexp"])
+def test_tracked_gradients_are_narrowed_once(op):
+    table = torch.ones(1, dtype=torch.bfloat16, requires_grad=True)
+    zeros = torch.zeros(1001, dtype=torch.int64)
+    pooled = rt.segment_reduce(table, zeros, op, indices=zeros)
+    (gradient,) = torch.autograd.grad(pooled, table, table * 1, create_graph=True)
+    assert gradient.item() == (1000 if op == "sum" else 1)
+
+
+def test_tensors_without_memory_of_their_own():
+    x, ids = torch.tensor([1.0, 2, 4], requires_grad=True), torch.tensor([0, 0, 1])
+    for call in (rt.scatter_sum, rt.scatter_softmax):
+        # The gradient of sgn is a lazy zero.
+        call(x, ids).sgn().sum().backward()
+    assert x.grad.tolist() == [0, 0, 0]
+    assert rt.scatter_sum(torch._efficientzerotensor(3), ids).tolist() == [0, 0]
+    assert torch.func.functionalize(rt.scatter_sum)(x, ids).tolist() == [3, 4]
+    conjugate = (x * 1j).conj()
+    assert rt.scatter_sum(conjugate, ids).tolist() == [-3j, -4j]
+    assert rt.scatter_sum(conjugate.imag, ids).tolist() == [-3, -4]
+
+
+def test_a_sparse_gradient_for_the_result():
+    x = floats(7, 2)
+    pooled = rt.segment_reduce(x, IDS, "sum")
+    torch.nn.functional.embedding(torch.tensor([2]), pooled, sparse=True).sum().backward()
+    assert x.grad[:, 0].tolist() == (IDS == 2).tolist()
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (3,)])
+def test_the_gradient_of_empty(shape):
+    empty = torch.full(shape, 2.0, requires_grad=True)
+    pooled = rt.segment_reduce(torch.ones(7, 3), IDS, "mean", empty=empty)
+    pooled.sum().backward()
+    assert pooled[:, 0].tolist() == [1, 2, 1, 2, 1]
+    assert empty.grad.tolist() == torch.full(shape, 6 / empty.numel()).tolist()
+
+
+@pytest.mark.parametrize("empty", [[7, 7], np.array([7.0]), np.float32(7), rd.asarray([7, 7])])
+def test_empty_need_not_be_a_tensor(empty):
+    assert rt.segment_reduce(torch.ones(7, 2), IDS, "max", empty=empty)[1].tolist() == [7, 7]
+
+
+@pytest.mark.parametrize("changed", ["values", "indices", "weights"])
+def test_each_changed_operand_is_noticed(changed):
+    operands = {"values": floats(7) * 1, "indices": IDS.clone(), "weights": floats(7) * 1}
+    pooled = rt.segment_reduce(segments=IDS, op="sum", **operands)
+    operands[changed].zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace"):
+        pooled.sum().backward()
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_groups_and_results_may_change_before_backward(create_graph):
+    x = torch.tensor([1.0, 5, 2], requires_grad=True)
+    ids, indptr = torch.tensor([1, 0, 1]), torch.tensor([0, 1, 3])
+    pooled = rt.scatter(x, ids, reduce="max").mul_(2) + rt.segment_csr(x, indptr, reduce="min")
+    ids.numpy()[:], indptr[1] = 0, 2
+    (gradient,) = torch.autograd.grad(pooled.sum(), x, create_graph=create_graph)
+    assert gradient.tolist() == [1, 2, 3]
+
+
+def test_refilled_ids_are_planned_again():
+    x, ids = torch.tensor([1.0, 2, 4]), torch.tensor([0, 0, 1])
+    assert rt.scatter_sum(x, ids).tolist() == [3, 4]
+    ids.numpy()[0] = 1
+    assert rt.scatter_sum(x, ids).tolist() == [2, 5]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("given", ["ids", "segments"])
+def test_backward_reuses_the_plan(monkeypatch, given, compiled):
+    def loss(x):
+        groups = IDS if given == "ids" else segments
+        return rt.segment_reduce(x, groups, "var", empty=0, count=5).sum()
+
+    x, segments = floats(7), rd.Segments.from_ids(IDS)
+    found = (torch.compile(loss, backend="aot_eager", fullgraph=True) if compiled else loss)(x)
+    (expected,) = torch.autograd.grad(loss(x), x)
+    segments = None
+    monkeypatch.delattr(rd, "Segments")
+    torch.testing.assert_close(torch.autograd.grad(found, x)[0], expected)
+
+
+def test_segments_first_used_in_inference_mode():
+    x, segments = floats(7), rd.Segments.from_ids(IDS)
+    with torch.inference_mode():
+        expected, ids = rt.segment_reduce(x, segments, "sum"), IDS.clone()
+    for groups in (segments, ids):
+        pooled = rt.segment_reduce(x, groups, "sum")
+        assert pooled.tolist() == expected.tolist()
+        assert torch.autograd.grad(pooled.sum(), x)[0].tolist() == [1] * 7
+
+
+def test_results_are_pytorchs_own_memory():
+    x = floats(7, 2)
+    results = [*rt.scatter_max(x, IDS, 0), rt.segment_softmax(x, IDS)]
+    results += torch.autograd.grad(results[0].sum(), x)
+    assert all(result.untyped_storage().resizable() for result in results)

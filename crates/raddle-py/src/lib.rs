@@ -28,6 +28,7 @@ mod ragged;
 mod raw_kernel;
 mod segments;
 mod take;
+mod torch;
 
 use pyo3::prelude::*;
 

@@ -17,7 +17,7 @@ use crate::operand::{ArrayLike, Value, device_of, is_untyped, number};
 /// Says which rows belong to which group.
 ///
 /// It is checked once, owns its data, and can be used for any number of calls.
-#[pyclass(name = "Segments", module = "raddle", frozen)]
+#[pyclass(name = "Segments", module = "raddle", frozen, weakref)]
 pub struct PySegments(pub Segments);
 
 /// A `Segments`, with a hint for those who pass lengths or ids in its place.

@@ -3,6 +3,10 @@
 The ``scatter`` and ``segment_`` functions have torch_scatter's signatures and results.
 """
 
+import torch
+
+from raddle import _pickle
+from raddle.torch import _derivatives  # noqa: F401 (it registers the autograd formulas)
 from raddle.torch._pooling import embedding_bag, segment_reduce, segment_softmax
 from raddle.torch._scatter import (
     scatter,
@@ -32,3 +36,8 @@ __all__ = [
     "segment_reduce",
     "segment_softmax",
 ]
+
+# These only build arrays of numbers and check them, so `torch.load` may call them by default.
+torch.serialization.add_safe_globals(
+    [_pickle.restore_array, _pickle.restore_ragged, _pickle.restore_segments]
+)

@@ -1,107 +1,199 @@
-"""Custom operators for ``torch.compile``. Only tensors pass between them, so each plans afresh."""
+"""The operators over groups: their kernels, and their results' shapes and dtypes.
+
+``offsets`` and ``ids`` are the fields of a ``Groups``. ``_derivatives`` adds the autograd formulas.
+"""
+
+from __future__ import annotations
 
 import functools
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.types import Number
 
 import raddle as rd
-from raddle._raddle import _softmax_backward
-from raddle.torch import _compute
-from raddle.torch._compute import OFFSETS, Groups, as_tensor, shared
-
-# They use the default stream and wait for it, which a CUDA graph cannot capture.
-_operator = functools.partial(
-    torch.library.custom_op, mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,)
-)
+from raddle._raddle import _reduce_backward, _softmax_backward
+from raddle.torch._groups import plan_of
+from raddle.torch._library import operator, without_derivative
+from raddle.torch._memory import owned, shared
 
 
-@_operator("raddle::segment_reduce")
-def reduce(
+@functools.cache
+def _result_dtype(op: str, values: torch.dtype, weights: torch.dtype | None) -> torch.dtype:
+    """Asks raddle, by reducing one element. It raises for a reduction that raddle refuses."""
+
+    def one(dtype: torch.dtype) -> rd.Array:
+        return rd.ones(1, str(dtype).removeprefix("torch."), device="cpu")
+
+    group = rd.Segments.from_lengths(rd.ones(1, rd.int64, device="cpu"))
+    result = rd.segment_reduce(one(values), group, op, weights=weights and one(weights))
+    return getattr(torch, result.dtype.name)
+
+
+def _inexact_like(tensor: Tensor) -> Tensor:
+    is_inexact = tensor.is_floating_point() or tensor.is_complex()
+    return tensor.new_empty(tensor.shape, dtype=tensor.dtype if is_inexact else torch.float64)
+
+
+def _check_rows(values: Tensor, indices: Tensor | None, **per_row: Tensor | None) -> None:
+    """The checks that need only shapes, for tensors that have nothing else."""
+    if values.dim() == 0:
+        raise ValueError("values is 0-d, but needs an axis of rows")
+    rows = values.shape[0] if indices is None else indices.numel()
+    for name, operand in {"indices": indices, **per_row}.items():
+        if operand is not None:
+            message = f"{name} has shape {tuple(operand.shape)}, but needs one number for each row"
+            torch._check_value(operand.dim() == 1 and operand.shape[0] == rows, message.__str__)
+
+
+def _empty_result(
+    values: Tensor, offsets: Tensor, op: str, weights: Tensor | None = None
+) -> Tensor:
+    dtype = _result_dtype(op, values.dtype, None if weights is None else weights.dtype)
+    return values.new_empty((offsets.shape[0] - 1, *values.shape[1:]), dtype=dtype)
+
+
+def _fake_reduce(
     values: Tensor,
-    weights: Tensor | None,
-    groups: Tensor,
-    count: int,
+    offsets: Tensor,
+    ids: Tensor | None,
     op: str,
     indices: Tensor | None,
-    empty: torch.types.Number | None,
+    weights: Tensor | None,
+    where: Tensor | None,
+    *_: Any,
 ) -> Tensor:
-    return _compute.reduce(values, Groups(groups, count).build(), op, indices, weights, empty)
+    _check_rows(values, indices, ids=ids, weights=weights, where=where)
+    return _empty_result(values, offsets, op, weights)
 
 
-@_operator("raddle::segment_reduce_backward")
-def _reduce_backward(
+@operator(_fake_reduce, columnwise=["values"])
+def segment_reduce(
+    values: Tensor,
+    offsets: Tensor,
+    ids: Tensor | None,
+    op: str,
+    indices: Tensor | None,
+    weights: Tensor | None,
+    where: Tensor | None,
+    empty_row: Tensor | None,
+    empty: Number | None,
+    sparse: bool,
+) -> Tensor:
+    """An empty group gives ``empty_row`` or ``empty``. ``sparse`` only concerns autograd."""
+    return owned(
+        rd.segment_reduce(
+            shared(values),
+            plan_of(offsets, ids),
+            op,
+            indices=shared(indices),
+            weights=shared(weights),
+            empty=empty if empty_row is None else shared(empty_row),
+        )
+    )
+
+
+def _fake_weights_gradient(values: Tensor, weights: Tensor | None) -> Tensor:
+    """Without weights it is empty, but has the axis that ``vmap`` looks for."""
+    return values.new_empty((0, *values.shape[1:])) if weights is None else _inexact_like(weights)
+
+
+def _fake_reduce_backward(
     dy: Tensor,
     values: Tensor,
-    weights: Tensor | None,
-    groups: Tensor,
-    count: int,
+    offsets: Tensor,
+    ids: Tensor | None,
     op: str,
     indices: Tensor | None,
-) -> list[Tensor]:
-    return _compute.gradients(dy, values, Groups(groups, count).build(), op, indices, weights)
+    weights: Tensor | None,
+    *_: Any,
+) -> tuple[Tensor, Tensor]:
+    return _inexact_like(values), _fake_weights_gradient(values, weights)
 
 
-@_operator("raddle::segment_softmax")
-def softmax(values: Tensor, groups: Tensor, count: int) -> Tensor:
-    return as_tensor(rd.segment_softmax(shared(values), Groups(groups, count).build()))
-
-
-@_operator("raddle::segment_softmax_backward")
-def _softmax_gradient(dy: Tensor, result: Tensor, groups: Tensor, count: int) -> Tensor:
-    return as_tensor(_softmax_backward(shared(result), Groups(groups, count).build(), shared(dy)))
-
-
-def _fresh(like: Tensor) -> Tensor:
-    return like.new_empty(
-        like.shape,
-        dtype=like.dtype if like.is_floating_point() or like.is_complex() else torch.float64,
+@operator(_fake_reduce_backward, columnwise=["dy", "values", "result"], unless=["weights"])
+def segment_reduce_backward(
+    dy: Tensor,
+    values: Tensor,
+    offsets: Tensor,
+    ids: Tensor | None,
+    op: str,
+    indices: Tensor | None,
+    weights: Tensor | None,
+    where: Tensor | None,
+    result: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    """The gradients of ``values`` and ``weights``. ``result`` saves finding the extremes again."""
+    backward = _reduce_backward(
+        shared(values), plan_of(offsets, ids), op, shared(indices), shared(weights), shared(result)
     )
+    if weights is None:
+        return owned(backward(shared(dy))), _fake_weights_gradient(values, None)
+    d_values, d_weights = backward(shared(dy))
+    return owned(d_values), owned(d_weights)
 
 
-def _reduced_like(
-    values: Tensor, weights: Tensor | None, groups: Tensor, count: int, op: str, *_: Any
+def _fake_reduce_sparse_backward(dy: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
+    d_values, d_weights = _fake_reduce_backward(dy, *args)
+    used = torch.library.get_ctx().new_dynamic_size()
+    rows = dy.new_empty(used, dtype=torch.int64)
+    return rows, d_values.new_empty((used, *d_values.shape[1:])), d_weights
+
+
+@operator(_fake_reduce_sparse_backward)
+def segment_reduce_sparse_backward(
+    dy: Tensor,
+    values: Tensor,
+    offsets: Tensor,
+    ids: Tensor | None,
+    op: str,
+    indices: Tensor,
+    weights: Tensor | None,
+    where: Tensor | None,
+    result: Tensor | None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The rows of ``values`` that were used, their gradients, and the gradient of ``weights``."""
+    backward = _reduce_backward(
+        shared(values), plan_of(offsets, ids), op, shared(indices), shared(weights), shared(result)
+    )
+    found = backward(shared(dy), sparse=True)
+    if weights is None:
+        return owned(found[0]), owned(found[1]), _fake_weights_gradient(values, None)
+    (rows, d_rows), d_weights = found
+    return owned(rows), owned(d_rows), owned(d_weights)
+
+
+def _fake_extreme_rows(values: Tensor, offsets: Tensor, ids: Tensor | None, op: str) -> Tensor:
+    return _empty_result(values, offsets, f"arg{op}")
+
+
+@without_derivative
+@operator(_fake_extreme_rows, columnwise=["values"])
+def segment_extreme_rows(values: Tensor, offsets: Tensor, ids: Tensor | None, op: str) -> Tensor:
+    """The row of each group's first ``max`` or ``min``, or ``len(values)`` for an empty group."""
+    array, plan = shared(values), plan_of(offsets, ids)
+    positions = rd.segment_reduce(array, plan, f"arg{op}", empty=0)
+    bounds = plan.offsets.to_device(array.device).reshape((-1,) + (1,) * (array.ndim - 1))
+    rows = bounds[:-1] + positions
+    if ids is not None and len(array):
+        order = rd.Ragged(rd.arange(len(array), device=array.device), plan).values
+        rows = rd.take(order, rows, mode="clip")
+    return owned(rd.where(bounds[:-1] < bounds[1:], rows, len(array)))
+
+
+def _fake_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
+    _check_rows(values, None, ids=ids)
+    return _inexact_like(values)
+
+
+@operator(_fake_softmax, columnwise=["values"])
+def segment_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
+    return owned(rd.segment_softmax(shared(values), plan_of(offsets, ids)))
+
+
+@operator(lambda dy, result, *_: _inexact_like(result), columnwise=["dy", "result"])
+def segment_softmax_backward(
+    dy: Tensor, result: Tensor, offsets: Tensor, ids: Tensor | None
 ) -> Tensor:
-    """raddle says what the dtype is, for a single element."""
-    one, weight = (
-        None if x is None else rd.ones(1, str(x.dtype).removeprefix("torch."), device="cpu")
-        for x in (values, weights)
-    )
-    assert one is not None
-    dtype = rd.segment_reduce(
-        one, rd.Segments.from_lengths([1]), op.replace("row of ", "arg"), weights=weight
-    ).dtype
-    rows = groups.shape[0] - 1 if count == OFFSETS else count
-    return values.new_empty((rows, *values.shape[1:]), dtype=getattr(torch, dtype.name))
-
-
-def _save_operands(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    values, weights, groups, ctx.count, ctx.op, indices, _ = inputs
-    ctx.save_for_backward(values, weights, groups, indices)
-
-
-def _reduce_gradients(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-    values, weights, groups, indices = ctx.saved_tensors
-    return (
-        *_reduce_backward(dy, values, weights, groups, ctx.count, ctx.op, indices),
-        *[None] * 6,
-    )[:7]
-
-
-def _save_result(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    _, groups, ctx.count = inputs
-    ctx.save_for_backward(output, groups)
-
-
-reduce.register_fake(_reduced_like)
-reduce.register_autograd(_reduce_gradients, setup_context=_save_operands)
-_reduce_backward.register_fake(
-    lambda dy, values, weights, *_: [_fresh(x) for x in (values, weights) if x is not None]
-)
-softmax.register_fake(lambda values, *_: _fresh(values))
-softmax.register_autograd(
-    lambda ctx, dy: (_softmax_gradient(dy, *ctx.saved_tensors, ctx.count), None, None),
-    setup_context=_save_result,
-)
-_softmax_gradient.register_fake(lambda dy, result, *_: _fresh(result))
+    return owned(_softmax_backward(shared(result), plan_of(offsets, ids), shared(dy)))

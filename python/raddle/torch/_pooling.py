@@ -1,42 +1,60 @@
-"""raddle's own spellings, and the choice between eager and compiled calls."""
+"""raddle's own spellings, and ``embedding_bag``."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import raddle as rd
-from raddle.torch import _compute, _eager, _operators
-from raddle.torch._compute import OFFSETS, Groups
+from raddle.torch import _operators
+from raddle.torch._groups import Groups, by_ids, plan_bags
 
-WITHOUT_GRADIENT = ("argmax", "argmin", "any", "all", "row of max", "row of min")
-
-
-def by_ids(ids: Tensor, count: int | None) -> Groups:
-    if count is None:
-        return Groups(ids, max(int(ids.max()) + 1, 0) if ids.numel() else 0)
-    if count < 0:
-        raise ValueError(f"there cannot be {count} groups")
-    return Groups(ids, count)
+_FAKE = torch._C._TorchDispatchModeKey.FAKE
 
 
-def planned(
-    groups: Groups | rd.Segments | Tensor, count: int | None = None
-) -> Groups | rd.Segments:
-    """Built now, unless the call is being compiled."""
-    groups = by_ids(groups, count) if isinstance(groups, Tensor) else groups
-    return (
-        groups.build()
-        if isinstance(groups, Groups) and not torch.compiler.is_compiling()
-        else groups
-    )
+def _groups(segments: rd.Segments | Tensor, count: int | None, *operands: object) -> Groups:
+    if isinstance(segments, Tensor):
+        return by_ids(segments, count, *operands)
+    if not isinstance(segments, rd.Segments):
+        raise TypeError(
+            f"segments is a {type(segments).__name__}, but must be a Segments or a tensor of ids"
+        )
+    groups: Groups = segments._torch_groups
+    if count is not None and count != groups.offsets.shape[0] - 1:
+        raise ValueError(f"count is {count}, but there are {len(segments)} segments")
+    if not torch.compiler.is_compiling() and torch._C._get_dispatch_mode(_FAKE) is not None:
+        # Fake tensors only mix with a real one that is declared a constant.
+        return Groups(*(x if x is None else torch.ops.aten.lift_fresh_copy(x) for x in groups))
+    return groups
 
 
-def _outside_graph(function: Any) -> Any:
-    """A ``Segments`` cannot be traced, so a graph breaks around a call that has one."""
-    return torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+def reduce_groups(
+    values: Tensor,
+    groups: Groups,
+    op: str,
+    *,
+    indices: Tensor | None = None,
+    weights: Tensor | None = None,
+    where: Tensor | None = None,
+    empty: Any = None,
+    sparse: bool = False,
+) -> Tensor:
+    if not (empty is None or isinstance(empty, Tensor | int | float | complex)):
+        empty = torch.tensor(np.asarray(empty), device=values.device)
+    row, number = (empty, None) if isinstance(empty, Tensor) else (None, empty)
+    if row is not None and row.dim() >= values.dim() > 0 and row.shape[0] != 1:
+        raise ValueError(
+            f"segment_reduce: empty has shape {tuple(row.shape)},"
+            f" but must broadcast to a row of shape {tuple(values.shape[1:])}"
+        )
+    reduce = _operators.segment_reduce
+    if sparse and values.requires_grad and torch.compiler.is_dynamo_compiling():
+        # A compiled graph cannot return a sparse gradient, so the graph breaks here.
+        reduce = torch.compiler.disable(reduce)
+    return reduce(values, *groups, op, indices, weights, where, row, number, sparse)
 
 
 def segment_reduce(
@@ -50,33 +68,15 @@ def segment_reduce(
     count: int | None = None,
     sparse: bool = False,
 ) -> Tensor:
-    """``raddle.segment_reduce``, with gradients for ``values`` and ``weights``.
+    """``raddle.segment_reduce``, with derivatives for ``values``, ``weights`` and ``empty``.
 
     ``segments`` may also be a tensor of ids, for ``count`` groups. With ``indices``, ``sparse``
     makes the gradient of ``values`` a sparse tensor.
     """
-    groups = planned(segments, count)
-    if isinstance(groups, Groups) and not sparse:
-        return _operators.reduce(values, weights, *groups, op, indices, empty)
-    return _outside_graph(_reduce_now)(values, weights, groups, op, indices, empty, sparse)
-
-
-def _reduce_now(
-    values: Tensor,
-    weights: Tensor | None,
-    groups: Any,
-    op: str,
-    indices: Tensor | None,
-    empty: Any,
-    sparse: bool,
-) -> Tensor:
-    segments = groups.build() if isinstance(groups, Groups) else groups
-    is_tracked = torch.is_grad_enabled() and any(
-        x is not None and x.requires_grad for x in (values, weights)
+    groups = _groups(segments, count, values, weights, empty)
+    return reduce_groups(
+        values, groups, op, indices=indices, weights=weights, empty=empty, sparse=sparse
     )
-    if is_tracked and op not in WITHOUT_GRADIENT:
-        return _eager.Reduce.apply(values, weights, segments, op, indices, empty, sparse)
-    return _compute.reduce(values, segments, op, indices, weights, empty)
 
 
 def segment_softmax(
@@ -86,14 +86,7 @@ def segment_softmax(
 
     ``segments`` may also be a tensor of ids, for ``count`` groups.
     """
-    groups = planned(segments, count)
-    if isinstance(groups, Groups):
-        return _operators.softmax(values, *groups)
-    return _outside_graph(_softmax_now)(values, groups)
-
-
-def _softmax_now(values: Tensor, segments: rd.Segments) -> Tensor:
-    return _eager.Softmax.apply(values, segments)
+    return _operators.segment_softmax(values, *_groups(segments, count, values))
 
 
 def embedding_bag(
@@ -107,26 +100,8 @@ def embedding_bag(
     include_last_offset: bool = False,
 ) -> Tensor:
     """``torch.nn.functional.embedding_bag``. ``mode`` may be any of raddle's reductions."""
-    if input.dim() != (2 if offsets is None else 1):
-        raise ValueError(
-            f"embedding_bag: input has {input.dim()} dimensions,"
-            " but needs 1 with offsets and 2 without"
-        )
-    if offsets is None:
-        offsets = torch.arange(len(input) + 1, device=input.device) * input.shape[1]
-    elif not include_last_offset:
-        offsets = torch.cat([offsets, offsets.new_full((1,), len(input))])
-    if torch.compiler.is_compiling():
-        input = input.masked_fill(input < 0, len(weight))
-    elif input.numel() and (least := int(input.min())) < 0:
-        raise IndexError(f"embedding_bag: input holds {least}, but an id is at least 0")
+    bags = Groups(plan_bags(input, offsets, per_sample_weights, include_last_offset), None)
     weights = None if per_sample_weights is None else per_sample_weights.flatten()
-    return segment_reduce(
-        weight,
-        Groups(offsets, OFFSETS),
-        mode,
-        indices=input.flatten(),
-        weights=weights,
-        empty=0,
-        sparse=sparse,
+    return reduce_groups(
+        weight, bags, mode, indices=input.flatten(), weights=weights, empty=0, sparse=sparse
     )

@@ -5,44 +5,65 @@ Each lays its tensor out as rows in groups, and the result out again.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from raddle.torch._compute import OFFSETS, Groups
-from raddle.torch._pooling import by_ids, planned, segment_reduce, segment_softmax
+from raddle.torch import _operators
+from raddle.torch._groups import Groups, by_ids, check_integers, extent, line_ids, plan_lines
+from raddle.torch._pooling import reduce_groups
 
 
 class Layout(NamedTuple):
     rows: Tensor
-    groups: Any
+    groups: Groups
     # From a row for each group to the caller's shape.
     restored: Callable[[Tensor], Tensor]
     # How many rows there are for each place along `dim`.
-    lines: int = 1
+    lines: Any = 1
+
+    def reduce(self, rows: Tensor, op: str, empty: int | None = None) -> Tensor:
+        return self.restored(reduce_groups(rows, self.groups, op, empty=empty))
 
 
-def _check_integers(name: str, numbers: Tensor) -> None:
-    if numbers.is_floating_point() or numbers.is_complex() or numbers.dtype == torch.bool:
-        raise TypeError(f"{name} must be integers, not {numbers.dtype}")
+def _can_rely_on_strides() -> bool:
+    """A recorded graph may be run on tensors of other strides, which only Dynamo checks."""
+    if torch.compiler.is_dynamo_compiling():
+        return not torch.compiler.is_exporting()
+    return not (
+        torch.jit.is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+    )
 
 
-def _check_range(name: str, numbers: Tensor, most: int) -> None:
-    """It names the caller's own number. In a compiled graph, the segments do the checking."""
-    if numbers.numel() and not torch.compiler.is_compiling():
-        for number in map(int, numbers.aminmax()):
-            if not 0 <= number <= most:
-                raise ValueError(f"{name} holds {number}, which is outside 0 to {most}")
+def _varying_part(index: Tensor, src: Tensor, dim: int) -> Tensor:
+    """``index`` broadcast to ``src`` with ``dim`` first, less the last axes on which it repeats."""
+    if index.dim() == 1:
+        return index.expand(src.shape[dim])
+    given = index.dim()
+    index = index.reshape(index.shape + (1,) * (src.dim() - given))
+    others = [axis for axis in range(src.dim()) if axis != dim]
+    expanded = index.expand_as(src)
+    while others and (
+        others[-1] >= given
+        or index.shape[others[-1]] == 1
+        or (
+            _can_rely_on_strides() and index.shape[others[-1]] > 1 and index.stride(others[-1]) == 0
+        )
+    ):
+        others.pop()
+    index = index.movedim(dim, 0)[(..., *[0] * (src.dim() - 1 - len(others)))]
+    return index.expand([expanded.shape[axis] for axis in (dim, *others)])
 
 
 def _by_index(
     src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None
 ) -> Layout:
     """The axes along which ``index`` varies are flattened, with ``dim`` outermost."""
-    _check_integers("index", index)
+    check_integers("index", index)
     if not -src.dim() <= dim < src.dim():
         raise IndexError(f"dim is {dim}, but src has {src.dim()} dimensions")
     dim %= src.dim()
@@ -53,100 +74,123 @@ def _by_index(
             f"out has shape {tuple(out.shape)}, but must match"
             f" {tuple(src.shape)} except in dim {dim}"
         )
-    index = index.reshape([1] * dim + [index.numel()]) if index.dim() == 1 else index
-    index = (
-        index.reshape(index.shape + (1,) * (src.dim() - index.dim())).expand_as(src).movedim(dim, 0)
-    )
-    src = src.movedim(dim, 0)
-    varying = [
-        axis
-        for axis in range(1, src.dim())
-        if src.shape[axis] == 0 or (src.shape[axis] > 1 and index.stride(axis) != 0)
-    ]
-    flattened = max([0, *varying]) + 1
-    ids, others = index[(..., *[0] * (src.dim() - flattened))], src.shape[1:flattened]
-    count, lines = by_ids(ids, dim_size if out is None else out.shape[dim]).size, math.prod(others)
-    if others:
-        _check_range("index", ids, count - 1)
-        ids = ids.long().clamp(-1, count) * lines + torch.arange(lines, device=ids.device).reshape(
-            others
+    count = dim_size if out is None else out.shape[dim]
+    index, rows = _varying_part(index, src, dim), src.movedim(dim, 0) if dim else src
+    if index.dim() == 1:
+        return Layout(
+            rows,
+            by_ids(index, count, src),
+            lambda pooled: pooled.movedim(0, dim).contiguous() if dim else pooled,
         )
+    ids, line = line_ids(index, extent(count, index))
+    count, others, lines = line.shape[0], index.shape[1:], index.flatten(1).shape[1]
 
     def restored(pooled: Tensor) -> Tensor:
-        return (
-            pooled
-            if dim == 0 and not others
-            else pooled.reshape(count, *others, *pooled.shape[1:]).movedim(0, dim).contiguous()
-        )
+        pooled = pooled.reshape(count, *others, *pooled.shape[1:])
+        return pooled.movedim(0, dim).contiguous()
 
-    return Layout(
-        src.flatten(0, flattened - 1),
-        planned(ids.flatten(), count * lines),
-        restored,
-        max(lines, 1),
-    )
+    return Layout(rows.flatten(0, len(others)), by_ids(ids, count * lines), restored, lines)
 
 
 def _by_offsets(src: Tensor, indptr: Tensor) -> Layout:
-    """Each line gets two more groups, for the rows before its first offset and after its last."""
+    check_integers("indptr", indptr)
+    if not 1 <= indptr.dim() <= src.dim():
+        raise ValueError(f"indptr has {indptr.dim()} dimensions, but needs 1 to {src.dim()}")
     dim = indptr.dim() - 1
-    batch, length = src.shape[:dim], src.shape[dim]
-    _check_integers("indptr", indptr)
-    _check_range("indptr", indptr, length)
-    if not torch.compiler.is_compiling() and (indptr.diff() < 0).any():
-        raise ValueError("indptr falls along its last dimension")
-    lines, count = math.prod(batch), indptr.shape[-1] + 1
-    starts = torch.nn.functional.pad(indptr.long().expand(*batch, -1), (1, 0)).reshape(lines, count)
-    starts = starts + torch.arange(lines, device=starts.device)[:, None] * length
-    offsets = torch.cat([starts.flatten(), starts.new_full((1,), lines * length)])
+    batch = src.shape[:dim]
+    offsets = plan_lines(indptr.expand(*batch, -1), extent(src.shape[dim], indptr))
 
     def restored(pooled: Tensor) -> Tensor:
-        return (
-            pooled.reshape(*batch, count, *pooled.shape[1:])
-            .narrow(dim, 1, max(count - 2, 0))
-            .contiguous()
-        )
+        pooled = pooled.reshape(*batch, indptr.shape[-1] + 1, *pooled.shape[1:])
+        return pooled[(*[slice(None)] * dim, slice(1, -1))].contiguous()
 
-    return Layout(src.flatten(0, dim), planned(Groups(offsets, OFFSETS)), restored)
+    return Layout(src.flatten(0, dim), Groups(offsets, None), restored)
+
+
+def _is_inexact(dtype: torch.dtype) -> bool:
+    return bool(dtype.is_floating_point or dtype.is_complex)
+
+
+def _rows_for(out: Tensor | None, rows: Tensor) -> Tensor:
+    """``rows`` in a dtype whose results round only once, when they are stored in ``out``."""
+    if out is None:
+        return rows
+    if _is_inexact(out.dtype):
+        fits = torch.can_cast(rows.dtype, out.dtype)
+    else:
+        fits = rows.dtype == out.dtype or torch.promote_types(rows.dtype, out.dtype) == out.dtype
+    if not fits:
+        raise TypeError(f"out is {out.dtype}, which cannot hold results of {rows.dtype}")
+    if not _is_inexact(out.dtype):
+        return rows
+    return rows.to(torch.promote_types(torch.promote_types(rows.dtype, out.dtype), torch.float32))
 
 
 def _extremes(layout: Layout, op: str, out: Tensor | None) -> tuple[Tensor, Tensor]:
-    rows, total = segment_reduce(layout.rows, layout.groups, f"row of {op}"), len(layout.rows)
-    candidates = (
-        layout.rows
-        if total
-        else torch.cat([layout.rows, rows.new_zeros((1, *rows.shape[1:]), dtype=layout.rows.dtype)])
-    )
-    extremes = layout.restored(
-        candidates.gather(0, rows.clamp(max=len(candidates) - 1)).masked_fill(rows == total, 0)
-    )
-    rows = layout.restored(rows)
+    """NaN beats any number, and ``out`` wins a tie."""
+    rows, total = _rows_for(out, layout.rows), layout.rows.shape[0]
+    extremes = layout.reduce(rows, op, empty=0)
+    winners = layout.restored(_operators.segment_extreme_rows(layout.rows, *layout.groups, op))
     if out is not None:
-        wins = (rows < total) & (extremes > out if op == "max" else extremes < out)
-        extremes, rows = out.copy_(torch.where(wins, extremes, out)), torch.where(wins, rows, total)
-    return extremes, rows // layout.lines
+        beats = extremes > out if op == "max" else extremes < out
+        wins = (winners < total) & (beats | (extremes.isnan() & ~out.isnan()))
+        extremes = out.copy_(torch.where(wins, extremes, out))
+        winners = torch.where(wins, winners, total)
+    return extremes, winners // layout.lines
+
+
+def _counts(layout: Layout) -> Tensor:
+    """The length of each group, or 1 for an empty one, in a shape that broadcasts to the result."""
+    lengths = layout.groups.offsets.diff().clamp(min=1)
+    return layout.restored(lengths.reshape(lengths.shape[0], *[1] * (layout.rows.dim() - 1)))
+
+
+def _integer_mean(layout: Layout, start: Tensor | None, rounding: str) -> Tensor:
+    """The exact mean, in int64. The sum of 64-bit values may overflow, so it is taken in halves."""
+
+    def high_half(x: Tensor) -> Tensor:
+        half = x.long() >> 32
+        return half & 0xFFFFFFFF if x.dtype == torch.uint64 else half
+
+    def low_half(x: Tensor) -> Tensor:
+        return x.long() & 0xFFFFFFFF
+
+    def total(part: Callable[[Tensor], Tensor]) -> Tensor:
+        sums = layout.reduce(part(layout.rows), "sum").long()
+        return sums if start is None else sums + part(start).long()
+
+    counts = _counts(layout)
+    if layout.rows.element_size() < 8:
+        return total(lambda x: x).div(counts, rounding_mode=rounding)
+    high = total(high_half)
+    rest = ((high % counts) << 32) + total(low_half)
+    floor = ((high // counts) << 32) + rest // counts
+    if rounding == "floor" or layout.rows.dtype == torch.uint64:
+        return floor
+    return floor + ((floor < 0) & (rest % counts != 0))
 
 
 def _reduced(layout: Layout, reduce: str, out: Tensor | None, rounding: str = "floor") -> Tensor:
     """``out`` takes part in the reduction, but is not counted by a mean."""
-    rows = layout.rows
     if reduce in ("min", "max"):
+        if out is None:
+            return layout.reduce(layout.rows, reduce, empty=0)
         return _extremes(layout, reduce, out)[0]
     if reduce not in ("sum", "add", "mul", "mean"):
         raise ValueError(f"reduce is {reduce!r}, but must be sum, add, mul, mean, min or max")
-    if reduce == "mean" and out is None and rows.is_floating_point():
-        return layout.restored(segment_reduce(rows, layout.groups, "mean", empty=0))
-    total = layout.restored(
-        segment_reduce(rows, layout.groups, "prod" if reduce == "mul" else "sum")
-    ).to(rows.dtype)
-    if out is not None:
-        total = out.mul_(total) if reduce == "mul" else out.add_(total)
-    if reduce != "mean":
-        return total
-    ones = rows.new_ones((len(rows), *[1] * (rows.dim() - 1)), dtype=torch.int64)
-    counts = layout.restored(segment_reduce(ones, layout.groups, "sum", empty=1))
-    is_inexact = total.is_floating_point() or total.is_complex()
-    return total.copy_(total.div(counts, rounding_mode=None if is_inexact else rounding))
+    rows = _rows_for(out, layout.rows)
+    if reduce == "mean" and not _is_inexact(rows.dtype):
+        mean = _integer_mean(layout, out, rounding)
+        return mean.to(rows.dtype) if out is None else out.copy_(mean)
+    if reduce == "mean" and out is None:
+        return layout.reduce(rows, "mean", empty=0)
+    total = layout.reduce(rows, "prod" if reduce == "mul" else "sum")
+    if out is None:
+        return total if total.dtype == rows.dtype else total.to(rows.dtype)
+    if reduce == "mean":
+        return out.copy_((out + total) / _counts(layout))
+    total = total if _is_inexact(out.dtype) else total.to(out.dtype)
+    return out.mul_(total) if reduce == "mul" else out.add_(total)
 
 
 def scatter(
@@ -227,7 +271,7 @@ def scatter_softmax(
         raise ValueError(f"scatter_softmax: it takes floats, not {src.dtype}")
     layout = _by_index(src, index, dim, None, dim_size)
     return (
-        segment_softmax(layout.rows, layout.groups)
+        _operators.segment_softmax(layout.rows, *layout.groups)
         .reshape(src.movedim(dim, 0).shape)
         .movedim(0, dim)
         .contiguous()
@@ -249,5 +293,12 @@ def segment_csr(
     src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum"
 ) -> Tensor:
     """Reduces the ranges between the offsets along the last dimension of ``indptr``."""
-    result = _reduced(_by_offsets(src, indptr), reduce, None, "trunc")
+    rows = _rows_for(out, src)
+    if out is not None and not _is_inexact(out.dtype) and src.element_size() < 8:
+        rows = rows.long()
+    result = _reduced(_by_offsets(rows, indptr), reduce, None, "trunc")
+    if out is not None and out.shape != result.shape:
+        raise ValueError(
+            f"out has shape {tuple(out.shape)}, but the result has {tuple(result.shape)}"
+        )
     return result if out is None else out.copy_(result)

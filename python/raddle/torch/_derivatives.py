@@ -1,0 +1,329 @@
+"""The operators' derivatives, of any order and in both modes.
+
+A plain backward pass is one fused operator. When that pass is itself differentiated, the formulas
+here run in its place. They use only differentiable operators, and at least float32.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from raddle.torch import _operators
+from raddle.torch._groups import by_ids
+from raddle.torch._library import differentiate_as, differentiate_by
+
+_LINEAR = ("sum", "mean")
+# Each result is one of the rows.
+_SELECTING = ("max", "min", "first", "last")
+
+
+def _widened(tensor: Tensor, *others: Tensor | None) -> Tensor:
+    """In a dtype that holds all the operands, and is at least float32."""
+    dtypes = [x.dtype for x in (tensor, *others) if x is not None]
+    return tensor.to(functools.reduce(torch.promote_types, dtypes, torch.float32))
+
+
+def _as_gradient_of(operand: Tensor, gradient: Tensor) -> Tensor:
+    if operand.is_complex():
+        return gradient.to(operand.dtype)
+    return gradient.real.to(operand.dtype if operand.is_floating_point() else torch.float64)
+
+
+def _column(per_row: Tensor, like: Tensor) -> Tensor:
+    return per_row.reshape(per_row.shape[0], *[1] * (like.dim() - 1))
+
+
+class _Rows:
+    """The rows of a reduction: each one's group, its place in the values, and whether it counts."""
+
+    def __init__(
+        self,
+        values: Tensor,
+        offsets: Tensor,
+        ids: Tensor | None,
+        indices: Tensor | None = None,
+        where: Tensor | None = None,
+    ) -> None:
+        self.groups, self.device = (offsets, ids), values.device
+        self.where = None if where is None else where.to(self.device)
+        self.size = (values if indices is None else indices).shape[0]
+        self.picks = None
+        if indices is not None:
+            picks = self.masked(indices.to(self.device, torch.int64), 0)
+            self.picks = torch.where(picks < 0, picks + values.shape[0], picks)
+        if ids is None:
+            numbers = torch.arange(self.size, device=offsets.device)
+            ids = torch.searchsorted(offsets, numbers, right=True) - 1
+        self.ids = ids.to(self.device, torch.int64)
+
+    def masked(self, rows: Tensor, fill: int) -> Tensor:
+        """Replaces the rows that do not count, which may hold anything."""
+        return rows if self.where is None else torch.where(_column(self.where, rows), rows, fill)
+
+    def gather(self, values: Tensor) -> Tensor:
+        return self.masked(values if self.picks is None else values.index_select(0, self.picks), 0)
+
+    def broadcast(self, per_group: Tensor) -> Tensor:
+        return self.masked(per_group.index_select(0, self.ids), 0)
+
+    def reduce(
+        self,
+        values: Tensor,
+        op: str,
+        indices: Tensor | None = None,
+        weights: Tensor | None = None,
+        empty: int = 0,
+    ) -> Tensor:
+        return _operators.segment_reduce(
+            values, *self.groups, op, indices, weights, self.where, None, empty, False
+        )
+
+    def total_weights(self, weights: Tensor | None, like: Tensor) -> Tensor:
+        """What each group's mean divides by, as a column. It is 1 for an empty group."""
+        if weights is None:
+            weights = torch.ones(self.size, dtype=torch.int64, device=self.device)
+        else:
+            weights = weights.to(like.dtype.to_real())
+        return _column(self.reduce(weights, "sum", empty=1), like)
+
+    def fused_slopes(self, rows: Tensor, op: str) -> Tensor:
+        """The derivative of each group's result by each of its rows, from the backward operator."""
+        ones = rows.new_ones((self.groups[0].shape[0] - 1, *rows.shape[1:]))
+        return _operators.segment_reduce_backward(
+            ones, rows, *self.groups, op, None, None, self.where, None
+        )[0].conj()
+
+    def is_selected(self, rows: Tensor, op: str) -> Tensor:
+        return self.fused_slopes(rows.detach(), op) != 0
+
+    def slopes(self, rows: Tensor, op: str) -> Tensor:
+        """The same as ``fused_slopes``, for the smooth reductions that are not linear."""
+        if op == "prod":
+            return self._products_of_others(self.masked(rows, 1))
+        if op == "logsumexp":
+            greatest = self.reduce(rows.detach(), "max")
+            terms = (rows - self.broadcast(greatest.nan_to_num(0, 0, 0))).exp()
+            return terms * self.broadcast(self.reduce(terms, "sum", empty=1).reciprocal())
+        deviations = rows - self.broadcast(self.reduce(rows, "mean"))
+        counts = self.total_weights(None, rows)
+        if op == "var":
+            return 2 * deviations / counts.index_select(0, self.ids)
+        # Where the standard deviation is zero, so is its slope.
+        variances = self.reduce(rows, "var")
+        is_flat = variances == 0
+        scales = torch.where(is_flat, 0, torch.where(is_flat, 1, variances).rsqrt()) / counts
+        return deviations * self.broadcast(scales)
+
+    def _products_of_others(self, rows: Tensor) -> Tensor:
+        """For each row, the product of the others in its group. Dividing would fail on zeros."""
+        ids, order = self.ids.sort(stable=True)
+        rows = rows.index_select(0, order)
+        after = _products_before(rows.flip(0), ids.flip(0)).flip(0)
+        return (_products_before(rows, ids) * after).index_select(0, order.argsort())
+
+
+def _products_before(rows: Tensor, ids: Tensor) -> Tensor:
+    """The product of the earlier rows with the same id, by a scan that doubles its step."""
+    numbers = torch.arange(ids.shape[0], device=ids.device)
+
+    def shifted(x: Tensor, step: int) -> Tensor:
+        is_same_group = (numbers >= step) & (ids.roll(step) == ids)
+        return torch.where(_column(is_same_group, x), x.roll(step, 0), 1)
+
+    products, step = shifted(rows, 1), 1
+    while step < ids.shape[0]:
+        products, step = products * shifted(products, step), 2 * step
+    return products
+
+
+def _row_gradients(
+    rows: _Rows, dy: Tensor, values: Tensor, op: str, weights: Tensor | None
+) -> Tensor:
+    """The gradient of ``values[indices]``. For a mean, ``dy`` has already been divided."""
+    spread = rows.broadcast(dy)
+    if op in _LINEAR:
+        return spread if weights is None else spread * _column(rows.masked(weights, 0), spread)
+    gathered = _widened(rows.gather(values), dy)
+    if op in _SELECTING:
+        return torch.where(rows.is_selected(gathered, op), spread, 0)
+    return rows.masked(spread * rows.slopes(gathered, op).conj(), 0)
+
+
+def _weight_slopes(rows: _Rows, values: Tensor, op: str, weights: Tensor, like: Tensor) -> Tensor:
+    """The derivative of a group's result by each weight, before a mean's division."""
+    gathered = _widened(rows.gather(values), like)
+    if op == "sum":
+        return gathered
+    return gathered - rows.broadcast(rows.reduce(gathered, "mean", weights=weights))
+
+
+def _scaled_dy_and_weights_gradient(
+    rows: _Rows, dy: Tensor, values: Tensor, op: str, weights: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    dy = _widened(dy, values, weights)
+    if op == "mean":
+        dy = dy / rows.total_weights(weights, dy)
+    if weights is None:
+        return dy, values.new_empty((0, *values.shape[1:]))
+    products = rows.broadcast(dy) * _weight_slopes(rows, values, op, weights, dy).conj()
+    return dy, _as_gradient_of(weights, products.unsqueeze(-1).flatten(1).sum(1))
+
+
+@differentiate_as(_operators.segment_reduce_backward)
+def _reduce_backward(
+    dy: Tensor,
+    values: Tensor,
+    offsets: Tensor,
+    ids: Tensor | None,
+    op: str,
+    indices: Tensor | None,
+    weights: Tensor | None,
+    where: Tensor | None,
+    result: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    rows = _Rows(values, offsets, ids, indices, where)
+    dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights)
+    if rows.picks is None:
+        return _as_gradient_of(values, _row_gradients(rows, dy, values, op, weights)), d_weights
+    # Each row of the table gets the sum over the places that use it.
+    uses = by_ids(rows.picks, values.shape[0])
+    if op in _LINEAR:
+        terms, places = dy, rows.ids
+    else:
+        terms, places = _row_gradients(rows, dy, values, op, None), None
+    d_values = _operators.segment_reduce(
+        terms, *uses, "sum", places, weights, rows.where, None, None, False
+    )
+    return _as_gradient_of(values, d_values), d_weights
+
+
+@differentiate_as(_operators.segment_reduce_sparse_backward)
+def _reduce_sparse_backward(
+    dy: Tensor,
+    values: Tensor,
+    offsets: Tensor,
+    ids: Tensor | None,
+    op: str,
+    indices: Tensor,
+    weights: Tensor | None,
+    where: Tensor | None,
+    result: Tensor | None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A row may be listed several times, as an uncoalesced sparse tensor allows."""
+    rows = _Rows(values, offsets, ids, indices, where)
+    dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights)
+    d_rows = _as_gradient_of(values, _row_gradients(rows, dy, values, op, weights))
+    return rows.picks, d_rows, d_weights
+
+
+def _save_reduction(
+    ctx: Any,
+    result: Tensor,
+    values: Tensor,
+    offsets: Tensor,
+    ids: Tensor | None,
+    op: str,
+    indices: Tensor | None,
+    weights: Tensor | None,
+    where: Tensor | None,
+    empty_row: Tensor | None,
+    empty: Any,
+    sparse: bool,
+) -> None:
+    if sparse and indices is None:
+        raise ValueError("segment_reduce: sparse=True needs indices")
+    # `torch.func` has no sparse tensors.
+    ctx.op, ctx.is_sparse = op, sparse and not torch._C._are_functorch_transforms_active()
+    ctx.result_dtype = result.dtype
+    ctx.save_for_forward(values, offsets, ids, indices, weights, where)
+    if op in (*_LINEAR, "first", "last") and weights is None:
+        # Only the shape and dtype matter, so the values can be freed or changed.
+        values = values.new_zeros(()).expand(values.shape)
+    # The caller may change the result in place, as an activation does.
+    extremes = result.clone() if op in ("max", "min") else None
+    if empty_row is not None:
+        empty_row = empty_row.new_zeros(()).expand(empty_row.shape)
+    ctx.save_for_backward(values, offsets, ids, indices, weights, where, extremes, empty_row)
+
+
+def _is_empty(offsets: Tensor, ids: Tensor | None, where: Tensor | None, like: Tensor) -> Tensor:
+    """A column that marks the groups without a row that counts."""
+    if where is None:
+        has_rows = offsets.diff() > 0
+    else:
+        has_rows = _operators.segment_reduce(where, offsets, ids, "any", *[None] * 5, False)
+    return _column(~has_rows.to(like.device), like)
+
+
+def _reduction_vjp(ctx: Any, dy: Tensor, needed: Sequence[bool]) -> tuple[Tensor | None, ...]:
+    values, offsets, ids, indices, weights, where, extremes, empty_row = ctx.saved_tensors
+    needs_values, _, _, _, _, needs_weights, _, needs_empty_row, _, _ = needed
+    operands = dy, values, offsets, ids, ctx.op, indices, weights, where, extremes
+    d_values = d_weights = d_empty_row = None
+    if needs_values and ctx.is_sparse:
+        rows, d_rows, d_weights = _operators.segment_reduce_sparse_backward(*operands)
+        d_values = torch.sparse_coo_tensor(rows[None], d_rows, values.shape, check_invariants=False)
+    elif needs_values or needs_weights:
+        d_values, d_weights = _operators.segment_reduce_backward(*operands)
+    if needs_empty_row:
+        received = torch.where(_is_empty(offsets, ids, where, dy), _widened(dy), 0)
+        d_empty_row = _as_gradient_of(empty_row, received.sum_to_size(empty_row.shape))
+        d_empty_row = d_empty_row.to(empty_row.device)
+    d_values, d_weights = d_values if needs_values else None, d_weights if needs_weights else None
+    return d_values, None, None, None, None, d_weights, None, d_empty_row, None, None
+
+
+def _reduction_jvp(ctx: Any, saved: Sequence[Any], *tangents: Any) -> Tensor | None:
+    if not (ctx.result_dtype.is_floating_point or ctx.result_dtype.is_complex):
+        return None
+    values, offsets, ids, indices, weights, where = saved
+    d_values, _, _, _, _, d_weights, _, d_empty_row, _, _ = tangents
+    rows, op = _Rows(values, offsets, ids, indices, where), ctx.op
+    shape = (offsets.shape[0] - 1, *values.shape[1:])
+    total = _widened(torch.zeros(shape, dtype=ctx.result_dtype, device=values.device))
+    if d_values is not None and op in (*_LINEAR, "first", "last"):
+        total = total + rows.reduce(_widened(d_values, total), op, indices, weights)
+    elif d_values is not None:
+        gathered, d_rows = (_widened(rows.gather(x), total) for x in (values, d_values))
+        if op in _SELECTING:
+            terms = torch.where(rows.is_selected(gathered, op), d_rows, 0)
+        else:
+            terms = rows.fused_slopes(gathered, op) * d_rows
+        total = total + rows.reduce(terms, "sum")
+    if d_weights is not None:
+        slopes = _weight_slopes(rows, values, op, weights, total)
+        change = rows.reduce(slopes, "sum", weights=d_weights)
+        total = total + (change / rows.total_weights(weights, total) if op == "mean" else change)
+    if d_empty_row is not None:
+        total = torch.where(_is_empty(offsets, ids, where, total), d_empty_row, total)
+    return total.to(ctx.result_dtype)
+
+
+differentiate_by(_operators.segment_reduce, _save_reduction, _reduction_vjp, _reduction_jvp)
+
+
+@differentiate_as(_operators.segment_softmax_backward)
+def _softmax_backward(dy: Tensor, result: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
+    rows, dy = _Rows(result, offsets, ids), _widened(dy, result)
+    return (result * (dy - rows.broadcast(rows.reduce(result * dy, "sum")))).to(result.dtype)
+
+
+def _save_softmax(
+    ctx: Any, result: Tensor, values: Tensor, offsets: Tensor, ids: Tensor | None
+) -> None:
+    ctx.save_for_backward(result, offsets, ids)
+    ctx.save_for_forward(result, offsets, ids)
+
+
+# The Jacobian of a softmax is symmetric, so one operator serves both modes.
+differentiate_by(
+    _operators.segment_softmax,
+    _save_softmax,
+    lambda ctx, dy, _: (_operators.segment_softmax_backward(dy, *ctx.saved_tensors), None, None),
+    lambda ctx, saved, d_values, *_: _operators.segment_softmax_backward(d_values, *saved),
+)

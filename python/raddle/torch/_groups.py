@@ -1,0 +1,196 @@
+"""Groups as tensors, which is all that can pass between operators, and the plans made from them."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+import raddle as rd
+from raddle.torch._library import operator, without_derivative
+from raddle.torch._memory import owned, shared
+
+
+class Groups(NamedTuple):
+    # Zero, then the running total of the groups' lengths.
+    offsets: Tensor
+    # The group of each row, or None if the groups are consecutive.
+    ids: Tensor | None
+
+
+# The plan behind each `offsets` tensor that this module made. No caller holds such a tensor, so
+# none can change it. A copy of one, as in a saved graph, is planned again.
+_PLANS = WeakIdKeyDictionary()
+_GROUPS_OF_SEGMENTS: weakref.WeakKeyDictionary[rd.Segments, Groups] = weakref.WeakKeyDictionary()
+
+
+def plan_of(offsets: Tensor, ids: Tensor | None) -> rd.Segments:
+    plan: rd.Segments | None = _PLANS.get(offsets)
+    if plan is not None:
+        return plan
+    if ids is None:
+        return rd.Segments.from_offsets(shared(offsets))
+    return rd.Segments.from_ids(shared(ids), len(offsets) - 1)
+
+
+def _planned_offsets(offsets: Tensor) -> Tensor:
+    """Keeps a plan for ``offsets``, which must be a new tensor."""
+    _PLANS[offsets] = rd.Segments.from_offsets(shared(offsets))
+    return offsets
+
+
+def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -> Groups:
+    """The value of ``segments._torch_groups``. ``twin`` shares the plan, and may outlive it."""
+
+    def constant(array: rd.Array) -> Tensor:
+        device = array.device if str(array.device).startswith("cuda") else "cpu"
+        return torch.from_dlpack(rd.array(array, device=device))
+
+    groups = _GROUPS_OF_SEGMENTS.get(segments)
+    if groups is None:
+        # A later call may need to save these tensors for its backward pass.
+        with torch.inference_mode(False):
+            ids = None if is_consecutive else constant(segments.ids)
+            groups = Groups(constant(segments.offsets), ids)
+        _PLANS[groups.offsets], _GROUPS_OF_SEGMENTS[segments] = twin, groups
+    return groups
+
+
+rd.Segments._to_torch_groups = _groups_of  # type: ignore[attr-defined]
+
+
+def extent(count: int | None, like: Tensor) -> Tensor | None:
+    """An empty tensor of ``count`` rows. ``torch.jit.trace`` follows shapes, not integers."""
+    if count is None:
+        return None
+    if not torch.jit.is_tracing() and count < 0:
+        raise ValueError(f"there cannot be {count} groups")
+    return torch.empty((count, 0), device=like.device)
+
+
+def check_integers(name: str, numbers: Tensor) -> None:
+    if numbers.is_floating_point() or numbers.is_complex() or numbers.dtype == torch.bool:
+        raise TypeError(f"{name} must be integers, not {numbers.dtype}")
+
+
+def _check_range(name: str, numbers: Tensor, most: int) -> None:
+    for number in map(int, numbers.aminmax() if numbers.numel() else ()):
+        if not 0 <= number <= most:
+            raise ValueError(f"{name} holds {number}, which is outside 0 to {most}")
+
+
+def _fake_count(ids: Tensor, groups: Tensor | None, extra: int = 0) -> Any:
+    """The number of groups plus ``extra``. An unknown size must be a plain symbol, not a sum."""
+    if groups is not None:
+        return groups.shape[0] + extra
+    if type(ids) is Tensor and ids.is_meta:
+        raise ValueError("meta ids have no values to count the groups by; pass count or dim_size")
+    return torch.library.get_ctx().new_dynamic_size(min=extra)
+
+
+def _fake_plan_ids(ids: Tensor, groups: Tensor | None) -> Tensor:
+    if ids.dim() != 1:
+        raise ValueError(f"ids must be 1-d, not of shape {tuple(ids.shape)}")
+    return ids.new_empty(_fake_count(ids, groups, 1), dtype=torch.int64)
+
+
+@without_derivative
+@operator(_fake_plan_ids)
+def plan_ids(ids: Tensor, groups: Tensor | None) -> Tensor:
+    """The offsets of the groups that ``ids`` name. ``groups`` is the extent of their number."""
+    plan = rd.Segments.from_ids(shared(ids), None if groups is None else len(groups))
+    offsets = owned(plan.offsets)
+    _PLANS[offsets] = plan
+    return offsets
+
+
+def by_ids(ids: Tensor, count: int | None, *operands: object) -> Groups:
+    """Groups that stay as they are if the caller refills ``ids`` before the operands' backward."""
+    offsets = plan_ids(ids, extent(count, ids))
+    # A trace must be the same with and without autograd.
+    is_saved = torch.jit.is_tracing() or (
+        torch.is_grad_enabled() and any(isinstance(x, Tensor) and x.requires_grad for x in operands)
+    )
+    return Groups(offsets, ids.clone() if is_saved else ids)
+
+
+def _fake_line_ids(index: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
+    ids = index.new_empty(index.numel(), dtype=torch.int64)
+    return ids, index.new_empty((_fake_count(index, groups), 0))
+
+
+@without_derivative
+@operator(_fake_line_ids)
+def line_ids(index: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Flat ids that give each line along the first axis its own groups, and the extent of those."""
+    if groups is not None:
+        count = len(groups)
+    else:
+        count = max(int(index.max()) + 1, 0) if index.numel() else 0
+    _check_range("index", index, count - 1)
+    lines = torch.arange(math.prod(index.shape[1:]), device=index.device)
+    ids = lines.add(index.flatten(1).long(), alpha=len(lines))
+    return ids.contiguous().flatten(), index.new_empty((count, 0))
+
+
+def _fake_plan_lines(indptr: Tensor, rows: Tensor) -> Tensor:
+    size = math.prod(indptr.shape[:-1]) * (indptr.shape[-1] + 1) + 1
+    return indptr.new_empty(size, dtype=torch.int64)
+
+
+@without_derivative
+@operator(_fake_plan_lines)
+def plan_lines(indptr: Tensor, rows: Tensor) -> Tensor:
+    """Flat offsets for lines that each have the extent ``rows``, and a line of ``indptr``.
+
+    Each line gets two more groups, for the rows before its first offset and after its last.
+    """
+    lines, length = math.prod(indptr.shape[:-1]), len(rows)
+    _check_range("indptr", indptr, length)
+    indptr = indptr.long().reshape(lines, indptr.shape[-1])
+    if (indptr.diff() < 0).any():
+        raise ValueError("indptr falls along its last dimension")
+    starts = torch.nn.functional.pad(indptr, (1, 0))
+    starts += torch.arange(lines, device=starts.device)[:, None] * length
+    return _planned_offsets(torch.cat([starts.flatten(), starts.new_full((1,), lines * length)]))
+
+
+def _fake_plan_bags(
+    input: Tensor, offsets: Tensor | None, weights: Tensor | None, include_last_offset: bool
+) -> Tensor:
+    if input.dim() != (2 if offsets is None else 1):
+        raise ValueError(
+            f"embedding_bag: input has {input.dim()} dimensions,"
+            " but needs 1 with offsets and 2 without"
+        )
+    if weights is not None and weights.shape != input.shape:
+        raise ValueError(
+            f"embedding_bag: per_sample_weights has shape {tuple(weights.shape)},"
+            f" but input has {tuple(input.shape)}"
+        )
+    if offsets is None:
+        return input.new_empty(input.shape[0] + 1, dtype=torch.int64)
+    if offsets.dim() != 1:
+        raise ValueError(f"embedding_bag: offsets must be 1-d, not of shape {tuple(offsets.shape)}")
+    check_integers("embedding_bag: offsets", offsets)
+    return offsets.new_empty(offsets.shape[0] + (not include_last_offset), dtype=torch.int64)
+
+
+@without_derivative
+@operator(_fake_plan_bags)
+def plan_bags(
+    input: Tensor, offsets: Tensor | None, weights: Tensor | None, include_last_offset: bool
+) -> Tensor:
+    """Checks the operands of ``embedding_bag``, and gives the offsets of its bags."""
+    result = _fake_plan_bags(input, offsets, weights, include_last_offset)
+    if input.numel() and input.is_signed() and (least := int(input.min())) < 0:
+        raise IndexError(f"embedding_bag: input holds {least}, but an id is at least 0")
+    if offsets is None:
+        torch.arange(len(result), out=result).mul_(input.shape[1])
+    else:
+        result.fill_(len(input))[: len(offsets)] = offsets
+    return _planned_offsets(result)

@@ -1,0 +1,205 @@
+"""Registers operators so that PyTorch treats them like its own.
+
+``torch.library.custom_op`` gives an operator neither forward mode nor ``torch.func.grad``, so this
+module writes the kernels for the Autograd key itself.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C._dynamo import eval_frame
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd.forward_ad import _set_fwd_grad_enabled
+from torch.autograd.function import _SingleLevelFunction
+
+Operator = Any
+Function = Callable[..., Any]
+
+_LIBRARY = torch.library.Library("raddle", "DEF")
+# The kernels use the default stream and wait for it, which a CUDA graph cannot capture.
+_TAGS = (torch.Tag.cudagraph_unsafe, torch.Tag.pt2_compliant_tag)
+_KERNELS: dict[Operator, Function] = {}
+_ONLY_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+
+
+def _hidden_from_dynamo(function: Function) -> Function:
+    """Keeps ``torch.compile`` from tracing a kernel that runs at a graph break.
+
+    ``torch.compiler.disable`` would do too, but it imports the compiler, which takes seconds.
+    """
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return function
+
+
+def operator(
+    fake: Function, columnwise: Sequence[str] = (), unless: Sequence[str] = ()
+) -> Callable[[Function], Operator]:
+    """Makes an annotated function the kernel of the operator ``raddle::<its name>``.
+
+    ``fake`` gives the results' shapes and dtypes. ``columnwise`` names the operands whose columns
+    are independent, so that ``vmap`` can treat a batch of them as more columns. They are not
+    independent if an operand named in ``unless`` is given.
+    """
+
+    def register(kernel: Function) -> Operator:
+        name = kernel.__name__
+        _LIBRARY.define(name + torch.library.infer_schema(kernel, mutates_args=()), tags=_TAGS)
+        _LIBRARY.impl(name, _hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
+        op = getattr(torch.ops.raddle, name).default
+        _KERNELS[op] = kernel
+        torch.library.register_fake(op, fake, lib=_LIBRARY)
+        rule = functools.partial(_batched, op, columnwise, unless)
+        torch.library.register_vmap(op, rule, lib=_LIBRARY)
+        return op
+
+    return register
+
+
+@_hidden_from_dynamo
+def _batched(
+    op: Operator,
+    columnwise: Sequence[str],
+    unless: Sequence[str],
+    info: Any,
+    dims: Sequence[int | None],
+    *args: Any,
+) -> tuple[Any, int]:
+    """The ``vmap`` rule: one call on wider rows where that is possible, or else one per sample."""
+    names, size = [argument.name for argument in op._schema.arguments], info.batch_size
+    operands = list(zip(names, args, dims, strict=True))
+
+    def widened(x: Tensor, dim: int | None) -> Tensor:
+        if dim is None:
+            return x.unsqueeze(1).expand(-1, size, *x.shape[1:])
+        if x.dim() == 1:
+            raise ValueError(f"{op.name()}: an operand is 0-d, but needs an axis of rows")
+        return x.movedim(dim, 1)
+
+    if all(
+        (name in columnwise or dim is None) and (name not in unless or x is None)
+        for name, x, dim in operands
+    ):
+        wide = [
+            widened(x, dim) if name in columnwise and x is not None else x
+            for name, x, dim in operands
+        ]
+        return op(*wide), 1
+    if size == 0:
+        raise ValueError(f"{op.name()}: vmap over these operands needs at least one sample")
+    samples = [
+        op(*[x if dim is None else x.select(dim, nth) for _, x, dim in operands])
+        for nth in range(size)
+    ]
+    if isinstance(samples[0], Tensor):
+        return _stacked(op, samples), 0
+    return tuple(_stacked(op, parts) for parts in zip(*samples, strict=True)), 0
+
+
+def _stacked(op: Operator, samples: Sequence[Tensor]) -> Tensor:
+    if any(sample.shape != samples[0].shape for sample in samples):
+        raise ValueError(
+            f"{op.name()}: the samples of this vmap differ in their numbers of groups or rows;"
+            " pass count or dim_size"
+        )
+    return torch.stack(samples)
+
+
+def _is_differentiated(args: Sequence[Any]) -> bool:
+    """Whether reverse or forward mode follows any operand, at this level of ``torch.func``."""
+    if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
+        return True
+    for x in args:
+        if x is None or not isinstance(x, Tensor) or not (x.is_floating_point() or x.is_complex()):
+            continue
+        if not x.is_inference() and torch._unpack_dual(x, 0)[1] is not None:
+            return True
+    return False
+
+
+def _below_autograd(op: Operator, keys: Any, args: Sequence[Any]) -> Any:
+    keys = keys & torch._C._after_autograd_keyset
+    with torch._C._AutoDispatchBelowAutograd():
+        # When no mode, subclass or lazy bit is left, the dispatcher would only call the kernel.
+        if keys == _ONLY_CPU:
+            return _KERNELS[op](*args)
+        return op.redispatch(keys, *args)
+
+
+def _register_autograd(op: Operator, differentiated: Function) -> None:
+    @_hidden_from_dynamo
+    def kernel(keys: Any, *args: Any) -> Any:
+        if _is_differentiated(args):
+            return differentiated(keys, *args)
+        return _below_autograd(op, keys, args)
+
+    _LIBRARY.impl(op, kernel, "Autograd", with_keyset=True)
+
+
+def without_derivative(op: Operator) -> Operator:
+    """Declares that the results of ``op`` are integers."""
+    _LIBRARY.impl(op, torch.library.fallthrough_kernel, "Autograd")
+    return op
+
+
+def differentiate_as(op: Operator) -> Callable[[Function], Function]:
+    """Runs an equivalent, differentiable function in place of ``op`` when autograd follows it."""
+
+    def register(equivalent: Function) -> Function:
+        _register_autograd(op, lambda keys, *args: equivalent(*args))
+        return equivalent
+
+    return register
+
+
+def differentiate_by(op: Operator, save: Function, vjp: Function, jvp: Function) -> None:
+    """Gives ``op``, which has one result, its formulas for reverse and forward mode.
+
+    ``save(ctx, result, *args)`` saves tensors for both. ``vjp(ctx, dy, needed)`` gives a gradient
+    for each argument, and ``jvp(ctx, saved, *tangents)`` the result's tangent.
+    """
+
+    # PyTorch turns autograd off around `forward` and `jvp`. The outer transforms of a nested
+    # `torch.func` call would then take the results for constants, so both turn it back on.
+    def forward(ctx: Any, call: tuple[Any, bool, bool], *args: Any) -> Tensor:
+        keys, is_reverse_on, is_forward_on = call
+        if torch._C._are_functorch_transforms_active():
+            with torch.set_grad_enabled(is_reverse_on), _set_fwd_grad_enabled(is_forward_on):
+                result = _below_autograd(op, keys, args)
+        else:
+            result = _below_autograd(op, keys, args)
+        ctx.set_materialize_grads(False)
+        save(ctx, result, *args)
+        return result
+
+    @_hidden_from_dynamo
+    def backward(ctx: Any, dy: Tensor | None) -> tuple[Tensor | None, ...]:
+        if dy is None:
+            return (None,) * len(ctx.needs_input_grad)
+        return None, *vjp(ctx, dy.to_dense() if dy.is_sparse else dy, ctx.needs_input_grad[1:])
+
+    def tangent(ctx: Any, _: None, *tangents: Tensor | None) -> Tensor:
+        with _set_fwd_grad_enabled(True):
+            primals = [x if x is None else torch._unpack_dual(x, 0)[0] for x in ctx.saved_tensors]
+            return jvp(ctx, primals, *tangents)
+
+    methods: dict[str, Function] = {"forward": forward, "backward": backward, "jvp": tangent}
+    node: Any = type(
+        op._opname.title().replace("_", ""),
+        (_SingleLevelFunction,),
+        {name: staticmethod(method) for name, method in methods.items()},
+    )
+
+    def record(keys: Any, *args: Any) -> Any:
+        call = keys, torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
+        if not torch._C._are_functorch_transforms_active():
+            return node.apply(call, *args)
+        with enable_single_level_autograd_function():
+            return node.apply(call, *args)
+
+    _register_autograd(op, record)
