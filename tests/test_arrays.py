@@ -244,7 +244,7 @@ def test_python_protocols(device):
         (lambda: rd.full(2, None), TypeError, "full: None has no numeric dtype"),
         (lambda: rd.arange(), TypeError, "arange: stop is missing"),
         (lambda: rd.asarray(2**64), TypeError, f"asarray: {2**64} has no numeric dtype"),
-        (lambda: rd.ones(2).astype(">f4"), ValueError, "astype: >f4 is byte-swapped"),
+        (lambda: rd.ones(2).astype(">f4"), TypeError, "astype: dtype >f4 is byte-swapped"),
         (lambda: rd.ones(2).squeeze(0), ValueError, "^squeeze: axis 0 has length 2"),
         (lambda: rd.segment_reduce([1], [1], "sum"), TypeError, "use Segments.from_lengths"),
         (lambda: rd.zeros(-1), ValueError, "zeros: shape -1 has a length below 0"),
@@ -253,7 +253,11 @@ def test_python_protocols(device):
         (lambda: rd.empty(2**59), MemoryError, f"empty: the system refused {2**62} bytes"),
         (lambda: rd.zeros(2, order="K"), ValueError, 'zeros: order must be "C" or "F"'),
         (lambda: rd.zeros(2, "U3"), TypeError, "zeros: dtype <U3 is not supported"),
-        (lambda: rd.asarray(["a"]), TypeError, "asarray: .* dtype <U1 is not supported"),
+        (
+            lambda: rd.asarray(["a"]),
+            TypeError,
+            "asarray: .* has no numeric dtype: it holds strings",
+        ),
         (lambda: rd.asarray([[1], []]), ValueError, "asarray: .*inhomogeneous"),
         (
             lambda: rd.full(2, 300, "uint8"),

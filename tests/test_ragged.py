@@ -128,3 +128,90 @@ def test_errors(device, call, error, message):
 def test_the_dtype_of_a_list_does_not_depend_on_its_order():
     for dtypes in (["i1", "u1", "f2"], ["f2", "i1", "u1"]):
         assert rd.Ragged.from_list([np.ones(2, dtype) for dtype in dtypes]).dtype == "f2"
+
+
+@pytest.mark.parametrize("wrap", [lambda v: [v], lambda v: np.array([v]), np.array])
+@pytest.mark.parametrize(
+    ("dtype", "fill", "error"),
+    [
+        ("u2", -100, OverflowError),
+        ("i1", 128, OverflowError),
+        ("i8", 2**63, OverflowError),
+        ("i8", np.inf, OverflowError),
+        ("i8", np.nan, ValueError),
+    ],
+)
+def test_a_fill_value_must_fit(device, wrap, dtype, fill, error):
+    r = rd.Ragged.from_list([[1], []], dtype, device)
+    for value in (fill, rd.asarray(wrap(fill), device=device), wrap(np.array(fill)[()])):
+        for call in (r.to_padded, lambda v: r.max(empty=v), lambda v: r[:1].first(empty=v)):
+            with pytest.raises(error, match=r"out of bounds|NaN cannot be stored"):
+                call(value)
+    assert r.max(empty=[7]).tolist() == r.to_padded([7]).ravel().tolist() == [1, 7]
+
+
+@pytest.mark.parametrize(
+    ("lists", "dtype"),
+    [
+        ([[2**63 + 1, 2**63 + 2], [1]], "u8"),
+        ([np.array([2**63 + 1], "u8"), [1]], "u8"),
+        ([np.array([2**60 + 1], "u8"), np.array([-1], "i1")], "i8"),
+        ([[np.uint64(2**60 + 1)], [-1]], "i8"),
+        ([[[2**63 + 1, 1]], np.zeros((0, 2))], "u8"),
+    ],
+)
+def test_integers_stay_integers(device, lists, dtype):
+    r = rd.Ragged.from_list(lists, device=device)
+    assert r.dtype == dtype
+    assert r.tolist() == [np.array(items, object).tolist() for items in lists]
+
+
+@pytest.mark.parametrize("first", [[2**63], np.array([2**63], "u8")], ids=type)
+def test_integers_that_no_dtype_holds(first):
+    with pytest.raises(OverflowError, match="-1"):
+        rd.Ragged.from_list([first, [-1]])
+
+
+@pytest.mark.parametrize("lists", [[[1.0, 4], [9, 16]], [[1.0, 4], [], [9]]])
+def test_elementwise_functions_keep_the_lists(device, lists):
+    r = rd.Ragged.from_list(lists, device=device)
+    for call in (
+        lambda xp, x: xp.sqrt(x),
+        lambda xp, x: xp.maximum(5, x),
+        lambda xp, x: xp.where(x > 2, x, 0),
+        lambda xp, x: xp.clip(x, 2, 5),
+        lambda xp, x: xp.round(x / 4),
+        lambda xp, x: xp.isclose(x, 4),
+    ):
+        result = call(rd, r)
+        assert isinstance(result, rd.Ragged)
+        assert result.tolist() == [call(np, np.array(row)).tolist() for row in lists]
+    assert rd.negative(r, out=r) is r
+    assert r.tolist() == [[-value for value in row] for row in lists]
+
+
+@pytest.mark.parametrize(
+    "call", [rd.asarray, rd.sum, rd.sort, lambda r: rd.concat([r, r]), lambda r: rd.asarray([r])]
+)
+def test_it_is_not_read_as_nested_lists(call):
+    with pytest.raises(TypeError, match="a Ragged is not a dense array"):
+        call(rd.Ragged.from_list([[1, 4], [9, 16]]))
+
+
+@pytest.mark.parametrize("lists", [[[1.0, 2], [], [5]], [[1.0, 2], [5]], [[[1.0], [2]], []]])
+def test_a_value_for_each_list_is_not_taken_for_one_for_each_row(device, lists):
+    r = rd.Ragged.from_list(lists, device=device)
+    sums = r.sum()
+    for call in (lambda: r - sums, lambda: sums.numpy() - r, lambda: r.__isub__(sums.tolist())):
+        with pytest.raises(ValueError, match=r"Ragged operand.*segment_broadcast"):
+            call()
+    with pytest.raises(ValueError, match="segment_broadcast"):
+        rd.subtract(r, sums)
+    centred = r - rd.Ragged(rd.segment_broadcast(sums, r.segments), r.segments)
+    assert centred.tolist() == [(np.array(row) - np.sum(row)).tolist() for row in lists]
+
+
+@pytest.mark.parametrize("lists", [[[1.0], [5]], [[1.0, 5]]])
+def test_a_value_for_each_list_where_both_readings_agree(lists):
+    r = rd.Ragged.from_list(lists)
+    assert (r - r.max()).tolist() == [[value - max(row) for value in row] for row in lists]

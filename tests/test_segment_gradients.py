@@ -163,3 +163,47 @@ def test_errors(device):
         backward(np.ones((2, 2)), sparse=True)
     with pytest.raises(ValueError, match="segment_reduce_vjp: argmax has no gradient"):
         rd.segment_reduce_vjp(values, segments, "argmax")
+
+
+def test_the_gradient_of_a_maximum_after_its_operand_has_changed(device):
+    x = rd.asarray([1.0, 5, 2], device=device)
+    _, backward = rd.segment_reduce_vjp(x, rd.Segments.from_lengths([3]), "max")
+    x[:] = [10, 4, 2]
+    assert backward([1]).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("table_rows", [None, 3, 9])
+@pytest.mark.parametrize(
+    ("op", "is_weighted"),
+    [
+        (op, False)
+        for op in ["sum", "mean", "prod", "max", "min", "first", "last", "logsumexp", "var", "std"]
+    ]
+    + [("sum", True), ("mean", True)],
+)
+def test_backward_does_not_see_later_changes(device, rng, op, is_weighted, table_rows):
+    segments, dy = rd.Segments.from_ids([1, 0, 1, 1, 0, 0]), rng.normal(size=(2, 2))
+    operands = {"values": rng.normal(size=(table_rows or 6, 2)), "where": None}
+    operands["indices"] = table_rows and rng.integers(0, table_rows, 6)
+    operands["weights"] = rng.random(6) if is_weighted else None
+    for where in (None, np.arange(6) != 2):
+        own = {
+            name: rd.array(array, device=device)
+            for name, array in (operands | {"where": where}).items()
+            if array is not None
+        }
+        y, backward = rd.segment_reduce_vjp(segments=segments, op=op, **own)
+        before = backward(dy)
+        for array in (y, *own.values()):
+            array[...] = 1
+        after = backward(dy)
+        for now, then in zip(after, before, strict=True):
+            assert rd.array_equal(now, then)
+
+
+def test_softmax_backward_does_not_see_a_change_to_the_result(device):
+    x = rd.asarray([1.0, 5, 2], device=device)
+    y, backward = rd.segment_softmax_vjp(x, rd.Segments.from_lengths([3]))
+    before = backward([1, 0, 0])
+    y *= 2
+    assert backward([1, 0, 0]).tolist() == before.tolist()

@@ -1,5 +1,6 @@
 """Building segments."""
 
+import ctypes
 import pickle
 
 import numpy as np
@@ -88,3 +89,41 @@ def test_bad_ids_name_the_position_and_the_value(target, before):
             rd.Segments.from_ids(rd.asarray([0] * before + [bad, bad], dtype, target), count)
     with pytest.raises(ValueError, match="count is -1"):
         rd.Segments.from_ids([0], -1)
+
+
+@pytest.mark.parametrize("name", ["offsets", "lengths", "ids"])
+def test_what_is_lent_out_is_not_what_the_loops_trust(name):
+    segments = rd.Segments.from_lengths(rd.asarray([2, 3, 4], device="cpu"))
+    lent = getattr(segments, name)
+    before = lent.tolist()
+    # As a library does that ignores the read-only flag.
+    ctypes.memset(lent.numpy().ctypes.data, 1, lent.nbytes)
+    assert getattr(segments, name).tolist() == before
+    assert rd.segment_cumsum(np.ones(9), segments).tolist() == [1, 2, 1, 2, 3, 1, 2, 3, 4]
+
+
+def test_boundaries_as_users_hold_them(device):
+    assert rd.Segments.from_ids(rd.asarray([20, 10, 30], device=device) > 15).ids.tolist() == [
+        1,
+        0,
+        1,
+    ]
+    assert rd.Segments.from_lengths(map(len, ["ab", "", "c"])).lengths.tolist() == [2, 0, 1]
+    assert rd.Segments.from_lengths({"a": 2, "b": 1}.values()).lengths.tolist() == [2, 1]
+    ends = np.cumsum(np.array([2, 1], "u4"))
+    segments = rd.Segments.from_offsets([0, *ends])
+    assert segments.lengths.tolist() == [2, 1]
+    values = rd.asarray([1, 2, 4, 8], device=device)
+    assert rd.segment_reduce(values, segments, "sum", indices=[0, *ends]).tolist() == [5, 8]
+
+
+@pytest.mark.parametrize("largest", [10**15, 2**62])
+def test_sparse_ids_are_told_what_to_do(device, largest):
+    with pytest.raises(MemoryError, match=f"the largest id is {largest}.*unique_inverse"):
+        rd.Segments.from_ids(rd.asarray([largest, 5], device=device))
+
+
+@pytest.mark.parametrize("ids", [[1, None], [1, np.nan]], ids=str)
+def test_a_null_among_ids_is_named(ids):
+    with pytest.raises(TypeError, match=r"a null.* at position 1|ids\[1\] is a null"):
+        rd.Segments.from_ids(ids)

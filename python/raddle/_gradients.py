@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from raddle._raddle import (
     Array,
     Segments,
+    _operand,
     _softmax_backward,
-    asarray,
     segment_broadcast,
     segment_cumsum,
     segment_reduce,
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 def segment_softmax_vjp(values: ArrayLike, segments: Segments) -> tuple[Array, _Backward]:
     """The result of ``segment_softmax``, and a function from its gradient to that of ``values``."""
     y = segment_softmax(values, segments)
-    return y, lambda dy: _softmax_backward(y, segments, dy)
+    # The caller may change the result before the backward pass.
+    saved = y.copy()
+    return y, lambda dy: _softmax_backward(saved, segments, dy)
 
 
 def segment_cumsum_vjp(
@@ -48,13 +50,16 @@ def segment_broadcast_vjp(per_segment: ArrayLike, segments: Segments) -> tuple[A
 def _gradient_reader(y: Array) -> _Backward:
     """Checks and casts a gradient for ``y``, without keeping ``y`` alive."""
     shape, device, dtype = y.shape, y.device, float if y.dtype.kind in "biu" else y.dtype
+    is_complex = y.dtype.kind == "c"
 
     def read(dy: ArrayLike) -> Array:
-        gradient = dy if isinstance(dy, Array) else asarray(dy, device=device)
+        gradient = _operand(dy, device)
         if gradient.shape != shape:
             raise ValueError(
                 f"backward: dy has shape {gradient.shape}, but the result has shape {shape}"
             )
+        if gradient.dtype.kind == "c" and not is_complex:
+            raise TypeError(f"backward: dy is {gradient.dtype}, but the result is real")
         return gradient.astype(dtype, copy=False)
 
     return read

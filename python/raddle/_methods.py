@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from raddle import _elementwise, _numpy_dispatch, _raddle, _sorting, _statistics
+from raddle._arrow import writing
 from raddle._raddle import Array
 
 if TYPE_CHECKING:
@@ -68,11 +69,28 @@ def __sizeof__(self: Array) -> int:
     return object.__sizeof__(self) + (self.nbytes if self.device == "cpu" else 0)
 
 
+def __arrow_c_array__(self: Array, requested_schema: object = None) -> tuple[object, object]:
+    """An Arrow column with a fixed-size list for each axis after the first."""
+    return writing.export(self, None, requested_schema)
+
+
+def _pandas_kind(self: Array) -> str:
+    """pandas takes an array for a mask only if it has this tag. Without it, ``frame.iloc[mask]``
+    reads the bools as the positions 0 and 1."""
+    if self.dtype != bool or self.ndim == 0:
+        raise AttributeError("_typ")
+    return "npy_extension"
+
+
 def attach() -> None:
     reductions = "all any argmax argmin cumprod cumsum max mean min prod std sum var".split()  # noqa: SIM905
-    own = [clip, conj, dot, repeat, round, searchsorted, sort, _sorting.argsort, __sizeof__]
+    own = [clip, conj, dot, repeat, round, searchsorted, sort, _sorting.argsort]
+    own += [__sizeof__, __arrow_c_array__]
     methods = {method.__name__: method for method in own} | {
         "conjugate": conj,
+        # pandas reads the arrays that have its tag through `to_numpy`.
+        "_typ": property(_pandas_kind),
+        "to_numpy": Array.numpy,
         "__array_function__": _numpy_dispatch.array_function,
     }
     for name, method in (

@@ -140,13 +140,6 @@ def _in_numpy(
     return implementation(*shared(args), **{key: shared(value) for key, value in options.items()})
 
 
-def without_arrays(nested: Any) -> Any:
-    """Nested lists with each of our arrays replaced by NumPy's."""
-    if isinstance(nested, list | tuple):
-        return [without_arrays(item) for item in nested]
-    return nested.numpy() if isinstance(nested, Array) else nested
-
-
 def _has_own_rules(operand: object) -> bool:
     return hasattr(operand, "__array_ufunc__") and not isinstance(operand, Array | np.ndarray)
 

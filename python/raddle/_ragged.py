@@ -3,49 +3,98 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
 
 import numpy as np
 
-from raddle import _arrow, _formatting, _pickle
-from raddle._raddle import Array, Batch, Device, Segments, _default_device, asarray, segment_reduce
+from raddle import _formatting, _lists, _pickle
+from raddle._arrow import reading, writing
+from raddle._raddle import (
+    Array,
+    Batch,
+    Device,
+    Segments,
+    _default_device,
+    _operand,
+    asarray,
+    segment_reduce,
+)
 
 if TYPE_CHECKING:
     from raddle._typing import ArrayLike, DeviceLike, DTypeLike
 
 
+def map_rows(function: Callable[..., Any], operands: Sequence[Any], out: object = None) -> Ragged:
+    """An elementwise function of some ``Ragged`` operands and others, applied row for row."""
+    if out is not None and not isinstance(out, Ragged):
+        raise TypeError(f"out must be a Ragged, as an operand is, not {type(out).__name__}")
+    batches = [operand for operand in (out, *operands) if isinstance(operand, Ragged)]
+    model, ndim = batches[0], max(batch.values.ndim for batch in batches)
+    arrays = [_aligned(operand, model, ndim) for operand in operands]
+    if out is None:
+        return Ragged(function(*arrays), model.segments)
+    function(*arrays, out=out.values)
+    return out
+
+
+def _aligned(operand: Any, model: Ragged, ndim: int) -> Any:
+    """An operand in the form that broadcasts against values of ``ndim`` axes."""
+    if isinstance(operand, Ragged):
+        model._batch.check_same_lengths(operand._batch)
+        # Rows broadcast against rows, so new axes go after the first rather than before it.
+        return operand.values.expand_dims(range(1, 1 + ndim - operand.values.ndim))
+    if not hasattr(operand, "__len__") or isinstance(operand, str):
+        return operand
+    array, rows = _operand(operand, model.device), len(model.values)
+    if array.ndim == ndim and len(array) == len(model) != 1 and (model.lengths != 1).any():
+        raise ValueError(
+            f"Ragged: shape {array.shape} has one entry for each of the {len(model)} sequences,"
+            " but a plain array lines up with the rows. Pass a Ragged operand:"
+            " Ragged(segment_broadcast(x, r.segments), r.segments) for a value per sequence,"
+            " or Ragged(x, r.segments) for a value per row"
+        )
+    if array.ndim > ndim or (array.ndim == ndim and rows == 1 != len(array)):
+        raise ValueError(
+            f"Ragged: shape {array.shape} would add rows or axes to {model.values.shape}"
+        )
+    return array
+
+
 def _row_for_row(
-    op: Callable[[Any, Any], Any], reflected: bool = False, in_place: bool = False
+    op: Callable[[Any, Any], Any], reflected: bool = False
 ) -> Callable[[Ragged, Any], Ragged]:
     def method(self: Ragged, other: Any) -> Ragged:
-        own = self.values
-        if isinstance(other, Ragged):
-            self._batch.check_same_lengths(other._batch)
-            widened, other = _with_equal_ndim(own, other.values)
-            own = own if in_place else widened
-        result = op(other, own) if reflected else op(own, other)
-        if result.ndim != own.ndim or len(result) != len(own):
-            raise ValueError(
-                f"Ragged: shape {np.shape(other)} would add rows or axes to {own.shape}"
-            )
-        return Ragged(result, self.segments)
+        return map_rows(op, (other, self) if reflected else (self, other))
 
     return method
 
 
-def _with_equal_ndim(*arrays: Array) -> list[Array]:
-    """Rows broadcast against rows, so new axes go after the first rather than before it."""
-    ndim = max(array.ndim for array in arrays)
-    return [array.expand_dims(range(1, 1 + ndim - array.ndim)) for array in arrays]
+def _in_place(op: Callable[[Any, Any], Any]) -> Callable[[Ragged, Any], Ragged]:
+    def method(self: Ragged, other: Any) -> Ragged:
+        op(self.values, _aligned(other, self, self.values.ndim))
+        return self
+
+    return method
+
+
+def _exact_array(items: Any, dtype: DTypeLike | None, device: DeviceLike | None) -> Array:
+    array = asarray(items, dtype, device)
+    may_have_merged = dtype is None and array.dtype == np.float64
+    integers = _lists.as_integers(items) if may_have_merged else None
+    return array if integers is None else integers.to_device(array.device)
 
 
 def _reduction(op: str) -> Callable[..., Array]:
     def method(
-        self: Ragged, *, empty: ArrayLike | None = None, weights: Ragged | ArrayLike | None = None
+        self: Ragged,
+        *,
+        empty: ArrayLike | None = None,
+        weights: Ragged | ArrayLike | None = None,
+        where: Ragged | ArrayLike | None = None,
     ) -> Array:
-        return self.reduce(op, empty=empty, weights=weights)
+        return self.reduce(op, empty=empty, weights=weights, where=where)
 
     method.__name__, method.__doc__ = op, f'``reduce("{op}")``: one row for each sequence.'
     return method
@@ -61,6 +110,8 @@ class Ragged:
     __slots__ = ("_batch",)
     # NumPy's and raddle's arrays then leave operators to us.
     __array_ufunc__: ClassVar[None] = None
+    # So does pandas, for a type whose priority is above that of its own.
+    __pandas_priority__ = 5000
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
 
     def __init__(self, values: ArrayLike, segments: Segments) -> None:
@@ -79,12 +130,13 @@ class Ragged:
         dtype: DTypeLike | None = None,
         device: DeviceLike | None = None,
     ) -> Ragged:
-        """Copies a list of arrays or lists. Empty ones have no say in the dtype."""
+        """Copies a list of arrays or lists. Empty ones have no say in the dtype, and integers
+        stay integers."""
         items: list[Any] = list(sequences)
         if all(isinstance(item, list | tuple) for item in items):
-            values = asarray(list(chain.from_iterable(items)), dtype, device)
+            values = _exact_array(list(chain.from_iterable(items)), dtype, device)
             return cls(values, Segments.from_lengths([len(item) for item in items]))
-        return cls._of(Batch.from_sequences([asarray(item, dtype, device) for item in items]))
+        return cls._of(Batch.from_sequences([_exact_array(item, dtype, device) for item in items]))
 
     @classmethod
     def from_padded(cls, x: ArrayLike, lengths: ArrayLike) -> Ragged:
@@ -97,12 +149,16 @@ class Ragged:
 
         On the CPU it shares the values, read-only, unless they are bools or lie in several chunks.
         """
-        values, segments = _arrow.read(obj)
+        try:
+            values, segments = reading.read_lists(obj)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"Ragged.from_arrow: {error}") from None
         return cls(values.to_device(device or _default_device()), segments)
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
-        """An Arrow large list, over the values themselves if they are contiguous on the CPU."""
-        return _arrow.export(self)
+        """An Arrow large list, or the requested type. Contiguous values on the CPU are shared."""
+        return writing.export(self.values, self.segments.offsets, requested_schema)
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.values.__sizeof__() + 8 * len(self)
@@ -154,13 +210,21 @@ class Ragged:
         return Ragged(self.values.to_device(device), self.segments)
 
     def reduce(
-        self, op: str, *, empty: ArrayLike | None = None, weights: Ragged | ArrayLike | None = None
+        self,
+        op: str,
+        *,
+        empty: ArrayLike | None = None,
+        weights: Ragged | ArrayLike | None = None,
+        where: Ragged | ArrayLike | None = None,
     ) -> Array:
         """One row for each sequence, as ``segment_reduce`` gives it."""
-        if isinstance(weights, Ragged):
-            self._batch.check_same_lengths(weights._batch)
-            weights = weights.values
-        return segment_reduce(self.values, self.segments, op, empty=empty, weights=weights)
+        weights, where = (
+            _aligned(per_row, self, 1) if isinstance(per_row, Ragged) else per_row
+            for per_row in (weights, where)
+        )
+        return segment_reduce(
+            self.values, self.segments, op, weights=weights, where=where, empty=empty
+        )
 
     sum = _reduction("sum")
     mean = _reduction("mean")
@@ -240,18 +304,18 @@ class Ragged:
     __pow__, __rpow__ = _row_for_row(operator.pow), _row_for_row(operator.pow, True)
     __lshift__, __rlshift__ = _row_for_row(operator.lshift), _row_for_row(operator.lshift, True)
     __rshift__, __rrshift__ = _row_for_row(operator.rshift), _row_for_row(operator.rshift, True)
-    __iadd__ = _row_for_row(operator.iadd, in_place=True)
-    __isub__ = _row_for_row(operator.isub, in_place=True)
-    __imul__ = _row_for_row(operator.imul, in_place=True)
-    __itruediv__ = _row_for_row(operator.itruediv, in_place=True)
-    __ifloordiv__ = _row_for_row(operator.ifloordiv, in_place=True)
-    __imod__ = _row_for_row(operator.imod, in_place=True)
-    __ipow__ = _row_for_row(operator.ipow, in_place=True)
-    __iand__ = _row_for_row(operator.iand, in_place=True)
-    __ior__ = _row_for_row(operator.ior, in_place=True)
-    __ixor__ = _row_for_row(operator.ixor, in_place=True)
-    __ilshift__ = _row_for_row(operator.ilshift, in_place=True)
-    __irshift__ = _row_for_row(operator.irshift, in_place=True)
+    __iadd__ = _in_place(operator.iadd)
+    __isub__ = _in_place(operator.isub)
+    __imul__ = _in_place(operator.imul)
+    __itruediv__ = _in_place(operator.itruediv)
+    __ifloordiv__ = _in_place(operator.ifloordiv)
+    __imod__ = _in_place(operator.imod)
+    __ipow__ = _in_place(operator.ipow)
+    __iand__ = _in_place(operator.iand)
+    __ior__ = _in_place(operator.ior)
+    __ixor__ = _in_place(operator.ixor)
+    __ilshift__ = _in_place(operator.ilshift)
+    __irshift__ = _in_place(operator.irshift)
     __lt__, __le__ = _row_for_row(operator.lt), _row_for_row(operator.le)
     __gt__, __ge__ = _row_for_row(operator.gt), _row_for_row(operator.ge)
     __eq__ = _row_for_row(operator.eq)  # type: ignore[assignment]

@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.array.chunk_types import register_chunk_type
+from dask.array.dispatch import percentile_lookup
 from dask.tokenize import normalize_token
 
 import raddle as rd
@@ -28,17 +29,21 @@ def _token(x: rd.Array) -> tuple[Any, ...]:
 
 
 normalize_token.register(rd.Array, _token)
+# Dask's version calls np.percentile, which runs on the memory of CPU arrays and refuses others.
+percentile_lookup.register(rd.Array, percentile_lookup.dispatch(np.ndarray))
 
 
 def _meta(ndim: int, dtype: Any, device: DeviceLike | None = None) -> rd.Array:
-    return rd.empty((0,) * ndim, dtype, device=device)
+    return rd.empty((0,) * ndim, rd.result_type(dtype), device=device)
 
 
 def asarray(x: Any, chunks: Any = None, device: DeviceLike | None = None) -> da.Array:
     """A Dask array whose chunks are raddle's, from any Dask array or from one in memory."""
     if not isinstance(x, da.Array):
         device = device or (x.device if isinstance(x, rd.Array) else None)
-        x = da.from_array(np.asarray(x), chunks or "auto")
+        # NumPy's arrays are converted chunk by chunk, as they may be mapped from a large file.
+        host = x if isinstance(x, np.ndarray) else rd.asarray(x, device="cpu").numpy()
+        x = da.from_array(host, chunks or "auto")
     elif chunks is not None:
         x = x.rechunk(chunks)
     if isinstance(x._meta, rd.Array) and device in (None, x._meta.device):

@@ -28,6 +28,7 @@ def test_round_trip(device, rng, dtype, row):
 
 @pytest.mark.parametrize("kind", [pa.list_, pa.large_list, lambda t: pa.list_(t, 2)])
 def test_values_are_shared_and_outlive_their_owner(kind):
+    gc.collect()
     before = pa.total_allocated_bytes()
     column = pa.array([[n, -n] for n in range(9)], kind(pa.int32()))[2:5]
     ragged = rd.Ragged.from_arrow(column, "cpu")
@@ -109,3 +110,34 @@ def test_other_columns_are_refused(column):
 def test_what_arrow_cannot_hold():
     with pytest.raises(TypeError, match="Arrow has no complex128"):
         pa.array(rd.Ragged.from_list([[1j]]))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pa.list_(pa.int64()),
+        pa.large_list(pa.int64()),
+        pa.list_(pa.float32()),
+        pa.list_(pa.field("element", pa.uint8(), nullable=False)),
+        pa.list_(pa.int64(), 2),
+    ],
+    ids=str,
+)
+def test_the_requested_type(kind):
+    column = pa.array(rd.Ragged.from_list([[1, 2], [3, 4]]), type=kind)
+    column.validate(full=True)
+    assert (column.type, column.to_pylist()) == (kind, [[1, 2], [3, 4]])
+
+
+def test_a_requested_type_that_does_not_fit():
+    with pytest.raises(ValueError, match="length 2 were requested, but one has length 0"):
+        pa.array(rd.Ragged.from_list(LISTS), type=pa.list_(pa.float64(), 2))
+
+
+def test_awkwards_extension_arrays():
+    assert rd.Ragged.from_arrow(ak.to_arrow(ak.Array(LISTS))).tolist() == LISTS
+
+
+def test_a_map_is_named():
+    with pytest.raises(TypeError, match="from_arrow: the column holds maps"):
+        rd.Ragged.from_arrow(pa.array([[(1, 2)]], pa.map_(pa.int8(), pa.int8())))

@@ -136,3 +136,9 @@ def test_errors_name_what_was_asked():
         rdd.select(np.ones(3), [1, 0, 1])
     with pytest.raises(ValueError, match="segment 1 is empty and has no max"):
         rdd.segment_reduce(np.ones(2), [0, 0], "max", 2).compute()
+
+
+def test_products_and_percentiles():
+    v = rdd.asarray(np.arange(5.0), chunks=5, device="cpu")
+    assert da.dot(v, v).compute() == da.dot(v.rechunk(2), v).compute() == 30
+    assert da.percentile(v, [50]).compute().tolist() == [2]

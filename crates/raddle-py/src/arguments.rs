@@ -60,20 +60,8 @@ pub fn packed_strides(shape: &[usize], dtype: DType) -> Integers {
         .collect()
 }
 
-/// Byte order is dropped, as raddle's arrays always have the machine's own.
 pub fn dtype(spec: Option<&Bound<'_, PyAny>>) -> Result<Option<DType>> {
-    spec.map(|spec| Ok(crate::numpy::parse_dtype(spec)?.0)).transpose()
-}
-
-/// For calls where the byte order is the point.
-pub fn native_dtype(spec: &Bound<'_, PyAny>) -> Result<DType> {
-    let (dtype, is_swapped) = crate::numpy::parse_dtype(spec)?;
-    ensure!(
-        !is_swapped,
-        Value,
-        "{spec} is byte-swapped, but arrays have the machine's order; use x.numpy()"
-    );
-    Ok(dtype)
+    spec.map(crate::numpy::requested_dtype).transpose()
 }
 
 pub fn index_mode(name: &str) -> Result<IndexMode> {

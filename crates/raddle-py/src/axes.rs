@@ -7,6 +7,7 @@ use crate::arguments::{self, Argument};
 use crate::array::PyArray;
 use crate::call::{call, deliver, deliver_if, with_arrays, with_arrays_for};
 use crate::errors::{Result, named};
+use crate::lists;
 use crate::operand::ArrayLike;
 
 type Statistic = fn(&Along<'_>, f64) -> raddle::Result<Array>;
@@ -142,7 +143,9 @@ pub fn searchsorted(
         "searchsorted: side must be \"left\" or \"right\", not {side:?}"
     );
     let objects: Vec<_> = [x1, x2].into_iter().chain(sorter).collect();
-    call("searchsorted", &objects, |x| x[0].search_sorted(x[1], side == "right", x.get(2).copied()))
+    call("searchsorted", &objects, |x| {
+        x[0].search_sorted(x[1], side == "right", x.get(2).copied()).map(Array::scalar_if_0d)
+    })
 }
 
 /// The distinct values, then whichever of their first positions, the inverse and the counts are wanted.
@@ -166,9 +169,12 @@ pub fn _unique(x: &Bound<'_, PyAny>, equal_nan: bool, wanted: [bool; 3]) -> Resu
 }
 
 /// Whether each element of `x1` is among those of `x2`, or with `invert`, is not.
+///
+/// `x2` may also be a set or an iterator.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, invert=false))]
 pub fn isin(x1: &Bound<'_, PyAny>, x2: &Bound<'_, PyAny>, invert: bool) -> Result<PyArray> {
+    let x2 = &lists::listed(x2, true)?;
     call("isin", &[x1, x2], |x| {
         x[0].is_in(x[1]).and_then(|found| if invert { !&found } else { Ok(found) })
     })

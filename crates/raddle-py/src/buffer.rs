@@ -75,11 +75,14 @@ pub fn export(owner: Bound<'_, PyArray>, flags: c_int) -> PyResult<ffi::Py_buffe
     Ok(view)
 }
 
-/// A NumPy array over the same memory, or over a copy if that is on another device.
+/// A NumPy array over the same memory, or over a copy of a scalar or of another device's array.
 pub fn to_numpy<'py>(owner: &Bound<'py, PyArray>) -> Result<Bound<'py, PyAny>> {
     let (py, array) = (owner.py(), &owner.get().0);
     if array.device() != Device::Cpu {
         return to_numpy(&Bound::new(py, PyArray(array.to_device(Device::Cpu)?))?);
+    }
+    if owner.get().is_scalar() {
+        return to_numpy(&Bound::new(py, PyArray(array.copy(raddle::Order::C)?))?);
     }
     if array.dtype() == DType::BFloat16 {
         let bits = to_numpy(&Bound::new(py, PyArray(array.view_as(DType::UInt16)?))?)?;

@@ -39,6 +39,7 @@ pub fn with_arrays_for<T: Send>(
 }
 
 /// As [`with_arrays`], for a function that gives an array and has no other argument to read.
+/// A 0-d result stays an array.
 pub fn call(
     name: &'static str,
     objects: &[&Bound<'_, PyAny>],
@@ -47,7 +48,7 @@ pub fn call(
     named(name, || with_arrays(objects, work).map(PyArray))
 }
 
-/// The result itself, or `out` once the result has been stored there.
+/// The result itself, as a scalar if it is 0-d, or `out` once the result has been stored there.
 pub fn deliver<'py>(
     py: Python<'py>,
     result: Array,
@@ -63,7 +64,7 @@ pub fn deliver_if<'py>(
     out: Argument<'_, 'py>,
     may_cast: fn(DType, DType) -> bool,
 ) -> Result<Bound<'py, PyAny>> {
-    let Some(out) = out else { return Ok(Bound::new(py, PyArray(result))?.into_any()) };
+    let Some(out) = out else { return Ok(Bound::new(py, PyArray::result(result))?.into_any()) };
     write_to(out, Some(result.device()), |out| {
         let (found, wanted) = (out.shape(), result.shape());
         ensure!(

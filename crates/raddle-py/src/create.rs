@@ -7,14 +7,15 @@ use crate::arguments::Argument;
 use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
-use crate::numpy::import;
+use crate::numpy::{Nulls, import_with};
 use crate::operand::{ArrayLike, Value, device_of, home_of, number, write_to};
 use crate::{arguments, device};
 
 /// Makes an array of a NumPy array, a buffer, a number or nested lists.
 ///
-/// On the CPU it shares memory where it can. `copy=True` always copies, and `copy=False` raises
-/// ValueError rather than copy.
+/// On the CPU it shares memory where it can. Input that it cannot share, such as byte-swapped
+/// memory, gives a read-only copy. `copy=True` always copies, and `copy=False` raises ValueError
+/// rather than copy. A masked element or a null is a ValueError, but a null among floats is NaN.
 #[pyfunction]
 #[pyo3(signature = (obj, dtype=None, device=None, copy=None, *, order=None))]
 pub fn asarray<'py>(
@@ -56,14 +57,19 @@ pub fn convert<'py>(
     let (source, device) = match object.cast_exact::<PyArray>() {
         Ok(array) => (array.clone(), device.unwrap_or(array.get().0.device())),
         Err(_) => {
-            let imported = import(object, dtype, copy == Some(false))?;
+            let imported = import_with(object, dtype, copy == Some(false), Nulls::NanAmongFloats)?;
             if imported.is_copy() {
                 may_copy("byte-swapped or misaligned input")?;
             }
             let device = device.map_or_else(|| home_of(&imported.array), Ok)?;
-            (Bound::new(py, PyArray(imported.array))?, device)
+            // Naming the native dtype for byte-swapped input asks for a converted copy.
+            let is_asked_for = dtype.is_some() && imported.is_swapped();
+            let array = if is_asked_for { imported.array } else { imported.into_source() };
+            (Bound::new(py, PyArray(array))?, device)
         }
     };
+    // As in NumPy, the array made of a scalar is a new one.
+    let copy = if source.get().is_scalar() { copy.or(Some(true)) } else { copy };
     let array = &source.get().0;
     let dtype = dtype.unwrap_or(array.dtype());
     if copy != Some(true)
@@ -88,6 +94,12 @@ pub fn convert<'py>(
         }
     })?;
     Ok(Bound::new(py, PyArray(copied))?)
+}
+
+/// An array as any function reads an operand. Unlike `asarray`, it refuses every null.
+#[pyfunction]
+pub fn _operand(object: &Bound<'_, PyAny>, device: Argument<'_, '_>) -> Result<PyArray> {
+    Ok(PyArray(ArrayLike::new(object, device::parse_optional(device)?)?.get().clone()))
 }
 
 pub fn contiguous<'py>(

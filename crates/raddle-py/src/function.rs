@@ -6,12 +6,14 @@ use pyo3::types::PyTuple;
 use raddle::{Array, Device, MapOp, Operand, Scalar, ensure};
 
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::key::{self, Style};
-use crate::lazy::interned;
+use crate::lazy::{imported, interned};
 use crate::numpy::is_ndarray;
 use crate::operand::{ArrayLike, Value, device_of, is_untyped, write_to};
+use crate::ragged;
 
 // It has no doc comment, which would hide each function's own `__doc__`.
 #[pyclass(module = "raddle", frozen)]
@@ -21,11 +23,11 @@ pub struct Function(pub MapOp);
 impl Function {
     #[pyo3(signature = (*operands, out=None))]
     fn __call__<'py>(
-        &self,
+        this: &Bound<'py, Self>,
         operands: &Bound<'py, PyTuple>,
         out: Option<Bound<'py, PyAny>>,
     ) -> Result<Bound<'py, PyAny>> {
-        let (op, py) = (self.0, operands.py());
+        let (op, py) = (this.get().0, operands.py());
         named(op.name(), || {
             let mut operands: smallvec::SmallVec<[_; 4]> = operands.iter().collect();
             let mut out = out;
@@ -35,6 +37,9 @@ impl Function {
             let (wanted, given) = (op.arity(), operands.len());
             ensure!(given == wanted, Type, "it takes {wanted} operands, not {given}");
             let objects: smallvec::SmallVec<[_; 3]> = operands.iter().collect();
+            if ragged::is_among(&objects)? {
+                return ragged::map_rows(this, PyTuple::new(py, &objects)?, out.as_ref());
+            }
             let Some(mut out) = out else {
                 let values = values(&objects, device_of(&objects))?;
                 return Ok(apply(py, op, &values[..given])?.into_bound_py_any(py)?);
@@ -56,7 +61,7 @@ impl Function {
         value: &Bound<'_, PyAny>,
     ) -> Result<()> {
         let update = |target: &Array| {
-            key::select(target, key, Style::NumPy, |selection| {
+            key::select_for_writing(target, key, Style::NumPy, |selection| {
                 let value = Value::new(value, Some(target.device()))?;
                 Ok(compute(key.py(), selection.cost(), || selection.update(self.0, value.get()))?)
             })
@@ -122,7 +127,9 @@ fn apply(py: Python<'_>, op: MapOp, values: &[Value<'_>]) -> Result<PyArray> {
             cost = cost.saturating_mul(array.size());
         }
     }
-    Ok(PyArray(compute(py, cost, || raddle::map(op, operands))?))
+    let result = compute(py, cost, || raddle::map(op, operands))?;
+    // NumPy's `where` is no ufunc, and keeps a 0-d result an array.
+    Ok(if op == MapOp::Where { PyArray(result) } else { PyArray::result(result) })
 }
 
 fn apply_into(op: MapOp, objects: &[&Bound<'_, PyAny>], out: &Array) -> Result<()> {
@@ -150,14 +157,13 @@ pub fn operator<'py>(
 ) -> Result<Bound<'py, PyAny>> {
     let py = other.py();
     named(op.name(), || {
-        let not_implemented = || Ok(py.NotImplemented().into_bound(py));
         if refuses_arrays(other)? {
-            return not_implemented();
+            return defer(op.name(), own, other, reflected);
         }
         let other = match Value::new(other, Some(own.device())) {
-            // Python would answer a declined `==` with a plain False, so data that we cannot read is an error.
+            // Data that we cannot read is an error, which names its type.
             Err(failure) if failure.is_type_error(py) && !looks_like_data(other)? => {
-                return not_implemented();
+                return defer(op.name(), own, other, reflected);
             }
             other => other?,
         };
@@ -165,6 +171,18 @@ pub fn operator<'py>(
         let values = if reflected { [other, own] } else { [own, other] };
         Ok(Bound::new(py, apply(py, op, &values)?)?.into_any())
     })
+}
+
+/// Leaves an operator, named as its function is, to the type of `other`.
+#[cold]
+pub fn defer<'py>(
+    name: &str,
+    own: &Array,
+    other: &Bound<'py, PyAny>,
+    reflected: bool,
+) -> Result<Bound<'py, PyAny>> {
+    let defer = imported!(other.py(), "raddle._operators", "defer")?;
+    Ok(defer.invoke((name, PyArray(own.clone()), other, reflected))?)
 }
 
 fn looks_like_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {

@@ -4,13 +4,14 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyEllipsis, PyFloat, PyInt, PySlice, PyTuple};
-use raddle::{Array, DType, Index, MAX_AXES, Order, Selection, Slice, ensure, error};
+use raddle::{Access, Array, DType, Index, MAX_AXES, Order, Selection, Slice, ensure, error};
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
 use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
-use crate::numpy::{Imported, abbreviated, is_ndarray, to_ndarray};
+use crate::lazy::interned;
+use crate::numpy::{abbreviated, import, is_ndarray, is_numpy_scalar};
 use crate::operand::Value;
 
 /// How the arrays of a key combine.
@@ -20,20 +21,38 @@ pub enum Style {
     Outer,
 }
 
-/// Calls `use_selection` with what `key` selects from `array`.
+/// Calls `write` with what `key` selects from `array`.
 #[inline(always)]
-pub fn select<T>(
+pub fn select_for_writing(
     array: &Array,
     key: &Bound<'_, PyAny>,
     style: Style,
-    use_selection: impl FnOnce(Selection<'_>) -> Result<T>,
-) -> Result<T> {
+    write: impl FnOnce(Selection<'_>) -> Result<()>,
+) -> Result<()> {
     with_indices(key, |indices| {
-        use_selection(match style {
+        let selection = match style {
             Style::NumPy => array.select(indices)?,
             Style::Outer => array.select_outer(indices)?,
-        })
+        };
+        write(selection).map_err(|failure| bad_0d_index(array, key).unwrap_or(failure))
     })
+}
+
+/// The error for a 0-d array in the key that is out of bounds. NumPy reads such arrays as integers,
+/// and so reports them before any fault of the value.
+#[cold]
+fn bad_0d_index(array: &Array, key: &Bound<'_, PyAny>) -> Option<Failure> {
+    let entries = native_entries(key).ok()?;
+    let indices = entries.iter().map(|entry| match parse_native(entry)? {
+        Index::Array(index) if index.ndim() == 0 && index.dtype().is_integer() => {
+            position(entry).map(Index::At)
+        }
+        other => Ok(other),
+    });
+    indices
+        .collect::<Result<Vec<_>>>()
+        .and_then(|indices| Ok(array.select(&indices).map(drop)?))
+        .err()
 }
 
 #[inline(always)]
@@ -44,7 +63,7 @@ pub fn get(array: &Array, key: &Bound<'_, PyAny>, style: Style) -> Result<PyArra
             let cost = if selection.is_view() { 0 } else { selection.cost() };
             compute(py, cost, || selection.read())
         };
-        Ok(PyArray(match (style, indices) {
+        let selected = match (style, indices) {
             (Style::Outer, _) => read(array.select_outer(indices)?),
             (_, [Index::Array(rows)]) if rows.dtype().is_integer() => {
                 let row: usize = array.shape().iter().skip(1).product();
@@ -54,7 +73,16 @@ pub fn get(array: &Array, key: &Bound<'_, PyAny>, style: Style) -> Result<PyArra
                 read(array.select(indices)?)
             }
             _ => array.get(indices),
-        }?))
+        }?;
+        if selected.ndim() > 0 {
+            return PyArray::view_result(selected);
+        }
+        // A key with `...` gives a 0-d array, and any other gives a scalar.
+        Ok(match indices.iter().any(|index| matches!(index, Index::Ellipsis)) {
+            true if selected.access() == Access::Scalar => PyArray(selected.copy(Order::C)?),
+            true => PyArray(selected),
+            false => PyArray::result(selected),
+        })
     })
 }
 
@@ -67,12 +95,12 @@ pub fn set(
     array.check_writeable()?;
     if let (Style::NumPy, Ok(rows), Ok(values)) =
         (style, key.cast_exact::<PyArray>(), value.cast_exact::<PyArray>())
-        && array.ndim() == 1
+        && (array.ndim(), rows.get().0.ndim()) == (1, 1)
     {
         let (rows, values) = (&rows.get().0, &values.get().0);
         return Ok(compute(key.py(), rows.size(), || array.set(&[rows.into()], values))?);
     }
-    select(array, key, style, |selection| {
+    select_for_writing(array, key, style, |selection| {
         let read = if selection.has_arrays() { Value::for_storing_in } else { Value::for_filling };
         let value = read(value, array)?;
         Ok(compute(key.py(), selection.cost(), || selection.write(value.get()))?)
@@ -174,9 +202,10 @@ fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let is_array = is_ndarray(object)?;
     // SAFETY: it is a live object.
     let may_be_integer = unsafe { ffi::PyIndex_Check(object.as_ptr()) } != 0;
-    // Before 2.3, NumPy's booleans pass for integers too.
+    // A tensor of one element passes for an integer too, as do NumPy's booleans before 2.3.
     if may_be_integer
         && !is_array
+        && (is_numpy_scalar(object)? || !object.hasattr(interned!(py, "__dlpack__"))?)
         && !object.is_instance_of::<PyBool>()
         && object.extract::<bool>().is_err()
     {
@@ -188,7 +217,7 @@ fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
             Err(_) => {}
         }
     }
-    let mut array = match Imported::new(to_ndarray(object, None, false)?) {
+    let mut array = match import(object, None, false) {
         Ok(imported) => imported.array,
         Err(failure) if failure.is_type_error(py) => return Err(not_an_index(object)),
         Err(failure) => return Err(failure),

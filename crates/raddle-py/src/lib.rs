@@ -20,6 +20,7 @@ mod keep_alive;
 mod kernel;
 mod key;
 mod lazy;
+mod lists;
 mod numeric;
 mod numpy;
 mod operand;
@@ -37,7 +38,7 @@ mod _raddle {
     #[pymodule_export]
     use crate::{
         array::PyArray,
-        arrow::{_export_arrow, _import_arrow},
+        arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
         assemble::{
             broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
         },
@@ -46,7 +47,7 @@ mod _raddle {
             searchsorted, vecdot,
         },
         buffer::{_address, _whole_buffer},
-        create::{_allocate, _allocate_like, _arange, _fill, _linspace, array, asarray},
+        create::{_allocate, _allocate_like, _arange, _fill, _linspace, _operand, array, asarray},
         device::{
             _built_kernels, _compile_for_cuda, _default_device, _has_float64, _profile,
             _search_gpus, PyDevice, devices, empty_cache, get_num_threads, get_simd_level,

@@ -2,15 +2,16 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use raddle::{Blank, Device, Operand, ensure};
+use raddle::{Array, Blank, Device, Operand, ensure};
 
 use crate::arguments::Argument;
-use crate::array::PyArray;
-use crate::call::{call, deliver, with_arrays_for};
+use crate::call::{deliver, with_arrays, with_arrays_for};
 use crate::errors::{Result, named};
 use crate::gil::compute;
+use crate::lazy::imported;
 use crate::numpy::{dtype_object, parse_dtype};
 use crate::operand::{ArrayLike, Value, device_of, plain_number};
+use crate::ragged;
 
 /// The nearest multiples of `10 ** -decimals`, or of two the even one.
 #[pyfunction]
@@ -20,6 +21,9 @@ pub fn round<'py>(
     decimals: i32,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
+    if ragged::is_among(&[x])? {
+        return ragged::map_rows(imported!(x.py(), "raddle", "round")?, (x, decimals), out);
+    }
     named("round", || deliver(x.py(), with_arrays_for(out, &[x], |x| x[0].round(decimals))?, out))
 }
 
@@ -32,6 +36,9 @@ pub fn clip<'py>(
     max: Argument<'_, 'py>,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
+    if ragged::is_among(&[x, min.unwrap_or(x), max.unwrap_or(x)])? {
+        return ragged::map_rows(imported!(x.py(), "raddle", "clip")?, (x, min, max), out);
+    }
     named("clip", || {
         let (py, x) = (
             x.py(),
@@ -50,14 +57,19 @@ pub fn clip<'py>(
 /// Whether `abs(a - b) <= atol + rtol * abs(b)`, or the two are equal.
 #[pyfunction]
 #[pyo3(signature = (a, b, rtol=1e-5, atol=1e-8, equal_nan=false))]
-pub fn isclose(
-    a: &Bound<'_, PyAny>,
-    b: &Bound<'_, PyAny>,
+pub fn isclose<'py>(
+    a: &Bound<'py, PyAny>,
+    b: &Bound<'py, PyAny>,
     rtol: f64,
     atol: f64,
     equal_nan: bool,
-) -> Result<PyArray> {
-    call("isclose", &[a, b], |x| raddle::is_close(x[0], x[1], rtol, atol, equal_nan))
+) -> Result<Bound<'py, PyAny>> {
+    if ragged::is_among(&[a, b])? {
+        let function = imported!(a.py(), "raddle", "isclose")?;
+        return ragged::map_rows(function, (a, b, rtol, atol, equal_nan), None);
+    }
+    let compare = |x: &[&Array]| raddle::is_close(x[0], x[1], rtol, atol, equal_nan);
+    named("isclose", || deliver(a.py(), with_arrays(&[a, b], compare)?, None))
 }
 
 /// The dtype that arrays, dtypes and Python numbers are promoted to. A number counts only by its kind.

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyEllipsis, PyMemoryView};
-use raddle::{Array, DType, Kind, ensure, error};
+use raddle::{Array, DType, ErrorKind, Kind, ensure, error};
 
 use crate::array::PyArray;
 use crate::callback::Invoke;
@@ -13,6 +13,7 @@ use crate::dlpack::{self, Copying};
 use crate::errors::{Failure, Result};
 use crate::keep_alive::KeepAlive;
 use crate::lazy::{Lazy, imported, interned};
+use crate::lists::has_foreign_items;
 use crate::operand::is_untyped;
 
 /// The start of `PyArrayObject`, which is part of NumPy 2's ABI. Reading it directly is several
@@ -75,6 +76,17 @@ pub fn parse_dtype(spec: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
     unsafe { read_descr(&dtype_class(spec.py())?.invoke((spec,))?) }
 }
 
+/// The dtype that a caller asks an array to have.
+pub fn requested_dtype(spec: &Bound<'_, PyAny>) -> Result<DType> {
+    let (dtype, is_swapped) = parse_dtype(spec)?;
+    ensure!(
+        !is_swapped,
+        Type,
+        "dtype {spec} is byte-swapped, but arrays have the machine's byte order; ask for {dtype}, or convert x.numpy()"
+    );
+    Ok(dtype)
+}
+
 /// # Safety
 /// `object` must be a NumPy dtype.
 unsafe fn read_descr(object: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
@@ -123,28 +135,42 @@ pub fn to_ndarray<'py>(
     Ok(imported!(py, "numpy", "asarray")?.invoke_with((object, dtype), options.as_ref())?)
 }
 
-/// An array over a NumPy array's memory, or over a cleaned copy of it.
+/// An array over another library's memory, or over a cleaned copy of it.
 pub struct Imported<'py> {
     pub array: Array,
     /// The original and the copy, if it was byte-swapped, misaligned or strided by part of an item.
     copied: Option<[Bound<'py, PyAny>; 2]>,
+    is_swapped: bool,
 }
 
 impl<'py> Imported<'py> {
-    pub fn new(ndarray: Bound<'py, PyAny>) -> Result<Self> {
-        let (dtype, writeable) = match share(&ndarray)? {
-            Ok(array) => return Ok(Self { array, copied: None }),
-            Err(unusable) => unusable,
+    fn shared(array: Array) -> Self {
+        Self { array, copied: None, is_swapped: false }
+    }
+
+    fn new(ndarray: Bound<'py, PyAny>) -> Result<Self> {
+        let Unshareable { dtype, writeable, is_swapped } = match share(&ndarray)? {
+            Ok(array) => return Ok(Self::shared(array)),
+            Err(unshareable) => unshareable,
         };
         let py = ndarray.py();
         let copy = imported!(py, "numpy", "array")?.invoke((&ndarray, dtype_object(py, dtype)?))?;
         let array = share(&copy)?.map_err(|_| error!(Value, "NumPy made an unusable copy"))?;
         array.set_writeable(writeable)?;
-        Ok(Self { array, copied: Some([ndarray, copy]) })
+        Ok(Self { array, copied: Some([ndarray, copy]), is_swapped })
     }
 
     pub fn is_copy(&self) -> bool {
         self.copied.is_some()
+    }
+
+    pub fn is_swapped(&self) -> bool {
+        self.is_swapped
+    }
+
+    /// The array, for a caller that will not write back. A copy then refuses writes.
+    pub fn into_source(self) -> Array {
+        if self.is_copy() { self.array.into_implicit_copy() } else { self.array }
     }
 
     /// Carries writes over to the original, if they went to a copy.
@@ -154,8 +180,14 @@ impl<'py> Imported<'py> {
     }
 }
 
-/// Shares the memory if kernels can use it as it lies; else gives its dtype and writeable flag.
-fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, (DType, bool)>> {
+/// A NumPy array whose memory kernels cannot use as it lies.
+struct Unshareable {
+    dtype: DType,
+    writeable: bool,
+    is_swapped: bool,
+}
+
+fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, Unshareable>> {
     ensure!(is_ndarray(ndarray)?, Type, "{} did not give a NumPy array", ndarray.get_type());
     let exporter = exporter_of(ndarray)?;
     let fields = ndarray.as_ptr().cast::<NdArray>();
@@ -182,7 +214,7 @@ fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, (DType
         && axes
             .all(|(&len, stride)| len == 1 || stride.unsigned_abs().is_multiple_of(dtype.size()));
     if !shape.contains(&0) && (is_swapped || !is_regular) {
-        return Ok(Err((dtype, writeable)));
+        return Ok(Err(Unshareable { dtype, writeable, is_swapped }));
     }
     // Memory that has come back from NumPy needs no second owner, or round trips would pile them up.
     if let Some(exporter) = exporter
@@ -213,43 +245,94 @@ fn exporter_of<'py>(ndarray: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
     Ok(owner.getattr(interned!(owner.py(), "obj")).ok().and_then(|object| object.cast_into().ok()))
 }
 
-/// Reads anything that DLPack or NumPy can. Numbers that have no dtype of ours are read straight into `dtype`,
-/// and others keep theirs. With `shares`, it fails rather than copy.
+/// What becomes of the nulls in a column of pandas or Arrow.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nulls {
+    Refused,
+    NanAmongFloats,
+}
+
+/// Reads anything that DLPack, Arrow or NumPy can. Numbers that have no dtype of ours are read
+/// straight into `dtype`, and others keep theirs. With `shares`, it fails rather than copy.
 pub fn import<'py>(
     object: &Bound<'py, PyAny>,
     dtype: Option<DType>,
     shares: bool,
 ) -> Result<Imported<'py>> {
+    import_with(object, dtype, shares, Nulls::Refused)
+}
+
+/// As [`import`], with a choice for nulls.
+pub fn import_with<'py>(
+    object: &Bound<'py, PyAny>,
+    dtype: Option<DType>,
+    shares: bool,
+    nulls: Nulls,
+) -> Result<Imported<'py>> {
     let py = object.py();
-    let is_foreign = !is_ndarray(object)? && !is_untyped(object)?;
-    if is_foreign && object.hasattr(interned!(py, "__dlpack__"))? {
-        // What will not go through DLPack may still have a way to NumPy.
-        match dlpack::import(object, if shares { Copying::Never } else { Copying::IfItMust }) {
-            Ok(array) => return Ok(Imported { array, copied: None }),
-            Err(failure) if !object.hasattr(interned!(py, "__array__"))? => return Err(failure),
-            Err(_) => {}
-        }
-    } else if is_foreign && let Some(array) = crate::cuda_interface::import(object)? {
-        return Ok(Imported { array, copied: None });
+    if object.is_exact_instance(imported!(py, "numpy", "ndarray")?) {
+        return import_through_numpy(object, dtype, shares, false);
     }
+    // Python checks the objects that may hold missing values.
+    let unwrapped = || {
+        let dtype = dtype.map(|dtype| dtype_object(py, dtype)).transpose()?;
+        let unwrap = imported!(py, "raddle._foreign", "unwrap")?;
+        unwrap.invoke((object, dtype, shares, nulls == Nulls::NanAmongFloats))
+    };
+    if is_untyped(object)? {
+        let plain = if has_foreign_items(object)? { &unwrapped()? } else { object };
+        return import_through_numpy(plain, dtype, shares, true);
+    }
+    if is_numpy_scalar(object)? {
+        return import_through_numpy(object, dtype, shares, false);
+    }
+    let mut refusal = None;
+    if !is_ndarray(object)? && object.hasattr(interned!(py, "__dlpack__"))? {
+        // What will not go through DLPack may still have a way through Arrow or NumPy.
+        match dlpack::import(object, if shares { Copying::Never } else { Copying::IfItMust }) {
+            Ok(array) => return Ok(Imported::shared(array)),
+            Err(failure) if !object.hasattr(interned!(py, "__array__"))? => return Err(failure),
+            Err(failure) => refusal = Some(failure),
+        }
+    } else if let Some(array) = crate::cuda_interface::import(object)? {
+        return Ok(Imported::shared(array));
+    }
+    let plain = unwrapped()?;
+    if let Ok(column) = plain.cast_exact::<PyArray>() {
+        let array = column.get().0.clone();
+        // Only `asarray` hands the array to the caller, so elsewhere a write would be lost.
+        let is_lost = nulls == Nulls::Refused && array.is_writeable();
+        return Ok(Imported::shared(if is_lost { array.into_implicit_copy() } else { array }));
+    }
+    let is_list =
+        !plain.hasattr(interned!(py, "__array__"))? && PyMemoryView::from(&plain).is_err();
+    import_through_numpy(&plain, dtype, shares, is_list)
+        .map_err(|failure| refusal.unwrap_or(failure))
+}
+
+fn import_through_numpy<'py>(
+    object: &Bound<'py, PyAny>,
+    dtype: Option<DType>,
+    shares: bool,
+    is_list: bool,
+) -> Result<Imported<'py>> {
+    let py = object.py();
     let read =
         |object: &Bound<'py, PyAny>, dtype| Imported::new(to_ndarray(object, dtype, shares)?);
-    let is_list = !is_ndarray(object)?
-        && (is_untyped(object)?
-            || !object.hasattr(interned!(py, "__array__"))? && PyMemoryView::from(object).is_err());
-    match read(object, dtype.filter(|_| is_list)) {
+    let retried = match read(object, dtype.filter(|_| is_list)) {
         Err(failure) if failure.is_type_error(py) && is_list => {
             // NumPy cannot read a bfloat16 out of a 0-d array of ours by itself.
-            let plain =
-                imported!(py, "raddle._numpy_dispatch", "without_arrays")?.invoke((object,))?;
-            read(&plain, dtype).map_err(|failure| match failure {
-                Failure::Raddle(error) => {
-                    error!(Type, "{} has no numeric dtype: {error}", abbreviated(object)).into()
-                }
-                other => other,
-            })
+            read(&imported!(py, "raddle._lists", "without_arrays")?.invoke((object,))?, dtype)
         }
         Err(failure) if failure.is_type_error(py) && dtype.is_some() => read(object, dtype),
+        other => other,
+    };
+    match retried {
+        Err(Failure::Raddle(error)) if error.kind() == ErrorKind::Type => {
+            let why = imported!(py, "raddle._foreign", "why_not_numeric")?.invoke((object,))?;
+            let why = if why.is_none() { error.to_string() } else { why.to_string() };
+            Err(error!(Type, "{} has no numeric dtype: {why}", abbreviated(object)).into())
+        }
         other => other,
     }
 }

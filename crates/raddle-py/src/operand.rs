@@ -90,7 +90,7 @@ fn convert(
     device: Option<Device>,
     dtype: Option<DType>,
 ) -> Result<Box<Array>> {
-    let array = import(object, dtype, false)?.array;
+    let array = import(object, dtype, false)?.into_source();
     let device = device.map_or_else(|| home_of(&array), Ok)?;
     Ok(Box::new(if device == array.device() { array } else { array.to_device(device)? }))
 }
@@ -114,14 +114,17 @@ impl<'a> Value<'a> {
         Self::with_dtype_hint(object, device, None)
     }
 
-    /// As [`for_storing_in`](Self::for_storing_in), for a view. There NumPy also checks that one of
-    /// its own scalars fits a signed integer.
+    /// As [`for_storing_in`](Self::for_storing_in), for a view. There NumPy also checks that a
+    /// scalar fits a signed integer.
     #[inline]
     pub fn for_filling(object: &'a Bound<'_, PyAny>, target: &Array) -> Result<Self> {
-        if target.dtype().kind() == Kind::Signed
-            && plain_number(object)?.is_none()
-            && is_numpy_scalar(object)?
-        {
+        let may_not_fit = || match object.cast_exact::<PyArray>().map(Bound::get) {
+            Ok(own) => Ok(own.is_scalar()
+                && own.0.dtype() != target.dtype()
+                && own.0.device() == target.device()),
+            Err(_) => Ok::<_, PyErr>(plain_number(object)?.is_none() && is_numpy_scalar(object)?),
+        };
+        if target.dtype().kind() == Kind::Signed && may_not_fit()? {
             return match number(object)? {
                 Scalar::Complex(_) => Self::for_storing_in(object, target),
                 real => Ok(Self::Scalar(real)),

@@ -10,10 +10,10 @@ use pyo3::types::PyString;
 use raddle::{Blank, DType, MapOp, Order, ensure};
 
 use crate::arguments::Argument;
-use crate::array::PyArray;
+use crate::array::{Mutable, PyArray};
 use crate::axes::matmul;
 use crate::errors::{Result, named};
-use crate::function::{in_place, operator, refuses_arrays, unary};
+use crate::function::{defer, in_place, operator, refuses_arrays, unary};
 
 type Outcome<'py> = Result<Bound<'py, PyAny>>;
 
@@ -33,8 +33,8 @@ macro_rules! operators {
                 operator(MapOp::$op, &self.0, other, true)
             }
 
-            fn $in_place(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
-                in_place(MapOp::$op, this, other)
+            fn $in_place(this: Mutable<'_, '_>, other: &Bound<'_, PyAny>) -> Result<()> {
+                in_place(MapOp::$op, this.0, other)
             })*
         }
     };
@@ -81,14 +81,15 @@ impl PyArray {
 }
 
 fn matrix_product<'py>(
-    operands: [&Bound<'py, PyAny>; 2],
+    own: &Bound<'py, PyArray>,
     other: &Bound<'py, PyAny>,
+    reflected: bool,
 ) -> Outcome<'py> {
-    let py = other.py();
-    if refuses_arrays(other)? {
-        return Ok(py.NotImplemented().into_bound(py));
+    match (refuses_arrays(other)?, reflected) {
+        (true, _) => defer("matmul", &own.get().0, other, reflected),
+        (_, true) => matmul(other, own, None),
+        (_, false) => matmul(own, other, None),
     }
-    matmul(operands[0], operands[1], None)
 }
 
 #[pymethods]
@@ -102,11 +103,11 @@ impl PyArray {
     }
 
     fn __ipow__(
-        this: &Bound<'_, Self>,
+        this: Mutable<'_, '_>,
         other: &Bound<'_, PyAny>,
         _modulus: Argument<'_, '_>,
     ) -> Result<()> {
-        in_place(MapOp::Power, this, other)
+        in_place(MapOp::Power, this.0, other)
     }
 
     fn __divmod__<'py>(&self, other: &Bound<'py, PyAny>) -> Outcome<'py> {
@@ -118,11 +119,11 @@ impl PyArray {
     }
 
     fn __matmul__<'py>(this: &Bound<'py, Self>, other: &Bound<'py, PyAny>) -> Outcome<'py> {
-        matrix_product([this, other], other)
+        matrix_product(this, other, false)
     }
 
     fn __rmatmul__<'py>(this: &Bound<'py, Self>, other: &Bound<'py, PyAny>) -> Outcome<'py> {
-        matrix_product([other, this], other)
+        matrix_product(this, other, true)
     }
 
     fn __imatmul__(this: &Bound<'_, Self>, other: &Bound<'_, PyAny>) -> Result<()> {
@@ -144,7 +145,7 @@ impl PyArray {
         {
             let all =
                 Blank::like(&self.0, Order::Keep).dtype(DType::Bool).full(op == MapOp::NotEqual)?;
-            return Ok(Self(all).into_bound_py_any(other.py())?);
+            return Ok(Self::result(all).into_bound_py_any(other.py())?);
         }
         operator(op, &self.0, other, false)
     }

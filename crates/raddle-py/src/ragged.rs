@@ -1,14 +1,40 @@
 //! The native half of `raddle.Ragged`.
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use raddle::{Ragged, ensure};
 
+use crate::arguments::Argument;
 use crate::array::PyArray;
+use crate::callback::Invoke;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::key::{position, with_indices};
-use crate::operand::{ArrayLike, Value, device_of};
+use crate::lazy::imported;
+use crate::lists;
+use crate::operand::{ArrayLike, device_of};
 use crate::segments::{PySegments, SegmentsArgument};
+
+/// Whether one of the objects is a `raddle.Ragged`.
+#[inline]
+pub fn is_among(objects: &[&Bound<'_, PyAny>]) -> PyResult<bool> {
+    for object in objects.iter().filter(|object| !object.is_exact_instance_of::<PyArray>()) {
+        if object.is_exact_instance(imported!(object.py(), "raddle._ragged", "Ragged")?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Applies an elementwise function to the rows of the `Ragged` operands, and gives a `Ragged`.
+pub fn map_rows<'py>(
+    function: &Bound<'py, PyAny>,
+    operands: impl IntoPyObject<'py, Target = PyTuple>,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
+    let map_rows = imported!(function.py(), "raddle._ragged", "map_rows")?;
+    Ok(map_rows.invoke((function, operands, out))?)
+}
 
 /// The values and segments of a `raddle.Ragged`.
 #[pyclass(module = "raddle._raddle", frozen)]
@@ -33,8 +59,9 @@ impl Batch {
     fn from_padded(padded: &Bound<'_, PyAny>, lengths: &Bound<'_, PyAny>) -> Result<Self> {
         named("Ragged.from_padded", || {
             let (py, device) = (padded.py(), device_of(&[padded, lengths]));
+            let lengths = lists::listed(lengths, false)?;
             let (padded, lengths) =
-                (ArrayLike::new(padded, device)?, ArrayLike::new(lengths, device)?);
+                (ArrayLike::new(padded, device)?, lists::exact(&lengths, device)?);
             Ok(Self(compute(py, padded.get().size(), || {
                 Ragged::from_padded(padded.get(), lengths.get())
             })?))
@@ -43,7 +70,7 @@ impl Batch {
 
     fn to_padded(&self, fill: &Bound<'_, PyAny>) -> Result<PyArray> {
         named("Ragged.to_padded", || {
-            let (py, fill) = (fill.py(), Value::for_storing_in(fill, self.0.values())?);
+            let (py, fill) = (fill.py(), lists::fill_value(fill, self.0.values().device())?);
             Ok(PyArray(compute(py, self.0.values().size(), || self.0.to_padded(fill.get()))?))
         })
     }

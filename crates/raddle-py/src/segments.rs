@@ -2,8 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyInt;
-use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, ensure, error};
+use raddle::{Array, Backward, Device, Grouped, Reduction, Segments, error};
 
 use crate::arguments::Argument;
 use crate::array::PyArray;
@@ -11,8 +10,9 @@ use crate::callback::Invoke;
 use crate::errors::{Failure, Result, named};
 use crate::gil::compute;
 use crate::lazy::imported;
+use crate::lists;
 use crate::numpy::abbreviated;
-use crate::operand::{ArrayLike, Value, device_of, is_untyped, number};
+use crate::operand::{ArrayLike, device_of};
 
 /// Says which rows belong to which group.
 ///
@@ -40,17 +40,8 @@ fn build(
     object: &Bound<'_, PyAny>,
     make: impl FnOnce(&Array) -> raddle::Result<Segments> + Send,
 ) -> Result<PySegments> {
-    let array = ArrayLike::new(object, None);
-    if !array.as_ref().is_ok_and(|array| array.get().dtype().is_integer()) && is_untyped(object)? {
-        // NumPy reads a list that holds too large an integer as floats or objects.
-        for (position, item) in object.try_iter().into_iter().flatten().enumerate() {
-            let item = item?;
-            let fits = !item.is_instance_of::<PyInt>() || item.extract::<i64>().is_ok();
-            ensure!(fits, Value, "{name}[{position}] is {item}, outside 0 to {}", i64::MAX);
-        }
-    }
-    let array = array?;
-    Ok(PySegments(compute(object.py(), array.get().size(), || make(array.get()))?))
+    let array = lists::counts(name, object)?;
+    Ok(PySegments(compute(object.py(), array.size(), || make(&array))?))
 }
 
 #[pymethods]
@@ -96,10 +87,10 @@ impl PySegments {
         Ok(PyArray(compute(py, self.0.len(), || self.0.lengths())?))
     }
 
-    /// Zero, then the running total of the lengths. It is read-only.
+    /// Zero, then the running total of the lengths, as a read-only copy.
     #[getter]
-    fn offsets(&self) -> PyArray {
-        PyArray(self.0.offsets())
+    fn offsets(&self, py: Python<'_>) -> Result<PyArray> {
+        Ok(PyArray(compute(py, self.0.len(), || self.0.offsets())?))
     }
 
     fn __len__(&self) -> usize {
@@ -117,32 +108,31 @@ impl PySegments {
 }
 
 /// Runs `work` on the groups that a reduction's arguments describe; `options` are `indices`,
-/// `weights` and `empty`.
+/// `weights`, `where` and `empty`.
 fn with_groups<T: Send>(
     values: &Bound<'_, PyAny>,
     segments: &Segments,
     op: &str,
-    [indices, weights, empty]: [Argument<'_, '_>; 3],
+    [indices, weights, mask, empty]: [Argument<'_, '_>; 4],
     work: impl FnOnce(Grouped<'_>, Reduction) -> raddle::Result<T> + Send,
 ) -> Result<T> {
     let (py, op) = (values.py(), op.parse()?);
-    let values =
-        ArrayLike::new(values, device_of(weights.as_slice()).or(device_of(indices.as_slice())))?;
-    let (values, device) = (values.get(), Some(values.get().device()));
-    let indices = indices.map(|indices| ArrayLike::new(indices, Some(Device::Cpu))).transpose()?;
-    let weights = weights.map(|weights| ArrayLike::new(weights, device)).transpose()?;
-    let empty = empty.map(|empty| match Value::new(empty, device)? {
-        // A single number must fit the result, whatever type it comes in.
-        Value::Array(array) if array.get().ndim() == 0 => number(empty).map(Value::Scalar),
-        other => Ok(other),
-    });
-    let empty = empty.transpose()?;
+    let device = [weights, indices, mask].into_iter().find_map(|own| device_of(own.as_slice()));
+    let values = ArrayLike::new(values, device)?;
+    let (values, device) = (values.get(), values.get().device());
+    let indices = indices.map(|indices| lists::exact(indices, Some(Device::Cpu))).transpose()?;
+    let weights = weights.map(|weights| ArrayLike::new(weights, Some(device))).transpose()?;
+    let mask = mask.map(|mask| ArrayLike::new(mask, Some(Device::Cpu))).transpose()?;
+    let empty = empty.map(|empty| lists::fill_value(empty, device)).transpose()?;
     let mut grouped = segments.group(values);
     if let Some(indices) = &indices {
         grouped = grouped.indices(indices.get());
     }
     if let Some(weights) = &weights {
         grouped = grouped.weights(weights.get());
+    }
+    if let Some(mask) = &mask {
+        grouped = grouped.mask(mask.get());
     }
     if let Some(empty) = &empty {
         grouped = grouped.empty(empty.get());
@@ -162,20 +152,22 @@ fn cost(rows: &Array, segments: &Segments) -> usize {
 ///
 /// `op` is sum, mean, prod, max, min, first, last, argmax, argmin, logsumexp, var, std, any or all.
 /// With `indices`, the groups cover `values[indices]`, which is never built. `weights` has one
-/// number for each row of a sum or mean. A group without rows gives `empty` if that is passed, else
-/// the reduction's identity, else a ValueError.
+/// number for each row of a sum or mean. `where` has one bool for each row; a row where it is false
+/// is left out and never read. A group without rows gives `empty` if that is passed, else the
+/// reduction's identity, else a ValueError.
 #[pyfunction]
-#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, empty=None))]
+#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, r#where=None, empty=None))]
 pub fn segment_reduce(
     values: &Bound<'_, PyAny>,
     segments: SegmentsArgument<'_>,
     op: &str,
     indices: Argument<'_, '_>,
     weights: Argument<'_, '_>,
+    r#where: Argument<'_, '_>,
     empty: Argument<'_, '_>,
 ) -> Result<PyArray> {
     named("segment_reduce", || {
-        with_groups(values, segments.0, op, [indices, weights, empty], |groups, op| {
+        with_groups(values, segments.0, op, [indices, weights, r#where, empty], |groups, op| {
             groups.reduce(op)
         })
         .map(PyArray)
@@ -183,27 +175,35 @@ pub fn segment_reduce(
 }
 
 /// The result of `segment_reduce`, and a function from its gradient to the operands'.
+///
+/// That function keeps its own copy of whatever it reads, so the operands may change meanwhile.
 #[pyfunction]
-#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, empty=None))]
+#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, r#where=None, empty=None))]
 pub fn segment_reduce_vjp(
     values: &Bound<'_, PyAny>,
     segments: SegmentsArgument<'_>,
     op: &str,
     indices: Argument<'_, '_>,
     weights: Argument<'_, '_>,
+    r#where: Argument<'_, '_>,
     empty: Argument<'_, '_>,
 ) -> Result<(PyArray, ReduceBackward)> {
     named("segment_reduce_vjp", || {
-        let (y, backward) =
-            with_groups(values, segments.0, op, [indices, weights, empty], |groups, op| {
-                groups.reduce_vjp(op)
-            })?;
+        let (y, backward) = with_groups(
+            values,
+            segments.0,
+            op,
+            [indices, weights, r#where, empty],
+            |groups, op| groups.reduce_vjp(op),
+        )?;
         let backward = ReduceBackward { backward, device: y.device(), cost: cost(&y, segments.0) };
         Ok((PyArray(y), backward))
     })
 }
 
+/// A backward pass over operands that the caller keeps unchanged, as PyTorch does.
 #[pyfunction]
+#[pyo3(signature = (values, segments, op, indices, weights, result, r#where=None))]
 pub fn _reduce_backward(
     values: &Bound<'_, PyArray>,
     segments: SegmentsArgument<'_>,
@@ -211,10 +211,12 @@ pub fn _reduce_backward(
     indices: Argument<'_, '_>,
     weights: Argument<'_, '_>,
     result: Option<&PyArray>,
+    r#where: Argument<'_, '_>,
 ) -> Result<ReduceBackward> {
-    let backward = with_groups(values, segments.0, op, [indices, weights, None], |groups, op| {
-        groups.backward(op, result.map(|result| &result.0))
-    })?;
+    let backward =
+        with_groups(values, segments.0, op, [indices, weights, r#where, None], |groups, op| {
+            groups.backward(op, result.map(|result| &result.0))
+        })?;
     let values = &values.get().0;
     Ok(ReduceBackward { backward, device: values.device(), cost: cost(values, segments.0) })
 }

@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use raddle_core::{Backend, DType, Device, Index, Layout, Result, Scalar, View, ensure};
+
+use crate::access::{Access, AccessCell};
 
 /// Elements of one dtype on one device, with a shape and strides.
 pub struct Array {
     pub(crate) view: View,
-    writeable: AtomicBool,
+    access: AccessCell,
     owns_data: bool,
 }
 
@@ -17,19 +18,25 @@ impl Array {
     /// Wraps memory that was allocated for it.
     #[inline]
     pub(crate) fn owning(view: View) -> Self {
-        Self { view, writeable: AtomicBool::new(true), owns_data: true }
+        Self { view, access: AccessCell::new(Access::Writeable), owns_data: true }
     }
 
     /// Wraps memory that belongs to something else.
     #[inline]
     pub(crate) fn borrowing(view: View, writeable: bool) -> Self {
-        Self { view, writeable: AtomicBool::new(writeable), owns_data: false }
+        Self { view, access: AccessCell::new(Access::writeable_if(writeable)), owns_data: false }
+    }
+
+    /// Wraps another view of this array's memory, with the same access.
+    #[inline(always)]
+    pub(crate) fn sharing(&self, view: View) -> Self {
+        Self { view, access: AccessCell::new(self.access()), owns_data: false }
     }
 
     /// A view of the same memory.
     #[inline(always)]
     pub(crate) fn with_layout(&self, layout: Layout) -> Result<Self> {
-        Ok(Self::borrowing(self.view.with_layout(layout)?, self.is_writeable()))
+        Ok(self.sharing(self.view.with_layout(layout)?))
     }
 
     #[inline]
@@ -103,17 +110,41 @@ impl Array {
     /// Whether it may be written through.
     #[inline]
     pub fn is_writeable(&self) -> bool {
-        self.writeable.load(Relaxed)
+        self.access() == Access::Writeable
+    }
+
+    /// Whether it may be written through, and if not, why.
+    #[inline]
+    pub fn access(&self) -> Access {
+        self.access.get()
+    }
+
+    /// The same array as an [`Access::Scalar`] if it is 0-d. It must share no memory.
+    #[inline]
+    pub fn scalar_if_0d(self) -> Self {
+        if self.ndim() == 0 {
+            self.access.set(Access::Scalar);
+        }
+        self
+    }
+
+    /// The same array as an [`Access::ImplicitCopy`].
+    pub fn into_implicit_copy(self) -> Self {
+        self.access.set(Access::ImplicitCopy);
+        self
     }
 
     /// Forbids or allows writes through this array and the views made of it from now on.
     pub fn set_writeable(&self, writeable: bool) -> Result<()> {
+        if let access @ (Access::ImplicitCopy | Access::Scalar) = self.access() {
+            return if writeable { Err(access.refusal()) } else { Ok(()) };
+        }
         ensure!(
             !writeable || self.view.buffer().is_writeable(),
             Value,
             "an array over read-only memory cannot be made writeable; copy it"
         );
-        self.writeable.store(writeable, Relaxed);
+        self.access.set(Access::writeable_if(writeable));
         Ok(())
     }
 
@@ -125,8 +156,7 @@ impl Array {
     /// Fails with the error that a write would, if it is read-only.
     #[inline]
     pub fn check_writeable(&self) -> Result<()> {
-        ensure!(self.is_writeable(), Value, "the target is read-only; write to a copy of it");
-        Ok(())
+        if self.is_writeable() { Ok(()) } else { Err(self.access().refusal()) }
     }
 
     #[inline]
@@ -164,7 +194,7 @@ impl Array {
 /// Another handle on the same memory. [`Array::copy`] copies the elements.
 impl Clone for Array {
     fn clone(&self) -> Self {
-        Self::borrowing(self.view.clone(), self.is_writeable())
+        self.sharing(self.view.clone())
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::str::FromStr;
 
-use raddle_core::{DType, During, Error, Input, Result, Shape, View, error};
+use raddle_core::{DType, During, Error, Input, Kind, Result, Shape, View, ensure, error};
 
 use crate::{Array, Blank, Operand};
 
@@ -83,6 +83,19 @@ impl Array {
         if self.dtype() == dtype { Ok(self) } else { self.astype(dtype, Order::Keep) }
     }
 
+    /// Fails if storing it as `dtype` would drop imaginary parts.
+    #[inline]
+    pub fn check_can_store_as(&self, dtype: DType) -> Result<()> {
+        ensure!(
+            self.dtype().kind() != Kind::Complex
+                || matches!(dtype.kind(), Kind::Complex | Kind::Bool),
+            Type,
+            "{} values cannot be stored as {dtype}, which has no imaginary part; take their .real",
+            self.dtype()
+        );
+        Ok(())
+    }
+
     /// Itself if it holds integers, otherwise a copy as bytes: NumPy counts with booleans too.
     pub(crate) fn as_integers(&self) -> Result<Cow<'_, Self>> {
         self.as_dtype(if self.dtype().is_integer() { self.dtype() } else { DType::UInt8 })
@@ -109,6 +122,24 @@ impl Array {
             Order::Keep => axes.sort_by_key(|&axis| Reverse(self.strides()[axis].unsigned_abs())),
         }
         axes
+    }
+}
+
+impl Operand<'_> {
+    /// Fails unless every element fits `dtype`, with the error that the same plain number gets.
+    pub(crate) fn check_fits(&self, dtype: DType) -> Result<()> {
+        match self {
+            Self::Scalar(scalar) => scalar.to_item(dtype).map(drop),
+            Self::Array(array) => {
+                array.check_can_store_as(dtype)?;
+                if dtype.is_integer() && array.dtype() != dtype && array.size() > 0 {
+                    for extreme in [array.whole().min()?, array.whole().max()?] {
+                        extreme.item()?.to_scalar().to_item(dtype)?;
+                    }
+                }
+                Ok(())
+            }
+        }
     }
 }
 

@@ -19,6 +19,7 @@
 //! As in NumPy, an [`Array`] is a handle: clones and views share memory, and any of them can write
 //! to it. If one thread writes elements while another uses them, the values are unspecified.
 
+mod access;
 mod array;
 mod assemble;
 mod axes;
@@ -34,6 +35,7 @@ mod raw_kernel;
 mod segments;
 mod views;
 
+pub use access::Access;
 pub use array::{Array, Operand};
 pub use assemble::{concat, stack};
 pub use axes::{Along, Unique, dot, matmul, tensordot, vecdot};

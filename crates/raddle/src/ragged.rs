@@ -1,6 +1,6 @@
 //! A batch of sequences of different lengths.
 
-use raddle_core::{DType, During, Index, Result, Tuple, ensure, error};
+use raddle_core::{DType, During, ErrorKind, Index, Result, Tuple, ensure, error};
 
 use crate::{Array, Blank, Grouped, Operand, Order, Reduction, Segments};
 use crate::{add, greater, key, less, not_equal, promote_all, subtract};
@@ -46,8 +46,7 @@ impl Ragged {
                 || sequences.iter().enumerate().filter(|(_, sequence)| sequence.shape()[0] > 0);
             let model = filled().map(|(_, sequence)| sequence).chain(sequences).next();
             let model = &model.cloned().map_or_else(|| Array::zeros(&[0], DType::Float64), Ok)?;
-            let dtype =
-                promote_all(filled().map(|(_, sequence)| sequence.dtype()).chain([model.dtype()]));
+            let dtype = exact_dtype(filled().map(|(_, sequence)| sequence).chain([model]))?;
             let lengths =
                 Array::from_iter(sequences.iter().map(|sequence| sequence.shape()[0] as u64));
             let segments = Segments::from_lengths(&*lengths.on(model.backend())?)?;
@@ -101,6 +100,8 @@ impl Ragged {
     /// An array of shape `(len, longest, ...)`, with `fill` past the end of each sequence.
     pub fn to_padded<'a>(&self, fill: impl Into<Operand<'a>>) -> Result<Array> {
         let run = || {
+            let fill = fill.into();
+            fill.check_fits(self.values.dtype())?;
             let lengths = self.segments.lengths()?;
             let longest = lengths.greatest()? as usize;
             let shape = [&[self.len(), longest], &self.values.shape()[1..]].concat();
@@ -166,8 +167,8 @@ impl Ragged {
                     segments,
                 });
             }
-            let shifts =
-                segments.broadcast(&subtract(&starts, &segments.offsets().get(key![..-1])?)?)?;
+            let shifts = segments
+                .broadcast(&subtract(&starts, &segments.plan_offsets().get(key![..-1])?)?)?;
             let rows = add(&shifts, &Array::count_up(shifts.backend(), segments.rows())?)?;
             Ok(Self { values: self.values.get(key![&rows])?, segments })
         };
@@ -197,7 +198,7 @@ impl Ragged {
     /// Fails, naming the first difference, unless both have sequences of the same lengths.
     pub fn check_same_lengths(&self, other: &Self) -> Result<()> {
         self.values.check_same_device(&other.values)?;
-        let (ours, theirs) = (self.segments.offsets(), other.segments.offsets());
+        let (ours, theirs) = (self.segments.plan_offsets(), other.segments.plan_offsets());
         if ours.may_share_memory(&theirs) {
             return Ok(());
         }
@@ -218,8 +219,25 @@ impl Ragged {
     }
 
     fn bounds(&self, index: Index<'_>) -> Result<[Array; 2]> {
-        let offsets = self.segments.offsets();
+        let offsets = self.segments.plan_offsets();
         Ok([offsets.get(key![..-1])?.get(&[index])?, offsets.get(key![1..])?.get(&[index])?])
+    }
+}
+
+/// The promoted dtype of some arrays, except that integers stay integers: NumPy's `float64` for
+/// `uint64` with a signed dtype would merge large values.
+fn exact_dtype<'a>(arrays: impl Iterator<Item = &'a Array> + Clone) -> Result<DType> {
+    let promoted = promote_all(arrays.clone().map(Array::dtype));
+    if !promoted.is_inexact() || arrays.clone().any(|array| array.dtype().is_inexact()) {
+        return Ok(promoted);
+    }
+    let all_fit =
+        |dtype| arrays.clone().try_for_each(|array| Operand::Array(array).check_fits(dtype));
+    match all_fit(DType::Int64) {
+        Err(error) if error.kind() == ErrorKind::Overflow => {
+            all_fit(DType::UInt64).map(|()| DType::UInt64)
+        }
+        other => other.map(|()| DType::Int64),
     }
 }
 

@@ -255,7 +255,7 @@ impl Array {
     pub fn view_as(&self, dtype: DType) -> Result<Self> {
         let layout = self.layout().reinterpreted(self.dtype(), dtype);
         let view = layout.and_then(|layout| View::new(self.view.buffer().clone(), layout, dtype));
-        Ok(Self::borrowing(view.during("view")?, self.is_writeable()))
+        Ok(self.sharing(view.during("view")?))
     }
 
     /// A view of the real parts.
@@ -276,6 +276,6 @@ impl Array {
         let mut layout = self.layout().clone();
         layout.advance(nth, self.dtype().alignment() as isize);
         View::new(self.view.buffer().clone(), layout, self.dtype().real_part())
-            .map(|view| Self::borrowing(view, self.is_writeable()))
+            .map(|view| self.sharing(view))
     }
 }

@@ -1,5 +1,6 @@
 //! The `Array` class. The hot calls are native slots, with no Python in between.
 
+use pyo3::IntoPyObjectExt;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -7,9 +8,11 @@ use raddle::{Array, Order, ensure};
 
 mod exchange;
 mod numbers;
+mod scalars;
 mod views;
 
 pub use numbers::only_element;
+pub use scalars::Mutable;
 
 use crate::arguments::Argument;
 use crate::callback::Invoke;
@@ -33,14 +36,17 @@ impl PyArray {
         py: Python<'_>,
         work: impl FnOnce(&Array) -> raddle::Result<Array> + Send,
     ) -> Result<Self> {
-        Ok(Self(compute(py, self.0.size(), || work(&self.0))?))
+        Ok(self.of_same_kind(compute(py, self.0.size(), || work(&self.0))?))
     }
 }
 
 #[pymethods]
 impl PyArray {
+    /// The same as that of NumPy's arrays. Dask compares it to pick an implementation.
     #[classattr]
-    const __hash__: Option<Py<PyAny>> = None;
+    fn __array_priority__() -> f64 {
+        0.0
+    }
 
     /// The length of each axis.
     #[getter]
@@ -118,7 +124,7 @@ impl PyArray {
     /// A view of the imaginary parts, or read-only zeros if the array is real.
     #[getter]
     fn imag(&self) -> Result<Self> {
-        Ok(Self(self.0.imag()?))
+        Ok(self.of_same_kind(self.0.imag()?))
     }
 
     /// Outer indexing: in `x.oindex[rows, columns]` each list picks along its own axis.
@@ -163,7 +169,7 @@ impl PyArray {
     fn ravel(&self, py: Python<'_>, order: Option<&str>) -> Result<Self> {
         named("ravel", || {
             let order = arguments::order(order, Order::C)?;
-            self.copying(py, |array| array.ravel(order))
+            Self::view_result(self.copying(py, |array| array.ravel(order))?.0)
         })
     }
 
@@ -197,8 +203,11 @@ impl PyArray {
         device: Argument<'_, '_>,
     ) -> Result<Bound<'py, Self>> {
         named("astype", || {
-            arguments::native_dtype(dtype)?;
-            create::convert(this, Some(dtype), device, copy.then_some(true), order)
+            let cast = create::convert(this, Some(dtype), device, copy.then_some(true), order)?;
+            if !this.get().is_scalar() {
+                return Ok(cast);
+            }
+            Ok(Bound::new(this.py(), Self::result(cast.get().0.clone()))?)
         })
     }
 
@@ -281,7 +290,13 @@ impl PyArray {
     }
 
     #[pyo3(signature = (protocol, /))]
-    fn __reduce_ex__<'py>(this: &Bound<'py, Self>, protocol: i32) -> PyResult<Bound<'py, PyAny>> {
-        imported!(this.py(), "raddle._pickle", "reduce_array")?.invoke((this, protocol))
+    fn __reduce_ex__<'py>(this: &Bound<'py, Self>, protocol: i32) -> Result<Bound<'py, PyAny>> {
+        let py = this.py();
+        if this.get().is_scalar() {
+            // It is restored as `array[()]`, so that it can still be a dict's key.
+            let arguments = (Self(this.get().0.copy(Order::C)?), PyTuple::empty(py));
+            return Ok((imported!(py, "operator", "getitem")?, arguments).into_bound_py_any(py)?);
+        }
+        Ok(imported!(py, "raddle._pickle", "reduce_array")?.invoke((this, protocol))?)
     }
 }

@@ -22,7 +22,7 @@ pub fn only_element(array: &Array) -> Result<Scalar> {
     Ok(array.item()?.to_scalar())
 }
 
-fn to_python(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
+pub(super) fn to_python(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
     match scalar {
         Scalar::Bool(value) => value.into_bound_py_any(py),
         Scalar::Int(value) => match i64::try_from(value) {

@@ -25,7 +25,9 @@ impl PyArray {
                 (arguments::spread_integers(shape)?, arguments::order(order, Order::C)?);
             let is_free = self.0.is_c_contiguous() && order == Order::C && copy != Some(true);
             let cost = if is_free { 0 } else { self.0.size() };
-            Ok(Self(compute(shape.py(), cost, || self.0.reshape_with(&lens, order, copy))?))
+            Self::view_result(compute(shape.py(), cost, || {
+                self.0.reshape_with(&lens, order, copy)
+            })?)
         })
     }
 
@@ -47,7 +49,7 @@ impl PyArray {
     #[pyo3(signature = (dtype=None))]
     fn view(&self, dtype: Argument<'_, '_>) -> Result<Self> {
         let Some(spec) = dtype else { return Ok(Self(self.0.clone())) };
-        named("view", || Ok(Self(self.0.view_as(arguments::native_dtype(spec)?)?)))
+        named("view", || Ok(Self(self.0.view_as(crate::numpy::requested_dtype(spec)?)?)))
     }
 
     /// A view without these axes of length one, or without all such axes.
@@ -65,7 +67,7 @@ impl PyArray {
 
     /// A view with axes of length one at these places in the result.
     fn expand_dims(&self, axis: &Bound<'_, PyAny>) -> Result<Self> {
-        named("expand_dims", || Ok(Self(self.0.expand_dims(&arguments::integers(axis)?)?)))
+        named("expand_dims", || Self::view_result(self.0.expand_dims(&arguments::integers(axis)?)?))
     }
 
     /// A view with these axes, or all, running backwards.
@@ -95,7 +97,7 @@ impl PyArray {
                 None => self.0.as_strided(&shape, self.0.strides())?,
             };
             view.set_writeable(writeable && self.0.is_writeable())?;
-            Ok(Self(view))
+            Self::view_result(view)
         })
     }
 }

@@ -7,11 +7,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use raddle::{Array, DType, Device, ensure, error};
 
-use super::{Data, FORMATS, Schema};
+use super::{Data, FORMATS, NULLABLE, Schema};
 use crate::array::PyArray;
 use crate::errors::Result;
 
-const NULLABLE: i64 = 2;
+/// The fields of `raddle._arrow.writing.Level`: one level of a nested array without nulls.
+type Level<'py> = (Option<String>, String, bool, i64, Option<Bound<'py, PyArray>>);
 
 /// What an exported struct points into. A consumer may move the child out.
 struct Owned<T, U> {
@@ -37,7 +38,7 @@ impl<T, U> Owned<T, U> {
 unsafe extern "C" fn release_schema(schema: *mut Schema) {
     // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
     unsafe {
-        drop(Box::from_raw((*schema).private.cast::<Owned<Schema, CString>>()));
+        drop(Box::from_raw((*schema).private.cast::<Owned<Schema, [CString; 2]>>()));
         (*schema).release = None;
     }
 }
@@ -50,15 +51,14 @@ unsafe extern "C" fn release_data(data: *mut Data) {
     }
 }
 
-/// The two capsules for levels without nulls, each given by its format, length and buffer.
-/// A format of `None` is that of the buffer's dtype.
+/// The two capsules for these levels, the outermost first.
 #[pyfunction]
 pub fn _export_arrow<'py>(
     py: Python<'py>,
-    levels: Vec<(Option<String>, i64, Option<Bound<'py, PyArray>>)>,
+    levels: Vec<Level<'py>>,
 ) -> Result<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
     let (mut schema, mut data) = (None, None);
-    for (depth, (format, len, buffer)) in levels.into_iter().enumerate().rev() {
+    for (format, name, nullable, len, buffer) in levels.into_iter().rev() {
         let buffer = buffer.map(|buffer| buffer.get().0.clone());
         let mut address = 0;
         if let Some(buffer) = &buffer {
@@ -78,12 +78,13 @@ pub fn _export_arrow<'py>(
         let (child_count, buffer_count) =
             (i64::from(schema.is_some()), 1 + i64::from(buffer.is_some()));
 
-        let owned = Owned::leak(schema.take(), null(), CString::new(format).map_err(PyErr::from)?);
+        let text = |text: &str| CString::new(text).map_err(PyErr::from);
+        let owned = Owned::leak(schema.take(), null(), [text(format)?, text(&name)?]);
         schema = Some(Schema {
-            format: owned.contents.as_ptr(),
-            name: if depth == 0 { c"" } else { c"item" }.as_ptr(),
+            format: owned.contents[0].as_ptr(),
+            name: owned.contents[1].as_ptr(),
             metadata: null(),
-            flags: NULLABLE,
+            flags: if nullable { NULLABLE } else { 0 },
             child_count,
             children: owned.children.as_mut_ptr(),
             dictionary: null_mut(),

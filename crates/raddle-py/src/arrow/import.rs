@@ -1,6 +1,6 @@
 //! Borrows the buffers of other libraries' arrays and streams.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use raddle::{Array, DType, MAX_AXES, ensure, error};
 
-use super::{Data, FORMATS, Schema, Stream};
+use super::{Data, FORMATS, NULLABLE, Schema, Stream};
 use crate::array::PyArray;
 use crate::callback::Invoke;
 use crate::errors::Result;
@@ -24,104 +24,106 @@ unsafe fn take<T: Default>(capsule: &Bound<'_, PyAny>, name: &CStr) -> Result<T>
     Ok(unsafe { pointer.cast::<T>().replace(T::default()) })
 }
 
-/// The format, length and offset of a level, its validity bits if some may be unset, and its buffer.
-type Level = (String, usize, usize, Option<PyArray>, Option<PyArray>);
+/// A type, as the fields of `raddle._arrow.schema.Field`.
+#[derive(IntoPyObject)]
+pub struct Field(String, String, bool, Vec<Field>, Vec<Field>);
 
-/// The formats of the levels, from the outside.
-fn formats(mut schema: &Schema) -> Result<Vec<String>> {
-    ensure!(schema.release.is_some(), Value, "the Arrow schema has been used already");
-    let mut formats = Vec::new();
-    loop {
-        // SAFETY: a live schema has a format.
-        let format = unsafe { CStr::from_ptr(schema.format) }.to_string_lossy().into_owned();
-        let is_list = matches!(&*format, "+l" | "+L") || format.starts_with("+w:");
-        let is_number =
-            matches!(&*format, "b" | "n") || FORMATS.iter().any(|(own, _)| *own == format);
-        ensure!(
-            schema.dictionary.is_null(),
-            Type,
-            "the Arrow array is dictionary-encoded; decode it first"
-        );
-        ensure!(
-            is_number || is_list && schema.child_count == 1,
-            Type,
-            "Arrow format {format:?} is not a list, a number or bool"
-        );
-        ensure!(formats.len() <= MAX_AXES, Value, "the lists are nested more than {MAX_AXES} deep");
-        formats.push(format);
-        if is_number {
-            return Ok(formats);
-        }
-        // SAFETY: it has that one child.
-        schema = unsafe { &**schema.children };
-    }
+/// An array of that type, as the fields of `raddle._arrow.schema.Chunk`.
+#[derive(IntoPyObject)]
+pub struct Chunk(usize, usize, Option<PyArray>, Option<PyArray>, Vec<Chunk>, Vec<Chunk>);
+
+/// The structs that a list of `count` pointers leads to.
+///
+/// # Safety
+/// The pointers must lead to structs that live for `'a`.
+unsafe fn children<'a, T: 'a>(list: *mut *mut T, count: i64) -> impl Iterator<Item = &'a T> {
+    // SAFETY: the caller's promise.
+    (0..count.max(0) as usize).map(move |nth| unsafe { &**list.add(nth) })
 }
 
-fn levels(formats: &[String], root: Data) -> Result<Vec<Level>> {
-    ensure!(root.release.is_some(), Value, "the Arrow array has been used already");
-    let (root, mut levels) = (Arc::new(root), Vec::new());
-    let mut data = &*root;
-    for format in formats {
-        let (Ok(len), Ok(offset)) = (usize::try_from(data.len), usize::try_from(data.offset))
-        else {
-            return Err(error!(
-                Value,
-                "an Arrow array has length {} and offset {}", data.len, data.offset
-            )
-            .into());
+fn read_schema(schema: &Schema, depth: usize) -> Result<Field> {
+    ensure!(depth <= MAX_AXES, Value, "the Arrow type is nested more than {MAX_AXES} deep");
+    ensure!(schema.release.is_some(), Value, "the Arrow schema has been used already");
+    let text = |text: *const c_char| match text.is_null() {
+        true => String::new(),
+        // SAFETY: a live schema's format and name are strings or null.
+        false => unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned(),
+    };
+    let read = |inner| read_schema(inner, depth + 1);
+    // SAFETY: a live schema owns its children, and its dictionary if that is not null.
+    let (children, dictionary) =
+        unsafe { (children(schema.children, schema.child_count), schema.dictionary.as_ref()) };
+    Ok(Field(
+        text(schema.format),
+        text(schema.name),
+        schema.flags & NULLABLE != 0,
+        children.map(read).collect::<Result<_>>()?,
+        dictionary.into_iter().map(read).collect::<Result<_>>()?,
+    ))
+}
+
+/// Borrows the validity bits of every part of `data`, and the offsets or values of those parts that
+/// are lists, numbers or bools. `root` keeps it alive.
+fn read_chunk(field: &Field, data: &Data, root: &Arc<Data>) -> Result<Chunk> {
+    let Field(format, _, _, inner_fields, dictionary_field) = field;
+    let (Ok(len), Ok(offset)) = (usize::try_from(data.len), usize::try_from(data.offset)) else {
+        let (len, offset) = (data.len, data.offset);
+        return Err(error!(Value, "an Arrow array has length {len} and offset {offset}").into());
+    };
+    let end = offset + len;
+    let buffer = |nth: usize, dtype: DType, count: usize| -> Result<Option<PyArray>> {
+        let start = match (nth as i64) < data.buffer_count {
+            // SAFETY: the producer lists that many buffers.
+            true => unsafe { *data.buffers.add(nth) },
+            false => null(),
         };
-        let end = offset + len;
-        let buffer = |nth: usize, dtype: DType, count: usize| -> Result<Option<PyArray>> {
-            let start = match (nth as i64) < data.buffer_count {
-                // SAFETY: the producer lists that many buffers.
-                true => unsafe { *data.buffers.add(nth) },
-                false => null(),
-            };
-            if start.is_null() || len == 0 {
-                return Ok(None);
-            }
-            let bytes = [count.saturating_mul(dtype.size())];
-            // SAFETY: the format says how long the buffer is, and the root keeps it alive.
-            let bytes = unsafe {
-                Array::from_raw_parts(
-                    start.cast_mut(),
-                    DType::UInt8,
-                    &bytes,
-                    &[1],
-                    false,
-                    Box::new(root.clone()),
-                )?
-            };
-            // Arrow only recommends alignment.
-            let bytes = if start.addr().is_multiple_of(dtype.alignment()) {
-                bytes
-            } else {
-                bytes.copy(raddle::Order::C)?
-            };
-            Ok(Some(PyArray(bytes.view_as(dtype)?)))
-        };
-        let validity =
-            if data.null_count == 0 { None } else { buffer(0, DType::UInt8, end.div_ceil(8))? };
-        let contents = match (&**format, FORMATS.iter().find(|(own, _)| own == format)) {
-            ("+l", _) => buffer(1, DType::Int32, end.saturating_add(1))?,
-            ("+L", _) => buffer(1, DType::Int64, end.saturating_add(1))?,
-            ("b", _) => buffer(1, DType::UInt8, end.div_ceil(8))?,
-            (_, Some(&(_, dtype))) => buffer(1, dtype, end)?,
-            _ => None,
-        };
-        levels.push((format.clone(), len, offset, validity, contents));
-        if levels.len() < formats.len() {
-            ensure!(
-                data.child_count == 1,
-                Value,
-                "an Arrow list has {} children, not 1",
-                data.child_count
-            );
-            // SAFETY: it has that one child.
-            data = unsafe { &**data.children };
+        if start.is_null() || len == 0 {
+            return Ok(None);
         }
-    }
-    Ok(levels)
+        let (bytes, owner) = ([count.saturating_mul(dtype.size())], Box::new(root.clone()));
+        // SAFETY: the format says how long the buffer is, and the root keeps it alive.
+        let bytes = unsafe {
+            Array::from_raw_parts(start.cast_mut(), DType::UInt8, &bytes, &[1], false, owner)?
+        };
+        // Arrow only recommends alignment.
+        let bytes = if start.addr().is_multiple_of(dtype.alignment()) {
+            bytes
+        } else {
+            bytes.copy(raddle::Order::C)?.into_implicit_copy()
+        };
+        Ok(Some(PyArray(bytes.view_as(dtype)?)))
+    };
+    // The first buffer of a union holds its type ids.
+    let has_nulls = data.null_count != 0 && !format.starts_with("+u");
+    let validity = if has_nulls { buffer(0, DType::UInt8, end.div_ceil(8))? } else { None };
+    let contents = match (&**format, FORMATS.iter().find(|(own, _)| own == format)) {
+        ("+l", _) => buffer(1, DType::Int32, end.saturating_add(1))?,
+        ("+L", _) => buffer(1, DType::Int64, end.saturating_add(1))?,
+        ("b", _) => buffer(1, DType::UInt8, end.div_ceil(8))?,
+        (_, Some(&(_, dtype))) => buffer(1, dtype, end)?,
+        _ => None,
+    };
+    // SAFETY: a live array owns its children, and its dictionary if that is not null.
+    let (children, dictionary) =
+        unsafe { (children(data.children, data.child_count), data.dictionary.as_ref()) };
+    let read_all = |fields: &[Field], parts: Vec<&Data>| {
+        let (found, wanted) = (parts.len(), fields.len());
+        ensure!(found == wanted, Value, "an Arrow array has {found} children, not {wanted}");
+        fields
+            .iter()
+            .zip(parts)
+            .map(|(field, part)| read_chunk(field, part, root))
+            .collect::<Result<_>>()
+    };
+    let children = read_all(inner_fields, children.collect())?;
+    let dictionary = read_all(dictionary_field, dictionary.into_iter().collect())?;
+    Ok(Chunk(len, offset, validity, contents, children, dictionary))
+}
+
+fn read_root(field: &Field, root: Data) -> Result<Chunk> {
+    ensure!(root.release.is_some(), Value, "the Arrow array has been used already");
+    let root = Arc::new(root);
+    read_chunk(field, &root, &root)
 }
 
 impl Stream {
@@ -152,30 +154,39 @@ impl Stream {
     }
 }
 
-/// The formats of an Arrow array or stream, and the levels of each of its chunks.
+/// The type of an Arrow array or stream, and its chunks.
 #[pyfunction]
-pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Vec<String>, Vec<Vec<Level>>)> {
-    let (py, mut chunks) = (object.py(), Vec::new());
+pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Field, Vec<Chunk>)> {
+    let py = object.py();
     if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
         let (schema, data): (Bound<'_, PyAny>, Bound<'_, PyAny>) = export.invoke(())?.extract()?;
         // SAFETY: the protocol gives these names their types.
         let (schema, data) =
             unsafe { (take(&schema, c"arrow_schema")?, take(&data, c"arrow_array")?) };
-        let formats = formats(&schema)?;
-        chunks.push(levels(&formats, data)?);
-        return Ok((formats, chunks));
+        let field = read_schema(&schema, 0)?;
+        let chunk = read_root(&field, data)?;
+        return Ok((field, vec![chunk]));
     }
     // SAFETY: as above.
     let mut stream: Stream =
         unsafe { take(&object.invoke_method("__arrow_c_stream__", ())?, c"arrow_array_stream")? };
     // SAFETY: the getter is the stream's own.
-    let formats = formats(&release(py, || unsafe { stream.get(stream.get_schema) })?)?;
+    let field = read_schema(&release(py, || unsafe { stream.get(stream.get_schema) })?, 0)?;
+    let mut chunks = Vec::new();
     loop {
         // SAFETY: as above.
         let data = release(py, || unsafe { stream.get(stream.get_next) })?;
         if data.release.is_none() {
-            return Ok((formats, chunks));
+            return Ok((field, chunks));
         }
-        chunks.push(levels(&formats, data)?);
+        chunks.push(read_root(&field, data)?);
     }
+}
+
+/// The type in a schema's capsule, which stays the caller's.
+#[pyfunction]
+pub fn _read_arrow_schema(capsule: &Bound<'_, PyCapsule>) -> Result<Field> {
+    let schema = capsule.pointer_checked(Some(c"arrow_schema"))?;
+    // SAFETY: the protocol gives this name its type, and the capsule keeps the schema alive.
+    read_schema(unsafe { schema.cast::<Schema>().as_ref() }, 0)
 }

@@ -1,7 +1,5 @@
-//! Arrow's C data and stream interfaces, for lists of numbers. `raddle._arrow` gives them meaning.
-//!
-//! Such an array is a chain of levels, each with at most one child and one buffer besides its
-//! validity bits.
+//! Arrow's C data and stream interfaces. This moves the buffers, and `raddle._arrow` gives them
+//! meaning.
 
 mod export;
 mod import;
@@ -9,8 +7,10 @@ mod import;
 use std::ffi::{c_char, c_int, c_void};
 
 pub use export::_export_arrow;
-pub use import::_import_arrow;
+pub use import::{_import_arrow, _read_arrow_schema};
 use raddle::DType;
+
+const NULLABLE: i64 = 2;
 
 const FORMATS: [(&str, DType); 11] = [
     ("c", DType::Int8),

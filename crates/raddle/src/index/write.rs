@@ -48,6 +48,7 @@ impl Selection<'_> {
         self.array.check_writeable()?;
         if let Operand::Array(value) = value {
             self.array.check_same_device(value)?;
+            value.check_can_store_as(self.array.dtype())?;
             let shape = Tuple(value.shape());
             ensure!(
                 !self.key.is_element || value.ndim() == 0,
@@ -123,6 +124,7 @@ impl Selection<'_> {
             }
             Operand::Scalar(_) => self.values(value, dtype)?,
         };
+        value.check_can_store_as(target)?;
         if dtype.is_integer()
             && target.is_integer()
             && !matches!(op, MapOp::Maximum | MapOp::Minimum)

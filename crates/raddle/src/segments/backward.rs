@@ -3,6 +3,7 @@
 use raddle_core::{DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, ensure};
 
 use super::Segments;
+use super::mask::KeptRows;
 use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
 use crate::{
@@ -10,15 +11,19 @@ use crate::{
     negative, promote_types,
 };
 
-/// The backward pass of a reduction. It refers to the operands, which must not change meanwhile.
+/// The backward pass of a reduction.
 #[derive(Clone, Debug)]
 pub struct Backward {
     pool: Pool,
+    /// The rows that a mask kept, which are then all that `pool` covers.
+    kept: Option<KeptRows>,
+    /// The indices into the values and the number of rows there, if the caller gave indices.
+    table: Option<(Array, usize)>,
     op: Reduction,
     /// The dtype that `dy` is read in: complex if the result is, and never 16 bits.
     dtype: DType,
-    /// A private copy of the result, for a maximum or minimum.
-    extremes: Option<Array>,
+    /// For a maximum or minimum, the position of each group's first extreme.
+    positions: Option<Array>,
 }
 
 /// What a backward pass gives. A gradient has its operand's dtype, or `float64` for integers.
@@ -33,14 +38,29 @@ pub struct Gradients {
 }
 
 impl Backward {
+    /// A maximum or minimum needs its `result`.
     pub(super) fn new(
         pool: Pool,
+        kept: Option<KeptRows>,
+        has_indices: bool,
         op: Reduction,
-        result: DType,
-        extremes: Option<&Array>,
+        result_dtype: DType,
+        result: Option<&Array>,
     ) -> Result<Self> {
-        let extremes = extremes.map(real_matrix).transpose()?;
-        Ok(Self { pool, op, dtype: promote_types(inexact(result), DType::Float32), extremes })
+        let extremes = result.filter(|_| op.is_extreme());
+        let positions = extremes.map(|rows| pool.position_of(&real_matrix(rows)?)).transpose()?;
+        let indices = pool.indices.clone().filter(|_| has_indices);
+        let table = indices.map(|indices| (indices, pool.values.shape()[0]));
+        let dtype = promote_types(inexact(result_dtype), DType::Float32);
+        Ok(Self { pool, kept, table, op, dtype, positions })
+    }
+
+    /// The same pass over copies of the weights and, if it reads them, of the values.
+    pub(super) fn with_own_operands(self) -> Result<Self> {
+        use Reduction::*;
+        let reads_values =
+            self.pool.weights.is_some() || matches!(self.op, Prod | LogSumExp | Var | Std);
+        Ok(if reads_values { Self { pool: self.pool.snapshot()?, ..self } } else { self })
     }
 
     /// The gradients, given the one for the result. A tie sends it to the first extreme.
@@ -61,23 +81,22 @@ impl Backward {
         if self.op == Reduction::Mean {
             dy = divide(&dy, &pool.total_weights(work)?.map_or_else(|| self.lengths(), Ok)?)?;
         }
-        let weights = pool
-            .weights
-            .as_ref()
-            .map(|weights| self.for_weights(&dy, inexact(weights.dtype())))
+        let for_all_rows = |gradient: Array| match &self.kept {
+            Some(kept) => kept.fill_out(&gradient),
+            None => Ok(gradient),
+        };
+        let weights = (pool.weights.as_ref())
+            .map(|weights| for_all_rows(self.for_weights(&dy, inexact(weights.dtype()))?))
             .transpose()?;
         let dtype = inexact(pool.values.dtype());
-        let Some(indices) = &pool.indices else {
+        let Some((ref indices, table_len)) = self.table else {
             ensure!(!sparse, Value, "sparse=True needs a reduction that was given indices");
-            return Ok(Gradients {
-                rows: None,
-                values: pool.to_rows(&self.for_rows(&dy, dtype.real_part())?, dtype)?,
-                weights,
-            });
+            let values = pool.to_rows(&self.for_rows(&dy, dtype.real_part())?, dtype)?;
+            return Ok(Gradients { rows: None, values: for_all_rows(values)?, weights });
         };
 
         // Each row of the table gets the sum over the places that use it.
-        let (table_len, indices) = (pool.values.shape()[0], indices.as_dtype(DType::Int64)?);
+        let indices = indices.as_dtype(DType::Int64)?;
         let from_start =
             if_else(&less(&*indices, 0)?, &add(&*indices, table_len as u64)?, &*indices)?;
         let (mut uses, mut rows) = (Segments::from_ids(&from_start, Some(table_len))?, None);
@@ -123,8 +142,8 @@ impl Backward {
                 dtype,
             )
         };
-        if let Some(extremes) = &self.extremes {
-            return send_to(&pool.position_of(extremes)?);
+        if let Some(positions) = &self.positions {
+            return send_to(positions);
         }
         match self.op {
             Sum | Mean if pool.weights.is_some() => spread(Term::WeightedRepeat, &[dy]),

@@ -1,6 +1,7 @@
 //! Groups of rows, and what can be done with each group.
 
 mod backward;
+mod mask;
 mod pool;
 mod reduce;
 mod reduction;
@@ -11,11 +12,11 @@ use std::sync::{Arc, Mutex};
 
 pub use backward::{Backward, Gradients};
 use raddle_core::{Backend, Boundaries, DType, Device, During, Error, Result, SegmentPlan, Tuple};
-use raddle_core::{ensure, error};
+use raddle_core::{ErrorKind, ensure, error};
 pub use reduce::Grouped;
 pub use reduction::Reduction;
 
-use crate::{Array, Blank, Order, bitwise_or, greater_equal, key, less, subtract};
+use crate::{Array, Blank, Order, bitwise_or, greater_equal, key, less, not_equal, subtract};
 
 /// Says which rows belong to which group. It is checked once, owns its data, and is cheap to clone.
 #[derive(Clone, Debug)]
@@ -64,9 +65,10 @@ impl Segments {
     }
 
     /// Puts row `r` in group `ids[r]`. Rows keep their order within a group. Without a `count`,
-    /// the last group is the greatest id's.
+    /// the last group is the greatest id's. Booleans are the ids 0 and 1.
     pub fn from_ids(ids: &Array, count: Option<usize>) -> Result<Self> {
         let run = || {
+            let ids = if ids.dtype() == DType::Bool { &*ids.as_integers()? } else { ids };
             let given = integer_vector(ids, "ids")?;
             let ids = given.astype(DType::Int64, Order::C)?;
             // Read as unsigned, a negative id is too large.
@@ -83,12 +85,19 @@ impl Segments {
                     "ids[{position}] is {id}, but an id is at least 0 and less than {limit}"
                 ));
             }
-            let (lengths, order) =
-                ids.backend().group_by_id(&ids.view, count.unwrap_or(needed as usize))?;
-            Ok(Self::new(
-                Self::from_lengths(&Array::owning(lengths))?.plan,
-                order.map(Array::owning),
-            ))
+            let groups = count.unwrap_or(needed as usize);
+            let plan = || {
+                let (lengths, order) = ids.backend().group_by_id(&ids.view, groups)?;
+                let plan = Self::from_lengths(&Array::owning(lengths))?.plan;
+                Ok(Self::new(plan, order.map(Array::owning)))
+            };
+            plan().map_err(|error: Error| match error.kind() {
+                // A size that cannot be counted in bytes is reported as a bad value.
+                ErrorKind::Memory | ErrorKind::Value if groups > ids.size() => {
+                    too_many_groups(groups, needed - 1)
+                }
+                _ => error,
+            })
         };
         run().during("Segments.from_ids")
     }
@@ -118,14 +127,21 @@ impl Segments {
         self.plan.offsets().backend().device()
     }
 
-    /// Zero, then the running total of the lengths, as read-only `int64`.
-    pub fn offsets(&self) -> Array {
-        Array::borrowing(self.plan.offsets().frozen(), false)
+    /// Zero, then the running total of the lengths, as read-only `int64`. It is a copy, because the
+    /// loops trust the plan's own offsets, and other libraries ignore a read-only flag.
+    pub fn offsets(&self) -> Result<Array> {
+        let copy = self.plan_offsets().copy(Order::C).during("Segments.offsets")?;
+        Ok(Array::borrowing(copy.view.frozen(), false))
+    }
+
+    /// The plan's own offsets. They must never reach the caller.
+    pub(crate) fn plan_offsets(&self) -> Array {
+        Array::borrowing(self.plan.offsets().clone(), false)
     }
 
     /// The number of rows in each group, as `int64`.
     pub fn lengths(&self) -> Result<Array> {
-        let offsets = Array::borrowing(self.plan.offsets().clone(), false);
+        let offsets = self.plan_offsets();
         subtract(&offsets.get(key![1..])?, &offsets.get(key![..-1])?)
     }
 
@@ -154,7 +170,7 @@ impl Segments {
         if let Some((plan, order)) = known {
             return Ok(Self { plan, order, copies: self.copies.clone() });
         }
-        let plan = Self::from_offsets(&*self.offsets().on(backend)?)?.plan;
+        let plan = Self::from_offsets(&*self.plan_offsets().on(backend)?)?.plan;
         let order = self
             .order
             .as_ref()
@@ -185,9 +201,9 @@ impl Segments {
     /// Where each group's first or last row is among the sorted rows.
     fn end_places(&self, last: bool) -> Result<Array> {
         if last {
-            subtract(&self.offsets().get(key![1..])?, 1)
+            subtract(&self.plan_offsets().get(key![1..])?, 1)
         } else {
-            self.offsets().get(key![..-1])
+            self.plan_offsets().get(key![..-1])
         }
     }
 }
@@ -196,8 +212,24 @@ impl Segments {
 fn integer_vector<'a>(array: &'a Array, name: &str) -> Result<Cow<'a, Array>> {
     ensure!(array.ndim() == 1, Value, "{name} must be 1-d, not of shape {}", Tuple(array.shape()));
     let dtype = if array.size() == 0 { DType::Int64 } else { array.dtype() };
+    if dtype.is_inexact()
+        && let Some(position) = not_equal(array, array)?.first_nonzero()?
+    {
+        // pandas and NumPy turn a column of integers with a null into floats.
+        return Err(error!(
+            Type,
+            "{name} must be integers, but {name}[{position}] is a null or NaN; fill or drop those first"
+        ));
+    }
     ensure!(dtype.is_integer(), Type, "{name} must be integers, not {dtype}");
     array.as_dtype(dtype)
+}
+
+fn too_many_groups(groups: usize, largest_id: i128) -> Error {
+    error!(
+        Memory,
+        "there is no room for {groups} groups, one for each id below that count; the largest id is {largest_id}. Number sparse keys from 0 first, with unique_inverse"
+    )
 }
 
 fn bad_length(position: usize, length: i128) -> Error {

@@ -31,34 +31,7 @@ impl Pool {
         indices: Option<&Array>,
         weights: Option<&Array>,
     ) -> Result<Self> {
-        ensure!(values.ndim() > 0, Value, "values is 0-d, but needs an axis of rows");
-        let indices = indices.map(|indices| {
-            let indices = integer_vector(indices, "indices")?;
-            Ok::<_, Error>(Array::borrowing(
-                index_on(values.backend(), &indices.view)?.into_owned(),
-                false,
-            ))
-        });
-        let indices = indices.transpose()?;
-        let (given, rows) =
-            indices.as_ref().map_or(("values", values.shape()[0]), |all| ("indices", all.size()));
-        ensure!(
-            rows == segments.rows(),
-            Value,
-            "the segments cover {} rows, but {given} has {rows}",
-            segments.rows()
-        );
-        if let Some(weights) = weights {
-            values.check_same_device(weights)?;
-            let (shape, dtype) = (weights.shape(), weights.dtype());
-            ensure!(
-                shape == [rows],
-                Value,
-                "weights has shape {}, but needs ({rows},): one for each row",
-                Tuple(shape)
-            );
-            ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
-        }
+        let indices = checked_operands(segments, values, indices, weights)?;
         let segments = segments.on(values.backend())?;
         let (matrix, picks) = match as_real_matrix(values, Some(false)) {
             Ok(matrix) => (matrix, indices.as_ref()),
@@ -69,6 +42,18 @@ impl Pool {
         let picks = picks.or_else(|| segments.order.clone());
         let (values, weights) = (values.clone(), weights.cloned());
         Ok(Self { segments, values, indices, weights, matrix, picks })
+    }
+
+    /// The same rows and weights, in memory that the caller cannot change. Of a table, only the
+    /// picked rows are copied if those are fewer. The indices stay shared.
+    pub fn snapshot(&self) -> Result<Self> {
+        let copy = |array: &Array| array.copy(Order::C);
+        let (values, indices) = match &self.indices {
+            Some(few) if few.size() < self.values.shape()[0] => (self.gathered()?, None),
+            indices => (copy(&self.values)?, indices.as_ref()),
+        };
+        let weights = self.weights.as_ref().map(copy).transpose()?;
+        Self::new(&self.segments, &values, indices, weights.as_ref())
     }
 
     /// `values[indices]`, in the user's order of rows.
@@ -221,6 +206,43 @@ impl Pool {
         let rows = matrix.packed_as(dtype.real_part())?.view_as(dtype)?;
         Ok(Array::owning(rows.reshape_to(&self.shape_of(matrix.shape()[0]), Order::C, None)?.view))
     }
+}
+
+/// Checks that the operands have the rows that the segments cover, and gives the indices as
+/// integers on the device of the values.
+pub(super) fn checked_operands(
+    segments: &Segments,
+    values: &Array,
+    indices: Option<&Array>,
+    weights: Option<&Array>,
+) -> Result<Option<Array>> {
+    ensure!(values.ndim() > 0, Value, "values is 0-d, but needs an axis of rows");
+    let indices = indices.map(|indices| {
+        let indices = integer_vector(indices, "indices")?;
+        let local = index_on(values.backend(), &indices.view)?.into_owned();
+        Ok::<_, Error>(Array::borrowing(local, false))
+    });
+    let indices = indices.transpose()?;
+    let (given, rows) =
+        indices.as_ref().map_or(("values", values.shape()[0]), |all| ("indices", all.size()));
+    ensure!(
+        rows == segments.rows(),
+        Value,
+        "the segments cover {} rows, but {given} has {rows}",
+        segments.rows()
+    );
+    if let Some(weights) = weights {
+        values.check_same_device(weights)?;
+        let (shape, dtype) = (weights.shape(), weights.dtype());
+        ensure!(
+            shape == [rows],
+            Value,
+            "weights has shape {}, but needs ({rows},): one for each row",
+            Tuple(shape)
+        );
+        ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
+    }
+    Ok(indices)
 }
 
 /// Values and indices for the same rows, when the values must be copied anyway: the table, or

@@ -4,7 +4,8 @@ use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, e
 
 use super::Segments;
 use super::backward::{Backward, checked_gradient};
-use super::pool::{Formula, Pool, fewest_rows, real_matrix};
+use super::mask::KeptRows;
+use super::pool::{Formula, Pool, checked_operands, fewest_rows, real_matrix};
 use super::reduction::{Reduction, accumulator};
 use crate::{
     Array, Blank, Operand, Order, add, divide, equal, if_else, key, promote_types, subtract,
@@ -17,13 +18,14 @@ pub struct Grouped<'a> {
     values: &'a Array,
     indices: Option<&'a Array>,
     weights: Option<&'a Array>,
+    mask: Option<&'a Array>,
     empty: Option<Operand<'a>>,
 }
 
 impl Segments {
     /// Groups the rows of `values`, which run along its first axis.
     pub fn group<'a>(&'a self, values: &'a Array) -> Grouped<'a> {
-        Grouped { segments: self, values, indices: None, weights: None, empty: None }
+        Grouped { segments: self, values, indices: None, weights: None, mask: None, empty: None }
     }
 }
 
@@ -38,36 +40,48 @@ impl<'a> Grouped<'a> {
         Self { weights: Some(weights), ..self }
     }
 
-    /// The result for a group without rows: a number, or an array that broadcasts to a row.
+    /// One `bool` for each row. A row where it is false is left out and never read, nor is its
+    /// index or weight. `argmax` and `argmin` still count such rows in a position.
+    pub fn mask(self, mask: &'a Array) -> Self {
+        Self { mask: Some(mask), ..self }
+    }
+
+    /// The result for a group without rows: a number, or an array that broadcasts to a row. It
+    /// must fit the result's dtype.
     pub fn empty(self, value: impl Into<Operand<'a>>) -> Self {
         Self { empty: Some(value.into()), ..self }
     }
 
     /// One row for each group.
     pub fn reduce(&self, op: Reduction) -> Result<Array> {
-        self.pool().and_then(|pool| self.check(&pool, op)?.run()).during("segment_reduce")
+        let run = || {
+            let (pool, kept) = self.pool()?;
+            self.check(&pool, kept.as_ref(), op)?.run()
+        };
+        run().during("segment_reduce")
     }
 
-    /// The result of [`reduce`](Self::reduce), and its backward pass.
+    /// The result of [`reduce`](Self::reduce), and its backward pass. That keeps its own copy of
+    /// whatever it reads, so the operands and the result may change meanwhile.
     pub fn reduce_vjp(&self, op: Reduction) -> Result<(Array, Backward)> {
         let run = || {
             op.check_has_gradient()?;
-            let pool = self.pool()?;
-            let forward = self.check(&pool, op)?;
-            let (y, dtype) = (forward.run()?, forward.dtype);
-            let extremes = op.is_extreme().then(|| y.copy(Order::C)).transpose()?;
-            let backward = Backward::new(pool, op, dtype, extremes.as_ref())?;
-            Ok((y, backward))
+            let indices = self.indices.map(|indices| indices.copy(Order::C)).transpose()?;
+            let (pool, kept) = Grouped { indices: indices.as_ref(), ..*self }.pool()?;
+            let y = self.check(&pool, kept.as_ref(), op)?.run()?;
+            let backward = Backward::new(pool, kept, indices.is_some(), op, y.dtype(), Some(&y))?;
+            Ok((y, backward.with_own_operands()?))
         };
         run().during("segment_reduce_vjp")
     }
 
-    /// The backward pass alone. For a maximum or minimum, an earlier `result` saves working it out.
+    /// The backward pass alone. It refers to the operands, which must not change before it runs.
+    /// For a maximum or minimum, an earlier `result` saves working it out.
     pub fn backward(&self, op: Reduction, result: Option<&Array>) -> Result<Backward> {
         let run = || {
             op.check_has_gradient()?;
-            let pool = self.pool()?;
-            let forward = self.empty(0).check(&pool, op)?;
+            let (pool, kept) = self.pool()?;
+            let forward = self.empty(0).check(&pool, kept.as_ref(), op)?;
             let dtype = forward.dtype;
             let extremes = match result {
                 _ if !op.is_extreme() => None,
@@ -79,16 +93,31 @@ impl<'a> Grouped<'a> {
                 )?),
                 None => Some(forward.run()?),
             };
-            Backward::new(pool, op, dtype, extremes.as_ref())
+            Backward::new(pool, kept, self.indices.is_some(), op, dtype, extremes.as_ref())
         };
         run().during("backward")
     }
 
-    fn pool(&self) -> Result<Pool> {
-        Pool::new(self.segments, self.values, self.indices, self.weights)
+    /// The checked operands. With a mask they cover only the kept rows, which come second.
+    #[inline]
+    fn pool(&self) -> Result<(Pool, Option<KeptRows>)> {
+        let Self { segments, values, indices, weights, .. } = *self;
+        let Some(mask) = self.mask else {
+            return Ok((Pool::new(segments, values, indices, weights)?, None));
+        };
+        let indices = checked_operands(segments, values, indices, weights)?;
+        let kept = KeptRows::new(segments, mask, values)?;
+        let indices = indices.map_or_else(|| Ok(kept.rows.clone()), |all| kept.select(&all))?;
+        let weights = weights.map(|all| kept.select(all)).transpose()?;
+        Ok((Pool::new(&kept.segments, values, Some(&indices), weights.as_ref())?, Some(kept)))
     }
 
-    fn check(&self, pool: &'a Pool, op: Reduction) -> Result<Forward<'a>> {
+    fn check(
+        &self,
+        pool: &'a Pool,
+        kept: Option<&'a KeptRows>,
+        op: Reduction,
+    ) -> Result<Forward<'a>> {
         let (name, mut dtype) = (op.name(), self.values.dtype());
         ensure!(
             dtype.kind() != Kind::Complex || op.takes_complex(),
@@ -103,19 +132,24 @@ impl<'a> Grouped<'a> {
             );
             dtype = promote_types(dtype, weights.dtype());
         }
-        if self.segments.plan.has_empty()
+        if pool.segments.plan.has_empty()
             && self.empty.is_none()
             && !op.has_identity()
             && let Some(first) = equal(&pool.segments.lengths()?, 0)?.first_nonzero()?
         {
             return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty="));
         }
-        Ok(Forward { pool, op, dtype: op.result_dtype(dtype), empty: self.empty })
+        let dtype = op.result_dtype(dtype);
+        if let Some(empty @ Operand::Array(_)) = self.empty {
+            empty.check_fits(dtype)?;
+        }
+        Ok(Forward { pool, kept, op, dtype, empty: self.empty })
     }
 }
 
 struct Forward<'a> {
     pool: &'a Pool,
+    kept: Option<&'a KeptRows>,
     op: Reduction,
     dtype: DType,
     empty: Option<Operand<'a>>,
@@ -146,9 +180,12 @@ impl Forward<'_> {
             Mean => pool.mean(work)?,
             ArgMax | ArgMin => {
                 let fold = if *op == ArgMax { Fold::Max } else { Fold::Min };
-                pool.position_of(
-                    &pool.fold(fold, Formula(Term::Value, pool.position_dtype(), &[]))?,
-                )?
+                let extremes = pool.fold(fold, Formula(Term::Value, pool.position_dtype(), &[]))?;
+                let positions = pool.position_of(&extremes)?;
+                match self.kept {
+                    Some(kept) => kept.positions_among_all(&positions)?,
+                    None => positions,
+                }
             }
             LogSumExp => {
                 let (shift, sum) = pool.shifted_exp_sum(work)?;

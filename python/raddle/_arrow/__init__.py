@@ -1,0 +1,1 @@
+"""Arrays and ``Ragged`` to and from Arrow's columns. The extension moves the buffers."""

@@ -1,0 +1,183 @@
+"""Arrow's columns as arrays and as lists of rows. A null is never dropped in silence."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from raddle._arrow.schema import BOOL, DTYPES, NULL, Chunk, Field, bit_values, is_column, load
+from raddle._creation import arange, ones, zeros
+from raddle._elementwise import _where
+from raddle._raddle import Array, Segments, concat, flatnonzero, searchsorted
+
+_NO_ROWS = Chunk(0, 0, None, None, [], None)
+
+
+def null_error(place: str) -> ValueError:
+    return ValueError(f"there is a null at {place}; fill or drop the nulls first")
+
+
+def from_awkward(source: Any) -> Any:
+    """An Awkward array as one of PyArrow. Anything else is returned as it is."""
+    awkward = sys.modules.get("awkward")
+    is_awkward = awkward and isinstance(source, awkward.Array)
+    return awkward.to_arrow(source, extensionarray=False) if awkward and is_awkward else source
+
+
+def read_dense(field: Field, chunks: list[Chunk], nan_for_null: bool) -> Array:
+    """A column that ``is_dense``. With ``nan_for_null``, a null among floats becomes NaN."""
+    parts, rows_before = [], 0
+    for chunk in chunks or [_NO_ROWS]:
+        values, nulls = _rows(field, chunk, 0, chunk.length)
+        if nulls is not None and nan_for_null and values.dtype.kind == "f":
+            values = _where(nulls, np.nan, values)
+        elif (row := _first_row(nulls)) is not None:
+            column = f" of column {field.name!r}" if field.name else ""
+            raise null_error(f"position {rows_before + row}{column}")
+        parts.append(values)
+        rows_before += chunk.length
+    return parts[0] if len(parts) == 1 else concat(parts)
+
+
+def split_table(field: Field, chunks: list[Chunk]) -> list[tuple[Field, list[Chunk]]]:
+    """The columns of a table or of an array of structs."""
+    check_no_nulls(chunks)
+
+    def column_of(chunk: Chunk, nth: int) -> Chunk:
+        column = chunk.children[nth]
+        _check_range(column, chunk.offset, chunk.length)
+        return column._replace(length=chunk.length, offset=column.offset + chunk.offset)
+
+    return [
+        (column, [column_of(chunk, nth) for chunk in chunks])
+        for nth, column in enumerate(field.children)
+    ]
+
+
+def check_no_nulls(chunks: list[Chunk]) -> None:
+    """Refuses a column of any type that has a null row."""
+    rows_before = 0
+    for chunk in chunks:
+        if (row := _first_row(_null_mask(chunk, 0, chunk.length))) is not None:
+            raise null_error(f"position {rows_before + row}")
+        rows_before += chunk.length
+
+
+def read_lists(source: Any) -> tuple[Array, Segments]:
+    """The rows of all lists in a column, and which belong together."""
+    source = from_awkward(source)
+    if not is_column(source):
+        raise TypeError(f"{type(source).__name__} does not have Arrow's PyCapsule interface")
+    field, chunks = load(source)
+    if not field.is_list or not field.children[0].is_dense:
+        raise TypeError(
+            f"the column holds {field.describe()}, but it takes one column of lists"
+            " of numbers or of fixed-size lists"
+        )
+    values, offsets, lists_before, rows_before = [], [zeros(1, np.int64, device="cpu")], 0, 0
+    for chunk in chunks:
+        own_offsets, rows = _lists(field, chunk, lists_before)
+        values += [rows] if len(rows) else []
+        offsets.append(own_offsets[1:] + rows_before)
+        lists_before, rows_before = lists_before + chunk.length, rows_before + len(rows)
+    values = values or [read_dense(field.children[0], [], nan_for_null=False)]
+    return values[0] if len(values) == 1 else concat(values), Segments.from_offsets(concat(offsets))
+
+
+def _lists(field: Field, chunk: Chunk, lists_before: int) -> tuple[Array, Array]:
+    """A chunk's offsets from 0, and its rows."""
+    if field.fixed_size is not None:
+        positions = arange(chunk.offset, chunk.offset + chunk.length + 1, device="cpu")
+        offsets = positions * field.fixed_size
+    else:
+        offsets = _buffer(chunk)[chunk.offset :].astype(np.int64)
+    first, count = int(offsets[0]), int(offsets[-1]) - int(offsets[0])
+    offsets -= first
+    rows, null_rows = _rows(field.children[0], chunk.children[0], first, count)
+
+    # Each null is a list's number, and a position in that list or -1 for the whole list.
+    nulls = []
+    if (nth := _first_row(_null_mask(chunk, 0, chunk.length))) is not None:
+        nulls.append((nth, -1))
+    if (row := _first_row(null_rows)) is not None:
+        nth = int(searchsorted(offsets, row, "right")) - 1
+        nulls.append((nth, row - int(offsets[nth])))
+    if nulls:
+        nth, position = min(nulls)
+        within = f"position {position} of " if position >= 0 else ""
+        raise null_error(f"{within}sequence {lists_before + nth}")
+    return offsets, rows
+
+
+def _rows(field: Field, chunk: Chunk, first: int, count: int) -> tuple[Array, Array | None]:
+    """Some rows of a dense column, and a mask of their null elements if there may be any."""
+    _check_range(chunk, first, count)
+    start, nulls, inner_nulls = chunk.offset + first, _null_mask(chunk, first, count), None
+    if (size := field.fixed_size) is not None:
+        child = chunk.children[0] if count else _NO_ROWS
+        inner_start = start * size if count else 0
+        elements, inner_nulls = _rows(field.children[0], child, inner_start, count * size)
+        values = elements.reshape(count, size, *elements.shape[1:])
+    elif field.format == NULL:
+        values = zeros(count, DTYPES[NULL], device="cpu")
+        nulls = ones(count, np.bool, device="cpu")
+    elif count == 0:
+        values = zeros(0, DTYPES[field.format], device="cpu")
+    elif field.format == BOOL:
+        values = _bits(_buffer(chunk), start, count)
+    else:
+        values = _buffer(chunk)[start : start + count]
+    if field.dictionary:
+        values, inner_nulls = _decoded(field.dictionary, chunk.dictionary, values, nulls)
+
+    if nulls is not None:
+        nulls = nulls.expand_dims(range(1, values.ndim)).broadcast_to(values.shape)
+    if inner_nulls is not None:
+        inner_nulls = inner_nulls.reshape(values.shape)
+        nulls = inner_nulls if nulls is None else nulls | inner_nulls
+    return values, nulls
+
+
+def _decoded(
+    field: Field, dictionary: Chunk | None, indices: Array, nulls: Array | None
+) -> tuple[Array, Array | None]:
+    """The entries of a dictionary at these indices, and a mask of their null elements."""
+    dictionary = dictionary or _NO_ROWS
+    entries, null_entries = _rows(field, dictionary, 0, dictionary.length)
+    if nulls is not None:
+        # The index of a null may be any number, even with an empty dictionary.
+        if nulls.all():
+            return zeros((len(indices), *entries.shape[1:]), entries.dtype, device="cpu"), None
+        indices = _where(nulls, 0, indices)
+    return entries[indices], None if null_entries is None else null_entries[indices]
+
+
+def _check_range(chunk: Chunk, first: int, count: int) -> None:
+    if not 0 <= first <= first + count <= chunk.length:
+        raise ValueError(f"the lists reach {first} to {first + count} of {chunk.length} elements")
+
+
+def _buffer(chunk: Chunk) -> Array:
+    if chunk.buffer is None:
+        raise ValueError(f"an Arrow array of length {chunk.length} lacks its buffer")
+    return chunk.buffer
+
+
+def _null_mask(chunk: Chunk, first: int, count: int) -> Array | None:
+    if chunk.validity is None:
+        return None
+    nulls = ~_bits(chunk.validity, chunk.offset + first, count)
+    return nulls if nulls.any() else None
+
+
+def _first_row(mask: Array | None) -> int | None:
+    """The first row of a mask that has a true element."""
+    found = [] if mask is None else flatnonzero(mask.any(tuple(range(1, mask.ndim))))[:1].tolist()
+    return found[0] if found else None
+
+
+def _bits(packed: Array, first: int, count: int) -> Array:
+    used = packed[first // 8 : -(-(first + count) // 8)]
+    return (used[:, None] & bit_values() != 0).ravel()[first % 8 :][:count]

@@ -1,0 +1,104 @@
+"""Arrays and lists of rows as Arrow's columns, in the type that the consumer asks for."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from raddle._arrow.schema import (
+    BOOL,
+    DTYPES,
+    FIXED_LIST,
+    LARGE_LIST,
+    LIST,
+    NULL,
+    Field,
+    bit_values,
+    load_schema,
+)
+from raddle._creation import arange, zeros
+from raddle._raddle import Array, _export_arrow, asarray, concat
+
+
+class Level(NamedTuple):
+    """One level of nesting. A format of ``None`` is that of the buffer's dtype."""
+
+    format: str | None
+    name: str
+    nullable: bool
+    length: int
+    buffer: Array | None
+
+
+def export(values: Array, offsets: Array | None, requested_schema: object) -> tuple[object, object]:
+    """The capsules for a column of rows, or of lists of rows between ``offsets``.
+
+    Each further axis is a fixed-size list. A requested type is honoured if it has that nesting.
+    """
+    if values.ndim == 0:
+        raise TypeError("Arrow: a 0-d array is not a column")
+    values = asarray(values, device="cpu", order="C")
+    # Each level of lists is given by its number of lists, and their offsets or fixed size.
+    lists: list[tuple[int, Array | int]] = [
+        (math.prod(values.shape[:axis]), values.shape[axis]) for axis in range(1, values.ndim)
+    ]
+    if offsets is not None:
+        lists.insert(0, (len(offsets) - 1, offsets.to_device("cpu")))
+    fields = _requested_fields(requested_schema, len(lists)) or [
+        Field("", "item" if depth else "", True, [], None) for depth in range(len(lists) + 1)
+    ]
+    levels = [_list_level(field, *own) for field, own in zip(fields, lists, strict=False)]
+    return _export_arrow([*levels, _value_level(fields[-1], values.ravel())])
+
+
+def _requested_fields(capsule: object, depth: int) -> list[Field] | None:
+    """The requested type of each level, if it is ``depth`` levels of lists around numbers."""
+    if capsule is None:
+        return None
+    fields = [load_schema(capsule)]
+    while fields[-1].is_list:
+        fields.append(fields[-1].children[0])
+    element = fields[-1]
+    is_number = element.format in DTYPES and element.format != NULL and not element.dictionary
+    return fields if is_number and len(fields) == depth + 1 else None
+
+
+def _list_level(field: Field, count: int, bounds: Array | int) -> Level:
+    if isinstance(bounds, int) and field.format in ("", f"{FIXED_LIST}{bounds}"):
+        return Level(f"{FIXED_LIST}{bounds}", field.name, field.nullable, count, None)
+    offsets = arange(count + 1, device="cpu") * bounds if isinstance(bounds, int) else bounds
+    if field.fixed_size is not None:
+        lengths = offsets[1:] - offsets[:-1]
+        if len(others := lengths[lengths != field.fixed_size]):
+            raise ValueError(
+                f"Arrow: lists of length {field.fixed_size} were requested,"
+                f" but one has length {others[0]}"
+            )
+        return Level(field.format, field.name, field.nullable, count, None)
+    offsets = _cast(offsets, np.dtype(np.int32 if field.format == LIST else np.int64), "offset")
+    return Level(field.format or LARGE_LIST, field.name, field.nullable, count, offsets)
+
+
+def _value_level(field: Field, values: Array) -> Level:
+    values = _cast(values, DTYPES.get(field.format, values.dtype), "value")
+    if values.dtype != np.bool:
+        return Level(None, field.name, field.nullable, values.size, values)
+    padded = concat([values, zeros(-values.size % 8, np.bool, device="cpu")])
+    packed = (padded.reshape(-1, 8) * bit_values()).sum(1, np.uint8)
+    return Level(BOOL, field.name, field.nullable, values.size, packed)
+
+
+def _cast(vector: Array, dtype: np.dtype[np.generic], what: str) -> Array:
+    """As in Arrow's own casts, floats may be rounded, but nothing else may change."""
+    if vector.dtype == dtype:
+        return vector
+    if vector.dtype.kind == "c":
+        raise TypeError(f"Arrow: {vector.dtype} values cannot be stored as the requested {dtype}")
+    cast = vector.astype(dtype)
+    if dtype.kind in "iu" or (dtype.kind == "f" and vector.dtype.kind in "iu"):
+        changed = vector[(cast != vector) | (cast.astype(vector.dtype) != vector)]
+        if len(changed):
+            raise ValueError(f"Arrow: the {what} {changed[0]} does not fit the requested {dtype}")
+    return cast

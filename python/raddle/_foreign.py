@@ -1,0 +1,139 @@
+"""Other libraries' objects that NumPy would misread: masked arrays, and columns with nulls."""
+
+from __future__ import annotations
+
+import sys
+from decimal import Decimal
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+
+from raddle._arrow import reading, schema
+from raddle._lists import map_items, without_arrays
+from raddle._raddle import Array, asarray, stack
+from raddle._ragged import Ragged
+
+DType = np.dtype[Any] | None
+
+
+def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
+    """An array with the numbers of ``source``, or else something that NumPy reads without loss.
+
+    A missing value is an error, unless it is among floats that stay floats and ``nan_for_null``.
+    With ``shares``, a copy is an error too.
+    """
+    if isinstance(source, list | tuple):
+        items = map_items(lambda item: unwrap(item, dtype, shares, nan_for_null), source)
+        return without_arrays(items)
+    if isinstance(source, Array):
+        return source
+    if isinstance(source, Ragged):
+        raise TypeError(
+            "a Ragged is not a dense array; use its own methods, its .values or to_padded()"
+        )
+    if isinstance(source, np.ndarray):
+        return _unmasked(source)
+    nan_for_null = nan_for_null and (dtype is None or dtype.kind not in "biu")
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(source, pandas.DataFrame):
+        array = _pandas_table(source, dtype, nan_for_null)
+    elif pandas and isinstance(
+        source, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
+    ):
+        array = _pandas_column(source, dtype, nan_for_null)
+    elif schema.is_column(column := reading.from_awkward(source)):
+        array = _arrow_array(column, dtype, nan_for_null)
+    else:
+        return source
+    if array is None:
+        return source
+    # Borrowed Arrow memory is read-only, so a writeable array is a copy.
+    if shares and isinstance(array, Array) and array.flags.writeable and array.size:
+        raise ValueError(f"copy=False, but this {type(source).__name__} needs a copy")
+    return array
+
+
+def _unmasked(array: np.ndarray[Any, Any]) -> Any:
+    masked = sys.modules.get("numpy.ma")
+    if masked and masked.is_masked(array):
+        raise ValueError(
+            f"the mask of this masked array hides {masked.count_masked(array)} of its {array.size}"
+            " elements, but raddle has no missing values; use .filled() or .compressed()"
+        )
+    return array
+
+
+def _pandas_column(column: Any, dtype: DType, nan_for_null: bool) -> Any:
+    """It avoids Arrow's interface where it can, which in pandas needs PyArrow."""
+    if isinstance(column.dtype, sys.modules["pandas"].ArrowDtype):
+        chunks = getattr(column, "array", column).__arrow_array__()
+        return _arrow_array(chunks, dtype, nan_for_null)
+    # A column in NumPy's own dtype marks a null as NaN, which is lost only in a cast to integers.
+    is_plain = isinstance(column.dtype, np.dtype)
+    if is_plain and (dtype is None or dtype.kind not in "biu"):
+        return None
+    element = getattr(column.dtype, "categories", column).dtype
+    nulls = np.flatnonzero(column.isna())
+    if len(nulls) and not (nan_for_null and element.kind == "f"):
+        name = getattr(column, "name", None)
+        raise reading.null_error(f"position {nulls[0]}" + f" of column {name!r}" * bool(name))
+    if not hasattr(column.dtype, "numpy_dtype") or is_plain:
+        return None
+    return column.to_numpy(element.numpy_dtype, **{"na_value": np.nan} if len(nulls) else {})
+
+
+def _pandas_table(table: Any, dtype: DType, nan_for_null: bool) -> Array | None:
+    columns = [column for _, column in table.items()]
+    arrays = [_pandas_column(column, dtype, nan_for_null) for column in columns]
+    if all(array is None for array in arrays) and len(set(table.dtypes)) <= 1:
+        return None
+    parts = (own if array is None else array for own, array in zip(columns, arrays, strict=True))
+    return stack([asarray(part, dtype, "cpu") for part in parts], axis=1)
+
+
+def _arrow_array(source: Any, dtype: DType, nan_for_null: bool) -> Array | None:
+    """``None`` leaves it to NumPy, which converts types such as dates if ``dtype`` is given."""
+    field, chunks = schema.load(source)
+    is_table = field.format == schema.STRUCT and bool(field.children)
+    columns = reading.split_table(field, chunks) if is_table else [(field, chunks)]
+    arrays = []
+    for column, own_chunks in columns:
+        if column.is_dense:
+            arrays.append(reading.read_dense(column, own_chunks, nan_for_null))
+        elif dtype is not None and not column.children and hasattr(source, "__array__"):
+            reading.check_no_nulls(own_chunks)
+        else:
+            name = f"column {column.name!r}" if column.name else "the column"
+            cure = "; Ragged.from_arrow reads lists" if column.is_list else ""
+            raise TypeError(f"{name} holds {column.describe()}, not numbers{cure}")
+    if len(arrays) < len(columns):
+        return None
+    if not is_table:
+        return arrays[0]
+    return stack([asarray(array, dtype) for array in arrays], axis=1)
+
+
+def why_not_numeric(source: Any) -> str | None:
+    """What keeps an object from being an array of numbers, if its dtype does not say that."""
+    array = np.asarray(without_arrays(source) if isinstance(source, list | tuple) else source)
+    if array.dtype.kind in "SUT":
+        return "it holds strings"
+    if array.dtype.kind != "O":
+        return None
+    for position, item in enumerate(array.flat):
+        kind = type(item)
+        if item is None or kind.__name__ in ("NAType", "NaTType"):
+            place = f" at position {position}" if array.ndim else ""
+            return f"it holds a null ({item}){place}"
+        if isinstance(item, str | bytes):
+            return "it holds strings"
+        if isinstance(item, Decimal):
+            return "it holds decimals; pass a dtype to asarray, which rounds them"
+        if isinstance(item, Integral) and not -(2**63) <= int(item) < 2**64:
+            return f"it holds the integer {item}, which needs more than 64 bits"
+        if kind.__module__.startswith(("scipy.sparse", "sparse")):
+            return f"it is sparse ({kind.__name__}), and raddle's arrays are dense; use .toarray()"
+        if not isinstance(item, Number):
+            return f"it holds an object of type {kind.__name__}"
+    return "it holds numbers as Python objects; pass a dtype to asarray"
