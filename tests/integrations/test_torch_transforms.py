@@ -134,8 +134,8 @@ class Module(torch.nn.Module):
         super().__init__()
         self.f = f
 
-    def forward(self, *args):
-        return self.f(*args)
+    def forward(self, x, ids=None):
+        return self.f(x) if ids is None else self.f(x, ids)
 
 
 def value_and_gradient(f, x):
@@ -267,7 +267,7 @@ def by_index(x, ids):
 
 def exported(f, *args):
     rows = {0: torch.export.Dim.AUTO}
-    return torch.export.export(Module(f), args, dynamic_shapes=((rows,) * len(args),)).module()
+    return torch.export.export(Module(f), args, dynamic_shapes=(rows, rows)).module()
 
 
 RECORDERS = {
@@ -283,7 +283,8 @@ def test_a_recording_keeps_no_ids_and_no_counts(record):
     recorded = record(by_index, floats(7, 2), IDS)
     for ids in (OTHER_IDS, IDS // 2, torch.tensor([8, 0, 0, 1, 5, 8, 2, 2, 2])):
         x = floats(len(ids), 2, seed=3)
-        assert_close(recorded(x, ids), by_index(x, ids))
+        with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+            assert_close(recorded(x, ids), by_index(x, ids))
 
 
 @pytest.mark.parametrize("recorder", ["jit.trace", "make_fx", "export"])

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 import raddle as rd
-from raddle.torch._library import operator, without_derivative
+from raddle.torch._library import hidden_from_dynamo, operator, without_derivative
 from raddle.torch._memory import owned, shared
 
 
@@ -43,6 +43,7 @@ def _planned_offsets(offsets: Tensor) -> Tensor:
     return offsets
 
 
+@hidden_from_dynamo
 def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -> Groups:
     """The value of ``segments._torch_groups``. ``twin`` shares the plan, and may outlive it."""
 
@@ -177,7 +178,8 @@ def _fake_plan_bags(
     if offsets.dim() != 1:
         raise ValueError(f"embedding_bag: offsets must be 1-d, not of shape {tuple(offsets.shape)}")
     check_integers("embedding_bag: offsets", offsets)
-    return offsets.new_empty(offsets.shape[0] + (not include_last_offset), dtype=torch.int64)
+    size = offsets.shape[0] if include_last_offset else offsets.shape[0] + 1
+    return offsets.new_empty(size, dtype=torch.int64)
 
 
 @without_derivative

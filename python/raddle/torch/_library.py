@@ -27,8 +27,8 @@ _KERNELS: dict[Operator, Function] = {}
 _ONLY_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 
 
-def _hidden_from_dynamo(function: Function) -> Function:
-    """Keeps ``torch.compile`` from tracing a kernel that runs at a graph break.
+def hidden_from_dynamo(function: Function) -> Function:
+    """Keeps ``torch.compile`` from tracing a function that native code calls, such as a kernel.
 
     ``torch.compiler.disable`` would do too, but it imports the compiler, which takes seconds.
     """
@@ -50,7 +50,7 @@ def operator(
     def register(kernel: Function) -> Operator:
         name = kernel.__name__
         _LIBRARY.define(name + torch.library.infer_schema(kernel, mutates_args=()), tags=_TAGS)
-        _LIBRARY.impl(name, _hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
+        _LIBRARY.impl(name, hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
         op = getattr(torch.ops.raddle, name).default
         _KERNELS[op] = kernel
         torch.library.register_fake(op, fake, lib=_LIBRARY)
@@ -61,7 +61,7 @@ def operator(
     return register
 
 
-@_hidden_from_dynamo
+@hidden_from_dynamo
 def _batched(
     op: Operator,
     columnwise: Sequence[str],
@@ -132,7 +132,7 @@ def _below_autograd(op: Operator, keys: Any, args: Sequence[Any]) -> Any:
 
 
 def _register_autograd(op: Operator, differentiated: Function) -> None:
-    @_hidden_from_dynamo
+    @hidden_from_dynamo
     def kernel(keys: Any, *args: Any) -> Any:
         if _is_differentiated(args):
             return differentiated(keys, *args)
@@ -177,7 +177,7 @@ def differentiate_by(op: Operator, save: Function, vjp: Function, jvp: Function)
         save(ctx, result, *args)
         return result
 
-    @_hidden_from_dynamo
+    @hidden_from_dynamo
     def backward(ctx: Any, dy: Tensor | None) -> tuple[Tensor | None, ...]:
         if dy is None:
             return (None,) * len(ctx.needs_input_grad)

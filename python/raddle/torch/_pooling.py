@@ -42,7 +42,7 @@ def reduce_groups(
     empty: Any = None,
     sparse: bool = False,
 ) -> Tensor:
-    if not (empty is None or isinstance(empty, Tensor | int | float | complex)):
+    if not (empty is None or isinstance(empty, (Tensor, int, float, complex))):
         empty = torch.tensor(np.asarray(empty), device=values.device)
     row, number = (empty, None) if isinstance(empty, Tensor) else (None, empty)
     if row is not None and row.dim() >= values.dim() > 0 and row.shape[0] != 1:
