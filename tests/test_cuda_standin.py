@@ -193,6 +193,33 @@ def test_warps_exchange_values(standin):
     assert x.tolist() == [[sums[t // 32], t - (t % 16 > 0), 0x11111111, 40] for t in range(64)]
 
 
+@pytest.mark.parametrize("optimize_after", ["0", "1000000"])
+def test_rounding_and_overflow_at_each_level_of_optimization(standin, monkeypatch, optimize_after):
+    source = """
+    __global__ void k(double* x, int* n) {
+        double a = x[0], b = x[1];
+        x[0] = __dadd_rd(a, b), x[1] = __dadd_ru(a, b), x[2] = a + b;
+        n[0] = n[0] / n[1], n[1] = __double2int_rz(1e20 * a);
+    }
+    """
+    monkeypatch.setenv("CUDA_STANDIN_OPTIMIZE_AFTER", optimize_after)
+    x = rd.asarray([1, 1e-30, 0], device=DEVICE)
+    n = rd.asarray([-(2**31), -1], "i4", device=DEVICE)
+    rd.RawKernel(source, "k")[1, 1](x, n)
+    assert x.tolist() == [1, 1 + 2**-52, 1]
+    assert n.tolist() == [-(2**31), 2**31 - 1]
+
+
+def test_a_modules_variables_last_between_launches(standin, monkeypatch):
+    source = "__device__ int launches; __global__ void k(int* x) { *x = ++launches; }"
+    kernel, x = rd.RawKernel(source, "k"), rd.zeros(1, "i4", device=DEVICE)
+    kernel[1, 1](x)
+    first = x.item()
+    monkeypatch.setenv("CUDA_STANDIN_OPTIMIZE_AFTER", "0")
+    kernel[1, 1](x)
+    assert x.item() == first + 1
+
+
 @pytest.mark.parametrize(
     ("statement", "status", "message"),
     [

@@ -25,9 +25,9 @@ static bool is_within(u64 address, u32 bytes, const char* start, const char* end
 EXPORT void* ptx_global(u64 address, u32 bytes) {
     check_alignment(address, bytes);
     const Allocation* allocation = find_allocation(address, bytes);
-    if (allocation && allocation->context == running_launch->context)
+    if (allocation && allocation->context == running_launch->function->context)
         return allocation->bytes + (address - allocation->start);
-    const Kernel* kernel = running_launch->kernel;
+    const Kernel* kernel = running_launch->function->kernel;
     if (is_within(address, bytes, kernel->module_start, kernel->module_end)) return (void*)address;
     ptx_fault(ILLEGAL_ADDRESS, "%u bytes at %#lx are %s", bytes, address,
               allocation ? "on another device" : "outside every allocation");

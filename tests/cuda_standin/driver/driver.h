@@ -131,12 +131,21 @@ Status wait_for(Milestone milestone);
 Status poll_for(Milestone milestone);
 Status wait_for_context(Context* context);
 
+// libraries.c
+
+// Null after a failure, whose reason has been printed.
+void* open_library(const char* ptx, bool is_optimized);
+const Kernel* find_kernel(void* library, const char* name);
+
 // modules.c
 
 typedef struct Module Module;
 
 typedef struct Function {
     const Kernel* kernel;
+    const char* ptx;
+    double milliseconds_run;
+    bool is_optimized;
     Context* context;
     bool is_loaded;
     u32 max_threads, max_dynamic_shared_bytes;
@@ -146,8 +155,7 @@ typedef struct Function {
 // scheduler.c
 
 typedef struct {
-    const Kernel* kernel;
-    Context* context;
+    Function* function;
     Dim3 grid, block;
     u32 dynamic_shared_bytes, parameter_bytes;
     bool is_reversed;

@@ -52,6 +52,7 @@ typedef struct {
     u32 static_shared_bytes;
     u32 parameter_count;
     const u32 *parameter_offsets, *parameter_sizes;
+    u32 has_module_state;  // Whether the module has variables that a kernel might change.
     const char *module_start, *module_end;  // The module's variables lie between these.
 } Kernel;
 
@@ -86,6 +87,8 @@ u16 ptx_to_bfloat16(f32 x);
 // The modes are numbered as in x86's MXCSR.
 enum { ROUND_NEAREST, ROUND_DOWN, ROUND_UP, ROUND_TO_ZERO };
 void ptx_set_rounding(int mode);
+// Keeps the optimizer from moving arithmetic on a register past a change of the rounding mode.
+#define PIN(name) __asm__ volatile("" : "+r"(name.u64) : : "memory")
 
 u32 ptx_permute_bytes(u32 low, u32 high, u32 selector);
 u64 ptx_extract_bits(u64 value, u8 start, u8 length, int width, int is_signed);

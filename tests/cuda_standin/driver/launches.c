@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "driver.h"
 
@@ -17,8 +18,29 @@ static Status check_shape(const Function* function, Dim3 grid, Dim3 block, u32 s
     return SUCCESS;
 }
 
-static Status run_queued_launch(void* launch) {
-    return run_launch(launch);
+static double thread_milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return 1e3 * now.tv_sec + 1e-6 * now.tv_nsec;
+}
+
+// Most kernels run for less time than gcc's optimizer would take, so only busy ones are rebuilt.
+static void optimize_if_busy(Function* function) {
+    // A second library would have its own copy of the module's variables.
+    if (function->is_optimized || function->kernel->has_module_state) return;
+    if (function->milliseconds_run < setting("OPTIMIZE_AFTER", 300)) return;
+    function->is_optimized = true;
+    void* library = open_library(function->ptx, true);
+    if (library) function->kernel = find_kernel(library, function->kernel->name);
+}
+
+static Status run_queued_launch(void* arguments) {
+    Launch* launch = arguments;
+    optimize_if_busy(launch->function);
+    double start = thread_milliseconds();
+    Status status = run_launch(launch);
+    launch->function->milliseconds_run += thread_milliseconds() - start;
+    return status;
 }
 
 EXPORT Status cuLaunchKernel(Function* function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x,
@@ -40,8 +62,7 @@ EXPORT Status cuLaunchKernel(Function* function, u32 grid_x, u32 grid_y, u32 gri
         count ? kernel->parameter_offsets[count - 1] + kernel->parameter_sizes[count - 1] : 0;
     Launch* launch = malloc(sizeof *launch + bytes);
     *launch = (Launch){
-        .kernel = kernel,
-        .context = function->context,
+        .function = function,
         .grid = grid,
         .block = block,
         .dynamic_shared_bytes = shared_bytes,

@@ -1,76 +1,34 @@
 // Modules and their functions. A module is PTX that the translator has made into a shared library.
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "driver.h"
 
 // Modules and functions are never freed, as queued launches may still need their code.
 struct Module {
+    char* ptx;
     void* library;
     Context* context;
     bool is_loaded;
     Function* functions;
 };
 
-static u64 fnv1a_hash(const char* text) {
-    u64 hash = 0xcbf29ce484222325;
-    for (; *text; text++) hash = (hash ^ (u8)*text) * 0x100000001b3;
-    return hash;
-}
-
-static bool run_program(char* const command[]) {
-    pid_t child;
-    int status;
-    if (posix_spawn(&child, command[0], NULL, NULL, command, environ)) return false;
-    while (waitpid(child, &status, 0) < 0)
-        if (errno != EINTR) return false;
-    return status == 0;
-}
-
-// The library appears by a rename, so processes may build the same one at once.
-static bool build_library(const char* ptx, const char* path) {
-    char source[PATH_MAX + 32], built[PATH_MAX + 32];
-    snprintf(source, sizeof source, "%s.%d.ptx", path, gettid());
-    snprintf(built, sizeof built, "%s.%d", path, gettid());
-    FILE* file = fopen(source, "we");
-    if (!file) return false;
-    fputs(ptx, file);
-    if (fclose(file)) return false;
-    char* command[] = {PYTHON, "-I", "-S", TRANSLATOR, source, built, NULL};
-    // After a failure the PTX is kept, for whoever mends the translator.
-    return run_program(command) && !rename(built, path) && !unlink(source);
-}
-
-static Status open_library(const char* ptx, void** library) {
-    if (!strstr(ptx, ".version")) {
-        fprintf(stderr, "CUDA stand-in: the image is not PTX; is its NVRTC on PYTHONPATH?\n");
-        return NO_BINARY_FOR_GPU;
-    }
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%016lx.so", MODULE_CACHE, fnv1a_hash(ptx));
-    if (access(path, R_OK) && !build_library(ptx, path)) return INVALID_PTX;
-    *library = dlopen(path, RTLD_NOW);
-    if (!*library) fprintf(stderr, "CUDA stand-in: %s\n", dlerror());
-    return *library ? SUCCESS : INVALID_PTX;
-}
-
 EXPORT Status cuModuleLoadData(Module** module, const void* image) {
     // The lock is held only for this check, so that other threads can work while gcc runs.
     {
         BEGIN_CALL(NEEDS_CONTEXT);
     }
-    void* library;
-    TRY(open_library(image, &library));
+    if (!strstr(image, ".version")) {
+        fprintf(stderr, "CUDA stand-in: the image is not PTX; is its NVRTC on PYTHONPATH?\n");
+        return NO_BINARY_FOR_GPU;
+    }
+    void* library = open_library(image, setting("OPTIMIZE_AFTER", 1) == 0);
+    if (!library) return INVALID_PTX;
     *module = malloc(sizeof **module);
-    **module = (Module){.library = library, .context = current_context(), .is_loaded = true};
+    **module = (Module){
+        .ptx = strdup(image), .library = library, .context = current_context(), .is_loaded = true};
     return SUCCESS;
 }
 
@@ -91,16 +49,15 @@ EXPORT Status cuModuleUnload(Module* module) {
 EXPORT Status cuModuleGetFunction(Function** found, Module* module, const char* name) {
     BEGIN_CALL(NEEDS_CONTEXT);
     if (!module || !module->is_loaded) return INVALID_HANDLE;
-    char symbol[strlen(name) + sizeof "kernel_"];
-    sprintf(symbol, "kernel_%s", name);
-    const Kernel* kernel = dlsym(module->library, symbol);
+    const Kernel* kernel = find_kernel(module->library, name);
     if (!kernel) return NOT_FOUND;
     for (*found = module->functions; *found; *found = (*found)->next_in_module)
-        if ((*found)->kernel == kernel) return SUCCESS;
+        if (!strcmp((*found)->kernel->name, name)) return SUCCESS;
 
     *found = malloc(sizeof **found);
     **found = (Function){
         .kernel = kernel,
+        .ptx = module->ptx,
         .context = module->context,
         .is_loaded = true,
         .max_threads = kernel->max_threads ?: setting("MAX_THREADS", MAX_THREADS),

@@ -53,7 +53,7 @@ EXPORT void ptx_exit(void) {
 }
 
 static void run_fiber(void) {
-    running_launch->kernel->run(running_launch->parameters);
+    running_launch->function->kernel->run(running_launch->parameters);
     suspend(EXITED);
 }
 
@@ -92,7 +92,8 @@ EXPORT u32 ptx_ballot(u32 mask, u32 vote) {
 EXPORT void ptx_fault(int status, const char* format, ...) {
     Dim3 block = ptx_special.ctaid, thread = ptx_special.tid;
     fprintf(stderr, "CUDA stand-in: in %s, block (%u, %u, %u), thread (%u, %u, %u): ",
-            running_launch->kernel->name, block.x, block.y, block.z, thread.x, thread.y, thread.z);
+            running_launch->function->kernel->name, block.x, block.y, block.z, thread.x, thread.y,
+            thread.z);
     va_list arguments;
     va_start(arguments, format);
     vfprintf(stderr, format, arguments);
@@ -163,7 +164,8 @@ static void run_block(void) {
         }
         if (!live_threads) return;
         if (!release_threads()) {
-            fprintf(stderr, "CUDA stand-in: deadlock in %s\n", running_launch->kernel->name);
+            fprintf(stderr, "CUDA stand-in: deadlock in %s\n",
+                    running_launch->function->kernel->name);
             fault = LAUNCH_TIMEOUT;
             return;
         }
@@ -189,7 +191,7 @@ Status run_launch(Launch* launch) {
         .ntid = launch->block,
         .nctaid = launch->grid,
         .dynamic_smem_size = launch->dynamic_shared_bytes,
-        .dynamic_smem_start = (launch->kernel->static_shared_bytes + 15) / 16 * 16,
+        .dynamic_smem_start = (launch->function->kernel->static_shared_bytes + 15) / 16 * 16,
     };
     thread_count = launch->block.x * launch->block.y * launch->block.z;
     for (u32 index = 0; index < thread_count; index++)

@@ -1,6 +1,6 @@
 """Builds a PTX file into a shared library. The driver runs this once for each new module.
 
-Usage: python translator MODULE.ptx LIBRARY
+Usage: python translator MODULE.ptx LIBRARY -O0|-O1
 
 Start-up is a large part of its time, so these modules import little besides `re`.
 """
@@ -13,11 +13,15 @@ from ptx_syntax import UnsupportedError, parse
 
 # The build puts kernel.h and a library to link against beside this file.
 HERE = os.path.dirname(__file__)
-# Most kernels run for less time than an optimizer would take.
-GCC = "gcc -O0 -w -pipe -shared -fPIC -fno-plt -nostdlib -mfma -mf16c -ffp-contract=off"
+GCC = [
+    *("gcc", "-w", "-pipe", "-shared", "-fPIC", "-nostdlib", "-mfma", "-mf16c"),
+    *("-fno-plt", "-fno-math-errno", "-fno-asynchronous-unwind-tables"),
+    # These make the results the same at every level of optimization.
+    *("-ffp-contract=off", "-frounding-math", "-fwrapv", "-fno-strict-aliasing"),
+]
 
 
-def main(ptx_path, library_path):
+def main(ptx_path, library_path, optimization):
     with open(ptx_path) as file:
         ptx = file.read()
     try:
@@ -29,7 +33,7 @@ def main(ptx_path, library_path):
     os.lseek(source_file, 0, os.SEEK_SET)
     os.dup2(source_file, sys.stdin.fileno())
     inputs = ["-I", HERE, "-x", "c", "-", "-x", "none", f"{HERE}/libcuda.so.1", "-lgcc"]
-    os.execvp("gcc", [*GCC.split(), "-fno-asynchronous-unwind-tables", *inputs, "-o", library_path])
+    os.execvp("gcc", [*GCC, optimization, *inputs, "-o", library_path])
 
 
 main(*sys.argv[1:])

@@ -26,10 +26,12 @@ def translate(items):
     common = variables + [v for f in functions if not f.is_kernel for v in _variables_of(f)]
     common_bytes = _place_shared_variables(common, 0, scope)
     lines += [_declare(variable, scope) for variable in variables]
+    # The variables of CUDA's math library are constant tables.
+    has_state = any(v.space == "global" and "__cudart" not in v.name for v in variables)
     for function in functions:
         if function.is_kernel:
             shared_bytes = _place_shared_variables(_variables_of(function), common_bytes, scope)
-            lines += [*_define(function, scope), *_export(function, shared_bytes)]
+            lines += [*_define(function, scope), *_export(function, shared_bytes, has_state)]
         else:
             lines += _define(function, scope)
     return "\n".join(lines) + "\n"
@@ -109,7 +111,7 @@ def _instruction(instruction, scope):
     return f"{guard}{{ {code} }}"
 
 
-def _export(kernel, shared_bytes):
+def _export(kernel, shared_bytes, has_state):
     """The `Kernel` that the driver looks up."""
     if shared_bytes > _MAX_STATIC_SHARED_BYTES:
         raise UnsupportedError(f"{kernel.name} has {shared_bytes} bytes of static shared memory")
@@ -125,5 +127,6 @@ def _export(kernel, shared_bytes):
         f"static const u32 offsets_{name}[] = {{{', '.join(map(str, offsets))}}};",
         f"static const u32 sizes_{name}[] = {{{', '.join(map(str, sizes))}}};",
         f'const Kernel kernel_{name} = {{"{name}", run_{name}, {kernel.max_threads},',
-        f"    {shared_bytes}, {len(sizes)}, offsets_{name}, sizes_{name}, __ehdr_start, _end}};",
+        f"    {shared_bytes}, {len(sizes)}, offsets_{name}, sizes_{name}, {int(has_state)},",
+        "    __ehdr_start, _end};",
     ]

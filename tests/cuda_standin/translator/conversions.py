@@ -37,8 +37,7 @@ def convert(instruction, scope):
         value = f"ptx_to_integer({value}, {bits}, {int(to_type[0] == 's')}, {nan_result:#x}ul)"
     elif instruction.has("sat"):
         raise UnsupportedError("saturation between integer types")
-    # The register may be wider than the type, so the result extends to 64 bits.
-    return scope.write(target, "u64", f"({c_type(to_type)}){value}")
+    return scope.write(target, to_type, value)
 
 
 def compare(instruction, scope):

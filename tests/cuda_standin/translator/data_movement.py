@@ -38,8 +38,7 @@ def _pointer(instruction, scope, operand, ptx_type, count=1):
 def load(instruction, scope):
     targets, ptx_type = split_list(instruction.operands[0]), _as_bits(instruction.type)
     pointer = _pointer(instruction, scope, instruction.operands[1], ptx_type, len(targets))
-    # The register may be wider than the type, so a load extends to 64 bits.
-    return pointer + "".join(scope.write(x, "u64", f"p[{k}]") for k, x in enumerate(targets))
+    return pointer + "".join(scope.write(x, ptx_type, f"p[{k}]") for k, x in enumerate(targets))
 
 
 def store(instruction, scope):

@@ -1,5 +1,7 @@
 """Arithmetic on floats. The `.approx` instructions give the host's results, not a GPU's."""
 
+from operands import c_name, constant_bits
+
 _DIRECTED_ROUNDING = {"rz": "ROUND_TO_ZERO", "rm": "ROUND_DOWN", "rp": "ROUND_UP"}
 # The operands are {0}, {1} and {2}. {f} is the suffix of C's float32 functions.
 _FORMULAS = {
@@ -49,8 +51,9 @@ def write_float(instruction, scope, ptx_type, value):
     else:
         code = scope.write(target, f"u{ptx_type[1:]}", f"ptx_result_{ptx_type}({value})")
     if mode := instruction.choose(_DIRECTED_ROUNDING):
-        # This relies on -O0. An optimizer could move the arithmetic past these calls.
-        return f"ptx_set_rounding({mode}); {code} ptx_set_rounding(ROUND_NEAREST);"
+        registers = (c_name(x) for x in instruction.operands if constant_bits(x) is None)
+        pins = "".join(f"PIN({name});" for name in registers)
+        return f"ptx_set_rounding({mode}); {pins} {code} {pins} ptx_set_rounding(ROUND_NEAREST);"
     return code
 
 

@@ -1,4 +1,4 @@
-"""Arithmetic on integers, bits and predicates. At -O0, gcc lets signed overflow wrap."""
+"""Arithmetic on integers, bits and predicates. With -fwrapv, signed overflow wraps."""
 
 from operands import width
 

@@ -64,7 +64,10 @@ class Scope:
         """The statement that assigns to a register. The operand `_` discards the value."""
         if operand == "_":
             return f"(void)({value});"
-        return f"{c_name(operand)}.{c_type(ptx_type)} = {value};"
+        if is_float(ptx_type):
+            return f"{c_name(operand)}.{ptx_type} = {value};"
+        # The register may be wider than the type, so an integer extends to 64 bits.
+        return f"{c_name(operand)}.u64 = ({c_type(ptx_type)})({value});"
 
     def address(self, operand, ptx_type):
         """The value of `[base+offset]`."""
