@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: all build demo test lint format bench docs dist clean
+.PHONY: all build demo test test-reversed lint format bench docs dist clean
 
 all: lint test
 
@@ -18,6 +18,13 @@ demo: build
 test: build $(VENV)/.test
 	cargo test --release --locked --workspace --exclude raddle-py
 	$(BIN)/pytest -n auto --maxprocesses 8 $(ARGS)
+
+# The CUDA stand-in runs blocks and threads backwards, which exposes a missing barrier. These
+# files reach the kernels that use barriers, shared memory or atomics.
+COOPERATIVE := gpu_kernels kernels raw_kernel compat_hsa axes indexing segments
+test-reversed: build $(VENV)/.test
+	CUDA_STANDIN_REVERSED=1 $(BIN)/pytest -n auto --maxprocesses 8 -m "not slow" \
+		-k "cuda:0 and not compile" $(COOPERATIVE:%=tests/test_%.py) $(ARGS)
 
 lint: build $(VENV)/.lint
 	cargo fmt --check

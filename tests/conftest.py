@@ -67,6 +67,13 @@ def gpu(request):
     return request.param
 
 
+@pytest.fixture(params=DEVICES[1:2] or [None])
+def one_gpu(request):
+    """The first GPU, for tests that would only repeat themselves on the others."""
+    need(request.param, "a CUDA or OpenCL device (Debian: pocl-opencl-icd)")
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def _known_settings():
     level, threads = rd.get_simd_level(), rd.get_num_threads()

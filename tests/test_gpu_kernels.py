@@ -79,8 +79,8 @@ def test_the_simulator_would_notice(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_kernel_compiles_for_sm_90_without_spills(gpu, nvrtc, form):
-    for definitions, source, name in tour(gpu, form):
+def test_every_kernel_compiles_for_sm_90_without_spills(one_gpu, nvrtc, form):
+    for definitions, source, name in tour(one_gpu, form):
         # Arrays of 2 GiB and more take the same kernels with 64-bit indices.
         for variant in {definitions, definitions.replace("NARROW 1", "NARROW 0")}:
             cubin, report = _compile_for_cuda(variant, source, name, 90)
@@ -92,7 +92,7 @@ def test_every_kernel_compiles_for_sm_90_without_spills(gpu, nvrtc, form):
                 assert usage == ["0"] * 3, variant + report
 
 
-def test_every_function_compiles_for_sm_90(gpu, nvrtc):
+def test_every_function_compiles_for_sm_90(one_gpu, nvrtc):
     script = """
         from raddle._raddle import _built_kernels, _compile_for_cuda, _functions
         for function in _functions():
@@ -103,7 +103,7 @@ def test_every_function_compiles_for_sm_90(gpu, nvrtc):
                     assert "bitwise" in function.__name__
         print(sum(bool(_compile_for_cuda(*kernel, 90)[0]) for kernel in _built_kernels()))
     """
-    assert int(succeeds(script, RADDLE_DEVICE=gpu)) > 130
+    assert int(succeeds(script, RADDLE_DEVICE=one_gpu)) > 130
 
 
 def test_a_large_scatter_keeps_index_order(gpu, rng):
