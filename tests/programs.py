@@ -1,7 +1,7 @@
 """Writes random kernels, each with a twin that Python runs on NumPy scalars.
 
-The twin spells out what the language leaves implicit: a variable's type, and saturating casts.
-NumPy itself says what type each expression has.
+The twin spells out what the language leaves implicit: a variable's type, a total's, and saturating
+casts. NumPy itself says what type each expression has.
 """
 
 import random
@@ -13,9 +13,11 @@ import numpy as np
 DTYPES = "bool int8 uint8 int16 int32 uint32 int64 uint64 float16 float32 float64".split()  # noqa: SIM905
 # These are exact, so that no branch depends on a rounding error.
 NUMPY_MATH = types.SimpleNamespace(
-    sqrt=np.sqrt, floor=np.floor, ceil=np.ceil, fabs=np.fabs, fmod=np.fmod, isnan=np.isnan
+    sqrt=np.sqrt, floor=np.floor, ceil=np.ceil, fabs=np.fabs, fmod=np.fmod
 )
 SLOTS = 8
+# Each has its own row of `bins`, so the order of the work-items does not matter.
+UPDATES = ["+=", "-=", "^=", "|="]
 
 
 def cast(value, dtype):
@@ -24,6 +26,12 @@ def cast(value, dtype):
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         return dtype.type(0 if np.isnan(value) else int(min(max(float(value), low), high)))
     return np.asarray(value).astype(dtype)[()]
+
+
+def divisor(value):
+    if value == 0:
+        raise ZeroDivisionError
+    return value
 
 
 class Text(NamedTuple):
@@ -41,6 +49,7 @@ class Writer:
         self.random = random.Random(seed)
         self.inputs = [np.dtype(self.random.choice(DTYPES)) for _ in range(4)]
         self.lines, self.functions, self.count = [], {}, 0
+        self.may_raise = seed % 6 == 5
 
     def write(self, depth, kernel, twin=None):
         self.lines.append(("    " * depth + kernel, "    " * depth + (twin or kernel)))
@@ -62,6 +71,9 @@ class Writer:
             nth, offset = self.random.randrange(4), pick(["1", "-3", *self.counters])
             text = f"x{nth}[{pick(['i', f'i + {offset}', offset, f'(i * 7 + {offset}) % n'])}]"
             return Text(text, text, self.inputs[nth])
+        if self.is_kernel and self.random.random() < 0.05:
+            text = f"np.int8((i > 3) + (i % 5 < {pick(['2', *self.counters])}) - (not n - i))"
+            return Text(text, text, np.dtype("int8"))
         name = pick([*self.variables, *self.counters])
         if name in self.counters:
             return Text(f"rd.int16({name})", f"np.int16({name})", np.dtype("int16"))
@@ -145,16 +157,52 @@ class Writer:
                 "math.ceil({})",
                 "math.fabs({})",
                 "math.fmod({}, 2.5)",
-                "math.isnan({})",
+                "np.isnan({})",
             ]
-        return self.combine(f"({pick(forms)})", a, b)
+        form = pick(forms)
+        if form in ("{} // {}", "{} % {}") and common.kind != "f":
+            if self.may_raise:
+                b = b._replace(twin=f"divisor({b.twin})")
+            else:
+                b = self.combine(f"({{}} or np.{b.dtype}(3))", b)
+        return self.combine(f"({form})", a, b)
 
     def store(self, depth, target, dtype):
         """An assignment that leaves `dtype` the target's type."""
         x = self.expression(self.random.randint(1, 1 + self.is_kernel))
-        is_implicit = np.result_type(x.dtype, dtype) == dtype or "[" in target
+        # A function's result has the promoted type of its returns, and a float element takes any.
+        is_implicit = "trace" in target or (
+            target == "return" and np.result_type(x.dtype, dtype) == dtype
+        )
         value = x.kernel if is_implicit else f"rd.{dtype}({x.kernel})"
         self.write(depth, f"{target} {value}", f"{target} {converted(x, dtype)}")
+
+    def retype(self):
+        """Gives a variable a new type, by assignments that never meet the earlier ones."""
+        name = self.random.choice(list(self.variables))
+        others = {other: dtype for other, dtype in self.variables.items() if other != name}
+        self.variables, everything = others, self.variables
+        first, second, c = self.expression(1), self.expression(1), self.condition(0)
+        if self.random.random() < 0.5:
+            dtype = np.result_type(first.dtype, second.dtype)
+            self.write(1, f"{name} = {first.kernel}", f"{name} = {converted(first, dtype)}")
+            self.write(1, f"if {c.kernel}:", f"if {c.twin}:")
+            self.write(2, f"{name} = {second.kernel}", f"{name} = {converted(second, dtype)}")
+        else:
+            wider = {"float16": "f4", "float32": "f4", "float64": "f8", "uint64": "u8"}
+            dtype = np.dtype(wider.get(first.dtype.name, "i8"))
+            self.write(1, f"{name} = 0", f"{name} = np.{dtype}(0)")
+            self.write(1, "for turn in range(i % 4):")
+            self.write(2, f"{name} += {first.kernel}", f"{name} += {converted(first, dtype)}")
+        # A read joins those assignments, even if the next statement overwrites the variable.
+        self.write(1, f"{name} = {name}")
+        self.variables = everything | {name: dtype}
+
+    def update(self, depth):
+        row, x = self.random.randrange(len(UPDATES)), self.expression(1)
+        column = self.random.choice(["i", "i", "i - 7", "i % 3", "0", *self.counters])
+        target = f"bins[{row}, {column}] {UPDATES[row]}"
+        self.write(depth, f"{target} rd.uint8({x.kernel})", f"{target} {converted(x, 'u1')}")
 
     def statements(self, depth, in_loop):
         pick = self.random.choice
@@ -164,7 +212,11 @@ class Writer:
             kind = self.random.randrange(
                 10 if depth < 4 and len(self.lines) < self.last_line else 5
             )
-            if kind <= 1:
+            if kind == 0 and self.is_kernel and depth == 1:
+                self.retype()
+            elif kind == 0 and self.is_kernel:
+                self.update(depth)
+            elif kind <= 1:
                 name = pick(list(self.variables))
                 self.store(depth, f"{name} =", self.variables[name])
             elif kind == 2 and self.is_kernel:
@@ -198,7 +250,9 @@ class Writer:
         bound = self.random.choice(["3", "int(rd.uint8({})) % 4"])
         bounds = bound.format(stop.kernel), bound.replace("rd.uint8({})", converted(stop, "u1"))
         if self.random.random() < 0.6:
-            form = self.random.choice(["range({})", "range({}, 0, -1)", "range(1, {} + 1, 2)"])
+            form = self.random.choice(
+                ["range({})", "range({}, 0, -1)", "range(1, {} + 1, 2)", "range({}, -1, -2)"]
+            )
             self.write(depth, *(f"for {k} in {form.format(b)}:" for b in bounds))
         else:
             self.write(depth, f"{k} = 0")
@@ -228,15 +282,14 @@ class Writer:
         self.is_kernel, self.counters, self.variables = True, [], {"s": np.dtype("f4")}
         self.write(
             0,
-            "def program(out, trace, x0, x1, x2, x3, s, n):",
-            "def program(out, trace, x0, x1, x2, x3, s, n, i):",
+            "def program(out, trace, bins, x0, x1, x2, x3, s, n):",
+            "def program(out, trace, bins, x0, x1, x2, x3, s, n, i):",
         )
         self.write(1, "i = rd.global_id(0)", "pass")
         self.write(1, "own = rd.local(4, rd.int32)", "own = np.empty(4, 'i4')")
         self.write(1, "own[0] = own[1] = own[2] = own[3] = 5")
         for nth, dtype in enumerate(self.inputs):
-            # Some start uniform, and some as a literal that the next line widens.
-            self.write(1, f"v{nth} = {'False' if dtype.kind == 'b' else 0}")
+            # Some start uniform.
             self.write(1, f"v{nth} = x{nth}[{self.random.choice('i0')}]")
             self.variables[f"v{nth}"] = dtype
         self.last_line = len(self.lines) + 24
@@ -253,4 +306,4 @@ def write_program(seed):
         writer.function()
     writer.kernel()
     kernel, twin = ("\n".join(side) + "\n" for side in zip(*writer.lines, strict=True))
-    return "import math\nimport raddle as rd\n" + kernel, twin, writer.inputs
+    return "import math\nimport numpy as np\nimport raddle as rd\n" + kernel, twin, writer.inputs

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from raddle.compat import hsa
+import raddle as rd
+from raddle.compat import _numba, hsa
 
 
 @hsa.jit(device=True)
@@ -65,3 +66,50 @@ def test_shared_memory_atomics_and_device_arrays():
     assert host.tolist() == [*range(14, -1, -2), *range(30, 15, -2)]
     with pytest.raises(TypeError, match="1-d array of float32"):
         reverse[2, 8](np.zeros(16), total, 2)
+
+
+@pytest.mark.parametrize(
+    ("signature", "expected"),
+    [
+        ("float32(float32, float32)", 40_000),
+        (_numba.float32(_numba.float32, _numba.float32), 40_000),
+        ("uint8(int32, int32)", 64),
+        ("(int8, float64)", -11_200),
+        (None, 40_000),
+    ],
+)
+def test_a_device_function_has_the_types_of_its_signature(signature, expected):
+    @hsa.jit(signature, device=True)
+    def product(a, b):
+        return a * b
+
+    @hsa.jit
+    def square(out, x):
+        out[0] = product(x[0], b=x[0])
+
+    out = np.zeros(1)
+    square(out, np.array([200], "u1"))
+    assert out[0] == expected
+
+
+def test_a_device_function_checks_its_arrays():
+    @hsa.jit("void(float32[:])", device=True)
+    def clear(x):
+        x[0] = 0
+
+    kernel, x = hsa.jit(lambda x: clear(x)), np.ones(1, "f4")
+    kernel(x)
+    assert x[0] == 0
+    with pytest.raises(rd.KernelError, match=r"1-d array of float32, not .* of float64"):
+        kernel(np.ones(1))
+
+
+def test_integers_are_widened_and_wrap_when_stored_as_in_numba():
+    @hsa.jit
+    def mix(out, x):
+        out[0] = (x[0] + x[0]) // 2
+        out[1] = x[0] * 3 + hsa.get_global_id(0)
+
+    out = np.zeros(2, "i1")
+    mix(out, np.array([100], "i1"))
+    assert out.tolist() == [100, 44]

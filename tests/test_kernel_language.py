@@ -1,7 +1,7 @@
 """What kernels may say, how they treat numbers, and how they refuse the rest."""
 
+import functools
 import math
-import runpy
 import signal
 import subprocess
 import sys
@@ -11,23 +11,14 @@ import time
 import numpy as np
 import pytest
 import raddle as rd
+from kernel_text import HEADER, kernel_of
 from oracle import assert_equal
 from tools import python, succeeds
-
-HEADER = "import math\nimport numpy as np\nimport raddle as rd\n"
 
 
 @pytest.fixture
 def define(tmp_path):
-    """Makes a kernel `k(out, x)` of a body, in a file whose line 5 is the body's first."""
-
-    def define(body, after=""):
-        path = tmp_path / f"kernel{len(list(tmp_path.iterdir()))}.py"
-        body = textwrap.indent(textwrap.dedent(body).strip(), "    ")
-        path.write_text(f"{HEADER}def k(out, x):\n{body}\n{after}\n")
-        return rd.kernel(runpy.run_path(str(path), run_name="kernels")["k"])
-
-    return define
+    return functools.partial(kernel_of, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -37,16 +28,16 @@ def define(tmp_path):
         ("out[0] = x[0] * (1.0 + 1e-9) > x[0]", np.ones(1), 1),
         ("out[0] = x[0] // 2", np.array([-3]), -2),
         ("out[0] = x[1, -1]", np.array([[1], [2]]), 2),
-        ("out[0] = x[0] // 0 + x[0] % x[1] + x[0] // x[2]", np.array([-(2**63), 0, -1]), -(2**63)),
+        ("out[0] = x[0] % x[1] + x[0] // x[1]", np.array([-(2**63), -1]), -(2**63)),
         ("out[0] = x[0] + len(x) - x[0]", np.array([2**24], "f4"), 0),
         ("t = 0.0\nfor i in range(3): t += x[i]\nout[0] = t", np.array([2**24, 1, 1], "f4"), 2**24),
-        ("t = 0\nfor i in range(3): t += x[i]\nout[0] = t", np.full(3, 100, "u1"), 44),
+        ("t = 0\nfor i in range(3): t += x[i]\nout[0] = t", np.full(3, 100, "u1"), 300),
         ("t = x[0]\nt = t / 2\nout[0] = t", np.array([3]), 1.5),
         ("out[0] = rd.float32(2**24) + x - 2**24", 1.0, 0),
         ("out[0] = rd.float32(2**24) + x - 2**24", np.float64(1), 1),
         ("out[0] = rd.uint8(200) + x", 100, 300),
         ("out[0] = (x[0] > -1) + 2 * (x[0] < 1000)", np.array([255], "u1"), 3),
-        ("out[0] = int(x[0]) + rd.uint8(x[1]) + int(x[2])", np.array([-2.7, 300, np.nan]), 253),
+        ("out[0] = int(x[0]) + rd.uint8(x[1]) + rd.int8(x[2])", np.array([-2.7, 300, np.nan]), 253),
         (
             "a, b = 1, x[0]\na, b = b, a\nh, w = (a, b) if x[0] else (0, 0)\nout[0] = 10 * h + w",
             np.array([4]),
@@ -65,9 +56,9 @@ def define(tmp_path):
             np.ones(1, "u1"),
             (0xCBF29CE484222324 * 3) % 2**64 % 1000,
         ),
-        ("v = x[0]\nv = v * 256 + int(x[1])\nout[0] = v", np.array([1, 2], "u1"), 258),
+        ("v = x[0]\nif len(x): v = v * 256 + int(x[1])\nout[0] = v", np.array([1, 2], "u1"), 258),
         ("out[0] = (x[0] & (1 << 64) - 1) / 2**64", np.array([2**63], "u8"), 0.5),
-        ("out[0] = rd.uint64(5) + x", -7, -2),
+        ("out[0] = rd.int64(rd.uint64(5)) + x", -7, -2),
         (
             "out[0] = np.fmod(x[0], 10) + np.remainder(x[0], 10) * np.power(2, 4)",
             np.array([-(2**60) - 1]),
@@ -179,7 +170,10 @@ def test_closures_defaults_and_functions_are_constants(device):
         ("out[1:] = 0", 1, "Slice is not part"),
         ("print(x[0])", 1, "print cannot be called"),
         ("for y in x: pass", 1, "range"),
-        ("y = 1\ny = x", 2, "type conflict"),
+        ("y = 1\nif x[0]: y = x\nout[0] = y", 2, "type conflict"),
+        ("y = x[0]\nif x[1]: y = math.floor(y)\nout[y] = 1", 3, "integer is needed"),
+        ("x += 1", 1, "one element at a time"),
+        ("out[0] += rd.atomic.add(out, 0, 1)", 1, "writes to the same array"),
         ("y = (1, 2) if x[0] else 3", 1, "type conflict"),
         ("if x[0] > 0: y = 1\nout[0] = y", 2, "y may be unset"),
         ("for i in range(len(x)): y = 1\nout[0] = y", 2, "y may be unset"),
@@ -188,6 +182,16 @@ def test_closures_defaults_and_functions_are_constants(device):
         (
             "for i in range(3):\n    if x[rd.local_id(0)]: break\n    rd.barrier()",
             3,
+            "differs within a group",
+        ),
+        (
+            "for i in range(3):\n    if x[rd.local_id(0)]: continue\n    rd.barrier()",
+            3,
+            "differs within a group",
+        ),
+        (
+            "for i in range(3):\n    rd.barrier()\n    if x[rd.local_id(0)]: break",
+            2,
             "differs within a group",
         ),
         ("out[0] = x[0.5]", 1, "integer is needed"),

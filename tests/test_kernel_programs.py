@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import raddle as rd
 from oracle import assert_equal
-from programs import NUMPY_MATH, SLOTS, cast, write_program
+from programs import NUMPY_MATH, SLOTS, UPDATES, cast, divisor, write_program
+from raddle._kernel import llvm_parts
 from raddle._raddle import _compile_for_cuda
 
 COUNT = int(os.environ.get("RADDLE_TEST_EXAMPLES", "24"))
@@ -26,20 +27,28 @@ def prepared(seed, folder):
         np.array([cast(x, dtype) for x in row]) for row, dtype in zip(numbers, dtypes, strict=True)
     ]
     inputs[3] = inputs[3][::-1]
-    arguments = [np.zeros((6, ITEMS)), np.zeros((SLOTS, ITEMS)), *inputs, np.float32(1.5), ITEMS]
+    bins = np.zeros((len(UPDATES), ITEMS), rng.choice(["u1", "i2", "u4", "i8"]))
+    outputs = [np.zeros((6, ITEMS)), np.zeros((SLOTS, ITEMS)), bins]
+    arguments = [*outputs, *inputs, np.float32(1.5), ITEMS]
     return runpy.run_path(str(folder / f"program{seed}.py"))["program"], twin, arguments
 
 
 def check(seed, folder, device, lanes):
     function, twin, arguments = prepared(seed, folder)
-    ours = [rd.array(x, device=device) for x in arguments[:2]]
+    ours = [rd.array(x, device=device) for x in arguments[:3]]
     kernel = rd.kernel(function, lanes=lanes)
-    (kernel[9, 5] if seed % 2 else kernel.forall(ITEMS))(*ours, *arguments[2:])
+    launch = kernel[9, 5] if seed % 2 else kernel.forall(ITEMS)
 
-    names = {"np": np, "math": NUMPY_MATH, "cast": cast}
+    names = {"np": np, "math": NUMPY_MATH, "cast": cast, "divisor": divisor}
     exec(twin, names)
-    for i in range(ITEMS):
-        names["program"](*arguments, i)
+    try:
+        for i in range(ITEMS):
+            names["program"](*arguments, i)
+    except ZeroDivisionError:
+        with pytest.raises(ZeroDivisionError):
+            launch(*ours, *arguments[3:])
+        return
+    launch(*ours, *arguments[3:])
     for found, expected in zip(ours, arguments, strict=False):
         assert_equal(found, expected)
 
@@ -50,6 +59,13 @@ def test_on_the_cpu(seed, tmp_path):
         rd.set_simd_level(level)
         for count in lanes:
             check(seed, tmp_path, "cpu", count)
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 3))
+def test_cut_into_parts_as_a_long_kernel_is(seed, tmp_path, monkeypatch):
+    for name, value in {"LONG_KERNEL": 0, "PART_LINES": 60, "FEWEST_LINES": 1}.items():
+        monkeypatch.setattr(llvm_parts, name, value)
+    check(seed, tmp_path, "cpu", 8 if seed % 4 else 1)
 
 
 @pytest.mark.parametrize("seed", range(COUNT // 3))

@@ -61,7 +61,7 @@ def test_every_dtype_is_read_and_written(device, rng, dtype):
     def both(out, wide, x, source, scalar):
         i = rd.global_id(0)
         wide[i] = x[i] if i else scalar
-        out[i] = source[i]
+        out[i] = out.dtype(source[i])
 
     x, source = random_array(rng, 200, dtype, True)[::-2], random_array(rng, 100, "f8", True)
     out, wide = rd.empty(100, dtype, device=device), np.empty(100)
@@ -103,8 +103,8 @@ def test_idle_lanes_never_fail(device, lanes):
             out[i] = 60 // x[ids[i]]
 
     out = rd.full(5, -1, device=device)
-    guarded[4, 8](out, np.array([0, -7, 5]), np.array([2, 10**12, 0, -2, 3]))
-    assert out.tolist() == [12, -1, 0, -9, -1]
+    guarded[4, 8](out, np.array([0, -7, 5]), np.array([2, 10**12, 1, -2, 3]))
+    assert out.tolist() == [12, -1, -9, -9, -1]
 
 
 def block_sums(out, x):
@@ -148,6 +148,34 @@ def test_barriers_under_conditions_that_a_group_shares(device, lanes):
     x, out = np.arange(1, 9), rd.zeros(32, int, device=device)
     rd.kernel(scan_of_odd_groups, lanes=lanes)[4, 8](out, x)
     assert_equal(out, (np.array([x, 2 * x.cumsum(), 3 * x, 4 * x.cumsum()]) * (x % 2 == 0)).ravel())
+
+
+def skips_after_a_barrier(out, x):
+    tile, t, step = rd.shared(16, x.dtype), rd.local_id(0), 0
+    tile[t] = x[t]
+    while step < 6:
+        step += 1
+        if step == 2:
+            continue
+        if step < 6:
+            rd.barrier()
+            neighbour = tile[(t + 1) % 16]
+            rd.barrier()
+            if (t + step) % 3 == 0:
+                continue
+            tile[t] += neighbour
+        out[rd.global_id(0)] += tile[t]
+
+
+@LANES
+def test_a_continue_after_a_barrier(device, lanes):
+    out, tile, expected = rd.zeros(32, int, device=device), np.arange(16), 0
+    rd.kernel(skips_after_a_barrier, lanes=lanes)[2, 16](out, tile)
+    for step in (1, 3, 4, 5):
+        goes_on = (np.arange(16) + step) % 3 != 0
+        tile = tile + np.roll(tile, -1) * goes_on
+        expected += tile * goes_on
+    assert_equal(out, np.tile(expected + tile, 2))
 
 
 def tiled_product(out, a, b):

@@ -45,12 +45,12 @@ EXPRESSIONS = [
     *(f"(@ {op} @)" for op in OPERATORS), *(f"{call}(@)" for call in CALLS), "math.sin(@)",
     "(not @)", "(@ if @ else @)", "min(@, @)", "divmod(@, @)[@]", "(@, @)[@]", "x[@]", "y[@, @]",
     "x.shape[@]", "y[@][@]", "x[@:@]", "rd.atomic.add(x, @, @)", "rd.local_id(@)",
-    "math.ldexp(@, @)", "(@ < @ < @)", "(b := @)",
+    "math.ldexp(@, @)", "round(@, @)", "(@ < @ < @)", "(b := @)",
 ]  # fmt: skip
 STATEMENTS = [
     "a = @", "b = @", "a += @", "a, b = @, @", "x[@] = @", "x[i] = @", "x[i] = @", "y[@, @] -= @",
     "s = rd.shared(@, rd.int32)", "s = rd.local((@, 2), rd.float32)", "s = y[@]", "s[@] = @", "@",
-    "rd.barrier()", "return", "return @", "pass",
+    "x[i] += @", "x[@] ^= @", "s[@] *= @", "rd.barrier()", "return", "return @", "pass",
 ]  # fmt: skip
 BLOCKS = ["if @:", "for a in range(min(@, 9)):", "for b in range(-3, 4, @):", "for b in x:"]
 
@@ -89,7 +89,7 @@ def kernels(rng):
     kernel = rd.kernel(scope["k"])
     try:
         rng.choice([kernel.forall(21), kernel[3, 7]])(x, y, rng.choice([2, 0.5, -(2**63)]))
-    except (rd.KernelError, IndexError) as refusal:
+    except (rd.KernelError, IndexError, ValueError, ArithmeticError) as refusal:
         if "fuzzed" not in str(refusal):
             raise AssertionError(f"the error names no line of\n{source}") from refusal
     except BaseException as fault:

@@ -50,6 +50,31 @@ impl Program {
         })
     }
 
+    /// The list that its code reads in a launch with these arguments.
+    #[inline]
+    pub fn numbers(&self, grid: Grid, arguments: &[KernelArgument<'_>]) -> SmallVec<[i64; 32]> {
+        let mut numbers: SmallVec<[i64; 32]> =
+            grid.groups.into_iter().chain(grid.group_size).map(|len| len as i64).collect();
+        for argument in arguments {
+            match argument {
+                KernelArgument::Item(item) => {
+                    let mut bits = [0; 8];
+                    bits[..item.bytes().len()].copy_from_slice(item.bytes());
+                    numbers.push(i64::from_le_bytes(bits));
+                }
+                KernelArgument::Array(array) => {
+                    numbers.push(match self.code {
+                        Code::Cpu(_) => array.view.address() as i64,
+                        Code::Gpu(_) => array.layout().offset() as i64,
+                    });
+                    numbers.extend(array.shape().iter().map(|&len| len as i64));
+                    numbers.extend(array.strides().iter().map(|&stride| stride as i64));
+                }
+            }
+        }
+        numbers
+    }
+
     /// Runs it. On the CPU, it stops early once `is_interrupted`.
     ///
     /// # Safety
@@ -78,29 +103,7 @@ impl Program {
         if count == 0 {
             return Ok(None);
         }
-        let mut numbers: SmallVec<[i64; 32]> =
-            groups.into_iter().chain(group_size).map(|len| len as i64).collect();
-        let mut arrays = SmallVec::<[&View; 8]>::new();
-        for argument in arguments {
-            match argument {
-                KernelArgument::Item(item) => {
-                    let mut bits = [0; 8];
-                    bits[..item.bytes().len()].copy_from_slice(item.bytes());
-                    numbers.push(i64::from_le_bytes(bits));
-                }
-                KernelArgument::Array(array) => {
-                    let is_on_cpu = matches!(self.code, Code::Cpu(_));
-                    numbers.push(if is_on_cpu {
-                        array.view.address() as i64
-                    } else {
-                        array.layout().offset() as i64
-                    });
-                    numbers.extend(array.shape().iter().map(|&len| len as i64));
-                    numbers.extend(array.strides().iter().map(|&stride| stride as i64));
-                    arrays.push(&array.view);
-                }
-            }
-        }
+        let numbers = self.numbers(grid, arguments);
         // SAFETY: the caller's promise, and the numbers are laid out as the code expects.
         unsafe {
             match &self.code {
@@ -108,11 +111,19 @@ impl Program {
                 Code::Gpu(kernel) => kernel.launch(
                     count,
                     self.uses_groups.then_some(size),
-                    &arrays,
+                    &views(arguments),
                     &numbers,
                     self.is_checked,
                 ),
             }
         }
     }
+}
+
+fn views<'a>(arguments: &[KernelArgument<'a>]) -> SmallVec<[&'a View; 8]> {
+    let view = |argument: &KernelArgument<'a>| match *argument {
+        KernelArgument::Array(array) => Some(&array.view),
+        KernelArgument::Item(_) => None,
+    };
+    arguments.iter().filter_map(view).collect()
 }

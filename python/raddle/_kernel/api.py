@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import linecache
 import os
 import threading
 from collections.abc import Callable
@@ -15,18 +16,22 @@ if TYPE_CHECKING:
     from raddle._kernel.build import Variant
     from raddle._kernel.builder import Builder
 
-# One thread compiles at a time, as llvmlite's modules share a context. A fork waits for it: the
-# child would find LLVM's locks, or those of the compiler's imports, held for ever.
-COMPILING = threading.RLock()
-os.register_at_fork(
-    before=COMPILING.acquire, after_in_parent=COMPILING.release, after_in_child=COMPILING.release
-)
+# One thread compiles at a time. LLVM has a lock of its own, as it goes on working after Ctrl-C has
+# ended the wait for it. A fork waits for both: the child would find LLVM's locks, or those of the
+# compiler's imports, held for ever. It takes them in the reverse of this loop's order.
+COMPILING, IN_LLVM = threading.RLock(), threading.RLock()
+for _lock in (IN_LLVM, COMPILING):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 def plain_function(function: Any, decorator: str) -> FunctionType:
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
         raise TypeError(f"{decorator}: it takes a Python function, not {function!r}")
+    # Reading the source now lets the function compile even if its file is edited first.
+    linecache.getlines(function.__code__.co_filename, function.__globals__)
     return function
 
 
@@ -66,9 +71,9 @@ class Kernel(Dispatcher):
 
         return Variant(self._run, self._is_checked, self._lanes, *signature)
 
-    def _compile(self, *signature: Any) -> Variant:
+    def _compile(self, signature: tuple[Any, ...], may_assume: bool) -> Variant:
         with COMPILING:
-            return self._variant(*signature).load()
+            return self._variant(*signature, may_assume).load()
 
     def __call__(self, *args: Any) -> NoReturn:
         name = self.py_func.__name__

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable
 from typing import Any, NoReturn
+
+import numpy as np
 
 from raddle._kernel import c, ir, lanes, llvm
 from raddle._kernel.builder import Builder
 from raddle._kernel.flow import check_barriers
 from raddle._kernel.lower import lower
+from raddle._kernel.ownership import choose_updates
 from raddle._kernel.simplify import simplify
-from raddle._raddle import _has_float64
+from raddle._raddle import Array, _has_float64
 
 Run = Callable[[Builder, list[Any]], Any]
 
@@ -27,15 +32,21 @@ class Variant:
         level: str,
         ndim: int,
         parameters: tuple[Any, ...],
+        may_assume: bool = True,
     ) -> None:
-        kernel = self._kernel = lower(run, parameters, ndim, is_checked).kernel
+        kernel, _, _, self.bindings = lower(run, parameters, ndim, is_checked)
+        self.assumptions = choose_updates(kernel, ndim, may_assume)
         simplify(kernel)
         check_barriers(kernel)
-        self.written = list(kernel.writes)
-        self.uses_groups, self.is_checked = kernel.group_site is not None, bool(kernel.checks)
-        self.has_loops = any(
-            isinstance(statement, ir.Loop) for statement in ir.walk(kernel.top.body)
+        self._checks, self._writes, self._group_site = (
+            kernel.checks,
+            kernel.writes,
+            kernel.group_site,
         )
+        self.written, self.uses_groups = list(kernel.writes), kernel.group_site is not None
+        statements = list(ir.walk(kernel.top.body))
+        self.is_checked = any(getattr(own, "check", None) is not None for own in statements)
+        self.has_loops = any(isinstance(statement, ir.Loop) for statement in statements)
         self.native: list[int] | None = None
         self._level, self._facts = level, []
         if device == "cpu":
@@ -59,18 +70,37 @@ class Variant:
             self.native = [machine.load(self.source, self._level, self), *self._facts]
         return self
 
-    def report(self, check: int, index: int, length: int) -> NoReturn:
-        site, axis = self._kernel.checks[check]
-        raise IndexError(
-            site.describe(f"index {index} is out of bounds for axis {axis} with size {length}")
+    def report(self, check: int, bits: int, length: int) -> NoReturn:
+        site, error, message, dtype = self._checks[check]
+        value = np.frombuffer(bits.to_bytes(8, "little", signed=True), dtype)[0]
+        raise (ValueError if math.isnan(value) else error)(
+            site.describe(message.format(str(value), length))
         )
+
+    def check_converted(self, arguments: tuple[Any, ...], converted: list[bool]) -> None:
+        """A ``converted`` argument runs as a copy, which does not see writes through another."""
+        on_host = [
+            nth
+            for nth, x in enumerate(arguments)
+            if converted[nth]
+            or isinstance(x, np.ndarray)
+            or (isinstance(x, Array) and str(x.device) == "cpu")
+        ]
+        for nth, other in itertools.product(set(self.written).intersection(on_host), on_host):
+            pair = arguments[nth], arguments[other]
+            is_copy = (converted[nth] or converted[other]) and pair[0] is not pair[1]
+            if is_copy and np.shares_memory(np.asarray(pair[0]), np.asarray(pair[1])):
+                raise ValueError(
+                    f"kernel: arguments {nth} and {other} overlap, and one is big-endian or"
+                    " misaligned; convert their base with rd.array first"
+                )
 
     def refuse_write(self, argument: int) -> NoReturn:
         message = f"argument {argument} is read-only, or a list, but the kernel writes to it"
-        raise ValueError(self._kernel.writes[argument].describe(message))
+        raise ValueError(self._writes[argument].describe(message))
 
     def refuse_forall(self) -> NoReturn:
-        assert self._kernel.group_site
-        raise self._kernel.group_site.error(
+        assert self._group_site
+        raise self._group_site.error(
             "this needs work-groups; launch it as k[groups, group_size](...)"
         )

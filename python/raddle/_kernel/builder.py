@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from raddle._kernel import ir, library
+from raddle._kernel import checks, ir, library
+from raddle._kernel.bindings import Recorder
 from raddle._kernel.ir import SIZES, Const, Let, Var, integer_range, is_float, is_signed
 from raddle._kernel.source import Refusal, Site
 from raddle._kernel.values import (
@@ -15,6 +17,7 @@ from raddle._kernel.values import (
     FLOAT,
     INDEX,
     INT,
+    PYTHON_BOOL,
     Number,
     Type,
     View,
@@ -44,20 +47,30 @@ FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "not_equal": operator.ne,
 }
 BITWISE = ("and", "or", "xor", "shift_left", "shift_right")
+# The operations that give whole numbers from whole numbers.
+CLOSED = ("add", "subtract", "multiply", "floor_divide", "remainder")
+
+# For each variable: its type, and whether all its values serve as integers.
+Types = dict[Any, tuple[Type, bool]]
 
 
 class Builder:
     """One attempt at a kernel. ``types`` carries what earlier attempts learned of its variables."""
 
     def __init__(
-        self, types: dict[Any, Type], ndim: int, is_checked: bool, inline: Callable[..., Any]
+        self, types: Types, ndim: int, is_checked: bool, inline: Callable[..., Any]
     ) -> None:
         self.kernel = ir.Kernel()
         self.body = self.kernel.top.body
-        self.types, self.ndim, self.is_checked, self._inline = types, ndim, is_checked, inline
+        self.types, self.ndim, self.is_checked, self.inline_call = types, ndim, is_checked, inline
         self.site = Site("", 0, "")
         self.calls: list[Any] = []
+        self.outside = Recorder()
         self.highest_dimension = 0
+        # Whether a variable's type changed after this attempt had used it.
+        self.has_widened = False
+        # Numba computes with integers of 64 bits, and lets them wrap when they are narrowed.
+        self.follows_numba = False
         # A constant that does not fit is only an error once its variables have their final types.
         self.overflow: Exception | None = None
         # The number of work-items along each dimension, if fewer run than are launched.
@@ -65,7 +78,11 @@ class Builder:
         self._count = 0
 
     def inline(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
-        return self._inline(self, function, [*map(from_python, arguments)], keywords)
+        return self.inline_call(self, function, [*map(from_python, arguments)], keywords)
+
+    @property
+    def is_in_library(self) -> bool:
+        return bool(self.calls) and self.calls[-1].__globals__ is vars(library)
 
     @contextlib.contextmanager
     def into(self, body: list[ir.Statement]) -> Iterator[None]:
@@ -92,26 +109,43 @@ class Builder:
         assert isinstance(target.operand, Var)
         self.body.append(Let(target.operand, "copy", (self.cast(value, target.type).operand,)))
 
+    def require(
+        self, condition: Number, error: type[Exception], message: str, shown: Number | None = None
+    ) -> None:
+        """Raises ``error`` at run time unless the condition holds. The library needs no checks."""
+        if not condition.constant and not self.is_in_library:
+            operand = shown.operand if shown else Const(0, "int64")
+            self.body.append(ir.Require(condition.operand, len(self.kernel.checks), operand))
+            self.kernel.checks.append(ir.Check(self.site, error, message, operand.dtype))
+
     def rounded(self, op: str, result: Type, *operands: Number) -> Number:
         """An operation whose operands and result have one type."""
         exact = self.let(op, Type(result.storage), *(self.cast(x, result) for x in operands))
         return self.cast(exact, result)
 
-    def cast(self, x: Number, to: Type) -> Number:
+    def cast(self, x: Number, to: Type, only_if: Number | None = None) -> Number:
+        """One of Python's ints must fit an integer type, wherever ``only_if`` holds."""
+        narrows = x.type in (INT, INDEX) and "int" in to.dtype and to.dtype != "int64"
+        if narrows and not self.follows_numba and not self.is_in_library:
+            return checks.exact_integer(self, x, to, only_if)
+        return self.unchecked_cast(x, to)
+
+    def unchecked_cast(self, x: Number, to: Type) -> Number:
+        """As ``astype``: an integer wraps around, a float saturates, and NaN gives 0."""
         own = x.type.dtype
         if x.constant is not None:
             return self._cast_constant(x, to)
         if own == to.dtype or (is_half(own) and to.dtype == "float32"):
             return Number(x.operand, to)
         if to.dtype == "bool":
-            return self.let("not_equal", BOOL, x, self.cast(from_python(0), x.type))
+            return self.let("not_equal", to, x, self.cast(from_python(0), x.type))
         if is_half(to.dtype):
             return Number(self.decode(self._encode(x, to.dtype), to.dtype).operand, to)
         return self.let("cast", to, x)
 
     def _cast_constant(self, x: Number, to: Type) -> Number:
         value = x.constant
-        if x.type == INT and not is_float(to.dtype) and to != BOOL:
+        if x.type == INT and "int" in to.dtype:
             low, high = integer_range(to.dtype)
             if not low <= value <= high:
                 message = f"{value} is out of bounds for {to.dtype}, which holds {low} to {high}"
@@ -136,13 +170,31 @@ class Builder:
 
     def select(self, condition: Number, yes: Number, no: Number) -> Number:
         common = promote(yes.type, no.type)
-        yes, no = self.cast(yes, common), self.cast(no, common)
+        is_whole = is_float(common.dtype) and yes.serves_as_int and no.serves_as_int
         if condition.constant is not None:
-            return yes if condition.constant else no
-        return self.let("select", common, condition, yes, no)
+            return replace(self.cast(yes if condition.constant else no, common), is_whole=is_whole)
+        yes = self.cast(yes, common, condition)
+        if no.type != common:
+            no = self.cast(no, common, self.logical_not(condition))
+        return replace(self.let("select", common, condition, yes, no), is_whole=is_whole)
 
     def arithmetic(self, op: str, a: Number, b: Number) -> Number:
+        is_whole = (a.is_whole or b.is_whole) and a.serves_as_int and b.serves_as_int
+        if self.follows_numba and not self.is_in_library:
+            a, b = self._as_numba_widens(a, b)
+        return replace(self._arithmetic(op, a, b), is_whole=is_whole and op in CLOSED)
+
+    def _as_numba_widens(self, a: Number, b: Number) -> tuple[Number, Number]:
         common = promote(a.type, b.type)
+        if common.weakness or "int" not in common.dtype or SIZES[common.dtype] == 8:
+            return a, b
+        wide = Type("int64" if "int" in (a.type.dtype[:3], b.type.dtype[:3]) else "uint64")
+        return self.cast(a, wide), self.cast(b, wide)
+
+    def _arithmetic(self, op: str, a: Number, b: Number) -> Number:
+        common = promote(a.type, b.type)
+        if common == PYTHON_BOOL and op not in BITWISE[:3]:
+            common = INT
         if op in BITWISE and is_float(common.dtype):
             raise Refusal(
                 f"bit operations need integers, but {a.type.dtype}"
@@ -155,6 +207,12 @@ class Builder:
                 raise Refusal("bool has no minus; use ^, or cast first")
             op = {"add": "or", "multiply": "and"}.get(op, op)
             common = common if op in BITWISE[:3] else Type("int8")
+        divides = op in ("floor_divide", "remainder") or (op == "divide" and common.weakness)
+        if divides and not is_float(common.dtype):
+            self.require_divisor(b)
+        if op in BITWISE[3:] and common.weakness:
+            is_natural = self.compare("less_equal", from_python(0), b)
+            self.require(is_natural, ValueError, "the shift count {} is negative", b)
         if op == "divide" and not is_float(common.dtype):
             common = FLOAT if common.weakness else Type("float64")
         if op == "pow":
@@ -177,8 +235,13 @@ class Builder:
             )
             result = self.rounded(op, strong, a, from_python(operand))
         else:
-            result = self.inline(getattr(library, op), a, b)
+            result = self.let("copy", strong, self.inline(getattr(library, op), a, b))
+            self.kernel.divisions[result.operand] = op, a.operand, b.operand
         return self.cast(result, common)
+
+    def require_divisor(self, divisor: Number) -> None:
+        if not divisor.constant:
+            self.require(self.cast(divisor, BOOL), ZeroDivisionError, "integer division by zero")
 
     def _power(self, a: Number, b: Number, common: Type) -> Number:
         if b.constant == 2:
@@ -193,6 +256,9 @@ class Builder:
             raise Refusal(
                 f"an integer cannot be raised to the power {b.constant}; cast it to a float"
             )
+        if b.constant is None and is_signed(b.type.dtype):
+            message = "an integer cannot be raised to the power {}; cast it to a float"
+            self.require(self.compare("less_equal", from_python(0), b), ValueError, message, b)
         strong = Type(common.dtype)
         return self.cast(
             self.inline(library.power, self.cast(a, strong), self.cast(b, strong)), common
@@ -200,6 +266,10 @@ class Builder:
 
     def compare(self, op: str, a: Number, b: Number) -> Number:
         """Integers are compared exactly, whatever their types."""
+        result = PYTHON_BOOL if a.type.weakness and b.type.weakness else BOOL
+        return Number(self._compare(op, a, b).operand, result)
+
+    def _compare(self, op: str, a: Number, b: Number) -> Number:
         common = promote(a.type, b.type)
         if common.weakness and (folded := _fold(op, a, b)):
             return folded
@@ -218,31 +288,44 @@ class Builder:
                     verdict: Number = below if x.constant < low else above
                     return verdict
             elif is_signed(x.type.dtype) and "uint64" in (a.type.dtype, b.type.dtype):
-                unsigned = self.let(op, BOOL, *(self.cast(y, Type("uint64")) for y in (a, b)))
+                bits = (self.unchecked_cast(y, Type("uint64")) for y in (a, b))
+                unsigned = self.let(op, BOOL, *bits)
                 return self.select(self.compare("less", x, from_python(0)), below, unsigned)
             elif x.type == INT:
                 common = Type("int64")
-        common = Type("uint8") if common == BOOL else common
+        common = Type("uint8") if common.dtype == "bool" else common
         return self.let(op, BOOL, self.cast(a, common), self.cast(b, common))
 
     def negative(self, x: Number) -> Number:
         if x.type == BOOL:
             raise Refusal("bool has no minus; use not, or cast first")
+        x = self.positive(x)
         if x.type.weakness and x.constant is not None:
-            return Number(from_python(-x.constant).operand, x.type)
+            return replace(x, operand=from_python(-x.constant).operand)
         if is_float(x.type.dtype):
-            return self.let("negative", x.type, x)
+            return replace(self.let("negative", x.type, x), is_whole=x.is_whole)
         return self.arithmetic("subtract", from_python(0), x)
 
+    def positive(self, x: Number) -> Number:
+        """``+x``, which makes an int of one of Python's bools."""
+        return self.cast(x, INT) if x.type == PYTHON_BOOL else x
+
+    def logical_not(self, x: Number) -> Number:
+        """The opposite of a bool, of the same type."""
+        if x.constant is not None:
+            return Number(Const(not x.constant, "bool"), x.type)
+        return self.let("xor", x.type, x, from_python(True))
+
     def invert(self, x: Number) -> Number:
-        if x.type == BOOL and x.constant is not None:
-            return Number(Const(not x.constant, "bool"), BOOL)
-        is_unsigned = x.type.dtype.startswith("uint")
-        ones = integer_range(x.type.dtype)[1] if is_unsigned else -1
-        return self.arithmetic("xor", x, from_python(True if x.type == BOOL else ones))
+        if x.type == BOOL:
+            return self.logical_not(x)
+        ones = integer_range(x.type.dtype)[1] if x.type.dtype.startswith("uint") else -1
+        return self._arithmetic("xor", x, from_python(ones))
 
     def index(self, x: Number) -> Number:
-        if is_float(x.type.dtype) or x.type == BOOL:
+        if x.is_whole and x.constant is None:
+            return checks.whole_float_as_index(self, x)
+        if "int" not in x.type.dtype and not x.is_whole:
             raise Refusal(f"an integer is needed here, not {x.type.dtype}; use int()")
         if x.type.dtype == "uint64":
             # It must not pass for a negative one.
@@ -250,17 +333,23 @@ class Builder:
             x = self.select(self.compare("less", x, most), x, most)
         return self.cast(x, INDEX)
 
+    def stored(self, x: Number, dtype: str) -> Number:
+        """``x`` as an array of ``dtype`` holds it."""
+        return self._encode(x, dtype) if is_half(dtype) else checks.for_element(self, x, dtype)
+
     def access(self, op: str, view: View, *values: Number) -> Number:
         """``op`` of the one element of ``view``. It gives what was there, unless it is a store."""
         kernel, array, own = self.kernel, view.array, Type(view.dtype)
         if op != "load" and view.argument is not None:
             kernel.writes.setdefault(view.argument, self.site)
+        stored = [self.stored(x, own.dtype) for x in values]
         check = len(kernel.checks) if self.is_checked and view.indices else None
         if check is not None:
-            kernel.checks += [ir.Check(self.site, axis) for axis in range(len(view.indices))]
-        stored = [
-            self._encode(x, own.dtype) if is_half(own.dtype) else self.cast(x, own) for x in values
-        ]
+            message = "index {{}} is out of bounds for axis {} with size {{}}"
+            kernel.checks += [
+                ir.Check(self.site, IndexError, message.format(axis))
+                for axis in range(len(view.indices))
+            ]
         target = self.variable(array.dtype)
         indices, operands = (
             tuple(x.operand for x in numbers) for numbers in (view.indices, stored)

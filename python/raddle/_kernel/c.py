@@ -24,6 +24,7 @@ from raddle._kernel.ir import (
     Let,
     Loop,
     Operand,
+    Require,
     Statement,
     is_float,
 )
@@ -211,6 +212,11 @@ class Emitter:
                     self._write(f"{target.name} = {_expression(statement)};")
                 case Access():
                     self._access(statement)
+                case Require(condition, check, shown):
+                    number = _operand(shown)
+                    number = _to_bits(shown.dtype, number) if is_float(shown.dtype) else number
+                    report = f"report(record, {check}, (i64){number}, 0); {self._return}"
+                    self._write(f"if (!{_operand(condition)}) {{ {report} }}")
                 case If(condition, then, otherwise):
                     self._write(f"if ({_operand(condition)}) {{")
                     self._statements(then)
@@ -263,6 +269,12 @@ class Emitter:
             self._write(f"*{element} = {values[0]};")
         elif access.op == "load":
             self._write(f"{access.target.name} = *{element};")
+        elif SIZES[dtype] < 4:
+            new, expected = values
+            self._write(
+                f"NARROW_COMPARE_EXCHANGE({SPACES[array.space]}, {c_type(dtype)},"
+                f" {access.target.name}, {at}, {expected}, {new})"
+            )
         else:
             self._atomic(
                 access.op,
@@ -291,7 +303,10 @@ class Emitter:
             )
         new = {"add": f"{old} + {x}", "exchange": x}.get(op, f"f{op}({old}, {x})")
         if op == "add":
-            self._write("#if __CUDA_ARCH__ >= 600", f"{old} = atomicAdd({element}, {x});", "#else")
+            # The instruction for float32 flushes subnormals, which only a tiny addend would show.
+            is_safe = f"!(fabs({x}) < 1e-30f)" if dtype == "float32" else "true"
+            native = f"if ({is_safe}) {old} = atomicAdd({element}, {x}); else"
+            self._write("#if __CUDA_ARCH__ >= 600", native, "#endif")
         self._write(
             f"for ({bits} seen = 0, expected = 1; seen != expected;) {{",
             "expected = seen;",
@@ -300,5 +315,4 @@ class Emitter:
         self._write(
             f"seen = compare_exchange_{bits}({bits_at}, expected, {_to_bits(dtype, f'({new})')});",
             "}",
-            *["#endif"] * (op == "add"),
         )

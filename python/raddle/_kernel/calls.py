@@ -6,12 +6,13 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from raddle._kernel import intrinsics, ir, library
+from raddle._kernel import checks, intrinsics, ir, library, updates
 from raddle._kernel.builder import Builder
 from raddle._kernel.ir import SIZES, Argument, Const, Id, is_float
 from raddle._kernel.source import Refusal
@@ -19,6 +20,7 @@ from raddle._kernel.values import (
     BOOL,
     FLOAT,
     INDEX,
+    PYTHON_BOOL,
     Number,
     Type,
     View,
@@ -38,8 +40,10 @@ HANDLERS: dict[Any, Handler] = {}
 
 
 def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if isinstance(function, intrinsics.Declared):
+        return _call_declared(builder, function, arguments, keywords)
     function = getattr(function, "py_func", function)
-    if isinstance(function, np.ufunc | Function):
+    if is_numpys := isinstance(function, np.ufunc | Function):
         if len(arguments) != function.nin or keywords:
             raise Refusal(f"{function.__name__} takes {function.nin} numbers in a kernel")
         name = function.__name__.replace("arc", "a")
@@ -56,7 +60,35 @@ def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[s
         inspect.signature(handler).bind(builder, *arguments, **keywords)
     except TypeError as mistake:
         raise Refusal(f"{describe(function)}: {mistake}") from None
-    return handler(builder, *arguments, **keywords)
+    result = handler(builder, *arguments, **keywords)
+    if is_numpys and isinstance(result, Number) and result.type.weakness:
+        # NumPy's functions give NumPy's scalars, even for Python's numbers.
+        return builder.cast(result, Type(result.type.dtype))
+    return result
+
+
+def _call_declared(
+    builder: Builder, declared: intrinsics.Declared, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    def converted(value: Any, dtype: str, ndim: int) -> Any:
+        if ndim == 0:
+            return builder.cast(number(builder, value), Type(dtype))
+        if not isinstance(value, View) or (value.dtype, len(value.shape)) != (dtype, ndim):
+            own = f" of {value.dtype}" if isinstance(value, View) else ""
+            raise Refusal(
+                f"the signature has a {ndim}-d array of {dtype}, not {describe(value)}{own}"
+            )
+        return value
+
+    def convert(values: list[Any]) -> list[Any]:
+        if len(values) != len(declared.parameters):
+            raise Refusal(
+                f"the signature has {len(declared.parameters)} arguments, not {len(values)}"
+            )
+        return [converted(x, *own) for x, own in zip(values, declared.parameters, strict=True)]
+
+    result = builder.inline_call(builder, declared.py_func, arguments, keywords, convert=convert)
+    return converted(result, *declared.result) if declared.result else result
 
 
 def number(builder: Builder, value: Any) -> Number:
@@ -115,12 +147,16 @@ def _handles(*functions: Any) -> Callable[[Handler], Handler]:
 def _convert(to: Type, builder: Builder, x: Any, /) -> Number:
     if to == FLOAT and isinstance(x, str) and x.lstrip("+-") in ("inf", "nan"):
         x = from_python(float(x))
-    return builder.cast(number(builder, x), to)
+    x = number(builder, x)
+    # Only a cast from one of NumPy's types to another is allowed to lose the value.
+    if to == INDEX or (x.type == FLOAT and "int" in to.dtype):
+        return checks.exact_integer(builder, x, to)
+    return builder.cast(x, to)
 
 
 HANDLERS |= {
     kind: functools.partial(_convert, to)
-    for kind, to in [(int, INDEX), (float, FLOAT), (bool, BOOL)]
+    for kind, to in [(int, INDEX), (float, FLOAT), (bool, PYTHON_BOOL)]
 }
 
 
@@ -202,6 +238,7 @@ def _atomic(
             "atomics need an argument or shared array of 32 or 64 bits,"
             f" not a {view.array.space} one of {view.dtype}"
         )
+    updates.note_update(builder, view)
     return builder.access(
         op, view, *(number(builder, x) for x in (value, expected) if x is not None)
     )
@@ -239,9 +276,9 @@ def _len(builder: Builder, value: Any, /) -> Any:
 
 @_handles(abs, "abs", "absolute")
 def _abs(builder: Builder, value: Any, /) -> Number:
-    x = number(builder, value)
+    x = builder.positive(number(builder, value))
     if is_float(x.type.dtype):
-        return builder.let("abs", x.type, x)
+        return replace(builder.let("abs", x.type, x), is_whole=x.is_whole)
     return (
         x
         if x.type == BOOL
@@ -266,9 +303,30 @@ HANDLERS |= {min: functools.partial(_extreme, True), max: functools.partial(_ext
 
 
 @_handles(round)
-def _round(builder: Builder, value: Any, /) -> Number:
-    x = number(builder, value)
-    return builder.cast(builder.let("rint", x.type, x) if is_float(x.type.dtype) else x, INDEX)
+def _round(builder: Builder, value: Any, /, ndigits: Any = None) -> Any:
+    x = builder.positive(number(builder, value))
+    if ndigits is None:
+        x = builder.let("rint", x.type, x) if is_float(x.type.dtype) else x
+        return checks.exact_integer(builder, x, INDEX)
+    digits = builder.index(number(builder, ndigits))
+    if not is_float(x.type.dtype):
+        digits = _extreme(True, builder, digits, from_python(0))
+    # Greater powers of ten are not exact.
+    most = 22 if is_float(x.type.dtype) else 18
+    for pair in [(from_python(-most), digits), (digits, from_python(most))]:
+        message = f"round takes {-most} to {most} digits in a kernel, not {{}}"
+        builder.require(builder.compare("less_equal", *pair), ValueError, message, digits)
+    if not is_float(x.type.dtype):
+        scale = builder.inline(
+            library.power, builder.index(from_python(10)), builder.negative(digits)
+        )
+        return builder.unchecked_cast(builder.inline(library.round_integer, x, scale), x.type)
+    if digits.constant is None:
+        scale = builder.inline(library.power_of_ten, digits)
+    else:
+        scale = from_python(10.0 ** min(abs(digits.constant), most))
+    rounding = library.round_as_python if x.type == FLOAT else library.round_as_numpy
+    return builder.inline(rounding, x, digits, scale)
 
 
 @_handles(divmod)
@@ -293,6 +351,7 @@ def _fmod(builder: Builder, *values: Any) -> Any:
     common = promote(*(x.type for x in operands))
     if is_float(common.dtype):
         return _math("fmod", 2, builder, *operands)
+    builder.require_divisor(operands[1])
     return builder.inline(library.fmod, *(builder.cast(x, common) for x in operands))
 
 
@@ -314,14 +373,25 @@ def _math(op: str, count: int, builder: Builder, *values: Any) -> Number:
 
 
 def _whole(op: str, builder: Builder, value: Any, /) -> Number:
+    """NumPy's ``floor``, ``ceil`` or ``trunc``."""
     x = number(builder, value)
     return builder.let(op, x.type, x) if is_float(x.type.dtype) else x
+
+
+def _whole_as_int(op: str, builder: Builder, value: Any, /) -> Number:
+    """The same from ``math``, where it gives an int. A float stays one, but can be an index."""
+    x = _whole(op, builder, value)
+    if is_float(x.type.dtype):
+        return replace(x, is_whole=True)
+    return x if x.type.dtype == "uint64" else builder.cast(x, INDEX)
 
 
 def _from_library(
     function: Any, count: int, builder: Builder, *values: Any, **keywords: Any
 ) -> Any:
-    return builder.inline(function, *_floats(builder, values, count), **keywords)
+    result = builder.inline(function, *_floats(builder, values, count), **keywords)
+    is_bool = isinstance(result, Number) and result.type == BOOL
+    return builder.cast(result, PYTHON_BOOL) if is_bool else result
 
 
 for _op, _count in (ir.MATH | {"sqrt": 1, "abs": 1, "copysign": 2}).items():
@@ -330,7 +400,8 @@ for _op, _count in (ir.MATH | {"sqrt": 1, "abs": 1, "copysign": 2}).items():
             functools.partial(_math, _op, _count)
         )
 for _op in ("floor", "ceil", "trunc"):
-    HANDLERS[getattr(math, _op)] = functools.partial(_whole, _op)
+    HANDLERS[_op] = functools.partial(_whole, _op)
+    HANDLERS[getattr(math, _op)] = functools.partial(_whole_as_int, _op)
 for _name in ("isnan", "isinf", "isfinite", "degrees", "radians", "modf", "frexp", "ulp"):
     HANDLERS[getattr(math, _name)] = functools.partial(_from_library, getattr(library, _name), 1)
 HANDLERS[math.remainder] = functools.partial(_from_library, library.ieee_remainder, 2)

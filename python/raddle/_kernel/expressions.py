@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import functools
 from collections.abc import Callable
 from types import FunctionType
@@ -12,9 +11,21 @@ from typing import Any
 import numpy as np
 
 from raddle._kernel import calls, ir
+from raddle._kernel.bindings import MISSING, Recorder
 from raddle._kernel.builder import Builder
 from raddle._kernel.source import Refusal
-from raddle._kernel.values import BOOL, INDEX, Number, View, describe, from_python, promote
+from raddle._kernel.values import (
+    BOOL,
+    INDEX,
+    PYTHON_BOOL,
+    Number,
+    View,
+    accumulator,
+    describe,
+    from_python,
+    promote,
+)
+from raddle._kernel.webs import Definition, Webs
 
 OPERATORS: dict[type, str] = {
     ast.Add: "add",
@@ -45,12 +56,22 @@ def unsupported(node: ast.AST) -> Refusal:
     return Refusal(f"{type(node).__name__} is not part of the kernel language")
 
 
+def operation(op: ast.operator) -> str:
+    if type(op) not in OPERATORS:
+        raise unsupported(op)
+    return OPERATORS[type(op)]
+
+
 class Expressions:
     """The expressions of one call of one function."""
 
-    def __init__(self, builder: Builder, function: FunctionType) -> None:
-        self.builder, self.function = builder, function
-        self.names: dict[str, Any] = {}
+    def __init__(self, builder: Builder, function: FunctionType, webs: Webs) -> None:
+        self.builder, self.function, self.webs = builder, function, webs
+        # The library's globals never change, so no launch need check them.
+        self.outside = Recorder() if builder.is_in_library else builder.outside
+        # The value of each web, and the assignments that gave one a literal.
+        self.variables: dict[Definition, Any] = {}
+        self.literals: set[Definition] = set()
         # The names that are set on every path to here, or None if no path leads here.
         self.assigned: set[str] | None = set()
 
@@ -70,12 +91,14 @@ class Expressions:
             )
         return self.builder.cast(self.number(node), BOOL)
 
-    def operate(self, op: ast.operator, a: Any, b: Any) -> Number:
-        if type(op) not in OPERATORS:
-            raise unsupported(op)
-        return self.builder.arithmetic(
-            OPERATORS[type(op)], calls.number(self.builder, a), calls.number(self.builder, b)
-        )
+    def operate(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Number:
+        builder, op = self.builder, operation(node.op)
+        a, b = calls.number(builder, left), calls.number(builder, right)
+        if not self.literals.isdisjoint(self.webs.totals.get(node, ())):
+            common = promote(a.type, b.type)
+            if (wide := accumulator(common)) != common:
+                a, b = builder.cast(a, wide), builder.cast(b, wide)
+        return builder.arithmetic(op, a, b)
 
     def _Constant(self, node: ast.Constant) -> Any:
         return from_python(node.value)
@@ -97,16 +120,18 @@ class Expressions:
         if name in code.co_varnames or name in code.co_cellvars:
             if name not in (self.assigned or ()):
                 raise Refusal(f"{name} may be unset here; assign it on every path first")
-            return self.names[name]
-        try:
-            if name in code.co_freevars:
-                return from_python(
-                    (self.function.__closure__ or ())[code.co_freevars.index(name)].cell_contents
-                )
-            known = self.function.__globals__
-            return from_python(known[name] if name in known else getattr(builtins, name))
-        except (AttributeError, ValueError):
-            raise Refusal(f"{name} is not defined") from None
+            return self.variables[self.webs.reads[node].web]
+        if name in code.co_freevars:
+            cell = (self.function.__closure__ or ())[code.co_freevars.index(name)]
+            try:
+                value = self.outside.field(cell, "cell_contents")
+            except ValueError:
+                value = MISSING
+        elif (value := self.outside.item(self.function.__globals__, name)) is MISSING:
+            value = self.outside.item(self.function.__builtins__, name)  # type: ignore[attr-defined]
+        if value is MISSING:
+            raise Refusal(f"{name} is not defined")
+        return from_python(value)
 
     def _Attribute(self, node: ast.Attribute) -> Any:
         owner, name = self.value(node.value), node.attr
@@ -123,8 +148,10 @@ class Expressions:
             }
             if name in facts:
                 return facts[name]
-        elif not isinstance(owner, Number) and hasattr(owner, name):
-            return from_python(getattr(owner, name))
+        elif not isinstance(owner, Number):
+            value = self.outside.attribute(owner, name)
+            if value is not MISSING:
+                return from_python(value)
         raise Refusal(f"{describe(owner)} has no {name} in a kernel")
 
     def _Subscript(self, node: ast.Subscript) -> Any:
@@ -145,14 +172,14 @@ class Expressions:
         return calls.call(self.builder, function, arguments, keywords)
 
     def _BinOp(self, node: ast.BinOp) -> Any:
-        return self.operate(node.op, self.value(node.left), self.value(node.right))
+        return self.operate(node, self.value(node.left), self.value(node.right))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
-            return self.builder.invert(self.truth(node.operand))
+            return self.builder.logical_not(Number(self.truth(node.operand).operand, PYTHON_BOOL))
         x = self.number(node.operand)
         if isinstance(node.op, ast.UAdd):
-            return x
+            return self.builder.positive(x)
         return self.builder.negative(x) if isinstance(node.op, ast.USub) else self.builder.invert(x)
 
     def _Compare(self, node: ast.Compare) -> Any:
@@ -162,7 +189,8 @@ class Expressions:
             operands.append(self.value(right))
             if isinstance(op, ast.Is | ast.IsNot) and any(x is None for x in operands[-2:]):
                 return Number(
-                    ir.Const((operands[-2] is operands[-1]) == isinstance(op, ast.Is), "bool"), BOOL
+                    ir.Const((operands[-2] is operands[-1]) == isinstance(op, ast.Is), "bool"),
+                    PYTHON_BOOL,
                 )
             if isinstance(op, ast.Eq | ast.NotEq) and all(
                 isinstance(x, str) for x in operands[-2:]
@@ -220,7 +248,8 @@ class Expressions:
             if is_cheap:
                 return builder.select(condition, yes, no)
             common = promote(yes.type, no.type)
-            result = Number(builder.variable(common.storage), common)
+            is_whole = ir.is_float(common.dtype) and yes.serves_as_int and no.serves_as_int
+            result = Number(builder.variable(common.storage), common, is_whole)
             for value, body in [(yes, branch.then), (no, branch.otherwise)]:
                 with builder.into(body):
                     builder.assign(result, value)

@@ -20,6 +20,7 @@ from raddle._kernel.ir import (
     Let,
     Loop,
     Operand,
+    Require,
     Statement,
     Var,
 )
@@ -41,6 +42,7 @@ class Flow:
         self.live_after: dict[Statement, frozenset[Var]] = {}
         self._live_in_else: dict[If, frozenset[Var]] = {}
         self._live_in_loop: dict[Loop, set[Var]] = {}
+        self._exited_in_loop: dict[Loop, frozenset[Block]] = {}
         self._steps: dict[Var, Step] = {}
         # The assignments that must spare idle work-items, and the exits that only some take.
         self.blended: set[Let] = set()
@@ -50,7 +52,7 @@ class Flow:
 
         self._find_live([self.top], set())
         state = None
-        while state != (state := (dict(self._steps), len(self.divergent))):
+        while state != (state := (dict(self._steps), dict(self._exited_in_loop))):
             self._visit(self.top.body, frozenset(), (self.top,), ())
 
     def step(self, operand: Operand) -> Step:
@@ -71,6 +73,8 @@ class Flow:
                 case Access(_, _, indices, values, target):
                     live -= {target}
                     reads = indices + values
+                case Require():
+                    reads = ir.reads_of(statement)
                 case If(condition, then, otherwise):
                     self.live_after[statement] = frozenset(live)
                     self._live_in_else[statement] = frozenset(self._find_live(otherwise, live))
@@ -99,9 +103,20 @@ class Flow:
         idle_reads: frozenset[Var],
         blocks: tuple[Block, ...],
         split: tuple[Block, ...],
-    ) -> None:
-        """Of the enclosing ``blocks``, those in ``split`` have idle work-items."""
+    ) -> frozenset[Block]:
+        """Gives the enclosing blocks that some work-items have exited, and wait at the end of.
+
+        Of the enclosing ``blocks``, those in ``split`` have idle work-items.
+        """
+
+        def after(exited: frozenset[Block]) -> tuple[frozenset[Var], tuple[Block, ...]]:
+            """``idle_reads`` and ``split``, once some work-items have exited these blocks."""
+            depth = max([len(split), *(blocks.index(block) + 1 for block in exited)])
+            return idle_reads.union(*(self.live_after[block] for block in exited)), blocks[:depth]
+
+        waiting: frozenset[Block] = frozenset()
         for statement in body:
+            exited: frozenset[Block] = frozenset()
             match statement:
                 case Let(target):
                     if target in idle_reads:
@@ -115,33 +130,33 @@ class Flow:
                     )
                     self._learn(target, 0 if is_shared else self._private_step)
                 case If(condition, then, otherwise) if self.is_uniform(condition):
-                    self._visit(then + otherwise, idle_reads, blocks, split)
+                    for side in (then, otherwise):
+                        exited |= self._visit(side, idle_reads, blocks, split)
                 case If(_, then, otherwise):
-                    has_left = any(isinstance(s, Exit) for s in then)
-                    self._visit(then, idle_reads | self._live_in_else[statement], blocks, blocks)
-                    self._visit(
-                        otherwise,
-                        idle_reads | (frozenset() if has_left else self.live_after[statement]),
-                        blocks,
-                        blocks,
-                    )
-                case Block(inner) if statement in self.divergent:
-                    self._visit(
-                        inner,
-                        idle_reads | self.live_after[statement],
-                        (*blocks, statement),
-                        (*blocks, statement),
-                    )
+                    reads = idle_reads | self._live_in_else[statement]
+                    exited = self._visit(then, reads, blocks, blocks)
+                    reads, _ = after(exited)
+                    if not any(isinstance(s, Exit) for s in then):
+                        reads |= self.live_after[statement]
+                    exited |= self._visit(otherwise, reads, blocks, blocks)
                 case Block(inner):
-                    self._visit(inner, idle_reads, (*blocks, statement), split)
+                    exited = self._visit(inner, idle_reads, (*blocks, statement), split)
+                    exited -= {statement}
                 case Loop(inner):
-                    self._visit(inner, idle_reads, blocks, split)
+                    reads, split_inside = after(self._exited_in_loop.get(statement, exited))
+                    exited = self._visit(inner, reads, blocks, split_inside)
+                    self._exited_in_loop[statement] = exited
                 case Exit(block) if block in split:
                     self.masked_exits.add(statement)
                     if block is not self.top:
                         self.divergent.add(block)
+                        exited = frozenset([block])
                 case Barrier() if split:
                     self.split_barriers.append(statement)
+            if not exited <= waiting:
+                waiting |= exited
+                idle_reads, split = after(exited)
+        return waiting
 
     def _learn(self, target: Var, step: Step) -> None:
         self._steps[target] = step if self._steps.get(target, step) == step else None

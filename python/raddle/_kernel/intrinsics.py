@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from raddle._raddle import KernelError
@@ -86,6 +88,22 @@ class atomic:
     def compare_exchange(array: Any, index: Any, expected: Any, value: Any) -> Any:
         """Stores ``value`` if the element has the bits of ``expected``."""
         _outside("atomic.compare_exchange")
+
+
+class Declared:
+    """A function whose signature a kernel enforces. Each type is a dtype and a number of axes."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        parameters: list[tuple[str, int]],
+        result: tuple[str, int] | None,
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func, self.parameters, self.result = function, parameters, result
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.py_func(*args, **keywords)
 
 
 def launch_ndim() -> int:

@@ -90,6 +90,16 @@ class Access:
 
 
 @dataclass(eq=False, slots=True)
+class Require:
+    """Stops the launch, with the error of a check, unless the condition holds."""
+
+    condition: Operand
+    check: int
+    # The number that the error's message shows.
+    shown: Operand
+
+
+@dataclass(eq=False, slots=True)
 class If:
     condition: Operand
     then: list[Statement]
@@ -125,12 +135,31 @@ class Fence:
     pass
 
 
-Statement: TypeAlias = Let | Access | If | Block | Loop | Exit | Barrier | Fence
+Statement: TypeAlias = Let | Access | Require | If | Block | Loop | Exit | Barrier | Fence
 
 
 class Check(NamedTuple):
     site: Site
-    axis: int
+    error: type[Exception]
+    # A template for the number that failed, which has `dtype`, and for an index its axis's length.
+    message: str
+    dtype: str = "int64"
+
+
+class Range(NamedTuple):
+    start: Operand
+    stop: Operand
+    step: Operand
+
+
+class Update(NamedTuple):
+    """An atomic operation, or a statement such as ``a[j] += v``."""
+
+    array: Array
+    argument: int | None
+    indices: tuple[Operand, ...]
+    # For such a statement: a branch on a constant, to the plain form or else the atomic one.
+    branch: If | None
 
 
 @dataclass
@@ -139,6 +168,11 @@ class Kernel:
     arrays: list[Array] = field(default_factory=list)
     slots: int = 6
     checks: list[Check] = field(default_factory=list)
+    updates: list[Update] = field(default_factory=list)
+    # What the statements no longer show: the variables of `for` loops, and the results of integer
+    # `//` and `%`, each with its operation and operands.
+    ranges: dict[Operand, Range] = field(default_factory=dict)
+    divisions: dict[Operand, tuple[str, Operand, Operand]] = field(default_factory=dict)
     # Where each argument is first written, and where a group feature is first used.
     writes: dict[int, Site] = field(default_factory=dict)
     group_site: Site | None = None
@@ -161,6 +195,8 @@ def reads_of(statement: Statement) -> tuple[Operand, ...]:
         return statement.operands
     if isinstance(statement, Access):
         return statement.indices + statement.values
+    if isinstance(statement, Require):
+        return statement.condition, statement.shown
     return (statement.condition,) if isinstance(statement, If) else ()
 
 

@@ -9,7 +9,7 @@ from raddle._kernel.intrinsics import primitive
 
 
 def floor_divide(a: Any, b: Any) -> Any:
-    """Division by zero gives 0, and the least integer divided by -1 wraps around."""
+    """The least integer divided by -1 wraps around. Only an idle lane can divide by zero."""
     is_odd_one = b == 0 or b == -1
     quotient = primitive("quotient", a, a, 1 if is_odd_one else b)
     rest = a - quotient * b
@@ -26,14 +26,21 @@ def fmod(a: Any, b: Any) -> Any:
 
 
 def power(a: Any, b: Any) -> Any:
-    """A negative power is truncated."""
-    result = 0 if b < 0 and a != 1 and a != -1 else 1
-    bits = b & 1 if b < 0 else b
-    while bits != 0:
-        result *= a if bits & 1 else 1
+    result = 1
+    while b > 0:
+        result *= a if b & 1 else 1
         a *= a
-        bits >>= 1
+        b >>= 1
     return result
+
+
+def precedes(a: Any, b: Any, step: Any) -> Any:
+    return a < b if step > 0 else b < a
+
+
+def range_limit(stop: Any, step: Any) -> Any:
+    """``stop - step``, saturated. A value of a range has a successor if it precedes this."""
+    return (max(stop, -(2**63) + step) if step > 0 else min(stop, 2**63 - 1 + step)) - step
 
 
 def shift_left(a: Any, b: Any, width: int) -> Any:
@@ -80,6 +87,52 @@ def for_rounding(x: Any) -> Any:
     bits, dropped = primitive("bitcast", np.uint64, x), (1 << 40) - 1
     sticky = np.uint64(bits & dropped != 0) << 40
     return np.float32(primitive("bitcast", np.float64, bits >> 40 << 40 | sticky))
+
+
+def power_of_ten(digits: Any) -> Any:
+    scale = 1.0
+    for _ in range(abs(digits)):
+        scale *= 10
+    return scale
+
+
+def round_as_numpy(x: Any, digits: Any, scale: Any) -> Any:
+    """``scale`` is 10 to the power ``abs(digits)``."""
+    scaled = x * scale if digits >= 0 else x / scale
+    whole = primitive("rint", scaled, scaled)
+    return x if not math.isfinite(scaled) else whole / scale if digits >= 0 else whole * scale
+
+
+def round_as_python(x: Any, digits: Any, scale: Any) -> Any:
+    """Where scaling has rounded to a tie, the exact value says which way to go."""
+    scaled = x * scale if digits >= 0 else x / scale
+    if digits >= 0:
+        excess = _product_error(x, scale)
+    else:
+        excess = x - scaled * scale - _product_error(scaled, scale)
+    whole = primitive("rint", scaled, scaled)
+    if abs(scaled - whole) == 0.5 and excess != 0:
+        whole = math.copysign(scaled + math.copysign(0.5, excess), x)
+    return x if not abs(scaled) < 2.0**53 else whole / scale if digits >= 0 else whole * scale
+
+
+def _product_error(a: Any, b: Any) -> Any:
+    """The exact product less the rounded one, by Dekker's method."""
+    a_high, b_high = _high_half(a), _high_half(b)
+    a_low, b_low = a - a_high, b - b_high
+    return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+def _high_half(x: Any) -> Any:
+    spread = x * (2.0**27 + 1)
+    return spread - (spread - x)
+
+
+def round_integer(x: Any, scale: Any) -> Any:
+    """The nearest multiple of ``scale``, and the even one of two."""
+    count, rest = divmod(x, scale)
+    goes_up = rest > scale - rest or (rest == scale - rest and count & 1 == 1)
+    return (count + 1 if goes_up else count) * scale
 
 
 def isnan(x: Any) -> Any:

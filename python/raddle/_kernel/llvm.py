@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from raddle._kernel import ir
+from raddle._kernel import ir, llvm_parts
 from raddle._kernel.ir import (
     SIZES,
     Access,
@@ -20,6 +20,7 @@ from raddle._kernel.ir import (
     If,
     Let,
     Loop,
+    Require,
     Statement,
 )
 from raddle._kernel.lanes import Plan
@@ -41,8 +42,12 @@ class Emitter(Memory):
         # Local arrays come first in a gang's memory, and what barriers save follows.
         self.state_bytes = self._local_bytes = kernel.space_bytes["local"] * plan.lanes
         self._ends: dict[Block, str] = {}
+        # For each divergent block that is open: the lanes that exited it, or those that entered.
         self._waiting: dict[Block, Value] = {}
+        self._entered: dict[Block, Value] = {}
         self._resumptions: list[str] = []
+        # The ranges of lines that become functions of their own.
+        self._parts: list[range] = []
         self._math_room = [self.slot("<128 x i8>") for _ in range(2)]
         # Where to go once no lane is active.
         self._idle = self._ends[kernel.top] = "gang.end"
@@ -69,10 +74,7 @@ class Emitter(Memory):
             cases = " ".join(
                 f"i64 {nth}, label %{label}" for nth, label in enumerate(self._resumptions, 1)
             )
-            self.lines[switch_at:switch_at] = [
-                f"  switch {resume}, label %fresh [{cases}]",
-                "fresh:",
-            ]
+            self.lines[switch_at - 1] += f"\n  switch {resume}, label %fresh [{cases}]\nfresh:"
 
         self.start("gang.end")
         if not self.kernel.group_site:
@@ -80,13 +82,23 @@ class Emitter(Memory):
             self.store(first_slot, following)
             self.jump_unless(self.op("less_equal", end, following), "gang")
         self._pause(0)
+        parts = llvm_parts.outline(self, self._parts) if self._parts else []
         header = "define i32 @run(ptr noalias readonly %numbers, ptr noalias %work) #0 {"
         footer = [
             'attributes #0 = { nounwind "min-legal-vector-width"="512" }',
             '!0 = !{!"branch_weights", i32 2000, i32 1}',
         ]
         return "\n".join(
-            [header, *self.entry, *self.lines, "  unreachable\n}", *self.declarations, *footer, ""]
+            [
+                header,
+                *self.entry,
+                *self.lines,
+                "  unreachable\n}",
+                *parts,
+                *self.declarations,
+                *footer,
+                "",
+            ]
         )
 
     def _read_arguments(self) -> None:
@@ -153,30 +165,48 @@ class Emitter(Memory):
         self.end(f"ret i32 {barrier}")
 
     def _statements(self, body: list[Statement]) -> None:
+        """In a long kernel, runs of statements become parts. None holds a part or a barrier."""
+        start = first = len(self.lines)
+        runs = []
         for statement in body:
-            match statement:
-                case Let():
-                    self._let(statement)
-                case Access():
-                    self.access(statement)
-                case If(condition) if self.flow.is_uniform(condition):
-                    self._uniform_if(statement)
-                case If():
-                    self._masked_if(statement)
-                case Block():
-                    self._block(statement)
-                case Loop():
-                    self._loop(statement)
-                case Exit(block) if statement in self.flow.masked_exits:
-                    self._leave(block, self.mask())
-                    self._set_mask(self._no_lanes())
-                    self.jump(self._idle)
-                case Exit(block):
-                    self.jump(self._ends[block])
-                case Barrier():
-                    self._barrier(statement)
-                case ir.Fence():
-                    self.do("fence seq_cst")
+            before, boundaries = len(self.lines), len(self._parts) + len(self._resumptions)
+            self._statement(statement)
+            if len(self._parts) + len(self._resumptions) > boundaries:
+                runs.append(range(first, before))
+                first = len(self.lines)
+            elif len(self.lines) - first >= llvm_parts.PART_LINES:
+                runs.append(range(first, len(self.lines)))
+                first = len(self.lines)
+        if self.is_long and len(self.lines) - start >= llvm_parts.PART_LINES:
+            runs.append(range(first, len(self.lines)))
+            self._parts += [run for run in runs if len(run) >= llvm_parts.FEWEST_LINES]
+
+    def _statement(self, statement: Statement) -> None:
+        match statement:
+            case Let():
+                self._let(statement)
+            case Access():
+                self.access(statement)
+            case Require():
+                self._require(statement)
+            case If(condition) if self.flow.is_uniform(condition):
+                self._uniform_if(statement)
+            case If():
+                self._masked_if(statement)
+            case Block():
+                self._block(statement)
+            case Loop():
+                self._loop(statement)
+            case Exit(block) if statement in self.flow.masked_exits:
+                self._leave(block, self.mask())
+                self._set_mask(self._no_lanes())
+                self.jump(self._idle)
+            case Exit(block):
+                self.jump(self._ends[block])
+            case Barrier():
+                self._barrier(statement)
+            case ir.Fence():
+                self.do("fence seq_cst")
 
     def _let(self, let: Let) -> None:
         is_scalar = not self.lanes_of(let.target) or self.flow.is_uniform(*let.operands)
@@ -204,6 +234,29 @@ class Emitter(Memory):
                 self.value(let.target),
             )
         self.assign(let.target, result)
+
+    def _require(self, require: Require) -> None:
+        fails, done = self.label(), self.label()
+        is_uniform = self.flow.is_uniform(require.condition, require.shown)
+        if is_uniform:
+            holds = self.value(require.condition)
+        else:
+            condition = self.get("bool", self.lanes, f"freeze {self.vector(require.condition)}")
+            failing = self.op("and", self.mask(), self.inverse(condition))
+            holds = self.inverse(self.any(failing))
+        self.jump_unless(holds, fails, True)
+        self.jump(done)
+        self.start(fails)
+        if is_uniform:
+            shown = self.value(require.shown)
+        else:
+            lanes, lane = self.vector(require.shown), self.first_lane(self.bits(failing))
+            shown = self.get(lanes.dtype, 0, f"extractelement {lanes}, {lane}")
+        if ir.is_float(shown.dtype):
+            shown = self.convert("bitcast", shown, f"uint{8 * SIZES[shown.dtype]}")
+        self.store(self.work("fault"), self.cast(shown, "int64"))
+        self.end(f"ret i32 {-2 - require.check}")
+        self.start(done)
 
     def _compare_consecutive(self, let: Let) -> Value:
         """Such as ``i < n``, which holds for the first few lanes: that takes no 64-bit vectors."""
@@ -287,20 +340,19 @@ class Emitter(Memory):
             self._statements(block.body)
             return self.start(end)
         # Unless some lanes go further out, those that came in are those that go on.
-        before, loses_lanes = self.mask(), _escapes([block])
-        if loses_lanes:
-            self._waiting[block] = self.slot(type_of("bool", self.lanes))
-            self.store(self._waiting[block], self._no_lanes())
+        loses_lanes, slot = _escapes([block]), self.slot(type_of("bool", self.lanes))
+        open_blocks = self._waiting if loses_lanes else self._entered
+        open_blocks[block] = slot
+        self.store(slot, self._no_lanes() if loses_lanes else self.mask())
         self._idle = end
         self._statements(block.body)
         self._idle = outer
         self.start(end)
+        lanes = self.load(open_blocks.pop(block), "bool", self.lanes)
         if loses_lanes:
-            self._go_on_with(
-                self.op("or", self.mask(), self.load(self._waiting[block], "bool", self.lanes))
-            )
+            self._go_on_with(self.op("or", self.mask(), lanes))
         else:
-            self._set_mask(before)
+            self._set_mask(lanes)
 
     def _loop(self, loop: Loop) -> None:
         head, polls = self.label(), self.label()
@@ -343,6 +395,11 @@ class Emitter(Memory):
         state = self.load(self.work("state"), "ptr")
         for (slot, dtype, lanes), place in zip(saved, places, strict=True):
             self.store(slot, self.read(self.offset(state, place), dtype, lanes))
+        # No lane can have exited a block that is open at a barrier.
+        for slot in self._waiting.values():
+            self.store(slot, self._no_lanes())
+        for slot in self._entered.values():
+            self.store(slot, self.mask())
 
 
 def _escapes(body: list[Statement]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from raddle._kernel import ir
+from raddle._kernel import ir, llvm_parts
 from raddle._kernel.ir import SIZES, Access, Argument, Const, Id, Operand, Var, is_float, is_signed
 from raddle._kernel.lanes import Plan, consecutive_axis, index_loads
 from raddle._kernel.llvm_text import Value, Writer, constant, integer, mangled, type_of
@@ -31,6 +31,7 @@ class Memory(Writer):
     def __init__(self, kernel: ir.Kernel, plan: Plan) -> None:
         super().__init__()
         self.kernel, self.lanes, self.flow = kernel, plan.lanes, plan.flow
+        self.is_long = llvm_parts.is_long(kernel)
         # These are read before the work-items start, so that every place can use them.
         self.known: dict[Operand, Value] = {}
         self.starts: dict[str, Value] = {}
@@ -77,6 +78,11 @@ class Memory(Writer):
 
     def bits(self, mask: Value) -> Value:
         return self.get(f"i{self.lanes}", 0, f"bitcast {mask} to i{self.lanes}")
+
+    def first_lane(self, bits: Value) -> Value:
+        """The number of the lowest bit that is set. There must be one."""
+        lane = self.intrinsic(f"cttz.{bits.dtype}", bits.dtype, 0, bits, integer(1, "bool"))
+        return self.convert("zext", lane, "int64")
 
     def any(self, mask: Value) -> Value:
         return self.op("not_equal", self.bits(mask), integer(0, f"i{self.lanes}"))
@@ -186,7 +192,9 @@ class Memory(Writer):
         self.jump(done)
 
         self.start(edge)
-        if axis is not None and can_mask:
+        if self.is_long and axis is not None:
+            self.jump(slow)
+        elif axis is not None and can_mask:
             self.jump_unless(self.op("less", self.cast(first, "uint64"), length), slow)
             beyond = self.inverse(self.lanes_below(self.op("subtract", length, first)))
             self.jump_unless(self.inverse(self.any(self.op("and", self.mask(), beyond))), slow)
@@ -203,8 +211,27 @@ class Memory(Writer):
                 )
             self.jump(done)
         self.start(slow)
-        self._each_lane(access, base, [] if axis is None else [axis])
+        if self.is_long and axis is not None:
+            self._call_edge_function(access, base, axis, x)
+        else:
+            self._each_lane(access, base, [] if axis is None else [axis])
         self.start(done)
+
+    def _call_edge_function(self, access: Access, base: Value, axis: int, x: Value | None) -> None:
+        dtype, room, done = access.array.dtype, self.slot(f"[{self.lanes} x i64]"), self.label()
+        name, text = llvm_parts.edge_function(
+            access.op, dtype, access.check is not None, 8 * WORK["fault"]
+        )
+        self.declarations |= {text: None, "declare i64 @llvm.cttz.i64(i64, i1)": None}
+        self.store(room, x or Value("zeroinitializer", "uint8", self.lanes * SIZES[dtype]))
+        first, length = self.value(access.indices[axis]), self.value(access.array.shape[axis])
+        mask = self.convert("zext", self.bits(self.mask()), "int64")
+        call = f"call i1 {name}(ptr %work, {base}, {first}, {length}, {mask}, {room})"
+        self.jump_unless(self.inverse(self.get("bool", 0, call)), done)
+        self.end(f"ret i32 {-2 - (access.check or 0) - axis}")
+        self.start(done)
+        if access.target:
+            self.assign(access.target, self.read(room, dtype, self.lanes))
 
     def _look_ahead(self, access: Access) -> None:
         """For ``x[ids[k]]``, fetches the element that a later ``k`` will want, if ``x`` is
@@ -241,11 +268,7 @@ class Memory(Writer):
 
         self.start(turn)
         bits = self.load(left, bits_type)
-        lane = self.convert(
-            "zext",
-            self.intrinsic(f"cttz.{bits_type}", bits_type, 0, bits, integer(1, "bool")),
-            "int64",
-        )
+        lane = self.first_lane(bits)
 
         def own(room: Value, dtype: str) -> Value:
             return self.offset(room, self.op("multiply", lane, integer(SIZES[dtype])))

@@ -65,6 +65,8 @@ class Writer:
         self.entry: list[str] = []
         self.lines: list[str] = []
         self.declarations: dict[str, None] = {}
+        # The type of each value that an instruction gives.
+        self.types: dict[str, str] = {}
         self._count = 0
 
     def label(self) -> str:
@@ -95,6 +97,7 @@ class Writer:
     def get(self, dtype: str, lanes: int, instruction: str) -> Value:
         self._count += 1
         self.do(f"%r{self._count} = {instruction}")
+        self.types[f"%r{self._count}"] = type_of(dtype, lanes)
         return Value(f"%r{self._count}", dtype, lanes)
 
     def slot(self, of_type: str, name: str = "") -> Value:

@@ -1,6 +1,6 @@
 """Lowers whole functions, inlining every call.
 
-A variable has the promoted type of all that is assigned to it. So the function is lowered again
+A variable (see ``webs``) has the promoted type of its assignments. So the function is lowered again
 and again, each time with the types that the last attempt found, until they stop widening.
 """
 
@@ -12,10 +12,12 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from raddle._kernel import ir
-from raddle._kernel.builder import Builder
+from raddle._kernel.bindings import Recorder
+from raddle._kernel.builder import Builder, Types
 from raddle._kernel.source import Refusal, Site, syntax_of
 from raddle._kernel.statements import Call
 from raddle._kernel.values import INDEX, INT, Number, Type, View, from_python, is_half
+from raddle._raddle import Bindings
 
 
 class Parameter(NamedTuple):
@@ -32,6 +34,7 @@ class Lowered(NamedTuple):
     # The last dimension of the launch that it asks about.
     highest_dimension: int
     result: Any
+    bindings: Bindings
 
 
 def lower(
@@ -40,9 +43,9 @@ def lower(
     ndim: int,
     is_checked: bool,
 ) -> Lowered:
-    types: dict[Any, Type] = {}
+    types: Types = {}
     while True:
-        builder, before = Builder(types, ndim, is_checked, inline), dict(types)
+        builder = Builder(types, ndim, is_checked, inline)
         try:
             arguments = [
                 _argument(builder, nth, Parameter(*own)) for nth, own in enumerate(parameters)
@@ -52,13 +55,16 @@ def lower(
             raise builder.site.error(str(refusal)) from None
         except RecursionError:
             raise builder.site.error("the kernel is nested too deeply") from None
-        if types == before:
-            # A variable that has met nothing but literals is an int64.
-            if INT not in types.values():
-                if builder.overflow:
-                    raise builder.overflow
-                return Lowered(builder.kernel, builder.highest_dimension, result)
-            types.update({key: INDEX for key, own in types.items() if own == INT})
+        if builder.has_widened:
+            continue
+        # A variable that has met nothing but literals is an int64.
+        if unsettled := {key: (INDEX, True) for key, (own, _) in types.items() if own == INT}:
+            types |= unsettled
+            continue
+        if builder.overflow:
+            raise builder.overflow
+        bindings = builder.outside.bindings()
+        return Lowered(builder.kernel, builder.highest_dimension, result, bindings)
 
 
 def _argument(builder: Builder, nth: int, parameter: Parameter) -> Any:
@@ -66,9 +72,8 @@ def _argument(builder: Builder, nth: int, parameter: Parameter) -> Any:
     slot, stored = kernel.slots, "uint16" if is_half(dtype) else dtype
     kernel.slots += 1 + 2 * ndim
     if form != "array":
-        weakness = (
-            {"int64": "index", "float64": "literal"}.get(dtype, "") if form == "number" else ""
-        )
+        weaknesses = {"bool": "literal", "int64": "index", "float64": "literal"}
+        weakness = weaknesses.get(dtype, "") if form == "number" else ""
         given = Number(ir.Argument(slot, stored), Type(stored, weakness))
         return builder.decode(given, dtype) if is_half(dtype) else given
     numbers: list[ir.Operand] = [*map(ir.Argument, range(slot + 1, kernel.slots))]
@@ -88,7 +93,9 @@ def inline(
     arguments: list[Any],
     keywords: dict[str, Any],
     is_kernel: bool = False,
+    convert: Callable[[list[Any]], list[Any]] = list,
 ) -> Any:
+    """The result of a call. ``convert`` sees the arguments in the order of the parameters."""
     caller, code = builder.site, function.__code__
     if not caller.file:
         builder.site = Site(code.co_filename, code.co_firstlineno, code.co_name)
@@ -105,8 +112,22 @@ def inline(
         raise Refusal(f"{code.co_name}: {mistake}") from None
     bound.apply_defaults()
     builder.calls.append(function)
-    given = {name: from_python(value) for name, value in bound.arguments.items()}
+    if not builder.is_in_library:
+        _record_definition(builder.outside, function)
+    values = convert([*map(from_python, bound.arguments.values())])
+    given = dict(zip(bound.arguments, values, strict=True))
     result = Call(builder, function, caller, given, tree, is_kernel).run()
     builder.calls.pop()
     builder.site = caller
     return result
+
+
+def _record_definition(outside: Recorder, function: FunctionType) -> None:
+    """Tools that reload code, such as IPython's autoreload, change a function in place."""
+    outside.field(function, "__code__")
+    if function.__defaults__:
+        outside.field(function, "__defaults__")
+    if function.__kwdefaults__:
+        defaults = outside.field(function, "__kwdefaults__")
+        for name in defaults:
+            outside.item(defaults, name)

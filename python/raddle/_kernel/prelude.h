@@ -62,6 +62,17 @@ DEVICE void report(GLOBAL i64* record, u32 check, i64 index, i64 len) {
     record[2] = len;
 }
 
+// GPUs exchange no less than a word, so an element of 8 or 16 bits is exchanged within its own.
+#define NARROW_COMPARE_EXCHANGE(SPACE, Type, old, at, expected, value)                \
+    const u32 within = (u32)((size_t)(at) & 3), shift = 8 * within;                   \
+    for (u32 word = (u32)(expected) << shift;;) {                                     \
+        const u32 changed = word ^ (u32)((expected) ^ (value)) << shift;              \
+        const u32 seen = compare_exchange_u32((SPACE u32*)(at - within), word, changed); \
+        old = (Type)(seen >> shift);                                                  \
+        if (seen == word || old != (expected)) break;                                 \
+        word = seen;                                                                  \
+    }
+
 // A float cast to an integer saturates, and NaN gives 0.
 #define SATURATE(To, From, x, lowest, most) \
     ((x) >= (From)(most) ? (To)(most) : (x) > (From)(lowest) ? (To)(x) : (x) == (x) ? (To)(lowest) : (To)0)

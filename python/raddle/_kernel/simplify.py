@@ -1,21 +1,38 @@
 """Tidies the IR before it is analysed."""
 
 from raddle._kernel import ir
-from raddle._kernel.ir import Argument, Block, Exit, Id, If, Let, Loop, Operand, Statement, Var
-from raddle._kernel.webs import split_variables
+from raddle._kernel.intervals import settle_comparisons
+from raddle._kernel.ir import (
+    Argument,
+    Block,
+    Const,
+    Exit,
+    Id,
+    If,
+    Let,
+    Loop,
+    Operand,
+    Require,
+    Statement,
+    Var,
+)
 
 
 def simplify(kernel: ir.Kernel) -> None:
-    split_variables(kernel)
     _find_global_ids(kernel.top.body)
+    settle_comparisons(kernel)
+    kernel.top.body = _decided(kernel.top.body)
     statements = list(ir.walk(kernel.top.body))
     read = {x for own in statements if not isinstance(own, Let) for x in ir.reads_of(own)}
-    lets = [statement for statement in reversed(statements) if isinstance(statement, Let)]
-    count = None
-    while count != (count := len(read)):
-        for let in lets:
-            if let.target in read:
-                read.update(let.operands)
+    sources: dict[Operand, list[Operand]] = {}
+    for statement in statements:
+        if isinstance(statement, Let):
+            sources.setdefault(statement.target, []).extend(statement.operands)
+    pending = list(read)
+    while pending:
+        found = set(sources.pop(pending.pop(), ()))
+        read |= found
+        pending += found
     exited = {statement.block for statement in statements if isinstance(statement, Exit)}
     kernel.top.body = _pruned(kernel.top.body, read, exited)
 
@@ -42,6 +59,24 @@ def _find_global_ids(body: list[Statement]) -> None:
                 meanings[let] = ("group start", axis)
             elif let.op == "add" and operands == {("group start", axis), Id("local", axis)}:
                 let.op, let.operands = "copy", (Id("global", axis),)
+
+
+def _decided(body: list[Statement]) -> list[Statement]:
+    """Without checks that always pass, and with each branch on a constant taken."""
+    kept: list[Statement] = []
+    for statement in body:
+        match statement:
+            case Require(Const(value)) if value:
+                continue
+            case If(Const(value), then, otherwise):
+                kept += _decided(then if value else otherwise)
+                continue
+            case If(_, then, otherwise):
+                statement.then, statement.otherwise = _decided(then), _decided(otherwise)
+            case Block(inner) | Loop(inner):
+                statement.body = _decided(inner)
+        kept.append(statement)
+    return kept
 
 
 def _pruned(body: list[Statement], read: set[Operand], exited: set[Block]) -> list[Statement]:

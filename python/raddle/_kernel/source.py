@@ -6,8 +6,10 @@ import ast
 import functools
 import inspect
 import linecache
+import warnings
+from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from raddle._raddle import KernelError
 
@@ -36,30 +38,94 @@ class Refusal(Exception):
 
 def syntax_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
     code = function.__code__
-    tree = _parse(code, code.co_filename)
-    if tree is None:
-        raise Refusal(
-            f"{code.co_name} has no source to compile; define it in a file, IPython or Jupyter"
-        )
-    return tree
+    return _parse(code, code.co_filename)
 
 
 @functools.lru_cache(256)
-def _parse(code: CodeType, file: str) -> ast.FunctionDef | ast.Lambda | None:
+def _parse(code: CodeType, file: str) -> ast.FunctionDef | ast.Lambda:
     """Equal code objects may come from different files, so the file is part of the key."""
-    try:
-        if code.co_name == "<lambda>":
-            return _find_lambda(code, ast.parse("".join(inspect.findsource(code)[0])))
-        lines, first = inspect.getsourcelines(code)
-        # Dedenting could change a string that spans lines, so an indented function gets a parent.
-        is_indented = lines[0][0].isspace()
-        tree = ast.parse(
-            "\n" * (first - 1 - is_indented) + "if 1:\n" * is_indented + "".join(lines)
+    has_source = False
+    for text in filter(None, _texts(code)):
+        has_source = True
+        if tree := _matching_tree(code, text):
+            return tree
+    if has_source:
+        raise Refusal(
+            f"the source of {code.co_name} is not what Python imported; if the file was edited,"
+            " reload the module"
         )
-    except (OSError, SyntaxError):
+    raise Refusal(
+        f"{code.co_name} has no source to compile; define it in a file, IPython or Jupyter"
+    )
+
+
+def _texts(code: CodeType) -> Iterator[str]:
+    """The file as it was when it was first read, and then as it is now."""
+    yield "".join(linecache.getlines(code.co_filename))
+    try:
+        yield "".join(inspect.findsource(code)[0])
+    except OSError:
+        return
+
+
+def _matching_tree(code: CodeType, text: str) -> ast.FunctionDef | ast.Lambda | None:
+    """The function's syntax tree in ``text``, if that compiles to the function's own bytecode."""
+    module = _module(text)
+    statements = [
+        statement
+        for statement in module.body
+        if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0)
+    ]
+    # Bytecode depends on what the rest of a module imports, but IPython compiles each statement
+    # of a cell alone.
+    imports = [own for own in module.body if isinstance(own, ast.Import | ast.ImportFrom)]
+    contexts = [[*imports, *statements], statements, module.body]
+    wanted = _fingerprint(code)
+    if not any(wanted in _fingerprints(tuple(context)) for context in contexts):
         return None
-    found = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-    return next((node for node in found if node.name == code.co_name), None)
+    part = ast.Module(statements, [])
+    if code.co_name == "<lambda>":
+        return _find_lambda(code, part)
+    functions = (node for node in ast.walk(part) if isinstance(node, ast.FunctionDef))
+    return next((node for node in functions if _first_line(node) == code.co_firstlineno), None)
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(own.lineno for own in [node, *getattr(node, "decorator_list", ())])
+
+
+@functools.lru_cache(8)
+def _module(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
+@functools.lru_cache(32)
+def _fingerprints(statements: tuple[ast.stmt, ...]) -> set[Any]:
+    """The fingerprint of each function that the statements define, at any depth."""
+    module, flags = ast.Module(list(statements), []), ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            codes = [compile(module, "", "exec", flags, dont_inherit=True)]
+    except SyntaxError:
+        return set()
+    for code in codes:
+        codes.extend(own for own in code.co_consts if isinstance(own, CodeType))
+    return set(map(_fingerprint, codes[1:]))
+
+
+def _fingerprint(code: CodeType) -> Any:
+    """What a function does and where it starts. A lambda is found by its columns, so they count."""
+    constants = tuple(
+        own.co_name if isinstance(own, CodeType) else repr(own) for own in code.co_consts
+    )
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    names = code.co_name, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
+    columns = tuple(code.co_positions()) if code.co_name == "<lambda>" else ()
+    return code.co_firstlineno, code.co_code, constants, counts, names, columns
 
 
 def _find_lambda(code: CodeType, module: ast.Module) -> ast.Lambda | None:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from raddle._kernel import calls, ir, library
+from raddle._kernel import calls, ir, ranges, updates
 from raddle._kernel.builder import Builder
-from raddle._kernel.expressions import Expressions, unsupported
+from raddle._kernel.expressions import Expressions, operation, unsupported
 from raddle._kernel.source import Refusal, Site
-from raddle._kernel.values import INDEX, Number, View, describe, from_python, promote
+from raddle._kernel.values import FLOAT, INT, Number, View, describe, promote
+from raddle._kernel.webs import Definition, webs_of
 
-RESULT = "the result"
+# What a function returns is a variable too, with an assignment at each `return`.
+RESULT = Definition()
 
 
 class Jumps(NamedTuple):
@@ -33,15 +35,13 @@ def _outline(value: Any, with_types: bool) -> Any:
     if isinstance(value, View):
         return value.array.name, len(value.indices)
     if isinstance(value, Number):
-        return (value.type, repr(value.constant)) if with_types else Number
+        return (value.type, value.is_whole, repr(value.constant)) if with_types else Number
     return str(value) if isinstance(value, str) or hasattr(value, "itemsize") else id(value)
 
 
 @functools.lru_cache(256)
-def _targets_and_returns(tree: ast.AST) -> tuple[list[str], list[ast.Return]]:
-    nodes = list(ast.walk(tree))
-    targets = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    return targets, [n for n in nodes if isinstance(n, ast.Return)]
+def _returns(tree: ast.AST) -> list[ast.Return]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Return)]
 
 
 def _meet(states: list[set[str] | None]) -> set[str] | None:
@@ -61,23 +61,23 @@ class Call(Expressions):
         tree: ast.FunctionDef | ast.Lambda,
         is_kernel: bool,
     ) -> None:
-        super().__init__(builder, function)
+        super().__init__(builder, function, webs_of(tree))
         self.caller, self.given, self.is_kernel = caller, given, is_kernel
         self.body: list[ast.stmt] = (
             tree.body
             if isinstance(tree, ast.FunctionDef)
             else [ast.copy_location(ast.Return(tree.body), tree)]
         )
-        targets, self.returns = _targets_and_returns(tree)
-        self.assignments = Counter([*targets, *given, RESULT, RESULT])
+        self.returns = _returns(tree)
         self.key = function, _outline(tuple(given.values()), True)
-        self.variables: dict[Any, ir.Var] = {}
+        self.storage: dict[Any, ir.Var] = {}
         self.block = builder.kernel.top if is_kernel else ir.Block()
         self.loops: list[Jumps] = []
 
     def run(self) -> Any:
         for name, value in self.given.items():
-            self._bind(name, value, self.assignments[name] == 1)
+            own = self.webs.writes[name]
+            self._bind(name, own, value, self.webs.sizes[own.web] == 1)
         if self.is_kernel:
             return self._statements(self.body)
         *first, last = self.body
@@ -89,12 +89,12 @@ class Call(Expressions):
             self._statements(self.body)
         self.builder.body.append(self.block)
         if self.assigned is not None:
-            self._bind(RESULT, None)
-        return self.names.get(RESULT)
+            self._bind("the result", RESULT, None)
+        return self.variables.get(RESULT)
 
     def _locate(self, node: ast.stmt) -> None:
         """What goes wrong in the library is the fault of the line that needed it."""
-        if self.function.__module__ != library.__name__:
+        if not self.builder.is_in_library:
             code = self.function.__code__
             self.builder.site = Site(
                 code.co_filename,
@@ -113,47 +113,54 @@ class Call(Expressions):
                 raise unsupported(node)
             handler(node)
 
-    def _bind(self, name: str, value: Any, is_fixed: bool = False) -> None:
-        if name in self.names and _outline(self.names[name], False) != _outline(value, False):
+    def _bind(self, name: str, definition: Definition, value: Any, is_fixed: bool = False) -> None:
+        web = definition.web
+        before = self.variables.get(web, value)
+        if _outline(before, False) != _outline(value, False):
             raise Refusal(
-                f"type conflict: {name} is {describe(value)} here,"
-                f" but {describe(self.names[name])} before"
+                f"type conflict: {name} is {describe(value)} here, but {describe(before)} before"
             )
-        self.names[name] = value if is_fixed else self._stored(name, (), value)
-        self.assigned = {*(self.assigned or ()), name}
+        if isinstance(value, Number) and value.type in (INT, FLOAT) and value.constant is not None:
+            self.literals.add(definition)
+        self.variables[web] = value if is_fixed else self._stored(name, web, (), value)
+        if name not in (self.assigned or ()):
+            self.assigned = {*(self.assigned or ()), name}
 
-    def _stored(self, name: str, path: tuple[int, ...], value: Any) -> Any:
+    def _stored(self, name: str, web: Definition, path: tuple[int, ...], value: Any) -> Any:
         """The value with each of its numbers in a variable, but for constants that never change."""
         if isinstance(value, tuple):
-            return tuple(self._stored(name, (*path, nth), x) for nth, x in enumerate(value))
+            parts = (self._stored(name, web, (*path, nth), x) for nth, x in enumerate(value))
+            return getattr(value, "_make", tuple)(parts)
         if isinstance(value, View):
-            return View(
-                value.array, value.dtype, value.argument, self._stored(name, path, value.indices)
-            )
+            return replace(value, indices=self._stored(name, web, path, value.indices))
         if not isinstance(value, Number) or (
-            value.constant is not None and self.assignments[name] == 1
+            value.constant is not None and self.webs.sizes[web] == 1
         ):
             return value
-        key, types = (self.key, name, path), self.builder.types
-        own = types[key] = promote(types.get(key, value.type), value.type)
-        if key not in self.variables or self.variables[key].dtype != own.storage:
-            self.variables[key] = self.builder.variable(own.storage, name)
-        self.builder.assign(Number(self.variables[key], own), value)
-        return Number(self.variables[key], own)
+        builder, key = self.builder, (self.key, web, path)
+        before = builder.types.get(key, (value.type, value.serves_as_int))
+        own, serves_as_int = promote(before[0], value.type), before[1] and value.serves_as_int
+        builder.types[key] = own, serves_as_int
+        builder.has_widened |= builder.types[key] != before
+        if key not in self.storage or self.storage[key].dtype != own.storage:
+            self.storage[key] = builder.variable(own.storage, name)
+        stored = Number(self.storage[key], own, serves_as_int and ir.is_float(own.dtype))
+        builder.assign(stored, value)
+        return stored
 
     def _frozen(self, value: Any) -> Any:
         """A copy that assignments cannot change."""
         if isinstance(value, tuple):
-            return tuple(map(self._frozen, value))
+            return getattr(value, "_make", tuple)(map(self._frozen, value))
         if isinstance(value, View):
             return View(value.array, value.dtype, value.argument, self._frozen(value.indices))
         if isinstance(value, Number) and isinstance(value.operand, ir.Var):
-            return self.builder.let("copy", value.type, value)
+            return replace(value, operand=self.builder.let("copy", value.type, value).operand)
         return value
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
-            self._bind(target.id, value)
+            self._bind(target.id, self.webs.writes[target], value)
         elif isinstance(target, ast.Subscript):
             view = calls.element(self.builder, self.value(target.value), self.value(target.slice))
             self.builder.access("store", view, calls.number(self.builder, value))
@@ -178,16 +185,22 @@ class Call(Expressions):
             self._Assign(ast.Assign([node.target], node.value))
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
-        if isinstance(node.target, ast.Subscript):
-            view = calls.element(
-                self.builder, self.value(node.target.value), self.value(node.target.slice)
-            )
-            old = self.builder.access("load", view)
-            self.builder.access("store", view, self.operate(node.op, old, self.value(node.value)))
-        else:
-            self._assign(
-                node.target, self.operate(node.op, self.value(node.target), self.value(node.value))
-            )
+        builder, target = self.builder, node.target
+        if not isinstance(target, ast.Subscript):
+            old = self.value(target)
+            if isinstance(old, View):
+                raise Refusal(f"a kernel updates one element at a time; index {describe(old)}")
+            return self._assign(target, self.operate(node, old, self.value(node.value)))
+        view = calls.element(builder, self.value(target.value), self.value(target.slice))
+        earlier = len(builder.body)
+        value = self.number(node.value)
+        # Python reads the element before the right side runs, but an atomic reads it afterwards.
+        if any(
+            isinstance(own, ir.Access) and own.op != "load" and own.array.name == view.array.name
+            for own in ir.walk(builder.body[earlier:])
+        ):
+            raise Refusal("the right side writes to the same array; assign it to a variable first")
+        updates.update(builder, view, operation(node.op), value)
 
     def _Expr(self, node: ast.Expr) -> None:
         self.value(node.value)
@@ -220,34 +233,14 @@ class Call(Expressions):
             or not 1 <= len(call.args) <= 3
         ):
             raise Refusal("a kernel's for loop goes over range(stop) or range(start, stop, step)")
-        given = [self._frozen(builder.index(self.number(x))) for x in call.args]
-        zero, one = (builder.index(from_python(n)) for n in (0, 1))
-        start, stop, step = (zero, *given, one) if len(given) == 1 else (*given, one)[:3]
-        if step.constant == 0:
-            raise Refusal("the step of a range cannot be zero")
-        counter = Number(builder.variable("int64"), INDEX)
-        builder.assign(counter, start)
-
-        def goes_on() -> Number:
-            rising, falling = (
-                builder.compare("less", counter, stop),
-                builder.compare("less", stop, counter),
-            )
-            falling = builder.select(
-                builder.compare("less", step, zero), falling, from_python(False)
-            )
-            return builder.select(builder.compare("less", zero, step), rising, falling)
-
-        def advance() -> None:
-            self._assign(node.target, counter)
-            builder.assign(counter, builder.arithmetic("add", counter, step))
-
-        known = [x.constant for x in (start, stop, step)]
+        definition = self.webs.writes.get(node.target)  # type: ignore[call-overload]
+        is_read = definition is None or definition.web in self.webs.read_webs
+        counter = ranges.Counter(builder, [*map(self.number, call.args)], is_read)
         self._loop(
             node,
-            goes_on,
-            advance,
-            None if None in known else max(0, -((known[0] - known[1]) // known[2])),
+            counter.goes_on,
+            lambda: self._assign(node.target, counter.advance()),
+            counter.turns,
         )
 
     def _loop(
@@ -263,7 +256,7 @@ class Call(Expressions):
             condition = goes_on()
             if not condition.constant:
                 builder.body.append(
-                    ir.If(builder.invert(condition).operand, [ir.Exit(finished)], [])
+                    ir.If(builder.logical_not(condition).operand, [ir.Exit(finished)], [])
                 )
             advance()
         at_start = self.assigned
@@ -296,5 +289,5 @@ class Call(Expressions):
             raise Refusal(
                 "a kernel returns nothing; write the result to an array, or use vectorize"
             )
-        self._bind(RESULT, value)
+        self._bind("the result", RESULT, value)
         self._exit(self.block)

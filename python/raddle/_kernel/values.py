@@ -26,6 +26,7 @@ class Type(NamedTuple):
 
 
 BOOL = Type("bool")
+PYTHON_BOOL = Type("bool", "literal")
 INDEX = Type("int64", "index")
 INT = Type("int64", "literal")
 FLOAT = Type("float64", "literal")
@@ -35,6 +36,13 @@ FLOAT = Type("float64", "literal")
 class Number:
     operand: Operand
     type: Type
+    # Whether it is a float that stands for an int, as the result of `math.floor` does.
+    is_whole: bool = False
+
+    @property
+    def serves_as_int(self) -> bool:
+        """Whether it is still an index after a promotion to a float."""
+        return self.is_whole or not (is_float(self.type.dtype) or self.type.dtype == "uint64")
 
     @property
     def constant(self) -> Any:
@@ -67,13 +75,22 @@ def promote(a: Type, b: Type) -> Type:
     if a == b:
         return a
     if a.weakness and b.weakness:
-        return FLOAT if FLOAT in (a, b) else INDEX
+        return max(a, b, key=[PYTHON_BOOL, INT, INDEX, FLOAT].index)
     if not a.weakness and not b.weakness:
         return Type(result_type(a.dtype, b.dtype).name)
     weak, strong = (a, b) if a.weakness else (b, a)
-    if is_float(strong.dtype) or (weak == INT and strong != BOOL):
+    if is_float(strong.dtype) or weak == PYTHON_BOOL or (weak == INT and strong != BOOL):
+        return strong
+    if weak == INDEX and strong.dtype == "uint64":
         return strong
     return promote(Type(weak.dtype), strong)
+
+
+def accumulator(common: Type) -> Type:
+    """The type of a running total of such numbers: 64-bit integers, or at least float32."""
+    if common.weakness or common.dtype == "uint64":
+        return common
+    return Type(common.storage if is_float(common.dtype) else "int64")
 
 
 def from_python(value: Any) -> Any:
@@ -82,7 +99,7 @@ def from_python(value: Any) -> Any:
         own = Type(value.dtype.name)
         return Number(Const(value.item(), own.storage), own)
     if isinstance(value, bool):
-        return Number(Const(value, "bool"), BOOL)
+        return Number(Const(value, "bool"), PYTHON_BOOL)
     if isinstance(value, int):
         if value.bit_length() > 1000:
             raise Refusal(f"an integer of {value.bit_length()} bits is too large for any dtype")

@@ -14,7 +14,7 @@ from raddle._axes import merged
 from raddle._elementwise import logical_or, positive
 from raddle._kernel import intrinsics
 from raddle._kernel.api import COMPILING, Kernel, plain_function
-from raddle._raddle import Array, _allocate, asarray, broadcast_shapes
+from raddle._raddle import Array, Bindings, _allocate, asarray, broadcast_shapes
 
 if TYPE_CHECKING:
     from raddle._kernel.builder import Builder
@@ -65,7 +65,7 @@ class Vectorized:
         functools.update_wrapper(self, self.py_func)
         # The function may index a local array, so the checks stay.
         self._kernel = _Apply(self.py_func)
-        self._dtypes: dict[tuple[Any, ...], str] = {}
+        self._dtypes: dict[tuple[Any, ...], tuple[str, Bindings]] = {}
 
     def __call__(self, *args: Any, out: Any = None, **keywords: Any) -> Any:
         if keywords:
@@ -108,12 +108,14 @@ class Vectorized:
         key = tuple(
             (form.replace("array", "scalar"), dtype, 0, False) for form, dtype, *_ in parameters
         )
-        if key not in self._dtypes:
+        known = self._dtypes.get(key)
+        if known is None or not known[1].are_current():
             with COMPILING:
                 from raddle._kernel.lower import lower
 
-                self._dtypes[key] = lower(self._kernel.result, key, 1, False).result.type.dtype
-        return self._dtypes[key]
+                lowered = lower(self._kernel.result, key, 1, False)
+            known = self._dtypes[key] = lowered.result.type.dtype, lowered.bindings
+        return known[0]
 
     def __reduce__(self) -> str:
         return self.__qualname__

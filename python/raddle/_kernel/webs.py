@@ -1,97 +1,210 @@
-"""Splits a variable whose assignments never reach the same read.
+"""Splits each name of a function into variables, and finds the running totals among them.
 
-A name that is reused, say for a loop counter and later for an id, can then be uniform in one place
-and not in the other.
+A *web* is a set of assignments that can reach a common read, closed transitively. Each web is one
+variable with one type. So a name that is reused, say for a count and later for a byte, is two.
 """
 
 from __future__ import annotations
 
+import ast
+import functools
 from collections import Counter
-
-from raddle._kernel import ir
-from raddle._kernel.ir import Access, Block, Exit, If, Let, Loop, Operand, Statement, Var
-
-# The assignments whose value each variable may have. None stands for a place that is not reached.
-Reaching = dict[Var, frozenset[Let]] | None
+from dataclasses import dataclass, field
 
 
-def _join(*states: Reaching) -> Reaching:
-    reached = [state for state in states if state is not None]
-    if not reached:
-        return None
-    return {
-        x: frozenset().union(*(state.get(x, ()) for state in reached))
-        for state in reached
-        for x in state
-    }
+@dataclass(eq=False)
+class Definition:
+    """An assignment, a parameter, or a merge of those where paths join (a phi of SSA form)."""
+
+    is_merge: bool = False
+    # What a merge joins, or the earlier values of the same name that an assignment reads.
+    inputs: list[Definition] = field(default_factory=list)
+    # The additions by which it comes from those, if it is such as `t += x` or `t = t - x`.
+    additions: list[ast.AST] | None = None
+    # It leads to the definition that stands for its web.
+    parent: Definition | None = None
+
+    @property
+    def web(self) -> Definition:
+        root = self
+        while root.parent:
+            root.parent, root = root.parent.parent or root.parent, root.parent
+        return root
 
 
-class _Search:
-    def __init__(self, reused: set[Var]) -> None:
-        self._reused = reused
-        self._at: dict[Block | Loop, Reaching] = {}
-        self.reads: dict[tuple[Statement, Operand], frozenset[Let]] = {}
+# The definition that each name has at some place, or None if no path leads there.
+State = dict[str, Definition] | None
 
-    def visit(self, body: list[Statement], state: Reaching) -> Reaching:
+
+class Webs:
+    def __init__(self, function: ast.FunctionDef | ast.Lambda) -> None:
+        self.reads: dict[ast.Name, Definition] = {}
+        # By the target of the assignment, or by the parameter's name.
+        self.writes: dict[ast.Name | str, Definition] = {
+            node.arg: Definition() for node in ast.walk(function.args) if isinstance(node, ast.arg)
+        }
+        self._merges: list[Definition] = []
+        self._breaks: list[list[State]] = []
+        self._continues: list[list[State]] = []
+        state = {str(name): definition for name, definition in self.writes.items()}
+        if isinstance(function, ast.Lambda):
+            self._read(function.body, state)
+        else:
+            self._visit(function.body, state)
+        self._join_webs()
+        self.sizes = Counter(definition.web for definition in self.writes.values())
+        self.read_webs = {definition.web for definition in self.reads.values()}
+        # For each addition to a running total, the assignments that the total may start from.
+        self.totals = self._find_totals()
+
+    def _visit(self, body: list[ast.stmt], state: State) -> State:
         for statement in body:
             if state is None:
                 break
-            self.reads.update(
-                {
-                    (statement, x): state[x]
-                    for x in ir.reads_of(statement)
-                    if isinstance(x, Var) and x in state
-                }
-            )
             match statement:
-                case Let(target) if target in self._reused:
-                    state = state | {target: frozenset([statement])}
-                case If(_, then, otherwise):
-                    state = _join(self.visit(then, state), self.visit(otherwise, state))
-                case Block(inner):
-                    state = _join(self.visit(inner, state), self._at.pop(statement, None))
-                case Loop(inner):
-                    # Starting from what an earlier visit found keeps nested loops from multiplying.
-                    head = _join(state, self._at.get(statement))
-                    while head != (head := _join(head, self.visit(inner, head))):
-                        pass
-                    self._at[statement], state = head, None
-                case Exit(block):
-                    self._at[block], state = _join(self._at.get(block), state), None
+                case ast.Assign(targets, value):
+                    self._read(value, state)
+                    for target in targets:
+                        self._assign(target, value, state)
+                case ast.AnnAssign(target, _, ast.expr() as value):
+                    self._read(value, state)
+                    self._assign(target, value, state)
+                case ast.AugAssign(ast.Name() as target, op, value):
+                    self._read(statement, state)
+                    self._assign(target, ast.BinOp(target, op, value), state)
+                    if self.writes[target].additions:
+                        self.writes[target].additions = [statement]
+                case ast.If(test, then, otherwise):
+                    self._read(test, state)
+                    state = self._merge(
+                        [self._visit(then, dict(state)), self._visit(otherwise, state)]
+                    )
+                case ast.While() | ast.For():
+                    state = self._loop(statement, state)
+                case ast.Break() | ast.Continue():
+                    jumps = self._breaks if isinstance(statement, ast.Break) else self._continues
+                    jumps[-1].append(state)
+                    state = None
+                case _:
+                    self._read(statement, state)
+                    state = None if isinstance(statement, ast.Return) else state
         return state
 
+    def _loop(self, loop: ast.While | ast.For, state: dict[str, Definition]) -> State:
+        if isinstance(loop, ast.For):
+            self._read(loop.iter, state)
+        assigned = {node.id for node in _names(loop) if isinstance(node.ctx, ast.Store)}
+        heads = {
+            name: Definition(True, [state[name]] if name in state else []) for name in assigned
+        }
+        self._merges += heads.values()
+        state |= heads
+        inside = dict(state)
+        if isinstance(loop, ast.For):
+            self._assign(loop.target, None, inside)
+        else:
+            self._read(loop.test, state)
 
-def split_variables(kernel: ir.Kernel) -> None:
-    lets = [statement for statement in ir.walk(kernel.top.body) if isinstance(statement, Let)]
-    search = _Search({x for x, count in Counter(let.target for let in lets).items() if count > 1})
-    search.visit(kernel.top.body, {})
+        self._breaks.append([])
+        self._continues.append([])
+        for end in filter(None, [self._visit(loop.body, inside), *self._continues.pop()]):
+            for name, head in heads.items():
+                head.inputs.append(end[name])
+        breaks = self._breaks.pop()
+        match loop:
+            case ast.While(ast.Constant(value)) if value:
+                return self._merge(breaks)
+        return self._merge([self._visit(loop.orelse, state), *breaks])
 
-    webs = {let: {let} for let in lets}
-    for assignments in set(search.reads.values()):
-        web = set().union(*(webs[let] for let in assignments))
-        webs.update(dict.fromkeys(web, web))
-    earlier: Counter[Var] = Counter()
-    for let in lets:
-        if let in webs:
-            old = let.target
-            new = Var(f"{old.name}v{earlier[old]}", old.dtype) if earlier[old] else old
-            earlier[old] += 1
-            for member in webs[let]:
-                member.target = new
-                del webs[member]
+    def _read(self, node: ast.AST, state: dict[str, Definition]) -> None:
+        self.reads |= {name: state[name.id] for name in _names(node) if name.id in state}
 
-    for statement in ir.walk(kernel.top.body):
-        own = [
-            next(iter(search.reads[statement, x])).target if (statement, x) in search.reads else x
-            for x in ir.reads_of(statement)
-        ]
-        match statement:
-            case Let():
-                statement.operands = tuple(own)
-            case Access(indices=indices):
-                statement.indices, statement.values = (
-                    tuple(own[: len(indices)]),
-                    tuple(own[len(indices) :]),
-                )
-            case If():
-                statement.condition = own[0]
+    def _assign(
+        self, target: ast.expr, value: ast.expr | None, state: dict[str, Definition]
+    ) -> None:
+        if isinstance(target, ast.Name):
+            own = [name for name in _names(value) if name.id == target.id] if value else []
+            inputs = [self.reads[name] for name in own if name in self.reads]
+            additions = _additions(value, target.id) if value and own else None
+            self.writes[target] = state[target.id] = Definition(False, inputs, additions)
+        elif isinstance(target, ast.Tuple | ast.List):
+            parts = value.elts if isinstance(value, ast.Tuple) else []
+            for nth, part in enumerate(target.elts):
+                self._assign(part, parts[nth] if len(parts) == len(target.elts) else value, state)
+        else:
+            self._read(target, state)
+
+    def _merge(self, states: list[State]) -> State:
+        reached = [state for state in states if state is not None]
+        if not reached:
+            return None
+        merged = dict(reached[0])
+        for state in reached[1:]:
+            for name, definition in state.items() - merged.items():
+                if name in merged:
+                    definition = Definition(True, [merged[name], definition])
+                    self._merges.append(definition)
+                merged[name] = definition
+        return merged
+
+    def _join_webs(self) -> None:
+        """A merge that nothing reads joins nothing."""
+        pending, seen = list(self.reads.values()), set()
+        while pending:
+            merge = pending.pop()
+            if merge.is_merge and merge not in seen:
+                seen.add(merge)
+                pending += merge.inputs
+                for definition in merge.inputs:
+                    if definition.web is not merge.web:
+                        definition.web.parent = merge.web
+
+    def _find_totals(self) -> dict[ast.AST, set[Definition]]:
+        """A value that also passes through other operations, as a hash does, is no total."""
+        sums = [definition for definition in self.writes.values() if definition.additions]
+        users: dict[Definition, list[Definition]] = {}
+        for user in [*self._merges, *self.writes.values()]:
+            if user.is_merge or user.additions is not None:
+                for definition in user.inputs:
+                    users.setdefault(definition, []).append(user)
+        starts: dict[Definition, set[Definition]] = {}
+        for start in self.writes.values():
+            pending = [start] if start.additions is None else []
+            while pending:
+                for user in users.get(pending.pop(), ()):
+                    if start not in starts.setdefault(user, set()):
+                        starts[user].add(start)
+                        pending.append(user)
+        return {
+            addition: starts[total]
+            for total in sums
+            if total in starts and not any(start.inputs for start in starts[total])
+            for addition in total.additions or ()
+        }
+
+
+@functools.lru_cache(256)
+def webs_of(function: ast.FunctionDef | ast.Lambda) -> Webs:
+    return Webs(function)
+
+
+def _names(node: ast.AST) -> list[ast.Name]:
+    return [name for name in ast.walk(node) if isinstance(name, ast.Name)]
+
+
+def _additions(value: ast.expr, name: str) -> list[ast.AST] | None:
+    """The additions and subtractions that lead from ``name`` to ``value``, if nothing else does."""
+
+    def mentions(side: ast.expr) -> bool:
+        return any(own.id == name for own in _names(side))
+
+    match value:
+        case ast.Name():
+            return []
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right) if mentions(left) != mentions(right):
+            inner = _additions(left if mentions(left) else right, name)
+            return None if inner is None else [*inner, value]
+        case ast.IfExp(_, yes, no):
+            sides = [_additions(side, name) for side in (yes, no) if mentions(side)]
+            return None if None in sides else [step for side in sides for step in side or ()]
+    return None

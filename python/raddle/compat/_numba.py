@@ -11,6 +11,7 @@ __path__: list[str] = []
 
 
 class Signature(NamedTuple):
+    return_type: Type
     args: tuple[Type, ...]
 
 
@@ -23,7 +24,7 @@ class Type:
         return Type(self.name, len(axes) if isinstance(axes, tuple) else 1)
 
     def __call__(self, *args: Type) -> Signature:
-        return Signature(args)
+        return Signature(self, args)
 
 
 globals().update({name: Type(name) for name in [*SIZES, "void"] if name != "bool"})

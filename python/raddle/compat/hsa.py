@@ -8,13 +8,16 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
 from raddle._kernel import intrinsics
+
+if TYPE_CHECKING:
+    from raddle._kernel.builder import Builder
 
 CLK_LOCAL_MEM_FENCE = 1
 CLK_GLOBAL_MEM_FENCE = 2
@@ -126,20 +129,40 @@ def _listed(sizes: Sizes, ndim: int = 0) -> list[int]:
 def _parse(signature: Any) -> list[tuple[np.dtype[Any], int]]:
     """The dtype and axis count of each argument, from text or from Numba's types."""
     if not isinstance(signature, str):
-        types = getattr(signature, "args", signature)
-        return [
-            (
-                np.dtype(getattr(t, "__name__", None) or str(getattr(t, "dtype", t))),
-                getattr(t, "ndim", 0),
-            )
-            for t in types
-        ]
+        return [*map(_parse_type, getattr(signature, "args", signature))]
     spellings = {"boolean": "bool", "float_": "float32", "int_": "int64"}
     found = re.findall(r"(\w+)\s*(?:\[([^\]]*)\])?", signature[signature.find("(") + 1 :])
     return [
         (np.dtype(spellings.get(name, name)), axes.count(",") + 1 if axes else 0)
         for name, axes in found
     ]
+
+
+def _parse_type(own: Any) -> tuple[np.dtype[Any], int]:
+    name = getattr(own, "__name__", None) or str(getattr(own, "dtype", own))
+    return np.dtype(name), getattr(own, "ndim", 0)
+
+
+def _declared(function: Callable[..., Any], signature: Any) -> intrinsics.Declared:
+    if isinstance(signature, str):
+        written = signature[: max(signature.find("("), 0)].strip()
+        results = _parse(written) if written not in ("void", "none") else []
+    else:
+        own = getattr(signature, "return_type", None)
+        is_void = own is None or getattr(own, "name", "") in ("void", "none")
+        results = [] if is_void else [_parse_type(own)]
+    parameters, result = (
+        [(dtype.name, ndim) for dtype, ndim in types] for types in (_parse(signature), results)
+    )
+    return intrinsics.Declared(function, parameters, result[0] if result else None)
+
+
+class _NumbaKernel(rd.Kernel):
+    """A kernel whose integers behave as Numba's."""
+
+    def _run(self, builder: Builder, arguments: list[Any]) -> Any:
+        builder.follows_numba = True
+        return super()._run(builder, arguments)
 
 
 @functools.lru_cache(256)
@@ -150,7 +173,7 @@ def _with_partial_groups(function: Callable[..., Any]) -> rd.Kernel:
             return
         function(*args)
 
-    return rd.kernel(partial_groups)
+    return _NumbaKernel(partial_groups)
 
 
 class HSAKernel:
@@ -210,17 +233,15 @@ class HSAKernel:
 def jit(signature: Any = None, device: bool = False) -> Any:
     """Makes a kernel, or with ``device=True`` a function that kernels call.
 
-    A kernel's signature casts its scalars and checks its arrays. A device function takes the
-    types of its arguments, whatever its signature.
+    A signature casts the scalars and the result, and checks the arrays.
     """
     is_bare = hasattr(signature, "__code__")
+    is_typed = signature is not None and not is_bare
 
     def decorate(function: Callable[..., Any]) -> Any:
         if device:
-            return function
-        kernel = rd.kernel(function)
-        return HSAKernel(
-            kernel, None if is_bare or signature is None else _parse(signature), kernel[1, 1]
-        )
+            return _declared(function, signature) if is_typed else function
+        kernel = _NumbaKernel(function)
+        return HSAKernel(kernel, _parse(signature) if is_typed else None, kernel[1, 1])
 
     return decorate(signature) if is_bare else decorate

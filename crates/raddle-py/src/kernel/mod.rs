@@ -1,22 +1,30 @@
 //! Launches Python kernels. `raddle._kernel` compiles them; a warm launch never leaves Rust.
 
+mod assumptions;
+mod bindings;
 mod signature;
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
 use raddle::compiled::{Grid, NativeCode, Program};
 use raddle::{Tuple, ensure};
 use raddle_gpu::CacheEntry;
 use smallvec::SmallVec;
 
+use self::assumptions::{Assumptions, has_distinct_elements};
+pub use self::bindings::Bindings;
 use self::signature::{Given, Signature, gather};
 use crate::arguments;
 use crate::callback::Invoke;
 
 use crate::errors::{Result, named};
 use crate::gil::compute;
+
+/// How many variants a kernel keeps for one signature, each for other values of its globals.
+const VARIANTS_KEPT: usize = 8;
 
 /// What the compiler returns.
 struct Compiled {
@@ -27,6 +35,8 @@ struct Compiled {
     uses_groups: bool,
     is_checked: bool,
     has_loops: bool,
+    bindings: Py<Bindings>,
+    assumptions: Assumptions,
 }
 
 impl Compiled {
@@ -39,12 +49,16 @@ impl Compiled {
             uses_groups: owner.getattr("uses_groups")?.extract()?,
             is_checked: owner.getattr("is_checked")?.extract()?,
             has_loops: owner.getattr("has_loops")?.extract()?,
+            bindings: owner.getattr("bindings")?.cast_into::<Bindings>()?.unbind(),
+            assumptions: Assumptions::read(&owner.getattr("assumptions")?)?,
         })
     }
 }
 
 struct Variant {
     signature: Signature,
+    /// Whether the compiler was allowed to make [`Assumptions`].
+    may_assume: bool,
     program: Program,
     facts: Compiled,
     /// It keeps the code loaded, and words the errors.
@@ -55,7 +69,15 @@ struct Variant {
 #[pyclass(module = "raddle._raddle", subclass, frozen)]
 #[derive(Default)]
 pub struct Dispatcher {
+    /// The newest is first.
     variants: Mutex<Vec<Arc<Variant>>>,
+}
+
+impl Dispatcher {
+    /// The lock is only ever taken with the GIL, and never held while Python runs.
+    fn variants(&self) -> MutexGuard<'_, Vec<Arc<Variant>>> {
+        self.variants.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[pymethods]
@@ -99,6 +121,14 @@ impl Dispatcher {
         })
     }
 
+    fn __traverse__(&self, visit: PyVisit<'_>) -> std::result::Result<(), PyTraverseError> {
+        let Ok(variants) = self.variants.try_lock() else { return Ok(()) };
+        variants.iter().try_for_each(|variant| {
+            visit.call(&variant.owner)?;
+            visit.call(&variant.facts.bindings)
+        })
+    }
+
     #[staticmethod]
     fn _signature<'py>(ndim: usize, args: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTuple>> {
         named("kernel", || {
@@ -135,7 +165,11 @@ impl Launcher {
     fn __call__(&self, args: &Bound<'_, PyTuple>) -> Result<()> {
         let (py, objects) = (args.py(), args.iter().collect::<SmallVec<[_; 8]>>());
         let (given, signature) = named("kernel", || gather(&objects, self.ndim))?;
-        let variant = self.variant(py, signature)?;
+        let arguments = given.iter().map(Given::argument).collect::<SmallVec<[_; 8]>>();
+        let mut variant = self.variant(py, &signature, true)?;
+        if !variant.facts.assumptions.hold(&variant.program, self.grid, &arguments) {
+            variant = self.variant(py, &signature, false)?;
+        }
         let (facts, owner) = (&variant.facts, variant.owner.bind(py));
         if facts.uses_groups && !self.has_groups {
             owner.invoke_method("refuse_forall", ())?;
@@ -145,20 +179,26 @@ impl Launcher {
             if !array.is_writeable() {
                 owner.invoke_method("refuse_write", (nth,))?;
             }
+            if array.device() == signature.device {
+                continue;
+            }
             let is_apart = |other: usize| {
                 objects[other].is(&objects[nth])
                     || !given[other].original().is_some_and(|theirs| theirs.may_share_memory(array))
             };
             ensure!(
-                array.device() == variant.signature.device || (0..given.len()).all(is_apart),
+                has_distinct_elements(array) && (0..given.len()).all(is_apart),
                 Value,
-                "kernel: argument {nth} overlaps another on the host; move their base to {} first",
-                variant.signature.device
+                "kernel: argument {nth} overlaps itself or another on the host; move their base to {} first",
+                signature.device
             );
         }
+        if given.iter().any(Given::is_converted) {
+            let converted: Vec<_> = given.iter().map(Given::is_converted).collect();
+            owner.invoke_method("check_converted", (args, converted))?;
+        }
 
-        let (arguments, interruption) =
-            (given.iter().map(Given::argument).collect::<SmallVec<[_; 8]>>(), OnceLock::new());
+        let interruption = OnceLock::new();
         let is_interrupted = || {
             Python::attach(|py| py.check_signals())
                 .map_err(|error| interruption.set(error))
@@ -198,13 +238,36 @@ impl Launcher {
 
 impl Launcher {
     #[inline]
-    fn variant(&self, py: Python<'_>, signature: Signature) -> Result<Arc<Variant>> {
-        // The lock is only ever taken with the GIL, and never held while Python runs.
-        let variants = || self.kernel.get().variants.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(variant) = variants().iter().find(|variant| variant.signature == signature) {
-            return Ok(variant.clone());
+    fn variant(
+        &self,
+        py: Python<'_>,
+        signature: &Signature,
+        may_assume: bool,
+    ) -> Result<Arc<Variant>> {
+        let kernel = self.kernel.get();
+        let fits = |variant: &&Arc<Variant>| {
+            variant.may_assume == may_assume && variant.signature == *signature
+        };
+        let candidates: SmallVec<[_; VARIANTS_KEPT]> =
+            kernel.variants().iter().filter(fits).cloned().collect();
+        for candidate in &candidates {
+            if candidate.facts.bindings.get().are_current(py)? {
+                return Ok(candidate.clone());
+            }
         }
-        let owner = self.kernel.bind(py).invoke_method("_compile", signature.to_python(py)?)?;
+        let variant = Arc::new(self.compile(py, signature, may_assume)?);
+        // `candidates` keeps the evicted alive until the lock is free, as dropping them runs Python.
+        let evicted = candidates.get(VARIANTS_KEPT - 1..).unwrap_or_default();
+        let mut variants = kernel.variants();
+        variants.retain(|kept| !evicted.iter().any(|old| Arc::ptr_eq(old, kept)));
+        variants.insert(0, variant.clone());
+        Ok(variant)
+    }
+
+    #[cold]
+    fn compile(&self, py: Python<'_>, signature: &Signature, may_assume: bool) -> Result<Variant> {
+        let request = (signature.to_python(py)?, may_assume);
+        let owner = self.kernel.bind(py).invoke_method("_compile", request)?;
         let facts = Compiled::read(&owner)?;
         let program = match facts.native {
             Some([entry, lanes, state_bytes, shared_bytes, cost]) => Program::for_cpu(
@@ -218,9 +281,13 @@ impl Launcher {
                 facts.is_checked,
             )?,
         };
-        let variant = Arc::new(Variant { signature, program, facts, owner: owner.unbind() });
-        variants().push(variant.clone());
-        Ok(variant)
+        Ok(Variant {
+            signature: signature.clone(),
+            may_assume,
+            program,
+            facts,
+            owner: owner.unbind(),
+        })
     }
 }
 

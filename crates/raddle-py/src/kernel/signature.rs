@@ -22,7 +22,7 @@ pub enum Form {
     },
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Signature {
     pub device: Device,
     level: SimdLevel,
@@ -69,6 +69,11 @@ impl<'a, 'py> Given<'a, 'py> {
         }
     }
 
+    /// Whether its bytes had to be swapped or aligned, so that `original` is itself a copy.
+    pub fn is_converted(&self) -> bool {
+        matches!(self, Self::Foreign(foreign) if foreign.0.is_copy())
+    }
+
     pub fn original(&self) -> Option<&Array> {
         match self {
             Self::Own(array) => Some(array),
@@ -97,16 +102,16 @@ pub fn gather<'a, 'py>(
     for nth in 0..given.len() {
         let (earlier, [this, ..]) = given.split_at_mut(nth) else { break };
         if let Given::Foreign(foreign) = this
-            && foreign.0.array.device() != device
+            && (foreign.0.array.device() != device || foreign.0.is_copy())
         {
             let twin = (0..nth)
                 .find(|&other| objects[other].is(&objects[nth]))
                 .map(|other| earlier[other].argument());
-            foreign.1 = Some(if let Some(KernelArgument::Array(moved)) = twin {
-                moved.clone()
-            } else {
-                foreign.0.array.to_device(device)?
-            });
+            if let Some(KernelArgument::Array(copy)) = twin {
+                foreign.1 = Some(copy.clone());
+            } else if foreign.0.array.device() != device {
+                foreign.1 = Some(foreign.0.array.to_device(device)?);
+            }
         }
         let (dtype, form) = match (&*this, this.argument()) {
             (&Given::Item(item, form), _) => (item.dtype(), form),

@@ -1,0 +1,101 @@
+//! Checks that the globals, closure values and attributes compiled into a kernel are unchanged.
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use pyo3::{PyTraverseError, PyVisit};
+
+use crate::callback::Invoke;
+
+/// How to read a binding again. `_kernel/bindings.py` has the same names.
+#[derive(Clone, Copy)]
+enum Lookup {
+    /// An item of a dict, such as a module's globals.
+    Item,
+    /// An attribute of a function or a closure cell, whose lookup runs no Python code.
+    Field,
+    /// Any other attribute, which may be a property.
+    Attribute,
+}
+
+struct Binding {
+    lookup: Lookup,
+    holder: Py<PyAny>,
+    name: Py<PyString>,
+    /// The value that the compiler saw.
+    value: Py<PyAny>,
+}
+
+/// All that the compiler read from outside a kernel's arguments.
+#[pyclass(module = "raddle._raddle", frozen)]
+pub struct Bindings {
+    bindings: Vec<Binding>,
+    /// The value of an item that a dict lacks.
+    missing: Py<PyAny>,
+    getattr: Py<PyAny>,
+    /// Says whether two distinct objects compile to the same code.
+    are_equivalent: Py<PyAny>,
+}
+
+#[pymethods]
+impl Bindings {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        bindings: Vec<(String, Py<PyAny>, Py<PyString>, Py<PyAny>)>,
+        missing: Py<PyAny>,
+        are_equivalent: Py<PyAny>,
+    ) -> PyResult<Self> {
+        let bindings = bindings.into_iter().map(|(lookup, holder, name, value)| {
+            let lookup = match lookup.as_str() {
+                "item" => Lookup::Item,
+                "field" => Lookup::Field,
+                _ => Lookup::Attribute,
+            };
+            Binding { lookup, holder, name, value }
+        });
+        let getattr = py.import("builtins")?.getattr("getattr")?.unbind();
+        Ok(Self { bindings: bindings.collect(), missing, getattr, are_equivalent })
+    }
+
+    /// Whether each binding still has the value that the compiler saw.
+    pub fn are_current(&self, py: Python<'_>) -> PyResult<bool> {
+        for binding in &self.bindings {
+            let now = match self.read(py, binding) {
+                Ok(now) => now,
+                // Compiling again will report it, with the line that reads it.
+                Err(error) if error.is_instance_of::<PyException>(py) => return Ok(false),
+                Err(error) => return Err(error),
+            };
+            if !now.is(&binding.value)
+                && !self.are_equivalent.bind(py).invoke((now, &binding.value))?.is_truthy()?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// A module's globals hold its kernels, whose bindings hold the globals.
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.bindings.iter().try_for_each(|binding| {
+            visit.call(&binding.holder)?;
+            visit.call(&binding.value)
+        })
+    }
+}
+
+impl Bindings {
+    #[inline]
+    fn read<'py>(&self, py: Python<'py>, binding: &Binding) -> PyResult<Bound<'py, PyAny>> {
+        let (holder, name) = (binding.holder.bind(py), binding.name.bind(py));
+        match binding.lookup {
+            Lookup::Item => {
+                let item = holder.cast::<PyDict>()?.get_item(name)?;
+                Ok(item.unwrap_or_else(|| self.missing.bind(py).clone()))
+            }
+            Lookup::Field => holder.getattr(name),
+            Lookup::Attribute => self.getattr.bind(py).invoke((holder, name)),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+"""Records what a kernel reads from outside its arguments, so that each launch can check it."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from raddle._raddle import Bindings
+
+MISSING = object()
+
+
+class Recorder:
+    """Reads globals, closure values and attributes, and remembers how to read them again."""
+
+    def __init__(self) -> None:
+        self._reads: dict[tuple[int, str], tuple[str, Any, str, Any]] = {}
+
+    def item(self, holder: dict[str, Any], name: str) -> Any:
+        """``holder[name]``, or ``MISSING``."""
+        return self._record("item", holder, name, holder.get(name, MISSING))
+
+    def field(self, holder: Any, name: str) -> Any:
+        """An attribute of a function or a closure cell."""
+        return self._record("field", holder, name, getattr(holder, name))
+
+    def attribute(self, holder: Any, name: str) -> Any:
+        """Any other attribute, or ``MISSING``."""
+        if type(holder) is ModuleType and name in vars(holder):
+            return self.item(vars(holder), name)
+        return self._record("attribute", holder, name, getattr(holder, name, MISSING))
+
+    def _record(self, lookup: str, holder: Any, name: str, value: Any) -> Any:
+        """A second read gives the first one's value, whatever other threads have done since."""
+        return self._reads.setdefault((id(holder), name), (lookup, holder, name, value))[-1]
+
+    def bindings(self) -> Bindings:
+        return Bindings(list(self._reads.values()), MISSING, _are_equivalent)
+
+
+def _are_equivalent(a: Any, b: Any) -> bool:
+    """Whether two values compile to the same code. ``1`` and ``1.0`` do not, nor do the zeros."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, tuple):
+        return len(a) == len(b) and all(map(_are_equivalent, a, b))
+    if isinstance(a, float):
+        return a.hex() == float.hex(b)
+    if isinstance(a, np.generic):
+        return bool(a.tobytes() == b.tobytes())
+    return a is b or (isinstance(a, int | str | np.dtype) and bool(a == b))
