@@ -109,7 +109,8 @@ def test_integers_are_widened_and_wrap_when_stored_as_in_numba():
     def mix(out, x):
         out[0] = (x[0] + x[0]) // 2
         out[1] = x[0] * 3 + hsa.get_global_id(0)
+        out[2] = (x[0] > 0) + (x[0] > 1)
 
-    out = np.zeros(2, "i1")
+    out = np.zeros(3, "i1")
     mix(out, np.array([100], "i1"))
-    assert out.tolist() == [100, 44]
+    assert out.tolist() == [100, 44, 2]

@@ -131,6 +131,10 @@ def test_a_decorated_function_outlives_an_edit_of_its_file(imported, tmp_path):
     assert importlib.reload(module).f(1) == 101
 
 
+def test_a_lambda_in_a_statement_that_pytest_rewrites():
+    assert rd.vectorize(lambda a: a + 1)(1) == rd.vectorize(lambda a: 2 * a)(1) == 2
+
+
 def long_body(lines):
     steps = (f"t = t * 0.5 + x[i + {k % 7 - 3}]" for k in range(lines))
     return "\n".join(["i = rd.global_id(0)", "t = 0.0", *steps, "out[i] = t"])

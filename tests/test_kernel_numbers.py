@@ -156,6 +156,13 @@ def test_an_error_names_its_line(tmp_path, device, statement, good, bad, error, 
         assert statement in str(raised.value)
 
 
+def test_a_lane_that_has_left_a_loop_never_divides_by_zero(tmp_path):
+    body = "i = rd.global_id(0)\nfor k in range(i + 1, 0, -1): out[i] += 60 // k"
+    out = rd.zeros(16, int, device="cpu")
+    kernel_of(tmp_path, body, lanes=8).forall(16)(out, 0)
+    assert out.tolist() == np.cumsum(60 // np.arange(1, 17)).tolist()
+
+
 def test_a_python_int_argument_must_fit_its_element(tmp_path, device):
     with pytest.raises(OverflowError, match="300 is out of bounds for uint8"):
         kernel_of(tmp_path, "out[0] = x").forall(1)(rd.zeros(1, "u1", device=device), 300)

@@ -181,14 +181,15 @@ class Builder:
     def arithmetic(self, op: str, a: Number, b: Number) -> Number:
         is_whole = (a.is_whole or b.is_whole) and a.serves_as_int and b.serves_as_int
         if self.follows_numba and not self.is_in_library:
-            a, b = self._as_numba_widens(a, b)
+            a, b = self._as_numba_widens(op, a, b)
         return replace(self._arithmetic(op, a, b), is_whole=is_whole and op in CLOSED)
 
-    def _as_numba_widens(self, a: Number, b: Number) -> tuple[Number, Number]:
+    def _as_numba_widens(self, op: str, a: Number, b: Number) -> tuple[Number, Number]:
         common = promote(a.type, b.type)
-        if common.weakness or "int" not in common.dtype or SIZES[common.dtype] == 8:
+        stays_bool = common == BOOL and op in BITWISE[:3]
+        if common.weakness or is_float(common.dtype) or SIZES[common.dtype] == 8 or stays_bool:
             return a, b
-        wide = Type("int64" if "int" in (a.type.dtype[:3], b.type.dtype[:3]) else "uint64")
+        wide = Type("uint64" if all("uint" in x.type.dtype for x in (a, b)) else "int64")
         return self.cast(a, wide), self.cast(b, wide)
 
     def _arithmetic(self, op: str, a: Number, b: Number) -> Number:
@@ -229,14 +230,14 @@ class Builder:
                 if 0 <= known < width
                 else self.inline(getattr(library, op), a, b, width)
             )
-        elif known > 0 and known & (known - 1) == 0:
-            op, operand = (
-                ("and", known - 1) if op == "remainder" else ("shift_right", known.bit_length() - 1)
-            )
-            result = self.rounded(op, strong, a, from_python(operand))
-        else:
+            return self.cast(result, common)
+        if known <= 0 or known & (known - 1):
             result = self.let("copy", strong, self.inline(getattr(library, op), a, b))
-            self.kernel.divisions[result.operand] = op, a.operand, b.operand
+        elif op == "remainder":
+            result = self.rounded("and", strong, a, from_python(known - 1))
+        else:
+            result = self.rounded("shift_right", strong, a, from_python(known.bit_length() - 1))
+        self.kernel.divisions[result.operand] = op, a.operand, b.operand
         return self.cast(result, common)
 
     def require_divisor(self, divisor: Number) -> None:

@@ -1,4 +1,4 @@
-"""Bounds each integer of a kernel, to settle the comparisons of checks that cannot fail."""
+"""Bounds each integer of a kernel, to find the checks that cannot fail."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def _of_dtype(dtype: str) -> Interval:
 
 
 class Intervals:
-    """An interval holds wherever its variable is read, whatever branches lead there."""
+    """An interval holds wherever a work-item reads the variable. An idle lane may lie outside."""
 
     def __init__(self, kernel: ir.Kernel) -> None:
         self._ranges, self._divisions = kernel.ranges, kernel.divisions
@@ -108,13 +108,11 @@ def _binary(op: str, a: Interval, b: Interval) -> Interval | None:
     return None
 
 
-def settle_comparisons(kernel: ir.Kernel) -> None:
-    """Makes a constant of each condition that has one value."""
-    intervals = Intervals(kernel)
-    for statement in ir.walk(kernel.top.body):
-        if isinstance(statement, ir.Require) and intervals.of(statement.condition) == (1, 1):
-            statement.condition = Const(True, "bool")
-        elif isinstance(statement, Let) and statement.op in ir.COMPARISONS:
-            least, most = intervals.of(statement.target)
-            if least == most:
-                statement.op, statement.operands = "copy", (Const(bool(least), "bool"),)
+def settle_checks(kernel: ir.Kernel) -> None:
+    """Makes a constant of the condition of each check that always passes."""
+    checks = [own for own in ir.walk(kernel.top.body) if isinstance(own, ir.Require)]
+    if checks:
+        intervals = Intervals(kernel)
+        for check in checks:
+            if intervals.of(check.condition) == (1, 1):
+                check.condition = Const(True, "bool")

@@ -10,6 +10,8 @@ launch that breaks them gets code that makes none.
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from raddle._kernel import ir
@@ -76,23 +78,39 @@ def _conditions_of_ownership(
     kinds = ["local"] if array.space == "shared" else ["local", "group"]
     unknown = {(kind, axis) for kind in kinds for axis in range(ndim)}
     needs: list[Inequality] = []
-    for axis, length in enumerate(array.shape):
-        index, *others = {
-            _digits(polynomials.of(own.indices[axis]), polynomials) for own in updates
-        }
-        if index is None or others:
-            continue
+    for index, length, divisor in _common_indices(updates, polynomials):
         told = {
             (kind, digit.id.axis)
             for digit in index.digits
             for kind in kinds
             if digit.id and digit.id.kind in (kind, "global")
         }
-        own_needs = _conditions_of_uniqueness(index, polynomials.of(length) or ZERO)
+        own_needs = _conditions_of_uniqueness(index, length, divisor)
         if told & unknown and own_needs is not None:
             unknown -= told
             needs += own_needs
     return None if unknown else needs
+
+
+def _common_indices(
+    updates: list[ir.Update], polynomials: Polynomials
+) -> Iterator[tuple[Index, Polynomial, Polynomial]]:
+    """Each index on which all the updates agree, with its axis's length and a divisor of 1.
+
+    Two indices ``x // d`` and ``x % d`` count as ``x``, with no length and a divisor of ``d``.
+    """
+    shape = updates[0].array.shape
+    for axis, length in enumerate(shape):
+        index, *others = {
+            _digits(polynomials.of(own.indices[axis]), polynomials) for own in updates
+        }
+        if index and not others:
+            yield index, polynomials.of(length) or ZERO, ONE
+    for axes in itertools.permutations(range(len(shape)), 2):
+        pairs = {polynomials.undivided(*(own.indices[axis] for axis in axes)) for own in updates}
+        pair = pairs.pop()
+        if pair and not pairs and (index := _digits(pair[0], polynomials)):
+            yield index, ZERO, pair[1]
 
 
 def _digits(index: Polynomial | None, polynomials: Polynomials) -> Index | None:
@@ -121,9 +139,11 @@ def _digits(index: Polynomial | None, polynomials: Polynomials) -> Index | None:
     return Index(lowest, tuple(digits))
 
 
-def _conditions_of_uniqueness(index: Index, length: Polynomial) -> list[Inequality] | None:
+def _conditions_of_uniqueness(
+    index: Index, length: Polynomial, divisor: Polynomial
+) -> list[Inequality] | None:
     """What must hold for different digits to select different elements of an axis."""
-    needs: list[Inequality] = []
+    needs: list[Inequality] = [(divisor - ONE,)]
     span: Polynomial | None = ONE
     for weight, radix, _ in index.digits:
         if span is None:

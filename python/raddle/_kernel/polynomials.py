@@ -74,11 +74,13 @@ class Polynomials:
 
     def __init__(self, kernel: ir.Kernel) -> None:
         self._known: dict[Operand, Polynomial] = {}
-        self._ranges = kernel.ranges
+        self._ranges, self._divisions = kernel.ranges, dict(kernel.divisions)
         lets = [statement for statement in ir.walk(kernel.top.body) if isinstance(statement, Let)]
         assignments = Counter(let.target for let in lets)
         for let in lets:
             if assignments[let.target] == 1 and let.target.dtype == "int64":
+                if let.op == "copy" and let.operands[0] in self._divisions:
+                    self._divisions.setdefault(let.target, self._divisions[let.operands[0]])
                 found = self._result(let)
                 if found and found.is_small:
                     self._known[let.target] = found
@@ -89,6 +91,16 @@ class Polynomials:
         if x.dtype == "int64" and isinstance(x, Const):
             return Polynomial.of(int(x.value))
         return self._known.get(x)
+
+    def undivided(self, quotient: Operand, rest: Operand) -> tuple[Polynomial, Polynomial] | None:
+        """``x`` and ``d``, if these two are ``divmod(x, d)`` and ``d`` is fixed."""
+        match self._divisions.get(quotient), self._divisions.get(rest):
+            case ("floor_divide", a, b), ("remainder", c, d):
+                dividend, divisor = self.of(a), self.of(b)
+                agree = (dividend, divisor) == (self.of(c), self.of(d))
+                if agree and dividend and divisor and divisor.is_fixed:
+                    return dividend, divisor
+        return None
 
     def _result(self, let: Let) -> Polynomial | None:
         if let.target in self._ranges:

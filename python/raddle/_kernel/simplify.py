@@ -1,7 +1,7 @@
 """Tidies the IR before it is analysed."""
 
 from raddle._kernel import ir
-from raddle._kernel.intervals import settle_comparisons
+from raddle._kernel.intervals import settle_checks
 from raddle._kernel.ir import (
     Argument,
     Block,
@@ -20,7 +20,7 @@ from raddle._kernel.ir import (
 
 def simplify(kernel: ir.Kernel) -> None:
     _find_global_ids(kernel.top.body)
-    settle_comparisons(kernel)
+    settle_checks(kernel)
     kernel.top.body = _decided(kernel.top.body)
     statements = list(ir.walk(kernel.top.body))
     read = {x for own in statements if not isinstance(own, Let) for x in ir.reads_of(own)}

@@ -14,11 +14,12 @@ from raddle._axes import merged
 from raddle._elementwise import logical_or, positive
 from raddle._kernel import intrinsics
 from raddle._kernel.api import COMPILING, Kernel, plain_function
-from raddle._raddle import Array, Bindings, _allocate, asarray, broadcast_shapes
+from raddle._raddle import Array, _allocate, asarray, broadcast_shapes
 
 if TYPE_CHECKING:
     from raddle._kernel.builder import Builder
     from raddle._kernel.values import Number
+    from raddle._raddle import Bindings
 
 # Along a shorter axis most lanes would idle.
 SHORT_AXIS = 16
