@@ -56,7 +56,7 @@ mod _raddle {
         dlpack::from_dlpack,
         flags::Flags,
         function::{_functions, Function},
-        kernel::{_cached, _math_functions, Bindings, Dispatcher, Launcher},
+        kernel::{_cached, _math_functions, Bindings, Dispatcher, GpuProgram, Launcher},
         key::OuterIndexer,
         numeric::{clip, isclose, result_type, round},
         ragged::Batch,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -9,13 +10,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from raddle._kernel import c, ir, lanes, llvm
+from raddle._kernel import c, ir, lanes, llvm, llvm_parts
 from raddle._kernel.builder import Builder
 from raddle._kernel.flow import check_barriers
 from raddle._kernel.lower import lower
 from raddle._kernel.ownership import choose_updates
 from raddle._kernel.simplify import simplify
-from raddle._raddle import Array, _has_float64
+from raddle._kernel.waiting import interruptibly
+from raddle._raddle import Array, GpuProgram, _has_float64
 
 Run = Callable[[Builder, list[Any]], Any]
 
@@ -48,7 +50,9 @@ class Variant:
         self.is_checked = any(getattr(own, "check", None) is not None for own in statements)
         self.has_loops = any(isinstance(statement, ir.Loop) for statement in statements)
         self.native: list[int] | None = None
-        self._level, self._facts = level, []
+        self.gpu_program: GpuProgram | None = None
+        self._device, self._level, self._facts = device, level, []
+        self._is_long = llvm_parts.is_long(kernel)
         if device == "cpu":
             plan = lanes.plan(kernel, level, lane_count)
             emitter = llvm.Emitter(kernel, plan, level)
@@ -63,11 +67,21 @@ class Variant:
             self.source = c.Emitter(kernel, ndim).source()
 
     def load(self) -> Variant:
-        """Makes the CPU's machine code. A GPU's driver makes its own."""
-        if self._facts:
+        """Makes the machine code. That may take seconds for a long kernel."""
+
+        def wait_for(work: Callable[..., Any], *arguments: Any) -> Any:
+            work = functools.partial(work, *arguments)
+            return interruptibly(work) if self._is_long else work()
+
+        if self._device == "cpu":
             from raddle._kernel import machine  # which imports llvmlite
 
-            self.native = [machine.load(self.source, self._level, self), *self._facts]
+            code = wait_for(machine.object_code, self.source, self._level)
+            self.native = [machine.load(code, self), *self._facts]
+        else:
+            self.gpu_program = wait_for(
+                GpuProgram, self._device, self.source, self.uses_groups, self.is_checked
+            )
         return self
 
     def report(self, check: int, bits: int, length: int) -> NoReturn:

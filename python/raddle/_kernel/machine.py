@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-import threading
 import weakref
-from concurrent.futures import Future
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -14,8 +12,6 @@ import llvmlite.binding as llvm
 from raddle._kernel.api import IN_LLVM
 from raddle._raddle import _cached
 
-# LLVM may take seconds over a text longer than this, and cannot be interrupted.
-LONG_TEXT = 100_000
 KERNELS_PER_LINKER = 32
 _NUMBERS = itertools.count()
 # Code is unloaded by the next load. A finalizer would enter LLVM from anywhere, without the lock.
@@ -59,7 +55,6 @@ def _linker(batch: int) -> Any:
 def _compile(text: str, level: str) -> bytes:
     # A context keeps every constant and type that it has seen, so each kernel gets its own.
     with (
-        IN_LLVM,
         llvm.create_context() as context,
         llvm.parse_assembly(text, context) as module,
         _machine(level) as machine,
@@ -82,30 +77,18 @@ def _optimize(module: Any, machine: Any) -> None:
     manager.detach()
 
 
-def _compile_interruptibly(text: str, level: str) -> bytes:
-    """Only the main thread hears Ctrl-C, so it leaves a long text to another, and waits."""
-    if len(text) < LONG_TEXT or threading.current_thread() is not threading.main_thread():
-        return _compile(text, level)
-    code: Future[bytes] = Future()
-
-    def work() -> None:
-        try:
-            code.set_result(_compile(text, level))
-        except Exception as error:  # noqa: BLE001 (the waiting thread raises it)
-            code.set_exception(error)
-
-    threading.Thread(target=work, name="raddle compiler", daemon=True).start()
-    return code.result()
+def object_code(text: str, level: str) -> bytes:
+    with IN_LLVM:
+        key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
+        return _cached(key, lambda: _compile(text, level))
 
 
-def load(text: str, level: str, owner: object) -> int:
+def load(code: bytes, owner: object) -> int:
     """The address of the function ``run``, good while ``owner`` lives. Hold ``COMPILING``."""
     for user, library, _ in _LIBRARIES:
         if user() is None:
             library.close()
     _LIBRARIES[:] = [entry for entry in _LIBRARIES if not entry[1].closed]
-    key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
-    code = _cached(key, lambda: _compile_interruptibly(text, level))
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     number = next(_NUMBERS)
     linker = _linker(number // KERNELS_PER_LINKER)

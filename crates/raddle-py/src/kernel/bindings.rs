@@ -18,6 +18,8 @@ enum Lookup {
     Attribute,
 }
 
+type BindingFields = (String, Py<PyAny>, Py<PyString>, Py<PyAny>);
+
 struct Binding {
     lookup: Lookup,
     holder: Py<PyAny>,
@@ -42,7 +44,7 @@ impl Bindings {
     #[new]
     fn new(
         py: Python<'_>,
-        bindings: Vec<(String, Py<PyAny>, Py<PyString>, Py<PyAny>)>,
+        bindings: Vec<BindingFields>,
         missing: Py<PyAny>,
         are_equivalent: Py<PyAny>,
     ) -> PyResult<Self> {

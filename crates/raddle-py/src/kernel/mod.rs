@@ -28,12 +28,8 @@ const VARIANTS_KEPT: usize = 8;
 
 /// What the compiler returns.
 struct Compiled {
-    /// The fields of a `NativeCode`, or else C.
-    native: Option<[usize; 5]>,
-    source: String,
     written: Vec<usize>,
     uses_groups: bool,
-    is_checked: bool,
     has_loops: bool,
     bindings: Py<Bindings>,
     assumptions: Assumptions,
@@ -43,11 +39,8 @@ impl Compiled {
     /// Deriving this would bring in the cells that [`crate::lazy`] avoids.
     fn read(owner: &Bound<'_, PyAny>) -> PyResult<Self> {
         Ok(Self {
-            native: owner.getattr("native")?.extract()?,
-            source: owner.getattr("source")?.extract()?,
             written: owner.getattr("written")?.extract()?,
             uses_groups: owner.getattr("uses_groups")?.extract()?,
-            is_checked: owner.getattr("is_checked")?.extract()?,
             has_loops: owner.getattr("has_loops")?.extract()?,
             bindings: owner.getattr("bindings")?.cast_into::<Bindings>()?.unbind(),
             assumptions: Assumptions::read(&owner.getattr("assumptions")?)?,
@@ -59,7 +52,7 @@ struct Variant {
     signature: Signature,
     /// Whether the compiler was allowed to make [`Assumptions`].
     may_assume: bool,
-    program: Program,
+    program: Arc<Program>,
     facts: Compiled,
     /// It keeps the code loaded, and words the errors.
     owner: Py<PyAny>,
@@ -269,17 +262,18 @@ impl Launcher {
         let request = (signature.to_python(py)?, may_assume);
         let owner = self.kernel.bind(py).invoke_method("_compile", request)?;
         let facts = Compiled::read(&owner)?;
-        let program = match facts.native {
-            Some([entry, lanes, state_bytes, shared_bytes, cost]) => Program::for_cpu(
+        let program = match owner.getattr("native")?.extract::<Option<[usize; 5]>>()? {
+            Some([entry, lanes, state_bytes, shared_bytes, cost]) => Arc::new(Program::for_cpu(
                 NativeCode { entry, lanes, state_bytes, shared_bytes, cost },
                 facts.uses_groups,
-            ),
-            None => Program::for_gpu(
-                signature.device,
-                &facts.source,
-                facts.uses_groups,
-                facts.is_checked,
-            )?,
+            )),
+            None => owner
+                .getattr("gpu_program")?
+                .cast_into::<GpuProgram>()
+                .map_err(PyErr::from)?
+                .get()
+                .0
+                .clone(),
         };
         Ok(Variant {
             signature: signature.clone(),
@@ -288,6 +282,18 @@ impl Launcher {
             facts,
             owner: owner.unbind(),
         })
+    }
+}
+
+/// Generated C that a GPU's driver has compiled.
+#[pyclass(module = "raddle._raddle", frozen)]
+pub struct GpuProgram(Arc<Program>);
+
+#[pymethods]
+impl GpuProgram {
+    #[new]
+    fn new(device: &str, source: &str, uses_groups: bool, is_checked: bool) -> Result<Self> {
+        Ok(Self(Arc::new(Program::for_gpu(device.parse()?, source, uses_groups, is_checked)?)))
     }
 }
 
