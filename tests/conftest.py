@@ -32,17 +32,43 @@ DEVICES = [str(device) for device in rd.devices()]
 TARGETS = [f"cpu-{level}" for level in rd.simd_levels()] + DEVICES[1:]
 
 
+# These files sweep over many dtypes and shapes, and take most of the stand-in's time.
+SWEEPS = {
+    "test_assembling",
+    "test_axes",
+    "test_elementwise",
+    "test_endurance",
+    "test_indexing",
+    "test_math",
+    "test_segment_gradients",
+    "test_segment_reduce",
+    "test_take",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-cuda-sweeps", action="store_true", help="leave out the tests marked cuda_sweep"
+    )
+
+
 def pytest_report_header():
     note = " (cuda:0 is the stand-in, not a GPU)" if cuda_standin.is_active() else ""
     return f"devices: {', '.join(DEVICES)}{note}"
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Makes `-k cuda:0` select the tests that ask for the stand-in by a fixture."""
+def pytest_collection_modifyitems(config, items):
     for item in items:
+        # `-k cuda:0` also selects the tests that ask for the stand-in by a fixture.
         if {"standin", "standin_process"} & set(item.fixturenames):
             item.extra_keyword_matches.add("cuda:0")
+        if item.path.stem in SWEEPS and "cuda:0" in item.name:
+            item.add_marker("cuda_sweep")
+    if config.getoption("--no-cuda-sweeps"):
+        sweeps = [item for item in items if item.get_closest_marker("cuda_sweep")]
+        items[:] = [item for item in items if not item.get_closest_marker("cuda_sweep")]
+        config.hook.pytest_deselected(items=sweeps)
 
 
 @pytest.fixture(params=DEVICES)
