@@ -228,8 +228,8 @@ def _also_for_cuda(nvrtc, monkeypatch):
     """Each C kernel that the test makes must also compile with NVRTC."""
     real = _gpu_kernel.CompiledKernel
 
-    def both(source, name, device):
-        kernel = real(source, name, device)
+    def both(source, name, device, **options):
+        kernel = real(source, name, device, **options)
         assert _compile_for_cuda("", source, name, 90)[0].startswith(b"\x7fELF")
         return kernel
 
@@ -372,3 +372,47 @@ def test_results_are_in_c_order(put):
         pygpu.asarray(np.zeros((2, 3)).T, context=x.context),
     ):
         assert result.flags.c_contiguous
+
+
+def test_a_kernel_refuses_types_that_its_source_does_not_declare(context):
+    x = pygpu.zeros(4, "f4", context=context)
+    kernel = GpuKernel(REVERSE, "reverse", [GpuArray, SIZE, "int32"], context=context)
+    with pytest.raises(TypeError, match="argument 2 is a scalar of int32"):
+        kernel(x, 0, 1, n=4, ls=4, shared=16)
+    with pytest.raises(TypeError, match="argument 0 is an array of float64"):
+        kernel(x.astype("f8"), 0, 1, n=4, ls=4, shared=16)
+
+
+def test_c_expressions_read_but_do_not_write_a_read_only_array(context):
+    x, y = (pygpu.array(np.arange(3, dtype="f4"), context=context) for _ in range(2))
+    x.array.flags.writeable = False
+    args = [elemwise.arg("to", "f4", write=True), elemwise.arg("given", "f4", read=True)]
+    double = elemwise.GpuElemwise(context, "to = 2 * given", args)
+    double(y, x)
+    with pytest.raises(ValueError, match="to is written, but the array is read-only"):
+        double(x, y)
+    assert (np.asarray(x).tolist(), np.asarray(y).tolist()) == ([0, 1, 2], [0, 2, 4])
+
+
+def test_declared_shared_memory_counts_towards_the_limit(context):
+    source = """
+    #include "cluda.h"
+    KERNEL void k(GLOBAL_MEM ga_int* x, ga_size last GA_DECL_SHARED_PARAM(ga_int, given)) {
+        GA_DECL_SHARED_BODY(ga_int, given)
+        LOCAL_MEM ga_int declared[4096];
+        declared[4095 - LID_0] = 1;
+        given[last - LID_0] = 2;
+        local_barrier();
+        x[LID_0] = declared[4094 + LID_0] + given[last - 1 + LID_0];
+    }
+    """
+    kernel = GpuKernel(source, "k", [GpuArray, SIZE], context=context)
+    x = pygpu.zeros(2, "i4", context=context)
+    with pytest.raises(GpuArrayException, match="exceed the limit") as refusal:
+        kernel(x, 1, gs=1, ls=2, shared=1 << 40)
+    limit = int(str(refusal.value).split()[-1])
+    with pytest.raises(GpuArrayException, match="the 16384 that the kernel declares"):
+        kernel(x, 1, gs=1, ls=2, shared=limit)
+    shared = min(limit - 16384, 64 << 10)
+    kernel(x, shared // 4 - 1, gs=1, ls=2, shared=shared)
+    assert np.asarray(x).tolist() == [3, 3]

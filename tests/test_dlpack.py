@@ -1,5 +1,6 @@
 """Exchange through DLPack."""
 
+import ctypes
 import threading
 import weakref
 
@@ -106,3 +107,63 @@ def test_the_producer_is_told_not_to_copy():
 
     source = np.zeros(3)
     assert np.shares_memory(rd.from_dlpack(Eager(), copy=False), source)
+
+
+def tensor_fields(capsule):
+    """A versioned capsule's words. Its flags are the fourth, and its data pointer the fifth."""
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    return (ctypes.c_uint64 * 5).from_address(get_pointer(capsule, b"dltensor_versioned"))
+
+
+def flags_of(x, **options):
+    capsule = x.__dlpack__(max_version=(1, 0), **options)
+    return tensor_fields(capsule)[3]
+
+
+def test_every_read_only_array_is_lent_as_read_only(device):
+    x = rd.arange(6.0, device=device)
+    frozen = x.view(x.dtype)
+    frozen.flags.writeable = False
+    assert flags_of(x) == 0
+    for view in (frozen, frozen[::2], frozen[:0], x.broadcast_to((2, 6)), rd.imag(x)):
+        assert (flags_of(view), flags_of(view, copy=True)) == (1, 2)
+        with pytest.raises(BufferError, match="read-only array needs max_version"):
+            view.__dlpack__()
+        if device.startswith("cuda"):
+            assert view.__cuda_array_interface__["data"][1] is True
+
+
+def test_a_copy_that_the_producer_chose_to_make_is_read_only():
+    a = np.zeros(3)
+    copying, negated = Foreign(a), Foreign(a)
+    copying.__dlpack__ = lambda **options: a.__dlpack__(**options | {"copy": True})
+    negated.resolve_neg = lambda: -a
+    for source in (copying, negated):
+        assert not rd.asarray(source, device="cpu").flags.writeable
+        assert rd.from_dlpack(source, copy=True).flags.writeable
+
+
+@pytest.mark.parametrize("offset", [0, 1, 10**9])
+def test_a_tensor_without_memory_is_refused(offset):
+    """PyTorch exports such a tensor at its offset from address 0."""
+    capsule, source = np.ones(3).__dlpack__(max_version=(1, 0)), Foreign(np.ones(3))
+    tensor_fields(capsule)[4], source.storage_offset = 8 * offset, lambda: offset
+    source.__dlpack__ = lambda **_: capsule
+    with pytest.raises(BufferError, match=r"the tensor of shape \(3,\) has no memory"):
+        rd.from_dlpack(source)
+
+
+def test_an_opencl_buffer_that_was_lent_is_not_reused(gpu):
+    """The borrower may have work on it in a queue of its own."""
+    if gpu.startswith("cuda"):
+        pytest.skip("a CUDA block is reused after an event")
+    x = rd.full(54_321, 7, "u1", device=gpu)
+    capsule = x.__dlpack__(max_version=(1, 0))
+    buffer, opencl = ctypes.c_void_p(tensor_fields(capsule)[4]), ctypes.CDLL("libOpenCL.so.1")
+    assert opencl.clRetainMemObject(buffer) == 0
+    del x, capsule
+    capsule = rd.empty(54_321, "u1", device=gpu).__dlpack__(max_version=(1, 0))
+    assert tensor_fields(capsule)[4] != buffer.value
+    assert opencl.clReleaseMemObject(buffer) == 0

@@ -1,10 +1,12 @@
 """Users' own C."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import raddle as rd
+from oracle import DTYPES
 
 AXPY = rd.RawKernel(
     """
@@ -99,3 +101,93 @@ def test_the_cpu_runs_no_c():
     x = rd.zeros(4, "f4", device="cpu")
     with pytest.raises(ValueError, match="RawKernel: C kernels run on cuda:N or opencl:N"):
         AXPY[1, 4](x, x, TWO, FOUR)
+
+
+def taking(parameters, preamble=""):
+    """Launches a kernel that has these parameters and does nothing."""
+    return rd.RawKernel(f"{preamble}\nKERNEL void k({parameters}) {{}}", "k")[1, 1]
+
+
+def test_arguments_must_have_their_parameters_types(gpu):
+    x = rd.ones(4, "f4", device=gpu)
+    for args, message in [
+        ((x, x, np.int32(2), FOUR), "argument 2 is a scalar of int32, .* takes float32"),
+        ((x, x, TWO, np.float64(4)), "argument 3 is a scalar of float64, .* takes int64"),
+        ((x, x.astype("f8"), TWO, FOUR), "argument 1 is an array of float64, .* one of float32"),
+        ((x, np.ones(4, "i4"), TWO, FOUR), "argument 1 is an array of int32, .* one of float32"),
+        ((x, FOUR, TWO, FOUR), "argument 1 is a scalar, but the kernel takes an array"),
+        ((x, x, TWO, x), "argument 3 is an array, but the kernel takes a scalar"),
+    ]:
+        with pytest.raises(TypeError, match=f"RawKernel: {message}"):
+            AXPY[1, 4](*args)
+    assert x.tolist() == [1] * 4
+
+
+def test_types_are_seen_through_typedefs(gpu):
+    launch = taking(
+        "GLOBAL const real* x, real a, GLOBAL id* i", "typedef f32 real; typedef u16 id;"
+    )
+    x, ids = rd.ones(1, "f4", device=gpu), rd.ones(1, "u2", device=gpu)
+    launch(x, TWO, ids)
+    for nth, args in enumerate([(ids, TWO, ids), (x, np.int32(2), ids), (x, TWO, x)]):
+        with pytest.raises(TypeError, match=f"argument {nth} is"):
+            launch(*args)
+
+
+@pytest.mark.parametrize(
+    ("c_type", "accepted"),
+    [
+        ("u8", {"bool", "uint8"}),
+        ("i8", {"bool", "int8"}),
+        ("u16", {"uint16", "float16", "bfloat16"}),
+        ("i64", {"int64"}),
+        ("f64", {"float64", "complex128"}),
+        ("float2", {"float32", "complex64"}),
+        *((c_type, set(map(str, DTYPES))) for c_type in ("void", "char", "Pair")),
+    ],
+)
+def test_the_arrays_that_a_pointer_takes(gpu, c_type, accepted):
+    launch = taking(f"GLOBAL {c_type}* x", "typedef struct { i32 key; f32 value; } Pair;")
+    for dtype in DTYPES:
+        refused = pytest.raises(TypeError, match=f"an array of {dtype}")
+        with nullcontext() if str(dtype) in accepted else refused:
+            launch(rd.empty(16, dtype, device=gpu))
+
+
+def test_an_integer_may_differ_in_signedness_if_its_value_fits(gpu):
+    launch, x = taking("GLOBAL f32* x, u64 n, i32 k"), rd.ones(1, "f4", device=gpu)
+    launch(x, np.int64(5), np.uint32(7))
+    for args in [(np.int64(-1), np.int32(7)), (np.uint64(5), np.uint32(2**31))]:
+        with pytest.raises(TypeError, match="is a scalar of"):
+            launch(x, *args)
+
+
+def test_only_a_pointer_to_const_takes_a_read_only_array(gpu):
+    x, y, a = rd.ones(4, "f4", device=gpu), rd.zeros(4, "f4", device=gpu), np.ones(4, "f4")
+    x.flags.writeable = a.flags.writeable = False
+    for read_only in (x, a):
+        AXPY[1, 4](y, read_only, TWO, FOUR)
+        with pytest.raises(ValueError, match=r"argument 0 is read-only, .* not point to const"):
+            AXPY[1, 4](read_only, y, TWO, FOUR)
+    assert (x.tolist(), y.tolist()) == ([1] * 4, [4] * 4)
+
+
+def test_options_reach_the_compiler(gpu):
+    source, x = "KERNEL void k(GLOBAL i32* x) { x[0] = VALUE; }", rd.zeros(1, "i4", device=gpu)
+    for value in (1, 2):
+        kernel = rd.RawKernel(source, "k", options=[f"-DVALUE={value}"])
+        pickle.loads(pickle.dumps(kernel))[1, 1](x)
+        assert x.item() == value
+    with pytest.raises(rd.KernelError, match="no-such-option"):
+        rd.RawKernel(source, "k", options=["--no-such-option"])[1, 1](x)
+    with pytest.raises(TypeError, match="options must be a sequence of str"):
+        rd.RawKernel(source, "k", options="-DVALUE=1")
+
+
+def test_an_edited_header_takes_effect(gpu, tmp_path):
+    header, x = tmp_path / "value.h", rd.zeros(1, "i4", device=gpu)
+    source = f'#include "{header}"\nKERNEL void k(GLOBAL i32* x) {{ x[0] = VALUE; }}'
+    for value in (1, 2):
+        header.write_text(f"#define VALUE {value}\n")
+        rd.RawKernel(source, "k")[1, 1](x)
+        assert x.item() == value

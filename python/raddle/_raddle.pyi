@@ -467,7 +467,16 @@ def _fill(target: ArrayLike, value: ArrayLike) -> None: ...
 
 @final
 class CompiledKernel:
-    def __new__(cls, source: str, name: str, device: DeviceLike | None) -> Self: ...
+    def __new__(
+        cls,
+        source: str,
+        name: str,
+        device: DeviceLike | None,
+        *,
+        options: tuple[str, ...] = ...,
+        checks_types: bool = True,
+    ) -> Self: ...
+    def may_write(self, nth: int) -> bool: ...
     @property
     def largest_group(self) -> int: ...
     def launch(

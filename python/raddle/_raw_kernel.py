@@ -17,11 +17,17 @@ class RawKernel:
 
     The source may use raddle's portable prelude or the device's own dialect. It is compiled for the
     device of its arrays, at the first launch there. An array is passed as a pointer to its first
-    element and must be C-contiguous; a scalar must have a NumPy type. Nothing checks its accesses.
+    element and must be C-contiguous; a scalar must have a NumPy type. Each must match its
+    parameter's type, but nothing checks the kernel's accesses. ``options`` go to the device's
+    compiler: ``-D`` and ``-I`` work on all.
     """
 
-    def __init__(self, source: str, name: str) -> None:
-        for label, text in (("source", source), ("name", name)):
+    def __init__(self, source: str, name: str, options: Sequence[str] = ()) -> None:
+        if isinstance(options, str):
+            raise TypeError(f"RawKernel: options must be a sequence of str, such as [{options!r}]")
+        self._options = tuple(options)
+        texts = [("source", source), ("name", name), *(("an option", x) for x in self._options)]
+        for label, text in texts:
             if not isinstance(text, str):
                 raise TypeError(f"RawKernel: {label} must be a str, not {type(text).__name__}")
         self._source, self._name = source, name
@@ -37,7 +43,9 @@ class RawKernel:
         def launch(*args: Any) -> None:
             device = next((arg.device for arg in args if isinstance(arg, Array)), None)
             if device not in self._compiled:
-                self._compiled[device] = CompiledKernel(self._source, self._name, device)
+                self._compiled[device] = CompiledKernel(
+                    self._source, self._name, device, options=self._options
+                )
             # NumPy's arrays follow the others to the device, and come back with what was written.
             hosted = {id(arg): arg for arg in args if isinstance(arg, np.ndarray)}
             if any(np.shares_memory(*pair) for pair in combinations(hosted.values(), 2)):
@@ -47,15 +55,17 @@ class RawKernel:
             moved = {key: asarray(arg, device=device, order="C") for key, arg in hosted.items()}
             for key, arg in hosted.items():
                 moved[key].flags.writeable = arg.flags.writeable
-            self._compiled[device].launch(*grid, tuple(moved.get(id(arg), arg) for arg in args))
+            compiled = self._compiled[device]
+            compiled.launch(*grid, tuple(moved.get(id(arg), arg) for arg in args))
+            written = {id(arg) for nth, arg in enumerate(args) if compiled.may_write(nth)}
             for key, arg in hosted.items():
-                if arg.flags.writeable:
+                if key in written:
                     arg[...] = moved[key].numpy()
 
         return launch
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RawKernel, (self._source, self._name)
+        return RawKernel, (self._source, self._name, self._options)
 
     def __repr__(self) -> str:
         return f"<RawKernel {self._name!r}>"

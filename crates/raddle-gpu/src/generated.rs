@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use raddle_core::{DType, Result, View, ensure};
 
-use crate::drivers::{Argument, Grid, Pointer};
+use crate::drivers::{Argument, Grid, Pointer, Program};
 use crate::{Gpu, RawKernel};
 
 /// A kernel named `run` that takes each array's block, a record for faults, and a struct of numbers.
@@ -22,7 +22,7 @@ fn compile(gpu: &'static Gpu, source: &str, is_frugal: bool) -> Result<RawKernel
         u8::from(gpu.profile.has_atomics_64),
         u8::from(is_frugal)
     );
-    RawKernel::with_definitions(gpu, &definitions, source, "run")
+    RawKernel::with_definitions(gpu, &definitions, Program::generated(source, "run"))
 }
 
 impl GeneratedKernel {
@@ -89,7 +89,7 @@ impl GeneratedKernel {
             .chain([Argument::Value(&numbers)])
             .collect();
         let grid = Grid { groups: [groups, 1, 1], group_size: [size, 1, 1] };
-        // SAFETY: the caller's promise.
+        // SAFETY: the source was generated for these arguments.
         unsafe { gpu.launch(&**kernel.function, grid, &arguments)? };
         let fault = record.map(|record| gpu.read::<3>(&record)).transpose()?;
         Ok(fault

@@ -8,13 +8,14 @@ use raddle_core::{
     Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
-use crate::drivers::{Argument, Driver, Function, Grid, Pointer, Profile};
+use crate::drivers::{Argument, Driver, Function, Grid, Pointer, Profile, Program};
 use crate::primitives::{axes, elementwise, gather, mask, scan, scatter, segment_plan, segments};
 use crate::registry;
+use crate::runtime::block_cache::BlockCache;
 use crate::runtime::cache::CacheEntry;
 use crate::runtime::launch::Key;
-use crate::runtime::memory::Blocks;
-use crate::runtime::settings::{blocking, specialize_from};
+use crate::runtime::loans::Handbacks;
+use crate::runtime::settings::{blocking, group_size, specialize_from};
 use crate::runtime::sources::Source;
 use crate::runtime::{exit, lock};
 
@@ -27,7 +28,8 @@ pub struct Gpu {
     pub(crate) profile: Profile,
     /// The work-items in a group of any built-in kernel.
     pub(crate) group: usize,
-    pub(crate) blocks: Mutex<Blocks>,
+    pub(crate) blocks: Mutex<BlockCache>,
+    pub(crate) handbacks: Handbacks,
     pub(crate) kernels: Mutex<HashMap<Key, Arc<dyn Function>>>,
     pub(crate) built: Mutex<Vec<(String, &'static Source)>>,
 }
@@ -42,9 +44,10 @@ impl Gpu {
             driver,
             specialize_from: specialize_from()?,
             leaked: OnceLock::new(),
-            group: 1 << profile.largest_group.min(256).ilog2(),
+            group: 1 << profile.largest_group.min(group_size()?).ilog2(),
             profile,
             blocks: Mutex::default(),
+            handbacks: Handbacks::default(),
             kernels: Mutex::default(),
             built: Mutex::default(),
         }));
@@ -84,12 +87,6 @@ impl Gpu {
         if registry::is_forked() { Err(registry::forked()) } else { Ok(&*self.driver) }
     }
 
-    /// Waits for all work on the device, including that on other libraries' CUDA streams.
-    pub fn wait_for_all_queues(&self) -> Result<()> {
-        let driver = self.driver()?;
-        blocking(|| driver.wait_for_all_queues())
-    }
-
     pub(crate) fn specializes(&self, elements: usize) -> bool {
         elements >= self.specialize_from
     }
@@ -98,20 +95,21 @@ impl Gpu {
     pub(crate) fn build(
         &self,
         definitions: &str,
-        source: &str,
-        name: &str,
+        program: Program<'_>,
     ) -> Result<Box<dyn Function>> {
-        let (driver, source) =
-            (self.driver()?, [definitions, self.profile.prelude, source].concat());
+        let source = &[definitions, self.profile.prelude, program.source].concat();
+        let (driver, program, name) = (self.driver()?, Program { source, ..program }, program.name);
         blocking(|| {
             let _compiling = exit::delay();
-            let entry = CacheEntry::new("gpu", &[&self.profile.toolchain, name, &source]);
+            let settings = format!("{:?} {}", program.options, program.reads_types);
+            let key: [&str; 4] = [&self.profile.toolchain, name, &settings, source];
+            let entry = CacheEntry::new("gpu", &key).filter(|_| !program.has_includes());
             // SAFETY: the entry is whole, and its key has the toolchain.
             let load = |binary: &[u8]| unsafe { driver.load(binary, name) };
             if let Some(function) = entry.as_ref().and_then(|entry| load(&entry.read()?).ok()) {
                 return Ok(function);
             }
-            let binary = driver.compile(&source, name)?;
+            let binary = driver.compile(program)?;
             // A cache that cannot be written only costs time.
             let _ = entry.map(|entry| entry.write(&binary));
             load(&binary)
@@ -121,15 +119,17 @@ impl Gpu {
     /// Queues a kernel.
     ///
     /// # Safety
-    /// As for [`Function::launch`].
+    /// `function` must be this device's. There must be an argument of the right size for each
+    /// parameter, and with them the kernel must stay inside live blocks of this device.
     pub(crate) unsafe fn launch(
         &self,
         function: &dyn Function,
         grid: Grid,
         arguments: &[Argument<'_>],
     ) -> Result<()> {
+        self.queue()?;
         let _launching = exit::delay();
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller vouches for the arguments.
         unsafe { function.launch(grid, arguments) }
     }
 
@@ -173,21 +173,22 @@ impl Backend for Gpu {
     fn upload(&self, bytes: &[u8], to: &View) -> Result<()> {
         let Some(to) = self.transfer_point(to, bytes.len()) else { return Ok(()) };
         // SAFETY: the view has exactly these bytes.
-        blocking(|| unsafe { self.driver()?.upload(bytes, to) })
+        blocking(|| unsafe { self.queue()?.upload(bytes, to) })
     }
 
     fn download(&self, from: &View, bytes: &mut [u8]) -> Result<()> {
         let Some(from) = self.transfer_point(from, bytes.len()) else { return Ok(()) };
         // SAFETY: the view has exactly these bytes.
-        blocking(|| unsafe { self.driver()?.download(from, bytes) })
+        blocking(|| unsafe { self.queue()?.download(from, bytes) })
     }
 
     fn synchronize(&self) -> Result<()> {
-        blocking(|| self.driver()?.wait())
+        blocking(|| self.queue()?.wait())
     }
 
     fn empty_cache(&self) {
-        self.trim_cache(0);
+        // If the device has failed, there is nothing left to give back.
+        let _ = self.free_cached_blocks();
     }
 
     fn copy(&self, from: Input<'_>, to: &View) -> Result<()> {

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use raddle_core::{Backend, Device, Input, Result, Tuple, View, ensure};
 
 use crate::Gpu;
-use crate::drivers::{Argument, Function, Grid, Parameter, Pointer};
+use crate::drivers::{Argument, Function, Grid, Parameter, Passing, Pointer, Program};
 
 /// A C kernel, compiled for one GPU.
 pub struct RawKernel {
@@ -13,29 +13,35 @@ pub struct RawKernel {
     pub(crate) function: ManuallyDrop<Box<dyn Function>>,
     parameters: Vec<Parameter>,
     largest_group: usize,
+    static_shared_bytes: usize,
 }
 
 impl RawKernel {
-    /// Compiles `source` after the portable prelude.
-    pub fn new(gpu: &'static Gpu, source: &str, name: &str) -> Result<Self> {
-        Self::with_definitions(gpu, "", source, name)
+    /// Compiles a program after the portable prelude.
+    pub fn new(gpu: &'static Gpu, program: Program<'_>) -> Result<Self> {
+        Self::with_definitions(gpu, "", program)
     }
 
     pub(crate) fn with_definitions(
         gpu: &'static Gpu,
         definitions: &str,
-        source: &str,
-        name: &str,
+        program: Program<'_>,
     ) -> Result<Self> {
-        let function = gpu.build(definitions, &format!("#line 1\n{source}"), name)?;
-        let (parameters, largest_group) =
-            (function.parameters(), function.largest_group()?.min(gpu.profile.largest_group));
-        Ok(Self { gpu, parameters, largest_group, function: ManuallyDrop::new(function) })
+        let source = &format!("#line 1\n{}", program.source);
+        let function = gpu.build(definitions, Program { source, ..program })?;
+        Ok(Self {
+            gpu,
+            parameters: function.parameters(),
+            largest_group: function.largest_group()?.min(gpu.profile.largest_group),
+            static_shared_bytes: function.static_shared_bytes()?,
+            function: ManuallyDrop::new(function),
+        })
     }
 
-    /// Whether it takes a pointer to elements that it may change, if the driver can tell.
+    /// Whether it takes a pointer to elements that it may change, if the compiler has told.
     pub fn may_write(&self, nth: usize) -> Option<bool> {
-        self.parameters.get(nth)?.is_const.map(|is_const| !is_const)
+        let passing = self.parameters.get(nth)?.passing;
+        (passing != Passing::Unknown).then_some(passing == Passing::Pointer)
     }
 
     /// The most work-items in one of its groups.
@@ -55,13 +61,15 @@ impl RawKernel {
     ) -> Result<()> {
         self.gpu.driver()?;
         self.check_grid(grid)?;
-        let limit = self.gpu.profile.shared_memory;
+        let (declared, limit) = (self.static_shared_bytes, self.gpu.profile.most_shared_memory);
         ensure!(
-            shared_bytes <= limit,
+            shared_bytes.saturating_add(declared) <= limit,
             Value,
-            "{shared_bytes} bytes of shared memory exceed the limit of {limit}"
+            "{shared_bytes} bytes of shared memory and the {declared} that the kernel declares \
+             exceed the limit of {limit}"
         );
-        let has_parameter = self.parameters.last().is_some_and(|last| last.is_shared);
+        let has_parameter =
+            self.parameters.last().is_some_and(|last| last.passing == Passing::Shared);
         let shared = match self.gpu.device() {
             Device::OpenCl(_) => has_parameter.then_some(shared_bytes.max(1)),
             _ => Some(shared_bytes),
@@ -81,7 +89,7 @@ impl RawKernel {
             })
             .chain(shared.map(Argument::Shared))
             .collect();
-        // SAFETY: the caller's promise, and the arguments suit the parameters as far as is known.
+        // SAFETY: the arguments suit the parameters, and the caller vouches for the accesses.
         unsafe { self.gpu.launch(&**self.function, grid, &arguments)? };
         for (nth, (input, stand_in)) in inputs.iter().zip(&stand_ins).enumerate() {
             if let (Input::View(view), Some(stand_in), None | Some(true)) =
@@ -119,29 +127,10 @@ impl RawKernel {
         let given = inputs.len();
         ensure!(given == wanted, Type, "the kernel takes {wanted} arguments, not {given}");
         for (nth, (input, parameter)) in inputs.iter().zip(&self.parameters).enumerate() {
-            let (is_array, bytes) = match input {
-                Input::View(view) => {
-                    assert!(view.is_c_contiguous() && view.backend().device() == self.gpu.device());
-                    (true, size_of::<u64>())
-                }
-                Input::Item(item) => (false, item.bytes().len()),
-            };
-            let kind = |is_array| if is_array { "an array" } else { "a scalar" };
-            ensure!(
-                parameter.is_pointer.is_none_or(|is_pointer| is_pointer == is_array),
-                Type,
-                "argument {nth} is {}, but the kernel takes {}",
-                kind(is_array),
-                kind(!is_array)
-            );
-            let wanted = parameter.bytes.unwrap_or(bytes);
-            ensure!(
-                wanted == bytes,
-                Type,
-                "argument {nth} is {} of {}, passed in {bytes} bytes, but the kernel takes {wanted}",
-                kind(is_array),
-                input.dtype()
-            );
+            if let Input::View(view) = input {
+                assert!(view.is_c_contiguous() && view.backend().device() == self.gpu.device());
+            }
+            parameter.check(nth, input)?;
         }
         Ok(())
     }

@@ -75,16 +75,37 @@ pub fn open(device: Device) -> Result<&'static Gpu> {
     gpu.map_err(|why| Error::new(why.kind(), format_args!("there is no {device}: {why}")))
 }
 
-/// The GPU that another library's CUDA memory is on, once that library's `stream` is done with it.
+fn start_cuda() -> Result<()> {
+    ensure!(cuda::count()? > 0, Device, "CUDA found no device");
+    Ok(())
+}
+
+/// The GPU that another library's CUDA memory is on.
+pub fn locate_cuda_memory(address: usize) -> Result<Device> {
+    let in_use = opened().into_iter().find_map(|gpu| match gpu.device() {
+        Device::Cuda(number) => Some(number),
+        _ => None,
+    });
+    with_drivers(|| {
+        start_cuda()?;
+        cuda::locate(address, in_use.unwrap_or(0)).map(Device::Cuda)
+    })
+}
+
+/// The GPU that the calling thread has chosen through another CUDA library, if it has.
+pub fn current_cuda_device() -> Result<Option<Device>> {
+    with_drivers(|| start_cuda().map(|()| cuda::current().map(Device::Cuda)))
+}
+
+/// Waits for another library's stream on a CUDA device.
 ///
 /// # Safety
-/// `stream` must be a live CUDA stream.
-pub unsafe fn locate_cuda_memory(address: usize, stream: Option<usize>) -> Result<Device> {
-    with_drivers(|| {
-        ensure!(cuda::count()? > 0, Device, "CUDA found no device");
-        // SAFETY: the caller's promise.
-        unsafe { cuda::locate(address, stream) }.map(Device::Cuda)
-    })
+/// `stream` must be a live stream, or the number of one of CUDA's default streams.
+pub unsafe fn wait_for_cuda_stream(device: Device, stream: usize) -> Result<()> {
+    let Device::Cuda(number) = device else { return Err(error!(Value, "{device} has no streams")) };
+    open(device)?;
+    // SAFETY: the caller vouches for the stream.
+    blocking(|| unsafe { cuda::wait_for_stream(number, stream) })
 }
 
 fn driver_for(device: Device) -> Result<Box<dyn Driver>> {

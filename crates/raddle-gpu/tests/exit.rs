@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use raddle_core::{Device, Result};
-use raddle_gpu::{Grid, RawKernel};
+use raddle_gpu::{Grid, Program, RawKernel};
 
 const NAME: &str = "queued_work_ends_before_the_process";
 const IS_CHILD: &str = "RADDLE_TEST_IS_CHILD";
@@ -21,7 +21,9 @@ fn queued_work_ends_before_the_process() -> Result<()> {
         let source = r#"KERNEL void greet() { printf("the kernel ran\n"); }"#;
         let grid = Grid { groups: [1; 3], group_size: [1; 3] };
         // SAFETY: the kernel has no arrays.
-        return unsafe { RawKernel::new(gpu, source, "greet")?.launch(grid, 0, &[]) };
+        return unsafe {
+            RawKernel::new(gpu, Program::generated(source, "greet"))?.launch(grid, 0, &[])
+        };
     }
     // With nothing cached, PoCL compiles the launch on a thread of its own.
     let cache = tempfile::tempdir().expect("a temporary folder");

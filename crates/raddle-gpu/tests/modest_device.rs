@@ -1,7 +1,7 @@
 //! A device without `float64`, made by hiding that of the first OpenCL device.
 
 use raddle_core::{Backend, DType, Device, ErrorKind, Input, Item, MapOp, Result, View};
-use raddle_gpu::{Driver, Function, Gpu, OpenCl, Pointer, Profile};
+use raddle_gpu::{Driver, Function, Gpu, OpenCl, Pointer, Profile, Program};
 
 struct Modest(OpenCl);
 
@@ -15,32 +15,33 @@ impl Driver for Modest {
     }
 
     unsafe fn free(&self, block: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: this method's contract is the wrapped driver's.
         unsafe { self.0.free(block) }
     }
 
     unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: this method's contract is the wrapped driver's.
         unsafe { self.0.zero(at, bytes) }
     }
 
     unsafe fn upload(&self, bytes: &[u8], to: Pointer) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: this method's contract is the wrapped driver's.
         unsafe { self.0.upload(bytes, to) }
     }
 
     unsafe fn download(&self, from: Pointer, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: this method's contract is the wrapped driver's.
         unsafe { self.0.download(from, bytes) }
     }
 
-    fn compile(&self, source: &str, name: &str) -> Result<Vec<u8>> {
-        assert!(source.contains("typedef double f64;"));
-        self.0.compile(&source.replace("typedef double f64;", ""), name)
+    fn compile(&self, program: Program<'_>) -> Result<Vec<u8>> {
+        assert!(program.source.contains("typedef double f64;"));
+        let source = &program.source.replace("typedef double f64;", "");
+        self.0.compile(Program { source, ..program })
     }
 
     unsafe fn load(&self, binary: &[u8], name: &str) -> Result<Box<dyn Function>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: this method's contract is the wrapped driver's.
         unsafe { self.0.load(binary, name) }
     }
 

@@ -30,6 +30,8 @@ impl PyArray {
             );
             return Err(PyAttributeError::new_err(message).into());
         }
+        // The interface has no end to a loan: the consumer holds this array instead.
+        array.lend(false)?;
         let address = if array.size() == 0 { 0 } else { array.device_address()?.0 };
         let strides =
             (!array.is_c_contiguous()).then(|| PyTuple::new(py, array.strides())).transpose()?;
@@ -69,16 +71,21 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
         "__cuda_array_interface__ has the ambiguous stream 0; it must be 1, 2 or a handle"
     );
     if shape.contains(&0) {
-        return Ok(Some(Blank::new(&shape, dtype).device(Device::Cuda(0)).empty()?));
+        return Ok(Some(
+            Blank::new(&shape, dtype).device(device_of_empty(object, address)?).empty()?,
+        ));
     }
     let strides = match optional("strides")? {
         Some(strides) => arguments::integers(&strides)?,
         None => arguments::packed_strides(&shape, dtype),
     };
-    // SAFETY: the producer vouches for its stream, and for its memory while it lives.
+    let device = raddle_gpu::locate_cuda_memory(address)?;
+    if let Some(stream) = stream.filter(|&stream| stream != OUR_STREAM) {
+        // SAFETY: the producer vouches for its stream.
+        unsafe { raddle_gpu::wait_for_cuda_stream(device, stream)? };
+    }
+    // SAFETY: the producer vouches for its memory while it lives.
     Ok(Some(unsafe {
-        let device =
-            raddle_gpu::locate_cuda_memory(address, stream.filter(|&stream| stream != OUR_STREAM))?;
         Array::from_device_memory(
             device,
             address,
@@ -88,4 +95,20 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
             Box::new(KeepAlive::new(object)),
         )?
     }))
+}
+
+/// The interface names no device, and an empty array's address is usually 0. So this takes the
+/// first GPU that is named by the address, the object's `device`, the thread's current CUDA context
+/// or raddle's default device.
+fn device_of_empty(object: &Bound<'_, PyAny>, address: usize) -> Result<Device> {
+    let is_cuda = |device: &Device| matches!(device, Device::Cuda(_));
+    let located = (address != 0).then(|| raddle_gpu::locate_cuda_memory(address).ok()).flatten();
+    let attribute = object.getattr_opt(interned!(object.py(), "device"))?;
+    let named = attribute.and_then(|device| device.to_string().parse().ok()).filter(is_cuda);
+    Ok(match located.or(named) {
+        Some(device) => device,
+        None => (raddle_gpu::current_cuda_device()?)
+            .or(raddle::default_device().ok().filter(is_cuda))
+            .unwrap_or(Device::Cuda(0)),
+    })
 }

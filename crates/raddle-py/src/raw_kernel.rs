@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use raddle::{Device, KernelArgument, RawKernel, ensure};
+use raddle::{Device, KernelArgument, Program, RawKernel, ensure};
 
 use crate::array::PyArray;
 use crate::errors::{Result, named};
@@ -17,9 +17,21 @@ pub struct CompiledKernel(RawKernel);
 #[pymethods]
 impl CompiledKernel {
     #[new]
-    fn new(source: &str, name: &str, device: Option<&Bound<'_, PyAny>>) -> Result<Self> {
+    #[pyo3(signature = (source, name, device, *, options=Vec::new(), checks_types=true))]
+    fn new(
+        source: &str,
+        name: &str,
+        device: Option<&Bound<'_, PyAny>>,
+        options: Vec<String>,
+        checks_types: bool,
+    ) -> Result<Self> {
         let device = device::parse_optional(device)?.map_or_else(raddle::default_device, Ok)?;
-        Ok(Self(RawKernel::new(source, name, device)?))
+        let program = Program { source, name, options: &options, reads_types: checks_types };
+        Ok(Self(RawKernel::from_program(program, device)?))
+    }
+
+    fn may_write(&self, nth: usize) -> bool {
+        self.0.may_write(nth)
     }
 
     #[getter]

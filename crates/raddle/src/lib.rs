@@ -30,6 +30,7 @@ mod devices;
 mod elementwise;
 mod host;
 mod index;
+mod loan;
 mod ragged;
 mod raw_kernel;
 mod segments;
@@ -46,6 +47,7 @@ pub use devices::{
 };
 pub use elementwise::*;
 pub use index::Selection;
+pub use loan::Loan;
 pub use raddle_core::{
     Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorKind, Index,
     IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Tuple, bf16, broadcast_shapes,
@@ -54,7 +56,7 @@ pub use raddle_core::{
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, num_threads, set_num_threads, set_simd_level, simd_level,
 };
-pub use raddle_gpu::shut_down;
+pub use raddle_gpu::{Program, shut_down};
 pub use ragged::Ragged;
 pub use raw_kernel::{KernelArgument, RawKernel};
 pub use segments::{Backward, Gradients, Grouped, Reduction, Segments};

@@ -1,7 +1,7 @@
 //! C kernels that users write.
 
 use raddle_core::{Device, During, Input, Item, Result, Tuple, ensure};
-use raddle_gpu::Grid;
+use raddle_gpu::{Grid, Program};
 
 use crate::Array;
 
@@ -24,6 +24,11 @@ pub enum KernelArgument<'a> {
 impl RawKernel {
     /// Compiles the kernel `name` of `source`, or loads it from the cache.
     pub fn new(source: &str, name: &str, device: Device) -> Result<Self> {
+        Self::from_program(Program { source, name, options: &[], reads_types: true }, device)
+    }
+
+    /// As [`new`](Self::new), with options for the compiler.
+    pub fn from_program(program: Program<'_>, device: Device) -> Result<Self> {
         let run = || {
             ensure!(
                 device != Device::Cpu,
@@ -32,10 +37,15 @@ impl RawKernel {
             );
             Ok(Self {
                 device,
-                compiled: raddle_gpu::RawKernel::new(raddle_gpu::open(device)?, source, name)?,
+                compiled: raddle_gpu::RawKernel::new(raddle_gpu::open(device)?, program)?,
             })
         };
         run().during("RawKernel")
+    }
+
+    /// Whether parameter `nth` lets it write an array. It is true where the compiler has not told.
+    pub fn may_write(&self, nth: usize) -> bool {
+        self.compiled.may_write(nth) != Some(false)
     }
 
     /// The most work-items in one of its groups.
@@ -62,7 +72,7 @@ impl RawKernel {
             };
             let inputs =
                 arguments.iter().enumerate().map(|(nth, argument)| self.input(nth, argument));
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller vouches for the kernel's accesses.
             unsafe {
                 self.compiled.launch(grid, shared_bytes, &inputs.collect::<Result<Vec<_>>>()?)
             }

@@ -1,9 +1,10 @@
 //! The few calls that differ between CUDA and OpenCL.
 
 pub mod cuda;
-pub mod nvrtc;
 pub mod opencl;
+mod parameter;
 
+pub use parameter::{Parameter, Passing};
 use raddle_core::{Result, View};
 
 /// What a device is, and the sizes that suit it.
@@ -21,8 +22,12 @@ pub struct Profile {
     pub platform: usize,
     /// Its compute units.
     pub processors: usize,
-    /// The most bytes that a group can share.
+    /// The most bytes of shared memory that a kernel can declare.
     pub shared_memory: usize,
+    /// The most bytes that a group can share, with those that a launch adds.
+    pub most_shared_memory: usize,
+    /// The most bytes that all the arguments of a launch can take.
+    pub argument_bytes: usize,
     /// How many groups it takes to keep the device busy.
     pub busy_groups: usize,
     /// Its memory, in bytes.
@@ -37,6 +42,9 @@ pub struct Profile {
     pub has_atomics_64: bool,
     /// Whether a kernel can be handed an address inside a block.
     pub has_inner_pointers: bool,
+    /// Whether the driver itself keeps a freed block until every queue is done with it. Freeing
+    /// then neither waits nor disturbs other libraries.
+    pub defers_frees: bool,
 }
 
 /// A place in a device's memory.
@@ -65,17 +73,34 @@ pub enum Argument<'a> {
     Shared(usize),
 }
 
-/// What a driver can tell about one of a kernel's parameters.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Parameter {
-    /// Its size.
-    pub bytes: Option<usize>,
-    /// Whether it takes an array.
-    pub is_pointer: Option<bool>,
-    /// Whether it points to `const`.
-    pub is_const: Option<bool>,
-    /// Whether it takes [`Argument::Shared`].
-    pub is_shared: bool,
+/// A kernel to compile.
+#[derive(Clone, Copy, Debug)]
+pub struct Program<'a> {
+    /// Its C text.
+    pub source: &'a str,
+    /// Its name in that text.
+    pub name: &'a str,
+    /// More options for the device's compiler.
+    pub options: &'a [String],
+    /// Whether to find the types of its parameters, which takes the compiler longer.
+    pub reads_types: bool,
+}
+
+impl<'a> Program<'a> {
+    /// A program whose arguments are generated with it, and so need no check.
+    pub fn generated(source: &'a str, name: &'a str) -> Self {
+        Self { source, name, options: &[], reads_types: false }
+    }
+
+    /// Whether it may read headers, which can change without the program's text changing.
+    pub(crate) fn has_includes(&self) -> bool {
+        let is_include = |line: &str| {
+            let directive = line.trim_start().strip_prefix('#');
+            directive.is_some_and(|rest| rest.trim_start().starts_with("include"))
+        };
+        self.source.lines().any(is_include)
+            || self.options.iter().any(|option| option.contains("include"))
+    }
 }
 
 /// The work-items of a launch. The first dimension varies fastest.
@@ -95,11 +120,24 @@ pub trait Function: Send + Sync {
     /// The most work-items in a group, given the registers that it uses.
     fn largest_group(&self) -> Result<usize>;
 
+    /// The bytes of shared memory that it declares. Ask before the first launch.
+    fn static_shared_bytes(&self) -> Result<usize>;
+
     /// Queues it.
     ///
     /// # Safety
-    /// The arguments must suit its parameters, and keep it inside their blocks.
+    /// There must be an argument of the right size for each parameter, and with them the kernel
+    /// must stay inside live blocks of this device.
     unsafe fn launch(&self, grid: Grid, arguments: &[Argument<'_>]) -> Result<()>;
+}
+
+/// A point in the work of a device's queues.
+pub trait Event: Send {
+    /// Whether all the work before it is done.
+    fn is_complete(&self) -> bool;
+
+    /// Makes the later work of our queue wait for it. The host does not wait.
+    fn delay_queue(&self) -> Result<()>;
 }
 
 /// One device with one queue, which runs its work in order. Any thread may call it.
@@ -113,7 +151,7 @@ pub trait Driver: Send + Sync {
     /// Frees a block once the queued work is done with it.
     ///
     /// # Safety
-    /// It must come from [`allocate`](Self::allocate), and never be used again.
+    /// The block must come from this driver's [`allocate`](Self::allocate), and never be used again.
     unsafe fn free(&self, block: usize);
 
     /// The bytes that are still free, if the driver can tell.
@@ -129,23 +167,23 @@ pub trait Driver: Send + Sync {
     /// Queues setting bytes to zero.
     ///
     /// # Safety
-    /// They must lie inside the block.
+    /// The bytes must lie inside a live block of this device.
     unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()>;
 
     /// Copies from the host, after the queued work.
     ///
     /// # Safety
-    /// The bytes must fit inside the block.
+    /// The bytes must fit inside a live block of this device.
     unsafe fn upload(&self, bytes: &[u8], to: Pointer) -> Result<()>;
 
     /// Copies to the host, after the queued work.
     ///
     /// # Safety
-    /// The bytes must lie inside the block.
+    /// The bytes must lie inside a live block of this device.
     unsafe fn download(&self, from: Pointer, bytes: &mut [u8]) -> Result<()>;
 
-    /// The binary of a source that has the kernel `name`. A mistake in it is a `Kernel` error.
-    fn compile(&self, source: &str, name: &str) -> Result<Vec<u8>>;
+    /// The binary of a program. A mistake in its source is a `Kernel` error.
+    fn compile(&self, program: Program<'_>) -> Result<Vec<u8>>;
 
     /// Loads what [`compile`](Self::compile) gave.
     ///
@@ -159,6 +197,11 @@ pub trait Driver: Send + Sync {
     /// Waits for other libraries' work too, where they can have queues of their own.
     fn wait_for_all_queues(&self) -> Result<()> {
         self.wait()
+    }
+
+    /// An event after all the work that any library has queued so far, if the driver has such.
+    fn record_all_queues(&self) -> Result<Option<Box<dyn Event>>> {
+        Ok(None)
     }
 }
 

@@ -24,6 +24,8 @@ pub enum Token {
     Bits,
     Pointer,
     Null,
+    /// The numbers are too many to be an argument, so the last argument points to them.
+    NumbersInMemory,
 }
 
 pub fn shift_for(len: usize) -> usize {
@@ -50,6 +52,10 @@ pub fn definitions(gpu: &Gpu, tokens: &[Token], is_narrow: bool) -> String {
     }
     let _ = writeln!(text, "#define ABSENT {ABSENT}\n#define SIZE_POWERS {sizes:#x}");
     let (mut fields, mut parameters, mut values) = (String::new(), String::new(), String::new());
+    let (last_parameter, at) = match tokens.contains(&Token::NumbersInMemory) {
+        true => ("GLOBAL const Numbers* numbers", "numbers->at"),
+        false => ("const Numbers numbers", "numbers.at"),
+    };
     let mut numbers = 0;
     for &token in tokens {
         let _ = match token {
@@ -61,20 +67,21 @@ pub fn definitions(gpu: &Gpu, tokens: &[Token], is_narrow: bool) -> String {
             Token::Field(c_type, name, Some(len)) => write!(fields, "{c_type} {name}[{len}]; "),
             Token::Open => write!(values, "{{"),
             Token::Close => write!(values, "}}, "),
+            Token::NumbersInMemory => Ok(()),
             Token::Null => write!(values, "0, "),
             Token::Constant(value) => write!(values, "{value}, "),
             Token::ConstantMagic(len) => {
                 write!(values, "(Index){:#x}, ", magic_for(len, is_narrow))
             }
-            Token::Number => write!(values, "(Index)numbers.at[{numbers}], "),
-            Token::Bits => write!(values, "(u64)numbers.at[{numbers}], "),
+            Token::Number => write!(values, "(Index){at}[{numbers}], "),
+            Token::Bits => write!(values, "(u64){at}[{numbers}], "),
             Token::Pointer => write!(parameters, "GLOBAL char* block{numbers}, ")
-                .and(write!(values, "block{numbers} + numbers.at[{numbers}], ")),
+                .and(write!(values, "block{numbers} + {at}[{numbers}], ")),
         };
         numbers += usize::from(matches!(token, Token::Number | Token::Bits | Token::Pointer));
     }
     format!(
         "{text}#define ARGS typedef struct {{ i64 at[{numbers}]; }} Numbers; typedef struct {{ {fields}}} Args;\n\
-         #define PARAMETERS {parameters}const Numbers numbers\n#define ARGUMENTS {{{values}}}\n"
+         #define PARAMETERS {parameters}{last_parameter}\n#define ARGUMENTS {{{values}}}\n"
     )
 }

@@ -19,7 +19,7 @@ use super::lock;
 use super::sources::Source;
 use super::walk::Walk;
 use crate::Gpu;
-use crate::drivers::{Argument, Function, Grid, Pointer};
+use crate::drivers::{Argument, Function, Grid, Pointer, Program};
 
 /// Leaves a kernel room to count a little past its work in 32 bits.
 const NARROW_LIMIT: usize = (1 << 31) - (1 << 24);
@@ -295,6 +295,11 @@ impl Launch<'_> {
         let (items, rank) = (self.items, self.rank);
         self.define("SPECIALIZED", self.is_specialized.into());
         self.define("ITEMS", items).define("RANK", rank).define("NARROW", is_narrow.into());
+        let argument_bytes = size_of::<u64>() * (self.blocks.len() + self.values.len());
+        let numbers_fit = argument_bytes <= gpu.profile.argument_bytes;
+        if !numbers_fit {
+            self.push(Token::NumbersInMemory);
+        }
         let function = self.function(is_narrow)?;
 
         let number = |value: &Value| match *value {
@@ -305,7 +310,15 @@ impl Launch<'_> {
             self.values.iter().flat_map(|value| number(value).to_ne_bytes()).collect();
         let pointers =
             self.blocks.iter().map(|&block| Argument::Pointer(Pointer { block, offset: 0 }));
-        let arguments: SmallVec<[_; 16]> = pointers.chain([Argument::Value(&numbers)]).collect();
+        let in_memory =
+            (!numbers_fit).then(|| gpu.vector(numbers.len(), DType::UInt8)).transpose()?;
+        let last = match &in_memory {
+            Some(copy) => {
+                gpu.upload(&numbers, copy).map(|()| Argument::Pointer(Pointer::first(copy)))?
+            }
+            None => Argument::Value(&numbers),
+        };
+        let arguments: SmallVec<[_; 16]> = pointers.chain([last]).collect();
         let grid = Grid { groups: [groups, 1, 1], group_size: [gpu.group, 1, 1] };
         // SAFETY: the parameters were generated from these arguments, and a built-in kernel stays
         // inside the views that it is given.
@@ -318,9 +331,20 @@ impl Launch<'_> {
             return Ok(function.clone());
         }
         let (definitions, body) = (definitions(gpu, &key.1, is_narrow), self.source.parts.concat());
-        let function = gpu.build(&definitions, &body, self.source.name).map_err(|why| {
-            error!(Device, "{} cannot run one of raddle's kernels: {why}", gpu.device())
-        })?;
+        let function =
+            gpu.build(&definitions, Program::generated(&body, self.source.name)).map_err(
+                |why| error!(Device, "{} cannot run one of raddle's kernels: {why}", gpu.device()),
+            )?;
+        let most = function.largest_group()?;
+        ensure!(
+            most >= gpu.group,
+            Device,
+            "{} runs raddle's kernel {:?} in groups of at most {most} work-items, not {}; \
+             set RADDLE_GROUP_SIZE to a smaller power of two, of at least 64",
+            gpu.device(),
+            self.source.name,
+            gpu.group
+        );
         lock(&gpu.built).push((definitions, self.source));
         Ok(lock(&gpu.kernels).entry(key).or_insert_with(|| function.into()).clone())
     }

@@ -1,55 +1,20 @@
-//! A cache of device memory. The queue keeps work in order, so a freed block can be reused at once.
+//! Allocates device memory through a cache. The queue keeps work in order, so a freed block can be
+//! reused at once, unless it was [lent out](super::loans).
 
-use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use raddle_core::{Backend, Buffer, ErrorKind, Owner, Result, error};
 
-use super::lock;
+use super::block_cache::BlockCache;
 use super::settings::blocking;
+use super::{exit, lock};
 use crate::drivers::Pointer;
 use crate::{Gpu, Profile};
 
-/// The blocks that a device holds, and those of them that are free.
-#[derive(Default)]
-pub struct Blocks {
-    held_bytes: usize,
-    free_bytes: usize,
-    /// Addresses by size and age, and sizes by age.
-    free: BTreeMap<(usize, u64), usize>,
-    oldest_first: BTreeMap<u64, usize>,
-    clock: u64,
-}
-
-impl Blocks {
-    fn put(&mut self, address: usize, size: usize) {
-        self.clock += 1;
-        self.free.insert((size, self.clock), address);
-        self.oldest_first.insert(self.clock, size);
-        self.free_bytes += size;
-    }
-
-    fn take(&mut self, size: usize, age: u64) -> Option<usize> {
-        self.oldest_first.remove(&age);
-        self.free.remove(&(size, age)).inspect(|_| self.free_bytes -= size)
-    }
-
-    fn take_newest(&mut self, size: usize) -> Option<usize> {
-        let (&(_, age), _) = self.free.range((size, 0)..=(size, u64::MAX)).next_back()?;
-        self.take(size, age)
-    }
-
-    /// Gives up the oldest free blocks until at most `limit` bytes of them are left.
-    fn trim(&mut self, limit: usize) -> Vec<usize> {
-        let mut addresses = Vec::new();
-        while self.free_bytes > limit
-            && let Some((age, size)) = self.oldest_first.pop_first()
-        {
-            addresses.extend(self.take(size, age));
-            self.held_bytes -= size;
-        }
-        addresses
-    }
-}
+/// A free block that is not reused for this long goes back to the driver.
+const LIFETIME: Duration = Duration::from_secs(4);
+/// So many bytes may be cached however little the program has used.
+const SMALL_CACHE: usize = 16 << 20;
 
 struct Block {
     gpu: &'static Gpu,
@@ -59,16 +24,43 @@ struct Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if self.gpu.driver().is_ok() {
-            lock(&self.gpu.blocks).put(self.address, self.size);
-            self.gpu.trim_cache(cache_limit(&self.gpu.profile));
+        let (gpu, block) = (self.gpu, (self.address, self.size));
+        if gpu.driver().is_err() {
+            return;
         }
+        let mut cache = lock(&gpu.blocks);
+        let unwanted = match cache.end_use(block) {
+            false => {
+                cache.put(block);
+                gpu.watch_for_expiry(&mut cache);
+                cache.trim(largest_cache(&gpu.profile))
+            }
+            true if gpu.profile.defers_frees => {
+                cache.forget(block);
+                vec![self.address]
+            }
+            true => return cache.put_returned(block),
+        };
+        drop(cache);
+        gpu.free_blocks(unwanted);
     }
 }
 
 /// A GPU's own memory is slow to get, and the host has no use for it.
-fn cache_limit(profile: &Profile) -> usize {
+fn largest_cache(profile: &Profile) -> usize {
     if profile.shares_host_memory { (profile.memory / 4).min(1 << 30) } else { profile.memory / 4 }
+}
+
+/// The bytes that may be cached once `size` more are in use. Together with those in use, they stay
+/// within twice the most that the program has needed.
+fn cache_limit(cache: &BlockCache, size: usize, profile: &Profile) -> usize {
+    let live = cache.live_bytes().saturating_add(size);
+    let room = cache.peak_live_bytes().max(live).saturating_mul(2) - live;
+    room.max(SMALL_CACHE).min(largest_cache(profile))
+}
+
+fn expiry_cutoff() -> Option<Instant> {
+    Instant::now().checked_sub(LIFETIME)
 }
 
 /// Eight sizes to each doubling, so that a block fits similar requests and wastes little.
@@ -80,7 +72,7 @@ fn block_size(bytes: usize, profile: &Profile) -> usize {
 impl Gpu {
     pub(crate) fn new_buffer(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
         let (driver, size) = (self.driver()?, block_size(bytes, &self.profile));
-        let cached = lock(&self.blocks).take_newest(size);
+        let cached = self.reuse(size)?;
         let block = match cached {
             Some(address) => Block { gpu: self.leaked(), address, size },
             None => blocking(|| self.new_block(bytes, size))?,
@@ -100,23 +92,45 @@ impl Gpu {
         })
     }
 
+    /// Takes a cached block, after tidying the cache.
+    fn reuse(&self, size: usize) -> Result<Option<usize>> {
+        let (mut cache, cutoff) = (lock(&self.blocks), expiry_cutoff());
+        if !cache.returned.is_empty() {
+            let limit = cache_limit(&cache, size, &self.profile);
+            drop(cache);
+            self.reclaim_returned(limit, cutoff)?;
+            cache = lock(&self.blocks);
+        }
+        let address = cache.reuse(size);
+        let mut unwanted = cutoff.map_or_else(Vec::new, |cutoff| cache.expire(cutoff));
+        if address.is_none() {
+            let limit = cache_limit(&cache, size, &self.profile);
+            unwanted.extend(cache.trim(limit));
+        }
+        drop(cache);
+        if !unwanted.is_empty() {
+            blocking(|| self.free_blocks(unwanted));
+        }
+        Ok(address)
+    }
+
     fn new_block(&self, bytes: usize, size: usize) -> Result<Block> {
         let Profile { memory, largest_block, .. } = self.profile;
         let try_size = |size: usize| {
             // Some drivers promise more than they have, and fail when it is too late to recover.
             let mut blocks = lock(&self.blocks);
-            if size > largest_block || size > memory.saturating_sub(blocks.held_bytes) {
+            if size > largest_block || size > memory.saturating_sub(blocks.held_bytes()) {
                 return Err(error!(Memory, "the device is full"));
             }
             let address = self.driver()?.allocate(size)?;
-            blocks.held_bytes += size;
+            blocks.add((address, size));
             Ok(Block { gpu: self.leaked(), address, size })
         };
         let second_try = |failure: raddle_core::Error| {
             if failure.kind() != ErrorKind::Memory {
                 return Err(failure);
             }
-            self.trim_cache(0);
+            self.free_cached_blocks()?;
             self.driver()?.wait()?;
             try_size(bytes.max(1).next_multiple_of(256))
         };
@@ -125,16 +139,50 @@ impl Gpu {
                 Memory,
                 "{} has no room for {bytes} bytes: raddle holds {} of its {memory}, and one array may have {largest_block}",
                 self.device(),
-                lock(&self.blocks).held_bytes
+                lock(&self.blocks).held_bytes()
             ),
             _ => failure,
         })
     }
 
-    pub(crate) fn trim_cache(&self, limit: usize) {
-        let Ok(driver) = self.driver() else { return };
-        let addresses = lock(&self.blocks).trim(limit);
-        // SAFETY: each was free, and has left the cache.
-        addresses.into_iter().for_each(|address| unsafe { driver.free(address) });
+    /// Gives the driver every block that is not in use.
+    pub(crate) fn free_cached_blocks(&self) -> Result<()> {
+        self.reclaim_returned(0, None)?;
+        let unwanted = lock(&self.blocks).trim(0);
+        self.free_blocks(unwanted);
+        Ok(())
+    }
+
+    /// Takes addresses that the cache has just given up.
+    fn free_blocks(&self, addresses: Vec<usize>) {
+        for address in addresses {
+            let Ok(driver) = self.driver() else { return };
+            // SAFETY: the block is not in use, and the cache has forgotten it.
+            unsafe { driver.free(address) };
+        }
+    }
+
+    /// Starts a thread that frees blocks as they expire, so that an idle program gives them back.
+    /// On CUDA they wait for the next allocation: a free there stalls the whole device, and breaks
+    /// any graph that another library is capturing.
+    fn watch_for_expiry(&'static self, cache: &mut BlockCache) {
+        if !self.profile.defers_frees || cache.has_expiry_thread {
+            return;
+        }
+        let watch = move || {
+            let mut is_needed = true;
+            while is_needed {
+                std::thread::sleep(LIFETIME / 4);
+                let _freeing = exit::delay_in_background();
+                let mut cache = lock(&self.blocks);
+                let expired = expiry_cutoff().map_or_else(Vec::new, |cutoff| cache.expire(cutoff));
+                is_needed = cache.has_free_blocks();
+                cache.has_expiry_thread = is_needed;
+                drop(cache);
+                self.free_blocks(expired);
+            }
+        };
+        let thread = std::thread::Builder::new().name("raddle-gpu-cache".into());
+        cache.has_expiry_thread = thread.spawn(watch).is_ok();
     }
 }

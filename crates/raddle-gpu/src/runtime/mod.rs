@@ -1,10 +1,12 @@
 //! What all kernels share: memory, compiling and launching.
 
+pub mod block_cache;
 pub mod cache;
 mod definitions;
 pub mod exit;
 pub mod launch;
-pub mod memory;
+pub mod loans;
+mod memory;
 pub mod settings;
 pub mod sources;
 pub mod walk;

@@ -1,7 +1,8 @@
 //! Lends our arrays to other libraries.
 
+use pyo3::ffi;
 use pyo3::prelude::*;
-use raddle::{Array, Device, Order, ensure};
+use raddle::{Array, Device, Loan, Order, ensure};
 
 use super::{CPU, IS_COPIED, Legacy, Managed, OUR_STREAM, READ_ONLY, Tensor, Versioned};
 use super::{capsule, device_code, refusal, type_code};
@@ -9,22 +10,12 @@ use crate::array::PyArray;
 use crate::errors::Result;
 use crate::gil::compute;
 
-/// An exported array.
-struct Loan {
-    array: Array,
-    is_on_another_stream: bool,
-}
-
-impl Drop for Loan {
-    /// The consumer's work may still be queued, and our next array could get the same memory.
-    fn drop(&mut self) {
-        if self.is_on_another_stream {
-            let _ = raddle_gpu::open(self.array.device()).and_then(|gpu| gpu.wait_for_all_queues());
-        }
-    }
-}
-
-fn export<'py, M: Managed>(py: Python<'py>, loan: Loan, flags: u64) -> Result<Bound<'py, PyAny>> {
+fn export<'py, M: Managed>(
+    py: Python<'py>,
+    array: &Array,
+    loan: Loan,
+    flags: u64,
+) -> Result<Bound<'py, PyAny>> {
     #[repr(C)]
     struct Export<M> {
         managed: M,
@@ -32,13 +23,19 @@ fn export<'py, M: Managed>(py: Python<'py>, loan: Loan, flags: u64) -> Result<Bo
         loan: Loan,
     }
 
+    /// # Safety
+    /// `managed` must be the first field of a boxed `Export<M>`, which is not used again.
     unsafe extern "C" fn delete<M>(managed: *mut M) {
-        // SAFETY: it is the first field of a boxed export, and a deleter is called once. An array
-        // may be dropped on any thread, with or without the GIL.
-        drop(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
+        // SAFETY: DLPack calls a deleter once, with the pointer that the capsule held.
+        let export = unsafe { Box::from_raw(managed.cast::<Export<M>>()) };
+        // A thread that Python does not know has no GIL to release, and could deadlock taking it.
+        // SAFETY: any thread may ask, even after the interpreter has gone.
+        if unsafe { ffi::PyGILState_GetThisThreadState() }.is_null() {
+            raddle_gpu::without_blocking_hook(|| drop(export));
+        }
     }
 
-    let (array, dtype) = (&loan.array, loan.array.dtype());
+    let dtype = array.dtype();
     let (address, byte_offset) = if array.size() == 0 { (0, 0) } else { array.device_address()? };
     let strides = array.strides().iter().map(|&stride| (stride / dtype.size() as isize) as i64);
     let axes: Vec<i64> = array.shape().iter().map(|&len| len as i64).chain(strides).collect();
@@ -109,18 +106,17 @@ impl PyArray {
             true if device == own => compute(py, self.0.size(), || self.0.copy(Order::Keep))?,
             _ => compute(py, self.0.size(), || self.0.to_device(device))?,
         };
-        if !matches!((device, stream), (Device::Cuda(_), None | Some(-1 | OUR_STREAM))) {
+        let is_cuda = matches!(device, Device::Cuda(_));
+        let loan = array.lend(is_cuda && stream.is_some_and(|stream| stream != OUR_STREAM))?;
+        if !is_cuda || !matches!(stream, None | Some(-1 | OUR_STREAM)) {
             array.synchronize()?;
         }
         let flags = if array.is_writeable() { 0 } else { READ_ONLY }
             | if is_copied { IS_COPIED } else { 0 };
-        let is_on_another_stream =
-            matches!(device, Device::Cuda(_)) && stream.is_some_and(|stream| stream != OUR_STREAM);
-        let loan = Loan { array, is_on_another_stream };
         if is_versioned {
-            export::<Versioned>(py, loan, flags)
+            export::<Versioned>(py, &array, loan, flags)
         } else {
-            export::<Legacy>(py, loan, flags)
+            export::<Legacy>(py, &array, loan, flags)
         }
     }
 }

@@ -141,6 +141,8 @@ unsafe fn capsule<'py, M: Managed>(
     managed: *mut M,
     name: &'static CStr,
 ) -> PyResult<Bound<'py, PyAny>> {
+    /// # Safety
+    /// `capsule` must be one that was made below, and Python must be destroying it.
     unsafe extern "C" fn release<M: Managed>(capsule: *mut ffi::PyObject) {
         for name in [M::NAMES[0], M::OWNER] {
             // SAFETY: under either name, the capsule still owns its tensor.

@@ -74,6 +74,8 @@ class GpuElemwise:
             padded = (1,) * (len(shape) - x.ndim) * padshape + x.shape
             if len(padded) != len(shape) or (padded != shape and (own.write or not broadcast)):
                 raise ValueError(f"GpuElemwise: {own.name} has shape {x.shape}, but needs {shape}")
+            if own.write and not x.array.flags.writeable:
+                raise ValueError(f"GpuElemwise: {own.name} is written, but the array is read-only")
 
         # Neighbouring work-items should write neighbouring elements.
         axes = _walk.axes_of(shape, arrays)

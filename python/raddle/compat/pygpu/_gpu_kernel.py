@@ -54,6 +54,7 @@ class GpuKernel(Unpicklable):
     """A kernel in C. Each of ``types`` is ``GpuArray``, a dtype, ``SIZE`` or ``SSIZE``."""
 
     preflsize = 32
+    _checks_types = True
 
     def __init__(
         self,
@@ -86,7 +87,10 @@ class GpuKernel(Unpicklable):
         ]
         with raising(GpuArrayException, rd.KernelError):
             self._compiled = CompiledKernel(
-                with_header(text(source), text(name)), text(name), device
+                with_header(text(source), text(name)),
+                text(name),
+                device,
+                checks_types=self._checks_types,
             )
         self.maxlsize = self._compiled.largest_group
 
@@ -115,12 +119,19 @@ def _argument(nth: int, value: Any, dtype: np.dtype[Any] | None) -> Any:
         return dtype.type(value)
     if not isinstance(value, GpuArray):
         raise TypeError(f"argument {nth} must be a GpuArray, not {type(value).__name__}")
-    return _whole_buffer(value.array)[0]
+    whole = _whole_buffer(value.array)[0]
+    return whole[: whole.size - whole.size % value.itemsize].view(value.dtype)
+
+
+class _GeneratedKernel(GpuKernel):
+    """Its parameters are written from its types, so the compiler need not be asked for them."""
+
+    _checks_types = False
 
 
 @functools.lru_cache(256)
 def _generated(source: str, types: tuple[Any, ...], context: GpuContext) -> GpuKernel:
-    return GpuKernel(source, "ga_run", types, context)
+    return _GeneratedKernel(source, "ga_run", types, context)
 
 
 def run_generated(

@@ -31,12 +31,16 @@ def checked_name(name: str) -> str:
     return name
 
 
+def _qualifier(array: GpuArray) -> str:
+    return "" if array.array.flags.writeable else "const "
+
+
 def array_parameters(arrays: Sequence[GpuArray]) -> list[Parameter]:
     return [
         parameter
         for nth, x in enumerate(arrays)
         for parameter in [
-            (f"GLOBAL_MEM char* ga_buffer{nth}", GpuArray, x),
+            (f"GLOBAL_MEM {_qualifier(x)}char* ga_buffer{nth}", GpuArray, x),
             (f"ga_ssize ga_start{nth}", SSIZE, x.offset),
         ]
     ]

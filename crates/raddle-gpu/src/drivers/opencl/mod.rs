@@ -1,8 +1,9 @@
 //! OpenCL 1.2 or later, through whichever loader the system has.
 
+mod signature;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -15,7 +16,7 @@ use cl3::program::*;
 use cl3::types::{CL_BLOCKING, cl_device_id, cl_event, cl_mem};
 use raddle_core::{Error, Result, ensure, error};
 
-use super::{Argument, Driver, Function, Grid, Parameter, Pointer, Profile, c_string};
+use super::{Argument, Driver, Function, Grid, Parameter, Pointer, Profile, Program, c_string};
 use crate::runtime::lock;
 
 /// An OpenCL device with a context and a queue.
@@ -34,12 +35,12 @@ struct Session {
 /// A device that has no context yet.
 pub struct Card {
     handle: usize,
-    options: &'static CStr,
+    options: &'static str,
     pub profile: Profile,
 }
 
 /// Releases a program when it is dropped.
-struct Program(cl3::types::cl_program);
+struct BuiltProgram(cl3::types::cl_program);
 
 struct Kernel {
     session: Arc<Session>,
@@ -116,14 +117,17 @@ impl Card {
         let rounds_correctly =
             info(CL_DEVICE_SINGLE_FP_CONFIG)?.to_ulong() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
         let processors = info(CL_DEVICE_MAX_COMPUTE_UNITS)?.to_uint() as usize;
+        let shared_memory = info(CL_DEVICE_LOCAL_MEM_SIZE)?.to_ulong() as usize;
         let profile = Profile {
             toolchain: format!("{name}, {version}, {}", text(CL_DRIVER_VERSION)?),
             name,
-            prelude: include_str!("../../kernels/opencl.h"),
+            prelude: include_str!("../../../kernels/opencl.h"),
             largest_group,
             platform,
             processors,
-            shared_memory: info(CL_DEVICE_LOCAL_MEM_SIZE)?.to_ulong() as usize,
+            shared_memory,
+            most_shared_memory: shared_memory,
+            argument_bytes: info(CL_DEVICE_MAX_PARAMETER_SIZE)?.to_size(),
             busy_groups: 8 * processors,
             memory: info(CL_DEVICE_GLOBAL_MEM_SIZE)?.to_ulong() as usize,
             largest_block: info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?.to_ulong() as usize,
@@ -131,10 +135,11 @@ impl Card {
             has_float64: extensions.contains("cl_khr_fp64"),
             has_atomics_64: extensions.contains("cl_khr_int64_extended_atomics"),
             has_inner_pointers: false,
+            defers_frees: true,
         };
         let options = match rounds_correctly {
-            true => c"-w -cl-kernel-arg-info -cl-fp32-correctly-rounded-divide-sqrt",
-            false => c"-w -cl-kernel-arg-info",
+            true => "-w -cl-kernel-arg-info -cl-fp32-correctly-rounded-divide-sqrt",
+            false => "-w -cl-kernel-arg-info",
         };
         Ok(Self { handle: handle as usize, options, profile })
     }
@@ -162,8 +167,19 @@ impl OpenCl {
         card.ok_or_else(|| error!(Device, "there is no opencl:{number}"))??.open()
     }
 
+    fn build_source(&self, program: Program<'_>) -> Result<BuiltProgram> {
+        c_string(program.source)?;
+        let created = create_program_with_source(self.0.context as _, &[program.source]);
+        self.0.build(created, program.name, program.options)
+    }
+
     /// The kernel keeps its program alive.
-    fn kernel(&self, program: &Program, name: &str, parameters: Vec<Parameter>) -> Result<Kernel> {
+    fn kernel(
+        &self,
+        program: &BuiltProgram,
+        name: &str,
+        parameters: Vec<Parameter>,
+    ) -> Result<Kernel> {
         let handle = create_kernel(program.0, &c_string(name)?).map_err(|code| match code {
             CL_INVALID_KERNEL_NAME => error!(Kernel, "the source has no kernel named {name:?}"),
             _ => failure(code),
@@ -178,10 +194,16 @@ impl Session {
         lock(&self.buffers).get(&pointer.block).map_or(null_mut(), |&buffer| buffer as _)
     }
 
-    fn build(&self, program: Result<cl3::types::cl_program, i32>, name: &str) -> Result<Program> {
-        let (program, device) = (Program(program.map_err(failure)?), self.card.handle as _);
-        match build_program(program.0, &[device], self.card.options, None, null_mut()) {
-            Err(CL_BUILD_PROGRAM_FAILURE) => {
+    fn build(
+        &self,
+        program: Result<cl3::types::cl_program, i32>,
+        name: &str,
+        options: &[String],
+    ) -> Result<BuiltProgram> {
+        let (program, device) = (BuiltProgram(program.map_err(failure)?), self.card.handle as _);
+        let options = c_string(&format!("{} {}", self.card.options, options.join(" ")))?;
+        match build_program(program.0, &[device], &options, None, null_mut()) {
+            Err(CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BUILD_OPTIONS) => {
                 let log = String::from(
                     get_program_build_info(program.0, device, CL_PROGRAM_BUILD_LOG)
                         .map_err(failure)?,
@@ -288,30 +310,37 @@ impl Driver for OpenCl {
         })
     }
 
-    fn compile(&self, source: &str, name: &str) -> Result<Vec<u8>> {
-        c_string(source)?;
-        let program =
-            self.0.build(create_program_with_source(self.0.context as _, &[source]), name)?;
-        let binaries = get_program_info(program.0, CL_PROGRAM_BINARIES).map_err(failure)?;
+    fn compile(&self, program: Program<'_>) -> Result<Vec<u8>> {
+        let built = self.build_source(program)?;
+        let binaries = get_program_info(built.0, CL_PROGRAM_BINARIES).map_err(failure)?;
         // Only a program that was built from source need know its parameters, so they go in front.
-        let parameters = describe_parameters(*lock(&self.kernel(&program, name, vec![])?.handle))?;
+        let kernel = self.kernel(&built, program.name, vec![])?;
+        let parameters = self.parameters(*lock(&kernel.handle) as _, program)?;
         let binary = binaries.to_vec_vec_uchar().pop().unwrap_or_default();
-        Ok([parameters.as_bytes(), b"\n", &binary].concat())
+        Ok([Parameter::write_list(&parameters).as_bytes(), b"\n", &binary].concat())
     }
 
     unsafe fn load(&self, binary: &[u8], name: &str) -> Result<Box<dyn Function>> {
         let mut parts = binary.splitn(2, |&byte| byte == b'\n');
-        let [parameters, binary] = [(); 2].map(|()| parts.next().unwrap_or_default());
+        let [line, binary] = [(); 2].map(|()| parts.next().unwrap_or_default());
+        let parameters = Parameter::read_list(&String::from_utf8_lossy(line))
+            .ok_or_else(|| error!(Device, "a compiled kernel has no header"))?;
         // SAFETY: the caller vouches for the binary.
         let program = unsafe {
             create_program_with_binary(self.0.context as _, &[self.0.card.handle as _], &[binary])
         };
-        let parameters = parameters.iter().map(|&letter| parameter(letter.into())).collect();
-        Ok(Box::new(self.kernel(&self.0.build(program, name)?, name, parameters)?))
+        Ok(Box::new(self.kernel(&self.0.build(program, name, &[])?, name, parameters)?))
     }
 
     fn wait(&self) -> Result<()> {
         queue::finish(self.0.queue as _).map_err(failure)
+    }
+}
+
+impl Kernel {
+    fn group_info(&self, which: u32) -> Result<cl3::info_type::InfoType> {
+        let (handle, device) = (*lock(&self.handle) as _, self.session.card.handle as _);
+        get_kernel_work_group_info(handle, device, which).map_err(failure)
     }
 }
 
@@ -321,16 +350,17 @@ impl Function for Kernel {
     }
 
     fn largest_group(&self) -> Result<usize> {
-        let (handle, device) = (*lock(&self.handle) as _, self.session.card.handle as _);
-        Ok(get_kernel_work_group_info(handle, device, CL_KERNEL_WORK_GROUP_SIZE)
-            .map_err(failure)?
-            .to_size())
+        Ok(self.group_info(CL_KERNEL_WORK_GROUP_SIZE)?.to_size())
+    }
+
+    fn static_shared_bytes(&self) -> Result<usize> {
+        Ok(self.group_info(CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong() as usize)
     }
 
     unsafe fn launch(&self, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
         let (handle, queue) = (lock(&self.handle), self.session.queue as _);
         for (nth, argument) in (0..).zip(arguments) {
-            // SAFETY: the caller's promise. OpenCL copies the value before it returns.
+            // SAFETY: the argument suits its parameter. OpenCL copies the value before it returns.
             let outcome = unsafe {
                 match *argument {
                     Argument::Value(bytes) => {
@@ -357,7 +387,7 @@ impl Function for Kernel {
             })?;
         }
         let all: [usize; 3] = std::array::from_fn(|d| grid.groups[d] * grid.group_size[d]);
-        // SAFETY: the caller's promise.
+        // SAFETY: with these arguments the kernel stays inside its blocks.
         queued(unsafe {
             queue::enqueue_nd_range_kernel(
                 queue,
@@ -375,40 +405,6 @@ impl Function for Kernel {
     }
 }
 
-/// A letter for each parameter: `s` for shared memory, `r` and `w` for arrays that are read-only or
-/// not, and for a scalar its size, or `?`. Not every driver checks that size itself.
-fn describe_parameters(kernel: usize) -> Result<String> {
-    let letter = |nth| {
-        let info = |which| get_kernel_arg_info(kernel as _, nth, which).map_err(failure);
-        let qualifiers = info(CL_KERNEL_ARG_TYPE_QUALIFIER)?.to_ulong();
-        Ok(match info(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.to_uint() {
-            CL_KERNEL_ARG_ADDRESS_LOCAL => 's',
-            CL_KERNEL_ARG_ADDRESS_PRIVATE => {
-                match String::from(info(CL_KERNEL_ARG_TYPE_NAME)?).as_str() {
-                    "char" | "uchar" | "i8" | "u8" => '1',
-                    "short" | "ushort" | "i16" | "u16" => '2',
-                    "int" | "uint" | "float" | "i32" | "u32" | "f32" => '4',
-                    "long" | "ulong" | "double" | "i64" | "u64" | "f64" => '8',
-                    _ => '?',
-                }
-            }
-            _ if qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0 => 'r',
-            _ => 'w',
-        })
-    };
-    let count = get_kernel_info(kernel as _, CL_KERNEL_NUM_ARGS).map_err(failure)?.to_uint();
-    (0..count).map(letter).collect()
-}
-
-fn parameter(letter: char) -> Parameter {
-    Parameter {
-        bytes: letter.to_digit(10).map(|bytes| bytes as usize),
-        is_pointer: Some(letter.is_alphabetic()),
-        is_const: Some(letter == 'r'),
-        is_shared: letter == 's',
-    }
-}
-
 impl Drop for Finisher {
     fn drop(&mut self) {
         if self.process == std::process::id() {
@@ -418,7 +414,7 @@ impl Drop for Finisher {
     }
 }
 
-impl Drop for Program {
+impl Drop for BuiltProgram {
     fn drop(&mut self) {
         // SAFETY: this is the reference that it was created with.
         let _ = unsafe { release_program(self.0) };

@@ -1,0 +1,42 @@
+// Turns the types of a kernel's parameters into numbers, which the host reads from the mangled name
+// of a `raddle_signature`. The host defines RADDLE_ and the name of each dtype as its number.
+
+struct __half;
+struct __half2;
+struct __nv_bfloat16;
+struct __nv_bfloat162;
+
+template <class T> struct raddle_element { static const int code = RADDLE_UNKNOWN; };
+template <class T> struct raddle_element<volatile T> : raddle_element<T> {};
+template <class T, size_t N> struct raddle_element<T[N]> : raddle_element<T> {};
+
+#define RADDLE_ELEMENT(T, CODE) template <> struct raddle_element<T> { static const int code = CODE; };
+#define RADDLE_VECTORS(T, name, CODE) \
+    RADDLE_ELEMENT(T, CODE) RADDLE_ELEMENT(name##2, CODE) RADDLE_ELEMENT(name##3, CODE) RADDLE_ELEMENT(name##4, CODE)
+
+RADDLE_ELEMENT(bool, RADDLE_BOOL)
+RADDLE_VECTORS(signed char, char, RADDLE_INT8)
+RADDLE_VECTORS(short, short, RADDLE_INT16)
+RADDLE_VECTORS(int, int, RADDLE_INT32)
+RADDLE_VECTORS(long, long, RADDLE_INT64)
+RADDLE_VECTORS(long long, longlong, RADDLE_INT64)
+RADDLE_VECTORS(unsigned char, uchar, RADDLE_UINT8)
+RADDLE_VECTORS(unsigned short, ushort, RADDLE_UINT16)
+RADDLE_VECTORS(unsigned int, uint, RADDLE_UINT32)
+RADDLE_VECTORS(unsigned long, ulong, RADDLE_UINT64)
+RADDLE_VECTORS(unsigned long long, ulonglong, RADDLE_UINT64)
+RADDLE_VECTORS(float, float, RADDLE_FLOAT32)
+RADDLE_VECTORS(double, double, RADDLE_FLOAT64)
+RADDLE_ELEMENT(__half, RADDLE_FLOAT16)
+RADDLE_ELEMENT(__half2, RADDLE_FLOAT16)
+RADDLE_ELEMENT(__nv_bfloat16, RADDLE_BFLOAT16)
+RADDLE_ELEMENT(__nv_bfloat162, RADDLE_BFLOAT16)
+
+// Four times the element's number, plus 1 for a pointer and 2 for a pointer to const.
+template <class T> struct raddle_parameter { static const int code = 4 * raddle_element<T>::code; };
+template <class T> struct raddle_parameter<T*> { static const int code = 4 * raddle_element<T>::code + 1; };
+template <class T> struct raddle_parameter<const T*> { static const int code = 4 * raddle_element<T>::code + 2; };
+
+template <int... Codes> struct raddle_codes {};
+template <class... P> __device__ raddle_codes<raddle_parameter<P>::code...> raddle_codes_of(void (*)(P...));
+template <class Codes> __device__ char raddle_signature;

@@ -1,0 +1,126 @@
+//! A CUDA kernel that is loaded.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+
+use raddle_core::Result;
+use smallvec::SmallVec;
+
+use super::api::{self, Address, Context, DEFAULT_STREAM, Handle};
+use super::nvrtc::split_binary;
+use super::{USUAL_SHARED_BYTES, address};
+use crate::drivers::{Argument, Function, Grid, Parameter, c_string};
+
+pub struct Kernel {
+    context: Context,
+    module: Handle,
+    function: Handle,
+    parameters: Vec<Parameter>,
+    static_shared_bytes: usize,
+    /// The device's limit on static and dynamic shared memory together.
+    most_shared_bytes: usize,
+}
+
+impl Kernel {
+    /// # Safety
+    /// The binary must be whole, and built by NVRTC for the context's GPU.
+    pub unsafe fn load(context: Context, binary: &[u8], most_shared_bytes: usize) -> Result<Self> {
+        let (symbol, parameters, cubin) = split_binary(binary)?;
+        // The copy aligns the image.
+        let (symbol, cubin) = (c_string(symbol)?, cubin.to_vec());
+        // SAFETY: the caller vouches for the image.
+        let module =
+            context.query(|api, module| unsafe { (api.load_module)(module, cubin.as_ptr()) })?;
+        let mut kernel = Self {
+            context,
+            module,
+            function: 0,
+            parameters,
+            static_shared_bytes: 0,
+            most_shared_bytes,
+        };
+        // SAFETY: the module has just been loaded.
+        kernel.function = context.query(|api, function| unsafe {
+            (api.find_function)(function, module, symbol.as_ptr())
+        })?;
+        kernel.static_shared_bytes = kernel.attribute(api::FUNCTION_STATIC_SHARED_BYTES)?;
+        Ok(kernel)
+    }
+
+    fn attribute(&self, which: c_int) -> Result<usize> {
+        // SAFETY: the function is loaded, and the call writes only the value.
+        let value = (self.context)
+            .query(|api, value| unsafe { (api.function_attribute)(value, which, self.function) })?;
+        Ok(value as usize)
+    }
+
+    /// It always asks for the device's limit, so that one thread cannot lower another's request.
+    fn opt_in_to_more_shared_memory(&self) -> Result<()> {
+        let bytes = self.most_shared_bytes.saturating_sub(self.static_shared_bytes) as c_int;
+        let which = api::FUNCTION_MAX_DYNAMIC_SHARED_BYTES;
+        // SAFETY: the function is loaded.
+        self.context.run(|api| unsafe { (api.set_function_attribute)(self.function, which, bytes) })
+    }
+}
+
+impl Function for Kernel {
+    fn parameters(&self) -> Vec<Parameter> {
+        self.parameters.clone()
+    }
+
+    fn largest_group(&self) -> Result<usize> {
+        self.attribute(api::FUNCTION_LARGEST_GROUP)
+    }
+
+    fn static_shared_bytes(&self) -> Result<usize> {
+        Ok(self.static_shared_bytes)
+    }
+
+    unsafe fn launch(&self, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
+        let addresses: SmallVec<[Address; 16]> = (arguments.iter())
+            .map(|argument| match argument {
+                Argument::Pointer(pointer) => address(*pointer),
+                _ => 0,
+            })
+            .collect();
+        let (mut values, mut shared_bytes) = (SmallVec::<[*mut c_void; 16]>::new(), 0);
+        for (argument, address) in arguments.iter().zip(&addresses) {
+            match *argument {
+                Argument::Pointer(_) => values.push(std::ptr::from_ref(address).cast_mut().cast()),
+                Argument::Value(bytes) => values.push(bytes.as_ptr().cast_mut().cast()),
+                Argument::Shared(bytes) => shared_bytes = bytes,
+            }
+        }
+        if self.static_shared_bytes + shared_bytes > USUAL_SHARED_BYTES {
+            self.opt_in_to_more_shared_memory()?;
+        }
+        let [[x, y, z], [width, height, depth]] = [grid.groups, grid.group_size]
+            .map(|lens| lens.map(|len| u32::try_from(len).unwrap_or(u32::MAX)));
+        // SAFETY: the arguments suit the parameters. The driver copies them before it returns.
+        self.context.run(|api| unsafe {
+            (api.launch)(
+                self.function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                shared_bytes as u32,
+                DEFAULT_STREAM,
+                values.as_mut_ptr(),
+                null_mut(),
+            )
+        })
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: the module is ours, and its launches have finished. A failure only leaks it.
+        self.context.status(|api| unsafe {
+            (api.wait_for_stream)(DEFAULT_STREAM);
+            (api.unload_module)(self.module)
+        });
+    }
+}
