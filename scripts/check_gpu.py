@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import distributions
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -25,12 +26,16 @@ PACKAGES = {
 def requirements(device: str) -> list[str]:
     """Only what is missing, so that a machine that has it all needs no network."""
     packages = dict(PACKAGES)
+    nvidia: list[str] = []
     if device.startswith("cuda"):
         report = subprocess.run(["nvidia-smi"], capture_output=True, text=True, check=True).stdout
         is_12 = "CUDA Version: 12" in report
         packages["cupy"] = "cupy-cuda12x" if is_12 else "cupy-cuda13x"
-        packages["nvidia"] = "nvidia-cuda-nvrtc-cu12" if is_12 else "nvidia-cuda-nvrtc"
-    return [name for module, name in packages.items() if not importlib.util.find_spec(module)]
+        for part in ("nvrtc", "runtime", "cccl"):
+            nvidia.append(f"nvidia-cuda-{part}-cu12" if is_12 else f"nvidia-cuda-{part}")
+    missing = [name for module, name in packages.items() if not importlib.util.find_spec(module)]
+    # NVIDIA's packages share one module, so they are looked up by their own names.
+    return missing + [name for name in nvidia if not any(distributions(name=name))]
 
 
 def main() -> int:
