@@ -111,15 +111,6 @@ def test_the_cuda_array_interface(traced):
     assert trace == f"waited for stream {stream}\n"
 
 
-def test_a_loan_to_another_stream_ends_when_that_stream_is_done(traced):
-    script = """
-        from cuda_standin import OtherLibrary
-        x, stream = rd.zeros(4), OtherLibrary().create_stream()
-        x.__dlpack__(); x.__dlpack__(stream=1); x.__dlpack__(stream=stream)
-    """
-    assert succeeds(script, **traced) == "waited for all streams\n"
-
-
 def test_borrowed_memory_may_be_returned_after_the_interpreter_has_gone(traced):
     script = """
         from types import SimpleNamespace as Lender

@@ -127,6 +127,7 @@ void enqueue(Stream* stream, Status (*run)(void*), void* arguments);
 void enqueue_wait(Stream* stream, Milestone milestone);
 // The moment at which all work that is now ahead of the stream's next operation has finished.
 Milestone end_of_queue(Stream* stream);
+Milestone end_of_context(Context* context);
 Status wait_for(Milestone milestone);
 Status poll_for(Milestone milestone);
 Status wait_for_context(Context* context);

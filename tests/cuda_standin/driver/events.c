@@ -39,6 +39,14 @@ EXPORT Status cuEventRecord(Event* event, void* stream_handle) {
     return SUCCESS;
 }
 
+EXPORT Status cuCtxRecordEvent(Context* context, Event* event) {
+    BEGIN_CALL(NEEDS_INIT);
+    TRY(check_event(event));
+    if (context != event->context) return INVALID_HANDLE;
+    event->recorded = end_of_context(context);
+    return SUCCESS;
+}
+
 EXPORT Status cuEventQuery(Event* event) {
     BEGIN_CALL(NEEDS_INIT);
     TRY(check_event(event));

@@ -64,6 +64,8 @@ EXPORT Status cuModuleGetFunction(Function** found, Module* module, const char* 
         .max_dynamic_shared_bytes = DEFAULT_SHARED_BYTES - kernel->static_shared_bytes,
         .next_in_module = module->functions,
     };
+    // Unlike MAX_THREADS, this limit also overrides a kernel's launch bounds, as OpenCL drivers may.
+    if (setting("GROUP_LIMIT", 0)) (*found)->max_threads = setting("GROUP_LIMIT", 0);
     module->functions = *found;
     return SUCCESS;
 }

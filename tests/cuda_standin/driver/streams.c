@@ -143,6 +143,17 @@ Status poll_for(Milestone milestone) {
     return wait_for(milestone);
 }
 
+// A hidden stream waits for all the others, so its end stands for the whole context.
+Milestone end_of_context(Context* context) {
+    static Stream* joining_streams[MAX_DEVICES];
+    Stream** joining = &joining_streams[context->device];
+    if (!*joining) *joining = new_stream(context, false);
+    for (Stream* other = all_streams; other; other = other->next)
+        if (other != *joining && other->context == context && has_work(other))
+            append(*joining, (Operation){.prerequisite = last_queued(other)});
+    return last_queued(*joining);
+}
+
 // The stream with the newest work goes first, so that unordered work runs in the wrong order.
 Status wait_for_context(Context* context) {
     while (true) {
