@@ -11,11 +11,10 @@ from tools import need
 HEADERS = ["nvidia/cuda_runtime/include/cuda_fp16.h", "nvidia/cu13/include/cuda_fp16.h"]
 
 
-@pytest.fixture
-def cuda(gpu):
-    if not gpu.startswith("cuda"):
-        pytest.skip("CUDA C++ needs CUDA")
-    return gpu
+@pytest.fixture(params=["cuda:0"])
+def cuda(request):
+    need(request.param in rd.devices(), "a CUDA device or the stand-in")
+    return request.param
 
 
 @pytest.fixture

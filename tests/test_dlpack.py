@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from oracle import DTYPES, VIEWS, assert_equal, random_array
+from tools import need
 
 
 class Foreign:
@@ -155,10 +156,10 @@ def test_a_tensor_without_memory_is_refused(offset):
         rd.from_dlpack(source)
 
 
-def test_an_opencl_buffer_that_was_lent_is_not_reused(gpu):
+def test_an_opencl_buffer_that_was_lent_is_not_reused():
     """The borrower may have work on it in a queue of its own."""
-    if gpu.startswith("cuda"):
-        pytest.skip("a CUDA block is reused after an event")
+    gpu = "opencl:0"
+    need(gpu in rd.devices(), "an OpenCL device (Debian: pocl-opencl-icd)")
     x = rd.full(54_321, 7, "u1", device=gpu)
     capsule = x.__dlpack__(max_version=(1, 0))
     buffer, opencl = ctypes.c_void_p(tensor_fields(capsule)[4]), ctypes.CDLL("libOpenCL.so.1")

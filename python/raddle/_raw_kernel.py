@@ -57,6 +57,8 @@ class RawKernel:
                 moved[key].flags.writeable = arg.flags.writeable
             compiled = self._compiled[device]
             compiled.launch(*grid, tuple(moved.get(id(arg), arg) for arg in args))
+            if not hosted:
+                return
             written = {id(arg) for nth, arg in enumerate(args) if compiled.may_write(nth)}
             for key, arg in hosted.items():
                 if key in written:
