@@ -142,7 +142,8 @@ def test_a_copy_that_the_producer_chose_to_make_is_read_only():
     copying.__dlpack__ = lambda **options: a.__dlpack__(**options | {"copy": True})
     negated.resolve_neg = lambda: -a
     for source in (copying, negated):
-        assert not rd.asarray(source, device="cpu").flags.writeable
+        with pytest.raises(ValueError, match=r"read-only copy .* rd\.array"):
+            rd.asarray(source, device="cpu").fill(1)
         assert rd.from_dlpack(source, copy=True).flags.writeable
 
 

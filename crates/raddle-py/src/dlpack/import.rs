@@ -99,14 +99,20 @@ fn consume<M: Managed>(
     if !first.is_multiple_of(dtype.alignment()) && !shape.contains(&0) {
         return Err(refusal(format!("the tensor at {first:#x} is misaligned for {dtype}")));
     }
-    // A write to a copy that nobody asked for would be lost.
-    let is_copy = source.is_copy || flags & IS_COPIED != 0;
-    let is_writeable = flags & READ_ONLY == 0 && (!is_copy || source.wants_copy);
     let owner = Box::new(KeepAlive::new(&owner));
     // SAFETY: the producer vouches for its memory until the deleter is called.
-    Ok(Some(unsafe {
-        Array::from_device_memory(device, first, dtype, (&shape, &strides), is_writeable, owner)?
-    }))
+    let array = unsafe {
+        Array::from_device_memory(
+            device,
+            first,
+            dtype,
+            (&shape, &strides),
+            flags & READ_ONLY == 0,
+            owner,
+        )?
+    };
+    let is_copy = source.is_copy || flags & IS_COPIED != 0;
+    Ok(Some(if is_copy && !source.wants_copy { array.into_implicit_copy() } else { array }))
 }
 
 /// When a producer may hand over a copy.
