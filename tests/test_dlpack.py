@@ -169,3 +169,14 @@ def test_an_opencl_buffer_that_was_lent_is_not_reused():
     capsule = rd.empty(54_321, "u1", device=gpu).__dlpack__(max_version=(1, 0))
     assert tensor_fields(capsule)[4] != buffer.value
     assert opencl.clReleaseMemObject(buffer) == 0
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("size", [100, 2**20 + 3])
+def test_a_mask_write_to_an_array_that_is_lent_out(gpu, rng, dtype, size):
+    """A GPU has a form of its own for this, which stores only the selected elements."""
+    a, mask = random_array(rng, (size,), dtype), rng.random(size) < 0.5
+    x = rd.asarray(a, device=gpu)
+    x.__dlpack__()
+    x[mask] = a[mask] = 7
+    assert_equal(x, a)

@@ -38,9 +38,11 @@ pub fn copy(gpu: &Gpu, from: Input<'_>, to: &View) -> Result<()> {
 
 pub fn map(gpu: &Gpu, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
     // In `x[mask] = value`, another library's stream may be writing the other elements.
+    // Only our own queue can reach private memory, where storing whole words is faster.
     if let (MapOp::Where, &[mask, value, Input::View(others)]) = (op, inputs)
         && (others.address(), others.dtype(), dtype) == (out.address(), out.dtype(), out.dtype())
         && (others.shape(), others.strides()) == (out.shape(), out.strides())
+        && gpu.is_shared(out.buffer())?
     {
         let inputs = &[mask, value, Input::Item(Item::zero(dtype))];
         return Map { op: None, dtype: Some(dtype), inputs, out, is_masked: true }.run(gpu);

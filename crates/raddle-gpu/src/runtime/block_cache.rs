@@ -71,6 +71,11 @@ impl BlockCache {
         self.is_lent.get_mut(&address).map(|is_lent| *is_lent = true).is_some()
     }
 
+    /// Whether a block is ours, and has not been lent out.
+    pub fn is_private(&self, address: usize) -> bool {
+        self.is_lent.get(&address) == Some(&false)
+    }
+
     /// Ends the use of a block, and tells whether it was lent out. The block must then be passed to
     /// [`put`](Self::put), [`put_returned`](Self::put_returned) or [`forget`](Self::forget).
     pub fn end_use(&mut self, (address, size): Extent) -> bool {

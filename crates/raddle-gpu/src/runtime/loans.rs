@@ -36,6 +36,12 @@ impl Gpu {
         Ok(lock(&self.blocks).lend(buffer.address()))
     }
 
+    /// Whether another library can reach a buffer, as its borrower or its owner.
+    pub(crate) fn is_shared(&self, buffer: &Buffer) -> Result<bool> {
+        self.driver()?;
+        Ok(!lock(&self.blocks).is_private(buffer.address()))
+    }
+
     /// Makes raddle's later work follow all that other libraries have queued. It makes no call to
     /// the driver, and never waits.
     pub fn follow_other_queues(&self) {
