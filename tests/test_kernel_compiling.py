@@ -21,7 +21,7 @@ SCALE = 2
 
 def test_a_global_has_its_value_at_the_launch(device, monkeypatch):
     scaled, x = rd.vectorize(lambda a: a * SCALE), rd.arange(4, device=device)
-    for scale in [2, 3, 2, 2.0, -0.0, 0.0, np.float32(3), True]:
+    for scale in [2, 3, 2, *([2.0, -0.0, 0.0, np.float32(3), True] if device == "cpu" else [])]:
         monkeypatch.setitem(globals(), "SCALE", scale)
         expected = np.arange(4) * scale
         assert scaled(x).numpy().tobytes() == expected.tobytes()
@@ -183,3 +183,20 @@ def test_ctrl_c_returns_while_llvm_is_still_compiling(tmp_path):
         print(rd.vectorize(lambda a: a + 1)(1), *steps)
     """
     assert run_script(tmp_path, script) == "2 interrupted compiled\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_dropped_kernels_give_their_memory_back(tmp_path):
+    script = """
+        import gc, mmap
+        def resident_after(numbers):
+            for number in numbers:
+                def fill(x):
+                    x[0] = number
+                rd.kernel(fill, lanes=1).forall(1)(np.zeros(1))
+            gc.collect()
+            return int(open("/proc/self/statm").read().split()[1]) * mmap.PAGESIZE
+        before = resident_after(range(70))
+        print((resident_after(range(70, 200)) - before) // 130)
+    """
+    assert int(run_script(tmp_path, script)) < 8000

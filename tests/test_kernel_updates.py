@@ -1,5 +1,7 @@
 """`a[j] += v` and its like are atomic, unless the element is provably the work-item's own."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import raddle as rd
@@ -8,6 +10,19 @@ from numpy.lib.stride_tricks import as_strided
 from oracle import REAL, assert_equal
 
 IDS = "i, j = rd.global_id(0), rd.global_id(1)\n"
+
+
+def record_sources(kernel):
+    """The code that launches compile. Only that shows a race that seldom loses an update."""
+    sources, compile_variant = [], kernel._compile
+
+    def record(*request):
+        variant = compile_variant(*request)
+        sources.append(variant.source)
+        return variant
+
+    kernel._compile = record
+    return sources
 
 
 def test_all_add_to_one_element(tmp_path, device):
@@ -74,38 +89,46 @@ def test_shared_arrays(tmp_path, device):
     ("body", "shape", "launch", "x"),
     [
         ("out[i] += 1", 4, (4, 16), 0),
-        ("out[j, 0] += 1", (16, 1), (4000, 16), 0),
-        ("out[i + j] += 1", 4100, (4000, 16), 0),
-        ("out[i * x + j] += 1", 40_000, (4000, 16), 5),
+        ("out[j, 0] += 1", (16, 1), (40, 16), 0),
+        ("out[i + j] += 1", 60, (40, 16), 0),
+        ("out[i * x + j] += 1", 400, (40, 16), 5),
         ("out[i * x] += 1", 1, 64, 0),
         ("out[i - x] += 1", 4, 8, 4),
         ("out[3 - i] += 1", 4, 8, 0),
         ("out[i // 2] += 1", 8, 16, 0),
+        ("out[i] += 1\nout[i + 1] += 1", 17, 16, 0),
+        ("out[i] += 1\nout[rd.global_size(0) - 1 - i] += 1", 16, 16, 0),
         ("out[i // 4, i % x] += 1", (4, 2), 16, 2),
         ("out[i // x, i % x] += 1", (2, 4), 8, -4),
-        ("out[rd.group_id(0) * 0 + rd.local_id(0)] += 1", 1, 16, 0),
-        ("for k in range(x): out[2 * i + k] += 1", 90_000, 40_000, 3),
-        ("for k in range(i, x, 5): out[k] += 1", 40_000, 64, 40_000),
+        ("out[rd.local_id(0)] += 1", 1, 16, 0),
+        ("for k in range(x): out[2 * i + k] += 1", 90, 40, 3),
+        ("for k in range(i, x, 5): out[k] += 1", 400, 64, 400),
         ("k = i\nif i > 2: k = 2\nout[k] += 1", 3, 16, 0),
     ],
 )
 def test_an_index_that_only_looks_like_the_work_items_own(tmp_path, device, body, shape, launch, x):
     out, expected = rd.zeros(shape, int, device=device), np.zeros(shape, int)
-    kernel_of(tmp_path, IDS + body, lanes=8).forall(launch)(out, x)
-    code = compile(body.replace("rd.group_id(0) * 0 + rd.local_id(0)", "0"), "", "exec")
+    kernel = kernel_of(tmp_path, IDS + body, lanes=8)
+    sources = record_sources(kernel)
+    kernel.forall(launch)(out, x)
+    assert device != "cpu" or "atomicrmw" in sources[-1]
+    ids = SimpleNamespace(local_id=lambda _: 0, global_size=lambda _: launch)
     for i, j in np.ndindex(*np.append(launch, 1)[:2]):
-        exec(code, {"out": expected, "x": x, "i": i, "j": j})
+        exec(body, {"rd": ids, "out": expected, "x": x, "i": i, "j": j})
     assert_equal(out, expected)
 
 
 def test_arrays_that_overlap(tmp_path, device):
     kernel = kernel_of(tmp_path, IDS + "out[i] += 1\nx[i] += 1", lanes=8)
-    a, b = rd.zeros(300_001, int, device=device), rd.zeros(16, int, device=device)
+    a, b = rd.zeros(17, int, device=device), rd.zeros(16, int, device=device)
     kernel.forall(16)(a.as_strided([16], [0]), b)
     assert (a[0], b.tolist()) == (16, [1] * 16)
-    a[0] = 0
-    kernel.forall(300_000)(a[1:], a[:0:-1])
-    assert_equal(a[1:], np.full(300_000, 2))
+
+    kernel = rd.kernel(kernel.py_func)
+    sources = record_sources(kernel)
+    kernel.forall(16)(a[1:], a[:-1])
+    assert a.tolist() == [17, *[2] * 15, 1]
+    assert device != "cpu" or "atomicrmw" in sources[-1]
 
 
 def test_a_copy_would_lose_updates_to_overlapping_arrays(tmp_path, device):
@@ -137,6 +160,10 @@ def test_a_copy_would_lose_updates_to_overlapping_arrays(tmp_path, device):
     ],
 )
 def test_the_work_items_own_element_needs_no_atomic(tmp_path, body):
-    source = kernel_of(tmp_path, body).source(rd.zeros((2, 2), device="cpu"), np.zeros(2))
+    kernel = kernel_of(tmp_path, body)
+    sources = record_sources(kernel)
+    launch = kernel[(1, 1), (4, 8)] if "global_id(1)" in body else kernel[1, 8]
+    launch(rd.zeros((9, 64), device="cpu"), np.zeros(8))
+    [source] = sources
     assert "atomicrmw" not in source
     assert "cmpxchg" not in source

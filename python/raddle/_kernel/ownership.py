@@ -37,6 +37,8 @@ class Digit(NamedTuple):
     radix: Polynomial | None
     # None for the turns of a loop.
     id: Id | None
+    # A digit that counts down is read from its other end, so that its weight is positive.
+    is_reversed: bool
 
 
 class Index(NamedTuple):
@@ -128,10 +130,10 @@ def _digits(index: Polynomial | None, polynomials: Polynomials) -> Index | None:
             return None
         radix = polynomials.count(symbol)
         lowest -= weight * Polynomial.of(symbol)
+        is_reversed = False
         if radix and all(coefficient < 0 for _, coefficient in weight.terms):
-            # A digit that counts down is read from its other end.
-            lowest, weight = lowest + weight * (radix - ONE), -weight
-        digits.append(Digit(weight, radix, symbol if isinstance(symbol, Id) else None))
+            lowest, weight, is_reversed = lowest + weight * (radix - ONE), -weight, True
+        digits.append(Digit(weight, radix, symbol if isinstance(symbol, Id) else None, is_reversed))
     if len({digit.weight for digit in digits}) < len(digits):
         return None
     # The order is a guess, which the inequalities then test.
@@ -145,7 +147,7 @@ def _conditions_of_uniqueness(
     """What must hold for different digits to select different elements of an axis."""
     needs: list[Inequality] = [(divisor - ONE,)]
     span: Polynomial | None = ONE
-    for weight, radix, _ in index.digits:
+    for weight, radix, *_ in index.digits:
         if span is None:
             return None
         needs.append((weight - span,))
