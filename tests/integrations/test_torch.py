@@ -356,6 +356,32 @@ def test_tensors_without_memory_of_their_own():
     assert rt.scatter_sum(conjugate.imag, ids).tolist() == [-3, -4]
 
 
+@pytest.mark.parametrize("start", [0, 1])
+@pytest.mark.parametrize("read", [rd.asarray, rd.from_dlpack, lambda x: rd.asarray([x, x])])
+def test_arrays_refuse_tensors_without_memory(read, start):
+    freed = torch.ones(3)[start:]
+    freed.untyped_storage().resize_(0)
+    for call in (
+        lambda: read(torch._efficientzerotensor(3)[start:]),
+        lambda: torch.func.functionalize(lambda x: read(x[start:]))(torch.ones(3)),
+        lambda: read(freed),
+        lambda: rt.segment_softmax(freed, IDS[start:3]),
+    ):
+        with pytest.raises(BufferError, match="no memory of its own"):
+            call()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.complex64])
+@pytest.mark.parametrize("indices", [None, torch.arange(300_000).flip(0)])
+def test_large_results(dtype, indices):
+    """They are written straight into PyTorch's memory, by several threads."""
+    x = (torch.arange(1_200_000) % 7).reshape(-1, 4).to(dtype).requires_grad_()
+    pooled = rt.segment_reduce(x, torch.arange(len(x)).flip(0), "sum", indices=indices)
+    expected = x.flip(0) if indices is None else x
+    assert torch.equal(pooled, expected)
+    assert torch.equal(torch.autograd.grad(pooled, x, expected)[0], x)
+
+
 def test_a_sparse_gradient_for_the_result():
     x = floats(7, 2)
     pooled = rt.segment_reduce(x, IDS, "sum")

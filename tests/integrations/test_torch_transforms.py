@@ -52,14 +52,31 @@ def plain_softmax(x):
     return (x - plain(x, "logsumexp")[IDS]).exp()
 
 
-def plain_weighted_mean(x, w):
-    return plain(x * w[:, None], "sum") / plain(w, "sum", empty=1.0)[:, None]
+def plain_weighted_mean(x, w, groups=MEMBERS):
+    return plain(x * w[:, None], "sum", 0.0, groups) / plain(w, "sum", 1.0, groups)[:, None]
 
 
 def reduction(op, groups, indices):
     return (
         lambda x: rt.segment_reduce(x, groups, op, indices=indices, empty=0, count=COUNT),
         lambda x: plain(x if indices is None else x[indices], op),
+    )
+
+
+# Group 2 loses its first row, and group 3 all of its rows.
+KEPT, KEPT_MEMBERS = torch.tensor([0, 1, 1, 0, 1, 1, 0]).bool(), [[1, 4], [], [2, 5], []]
+
+
+def padded(x):
+    """NaN in the rows that are not kept. Those rows still pass their gradients on."""
+    padding = torch.where(KEPT, 0, torch.nan).to(x)
+    return x + (padding if x.dim() == 1 else padding[:, None])
+
+
+def masked(op):
+    return (
+        lambda x: rt.segment_reduce(padded(x), IDS, op, where=KEPT, empty=x[0], count=COUNT),
+        lambda x: plain(x, op, x[0], KEPT_MEMBERS),
     )
 
 
@@ -72,7 +89,20 @@ BAGS = [[0, 1], [], [2, 3, 4, 5, 6]]
 # Each is a function of a 7 x 2 tensor, and the same function without raddle.
 CALLS = {op: reduction(op, IDS, None) for op in FORMULAS}
 CALLS |= {f"{op}-indices": reduction(op, SEGMENTS, PICKS) for op in FORMULAS}
+CALLS |= {f"{op}-where": masked(op) for op in FORMULAS}
 CALLS |= {
+    "weighted-where": (
+        lambda x: rt.segment_reduce(
+            x,
+            SEGMENTS,
+            "mean",
+            indices=torch.where(KEPT, PICKS, 99),
+            weights=padded(weights_from(x)),
+            where=KEPT,
+            empty=0,
+        ),
+        lambda x: plain_weighted_mean(x[PICKS], weights_from(x), KEPT_MEMBERS),
+    ),
     "weighted-sum": (
         lambda x: rt.segment_reduce(x, SEGMENTS, "sum", indices=PICKS, weights=weights_from(x)),
         lambda x: plain(x[PICKS] * weights_from(x)[:, None], "sum"),

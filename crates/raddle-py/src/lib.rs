@@ -66,6 +66,7 @@ mod _raddle {
             segment_cumsum, segment_reduce, segment_reduce_vjp, segment_softmax,
         },
         take::{flatnonzero, put_along_axis, take, take_along_axis},
+        torch::{_gradients_into, _reduce_into, _softmax_backward_into, _softmax_into},
     };
 
     use super::*;

@@ -109,7 +109,7 @@ impl PySegments {
 
 /// Runs `work` on the groups that a reduction's arguments describe; `options` are `indices`,
 /// `weights`, `where` and `empty`.
-fn with_groups<T: Send>(
+pub fn with_groups<T: Send>(
     values: &Bound<'_, PyAny>,
     segments: &Segments,
     op: &str,
@@ -226,9 +226,9 @@ pub fn _reduce_backward(
 /// With `sparse=True`, `d_values` is the pair `(rows, d_rows)` for the distinct rows indexed.
 #[pyclass(module = "raddle", frozen)]
 pub struct ReduceBackward {
-    backward: Backward,
+    pub backward: Backward,
     device: Device,
-    cost: usize,
+    pub cost: usize,
 }
 
 #[pymethods]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.dlpack import DLDeviceType, to_dlpack
+from torch.utils.dlpack import DLDeviceType
 
 import raddle as rd
 
@@ -23,7 +24,11 @@ class _HostTensor:
         return DLDeviceType.kDLCPU, 0
 
     def __dlpack__(self, **_: Any) -> Any:
-        return to_dlpack(self.tensor)
+        return torch._C._to_dlpack_versioned(self.tensor)
+
+    def storage_offset(self) -> int:
+        """``from_dlpack`` asks for it, to recognize a view of freed storage."""
+        return int(self.tensor.storage_offset())
 
 
 def shared(tensor: Tensor | None) -> Any:
@@ -42,8 +47,23 @@ def shared(tensor: Tensor | None) -> Any:
         return rd.from_dlpack(tensor.detach())
 
 
+def fill(out: Tensor, write: Callable[..., Any], *args: Any) -> Any:
+    """Calls ``write(array, *args)``, where ``array`` stands for the new tensor ``out``."""
+    if out.is_cpu:
+        return write(shared(out), *args)
+    # PyTorch copies the result on the caller's stream, so that its own later work is in order.
+    array = rd.empty(tuple(out.shape), dtype_name(out.dtype), device=str(out.device))
+    returned = write(array, *args)
+    with torch.cuda.device_of(out):
+        out.copy_(torch.from_dlpack(array))
+    return returned
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def owned(array: rd.Array) -> Tensor:
     """A contiguous copy in PyTorch's memory, which PyTorch can resize and track across streams."""
-    return torch.from_dlpack(rd.asarray(array, order="C")).clone(
-        memory_format=torch.contiguous_format
-    )
+    lent = torch.from_dlpack(rd.asarray(array, order="C"))
+    return lent.clone(memory_format=torch.contiguous_format)

@@ -13,10 +13,10 @@ from torch import Tensor
 from torch.types import Number
 
 import raddle as rd
-from raddle._raddle import _reduce_backward, _softmax_backward
+from raddle import _raddle
 from raddle.torch._groups import plan_of
 from raddle.torch._library import operator, without_derivative
-from raddle.torch._memory import owned, shared
+from raddle.torch._memory import dtype_name, fill, owned, shared
 
 
 @functools.cache
@@ -24,7 +24,7 @@ def _result_dtype(op: str, values: torch.dtype, weights: torch.dtype | None) -> 
     """Asks raddle, by reducing one element. It raises for a reduction that raddle refuses."""
 
     def one(dtype: torch.dtype) -> rd.Array:
-        return rd.ones(1, str(dtype).removeprefix("torch."), device="cpu")
+        return rd.ones(1, dtype_name(dtype), device="cpu")
 
     group = rd.Segments.from_lengths(rd.ones(1, rd.int64, device="cpu"))
     result = rd.segment_reduce(one(values), group, op, weights=weights and one(weights))
@@ -82,15 +82,25 @@ def segment_reduce(
     sparse: bool,
 ) -> Tensor:
     """An empty group gives ``empty_row`` or ``empty``. ``sparse`` only concerns autograd."""
-    return owned(
-        rd.segment_reduce(
-            shared(values),
-            plan_of(offsets, ids),
-            op,
-            indices=shared(indices),
-            weights=shared(weights),
-            empty=empty if empty_row is None else shared(empty_row),
-        )
+    array, plan = shared(values), plan_of(offsets, ids)
+    out = _empty_result(values, offsets, op, weights)
+    fill_value = empty if empty_row is None else shared(empty_row)
+    options = shared(indices), shared(weights), shared(where), fill_value
+    fill(out, _raddle._reduce_into, array, plan, op, options)
+    return out
+
+
+def _backward_pass(
+    values: Tensor,
+    plan: rd.Segments,
+    op: str,
+    indices: Tensor | None,
+    weights: Tensor | None,
+    where: Tensor | None,
+    result: Tensor | None,
+) -> _raddle.ReduceBackward:
+    return _raddle._reduce_backward(
+        shared(values), plan, op, shared(indices), shared(weights), shared(result), shared(where)
     )
 
 
@@ -125,13 +135,10 @@ def segment_reduce_backward(
     result: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
     """The gradients of ``values`` and ``weights``. ``result`` saves finding the extremes again."""
-    backward = _reduce_backward(
-        shared(values), plan_of(offsets, ids), op, shared(indices), shared(weights), shared(result)
-    )
-    if weights is None:
-        return owned(backward(shared(dy))), _fake_weights_gradient(values, None)
-    d_values, d_weights = backward(shared(dy))
-    return owned(d_values), owned(d_weights)
+    backward = _backward_pass(values, plan_of(offsets, ids), op, indices, weights, where, result)
+    d_values = _inexact_like(values)
+    d_weights = fill(d_values, _raddle._gradients_into, backward, shared(dy))
+    return d_values, _fake_weights_gradient(values, None) if weights is None else owned(d_weights)
 
 
 def _fake_reduce_sparse_backward(dy: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -154,9 +161,7 @@ def segment_reduce_sparse_backward(
     result: Tensor | None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The rows of ``values`` that were used, their gradients, and the gradient of ``weights``."""
-    backward = _reduce_backward(
-        shared(values), plan_of(offsets, ids), op, shared(indices), shared(weights), shared(result)
-    )
+    backward = _backward_pass(values, plan_of(offsets, ids), op, indices, weights, where, result)
     found = backward(shared(dy), sparse=True)
     if weights is None:
         return owned(found[0]), owned(found[1]), _fake_weights_gradient(values, None)
@@ -189,11 +194,15 @@ def _fake_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor
 
 @operator(_fake_softmax, columnwise=["values"])
 def segment_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
-    return owned(rd.segment_softmax(shared(values), plan_of(offsets, ids)))
+    out = _inexact_like(values)
+    fill(out, _raddle._softmax_into, shared(values), plan_of(offsets, ids))
+    return out
 
 
 @operator(lambda dy, result, *_: _inexact_like(result), columnwise=["dy", "result"])
 def segment_softmax_backward(
     dy: Tensor, result: Tensor, offsets: Tensor, ids: Tensor | None
 ) -> Tensor:
-    return owned(_softmax_backward(shared(result), plan_of(offsets, ids), shared(dy)))
+    out = _inexact_like(result)
+    fill(out, _raddle._softmax_backward_into, shared(result), plan_of(offsets, ids), shared(dy))
+    return out

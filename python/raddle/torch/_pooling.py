@@ -64,6 +64,7 @@ def segment_reduce(
     *,
     indices: Tensor | None = None,
     weights: Tensor | None = None,
+    where: Tensor | None = None,
     empty: Any = None,
     count: int | None = None,
     sparse: bool = False,
@@ -75,7 +76,14 @@ def segment_reduce(
     """
     groups = _groups(segments, count, values, weights, empty)
     return reduce_groups(
-        values, groups, op, indices=indices, weights=weights, empty=empty, sparse=sparse
+        values,
+        groups,
+        op,
+        indices=indices,
+        weights=weights,
+        where=where,
+        empty=empty,
+        sparse=sparse,
     )
 
 

@@ -1,8 +1,9 @@
 //! The backward pass of each reduction.
 
-use raddle_core::{DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, ensure};
+use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, Tuple, ensure};
 
 use super::Segments;
+use super::destination::{Destination, store};
 use super::mask::KeptRows;
 use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
@@ -65,15 +66,23 @@ impl Backward {
 
     /// The gradients, given the one for the result. A tie sends it to the first extreme.
     pub fn gradients(&self, dy: &Array) -> Result<Gradients> {
-        self.run(dy, false).during("backward")
+        self.run(dy, false, Destination::NONE).during("backward")
+    }
+
+    /// As [`gradients`](Self::gradients), with the values' gradient in `out`, under the rules of
+    /// [`reduce_into`](super::Grouped::reduce_into). It returns the weights' gradient.
+    pub fn gradients_into(&self, dy: &Array, out: &Array) -> Result<Option<Array>> {
+        self.run(dy, false, Destination(Some(out)))
+            .and_then(|found| store(&found.values, out).map(|()| found.weights))
+            .during("backward")
     }
 
     /// As [`gradients`](Self::gradients), for only the rows that the indices use.
     pub fn sparse_gradients(&self, dy: &Array) -> Result<Gradients> {
-        self.run(dy, true).during("backward")
+        self.run(dy, true, Destination::NONE).during("backward")
     }
 
-    fn run(&self, dy: &Array, sparse: bool) -> Result<Gradients> {
+    fn run(&self, dy: &Array, sparse: bool, out: Destination<'_>) -> Result<Gradients> {
         let (pool, work) = (&self.pool, accumulator(self.dtype));
         let dy =
             checked_gradient(dy, &pool.values, &pool.shape_of(pool.segments.len()), self.dtype)?;
@@ -91,7 +100,8 @@ impl Backward {
         let dtype = inexact(pool.values.dtype());
         let Some((ref indices, table_len)) = self.table else {
             ensure!(!sparse, Value, "sparse=True needs a reduction that was given indices");
-            let values = pool.to_rows(&self.for_rows(&dy, dtype.real_part())?, dtype)?;
+            let out = if self.kept.is_some() { Destination::NONE } else { out };
+            let values = pool.to_rows(&self.for_rows(&dy, dtype.real_part(), out)?, dtype)?;
             return Ok(Gradients { rows: None, values: for_all_rows(values)?, weights });
         };
 
@@ -112,9 +122,15 @@ impl Backward {
                 Pool::new(&uses, &dy, Some(&pool.segments.ids()?), weights.as_ref())?,
                 if weights.is_some() { Term::Weighted } else { Term::Value },
             ),
-            _ => (Pool::new(&uses, &self.for_rows(&dy, work)?, None, None)?, Term::Value),
+            _ => (
+                Pool::new(&uses, &self.for_rows(&dy, work, Destination::NONE)?, None, None)?,
+                Term::Value,
+            ),
         };
-        let values = pool.to_rows(&source.fold(Fold::Sum, Formula(term, work, &[]))?, dtype)?;
+        let out = if dtype == work { out } else { Destination::NONE };
+        let formula = Formula(term, work, &[]);
+        let sums = source.fold_to_rows(Fold::Sum, formula, false, Item::zero(work), work, out)?;
+        let values = pool.to_rows(&sums, dtype)?;
         Ok(Gradients { rows, values, weights })
     }
 
@@ -128,10 +144,11 @@ impl Backward {
     }
 
     /// The gradient for each row of each group, as a real matrix of `dtype`.
-    fn for_rows(&self, dy: &Array, dtype: DType) -> Result<Array> {
+    fn for_rows(&self, dy: &Array, dtype: DType, out: Destination<'_>) -> Result<Array> {
         use Reduction::*;
         let (pool, work) = (&self.pool, accumulator(self.dtype));
-        let spread = |term, operands: &[&Array]| pool.spread(Formula(term, work, operands), dtype);
+        let spread =
+            |term, operands: &[&Array]| pool.spread(Formula(term, work, operands), dtype, out);
         let send_to = |positions: &Array| {
             pool.spread(
                 Formula(
@@ -140,6 +157,7 @@ impl Backward {
                     &[positions, dy],
                 ),
                 dtype,
+                out,
             )
         };
         if let Some(positions) = &self.positions {
@@ -208,7 +226,11 @@ impl Backward {
         } else {
             Blank::like(dy, Order::C).full(0)?
         };
-        let products = pool.spread(Formula(Term::ScaledDeviation, work, &[&centre, dy]), work)?;
+        let products = pool.spread(
+            Formula(Term::ScaledDeviation, work, &[&centre, dy]),
+            work,
+            Destination::NONE,
+        )?;
         let per_row =
             Blank::like(&products, Order::C).shape(&products.shape()[..1]).dtype(DType::Int64);
         let rows = Segments::from_lengths(&per_row.full(dy.shape()[1] as u64)?)?;

@@ -1,6 +1,7 @@
 //! Groups of rows, and what can be done with each group.
 
 mod backward;
+mod destination;
 mod mask;
 mod pool;
 mod reduce;

@@ -3,6 +3,7 @@
 use raddle_core::{AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Result};
 use raddle_core::{Layout, SegmentReduce, SegmentRows, Shape, Term, Tuple, View, ensure};
 
+use super::destination::Destination;
 use super::{Segments, integer_vector};
 use crate::index::index_on;
 use crate::{Array, Order, key};
@@ -95,7 +96,8 @@ impl Pool {
         average: bool,
         empty: Item,
     ) -> Result<Array> {
-        self.fold_into(&self.matrix_shape(self.segments.len()), fold, formula, average, empty)
+        let shape = self.matrix_shape(self.segments.len());
+        self.fold_into(&shape, fold, formula, average, empty, Destination::NONE)
     }
 
     /// The same as rows of `dtype`, shaped like the values'.
@@ -106,11 +108,12 @@ impl Pool {
         average: bool,
         empty: Item,
         dtype: DType,
+        out: Destination<'_>,
     ) -> Result<Array> {
         if dtype != empty.dtype() {
             return self.to_rows(&self.fold_to(fold, formula, average, empty)?, dtype);
         }
-        self.fold_into(&self.shape_of(self.segments.len()), fold, formula, average, empty)
+        self.fold_into(&self.shape_of(self.segments.len()), fold, formula, average, empty, out)
     }
 
     fn fold_into(
@@ -120,8 +123,9 @@ impl Pool {
         formula: Formula<'_>,
         average: bool,
         empty: Item,
+        out: Destination<'_>,
     ) -> Result<Array> {
-        self.run(formula, shape, empty.dtype(), |rows, out| {
+        self.run(formula, shape, empty.dtype(), out, |rows, out| {
             out.backend().segment_reduce(&SegmentReduce { rows: *rows, fold, average, empty }, out)
         })
     }
@@ -132,20 +136,26 @@ impl Pool {
     }
 
     /// A matrix of `dtype` with a row for each row, in the user's order.
-    pub fn spread(&self, formula: Formula<'_>, dtype: DType) -> Result<Array> {
+    pub fn spread(
+        &self,
+        formula: Formula<'_>,
+        dtype: DType,
+        out: Destination<'_>,
+    ) -> Result<Array> {
         let places = self.segments.order.as_ref().map(|order| &order.view);
-        self.run(formula, &self.matrix_shape(self.segments.rows()), dtype, |rows, out| {
+        self.run(formula, &self.matrix_shape(self.segments.rows()), dtype, out, |rows, out| {
             out.backend().segment_spread(rows, places, out)
         })
     }
 
     /// As [`spread`](Self::spread), for the softmax of the values.
-    pub fn softmax(&self, accumulator: DType, dtype: DType) -> Result<Array> {
+    pub fn softmax(&self, accumulator: DType, dtype: DType, out: Destination<'_>) -> Result<Array> {
         let places = self.segments.order.as_ref().map(|order| &order.view);
         self.run(
             Formula(Term::Value, accumulator, &[]),
             &self.matrix_shape(self.segments.rows()),
             dtype,
+            out,
             |rows, out| out.backend().segment_softmax(rows, places, out),
         )
     }
@@ -155,10 +165,11 @@ impl Pool {
         Formula(term, accumulator, per_segment): Formula<'_>,
         shape: &[usize],
         dtype: DType,
+        out: Destination<'_>,
         primitive: impl FnOnce(&SegmentRows<'_>, &View) -> Result<()>,
     ) -> Result<Array> {
         let width = self.matrix.shape()[1];
-        let out = Array::owning(View::allocate(self.values.backend(), shape, dtype)?);
+        let out = out.memory(self.values.backend(), shape, dtype)?;
         if out.size() == 0 {
             return self.check_indices().map(|()| out);
         }

@@ -4,6 +4,7 @@ use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, e
 
 use super::Segments;
 use super::backward::{Backward, checked_gradient};
+use super::destination::{Destination, store};
 use super::mask::KeptRows;
 use super::pool::{Formula, Pool, checked_operands, fewest_rows, real_matrix};
 use super::reduction::{Reduction, accumulator};
@@ -54,11 +55,20 @@ impl<'a> Grouped<'a> {
 
     /// One row for each group.
     pub fn reduce(&self, op: Reduction) -> Result<Array> {
-        let run = || {
-            let (pool, kept) = self.pool()?;
-            self.check(&pool, kept.as_ref(), op)?.run()
-        };
-        run().during("segment_reduce")
+        self.reduce_to(op, Destination::NONE).during("segment_reduce")
+    }
+
+    /// As [`reduce`](Self::reduce), into `out`, which must have the result's shape and dtype. The
+    /// values are unspecified if `out` overlaps an operand, or if the call fails.
+    pub fn reduce_into(&self, op: Reduction, out: &Array) -> Result<()> {
+        self.reduce_to(op, Destination(Some(out)))
+            .and_then(|result| store(&result, out))
+            .during("segment_reduce")
+    }
+
+    fn reduce_to(&self, op: Reduction, out: Destination<'_>) -> Result<Array> {
+        let (pool, kept) = self.pool()?;
+        Forward { out, ..self.check(&pool, kept.as_ref(), op)? }.run()
     }
 
     /// The result of [`reduce`](Self::reduce), and its backward pass. That keeps its own copy of
@@ -143,7 +153,7 @@ impl<'a> Grouped<'a> {
         if let Some(empty @ Operand::Array(_)) = self.empty {
             empty.check_fits(dtype)?;
         }
-        Ok(Forward { pool, kept, op, dtype, empty: self.empty })
+        Ok(Forward { pool, kept, op, dtype, empty: self.empty, out: Destination::NONE })
     }
 }
 
@@ -153,6 +163,7 @@ struct Forward<'a> {
     op: Reduction,
     dtype: DType,
     empty: Option<Operand<'a>>,
+    out: Destination<'a>,
 }
 
 impl Forward<'_> {
@@ -206,8 +217,8 @@ impl Forward<'_> {
         };
         let empty = given.unwrap_or(Item::new(identity).cast(real));
         let formula = Formula(term, accumulator(real), &[]);
-        let rows =
-            pool.fold_to_rows(fold, formula, self.op == Reduction::Mean, empty, self.dtype)?;
+        let average = self.op == Reduction::Mean;
+        let rows = pool.fold_to_rows(fold, formula, average, empty, self.dtype, self.out)?;
         if given.is_some() { Ok(rows) } else { self.fill_empty(rows) }
     }
 

@@ -6,6 +6,7 @@ use raddle_core::{
 
 use super::Segments;
 use super::backward::checked_gradient;
+use super::destination::{Destination, store};
 use super::pool::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
 use crate::{Array, Order, key, map_into, multiply, promote_types};
@@ -13,27 +14,49 @@ use crate::{Array, Order, key, map_into, multiply, promote_types};
 impl Segments {
     /// `exp(x)` over its sum within each group, column by column.
     pub fn softmax(&self, values: &Array) -> Result<Array> {
-        let run = || {
-            let dtype = inexact(values.dtype());
-            ensure!(dtype.kind() != Kind::Complex, Type, "it needs real values, not {dtype}");
-            let pool = Pool::new(self, values, None, None)?;
-            pool.to_rows(&pool.softmax(accumulator(dtype), dtype)?, dtype)
-        };
-        run().during("segment_softmax")
+        self.softmax_to(values, Destination::NONE).during("segment_softmax")
+    }
+
+    /// As [`softmax`](Self::softmax), under the rules of
+    /// [`reduce_into`](super::Grouped::reduce_into).
+    pub fn softmax_into(&self, values: &Array, out: &Array) -> Result<()> {
+        self.softmax_to(values, Destination(Some(out)))
+            .and_then(|result| store(&result, out))
+            .during("segment_softmax")
+    }
+
+    fn softmax_to(&self, values: &Array, out: Destination<'_>) -> Result<Array> {
+        let dtype = inexact(values.dtype());
+        ensure!(dtype.kind() != Kind::Complex, Type, "it needs real values, not {dtype}");
+        let pool = Pool::new(self, values, None, None)?;
+        pool.to_rows(&pool.softmax(accumulator(dtype), dtype, out)?, dtype)
     }
 
     /// The gradient for the input of [`softmax`](Self::softmax), given its result `y`.
     pub fn softmax_backward(&self, y: &Array, dy: &Array) -> Result<Array> {
         let run = || {
-            let work = promote_types(inexact(y.dtype()), DType::Float32);
-            let dy = checked_gradient(dy, y, y.shape(), work)?;
-            let totals = self.group(&multiply(y, &dy)?).reduce(Reduction::Sum)?;
-            let gradient = self.broadcast(&totals)?;
-            map_into(MapOp::Subtract, &[(&dy).into(), (&gradient).into()], &gradient)?;
+            let gradient = self.centered_gradient(y, dy)?;
             map_into(MapOp::Multiply, &[y.into(), (&gradient).into()], &gradient)?;
             Ok(gradient.as_dtype(y.dtype())?.into_owned())
         };
         run().during("backward")
+    }
+
+    /// As [`softmax_backward`](Self::softmax_backward), into `out`.
+    pub fn softmax_backward_into(&self, y: &Array, dy: &Array, out: &Array) -> Result<()> {
+        self.centered_gradient(y, dy)
+            .and_then(|centered| map_into(MapOp::Multiply, &[y.into(), (&centered).into()], out))
+            .during("backward")
+    }
+
+    /// `dy`, less its mean over each group with the weights `y`.
+    fn centered_gradient(&self, y: &Array, dy: &Array) -> Result<Array> {
+        let work = promote_types(inexact(y.dtype()), DType::Float32);
+        let dy = checked_gradient(dy, y, y.shape(), work)?;
+        let totals = self.group(&multiply(y, &dy)?).reduce(Reduction::Sum)?;
+        let centered = self.broadcast(&totals)?;
+        map_into(MapOp::Subtract, &[(&dy).into(), (&centered).into()], &centered)?;
+        Ok(centered)
     }
 
     /// Running sums within each group, from its end if `reverse`. Each is the other's gradient.
@@ -91,8 +114,11 @@ impl Segments {
             let like_rows = words
                 .get(key![0, Index::NewAxis])?
                 .broadcast_to(&[self.rows(), words.shape()[1]])?;
-            let repeated = Pool::new(self, &like_rows, None, None)?
-                .spread(Formula(Term::Repeat, word, &[&words]), word)?;
+            let repeated = Pool::new(self, &like_rows, None, None)?.spread(
+                Formula(Term::Repeat, word, &[&words]),
+                word,
+                Destination::NONE,
+            )?;
             Ok(Array::owning(repeated.view_as(dtype)?.reshape_to(&shape, Order::C, None)?.view))
         };
         run().during("segment_broadcast")

@@ -1,0 +1,51 @@
+//! Results that go into the caller's memory.
+
+use raddle_core::{Backend, DType, Result, Tuple, View, ensure};
+
+use crate::{Array, Order};
+
+/// The alignment of every array that a back end allocates, which its primitives may rely on.
+const ALIGNMENT: usize = 16;
+
+/// The array that a result must end up in, if there is one.
+#[derive(Clone, Copy)]
+pub(super) struct Destination<'a>(pub Option<&'a Array>);
+
+impl Destination<'_> {
+    /// For an intermediate value, or a result that is returned.
+    pub const NONE: Self = Self(None);
+
+    /// Contiguous memory for the last step of a result: the destination itself, if it is suitable.
+    pub fn memory(
+        self,
+        backend: &'static dyn Backend,
+        shape: &[usize],
+        dtype: DType,
+    ) -> Result<Array> {
+        let is_suitable = |out: &&Array| {
+            (out.device(), out.dtype(), out.size())
+                == (backend.device(), dtype, shape.iter().product())
+                && out.is_writeable()
+                && out.is_c_contiguous()
+                && out.view.address().is_multiple_of(ALIGNMENT)
+        };
+        match self.0.filter(is_suitable) {
+            Some(out) => out.reshape_to(shape, Order::C, Some(false)),
+            None => View::allocate(backend, shape, dtype).map(Array::owning),
+        }
+    }
+}
+
+/// Copies `result` into `out`, unless it was computed there.
+pub(super) fn store(result: &Array, out: &Array) -> Result<()> {
+    ensure!(
+        (out.shape(), out.dtype()) == (result.shape(), result.dtype()),
+        Value,
+        "out is {} of shape {}, but the result is {} of shape {}",
+        out.dtype(),
+        Tuple(out.shape()),
+        result.dtype(),
+        Tuple(result.shape())
+    );
+    if result.may_share_memory(out) { Ok(()) } else { out.fill(result) }
+}
