@@ -67,7 +67,7 @@ def _like(
 def _uniform(shape: Any, dtype: np.dtype[Any]) -> rd.Array:
     # Whole steps of the dtype's precision, so that none rounds up to 1.
     steps = 2 ** (np.finfo(dtype).nmant + 1)
-    return rd.divide(_random[0].integers(steps, size=shape), steps).astype(dtype)
+    return rd.asarray(rd.divide(_random[0].integers(steps, size=shape), steps), dtype)
 
 
 empty, zeros, ones, rand = (
