@@ -55,3 +55,24 @@ def test_the_refusal_of_dlpack_is_reported():
 
     with pytest.raises(BufferError, match="not the current device"):
         rd.asarray(OnAnotherGpu())
+
+
+@pytest.mark.parametrize("wrap", [lambda t: t, lambda t: t[1:], lambda t: [t[1:]]])
+def test_a_tensor_without_memory_is_refused(wrap):
+    def read(tensor):
+        with pytest.raises(BufferError, match="no memory of its own"):
+            rd.sum(wrap(tensor))
+        return tensor
+
+    torch.func.functionalize(read)(torch.ones(3))
+
+
+def test_a_misaligned_tensor_is_copied():
+    tensor = torch.frombuffer(bytearray(9), dtype=torch.float32, offset=1)
+    assert rd.asarray(tensor).tolist() == [0, 0]
+
+
+def test_a_scalar_is_lent_as_a_copy():
+    scalar = rd.ones(3, device="cpu").sum()
+    torch.from_dlpack(scalar).add_(1)
+    assert scalar == 3

@@ -39,7 +39,8 @@ impl PyArray {
         interface.set_item("shape", PyTuple::new(py, array.shape())?)?;
         interface.set_item("strides", strides)?;
         interface.set_item("typestr", dtype_object(py, array.dtype())?.getattr("str")?)?;
-        interface.set_item("data", (address, !array.is_writeable()))?;
+        // PyTorch refuses read-only memory, and must be able to read a scalar result.
+        interface.set_item("data", (address, !array.is_writeable() && !self.is_scalar()))?;
         interface.set_item("stream", OUR_STREAM)?;
         Ok(interface)
     }

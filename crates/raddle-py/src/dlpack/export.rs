@@ -91,6 +91,8 @@ impl PyArray {
         let mut axes = self.0.shape().iter().zip(self.0.strides());
         let is_regular =
             axes.all(|(&len, stride)| len <= 1 || stride.unsigned_abs().is_multiple_of(size));
+        // A scalar must not change, and consumers may ignore the read-only flag.
+        let copy = if self.is_scalar() { copy.or(Some(true)) } else { copy };
         let is_copied = copy == Some(true) || device != own || !is_regular;
         if is_copied && copy == Some(false) {
             return Err(refusal(
