@@ -1,8 +1,8 @@
 //! The primitives that a device supplies. Every public function is planned into these.
 
 use crate::{
-    Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan, Partials,
-    Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp, MaskPlan,
+    Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -14,9 +14,10 @@ use crate::{
 /// for it: a download, a plan, or the verdict on indices.
 ///
 /// **Arguments** have passed the checks that users can fail, except for the values of indices.
-/// All views are on this device, their shapes agree as each method says, and what is written is
-/// writeable and overlaps nothing that is read. A backend panics rather than touch memory outside
-/// a view.
+/// All views are on this device, their shapes agree as each method says, and what is written
+/// overlaps neither itself nor anything that is read. If they break these rules the values are
+/// unspecified, but memory stays safe: a backend panics rather than touch memory outside a view, and
+/// refuses to write a read-only buffer (see [`View::as_target`]).
 pub trait Backend: Send + Sync {
     /// The name of this device.
     fn device(&self) -> Device;
@@ -26,11 +27,11 @@ pub trait Backend: Send + Sync {
         true
     }
 
-    /// New memory, aligned for any dtype. Its contents are unspecified unless `zeroed`.
+    /// New memory, aligned for any dtype. Unless `zeroed`, its bytes have arbitrary values.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer>;
 
     /// Copies host bytes into all of a C-contiguous view.
-    fn upload(&self, bytes: &[u8], to: &View) -> Result<()>;
+    fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()>;
 
     /// Copies all of a C-contiguous view to the host.
     fn download(&self, from: &View, bytes: &mut [u8]) -> Result<()>;
@@ -43,6 +44,10 @@ pub trait Backend: Send + Sync {
 
     /// Broadcasts `from` to the shape of `to`, and casts it to that dtype.
     fn copy(&self, from: Input<'_>, to: &View) -> Result<()>;
+
+    /// Stores `item` where a `bool` mask is set, and touches no other element. Both views are
+    /// C-contiguous and have one size, and the item has the target's dtype.
+    fn fill_where(&self, mask: &View, item: Item, target: &View) -> Result<()>;
 
     /// Sets element `i` of a contiguous 1-d view to `start + i * step`, computed in its dtype.
     fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()>;
@@ -57,8 +62,8 @@ pub trait Backend: Send + Sync {
     /// Writes running totals to a C-contiguous view of any dtype but `bool` and the 16-bit floats.
     fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()>;
 
-    /// Sorts rows into a new C-contiguous matrix, which is not empty.
-    fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()>;
+    /// Sorts the rows of a matrix that is not empty into a new C-contiguous matrix.
+    fn sort(&self, job: &Sort<'_>) -> Result<View>;
 
     /// Finds where each query would go among sorted elements, of which there are some: before equal
     /// ones, or after. All three are C-contiguous, and the first two have one dtype that can be sorted.
@@ -84,7 +89,8 @@ pub trait Backend: Send + Sync {
     /// Copies the rows that a mask over the first `axes` axes keeps into a C-contiguous view.
     fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()>;
 
-    /// The reverse of [`compress`](Self::compress), with `values` broadcast to the kept rows.
+    /// The reverse of [`compress`](Self::compress), with `values` broadcast to the kept rows. It
+    /// touches no other row.
     fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()>;
 
     /// Reports the first index outside its axis: by array, then in C order.

@@ -29,8 +29,8 @@ impl Buffer {
     /// disjoint made-up ranges and keeps its real handle in the owner.
     ///
     /// # Safety
-    /// The bytes must be memory of `backend` that stays valid for reading, and for writing if
-    /// `writeable`, until `owner` is dropped or called.
+    /// The bytes must be initialised memory of `backend` that stays valid for reading, and for
+    /// writing if `writeable`, until `owner` is dropped or called.
     #[inline]
     pub unsafe fn new(
         backend: &'static dyn Backend,
@@ -64,6 +64,10 @@ impl Buffer {
     #[inline]
     pub fn is_writeable(&self) -> bool {
         self.writeable
+    }
+
+    pub(crate) fn forbid_writes(&mut self) {
+        self.writeable = false;
     }
 }
 

@@ -25,6 +25,8 @@ pub enum ErrorKind {
     Device,
     /// A user's kernel cannot be compiled.
     Kernel,
+    /// The caller asked a long call to stop.
+    Interrupted,
 }
 
 /// What went wrong, and in which operation.

@@ -136,6 +136,20 @@ impl Layout {
         Some(low..high)
     }
 
+    /// Whether two elements may share bytes. False is exact. True means that some axis steps by less
+    /// than the span of the axes with shorter strides, which no slice or transpose ever does.
+    pub fn may_overlap_itself(&self, itemsize: usize) -> bool {
+        let (shape, strides) = (self.shape(), self.strides());
+        let rank = |axis: usize| (strides[axis].unsigned_abs(), axis);
+        let reach = |axis: usize| rank(axis).0.saturating_mul(shape[axis].saturating_sub(1));
+        let steps_too_little = |axis: usize| {
+            let shorter = (0..shape.len()).filter(|&other| rank(other) < rank(axis));
+            shape[axis] > 1
+                && rank(axis).0 < shorter.map(reach).fold(itemsize, usize::saturating_add)
+        };
+        (0..shape.len()).any(steps_too_little) && !shape.contains(&0)
+    }
+
     /// Whether broadcasting can stretch this layout to `shape`.
     #[inline]
     pub fn broadcasts_to(&self, shape: &[usize]) -> bool {

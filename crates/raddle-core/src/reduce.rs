@@ -70,3 +70,10 @@ pub struct Sort<'a> {
     /// Whether the result is the `int64` positions, rather than the elements.
     pub gives_positions: bool,
 }
+
+impl Sort<'_> {
+    /// The dtype of the result.
+    pub fn result_dtype(&self) -> DType {
+        if self.gives_positions { DType::Int64 } else { self.values.dtype() }
+    }
+}

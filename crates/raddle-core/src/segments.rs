@@ -55,18 +55,19 @@ impl SegmentPlan {
     /// Records what a backend found out about some boundaries.
     ///
     /// # Safety
-    /// `offsets` must be contiguous `int64` that rise from 0 to `rows` and are never written
-    /// again, and `long` must list exactly the segments of more than [`PIECE_ROWS`] rows.
+    /// `offsets` must be contiguous `int64` that rise from 0 to `rows`, and `long` must list exactly
+    /// the segments of more than [`PIECE_ROWS`] rows. No other view may write their memory later.
     pub unsafe fn new(
         offsets: View,
         rows: usize,
         has_empty: bool,
         long: Option<LongSegments>,
     ) -> Self {
-        Self { offsets, rows, has_empty, long: long.map(Box::new) }
+        let long = long.map(|long| Box::new(LongSegments { ids: long.ids.into_frozen(), ..long }));
+        Self { offsets: offsets.into_frozen(), rows, has_empty, long }
     }
 
-    /// Zero, then the end of each segment. Never write to it.
+    /// Zero, then the end of each segment. Its buffer is read-only, as unsafe loops trust it.
     pub fn offsets(&self) -> &View {
         &self.offsets
     }

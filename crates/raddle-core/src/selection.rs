@@ -45,6 +45,7 @@ impl<'a> IndexPlan<'a> {
         indices: &'a [AxisIndex<'a>],
         mode: IndexMode,
     ) -> Result<Self> {
+        ensure!(!indices.is_empty(), Index, "a plan needs at least one index array");
         let (before, rest) = base.shape().split_at(outer);
         let after = &rest[indices.len()..];
         let mut shape = Shape::new();

@@ -41,6 +41,9 @@ impl View {
     pub fn allocate(backend: &'static dyn Backend, shape: &[usize], dtype: DType) -> Result<Self> {
         let size = checked_size(shape, dtype)?;
         let buffer = Arc::new(backend.allocate(size * dtype.size(), false)?);
+        // Safe code can implement `Backend`, so its answer is not trusted.
+        let is_aligned = buffer.address() & (dtype.alignment() - 1) == 0;
+        assert!(is_aligned && buffer.byte_len() >= size * dtype.size(), "the block is unfit");
         // NumPy gives a new empty array strides of zero.
         let layout = Layout::c_order(shape, if size == 0 { 0 } else { dtype.size() });
         Ok(Self { buffer, layout, size, dtype, c_contiguous: true })
@@ -59,6 +62,23 @@ impl View {
         // SAFETY: the owner keeps the original buffer, and so these bytes, alive.
         let buffer = unsafe { Buffer::new(self.backend(), address, len, false, owner) };
         Self { buffer: Arc::new(buffer), ..self.clone() }
+    }
+
+    /// As [`frozen`](Self::frozen), but without allocating if no other view shares the buffer.
+    pub(crate) fn into_frozen(mut self) -> Self {
+        match Arc::get_mut(&mut self.buffer) {
+            Some(buffer) => buffer.forbid_writes(),
+            None => return self.frozen(),
+        }
+        self
+    }
+
+    /// Itself, unless its buffer is read-only. A [`Backend`] passes every view that it is asked to
+    /// write through this.
+    #[inline]
+    pub fn as_target(&self) -> Result<&Self> {
+        ensure!(self.buffer.is_writeable(), Value, "the target's memory is read-only");
+        Ok(self)
     }
 
     /// The memory behind it.
@@ -127,6 +147,12 @@ impl View {
         let extent = self.layout.extent(self.dtype.size()).unwrap_or_default();
         let start = self.buffer.address();
         start + extent.start as usize..start + extent.end as usize
+    }
+
+    /// Whether two of its elements may share bytes.
+    #[inline]
+    pub fn may_overlap_itself(&self) -> bool {
+        !self.c_contiguous && self.layout.may_overlap_itself(self.dtype.size())
     }
 
     /// Whether the address ranges of two views intersect.

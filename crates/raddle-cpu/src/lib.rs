@@ -2,7 +2,11 @@
 //!
 //! Array memory may be changed by other threads during a call, so kernels reach it through raw
 //! pointers and never through slices. What decides an address (an index, a mask, an offset) is
-//! first copied to private memory and checked there.
+//! either read once with a volatile load or copied to private memory, and is checked after that.
+//!
+//! Other elements are read and written with plain loads and stores, as vector code needs. A race on
+//! those is a data race in Rust's memory model. No address depends on them, so its only effect in
+//! the compiled code is an unspecified value.
 
 mod axes;
 mod elementwise;
@@ -13,12 +17,14 @@ mod select;
 mod walk;
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Backend, Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp,
+    MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 pub use native::{Fault, NativeCode, NativeKernel, math_functions};
 use runtime::Ptr;
+pub use runtime::interrupt::{interruptible, uninterrupted};
+pub use runtime::memory::MAPPED_BYTES;
 pub use runtime::settings::{
     MAX_THREADS, SimdLevel, check_environment, num_threads, set_num_threads, set_simd_level,
     simd_level,
@@ -36,10 +42,11 @@ impl Backend for Cpu {
         runtime::memory::allocate(bytes, zeroed)
     }
 
-    fn upload(&self, bytes: &[u8], to: &View) -> Result<()> {
+    fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()> {
         assert!(to.is_c_contiguous() && bytes.len() == to.size() * to.dtype().size());
+        let to = Ptr::first(to.as_target()?);
         // SAFETY: both sides span `bytes.len()` bytes, as just checked.
-        unsafe { elementwise::copy_bytes(Ptr::first(to), Ptr::to(bytes), bytes.len()) };
+        unsafe { elementwise::copy_bytes(to, Ptr::to_host_bytes(bytes), bytes.len()) };
         Ok(())
     }
 
@@ -55,23 +62,26 @@ impl Backend for Cpu {
     }
 
     fn empty_cache(&self) {
-        runtime::memory::empty_cache();
+        runtime::block_cache::clear();
     }
 
     fn copy(&self, from: Input<'_>, to: &View) -> Result<()> {
-        elementwise::copy(from, to);
+        elementwise::copy(from, to.as_target()?);
+        Ok(())
+    }
+
+    fn fill_where(&self, mask: &View, item: Item, target: &View) -> Result<()> {
+        select::fill_where(mask, item, target.as_target()?);
         Ok(())
     }
 
     fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()> {
-        elementwise::ramp(start, step, out);
+        elementwise::ramp(start, step, out.as_target()?);
         Ok(())
     }
 
     fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
-        if !(op == MapOp::Where && select::try_fill_where(dtype, inputs, out)) {
-            elementwise::map(op, dtype, inputs, out);
-        }
+        elementwise::map(op, dtype, inputs, out.as_target()?);
         Ok(())
     }
 
@@ -80,12 +90,12 @@ impl Backend for Cpu {
     }
 
     fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()> {
-        axes::scan(job, out);
+        axes::scan(job, out.as_target()?);
         Ok(())
     }
 
-    fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> {
-        axes::sort(job, out)
+    fn sort(&self, job: &Sort<'_>) -> Result<View> {
+        axes::sort(job)
     }
 
     fn search_sorted(
@@ -95,12 +105,12 @@ impl Backend for Cpu {
         after_equal: bool,
         out: &View,
     ) -> Result<()> {
-        axes::search_sorted(sorted, queries, after_equal, out);
+        axes::search_sorted(sorted, queries, after_equal, out.as_target()?);
         Ok(())
     }
 
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
-        axes::matmul(a, b, out);
+        axes::matmul(a, b, out.as_target()?);
         Ok(())
     }
 
@@ -109,16 +119,16 @@ impl Backend for Cpu {
     }
 
     fn nonzero(&self, mask: &MaskPlan, shape: &[usize], out: &View) -> Result<()> {
-        select::nonzero(mask, shape, out);
+        select::nonzero(mask, shape, out.as_target()?);
         Ok(())
     }
 
     fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()> {
-        select::compress(mask, axes, from, out)
+        select::compress(mask, axes, from, out.as_target()?)
     }
 
     fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
-        select::expand(mask, axes, values, target)
+        select::expand(mask, axes, values, target.as_target()?)
     }
 
     fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()> {
@@ -126,10 +136,11 @@ impl Backend for Cpu {
     }
 
     fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
-        select::gather(plan, out)
+        select::gather(plan, out.as_target()?)
     }
 
     fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
+        plan.base().as_target()?;
         select::scatter(plan, values, combine)
     }
 
@@ -147,7 +158,7 @@ impl Backend for Cpu {
         places: Option<&View>,
         out: &View,
     ) -> Result<()> {
-        segments::spread(rows, places, out)
+        segments::spread(rows, places, out.as_target()?)
     }
 
     fn segment_softmax(
@@ -156,7 +167,7 @@ impl Backend for Cpu {
         places: Option<&View>,
         out: &View,
     ) -> Result<()> {
-        segments::softmax(rows, places, out)
+        segments::softmax(rows, places, out.as_target()?)
     }
 
     fn segment_scan(
@@ -167,11 +178,11 @@ impl Backend for Cpu {
         reverse: bool,
         out: &View,
     ) -> Result<()> {
-        segments::scan(fold, values, segments, reverse, out);
+        segments::scan(fold, values, segments, reverse, out.as_target()?);
         Ok(())
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {
-        segments::reduce(job, out)
+        segments::reduce(job, out.as_target()?)
     }
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use raddle_core::{Error, Result};
 use raddle_math::Loop;
 
+use crate::runtime::interrupt::uninterrupted;
 use crate::runtime::{Ptr, memory, pool};
 
 /// How often a launch asks whether it should stop.
@@ -33,8 +34,8 @@ struct Work<'a> {
     /// The barrier to go on from, or 0.
     resume: i64,
     /// The gang's own memory, and its group's.
-    state: Ptr,
-    shared: Ptr,
+    state: *mut u8,
+    shared: *mut u8,
     math: *const Loop,
     /// Called when the countdown ends. It says whether to stop.
     poll: extern "C" fn(&mut Self) -> i32,
@@ -177,13 +178,21 @@ impl NativeKernel {
                     watch.look();
                 }
             };
-            pool::for_ranges_watched(wave.min(units - first), cost.max(1), task, &|| watch.look());
+            // The watch alone stops a launch, so that the caller still gets its outcome.
+            uninterrupted(|| {
+                let count = wave.min(units - first);
+                pool::for_ranges_watched(count, cost.max(1), task, &|| watch.look())
+            });
         }
         let failure = watch.failure.into_inner().unwrap_or_else(PoisonError::into_inner);
         failure.map(|(_, failure)| failure).transpose()
     }
 
     /// `units` are groups, or else gangs.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch). `groups` and `size` must be those at the start of
+    /// `numbers`, and `units` must be part of that launch.
     unsafe fn run_task(
         &self,
         numbers: &[i64],
@@ -204,8 +213,8 @@ impl NativeKernel {
             row: [0; 2],
             group: [0; 3],
             resume: 0,
-            state: shared.add(shared_bytes),
-            shared,
+            state: shared.add(shared_bytes).raw(),
+            shared: shared.raw(),
             math: self.math.as_ptr(),
             poll,
             countdown: POLL_TURNS,
@@ -260,7 +269,7 @@ impl NativeKernel {
             while !waiting.is_empty() {
                 for (gang, start, row, barrier) in &mut waiting {
                     (work.start, work.row, work.resume) = (*start, *row, (*barrier).into());
-                    work.state = shared.add(shared_bytes + *gang * state_bytes);
+                    work.state = shared.add(shared_bytes + *gang * state_bytes).raw();
                     match run(&mut work) {
                         Ok(reached) => *barrier = reached,
                         Err(fault) => return Ok(fault),

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, DType, Device, Fold, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Backend, Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp,
+    MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
 };
 
 use crate::drivers::{Argument, Driver, Function, Grid, Pointer, Profile, Program};
@@ -170,8 +170,8 @@ impl Backend for Gpu {
         self.new_buffer(bytes, zeroed)
     }
 
-    fn upload(&self, bytes: &[u8], to: &View) -> Result<()> {
-        let Some(to) = self.transfer_point(to, bytes.len()) else { return Ok(()) };
+    fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()> {
+        let Some(to) = self.transfer_point(to.as_target()?, bytes.len()) else { return Ok(()) };
         // SAFETY: the view has exactly these bytes.
         blocking(|| unsafe { self.queue()?.upload(bytes, to) })
     }
@@ -192,15 +192,19 @@ impl Backend for Gpu {
     }
 
     fn copy(&self, from: Input<'_>, to: &View) -> Result<()> {
-        elementwise::copy(self, from, to)
+        elementwise::copy(self, from, to.as_target()?)
+    }
+
+    fn fill_where(&self, mask: &View, item: Item, target: &View) -> Result<()> {
+        elementwise::fill_where(self, mask, item, target.as_target()?)
     }
 
     fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()> {
-        elementwise::ramp(self, start, step, out)
+        elementwise::ramp(self, start, step, out.as_target()?)
     }
 
     fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
-        elementwise::map(self, op, dtype, inputs, out)
+        elementwise::map(self, op, dtype, inputs, out.as_target()?)
     }
 
     fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> {
@@ -208,11 +212,12 @@ impl Backend for Gpu {
     }
 
     fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()> {
-        scan::scan(self, job, out)
+        scan::scan(self, job, out.as_target()?)
     }
 
-    fn sort(&self, job: &Sort<'_>, out: &View) -> Result<()> {
-        axes::sort_rows(self, job, out)
+    fn sort(&self, job: &Sort<'_>) -> Result<View> {
+        let out = View::allocate(self.leaked(), job.values.shape(), job.result_dtype())?;
+        axes::sort_rows(self, job, &out).map(|()| out)
     }
 
     fn search_sorted(
@@ -222,11 +227,11 @@ impl Backend for Gpu {
         after_equal: bool,
         out: &View,
     ) -> Result<()> {
-        axes::search_sorted(self, sorted, queries, after_equal, out)
+        axes::search_sorted(self, sorted, queries, after_equal, out.as_target()?)
     }
 
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
-        axes::matmul(self, a, b, out)
+        axes::matmul(self, a, b, out.as_target()?)
     }
 
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
@@ -234,15 +239,15 @@ impl Backend for Gpu {
     }
 
     fn nonzero(&self, mask: &MaskPlan, shape: &[usize], out: &View) -> Result<()> {
-        mask::nonzero(self, mask, shape, out)
+        mask::nonzero(self, mask, shape, out.as_target()?)
     }
 
     fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()> {
-        mask::move_rows(self, mask::Job::Compress, mask, axes, from, out)
+        mask::move_rows(self, mask::Job::Compress, mask, axes, from, out.as_target()?)
     }
 
     fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
-        mask::move_rows(self, mask::Job::Expand, mask, axes, target, values)
+        mask::move_rows(self, mask::Job::Expand, mask, axes, target.as_target()?, values)
     }
 
     fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()> {
@@ -250,10 +255,11 @@ impl Backend for Gpu {
     }
 
     fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
-        gather::gather(self, plan, out)
+        gather::gather(self, plan, out.as_target()?)
     }
 
     fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
+        plan.base().as_target()?;
         scatter::scatter(self, plan, values, combine)
     }
 
@@ -266,7 +272,7 @@ impl Backend for Gpu {
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {
-        segments::reduce(self, job, out)
+        segments::reduce(self, job, out.as_target()?)
     }
 
     fn segment_spread(
@@ -275,7 +281,7 @@ impl Backend for Gpu {
         places: Option<&View>,
         out: &View,
     ) -> Result<()> {
-        segments::spread(self, rows, places, out)
+        segments::spread(self, rows, places, out.as_target()?)
     }
 
     fn segment_softmax(
@@ -284,7 +290,7 @@ impl Backend for Gpu {
         places: Option<&View>,
         out: &View,
     ) -> Result<()> {
-        segments::softmax(self, rows, places, out)
+        segments::softmax(self, rows, places, out.as_target()?)
     }
 
     fn segment_scan(
@@ -295,6 +301,6 @@ impl Backend for Gpu {
         reverse: bool,
         out: &View,
     ) -> Result<()> {
-        segments::scan(self, fold, values, segments, reverse, out)
+        segments::scan(self, fold, values, segments, reverse, out.as_target()?)
     }
 }

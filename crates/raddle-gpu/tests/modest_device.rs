@@ -1,6 +1,6 @@
 //! A device without `float64`, made by hiding that of the first OpenCL device.
 
-use raddle_core::{Backend, DType, Device, ErrorKind, Input, Item, MapOp, Result, View};
+use raddle_core::{Backend, DType, Device, ErrorKind, HostBytes, Input, Item, MapOp, Result, View};
 use raddle_gpu::{Driver, Function, Gpu, OpenCl, Pointer, Profile, Program};
 
 struct Modest(OpenCl);
@@ -24,7 +24,7 @@ impl Driver for Modest {
         unsafe { self.0.zero(at, bytes) }
     }
 
-    unsafe fn upload(&self, bytes: &[u8], to: Pointer) -> Result<()> {
+    unsafe fn upload(&self, bytes: HostBytes<'_>, to: Pointer) -> Result<()> {
         // SAFETY: this method's contract is the wrapped driver's.
         unsafe { self.0.upload(bytes, to) }
     }

@@ -6,6 +6,9 @@ use crate::Level;
 
 /// Computes `len` contiguous results from as many elements at `a` and `b`. A function of one
 /// argument ignores `b`. `out` may be either of the two, and none needs to be aligned.
+///
+/// # Safety
+/// `out` and each argument in use must have `len` elements of the loop's format.
 pub type Loop = unsafe extern "C" fn(out: *mut u8, a: *const u8, b: *const u8, len: usize);
 
 /// A function's loops.
@@ -23,6 +26,9 @@ impl Function {
 }
 
 /// The last elements go through the same code as the others, padded with a harmless argument.
+///
+/// # Safety
+/// `out` and the first `ARITY` inputs must each have `len` elements of `V`'s type.
 #[inline(always)]
 pub(crate) unsafe fn sweep<S: Simd, V: SimdBase<S, Element: From<u8>>, const ARITY: usize>(
     simd: S,
@@ -71,6 +77,8 @@ fn prefetch_ahead(_at: *const u8) {
     }
 }
 
+/// # Safety
+/// `from` must be valid for reading `bytes` bytes, and `to` for writing them.
 #[cold]
 #[inline(never)]
 unsafe fn copy_few(from: *const u8, to: *mut u8, bytes: usize) {
@@ -81,6 +89,8 @@ unsafe fn copy_few(from: *const u8, to: *mut u8, bytes: usize) {
 /// A `fn(Level) -> Loop` for an expression of vectors. `$vector` may name the level as `S`.
 macro_rules! loops {
     ($vector:ty, |$simd:ident, $($argument:ident),+| $body:expr) => {{
+        /// # Safety
+        /// As for a `Loop`.
         #[inline(always)]
         unsafe fn run<S: fearless_simd::Simd>($simd: S, out: *mut u8, inputs: [*const u8; 2], len: usize) {
             // SAFETY: a loop's caller vouches for the elements.
@@ -99,6 +109,8 @@ macro_rules! loops {
         }
     }};
     (@at $token:expr) => {{
+        /// # Safety
+        /// As for a `Loop`.
         unsafe extern "C" fn at_level(out: *mut u8, a: *const u8, b: *const u8, len: usize) {
             // SAFETY: the caller's promise.
             unsafe { run($token.expect("the processor has this level"), out, [a, b], len) }

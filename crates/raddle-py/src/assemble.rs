@@ -9,7 +9,7 @@ use crate::array::PyArray;
 use crate::call::{call, deliver, with_arrays, with_arrays_for};
 use crate::device;
 use crate::errors::{Result, named};
-use crate::gil::{compute, release};
+use crate::gil::compute;
 use crate::operand::ArrayLike;
 
 fn join<'py>(
@@ -100,7 +100,7 @@ pub fn repeat(
         let (py, x) = (x.py(), ArrayLike::new(x, crate::operand::device_of(&[repeats]))?);
         let repeats = ArrayLike::new(repeats, Some(raddle::Device::Cpu))?;
         // The operands say little of the result's size.
-        Ok(PyArray(release(py, || x.get().repeat(repeats.get(), axis))?))
+        Ok(PyArray(compute(py, usize::MAX, || x.get().repeat(repeats.get(), axis))?))
     })
 }
 

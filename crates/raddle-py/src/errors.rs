@@ -88,6 +88,7 @@ impl From<Failure> for PyErr {
             ErrorKind::Overflow => PyOverflowError::new_err(message),
             ErrorKind::Memory => PyMemoryError::new_err(message),
             ErrorKind::Kernel => KernelError::new_err(message),
+            ErrorKind::Interrupted => crate::gil::take_interruption(),
             _ => PyRuntimeError::new_err(message),
         }
     }

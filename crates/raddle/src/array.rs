@@ -153,6 +153,11 @@ impl Array {
         self.view.may_overlap(&other.view)
     }
 
+    /// Whether two of its elements may share memory, as those of a sliding window do.
+    pub fn may_overlap_itself(&self) -> bool {
+        self.view.may_overlap_itself()
+    }
+
     /// Fails with the error that a write would, if it is read-only.
     #[inline]
     pub fn check_writeable(&self) -> Result<()> {

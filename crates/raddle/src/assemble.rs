@@ -39,7 +39,7 @@ pub fn concat(arrays: &[&Array], axis: Option<isize>) -> Result<Array> {
             shape[axis] = shape[axis].saturating_add(array.shape()[axis]);
         }
         let (joined, mut start) =
-            (Blank::like(first, Order::C).shape(&shape).dtype(dtype).empty()?, 0);
+            (Blank::like(first, Order::C).shape(&shape).dtype(dtype).uncleared()?, 0);
         for array in arrays {
             let end = start + array.shape()[axis] as isize;
             joined.set(&along(axis, start..end), *array)?;
@@ -169,7 +169,7 @@ impl Array {
             .map(|((len, _), [whole, each])| len.saturating_mul(*whole).saturating_mul(*each))
             .collect();
         if checked_size(&shape, self.dtype())? == 0 {
-            return Blank::like(self, Order::C).shape(&shape).empty();
+            return Blank::like(self, Order::C).shape(&shape).uncleared();
         }
         let stretched = axes()
             .flat_map(|(axis, &[whole, each])| [(whole, 0), axis, (each, 0)])
@@ -196,7 +196,7 @@ impl Array {
                 let len = self.shape()[axis].max(1) as i128;
                 moves[axis] = (moves[axis] as i128 + *shift as i128).rem_euclid(len) as isize;
             }
-            let rolled = Blank::like(self, Order::Keep).empty()?;
+            let rolled = Blank::like(self, Order::Keep).uncleared()?;
             copy_rolled(self, &rolled, &moves).map(|()| rolled)
         };
         run().during("roll")

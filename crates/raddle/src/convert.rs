@@ -46,7 +46,7 @@ impl Array {
         let copy = if order == Order::C || self.ndim() <= 1 {
             View::allocate(self.backend(), self.shape(), dtype).map(Self::owning)
         } else {
-            Blank::like(self, order).dtype(dtype).empty()
+            Blank::like(self, order).dtype(dtype).uncleared()
         };
         let copy = copy.during("astype")?;
         self.backend().copy(Input::View(&self.view), &copy.view).during("astype")?;

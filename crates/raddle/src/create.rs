@@ -63,9 +63,20 @@ impl Blank {
         Self { slowest_first, ..self }
     }
 
-    /// An array whose elements are unspecified.
+    /// An array whose elements are unspecified, but safe to read: zeros, or what an earlier array held.
     pub fn empty(&self) -> Result<Array> {
-        self.allocate(false).during("empty")
+        let run = || {
+            // A small block comes from the process's heap, and may hold any other library's data.
+            let bytes = checked_size(&self.shape, self.dtype)? * self.dtype.size();
+            let is_on_cpu = backend_or_default(self.device)?.device() == Device::Cpu;
+            self.allocate(is_on_cpu && bytes < raddle_cpu::MAPPED_BYTES)
+        };
+        run().during("empty")
+    }
+
+    /// As [`empty`](Self::empty), for a caller that goes on to write every element.
+    pub(crate) fn uncleared(&self) -> Result<Array> {
+        self.allocate(false)
     }
 
     /// An array of zeros.

@@ -2,11 +2,11 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::slice::{from_raw_parts, from_raw_parts_mut};
+use std::slice::from_raw_parts_mut;
 use std::sync::Arc;
 
 use raddle_core::{Backend, Buffer, DType, Device, During, Element, Input, Item, Layout, Owner};
-use raddle_core::{Result, Tuple, View, ensure, error};
+use raddle_core::{HostBytes, Result, Tuple, View, ensure, error};
 use raddle_cpu::Cpu;
 
 use crate::{Array, Index, Order, devices};
@@ -38,8 +38,9 @@ impl Array {
     /// element whose indices are all zero, and strides are in bytes.
     ///
     /// # Safety
-    /// All bytes from the lowest element to the end of the highest must stay valid for reading,
-    /// and for writing if `writeable`, until `owner` is dropped, which may be on any thread.
+    /// All bytes from the lowest element to the end of the highest must be initialised. They must
+    /// stay valid for reading, and for writing if `writeable`, until `owner` is dropped, which may be
+    /// on any thread.
     pub unsafe fn from_raw_parts(
         first: *mut u8,
         dtype: DType,
@@ -226,12 +227,11 @@ impl Array {
         let packed = self.packed_as(self.dtype())?;
         let moved = View::allocate(backend, self.shape(), self.dtype())?;
         let (moved, len) = (Self::owning(moved), self.nbytes());
-        match (packed.host_address(), moved.host_address()) {
+        match (HostBytes::of(&packed.view), moved.host_address()) {
             _ if len == 0 => {}
-            // SAFETY: a packed array has these bytes, and only the driver reads them.
-            (Some(from), _) => backend.upload(unsafe { from_raw_parts(from, len) }, &moved.view)?,
+            (Some(bytes), _) => backend.upload(bytes, &moved.view)?,
             (_, Some(to)) => {
-                // SAFETY: a new array has these bytes, and nothing else has it yet.
+                // SAFETY: the CPU's allocator initialises these bytes, and nothing else has them yet.
                 let bytes = unsafe { from_raw_parts_mut(to, len) };
                 packed.backend().download(&packed.view, bytes)?;
             }

@@ -17,7 +17,15 @@
 //! ```
 //!
 //! As in NumPy, an [`Array`] is a handle: clones and views share memory, and any of them can write
-//! to it. If one thread writes elements while another uses them, the values are unspecified.
+//! to it. Threads may write different elements of one array at once.
+//!
+//! # Races
+//!
+//! Do not write an element while another thread reads or writes it. Elements are moved with plain
+//! loads and stores, so that is a data race in Rust's memory model, though the types allow it.
+//! raddle is built so that no address depends on such a load: each index, mask and offset is read once
+//! or copied before it is checked, and shared memory is never borrowed as a slice. In the compiled
+//! code the values are therefore unspecified, and no memory outside the arrays is touched.
 
 mod access;
 mod array;
@@ -54,7 +62,7 @@ pub use raddle_core::{
     ensure, error, f16,
 };
 pub use raddle_cpu::{
-    MAX_THREADS, SimdLevel, num_threads, set_num_threads, set_simd_level, simd_level,
+    MAX_THREADS, SimdLevel, interruptible, num_threads, set_num_threads, set_simd_level, simd_level,
 };
 pub use raddle_gpu::{Program, shut_down};
 pub use ragged::Ragged;

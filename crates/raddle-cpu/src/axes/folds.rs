@@ -48,6 +48,10 @@ impl Lines {
     }
 }
 
+/// # Safety
+/// Every line must have `len` elements of the loop's dtype. `results` must have one such element for
+/// each line (`along`, `find`) or for each column (`across`). If the loop finds positions,
+/// `positions` must have as many `int64`.
 pub type Loop = unsafe fn(&Lines);
 
 /// The loops of one fold in one dtype.
@@ -192,6 +196,8 @@ const fn gains_from_avx512<T: Number, J: Join>() -> bool {
     }
 }
 
+/// # Safety
+/// As for a [`Loop`], with elements of `T`.
 unsafe fn along<T: Number, J: Join>(lines: &Lines) {
     let (Lines { start, stride, lines, len, results, .. }, identity) =
         (*lines, lines.identity.get::<T>());
@@ -208,6 +214,9 @@ unsafe fn along<T: Number, J: Join>(lines: &Lines) {
 }
 
 /// As [`along`] for the sum of each line's products with the same line of `other`, in that order.
+///
+/// # Safety
+/// As for [`along`], and `other` must have as many lines of `len` contiguous elements of `T`.
 pub unsafe fn dot<T: Number>(lines: &Lines, other: Grid) {
     let (Lines { start, stride, lines, len, results, .. }, identity) =
         (*lines, lines.identity.get::<T>());
@@ -222,6 +231,8 @@ pub unsafe fn dot<T: Number>(lines: &Lines, other: Grid) {
     })
 }
 
+/// # Safety
+/// As for a [`Loop`], with elements of `T`.
 unsafe fn find<T: Number>(lines: &Lines) {
     let Lines { start, stride, lines, len, results, positions, first, .. } = *lines;
     with_simd!(|_| for line in 0..lines {
@@ -243,8 +254,13 @@ unsafe fn find<T: Number>(lines: &Lines) {
     })
 }
 
+/// # Safety
+/// As for a [`Loop`], with elements of `T`.
 unsafe fn across<T: Number, J: Join>(lines: &Lines) {
     /// Joins a block of columns, which stay in registers meanwhile.
+    ///
+    /// # Safety
+    /// As for [`across`], and `column + N` must be at most `lines.len`.
     #[inline(always)]
     unsafe fn block<T: Number, J: Join, const N: usize>(lines: &Lines, column: usize) {
         // SAFETY: the caller's columns.
@@ -266,6 +282,8 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
         }
     }
 
+    /// # Safety
+    /// As for [`across`].
     #[inline(always)]
     unsafe fn blocks<T: Number, J: Join, const WIDE: usize, const NARROW: usize>(lines: &Lines) {
         let (wide, narrow) = (lines.len / WIDE * WIDE, lines.len / NARROW * NARROW);
@@ -291,8 +309,14 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
 }
 
 /// As [`across`] for an extreme, and notes the line that each came from.
+///
+/// # Safety
+/// As for a [`Loop`], with elements of `T`.
 unsafe fn track<T: Number, const GREATEST: bool>(lines: &Lines) {
     /// Follows a block of columns, which stay in registers meanwhile.
+    ///
+    /// # Safety
+    /// As for [`track`], and `column + N` must be at most `lines.len`.
     #[inline(always)]
     unsafe fn block<T: Number, const GREATEST: bool, const N: usize>(lines: &Lines, column: usize) {
         let ahead = lines.stride.wrapping_mul(few_lines(lines.stride) as isize);

@@ -3,14 +3,19 @@
 use matrixmultiply::CGemmOption::Standard;
 use raddle_core::{DType, View};
 
+use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{Ptr, pool};
 use crate::walk::Walk;
+
+/// A block can be interrupted after this much of the summed axis. `matrixmultiply` adds to its output
+/// every 256 terms, so cutting at a multiple of that changes no bits.
+const CHECKPOINT_DEPTH: usize = 2048;
 
 pub fn matmul(a: &View, b: &View, out: &View) {
     let (dtype, batch) = (out.dtype(), out.ndim() - 2);
     let ([m, k], n) = ([0, 1].map(|axis| a.shape()[batch + axis]), out.shape()[batch + 1]);
     assert!(a.dtype() == dtype && b.dtype() == dtype && out.is_c_contiguous() && out.size() > 0);
-    assert!(b.shape()[batch..] == [k, n] && out.shape()[batch] == m);
+    assert!(b.shape()[batch..] == [k, n] && out.shape()[batch] == m && a.ndim() == out.ndim());
     let views = [a, b, out];
     let matrices = Walk::new(
         (0..batch).map(|axis| (out.shape()[axis], views.map(|view| view.strides()[axis]))),
@@ -50,19 +55,32 @@ pub fn matmul(a: &View, b: &View, out: &View) {
             let (m, n, [[a_row, a_column], [b_row, b_column], _]) =
                 (rows.min(m - row), columns.min(n - column), strides);
             let c_row = out.shape()[batch + 1] as isize;
-            macro_rules! run {
-                ($function:ident($($option:expr),*), $one:expr, $zero:expr) => {
-                    matrixmultiply::$function($($option,)* m, k, n, $one, a.raw(), a_row, a_column, b.raw(), b_row, b_column, $zero, c.raw(), c_row, 1)
-                };
-            }
-            // SAFETY: a block of each view, in its dtype; only this task writes that of `out`.
-            unsafe {
-                match dtype {
-                    DType::Float32 => run!(sgemm(), 1.0, 0.0),
-                    DType::Float64 => run!(dgemm(), 1.0, 0.0),
-                    DType::Complex64 => run!(cgemm(Standard, Standard), [1.0, 0.0], [0.0; 2]),
-                    DType::Complex128 => run!(zgemm(Standard, Standard), [1.0, 0.0], [0.0; 2]),
-                    _ => panic!("products of matrices are not planned in {dtype}"),
+            for done in (0..k.max(1)).step_by(CHECKPOINT_DEPTH) {
+                if done > 0 {
+                    checkpoint();
+                }
+                let (depth, size) = (CHECKPOINT_DEPTH.min(k - done), dtype.size() as isize);
+                let (a, b) = (a.step(done, a_column * size), b.step(done, b_row * size));
+                // The first part sets the output, and the others add to it.
+                let kept = u8::from(done > 0);
+                macro_rules! run {
+                    ($function:ident($($option:expr),*), $one:expr, $kept:expr) => {
+                        matrixmultiply::$function($($option,)* m, depth, n, $one, a.raw(), a_row, a_column, b.raw(), b_row, b_column, $kept, c.raw(), c_row, 1)
+                    };
+                }
+                // SAFETY: a block of each view, in its dtype; only this task writes that of `out`.
+                unsafe {
+                    match dtype {
+                        DType::Float32 => run!(sgemm(), 1.0, kept.into()),
+                        DType::Float64 => run!(dgemm(), 1.0, kept.into()),
+                        DType::Complex64 => {
+                            run!(cgemm(Standard, Standard), [1.0, 0.0], [kept.into(), 0.0])
+                        }
+                        DType::Complex128 => {
+                            run!(zgemm(Standard, Standard), [1.0, 0.0], [kept.into(), 0.0])
+                        }
+                        _ => panic!("products of matrices are not planned in {dtype}"),
+                    }
                 }
             }
         }

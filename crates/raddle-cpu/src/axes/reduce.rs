@@ -9,6 +9,7 @@ use crate::Cpu;
 use crate::elementwise::functions::for_op;
 use crate::elementwise::kernels::Cast;
 use crate::elementwise::{Grid, copy_grid};
+use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{HeapScratch, Ptr, pool};
 use crate::walk::{Axis, Walk};
 
@@ -17,6 +18,8 @@ const STAGE_BYTES: usize = 16 << 10;
 const ACROSS_PIECE: usize = 128;
 /// Lines shorter than this are transposed, so that the loops run the other way.
 const SHORT_LINE: usize = 16;
+/// A piece may be the whole of a long axis, so it can be interrupted after this many tiles.
+const CHECKPOINT_TILES: usize = 256;
 
 /// The operands, then the results.
 type Strides = [isize; 3];
@@ -156,6 +159,10 @@ impl<'a> Plan<'a> {
     }
 
     /// Reduces the piece that starts at row `first`, for the columns at `offsets`.
+    ///
+    /// # Safety
+    /// The operands must have row `first` and `columns` columns at `offsets`, at most a tile's.
+    /// `outputs` must have a result, and a position if one is wanted, for each of those columns.
     unsafe fn run_piece(
         &self,
         offsets: Strides,
@@ -189,7 +196,10 @@ impl<'a> Plan<'a> {
                     columns,
                 );
             }
-            for row in (first..end).step_by(self.tile_rows) {
+            for (nth, row) in (first..end).step_by(self.tile_rows).enumerate() {
+                if (nth + 1).is_multiple_of(CHECKPOINT_TILES) {
+                    checkpoint();
+                }
                 let rows = self.tile_rows.min(end - row);
                 let (lines, len) = if self.is_along { (columns, rows) } else { (rows, columns) };
                 let mut offsets = offsets;
@@ -236,6 +246,9 @@ impl<'a> Plan<'a> {
     }
 
     /// The terms of a tile in the working dtype, with contiguous lines.
+    ///
+    /// # Safety
+    /// The operands must have a tile of this shape at `offsets`, no larger than the plan's tiles.
     unsafe fn tile(&self, offsets: Strides, shape: [usize; 2], stages: &mut Stages) -> Grid {
         let (dtype, [lines, len]) = (self.job.dtype(), shape);
         let values = self.grid(offsets, 0, self.job.values);
@@ -286,6 +299,10 @@ impl Stages {
     }
 
     /// A tile without gaps, cast from the first of `dtypes` to the second.
+    ///
+    /// # Safety
+    /// `from` must be a valid rectangle of this shape in the first dtype, and fit a stage in both
+    /// dtypes.
     unsafe fn packed(
         &mut self,
         operand: usize,

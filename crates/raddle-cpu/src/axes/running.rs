@@ -44,6 +44,9 @@ impl Running {
     }
 }
 
+/// # Safety
+/// Both grids must have `count` runs of `rows` rows of `width` contiguous elements of `T`. `rows`
+/// must be at least one.
 unsafe fn total<T: Number, J: Join>(runs: &Runs) {
     let Runs { to, from, count, rows, width } = *runs;
     let abreast = if width == 1 { count - count % ABREAST } else { 0 };
@@ -75,6 +78,9 @@ unsafe fn total<T: Number, J: Join>(runs: &Runs) {
 }
 
 /// Totals along the first `N` rows of a grid.
+///
+/// # Safety
+/// Both grids must have `N` rows of `len` elements of `T`. `len` must be at least one.
 #[inline(always)]
 unsafe fn in_registers<T: Number, J: Join, const N: usize>(to: Grid, from: Grid, len: usize) {
     // SAFETY: the caller's elements.
@@ -91,6 +97,9 @@ unsafe fn in_registers<T: Number, J: Join, const N: usize>(to: Grid, from: Grid,
     }
 }
 
+/// # Safety
+/// `to` must have `count` runs of `rows` rows of `width` contiguous elements of `T`, and `from` one
+/// such row for each run.
 unsafe fn carry<T: Number, J: Join>(runs: &Runs) {
     /// Narrow rows are joined several at once, with as many copies of the carry.
     const FLAT: usize = 96;

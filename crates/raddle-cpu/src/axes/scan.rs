@@ -10,6 +10,7 @@ use raddle_core::{Input, Layout, Scan, View};
 use super::running::{Running, Runs};
 use crate::elementwise::{Grid, copy};
 use crate::num_threads;
+use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{Ptr, pool};
 
 const SPAN_BYTES: usize = 128 << 10;
@@ -74,12 +75,15 @@ pub fn scan(job: &Scan<'_>, out: &View) {
         while let nth = taken.fetch_add(1, Relaxed)
             && nth < lanes * panels * spans
         {
+            if nth > 0 {
+                checkpoint();
+            }
             let span = span(nth);
             // SAFETY: only this thread has this span, and the row before it is final once `ended`
             // has come this far.
             unsafe {
                 plan.total(&span);
-                pool::wait_until(|| ended.load(Acquire) == nth, &|| {});
+                pool::wait_for_task(|| ended.load(Acquire) == nth);
                 plan.carry(&span, |block| block.end - 1..block.end);
                 ended.store(nth + 1, Release);
                 plan.carry(&span, |block| block.start..block.end - 1);
@@ -107,6 +111,9 @@ impl Span {
 
 impl Plan<'_> {
     /// Totals that start afresh in each block. A span of several blocks has one lane.
+    ///
+    /// # Safety
+    /// The span must lie inside the output, and no other thread may be writing it.
     unsafe fn total(&self, span: &Span) {
         let Span([lanes, rows, columns]) = span;
         let has_plain_rows =
@@ -139,6 +146,9 @@ impl Plan<'_> {
     }
 
     /// Joins some rows of each block in turn with the row before that block.
+    ///
+    /// # Safety
+    /// As for [`total`](Self::total). `some` must return part of the range that it is given.
     unsafe fn carry(&self, span: &Span, some: impl Fn(Range<usize>) -> Range<usize>) {
         let Span([_, rows, columns]) = span;
         for start in rows.clone().step_by(self.block).filter(|&start| start > 0) {

@@ -6,12 +6,14 @@ use std::sync::Mutex;
 use raddle_core::{DType, Element, Kind, Result, Sort, View, with_element};
 
 use crate::elementwise::moves::with_word;
-use crate::num_threads;
 use crate::runtime::{Ptr, memory, pool};
+use crate::{Cpu, num_threads};
 
 /// Shorter rows are sorted by comparisons, and on one thread each.
 const LONG_ROW: usize = 1 << 10;
 const SHARED_ROW: usize = 1 << 16;
+/// The sort of one part cannot be interrupted, so a longer part is split even on one thread.
+const LONGEST_PART: usize = 1 << 25;
 
 /// How the bits of an element map to a key.
 #[derive(Clone, Copy)]
@@ -61,30 +63,31 @@ impl Keys {
     }
 }
 
-pub fn sort(job: &Sort<'_>, out: &View) -> Result<()> {
+pub fn sort(job: &Sort<'_>) -> Result<View> {
     let &[rows, len] = job.values.shape() else { panic!("a sort is planned on a matrix") };
-    assert!(
-        job.values.is_c_contiguous() && out.is_c_contiguous() && out.shape() == job.values.shape()
-    );
-    assert_eq!(out.dtype(), if job.gives_positions { DType::Int64 } else { job.values.dtype() });
+    assert!(job.values.is_c_contiguous());
+    // The rows are sorted in place as slices, so no other thread may be able to reach them.
+    let out = View::allocate(&Cpu, job.values.shape(), job.result_dtype())?;
     let keys = Keys::new(job.values.dtype(), job.descending);
     pool::try_ranges(rows, 64 * len, |mut some| {
         some.try_for_each(|row| {
-            let [from, to] =
-                [job.values, out].map(|view| Ptr::first(view).add(row * len * view.dtype().size()));
+            let [from, to] = [job.values, &out]
+                .map(|view| Ptr::first(view).add(row * len * view.dtype().size()));
             // SAFETY: a row of each view, read and written in its own dtype's size.
             unsafe {
                 with_word!(job.values.dtype().size(), T => match job.gives_positions {
                     true => sort_positions::<T>(keys, from, to, len),
                     false => sort_values::<T>(keys, from, to, len),
- }, else panic!("complex numbers are sorted part by part"))
+                }, else panic!("complex numbers are sorted part by part"))
             }
         })
-    })
+    })?;
+    Ok(out)
 }
 
 /// # Safety
-/// `to` must be new memory that nothing else uses yet.
+/// `from` must have `len` elements of `T`. `to` must be aligned room for as many, which nothing else
+/// can reach.
 unsafe fn sort_values<T: Element + Ord + radsort::Key>(
     keys: Keys,
     from: Ptr,
@@ -94,7 +97,7 @@ unsafe fn sort_values<T: Element + Ord + radsort::Key>(
     // SAFETY: the caller's rows; `to` is written before it is borrowed.
     let sorted = unsafe {
         (0..len).for_each(|nth| to.set::<T>(nth, keys.exact(from.get::<T>(nth).cast()).cast()));
-        std::slice::from_raw_parts_mut(to.raw::<T>(), len)
+        std::slice::from_raw_parts_mut(to.span::<T>(len), len)
     };
     in_parts(sorted, |part| {
         if size_of::<T>() <= 4 && suits_radix(part) {
@@ -108,7 +111,7 @@ unsafe fn sort_values<T: Element + Ord + radsort::Key>(
 }
 
 /// # Safety
-/// As for [`sort_values`].
+/// As for [`sort_values`], but the room at `to` must be for `u64`.
 unsafe fn sort_positions<T: Element + Ord + radsort::Key>(
     keys: Keys,
     from: Ptr,
@@ -122,7 +125,7 @@ unsafe fn sort_positions<T: Element + Ord + radsort::Key>(
         // SAFETY: the caller's row, which is written before it is borrowed.
         let pairs = unsafe {
             (0..len).for_each(|nth| to.set(nth, key(nth) << 32 | nth as u64));
-            std::slice::from_raw_parts_mut(to.raw::<u64>(), len)
+            std::slice::from_raw_parts_mut(to.span::<u64>(len), len)
         };
         match suits_radix(pairs) {
             true => radsort::sort_by_key(pairs, |pair| (pair >> 32).cast::<T>()),
@@ -137,7 +140,7 @@ unsafe fn sort_positions<T: Element + Ord + radsort::Key>(
         (0..len).for_each(|nth| {
             Ptr::start(&scratch).set(nth, u128::from(key(nth)) << 64 | nth as u128)
         });
-        let pairs = std::slice::from_raw_parts_mut(Ptr::start(&scratch).raw::<u128>(), len);
+        let pairs = std::slice::from_raw_parts_mut(Ptr::start(&scratch).span::<u128>(len), len);
         in_parts(pairs, <[u128]>::sort_unstable);
         pairs.iter().enumerate().for_each(|(nth, &pair)| to.set(nth, pair as u64));
     }
@@ -158,8 +161,8 @@ fn in_parts<T: Ord + Send>(keys: &mut [T], sort_part: impl Fn(&mut [T]) + Sync) 
     let each = |parts: &[Mutex<&mut [T]>], work: &(dyn Fn(&mut [T]) + Sync)| {
         pool::run(parts.len(), &|nth| work(&mut parts[nth].lock().expect("only this task has it")));
     };
-    while parts.len() < num_threads()
-        && parts[0].get_mut().is_ok_and(|part| part.len() >= SHARED_ROW)
+    while let len = parts[0].get_mut().map_or(0, |part| part.len())
+        && (len > LONGEST_PART || len >= SHARED_ROW && parts.len() < num_threads())
     {
         each(&parts, &|part| _ = part.select_nth_unstable(part.len() / 2));
         let halves = parts

@@ -31,7 +31,11 @@ impl Planned {
 /// A [`Kernel`] from the value of one element.
 macro_rules! kernel {
     ($type:ty, $in_place:literal, [$($name:ident)+] $value:expr) => {{
+        /// # Safety
+        /// As for a [`Kernel`].
         unsafe fn run(out: Ptr, inputs: &[Ptr; 3], len: usize) {
+            /// # Safety
+            /// As for a [`Kernel`].
             #[inline(always)]
             unsafe fn sweep(out: Ptr, inputs: [Ptr; 3], len: usize) {
                 let [$($name,)+ ..] = inputs;
@@ -83,10 +87,13 @@ macro_rules! family {
     (float, $dtype:ident, $names:tt $value:tt) => { family!(@ widened($dtype), [Float32, Float64], false, $names $value) };
     (vector, $dtype:ident, $names:tt ($function:ident)) => {
         with_element!(widened($dtype), [Float32, Float64], T => {
+            /// # Safety
+            /// As for a [`Kernel`].
             unsafe fn run(out: Ptr, &[a, b, _]: &[Ptr; 3], len: usize) {
                 let level = crate::simd_level().for_math();
+                let [out, a] = [out, a].map(|operand| operand.span::<T>(len).cast::<u8>());
                 // SAFETY: a kernel's caller vouches for the elements, and the level is in use.
-                unsafe { raddle_math::functions::$function.for_format(size_of::<T>(), level)(out.raw(), a.raw(), b.raw(), len) }
+                unsafe { raddle_math::functions::$function.for_format(size_of::<T>(), level)(out, a, b.raw(), len) }
             }
             Some(Planned { cost: 4, updates: true, ..Planned::new(run, T::DTYPE) })
         }, else None)
@@ -128,6 +135,8 @@ fn widened(dtype: DType) -> DType {
     if dtype.is_half() { DType::Float32 } else { dtype }
 }
 
+/// # Safety
+/// As for a [`Kernel`]. The condition is `bool`, and the rest are `T`.
 unsafe fn choose<T: Element>(out: Ptr, inputs: &[Ptr; 3], len: usize) {
     let [condition, yes, no] = *inputs;
     with_simd!(|_| for nth in 0..len {

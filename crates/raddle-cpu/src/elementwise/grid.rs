@@ -49,6 +49,8 @@ pub unsafe fn copy_grid(size: usize, to: Grid, from: Grid, rows: usize, columns:
     }
 }
 
+/// # Safety
+/// Each of the first `rows` rows of both grids must be a valid run for `mover`.
 unsafe fn copy_rows(mover: impl Move, to: Grid, from: Grid, rows: usize) {
     for row in 0..rows {
         // SAFETY: a row of the caller's rectangles.
@@ -57,6 +59,9 @@ unsafe fn copy_rows(mover: impl Move, to: Grid, from: Grid, rows: usize) {
 }
 
 /// [`copy_grid`] for any strides.
+///
+/// # Safety
+/// As for [`copy_grid`].
 pub unsafe fn copy_strided(size: usize, to: Grid, from: Grid, rows: usize, columns: usize) {
     let (to, from, rows, columns) = if columns < 8 && rows > columns {
         (to.transposed(), from.transposed(), columns, rows)
@@ -67,6 +72,8 @@ pub unsafe fn copy_strided(size: usize, to: Grid, from: Grid, rows: usize, colum
     with_word!(size, T => with_simd!(avx512: false, |_| unsafe { copy_words::<T>(to, from, rows, columns) }))
 }
 
+/// # Safety
+/// Both rectangles must be valid, with elements of the size of `T`.
 #[inline(always)]
 unsafe fn copy_words<T: Copy>(to: Grid, from: Grid, rows: usize, columns: usize) {
     let item = size_of::<T>() as isize;
@@ -90,6 +97,8 @@ unsafe fn copy_words<T: Copy>(to: Grid, from: Grid, rows: usize, columns: usize)
     }
 }
 
+/// # Safety
+/// `to` and `from` must each have `len` elements of `T`, at their own steps in bytes.
 #[inline(always)]
 unsafe fn copy_line<T: Copy>(to: Ptr, to_step: isize, from: Ptr, from_step: isize, len: usize) {
     const BLOCK: usize = 64;

@@ -6,6 +6,9 @@ use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 
 /// Computes `len` elements at the first pointer from those at the others. Unused ones are ignored.
+///
+/// # Safety
+/// The output and each input in use must have `len` contiguous elements of the kernel's dtypes.
 pub type Kernel = unsafe fn(Ptr, &[Ptr; 3], usize);
 
 /// For operations that ignore an integer's sign, so that half of the copies are never compiled.
@@ -73,6 +76,8 @@ impl Cast {
     }
 }
 
+/// # Safety
+/// As for a [`Kernel`]. It reads `A` and writes `B`.
 unsafe fn cast<A: Element, B: Element>(out: Ptr, inputs: &[Ptr; 3], len: usize) {
     let from = inputs[0];
     with_simd!(|_| for nth in 0..len {
@@ -100,6 +105,8 @@ mod f16c {
         }
     }
 
+    /// # Safety
+    /// As for a [`Kernel`]. The processor must have F16C.
     #[target_feature(enable = "f16c")]
     unsafe fn widen(out: Ptr, &[from, ..]: &[Ptr; 3], len: usize) {
         let whole = len - len % 8;
@@ -110,6 +117,8 @@ mod f16c {
         }
     }
 
+    /// # Safety
+    /// As for a [`Kernel`]. The processor must have F16C.
     #[target_feature(enable = "f16c")]
     unsafe fn narrow(out: Ptr, &[from, ..]: &[Ptr; 3], len: usize) {
         let whole = len - len % 8;

@@ -100,6 +100,8 @@ struct Flat {
 }
 
 impl Flat {
+    /// # Safety
+    /// The inputs must have the elements in `range`, and `to` must have room for as many results.
     #[inline(always)]
     unsafe fn run(&self, to: Ptr, range: Range<usize>) {
         let from = [0, 1, 2].map(|nth| self.starts[nth].add(range.start * self.sizes[nth]));
@@ -108,6 +110,10 @@ impl Flat {
     }
 
     /// The slices are so short that the processor overlaps reading one with writing the last.
+    ///
+    /// # Safety
+    /// The inputs and the target must have the elements in `range`, and nothing may touch that part
+    /// of the target meanwhile.
     unsafe fn stream(&self, range: Range<usize>) {
         const SLICE_BYTES: usize = 512;
         let (mut stage, stream) = (Scratch::<SLICE_BYTES>::new(), Stream::new());

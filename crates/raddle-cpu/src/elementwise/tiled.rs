@@ -132,6 +132,9 @@ impl Tiled {
         })
     }
 
+    /// # Safety
+    /// The tile must be one of `self.tiling`, and `stages` must have five stages of
+    /// [`STAGE_BYTES`].
     unsafe fn run_tile(
         &self,
         tile: &Tile<4>,
@@ -206,6 +209,8 @@ impl Stages {
         self.start.add(operand * STAGE_BYTES)
     }
 
+    /// # Safety
+    /// The tile must be part of `input`, and fit a stage in both its stored dtype and the kernel's.
     unsafe fn load(&mut self, nth: usize, input: &Operand, tile: &Tile<4>) {
         let wanted = Some((tile.offsets[nth], tile.rows, tile.columns));
         if std::mem::replace(&mut self.holding[nth], wanted) == wanted {
@@ -226,6 +231,10 @@ impl Stages {
     }
 
     /// The staged result, in the output's dtype.
+    ///
+    /// # Safety
+    /// The first stage must hold the tile's results, which must fit a stage in the output's dtype
+    /// too.
     unsafe fn result(&self, out: &Operand, tile: &Tile<4>) -> Grid {
         let stage = self.of(if out.cast.is_some() { Self::SPARE } else { 0 });
         if let Some(cast) = out.cast {

@@ -44,6 +44,10 @@ fn windows(len: usize, width: usize) -> impl Iterator<Item = usize> {
 }
 
 /// Transposes squares of `N` vectors of `N` lanes in registers. Both sides must be at least `N`.
+///
+/// # Safety
+/// As for [`transpose`]. `V` must have `N` lanes of the elements' size, and `rows` and `columns`
+/// must be at least `N`.
 #[inline(always)]
 unsafe fn by_squares<S: Simd, V: SimdBase<S>, const N: usize>(
     simd: S,
@@ -84,6 +88,10 @@ enum Planes {
 
 /// Moves `len` pixels of `K` channels between planes and an interleaved run, by byte shuffles.
 /// There must be at least a vector's worth of pixels.
+///
+/// # Safety
+/// The interleaved side must have `len * K` contiguous elements of `size` bytes, and each of the
+/// `K` planes `len`. `len * size` must be at least [`VECTOR`].
 unsafe fn regroup<const K: usize>(size: usize, planes: Planes, to: Grid, from: Grid, len: usize) {
     // Lane `l` of output vector `o` takes lane `shuffles[o][i][l]` of input vector `i`.
     let mut shuffles = [[[0xff_u8; VECTOR]; K]; K];

@@ -3,15 +3,19 @@
 //!
 //! Each thread starts on a share of its own, so that call after call finds its data in that core's
 //! cache. It then helps with the others.
+//!
+//! A task that panics or is interrupted cancels its job: unclaimed tasks are dropped, running ones
+//! stop at their next [`checkpoint`], and the caller unwinds once no thread is using the job.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use super::interrupt::{self, checkpoint};
 use crate::num_threads;
 
 /// Work that moves fewer bytes than this is over before a second thread can help.
@@ -105,24 +109,42 @@ fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
     let helpers = num_threads().min(tasks).saturating_sub(1);
     if helpers > 0 {
         let pool = Pool::current();
-        if let Ok(mut workers) = pool.workers.try_lock() {
+        if let Some(mut workers) = pool.try_reserve() {
             pool.hire(&mut workers, helpers);
             let shares = (0..=helpers).map(|nth| Share {
                 next: AtomicUsize::new(nth * tasks / (helpers + 1)),
                 end: (nth + 1) * tasks / (helpers + 1),
             });
-            let job = Job { body, shares: shares.collect(), panicked: AtomicBool::new(false) };
+            let job = Job {
+                body,
+                shares: shares.collect(),
+                is_cancelled: AtomicBool::new(false),
+                panicked: AtomicBool::new(false),
+            };
             pool.execute(&job, &workers[..helpers.min(workers.len())], watch);
             drop(workers);
             assert!(!job.panicked.into_inner(), "a kernel panicked on the thread pool");
+            if job.is_cancelled.into_inner() {
+                interrupt::stop();
+            }
             return;
         }
     }
-    (0..tasks).for_each(body);
+    for task in 0..tasks {
+        if task > 0 {
+            checkpoint();
+        }
+        body(task);
+    }
+}
+
+/// Waits for another task of the same job. It unwinds if the job is cancelled meanwhile.
+pub fn wait_for_task(is_done: impl Fn() -> bool) {
+    wait_until(is_done, &checkpoint);
 }
 
 /// Waits for another thread that is at work, and calls `watch` again and again if that takes long.
-pub fn wait_until(is_done: impl Fn() -> bool, watch: &dyn Fn()) {
+fn wait_until(is_done: impl Fn() -> bool, watch: &dyn Fn()) {
     let mut spins = 0_u32;
     while !is_done() {
         spins = spins.saturating_add(1);
@@ -138,6 +160,7 @@ pub fn wait_until(is_done: impl Fn() -> bool, watch: &dyn Fn()) {
 struct Job<'a> {
     body: &'a (dyn Fn(usize) + Sync),
     shares: Vec<Share>,
+    is_cancelled: AtomicBool,
     panicked: AtomicBool,
 }
 
@@ -172,6 +195,21 @@ struct Pool {
     invited: AtomicUsize,
 }
 
+/// Keeps a caller that unwinds from freeing its job while workers still use it.
+struct RunningJob<'a> {
+    pool: &'a Pool,
+    job: &'a Job<'a>,
+}
+
+impl Drop for RunningJob<'_> {
+    fn drop(&mut self) {
+        if !self.pool.is_finished() {
+            self.pool.cancel(self.job);
+            wait_until(|| self.pool.is_finished(), &|| {});
+        }
+    }
+}
+
 static POOL: AtomicPtr<Pool> = AtomicPtr::new(std::ptr::null_mut());
 
 /// A forked child has none of the workers, so it abandons their pool and makes its own.
@@ -196,6 +234,16 @@ impl Pool {
         unsafe { &*POOL.load(Acquire) }
     }
 
+    /// The workers, unless another caller has them. Unwinding leaves the list valid, so a poisoned
+    /// lock is as good as any.
+    fn try_reserve(&self) -> Option<MutexGuard<'_, Vec<Thread>>> {
+        match self.workers.try_lock() {
+            Ok(workers) => Some(workers),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
     fn hire(&'static self, workers: &mut Vec<Thread>, wanted: usize) {
         for number in workers.len()..wanted {
             let builder = thread::Builder::new().name(format!("raddle-{number}"));
@@ -210,10 +258,24 @@ impl Pool {
         self.invited.store(helpers.len(), Relaxed);
         let tasks = job.shares.last().map_or(0, |share| share.end);
         self.unfinished.store(tasks, Relaxed);
+        let _running = RunningJob { pool: self, job };
         self.unclaimed.store(tasks, SeqCst);
         helpers.iter().for_each(Thread::unpark);
         while self.do_one_task(0) {}
-        wait_until(|| self.unfinished.load(Acquire) == 0, watch);
+        wait_until(|| self.is_finished(), &|| {
+            watch();
+            checkpoint();
+        });
+    }
+
+    fn is_finished(&self) -> bool {
+        self.unfinished.load(Acquire) == 0
+    }
+
+    /// Drops the unclaimed tasks of the running job, and asks the claimed ones to stop.
+    fn cancel(&self, job: &Job<'_>) {
+        job.is_cancelled.store(true, Relaxed);
+        self.unfinished.fetch_sub(self.unclaimed.swap(0, AcqRel), Release);
     }
 
     fn do_one_task(&self, thread: usize) -> bool {
@@ -222,8 +284,15 @@ impl Pool {
         }
         // SAFETY: we claimed a task, so `execute` keeps its job alive until we finish it.
         let job = unsafe { &*self.job.load(Relaxed).cast::<Job<'_>>() };
-        if catch_unwind(AssertUnwindSafe(|| (job.body)(job.take(thread)))).is_err() {
-            job.panicked.store(true, Relaxed);
+        let task = || {
+            checkpoint();
+            (job.body)(job.take(thread))
+        };
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| interrupt::cancellable(&job.is_cancelled, task)));
+        if let Err(payload) = outcome {
+            job.panicked.fetch_or(!interrupt::is_stop(&*payload), Relaxed);
+            self.cancel(job);
         }
         self.unfinished.fetch_sub(1, Release);
         true
@@ -246,3 +315,6 @@ impl Pool {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -43,12 +43,17 @@ impl Stream {
     }
 
     /// As [`copy`](Self::copy), for when `to` and `bytes` are multiples of 16.
+    ///
+    /// # Safety
+    /// As for [`copy`](Self::copy), and `to` and `bytes` must be multiples of 16.
     #[inline(always)]
     pub unsafe fn copy_aligned(&self, to: Ptr, from: Ptr, bytes: usize) {
         #[cfg(target_arch = "x86_64")]
         for nth in 0..bytes / 16 {
             // SAFETY: inside the caller's ranges and aligned; `drop` has the fence.
-            unsafe { std::arch::x86_64::_mm_stream_si128(to.add(nth * 16).raw(), from.read(nth)) };
+            unsafe {
+                std::arch::x86_64::_mm_stream_si128(to.add(nth * 16).span(1), from.read(nth))
+            };
         }
         #[cfg(not(target_arch = "x86_64"))]
         // SAFETY: the caller's ranges.

@@ -31,6 +31,10 @@ pub struct Batch<'a> {
     pub results: Ptr,
 }
 
+/// # Safety
+/// The batch must hold accumulators of the kernel's dtype. Narrow rows must be followed by
+/// [`OVERSHOOT`] readable values, and their results by as much room. For wide rows, `offsets` must
+/// locate every row, and go on for [`AHEAD_ROWS`] more.
 pub type FoldKernel = unsafe fn(&Batch<'_>);
 
 pub fn kernel(fold: Fold, accumulator: DType) -> FoldKernel {
@@ -81,11 +85,15 @@ joins! {
     Min: false, T::HIGHEST, |a, b| a.lesser(b);
 }
 
+/// # Safety
+/// As for a [`FoldKernel`], with accumulators of `T`.
 unsafe fn run<T: Lane, J: Join>(batch: &Batch<'_>) {
     // SAFETY: the caller's batch, in the loop that its width is laid out for.
     with_simd!(|simd| unsafe { run_at::<_, T, J>(simd, batch) })
 }
 
+/// # Safety
+/// As for a [`FoldKernel`], with accumulators of `T`.
 #[inline(always)]
 unsafe fn run_at<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>) {
     // SAFETY: the caller's batch; a wide row holds at least one of the vectors chosen.
@@ -121,6 +129,10 @@ fn eager_steps(&Batch { bounds, width, .. }: &Batch<'_>) -> usize {
 
 /// One vector holds all the interleaved accumulators of a run. Lanes past its end are masked, and
 /// most runs take the same number of steps, so short runs cost no mispredicted branches.
+///
+/// # Safety
+/// As for a [`FoldKernel`], with accumulators of `T`. The rows must be narrow, and `eager_steps` at
+/// most [`EAGER_STEPS`].
 #[inline(always)]
 unsafe fn narrow<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>, eager_steps: usize) {
     let Batch { bounds, width, values, mut results, .. } = *batch;
@@ -177,6 +189,10 @@ unsafe fn narrow<S: Simd, T: Lane, J: Join>(simd: S, batch: &Batch<'_>, eager_st
 }
 
 /// A block of columns stays in registers while a run's rows are added to it.
+///
+/// # Safety
+/// As for a [`FoldKernel`], with accumulators of `T`. The rows must be wide, and at least as wide
+/// as `V`.
 #[inline(always)]
 unsafe fn wide<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join>(simd: S, batch: &Batch<'_>) {
     let blocks = batch.width.div_ceil(12 * V::LEN);
@@ -194,6 +210,10 @@ unsafe fn wide<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join>(simd: S, ba
 
 /// A block is covered by `HALF` vectors from its start and `HALF` from its end. Columns where
 /// those overlap are computed twice, alike, which spares any width a masked tail.
+///
+/// # Safety
+/// As for [`wide`]. `block` must be from `HALF` to `2 * HALF` vectors wide, and no wider than a
+/// row.
 #[inline(always)]
 unsafe fn wide_blocks<S: Simd, T: Lane, V: Vector<S, Element = T>, J: Join, const HALF: usize>(
     simd: S,

@@ -80,6 +80,10 @@ fn formula<S: Simd, T: Lane, V: Vector<S, Element = T>>(
 }
 
 impl Work {
+    /// # Safety
+    /// `T` must be the accumulator. `loaded` must be the `values` and `offsets` of these runs, laid
+    /// out as for a [`FoldKernel`](super::fold::FoldKernel). The runs must fit the scratch that
+    /// `Terms::new` made.
     pub unsafe fn run<T: Lane>(&self, runs: &Runs<'_>, loaded: (Ptr, Ptr)) {
         // A constant term lets each copy of the loops drop the operands that it does not use.
         macro_rules! specialise {
@@ -98,6 +102,8 @@ impl Work {
         specialise!(Weighted PositionOfMatch Repeat; Scaled SquaredDeviation ScaledDeviation Exp ScaledExp WeightedRepeat AtPosition)
     }
 
+    /// # Safety
+    /// As for [`run`](Self::run), and `term` must be `self.term`.
     #[inline(always)]
     unsafe fn run_at<S: Simd, T: Lane>(
         &self,
@@ -122,6 +128,8 @@ impl Work {
         }
     }
 
+    /// # Safety
+    /// As for [`run_at`](Self::run_at). The rows must be wide, and at least as wide as `V`.
     #[inline(always)]
     unsafe fn wide<S: Simd, T: Lane, V: Vector<S, Element = T>>(
         &self,
@@ -163,6 +171,9 @@ impl Work {
     }
 
     /// Repeats each operand until it lines up with the values, which makes the rest one flat loop.
+    ///
+    /// # Safety
+    /// As for [`run_at`](Self::run_at). The rows must be narrow.
     #[inline(always)]
     unsafe fn narrow<S: Simd, T: Lane, V: Vector<S, Element = T>>(
         &self,
@@ -211,6 +222,9 @@ impl Work {
         }
     }
 
+    /// # Safety
+    /// `matrix` must be one of `self.per_segment` that the term uses. `out` must have room for the
+    /// narrow rows of these runs, and [`OVERSHOOT`] more values.
     #[inline(always)]
     unsafe fn repeat_segments<S: Simd, T: Lane>(
         &self,
@@ -257,6 +271,9 @@ fn for_steps(rows: Range<usize>, step: usize, mut visit: impl FnMut(usize)) {
 }
 
 /// Writes each row's position within its segment, `width` times.
+///
+/// # Safety
+/// `out` must have room for the narrow rows of these runs, and [`OVERSHOOT`] more values.
 #[inline(always)]
 unsafe fn number_rows<S: Simd, T: Lane>(simd: S, runs: &Runs<'_>, width: usize, out: Ptr) {
     let step = if width == 1 { NARROW } else { 1 };
@@ -278,6 +295,9 @@ unsafe fn number_rows<S: Simd, T: Lane>(simd: S, runs: &Runs<'_>, width: usize, 
 }
 
 /// The vectors at element `at` of `x`, `a` and `b`, or zeros for those that are not used.
+///
+/// # Safety
+/// Each operand in use must have a whole vector at element `at`.
 #[inline(always)]
 unsafe fn operands<S: Simd, V: SimdBase<S>>(
     simd: S,

@@ -22,7 +22,7 @@ pub fn group_by_id(ids: &View, count: usize) -> Result<(View, Option<View>)> {
         |part: usize| part * rows.div_ceil(parts)..rows.min((part + 1) * rows.div_ceil(parts));
     let id_of = |row: usize| {
         // SAFETY: it is called with rows in range only.
-        let id = unsafe { ids.read::<usize>(row) };
+        let id = unsafe { ids.read_once::<usize>(row) };
         assert!(id < count, "an id is out of range");
         id
     };
@@ -31,7 +31,7 @@ pub fn group_by_id(ids: &View, count: usize) -> Result<(View, Option<View>)> {
     pool::run(parts, &|part| {
         let (table, ours) = (table_of(part), rows_of(part));
         // SAFETY: this part's own table, which has an entry for each id.
-        unsafe { table.raw::<usize>().write_bytes(0, count) };
+        unsafe { table.span::<usize>(count).write_bytes(0, count) };
         let (mut previous, mut rises) = (ours.start.checked_sub(1).map_or(0, id_of), true);
         for id in ours.map(id_of) {
             // SAFETY: as above.
@@ -48,7 +48,7 @@ pub fn group_by_id(ids: &View, count: usize) -> Result<(View, Option<View>)> {
         // SAFETY: an entry of each table, and of the lengths.
         unsafe {
             for table in (0..parts).map(table_of) {
-                place += table.nth::<usize>(id).raw::<usize>().replace(place);
+                place += table.nth::<usize>(id).span::<usize>(1).replace(place);
             }
             Ptr::first(&lengths).set(id, place - start);
         }

@@ -16,8 +16,9 @@ const CHUNK: usize = 8 << 10;
 
 /// The offsets of a plan.
 pub fn offsets(plan: &SegmentPlan) -> &[i64] {
+    let len = plan.count() + 1;
     // SAFETY: a plan's offsets are contiguous `int64` that nothing writes.
-    unsafe { std::slice::from_raw_parts(Ptr::first(plan.offsets()).raw(), plan.count() + 1) }
+    unsafe { std::slice::from_raw_parts(Ptr::first(plan.offsets()).span(len), len) }
 }
 
 /// The numbers of the segments that have several pieces.
@@ -75,7 +76,7 @@ pub fn plan(boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
 fn to_view(numbers: &[usize]) -> Result<View> {
     let view = View::allocate(&Cpu, &[numbers.len()], DType::Int64)?;
     let bytes: Vec<u8> = numbers.iter().flat_map(|&number| (number as i64).to_ne_bytes()).collect();
-    Cpu.upload(&bytes, &view)?;
+    Cpu.upload(bytes[..].into(), &view)?;
     Ok(view)
 }
 
@@ -123,6 +124,8 @@ fn sum_lengths(lengths: &View, offsets: &View) -> Result<Survey> {
                 to.set(nth + 1, end);
             }
         }
+        // SAFETY: the last offset of this chunk, which has just been written.
+        let end: i64 = unsafe { to.read_once(segments_of(chunk, count).end) };
         // They differ only if another thread changed the lengths between our two readings.
         (end == starts[chunk + 1]).then_some(starts[chunk])
     }))
@@ -144,7 +147,7 @@ fn survey_chunks(offsets: &View, prepare: impl Fn(usize) -> Option<i64> + Sync) 
             // SAFETY: the ends of this chunk's segments are written, and only by this thread.
             let ends = unsafe {
                 std::slice::from_raw_parts(
-                    offsets.nth::<i64>(segments.start + 1).raw(),
+                    offsets.nth::<i64>(segments.start + 1).span(segments.len()),
                     segments.len(),
                 )
             };

@@ -13,8 +13,9 @@ use crate::runtime::{Ptr, memory};
 
 pub fn reduce(job: &SegmentReduce<'_>, out: &View) -> Result<()> {
     let SegmentRows { segments, accumulator, width, .. } = job.rows;
-    assert!(out.is_c_contiguous() && out.size() == segments.count() * width);
+    assert!(out.is_c_contiguous() && Some(out.size()) == segments.count().checked_mul(width));
     assert!(out.size() > 0 && job.empty.dtype() == out.dtype());
+    assert!(out.dtype().size() <= 8, "a batch of results must fit the sink's scratch");
     let mut sink = Sink::new(out, width, accumulator);
     (sink.average, sink.empty) = (job.average, segments.has_empty().then_some(job.empty));
     reduce_to(&job.rows, fold::kernel(job.fold, accumulator), &sink, Which::All)

@@ -70,6 +70,8 @@ impl Sink {
     }
 }
 
+/// # Safety
+/// `results` must have `width` elements of `T` for each run between `bounds`.
 unsafe fn divide_by_lengths<T: Element + std::ops::Div<Output = T>>(
     results: Ptr,
     bounds: &[i64],
@@ -94,6 +96,9 @@ unsafe fn divide_by_lengths<T: Element + std::ops::Div<Output = T>>(
     })
 }
 
+/// # Safety
+/// `results` must have a packed row of `width` elements of the dtype of `empty` for each run
+/// between `bounds`.
 unsafe fn fill_empty(results: Grid, bounds: &[i64], width: usize, empty: &Item) {
     let runs = bounds.iter().zip(&bounds[1..]).enumerate();
     with_word!(empty.dtype().size(), T => with_simd!(|_| {

@@ -71,6 +71,8 @@ pub fn softmax(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> R
     })
 }
 
+/// # Safety
+/// `numbers` must have `len` contiguous elements of `dtype`.
 unsafe fn invert(dtype: DType, numbers: Ptr, len: usize) {
     with_element!(dtype, [Float32, Float64], T => with_simd!(|_| for nth in 0..len {
         // SAFETY: one of the caller's numbers.

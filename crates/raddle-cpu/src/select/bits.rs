@@ -16,7 +16,7 @@ pub const WORD: usize = 64;
 const GROUP: usize = 64;
 
 /// For each byte, the positions of its set bits.
-static SET_BITS: [[u16; 8]; 256] = {
+pub static SET_BITS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
     while byte < 256 {
@@ -67,6 +67,10 @@ pub fn plan_mask(mask: &View) -> Result<MaskPlan> {
 }
 
 /// Packs `len` bytes into words, and counts those that are not zero.
+///
+/// # Safety
+/// `bytes` must have `len` bytes, and `words` must be aligned room for a bit for each, in whole
+/// words.
 #[inline(always)]
 unsafe fn pack<S: Simd>(simd: S, bytes: Ptr, len: usize, words: Ptr) -> usize {
     let mut count = 0;
@@ -75,15 +79,18 @@ unsafe fn pack<S: Simd>(simd: S, bytes: Ptr, len: usize, words: Ptr) -> usize {
         bytes.add(nth * WORD + 2048).prefetch();
         // SAFETY: some of the caller's bytes, and the word for them.
         unsafe {
-            let word = pack_word(simd, bytes.add(nth * WORD), len - nth * WORD);
-            words.set(nth, word);
-            count += word.count_ones() as usize;
+            words.set(nth, pack_word(simd, bytes.add(nth * WORD), len - nth * WORD));
+            // Counting the stored word keeps the two in agreement even if the mask is changing.
+            count += words.read_once::<u64>(nth).count_ones() as usize;
         }
     }
     count
 }
 
 /// A bit for each of the first [`WORD`] of `len` bytes, set if it is not zero.
+///
+/// # Safety
+/// `bytes` must have `len` bytes, or a whole word's if that is fewer.
 #[inline(always)]
 pub unsafe fn pack_word<S: Simd>(simd: S, bytes: Ptr, len: usize) -> u64 {
     let vector: u8x64<S> = if len >= WORD {
@@ -123,8 +130,8 @@ impl<'a> Bits<'a> {
         // SAFETY: `plan_mask` filled this private buffer in this form, and nothing writes it again.
         let (words, counts) = unsafe {
             (
-                std::slice::from_raw_parts(start.raw(), words),
-                std::slice::from_raw_parts(start.nth::<u64>(words).raw(), groups),
+                std::slice::from_raw_parts(start.span(words), words),
+                std::slice::from_raw_parts(start.nth::<u64>(words).span(groups), groups),
             )
         };
         Self { words, counts, size, count: plan.count() }

@@ -66,8 +66,9 @@ impl Buckets {
             return false;
         }
         // SAFETY: just written.
-        let offsets =
-            unsafe { std::slice::from_raw_parts(located.ptr().raw::<isize>(), rows.len()) };
+        let offsets = unsafe {
+            std::slice::from_raw_parts(located.ptr().span::<isize>(rows.len()), rows.len())
+        };
         let (shift, mask) = (self.shift, (self.count - 1) % MOST_BUCKETS);
         let bucket_of = move |offset: isize| (offset >> shift) as usize & mask;
         let block = self.block(nth);

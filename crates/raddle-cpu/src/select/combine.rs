@@ -36,6 +36,9 @@ impl WriteKernel for Combine {
 }
 
 impl Combine {
+    /// # Safety
+    /// Every row of the pass that is in bounds must be valid, with elements of `self.target` on the
+    /// indexed side and of `self.values` on the plain side.
     unsafe fn traverse(&self, pass: &impl Traversal) -> bool {
         macro_rules! apply {
             ($with_types:ident, $function:expr) => {
@@ -63,6 +66,9 @@ impl Combine {
     }
 }
 
+/// # Safety
+/// Every row of the pass that is in bounds must be valid, with elements of `T` on the indexed side
+/// and of `V` on the plain side.
 #[inline(never)]
 unsafe fn join<T: Element, V: Element, P: Traversal>(
     pass: &P,

@@ -144,13 +144,15 @@ impl<const N: usize> Direct<N> {
         })
     }
 
+    /// # Safety
+    /// As for [`Traversal::apply`], and the positions must be aligned integers of type `I`.
     #[inline(always)]
     unsafe fn walk<I: Element, M: Move, const WRITES: bool>(self, mover: M) -> bool {
         let Self { indexed, picks, rows, .. } = self;
         let (count, plain, step) = (rows.count, rows.plain, rows.step as isize);
         let positions = |nth: usize| {
-            // SAFETY: it is called with numbers below `count` only.
-            picks.map(|pick| unsafe { pick.positions.get::<I>(nth) }.cast::<i64>() as usize)
+            // SAFETY: it is called with numbers below `count` only, and positions are aligned.
+            picks.map(|pick| unsafe { pick.positions.read_once::<I>(nth) }.cast::<i64>() as usize)
         };
         let row = |at: [usize; N]| {
             (0..N).fold(indexed, |row, axis| row.step(at[axis], picks[axis].stride))

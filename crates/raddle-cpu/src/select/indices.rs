@@ -28,6 +28,7 @@ pub fn check_indices(plan: &IndexPlan<'_>) -> Result<()> {
 
 pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
     assert!(out.is_c_contiguous() && out.dtype() == plan.base().dtype() && out.size() > 0);
+    assert!(out.shape().iter().eq(plan.shape()), "shapes disagree");
     // SAFETY: each way is made from the one plan, and the dtypes are equal.
     let found = unsafe {
         if let Some(direct) = Direct::<1>::new(plan, out, Motion::Read) {

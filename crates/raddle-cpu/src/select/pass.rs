@@ -156,6 +156,9 @@ impl Traversal for Pass {
     }
 }
 
+/// # Safety
+/// `offsets`, and `places` if given, must have an entry for each row. Every run of every row must
+/// be valid for `mover` on both sides.
 #[inline(always)]
 unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
     let Pass { indexed, offsets, rows, plain, step, runs, .. } = *pass;

@@ -7,8 +7,13 @@ use smallvec::SmallVec;
 
 use super::transfer::Locator;
 use crate::runtime::simd::with_simd;
-use crate::runtime::{Ptr, pool};
+use crate::runtime::{Ptr, Scratch, freeze, pool};
 use crate::walk::Walk;
+
+/// Positions that are copied to private memory and converted together.
+const BLOCK: usize = 128;
+/// Fewer positions than this are converted one by one.
+const SHORT_RUN: usize = 16;
 
 macro_rules! with_integer {
     ($dtype:expr, $alias:ident => $body:expr) => {
@@ -79,51 +84,76 @@ impl IndexReader {
     /// # Safety
     /// `rows` must lie in the reader's shape, and `out` must have room for them.
     pub unsafe fn offsets(&self, rows: Range<usize>, out: Ptr, adds: bool) -> bool {
+        let (stride, narrow_stride) = (self.axis_stride as i64, self.axis_stride as i32);
+        // AVX2 multiplies 32-bit numbers with one instruction, and 64-bit ones with seven.
+        let is_narrow = stride == i64::from(narrow_stride) && i32::try_from(self.axis_len).is_ok();
         with_integer!(self.dtype, I => with_simd!(|_| {
+            let narrow = |position: i64| i64::from(position as i32) * i64::from(narrow_stride);
+            let wide = |position: i64| position.wrapping_mul(stride);
             let (first, step) = (rows.start, self.walk.fastest().strides[0]);
-            let mut outside = 0;
+            let mut private = Scratch::<{ 8 * BLOCK }>::new();
+            let (copy, mut outside) = (private.ptr(), 0);
             for run in self.walk.runs(rows) {
                 let (from, out) = (self.start.offset(run.offsets[0]), out.nth::<isize>(run.first - first));
-                let item = size_of::<I>() as isize;
-                // SAFETY: a run of the caller's rows. Constant arguments let each case vectorise.
-                outside |= unsafe {
-                    match (step == item, adds) {
-                        (true, false) => self.convert::<I>(from, item, run.len, out, false),
-                        (true, true) => self.convert::<I>(from, item, run.len, out, true),
-                        _ => self.convert::<I>(from, step, run.len, out, adds),
+                let is_vector_work = step == size_of::<I>() as isize && run.len >= SHORT_RUN;
+                // SAFETY: a run of the caller's rows, and a block fits the scratch.
+                unsafe {
+                    if !is_vector_work {
+                        let position = |nth| from.step(nth, step).read_once::<I>(0);
+                        outside |= self.convert(position, run.len, out, adds, wide);
+                        continue;
                     }
-                };
+                    // Volatile loads do not vectorise, so the positions are copied instead.
+                    for start in (0..run.len).step_by(BLOCK) {
+                        let (len, out) = (BLOCK.min(run.len - start), out.nth::<isize>(start));
+                        copy.copy_from(from.nth::<I>(start), len * size_of::<I>());
+                        from.nth::<I>(start + 2 * BLOCK).prefetch_lines(len * size_of::<I>());
+                        freeze(copy.raw());
+                        let position = |nth| copy.get::<I>(nth);
+                        // Constant arguments let each case vectorise.
+                        outside |= match (is_narrow, adds) {
+                            (true, false) => self.convert(position, len, out, false, narrow),
+                            (true, true) => self.convert(position, len, out, true, narrow),
+                            _ => self.convert(position, len, out, adds, wide),
+                        };
+                    }
+                }
             }
             outside >= 0
         }))
     }
 
-    /// Returns a negative number if any position was outside the axis.
+    /// Writes or adds the offsets of `len` positions. Returns a negative number if any was outside
+    /// the axis.
+    ///
+    /// # Safety
+    /// `out` must have `len` of `i64`, which are initialised if `adds`.
     #[inline(always)]
     unsafe fn convert<I: Element>(
         &self,
-        from: Ptr,
-        step: isize,
+        position_of: impl Fn(usize) -> I,
         len: usize,
         out: Ptr,
         adds: bool,
+        to_offset: impl Fn(i64) -> i64,
     ) -> i64 {
-        let (axis_len, stride) = (self.axis_len as i64, self.axis_stride as i64);
-        let mut outside = 0;
+        let (axis_len, mut outside) = (self.axis_len as i64, 0);
         for nth in 0..len {
-            // SAFETY: one of the caller's positions.
-            let position = from_start(unsafe { from.step(nth, step).get::<I>(0) }, axis_len);
+            let position = from_start(position_of(nth), axis_len);
             outside |= outside_bit(position, axis_len);
-            // SAFETY: the caller's room, which is initialised if `adds`.
+            // SAFETY: the offset of one of the rows.
             unsafe {
                 let before = if adds { out.read::<i64>(nth) } else { 0 };
-                out.set(nth, before.wrapping_add(position.wrapping_mul(stride)));
+                out.set(nth, before.wrapping_add(to_offset(position)));
             }
         }
         outside
     }
 
     /// As [`offsets`](Self::offsets), for a mode that moves positions into the axis.
+    ///
+    /// # Safety
+    /// As for [`offsets`](Self::offsets).
     unsafe fn adjusted_offsets(
         &self,
         mode: IndexMode,
@@ -138,7 +168,7 @@ impl IndexReader {
         with_integer!(self.dtype, I => for run in self.walk.runs(rows) {
             for nth in 0..run.len {
                 // SAFETY: one of the caller's positions.
-                let value = unsafe { self.start.offset(run.offsets[0]).step(nth, step).get::<I>(0) };
+                let value = unsafe { self.start.offset(run.offsets[0]).step(nth, step).read_once::<I>(0) };
                 let position = match (mode, I::DTYPE.kind()) {
                     (IndexMode::Wrap, Kind::Signed) => value.cast::<i64>().rem_euclid(len),
                     (IndexMode::Wrap, _) => (value.cast::<u64>() % len as u64) as i64,
@@ -179,6 +209,8 @@ pub fn are_inside(positions: &View, len: usize) -> bool {
     }
 }
 
+/// # Safety
+/// `from` must have `count` elements of `I`, `step` bytes apart.
 unsafe fn is_run_inside<I: Element>(from: Ptr, step: isize, count: usize, len: i64) -> bool {
     with_simd!(|_| {
         let mut outside = 0;

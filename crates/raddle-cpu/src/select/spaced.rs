@@ -58,6 +58,9 @@ impl<'a> Spaced<'a> {
     }
 }
 
+/// # Safety
+/// `rows` must have a row for each set bit at its position, `stride` bytes apart. `plain` must have
+/// as many consecutive rows, `step` bytes apart. Each row must be valid for `mover`.
 #[inline(always)]
 unsafe fn follow<M: Move, const WRITES: bool>(
     mover: M,

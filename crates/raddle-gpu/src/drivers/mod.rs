@@ -5,7 +5,7 @@ pub mod opencl;
 mod parameter;
 
 pub use parameter::{Parameter, Passing};
-use raddle_core::{Result, View};
+use raddle_core::{HostBytes, Result, View};
 
 /// What a device is, and the sizes that suit it.
 #[derive(Clone, Debug)]
@@ -174,7 +174,7 @@ pub trait Driver: Send + Sync {
     ///
     /// # Safety
     /// The bytes must fit inside a live block of this device.
-    unsafe fn upload(&self, bytes: &[u8], to: Pointer) -> Result<()>;
+    unsafe fn upload(&self, bytes: HostBytes<'_>, to: Pointer) -> Result<()>;
 
     /// Copies to the host, after the queued work.
     ///

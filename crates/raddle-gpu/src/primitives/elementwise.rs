@@ -37,18 +37,18 @@ pub fn copy(gpu: &Gpu, from: Input<'_>, to: &View) -> Result<()> {
 }
 
 pub fn map(gpu: &Gpu, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
-    // In `x[mask] = value`, another library's stream may be writing the other elements.
-    // Only our own queue can reach private memory, where storing whole words is faster.
-    if let (MapOp::Where, &[mask, value, Input::View(others)]) = (op, inputs)
-        && (others.address(), others.dtype(), dtype) == (out.address(), out.dtype(), out.dtype())
-        && (others.shape(), others.strides()) == (out.shape(), out.strides())
-        && gpu.is_shared(out.buffer())?
-    {
-        let inputs = &[mask, value, Input::Item(Item::zero(dtype))];
-        return Map { op: None, dtype: Some(dtype), inputs, out, is_masked: true }.run(gpu);
-    }
     let op = (op != MapOp::Where).then_some(op);
     Map { op, dtype: Some(dtype), inputs, out, is_masked: false }.run(gpu)
+}
+
+pub fn fill_where(gpu: &Gpu, mask: &View, item: Item, target: &View) -> Result<()> {
+    let dtype = target.dtype();
+    // Another library's stream may be writing the other elements of a shared buffer. Only our own
+    // queue can reach private memory, where storing whole words is faster.
+    let is_masked = gpu.is_shared(target.buffer())?;
+    let others = if is_masked { Input::Item(Item::zero(dtype)) } else { Input::View(target) };
+    let inputs = &[Input::View(mask), Input::Item(item), others];
+    Map { op: None, dtype: Some(dtype), inputs, out: target, is_masked }.run(gpu)
 }
 
 pub fn ramp(gpu: &Gpu, start: Item, step: Item, out: &View) -> Result<()> {

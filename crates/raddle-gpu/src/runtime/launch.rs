@@ -313,9 +313,9 @@ impl Launch<'_> {
         let in_memory =
             (!numbers_fit).then(|| gpu.vector(numbers.len(), DType::UInt8)).transpose()?;
         let last = match &in_memory {
-            Some(copy) => {
-                gpu.upload(&numbers, copy).map(|()| Argument::Pointer(Pointer::first(copy)))?
-            }
+            Some(copy) => gpu
+                .upload(numbers[..].into(), copy)
+                .map(|()| Argument::Pointer(Pointer::first(copy)))?,
             None => Argument::Value(&numbers),
         };
         let arguments: SmallVec<[_; 16]> = pointers.chain([last]).collect();

@@ -26,6 +26,8 @@ impl PyArray {
         Ok(buffer::to_numpy(this)?.invoke_method("tolist", ())?)
     }
 
+    /// # Safety
+    /// `view` must point to a `Py_buffer` that may be overwritten.
     unsafe fn __getbuffer__(
         this: Bound<'_, Self>,
         view: *mut ffi::Py_buffer,

@@ -35,6 +35,8 @@ impl<T, U> Owned<T, U> {
     }
 }
 
+/// # Safety
+/// The schema must be one that this module made, and not yet released.
 unsafe extern "C" fn release_schema(schema: *mut Schema) {
     // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
     unsafe {
@@ -43,6 +45,8 @@ unsafe extern "C" fn release_schema(schema: *mut Schema) {
     }
 }
 
+/// # Safety
+/// The array must be one that this module made, and not yet released.
 unsafe extern "C" fn release_data(data: *mut Data) {
     // SAFETY: as for a schema.
     unsafe {

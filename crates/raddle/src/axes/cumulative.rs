@@ -79,7 +79,7 @@ impl Array {
         }
         let mut longer = Shape::from_slice(self.shape());
         longer[axis] += 1;
-        let result = Blank::like(&totals, Order::Keep).shape(&longer).dtype(dtype).empty()?;
+        let result = Blank::like(&totals, Order::Keep).shape(&longer).dtype(dtype).uncleared()?;
         result.set(&along(axis, ..1), fold == Fold::Product)?;
         result.set(&along(axis, 1..), &totals).map(|()| result)
     }

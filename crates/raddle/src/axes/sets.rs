@@ -113,7 +113,7 @@ impl Unique {
     pub fn inverse(&self) -> Result<Array> {
         let run = || {
             let (order, ranks) = (self.order()?, self.runs()?.1.cumulative_sum(None, None, false)?);
-            let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).empty()?;
+            let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).uncleared()?;
             inverse.flat()?.set(key![order], &subtract(&ranks, 1)?).map(|()| inverse)
         };
         run().during("unique")

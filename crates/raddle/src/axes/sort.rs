@@ -80,7 +80,7 @@ impl Array {
                 );
             }
             let (out, dtype) =
-                (out.empty()?, sortable(promote_types(sorted.dtype(), queries.dtype())));
+                (out.uncleared()?, sortable(promote_types(sorted.dtype(), queries.dtype())));
             self.backend().search_sorted(
                 &sorted.packed_as(dtype)?.view,
                 &queries.packed_as(dtype)?.view,
@@ -109,13 +109,10 @@ fn sortable(dtype: DType) -> DType {
 
 fn sort_rows(rows: &Array, descending: bool, gives_positions: bool) -> Result<Array> {
     let values = &rows.packed_as(sortable(rows.dtype()))?.view;
-    let out = View::allocate(
-        rows.backend(),
-        rows.shape(),
-        if gives_positions { DType::Int64 } else { values.dtype() },
-    )?;
-    if out.size() > 0 {
-        rows.backend().sort(&Sort { values, descending, gives_positions }, &out)?;
+    let job = Sort { values, descending, gives_positions };
+    match values.size() {
+        0 => View::allocate(rows.backend(), rows.shape(), job.result_dtype()),
+        _ => rows.backend().sort(&job),
     }
-    Ok(Array::owning(out))
+    .map(Array::owning)
 }

@@ -75,7 +75,7 @@ fn in_parts(op: MapOp, operands: [Array; 2], out: &Array) -> Result<()> {
     let inputs = [Some(flat(0)?), (op.arity() > 1).then(|| flat(1)).transpose()?];
     let is_direct =
         out.is_c_contiguous() && (out.dtype() == dtype || out.dtype().kind() != Kind::Complex);
-    let target = if is_direct { out.clone() } else { Blank::like(out, Order::C).empty()? };
+    let target = if is_direct { out.clone() } else { Blank::like(out, Order::C).uncleared()? };
     let results = target.reshape_to(&[out.size()], Order::C, None)?;
     for first in (0..out.size().max(1) as isize).step_by(block) {
         let (sheet, these) =

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use raddle_core::{Backend, DType, During, Input, Item, Kind, Lift, MapOp, Result, Scalar, Shape};
 use raddle_core::{Tuple, View, broadcast_shapes, ensure};
+use raddle_cpu::uninterrupted;
 use smallvec::SmallVec;
 
 use super::composed;
@@ -24,7 +25,8 @@ pub fn map(op: MapOp, operands: &[Operand<'_>]) -> Result<Array> {
     run().during(op.name())
 }
 
-/// As [`map`], into `out`. An operand that overlaps `out` is read as it was before the call.
+/// As [`map`], into `out`. An operand that overlaps `out` is read as it was before the call. If
+/// elements of `out` share memory, the results are stored in C order.
 pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> {
     let run = || {
         out.check_writeable()?;
@@ -53,7 +55,13 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
                 array.apart_from(&out.view)?
             });
         }
-        Call { arrays: apart.iter().map(AsRef::as_ref).collect(), ..call }.run(&out.view)
+        let call = Call { arrays: apart.iter().map(AsRef::as_ref).collect(), ..call };
+        if out.may_overlap_itself() {
+            let results = View::allocate(out.backend(), out.shape(), out.dtype())?;
+            call.run(&results)?;
+            return out.fill(&Array::owning(results));
+        }
+        uninterrupted(|| call.run(&out.view))
     };
     run().during(op.name())
 }
@@ -161,7 +169,7 @@ impl<'a> Call<'a> {
             return View::allocate(backend, &shape, dtype).map(Array::owning);
         }
         let axes = common_axis_order(&self.arrays, shape.len());
-        Blank::new(&shape, dtype).axis_order(axes).device(backend.device()).empty()
+        Blank::new(&shape, dtype).axis_order(axes).device(backend.device()).uncleared()
     }
 
     #[inline]

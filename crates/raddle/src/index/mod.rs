@@ -1,5 +1,6 @@
 //! Indexing: reading, writing and updating the elements that a key selects.
 
+mod overlap;
 mod selection;
 mod take;
 mod write;

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use raddle_core::{AxisIndex, DType, During, Index, IndexMode, IndexPlan, Result, Shape, Tuple};
-use raddle_core::{Layout, View, ensure};
+use raddle_core::{Layout, MapOp, View, ensure};
 
 use super::selection::{gather, index_on};
 use crate::views::resolve_axis;
-use crate::{Array, Operand, Order};
+use crate::{Array, Operand, Order, map};
 
 impl Array {
     /// The slices at `indices` along `axis`, or along the flattened array.
@@ -64,14 +64,31 @@ impl Array {
     ) -> Result<()> {
         let run = || {
             self.check_writeable()?;
-            let target = if axis.is_none() { self.flat()? } else { Cow::Borrowed(self) };
-            target.along_axis(indices, axis.unwrap_or(0), |key| target.set(key, values))?;
-            if target.may_share_memory(self) {
-                return Ok(());
+            if let Some(axis) = axis {
+                return self.along_axis(indices, axis, |key| self.set(key, values));
             }
-            self.fill(&target.reshape_to(self.shape(), Order::C, None)?)
+            if let Ok(flat) = self.reshape_to(&[self.size()], Order::C, Some(false)) {
+                return flat.along_axis(indices, 0, |key| flat.set(key, values));
+            }
+            // Writing to a flat copy and storing it back would also store the unselected elements.
+            let coordinates = self.unravel(indices)?;
+            self.set(&coordinates.iter().map(Index::from).collect::<Vec<_>>(), values)
         };
         run().during("put_along_axis")
+    }
+
+    /// Checks positions in the flattened array, which is not empty, and returns their coordinates.
+    fn unravel(&self, positions: &Self) -> Result<Vec<Self>> {
+        let flat_shaped = self.as_strided(&[self.size()], &[0])?;
+        flat_shaped.along_axis(positions, 0, |key| flat_shaped.get(key))?;
+        let mut rest = positions.on(self.backend())?.astype(DType::Int64, Order::C)?;
+        let mut coordinates = Vec::new();
+        for &len in self.shape().iter().rev() {
+            let operands = [(&rest).into(), (len as i64).into()];
+            coordinates.insert(0, map(MapOp::Remainder, &operands)?);
+            rest = map(MapOp::FloorDivide, &operands)?;
+        }
+        Ok(coordinates)
     }
 
     /// The coordinates of the elements that are not zero, in C order: one `int64` array per axis.

@@ -1,10 +1,13 @@
-//! Writes through a selection. Every check comes before the first element changes.
+//! Writes through a selection. Every check comes before the first element changes, and a write that
+//! has begun is never interrupted.
 
 use std::borrow::Cow;
 
-use raddle_core::{AxisIndex, IndexMode, View};
+use raddle_core::{AxisIndex, IndexMode, Kind, View};
 use raddle_core::{DType, During, IndexPlan, Input, MapOp, Result, Tuple, checked_size, ensure};
+use raddle_cpu::uninterrupted;
 
+use super::overlap;
 use super::selection::{Masked, Selection, check_unused_indices, index_on};
 use crate::elementwise::computing_dtype;
 use crate::{Array, Operand, promote_types};
@@ -20,15 +23,13 @@ impl Array {
             && (values.dtype(), values.size()) == (self.dtype(), rows.size())
             && rows.size() > 0
             && self.is_writeable()
+            && !self.view.may_overlap_itself()
             && is_apart(rows)
             && is_apart(&values.view);
         is_ready.then(|| {
             let indices = [AxisIndex { positions: rows, source_axis: 0 }];
-            self.backend().scatter(
-                &IndexPlan::new(&self.view, 0, &indices, IndexMode::Raise)?,
-                &values.view,
-                None,
-            )
+            let plan = IndexPlan::new(&self.view, 0, &indices, IndexMode::Raise)?;
+            uninterrupted(|| self.backend().scatter(&plan, &values.view, None))
         })
     }
 }
@@ -36,12 +37,12 @@ impl Array {
 impl Selection<'_> {
     /// Stores `value`, broadcast and cast. It is read as it was before the call.
     pub fn write<'a>(&self, value: impl Into<Operand<'a>>) -> Result<()> {
-        self.assign(value.into()).during("setitem")
+        uninterrupted(|| self.assign(value.into())).during("setitem")
     }
 
     /// Joins each selected element with its `value` by `op`, in order, once per time it is selected.
     pub fn update<'a>(&self, op: MapOp, value: impl Into<Operand<'a>>) -> Result<()> {
-        self.combine(op, value.into()).during(op.at_name())
+        uninterrupted(|| self.combine(op, value.into())).during(op.at_name())
     }
 
     fn assign(&self, value: Operand<'_>) -> Result<()> {
@@ -68,18 +69,15 @@ impl Selection<'_> {
         if let (true, Operand::Scalar(scalar)) = (self.is_whole_mask, value)
             && let mask = index_on(target.backend(), self.key.picks[0].operand)?
             && !mask.may_overlap(target)
+            && mask.is_c_contiguous()
             && target.is_c_contiguous()
         {
             // One value needs no count of the mask.
-            let inputs = [
-                Input::View(&mask),
-                Input::Item(scalar.to_item(target.dtype())?),
-                Input::View(target),
-            ];
-            return target.backend().map(MapOp::Where, target.dtype(), &inputs, target);
+            return target.backend().fill_where(&mask, scalar.to_item(target.dtype())?, target);
         }
         let value = self.values(value, self.array.dtype())?;
-        let Some(Masked { base, axes, plan, shape }) = self.masked()? else {
+        let masked = if target.may_overlap_itself() { None } else { self.masked()? };
+        let Some(Masked { base, axes, plan, shape }) = masked else {
             return self.with_plan(true, |plan| scatter(plan, &*fit(&value, plan.shape())?, None));
         };
         let value = fit(&value, &shape)?;
@@ -92,7 +90,12 @@ impl Selection<'_> {
 
     fn assign_to_view(&self, value: Operand<'_>) -> Result<()> {
         let target = self.array.view.with_layout(self.key.layout.clone())?;
+        let overlaps_itself = target.may_overlap_itself();
         let value = match value {
+            // The order of equal stores does not matter, unless complex numbers overlap by half.
+            Operand::Scalar(_) if overlaps_itself && target.dtype().kind() == Kind::Complex => {
+                self.values(value, target.dtype())?
+            }
             Operand::Scalar(scalar) => {
                 return target
                     .backend()
@@ -103,6 +106,10 @@ impl Selection<'_> {
         // `x[a:b] += y` ends by assigning a view to itself.
         if value.coincides_with(&target) {
             return Ok(());
+        }
+        if overlaps_itself {
+            let values = self.values(Operand::Array(&value), target.dtype())?;
+            return overlap::write_all(&target, &values, None);
         }
         target.backend().copy(Input::View(&value.apart_from(&target)?.view), &target)
     }
@@ -138,6 +145,9 @@ impl Selection<'_> {
         if self.key.picks.is_empty() {
             let target = self.array.view.with_layout(self.key.layout.clone())?;
             check_broadcast(&value, target.shape())?;
+            if target.may_overlap_itself() {
+                return overlap::write_all(&target, &value, Some(op));
+            }
             return target.backend().map(
                 op,
                 dtype,
@@ -166,6 +176,9 @@ impl Selection<'_> {
 fn scatter(plan: &IndexPlan<'_>, values: &Array, combine: Option<MapOp>) -> Result<()> {
     if checked_size(plan.shape(), values.dtype())? == 0 {
         return check_unused_indices(plan);
+    }
+    if plan.base().may_overlap_itself() {
+        return overlap::write_selected(plan, values, combine);
     }
     plan.base().backend().scatter(plan, &values.view, combine)
 }

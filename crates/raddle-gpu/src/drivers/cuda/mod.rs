@@ -9,7 +9,7 @@ mod signature;
 
 use std::ffi::{CStr, c_int};
 
-use raddle_core::{Result, error};
+use raddle_core::{HostBytes, Result, error};
 
 use super::{Driver, Event, Function, Pointer, Profile, Program};
 use api::{Address, Api, Context, DEFAULT_STREAM, Handle};
@@ -168,7 +168,7 @@ impl Driver for Cuda {
         self.context.run(|api| unsafe { (api.fill)(address(at), 0, bytes) })
     }
 
-    unsafe fn upload(&self, bytes: &[u8], to: Pointer) -> Result<()> {
+    unsafe fn upload(&self, bytes: HostBytes<'_>, to: Pointer) -> Result<()> {
         // SAFETY: the bytes fit inside the block, and the call has read them when it returns.
         self.context.run(|api| unsafe { (api.upload)(address(to), bytes.as_ptr(), bytes.len()) })
     }

@@ -14,7 +14,7 @@ use cl3::error_codes::*;
 use cl3::kernel::*;
 use cl3::program::*;
 use cl3::types::{CL_BLOCKING, cl_device_id, cl_event, cl_mem};
-use raddle_core::{Error, Result, ensure, error};
+use raddle_core::{Error, HostBytes, Result, ensure, error};
 
 use super::{Argument, Driver, Function, Grid, Parameter, Pointer, Profile, Program, c_string};
 use crate::runtime::lock;
@@ -278,7 +278,7 @@ impl Driver for OpenCl {
         })
     }
 
-    unsafe fn upload(&self, bytes: &[u8], to: Pointer) -> Result<()> {
+    unsafe fn upload(&self, bytes: HostBytes<'_>, to: Pointer) -> Result<()> {
         // SAFETY: OpenCL checks the range, and the call blocks until it has read the bytes.
         queued(unsafe {
             queue::enqueue_write_buffer(
