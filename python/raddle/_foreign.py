@@ -33,8 +33,6 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
         )
     if isinstance(source, np.ndarray):
         return _unmasked(source)
-    if (torch := sys.modules.get("torch")) and isinstance(source, torch.Tensor):
-        return _with_memory(source)
     nan_for_null = nan_for_null and (dtype is None or dtype.kind not in "biu")
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
@@ -69,13 +67,6 @@ def _unmasked(array: np.ndarray[Any, Any]) -> Any:
             " elements, but raddle has no missing values; use .filled() or .compressed()"
         )
     return array
-
-
-def _with_memory(tensor: Any) -> Any:
-    """For a functional tensor or freed storage, ``Tensor.numpy`` gives arbitrary memory."""
-    if tensor.numel() and tensor.data_ptr() == tensor.storage_offset() * tensor.element_size():
-        raise BufferError(f"the tensor of shape {tuple(tensor.shape)} has no memory of its own")
-    return tensor
 
 
 def _pandas_column(column: Any, dtype: DType, nan_for_null: bool) -> Any:
