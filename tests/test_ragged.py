@@ -215,3 +215,14 @@ def test_a_value_for_each_list_is_not_taken_for_one_for_each_row(device, lists):
 def test_a_value_for_each_list_where_both_readings_agree(lists):
     r = rd.Ragged.from_list(lists)
     assert (r - r.max()).tolist() == [[value - max(row) for value in row] for row in lists]
+
+
+@rd.vectorize
+def halved(x):
+    return x / 2
+
+
+def test_a_vectorized_function_keeps_the_lists(device):
+    r = rd.Ragged.from_list([[1.0, 4], [9, 16]], device=device)
+    assert halved(r).tolist() == [[0.5, 2], [4.5, 8]]
+    assert {halved(r.values[1])} == {2}

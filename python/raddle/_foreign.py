@@ -24,7 +24,8 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
     With ``shares``, a copy is an error too.
     """
     if isinstance(source, list | tuple):
-        return map_items(lambda item: _for_numpy(unwrap(item, dtype, shares, nan_for_null)), source)
+        items = map_items(lambda item: unwrap(item, dtype, shares, nan_for_null), source)
+        return without_arrays(items)
     if isinstance(source, Array):
         return source
     if isinstance(source, Ragged):
@@ -51,12 +52,6 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
     if shares and isinstance(array, Array) and array.flags.writeable and array.size:
         raise ValueError(f"copy=False, but this {type(source).__name__} needs a copy")
     return array
-
-
-def _for_numpy(item: Any) -> Any:
-    """An item of a list. Tensors go through DLPack, where those without memory are refused."""
-    is_tensor = hasattr(item, "__dlpack__") and not isinstance(item, np.ndarray)
-    return asarray(item, device="cpu").numpy() if is_tensor else item
 
 
 def _unmasked(array: np.ndarray[Any, Any]) -> Any:

@@ -291,7 +291,7 @@ pub fn import_with<'py>(
         // What will not go through DLPack may still have a way through Arrow or NumPy.
         match dlpack::import(object, if shares { Copying::Never } else { Copying::IfItMust }) {
             Ok(array) => return Ok(Imported::shared(array)),
-            Err(failure) if !has_way_to_numpy(object)? => return Err(failure),
+            Err(failure) if !object.hasattr(interned!(py, "__array__"))? => return Err(failure),
             Err(failure) => refusal = Some(failure),
         }
     } else if let Some(array) = crate::cuda_interface::import(object)? {
@@ -308,18 +308,6 @@ pub fn import_with<'py>(
         !plain.hasattr(interned!(py, "__array__"))? && PyMemoryView::from(&plain).is_err();
     import_through_numpy(&plain, dtype, shares, is_list)
         .map_err(|failure| refusal.unwrap_or(failure))
-}
-
-/// Whether NumPy may read an object that DLPack could not. Of PyTorch's tensors that holds only for
-/// misaligned ones: for one without memory of its own, `__array__` gives a wild pointer.
-fn has_way_to_numpy(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    let py = object.py();
-    if !object.hasattr(interned!(py, "storage_offset"))? {
-        return object.hasattr(interned!(py, "__array__"));
-    }
-    let number = |method| object.invoke_method(method, ())?.extract::<usize>();
-    let (address, size) = (number("data_ptr"), number("element_size"));
-    Ok(matches!((address, size), (Ok(address), Ok(size)) if !address.is_multiple_of(size)))
 }
 
 fn import_through_numpy<'py>(

@@ -14,7 +14,8 @@ from raddle._axes import merged
 from raddle._elementwise import logical_or, positive
 from raddle._kernel import intrinsics
 from raddle._kernel.api import COMPILING, Kernel, plain_function
-from raddle._raddle import Array, _allocate, asarray, broadcast_shapes
+from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes
+from raddle._ragged import Ragged, map_rows
 
 if TYPE_CHECKING:
     from raddle._kernel.builder import Builder
@@ -77,9 +78,11 @@ class Vectorized:
                     f"{self.py_func.__name__}: keyword-only arguments keep their defaults"
                 )
             args = bound.args
+        if any(isinstance(x, Ragged) for x in args):
+            return map_rows(self, args, out)
         device = next((x.device for x in (*args, out) if isinstance(x, Array)), None)
         operands = [
-            x if isinstance(x, Array | int | float | np.generic) else asarray(x, device=device)
+            x if isinstance(x, Array | int | float | np.generic) else _operand(x, device)
             for x in args
         ]
         shape = broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
@@ -88,7 +91,7 @@ class Vectorized:
         for *parts, space in _launches([result, *operands], shape):
             self._kernel.forall(space)(*parts)
         if out is None:
-            return result
+            return result if shape else result[()]
         return (
             positive(result, out=out)
             if result.dtype != np.bool
