@@ -1,5 +1,6 @@
 //! Every CPU loop, on awkward shapes and strides. In a debug build each access is checked against the
 //! bounds of its view, so there this finds a loop that strays even when the result is right.
+//! `cargo test -p raddle --test layouts` runs it that way.
 
 use raddle::{Array, DType, MapOp, Order, Reduction, Result, Segments, SimdLevel, Slice};
 use raddle::{add, key, less, map, matmul};
