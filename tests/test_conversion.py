@@ -1,5 +1,6 @@
 """Input that cannot become an array without loss is refused, and the error says why."""
 
+import collections
 import decimal
 import operator
 
@@ -95,6 +96,8 @@ def test_complex_values_are_not_stored_as_real_ones(device, dtype, store):
         rd.sum,
         rd.asarray,
         rd.sqrt,
+        rd.from_dlpack,
+        lambda masked: rd.asarray(collections.deque([masked, masked])),
         lambda masked: rd.asarray([masked, masked]),
         lambda masked: rd.asarray([(1, masked[1])], "i8"),
         lambda masked: rd.ones(9)[masked],
@@ -186,3 +189,34 @@ def test_a_bad_0d_index_is_reported_before_a_bad_value(device, shape, value):
             x[index] = value
     with pytest.raises(IndexError, match="index 5 is out of bounds"):
         rd.add.at(x, np.array(5), [1, 2, 3])
+
+
+@pytest.mark.parametrize("dtype", [">f8", "f8"])
+def test_updating_a_numpy_target_through_a_copy(device, dtype):
+    ids = rd.asarray([0, 0, 2], device=device)
+    target = np.array([1, np.nan, -0.0], dtype)
+    rd.add.at(target, ids, [1, 1, 0.0])
+    assert_equal(rd.asarray(target), [3, np.nan, 0.0])
+
+    base = np.zeros(3, dtype)
+    windows = np.lib.stride_tricks.sliding_window_view(base, 2, writeable=True)
+    if (device, dtype) == ("cpu", "f8"):
+        rd.add.at(windows, ids[1:] // 2, 1)
+        assert base.tolist() == [1, 2, 1]
+    else:
+        with pytest.raises(ValueError, match="overlaps itself"):
+            rd.add.at(windows, ids[1:] // 2, 1)
+
+
+def test_only_changed_elements_are_copied_back():
+    target = np.zeros(2, ">f8")
+
+    class Position:
+        """It is read after the target was copied, when another thread might write too."""
+
+        def __index__(self):
+            target[1] = 7
+            return 0
+
+    rd.add.at(target, Position(), 1)
+    assert target.tolist() == [1, 7]

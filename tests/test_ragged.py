@@ -186,6 +186,8 @@ def test_elementwise_functions_keep_the_lists(device, lists):
         result = call(rd, r)
         assert isinstance(result, rd.Ragged)
         assert result.tolist() == [call(np, np.array(row)).tolist() for row in lists]
+    assert rd.allclose(r, r)
+    assert not rd.allclose(r, 1)
     assert rd.negative(r, out=r) is r
     assert r.tolist() == [[-value for value in row] for row in lists]
 
@@ -205,8 +207,13 @@ def test_a_value_for_each_list_is_not_taken_for_one_for_each_row(device, lists):
     for call in (lambda: r - sums, lambda: sums.numpy() - r, lambda: r.__isub__(sums.tolist())):
         with pytest.raises(ValueError, match=r"Ragged operand.*segment_broadcast"):
             call()
-    with pytest.raises(ValueError, match="segment_broadcast"):
-        rd.subtract(r, sums)
+    for call in (
+        lambda: rd.subtract(r, sums),
+        lambda: r.sum(weights=r.lengths),
+        lambda: r.sum(where=r.lengths > 0),
+    ):
+        with pytest.raises(ValueError, match="segment_broadcast"):
+            call()
     centred = r - rd.Ragged(rd.segment_broadcast(sums, r.segments), r.segments)
     assert centred.tolist() == [(np.array(row) - np.sum(row)).tolist() for row in lists]
 

@@ -16,7 +16,7 @@ ZERO_D_RESULTS = """
     x.argmax(); x.any(); x.var(); xp.count_nonzero(x, axis=0); x @ x; xp.dot(x, x); xp.vecdot(x, x);
     xp.tensordot(x, x, 1); x.take(1); xp.round(z); xp.clip(z, 0, 1); xp.isclose(z, 1);
     xp.searchsorted(x, 2); xp.linalg.vector_norm(x); z.copy(); z.astype("f4"); z.reshape(());
-    xp.isin(z, x);
+    xp.isin(z, x); xp.unstack(x)[0];
     x[:1].squeeze(); xp.zeros_like(x[0]); xp.asarray(x[0]); xp.array(x[0]); x[0][...]; x[0][()];
     x[0].copy(); x[0].astype("f4"); x[0].T; x[0].real; x[0].imag; x[0].reshape(()); x[0].squeeze();
     x[0].view("i8"); copy.copy(x[0]); pickle.loads(pickle.dumps(x[0])); z == None; divmod(z, 2)[0]
@@ -103,6 +103,14 @@ def test_a_scalar_cannot_be_written(device, write):
     with pytest.raises(ValueError, match=r"scalar.*rd\.array"):
         write(scalar)
     assert scalar == 3
+
+
+def test_a_mask_may_patch_a_scalar_until_it_is_hashed(device):
+    scalar = rd.ones(3, device=device).sum()
+    scalar[scalar > 2] = 2
+    assert {scalar} == {2}
+    with pytest.raises(ValueError, match="scalar"):
+        scalar[scalar > 1] = 1
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, SupportsIndex, cast
 
 from raddle._elementwise import equal, isnan
 from raddle._raddle import Array, _tensordot, asarray, broadcast_shapes, isclose, moveaxis
+from raddle._ragged import Ragged
 
 if TYPE_CHECKING:
     from raddle._typing import ArrayLike, Integers
@@ -39,9 +40,8 @@ def meshgrid(*arrays: ArrayLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[
 
 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
-    """A view of each slice along ``axis``."""
-    moved = moveaxis(x, axis, 0)
-    return tuple(moved[nth, ...] for nth in range(len(moved)))
+    """A view of each slice along ``axis``, or the scalars of a vector."""
+    return tuple(moveaxis(x, axis, 0))
 
 
 def tensordot(
@@ -63,7 +63,8 @@ def allclose(
     a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
     """Whether ``isclose`` holds for all elements."""
-    return bool(isclose(a, b, rtol, atol, equal_nan).all())
+    close: Array | Ragged = isclose(a, b, rtol, atol, equal_nan)
+    return bool((close.values if isinstance(close, Ragged) else close).all())
 
 
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:

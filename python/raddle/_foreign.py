@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
+from collections import deque
 from decimal import Decimal
 from numbers import Integral, Number
 from typing import Any
@@ -23,6 +25,8 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
     A missing value is an error, unless it is among floats that stay floats and ``nan_for_null``.
     With ``shares``, a copy is an error too.
     """
+    if isinstance(source, deque):
+        source = list(source)
     if isinstance(source, list | tuple):
         items = map_items(lambda item: unwrap(item, dtype, shares, nan_for_null), source)
         return without_arrays(items)
@@ -33,7 +37,17 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
             "a Ragged is not a dense array; use its own methods, its .values or to_padded()"
         )
     if isinstance(source, np.ndarray):
-        return _unmasked(source)
+        return unmasked(source)
+    if (torch := sys.modules.get("torch")) and isinstance(source, torch.Tensor):
+        return _with_memory(source)
+    masked = sys.modules.get("numpy.ma")
+    if masked and isinstance(getattr(source, "_meta", None), masked.MaskedArray):
+        # Dask's own conversion drops the mask of its chunks.
+        return unmasked(source.compute())
+    if (awkward := sys.modules.get("awkward")) and isinstance(source, awkward.Array):
+        # Arrow's interface then serves only to name a null or an irregular list.
+        with contextlib.suppress(ValueError):
+            return awkward.to_numpy(source, allow_missing=False)
     nan_for_null = nan_for_null and (dtype is None or dtype.kind not in "biu")
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
@@ -54,7 +68,8 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
     return array
 
 
-def _unmasked(array: np.ndarray[Any, Any]) -> Any:
+def unmasked(array: np.ndarray[Any, Any]) -> Any:
+    """The array itself, unless it is a masked array that hides an element."""
     masked = sys.modules.get("numpy.ma")
     if masked and masked.is_masked(array):
         raise ValueError(
@@ -64,8 +79,18 @@ def _unmasked(array: np.ndarray[Any, Any]) -> Any:
     return array
 
 
+def _with_memory(tensor: Any) -> Any:
+    """Refuses a functional tensor or freed storage, for which NumPy would get a wild pointer."""
+    if tensor.numel() and tensor.data_ptr() == tensor.storage_offset() * tensor.element_size():
+        raise BufferError(f"the tensor of shape {tuple(tensor.shape)} has no memory of its own")
+    return tensor
+
+
 def _pandas_column(column: Any, dtype: DType, nan_for_null: bool) -> Any:
-    """It avoids Arrow's interface where it can, which in pandas needs PyArrow."""
+    """Checks a column for nulls, and gives its numbers, or ``None`` if NumPy reads them rightly.
+
+    Only Arrow-backed columns go through Arrow's interface, which in pandas needs PyArrow.
+    """
     if isinstance(column.dtype, sys.modules["pandas"].ArrowDtype):
         chunks = getattr(column, "array", column).__arrow_array__()
         return _arrow_array(chunks, dtype, nan_for_null)
@@ -78,22 +103,25 @@ def _pandas_column(column: Any, dtype: DType, nan_for_null: bool) -> Any:
     if len(nulls) and not (nan_for_null and element.kind == "f"):
         name = getattr(column, "name", None)
         raise reading.null_error(f"position {nulls[0]}" + f" of column {name!r}" * bool(name))
-    if not hasattr(column.dtype, "numpy_dtype") or is_plain:
-        return None
-    return column.to_numpy(element.numpy_dtype, **{"na_value": np.nan} if len(nulls) else {})
+    if len(nulls) and hasattr(element, "numpy_dtype"):
+        return column.to_numpy(element.numpy_dtype, na_value=np.nan)
+    return None
 
 
 def _pandas_table(table: Any, dtype: DType, nan_for_null: bool) -> Array | None:
     columns = [column for _, column in table.items()]
     arrays = [_pandas_column(column, dtype, nan_for_null) for column in columns]
-    if all(array is None for array in arrays) and len(set(table.dtypes)) <= 1:
+    if len(set(table.dtypes)) <= 1 and all(isinstance(own, np.dtype) for own in table.dtypes):
         return None
     parts = (own if array is None else array for own, array in zip(columns, arrays, strict=True))
     return stack([asarray(part, dtype, "cpu") for part in parts], axis=1)
 
 
 def _arrow_array(source: Any, dtype: DType, nan_for_null: bool) -> Array | None:
-    """``None`` leaves it to NumPy, which converts types such as dates if ``dtype`` is given."""
+    """The numbers of an Arrow column or table, or ``None`` for a type that NumPy converts.
+
+    Those are run-end encoded columns, and types such as dates if ``dtype`` is given.
+    """
     field, chunks = schema.load(source)
     is_table = field.format == schema.STRUCT and bool(field.children)
     columns = reading.split_table(field, chunks) if is_table else [(field, chunks)]
@@ -101,6 +129,8 @@ def _arrow_array(source: Any, dtype: DType, nan_for_null: bool) -> Array | None:
     for column, own_chunks in columns:
         if column.is_dense:
             arrays.append(reading.read_dense(column, own_chunks, nan_for_null))
+        elif column.format == schema.RUN_ENCODED and hasattr(source, "__array__"):
+            reading.check_no_nulls([chunk.children[-1] for chunk in own_chunks])
         elif dtype is not None and not column.children and hasattr(source, "__array__"):
             reading.check_no_nulls(own_chunks)
         else:

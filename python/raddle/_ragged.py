@@ -218,10 +218,7 @@ class Ragged:
         where: Ragged | ArrayLike | None = None,
     ) -> Array:
         """One row for each sequence, as ``segment_reduce`` gives it."""
-        weights, where = (
-            _aligned(per_row, self, 1) if isinstance(per_row, Ragged) else per_row
-            for per_row in (weights, where)
-        )
+        weights, where = _aligned(weights, self, 1), _aligned(where, self, 1)
         return segment_reduce(
             self.values, self.segments, op, weights=weights, where=where, empty=empty
         )

@@ -177,3 +177,22 @@ def test_a_series_with_a_ragged(op):
     r, a = rd.Ragged.from_list([[1.0, 2], [5]]), np.array([3.0, 1, 2])
     assert op(pd.Series(a), r).tolist() == op(a, r).tolist()
     assert op(r, pd.Series(a)).tolist() == op(r, pl.Series(a)).tolist() == op(r, a).tolist()
+
+
+def test_a_write_does_not_go_round_the_copy_on_write_of_pandas():
+    x = rd.asarray(pd.DataFrame({"a": [1, 2]}, dtype="Int64")["a"], device="cpu")
+    with pytest.raises(ValueError, match="read-only"):
+        x += 1
+
+
+def test_rectangular_lists_and_encoded_runs():
+    assert_equal(rd.asarray(ak.Array([[1, 2], [3, 4]])), [[1, 2], [3, 4]])
+    runs = pa.RunEndEncodedArray.from_arrays
+    assert_equal(rd.asarray(runs([2, 3], [1, 2])), [1, 1, 2])
+    with pytest.raises(ValueError, match="null"):
+        rd.asarray(runs([2, 3], [1, None]))
+
+
+def test_an_operator_names_the_type_that_it_cannot_read():
+    with pytest.raises(TypeError, match="decimals"):
+        rd.ones(1) + pa.array([decimal.Decimal(1)])

@@ -142,3 +142,12 @@ def test_products_and_percentiles():
     v = rdd.asarray(np.arange(5.0), chunks=5, device="cpu")
     assert da.dot(v, v).compute() == da.dot(v.rechunk(2), v).compute() == 30
     assert da.percentile(v, [50]).compute().tolist() == [2]
+
+
+def test_the_mask_of_a_dask_array_is_not_dropped():
+    with pytest.raises(ValueError, match="mask"):
+        rd.sum(da.ma.masked_array(da.from_array(np.array([1, 1e9])), mask=[0, 1]))
+
+
+def test_a_reduction_that_patches_its_scalar():
+    assert da.nanvar(rdd.asarray(np.arange(5.0), chunks=5, device="cpu")).compute() == 2

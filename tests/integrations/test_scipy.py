@@ -15,6 +15,8 @@ def test_scipy(device):
             lambda x: stats.zscore(x),
             lambda x: stats.skew(x, axis=1),
             lambda x: stats.entropy(x),
+            lambda x: stats.pearsonr(x[0], x[1]).statistic,
+            lambda x: stats.f_oneway(x[0], x[1]).statistic,
             lambda x: integrate.trapezoid(x),
             lambda x: cluster.vq.whiten(x),
         ][: None if os.environ["RADDLE_DEVICE"] == "cpu" else 4]:

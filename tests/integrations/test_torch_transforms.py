@@ -444,3 +444,16 @@ def test_saved_graphs_keep_their_segments():
     program = torch.export.export(Module(ours), (other_input(),))
     program = reloaded(program, torch.export.save, torch.export.load)
     assert_close((traced(x), program.module()(x)), (theirs(x),) * 2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, meta: rt.embedding_bag(torch.tensor([0, 1]), x, meta[:1]),
+        lambda x, meta: rt.scatter_sum(x, meta, 0, dim_size=2),
+        lambda x, meta: rt.segment_reduce(x, torch.tensor([0, 1]), "sum", count=2, weights=meta),
+    ],
+)
+def test_one_operand_on_meta_is_refused(call):
+    with pytest.raises(ValueError, match="meta"):
+        call(torch.ones(2, 2), torch.zeros(2, dtype=torch.int64, device="meta"))

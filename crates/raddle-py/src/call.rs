@@ -8,7 +8,8 @@ use crate::arguments::Argument;
 use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
-use crate::operand::{ArrayLike, device_of, write_to};
+use crate::operand::{ArrayLike, device_of};
+use crate::target::write_to;
 
 /// Runs `work` on objects as arrays of one device.
 #[inline]

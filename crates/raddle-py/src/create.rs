@@ -8,7 +8,8 @@ use crate::array::PyArray;
 use crate::errors::{Result, named};
 use crate::gil::compute;
 use crate::numpy::{Nulls, import_with};
-use crate::operand::{ArrayLike, Value, device_of, home_of, number, write_to};
+use crate::operand::{ArrayLike, Value, device_of, home_of, number};
+use crate::target::write_to;
 use crate::{arguments, device};
 
 /// Makes an array of a NumPy array, a buffer, a number or nested lists.

@@ -12,8 +12,9 @@ use crate::gil::compute;
 use crate::key::{self, Style};
 use crate::lazy::{imported, interned};
 use crate::numpy::is_ndarray;
-use crate::operand::{ArrayLike, Value, device_of, is_untyped, write_to};
+use crate::operand::{ArrayLike, Value, device_of, is_untyped};
 use crate::ragged;
+use crate::target::{write_to, write_to_part};
 
 // It has no doc comment, which would hide each function's own `__doc__`.
 #[pyclass(module = "raddle", frozen)]
@@ -66,7 +67,7 @@ impl Function {
                 Ok(compute(key.py(), selection.cost(), || selection.update(self.0, value.get()))?)
             })
         };
-        named(self.0.at_name(), || write_to(target, device_of(&[value, key]), update))
+        named(self.0.at_name(), || write_to_part(target, device_of(&[value, key]), update))
     }
 
     #[getter]
@@ -187,7 +188,7 @@ pub fn defer<'py>(
 
 fn looks_like_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     Ok(is_untyped(object)?
-        || is_ndarray(object)?
+        || object.hasattr(interned!(object.py(), "__array__"))?
         || object.hasattr(interned!(object.py(), "__float__"))?)
 }
 

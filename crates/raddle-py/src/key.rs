@@ -4,7 +4,7 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyEllipsis, PyFloat, PyInt, PySlice, PyTuple};
-use raddle::{Access, Array, DType, Index, MAX_AXES, Order, Selection, Slice, ensure, error};
+use raddle::{Array, DType, Index, MAX_AXES, Order, Selection, Slice, ensure, error};
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
@@ -67,7 +67,7 @@ pub fn get(array: &Array, key: &Bound<'_, PyAny>, style: Style) -> Result<PyArra
             (Style::Outer, _) => read(array.select_outer(indices)?),
             (_, [Index::Array(rows)]) if rows.dtype().is_integer() => {
                 let row: usize = array.shape().iter().skip(1).product();
-                compute(py, row.saturating_mul(rows.size()), || array.get(indices))
+                compute(py, row.max(1).saturating_mul(rows.size()), || array.get(indices))
             }
             _ if indices.iter().any(|index| matches!(index, Index::Array(_))) => {
                 read(array.select(indices)?)
@@ -79,7 +79,7 @@ pub fn get(array: &Array, key: &Bound<'_, PyAny>, style: Style) -> Result<PyArra
         }
         // A key with `...` gives a 0-d array, and any other gives a scalar.
         Ok(match indices.iter().any(|index| matches!(index, Index::Ellipsis)) {
-            true if selected.access() == Access::Scalar => PyArray(selected.copy(Order::C)?),
+            true if selected.access().is_scalar() => PyArray(selected.copy(Order::C)?),
             true => PyArray(selected),
             false => PyArray::result(selected),
         })
@@ -92,7 +92,9 @@ pub fn set(
     style: Style,
     value: &Bound<'_, PyAny>,
 ) -> Result<()> {
-    array.check_writeable()?;
+    if !array.is_writeable() {
+        return set_read_only(array, key, style, value);
+    }
     if let (Style::NumPy, Ok(rows), Ok(values)) =
         (style, key.cast_exact::<PyArray>(), value.cast_exact::<PyArray>())
         && (array.ndim(), rows.get().0.ndim()) == (1, 1)
@@ -105,6 +107,22 @@ pub fn set(
         let value = read(value, array)?;
         Ok(compute(key.py(), selection.cost(), || selection.write(value.get()))?)
     })
+}
+
+/// Refuses the write, except for `scalar[mask] = value`. Code for the array API standard, such as
+/// SciPy's and Dask's, patches its results in that way whatever their number of axes.
+#[cold]
+fn set_read_only(
+    array: &Array,
+    key: &Bound<'_, PyAny>,
+    style: Style,
+    value: &Bound<'_, PyAny>,
+) -> Result<()> {
+    let is_mask = key.cast_exact::<PyArray>().is_ok_and(|key| key.get().0.dtype() == DType::Bool);
+    match array.unhashed_scalar_as_target() {
+        Some(target) if is_mask => set(&target, key, style, value),
+        _ => Ok(array.check_writeable()?),
+    }
 }
 
 #[inline(always)]

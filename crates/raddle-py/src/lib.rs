@@ -29,6 +29,7 @@ mod ragged;
 mod raw_kernel;
 mod segments;
 mod take;
+mod target;
 mod torch;
 
 use pyo3::prelude::*;

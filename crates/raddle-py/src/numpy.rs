@@ -168,6 +168,20 @@ impl<'py> Imported<'py> {
         self.is_swapped
     }
 
+    /// The NumPy array that was copied, if one was.
+    pub fn original(&self) -> Option<&Bound<'py, PyAny>> {
+        self.copied.as_ref().map(|[original, _]| original)
+    }
+
+    /// Whether two elements of the original may share memory.
+    pub fn may_overlap_itself(&self) -> Result<bool> {
+        let Some(original) = self.original() else { return Ok(self.array.may_overlap_itself()) };
+        // Any array can be shared as bytes.
+        let py = original.py();
+        let elements = original.get_item((PyEllipsis::get(py), py.None()))?;
+        Self::new(elements.invoke_method("view", ("uint8",))?)?.may_overlap_itself()
+    }
+
     /// The array, for a caller that will not write back. A copy then refuses writes.
     pub fn into_source(self) -> Array {
         if self.is_copy() { self.array.into_implicit_copy() } else { self.array }

@@ -2,11 +2,11 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple};
-use raddle::{Array, Complex64, DType, Device, Kind, Operand, Scalar, error};
+use raddle::{Array, Complex64, DType, Device, Kind, Operand, Scalar};
 
 use crate::array::PyArray;
 use crate::errors::Result;
-use crate::numpy::{import, is_ndarray, is_numpy_scalar};
+use crate::numpy::{import, is_numpy_scalar};
 
 /// Python's own numbers. Their subclasses, NumPy's `float64` among them, have a dtype instead.
 #[inline]
@@ -164,31 +164,4 @@ impl<'a> Value<'a> {
             Self::Scalar(scalar) => Operand::Scalar(*scalar),
         }
     }
-}
-
-/// Lets `write` change an array, a NumPy array or a buffer in place. The last two go to `device`
-/// and back, if the other operands are there.
-pub fn write_to(
-    object: &Bound<'_, PyAny>,
-    device: Option<Device>,
-    write: impl FnOnce(&Array) -> Result<()>,
-) -> Result<()> {
-    if let Ok(array) = object.cast_exact::<PyArray>() {
-        return write(&array.get().0);
-    }
-    let target = import(object, None, true).map_err(|failure| match is_ndarray(object) {
-        Ok(true) => failure,
-        _ => error!(Type, "the target must be an array or a buffer, not {}", object.get_type())
-            .into(),
-    })?;
-    match device.filter(|&device| device != target.array.device()) {
-        None => write(&target.array)?,
-        Some(device) => {
-            target.array.check_writeable()?;
-            let moved = target.array.to_device(device)?;
-            write(&moved)?;
-            target.array.fill(&moved.to_device(target.array.device())?)?;
-        }
-    }
-    Ok(target.write_back()?)
 }

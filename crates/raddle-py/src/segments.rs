@@ -201,7 +201,7 @@ pub fn segment_reduce_vjp(
     })
 }
 
-/// A backward pass over operands that the caller keeps unchanged, as PyTorch does.
+/// A backward pass that copies nothing. PyTorch's version counters report a changed operand.
 #[pyfunction]
 #[pyo3(signature = (values, segments, op, indices, weights, result, r#where=None))]
 pub fn _reduce_backward(

@@ -8,7 +8,8 @@ use crate::array::PyArray;
 use crate::call::deliver;
 use crate::errors::{Result, named};
 use crate::gil::compute;
-use crate::operand::{ArrayLike, Value, device_of, is_untyped, write_to};
+use crate::operand::{ArrayLike, Value, device_of, is_untyped};
+use crate::target::write_to_part;
 
 /// Indices stay on the CPU until the call knows where they are needed. `[]` counts as integers.
 fn positions<'a>(object: &'a Bound<'_, PyAny>) -> Result<ArrayLike<'a>> {
@@ -74,7 +75,7 @@ pub fn put_along_axis(
     axis: Option<isize>,
 ) -> Result<()> {
     named("put_along_axis", || {
-        write_to(arr, device_of(&[values, indices]), |target| {
+        write_to_part(arr, device_of(&[values, indices]), |target| {
             let (indices, values) = (positions(indices)?, Value::for_storing_in(values, target)?);
             let cost = target.size().max(indices.get().size());
             Ok(compute(arr.py(), cost, || {

@@ -13,14 +13,22 @@ pub enum Access {
     ReadOnly,
     /// It is a copy that the caller did not ask for, so a write would not reach the original.
     ImplicitCopy,
-    /// It is a 0-d result that stands for a number, and never changes.
+    /// It is a 0-d result that stands for a number.
     Scalar,
+    /// It is a scalar whose hash has been taken, so its value is final.
+    HashedScalar,
 }
 
 impl Access {
     #[inline]
     pub(crate) fn writeable_if(writeable: bool) -> Self {
         if writeable { Self::Writeable } else { Self::ReadOnly }
+    }
+
+    /// Whether it is that of a scalar, hashed or not.
+    #[inline]
+    pub fn is_scalar(self) -> bool {
+        matches!(self, Self::Scalar | Self::HashedScalar)
     }
 
     /// The error for a write to an array that is not writeable.
@@ -31,7 +39,7 @@ impl Access {
                 Value,
                 "the target is a read-only copy of input that could not be shared, such as byte-swapped or misaligned memory, so a write would not reach the original; pass the original as the target, or make a writeable copy with rd.array"
             ),
-            Self::Scalar => error!(
+            Self::Scalar | Self::HashedScalar => error!(
                 Value,
                 "the target is a scalar result, which is read-only as NumPy's scalars are; rd.array makes a writeable copy"
             ),
@@ -55,7 +63,8 @@ impl AccessCell {
             0 => Access::Writeable,
             1 => Access::ReadOnly,
             2 => Access::ImplicitCopy,
-            _ => Access::Scalar,
+            3 => Access::Scalar,
+            _ => Access::HashedScalar,
         }
     }
 

@@ -128,6 +128,18 @@ impl Array {
         self
     }
 
+    /// Makes a scalar an [`Access::HashedScalar`].
+    pub fn mark_hashed(&self) {
+        if self.access() == Access::Scalar {
+            self.access.set(Access::HashedScalar);
+        }
+    }
+
+    /// A writeable handle on a scalar's memory, unless the scalar has been hashed.
+    pub fn unhashed_scalar_as_target(&self) -> Option<Self> {
+        (self.access() == Access::Scalar).then(|| Self::borrowing(self.view.clone(), true))
+    }
+
     /// The same array as an [`Access::ImplicitCopy`].
     pub fn into_implicit_copy(self) -> Self {
         self.access.set(Access::ImplicitCopy);
@@ -136,7 +148,9 @@ impl Array {
 
     /// Forbids or allows writes through this array and the views made of it from now on.
     pub fn set_writeable(&self, writeable: bool) -> Result<()> {
-        if let access @ (Access::ImplicitCopy | Access::Scalar) = self.access() {
+        if let access @ (Access::ImplicitCopy | Access::Scalar | Access::HashedScalar) =
+            self.access()
+        {
             return if writeable { Err(access.refusal()) } else { Ok(()) };
         }
         ensure!(

@@ -54,7 +54,7 @@ impl Ragged {
             let values = Blank::like(model, Order::C)
                 .shape(&[&[segments.rows()], row].concat())
                 .dtype(dtype)
-                .empty()?;
+                .uncleared()?;
             let mut start = 0;
             for (nth, sequence) in filled() {
                 let (len, own_row) = (sequence.shape()[0] as isize, &sequence.shape()[1..]);

@@ -43,7 +43,7 @@ impl RawKernel {
         run().during("RawKernel")
     }
 
-    /// Whether parameter `nth` lets it write an array. It is true where the compiler has not told.
+    /// Whether the kernel may write the array in parameter `nth`: true unless that is known to be `const`.
     pub fn may_write(&self, nth: usize) -> bool {
         self.compiled.may_write(nth) != Some(false)
     }

@@ -9,6 +9,7 @@ import numpy as np
 from raddle._raddle import Array, _import_arrow, _read_arrow_schema, asarray
 
 LIST, LARGE_LIST, FIXED_LIST, STRUCT, NULL, BOOL = "+l", "+L", "+w:", "+s", "n", "b"
+RUN_ENCODED = "+r"
 # Arrow's null type has no values, so any dtype will do for it.
 DTYPES = {
     format: np.dtype(np.dtype(code).name)
@@ -22,7 +23,7 @@ _OTHER_TYPES = {
     ("t",): "dates or times",
     ("+m",): "maps",
     ("+u",): "unions",
-    ("+r",): "run-end encoded values",
+    (RUN_ENCODED,): "run-end encoded values",
     ("+v",): "list views",
     (STRUCT,): "structs",
 }

@@ -109,8 +109,8 @@ class Variant:
                     " misaligned; convert their base with rd.array first"
                 )
 
-    def refuse_write(self, argument: int) -> NoReturn:
-        message = f"argument {argument} is read-only, or a list, but the kernel writes to it"
+    def refuse_write(self, argument: int, why: str) -> NoReturn:
+        message = f"argument {argument} is read-only, or a list, but the kernel writes to it: {why}"
         raise ValueError(self._writes[argument].describe(message))
 
     def refuse_forall(self) -> NoReturn:

@@ -53,12 +53,25 @@ def operator(
         _LIBRARY.impl(name, hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
         op = getattr(torch.ops.raddle, name).default
         _KERNELS[op] = kernel
-        torch.library.register_fake(op, fake, lib=_LIBRARY)
+        torch.library.register_fake(op, _refusing_mixed_devices(op, fake), lib=_LIBRARY)
         rule = functools.partial(_batched, op, columnwise, unless)
         torch.library.register_vmap(op, rule, lib=_LIBRARY)
         return op
 
     return register
+
+
+def _refusing_mixed_devices(op: Operator, fake: Function) -> Function:
+    """One meta operand sends a call to ``fake``, which would leave real results uninitialized."""
+
+    def checked(*args: Any, **options: Any) -> Any:
+        results = fake(*args, **options)
+        first = results if isinstance(results, Tensor) else results[0]
+        if not first.is_meta and any(isinstance(x, Tensor) and x.is_meta for x in args):
+            raise ValueError(f"{op.name()}: one operand is on {first.device} and another on meta")
+        return results
+
+    return checked
 
 
 @hidden_from_dynamo

@@ -199,7 +199,8 @@ pub trait Driver: Send + Sync {
         self.wait()
     }
 
-    /// An event after all the work that any library has queued so far, if the driver has such.
+    /// An event after all the work that any library has queued so far, or `None` if the driver
+    /// cannot record one.
     fn record_all_queues(&self) -> Result<Option<Box<dyn Event>>> {
         Ok(None)
     }

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use raddle::{Access, Array, Order, Scalar, ensure};
+use raddle::{Array, Order, Scalar, ensure};
 
 use super::PyArray;
 use super::numbers::{only_element, to_python};
@@ -18,7 +18,7 @@ impl PyArray {
     /// Wraps a view. As in NumPy, a view that gives a scalar axes is a writeable copy.
     #[inline(always)]
     pub fn view_result(view: Array) -> Result<Self> {
-        if view.access() == Access::Scalar && view.ndim() > 0 {
+        if view.access().is_scalar() && view.ndim() > 0 {
             return Ok(Self(view.copy(Order::C)?));
         }
         Ok(Self(view))
@@ -31,7 +31,7 @@ impl PyArray {
 
     #[inline(always)]
     pub fn is_scalar(&self) -> bool {
-        self.0.access() == Access::Scalar
+        self.0.access().is_scalar()
     }
 }
 
@@ -43,6 +43,7 @@ impl PyArray {
             Type,
             "unhashable type: 'raddle.Array'; only a scalar result, such as x[0], has a hash"
         );
+        this.get().0.mark_hashed();
         let number: Scalar = only_element(&this.get().0)?;
         if number.to_complex().is_nan() {
             // As for Python's floats, a NaN's hash follows the object.

@@ -14,6 +14,7 @@ use crate::callback::Invoke;
 use crate::errors::{Result, named};
 use crate::keep_alive::KeepAlive;
 use crate::lazy::{imported, interned};
+use crate::numpy::is_ndarray;
 use crate::{create, device};
 
 /// Where a capsule came from.
@@ -195,6 +196,9 @@ pub fn from_dlpack<'py>(
     copy: Option<bool>,
 ) -> Result<Bound<'py, PyArray>> {
     named("from_dlpack", || {
+        if is_ndarray(x)? {
+            imported!(x.py(), "raddle._foreign", "unmasked")?.invoke((x,))?;
+        }
         let shared = match x.cast_exact::<PyArray>() {
             Ok(own) => own.get().0.clone(),
             Err(_) if copy == Some(false) => import(x, Copying::Never)?,

@@ -7,7 +7,8 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use crate::callback::Invoke;
 
-/// How to read a binding again. `_kernel/bindings.py` has the same names.
+/// How a launch looks up the current value of a global or attribute that the kernel read.
+/// `_kernel/bindings.py` has the same names.
 #[derive(Clone, Copy)]
 enum Lookup {
     /// An item of a dict, such as a module's globals.

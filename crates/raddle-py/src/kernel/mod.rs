@@ -169,8 +169,8 @@ impl Launcher {
         }
         for &nth in &facts.written {
             let Some(array) = given[nth].original() else { continue };
-            if !array.is_writeable() {
-                owner.invoke_method("refuse_write", (nth,))?;
+            if let Err(why) = array.check_writeable() {
+                owner.invoke_method("refuse_write", (nth, why.to_string()))?;
             }
             if array.device() == signature.device {
                 continue;

@@ -206,7 +206,7 @@ impl Backward {
         }
         let has_rows = greater(&segments.lengths()?, 0)?;
         let product_beside = |after: bool| {
-            let shifted = Blank::like(&x, Order::C).empty()?;
+            let shifted = Blank::like(&x, Order::C).uncleared()?;
             let (earlier, later) = (key![..-1], key![1..]);
             let (to, from) = if after { (earlier, later) } else { (later, earlier) };
             shifted.set(to, &x.get(from)?)?;

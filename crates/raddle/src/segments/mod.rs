@@ -195,7 +195,7 @@ impl Segments {
     /// The reverse of [`sort_rows`](Self::sort_rows).
     fn unsort_rows(&self, sorted: Array) -> Result<Array> {
         let Some(order) = &self.order else { return Ok(sorted) };
-        let rows = Blank::like(&sorted, Order::C).empty()?;
+        let rows = Blank::like(&sorted, Order::C).uncleared()?;
         rows.set(key![order], &sorted).map(|()| rows)
     }
 

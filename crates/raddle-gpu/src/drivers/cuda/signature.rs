@@ -4,7 +4,7 @@ use raddle_core::DType;
 
 use crate::drivers::{Parameter, Passing};
 
-/// The C++ that goes ahead of a source for which [`expression`] is asked.
+/// The C++ declarations that [`expression`] needs to encode a kernel's parameter types.
 pub fn declarations() -> String {
     let define =
         |(code, name): (usize, &str)| format!("#define RADDLE_{} {code}\n", name.to_uppercase());

@@ -34,7 +34,7 @@ fn parse(name: &str) -> Option<(DType, usize)> {
 }
 
 impl OpenCl {
-    /// Only a kernel that was built from source can answer.
+    /// The types of a kernel's parameters. OpenCL knows them only if it built the kernel from source.
     pub(super) fn parameters(
         &self,
         kernel: cl_kernel,
