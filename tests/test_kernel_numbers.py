@@ -127,7 +127,14 @@ def test_round_to_digits(device, rng, kind):
         ("out[i] = 2 ** -v", 0, 1, ValueError, "power -1"),
         ("out[i] = 1 << int(v)", 0, -1, ValueError, "shift count -1"),
         ("out[i] = int(v)", 255, 300, OverflowError, "300 .* uint8"),
-        ("out[i] = rd.uint8(int(v))", 0, -1, OverflowError, "-1 .* uint8"),
+        ("out[i] += int(v)", 255, 300, OverflowError, "300 .* uint8"),
+        ("out[0] -= int(v)", 1, -1, OverflowError, "-1 .* uint8"),
+        ("out[i] |= max(out[i], int(v))", 1, 300, OverflowError, "300 .* uint8"),
+        ("out[i] = max(out[i], int(v))", 255, 300, OverflowError, "300 .* uint8"),
+        ("w = int(v) if v else out[i]; out[i] = w", 255, 300, OverflowError, "300 .* uint8"),
+        ("out[i] = math.floor(2.5) % int(v)", 1, 0, ZeroDivisionError, "by zero"),
+        ("out[i] = 7 // math.floor(v)", np.float32(1), 0.5, ZeroDivisionError, "by zero"),
+        ("out[i] = i / math.ceil(v) > 0", 1.0, 0, ZeroDivisionError, "by zero"),
         ("out[i] = v", 255.9, 256, OverflowError, "256.0 .* uint8"),
         ("out[i] = v", np.float16(-0.5), np.nan, ValueError, "nan .* uint8"),
         ("own = rd.local(1, rd.int8); own[0] = v", -128, 128, OverflowError, "128 .* int8"),
@@ -166,6 +173,78 @@ def test_a_lane_that_has_left_a_loop_never_divides_by_zero(tmp_path):
 def test_a_python_int_argument_must_fit_its_element(tmp_path, device):
     with pytest.raises(OverflowError, match="300 is out of bounds for uint8"):
         kernel_of(tmp_path, "out[0] = x").forall(1)(rd.zeros(1, "u1", device=device), 300)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "{}",
+        "int({})",
+        "round({})",
+        "rd.int64({})",
+        "({}) % 10",
+        "{} + np.int64(1)",
+        "max({}, np.int64(1))",
+    ],
+)
+def test_floors_that_were_rounded_never_become_an_integer(tmp_path, device, use):
+    kernel = kernel_of(tmp_path, "out[0] = " + use.format("math.floor(x[0]) * 100000 + 7"))
+    out, expected = rd.zeros(1, int, device=device), np.zeros(1, int)
+    kernel.py_func(expected, np.float32([12.5]))
+    kernel.forall(1)(out, np.float32([12.5]))
+    assert out.item() == expected[0]
+    with pytest.raises(OverflowError, match=r"float32 .* below 2\*\*24"):
+        kernel.forall(1)(out, np.float32([1234.5]))
+
+
+@pytest.mark.parametrize(
+    ("body", "dtype", "x"),
+    [
+        (
+            "j = math.floor(x[0])\nout[0] = j\nout[0] += int(-j) * 3\nout[0] += j % 7",
+            "i8",
+            np.float32([1e10]),
+        ),
+        ("out[0] = 2**31 - 1\nout[0] += x", "i4", 1),
+        ("out[0] = 100\nout[0] *= x", "i1", 3),
+        ("out[0] -= x", "u4", 1),
+        ("out[0] = max(x[0], len(x))", "u1", np.array([300])),
+        ("h = len(x)\nfor k in range(2): h = h * 31 + x[k]\nout[0] = h", "u1", np.array([300, 5])),
+    ],
+)
+def test_an_integer_element_gets_pythons_value(tmp_path, device, body, dtype, x):
+    kernel, expected = kernel_of(tmp_path, body), np.zeros(1, dtype)
+    with np.errstate(over="ignore"):
+        kernel.py_func(expected, x)
+    out = rd.zeros(1, dtype, device=device)
+    kernel.forall(1)(out, x)
+    assert out.item() == expected[0]
+
+
+def test_a_cast_wraps_a_python_int(tmp_path, device):
+    body = "i = rd.global_id(0)\nout[i] = rd.uint32(i * 2654435761) + rd.int8(x)"
+    out = rd.zeros(20, int, device=device)
+    kernel_of(tmp_path, body).forall(20)(out, 255)
+    assert out.tolist() == [i * 2654435761 % 2**32 - 1 for i in range(20)]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_the_mean_of_nothing_raises(tmp_path, device, dtype):
+    body = """
+        i = rd.global_id(0)
+        t, n = 0, 0
+        for k in range(i, len(x)):
+            t += x[k]
+            n += 1 if x[k] else 0
+        out[i] = t / n
+    """
+    kernel, out = kernel_of(tmp_path, body), rd.zeros(20, device=device)
+    x = np.array([3] * 18 + [0], dtype)
+    # The last total is a NumPy zero, which Python too divides by 0 without raising.
+    kernel.forall(19)(out, x)
+    np.testing.assert_array_equal(out.tolist(), [3] * 18 + [np.nan, 0])
+    with pytest.raises(ZeroDivisionError):
+        kernel.forall(20)(out, x)
 
 
 def test_a_check_that_cannot_fail_is_not_compiled(tmp_path, gpu):

@@ -6,7 +6,7 @@ import contextlib
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from raddle._kernel import checks, ir, library
 from raddle._kernel.bindings import Recorder
@@ -47,11 +47,20 @@ FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "not_equal": operator.ne,
 }
 BITWISE = ("and", "or", "xor", "shift_left", "shift_right")
+DIVISIONS = ("floor_divide", "remainder")
 # The operations that give whole numbers from whole numbers.
-CLOSED = ("add", "subtract", "multiply", "floor_divide", "remainder")
+CLOSED = ("add", "subtract", "multiply", *DIVISIONS)
 
-# For each variable: its type, and whether all its values serve as integers.
-Types = dict[Any, tuple[Type, bool]]
+
+class VariableType(NamedTuple):
+    """What is known of all the values that are assigned to a variable."""
+
+    type: Type
+    serves_as_int: bool
+    may_be_python_int: bool
+
+
+Types = dict[Any, VariableType]
 
 
 class Builder:
@@ -107,6 +116,8 @@ class Builder:
 
     def assign(self, target: Number, value: Number) -> None:
         assert isinstance(target.operand, Var)
+        if target.is_whole:
+            checks.require_unrounded_if_widened(self, target.type, value)
         self.body.append(Let(target.operand, "copy", (self.cast(value, target.type).operand,)))
 
     def require(
@@ -171,18 +182,45 @@ class Builder:
     def select(self, condition: Number, yes: Number, no: Number) -> Number:
         common = promote(yes.type, no.type)
         is_whole = is_float(common.dtype) and yes.serves_as_int and no.serves_as_int
+        if is_whole:
+            checks.require_unrounded_if_widened(self, common, yes, no)
+        flag = self.select_flag(condition, yes.is_python_int, no.is_python_int)
         if condition.constant is not None:
-            return replace(self.cast(yes if condition.constant else no, common), is_whole=is_whole)
-        yes = self.cast(yes, common, condition)
-        if no.type != common:
-            no = self.cast(no, common, self.logical_not(condition))
-        return replace(self.let("select", common, condition, yes, no), is_whole=is_whole)
+            chosen = self.cast(yes if condition.constant else no, common)
+        else:
+            yes = self.cast(yes, common, condition)
+            if no.type != common:
+                no = self.cast(no, common, self.logical_not(condition))
+            chosen = self.let("select", common, condition, yes, no)
+        return Number(chosen.operand, common, is_whole, python_int_flag=flag)
+
+    def select_flag(self, condition: Number, yes: Number, no: Number) -> Number:
+        """Chooses between two values of ``is_python_int``. The library has no use for them."""
+        if condition.constant is not None:
+            return yes if condition.constant else no
+        if yes == no or self.is_in_library:
+            return no
+        return self.let("select", BOOL, condition, yes, no)
 
     def arithmetic(self, op: str, a: Number, b: Number) -> Number:
+        if self.is_in_library:
+            return self._arithmetic(op, a, b)
         is_whole = (a.is_whole or b.is_whole) and a.serves_as_int and b.serves_as_int
-        if self.follows_numba and not self.is_in_library:
+        no = Number(Const(False, "bool"), BOOL)
+        are_python_ints = self.select_flag(a.is_python_int, b.is_python_int, no)
+        common = promote(a.type, b.type)
+        if op == "divide" or (op in DIVISIONS and is_float(common.dtype)):
+            self.require_divisor(b, are_python_ints)
+        if is_whole and op in CLOSED:
+            checks.require_unrounded_if_widened(self, common, a, b)
+        if is_whole and op in DIVISIONS and not a.is_exact:
+            # The result can be small, which would hide that the dividend was rounded.
+            checks.require_unrounded(self, replace(self.cast(a, common), is_whole=True))
+        if self.follows_numba:
             a, b = self._as_numba_widens(op, a, b)
-        return replace(self._arithmetic(op, a, b), is_whole=is_whole and op in CLOSED)
+        result = self._arithmetic(op, a, b)
+        flag = None if op == "divide" else are_python_ints
+        return Number(result.operand, result.type, is_whole and op in CLOSED, python_int_flag=flag)
 
     def _as_numba_widens(self, op: str, a: Number, b: Number) -> tuple[Number, Number]:
         common = promote(a.type, b.type)
@@ -208,8 +246,7 @@ class Builder:
                 raise Refusal("bool has no minus; use ^, or cast first")
             op = {"add": "or", "multiply": "and"}.get(op, op)
             common = common if op in BITWISE[:3] else Type("int8")
-        divides = op in ("floor_divide", "remainder") or (op == "divide" and common.weakness)
-        if divides and not is_float(common.dtype):
+        if op in DIVISIONS and not is_float(common.dtype):
             self.require_divisor(b)
         if op in BITWISE[3:] and common.weakness:
             is_natural = self.compare("less_equal", from_python(0), b)
@@ -240,9 +277,13 @@ class Builder:
         self.kernel.divisions[result.operand] = op, a.operand, b.operand
         return self.cast(result, common)
 
-    def require_divisor(self, divisor: Number) -> None:
-        if not divisor.constant:
-            self.require(self.cast(divisor, BOOL), ZeroDivisionError, "integer division by zero")
+    def require_divisor(self, divisor: Number, only_if: Number | None = None) -> None:
+        if divisor.constant or (only_if and only_if.constant is False):
+            return
+        holds = self.cast(divisor, BOOL)
+        if only_if:
+            holds = self.select(only_if, holds, from_python(True))
+        self.require(holds, ZeroDivisionError, "integer division by zero")
 
     def _power(self, a: Number, b: Number, common: Type) -> Number:
         if b.constant == 2:
@@ -304,7 +345,7 @@ class Builder:
         if x.type.weakness and x.constant is not None:
             return replace(x, operand=from_python(-x.constant).operand)
         if is_float(x.type.dtype):
-            return replace(self.let("negative", x.type, x), is_whole=x.is_whole)
+            return replace(x, operand=self.let("negative", x.type, x).operand)
         return self.arithmetic("subtract", from_python(0), x)
 
     def positive(self, x: Number) -> Number:

@@ -1,4 +1,4 @@
-"""What each function that a kernel may call comes to."""
+"""Lowers calls to the built-in, ``math``, NumPy and raddle functions that a kernel may use."""
 
 from __future__ import annotations
 
@@ -61,9 +61,11 @@ def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[s
     except TypeError as mistake:
         raise Refusal(f"{describe(function)}: {mistake}") from None
     result = handler(builder, *arguments, **keywords)
-    if is_numpys and isinstance(result, Number) and result.type.weakness:
+    if is_numpys and isinstance(result, Number):
         # NumPy's functions give NumPy's scalars, even for Python's numbers.
-        return builder.cast(result, Type(result.type.dtype))
+        if result.type.weakness:
+            return builder.cast(result, Type(result.type.dtype))
+        return replace(result, python_int_flag=None)
     return result
 
 
@@ -148,10 +150,12 @@ def _convert(to: Type, builder: Builder, x: Any, /) -> Number:
     if to == FLOAT and isinstance(x, str) and x.lstrip("+-") in ("inf", "nan"):
         x = from_python(float(x))
     x = number(builder, x)
-    # Only a cast from one of NumPy's types to another is allowed to lose the value.
     if to == INDEX or (x.type == FLOAT and "int" in to.dtype):
         return checks.exact_integer(builder, x, to)
-    return builder.cast(x, to)
+    if "int" in to.dtype:
+        checks.require_unrounded(builder, x)
+    # A Python int wraps around here, though NumPy raises, since hashes of ids rely on that.
+    return builder.unchecked_cast(x, to)
 
 
 HANDLERS |= {
@@ -161,7 +165,7 @@ HANDLERS |= {
 
 
 def _place(name: str, builder: Builder, d: Any = None, /) -> Number:
-    """Past the launch's own dimensions there is one work-item."""
+    """An id or size along dimension ``d``. Beyond the launch's dimensions, these are 0 and 1."""
 
     def along(axis: int) -> Number:
         groups, size = (Number(Argument(first + axis), INDEX) for first in (0, 3))
@@ -278,7 +282,7 @@ def _len(builder: Builder, value: Any, /) -> Any:
 def _abs(builder: Builder, value: Any, /) -> Number:
     x = builder.positive(number(builder, value))
     if is_float(x.type.dtype):
-        return replace(builder.let("abs", x.type, x), is_whole=x.is_whole)
+        return replace(x, operand=builder.let("abs", x.type, x).operand)
     return (
         x
         if x.type == BOOL
@@ -306,7 +310,8 @@ HANDLERS |= {min: functools.partial(_extreme, True), max: functools.partial(_ext
 def _round(builder: Builder, value: Any, /, ndigits: Any = None) -> Any:
     x = builder.positive(number(builder, value))
     if ndigits is None:
-        x = builder.let("rint", x.type, x) if is_float(x.type.dtype) else x
+        if is_float(x.type.dtype):
+            x = replace(x, operand=builder.let("rint", x.type, x).operand)
         return checks.exact_integer(builder, x, INDEX)
     digits = builder.index(number(builder, ndigits))
     if not is_float(x.type.dtype):
@@ -379,10 +384,18 @@ def _whole(op: str, builder: Builder, value: Any, /) -> Number:
 
 
 def _whole_as_int(op: str, builder: Builder, value: Any, /) -> Number:
-    """The same from ``math``, where it gives an int. A float stays one, but can be an index."""
-    x = _whole(op, builder, value)
+    """``math.floor``, ``ceil`` or ``trunc``.
+
+    Python returns an int. The kernel keeps a float argument's type, and marks the result as usable
+    where an integer is needed.
+    """
+    given = number(builder, value)
+    if given.is_whole:
+        return given
+    x = _whole(op, builder, given)
     if is_float(x.type.dtype):
-        return replace(x, is_whole=True)
+        yes = Number(Const(True, "bool"), BOOL)
+        return replace(x, is_whole=True, is_exact=True, python_int_flag=yes)
     return x if x.type.dtype == "uint64" else builder.cast(x, INDEX)
 
 

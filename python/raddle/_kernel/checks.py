@@ -16,6 +16,7 @@ PRECISION = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 def exact_integer(builder: Builder, x: Number, to: Type, only_if: Number | None = None) -> Number:
     """``x``, truncated if it is a float. The result is checked only where ``only_if`` holds."""
+    require_unrounded(builder, x)
     # The builder refuses a literal that does not fit before anything runs.
     if x.type != INT or x.constant is None:
         low, high = integer_range(to.dtype)
@@ -60,11 +61,40 @@ def for_element(builder: Builder, x: Number, dtype: str) -> Number:
         return exact_integer(builder, x, to)
     if builder.follows_numba:
         return builder.unchecked_cast(x, to)
-    return exact_integer(builder, x, to) if is_signed(dtype) else builder.cast(x, to)
+    if is_signed(dtype):
+        return exact_integer(builder, x, to)
+    require_python_int_fits(builder, x, to)
+    return builder.unchecked_cast(x, to)
+
+
+def require_python_int_fits(builder: Builder, x: Number, to: Type) -> None:
+    """Checks the range of ``x`` only where Python would hold a plain int, as NumPy does."""
+    if x.is_python_int.constant is not False:
+        exact_integer(builder, x, to, x.is_python_int)
+
+
+def require_unrounded(builder: Builder, x: Number) -> None:
+    """Raises if ``x`` is a float in place of an int, and so large that it may have been rounded."""
+    if x.is_whole and not x.is_exact:
+        bits, dtype = PRECISION[x.type.dtype], x.type.dtype
+        limit, size = from_python(2.0**bits), builder.let("abs", x.type, x)
+        holds = builder.logical_not(builder.compare("less_equal", limit, size))
+        message = (
+            f"a {dtype} serves as an integer only below 2**{bits}, and this is {{}};"
+            " apply int() before the arithmetic"
+        )
+        builder.require(holds, OverflowError, message, x)
+
+
+def require_unrounded_if_widened(builder: Builder, to: Type, *numbers: Number) -> None:
+    """A later check would use the limit of the wider type, and miss rounding in the narrower."""
+    for x in numbers:
+        if x.type.dtype != to.dtype:
+            require_unrounded(builder, x)
 
 
 def whole_float_as_index(builder: Builder, x: Number) -> Number:
-    """A result of ``math.floor`` or its like. A larger one may have been rounded on the way."""
+    """Converts a float from ``math.floor`` or its like. It raises if that is NaN or too large."""
     bits, dtype = PRECISION[x.type.dtype], x.type.dtype
     holds = builder.compare("less", builder.let("abs", x.type, x), from_python(2.0**bits))
     message = f"a {dtype} serves as an integer only below 2**{bits}, and this is {{}}; use int()"

@@ -249,10 +249,17 @@ class Expressions:
                 return builder.select(condition, yes, no)
             common = promote(yes.type, no.type)
             is_whole = ir.is_float(common.dtype) and yes.serves_as_int and no.serves_as_int
-            result = Number(builder.variable(common.storage), common, is_whole)
+            flag = yes.is_python_int
+            if flag.constant is None or flag != no.is_python_int:
+                flag = Number(builder.variable("bool"), BOOL)
+            result = Number(
+                builder.variable(common.storage), common, is_whole, python_int_flag=flag
+            )
             for value, body in [(yes, branch.then), (no, branch.otherwise)]:
                 with builder.into(body):
                     builder.assign(result, value)
+                    if flag.constant is None:
+                        builder.assign(flag, value.is_python_int)
             return result
 
         return join(*values)

@@ -58,7 +58,9 @@ def lower(
         if builder.has_widened:
             continue
         # A variable that has met nothing but literals is an int64.
-        if unsettled := {key: (INDEX, True) for key, (own, _) in types.items() if own == INT}:
+        if unsettled := {
+            key: own._replace(type=INDEX) for key, own in types.items() if own.type == INT
+        }:
             types |= unsettled
             continue
         if builder.overflow:

@@ -10,10 +10,10 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from raddle._kernel import calls, ir, ranges, updates
-from raddle._kernel.builder import Builder
+from raddle._kernel.builder import Builder, VariableType
 from raddle._kernel.expressions import Expressions, operation, unsupported
 from raddle._kernel.source import Refusal, Site
-from raddle._kernel.values import FLOAT, INT, Number, View, describe, promote
+from raddle._kernel.values import BOOL, FLOAT, INT, Number, View, describe, promote
 from raddle._kernel.webs import Definition, webs_of
 
 # What a function returns is a variable too, with an assignment at each `return`.
@@ -35,7 +35,8 @@ def _outline(value: Any, with_types: bool) -> Any:
     if isinstance(value, View):
         return value.array.name, len(value.indices)
     if isinstance(value, Number):
-        return (value.type, value.is_whole, repr(value.constant)) if with_types else Number
+        facts = value.type, value.is_whole, value.is_python_int.constant, repr(value.constant)
+        return facts if with_types else Number
     return str(value) if isinstance(value, str) or hasattr(value, "itemsize") else id(value)
 
 
@@ -138,15 +139,34 @@ class Call(Expressions):
         ):
             return value
         builder, key = self.builder, (self.key, web, path)
-        before = builder.types.get(key, (value.type, value.serves_as_int))
-        own, serves_as_int = promote(before[0], value.type), before[1] and value.serves_as_int
-        builder.types[key] = own, serves_as_int
-        builder.has_widened |= builder.types[key] != before
-        if key not in self.storage or self.storage[key].dtype != own.storage:
-            self.storage[key] = builder.variable(own.storage, name)
-        stored = Number(self.storage[key], own, serves_as_int and ir.is_float(own.dtype))
+        may_be_python_int = value.is_python_int.constant is not False and not builder.is_in_library
+        before = builder.types.get(
+            key, VariableType(value.type, value.serves_as_int, may_be_python_int)
+        )
+        own = promote(before.type, value.type)
+        builder.types[key] = known = VariableType(
+            own,
+            before.serves_as_int and value.serves_as_int,
+            before.may_be_python_int or may_be_python_int,
+        )
+        builder.has_widened |= known != before
+        stored = Number(
+            self._variable(key, own.storage, name),
+            own,
+            known.serves_as_int and ir.is_float(own.dtype),
+            value.is_exact and self.webs.sizes[web] == 1,
+        )
         builder.assign(stored, value)
+        if known.may_be_python_int and not stored.is_python_int.constant:
+            flag = Number(self._variable((key, "flag"), "bool", f"{name}_is_int"), BOOL)
+            builder.assign(flag, value.is_python_int)
+            return replace(stored, python_int_flag=flag)
         return stored
+
+    def _variable(self, key: Any, dtype: str, name: str) -> ir.Var:
+        if key not in self.storage or self.storage[key].dtype != dtype:
+            self.storage[key] = self.builder.variable(dtype, name)
+        return self.storage[key]
 
     def _frozen(self, value: Any) -> Any:
         """A copy that assignments cannot change."""
@@ -155,7 +175,8 @@ class Call(Expressions):
         if isinstance(value, View):
             return View(value.array, value.dtype, value.argument, self._frozen(value.indices))
         if isinstance(value, Number) and isinstance(value.operand, ir.Var):
-            return replace(value, operand=self.builder.let("copy", value.type, value).operand)
+            copy = self.builder.let("copy", value.type, value).operand
+            return replace(value, operand=copy, python_int_flag=self._frozen(value.python_int_flag))
         return value
 
     def _assign(self, target: ast.expr, value: Any) -> None:

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from raddle._kernel import ir
+from raddle._kernel import checks, ir
 from raddle._kernel.builder import Builder
 from raddle._kernel.ir import SIZES, Const, is_float
-from raddle._kernel.values import BOOL, Number, Type, View, is_half, promote
+from raddle._kernel.values import BOOL, INDEX, Number, Type, View, is_half, promote
 
 
 def update(builder: Builder, view: View, op: str, value: Number) -> None:
+    if "int" in view.dtype and op != "divide" and not builder.follows_numba:
+        # As in NumPy, a Python int must fit the element's type, and the result wraps around in it.
+        checks.require_python_int_fits(builder, value, Type(view.dtype))
+        if value.type == INDEX:
+            value = builder.unchecked_cast(value, Type(view.dtype))
     branch = ir.If(Const(view.array.space == "local", "bool"), [], [])
     with builder.into(branch.then):
         builder.access("store", view, builder.arithmetic(op, builder.access("load", view), value))

@@ -14,7 +14,11 @@ from raddle._raddle import result_type
 
 
 class Type(NamedTuple):
-    """A ``literal`` takes the type of what it meets. An ``index`` does not widen a float."""
+    """A dtype, with a ``weakness`` if the value is a Python number and not a NumPy scalar.
+
+    A ``literal`` takes the other operand's type. An ``index`` is an int64 in integer arithmetic,
+    but takes the other operand's type if that is a float.
+    """
 
     dtype: str
     weakness: str = ""
@@ -36,13 +40,25 @@ FLOAT = Type("float64", "literal")
 class Number:
     operand: Operand
     type: Type
-    # Whether it is a float that stands for an int, as the result of `math.floor` does.
+    # Whether the kernel holds a float where Python has an int, such as a result of `math.floor`.
     is_whole: bool = False
+    # Whether that float is known to equal Python's int. Arithmetic on it may round.
+    is_exact: bool = False
+    # A bool that is true at run time if Python would hold a plain int here, whatever `type` says.
+    # After `t = 0` and a loop of `t += x[k]`, it is true only if the loop never ran.
+    python_int_flag: Number | None = None
 
     @property
     def serves_as_int(self) -> bool:
-        """Whether it is still an index after a promotion to a float."""
+        """Whether this number may still be used as an index if it is promoted to a float type."""
         return self.is_whole or not (is_float(self.type.dtype) or self.type.dtype == "uint64")
+
+    @property
+    def is_python_int(self) -> Number:
+        """A bool, constant or not: whether the Python function would hold a plain int here."""
+        if self.type in (PYTHON_BOOL, INT, INDEX):
+            return Number(Const(True, "bool"), BOOL)
+        return self.python_int_flag or Number(Const(False, "bool"), BOOL)
 
     @property
     def constant(self) -> Any:
@@ -55,9 +71,9 @@ class View:
     """An array, or what is left of one after its first few indices."""
 
     array: Array
-    # It differs from the array's own for 16-bit floats, which are stored as their bits.
+    # The elements' dtype. For 16-bit floats, `array.dtype` is uint16, since it holds their bits.
     dtype: str
-    # Which argument it is, if any.
+    # The array's position among the kernel's arguments, or None for a shared or local array.
     argument: int | None = None
     indices: tuple[Number, ...] = ()
 

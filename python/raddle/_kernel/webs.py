@@ -17,11 +17,13 @@ class Definition:
     """An assignment, a parameter, or a merge of those where paths join (a phi of SSA form)."""
 
     is_merge: bool = False
-    # What a merge joins, or the earlier values of the same name that an assignment reads.
+    # For a merge, the definitions that it joins. For an assignment, the earlier definitions of
+    # the same name that its right side reads.
     inputs: list[Definition] = field(default_factory=list)
-    # The additions by which it comes from those, if it is such as `t += x` or `t = t - x`.
+    # The `+` and `-` nodes of an assignment that only adds to or subtracts from the name's old
+    # value, such as `t += x` or `t = t - x`. None for any other definition.
     additions: list[ast.AST] | None = None
-    # It leads to the definition that stands for its web.
+    # The union-find parent. The root, which has none, represents the whole web.
     parent: Definition | None = None
 
     @property
@@ -39,7 +41,7 @@ State = dict[str, Definition] | None
 class Webs:
     def __init__(self, function: ast.FunctionDef | ast.Lambda) -> None:
         self.reads: dict[ast.Name, Definition] = {}
-        # By the target of the assignment, or by the parameter's name.
+        # Each definition, keyed by its assignment's target node or by its parameter's name.
         self.writes: dict[ast.Name | str, Definition] = {
             node.arg: Definition() for node in ast.walk(function.args) if isinstance(node, ast.arg)
         }
@@ -148,7 +150,7 @@ class Webs:
         return merged
 
     def _join_webs(self) -> None:
-        """A merge that nothing reads joins nothing."""
+        """Unites each merge with its inputs, skipping dead merges, whose value is never read."""
         pending, seen = list(self.reads.values()), set()
         while pending:
             merge = pending.pop()
@@ -160,7 +162,10 @@ class Webs:
                         definition.web.parent = merge.web
 
     def _find_totals(self) -> dict[ast.AST, set[Definition]]:
-        """A value that also passes through other operations, as a hash does, is no total."""
+        """Maps each addition to a running total to the assignments that initialize the total.
+
+        A variable that other operations also update, such as a hash, is not a running total.
+        """
         sums = [definition for definition in self.writes.values() if definition.additions]
         users: dict[Definition, list[Definition]] = {}
         for user in [*self._merges, *self.writes.values()]:
