@@ -74,15 +74,23 @@ pub fn get(array: &Array, key: &Bound<'_, PyAny>, style: Style) -> Result<PyArra
             }
             _ => array.get(indices),
         }?;
-        if selected.ndim() > 0 {
-            return PyArray::view_result(selected);
+        if selected.ndim() > 0 && !array.access().is_scalar() {
+            return Ok(PyArray(selected));
         }
-        // A key with `...` gives a 0-d array, and any other gives a scalar.
-        Ok(match indices.iter().any(|index| matches!(index, Index::Ellipsis)) {
-            true if selected.access().is_scalar() => PyArray(selected.copy(Order::C)?),
-            true => PyArray(selected),
-            false => PyArray::result(selected),
-        })
+        with_scalar_rules(selected, indices)
+    })
+}
+
+/// Wraps a selection that is 0-d or taken from a scalar. A key with `...` gives an array, and any
+/// other 0-d selection is a scalar.
+fn with_scalar_rules(selected: Array, indices: &[Index<'_>]) -> Result<PyArray> {
+    let has_ellipsis = indices.iter().any(|index| matches!(index, Index::Ellipsis));
+    Ok(if selected.ndim() == 0 && !has_ellipsis {
+        PyArray::result(selected)
+    } else if selected.access().is_scalar() {
+        PyArray(selected.copy(Order::C)?)
+    } else {
+        PyArray(selected)
     })
 }
 

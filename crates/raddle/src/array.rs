@@ -122,7 +122,7 @@ impl Array {
     /// The same array as an [`Access::Scalar`] if it is 0-d. It must share no memory.
     #[inline]
     pub fn scalar_if_0d(self) -> Self {
-        if self.ndim() == 0 {
+        if self.ndim() == 0 && !self.access().is_scalar() {
             self.access.set(Access::Scalar);
         }
         self

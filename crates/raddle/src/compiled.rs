@@ -50,11 +50,18 @@ impl Program {
         })
     }
 
-    /// The list that its code reads in a launch with these arguments.
+    /// Appends the list that its code reads in a launch with these arguments. Returning so large a
+    /// list would slow a warm launch.
     #[inline]
-    pub fn numbers(&self, grid: Grid, arguments: &[KernelArgument<'_>]) -> SmallVec<[i64; 32]> {
-        let mut numbers: SmallVec<[i64; 32]> =
-            grid.groups.into_iter().chain(grid.group_size).map(|len| len as i64).collect();
+    pub fn push_numbers(
+        &self,
+        grid: Grid,
+        arguments: &[KernelArgument<'_>],
+        numbers: &mut SmallVec<[i64; 32]>,
+    ) {
+        for lengths in [grid.groups, grid.group_size] {
+            numbers.extend_from_slice(&lengths.map(|len| len as i64));
+        }
         for argument in arguments {
             match argument {
                 KernelArgument::Item(item) => {
@@ -67,12 +74,11 @@ impl Program {
                         Code::Cpu(_) => array.view.address() as i64,
                         Code::Gpu(_) => array.layout().offset() as i64,
                     });
-                    numbers.extend(array.shape().iter().map(|&len| len as i64));
-                    numbers.extend(array.strides().iter().map(|&stride| stride as i64));
+                    array.shape().iter().for_each(|&len| numbers.push(len as i64));
+                    array.strides().iter().for_each(|&stride| numbers.push(stride as i64));
                 }
             }
         }
-        numbers
     }
 
     /// Runs it. On the CPU, it stops early once `is_interrupted`.
@@ -103,7 +109,8 @@ impl Program {
         if count == 0 {
             return Ok(None);
         }
-        let numbers = self.numbers(grid, arguments);
+        let mut numbers = SmallVec::new();
+        self.push_numbers(grid, arguments, &mut numbers);
         // SAFETY: the caller's promise, and the numbers are laid out as the code expects.
         unsafe {
             match &self.code {

@@ -128,7 +128,7 @@ class Expressions:
             except ValueError:
                 value = MISSING
         elif (value := self.outside.item(self.function.__globals__, name)) is MISSING:
-            value = self.outside.item(self.function.__builtins__, name)  # type: ignore[attr-defined]
+            value = self.outside.item(self.function.__builtins__, name)
         if value is MISSING:
             raise Refusal(f"{name} is not defined")
         return from_python(value)

@@ -31,7 +31,8 @@ impl Assumptions {
             _ => None,
         };
         let inequalities_hold = || {
-            let numbers = program.numbers(grid, arguments);
+            let mut numbers = SmallVec::new();
+            program.push_numbers(grid, arguments, &mut numbers);
             let holds = |sum| evaluate(sum, &numbers).is_some_and(|value| value >= 0);
             self.inequalities.iter().all(|alternatives| alternatives.iter().any(holds))
         };

@@ -125,7 +125,8 @@ impl Dispatcher {
     #[staticmethod]
     fn _signature<'py>(ndim: usize, args: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTuple>> {
         named("kernel", || {
-            Ok(gather(&args.iter().collect::<Vec<_>>(), ndim)?.1.to_python(args.py())?)
+            let objects: Vec<_> = args.iter().collect();
+            Ok(gather(&objects, ndim, &mut SmallVec::new())?.to_python(args.py())?)
         })
     }
 }
@@ -156,9 +157,12 @@ pub struct Launcher {
 impl Launcher {
     #[pyo3(signature = (*args))]
     fn __call__(&self, args: &Bound<'_, PyTuple>) -> Result<()> {
-        let (py, objects) = (args.py(), args.iter().collect::<SmallVec<[_; 8]>>());
-        let (given, signature) = named("kernel", || gather(&objects, self.ndim))?;
-        let arguments = given.iter().map(Given::argument).collect::<SmallVec<[_; 8]>>();
+        // The lists are filled in place: collecting and moving them slows a warm launch.
+        let (py, mut objects) = (args.py(), SmallVec::<[_; 8]>::new());
+        args.iter().for_each(|object| objects.push(object));
+        let (mut given, mut arguments) = (SmallVec::new(), SmallVec::<[_; 8]>::new());
+        let signature = named("kernel", || gather(&objects, self.ndim, &mut given))?;
+        given.iter().for_each(|given| arguments.push(given.argument()));
         let mut variant = self.variant(py, &signature, true)?;
         if !variant.facts.assumptions.hold(&variant.program, self.grid, &arguments) {
             variant = self.variant(py, &signature, false)?;
@@ -241,6 +245,12 @@ impl Launcher {
         let fits = |variant: &&Arc<Variant>| {
             variant.may_assume == may_assume && variant.signature == *signature
         };
+        let newest = kernel.variants().iter().find(fits).cloned();
+        if let Some(newest) = newest
+            && newest.facts.bindings.get().are_current(py)?
+        {
+            return Ok(newest);
+        }
         let candidates: SmallVec<[_; VARIANTS_KEPT]> =
             kernel.variants().iter().filter(fits).cloned().collect();
         for candidate in &candidates {

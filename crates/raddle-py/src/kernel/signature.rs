@@ -85,13 +85,16 @@ impl<'a, 'py> Given<'a, 'py> {
 
 type Arguments<'a, 'py> = SmallVec<[Given<'a, 'py>; 8]>;
 
-/// Brings the arguments to one device, and says what they are.
+/// Fills `given` with the arguments, brought to one device, and says what they are.
 #[inline]
 pub fn gather<'a, 'py>(
     objects: &'a [Bound<'py, PyAny>],
     ndim: usize,
-) -> Result<(Arguments<'a, 'py>, Signature)> {
-    let mut given = objects.iter().map(Given::new).collect::<Result<Arguments<'_, '_>>>()?;
+    given: &mut Arguments<'a, 'py>,
+) -> Result<Signature> {
+    for object in objects {
+        given.push(Given::new(object)?);
+    }
     let own = given.iter().find_map(|given| {
         if let Given::Own(array) = given { Some(Ok(array.device())) } else { None }
     });
@@ -136,7 +139,7 @@ pub fn gather<'a, 'py>(
         );
         arguments.push((dtype, form));
     }
-    Ok((given, Signature { device, level: raddle::simd_level(), ndim, arguments }))
+    Ok(Signature { device, level: raddle::simd_level(), ndim, arguments })
 }
 
 impl Signature {
