@@ -6,7 +6,7 @@ import ast
 import functools
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -128,7 +128,7 @@ class Expressions:
             except ValueError:
                 value = MISSING
         elif (value := self.outside.item(self.function.__globals__, name)) is MISSING:
-            value = self.outside.item(self.function.__builtins__, name)
+            value = self.outside.item(cast(Any, self.function).__builtins__, name)
         if value is MISSING:
             raise Refusal(f"{name} is not defined")
         return from_python(value)
