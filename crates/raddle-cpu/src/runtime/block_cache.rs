@@ -18,7 +18,7 @@ const MAX_AGE: Duration = Duration::from_secs(3);
 const MIN_ALLOWANCE: usize = 32 << 20;
 /// The shortest sleep of the background thread, so that it unmaps blocks in batches.
 const MIN_SLEEP: Duration = Duration::from_millis(250);
-/// A larger block is not cleared for reuse: fresh pages are zero, and free until they are touched.
+/// A larger block is not cleared for reuse: fresh pages are zero, and cost nothing until touched.
 const MAX_CLEARED_BYTES: usize = 16 << 20;
 
 /// The capacity of the blocks in use.
