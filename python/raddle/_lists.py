@@ -26,7 +26,8 @@ def listed(items: Any, is_unordered: bool = False) -> Any:
     if is_unordered and isinstance(items, AbstractSet | Iterator | ValuesView):
         items = list(items)
         integers = as_integers(items)
-        return items if integers is None else integers
+        # A NumPy array follows the device of the other operands, as the list would.
+        return items if integers is None else integers.numpy()
     return list(items) if isinstance(items, Iterator | ValuesView) else items
 
 
