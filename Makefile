@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: all build demo test test-cuda test-reversed lint format bench docs dist clean
+.PHONY: all build demo test test-long test-reversed lint format bench docs dist clean
 
 all: lint test
 
@@ -17,11 +17,11 @@ demo: build
 
 test: build $(VENV)/.test
 	cargo test --release --locked --workspace --exclude raddle-py
-	$(BIN)/pytest -n auto --maxprocesses 8 --no-cuda-sweeps $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 8 --no-long $(ARGS)
 
-# The long tests on cuda:0, which `make test` leaves out because the stand-in is slow.
-test-cuda: build $(VENV)/.test
-	$(BIN)/pytest -n auto --maxprocesses 8 -m cuda_sweep $(ARGS)
+# What `make test` leaves out: the sweeps on GPUs, the checks of GPU kernels, and valgrind.
+test-long: build $(VENV)/.test
+	$(BIN)/pytest -n auto --maxprocesses 8 -m long $(ARGS)
 
 # The CUDA stand-in runs blocks and threads backwards, which exposes a missing barrier. These
 # files reach the kernels that use barriers, shared memory or atomics.

@@ -32,7 +32,7 @@ DEVICES = [str(device) for device in rd.devices()]
 TARGETS = [f"cpu-{level}" for level in rd.simd_levels()] + DEVICES[1:]
 
 
-# These files sweep over many dtypes and shapes, and take most of the stand-in's time.
+# These files sweep over many dtypes and shapes, and take most of the time on PoCL and the stand-in.
 SWEEPS = {
     "test_assembling",
     "test_axes",
@@ -42,14 +42,21 @@ SWEEPS = {
     "test_math",
     "test_segment_gradients",
     "test_segment_reduce",
+    "test_shared_targets",
     "test_take",
 }
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--no-cuda-sweeps", action="store_true", help="leave out the tests marked cuda_sweep"
-    )
+    parser.addoption("--no-long", action="store_true", help="leave out the tests marked long")
+
+
+def is_long(item):
+    if item.path.stem == "test_gpu_kernels":
+        # The tour of the general kernels stays, so that a short run reaches every kernel.
+        return not ("right_answers" in item.name and "general" in item.name)
+    is_on_gpu = any(gpu in item.name for gpu in DEVICES[1:])
+    return (item.path.stem in SWEEPS and is_on_gpu) or bool(item.get_closest_marker("slow"))
 
 
 def pytest_report_header():
@@ -63,12 +70,11 @@ def pytest_collection_modifyitems(config, items):
         # `-k cuda:0` also selects the tests that ask for the stand-in by a fixture.
         if {"standin", "standin_process"} & set(item.fixturenames):
             item.extra_keyword_matches.add("cuda:0")
-        if item.path.stem in SWEEPS and "cuda:0" in item.name:
-            item.add_marker("cuda_sweep")
-    if config.getoption("--no-cuda-sweeps"):
-        sweeps = [item for item in items if item.get_closest_marker("cuda_sweep")]
-        items[:] = [item for item in items if not item.get_closest_marker("cuda_sweep")]
-        config.hook.pytest_deselected(items=sweeps)
+        if is_long(item):
+            item.add_marker("long")
+    if config.getoption("--no-long"):
+        config.hook.pytest_deselected(items=[item for item in items if is_long(item)])
+        items[:] = [item for item in items if not is_long(item)]
 
 
 @pytest.fixture(params=DEVICES)
