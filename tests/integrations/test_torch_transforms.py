@@ -450,6 +450,9 @@ def test_saved_graphs_keep_their_segments():
     "call",
     [
         lambda x, meta: rt.embedding_bag(torch.tensor([0, 1]), x, meta[:1]),
+        lambda x, meta: rt.embedding_bag(
+            torch.tensor([[0, 1]]), x, mode="sum", per_sample_weights=meta[None].float()
+        ),
         lambda x, meta: rt.scatter_sum(x, meta, 0, dim_size=2),
         lambda x, meta: rt.segment_reduce(x, torch.tensor([0, 1]), "sum", count=2, weights=meta),
     ],

@@ -173,13 +173,15 @@ def _fake_plan_bags(
             f"embedding_bag: per_sample_weights has shape {tuple(weights.shape)},"
             f" but input has {tuple(input.shape)}"
         )
+    # Nothing is planned if any operand is on meta, so the offsets go there too.
+    device = "meta" if input.is_meta or (weights is not None and weights.is_meta) else None
     if offsets is None:
-        return input.new_empty(input.shape[0] + 1, dtype=torch.int64)
+        return input.new_empty(input.shape[0] + 1, dtype=torch.int64, device=device)
     if offsets.dim() != 1:
         raise ValueError(f"embedding_bag: offsets must be 1-d, not of shape {tuple(offsets.shape)}")
     check_integers("embedding_bag: offsets", offsets)
     size = offsets.shape[0] if include_last_offset else offsets.shape[0] + 1
-    return offsets.new_empty(size, dtype=torch.int64)
+    return offsets.new_empty(size, dtype=torch.int64, device=device)
 
 
 @without_derivative
