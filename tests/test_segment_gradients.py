@@ -207,3 +207,9 @@ def test_softmax_backward_does_not_see_a_change_to_the_result(device):
     before = backward([1, 0, 0])
     y *= 2
     assert backward([1, 0, 0]).tolist() == before.tolist()
+
+
+def test_equal_values_whose_mean_is_rounded_have_no_std_gradient(device):
+    x = rd.full(3, 0.1, device=device)
+    _, backward = rd.segment_reduce_vjp(x, rd.Segments.from_lengths([3]), "std")
+    assert backward([1]).tolist() == [0, 0, 0]

@@ -460,3 +460,8 @@ def test_saved_graphs_keep_their_segments():
 def test_one_operand_on_meta_is_refused(call):
     with pytest.raises(ValueError, match="meta"):
         call(torch.ones(2, 2), torch.zeros(2, dtype=torch.int64, device="meta"))
+
+
+def test_equal_values_have_no_std_gradient():
+    x, ids = torch.full((3,), 0.1, dtype=torch.float64), torch.zeros(3, dtype=torch.int64)
+    assert torch.func.grad(lambda x: rt.segment_reduce(x, ids, "std").sum())(x).tolist() == [0] * 3

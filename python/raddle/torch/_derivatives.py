@@ -113,9 +113,10 @@ class _Rows:
         counts = self.total_weights(None, rows)
         if op == "var":
             return 2 * deviations / counts.index_select(0, self.ids)
-        # Where the standard deviation is zero, so is its slope.
+        # Equal values have no slope. Their mean may be rounded, so their variance may not be zero.
         variances = self.reduce(rows, "var")
-        is_flat = variances == 0
+        least, greatest = (self.reduce(rows.detach(), extreme) for extreme in ("min", "max"))
+        is_flat = (variances == 0) | (least == greatest)
         scales = torch.where(is_flat, 0, torch.where(is_flat, 1, variances).rsqrt()) / counts
         return deviations * self.broadcast(scales)
 

@@ -183,6 +183,9 @@ impl Backward {
                 }
                 // At zero the root has no slope; zero is the choice that leaves training unharmed.
                 let std = pool.variance(&mean)?.apply(MapOp::Sqrt)?;
+                // The mean of equal values may be rounded, which leaves `std` just above zero.
+                let extreme = |fold| pool.fold(fold, Formula(Term::Value, work, &[]));
+                let std = if_else(&equal(&extreme(Fold::Min)?, &extreme(Fold::Max)?)?, 0, &std)?;
                 spread(
                     Term::ScaledDeviation,
                     &[&mean, &if_else(&equal(&std, 0)?, 0, &divide(&scale, &std)?)?],
