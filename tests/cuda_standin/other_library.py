@@ -77,7 +77,7 @@ class OtherLibrary:
         self.call("cuMemcpyHtoDAsync_v2", address, values.ctypes.data, values.nbytes, stream)
 
     def download(self, address, count, dtype, stream):
-        """What `stream` sees at the address. This waits for that stream alone."""
+        """Copies device memory to the host on `stream`, and waits for that stream alone."""
         values = np.empty(count, dtype)
         self.call("cuMemcpyDtoHAsync_v2", values.ctypes.data, address, values.nbytes, stream)
         self.synchronize(stream)

@@ -143,7 +143,7 @@ Status poll_for(Milestone milestone) {
     return wait_for(milestone);
 }
 
-// A hidden stream waits for all the others, so its end stands for the whole context.
+// An internal stream waits for all others, so it finishes when all of the context's work has.
 Milestone end_of_context(Context* context) {
     static Stream* joining_streams[MAX_DEVICES];
     Stream** joining = &joining_streams[context->device];

@@ -20,7 +20,8 @@ use crate::drivers::Driver;
 /// Without events, so many returned blocks share one wait for the whole device.
 const BLOCKS_PER_WAIT: usize = 256;
 
-/// Counts the loans that other streams gave back while raddle still had the memory in use.
+/// Counts the exports that a consumer on another stream released while a raddle array still used
+/// the memory.
 #[derive(Default)]
 pub struct Handbacks {
     noted: AtomicU64,

@@ -15,7 +15,7 @@ impl PyArray {
         Self(array.scalar_if_0d())
     }
 
-    /// Wraps a view. As in NumPy, a view that gives a scalar axes is a writeable copy.
+    /// Wraps a view. As in NumPy, adding axes to a scalar gives a writeable copy.
     #[inline(always)]
     pub fn view_result(view: Array) -> Result<Self> {
         if view.access().is_scalar() && view.ndim() > 0 {

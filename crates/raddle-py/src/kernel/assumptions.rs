@@ -1,8 +1,8 @@
 //! Checks what the compiler assumed of a launch, in order to update array elements without atomics.
 
 use pyo3::prelude::*;
+use raddle::KernelArgument;
 use raddle::compiled::{Grid, Program};
-use raddle::{Array, KernelArgument};
 use smallvec::SmallVec;
 
 /// A sum of terms. Each is a coefficient times some of the launch's numbers, given by their slots.
@@ -36,7 +36,7 @@ impl Assumptions {
             let holds = |sum| evaluate(sum, &numbers).is_some_and(|value| value >= 0);
             self.inequalities.iter().all(|alternatives| alternatives.iter().any(holds))
         };
-        self.distinct.iter().all(|&nth| array(nth).is_some_and(has_distinct_elements))
+        self.distinct.iter().all(|&nth| array(nth).is_some_and(|array| !array.may_overlap_itself()))
             && self
                 .disjoint
                 .iter()
@@ -51,15 +51,4 @@ fn evaluate(polynomial: &Polynomial, numbers: &[i64]) -> Option<i64> {
         let times = |product: i64, &slot: &usize| product.checked_mul(*numbers.get(slot)?);
         sum.checked_add(slots.iter().try_fold(*coefficient, times)?)
     })
-}
-
-/// Whether each stride steps over all that the smaller strides reach.
-pub fn has_distinct_elements(array: &Array) -> bool {
-    let axes = array.shape().iter().zip(array.strides()).filter(|&(&len, _)| len > 1);
-    let mut axes: SmallVec<[_; 4]> = axes.map(|(&len, step)| (step.unsigned_abs(), len)).collect();
-    axes.sort_unstable();
-    let reach = axes.into_iter().try_fold(array.dtype().size(), |reach, (stride, len)| {
-        (stride >= reach).then(|| reach.saturating_add(stride.saturating_mul(len - 1)))
-    });
-    reach.is_some() || array.size() == 0
 }

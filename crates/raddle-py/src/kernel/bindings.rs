@@ -33,7 +33,7 @@ struct Binding {
 #[pyclass(module = "raddle._raddle", frozen)]
 pub struct Bindings {
     bindings: Vec<Binding>,
-    /// The value of an item that a dict lacks.
+    /// The sentinel that a lookup gives when the dict lacks the name.
     missing: Py<PyAny>,
     getattr: Py<PyAny>,
     /// Says whether two distinct objects compile to the same code.

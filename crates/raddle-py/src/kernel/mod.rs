@@ -14,7 +14,7 @@ use raddle::{Tuple, ensure};
 use raddle_gpu::CacheEntry;
 use smallvec::SmallVec;
 
-use self::assumptions::{Assumptions, has_distinct_elements};
+use self::assumptions::Assumptions;
 pub use self::bindings::Bindings;
 use self::signature::{Given, Signature, gather};
 use crate::arguments;
@@ -184,7 +184,7 @@ impl Launcher {
                     || !given[other].original().is_some_and(|theirs| theirs.may_share_memory(array))
             };
             ensure!(
-                has_distinct_elements(array) && (0..given.len()).all(is_apart),
+                !array.may_overlap_itself() && (0..given.len()).all(is_apart),
                 Value,
                 "kernel: argument {nth} overlaps itself or another on the host; move their base to {} first",
                 signature.device
