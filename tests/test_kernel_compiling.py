@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from kernel_text import HEADER, kernel_of
-from raddle._kernel import llvm_parts
+from raddle._compiler.cpu import outlining
 from tools import python
 
 SCALE = 2
@@ -144,7 +144,7 @@ def test_a_long_kernel_is_cut_into_short_functions(tmp_path, rng):
     """LLVM's time is quadratic in each function's length, so this keeps the whole linear."""
     kernel, x, out = kernel_of(tmp_path, long_body(250)), rng.random(23), rd.zeros(20, device="cpu")
     functions = re.findall(r"(?ms)^define.*?^}", kernel.source(out, x))
-    assert max(text.count("\n") for text in functions) < 2 * llvm_parts.PART_LINES
+    assert max(text.count("\n") for text in functions) < 2 * outlining.PART_LINES
     kernel.forall(20)(out, x)
     terms = (x[np.arange(20) + k % 7 - 3] for k in range(250))
     assert out.tolist() == functools.reduce(lambda t, term: t * 0.5 + term, terms).tolist()

@@ -295,7 +295,9 @@ def test_ctrl_c_stops_an_endless_loop(tmp_path, items):
 
 def test_importing_raddle_loads_no_compiler():
     assert (
-        succeeds("print('llvmlite' in sys.modules, 'raddle._kernel.lower' in sys.modules)")
+        succeeds(
+            "print('llvmlite' in sys.modules, 'raddle._compiler.frontend.lower' in sys.modules)"
+        )
         == "False False\n"
     )
 

@@ -8,7 +8,7 @@ import pytest
 import raddle as rd
 from oracle import assert_equal
 from programs import NUMPY_MATH, SLOTS, UPDATES, cast, divisor, write_program
-from raddle._kernel import llvm_parts
+from raddle._compiler.cpu import outlining
 from raddle._raddle import _compile_for_cuda
 
 COUNT = int(os.environ.get("RADDLE_TEST_EXAMPLES", "24"))
@@ -64,7 +64,7 @@ def test_on_the_cpu(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(COUNT // 3))
 def test_cut_into_parts_as_a_long_kernel_is(seed, tmp_path, monkeypatch):
     for name, value in {"LONG_KERNEL": 0, "PART_LINES": 60, "FEWEST_LINES": 1}.items():
-        monkeypatch.setattr(llvm_parts, name, value)
+        monkeypatch.setattr(outlining, name, value)
     check(seed, tmp_path, "cpu", 8 if seed % 4 else 1)
 
 

@@ -22,6 +22,20 @@ from numpy import (
 
 from raddle import _elementwise, _methods, linalg
 from raddle._combining import allclose, array_equal, broadcast_arrays, meshgrid, tensordot, unstack
+from raddle._compiler.frontend.intrinsics import (
+    atomic,
+    barrier,
+    global_id,
+    global_size,
+    group_id,
+    local,
+    local_id,
+    local_size,
+    num_groups,
+    shared,
+)
+from raddle._compiler.kernel import Kernel, kernel
+from raddle._compiler.vectorize import vectorize
 from raddle._creation import (
     arange,
     empty,
@@ -37,20 +51,6 @@ from raddle._creation import (
 from raddle._dtypes import __array_namespace_info__, can_cast, finfo, iinfo, isdtype
 from raddle._elementwise import *
 from raddle._gradients import segment_broadcast_vjp, segment_cumsum_vjp, segment_softmax_vjp
-from raddle._kernel.api import Kernel, kernel
-from raddle._kernel.intrinsics import (
-    atomic,
-    barrier,
-    global_id,
-    global_size,
-    group_id,
-    local,
-    local_id,
-    local_size,
-    num_groups,
-    shared,
-)
-from raddle._kernel.vectorize import vectorize
 from raddle._raddle import (
     Array,
     Device,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from raddle._kernel.ir import SIZES
+from raddle._compiler.ir.nodes import SIZES
 from raddle.compat._layer import lacking
 
 __path__: list[str] = []

@@ -14,10 +14,10 @@ import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
-from raddle._kernel import intrinsics
+from raddle._compiler.frontend import intrinsics
 
 if TYPE_CHECKING:
-    from raddle._kernel.builder import Builder
+    from raddle._compiler.frontend.builder import Builder
 
 CLK_LOCAL_MEM_FENCE = 1
 CLK_GLOBAL_MEM_FENCE = 2

@@ -1,4 +1,4 @@
-//! Launches Python kernels. `raddle._kernel` compiles them; a warm launch never leaves Rust.
+//! Launches Python kernels. `raddle._compiler` compiles them; a warm launch never leaves Rust.
 
 mod assumptions;
 mod bindings;

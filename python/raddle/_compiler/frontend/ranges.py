@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from raddle._kernel import checks, ir, library
-from raddle._kernel.builder import Builder
-from raddle._kernel.source import Refusal
-from raddle._kernel.values import BOOL, INDEX, Number, from_python
+from raddle._compiler.frontend import conversions as checks
+from raddle._compiler.frontend import library
+from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.source import Refusal
+from raddle._compiler.frontend.values import BOOL, INDEX, Number, from_python
+from raddle._compiler.ir import nodes as ir
 
 
 class Counter:

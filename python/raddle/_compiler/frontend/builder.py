@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from raddle._kernel import checks, ir, library
-from raddle._kernel.bindings import Recorder
-from raddle._kernel.ir import SIZES, Const, Let, Var, integer_range, is_float, is_signed
-from raddle._kernel.source import Refusal, Site
-from raddle._kernel.values import (
+from raddle._compiler.frontend import conversions as checks
+from raddle._compiler.frontend import library
+from raddle._compiler.frontend.captures import Recorder
+from raddle._compiler.frontend.source import Refusal, Site
+from raddle._compiler.frontend.values import (
     BOOL,
     FLOAT,
     INDEX,
@@ -25,6 +25,8 @@ from raddle._kernel.values import (
     is_half,
     promote,
 )
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import SIZES, Const, Let, Var, integer_range, is_float, is_signed
 from raddle._raddle import asarray
 
 MOST_OPERATIONS = 50_000

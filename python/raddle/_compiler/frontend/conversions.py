@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from raddle._kernel.ir import SIZES, integer_range, is_float, is_signed
-from raddle._kernel.values import BOOL, INDEX, INT, Number, Type, from_python
+from raddle._compiler.frontend.values import BOOL, INDEX, INT, Number, Type, from_python
+from raddle._compiler.ir.nodes import SIZES, integer_range, is_float, is_signed
 
 if TYPE_CHECKING:
-    from raddle._kernel.builder import Builder
+    from raddle._compiler.frontend.builder import Builder
 
 # Below 2 to this power, a float holds every integer.
 PRECISION = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}

@@ -9,12 +9,13 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from raddle._kernel import calls, ir, ranges, updates
-from raddle._kernel.builder import Builder, VariableType
-from raddle._kernel.expressions import Expressions, operation, unsupported
-from raddle._kernel.source import Refusal, Site
-from raddle._kernel.values import BOOL, FLOAT, INT, Number, View, describe, promote
-from raddle._kernel.webs import Definition, webs_of
+from raddle._compiler.frontend import calls, ranges, updates
+from raddle._compiler.frontend.builder import Builder, VariableType
+from raddle._compiler.frontend.expressions import Expressions, operation, unsupported
+from raddle._compiler.frontend.source import Refusal, Site
+from raddle._compiler.frontend.values import BOOL, FLOAT, INT, Number, View, describe, promote
+from raddle._compiler.frontend.variables import Definition, webs_of
+from raddle._compiler.ir import nodes as ir
 
 # What a function returns is a variable too, with an assignment at each `return`.
 RESULT = Definition()

@@ -8,8 +8,12 @@ from __future__ import annotations
 
 import math
 
-from raddle._kernel import ir, llvm_parts
-from raddle._kernel.ir import (
+from raddle._compiler.cpu import outlining as llvm_parts
+from raddle._compiler.cpu.llvm_writer import Value, integer, type_of
+from raddle._compiler.cpu.memory import Memory
+from raddle._compiler.cpu.vectorization import Plan
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import (
     SIZES,
     Access,
     Argument,
@@ -23,9 +27,6 @@ from raddle._kernel.ir import (
     Require,
     Statement,
 )
-from raddle._kernel.lanes import Plan
-from raddle._kernel.llvm_memory import Memory
-from raddle._kernel.llvm_text import Value, integer, type_of
 from raddle._raddle import _math_functions
 
 # A loop with no more turns than this need not ask whether to stop.

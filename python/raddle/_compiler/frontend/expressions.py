@@ -10,11 +10,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from raddle._kernel import calls, ir
-from raddle._kernel.bindings import MISSING, Recorder
-from raddle._kernel.builder import Builder
-from raddle._kernel.source import Refusal
-from raddle._kernel.values import (
+from raddle._compiler.frontend import calls
+from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.captures import MISSING, Recorder
+from raddle._compiler.frontend.source import Refusal
+from raddle._compiler.frontend.values import (
     BOOL,
     INDEX,
     PYTHON_BOOL,
@@ -25,7 +25,8 @@ from raddle._kernel.values import (
     from_python,
     promote,
 )
-from raddle._kernel.webs import Definition, Webs
+from raddle._compiler.frontend.variables import Definition, Webs
+from raddle._compiler.ir import nodes as ir
 
 OPERATORS: dict[type, str] = {
     ast.Add: "add",

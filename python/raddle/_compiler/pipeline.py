@@ -10,13 +10,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from raddle._kernel import c, ir, lanes, llvm, llvm_parts
-from raddle._kernel.builder import Builder
-from raddle._kernel.flow import check_barriers
-from raddle._kernel.lower import lower
-from raddle._kernel.ownership import choose_updates
-from raddle._kernel.simplify import simplify
-from raddle._kernel.waiting import interruptibly
+from raddle._compiler.cpu import emitter as llvm
+from raddle._compiler.cpu import outlining as llvm_parts
+from raddle._compiler.cpu import vectorization as lanes
+from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.lower import lower
+from raddle._compiler.gpu import emitter as c
+from raddle._compiler.interrupts import interruptibly
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.uniformity import check_barriers
+from raddle._compiler.passes.ownership import choose_updates
+from raddle._compiler.passes.simplify import simplify
 from raddle._raddle import Array, GpuProgram, _has_float64
 
 Run = Callable[[Builder, list[Any]], Any]
@@ -74,7 +78,7 @@ class Variant:
             return interruptibly(work) if self._is_long else work()
 
         if self._device == "cpu":
-            from raddle._kernel import machine  # which imports llvmlite
+            from raddle._compiler.cpu import jit as machine  # which imports llvmlite
 
             code = wait_for(machine.object_code, self.source, self._level)
             self.native = [machine.load(code, self), *self._facts]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from raddle._kernel import checks, ir
-from raddle._kernel.builder import Builder
-from raddle._kernel.ir import SIZES, Const, is_float
-from raddle._kernel.values import BOOL, INDEX, Number, Type, View, is_half, promote
+from raddle._compiler.frontend import conversions as checks
+from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.values import BOOL, INDEX, Number, Type, View, is_half, promote
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import SIZES, Const, is_float
 
 
 def update(builder: Builder, view: View, op: str, value: Number) -> None:

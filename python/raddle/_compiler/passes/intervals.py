@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from raddle._kernel import ir
-from raddle._kernel.ir import Argument, Const, Id, Let, Operand, is_float
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import Argument, Const, Id, Let, Operand, is_float
 
 # The least and the greatest value. A bool is 0 or 1.
 Interval = tuple[int, int]

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from raddle._kernel import ir
-from raddle._kernel.ir import (
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import (
     Access,
     Barrier,
     Block,

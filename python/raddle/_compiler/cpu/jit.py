@@ -9,7 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from raddle._kernel.api import IN_LLVM
+from raddle._compiler.kernel import IN_LLVM
 from raddle._raddle import _cached
 
 KERNELS_PER_LINKER = 32

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from raddle._kernel import ir
-from raddle._kernel.flow import Flow, Step
-from raddle._kernel.ir import Access, Block, Const, Id, If, Let, Loop, Operand, Statement
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import Access, Block, Const, Id, If, Let, Loop, Operand, Statement
+from raddle._compiler.ir.uniformity import Flow, Step
 
 # A loop of unknown length is taken to have this many turns.
 USUAL_TURNS = 32

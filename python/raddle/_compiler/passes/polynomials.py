@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from raddle._kernel import ir
-from raddle._kernel.ir import Argument, Const, Id, Let, Operand
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import Argument, Const, Id, Let, Operand
 
 
 class Turn(NamedTuple):

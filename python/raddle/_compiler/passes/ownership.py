@@ -14,9 +14,9 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from raddle._kernel import ir
-from raddle._kernel.ir import Argument, Const, Id
-from raddle._kernel.polynomials import Polynomial, Polynomials
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import Argument, Const, Id
+from raddle._compiler.passes.polynomials import Polynomial, Polynomials
 
 ZERO, ONE = Polynomial.of(0), Polynomial.of(1)
 # It holds if any of its polynomials is at least 0.

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raddle._kernel.ir import SIZES, Array, Const, Operand, is_float
-from raddle._kernel.source import Refusal
+from raddle._compiler.frontend.source import Refusal
+from raddle._compiler.ir.nodes import SIZES, Array, Const, Operand, is_float
 from raddle._raddle import result_type
 
 

@@ -1,8 +1,7 @@
 """Tidies the IR before it is analysed."""
 
-from raddle._kernel import ir
-from raddle._kernel.intervals import settle_checks
-from raddle._kernel.ir import (
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import (
     Argument,
     Block,
     Const,
@@ -16,6 +15,7 @@ from raddle._kernel.ir import (
     Statement,
     Var,
 )
+from raddle._compiler.passes.intervals import settle_checks
 
 
 def simplify(kernel: ir.Kernel) -> None:

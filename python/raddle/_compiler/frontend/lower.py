@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from raddle._kernel import ir
-from raddle._kernel.bindings import Recorder
-from raddle._kernel.builder import Builder, Types
-from raddle._kernel.source import Refusal, Site, syntax_of
-from raddle._kernel.statements import Call
-from raddle._kernel.values import INDEX, INT, Number, Type, View, from_python, is_half
+from raddle._compiler.frontend.builder import Builder, Types
+from raddle._compiler.frontend.captures import Recorder
+from raddle._compiler.frontend.source import Refusal, Site, syntax_of
+from raddle._compiler.frontend.statements import Call
+from raddle._compiler.frontend.values import INDEX, INT, Number, Type, View, from_python, is_half
+from raddle._compiler.ir import nodes as ir
 from raddle._raddle import Bindings
 
 

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from raddle._kernel import ir, llvm_parts
-from raddle._kernel.ir import SIZES, Access, Argument, Const, Id, Operand, Var, is_float, is_signed
-from raddle._kernel.lanes import Plan, consecutive_axis, index_loads
-from raddle._kernel.llvm_text import Value, Writer, constant, integer, mangled, type_of
+from raddle._compiler.cpu import outlining as llvm_parts
+from raddle._compiler.cpu.llvm_writer import Value, Writer, constant, integer, mangled, type_of
+from raddle._compiler.cpu.vectorization import Plan, consecutive_axis, index_loads
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import (
+    SIZES,
+    Access,
+    Argument,
+    Const,
+    Id,
+    Operand,
+    Var,
+    is_float,
+    is_signed,
+)
 
 # The slots of `Work`, in crates/raddle-cpu/src/native.rs.
 WORK = {

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from raddle._kernel import checks, intrinsics, ir, library, updates
-from raddle._kernel.builder import Builder
-from raddle._kernel.ir import SIZES, Argument, Const, Id, is_float
-from raddle._kernel.source import Refusal
-from raddle._kernel.values import (
+from raddle._compiler.frontend import conversions as checks
+from raddle._compiler.frontend import intrinsics, library, updates
+from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.source import Refusal
+from raddle._compiler.frontend.values import (
     BOOL,
     FLOAT,
     INDEX,
@@ -29,6 +29,8 @@ from raddle._kernel.values import (
     is_half,
     promote,
 )
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import SIZES, Argument, Const, Id, is_float
 from raddle._raddle import Function
 
 # The most that every device offers.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raddle._kernel.intrinsics import primitive
+from raddle._compiler.frontend.intrinsics import primitive
 
 
 def floor_divide(a: Any, b: Any) -> Any:

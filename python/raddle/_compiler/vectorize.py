@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raddle._axes import merged
+from raddle._compiler.frontend import intrinsics
+from raddle._compiler.kernel import COMPILING, Kernel, plain_function
 from raddle._elementwise import logical_or, positive
-from raddle._kernel import intrinsics
-from raddle._kernel.api import COMPILING, Kernel, plain_function
 from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes
 from raddle._ragged import Ragged, map_rows
 
 if TYPE_CHECKING:
-    from raddle._kernel.builder import Builder
-    from raddle._kernel.values import Number
+    from raddle._compiler.frontend.builder import Builder
+    from raddle._compiler.frontend.values import Number
     from raddle._raddle import Bindings
 
 # Along a shorter axis most lanes would idle.
@@ -30,9 +30,9 @@ class _Apply(Kernel):
     """Stores the function of each element. Its first argument is the output."""
 
     def result(self, builder: Builder, operands: list[Any]) -> Number:
-        from raddle._kernel import calls
-        from raddle._kernel.source import Site
-        from raddle._kernel.values import View
+        from raddle._compiler.frontend import calls
+        from raddle._compiler.frontend.source import Site
+        from raddle._compiler.frontend.values import View
 
         elements = [
             builder.access("load", self._own(builder, x)) if isinstance(x, View) else x
@@ -43,8 +43,8 @@ class _Apply(Kernel):
         return calls.number(builder, result)
 
     def _own(self, builder: Builder, view: Any) -> Any:
-        from raddle._kernel import calls
-        from raddle._kernel.values import from_python
+        from raddle._compiler.frontend import calls
+        from raddle._compiler.frontend.values import from_python
 
         ids = (
             calls.call(builder, intrinsics.global_id, [from_python(d)], {})
@@ -115,7 +115,7 @@ class Vectorized:
         known = self._dtypes.get(key)
         if known is None or not known[1].are_current():
             with COMPILING:
-                from raddle._kernel.lower import lower
+                from raddle._compiler.frontend.lower import lower
 
                 lowered = lower(self._kernel.result, key, 1, False)
             known = self._dtypes[key] = lowered.result.type.dtype, lowered.bindings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from raddle._kernel.ir import SIZES, Const, is_float, is_signed
+from raddle._compiler.ir.nodes import SIZES, Const, is_float, is_signed
 
 ARITHMETIC = {
     "add": "add",

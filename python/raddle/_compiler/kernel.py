@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, overload
 from raddle._raddle import Dispatcher
 
 if TYPE_CHECKING:
-    from raddle._kernel.build import Variant
-    from raddle._kernel.builder import Builder
+    from raddle._compiler.frontend.builder import Builder
+    from raddle._compiler.pipeline import Variant
 
 # One thread compiles at a time. LLVM has a lock of its own, as it goes on working after Ctrl-C has
 # ended the wait for it. A fork waits for both: the child would find LLVM's locks, or those of the
@@ -56,18 +56,18 @@ class Kernel(Dispatcher):
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
         device, level, _, parameters = self._signature(3, args)
         with COMPILING:
-            from raddle._kernel.lower import lower
+            from raddle._compiler.frontend.lower import lower
 
             highest = lower(self._run, parameters, 3, False).highest_dimension
             return self._variant(device, level, min(highest + 1, 3), parameters).source
 
     def _run(self, builder: Builder, arguments: list[Any]) -> Any:
-        from raddle._kernel.lower import inline
+        from raddle._compiler.frontend.lower import inline
 
         return inline(builder, self.py_func, arguments, {}, is_kernel=True)
 
     def _variant(self, *signature: Any) -> Variant:
-        from raddle._kernel.build import Variant
+        from raddle._compiler.pipeline import Variant
 
         return Variant(self._run, self._is_checked, self._lanes, *signature)
 

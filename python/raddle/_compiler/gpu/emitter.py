@@ -10,8 +10,8 @@ import math
 import struct
 from pathlib import Path
 
-from raddle._kernel import ir
-from raddle._kernel.ir import (
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import (
     SIZES,
     Access,
     Argument,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from raddle._kernel import ir
-from raddle._kernel.ir import SIZES
-from raddle._kernel.llvm_text import Writer, type_of
+from raddle._compiler.cpu.llvm_writer import Writer, type_of
+from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir.nodes import SIZES
 
 # A kernel stays in one function up to this many operations, where an access or branch counts as 30.
 LONG_KERNEL = 3000

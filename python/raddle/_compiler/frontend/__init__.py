@@ -1,0 +1,1 @@
+"""Lowers a Python function to the IR."""

@@ -1,0 +1,1 @@
+"""The intermediate representation (IR) and its analyses."""
