@@ -10,10 +10,14 @@
 
 mod axes;
 mod elementwise;
+mod mask;
 mod native;
+mod partition;
 mod runtime;
+mod scatter;
 mod segments;
-mod select;
+mod selection;
+mod sort;
 mod walk;
 
 use raddle_core::{
@@ -71,7 +75,7 @@ impl Backend for Cpu {
     }
 
     fn fill_where(&self, mask: &View, item: Item, target: &View) -> Result<()> {
-        select::fill_where(mask, item, target.as_target()?);
+        mask::fill_where(mask, item, target.as_target()?);
         Ok(())
     }
 
@@ -95,7 +99,7 @@ impl Backend for Cpu {
     }
 
     fn sort(&self, job: &Sort<'_>) -> Result<View> {
-        axes::sort(job)
+        sort::sort(job)
     }
 
     fn search_sorted(
@@ -105,7 +109,7 @@ impl Backend for Cpu {
         after_equal: bool,
         out: &View,
     ) -> Result<()> {
-        axes::search_sorted(sorted, queries, after_equal, out.as_target()?);
+        sort::search_sorted(sorted, queries, after_equal, out.as_target()?);
         Ok(())
     }
 
@@ -115,33 +119,33 @@ impl Backend for Cpu {
     }
 
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
-        select::plan_mask(mask)
+        mask::plan_mask(mask)
     }
 
     fn nonzero(&self, mask: &MaskPlan, shape: &[usize], out: &View) -> Result<()> {
-        select::nonzero(mask, shape, out.as_target()?);
+        mask::nonzero(mask, shape, out.as_target()?);
         Ok(())
     }
 
     fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()> {
-        select::compress(mask, axes, from, out.as_target()?)
+        mask::compress(mask, axes, from, out.as_target()?)
     }
 
     fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
-        select::expand(mask, axes, values, target.as_target()?)
+        mask::expand(mask, axes, values, target.as_target()?)
     }
 
     fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()> {
-        select::check_indices(plan)
+        scatter::check_indices(plan)
     }
 
     fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
-        select::gather(plan, out.as_target()?)
+        scatter::gather(plan, out.as_target()?)
     }
 
     fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
         plan.base().as_target()?;
-        select::scatter(plan, values, combine)
+        scatter::scatter(plan, values, combine)
     }
 
     fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
@@ -149,7 +153,7 @@ impl Backend for Cpu {
     }
 
     fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)> {
-        segments::group_by_id(ids, count)
+        partition::group_by_id(ids, count)
     }
 
     fn segment_spread(

@@ -5,9 +5,7 @@ mod matmul;
 mod reduce;
 pub mod running;
 mod scan;
-mod sort;
 
 pub use matmul::matmul;
 pub use reduce::reduce;
 pub use scan::scan;
-pub use sort::{search_sorted, sort};

@@ -2,7 +2,6 @@
 
 mod fold;
 mod formulas;
-mod group;
 mod lanes;
 mod plan;
 mod reduce;
@@ -14,7 +13,6 @@ mod softmax;
 mod spread;
 mod terms;
 
-pub use group::group_by_id;
 pub use plan::plan;
 pub use reduce::reduce;
 pub use scan::scan;

@@ -8,7 +8,7 @@ use super::fold::{AHEAD_ROWS, NARROW, OVERSHOOT};
 use crate::elementwise::kernels::Cast;
 use crate::elementwise::{Grid, copy_grid};
 use crate::runtime::{Ptr, memory};
-use crate::select::{IndexReader, Pass, Read, RowKernel};
+use crate::selection::{IndexReader, Pass, Read, RowKernel};
 use crate::walk::Axis;
 
 /// The most rows in a batch.

@@ -11,7 +11,7 @@ use crate::elementwise::kernels::Cast;
 use crate::elementwise::{Grid, copy_grid};
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{Ptr, memory};
-use crate::select::{IndexReader, Pass, RowKernel, Write};
+use crate::selection::{IndexReader, Pass, RowKernel, Write};
 use crate::walk::Axis;
 
 pub fn spread(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, Result};
 
-use super::transfer::Locator;
 use crate::runtime::{HeapScratch, Ptr, memory};
+use crate::selection::transfer::Locator;
 
 const MOST_BUCKETS: usize = 64;
 /// Rows sorted together.

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use raddle_core::{Input, Layout, Result, View};
 
-use super::pass::RowKernel;
-use super::share::{Job, MANY};
+use super::row_block::RowKernel;
+use super::schedule::{Job, MANY};
 use crate::Cpu;
 use crate::elementwise::{copy, copy_walk};
 use crate::runtime::{LINE, Ptr};

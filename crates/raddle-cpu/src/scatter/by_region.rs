@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, IndexPlan, View};
 
-use super::direct::{Direct, Pick, ShortRows};
-use super::pass::WriteKernel;
-use super::positions::Indices;
-use super::transfer::{CACHED_BYTES, Locator, Motion};
 use crate::elementwise::moves::with_word;
 use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
+use crate::selection::fused::{Direct, Pick, ShortRows};
+use crate::selection::indices::Indices;
+use crate::selection::row_block::WriteKernel;
+use crate::selection::transfer::{CACHED_BYTES, Locator, Motion};
 
 /// Rows sorted together.
 const CHUNK: usize = 16 << 10;

@@ -10,12 +10,12 @@ use super::compress::{is_vector_work, lanes_of, masked_rows, prefetch_word};
 use super::fill::{Flags, fill};
 use super::masked_store::{LISTED_WORDS, Selected};
 use super::masked_store::{has_fast_masked_stores, lane_bits, store_masked};
-use super::pass::Write;
-use super::spaced::Spaced;
-use super::transfer::{Motion, Picked, Transfer};
+use super::strided::Spaced;
 use crate::elementwise::moves::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
+use crate::selection::row_block::Write;
+use crate::selection::transfer::{Motion, Picked, Transfer};
 
 pub fn expand(mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
     let bits = Bits::of(mask);

@@ -4,8 +4,6 @@ use std::marker::PhantomData;
 
 use raddle_core::{DType, Element, MapOp, with_element};
 
-use super::direct::Direct;
-use super::pass::{Pass, RowKernel, Traversal, WriteKernel};
 use crate::elementwise::arithmetic::Number;
 use crate::elementwise::blocks::join_rows;
 use crate::elementwise::functions::for_op;
@@ -13,6 +11,8 @@ use crate::elementwise::kernels::{Cast, Kernel, with_signless};
 use crate::elementwise::moves::Move;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, Scratch};
+use crate::selection::fused::Direct;
+use crate::selection::row_block::{Pass, RowKernel, Traversal, WriteKernel};
 
 /// Applies `op` in the dtype of the values, and rounds to the target's after each step.
 pub struct Combine {

@@ -4,9 +4,9 @@
 use raddle_core::View;
 
 use super::bits::{Bits, WORD, set_bits};
-use super::transfer::CACHED_BYTES;
 use crate::elementwise::moves::{Move, with_move};
 use crate::runtime::{LINE, Ptr, pool};
+use crate::selection::transfer::CACHED_BYTES;
 use crate::walk::Walk;
 
 /// How far ahead of the loop memory is asked for.

@@ -2,7 +2,7 @@
 
 use raddle_core::View;
 
-use super::direct::Direct;
+use super::fused::Direct;
 use crate::elementwise::moves::{Move, with_move};
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, processor};

@@ -2,13 +2,13 @@
 
 use raddle_core::{Error, IndexMode, IndexPlan, Input, MapOp, Result, View};
 
+use super::by_region::Partition;
 use super::combine::Combine;
-use super::direct::Direct;
-use super::partition::Partition;
-use super::pass::{Read, Write, WriteKernel};
-use super::positions::{Indices, are_inside, first_outside};
-use super::transfer::{FAR_BYTES, Motion, Picked, Transfer};
 use crate::runtime::{pool, stream};
+use crate::selection::fused::Direct;
+use crate::selection::indices::{Indices, are_inside, first_outside};
+use crate::selection::row_block::{Read, Write, WriteKernel};
+use crate::selection::transfer::{FAR_BYTES, Motion, Picked, Transfer};
 use crate::{Cpu, elementwise::copy};
 
 #[inline]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use raddle_core::{DType, Element, IndexMode, IndexPlan, View};
 
-use super::pass::Traversal;
+use super::row_block::Traversal;
 use super::transfer::{CACHED_BYTES, FAR_BYTES, Motion};
 use crate::elementwise::moves::{Move, with_move};
 use crate::runtime::{LINE, Ptr, pool};

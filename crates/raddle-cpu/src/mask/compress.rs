@@ -9,13 +9,13 @@ use raddle_core::{MaskPlan, Result, View};
 use super::bits::{Bits, WORD, set_bits};
 use super::masked_store::lane_bits;
 use super::nonzero::MaskedRows;
-use super::pass::Read;
-use super::spaced::Spaced;
-use super::transfer::{Motion, Picked, Transfer};
+use super::strided::Spaced;
 use crate::elementwise::moves::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, Scratch, pool};
+use crate::selection::row_block::Read;
+use crate::selection::transfer::{Motion, Picked, Transfer};
 use crate::walk::Walk;
 
 /// Kept rows leave the stage this often, which overlaps their writing with the reading.
