@@ -41,7 +41,7 @@ def simulated(tmp_path):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_kernel_gives_the_right_answers(gpu, form):
-    assert {name for _, _, name in tour(gpu, form)} == {path.stem for path in KERNELS.glob("*.c")}
+    assert {name for _, _, name in tour(gpu, form)} == {path.stem for path in KERNELS.rglob("*.c")}
 
 
 @pytest.mark.parametrize(

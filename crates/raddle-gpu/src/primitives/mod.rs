@@ -2,15 +2,11 @@
 
 pub mod axes;
 pub mod elementwise;
-pub mod gather;
+pub mod index;
 pub mod mask;
 mod prefix_sum;
-pub mod scan;
-pub mod scatter;
-pub mod segment_plan;
 pub mod segments;
 mod sort;
-mod transpose;
 
 use std::ops::Range;
 

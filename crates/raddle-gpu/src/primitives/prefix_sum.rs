@@ -4,7 +4,7 @@ use raddle_core::{DType, Result, View};
 
 use super::slice;
 use crate::Gpu;
-use crate::runtime::sources::PREFIX_SUM;
+use crate::runtime::launch::sources::PREFIX_SUM;
 
 /// The values that one work-item adds.
 const RUN: usize = 8;

@@ -4,7 +4,7 @@
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockReadGuard};
 
 use super::lock;
-use crate::registry;
+use crate::runtime::registry;
 
 static DRIVERS: RwLock<()> = RwLock::new(());
 

@@ -1,15 +1,11 @@
 //! What all kernels share: memory, compiling and launching.
 
-pub mod block_cache;
 pub mod cache;
-mod definitions;
 pub mod exit;
 pub mod launch;
-pub mod loans;
-mod memory;
+pub mod memory;
+pub mod registry;
 pub mod settings;
-pub mod sources;
-pub mod walk;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -16,7 +16,7 @@ pub const STANDARD_NAMES: [&CStr; 10] = [
     c"cstdint",
     c"stdint.h",
 ];
-pub const STANDARD_LIBRARY: &str = include_str!("../../../kernels/cuda_standard.h");
+pub const STANDARD_LIBRARY: &str = include_str!("../../../kernels/prelude/cuda_standard.h");
 
 /// The folders with CUDA's own headers for this major version: Python's packages, then the toolkit.
 pub fn folders(major: i32, package_folders: &[PathBuf], toolkit: &Path) -> Vec<PathBuf> {

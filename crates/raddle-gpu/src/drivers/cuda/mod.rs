@@ -44,7 +44,7 @@ pub fn count() -> Result<usize> {
     // SAFETY: it may be called at any time.
     match unsafe { (api.init)(0) } {
         api::NO_DEVICE => return Ok(0),
-        api::NOT_INITIALIZED => return Err(crate::registry::forked()),
+        api::NOT_INITIALIZED => return Err(crate::runtime::registry::forked()),
         status => api.check(status)?,
     }
     // SAFETY: it writes only the count.

@@ -11,7 +11,7 @@ use raddle_core::{Result, ensure, error};
 use super::{headers, signature};
 use crate::drivers::{Parameter, Program, c_string};
 
-pub const PRELUDE: &str = include_str!("../../../kernels/cuda.h");
+pub const PRELUDE: &str = include_str!("../../../kernels/prelude/cuda.h");
 
 /// Each major version, newest first, with its folder in NVIDIA's Python packages.
 const VERSIONS: [(i32, &str); 2] = [(13, "nvidia/cu13/lib"), (12, "nvidia/cuda_nvrtc/lib")];

@@ -10,7 +10,7 @@ pub fn declarations() -> String {
         |(code, name): (usize, &str)| format!("#define RADDLE_{} {code}\n", name.to_uppercase());
     let names = DType::ALL.map(DType::name).into_iter().chain(["unknown"]);
     names.enumerate().map(define).collect::<String>()
-        + include_str!("../../../kernels/cuda_signature.h")
+        + include_str!("../../../kernels/prelude/cuda_signature.h")
 }
 
 /// The address of a variable whose mangled name spells out the types of a kernel's parameters.

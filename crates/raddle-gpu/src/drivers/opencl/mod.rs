@@ -121,7 +121,7 @@ impl Card {
         let profile = Profile {
             toolchain: format!("{name}, {version}, {}", text(CL_DRIVER_VERSION)?),
             name,
-            prelude: include_str!("../../../kernels/opencl.h"),
+            prelude: include_str!("../../../kernels/prelude/opencl.h"),
             largest_group,
             platform,
             processors,

@@ -1,0 +1,19 @@
+// The first half of a pass of the radix sort: how often each 8-bit digit occurs in each tile.
+
+ARGS
+
+ENTRY(radix_count) {
+    SHARED u32 counts[256];
+    const Args a = ARGUMENTS;
+    const int id = (int)local_id(0);
+    const Index tile = (Index)group_id(0), first = tile * 16 * GROUP + id;
+    for (int digit = id; digit < 256; digit += GROUP) counts[digit] = 0;
+    local_barrier();
+    u8 digits[16];
+    EACH(k, 16) digits[k] = (u8)(list_get(a.keys, least(first + k * GROUP, a.size - 1)) >> a.shift);
+    EACH(k, 16) if (first + k * GROUP < a.size) atomic_add(&counts[digits[k]], 1u);
+    local_barrier();
+    for (int digit = id; digit < 256; digit += GROUP) {
+        list_set(a.counts, digit * (Index)num_groups(0) + tile, counts[digit]);
+    }
+}

@@ -1,0 +1,4 @@
+//! Operations along whole axes.
+
+pub mod reduce;
+pub mod scan;

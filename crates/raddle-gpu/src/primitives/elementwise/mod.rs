@@ -1,0 +1,4 @@
+//! Copies, casts, fills and elementwise functions.
+
+pub mod map;
+mod transpose;

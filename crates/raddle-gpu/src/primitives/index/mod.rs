@@ -1,0 +1,4 @@
+//! Gathers and scatters through index arrays.
+
+pub mod gather;
+pub mod scatter;

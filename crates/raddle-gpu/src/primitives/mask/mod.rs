@@ -1,0 +1,3 @@
+//! Boolean masks.
+
+pub mod compress_expand;

@@ -1,0 +1,4 @@
+//! Operations on segments.
+
+pub mod plan;
+pub mod tasks;

@@ -1,0 +1,3 @@
+//! Sorting.
+
+pub mod radix_sort;

@@ -1,0 +1,5 @@
+//! Device memory.
+
+mod allocator;
+pub mod block_cache;
+pub mod exports;
