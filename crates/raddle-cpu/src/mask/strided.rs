@@ -4,7 +4,7 @@
 use raddle_core::View;
 
 use super::bits::{Bits, WORD, set_bits};
-use crate::elementwise::moves::{Move, with_move};
+use crate::copy::fixed_length::{Move, with_move};
 use crate::runtime::{LINE, Ptr, pool};
 use crate::selection::transfer::CACHED_BYTES;
 use crate::walk::Walk;

@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 
 use raddle_core::{DType, Element, MapOp, with_element};
 
-use crate::elementwise::arithmetic::Number;
-use crate::elementwise::blocks::join_rows;
-use crate::elementwise::functions::for_op;
-use crate::elementwise::kernels::{Cast, Kernel, with_signless};
-use crate::elementwise::moves::Move;
+use crate::copy::fixed_length::Move;
+use crate::element::arithmetic::Number;
+use crate::element::combine_rows::join_rows;
+use crate::map::cast::{Cast, Kernel, with_signless};
+use crate::map::functions::for_op;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, Scratch};
 use crate::selection::fused::Direct;

@@ -2,13 +2,13 @@
 
 use raddle_core::{PIECE_ROWS, Result, SegmentReduce, SegmentRows, View};
 
-use super::fold::{self, Batch, FoldKernel, NARROW, OVERSHOOT};
+use super::finish::{RESULT_BYTES, Sink};
+use super::load::Rows;
 use super::plan::{long_ids, offsets};
-use super::rows::Rows;
 use super::schedule::for_shares;
-use super::sink::{RESULT_BYTES, Sink};
 use super::terms::Terms;
 use crate::Cpu;
+use crate::fold::segment_loops::{self as fold, Batch, FoldKernel, NARROW, OVERSHOOT};
 use crate::runtime::{Ptr, memory};
 
 pub fn reduce(job: &SegmentReduce<'_>, out: &View) -> Result<()> {

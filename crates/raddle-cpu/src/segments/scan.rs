@@ -4,9 +4,9 @@ use raddle_core::{Fold, SegmentPlan, View};
 
 use super::plan::offsets;
 use super::schedule::partition_point;
-use crate::axes::running::{Running, Runs};
-use crate::elementwise::Grid;
+use crate::copy::Grid;
 use crate::runtime::{Ptr, pool};
+use crate::scan::loops::{Running, Runs};
 
 pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, out: &View) {
     assert!(values.is_c_contiguous() && out.is_c_contiguous() && values.dtype() == out.dtype());

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use raddle_core::{PIECE_ROWS, Result, SegmentPlan};
 
+use super::load::Rows;
 use super::plan::{long_ids, offsets};
-use super::rows::Rows;
 use crate::runtime::pool;
 
 /// What a segment costs beside its rows, as bytes of traffic.

@@ -3,15 +3,15 @@
 
 use raddle_core::{DType, Fold, Result, SegmentRows, Term, View, with_element};
 
-use super::fold::{self, Batch, OVERSHOOT};
+use super::finish::{RESULT_BYTES, Sink};
+use super::load::Rows;
+use super::map::Output;
 use super::plan::long_ids;
 use super::reduce::{Which, reduce_to};
-use super::rows::Rows;
 use super::schedule::{Runs, for_shares};
-use super::sink::{RESULT_BYTES, Sink};
-use super::spread::Output;
 use super::terms::Terms;
 use crate::Cpu;
+use crate::fold::segment_loops::{self as fold, Batch, OVERSHOOT};
 use crate::runtime::simd::with_simd;
 use crate::runtime::{HeapScratch, Ptr};
 

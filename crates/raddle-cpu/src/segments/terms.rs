@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, Result, SegmentRows, Term, View, with_element};
 
-use super::fold::{AHEAD_ROWS, NARROW, OVERSHOOT};
-use super::formulas::{Uses, Work};
-use super::rows::{Loader, Rows};
+use super::load::{Loader, Rows};
 use super::schedule::Runs;
+use super::term_loops::{Uses, Work};
+use crate::fold::segment_loops::{AHEAD_ROWS, NARROW, OVERSHOOT};
 
 use crate::runtime::{Ptr, memory};
 

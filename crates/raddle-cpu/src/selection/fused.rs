@@ -7,7 +7,7 @@ use raddle_core::{DType, Element, IndexMode, IndexPlan, View};
 
 use super::row_block::Traversal;
 use super::transfer::{CACHED_BYTES, FAR_BYTES, Motion};
-use crate::elementwise::moves::{Move, with_move};
+use crate::copy::fixed_length::{Move, with_move};
 use crate::runtime::{LINE, Ptr, pool};
 
 /// The longest row that is moved as one element.

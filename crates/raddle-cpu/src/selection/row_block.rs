@@ -3,7 +3,7 @@
 use raddle_core::View;
 
 use super::fused::Direct;
-use crate::elementwise::moves::{Move, with_move};
+use crate::copy::fixed_length::{Move, with_move};
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, processor};
 use crate::walk::Axis;

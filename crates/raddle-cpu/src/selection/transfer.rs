@@ -7,7 +7,7 @@ use raddle_core::{Input, Layout, Result, View};
 use super::row_block::RowKernel;
 use super::schedule::{Job, MANY};
 use crate::Cpu;
-use crate::elementwise::{copy, copy_walk};
+use crate::copy::{copy, copy_walk};
 use crate::runtime::{LINE, Ptr};
 use crate::walk::{Axis, Walk};
 

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use raddle_core::{DType, Element, Input, Item, MapOp, View, with_element};
 
-use super::arithmetic::Number;
+use super::cast::{Cast, Kernel};
 use super::functions::{Planned, for_op};
-use super::kernels::{Cast, Kernel};
-use super::tiled::Tiled;
+use super::strided::Tiled;
+use crate::element::arithmetic::Number;
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, Scratch, pool};

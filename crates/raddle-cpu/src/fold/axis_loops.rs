@@ -5,9 +5,9 @@ use std::hint::select_unpredictable;
 
 use raddle_core::{DType, Fold, Item, with_element};
 
-use crate::elementwise::Grid;
-use crate::elementwise::arithmetic::Number;
-use crate::elementwise::kernels::without_sign;
+use crate::copy::Grid;
+use crate::element::arithmetic::Number;
+use crate::map::cast::without_sign;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};
 

@@ -15,7 +15,7 @@ pub type Kernel = unsafe fn(Ptr, &[Ptr; 3], usize);
 macro_rules! with_signless {
     ($dtype:expr, $alias:ident => $body:expr) => {
         with_element!(
-            $crate::elementwise::kernels::without_sign($dtype),
+            $crate::map::cast::without_sign($dtype),
             [Bool, UInt8, UInt16, UInt32, UInt64, Float16, BFloat16, Float32, Float64, Complex64, Complex128],
             $alias => $body,
             else unreachable!("signed integers became unsigned")

@@ -3,8 +3,8 @@
 use fearless_simd::{Select, Simd, SimdBase};
 use raddle_core::{DType, Fold, interleaved_rows, with_element};
 
-use super::lanes::{Lane, Vector};
-use crate::elementwise::kernels::without_sign;
+use crate::element::accumulator::{Lane, Vector};
+use crate::map::cast::without_sign;
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 

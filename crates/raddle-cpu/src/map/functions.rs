@@ -2,9 +2,9 @@
 
 use raddle_core::{DType, Element, MapOp, with_element};
 
-use super::arithmetic::{Inexact, Integer, Number, Signum};
-use super::kernels::{Kernel, with_signless, without_sign};
-use super::moves::with_word;
+use super::cast::{Kernel, with_signless, without_sign};
+use crate::copy::fixed_length::with_word;
+use crate::element::arithmetic::{Inexact, Integer, Number, Signum};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 

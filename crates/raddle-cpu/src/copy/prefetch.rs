@@ -1,6 +1,6 @@
 //! Asks for the next tile's memory a little at a time, while this one is written out.
 
-use super::grid::Grid;
+use super::rectangle::Grid;
 use crate::runtime::{LINE, Ptr};
 
 /// Evenly spaced runs of bytes that are yet to be prefetched.

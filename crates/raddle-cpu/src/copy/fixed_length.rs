@@ -86,7 +86,7 @@ impl Move for Long {
 /// Evaluates an expression with the [`Move`] that copies runs of `$bytes` bytes, which is not zero.
 macro_rules! with_move {
     ($bytes:expr, |$mover:ident| $body:expr) => {{
-        use $crate::elementwise::moves::{Ends, Exact, Long};
+        use $crate::copy::fixed_length::{Ends, Exact, Long};
         let bytes: usize = $bytes;
         with_move!(@arms bytes, $mover, $body,
             1 => Exact::<1>, 2 => Exact::<2>, 4 => Exact::<4>, 8 => Exact::<8>, 16 => Exact::<16>,

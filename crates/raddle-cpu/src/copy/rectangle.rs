@@ -1,6 +1,6 @@
 //! Rectangles of elements, and copying one on this thread.
 
-use super::moves::{Move, with_move, with_word};
+use super::fixed_length::{Move, with_move, with_word};
 use super::transpose;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};

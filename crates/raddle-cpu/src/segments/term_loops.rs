@@ -5,9 +5,9 @@ use std::ops::Range;
 use fearless_simd::{Select, Simd, SimdBase};
 use raddle_core::{DType, Term};
 
-use super::fold::{NARROW, OVERSHOOT};
-use super::lanes::{Lane, Vector};
 use super::schedule::Runs;
+use crate::element::accumulator::{Lane, Vector};
+use crate::fold::segment_loops::{NARROW, OVERSHOOT};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 
@@ -82,7 +82,7 @@ fn formula<S: Simd, T: Lane, V: Vector<S, Element = T>>(
 impl Work {
     /// # Safety
     /// `T` must be the accumulator. `loaded` must be the `values` and `offsets` of these runs, laid
-    /// out as for a [`FoldKernel`](super::fold::FoldKernel). The runs must fit the scratch that
+    /// out as for a [`FoldKernel`](crate::fold::segment_loops::FoldKernel). The runs must fit the scratch that
     /// `Terms::new` made.
     pub unsafe fn run<T: Lane>(&self, runs: &Runs<'_>, loaded: (Ptr, Ptr)) {
         // A constant term lets each copy of the loops drop the operands that it does not use.

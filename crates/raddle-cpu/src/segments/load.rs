@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, DType, PIECE_ROWS, Result, SegmentRows, Term, error};
 
-use super::fold::{AHEAD_ROWS, NARROW, OVERSHOOT};
-use crate::elementwise::kernels::Cast;
-use crate::elementwise::{Grid, copy_grid};
+use crate::copy::{Grid, copy_grid};
+use crate::fold::segment_loops::{AHEAD_ROWS, NARROW, OVERSHOOT};
+use crate::map::cast::Cast;
 use crate::runtime::{Ptr, memory};
 use crate::selection::{IndexReader, Pass, Read, RowKernel};
 use crate::walk::Axis;

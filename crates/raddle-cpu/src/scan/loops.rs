@@ -2,11 +2,11 @@
 
 use raddle_core::{DType, Element, Fold, with_element};
 
-use super::folds::{Join, Product, Sum};
-use crate::elementwise::Grid;
-use crate::elementwise::arithmetic::Number;
-use crate::elementwise::blocks::join_rows;
-use crate::elementwise::kernels::without_sign;
+use crate::copy::Grid;
+use crate::element::arithmetic::Number;
+use crate::element::combine_rows::join_rows;
+use crate::fold::axis_loops::{Join, Product, Sum};
+use crate::map::cast::without_sign;
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, DType, Result, SegmentRows, Term, View, ensure};
 
-use super::rows::Rows;
+use super::load::Rows;
 use super::schedule::for_shares;
 use super::terms::Terms;
-use crate::elementwise::kernels::Cast;
-use crate::elementwise::{Grid, copy_grid};
+use crate::copy::{Grid, copy_grid};
+use crate::map::cast::Cast;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{Ptr, memory};
 use crate::selection::{IndexReader, Pass, RowKernel, Write};

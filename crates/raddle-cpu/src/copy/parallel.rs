@@ -2,10 +2,10 @@
 
 use raddle_core::{Input, Layout, View};
 
-use super::grid::{Grid, copy_grid};
-use super::lookahead::Lookahead;
-use super::map;
-use super::tiles::Tiling;
+use super::prefetch::Lookahead;
+use super::rectangle::{Grid, copy_grid};
+use super::tiling::Tiling;
+use crate::map;
 
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{HeapScratch, LINE, Ptr, pool};
@@ -124,7 +124,7 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
 ///
 /// # Safety
 /// `from` must be packed, and `to` valid for as many rows of the same length.
-pub(super) unsafe fn stream_rows(
+pub unsafe fn stream_rows(
     stream: &Stream,
     to: Grid,
     from: Grid,

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, SimdBase, u8x16, u16x8, u32x4, u64x2};
 
-use super::grid::{Grid, copy_strided};
+use super::rectangle::{Grid, copy_strided};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 

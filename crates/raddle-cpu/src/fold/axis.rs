@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use raddle_core::{DType, Fold, Layout, MapOp, Pairing, Partials, Reduce, Result, Shape, View};
 
-use super::folds::{Lines, Loops, dot};
+use super::axis_loops::{Lines, Loops, dot};
 use crate::Cpu;
-use crate::elementwise::functions::for_op;
-use crate::elementwise::kernels::Cast;
-use crate::elementwise::{Grid, copy_grid};
+use crate::copy::{Grid, copy_grid};
+use crate::map::cast::Cast;
+use crate::map::functions::for_op;
 use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{HeapScratch, Ptr, pool};
 use crate::walk::{Axis, Walk};

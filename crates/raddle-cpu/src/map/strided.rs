@@ -3,12 +3,12 @@
 
 use raddle_core::{DType, Input, Layout, View};
 
-use super::copy::stream_rows;
+use super::cast::Cast;
 use super::functions::Planned;
-use super::grid::{Grid, copy_grid};
-use super::kernels::Cast;
-use super::lookahead::Lookahead;
-use super::tiles::{Tile, Tiling};
+use crate::copy::prefetch::Lookahead;
+use crate::copy::stream_rows;
+use crate::copy::tiling::{Tile, Tiling};
+use crate::copy::{Grid, copy_grid};
 use crate::runtime::stream::Stream;
 use crate::runtime::{HeapScratch, Ptr, pool};
 use crate::walk::Walk;

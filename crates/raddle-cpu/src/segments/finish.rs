@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use raddle_core::{DType, Element, Item, View, with_element};
 
-use crate::elementwise::kernels::Cast;
-use crate::elementwise::moves::with_word;
-use crate::elementwise::{Grid, copy_grid};
+use crate::copy::fixed_length::with_word;
+use crate::copy::{Grid, copy_grid};
+use crate::map::cast::Cast;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{HeapScratch, Ptr};
 

@@ -1,0 +1,163 @@
+//! The [`Backend`] implementation: it forwards each primitive to the module that implements it.
+
+use raddle_core::{
+    Backend, Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp,
+    MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+};
+
+use crate::runtime::{self, Ptr};
+use crate::{Cpu, copy, fold, map, mask, matmul, partition, scan, scatter, segments, sort};
+
+impl Backend for Cpu {
+    fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
+        runtime::memory::allocate(bytes, zeroed)
+    }
+
+    fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()> {
+        assert!(to.is_c_contiguous() && bytes.len() == to.size() * to.dtype().size());
+        let to = Ptr::first(to.as_target()?);
+        // SAFETY: both sides span `bytes.len()` bytes, as just checked.
+        unsafe { copy::copy_bytes(to, Ptr::to_host_bytes(bytes), bytes.len()) };
+        Ok(())
+    }
+
+    fn download(&self, from: &View, bytes: &mut [u8]) -> Result<()> {
+        assert!(from.is_c_contiguous() && bytes.len() == from.size() * from.dtype().size());
+        // SAFETY: both sides span `bytes.len()` bytes, as just checked.
+        unsafe { copy::copy_bytes(Ptr::to_mut(bytes), Ptr::first(from), bytes.len()) };
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn empty_cache(&self) {
+        runtime::block_cache::clear();
+    }
+
+    fn copy(&self, from: Input<'_>, to: &View) -> Result<()> {
+        copy::copy(from, to.as_target()?);
+        Ok(())
+    }
+
+    fn fill_where(&self, mask: &View, item: Item, target: &View) -> Result<()> {
+        mask::fill_where(mask, item, target.as_target()?);
+        Ok(())
+    }
+
+    fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()> {
+        map::ramp(start, step, out.as_target()?);
+        Ok(())
+    }
+
+    fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
+        map::map(op, dtype, inputs, out.as_target()?);
+        Ok(())
+    }
+
+    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials> {
+        fold::reduce(job)
+    }
+
+    fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()> {
+        scan::scan(job, out.as_target()?);
+        Ok(())
+    }
+
+    fn sort(&self, job: &Sort<'_>) -> Result<View> {
+        sort::sort(job)
+    }
+
+    fn search_sorted(
+        &self,
+        sorted: &View,
+        queries: &View,
+        after_equal: bool,
+        out: &View,
+    ) -> Result<()> {
+        sort::search_sorted(sorted, queries, after_equal, out.as_target()?);
+        Ok(())
+    }
+
+    fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
+        matmul::matmul(a, b, out.as_target()?);
+        Ok(())
+    }
+
+    fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
+        mask::plan_mask(mask)
+    }
+
+    fn nonzero(&self, mask: &MaskPlan, shape: &[usize], out: &View) -> Result<()> {
+        mask::nonzero(mask, shape, out.as_target()?);
+        Ok(())
+    }
+
+    fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()> {
+        mask::compress(mask, axes, from, out.as_target()?)
+    }
+
+    fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
+        mask::expand(mask, axes, values, target.as_target()?)
+    }
+
+    fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()> {
+        scatter::check_indices(plan)
+    }
+
+    fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
+        scatter::gather(plan, out.as_target()?)
+    }
+
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
+        plan.base().as_target()?;
+        scatter::scatter(plan, values, combine)
+    }
+
+    fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
+        segments::plan(boundaries)
+    }
+
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)> {
+        partition::group_by_id(ids, count)
+    }
+
+    fn segment_spread(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()> {
+        segments::spread(rows, places, out.as_target()?)
+    }
+
+    fn segment_softmax(
+        &self,
+        rows: &SegmentRows<'_>,
+        places: Option<&View>,
+        out: &View,
+    ) -> Result<()> {
+        segments::softmax(rows, places, out.as_target()?)
+    }
+
+    fn segment_scan(
+        &self,
+        fold: Fold,
+        values: &View,
+        segments: &SegmentPlan,
+        reverse: bool,
+        out: &View,
+    ) -> Result<()> {
+        segments::scan(fold, values, segments, reverse, out.as_target()?);
+        Ok(())
+    }
+
+    fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {
+        segments::reduce(job, out.as_target()?)
+    }
+}
