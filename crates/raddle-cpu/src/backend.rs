@@ -41,7 +41,7 @@ impl Backend for Cpu {
     }
 
     fn copy(&self, from: Input<'_>, to: &View) -> Result<()> {
-        copy::copy(from, to.as_target()?);
+        map::copy(from, to.as_target()?);
         Ok(())
     }
 

@@ -104,23 +104,4 @@ macro_rules! with_move {
     };
 }
 
-/// Evaluates an expression with a type alias for the unsigned integer of `$size` bytes.
-macro_rules! with_word {
-    ($size:expr, $alias:ident => $body:expr) => {
-        with_word!($size, $alias => $body, else {
-            type $alias = u128;
-            $body
-        })
-    };
-    ($size:expr, $alias:ident => $body:expr, else $other:expr) => {
-        match $size {
-            1 => { type $alias = u8; $body }
-            2 => { type $alias = u16; $body }
-            4 => { type $alias = u32; $body }
-            8 => { type $alias = u64; $body }
-            _ => $other,
-        }
-    };
-}
-
-pub(crate) use {with_move, with_word};
+pub(crate) use with_move;

@@ -7,5 +7,5 @@ mod rectangle;
 pub mod tiling;
 mod transpose;
 
-pub use parallel::{copy, copy_bytes, copy_walk, stream_rows};
+pub use parallel::{copy_bytes, copy_walk, stream_rows};
 pub use rectangle::{Grid, copy_grid};

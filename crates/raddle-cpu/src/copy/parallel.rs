@@ -1,48 +1,14 @@
 //! Copies between layouts, without a change of dtype.
 
-use raddle_core::{Input, Layout, View};
-
 use super::prefetch::Lookahead;
 use super::rectangle::{Grid, copy_grid};
 use super::tiling::Tiling;
-use crate::map;
 
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{HeapScratch, LINE, Ptr, pool};
 use crate::walk::Walk;
 
 const TILE_BYTES: usize = 32 << 10;
-
-pub fn copy(from: Input<'_>, to: &View) {
-    if to.size() == 0 {
-        return;
-    }
-    let size = to.dtype().size();
-    match from {
-        Input::View(view) if view.dtype() != to.dtype() => map::cast(view, to),
-        Input::View(view)
-            if view.is_c_contiguous() && to.is_c_contiguous() && view.size() == to.size() =>
-        {
-            // SAFETY: both views span exactly these bytes.
-            unsafe { copy_bytes(Ptr::first(to), Ptr::first(view), to.size() * size) }
-        }
-        Input::View(view) => {
-            let walk = Walk::over(to.shape(), 0..to.ndim(), [to.layout(), view.layout()]);
-            // SAFETY: the walk visits only elements of the two views.
-            unsafe { copy_walk(size, walk, Ptr::first(to), Ptr::first(view)) }
-        }
-        Input::Item(item) if to.size() == 1 && item.dtype() == to.dtype() => {
-            // SAFETY: one element on both sides.
-            unsafe { Ptr::first(to).copy_from(Ptr::to(item.bytes()), size) }
-        }
-        Input::Item(item) => {
-            let item = if item.dtype() == to.dtype() { item } else { item.cast(to.dtype()) };
-            let walk = Walk::over(to.shape(), 0..to.ndim(), [to.layout(), &Layout::default()]);
-            // SAFETY: the walk visits only elements of the view, and stays on the item.
-            unsafe { copy_walk(size, walk, Ptr::first(to), Ptr::to(item.bytes())) }
-        }
-    }
-}
 
 /// A threaded `memcpy`.
 ///

@@ -1,7 +1,8 @@
 //! Rectangles of elements, and copying one on this thread.
 
-use super::fixed_length::{Move, with_move, with_word};
+use super::fixed_length::{Move, with_move};
 use super::transpose;
+use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};
 

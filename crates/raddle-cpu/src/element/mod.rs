@@ -3,3 +3,4 @@
 pub mod accumulator;
 pub mod arithmetic;
 pub mod combine_rows;
+pub mod dispatch;

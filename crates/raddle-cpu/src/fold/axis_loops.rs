@@ -7,7 +7,7 @@ use raddle_core::{DType, Fold, Item, with_element};
 
 use crate::copy::Grid;
 use crate::element::arithmetic::Number;
-use crate::map::cast::without_sign;
+use crate::element::dispatch::without_sign;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};
 

@@ -4,7 +4,7 @@ use fearless_simd::{Select, Simd, SimdBase};
 use raddle_core::{DType, Fold, interleaved_rows, with_element};
 
 use crate::element::accumulator::{Lane, Vector};
-use crate::map::cast::without_sign;
+use crate::element::dispatch::without_sign;
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 

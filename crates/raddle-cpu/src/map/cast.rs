@@ -2,6 +2,7 @@
 
 use raddle_core::{DType, Element, Kind, with_element};
 
+use crate::element::dispatch::{with_signless, without_sign};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 
@@ -10,31 +11,6 @@ use crate::runtime::simd::with_simd;
 /// # Safety
 /// The output and each input in use must have `len` contiguous elements of the kernel's dtypes.
 pub type Kernel = unsafe fn(Ptr, &[Ptr; 3], usize);
-
-/// For operations that ignore an integer's sign, so that half of the copies are never compiled.
-macro_rules! with_signless {
-    ($dtype:expr, $alias:ident => $body:expr) => {
-        with_element!(
-            $crate::map::cast::without_sign($dtype),
-            [Bool, UInt8, UInt16, UInt32, UInt64, Float16, BFloat16, Float32, Float64, Complex64, Complex128],
-            $alias => $body,
-            else unreachable!("signed integers became unsigned")
-        )
-    };
-}
-
-pub(crate) use with_signless;
-
-#[inline]
-pub fn without_sign(dtype: DType) -> DType {
-    match dtype {
-        DType::Int8 => DType::UInt8,
-        DType::Int16 => DType::UInt16,
-        DType::Int32 => DType::UInt32,
-        DType::Int64 => DType::UInt64,
-        other => other,
-    }
-}
 
 /// A cast of contiguous elements.
 #[derive(Clone, Copy)]

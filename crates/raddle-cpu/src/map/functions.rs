@@ -2,9 +2,9 @@
 
 use raddle_core::{DType, Element, MapOp, with_element};
 
-use super::cast::{Kernel, with_signless, without_sign};
-use crate::copy::fixed_length::with_word;
+use super::cast::Kernel;
 use crate::element::arithmetic::{Inexact, Integer, Number, Signum};
+use crate::element::dispatch::{with_signless, with_word, without_sign};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 

@@ -2,8 +2,10 @@
 //! strides or dtypes are copied to scratch tiles first.
 
 mod apply;
+mod assign;
 pub mod cast;
 pub mod functions;
 mod strided;
 
-pub use apply::{cast, map, ramp};
+pub use apply::{map, ramp};
+pub use assign::copy;

@@ -6,7 +6,7 @@ use fearless_simd::{Simd, SimdBase, SimdMask, u8x64, u16x8};
 use raddle_core::{DType, Input, MaskPlan, Result, View};
 
 use crate::Cpu;
-use crate::copy::copy;
+use crate::map::copy;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, Scratch, memory, pool};
 

@@ -10,7 +10,7 @@ use super::bits::{Bits, WORD, set_bits};
 use super::masked_store::lane_bits;
 use super::nonzero::MaskedRows;
 use super::strided::Spaced;
-use crate::copy::fixed_length::with_word;
+use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, Scratch, pool};

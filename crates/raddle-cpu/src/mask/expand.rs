@@ -11,7 +11,7 @@ use super::fill::{Flags, fill};
 use super::masked_store::{LISTED_WORDS, Selected};
 use super::masked_store::{has_fast_masked_stores, lane_bits, store_masked};
 use super::strided::Spaced;
-use crate::copy::fixed_length::with_word;
+use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
 use crate::selection::row_block::Write;

@@ -8,7 +8,7 @@ use raddle_core::{DType, Item, View};
 use super::bits::{WORD, pack_word, set_bits};
 use super::masked_store::{LISTED_WORDS, Selected};
 use super::masked_store::{has_fast_masked_stores, lane_bits, store_masked};
-use crate::copy::fixed_length::with_word;
+use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
 

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use raddle_core::{Input, Layout, Scan, View};
 
 use super::loops::{Running, Runs};
-use crate::copy::{Grid, copy};
+use crate::copy::Grid;
+use crate::map::copy;
 use crate::num_threads;
 use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{Ptr, pool};

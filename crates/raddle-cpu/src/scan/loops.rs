@@ -5,8 +5,8 @@ use raddle_core::{DType, Element, Fold, with_element};
 use crate::copy::Grid;
 use crate::element::arithmetic::Number;
 use crate::element::combine_rows::join_rows;
+use crate::element::dispatch::without_sign;
 use crate::fold::axis_loops::{Join, Product, Sum};
-use crate::map::cast::without_sign;
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, IndexPlan, View};
 
-use crate::copy::fixed_length::with_word;
+use crate::element::dispatch::with_word;
 use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
 use crate::selection::fused::{Direct, Pick, ShortRows};
 use crate::selection::indices::Indices;

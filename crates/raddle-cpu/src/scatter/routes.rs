@@ -9,7 +9,7 @@ use crate::selection::fused::Direct;
 use crate::selection::indices::{Indices, are_inside, first_outside};
 use crate::selection::row_block::{Read, Write, WriteKernel};
 use crate::selection::transfer::{FAR_BYTES, Motion, Picked, Transfer};
-use crate::{Cpu, copy::copy};
+use crate::{Cpu, map::copy};
 
 #[inline]
 pub fn check_indices(plan: &IndexPlan<'_>) -> Result<()> {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use raddle_core::{DType, Element, Item, View, with_element};
 
-use crate::copy::fixed_length::with_word;
 use crate::copy::{Grid, copy_grid};
+use crate::element::dispatch::with_word;
 use crate::map::cast::Cast;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{HeapScratch, Ptr};

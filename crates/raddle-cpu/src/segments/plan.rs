@@ -7,7 +7,7 @@ use raddle_core::{Backend, Boundaries, DType, Input, LongSegments, PIECE_ROWS, R
 use raddle_core::{SegmentPlan, View};
 
 use crate::Cpu;
-use crate::copy::copy;
+use crate::map::copy;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
 

@@ -7,7 +7,8 @@ use raddle_core::{Input, Layout, Result, View};
 use super::row_block::RowKernel;
 use super::schedule::{Job, MANY};
 use crate::Cpu;
-use crate::copy::{copy, copy_walk};
+use crate::copy::copy_walk;
+use crate::map::copy;
 use crate::runtime::{LINE, Ptr};
 use crate::walk::{Axis, Walk};
 

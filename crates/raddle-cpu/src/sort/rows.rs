@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use raddle_core::{DType, Element, Kind, Result, Sort, View, with_element};
 
-use crate::copy::fixed_length::with_word;
+use crate::element::dispatch::with_word;
 use crate::runtime::{Ptr, memory, pool};
 use crate::{Cpu, num_threads};
 
