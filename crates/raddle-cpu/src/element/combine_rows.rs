@@ -10,7 +10,7 @@ use crate::runtime::Ptr;
 /// # Safety
 /// `to` and `a` must have `len` elements of `T`, and `b` as many of `V`.
 #[inline(always)]
-pub unsafe fn join_rows<T: Element, V: Element>(
+pub unsafe fn combine_rows<T: Element, V: Element>(
     to: Ptr,
     [a, b]: [Ptr; 2],
     len: usize,

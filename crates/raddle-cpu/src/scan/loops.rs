@@ -4,7 +4,7 @@ use raddle_core::{DType, Element, Fold, with_element};
 
 use crate::copy::Grid;
 use crate::element::arithmetic::Number;
-use crate::element::combine_rows::join_rows;
+use crate::element::combine_rows::combine_rows;
 use crate::element::dispatch::without_sign;
 use crate::fold::axis_loops::{Join, Product, Sum};
 use crate::runtime::Ptr;
@@ -69,7 +69,12 @@ unsafe fn total<T: Number, J: Join>(runs: &Runs) {
                     to.start.copy_from(from.start, width * size_of::<T>());
                     with_simd!(|_| for row in 1..rows {
                         let before = to.at(0, row - 1);
-                        join_rows::<T, T>(to.at(0, row), [before, from.at(0, row)], width, J::join);
+                        combine_rows::<T, T>(
+                            to.at(0, row),
+                            [before, from.at(0, row)],
+                            width,
+                            J::join,
+                        );
                     })
                 }
             }
@@ -119,7 +124,7 @@ unsafe fn carry<T: Number, J: Join>(runs: &Runs) {
             }
             for row in (0..rows).step_by(copies) {
                 let (at, len) = (to.at(run, row), copies.min(rows - row) * width);
-                join_rows::<T, T>(at, [at, carry], len, J::join);
+                combine_rows::<T, T>(at, [at, carry], len, J::join);
             }
         }
     })

@@ -6,7 +6,7 @@ use raddle_core::{DType, Element, MapOp, with_element};
 
 use crate::copy::fixed_length::Move;
 use crate::element::arithmetic::Number;
-use crate::element::combine_rows::join_rows;
+use crate::element::combine_rows::combine_rows;
 use crate::element::dispatch::with_signless;
 use crate::map::cast::{Cast, Kernel};
 use crate::map::functions::for_op;
@@ -110,7 +110,7 @@ impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy, const SINGLE: bool> Move
             if SINGLE {
                 to.set::<T>(0, (self.function)(to.get::<T>(0).cast(), from.get(0)).cast());
             } else {
-                join_rows::<T, V>(to, [to, from], self.len, self.function);
+                combine_rows::<T, V>(to, [to, from], self.len, self.function);
             }
         }
     }
