@@ -5,8 +5,8 @@ use pyo3::types::{IntoPyDict, PyDict, PyString};
 use raddle::{Device, MAX_THREADS, SimdLevel, error};
 
 use crate::arguments::integer;
-use crate::errors::{Result, named};
-use crate::gil::release;
+use crate::interpreter::exceptions::{Result, named};
+use crate::interpreter::gil::release;
 
 /// Where an array lives. It is equal to its name: `"cpu"`, `"cuda:N"` or `"opencl:N"`.
 #[pyclass(name = "Device", module = "raddle", frozen)]

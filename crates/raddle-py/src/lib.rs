@@ -2,35 +2,13 @@
 
 mod arguments;
 mod array;
-mod arrow;
-mod assemble;
-mod axes;
-mod buffer;
-mod call;
-mod callback;
-mod create;
-mod cuda_interface;
 mod device;
-mod dlpack;
-mod errors;
-mod flags;
-mod function;
-mod gil;
-mod keep_alive;
+mod functions;
+mod interchange;
+mod interpreter;
 mod kernel;
-mod key;
-mod lazy;
-mod lists;
-mod numeric;
-mod numpy;
-mod operand;
-mod operators;
-mod ragged;
-mod raw_kernel;
-mod segments;
-mod take;
-mod target;
-mod torch;
+mod methods;
+mod operands;
 
 use pyo3::prelude::*;
 
@@ -39,43 +17,45 @@ mod _raddle {
     #[pymodule_export]
     use crate::{
         array::PyArray,
-        arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
-        assemble::{
-            broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
-        },
-        axes::{
-            _accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul,
-            searchsorted, vecdot,
-        },
-        buffer::{_address, _whole_buffer},
-        create::{_allocate, _allocate_like, _arange, _fill, _linspace, _operand, array, asarray},
         device::{
             _built_kernels, _compile_for_cuda, _default_device, _has_float64, _profile,
             _search_gpus, PyDevice, devices, empty_cache, get_num_threads, get_simd_level,
             set_num_threads, set_simd_level, simd_levels, synchronize,
         },
-        dlpack::from_dlpack,
-        flags::Flags,
-        function::{_functions, Function},
-        kernel::{_cached, _math_functions, Bindings, Dispatcher, GpuProgram, Launcher},
-        key::OuterIndexer,
-        numeric::{clip, isclose, result_type, round},
-        ragged::Batch,
-        raw_kernel::CompiledKernel,
-        segments::{
+        functions::creation::{
+            _allocate, _allocate_like, _arange, _fill, _linspace, _operand, array, asarray,
+        },
+        functions::elementwise::{_functions, Function},
+        functions::indexing::{flatnonzero, put_along_axis, take, take_along_axis},
+        functions::manipulation::{
+            broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
+        },
+        functions::ragged::Batch,
+        functions::reductions::{
+            _accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul,
+            searchsorted, vecdot,
+        },
+        functions::rounding::{clip, isclose, result_type, round},
+        functions::segments::{
             _reduce_backward, _softmax_backward, PySegments, ReduceBackward, segment_broadcast,
             segment_cumsum, segment_reduce, segment_reduce_vjp, segment_softmax,
         },
-        take::{flatnonzero, put_along_axis, take, take_along_axis},
-        torch::{_gradients_into, _reduce_into, _softmax_backward_into, _softmax_into},
+        functions::torch::{_gradients_into, _reduce_into, _softmax_backward_into, _softmax_into},
+        interchange::arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
+        interchange::buffer::{_address, _whole_buffer},
+        interchange::dlpack::from_dlpack,
+        kernel::raw_kernel::CompiledKernel,
+        kernel::{_cached, _math_functions, Bindings, Dispatcher, GpuProgram, Launcher},
+        methods::flags::Flags,
+        operands::key::OuterIndexer,
     };
 
     use super::*;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        raddle::check_environment().map_err(errors::Failure::from)?;
-        raddle_gpu::set_blocking_hook(gil::wait);
+        raddle::check_environment().map_err(interpreter::exceptions::Failure::from)?;
+        raddle_gpu::set_blocking_hook(interpreter::gil::wait);
         // Daemon threads outlive the interpreter, whose last act is to call this.
         extern "C" fn shut_down() {
             raddle_gpu::shut_down();
@@ -87,9 +67,10 @@ mod _raddle {
             folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),
         );
         // PyO3 keeps these in cells that must not be filled during a fork.
-        module.py().get_type::<errors::AxisError>();
+        module.py().get_type::<interpreter::exceptions::AxisError>();
         module.py().get_type::<pyo3::panic::PanicException>();
-        module.add("KernelError", module.py().get_type::<errors::KernelError>())?;
+        module
+            .add("KernelError", module.py().get_type::<interpreter::exceptions::KernelError>())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

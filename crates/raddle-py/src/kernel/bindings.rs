@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use pyo3::{PyTraverseError, PyVisit};
 
-use crate::callback::Invoke;
+use crate::interpreter::invoke::Invoke;
 
 /// How a launch looks up the current value of a global or attribute that the kernel read.
 /// `_kernel/bindings.py` has the same names.

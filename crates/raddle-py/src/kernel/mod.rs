@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod bindings;
+pub mod raw_kernel;
 mod signature;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -18,10 +19,10 @@ use self::assumptions::Assumptions;
 pub use self::bindings::Bindings;
 use self::signature::{Given, Signature, gather};
 use crate::arguments;
-use crate::callback::Invoke;
+use crate::interpreter::invoke::Invoke;
 
-use crate::errors::{Result, named};
-use crate::gil::compute;
+use crate::interpreter::exceptions::{Result, named};
+use crate::interpreter::gil::compute;
 
 /// How many variants a kernel keeps for one signature, each for other values of its globals.
 const VARIANTS_KEPT: usize = 8;
@@ -36,7 +37,7 @@ struct Compiled {
 }
 
 impl Compiled {
-    /// Deriving this would bring in the cells that [`crate::lazy`] avoids.
+    /// Deriving this would bring in the cells that [`crate::interpreter::object_cache`] avoids.
     fn read(owner: &Bound<'_, PyAny>) -> PyResult<Self> {
         Ok(Self {
             written: owner.getattr("written")?.extract()?,

@@ -6,9 +6,9 @@ use raddle::{Array, DType, Device, Item, KernelArgument, Kind, SimdLevel, ensure
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
-use crate::errors::Result;
-use crate::numpy::{Imported, import, is_numpy_scalar};
-use crate::operand::{home_of, is_untyped, plain_number};
+use crate::interchange::numpy::{Imported, import, is_numpy_scalar};
+use crate::interpreter::exceptions::Result;
+use crate::operands::array_like::{home_of, is_untyped, plain_number};
 
 /// What the code for one argument depends on.
 #[derive(Clone, Copy, PartialEq)]

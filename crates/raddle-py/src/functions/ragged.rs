@@ -1,0 +1,113 @@
+//! The native half of `raddle.Ragged`.
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use raddle::{Ragged, ensure};
+
+use crate::arguments::Argument;
+use crate::array::PyArray;
+use crate::functions::segments::{PySegments, SegmentsArgument};
+use crate::interpreter::exceptions::{Result, named};
+use crate::interpreter::gil::compute;
+use crate::interpreter::invoke::Invoke;
+use crate::interpreter::object_cache::imported;
+use crate::operands::array_like::{ArrayLike, device_of};
+use crate::operands::key::{position, with_indices};
+use crate::operands::lists;
+
+/// Whether one of the objects is a `raddle.Ragged`.
+#[inline]
+pub fn is_among(objects: &[&Bound<'_, PyAny>]) -> PyResult<bool> {
+    for object in objects.iter().filter(|object| !object.is_exact_instance_of::<PyArray>()) {
+        if object.is_exact_instance(imported!(object.py(), "raddle._ragged", "Ragged")?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Applies an elementwise function to the rows of the `Ragged` operands, and gives a `Ragged`.
+pub fn map_rows<'py>(
+    function: &Bound<'py, PyAny>,
+    operands: impl IntoPyObject<'py, Target = PyTuple>,
+    out: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
+    let map_rows = imported!(function.py(), "raddle._ragged", "map_rows")?;
+    Ok(map_rows.invoke((function, operands, out))?)
+}
+
+/// The values and segments of a `raddle.Ragged`.
+#[pyclass(module = "raddle._raddle", frozen)]
+pub struct Batch(Ragged);
+
+#[pymethods]
+impl Batch {
+    #[new]
+    fn new(values: &Bound<'_, PyAny>, segments: SegmentsArgument<'_>) -> Result<Self> {
+        let (py, values) = (values.py(), named("Ragged", || ArrayLike::new(values, None))?);
+        Ok(Self(compute(py, values.get().size(), || Ragged::new(values.get(), segments.0))?))
+    }
+
+    #[staticmethod]
+    fn from_sequences(py: Python<'_>, sequences: Vec<Bound<'_, PyArray>>) -> Result<Self> {
+        let sequences: Vec<_> = sequences.iter().map(|sequence| sequence.get().0.clone()).collect();
+        let cost = sequences.iter().map(raddle::Array::size).fold(0, usize::saturating_add);
+        Ok(Self(compute(py, cost, || Ragged::from_sequences(&sequences))?))
+    }
+
+    #[staticmethod]
+    fn from_padded(padded: &Bound<'_, PyAny>, lengths: &Bound<'_, PyAny>) -> Result<Self> {
+        named("Ragged.from_padded", || {
+            let (py, device) = (padded.py(), device_of(&[padded, lengths]));
+            let lengths = lists::listed(lengths, false)?;
+            let (padded, lengths) =
+                (ArrayLike::new(padded, device)?, lists::exact(&lengths, device)?);
+            Ok(Self(compute(py, padded.get().size(), || {
+                Ragged::from_padded(padded.get(), lengths.get())
+            })?))
+        })
+    }
+
+    fn to_padded(&self, fill: &Bound<'_, PyAny>) -> Result<PyArray> {
+        named("Ragged.to_padded", || {
+            let (py, fill) = (fill.py(), lists::fill_value(fill, self.0.values().device())?);
+            Ok(PyArray(compute(py, self.0.values().size(), || self.0.to_padded(fill.get()))?))
+        })
+    }
+
+    #[getter]
+    fn values(&self) -> PyArray {
+        PyArray(self.0.values().clone())
+    }
+
+    #[getter]
+    fn segments(&self) -> PySegments {
+        PySegments(self.0.segments().clone())
+    }
+
+    fn sequence(&self, nth: &Bound<'_, PyAny>) -> Result<PyArray> {
+        named("Ragged.getitem", || Ok(PyArray(self.0.sequence(position(nth)?)?)))
+    }
+
+    fn select(&self, key: &Bound<'_, PyAny>) -> Result<Self> {
+        named("Ragged.getitem", || {
+            with_indices(key, |indices| {
+                ensure!(
+                    indices.len() == 1,
+                    Index,
+                    "the key has {} entries, but picks sequences with 1",
+                    indices.len()
+                );
+                Ok(Self(compute(key.py(), self.0.values().size(), || self.0.select(indices[0]))?))
+            })
+        })
+    }
+
+    fn filter(&self, py: Python<'_>, mask: &Self) -> Result<Self> {
+        Ok(Self(compute(py, self.0.values().size(), || self.0.filter(&mask.0))?))
+    }
+
+    fn check_same_lengths(&self, other: &Self) -> Result<()> {
+        named("Ragged", || Ok(self.0.check_same_lengths(&other.0)?))
+    }
+}

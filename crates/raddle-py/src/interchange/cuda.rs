@@ -1,0 +1,115 @@
+//! `__cuda_array_interface__`, version 3, in both directions.
+
+use pyo3::exceptions::PyAttributeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use raddle::{Array, Blank, DType, Device, ensure};
+
+use crate::arguments;
+use crate::array::PyArray;
+use crate::interchange::numpy::{dtype_object, parse_dtype};
+use crate::interpreter::exceptions::Result;
+use crate::interpreter::invoke::Invoke;
+use crate::interpreter::keep_alive::KeepAlive;
+use crate::interpreter::object_cache::interned;
+
+/// CUDA's legacy default stream, which all our work is on.
+const OUR_STREAM: usize = 1;
+
+#[pymethods]
+impl PyArray {
+    /// Where its memory is, for other CUDA libraries. Arrays on other devices lack it.
+    #[getter]
+    fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let (array, interface) = (&self.0, PyDict::new(py));
+        if !matches!(array.device(), Device::Cuda(_)) || array.dtype() == DType::BFloat16 {
+            let message = format!(
+                "an array of {} on {} has no __cuda_array_interface__",
+                array.dtype(),
+                array.device()
+            );
+            return Err(PyAttributeError::new_err(message).into());
+        }
+        // The interface has no end to a loan: the consumer holds this array instead.
+        array.lend(false)?;
+        let address = if array.size() == 0 { 0 } else { array.device_address()?.0 };
+        let strides =
+            (!array.is_c_contiguous()).then(|| PyTuple::new(py, array.strides())).transpose()?;
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", PyTuple::new(py, array.shape())?)?;
+        interface.set_item("strides", strides)?;
+        interface.set_item("typestr", dtype_object(py, array.dtype())?.getattr("str")?)?;
+        // PyTorch refuses read-only memory, and must be able to read a scalar result.
+        interface.set_item("data", (address, !array.is_writeable() && !self.is_scalar()))?;
+        interface.set_item("stream", OUR_STREAM)?;
+        Ok(interface)
+    }
+}
+
+/// The memory of an object that has the interface.
+pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
+    let Some(interface) = object.getattr_opt(interned!(object.py(), "__cuda_array_interface__"))?
+    else {
+        return Ok(None);
+    };
+    let optional = |key: &str| {
+        interface.invoke_method("get", (key,)).map(|value| (!value.is_none()).then_some(value))
+    };
+    let (shape, (dtype, is_swapped)) = (
+        arguments::shape(&interface.get_item("shape")?)?,
+        parse_dtype(&interface.get_item("typestr")?)?,
+    );
+    ensure!(
+        !is_swapped && optional("mask")?.is_none(),
+        Type,
+        "a CUDA array that is big-endian or has a mask cannot be shared"
+    );
+    let (address, is_read_only): (usize, bool) = interface.get_item("data")?.extract()?;
+    let stream: Option<usize> = optional("stream")?.map(|stream| stream.extract()).transpose()?;
+    ensure!(
+        stream != Some(0),
+        Value,
+        "__cuda_array_interface__ has the ambiguous stream 0; it must be 1, 2 or a handle"
+    );
+    if shape.contains(&0) {
+        return Ok(Some(
+            Blank::new(&shape, dtype).device(device_of_empty(object, address)?).empty()?,
+        ));
+    }
+    let strides = match optional("strides")? {
+        Some(strides) => arguments::integers(&strides)?,
+        None => arguments::packed_strides(&shape, dtype),
+    };
+    let device = raddle_gpu::locate_cuda_memory(address)?;
+    if let Some(stream) = stream.filter(|&stream| stream != OUR_STREAM) {
+        // SAFETY: the producer vouches for its stream.
+        unsafe { raddle_gpu::wait_for_cuda_stream(device, stream)? };
+    }
+    // SAFETY: the producer vouches for its memory while it lives.
+    Ok(Some(unsafe {
+        Array::from_device_memory(
+            device,
+            address,
+            dtype,
+            (&shape, &strides),
+            !is_read_only,
+            Box::new(KeepAlive::new(object)),
+        )?
+    }))
+}
+
+/// The interface names no device, and an empty array's address is usually 0. So this takes the
+/// first GPU that is named by the address, the object's `device`, the thread's current CUDA context
+/// or raddle's default device.
+fn device_of_empty(object: &Bound<'_, PyAny>, address: usize) -> Result<Device> {
+    let is_cuda = |device: &Device| matches!(device, Device::Cuda(_));
+    let located = (address != 0).then(|| raddle_gpu::locate_cuda_memory(address).ok()).flatten();
+    let attribute = object.getattr_opt(interned!(object.py(), "device"))?;
+    let named = attribute.and_then(|device| device.to_string().parse().ok()).filter(is_cuda);
+    Ok(match located.or(named) {
+        Some(device) => device,
+        None => (raddle_gpu::current_cuda_device()?)
+            .or(raddle::default_device().ok().filter(is_cuda))
+            .unwrap_or(Device::Cuda(0)),
+    })
+}
