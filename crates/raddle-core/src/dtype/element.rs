@@ -1,6 +1,6 @@
 //! The Rust type behind each dtype, and what a cast between two of them means.
 
-use crate::float16::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, for_rounding};
+use super::float16::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, for_rounding};
 use crate::{Complex, DType, bf16, f16};
 
 mod sealed {

@@ -4,7 +4,7 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
 
 use smallvec::SmallVec;
 
-use crate::selection::out_of_bounds;
+use super::index::out_of_bounds;
 use crate::{DType, Layout, MAX_AXES, Result, View, ensure};
 
 /// Python's `start:stop:step`. Negative bounds count from the end, and all are clamped to the axis.

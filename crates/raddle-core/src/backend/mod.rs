@@ -1,5 +1,10 @@
 //! The primitives that a device supplies. Every public function is planned into these.
 
+pub mod buffer;
+pub mod host_bytes;
+pub mod plan;
+pub mod view;
+
 use crate::{
     Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp, MaskPlan,
     Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,

@@ -1,5 +1,8 @@
 //! The elementwise operations.
 
+#[macro_use]
+mod table;
+
 use crate::{DType, Item, Kind, View};
 
 /// The dtype that a function computes in, when its operands are booleans or integers.

@@ -1,5 +1,7 @@
 //! Shapes and strides: where each element of an array lies in its buffer.
 
+mod reshape;
+
 use std::ops::Range;
 
 use smallvec::SmallVec;

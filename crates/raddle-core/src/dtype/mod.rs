@@ -1,5 +1,9 @@
 //! The element types.
 
+pub mod element;
+mod float16;
+pub mod scalar;
+
 use std::fmt;
 
 /// The family of a [`DType`], in the order in which a value may move up without changing meaning.

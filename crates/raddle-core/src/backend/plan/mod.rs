@@ -1,0 +1,6 @@
+//! Plans: the checked descriptions of work that the `raddle` crate hands to a backend.
+
+pub mod axes;
+pub mod index;
+pub mod key;
+pub mod segments;
