@@ -35,12 +35,12 @@ lint: build $(VENV)/.lint
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/python scripts/write_stubs.py | diff - python/raddle/_elementwise.pyi
+	$(BIN)/python scripts/write_stubs.py | diff - python/raddle/_api/elementwise.pyi
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest raddle --mypy-config-file pyproject.toml --allowlist python/stubtest-allowlist.txt
 
 format: build $(VENV)/.lint
-	$(BIN)/python scripts/write_stubs.py >$(VENV)/stub && mv $(VENV)/stub python/raddle/_elementwise.pyi
+	$(BIN)/python scripts/write_stubs.py >$(VENV)/stub && mv $(VENV)/stub python/raddle/_api/elementwise.pyi
 	cargo fmt
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix

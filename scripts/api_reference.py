@@ -73,7 +73,7 @@ def reference() -> Iterator[str]:
         for name, value in members.items():
             yield from entry(name, value, 3)
     yield from without_importing("torch/__init__.py", "torch/_pooling.py", "torch/_scatter.py")
-    yield from without_importing("dask.py")
+    yield from without_importing("dask/__init__.py")
 
 
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:

@@ -1,14 +1,14 @@
-"""Prints `python/raddle/_elementwise.pyi`, from the table of functions. `make format` runs it."""
+"""Prints `python/raddle/_api/elementwise.pyi`, from the table of functions. `make format` runs it."""
 
 import re
 
-from raddle import _elementwise
+from raddle._api import elementwise
 
 # Numbers sort by value, as the linter wants: log2 before log10.
-names = sorted(_elementwise.__all__, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(3), name))
+names = sorted(elementwise.__all__, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(3), name))
 print('"""Written by scripts/write_stubs.py."""\n\nfrom raddle._raddle import Function\n')
 print("__all__ = [", *(f'    "{name}",' for name in names), "]\n", sep="\n")
 print("_where: Function")
 for name in names:
-    summary = getattr(_elementwise, name).__doc__.splitlines()[-1]
+    summary = getattr(elementwise, name).__doc__.splitlines()[-1]
     print(f'{name}: Function\n"""{summary}"""')

@@ -20,8 +20,85 @@ from numpy import (
     uint64,
 )
 
-from raddle import _elementwise, _methods, linalg
-from raddle._combining import allclose, array_equal, broadcast_arrays, meshgrid, tensordot, unstack
+from raddle import _methods, linalg
+from raddle._api import elementwise as _elementwise
+from raddle._api.comparison import (
+    allclose,
+    array_equal,
+    broadcast_arrays,
+    meshgrid,
+    tensordot,
+    unstack,
+)
+from raddle._api.creation import (
+    arange,
+    empty,
+    empty_like,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from raddle._api.dtypes import __array_namespace_info__, can_cast, finfo, iinfo, isdtype
+from raddle._api.elementwise import *
+from raddle._api.gradients import segment_broadcast_vjp, segment_cumsum_vjp, segment_softmax_vjp
+from raddle._api.raw_kernel import RawKernel
+from raddle._api.reductions import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    cumprod,
+    cumsum,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    max,
+    mean,
+    min,
+    prod,
+    std,
+    sum,
+    var,
+)
+from raddle._api.shape import (
+    as_strided,
+    ascontiguousarray,
+    asfortranarray,
+    astype,
+    broadcast_to,
+    copy,
+    expand_dims,
+    fill,
+    flatten,
+    flip,
+    imag,
+    matrix_transpose,
+    may_share_memory,
+    nonzero,
+    permute_dims,
+    ravel,
+    real,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+    view,
+    where,
+)
+from raddle._api.sorting import (
+    argsort,
+    sort,
+    unique,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
 from raddle._compiler.frontend.intrinsics import (
     atomic,
     barrier,
@@ -36,21 +113,6 @@ from raddle._compiler.frontend.intrinsics import (
 )
 from raddle._compiler.kernel import Kernel, kernel
 from raddle._compiler.vectorize import vectorize
-from raddle._creation import (
-    arange,
-    empty,
-    empty_like,
-    full,
-    full_like,
-    linspace,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
-)
-from raddle._dtypes import __array_namespace_info__, can_cast, finfo, iinfo, isdtype
-from raddle._elementwise import *
-from raddle._gradients import segment_broadcast_vjp, segment_cumsum_vjp, segment_softmax_vjp
 from raddle._raddle import (
     Array,
     Device,
@@ -99,60 +161,6 @@ from raddle._raddle import (
     vecdot,
 )
 from raddle._ragged import Ragged
-from raddle._raw_kernel import RawKernel
-from raddle._sorting import (
-    argsort,
-    sort,
-    unique,
-    unique_all,
-    unique_counts,
-    unique_inverse,
-    unique_values,
-)
-from raddle._spellings import (
-    as_strided,
-    ascontiguousarray,
-    asfortranarray,
-    astype,
-    broadcast_to,
-    copy,
-    expand_dims,
-    fill,
-    flatten,
-    flip,
-    imag,
-    matrix_transpose,
-    may_share_memory,
-    nonzero,
-    permute_dims,
-    ravel,
-    real,
-    reshape,
-    squeeze,
-    swapaxes,
-    transpose,
-    view,
-    where,
-)
-from raddle._statistics import (
-    all,
-    any,
-    argmax,
-    argmin,
-    count_nonzero,
-    cumprod,
-    cumsum,
-    cumulative_prod,
-    cumulative_sum,
-    diff,
-    max,
-    mean,
-    min,
-    prod,
-    std,
-    sum,
-    var,
-)
 
 __array_api_version__ = "2025.12"
 newaxis = None

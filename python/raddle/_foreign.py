@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from raddle._arrow import reading, schema
+from raddle._interchange.arrow import reading, schema
 from raddle._lists import map_items, without_arrays
 from raddle._raddle import Array, asarray, stack
 from raddle._ragged import Ragged

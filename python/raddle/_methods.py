@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from raddle import _elementwise, _numpy_dispatch, _raddle, _sorting, _statistics
-from raddle._arrow import writing
+from raddle import _numpy_dispatch, _raddle
+from raddle._api import elementwise, reductions, sorting
+from raddle._interchange.arrow import writing
 from raddle._raddle import Array
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def clip(
 
 def conj(self: Array) -> Array:
     """The complex conjugate."""
-    return _elementwise.conj(self)
+    return elementwise.conj(self)
 
 
 def dot(self: Array, other: ArrayLike, /, out: ArrayLike | None = None) -> Array:
@@ -61,7 +62,7 @@ def sort(
     stable: bool | None = True,
 ) -> None:
     """Sorts the array in place, along ``axis``."""
-    self[...] = _sorting.sort(self, axis, descending=descending)
+    self[...] = sorting.sort(self, axis, descending=descending)
 
 
 def __sizeof__(self: Array) -> int:
@@ -83,8 +84,8 @@ def _pandas_kind(self: Array) -> str:
 
 
 def attach() -> None:
-    reductions = "all any argmax argmin cumprod cumsum max mean min prod std sum var".split()  # noqa: SIM905
-    own = [clip, conj, dot, repeat, round, searchsorted, sort, _sorting.argsort]
+    names = "all any argmax argmin cumprod cumsum max mean min prod std sum var".split()  # noqa: SIM905
+    own = [clip, conj, dot, repeat, round, searchsorted, sort, sorting.argsort]
     own += [__sizeof__, __arrow_c_array__]
     methods = {method.__name__: method for method in own} | {
         "conjugate": conj,
@@ -93,7 +94,5 @@ def attach() -> None:
         "to_numpy": Array.numpy,
         "__array_function__": _numpy_dispatch.array_function,
     }
-    for name, method in (
-        methods | {name: getattr(_statistics, name) for name in reductions}
-    ).items():
+    for name, method in (methods | {name: getattr(reductions, name) for name in names}).items():
         setattr(Array, name, method)

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from raddle._creation import full_like
+from raddle._api.creation import full_like
 from raddle._raddle import Array
 
 # For each of our functions, its operator and the method that the right operand answers it with.

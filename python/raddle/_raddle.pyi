@@ -7,8 +7,9 @@ import numpy as np
 import numpy.typing as npt
 from typing_extensions import disjoint_base
 
-from raddle import _methods, _sorting, _statistics
-from raddle._arrow.writing import Level
+from raddle import _methods
+from raddle._api import reductions, sorting
+from raddle._interchange.arrow.writing import Level
 from raddle._ragged import Ragged
 from raddle._typing import ArrayLike, DeviceLike, DTypeLike, Integers, Order
 
@@ -124,20 +125,20 @@ class Array:
     def to_numpy(self) -> npt.NDArray[Any]: ...
     def item(self, *position: Integers) -> Any: ...
     def tolist(self) -> Any: ...
-    all = _statistics.all
-    any = _statistics.any
-    argmax = _statistics.argmax
-    argmin = _statistics.argmin
-    cumprod = _statistics.cumprod
-    cumsum = _statistics.cumsum
-    max = _statistics.max
-    mean = _statistics.mean
-    min = _statistics.min
-    prod = _statistics.prod
-    std = _statistics.std
-    sum = _statistics.sum
-    var = _statistics.var
-    argsort = _sorting.argsort
+    all = reductions.all
+    any = reductions.any
+    argmax = reductions.argmax
+    argmin = reductions.argmin
+    cumprod = reductions.cumprod
+    cumsum = reductions.cumsum
+    max = reductions.max
+    mean = reductions.mean
+    min = reductions.min
+    prod = reductions.prod
+    std = reductions.std
+    sum = reductions.sum
+    var = reductions.var
+    argsort = sorting.argsort
     clip = _methods.clip
     conj = _methods.conj
     conjugate = _methods.conj

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
 import numpy as np
 
 from raddle import _formatting, _lists, _pickle
-from raddle._arrow import reading, writing
+from raddle._interchange.arrow import reading, writing
 from raddle._raddle import (
     Array,
     Batch,

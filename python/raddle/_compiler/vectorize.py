@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from raddle._api.elementwise import logical_or, positive
 from raddle._axes import merged
 from raddle._compiler.frontend import intrinsics
 from raddle._compiler.kernel import COMPILING, Kernel, plain_function
-from raddle._elementwise import logical_or, positive
 from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes
 from raddle._ragged import Ragged, map_rows
 

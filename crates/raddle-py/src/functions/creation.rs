@@ -1,4 +1,4 @@
-//! Conversion and creation. `raddle._creation` gives the private functions NumPy's signatures.
+//! Conversion and creation. `raddle._api.creation` gives the private functions NumPy's signatures.
 
 use pyo3::prelude::*;
 use raddle::{Array, Blank, DType, Device, Order, ensure};

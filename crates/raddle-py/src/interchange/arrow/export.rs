@@ -11,7 +11,7 @@ use super::{Data, FORMATS, NULLABLE, Schema};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::Result;
 
-/// The fields of `raddle._arrow.writing.Level`: one level of a nested array without nulls.
+/// The fields of `raddle._interchange.arrow.writing.Level`: one level of a nested array without nulls.
 type Level<'py> = (Option<String>, String, bool, i64, Option<Bound<'py, PyArray>>);
 
 /// What an exported struct points into. A consumer may move the child out.

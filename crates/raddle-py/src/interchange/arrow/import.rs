@@ -24,11 +24,11 @@ unsafe fn take<T: Default>(capsule: &Bound<'_, PyAny>, name: &CStr) -> Result<T>
     Ok(unsafe { pointer.cast::<T>().replace(T::default()) })
 }
 
-/// A type, as the fields of `raddle._arrow.schema.Field`.
+/// A type, as the fields of `raddle._interchange.arrow.schema.Field`.
 #[derive(IntoPyObject)]
 pub struct Field(String, String, bool, Vec<Field>, Vec<Field>);
 
-/// An array of that type, as the fields of `raddle._arrow.schema.Chunk`.
+/// An array of that type, as the fields of `raddle._interchange.arrow.schema.Chunk`.
 #[derive(IntoPyObject)]
 pub struct Chunk(usize, usize, Option<PyArray>, Option<PyArray>, Vec<Chunk>, Vec<Chunk>);
 

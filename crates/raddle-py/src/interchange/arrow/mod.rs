@@ -1,4 +1,4 @@
-//! Arrow's C data and stream interfaces. This moves the buffers, and `raddle._arrow` gives them
+//! Arrow's C data and stream interfaces. This moves the buffers, and `raddle._interchange.arrow` gives them
 //! meaning.
 
 mod export;

@@ -13,7 +13,7 @@ from dask.array.dispatch import percentile_lookup
 from dask.tokenize import normalize_token
 
 import raddle as rd
-from raddle import _partials
+from raddle.dask import _partial_reductions
 
 if TYPE_CHECKING:
     from raddle._typing import ArrayLike, DeviceLike
@@ -116,12 +116,15 @@ def segment_reduce(
     if split_every < 2:
         raise ValueError(f"segment_reduce: split_every is {split_every}, but must be at least 2")
     values = asarray(values)
-    dtype = _partials.result_dtype(values.dtype, op)
-    start = functools.partial(_partials.of_rows, op=op, count=count)
+    dtype = _partial_reductions.result_dtype(values.dtype, op)
+    start = functools.partial(_partial_reductions.of_rows, op=op, count=count)
     parts = list(
         _by_rows("segment_reduce", start, values, ids, False, np.empty(0, object)).to_delayed()
     )
-    merge, finish = (dask.delayed(step, pure=True) for step in (_partials.merge, _partials.finish))
+    merge, finish = (
+        dask.delayed(step, pure=True)
+        for step in (_partial_reductions.merge, _partial_reductions.finish)
+    )
     while len(parts) > 1:
         parts = [
             merge(parts[first : first + split_every], op, count)

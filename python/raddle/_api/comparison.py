@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, SupportsIndex, cast
 
-from raddle._elementwise import equal, isnan
+from raddle._api.elementwise import equal, isnan
 from raddle._raddle import Array, _tensordot, asarray, broadcast_shapes, isclose, moveaxis
 from raddle._ragged import Ragged
 

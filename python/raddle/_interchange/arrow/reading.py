@@ -7,9 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from raddle._arrow.schema import BOOL, DTYPES, NULL, Chunk, Field, bit_values, is_column, load
-from raddle._creation import arange, ones, zeros
-from raddle._elementwise import _where
+from raddle._api.creation import arange, ones, zeros
+from raddle._api.elementwise import _where
+from raddle._interchange.arrow.schema import (
+    BOOL,
+    DTYPES,
+    NULL,
+    Chunk,
+    Field,
+    bit_values,
+    is_column,
+    load,
+)
 from raddle._raddle import Array, Segments, concat, flatnonzero, searchsorted
 
 _NO_ROWS = Chunk(0, 0, None, None, [], None)

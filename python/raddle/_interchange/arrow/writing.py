@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raddle._arrow.schema import (
+from raddle._api.creation import arange, zeros
+from raddle._interchange.arrow.schema import (
     BOOL,
     DTYPES,
     FIXED_LIST,
@@ -18,7 +19,6 @@ from raddle._arrow.schema import (
     bit_values,
     load_schema,
 )
-from raddle._creation import arange, zeros
 from raddle._raddle import Array, _export_arrow, asarray, concat
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, overload
 
 from raddle import _raddle
-from raddle._elementwise import _where
+from raddle._api.elementwise import _where
 from raddle._raddle import Array, asarray
 
 if TYPE_CHECKING:

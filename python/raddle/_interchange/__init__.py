@@ -1,0 +1,1 @@
+"""Conversion between raddle's arrays and other forms: NumPy, Arrow, pandas, lists and text."""
