@@ -4,7 +4,7 @@ import cuda_standin
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
-from tools import TESTS, need
+from support.processes import TESTS, need
 
 # raddle notes where to look for NVRTC when it is imported, so the stand-in comes first.
 cuda_standin.activate()
@@ -34,16 +34,16 @@ TARGETS = [f"cpu-{level}" for level in rd.simd_levels()] + DEVICES[1:]
 
 # These files sweep over many dtypes and shapes, and take most of the time on PoCL and the stand-in.
 SWEEPS = {
-    "test_assembling",
-    "test_axes",
-    "test_elementwise",
-    "test_endurance",
-    "test_indexing",
-    "test_math",
-    "test_segment_gradients",
-    "test_segment_reduce",
-    "test_shared_targets",
-    "test_take",
+    "arrays/test_assembling",
+    "axes/test_reductions",
+    "elementwise/test_operators",
+    "runtime/test_memory_limits",
+    "index/test_indexing",
+    "elementwise/test_math",
+    "segments/test_gradients",
+    "segments/test_reduce",
+    "index/test_shared_targets",
+    "index/test_take",
 }
 
 
@@ -52,11 +52,12 @@ def pytest_addoption(parser):
 
 
 def is_long(item):
-    if item.path.stem == "test_gpu_kernels":
+    file = item.path.relative_to(TESTS).with_suffix("").as_posix()
+    if file == "gpu/test_kernels":
         # The tour of the general kernels stays, so that a short run reaches every kernel.
         return not ("right_answers" in item.name and "general" in item.name)
     is_on_gpu = any(gpu in item.name for gpu in DEVICES[1:])
-    return (item.path.stem in SWEEPS and is_on_gpu) or bool(item.get_closest_marker("slow"))
+    return (file in SWEEPS and is_on_gpu) or bool(item.get_closest_marker("slow"))
 
 
 def pytest_report_header():

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import strategies as sts
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from oracle import outcome
+from support import strategies as sts
+from support.oracle import outcome
 from thinc.api import NumpyOps, get_ops
 
 dtypes, widths = st.sampled_from(["float32", "float64"]), st.sampled_from([0, 1, 5, 40])

@@ -4,7 +4,7 @@ import inspect
 
 import numpy as np
 import raddle as rd
-from oracle import DTYPES
+from support.oracle import DTYPES
 
 from fuzz.values import (
     REFUSALS,

@@ -4,7 +4,7 @@ import linecache
 import math
 
 import raddle as rd
-from oracle import DTYPES
+from support.oracle import DTYPES
 
 from fuzz.values import EDGES, numbers
 

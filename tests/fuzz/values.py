@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import raddle as rd
-from oracle import DTYPES
+from support.oracle import DTYPES
 
 EDGES = [
     sign * (2**bits - less) for bits in (31, 32, 62, 63, 64) for less in (0, 1) for sign in (1, -1)

@@ -5,8 +5,8 @@ import gc
 import numpy as np
 import pytest
 import raddle as rd
-from oracle import REAL, assert_equal, random_array
-from tools import library
+from support.oracle import REAL, assert_equal, random_array
+from support.processes import library
 
 pa, pl, ak = map(library, ["pyarrow", "polars", "awkward"])
 LISTS = [[1.0, 2.0], [], [3.0], [4.0, 5.0, 6.0]]

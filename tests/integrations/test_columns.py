@@ -6,8 +6,8 @@ import operator
 import numpy as np
 import pytest
 import raddle as rd
-from oracle import REAL, assert_equal, random_array
-from tools import library
+from support.oracle import REAL, assert_equal, random_array
+from support.processes import library
 
 pa, pl, pd, ak = map(library, ["pyarrow", "polars", "pandas", "awkward"])
 LARGE = [2**60 + 1, 2**60 + 2, 3]

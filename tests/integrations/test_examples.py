@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from support.processes import library, python
 from test_docs import run_examples
-from tools import library, python
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

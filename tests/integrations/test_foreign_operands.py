@@ -5,7 +5,7 @@ import operator
 import numpy as np
 import pytest
 import raddle as rd
-from tools import library, succeeds
+from support.processes import library, succeeds
 
 sparse, torch, _ = map(library, ["scipy.sparse", "torch", "dask"])
 

@@ -1,6 +1,6 @@
 """SciPy's functions that follow the array API run on our arrays."""
 
-from tools import library, succeeds
+from support.processes import library, succeeds
 
 library("scipy")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import raddle as rd
-from tools import library
+from support.processes import library
 
 torch = library("torch")
 rt = library("raddle.torch")

@@ -4,7 +4,7 @@ import io
 
 import pytest
 import raddle as rd
-from tools import library
+from support.processes import library
 
 torch = library("torch")
 rt = library("raddle.torch")

@@ -1,0 +1,1 @@
+"""Tests of operations along axes: reductions, scans, sorting and matrix products."""

@@ -1,0 +1,1 @@
+"""Tests of `raddle.compat`, which runs code written for older libraries."""

@@ -1,0 +1,1 @@
+"""Tests of kernels written in Python: the language, its compiler and launches."""

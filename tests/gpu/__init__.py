@@ -1,0 +1,1 @@
+"""Tests that only concern GPUs. The other folders also run their tests on each GPU."""

@@ -1,0 +1,1 @@
+"""Tests of masks, gathers and scatters: `x[key]`, `x[key] = v`, `take` and `ufunc.at`."""

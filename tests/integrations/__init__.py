@@ -1,0 +1,1 @@
+"""Tests that need PyTorch, Dask, Arrow or another library of the `integrations` group."""

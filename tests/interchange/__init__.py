@@ -1,0 +1,1 @@
+"""Tests of data exchange with NumPy, Python objects, buffers, DLPack and pickles."""

@@ -1,0 +1,1 @@
+"""Tests of threads, memory, signals, fork, exit, settings and the disk cache."""

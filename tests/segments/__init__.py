@@ -1,0 +1,1 @@
+"""Tests of `Segments`, `Ragged`, and the segment reductions with their gradients."""

@@ -1,0 +1,219 @@
+"""Backward passes, against finite differences of a plain loop."""
+
+import math
+
+import numpy as np
+import pytest
+import raddle as rd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import segment_oracle
+from support import strategies as sts
+from support.oracle import assert_equal
+
+OPS = ["sum", "mean", "prod", "max", "min", "first", "last", "logsumexp", "var", "std"]
+fewer = settings(max_examples=settings.default.max_examples // 10)
+
+
+def assert_slope(function, x, dy, gradient, rng):
+    """The gradient predicts how `function(x) * dy` changes along a random direction."""
+    direction, step = rng.normal(size=x.shape).astype(x.dtype), 1e-6
+    if x.dtype.kind == "c":
+        direction += 1j * rng.normal(size=x.shape)
+    slopes = (
+        (function(x + step * direction) - function(x - step * direction)) / (2 * step) * dy.conj()
+    )
+    assert (gradient.shape, gradient.dtype) == (x.shape, x.dtype)
+    predicted = np.vdot(gradient.numpy(), direction).real
+    assert predicted == pytest.approx(slopes.real.sum(), abs=1e-6 * (1 + np.abs(slopes).sum()))
+
+
+def well_apart(rng, shape):
+    """Values near one whose gaps are wider than the step, so that no extreme changes place."""
+    size = math.prod(shape)
+    return 1 + (rng.permutation(size).reshape(shape) - size / 2) * max(2e-5, 1 / (size + 1))
+
+
+@fewer
+@pytest.mark.parametrize("op", OPS)
+@given(data=st.data(), row=segment_oracle.row_shapes, rng=sts.generators)
+def test_reductions(target, op, data, row, rng):
+    segments, members = data.draw(
+        segment_oracle.segments(1500 if op == "prod" else 70_000 // max(math.prod(row), 1))
+    )
+    count, indices, weights = segment_oracle.row_count(members), None, None
+    if data.draw(st.booleans()):
+        indices = rng.integers(-20, 20, count)
+    x = well_apart(rng, (count if indices is None else 20, *row))
+    if op == "prod":
+        x = np.where(rng.random(x.shape) < 0.03, 0, 1 + (x - 1) / (10 * x.max(initial=1)))
+    if op in ("sum", "mean", "prod", "first", "last") and data.draw(st.integers(0, 3)) == 0:
+        x = x * np.exp(1j * rng.random(x.shape))
+    if op in ("sum", "mean") and data.draw(st.booleans()):
+        weights = 0.5 + rng.random(count)
+
+    def loop(values, weights):
+        rows, result = (
+            values if indices is None else values[indices],
+            np.zeros((len(members), *row), x.dtype),
+        )
+        for number, group in enumerate(members):
+            if len(group):
+                result[number] = segment_oracle.reduce_group(
+                    op, rows[group], None if weights is None else weights[group]
+                )
+        return result
+
+    y, backward = rd.segment_reduce_vjp(
+        rd.asarray(x, device=target), segments, op, indices=indices, weights=weights, empty=0
+    )
+    dy = rng.normal(size=y.shape) * (1 + 2j if x.dtype.kind == "c" else 1)
+    dx = backward(dy)
+    if weights is not None:
+        dx, d_weights = dx
+        assert_slope(lambda w: loop(x, w), weights, dy, d_weights, rng)
+    assert_slope(lambda values: loop(values, weights), x, dy, dx, rng)
+    if indices is not None:
+        sparse = backward(dy, sparse=True)
+        rows, d_rows = sparse if weights is None else sparse[0]
+        assert_equal(rows, np.unique(indices % 20))
+        assert_equal(d_rows, dx[rows].numpy())
+
+
+@fewer
+@pytest.mark.parametrize("name", ["softmax", "cumsum", "broadcast"])
+@given(data=st.data(), row=segment_oracle.row_shapes, rng=sts.generators)
+def test_row_for_row_operations(target, name, data, row, rng):
+    segments, members = data.draw(segment_oracle.segments(70_000 // max(math.prod(row), 1)))
+    count = segment_oracle.row_count(members)
+    x = rng.normal(size=(len(members) if name == "broadcast" else count, *row))
+
+    def loop(values):
+        result = np.zeros((count, *row))
+        for number, group in enumerate(members):
+            if name == "broadcast":
+                result[group] = values[number]
+            elif len(group):
+                result[group] = (
+                    segment_oracle.softmax(values[group])
+                    if name == "softmax"
+                    else values[group].cumsum(0)
+                )
+        return result
+
+    y, backward = getattr(rd, f"segment_{name}_vjp")(rd.asarray(x, device=target), segments)
+    dy = rng.normal(size=y.shape)
+    assert_slope(loop, x, dy, backward(dy), rng)
+    with pytest.raises(
+        ValueError, match=rf"backward: dy has shape \({count + 1},.* has shape \({count},"
+    ):
+        backward(np.zeros((count + 1, *row)))
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_millions_of_tiny_groups(target, rng, op):
+    x = 1 + rng.permuted(np.tile([0.1, 0.5], (1_000_000, 1)), axis=1)
+    y, backward = rd.segment_reduce_vjp(
+        rd.asarray(x.ravel(), device=target), rd.Segments.from_lengths(np.full(len(x), 2)), op
+    )
+    dy = rng.normal(size=y.shape)
+    assert_slope(
+        lambda v: segment_oracle.reduce_group(op, v.T), x, dy, backward(dy).reshape(-1, 2), rng
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "int16"])
+@pytest.mark.parametrize("op", OPS)
+def test_narrow_dtypes_agree_with_float64(target, rng, op, dtype):
+    x, segments = rng.integers(1, 4, (30, 11)), rd.Segments.from_lengths([3, 0, 5, 2] * 3)
+    dy = rng.integers(-2, 3, (12, 11))
+    narrow, wide = (
+        rd.segment_reduce_vjp(rd.asarray(x, kind, target), segments, op, empty=0)[1](dy).numpy()
+        for kind in (dtype, float)
+    )
+    assert narrow.dtype == (float if dtype == "int16" else dtype)
+    np.testing.assert_allclose(narrow.astype(float), wide, segment_oracle.tolerance(dtype), 1e-6)
+
+
+@pytest.mark.parametrize("width", [1, 4, 30])
+def test_ties_nans_and_infinities(target, width):
+    def gradient(op, column, lengths):
+        values = rd.asarray([[value] * width for value in column], device=target)
+        y, backward = rd.segment_reduce_vjp(values, rd.Segments.from_lengths(lengths), op)
+        return backward(rd.ones_like(y))[:, -1]
+
+    inf, nan = np.inf, np.nan
+    assert_equal(
+        gradient("max", [1, 3, 3, 0, nan, nan, -inf, -inf], [3, 3, 2]), [0.0, 1, 0, 0, 1, 0, 1, 0]
+    )
+    assert_equal(gradient("min", [2.0, 1, 1], [3]), [0.0, 1, 0])
+    assert_equal(gradient("sum", [nan, inf, 1], [2, 1]), [1.0, 1, 1])
+    assert_equal(gradient("logsumexp", [-inf, 0, nan, 5], [2, 1, 1]), [0, 1, nan, 1])
+    assert_equal(
+        gradient("prod", [inf, 2, nan, 3, 1e-200, 1e-200], [2] * 3),
+        [2, inf, 3, nan, 1e-200, 1e-200],
+    )
+    assert_equal(gradient("std", [4.0, 4], [2]), [0.0, 0])
+
+
+def test_errors(device):
+    values, segments = rd.ones((3, 2), device=device), rd.Segments.from_lengths([1, 2])
+    _, backward = rd.segment_reduce_vjp(values, segments, "sum")
+    with pytest.raises(
+        ValueError, match=r"backward: dy has shape \(1, 2\), but the result has shape \(2, 2\)"
+    ):
+        backward([[1, 1]])
+    with pytest.raises(ValueError, match="sparse=True needs"):
+        backward(np.ones((2, 2)), sparse=True)
+    with pytest.raises(ValueError, match="segment_reduce_vjp: argmax has no gradient"):
+        rd.segment_reduce_vjp(values, segments, "argmax")
+
+
+def test_the_gradient_of_a_maximum_after_its_operand_has_changed(device):
+    x = rd.asarray([1.0, 5, 2], device=device)
+    _, backward = rd.segment_reduce_vjp(x, rd.Segments.from_lengths([3]), "max")
+    x[:] = [10, 4, 2]
+    assert backward([1]).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("table_rows", [None, 3, 9])
+@pytest.mark.parametrize(
+    ("op", "is_weighted"),
+    [
+        (op, False)
+        for op in ["sum", "mean", "prod", "max", "min", "first", "last", "logsumexp", "var", "std"]
+    ]
+    + [("sum", True), ("mean", True)],
+)
+def test_backward_does_not_see_later_changes(device, rng, op, is_weighted, table_rows):
+    segments, dy = rd.Segments.from_ids([1, 0, 1, 1, 0, 0]), rng.normal(size=(2, 2))
+    operands = {"values": rng.normal(size=(table_rows or 6, 2)), "where": None}
+    operands["indices"] = table_rows and rng.integers(0, table_rows, 6)
+    operands["weights"] = rng.random(6) if is_weighted else None
+    for where in (None, np.arange(6) != 2):
+        own = {
+            name: rd.array(array, device=device)
+            for name, array in (operands | {"where": where}).items()
+            if array is not None
+        }
+        y, backward = rd.segment_reduce_vjp(segments=segments, op=op, **own)
+        before = backward(dy)
+        for array in (y, *own.values()):
+            array[...] = 1
+        after = backward(dy)
+        for now, then in zip(after, before, strict=True):
+            assert rd.array_equal(now, then)
+
+
+def test_softmax_backward_does_not_see_a_change_to_the_result(device):
+    x = rd.asarray([1.0, 5, 2], device=device)
+    y, backward = rd.segment_softmax_vjp(x, rd.Segments.from_lengths([3]))
+    before = backward([1, 0, 0])
+    y *= 2
+    assert backward([1, 0, 0]).tolist() == before.tolist()
+
+
+def test_equal_values_whose_mean_is_rounded_have_no_std_gradient(device):
+    x = rd.full(3, 0.1, device=device)
+    _, backward = rd.segment_reduce_vjp(x, rd.Segments.from_lengths([3]), "std")
+    assert backward([1]).tolist() == [0, 0, 0]

@@ -1,0 +1,132 @@
+"""Checks each form of each GPU kernel once, on the default device, at sizes just past a tile.
+
+It is small enough for a simulator. As a script, it prints the kernels that it needed, in JSON.
+"""
+
+import json
+
+import numpy as np
+import raddle as rd
+from raddle._raddle import _built_kernels
+
+from support import segment_oracle
+from support.oracle import assert_equal, random_array
+
+rng = np.random.default_rng(0)
+
+
+def pair(shape, dtype="f4"):
+    array = random_array(rng, shape, dtype)
+    return array, rd.array(array)
+
+
+def elementwise():
+    (a, x), (b, y), (c, z) = pair(1030), pair(1030, "i1"), pair((9, 12), "c8")
+    assert_equal(x + y, a + b)
+    assert_equal(x[1:] > x[:-1], a[1:] > a[:-1])
+    assert_equal(z - z[:, :1], c - c[:, :1])
+    assert_equal(y * y, b * b)
+    assert_equal(rd.where(y > 0, x, 2), np.where(b > 0, a, 2))
+    assert_equal(x.astype("f2") / 3, a.astype("f2") / 3)
+    assert_equal(x.astype(rd.bfloat16).astype("f8"), a.astype(rd.bfloat16).astype("f8"))
+    assert_equal(x[1:-1].view("c8")[::-2].copy(), a[1:-1].view("c8")[::-2])
+    assert_equal(rd.arange(3, 900, 2), np.arange(3, 900, 2))
+
+
+def transposes():
+    for shape, dtype in [
+        ((2, 67, 70), "f4"),
+        ((2, 600, 3), "u1"),
+        ((3, 500), "i2"),
+        ((35, 9), "c16"),
+    ]:
+        a, x = pair(shape, dtype)
+        assert_equal(x.mT.copy(), a.mT)
+
+
+def masks():
+    (a, x), (b, y) = pair(8300), pair((30, 7, 8))
+    keep, rows = rng.random(a.shape) < 0.3, rng.random(b.shape[:2]) < 0.5
+    assert_equal(x[keep], a[keep])
+    assert_equal(y[rows], b[rows])
+    assert_equal(rd.nonzero(rd.asarray(rows))[1], rows.nonzero()[1])
+    y[rows], b[rows] = x[:8], a[:8]
+    assert_equal(y, b)
+
+
+def gathers():
+    (a, x), (i, j, k) = pair((20, 12, 8)), rng.integers(-8, 8, (3, 150))
+    for key in (i, (slice(None), i, j), (i, j, k)):
+        assert_equal(x[key], a[key])
+    assert_equal(x.take(i * 9, 2, mode="wrap"), a.take(i * 9, 2, mode="wrap"))
+    i[77] = 20
+    try:
+        x[i]
+    except IndexError as error:
+        message = str(error)
+    assert "index 20 is out of bounds" in message
+
+
+def scatters():
+    (a, x), (b, y), ids = pair((300, 4)), pair((200, 4)), rng.integers(0, 300, 200)
+    x[ids], a[ids] = y, b
+    rd.add.at(x, ids, y)
+    np.add.at(a, ids, b)
+    assert_equal(x, a)
+    ids = rng.integers(0, 300, 4200)
+    for dtype, name in [("f4", "add"), ("i4", "maximum"), ("u8", "add")]:
+        (a, x), (b, y) = pair(300, dtype), pair(ids.shape, dtype)
+        getattr(rd, name).at(x, ids, y)
+        getattr(np, name).at(a, ids, b)
+        assert_equal(x, a)
+
+
+def segments():
+    short, long = np.array([0, *rng.geometric(0.3, 40), 260]), np.array([70, 0, 300, 45])
+    for lengths, width, dtype in [
+        (short, 1, "f4"),
+        (long, 3, "f8"),
+        (short, 4, "f4"),
+        (short, 24, "f4"),
+    ]:
+        (a, x), groups = pair((lengths.sum(), width), dtype), rd.Segments.from_lengths(lengths)
+        sums = [
+            segment_oracle.sum_in_documented_order(rows)
+            for rows in segment_oracle.groups(a, lengths)
+        ]
+        assert_equal(rd.segment_reduce(x, groups, "sum"), sums)
+
+    (a, x), ids = pair((short.sum(), 8)), rng.permutation(np.repeat(np.arange(len(short)), short))
+    groups, picks = rd.Segments.from_ids(ids), rng.integers(0, len(a), len(a))
+    on_host = rd.Segments.from_ids(rd.asarray(ids, device="cpu"))
+    for call, tolerance in [
+        (lambda v, s: rd.segment_reduce(v, s, "mean", indices=picks, empty=0), 0),
+        (lambda v, s: rd.segment_reduce_vjp(v, s, "max", empty=0)[1](v[: len(s)]), 0),
+        (lambda v, s: rd.segment_reduce(v.astype("i4"), s, "sum"), 0),
+        (lambda v, s: rd.segment_broadcast(v[: len(s), 0], s), 0),
+        (rd.segment_cumsum, 0),
+        (rd.segment_softmax, 1e-5),
+    ]:
+        expected = call(x.to_device("cpu"), on_host)
+        np.testing.assert_allclose(call(x, groups), expected, tolerance, 1e-30)
+    assert_equal(
+        rd.Segments.from_lengths(np.arange(2100) % 3).offsets[1:], np.cumsum(np.arange(2100) % 3)
+    )
+
+
+def axes():
+    (a, x), (b, y) = pair((70, 40), "i2"), pair((9, 70), "i2")
+    for axis in (None, 0, 1):
+        assert_equal(x.sum(axis), a.sum(axis))
+    assert_equal(x.astype("f4").argmax(1), a.argmax(1))
+    assert_equal(x.argsort(), a.argsort(stable=True))
+    assert_equal(rd.isin(x[0], y), np.isin(a[0], b))
+    assert_equal(y.astype("f8") @ x, b.astype("f8") @ a)
+    assert_equal(y.astype("f8") @ x[:, 0], b.astype("f8") @ a[:, 0])
+    np.testing.assert_allclose(rd.exp(x.astype("f4") / 2**12), np.exp(a / 2**12), 1e-6)
+
+
+if __name__ == "__main__":
+    for stop in (elementwise, transposes, masks, gathers, scatters, segments, axes):
+        stop()
+    print(json.dumps(_built_kernels()))
