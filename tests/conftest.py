@@ -4,7 +4,8 @@ import cuda_standin
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
-from support.processes import TESTS, need
+from support.processes import TESTS
+from support.requirements import need
 
 # raddle notes where to look for NVRTC when it is imported, so the stand-in comes first.
 cuda_standin.activate()
@@ -32,19 +33,8 @@ DEVICES = [str(device) for device in rd.devices()]
 TARGETS = [f"cpu-{level}" for level in rd.simd_levels()] + DEVICES[1:]
 
 
-# These files sweep over many dtypes and shapes, and take most of the time on PoCL and the stand-in.
-SWEEPS = {
-    "arrays/test_assembling",
-    "axes/test_reductions",
-    "elementwise/test_operators",
-    "runtime/test_memory_limits",
-    "index/test_indexing",
-    "elementwise/test_math",
-    "segments/test_gradients",
-    "segments/test_reduce",
-    "index/test_shared_targets",
-    "index/test_take",
-}
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sweep: tries many dtypes and shapes, so is long on a GPU")
 
 
 def pytest_addoption(parser):
@@ -52,12 +42,9 @@ def pytest_addoption(parser):
 
 
 def is_long(item):
-    file = item.path.relative_to(TESTS).with_suffix("").as_posix()
-    if file == "gpu/test_kernels":
-        # The tour of the general kernels stays, so that a short run reaches every kernel.
-        return not ("right_answers" in item.name and "general" in item.name)
+    marks = {mark.name for mark in item.iter_markers()}
     is_on_gpu = any(gpu in item.name for gpu in DEVICES[1:])
-    return (file in SWEEPS and is_on_gpu) or bool(item.get_closest_marker("slow"))
+    return "long" in marks or "slow" in marks or ("sweep" in marks and is_on_gpu)
 
 
 def pytest_report_header():
@@ -151,3 +138,9 @@ def standin_process():
     environment = cuda_standin.environment()
     environment["PYTHONPATH"] += f"{os.pathsep}{TESTS}"
     return environment | {"RADDLE_DEVICE": "cuda:0"}
+
+
+@pytest.fixture(params=[1, 200_001], ids=["small", "large"])
+def n(request):
+    """How often to repeat a small input: once, and often enough for threads to share the work."""
+    return request.param

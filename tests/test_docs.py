@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import raddle as rd
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
@@ -62,3 +63,12 @@ def test_the_kernel_examples_check_themselves(name, tmp_path):
     command = [sys.executable, ROOT / f"examples/{name}.py"]
     finished = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
     assert "agrees with NumPy" in finished.stdout
+
+
+def test_every_public_name_is_documented():
+    for name in rd.__all__:
+        assert not callable(getattr(rd, name)) or getattr(rd, name).__doc__ or name == "bfloat16", (
+            name
+        )
+    for name in dir(rd.Array):
+        assert name.startswith("_") or getattr(rd.Array, name).__doc__, name

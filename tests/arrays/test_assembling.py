@@ -1,4 +1,4 @@
-"""Functions that put arrays together or rearrange them, and questions about dtypes."""
+"""Functions that join arrays or rearrange their elements, against NumPy."""
 
 import itertools
 
@@ -8,9 +8,10 @@ import raddle as rd
 from hypothesis import given
 from hypothesis import strategies as st
 from support import strategies as sts
-from support.oracle import DTYPES, assert_equal, check
+from support.oracle import NUMPY_DTYPES, assert_equal, check
 
-NUMPYS = [dtype for dtype in DTYPES if dtype != rd.bfloat16]
+pytestmark = pytest.mark.sweep
+
 axes = st.integers(-4, 3)
 counts = st.integers(0, 3)
 ARGUMENTS = {
@@ -44,7 +45,9 @@ def test_against_numpy(device, name, data):
 def test_joining(device, data, name, axis):
     shape = data.draw(sts.small_shapes)
     shapes = st.sampled_from([shape, shape, (2, *shape[1:])])
-    parts = data.draw(st.lists(sts.twins(device, shapes, st.sampled_from(NUMPYS)), max_size=2))
+    parts = data.draw(
+        st.lists(sts.twins(device, shapes, st.sampled_from(NUMPY_DTYPES)), max_size=2)
+    )
     axis = None if name == "concat" and axis == 3 else axis
     check(
         lambda: getattr(rd, name)([x.ours for x in parts], axis=axis),
@@ -66,36 +69,3 @@ def test_grids_and_diagonals(device):
         for x, a in zip(actual, expected, strict=True):
             assert x.device == device
             assert_equal(x, a)
-
-
-def test_promotion_is_numpys():
-    for dtypes in itertools.product(NUMPYS, repeat=3):
-        assert rd.result_type(*dtypes) == np.result_type(*dtypes), dtypes
-    for a, b in itertools.product(NUMPYS, repeat=2):
-        assert rd.can_cast(a, b) == np.can_cast(a, b)
-    for dtype, number in itertools.product(NUMPYS, [True, 1, 1.0, 1j]):
-        assert rd.result_type(rd.zeros(1, dtype), number) == np.result_type(dtype, number)
-
-
-def test_questions_about_dtypes(device):
-    x, info = rd.zeros(1, rd.bfloat16, device=device), rd.__array_namespace_info__()
-    assert x.__array_namespace__() is rd
-    assert (rd.finfo(x).eps, rd.finfo(rd.complex64).bits, rd.iinfo(rd.int8).min) == (
-        2**-7,
-        32,
-        -128,
-    )
-    assert [
-        rd.isdtype(x.dtype, kind) for kind in ("real floating", "integral", (rd.bool, rd.bfloat16))
-    ] == [True, False, True]
-    assert list(info.dtypes(device=device, kind="complex floating")) == ["complex64", "complex128"]
-    assert device in info.devices()
-
-
-def test_every_public_name_is_documented():
-    for name in rd.__all__:
-        assert not callable(getattr(rd, name)) or getattr(rd, name).__doc__ or name == "bfloat16", (
-            name
-        )
-    for name in dir(rd.Array):
-        assert name.startswith("_") or getattr(rd.Array, name).__doc__, name

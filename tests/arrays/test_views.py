@@ -190,3 +190,13 @@ def test_copies_too_large_for_the_cache(target, rng):
         x = Twins(random_array(rng, (2051, 1777), np.int32), target, view)
         assert_equal(x.ours.copy(), x.numpy)
         assert_equal(x.ours.astype(float, "C"), x.numpy.astype(float))
+
+
+def test_reduction_of_a_reversed_view(target, n):
+    a = np.arange(12 * n).reshape(n, 3, 4)
+    assert_equal(rd.asarray(a, device=target)[::-1].sum(axis=1), a[::-1].sum(axis=1))
+
+
+def test_sixty_four_axes(device):
+    x = rd.arange(4, device=device).reshape((1,) * 62 + (2, 2))
+    assert (x.T + x)[..., [1]].numpy().shape == (2, 2, *(1,) * 60, 2, 1)

@@ -14,7 +14,7 @@ import pytest
 import raddle as rd
 from raddle._compiler.cpu import outlining
 from support.kernel_source import HEADER, kernel_of
-from support.processes import python
+from support.processes import python, succeeds
 
 SCALE = 2
 
@@ -200,3 +200,52 @@ def test_dropped_kernels_give_their_memory_back(tmp_path):
         print((resident_after(range(70, 200)) - before) // 130)
     """
     assert int(run_script(tmp_path, script)) < 8000
+
+
+def test_a_function_without_source():
+    names = {}
+    exec("def hidden(x): x[0] = 1", names)
+    with pytest.raises(rd.KernelError, match="hidden has no source"):
+        rd.kernel(names["hidden"]).forall(1)(np.zeros(1))
+
+
+def test_ipython_cells(tmp_path):
+    """Jupyter runs its cells through the same shell."""
+    printed = succeeds(
+        r"""
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance()
+        for factor in (2, 3):
+            shell.run_cell(f"import raddle as rd\ndef times(a):\n    return {factor} * a")
+            shell.run_cell("@rd.kernel\ndef k(x):\n    x[0] = times(x[0])")
+            shell.run_cell("x = rd.ones(1); k.forall(1)(x); print(x)").raise_error()
+        """,
+        IPYTHONDIR=tmp_path,
+    )
+    assert printed.split() == ["[2.]", "[3.]"]
+
+
+def test_importing_raddle_loads_no_compiler():
+    assert (
+        succeeds(
+            "print('llvmlite' in sys.modules, 'raddle._compiler.frontend.lower' in sys.modules)"
+        )
+        == "False False\n"
+    )
+
+
+def test_code_loads_into_scattered_address_space(tmp_path):
+    """Its constants must stay within reach, even if the nearest free pages are gigabytes apart."""
+    script = """
+        import mmap
+        x = rd.ones(9, device="cpu")
+        rd.vectorize(lambda a: a + 1)(x)
+        pages = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(5000)]
+        wall = mmap.mmap(-1, 4 << 30, mmap.MAP_PRIVATE, prot=0)
+        beside_the_wall = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(5000)]
+        pages[-9].close()
+        assert rd.vectorize(lambda a: a * 1.5 + 7)(x)[0] == 8.5
+    """
+    (tmp_path / "main.py").write_text(HEADER + textwrap.dedent(script))
+    finished = python(tmp_path / "main.py")
+    assert finished.returncode == 0, finished.stderr

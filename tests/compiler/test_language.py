@@ -2,18 +2,12 @@
 
 import functools
 import math
-import signal
-import subprocess
-import sys
-import textwrap
-import time
 
 import numpy as np
 import pytest
 import raddle as rd
-from support.kernel_source import HEADER, kernel_of
+from support.kernel_source import kernel_of
 from support.oracle import assert_equal
-from support.processes import python, succeeds
 
 
 @pytest.fixture
@@ -214,106 +208,3 @@ def test_mistakes_are_named_with_their_line(define, device, body, line, message)
         assert f'File "{file}", line {line + 4}' in str(raised.value)
         assert body.splitlines()[min(line, body.count("\n") + 1) - 1].strip() in str(raised.value)
     assert not out.any()
-
-
-def test_a_function_without_source():
-    names = {}
-    exec("def hidden(x): x[0] = 1", names)
-    with pytest.raises(rd.KernelError, match="hidden has no source"):
-        rd.kernel(names["hidden"]).forall(1)(np.zeros(1))
-
-
-def test_ipython_cells(tmp_path):
-    """Jupyter runs its cells through the same shell."""
-    printed = succeeds(
-        r"""
-        from IPython.core.interactiveshell import InteractiveShell
-        shell = InteractiveShell.instance()
-        for factor in (2, 3):
-            shell.run_cell(f"import raddle as rd\ndef times(a):\n    return {factor} * a")
-            shell.run_cell("@rd.kernel\ndef k(x):\n    x[0] = times(x[0])")
-            shell.run_cell("x = rd.ones(1); k.forall(1)(x); print(x)").raise_error()
-        """,
-        IPYTHONDIR=tmp_path,
-    )
-    assert printed.split() == ["[2.]", "[3.]"]
-
-
-def test_the_cache_follows_callees_and_survives_damage(tmp_path, device):
-    script = (
-        "import helper\n@rd.kernel\ndef k(x): x[0] = helper.value()\n"
-        "x = rd.zeros(1)\nk.forall(1)(x)\nprint(x.item())"
-    )
-    (tmp_path / "main.py").write_text(HEADER + script)
-
-    def run(value):
-        (tmp_path / "helper.py").write_text(f"def value(): return {value}\n")
-        finished = python(
-            "-B", tmp_path / "main.py", RADDLE_CACHE_DIR=tmp_path / "cache", RADDLE_DEVICE=device
-        )
-        assert finished.stdout == f"{value}.0\n", finished.stderr
-        return [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
-
-    first = run(1)
-    assert len(run(2)) == len(first) + 1
-    for entry in first:
-        entry.write_bytes(entry.read_bytes()[:-9])
-    assert len(run(1)) == len(first) + 1
-
-
-@pytest.mark.parametrize("items", [1, 10**6])
-def test_ctrl_c_stops_an_endless_loop(tmp_path, items):
-    script = f"""
-        @rd.kernel
-        def spin(x):
-            while x[0] == 0:
-                pass
-        spin.forall(1)(np.ones(1))
-        try:
-            print("started", flush=True)
-            spin.forall({items})(np.zeros(1))
-        except KeyboardInterrupt:
-            spin.forall({items})(np.ones(1))
-            print("stopped")
-    """
-    preamble = (
-        "import os, signal\nos.environ['RADDLE_DEVICE'] = 'cpu'\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-    )
-    (tmp_path / "spin.py").write_text(preamble + HEADER + textwrap.dedent(script))
-    with subprocess.Popen(
-        [sys.executable, tmp_path / "spin.py"], stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            assert process.stdout.readline() == "started\n"
-            time.sleep(0.3)
-            process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60)[0] == "stopped\n"
-        finally:
-            process.kill()
-
-
-def test_importing_raddle_loads_no_compiler():
-    assert (
-        succeeds(
-            "print('llvmlite' in sys.modules, 'raddle._compiler.frontend.lower' in sys.modules)"
-        )
-        == "False False\n"
-    )
-
-
-def test_code_loads_into_scattered_address_space(tmp_path):
-    """Its constants must stay within reach, even if the nearest free pages are gigabytes apart."""
-    script = """
-        import mmap
-        x = rd.ones(9, device="cpu")
-        rd.vectorize(lambda a: a + 1)(x)
-        pages = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(5000)]
-        wall = mmap.mmap(-1, 4 << 30, mmap.MAP_PRIVATE, prot=0)
-        beside_the_wall = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(5000)]
-        pages[-9].close()
-        assert rd.vectorize(lambda a: a * 1.5 + 7)(x)[0] == 8.5
-    """
-    (tmp_path / "main.py").write_text(HEADER + textwrap.dedent(script))
-    finished = python(tmp_path / "main.py")
-    assert finished.returncode == 0, finished.stderr

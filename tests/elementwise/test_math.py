@@ -19,7 +19,9 @@ from support.oracle import (
     random_array,
 )
 
-NUMPYS = [dtype for dtype in DTYPES if dtype != rd.bfloat16]
+pytestmark = pytest.mark.sweep
+
+NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != rd.bfloat16]
 EXACT = """floor_divide remainder fmod positive abs sign square reciprocal conj isnan isinf isfinite
     signbit logical_and logical_or logical_xor logical_not bitwise_left_shift bitwise_right_shift
     floor ceil trunc rint copysign nextafter sqrt""".split()  # noqa: SIM905
@@ -86,8 +88,8 @@ def c99_nextafter(x, y):
 @pytest.mark.parametrize("name", EXACT + ROUNDED)
 def test_all_dtypes_against_numpy(device, rng, name):
     ours, theirs = getattr(rd, name), c99_nextafter if name == "nextafter" else getattr(np, name)
-    for left in NUMPYS:
-        for right in NUMPYS if ours.nin == 2 else [left]:
+    for left in NUMPY_DTYPES:
+        for right in NUMPY_DTYPES if ours.nin == 2 else [left]:
             operands = [
                 random_array(rng, 67, dtype, special=dtype.kind != "c") for dtype in (left, right)
             ][: ours.nin]
@@ -233,7 +235,7 @@ def test_layout_and_out_change_no_bit(target, rng, view, dtype):
         assert_equal(function(own[::-1], out=own), expected[::-1])
 
 
-@pytest.mark.parametrize("dtype", [dtype for dtype in NUMPYS if dtype.kind != "b"], ids=str)
+@pytest.mark.parametrize("dtype", [dtype for dtype in NUMPY_DTYPES if dtype.kind != "b"], ids=str)
 def test_round_and_clip(device, rng, dtype):
     a, low = random_array(rng, 40, dtype, dtype.kind != "c"), random_array(rng, 40, dtype)
     if dtype.kind in "iu":

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from support import strategies as sts
 from support.oracle import DTYPES, Twins, assert_equal, assert_same_order, check, random_array
 
+pytestmark = pytest.mark.sweep
+
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 ARITHMETIC = ["add", "subtract", "multiply", "divide", "bitwise_and", "bitwise_or", "bitwise_xor"]
 OPERATORS = [

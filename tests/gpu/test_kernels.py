@@ -10,7 +10,8 @@ import pytest
 import raddle as rd
 from raddle._raddle import _compile_for_cuda
 from support.oracle import assert_equal, random_array
-from support.processes import TESTS, need, python, succeeds
+from support.processes import TESTS, python, succeeds
+from support.requirements import need
 
 KERNELS = TESTS.parent / "crates/raddle-gpu/kernels"
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt.so")
@@ -39,7 +40,8 @@ def simulated(tmp_path):
     return environment
 
 
-@pytest.mark.parametrize("form", FORMS)
+# `make test` keeps the general form, so that a short run reaches every kernel.
+@pytest.mark.parametrize("form", ["general", pytest.param("specialized", marks=pytest.mark.long)])
 def test_every_kernel_gives_the_right_answers(gpu, form):
     assert {name for _, _, name in tour(gpu, form)} == {path.stem for path in KERNELS.rglob("*.c")}
 
@@ -47,12 +49,14 @@ def test_every_kernel_gives_the_right_answers(gpu, form):
 @pytest.mark.parametrize(
     ("form", "group"), [("general", 256), ("specialized", 256), ("specialized", 64)]
 )
+@pytest.mark.long
 def test_no_kernel_races_or_leaves_its_arrays(tmp_path, form, group):
     kernels = tour("opencl:0", form, OCLGRIND_MAX_WGSIZE=group, **simulated(tmp_path))
     assert f"#define GROUP {group}\n" in kernels[0][0]
     assert (tmp_path / "log").read_text() == ""
 
 
+@pytest.mark.long
 def test_python_kernels_do_not_race(tmp_path):
     script = f"""
         sys.path.append({str(TESTS)!r})
@@ -65,6 +69,7 @@ def test_python_kernels_do_not_race(tmp_path):
     assert (tmp_path / "log").read_text() == ""
 
 
+@pytest.mark.long
 def test_the_simulator_would_notice(tmp_path):
     succeeds(
         """
@@ -79,6 +84,7 @@ def test_the_simulator_would_notice(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.long
 def test_every_kernel_compiles_for_sm_90_without_spills(one_gpu, nvrtc, form):
     for definitions, source, name in tour(one_gpu, form):
         # Arrays of 2 GiB and more take the same kernels with 64-bit indices.
@@ -92,6 +98,7 @@ def test_every_kernel_compiles_for_sm_90_without_spills(one_gpu, nvrtc, form):
                 assert usage == ["0"] * 3, variant + report
 
 
+@pytest.mark.long
 def test_every_function_compiles_for_sm_90(one_gpu, nvrtc):
     script = """
         from raddle._raddle import _built_kernels, _compile_for_cuda, _functions
@@ -106,6 +113,7 @@ def test_every_function_compiles_for_sm_90(one_gpu, nvrtc):
     assert int(succeeds(script, RADDLE_DEVICE=one_gpu)) > 130
 
 
+@pytest.mark.long
 def test_a_large_scatter_keeps_index_order(gpu, rng):
     """Several passes of the sort, several levels of the scan, and one very hot key."""
     ids = np.where(rng.random(1_200_000) < 0.3, 70_001, rng.integers(0, 90_000, 1_200_000))
@@ -118,6 +126,7 @@ def test_a_large_scatter_keeps_index_order(gpu, rng):
     assert_equal(x, expected)
 
 
+@pytest.mark.long
 def test_few_duplicates_in_a_large_target(gpu):
     x = rd.zeros(3_000_000, "u1", device=gpu)
     x[[2_999_999, 5, 2_999_999, 5, 7]] = [1, 2, 3, 4, 5]
@@ -125,6 +134,7 @@ def test_few_duplicates_in_a_large_target(gpu):
     assert rd.flatnonzero(x).size == 3
 
 
+@pytest.mark.long
 def test_many_axes_that_cannot_be_joined(gpu, rng):
     a = random_array(rng, (2,) * 13, "i2")
     axes, x = rng.permutation(13), rd.asarray(a, device=gpu)
@@ -133,6 +143,7 @@ def test_many_axes_that_cannot_be_joined(gpu, rng):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 @pytest.mark.parametrize("width", [1, 3, 4, 40])
+@pytest.mark.long
 def test_pooling_has_the_bits_of_the_cpu(gpu, rng, dtype, width):
     lengths = np.array([0, *rng.geometric(0.1, 500), 70_000 // width, 300])
     values, segments = (

@@ -1,10 +1,12 @@
-"""How much of a GPU's memory raddle keeps for reuse, and for how long."""
+"""Running out of GPU memory, and how much freed memory raddle keeps for reuse."""
 
 import re
 import sys
 
 import pytest
-from support.processes import need, python, succeeds
+import raddle as rd
+from support.processes import python, succeeds
+from support.requirements import need
 
 RESIDENT = """
     import time
@@ -67,3 +69,34 @@ def test_cuda_frees_unused_blocks_during_later_calls(standin_process):
         sys.exit("the memory is still held")
     """
     succeeds(script, **standin_process)
+
+
+def test_an_impossible_allocation_is_survived(gpu):
+    with pytest.raises(MemoryError, match=f"zeros: {gpu} has no room for {2**50} bytes"):
+        rd.zeros(2**50, "u1", device=gpu)
+    assert (rd.ones(1, device=gpu) + 1).item() == 2
+
+
+def test_cached_memory_makes_way_on_a_full_device():
+    # A real card may be in use by other tests, while PoCL's memory can be limited.
+    pocl = re.search(r"(opencl:\d+) is (pthread|cpu)-", python("-m", "raddle").stdout)
+    need(pocl, "PoCL (Debian: pocl-opencl-icd)")
+    script = """
+        def fill(size):
+            blocks = []
+            with pytest.raises(MemoryError, match=f"has no room for {size} bytes"):
+                while True:
+                    blocks.append(rd.empty(size, "u1"))
+            return len(blocks) * size
+        kept = rd.arange(5)
+        assert fill(2**26) > 0.9 * 2**30 and fill(3 * 2**24) > 0.9 * 2**30
+        assert (kept + 1).tolist() == [1, 2, 3, 4, 5]
+    """
+    succeeds(script, RADDLE_DEVICE=pocl[1], POCL_MEMORY_LIMIT=1)
+
+
+def test_reused_memory_is_cleared_for_zeros(gpu):
+    for size in (1, 17, 1000, 70_001):
+        rd.full(size, 255, "u1", device=gpu)
+        assert not rd.zeros(size, "u1", device=gpu).numpy().any()
+        rd.empty_cache()

@@ -1,14 +1,9 @@
-"""Small inputs that other array libraries have got wrong, alone and repeated to a threaded size."""
+"""Indexing that other array libraries have got wrong."""
 
 import numpy as np
 import pytest
 import raddle as rd
 from support.oracle import assert_equal
-
-
-@pytest.fixture(params=[1, 200_001], ids=["small", "large"])
-def n(request):
-    return request.param
 
 
 def test_advanced_indices_split_by_a_slice(target, n):
@@ -50,14 +45,6 @@ def test_nothing_to_scatter(target, n):
     a = rd.ones(2 * n, device=target)
     rd.maximum.at(a, rd.zeros(0, int, device=target), rd.zeros(0, device=target))
     assert_equal(a, np.ones(2 * n))
-
-
-@pytest.mark.parametrize("side", [2, 701])
-def test_adding_its_own_transpose(target, side):
-    start = np.arange(side * side).reshape(side, side)
-    a = rd.array(start, device=target)
-    a += a.T
-    assert_equal(a, start + start.T)
 
 
 def test_shifting_onto_itself(target, n):
@@ -106,79 +93,7 @@ def test_the_device_works_after_a_bad_index(target, n):
     assert_equal(rd.ones(1, device=target) + 1, [2.0])
 
 
-def test_shape_whose_product_overflows(device):
-    with pytest.raises(ValueError, match="exceeds the limit"):
-        rd.empty((2**32, 2**32), rd.uint8, device=device)
-
-
 def test_mask_bytes_other_than_0_and_1(target, n):
     mask = rd.asarray(np.array([2, 0, 255] * n, "u1").view(bool), device=target)
     assert_equal(rd.asarray([0, 1, 2] * n, device=target)[mask], [0, 2] * n)
     assert_equal((mask & mask[::-1]).astype(int), [1, 0, 1] * n)
-
-
-def test_misaligned_buffer(target, n):
-    misaligned = np.frombuffer(bytearray(8 * n + 1), "f4", offset=1)
-    assert_equal(rd.asarray(misaligned, device=target) + 1, np.ones(2 * n, "f4"))
-
-
-def seg(op, values, lengths, device):
-    return rd.segment_reduce(
-        rd.asarray(values, device=device), rd.Segments.from_lengths(lengths), op
-    )
-
-
-def test_big_endian(target, n):
-    assert_equal(seg("sum", np.array([1, 2] * n, ">f4"), [2] * n, target), np.full(n, 3, "f4"))
-    assert_equal(rd.asarray(np.array([1, 2] * n, ">f4"), device=target).sum(), np.float32(3 * n))
-
-
-def test_half_precision_sum(target):
-    assert_equal(seg("sum", np.ones(2050, "f2"), [2050], target), np.float16([2050]))
-    assert_equal(rd.ones(2050, "f2", device=target).sum(), np.float16(2050))
-
-
-def test_all_negative_group(target, n):
-    assert_equal(seg("max", [-2.0, -1.0] * n, [2] * n, target), [-1.0] * n)
-
-
-def test_empty_first_segment(target, n):
-    assert_equal(seg("sum", [5.0] * n, [0, 1] * n, target), [0.0, 5] * n)
-
-
-def test_lengths_that_stop_short(target, n):
-    with pytest.raises(ValueError, match=f"cover {2 * n} rows, but values has {2 * n + 1}"):
-        seg("mean", np.ones(2 * n + 1), [2] * n, target)
-
-
-def test_long_float32_sum(target):
-    rows = 2**24 + 2
-    assert_equal(seg("sum", np.ones(rows, "f4"), [rows], target), np.float32([16777218]))
-
-
-def test_one_nan_stays_in_its_segment(target, n):
-    assert_equal(seg("sum", [np.nan, 1.0] * n, [1, 1] * n, target), [np.nan, 1] * n)
-
-
-def test_logsumexp_of_only_minus_infinity(target, n):
-    assert_equal(seg("logsumexp", [-np.inf] * n, [1] * n, target), [-np.inf] * n)
-
-
-def test_nan_in_argmax(target, n):
-    assert_equal(seg("argmax", [0, np.nan, 1] * n, [3] * n, target), [1] * n)
-    assert_equal(rd.asarray([0, np.nan, 1] * n, device=target).argmax(), 1)
-
-
-def test_reduction_of_a_reversed_view(target, n):
-    a = np.arange(12 * n).reshape(n, 3, 4)
-    assert_equal(rd.asarray(a, device=target)[::-1].sum(axis=1), a[::-1].sum(axis=1))
-
-
-def test_integer_division_never_traps(target, n):
-    assert_equal(rd.full(n, -(2**63), device=target) // -1, [-(2**63)] * n)
-    assert_equal(rd.ones(n, int, device=target) // 0, [0] * n)
-
-
-def test_reversed_dlpack_import(target, n):
-    a = np.arange(2.0 * n)[::-1]
-    assert_equal(rd.from_dlpack(a, device=target), a)

@@ -19,6 +19,8 @@ from support.oracle import (
     random_array,
 )
 
+pytestmark = pytest.mark.sweep
+
 UPDATES = ["add", "subtract", "multiply", "maximum", "minimum"]
 fewer = settings(max_examples=settings.default.max_examples // 3)
 

@@ -10,6 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support.oracle import ONE_PER_SIZE, assert_equal, random_array
 from support.processes import succeeds
 
+pytestmark = pytest.mark.sweep
+
 # The first element, the shape and the strides, all in elements.
 WINDOWS = {
     "sliding": (0, (33, 32), (1, 1)),

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from support import strategies as sts
 from support.oracle import Twins, assert_equal, check, on_device, random_array
 
+pytestmark = pytest.mark.sweep
+
 any_shapes = st.one_of(sts.small_shapes, sts.small_shapes, sts.large_shapes())
 
 

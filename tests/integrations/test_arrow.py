@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from support.oracle import REAL, assert_equal, random_array
-from support.processes import library
+from support.requirements import library
 
 pa, pl, ak = map(library, ["pyarrow", "polars", "awkward"])
 LISTS = [[1.0, 2.0], [], [3.0], [4.0, 5.0, 6.0]]

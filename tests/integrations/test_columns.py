@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from support.oracle import REAL, assert_equal, random_array
-from support.processes import library
+from support.requirements import library
 
 pa, pl, pd, ak = map(library, ["pyarrow", "polars", "pandas", "awkward"])
 LARGE = [2**60 + 1, 2**60 + 2, 3]

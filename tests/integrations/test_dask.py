@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from support.oracle import assert_equal
-from support.processes import library
+from support.requirements import library
 
 dask, da, distributed, rdd = map(library, ["dask", "dask.array", "distributed", "raddle.dask"])
 OPS = "sum mean prod max min first last argmax argmin logsumexp var std any all"

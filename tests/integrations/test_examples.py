@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from support.processes import library, python
+from support.processes import python
+from support.requirements import library
 from test_docs import run_examples
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -5,7 +5,8 @@ import operator
 import numpy as np
 import pytest
 import raddle as rd
-from support.processes import library, succeeds
+from support.processes import succeeds
+from support.requirements import library
 
 sparse, torch, _ = map(library, ["scipy.sparse", "torch", "dask"])
 

@@ -1,6 +1,7 @@
 """SciPy's functions that follow the array API run on our arrays."""
 
-from support.processes import library, succeeds
+from support.processes import succeeds
+from support.requirements import library
 
 library("scipy")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import raddle as rd
-from support.processes import library
+from support.requirements import library
 
 torch = library("torch")
 rt = library("raddle.torch")

@@ -4,7 +4,7 @@ import io
 
 import pytest
 import raddle as rd
-from support.processes import library
+from support.requirements import library
 
 torch = library("torch")
 rt = library("raddle.torch")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from support.oracle import DTYPES, VIEWS, assert_equal, random_array
-from support.processes import need
+from support.requirements import need
 
 
 class Foreign:
@@ -180,3 +180,8 @@ def test_a_mask_write_to_an_array_that_is_lent_out(gpu, rng, dtype, size):
     x.__dlpack__()
     x[mask] = a[mask] = 7
     assert_equal(x, a)
+
+
+def test_reversed_dlpack_import(target, n):
+    a = np.arange(2.0 * n)[::-1]
+    assert_equal(rd.from_dlpack(a, device=target), a)

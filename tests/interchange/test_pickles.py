@@ -1,12 +1,17 @@
-"""Pickles that released versions wrote. They must load for ever, so never rewrite one."""
+"""Pickling, and loading the pickles that released versions wrote."""
 
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
+import raddle as rd
+from hypothesis import given
+from hypothesis import strategies as st
+from support import strategies as sts
 from support.oracle import DTYPES, assert_equal
 
+# These files must load in every future version, so never rewrite one.
 STORED = sorted((Path(__file__).parents[1] / "pickles").glob("*.pickle"))
 
 
@@ -35,3 +40,26 @@ def test_the_current_format_has_a_stored_pickle():
     from raddle._pickle import VERSION
 
     assert any(path.name.startswith(f"format{VERSION}-") for path in STORED)
+
+
+@given(data=st.data(), protocol=st.integers(2, 5))
+def test_pickle(device, data, protocol):
+    x = data.draw(sts.twins(device))
+    x.ours.flags.writeable = data.draw(st.booleans())
+    restored = pickle.loads(pickle.dumps(x.ours, protocol))
+    assert_equal(restored, x.numpy)
+    assert restored.device == device
+    assert restored.flags.writeable
+    assert restored.flags.f_contiguous or not x.numpy.flags.f_contiguous
+
+
+def test_pickle_protocol_5_passes_memory_without_a_copy():
+    x, buffers = rd.arange(100, device="cpu"), []
+    stream = pickle.dumps(x, 5, buffer_callback=buffers.append)
+    assert rd.may_share_memory(pickle.loads(stream, buffers=buffers), x)
+
+
+def test_a_pickle_from_the_future_is_refused():
+    restore, (version, *fields) = rd.ones(1).__reduce_ex__(4)
+    with pytest.raises(pickle.UnpicklingError, match="upgrade raddle"):
+        restore(version + 1, *fields)

@@ -1,10 +1,13 @@
-"""The disk cache that the CPU's and the GPUs' kernels share: its size, and who may write it."""
+"""The disk cache of compiled CPU and GPU kernels: its size, permissions and damaged entries."""
 
 import os
 import stat
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.processes import python
+from support.kernel_source import HEADER
+from support.processes import python, succeeds
 
 PROGRAM = """
 import sys
@@ -97,3 +100,81 @@ def test_a_limit_of_zero_stores_nothing(cache):
 def test_a_limit_must_be_a_number():
     finished = python("-c", "import raddle", RADDLE_CACHE_BYTES="1G")
     assert 'RADDLE_CACHE_BYTES: "1G" is not a number of bytes' in finished.stderr
+
+
+KERNEL = """
+    import raddle as rd
+    assert rd.vectorize(lambda a: a * 2)(rd.ones(3)).tolist() == [2, 2, 2]
+"""
+
+
+@pytest.mark.parametrize("state", ["unwritable", "full", "corrupt"])
+def test_kernels_do_without_their_cache(tmp_path, state):
+    script, cache = tmp_path / "main.py", tmp_path / "cache"
+    # Python ignores the signal, so a write fails part of the way through, as on a full disk.
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))"
+    script.write_text(limit * (state == "full") + textwrap.dedent(KERNEL))
+    if state == "unwritable":
+        cache.touch()
+    for _ in range(2):
+        finished = python("-B", script, RADDLE_CACHE_DIR=cache, RADDLE_DEVICE="cpu")
+        assert finished.returncode == 0, finished.stderr
+        entries = list(cache.glob("cpu/*"))
+        assert len(entries) == (state == "corrupt")
+        for entry in entries:
+            entry.write_bytes(entry.read_bytes()[:-200] + bytes(200))
+
+
+SUM = "assert (rd.asarray([1, 2]) + 1).tolist() == [2, 3]"
+
+
+def test_a_damaged_cache_entry_is_only_a_miss(gpu, tmp_path):
+    def run():
+        succeeds(SUM, RADDLE_DEVICE=gpu, RADDLE_CACHE_DIR=tmp_path)
+        (entry,) = (tmp_path / "gpu").iterdir()
+        return entry, entry.stat().st_ino
+
+    entry, inode = run()
+    assert run() == (entry, inode), "a whole entry is used as it is"
+    whole = entry.read_bytes()
+    for damaged in (b"", whole[: len(whole) // 2], whole[:-9] + b"x" * 9):
+        entry.write_bytes(damaged)
+        run()
+        assert entry.read_bytes() != damaged
+
+
+def test_processes_may_fill_the_cache_at_once(gpu, tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(
+                lambda _: succeeds(SUM, RADDLE_DEVICE=gpu, RADDLE_CACHE_DIR=tmp_path), range(4)
+            )
+        )
+    assert len(list((tmp_path / "gpu").iterdir())) == 1
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(gpu, tmp_path):
+    (tmp_path / "file").touch()
+    succeeds(SUM, RADDLE_DEVICE=gpu, RADDLE_CACHE_DIR=tmp_path / "file")
+
+
+def test_the_cache_follows_callees_and_survives_damage(tmp_path, device):
+    script = (
+        "import helper\n@rd.kernel\ndef k(x): x[0] = helper.value()\n"
+        "x = rd.zeros(1)\nk.forall(1)(x)\nprint(x.item())"
+    )
+    (tmp_path / "main.py").write_text(HEADER + script)
+
+    def run(value):
+        (tmp_path / "helper.py").write_text(f"def value(): return {value}\n")
+        finished = python(
+            "-B", tmp_path / "main.py", RADDLE_CACHE_DIR=tmp_path / "cache", RADDLE_DEVICE=device
+        )
+        assert finished.stdout == f"{value}.0\n", finished.stderr
+        return [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+    first = run(1)
+    assert len(run(2)) == len(first) + 1
+    for entry in first:
+        entry.write_bytes(entry.read_bytes()[:-9])
+    assert len(run(1)) == len(first) + 1

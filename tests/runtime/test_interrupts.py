@@ -1,8 +1,15 @@
 """Signal handlers, and so Ctrl-C, during long calls on the CPU."""
 
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+
 import numpy as np
 import pytest
 import raddle as rd
+from support.kernel_source import HEADER
 from support.processes import succeeds
 
 # Signals that arrive during one uninterruptible call are merged into one. So a handler that raises
@@ -91,3 +98,35 @@ def test_a_product_is_right_across_the_points_where_it_can_stop(rng, dtype):
     b *= 1 + 1j if b.dtype.kind == "c" else 1
     product = rd.asarray(a, device="cpu") @ rd.asarray(b, device="cpu")
     np.testing.assert_array_equal(product, a @ b)
+
+
+@pytest.mark.parametrize("items", [1, 10**6])
+def test_ctrl_c_stops_an_endless_loop(tmp_path, items):
+    script = f"""
+        @rd.kernel
+        def spin(x):
+            while x[0] == 0:
+                pass
+        spin.forall(1)(np.ones(1))
+        try:
+            print("started", flush=True)
+            spin.forall({items})(np.zeros(1))
+        except KeyboardInterrupt:
+            spin.forall({items})(np.ones(1))
+            print("stopped")
+    """
+    preamble = (
+        "import os, signal\nos.environ['RADDLE_DEVICE'] = 'cpu'\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    )
+    (tmp_path / "spin.py").write_text(preamble + HEADER + textwrap.dedent(script))
+    with subprocess.Popen(
+        [sys.executable, tmp_path / "spin.py"], stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            assert process.stdout.readline() == "started\n"
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60)[0] == "stopped\n"
+        finally:
+            process.kill()

@@ -11,6 +11,8 @@ from support import segment_oracle
 from support import strategies as sts
 from support.oracle import assert_equal
 
+pytestmark = pytest.mark.sweep
+
 OPS = ["sum", "mean", "prod", "max", "min", "first", "last", "logsumexp", "var", "std"]
 fewer = settings(max_examples=settings.default.max_examples // 10)
 

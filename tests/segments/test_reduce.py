@@ -12,6 +12,8 @@ from support import segment_oracle
 from support import strategies as sts
 from support.oracle import DTYPES, REAL, assert_equal, on_device, random_array
 
+pytestmark = pytest.mark.sweep
+
 EXACT = ["max", "min", "first", "last", "argmax", "argmin", "any", "all"]
 
 

@@ -11,6 +11,7 @@ FLOATS = [np.dtype(kind) for kind in (np.float16, rd.bfloat16, np.float32, np.fl
 COMPLEX = [np.dtype(np.complex64), np.dtype(np.complex128)]
 REAL = [np.dtype(bool), *INTEGERS, *FLOATS]
 DTYPES = REAL + COMPLEX
+NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != rd.bfloat16]
 ONE_PER_SIZE = [np.dtype(name) for name in ("uint8", "int16", "float32", "int64", "complex128")]
 
 NUMPY = np.lib.NumpyVersion(np.__version__)

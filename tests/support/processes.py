@@ -1,29 +1,12 @@
 """Processes of their own, and the programs that some tests need."""
 
-import importlib.util
 import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
-import pytest
-
 TESTS = Path(__file__).parents[1]
-
-
-def need(found, what):
-    """Skips the test without `what`, unless the run has asked that nothing be skipped."""
-    if not found:
-        stop = pytest.fail if os.environ.get("RADDLE_TEST_REQUIRE_TOOLS") else pytest.skip
-        stop(f"needs {what}")
-
-
-def library(name):
-    """An optional library. Without it the whole file is skipped, on the same terms."""
-    if importlib.util.find_spec(name) is None and not os.environ.get("RADDLE_TEST_REQUIRE_TOOLS"):
-        pytest.skip(f"needs {name}", allow_module_level=True)
-    return importlib.import_module(name)
 
 
 def python(*arguments, **environment):

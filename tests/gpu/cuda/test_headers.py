@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import raddle as rd
-from support.processes import need
+from support.requirements import need
 
 HEADERS = ["nvidia/cuda_runtime/include/cuda_fp16.h", "nvidia/cu13/include/cuda_fp16.h"]
 
