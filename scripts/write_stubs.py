@@ -1,4 +1,4 @@
-"""Prints `python/raddle/_api/elementwise.pyi`, from the table of functions. `make format` runs it."""
+"""Prints `python/raddle/_api/elementwise.pyi` from the function table, for `make format`."""
 
 import re
 

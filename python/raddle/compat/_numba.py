@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from raddle._compiler.ir.nodes import SIZES
-from raddle.compat._layer import lacking
+from raddle.compat._wrappers import lacking
 
 __path__: list[str] = []
 

@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
-from raddle.compat._layer import (
+from raddle.compat._wrappers import (
     ARITHMETIC,
     COMPARISONS,
     give_operators,

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from raddle.torch import _operators
 from raddle.torch._groups import by_ids
-from raddle.torch._library import differentiate_as, differentiate_by
+from raddle.torch._registration import differentiate_as, differentiate_by
 
 _LINEAR = ("sum", "mean")
 # Each result is one of the rows.

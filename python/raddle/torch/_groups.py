@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 import raddle as rd
-from raddle.torch._library import hidden_from_dynamo, operator, without_derivative
 from raddle.torch._memory import owned, shared
+from raddle.torch._registration import hidden_from_dynamo, operator, without_derivative
 
 
 class Groups(NamedTuple):

@@ -15,8 +15,8 @@ from torch.types import Number
 import raddle as rd
 from raddle import _raddle
 from raddle.torch._groups import plan_of
-from raddle.torch._library import operator, without_derivative
 from raddle.torch._memory import dtype_name, fill, owned, shared
+from raddle.torch._registration import operator, without_derivative
 
 
 @functools.cache

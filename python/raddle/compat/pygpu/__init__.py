@@ -1,6 +1,6 @@
 """pygpu's array side, on the contexts ``cudaN``, ``openclP:D`` and ``cpu``."""
 
-from raddle.compat._layer import lacking as _lacking
+from raddle.compat._wrappers import lacking as _lacking
 from raddle.compat.pygpu import (
     _context,
     basic,

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 import raddle as rd
-from raddle.compat._layer import ARITHMETIC, COMPARISONS, computed, give_operators
+from raddle.compat._wrappers import ARITHMETIC, COMPARISONS, computed, give_operators
 from raddle.compat.pygpu._gpu_array import GpuArray, unwrapped
 from raddle.compat.pygpu.reduction import reduce1
 

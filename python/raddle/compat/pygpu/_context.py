@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 
 import raddle as rd
 from raddle._raddle import _profile
-from raddle.compat._layer import lacking, raising
+from raddle.compat._wrappers import lacking, raising
 
 COVERAGE = (
     "contexts, arrays, C kernels, elemwise and reductions,"

@@ -11,7 +11,7 @@ import numpy as np
 
 import raddle as rd
 from raddle._axes import merged
-from raddle.compat.pygpu import _walk
+from raddle.compat.pygpu import _codegen
 from raddle.compat.pygpu._context import (
     GpuArrayException,
     GpuContext,
@@ -32,7 +32,7 @@ class arg:
     ) -> None:
         if not (read or write or scalar) or (write and scalar):
             raise ValueError(f"arg {name} must be a scalar, or an array that is read or written")
-        self.name, self.type = _walk.checked_name(text(name)), as_dtype(type)
+        self.name, self.type = _codegen.checked_name(text(name)), as_dtype(type)
         self.read, self.write, self.scalar = read, write, scalar
 
 
@@ -62,7 +62,7 @@ class GpuElemwise:
             raise TypeError(f"GpuElemwise: it takes {len(self._args)} arguments, not {len(args)}")
         given = dict(zip(self._args, args, strict=True))
         operands = {
-            own: _walk.check_array(own.name, own.type, x)
+            own: _codegen.check_array(own.name, own.type, x)
             for own, x in given.items()
             if not own.scalar
         }
@@ -78,22 +78,22 @@ class GpuElemwise:
                 raise ValueError(f"GpuElemwise: {own.name} is written, but the array is read-only")
 
         # Neighbouring work-items should write neighbouring elements.
-        axes = _walk.axes_of(shape, arrays)
+        axes = _codegen.axes_of(shape, arrays)
         if not self._uses_position:
             axes.sort(key=lambda axis: -abs(axis[1][0]))
-        parameters, offsets = _walk.walk("ga_i", merged(axes), arrays)
+        parameters, offsets = _codegen.walk("ga_i", merged(axes), arrays)
         parameters += [
             ("ga_size ga_count", SIZE, math.prod(shape)),
-            *_walk.array_parameters(arrays),
+            *_codegen.array_parameters(arrays),
         ]
         for own, x in given.items():
             if own.scalar:
                 parameters.append(
-                    _walk.scalar_parameter(own.name, self._seen_as(own), own.type.type(x))
+                    _codegen.scalar_parameter(own.name, self._seen_as(own), own.type.type(x))
                 )
         loads, stores = ["const ga_size i = ga_i;"] * bool(self._uses_position), []
         for nth, (own, x) in enumerate(operands.items()):
-            element = "*" + _walk.pointer(nth, x, offsets[nth])
+            element = "*" + _codegen.pointer(nth, x, offsets[nth])
             widen, narrow = (
                 ("", "") if self._seen_as(own) == own.type else ("ga_half2float", "ga_float2half")
             )

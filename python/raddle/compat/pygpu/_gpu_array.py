@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 import raddle as rd
 from raddle._raddle import _address, _whole_buffer
-from raddle.compat._layer import lacking, raising
+from raddle.compat._wrappers import lacking, raising
 from raddle.compat.pygpu import _flags
 from raddle.compat.pygpu._context import COVERAGE, GpuContext, ShapeError, Unpicklable, chosen
 from raddle.compat.pygpu._typecodes import as_dtype, dtype_to_typecode

@@ -12,7 +12,7 @@ import numpy as np
 
 import raddle as rd
 from raddle._raddle import CompiledKernel, _has_float64, _whole_buffer
-from raddle.compat._layer import raising
+from raddle.compat._wrappers import raising
 from raddle.compat.pygpu._context import (
     GpuArrayException,
     GpuContext,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle.compat._layer import computed
+from raddle.compat._wrappers import computed
 from raddle.compat.pygpu._elemwise import GpuElemwise, arg
 from raddle.compat.pygpu._gpu_array import GpuArray, unwrapped
 from raddle.compat.pygpu.dtypes import dtype_to_ctype, get_common_dtype

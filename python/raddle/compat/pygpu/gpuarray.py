@@ -1,6 +1,6 @@
 """Contexts, arrays and C kernels."""
 
-from raddle.compat._layer import lacking
+from raddle.compat._wrappers import lacking
 from raddle.compat.pygpu._context import (
     COVERAGE,
     GpuArrayException,

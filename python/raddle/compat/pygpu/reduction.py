@@ -11,7 +11,7 @@ import numpy as np
 
 import raddle as rd
 from raddle._axes import merged
-from raddle.compat.pygpu import _walk
+from raddle.compat.pygpu import _codegen
 from raddle.compat.pygpu._context import GpuContext, check_runs_c
 from raddle.compat.pygpu._creation import empty
 from raddle.compat.pygpu._gpu_array import GpuArray
@@ -129,7 +129,7 @@ class ReductionKernel:
     ) -> GpuArray:
         """The result for each piece of the reduced axes, along a new first axis."""
         operands = {
-            _walk.checked_name(own.name): _walk.check_array(own.name, own.dtype, x)
+            _codegen.checked_name(own.name): _codegen.check_array(own.name, own.dtype, x)
             for own, x in given.items()
             if own.isarray()
         }
@@ -137,7 +137,7 @@ class ReductionKernel:
         kept, folded = (
             [
                 axis
-                for axis, marked in zip(_walk.axes_of(shape, arrays), redux, strict=True)
+                for axis, marked in zip(_codegen.axes_of(shape, arrays), redux, strict=True)
                 if marked == side
             ]
             for side in (False, True)
@@ -155,13 +155,13 @@ class ReductionKernel:
         )
 
         (outer, starts), (inner, steps) = (
-            _walk.walk("ga_row", merged(kept), arrays),
-            _walk.walk("ga_k", merged(folded), arrays),
+            _codegen.walk("ga_row", merged(kept), arrays),
+            _codegen.walk("ga_k", merged(folded), arrays),
         )
         parameters = [
             *outer,
             *inner,
-            *_walk.array_parameters(arrays),
+            *_codegen.array_parameters(arrays),
             (f"GLOBAL_MEM {dtype_to_ctype(self.dtype_out)}* ga_out", GpuArray, pieces),
         ]
         parameters += [
@@ -169,14 +169,14 @@ class ReductionKernel:
             for name, n in [("rows", rows), ("count", count), ("jobs", pieces.size)]
         ]
         parameters += [
-            _walk.scalar_parameter(_walk.checked_name(own.name), own.dtype, x)
+            _codegen.scalar_parameter(_codegen.checked_name(own.name), own.dtype, x)
             for own, x in given.items()
             if not own.isarray()
         ]
         pointers = (
             (
                 f"GLOBAL_MEM {dtype_to_ctype(x.dtype)}* {name} ="
-                f" {_walk.pointer(nth, x, f'{starts[nth]} + {steps[nth]}')};"
+                f" {_codegen.pointer(nth, x, f'{starts[nth]} + {steps[nth]}')};"
             )
             for nth, (name, x) in enumerate(operands.items())
         )

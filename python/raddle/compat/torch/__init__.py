@@ -4,7 +4,7 @@ import types as _modules
 
 from raddle._raddle import _default_device
 from raddle._raddle import synchronize as _synchronize
-from raddle.compat._layer import lacking as _lacking
+from raddle.compat._wrappers import lacking as _lacking
 from raddle.compat.torch import _creation, _operations, _types
 from raddle.compat.torch._tensor import Tensor
 from raddle.compat.torch._types import Size, device, dtype, get_default_dtype, set_default_dtype

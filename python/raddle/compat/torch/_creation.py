@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle.compat._layer import has_dtype, raising
+from raddle.compat._wrappers import has_dtype, raising
 from raddle.compat.torch import _types
 from raddle.compat.torch._tensor import Tensor, constructed, read, wrap
 from raddle.compat.torch._types import BY_WORD, get_default_dtype, sizes

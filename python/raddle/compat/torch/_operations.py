@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle.compat._layer import ARITHMETIC, COMPARISONS, computed, give_operators, raising
+from raddle.compat._wrappers import ARITHMETIC, COMPARISONS, computed, give_operators, raising
 from raddle.compat.torch import _indexing
 from raddle.compat.torch._indexing import ALL, along, axis_of, positions
 from raddle.compat.torch._tensor import Tensor, alike, operand, wrap

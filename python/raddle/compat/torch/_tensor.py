@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 import raddle as rd
 from raddle._raddle import _address, _default_device, _whole_buffer
-from raddle.compat._layer import lacking, mutable
+from raddle.compat._wrappers import lacking, mutable
 from raddle.compat.torch import _indexing, _types
 from raddle.compat.torch._types import BY_NUMPY, COVERAGE, Size
 
