@@ -27,35 +27,29 @@
 //! or copied before it is checked, and shared memory is never borrowed as a slice. In the compiled
 //! code the values are therefore unspecified, and no memory outside the arrays is touched.
 
-mod access;
 mod array;
-mod assemble;
 mod axes;
 pub mod compiled;
-mod convert;
-mod create;
+mod creation;
 mod devices;
 mod elementwise;
-mod host;
 mod index;
-mod loan;
+mod manipulation;
 mod ragged;
-mod raw_kernel;
 mod segments;
-mod views;
+mod sorting;
 
-pub use access::Access;
-pub use array::{Array, Operand};
-pub use assemble::{concat, stack};
-pub use axes::{Along, Unique, dot, matmul, tensordot, vecdot};
-pub use convert::Order;
-pub use create::Blank;
+pub(crate) use array::promote_all;
+pub use array::{Access, Array, Loan, Operand, Order, promote_types, result_type};
+pub use axes::{Along, dot, matmul, tensordot, vecdot};
+pub use compiled::raw::{KernelArgument, RawKernel};
+pub use creation::Blank;
 pub use devices::{
     check_environment, default_device, devices, empty_cache, has_float64, search_gpus, synchronize,
 };
 pub use elementwise::*;
 pub use index::Selection;
-pub use loan::Loan;
+pub use manipulation::{concat, stack};
 pub use raddle_core::{
     Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorKind, Index,
     IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Tuple, bf16, broadcast_shapes,
@@ -66,5 +60,5 @@ pub use raddle_cpu::{
 };
 pub use raddle_gpu::{Program, shut_down};
 pub use ragged::Ragged;
-pub use raw_kernel::{KernelArgument, RawKernel};
 pub use segments::{Backward, Gradients, Grouped, Reduction, Segments};
+pub use sorting::Unique;

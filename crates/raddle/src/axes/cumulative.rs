@@ -3,8 +3,8 @@
 use raddle_core::{DType, During, Fold, Layout, MapOp, Result, Scan, Shape, Tuple, View, ensure};
 
 use super::fold::extreme_dtype;
-use crate::convert::common_axis_order;
-use crate::views::{along, resolve_axis};
+use crate::array::common_axis_order;
+use crate::array::{along, resolve_axis};
 use crate::{Array, Blank, Order, Reduction, map};
 
 /// A longer axis is totalled in blocks, which is both parallel and more accurate.

@@ -4,7 +4,7 @@ use raddle_core::{
     Complex64, DType, Fold, Item, Kind, Layout, Pairing, Partials, Reduce, Result, Shape, View,
 };
 
-use crate::convert::common_axis_order;
+use crate::array::common_axis_order;
 use crate::{Array, Blank, IndexMode, Order, key};
 
 /// The dtype that sums and products of `dtype` are worked out in.

@@ -3,10 +3,7 @@
 mod cumulative;
 mod fold;
 mod products;
-mod sets;
-mod sort;
-mod statistics;
+mod reductions;
 
 pub use products::{dot, matmul, tensordot, vecdot};
-pub use sets::Unique;
-pub use statistics::Along;
+pub use reductions::Along;

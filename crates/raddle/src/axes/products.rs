@@ -6,7 +6,7 @@ use raddle_core::{
 };
 
 use super::fold::{fold, total_dtype};
-use crate::views::{resolve_axes, resolve_axis};
+use crate::array::{resolve_axes, resolve_axis};
 use crate::{Array, Order, key, multiply, promote_types};
 
 /// The product of matrices, or of stacks of them. A vector counts as a row on the left and a
@@ -53,7 +53,7 @@ fn stacked_product(
     {
         // The products below take one more axis than their operands have.
         let without = |array: &Array, lens: &[usize]| {
-            array.broadcast_to(&[batch, lens].concat())?.get(&crate::views::along(axis, 0))
+            array.broadcast_to(&[batch, lens].concat())?.get(&crate::array::along(axis, 0))
         };
         return stacked_product(
             &without(a, &[m, k])?,

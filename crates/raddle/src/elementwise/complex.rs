@@ -6,7 +6,7 @@ use std::f64::consts::{FRAC_PI_2, LN_2, LN_10};
 use raddle_core::DType;
 use raddle_core::MapOp::{self, *};
 
-use super::formula::X;
+use super::expression::X;
 
 /// A real and an imaginary part.
 type Z<'a> = (X<'a>, X<'a>);

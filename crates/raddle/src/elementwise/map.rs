@@ -8,8 +8,8 @@ use raddle_core::{Tuple, View, broadcast_shapes, ensure};
 use raddle_cpu::uninterrupted;
 use smallvec::SmallVec;
 
-use super::composed;
-use crate::convert::common_axis_order;
+use super::fallbacks;
+use crate::array::common_axis_order;
 use crate::devices::backend_or_default;
 use crate::{Array, Blank, Operand, less, promote_types, result_type};
 
@@ -182,7 +182,7 @@ impl<'a> Call<'a> {
             let current = |operand: &Operand<'a>| {
                 operand.array().and_then(|_| arrays.next()).map_or(*operand, |&array| array.into())
             };
-            return composed::run(
+            return fallbacks::run(
                 self.op,
                 self.dtype,
                 &self.operands.iter().map(current).collect::<Vec<_>>(),

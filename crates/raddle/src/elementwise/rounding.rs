@@ -2,7 +2,7 @@
 
 use raddle_core::{DType, During, Kind, MapOp, Result, Scalar};
 
-use super::formula::Sheet;
+use super::expression::Sheet;
 use crate::{Array, Operand, Order, divide, map, multiply, result_type};
 
 impl Array {

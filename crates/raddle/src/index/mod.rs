@@ -1,7 +1,7 @@
 //! Indexing: reading, writing and updating the elements that a key selects.
 
-mod overlap;
 mod selection;
+mod self_overlap;
 mod take;
 mod write;
 

@@ -6,7 +6,7 @@ use raddle_core::{AxisIndex, DType, During, Index, IndexMode, IndexPlan, Result,
 use raddle_core::{Layout, MapOp, View, ensure};
 
 use super::selection::{gather, index_on};
-use crate::views::resolve_axis;
+use crate::array::resolve_axis;
 use crate::{Array, Operand, Order, map};
 
 impl Array {

@@ -7,8 +7,8 @@ use raddle_core::{AxisIndex, IndexMode, Kind, View};
 use raddle_core::{DType, During, IndexPlan, Input, MapOp, Result, Tuple, checked_size, ensure};
 use raddle_cpu::uninterrupted;
 
-use super::overlap;
 use super::selection::{Masked, Selection, check_unused_indices, index_on};
+use super::self_overlap;
 use crate::elementwise::computing_dtype;
 use crate::{Array, Operand, promote_types};
 
@@ -109,7 +109,7 @@ impl Selection<'_> {
         }
         if overlaps_itself {
             let values = self.values(Operand::Array(&value), target.dtype())?;
-            return overlap::write_all(&target, &values, None);
+            return self_overlap::write_all(&target, &values, None);
         }
         target.backend().copy(Input::View(&value.apart_from(&target)?.view), &target)
     }
@@ -146,7 +146,7 @@ impl Selection<'_> {
             let target = self.array.view.with_layout(self.key.layout.clone())?;
             check_broadcast(&value, target.shape())?;
             if target.may_overlap_itself() {
-                return overlap::write_all(&target, &value, Some(op));
+                return self_overlap::write_all(&target, &value, Some(op));
             }
             return target.backend().map(
                 op,
@@ -178,7 +178,7 @@ fn scatter(plan: &IndexPlan<'_>, values: &Array, combine: Option<MapOp>) -> Resu
         return check_unused_indices(plan);
     }
     if plan.base().may_overlap_itself() {
-        return overlap::write_selected(plan, values, combine);
+        return self_overlap::write_selected(plan, values, combine);
     }
     plan.base().backend().scatter(plan, &values.view, combine)
 }

@@ -5,7 +5,7 @@ use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, T
 use super::Segments;
 use super::destination::{Destination, store};
 use super::mask::KeptRows;
-use super::pool::{Formula, Pool, real_matrix};
+use super::operands::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
 use crate::{
     Array, Blank, Order, Slice, add, divide, equal, greater, if_else, key, less, multiply,

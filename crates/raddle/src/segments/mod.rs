@@ -3,10 +3,10 @@
 mod backward;
 mod destination;
 mod mask;
-mod pool;
+mod operands;
+mod per_row;
 mod reduce;
 mod reduction;
-mod within;
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};

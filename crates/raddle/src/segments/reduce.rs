@@ -6,7 +6,7 @@ use super::Segments;
 use super::backward::{Backward, checked_gradient};
 use super::destination::{Destination, store};
 use super::mask::KeptRows;
-use super::pool::{Formula, Pool, checked_operands, fewest_rows, real_matrix};
+use super::operands::{Formula, Pool, checked_operands, fewest_rows, real_matrix};
 use super::reduction::{Reduction, accumulator};
 use crate::{
     Array, Blank, Operand, Order, add, divide, equal, if_else, key, promote_types, subtract,

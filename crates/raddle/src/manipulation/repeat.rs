@@ -7,7 +7,7 @@ use raddle_core::{
     error,
 };
 
-use crate::views::{along, resolve_axis};
+use crate::array::{along, resolve_axis};
 use crate::{
     Array, Blank, Order, Segments, Slice, add, greater_equal, if_else, key, less_equal, promote_all,
 };

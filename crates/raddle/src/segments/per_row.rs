@@ -7,7 +7,7 @@ use raddle_core::{
 use super::Segments;
 use super::backward::checked_gradient;
 use super::destination::{Destination, store};
-use super::pool::{Formula, Pool, real_matrix};
+use super::operands::{Formula, Pool, real_matrix};
 use super::reduction::{Reduction, accumulator, inexact};
 use crate::{Array, Order, key, map_into, multiply, promote_types};
 

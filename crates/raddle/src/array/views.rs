@@ -6,7 +6,7 @@ use raddle_core::{
     DType, During, Kind, Layout, Result, Shape, Tuple, View, checked_size, ensure, error,
 };
 
-use crate::convert::common_axis_order;
+use crate::array::common_axis_order;
 use crate::{Array, Blank, Index, Order, Slice};
 
 /// An axis number counted from the start.

@@ -2,7 +2,7 @@
 
 use raddle_core::{DType, During, IndexMode, Kind, MapOp, Result, Sort, Tuple, View, ensure};
 
-use crate::views::resolve_axis;
+use crate::array::resolve_axis;
 use crate::{Array, Blank, Order, add, concat, key, promote_types};
 
 impl Array {

@@ -1,11 +1,25 @@
 //! The array type, and what may stand in for one.
 
+mod cast;
+mod export;
+mod promotion;
+mod transfer;
+mod views;
+mod writeability;
+
 use std::borrow::Cow;
 use std::fmt;
 
 use raddle_core::{Backend, DType, Device, Index, Layout, Result, Scalar, View, ensure};
 
-use crate::access::{Access, AccessCell};
+pub use self::cast::Order;
+pub(crate) use self::cast::common_axis_order;
+pub use self::export::Loan;
+pub(crate) use self::promotion::promote_all;
+pub use self::promotion::{promote_types, result_type};
+pub(crate) use self::views::{along, resolve_axes, resolve_axis};
+pub use self::writeability::Access;
+use self::writeability::AccessCell;
 
 /// Elements of one dtype on one device, with a shape and strides.
 pub struct Array {

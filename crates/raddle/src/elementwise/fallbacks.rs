@@ -3,7 +3,7 @@
 use raddle_core::{DType, Device, Index, Input, Item, Kind, MapOp, Result, View, error};
 
 use super::complex::{Limits, Parts};
-use super::formula::Sheet;
+use super::expression::Sheet;
 use crate::{Array, Blank, Operand, Order, add, divide, if_else, maximum, minimum, multiply};
 
 /// Computes `op` in `dtype`, into an `out` that the operands overlap exactly or not at all.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use raddle_core::{DType, During, Fold, Kind, MapOp, Pairing, Result, Shape, Tuple, ensure};
 
 use super::fold::{extreme_dtype, fold, position_of, total_dtype};
-use crate::views::resolve_axes;
+use crate::array::resolve_axes;
 use crate::{Array, Blank, Order, Reduction, add, divide, map, map_into, not_equal, promote_types};
 
 /// An array, and the axes to reduce it along. NaN propagates, and long sums are taken in blocks.

@@ -1,0 +1,6 @@
+//! Kernels that users write.
+
+mod generated;
+pub(crate) mod raw;
+
+pub use generated::{Fault, Grid, NativeCode, Program, math_functions};
