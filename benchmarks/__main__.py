@@ -46,7 +46,7 @@ def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
         "ratio": f"{result.ratio:.2f}",
     }
     if not isnan(result.limit):
-        row["over limit"] = f"{result.ours / result.limit:.1f}"
+        row["time / copy"] = f"{result.ours / result.limit:.1f}"
         row["first call"] = duration(result.first_call)
         row["peak MiB"] = f"{result.peak_bytes / 2**20:.0f}"
     return row

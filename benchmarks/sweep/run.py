@@ -87,7 +87,7 @@ def summary_row(label: str, cells: list[Cell]) -> dict[str, str]:
     worst = min((c for c in cells if c.case.size > TINY), key=lambda c: c.numpy / c.ours)
     return {
         "primitive": label,
-        "cells": str(len(cells)),
+        "cases": str(len(cells)),
         "large": f"{geometric_mean(cell.ratio for cell in large):.1f}",
         "one thread": f"{geometric_mean(cell.numpy / cell.alone for cell in large):.1f}",
         "worst tiny": f"{min(tiny):.2f}",
