@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use raddle::{Array, Order, Scalar, ensure};
 
 use crate::interpreter::exceptions::Result;
-use crate::methods::scalars::{only_element, to_python};
+use crate::methods::to_number::{only_element, to_python};
 
 /// Elements of one dtype on one device, with a shape and strides. `asarray` makes one.
 #[pyclass(name = "Array", module = "raddle", frozen, sequence, weakref)]

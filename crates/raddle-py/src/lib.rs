@@ -9,6 +9,7 @@ mod interpreter;
 mod kernel;
 mod methods;
 mod operands;
+mod segments;
 
 use pyo3::prelude::*;
 
@@ -26,21 +27,15 @@ mod _raddle {
             _allocate, _allocate_like, _arange, _fill, _linspace, _operand, array, asarray,
         },
         functions::elementwise::{_functions, Function},
-        functions::indexing::{flatnonzero, put_along_axis, take, take_along_axis},
+        functions::elementwise_options::{clip, isclose, result_type, round},
         functions::manipulation::{
             broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
         },
-        functions::ragged::Batch,
         functions::reductions::{
             _accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul,
             searchsorted, vecdot,
         },
-        functions::rounding::{clip, isclose, result_type, round},
-        functions::segments::{
-            _reduce_backward, _softmax_backward, PySegments, ReduceBackward, segment_broadcast,
-            segment_cumsum, segment_reduce, segment_reduce_vjp, segment_softmax,
-        },
-        functions::torch::{_gradients_into, _reduce_into, _softmax_backward_into, _softmax_into},
+        functions::take::{flatnonzero, put_along_axis, take, take_along_axis},
         interchange::arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
         interchange::buffer::{_address, _whole_buffer},
         interchange::dlpack::from_dlpack,
@@ -48,6 +43,12 @@ mod _raddle {
         kernel::{_cached, _math_functions, Bindings, Dispatcher, GpuProgram, Launcher},
         methods::flags::Flags,
         operands::key::OuterIndexer,
+        segments::ragged::Batch,
+        segments::reduce::{
+            _reduce_backward, _softmax_backward, PySegments, ReduceBackward, segment_broadcast,
+            segment_cumsum, segment_reduce, segment_reduce_vjp, segment_softmax,
+        },
+        segments::torch::{_gradients_into, _reduce_into, _softmax_backward_into, _softmax_into},
     };
 
     use super::*;

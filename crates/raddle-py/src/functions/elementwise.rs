@@ -6,7 +6,6 @@ use pyo3::types::PyTuple;
 use raddle::{Array, Device, MapOp, Operand, Scalar, ensure};
 
 use crate::array::PyArray;
-use crate::functions::ragged;
 use crate::interchange::numpy::is_ndarray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
@@ -15,6 +14,7 @@ use crate::interpreter::object_cache::{imported, interned};
 use crate::operands::array_like::{ArrayLike, Value, device_of, is_untyped};
 use crate::operands::destination::{write_to, write_to_part};
 use crate::operands::key::{self, Style};
+use crate::segments::ragged;
 
 // It has no doc comment, which would hide each function's own `__doc__`.
 #[pyclass(module = "raddle", frozen)]

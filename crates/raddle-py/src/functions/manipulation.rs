@@ -10,7 +10,7 @@ use crate::device;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::operands::array_like::ArrayLike;
-use crate::operands::whole_arrays::{call, deliver, with_arrays, with_arrays_for};
+use crate::operands::common_device::{call, deliver, with_arrays, with_arrays_for};
 
 fn join<'py>(
     name: &'static str,

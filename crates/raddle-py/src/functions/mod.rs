@@ -2,10 +2,7 @@
 
 pub mod creation;
 pub mod elementwise;
-pub mod indexing;
+pub mod elementwise_options;
 pub mod manipulation;
-pub mod ragged;
 pub mod reductions;
-pub mod rounding;
-pub mod segments;
-pub mod torch;
+pub mod take;

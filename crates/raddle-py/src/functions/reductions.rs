@@ -7,8 +7,8 @@ use crate::arguments::{self, Argument};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::operands::array_like::ArrayLike;
+use crate::operands::common_device::{call, deliver, deliver_if, with_arrays, with_arrays_for};
 use crate::operands::lists;
-use crate::operands::whole_arrays::{call, deliver, deliver_if, with_arrays, with_arrays_for};
 
 type Statistic = fn(&Along<'_>, f64) -> raddle::Result<Array>;
 

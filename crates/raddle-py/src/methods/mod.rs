@@ -9,13 +9,13 @@ use raddle::{Array, Order, ensure};
 pub mod flags;
 mod operators;
 mod protocols;
-pub mod scalars;
+pub mod to_number;
 mod views;
 
 use crate::arguments::Argument;
 use crate::array::PyArray;
 use crate::device::PyDevice;
-use crate::functions::{creation, indexing};
+use crate::functions::{creation, take};
 use crate::interchange::numpy;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
@@ -152,7 +152,7 @@ impl PyArray {
         out: Option<Bound<'py, PyAny>>,
         mode: &str,
     ) -> Result<Bound<'py, PyAny>> {
-        indexing::take(this, indices, axis, out, mode)
+        take::take(this, indices, axis, out, mode)
     }
 
     /// The coordinates of the elements that are not zero: one array for each axis.

@@ -32,9 +32,9 @@ pub fn plain_number(object: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
 pub fn number(object: &Bound<'_, PyAny>) -> Result<Scalar> {
     match plain_number(object)? {
         Some(scalar) => Ok(scalar),
-        None => {
-            crate::methods::scalars::only_element(ArrayLike::new(object, Some(Device::Cpu))?.get())
-        }
+        None => crate::methods::to_number::only_element(
+            ArrayLike::new(object, Some(Device::Cpu))?.get(),
+        ),
     }
 }
 

@@ -4,11 +4,11 @@ use pyo3::prelude::*;
 use raddle::Array;
 
 use crate::array::PyArray;
-use crate::functions::segments::{PySegments, ReduceBackward, SegmentsArgument, with_groups};
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::interpreter::invoke::Invoke;
 use crate::interpreter::object_cache::interned;
+use crate::segments::reduce::{PySegments, ReduceBackward, SegmentsArgument, with_groups};
 
 #[pymethods]
 impl PySegments {

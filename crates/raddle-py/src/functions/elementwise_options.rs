@@ -5,13 +5,13 @@ use pyo3::types::PyTuple;
 use raddle::{Array, Blank, Device, Operand, ensure};
 
 use crate::arguments::Argument;
-use crate::functions::ragged;
 use crate::interchange::numpy::{dtype_object, parse_dtype};
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::interpreter::object_cache::imported;
 use crate::operands::array_like::{ArrayLike, Value, device_of, plain_number};
-use crate::operands::whole_arrays::{deliver, with_arrays, with_arrays_for};
+use crate::operands::common_device::{deliver, with_arrays, with_arrays_for};
+use crate::segments::ragged;
 
 /// The nearest multiples of `10 ** -decimals`, or of two the even one.
 #[pyfunction]

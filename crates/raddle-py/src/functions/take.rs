@@ -8,8 +8,8 @@ use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::operands::array_like::{ArrayLike, Value, device_of, is_untyped};
+use crate::operands::common_device::deliver;
 use crate::operands::destination::write_to_part;
-use crate::operands::whole_arrays::deliver;
 
 /// Indices stay on the CPU until the call knows where they are needed. `[]` counts as integers.
 fn positions<'a>(object: &'a Bound<'_, PyAny>) -> Result<ArrayLike<'a>> {

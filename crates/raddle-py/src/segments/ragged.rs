@@ -6,7 +6,6 @@ use raddle::{Ragged, ensure};
 
 use crate::arguments::Argument;
 use crate::array::PyArray;
-use crate::functions::segments::{PySegments, SegmentsArgument};
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::interpreter::invoke::Invoke;
@@ -14,6 +13,7 @@ use crate::interpreter::object_cache::imported;
 use crate::operands::array_like::{ArrayLike, device_of};
 use crate::operands::key::{position, with_indices};
 use crate::operands::lists;
+use crate::segments::reduce::{PySegments, SegmentsArgument};
 
 /// Whether one of the objects is a `raddle.Ragged`.
 #[inline]
