@@ -1,1 +1,1 @@
-"""Times raddle beside its peers. Run it with ``make bench``."""
+"""Times raddle against other libraries, called peers. Run it with ``make bench``."""

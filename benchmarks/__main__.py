@@ -1,6 +1,6 @@
-"""Prints a Markdown table for each group of jobs.
+"""Runs the benchmarks, and prints a Markdown table for each group of jobs.
 
-A whole group also updates its table and chart in docs/.
+Running a whole group also updates that group's table and chart in docs/.
 """
 
 import argparse

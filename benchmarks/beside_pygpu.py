@@ -1,6 +1,7 @@
-"""Times one pygpu program on the real library, or with --raddle on raddle's layer.
+"""Times one program on the real pygpu, or with --raddle on `raddle.compat.pygpu`.
 
-It needs only NumPy. Run it with `python -P`, or math.py beside it hides the standard module.
+Run it with `python -P`. Otherwise benchmarks/math.py shadows the standard `math` module. Apart from
+the library under test, it needs only NumPy.
 """
 
 import argparse

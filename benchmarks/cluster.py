@@ -1,4 +1,4 @@
-"""How a reduction by id on a cluster of two worker processes grows with its data."""
+"""Times a mean by id on a Dask cluster of two worker processes, at two data sizes."""
 
 import time
 from typing import Any

@@ -1,4 +1,4 @@
-"""Checks that all contestants of a job agree, then times them."""
+"""Checks that raddle and its peers give the same result for a job, then times them."""
 
 import ctypes
 import gc
@@ -19,24 +19,26 @@ Call = Callable[[], Any]
 
 ROUNDS = 5
 SECONDS_PER_ROUND = 0.15
-# The other threads must have been idle for this long before a contestant starts.
+# All other threads must have been idle for this long before a call is timed.
 QUIET_SECONDS = 0.02
 
 
 @dataclass
 class Job:
-    """One task, spelled for raddle and for each peer. A call returns what it made or changed."""
+    """One benchmark, written for raddle and each peer. A call returns its result or target."""
 
     ours: Call
     peers: dict[str, Call]
     moved_bytes: int = 0
-    """The least traffic that the task needs: all it must read, plus all it must write."""
+    """The minimum memory traffic of the job: the bytes it must read plus those it must write."""
     tolerance: float = 0.0
     inner_loops: int = 1
 
 
 @dataclass
 class Measurement:
+    """A job's times in seconds. `limit` is the time to copy the job's `moved_bytes`."""
+
     name: str
     ours: float
     peers: dict[str, float]
@@ -54,7 +56,7 @@ class Measurement:
 
 
 def updating(target: Any, update: Callable[[Any], object]) -> Call:
-    """A call that changes ``target`` and returns it."""
+    """Returns a call that applies ``update`` to ``target``, and then returns ``target``."""
 
     def call() -> Any:
         update(target)
@@ -64,9 +66,9 @@ def updating(target: Any, update: Callable[[Any], object]) -> Call:
 
 
 def settle() -> None:
-    """Waits, for a second at most, until no thread pool spins. PyTorch's may for 200 ms.
+    """Waits up to a second for other threads to go idle. PyTorch's workers may spin for 200 ms.
 
-    It does not sleep: a core that has idled is slow for whoever comes first.
+    This function busy-waits, because a core that has slept would slow down the next timed call.
     """
     for _ in range(round(1 / QUIET_SECONDS)):
         others, end = time.process_time() - time.thread_time(), time.monotonic() + QUIET_SECONDS
@@ -92,21 +94,20 @@ def measure(name: str, job: Job) -> Measurement:
     source, target = (rd.ones(job.moved_bytes // 2, "uint8") for _ in range(2))
     calls = {"raddle": job.ours, **job.peers, "limit": lambda: target.__setitem__(..., source)}
     best = dict.fromkeys(calls, math.inf)
-    # Tiny calls start no threads, so they can take turns quickly, which evens out a noisy machine.
+    # Tiny calls start no threads, so the libraries can alternate in many short rounds, which
+    # spreads the machine's noise evenly among them.
     is_tiny = job.inner_loops > 1
     rounds, seconds = (20 * ROUNDS, 0.0) if is_tiny else (ROUNDS, SECONDS_PER_ROUND)
-    for turn in range(rounds):
-        for contestant, call in calls.items():
-            # A peer that is far behind another needs no second look.
-            is_outclassed = contestant in job.peers and best[contestant] > 2 * min(
+    for round_number in range(rounds):
+        for library, call in calls.items():
+            # After the first round, skip a peer that takes over twice as long as the fastest peer.
+            is_outclassed = library in job.peers and best[library] > 2 * min(
                 map(best.__getitem__, job.peers)
             )
-            if turn == 0 or not is_outclassed:
+            if round_number == 0 or not is_outclassed:
                 if not is_tiny:
                     settle()
-                best[contestant] = min(
-                    best[contestant], _median_time(call, job.inner_loops, seconds)
-                )
+                best[library] = min(best[library], _median_time(call, job.inner_loops, seconds))
     ours, limit = best.pop("raddle"), best.pop("limit")
     return Measurement(
         name, ours, best, limit if job.moved_bytes else math.nan, first_call, peak_bytes

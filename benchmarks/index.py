@@ -1,4 +1,4 @@
-"""Selecting, gathering, scattering and copying."""
+"""Jobs that select by mask, gather, scatter and copy."""
 
 import jax.numpy as jnp
 import numpy as np

@@ -1,4 +1,4 @@
-"""Python kernels, with their index checks on."""
+"""Jobs that run Python kernels, with bounds checks on, against Numba and others."""
 
 import math
 from collections.abc import Callable

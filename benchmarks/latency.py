@@ -1,4 +1,4 @@
-"""The time from ``import numpy`` to the end of a first kernel, in new processes."""
+"""Times importing a library, compiling a kernel and running it once, in a new process."""
 
 import os
 import subprocess
@@ -31,10 +31,11 @@ AFTER = "print(time.perf_counter() - started)\nassert np.allclose(out, 2**0.5)"
 
 
 def cold_and_warm(program: str, bytecode: str) -> list[float]:
+    """Returns the program's time with an empty kernel cache, and then with a filled one."""
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "first_launch.py")
         script.write_text(BEFORE + program + AFTER)
-        # Both get the bytecode that an installed package has.
+        # Let both libraries cache Python bytecode, as an installed package would.
         settings = {
             "RADDLE_CACHE_DIR": folder,
             "NUMBA_CACHE_DIR": folder,

@@ -1,4 +1,4 @@
-"""Elementwise functions and reductions."""
+"""Jobs for elementwise functions, reductions, matrix products and sorting."""
 
 from typing import Any
 
@@ -20,19 +20,19 @@ def _function(name: str, x: NDArray) -> Job:
 
 
 def _reduction(name: str, x: NDArray, axis: int | None) -> Job:
-    def spelled(xp: Any, array: Any) -> Any:
+    def reduce_with(xp: Any, array: Any) -> Any:
         return getattr(xp, name)(array, axis)
 
     rx, (tx,) = rd.asarray(x), tensors(x)
     in_torch = getattr(torch, {"max": "amax"}.get(name, name))
     options = {"correction": 0} if name == "var" else {}
     peers = {
-        "NumPy": lambda: spelled(np, x),
+        "NumPy": lambda: reduce_with(np, x),
         "PyTorch": lambda: in_torch(tx, axis, **options),
-        "JAX": jitted(lambda a: spelled(jax.numpy, a), x),
+        "JAX": jitted(lambda a: reduce_with(jax.numpy, a), x),
     }
-    # NumPy adds the rows of a tall array one after another, and drifts.
-    return Job(lambda: spelled(rd, rx), peers, x.nbytes, 1e-2 if len(x) > M else 1e-3)
+    # NumPy sums a tall array's rows sequentially, so its rounding error needs a wide tolerance.
+    return Job(lambda: reduce_with(rd, rx), peers, x.nbytes, 1e-2 if len(x) > M else 1e-3)
 
 
 def exp(rng: Rng) -> Job:

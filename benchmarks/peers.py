@@ -1,4 +1,4 @@
-"""Hands data to the peers, outside the timed calls."""
+"""Converts inputs for PyTorch and JAX, so that the conversion is not timed."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +20,10 @@ def tensors(*arrays: NDArray) -> list[Any]:
 
 
 def jitted(function: Callable[..., Any], *arrays: NDArray) -> Call:
-    """JAX's own default narrows int64 indices to int32, which works in its favour."""
+    """Compiles `function` with JAX, and returns a call that runs it on `arrays` and waits.
+
+    Unless an input is float64, JAX narrows int64 indices to int32, which works in its favour.
+    """
     is_wide = any(array.dtype == np.float64 for array in arrays)
     with jax.enable_x64(is_wide):
         inputs = jax.device_put(arrays)
@@ -34,7 +37,7 @@ def jitted(function: Callable[..., Any], *arrays: NDArray) -> Call:
 
 
 def jitted_update(function: Callable[..., Any], target: NDArray, *arrays: NDArray) -> Call:
-    """As ``jitted``, but the target is donated, so JAX too may update it in place."""
+    """Like ``jitted``, but donates the target's buffer, so that JAX may update it in place."""
     compiled, inputs = jax.jit(function, donate_argnums=0), jax.device_put(arrays)
     state = [jax.numpy.array(target)]
 

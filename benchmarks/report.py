@@ -1,4 +1,4 @@
-"""Writes results into the docs: each table in place of its last one, and a chart of each group."""
+"""Writes results into the docs: it replaces tables in benchmarks.md, and draws the charts."""
 
 import re
 from pathlib import Path
@@ -17,6 +17,7 @@ def markdown(rows: list[dict[str, str]]) -> str:
 
 
 def record(group: str, text: str) -> None:
+    """Replaces the text between `<!-- group -->` and `<!-- end -->` in docs/benchmarks.md."""
     page = DOCS / "benchmarks.md"
     section = re.compile(rf"(?s)(<!-- {group} -->\n).*?(<!-- end -->)")
     page.write_text(

@@ -1,4 +1,4 @@
-"""Pooling. Building the ``Segments`` is part of every timed call."""
+"""Jobs for segment reductions. Every timed call includes building the ``Segments``."""
 
 from typing import Any
 
@@ -85,7 +85,7 @@ def pool_scalars(rng: Rng) -> Job:
 def pool_skewed(rng: Rng) -> Job:
     """sum of 400k rows of 96, three quarters in one segment"""
     lengths = np.insert(_geometric(rng, 100_000, 25), 1000, 300_000)
-    # The peers add the long segment one row after another, and drift.
+    # The peers sum the long segment sequentially, so their rounding error needs a wider tolerance.
     return _pool(floats(rng, lengths.sum(), 96), lengths, "sum", tolerance=1e-3)
 
 

@@ -1,4 +1,4 @@
-"""The cost of a call, on 64 elements."""
+"""Jobs on 64 elements, which measure the fixed overhead of a call."""
 
 from collections.abc import Callable
 from typing import Any

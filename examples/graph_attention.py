@@ -16,7 +16,7 @@ from torch.nn import functional
 from tqdm import trange
 
 COMMUNITIES, FEATURES, WIDTH, DEGREE = 8, 16, 32, 20
-# From the nodes' states and the edges' scores to each node's mix of its neighbours.
+# Maps node states and edge scores to each node's attention-weighted sum of its neighbours' states.
 Attend = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -36,7 +36,7 @@ def with_pytorch(sources: Tensor, targets: Tensor, states: Tensor, scores: Tenso
 
 
 def train(attend: Attend, graph: tuple[Tensor, ...], epochs: int) -> tuple[float, float]:
-    """The last loss on the even nodes, and the accuracy on the odd ones."""
+    """Trains on the even nodes. Returns the final loss, and the accuracy on the odd nodes."""
     sources, targets, features, labels = graph
     torch.manual_seed(1)
     project, score, classify = layers = torch.nn.ModuleList(
@@ -63,7 +63,8 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=30)
     options = parser.parse_args()
 
-    # Most edges stay within a community, and one node's features say little about which it is.
+    # Make a graph in which most edges stay within a community. The features are so noisy that a
+    # node can only be classified with the help of its neighbours.
     torch.manual_seed(0)
     nodes = options.nodes // COMMUNITIES * COMMUNITIES
     labels = torch.arange(nodes) // (nodes // COMMUNITIES)
@@ -80,7 +81,7 @@ def main() -> None:
     print(f"Training for {options.epochs} epochs on {nodes} nodes and {len(targets)} edges")
     ours = functools.partial(with_raddle, sources, rd.Segments.from_ids(targets, nodes))
     theirs = functools.partial(with_pytorch, sources, targets)
-    # The first step of any optimizer loads much of PyTorch.
+    # Warm up before timing, because an optimizer's first step imports much of PyTorch.
     train(theirs, graph, 1)
     loss, accuracy = timed("raddle.torch", lambda: train(ours, graph, options.epochs), 1)
     expected, _ = timed("PyTorch alone", lambda: train(theirs, graph, options.epochs), 1)

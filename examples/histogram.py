@@ -1,4 +1,4 @@
-"""Counts bytes with atomics: first in each group's shared memory, then once in the result."""
+"""Counts a file's bytes with atomics: each group counts in shared memory, then adds its totals."""
 
 import argparse
 from pathlib import Path
@@ -12,13 +12,13 @@ BINS = 256
 
 @rd.kernel
 def count_bytes(counts: Any, data: Any) -> None:
-    seen, own = rd.shared(BINS, rd.int32), rd.local_id(0)
-    seen[own] = 0
+    seen, local_id = rd.shared(BINS, rd.int32), rd.local_id(0)
+    seen[local_id] = 0
     rd.barrier()
     for i in range(rd.global_id(0), len(data), rd.global_size(0)):
         rd.atomic.add(seen, data[i], 1)
     rd.barrier()
-    rd.atomic.add(counts, own, seen[own])
+    rd.atomic.add(counts, local_id, seen[local_id])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Finds the paragraphs in a folder that are nearest in meaning to a query.
 
-A paragraph is the mean of its tokens' pretrained embeddings, with rarer tokens counting for more.
-It needs huggingface_hub, safetensors, tokenizers 1.0 and tqdm.
+A paragraph's vector is the mean of its tokens' pretrained embeddings, weighted towards rare tokens.
+The script needs huggingface_hub, safetensors, tokenizers 1.0 and tqdm.
 """
 
 import argparse
@@ -22,7 +22,7 @@ SUFFIXES = {".md", ".rst", ".txt"}
 
 
 def load(model: str) -> tuple[Any, rd.Array]:
-    """The tokenizer and word embeddings of a BERT-like model on Hugging Face, or in a folder."""
+    """Loads a BERT-like model's tokenizer and word embeddings, from Hugging Face or a folder."""
 
     def path(name: str) -> str:
         return str(Path(model, name)) if Path(model).is_dir() else str(hf_hub_download(model, name))
@@ -36,7 +36,7 @@ def load(model: str) -> tuple[Any, rd.Array]:
 
 def tokens(tokenizer: Any, texts: list[str]) -> rd.Ragged:
     encoded = tokenizer.encode_batch(texts, add_special_tokens=False, padding=None, truncation=None)
-    return rd.Ragged.from_list([own.ids for own in encoded], rd.int64)
+    return rd.Ragged.from_list([encoding.ids for encoding in encoded], rd.int64)
 
 
 def embed(table: rd.Array, rarity: rd.Array, texts: rd.Ragged) -> rd.Array:

@@ -1,6 +1,7 @@
 """Finds the text files that are most like a chosen one, by the words they use.
 
-Each word gets a random vector, longer for rarer words, and a file is the mean of its words'.
+Each word gets a random vector, which is longer for rarer words. A file's vector is the mean of the
+vectors of its words.
 """
 
 import argparse
@@ -46,7 +47,7 @@ def pool_with_numpy(table: NDArray, is_stop: NDArray, ids: NDArray, lengths: NDA
 
 
 def tokenise(paths: list[Path]) -> tuple[rd.Array, ...]:
-    """The word vectors, which words are stop words, all files' word ids, and each file's count."""
+    """Returns the word vectors, a stop-word mask, all files' word ids, and the files' lengths."""
     texts = (path.read_text(encoding="utf-8", errors="replace") for path in paths)
     files = [re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", text.lower())) for text in texts]
     files_using = Counter(word for words in files for word in dict.fromkeys(words))

@@ -30,7 +30,7 @@ VOCABULARY, WIDTH, BATCH, EPOCHS = 4096, 96, 128, 4
 
 
 def load() -> tuple[list[Any], Any]:
-    """Each paragraph's hashed words, and its package as a one-hot row, shuffled."""
+    """Returns each paragraph's hashed words and its package as a one-hot row, in shuffled order."""
     samples = []
     for label, package in enumerate(PACKAGES):
         for path in sorted(Path(sysconfig.get_path("stdlib"), package).rglob("*.py")):

@@ -10,19 +10,19 @@ GROUP = 256
 
 @rd.kernel
 def sum_by_group(totals: Any, x: Any) -> None:
-    tile, own = rd.shared(GROUP, x.dtype), rd.local_id(0)
+    tile, local_id = rd.shared(GROUP, x.dtype), rd.local_id(0)
     total = 0
     for i in range(rd.global_id(0), len(x), rd.global_size(0)):
         total += x[i]
-    tile[own] = total
+    tile[local_id] = total
 
     half = GROUP // 2
     while half > 0:
         rd.barrier()
-        if own < half:
-            tile[own] += tile[own + half]
+        if local_id < half:
+            tile[local_id] += tile[local_id + half]
         half //= 2
-    if own == 0:
+    if local_id == 0:
         totals[rd.group_id(0)] = tile[0]
 
 

@@ -1,4 +1,4 @@
-"""What the examples share."""
+"""A timer that the examples share."""
 
 import time
 from collections.abc import Callable
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def timed(label: str, job: Callable[[], T], repeats: int = 3) -> T:
-    """Prints the job's best time, and gives its result."""
+    """Runs `job` several times, prints its best time, and returns its result."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()

@@ -1,7 +1,7 @@
-"""Each user's spending, from a Parquet file of orders, a row group at a time on Dask.
+"""Computes each user's spending from a Parquet file of orders, one row group at a time on Dask.
 
-The file has the columns `user`, of integers from 0, and `prices`, of lists. Without a file, it
-makes one up. It needs Dask, pandas and PyArrow.
+The file has a column `user` of integers from 0, and a column `prices` of lists. Without a file, the
+script generates one. It needs Dask, pandas and PyArrow.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def make_orders(path: Path, orders: int) -> None:
 
 
 def read_orders(path: Path, group: int) -> tuple[rd.Array, rd.Array]:
-    """Each order's user, and its total, item count and dearest item."""
+    """Returns each order's user, and a row of the order's total, item count and highest price."""
     table = pq.ParquetFile(path).read_row_group(group, COLUMNS)
     prices = rd.Ragged.from_arrow(table["prices"])
     return rd.asarray(table["user"].to_numpy()), rd.stack(

@@ -1,6 +1,6 @@
-"""A hook for MkDocs, which fills docs/api.md from the docstrings.
+"""A MkDocs hook that fills docs/api.md from the docstrings.
 
-It inspects the live package, since native functions have no Python source to read.
+The hook inspects the imported package, because functions written in Rust have no Python source.
 """
 
 import ast
@@ -21,10 +21,10 @@ def entry(name: str, value: Any, depth: int) -> Iterator[str]:
     if callable(value) and not text.startswith(f"{getattr(value, '__name__', '')}("):
         with contextlib.suppress(ValueError):
             own = inspect.signature(value)
-            plain = [
+            unannotated = [
                 p.replace(annotation=p.empty) for p in own.parameters.values() if p.name != "self"
             ]
-            yield f"`{name}{own.replace(parameters=plain, return_annotation=own.empty)}`"
+            yield f"`{name}{own.replace(parameters=unannotated, return_annotation=own.empty)}`"
     yield text
     if inspect.isclass(value) and not issubclass(value, Exception):
         for member in dir(value):
@@ -33,7 +33,10 @@ def entry(name: str, value: Any, depth: int) -> Iterator[str]:
 
 
 def without_importing(*paths: str) -> Iterator[str]:
-    """The public functions of modules that need other libraries."""
+    """Documents a module's public functions from its source, as importing needs PyTorch or Dask.
+
+    The first path defines `__all__`, and all paths are searched for the functions.
+    """
     module = paths[0].partition("/")[0].removesuffix(".py")
     public = ast.parse((PACKAGE / paths[0]).read_text())
     names = next(

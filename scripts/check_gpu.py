@@ -1,4 +1,4 @@
-"""Tests a built wheel on a GPU, then times it beside PyTorch and CuPy. It needs no Rust."""
+"""Tests a built wheel on a GPU, then times it against PyTorch and CuPy. Rust is not needed."""
 
 import argparse
 import importlib.util
@@ -10,7 +10,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# By the name that each is imported as.
+# Maps each required module's import name to the name of its package.
 PACKAGES = {
     "numpy": "numpy",
     "ml_dtypes": "ml_dtypes",
@@ -24,7 +24,7 @@ PACKAGES = {
 
 
 def requirements(device: str) -> list[str]:
-    """Only what is missing, so that a machine that has it all needs no network."""
+    """Returns only the missing packages, so that a machine that has them all needs no network."""
     packages = dict(PACKAGES)
     nvidia: list[str] = []
     if device.startswith("cuda"):
@@ -34,7 +34,7 @@ def requirements(device: str) -> list[str]:
         for part in ("nvrtc", "runtime", "cccl"):
             nvidia.append(f"nvidia-cuda-{part}-cu12" if is_12 else f"nvidia-cuda-{part}")
     missing = [name for module, name in packages.items() if not importlib.util.find_spec(module)]
-    # NVIDIA's packages share one module, so they are looked up by their own names.
+    # NVIDIA's packages all install into one module, so look them up by package name instead.
     return missing + [name for name in nvidia if not any(distributions(name=name))]
 
 
@@ -42,7 +42,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheel", type=Path)
     parser.add_argument("--device", default="cuda:0")
-    parser.add_argument("--scale", default="16", help="times the sizes of the CPU's jobs")
+    parser.add_argument("--scale", default="16", help="size, as a multiple of the CPU jobs")
     parser.add_argument("--examples", default="40", help="random examples for each property test")
     options = parser.parse_args()
 

@@ -1,5 +1,4 @@
-"""Installs a wheel or an sdist into a clean environment of this Python, and runs the demo and a
-kernel."""
+"""Installs a wheel or an sdist into a new virtual environment, and runs two examples there."""
 
 import shutil
 import subprocess

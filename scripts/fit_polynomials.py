@@ -12,8 +12,12 @@ ERF_SPLIT = mp.mpf(7) / 8
 
 
 def fit(name: str, dtype: str, terms: int, span: Any, target: Curve, weight: Curve) -> None:
-    """Least squares at Chebyshev nodes of a span, or of 0 to `span`: close to minimax. The
-    coefficients are rounded from the lowest, and the others fitted again to make up for it."""
+    """Fits a polynomial to `target`, and prints its coefficients as a Rust constant.
+
+    `span` is the interval, or its end if it starts at 0. Weighted least squares at Chebyshev nodes
+    comes close to the minimax fit. The coefficients are rounded to `dtype` one at a time, lowest
+    power first, and the rest are refitted to compensate for each rounding.
+    """
     start, end = span if isinstance(span, tuple) else (0, span)
     nodes = [
         start + (end - start) * (1 - mp.cospi((k + 0.5) / (6 * terms))) / 2
@@ -34,7 +38,7 @@ def fit(name: str, dtype: str, terms: int, span: Any, target: Curve, weight: Cur
 
 
 def odd(function: Curve) -> Curve:
-    """P, where function(x) = x + x³ P(x²)."""
+    """Returns the function P such that function(x) = x + x³ P(x²), for an odd `function`."""
     return lambda s: (function(mp.sqrt(s)) / mp.sqrt(s) - 1) / s
 
 

@@ -4,7 +4,7 @@ import re
 
 from raddle._api import elementwise
 
-# Numbers sort by value, as the linter wants: log2 before log10.
+# Sort the numbers in names by value, as the linter requires: log2 before log10.
 names = sorted(elementwise.__all__, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(3), name))
 print('"""Written by scripts/write_stubs.py."""\n\nfrom raddle._raddle import Function\n')
 print("__all__ = [", *(f'    "{name}",' for name in names), "]\n", sep="\n")

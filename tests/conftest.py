@@ -1,3 +1,5 @@
+"""The fixtures that run a test on every device, and the rule for which tests are `long`."""
+
 import os
 
 import cuda_standin
@@ -7,13 +9,14 @@ from hypothesis import HealthCheck, settings
 from support.processes import TESTS
 from support.requirements import need
 
-# raddle notes where to look for NVRTC when it is imported, so the stand-in comes first.
+# raddle records its search path for NVRTC at import, so activate the stand-in before importing it.
 cuda_standin.activate()
 
 import raddle as rd  # noqa: E402
 from raddle._raddle import _compile_for_cuda  # noqa: E402
 
-# Seeded, so that a failure repeats. RADDLE_TEST_EXAMPLES=5000 searches harder, with new seeds.
+# Hypothesis uses fixed seeds by default, so that a failure repeats. Setting RADDLE_TEST_EXAMPLES
+# changes the number of examples, and draws new seeds.
 examples = os.environ.get("RADDLE_TEST_EXAMPLES")
 settings.register_profile(
     "raddle",
@@ -25,7 +28,8 @@ settings.register_profile(
 )
 settings.load_profile("raddle")
 
-# Most of a run is PoCL building kernels. These halve that, by optimizing less.
+# PoCL spends most of a test run compiling kernels. These settings halve that time by optimizing
+# less.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
 
@@ -42,6 +46,7 @@ def pytest_addoption(parser):
 
 
 def is_long(item):
+    """Whether `make test` skips this test. A `sweep` is long only on a GPU, where it is slow."""
     marks = {mark.name for mark in item.iter_markers()}
     is_on_gpu = any(gpu in item.name for gpu in DEVICES[1:])
     return "long" in marks or "slow" in marks or ("sweep" in marks and is_on_gpu)
@@ -55,7 +60,7 @@ def pytest_report_header():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        # `-k cuda:0` also selects the tests that ask for the stand-in by a fixture.
+        # Make `-k cuda:0` also select the tests that get the stand-in from a fixture.
         if {"standin", "standin_process"} & set(item.fixturenames):
             item.extra_keyword_matches.add("cuda:0")
         if is_long(item):
@@ -67,13 +72,13 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(params=DEVICES)
 def device(request):
-    """Each device, for tests of rules that are decided above the kernels."""
+    """Runs the test on each device, with the CPU only at its default SIMD level."""
     return request.param
 
 
 @pytest.fixture(params=TARGETS)
 def target(request):
-    """Each device, and the CPU at each SIMD level, for tests that exercise kernels."""
+    """Runs the test on each GPU, and on the CPU at each SIMD level. The value is a device name."""
     name, _, level = request.param.partition("-")
     if level:
         rd.set_simd_level(level)
@@ -82,22 +87,23 @@ def target(request):
 
 @pytest.fixture(params=DEVICES[1:] or [None])
 def gpu(request):
-    """Each device but the CPU."""
+    """Runs the test on each CUDA or OpenCL device."""
     need(request.param, "a CUDA or OpenCL device (Debian: pocl-opencl-icd)")
     return request.param
 
 
 @pytest.fixture(params=DEVICES[1:2] or [None])
 def one_gpu(request):
-    """The first GPU, for tests that would only repeat themselves on the others."""
+    """Runs the test on the first GPU only, for tests whose result does not depend on the GPU."""
     need(request.param, "a CUDA or OpenCL device (Debian: pocl-opencl-icd)")
     return request.param
 
 
 @pytest.fixture(autouse=True)
-def _known_settings():
+def _fixed_settings():
+    """Gives each test four threads, and restores the thread count and SIMD level afterwards."""
     level, threads = rd.get_simd_level(), rd.get_num_threads()
-    # Enough threads to split every kind of work, however few cores there are.
+    # Four threads exercise every multithreaded code path, even on a machine with fewer cores.
     rd.set_num_threads(4)
     with np.errstate(all="ignore"):
         yield
@@ -112,6 +118,7 @@ def rng():
 
 @pytest.fixture(scope="session")
 def nvrtc():
+    """Skips the test unless NVRTC, NVIDIA's run-time compiler, can be loaded."""
     try:
         _compile_for_cuda("", "KERNEL void nothing() {}", "nothing", 90)
     except RuntimeError:
@@ -120,7 +127,7 @@ def nvrtc():
 
 @pytest.fixture
 def standin():
-    """The `cuda_standin` package, for a test in which `cuda:0` must be the stand-in."""
+    """Returns the `cuda_standin` package, and skips the test unless `cuda:0` is the stand-in."""
     if cuda_standin.has_real_driver():
         pytest.skip("cuda:0 is a real GPU")
     need(cuda_standin.is_active(), cuda_standin.missing_requirement())
@@ -129,9 +136,9 @@ def standin():
 
 @pytest.fixture
 def standin_process():
-    """The environment for a script whose default device is the stand-in, even beside a real GPU.
+    """Returns environment variables that make the stand-in a subprocess's default device.
 
-    The script can import `cuda_standin`.
+    This works even on a machine with a real GPU. The subprocess can import `cuda_standin`.
     """
     missing = cuda_standin.missing_requirement()
     need(not missing, missing)
@@ -142,5 +149,5 @@ def standin_process():
 
 @pytest.fixture(params=[1, 200_001], ids=["small", "large"])
 def n(request):
-    """How often to repeat a small input: once, and often enough for threads to share the work."""
+    """The number of times to repeat a small input: once, and enough to use several threads."""
     return request.param

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
-# tests/integrations runs the page that needs other libraries.
+# integrations.md needs other libraries, so tests/integrations runs its examples.
 WITH_EXAMPLES = [p for p in PAGES if ">>>" in p.read_text() and p.name != "integrations.md"]
 
 

@@ -1,4 +1,4 @@
-"""The Thinc back end, against Thinc's own."""
+"""raddle's Thinc back end, against Thinc's `NumpyOps`."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ dtypes, widths = st.sampled_from(["float32", "float64"]), st.sampled_from([0, 1,
 
 
 def compare(method, *arguments):
-    """Calls a method on both back ends, and returns Thinc's result if there is one."""
+    """Asserts that a method behaves alike on both back ends. Returns Thinc's result, or `None`."""
     ours, theirs = (
         outcome(lambda ops=ops: getattr(ops, method)(*arguments))
         for ops in (get_ops("raddle"), NumpyOps())
@@ -39,7 +39,7 @@ def compare(method, *arguments):
 )
 def test_pooling_and_backprop(op, lengths, flaw, dtype, width, rng):
     rows = max(sum(lengths) + {"long": -1, "short": 1}.get(flaw, 0), 0)
-    # Without any rows, Thinc trips over taking the address of the first.
+    # Thinc fails on an input without rows, because it takes the address of the first row.
     assume(rows > 0 or not (lengths or flaw))
     X = rng.integers(-3, 3, (rows, width)).astype(dtype)
     if flaw == "nan":

@@ -21,8 +21,8 @@ def report(bench: Bench, name: str, job: Job) -> float:
     ours = bench.seconds(job.ours)
     peers = sorted((bench.seconds(call), peer) for peer, call in job.peers.items())
     times = ", ".join(f"{peer} {seconds * 1e3:.3f} ms" for seconds, peer in peers)
-    ratio, share = peers[0][0] / ours, bench.copy_seconds(job.moved_bytes) / ours
-    print(f"| {name} | {ours * 1e3:.3f} ms | {times} | {ratio:.2f} | {share:.0%} |", flush=True)
+    ratio, bandwidth = peers[0][0] / ours, bench.copy_seconds(job.moved_bytes) / ours
+    print(f"| {name} | {ours * 1e3:.3f} ms | {times} | {ratio:.2f} | {bandwidth:.0%} |", flush=True)
     return ratio
 
 
@@ -30,7 +30,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("device")
     parser.add_argument("names", nargs="*", help="groups, or parts of jobs' function names")
-    parser.add_argument("--scale", type=float, default=16, help="times the sizes of the CPU's jobs")
+    parser.add_argument(
+        "--scale", type=float, default=16, help="size, as a multiple of the CPU jobs"
+    )
     options = parser.parse_args()
 
     bench = Bench(options.device, options.scale)
@@ -50,7 +52,8 @@ def main() -> None:
         for job in chosen:
             ratio = report(bench, str(job.__doc__), job(bench))
             bench.release()
-            # The peers add floats with atomics, in no order, so they do another job.
+            # Leave add.at out of the mean: the peers use unordered atomics, which is an easier job
+            # than raddle's adding in index order.
             if not job.__name__.startswith("add_at"):
                 ratios.append(ratio)
         if ratios:

@@ -1,4 +1,4 @@
-"""Puts data on the device for each library, and times calls that only queue their work."""
+"""Uploads inputs to the GPU for each library, and times asynchronous calls."""
 
 import statistics
 import time
@@ -16,7 +16,7 @@ NDArray = npt.NDArray[Any]
 
 
 class Bench:
-    """On an OpenCL device the peers stay on the host, NumPy standing in for CuPy."""
+    """The device and scale of a run. With OpenCL, the peers run on the CPU, with NumPy for CuPy."""
 
     def __init__(self, device: str, scale: float) -> None:
         self.device, self.scale, self.rng = device, scale, np.random.default_rng(0)
@@ -30,7 +30,7 @@ class Bench:
             cupy.cuda.Device(int(device.partition(":")[2] or 0)).use()
 
     def size(self, on_cpu: int, power: float = 1) -> int:
-        """The length that stands for one of the CPU's, if `power` of the growth falls to it."""
+        """Scales a CPU job's axis length by `scale**power`. If two axes grow, each takes 0.5."""
         return max(int(on_cpu * self.scale**power), 1)
 
     def floats(self, *shape: int) -> NDArray:
@@ -40,7 +40,7 @@ class Bench:
         return self.floats(*shape) < density
 
     def upload(self, *arrays: NDArray) -> tuple[list[Any], list[Any], list[Any]]:
-        """Copies for raddle, PyTorch and CuPy."""
+        """Returns three lists of copies of `arrays`: for raddle, for PyTorch and for CuPy."""
         return (
             [rd.array(array, device=self.device) for array in arrays],
             [torch.from_numpy(array).to(self.torch_device, copy=True) for array in arrays],
@@ -59,7 +59,7 @@ class Bench:
             self.xp.get_default_memory_pool().free_all_blocks()
 
     def seconds(self, call: Call) -> float:
-        """The median of calls that are each waited for."""
+        """Returns the median time of `call`, waiting for the device after each run."""
         times: list[float] = []
         self.wait()
         while len(times) < 3 or (sum(times) < 0.3 and len(times) < 50):
@@ -70,7 +70,7 @@ class Bench:
         return statistics.median(times)
 
     def copy_seconds(self, moved_bytes: int) -> float:
-        """The faster of our copy and PyTorch's, reading and writing that many bytes in all."""
+        """Times a copy that moves `moved_bytes` in all, with the faster of raddle and PyTorch."""
         ours = rd.zeros((2, moved_bytes // 32 * 4), "f4", device=self.device)
         theirs = torch.zeros(ours.shape, device=self.torch_device)
         copies: list[Callable[[], Any]] = [lambda: ours.__setitem__(0, ours[1])]
@@ -80,7 +80,7 @@ class Bench:
 
 
 def sample(result: Any) -> NDArray:
-    """Up to about a million elements of any library's array, spread evenly, on the host."""
+    """Downloads up to about a million evenly spaced elements of any library's array."""
     flat = result.reshape(-1)
     flat = flat[:: (len(flat) >> 20) | 1]
     return np.asarray(flat.cpu() if torch.is_tensor(flat) else getattr(flat, "get", flat.copy)())

@@ -1,4 +1,4 @@
-"""Selecting, gathering, scattering and copying."""
+"""GPU jobs that select by mask, gather, scatter and copy."""
 
 from typing import Any
 

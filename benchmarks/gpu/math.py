@@ -1,4 +1,4 @@
-"""Elementwise functions and reductions."""
+"""GPU jobs for elementwise functions and reductions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,13 +12,13 @@ from benchmarks.harness import Job
 M = 1 << 20
 
 
-def _job(bench: Bench, spelled: Callable[..., Any], passes: int, *arrays: NDArray) -> Job:
+def _job(bench: Bench, compute: Callable[..., Any], passes: int, *arrays: NDArray) -> Job:
     ours, theirs, others = bench.upload(*arrays)
     peers = {
-        "PyTorch": lambda: spelled(torch, *theirs),
-        bench.xp_name: lambda: spelled(bench.xp, *others),
+        "PyTorch": lambda: compute(torch, *theirs),
+        bench.xp_name: lambda: compute(bench.xp, *others),
     }
-    return Job(lambda: spelled(rd, *ours), peers, passes * arrays[0].nbytes, 1e-3)
+    return Job(lambda: compute(rd, *ours), peers, passes * arrays[0].nbytes, 1e-3)
 
 
 def exp(bench: Bench) -> Job:

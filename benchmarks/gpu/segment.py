@@ -1,4 +1,8 @@
-"""Pooling. Building the ``Segments`` is timed; the peers get their offsets and ids ready-made."""
+"""GPU jobs for segment reductions.
+
+raddle's time includes building the ``Segments``, while the peers get their offsets and ids
+ready-made.
+"""
 
 from typing import Any
 
@@ -22,7 +26,7 @@ def _ids(lengths: NDArray) -> NDArray:
 
 
 def _scattered(xp: Any, op: str, x: Any, ids: Any, count: int) -> Any:
-    """CuPy has no segment reductions but these atomic ones, and differences of a running sum."""
+    """Reduces by id with CuPy's atomic scatters, since CuPy has no segment reductions."""
     out = xp.full((count, *x.shape[1:]), -np.inf if op == "max" else 0, x.dtype)
     (xp.maximum if op == "max" else xp.add).at(out, ids, x)
     return out
@@ -75,7 +79,7 @@ def pool_scalars(bench: Bench) -> Job:
 def pool_skewed(bench: Bench) -> Job:
     """sum of rows of 96, three quarters in one segment"""
     short = _geometric(bench, 100_000, 25)
-    # The peers add the long segment one row after another, and drift.
+    # The peers sum the long segment sequentially, so their rounding error needs a wider tolerance.
     return _pool(
         bench, np.insert(short, len(short) // 4, bench.size(300_000)), "sum", 96, tolerance=1e-2
     )

@@ -1,1 +1,1 @@
-"""Each primitive over many dtypes, sizes and layouts, beside NumPy and PyTorch."""
+"""Times each primitive over many dtypes, sizes and layouts, against NumPy and PyTorch."""

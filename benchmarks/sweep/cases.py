@@ -1,4 +1,4 @@
-"""The factors of the sweep, and the data for one choice of them."""
+"""The factors that the sweep varies, and the input data for each combination of them."""
 
 import dataclasses
 import random
@@ -24,7 +24,10 @@ MIXED_CASES = 14
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """`size` elements in rows of `width`. A mask keeps `run` rows in a row, at `density`."""
+    """One combination of factors: an array of `size` elements, in rows of `width`.
+
+    The case's mask selects the fraction `density` of the rows, in runs of `run` consecutive rows.
+    """
 
     dtype: str = "float32"
     size: int = 4 * 10**6
@@ -44,7 +47,7 @@ class Case:
         return self.size // self.width
 
     def values(self, rows: int) -> NDArray:
-        """Small whole numbers, whose sums are exact in any order."""
+        """Returns `rows` rows of -1, 0 and 1, whose sums are exact in any order."""
         some = np.random.default_rng(0).integers(-1, 2, 100_003).astype(self.dtype)
         return np.resize(some, (rows, self.width) if self.width > 1 else rows)
 
@@ -61,7 +64,7 @@ class Case:
         return np.repeat(draws < self.density, self.run)[: self.rows]
 
     def indices(self) -> NDArray:
-        """Half as many as there are rows."""
+        """Returns row indices in this case's order and dtype, half as many as there are rows."""
         rng, count = np.random.default_rng(2), max(self.rows // 2, 1)
         if self.order == "repeated":
             return rng.choice(rng.integers(0, self.rows, 100), count).astype(self.index)
@@ -70,7 +73,10 @@ class Case:
 
 
 def cases(factors: list[str], seed: str) -> Iterator[Case]:
-    """Each factor changed alone, then seeded mixtures. Only the first kind has 10⁸ elements."""
+    """Yields cases that change one factor at a time, then seeded random combinations.
+
+    The random combinations leave out the largest size.
+    """
     rng = random.Random(seed)
     choices = [{name: level} for name in factors for level in FACTORS[name]]
     for _ in range(MIXED_CASES):

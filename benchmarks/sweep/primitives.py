@@ -1,4 +1,4 @@
-"""Each primitive, spelled for raddle, NumPy and PyTorch. A spelling takes the operands."""
+"""The operations that the sweep times, each implemented with raddle, NumPy and PyTorch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,21 +11,21 @@ import torch
 from benchmarks.peers import NDArray
 from benchmarks.sweep.cases import Case
 
-Spelling = Callable[..., Any]
+Implementation = Callable[..., Any]
 ARRAY = ["dtype", "size", "width", "view"]
 MASKED, INDEXED = [*ARRAY, "density", "run"], [*ARRAY, "order", "index"]
 
 
 @dataclass
 class Primitive:
-    """One that returns nothing changes its first operand."""
+    """An operation to time. An implementation that returns `None` updates its first operand."""
 
     label: str
     factors: list[str]
     operands: Callable[[Case], list[NDArray]]
-    ours: Spelling
-    numpy: list[Spelling]
-    torch: list[Spelling]
+    ours: Implementation
+    numpy: list[Implementation]
+    torch: list[Implementation]
 
 
 def read(x: Any, key: Any) -> Any:
@@ -58,7 +58,7 @@ def with_indexed_values(case: Case) -> list[NDArray]:
 
 
 def with_offsets(case: Case) -> list[NDArray]:
-    """Segments of 8 rows on average, none of them empty."""
+    """Returns the case's array, and offsets of non-empty segments that average 8 rows."""
     starts = np.flatnonzero(np.random.default_rng(3).random(case.rows - 1) < 1 / 8) + 1
     return [case.array(), np.r_[0, starts, case.rows]]
 
@@ -78,7 +78,7 @@ def pooling(op: str, ufunc: Any) -> Primitive:
     )
 
 
-def method(label: str, call: Spelling) -> Primitive:
+def method(label: str, call: Implementation) -> Primitive:
     return Primitive(label, ARRAY, alone, call, [call], [call])
 
 

@@ -1,4 +1,4 @@
-"""Times the cells of the sweep, and sums them up."""
+"""Times each case of the sweep, and summarizes the results in a table."""
 
 import contextlib
 import functools
@@ -16,18 +16,18 @@ from benchmarks.peers import tensors
 from benchmarks.sweep.cases import Case, cases
 from benchmarks.sweep.primitives import PRIMITIVES, Primitive
 
-# Arrays up to the first size are tiny, and those past the second are large.
+# A case is tiny with at most TINY elements, and large with more than LARGE.
 TINY, LARGE = 10**3, 10**6
 
 
 @dataclass
-class Cell:
-    """Times in seconds. PyTorch's is infinite where it has no spelling."""
+class Timing:
+    """The times of one case, in seconds. `torch` is infinite if PyTorch cannot run the case."""
 
     label: str
     case: Case
     ours: float
-    alone: float
+    one_thread: float
     numpy: float
     torch: float
 
@@ -51,7 +51,7 @@ def on_one_thread(call: Call) -> float:
     return seconds
 
 
-def measure(primitive: Primitive, case: Case) -> Cell:
+def measure(primitive: Primitive, case: Case) -> Timing:
     operands, twins = primitive.operands(case), primitive.operands(case)
     own = [rd.asarray(operand) for operand in operands]
     ours = functools.partial(primitive.ours, *own)
@@ -62,54 +62,55 @@ def measure(primitive: Primitive, case: Case) -> Cell:
     del answer, expected, twins
 
     numpys, torches = [functools.partial(call, *operands) for call in primitive.numpy], []
-    for spelling in primitive.torch:
-        # It refuses negative strides, and some dtypes.
+    for implementation in primitive.torch:
+        # PyTorch rejects negative strides and some dtypes.
         with contextlib.suppress(RuntimeError, ValueError):
-            call = functools.partial(spelling, *tensors(*operands))
+            call = functools.partial(implementation, *tensors(*operands))
             call()
             torches.append(call)
     best = np.full(4, math.inf)
-    # Tiny calls start no threads, so they can take turns quickly, which evens out a noisy machine.
+    # Small cases start no threads, so they get more rounds and need no wait between rounds.
     is_quick = case.size <= 10 * TINY
-    for turn in range(8 if is_quick else 4):
-        # A close result gets more turns, for all alike.
-        if turn == 0 or min(best[2:]) < 1.3 * best[0] or best[2] < 1.1 * best[1]:
-            if turn == 0 or not is_quick:
+    for round_number in range(8 if is_quick else 4):
+        # Time every library again only if raddle's lead is small enough for noise to matter.
+        if round_number == 0 or min(best[2:]) < 1.3 * best[0] or best[2] < 1.1 * best[1]:
+            if round_number == 0 or not is_quick:
                 settle()
             times = [best_time(ours), on_one_thread(ours), min(map(best_time, numpys))]
             best = np.minimum(best, [*times, min(map(best_time, torches), default=math.inf)])
-    return Cell(primitive.label, case, *best.tolist())
+    return Timing(primitive.label, case, *best.tolist())
 
 
-def summary_row(label: str, cells: list[Cell]) -> dict[str, str]:
-    large = [cell for cell in cells if cell.case.size > LARGE]
-    tiny = [cell.numpy / cell.ours for cell in cells if cell.case.size <= TINY]
-    worst = min((c for c in cells if c.case.size > TINY), key=lambda c: c.numpy / c.ours)
+def summary_row(label: str, timings: list[Timing]) -> dict[str, str]:
+    large = [timing for timing in timings if timing.case.size > LARGE]
+    tiny = [timing.numpy / timing.ours for timing in timings if timing.case.size <= TINY]
+    worst = min((c for c in timings if c.case.size > TINY), key=lambda c: c.numpy / c.ours)
     return {
         "primitive": label,
-        "cases": str(len(cells)),
-        "large": f"{geometric_mean(cell.ratio for cell in large):.1f}",
-        "one thread": f"{geometric_mean(cell.numpy / cell.alone for cell in large):.1f}",
+        "cases": str(len(timings)),
+        "large": f"{geometric_mean(timing.ratio for timing in large):.1f}",
+        "one thread": f"{geometric_mean(timing.numpy / timing.one_thread for timing in large):.1f}",
         "worst tiny": f"{min(tiny):.2f}",
         "worst other": f"{worst.numpy / worst.ours:.2f} ({worst.case})",
     }
 
 
 def sweep(names: list[str]) -> str:
-    """Prints each cell as it goes, and gives the summary."""
+    """Times the named primitives, printing each case, and returns the summary as Markdown."""
     rows, everything = [], []
     for name in names:
-        primitive, cells = PRIMITIVES[name], []
+        primitive, timings = PRIMITIVES[name], []
         for case in cases(primitive.factors, name):
-            # Complex numbers have no maximum in PyTorch, or in raddle's segments.
+            # Neither PyTorch nor raddle has a segment maximum of complex numbers.
             if name != "segment-max" or case.dtype != "complex128":
-                cells.append(cell := measure(primitive, case))
+                timings.append(timing := measure(primitive, case))
                 print(
-                    f"{name:12} {cell.ours * 1e6:10.1f} us  NumPy {cell.numpy / cell.ours:6.2f}"
-                    f"  on one thread {cell.numpy / cell.alone:6.2f}"
-                    f"  PyTorch {cell.torch / cell.ours:6.2f}  {case}",
+                    f"{name:12} {timing.ours * 1e6:10.1f} us  "
+                    f"NumPy {timing.numpy / timing.ours:6.2f}"
+                    f"  on one thread {timing.numpy / timing.one_thread:6.2f}"
+                    f"  PyTorch {timing.torch / timing.ours:6.2f}  {case}",
                     flush=True,
                 )
-        rows.append(summary_row(primitive.label, cells))
-        everything += cells
+        rows.append(summary_row(primitive.label, timings))
+        everything += timings
     return report.markdown([*rows, summary_row("all", everything)])

@@ -23,7 +23,7 @@ def test_promotion_is_numpys():
 
 
 @pytest.mark.sweep
-def test_questions_about_dtypes(device):
+def test_dtype_inspection(device):
     x, info = rd.zeros(1, rd.bfloat16, device=device), rd.__array_namespace_info__()
     assert x.__array_namespace__() is rd
     assert (rd.finfo(x).eps, rd.finfo(rd.complex64).bits, rd.iinfo(rd.int8).min) == (

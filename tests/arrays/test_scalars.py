@@ -1,4 +1,4 @@
-"""The 0-d results that stand for NumPy's scalars."""
+"""The 0-d arrays that raddle returns where NumPy returns a scalar."""
 
 import copy
 import operator
@@ -9,7 +9,7 @@ import pytest
 import raddle as rd
 from support.oracle import DTYPES, assert_equal, check
 
-# Each is written once for both libraries, and takes a vector and a 0-d array.
+# Expressions with a 0-d result. `xp` is NumPy or raddle, `x` is a vector and `z` is a 0-d array.
 ZERO_D_RESULTS = """
     x[1]; x[-1, ...]; z[()]; z[...]; x[xp.asarray(1)]; x[xp.asarray(1), ...]; next(iter(x));
     z + 1; -z; z > z; xp.sqrt(z); xp.where(z > 0, z, 1); x.sum(); z.sum(); z.max(keepdims=True);
@@ -74,7 +74,7 @@ def test_an_in_place_operator_makes_a_new_value(device, name, other):
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_scalars_are_keys(device, dtype):
+def test_scalars_are_dictionary_keys(device, dtype):
     x = rd.asarray([0, 1, 1, 0], device=device).astype(dtype)
     assert len(set(x)) == 2
     assert {0: "zero", 1: "one"}[x[1]] == "one"

@@ -17,7 +17,11 @@ def widened(array):
 
 
 def assert_total(actual, expected, exact, scale):
-    """NumPy's dtype, and for floats, an error that is small beside the terms' sizes."""
+    """Asserts NumPy's shape and dtype, and its values for integers.
+
+    Floats must be close to `exact`, relative to `scale`, which is the magnitude of the summed
+    terms.
+    """
     if expected.dtype.kind in "biu":
         return assert_equal(actual, expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)

@@ -36,15 +36,17 @@ def test_exact_reductions(target, name, data, special, keepdims):
     if name.startswith("arg") and isinstance(axis, tuple):
         axis = None
 
-    # Which zero or which complex NaN NumPy picks is its own affair.
-    def plain(xp, result):
+    # NumPy does not specify which zero or which complex NaN it returns, so normalize both.
+    def normalized(xp, result):
         return (
             xp.where(xp.isnan(result), np.nan, result + 0) if result.dtype.kind in "fc" else result
         )
 
     check(
-        lambda: plain(rd, getattr(rd, name)(x.ours, axis=axis, keepdims=keepdims)),
-        lambda: plain(np, np.asarray(getattr(np, name)(x.numpy, axis=axis, keepdims=keepdims))),
+        lambda: normalized(rd, getattr(rd, name)(x.ours, axis=axis, keepdims=keepdims)),
+        lambda: normalized(
+            np, np.asarray(getattr(np, name)(x.numpy, axis=axis, keepdims=keepdims))
+        ),
     )
 
 
@@ -106,13 +108,13 @@ def test_the_same_bits_on_any_thread_count_and_simd_level(rng, shape):
             assert_equal(actual, wanted)
 
 
-@pytest.mark.parametrize("place", [0, 20_000, 700_000, -1, None])
-def test_one_element_settles_any_and_all(target, place):
+@pytest.mark.parametrize("position", [0, 20_000, 700_000, -1, None])
+def test_one_element_decides_any_and_all(target, position):
     x = rd.zeros(1_500_001, "i1", device=target)
-    if place is not None:
-        x[place] = 3
-    assert x.any().item() == (x != 0).any().item() == (place is not None)
-    assert (x == 0).all().item() == (place is None)
+    if position is not None:
+        x[position] = 3
+    assert x.any().item() == (x != 0).any().item() == (position is not None)
+    assert (x == 0).all().item() == (position is None)
 
 
 @pytest.mark.parametrize("width", [16, 17, 47, 80])
@@ -153,7 +155,7 @@ def test_totals_are_taken_in_the_precision_of_out(device, name, dtype, wider):
     np.testing.assert_allclose(getattr(rd, name)(a, out=out), expected, 1e-15)
 
 
-def test_what_out_may_be(device):
+def test_the_dtypes_that_out_accepts(device):
     x = rd.full((3, 2), 1.5, device=device)
     assert rd.sum(x, 0, out=rd.zeros(2, int, device=device)).tolist() == [4, 4]
     with pytest.raises(TypeError, match="float32"):

@@ -25,7 +25,7 @@ LONG_SHAPES = [(70_001,), (20_003, 2), (9001, 3), (5, 9001), (4099, 7), (4500, 1
 @pytest.mark.parametrize("shape", [*LONG_SHAPES, (40, 3001), (30_001, 3, 1)], ids=str)
 @pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "c16"])
 def test_running_totals_across_blocks_and_threads(device, rng, shape, dtype):
-    # Whole numbers, whose totals are exact however they are grouped.
+    # Sums and products of 1 and -1 are exact in any order, so the results must equal NumPy's.
     a = rng.choice([-1, 1], shape).astype(dtype)
     x = rd.asarray(a, device=device)
     for view in (lambda x: x, lambda x: x.T, lambda x: x[::-1, ...], lambda x: x[..., ::2]):

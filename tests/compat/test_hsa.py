@@ -1,4 +1,4 @@
-"""Numba's HSA spellings. They run on the default device."""
+"""`raddle.compat.hsa`, the interface of Numba's HSA target, on the default device."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Old programs keep their imports, but only once they ask."""
+"""`raddle.compat.install`, which makes an old library's imports resolve to raddle's versions."""
 
 import pytest
 import raddle.compat

@@ -1,4 +1,4 @@
-"""PaddlePaddle's spellings. They run on the default device."""
+"""`raddle.compat.paddle`, the indexing interface of PaddlePaddle, on the default device."""
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ def same(found, expected):
     "dtype", ["bool", "uint8", "int16", "int64", "float16", "uint16", "float64", "complex64"]
 )
 def test_reading_and_writing(rng, dtype):
-    """Paddle takes uint16 for the bits of bfloat16."""
+    """The uint16 case tests bfloat16, because Paddle reads uint16 data as the bits of bfloat16."""
     a, mask = random_array(rng, (3, 4, 2), dtype), rng.random((3, 4)) < 0.5
     x = to_tensor(a)
     for key in [

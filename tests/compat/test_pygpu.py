@@ -1,4 +1,4 @@
-"""pygpu's spellings, on every context."""
+"""`raddle.compat.pygpu`, the interface of pygpu, on every device."""
 
 import copy
 import importlib

@@ -1,4 +1,4 @@
-"""PyTorch 1.0's spellings. They run on the default device."""
+"""`raddle.compat.torch`, the indexing interface of PyTorch 1.0, on the default device."""
 
 import numpy as np
 import pytest
@@ -192,7 +192,7 @@ def test_a_0d_result_changes_in_place():
     assert (total.zero_() is alias, alias.item()) == (True, 0)
 
 
-def test_other_spellings(a):
+def test_other_call_forms(a):
     x = torch.tensor(a)
     same(x.flatten(1).add(2, x.new_ones(12)), a.reshape(2, 12) + 2)
     same(torch.arange(end=4).sub(1, alpha=3) << 1, (np.arange(4) - 3) * 2)

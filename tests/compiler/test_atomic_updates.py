@@ -1,4 +1,4 @@
-"""`a[j] += v` and its like are atomic, unless the element is provably the work-item's own."""
+"""Augmented assignments are atomic, unless only one work-item can update each element."""
 
 from types import SimpleNamespace
 
@@ -13,7 +13,10 @@ IDS = "i, j = rd.global_id(0), rd.global_id(1)\n"
 
 
 def record_sources(kernel):
-    """The code that launches compile. Only that shows a race that seldom loses an update."""
+    """Returns a list that collects the code generated for each launch of `kernel`.
+
+    A missing atomic seldom loses an update, so the tests look for the atomic in the code.
+    """
     sources, compile_variant = [], kernel._compile
 
     def record(*request):
@@ -84,7 +87,7 @@ def test_shared_arrays(tmp_path, device):
     assert out.tolist() == [16] * 3
 
 
-# Each with a shape of `out`, a launch and an argument for which work-items meet.
+# In each case, the shapes and the argument make several work-items update the same element.
 @pytest.mark.parametrize(
     ("body", "shape", "launch", "x"),
     [

@@ -1,4 +1,4 @@
-"""When a kernel is compiled, from which values and which text, and at what cost."""
+"""What triggers compilation, which source and constants it uses, and its time and memory."""
 
 import functools
 import gc
@@ -91,7 +91,7 @@ def test_only_a_new_value_compiles_again(monkeypatch):
 
 @pytest.fixture
 def imported(tmp_path, monkeypatch):
-    """Writes a module's file, and imports it."""
+    """Returns a function that writes source text to a module file and imports that module."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
@@ -141,7 +141,7 @@ def long_body(lines):
 
 
 def test_a_long_kernel_is_cut_into_short_functions(tmp_path, rng):
-    """LLVM's time is quadratic in each function's length, so this keeps the whole linear."""
+    """LLVM's time is quadratic in a function's length, so short functions keep the total linear."""
     kernel, x, out = kernel_of(tmp_path, long_body(250)), rng.random(23), rd.zeros(20, device="cpu")
     functions = re.findall(r"(?ms)^define.*?^}", kernel.source(out, x))
     assert max(text.count("\n") for text in functions) < 2 * outlining.PART_LINES
@@ -167,7 +167,7 @@ def test_ctrl_c_returns_while_llvm_is_still_compiling(tmp_path):
         emit, steps = llvm.TargetMachine.emit_object, []
         def interrupted(machine, module):
             llvm.TargetMachine.emit_object = emit
-            # As in native code, this thread hears no signal until it has finished.
+            # Block SIGINT, to mimic a thread that cannot handle signals while inside LLVM.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             os.kill(os.getpid(), signal.SIGINT)
             try:
@@ -210,7 +210,7 @@ def test_a_function_without_source():
 
 
 def test_ipython_cells(tmp_path):
-    """Jupyter runs its cells through the same shell."""
+    """This also covers Jupyter, which runs its cells through the same IPython shell."""
     printed = succeeds(
         r"""
         from IPython.core.interactiveshell import InteractiveShell
@@ -235,7 +235,7 @@ def test_importing_raddle_loads_no_compiler():
 
 
 def test_code_loads_into_scattered_address_space(tmp_path):
-    """Its constants must stay within reach, even if the nearest free pages are gigabytes apart."""
+    """A kernel's code must be able to address its constants, even if free pages are far apart."""
     script = """
         import mmap
         x = rd.ones(9, device="cpu")

@@ -1,4 +1,4 @@
-"""What kernels may say, how they treat numbers, and how they refuse the rest."""
+"""The syntax and functions that kernels support, and the errors for everything else."""
 
 import functools
 import math

@@ -18,7 +18,7 @@ def copy(out, x):
     out[i] = x[i]
 
 
-def places(out):
+def write_ids(out):
     z, y, x = rd.global_id(0), rd.global_id(1), rd.global_id(2)
     for d in range(3):
         facts = out[z, y, x, d]
@@ -32,7 +32,7 @@ def test_ids(device, lanes, waits):
     def body(out):
         if waits:
             rd.barrier()
-        places(out)
+        write_ids(out)
 
     groups, size = np.array([2, 3, 4]), np.array([3, 1, 5])
     out = rd.zeros((*groups * size, 3, 5), int, device=device)
@@ -70,7 +70,7 @@ def test_every_dtype_is_read_and_written(device, rng, dtype):
     assert_equal(out, rd.asarray(source, device="cpu").astype(dtype).numpy())
 
 
-def test_data_as_users_hold_it(device):
+def test_arguments_of_every_kind(device):
     out = np.zeros(3, ">f8")
     copy.forall(3)(out, rd.asarray([1.0, 2, 3], device=device))
     assert out.tolist() == [1, 2, 3]
@@ -312,7 +312,7 @@ def test_source_and_plain_function(device):
 
 
 @rd.vectorize
-def ramp(x, low, high):
+def rescale(x, low, high):
     if x <= low:
         return 0
     return min((x - low) / (high - low), 1)
@@ -324,13 +324,13 @@ def ramp(x, low, high):
 def test_vectorize_broadcasts(device, rng, shapes):
     x, low = (random_array(rng, shape, "f4") for shape in shapes)
     expected = np.where(x <= low, np.float32(0), np.minimum((x - low) / (50.0 - low), 1))
-    assert_equal(ramp(rd.asarray(x, device=device), low, 50.0), expected)
+    assert_equal(rescale(rd.asarray(x, device=device), low, 50.0), expected)
     out = np.zeros(expected.shape)
-    assert ramp(x, rd.asarray(low, device=device), 50.0, out=out) is out
+    assert rescale(x, rd.asarray(low, device=device), 50.0, out=out) is out
     np.testing.assert_array_equal(out, expected)
 
 
 def test_vectorized_functions_compose_and_overlap(device):
     x = rd.arange(6.0, device=device)
-    rd.vectorize(lambda a: 2 * ramp(a, 0, 4))(x[::-1], out=x)
+    rd.vectorize(lambda a: 2 * rescale(a, 0, 4))(x[::-1], out=x)
     assert x.tolist() == [2, 2, 1.5, 1, 0.5, 0]

@@ -1,4 +1,4 @@
-"""A kernel gives what its Python function gives, or raises."""
+"""A kernel gives the same numbers as its Python function, or raises."""
 
 import numpy as np
 import pytest
@@ -10,33 +10,33 @@ MOST = 2**63 - 1
 COUNT_TO_300 = "n = 0\nfor k in range(300): n += 1\n"
 
 
-def turns(bounds):
+def count_iterations(bounds):
     return f"n = 0\nfor k in range({bounds}): n += 1\nout[0] = n"
 
 
 @pytest.mark.parametrize(
     ("body", "x"),
     [
-        # Values that never meet keep their own types.
+        # Assignments that never reach the same use keep their own types.
         (COUNT_TO_300 + "out[0] = n\nn = x[0]", np.ones(1, "u1")),
         (COUNT_TO_300 + "if x[0]: n = x[0]\nout[0] = n", np.zeros(1, "u1")),
         ("v = x[0]\nout[0] = v % 10\nv = v / 2", np.array([HUGE])),
         ("v = x[0]\nwhile v > 5:\n    out[0] = v % 10\n    v = 0\nv = 0.5", np.array([HUGE])),
         ("v = x[0]\nv = x\nout[0] = v[1]", np.arange(2)),
-        # One of Python's ints that meets a uint64 becomes one.
+        # A Python int becomes uint64 when the other operand is uint64.
         ("gap = len(x) * 25\nout[0] = x[0] >= x[1] + gap", np.array([HUGE, HUGE - 10], "u8")),
         ("out[0] = np.uint64(2**60 + 1) >= np.uint64(2**60 - 9) + x", 50),
         ("out[0] = x[0] % len(x)", np.full(7, HUGE, "u8")),
         ("out[0] = (x[0] if len(x) else -len(x)) % 10", np.array([HUGE], "u8")),
-        (turns("x[0], x[0] + len(x)"), np.full(3, 2**63 - 1, "u8")),
+        (count_iterations("x[0], x[0] + len(x)"), np.full(3, 2**63 - 1, "u8")),
         ("for k in range(x[0], -2, -1): out[0] = k", np.array([3], "u8")),
-        # A range ends where Python's does.
-        (turns("1, 5, 2**63 - 1"), 0),
-        (turns("1, 5, x"), MOST),
-        (turns("x - 5, x, 3"), MOST),
-        (turns("-x, x, 2**62"), MOST),
-        (turns("-2, -x, -x"), MOST),
-        (turns("x, -x - 1, -x - 1"), MOST),
+        # A range runs as many iterations as in Python, even near the limits of int64.
+        (count_iterations("1, 5, 2**63 - 1"), 0),
+        (count_iterations("1, 5, x"), MOST),
+        (count_iterations("x - 5, x, 3"), MOST),
+        (count_iterations("-x, x, 2**62"), MOST),
+        (count_iterations("-2, -x, -x"), MOST),
+        (count_iterations("x, -x - 1, -x - 1"), MOST),
         # Python's bools are integers, and NumPy's are not.
         ("for i in range(1, 2): out[0] = (i > 0) + (i < 5)", 0),
         ("out[0] = (x > 0) - (x > 5) * 3 + -(x == 9) + (True + True) + abs(x > 0)", 9),
@@ -45,7 +45,7 @@ def turns(bounds):
         ("out[0] = math.isnan(x[0]) + math.isnan(x[0])", np.array([np.nan])),
         ("out[0] = np.isnan(x[0]) + np.isnan(x[0])", np.array([np.nan])),
         ("out[0] = (x[0] > 0) + (x[0] < 5) + (len(x) > 0)", np.ones(1)),
-        # A hash is no total, and wraps around.
+        # Only a pure running sum is widened. A hash keeps its dtype, and wraps around.
         (
             "h = 0\nfor i in range(2):\n    h += x[i]\n    h ^= h >> 1\nout[0] = h",
             np.full(2, 200, "u1"),
@@ -240,7 +240,7 @@ def test_the_mean_of_nothing_raises(tmp_path, device, dtype):
     """
     kernel, out = kernel_of(tmp_path, body), rd.zeros(20, device=device)
     x = np.array([3] * 18 + [0], dtype)
-    # The last total is a NumPy zero, which Python too divides by 0 without raising.
+    # The last sum is a NumPy zero, and dividing that by 0 does not raise in Python either.
     kernel.forall(19)(out, x)
     np.testing.assert_array_equal(out.tolist(), [3] * 18 + [np.nan, 0])
     with pytest.raises(ZeroDivisionError):

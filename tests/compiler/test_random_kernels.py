@@ -16,6 +16,7 @@ ITEMS = 45
 
 
 def prepared(seed, folder):
+    """Returns a random kernel function, its Python twin's source, and arguments for both."""
     source, twin, dtypes = write_program(seed)
     (folder / f"program{seed}.py").write_text(source)
     rng = np.random.default_rng(seed)

@@ -28,12 +28,12 @@ EXACT = """floor_divide remainder fmod positive abs sign square reciprocal conj 
 SPECIAL = ["erf", "erfc", "gamma", "lgamma"]
 ROUNDED = [name for name in [*accuracy.FUNCTIONS, "logaddexp"] if name not in [*SPECIAL, "sqrt"]]
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, np.inf, -np.inf, np.nan]
-# What OpenCL allows. CUDA's documented bounds are tighter.
+# The errors in ULP that the OpenCL specification allows. CUDA's documented bounds are tighter.
 GPU_BOUNDS = {"sqrt": 0.5, "pow": 16, "erf": 16, "erfc": 16, "gamma": 16, "lgamma": 16}
 
 
 def assert_near(actual, expected, units):
-    """The same dtype, and the same NaNs, infinities and zeros."""
+    """Asserts equal dtypes and shapes, and values that differ by at most about `units` ULP."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if expected.dtype.kind in "biu":
         return assert_equal(actual, expected)
@@ -80,7 +80,7 @@ def test_special_values_of_the_special_functions(target, dtype):
 
 
 def c99_nextafter(x, y):
-    """Of two equal numbers it gives the second. Before 2.5, NumPy's float16 gives the first."""
+    """C99's `nextafter`, which gives `y` for two zeros. NumPy's float16 gave `x` before 2.5."""
     result = np.nextafter(x, y)
     return np.where((x == 0) & (y == 0), y.astype(result.dtype), result)
 
@@ -162,9 +162,9 @@ def test_complex_edges_and_branch_cuts(device, name, dtype):
     z = np.stack(np.meshgrid(parts, parts), -1).astype(limits.dtype).view(dtype)[..., 0]
     actual, expected = getattr(rd, name)(rd.asarray(z, device=device)).numpy(), getattr(np, name)(z)
     if name == "acosh":
-        # The standard's value, which NumPy only gives where the C library is recent.
+        # Expect the array API standard's value. NumPy gives it only with a recent C library.
         expected.imag[(z.real == 0) & np.isnan(z.imag)] = np.pi / 2
-    # C99 leaves some signs open where a part is not finite.
+    # C99 leaves some signs unspecified for a non-finite argument, so ignore signs there.
     sign = np.where(np.isfinite(z), np.positive, np.abs)
     for at in np.ndindex(z.shape):
         for ours, theirs in [
@@ -268,7 +268,7 @@ def test_real_and_imaginary_parts_are_views(device):
 
 
 @pytest.mark.parametrize("name", ["sin", "cos"])
-def test_angles_next_to_quarter_turns(rng, name):
+def test_angles_near_multiples_of_half_pi(rng, name):
     with mp.workprec(200):
         angles = np.array([float(mp.pi / 2 * int(k)) for k in 2 ** rng.uniform(0, 38, 2000)])
         exact = np.array([float(getattr(mp, name)(x)) for x in angles.tolist()])

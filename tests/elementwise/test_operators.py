@@ -32,7 +32,7 @@ OPERATORS = [
 
 
 def numpy_result(name, a, b):
-    """NumPy's answer, but for its complex product, which it fuses on some processors."""
+    """Returns NumPy's result, but multiplies complex numbers without the FMA that NumPy may use."""
     result = getattr(np, name)(a, b)
     if name == "multiply" and result.dtype.kind == "c":
         a, b = np.asarray(a, result.dtype), np.asarray(b, result.dtype)
@@ -52,7 +52,7 @@ def test_every_pair_of_dtypes(target, rng, left):
         for name in ARITHMETIC + COMPARISONS:
             check(lambda: getattr(rd, name)(x, y), lambda: numpy_result(name, a, b))
         for name in ("maximum", "minimum"):
-            # Which zero NumPy picks depends on the processor.
+            # The sign of NumPy's zero depends on the processor, so adding 0 makes every zero +0.
             actual, expected = getattr(rd, name)(x, y), getattr(np, name)(a, b)
             zero = expected.dtype.type(0)
             assert_equal(actual + zero, expected + zero)
@@ -61,7 +61,7 @@ def test_every_pair_of_dtypes(target, rng, left):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
-def test_the_sign_of_an_extreme_zero(target, dtype):
+def test_the_sign_of_zero_in_maximum_and_minimum(target, dtype):
     zeros = rd.asarray([0.0, -0.0] * 40, dtype, target)
     assert_equal(rd.maximum(zeros, zeros[::-1]), np.zeros(80, dtype))
     assert_equal(rd.minimum(zeros, zeros[::-1]), -np.zeros(80, dtype))
@@ -97,7 +97,7 @@ def test_broadcast_views(target, data, name):
 def test_in_place(target, data):
     x = data.draw(sts.twins(target, st.one_of(sts.small_shapes, sts.large_shapes())))
     shapes = sts.broadcastable(x.numpy.shape)
-    # ml_dtypes has its own ideas of which casts to and from bfloat16 keep the kind.
+    # ml_dtypes has different `same_kind` casting rules for bfloat16, so do not mix that dtype.
     others = [] if x.numpy.dtype == rd.bfloat16 else [d for d in DTYPES if d != rd.bfloat16]
     y = data.draw(sts.twins(target, shapes, st.sampled_from([x.numpy.dtype] * 9 + others)))
     x.check_write(lambda ours: ours.__iadd__(y.ours), lambda theirs: theirs.__iadd__(y.numpy))
@@ -106,9 +106,9 @@ def test_in_place(target, data):
 @given(data=st.data())
 def test_where(target, data):
     shape = data.draw(st.one_of(sts.small_shapes, sts.small_shapes, sts.large_shapes()))
-    plain = st.sampled_from([dtype for dtype in DTYPES if dtype != rd.bfloat16])
+    numpy_dtypes = st.sampled_from([dtype for dtype in DTYPES if dtype != rd.bfloat16])
     operands = [
-        data.draw(sts.twins(target, sts.broadcastable(shape), plain, True)) for _ in range(3)
+        data.draw(sts.twins(target, sts.broadcastable(shape), numpy_dtypes, True)) for _ in range(3)
     ]
     check(
         lambda: rd.where(*(x.ours for x in operands)),
@@ -136,7 +136,7 @@ def test_numpy_operators_and_ufuncs_reach_raddle():
     assert np.add.reduce(x) == 3
 
 
-def test_other_types_get_their_turn(device):
+def test_operators_defer_to_other_types(device):
     class Polite:
         __array_ufunc__ = None
 

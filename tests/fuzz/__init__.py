@@ -1,6 +1,6 @@
-"""Fuzz targets. Each takes a seeded generator, and raises if it finds a fault.
+"""Fuzz targets. Each target takes a seeded `random.Random`, and raises if it finds a bug.
 
-PYTHONPATH=tests python -m fuzz [TARGET...] [--seeds FIRST:END]
+Usage: `PYTHONPATH=tests python -m fuzz [TARGET...] [--seeds FIRST:END]`
 """
 
 from fuzz.arrays import functions, indices, layouts, segments

@@ -1,3 +1,5 @@
+"""Runs fuzz targets over a range of seeds, and prints the arguments that repeat each failure."""
+
 import argparse
 import faulthandler
 import random
@@ -18,7 +20,7 @@ parser.add_argument("--seeds", default="0:20000")
 parser.add_argument("--verbose", action="store_true", help="print each seed, to find a crash")
 options = parser.parse_args()
 
-# A huge request must be refused by the system, and a hang must end the run.
+# Limit the address space, so that a huge allocation fails instead of exhausting the machine.
 pages = int(Path("/proc/self/statm").read_text().split()[0])
 resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + (1536 << 20), -1))
 rd.set_num_threads(3)
@@ -35,7 +37,7 @@ for name in options.targets:
             fuzz.TARGETS[name](random.Random(seed))
         except KeyboardInterrupt:
             raise
-        except BaseException:  # noqa: BLE001 - a Rust panic is no Exception
+        except BaseException:  # noqa: BLE001 - a Rust panic is not an Exception
             faults += 1
             print(f"{name} --seeds {seed}:{seed + 1}", traceback.format_exc(-2), file=sys.stderr)
 sys.exit(f"{faults} faults" if faults else 0)

@@ -1,4 +1,4 @@
-"""Keys, layouts, segments and every function, with arguments that are often wrong."""
+"""Fuzzes indexing, views, segments and every public function, often with invalid arguments."""
 
 import inspect
 
@@ -35,6 +35,7 @@ def index(rng, shape):
 
 
 def indices(rng):
+    """Indexing must either agree with NumPy, or raise and leave the array unchanged."""
     theirs = numbers(rng)
     ours = rd.asarray(numbers(rng, theirs.shape, theirs.dtype))
     ours[...] = before = theirs.copy()
@@ -55,7 +56,7 @@ def indices(rng):
 
 
 def layouts(rng):
-    """However a view is made, it holds only bytes of its buffer."""
+    """No chain of views may reach outside its buffer, in which every byte is 1."""
     x = rd.ones(rng.choice([0, 16, 48, 240]), "u1")
     for _ in range(6):
         ndim = rng.randint(0, 3)
@@ -79,6 +80,7 @@ def layouts(rng):
 
 
 def segments(rng):
+    """Segments from arbitrary integers must either be refused or give correct sums."""
     given = positions(rng, (rng.randint(0, 9),), 0.05)
     given = rng.choice([given, abs(given), np.sort(abs(given)), np.r_[0, np.sort(abs(given))]])
     if rng.random() < 0.15:
@@ -114,7 +116,7 @@ def segments(rng):
         backward(result)
 
 
-# The rest change the process.
+# The setters and `empty_cache` are left out, because they change process-wide state.
 CALLABLES = [
     (owner, name)
     for owner in (rd, rd.Array, rd.Ragged)
@@ -125,6 +127,7 @@ KEYWORDS = ["axis", "axis", "dtype", "out", "keepdims", "order", "k", "n", "copy
 
 
 def functions(rng):
+    """A public function called with arbitrary arguments may raise, but may not crash or panic."""
     owner, name = rng.choice(CALLABLES)
     first = rd.asarray(numbers(rng))
     if owner is rd.Ragged:

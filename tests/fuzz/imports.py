@@ -1,6 +1,6 @@
-"""Pickles, DLPack tensors and Arrow arrays whose descriptions are wrong.
+"""Fuzzes the import of pickles, DLPack tensors and Arrow arrays that have invalid metadata.
 
-A producer vouches for its pointers, so those stay honest.
+The pointers are always valid, because the protocols make the producer guarantee them.
 """
 
 import ctypes as c
@@ -48,6 +48,7 @@ Tensor = struct(
 
 
 def usually(rng, usual, *others):
+    """Returns `usual` nine times in ten, and otherwise one of `others`."""
     return usual if rng.random() < 0.9 else rng.choice(others)
 
 
@@ -75,7 +76,7 @@ def dlpack(rng):
             < 30_000
         ):
             assert set(touch(x).numpy().tobytes()) <= {1}
-        # Its deleter is looked up in the struct, which must outlive it.
+        # Dropping `x` reads the deleter from `tensor`, so drop `x` while `tensor` is alive.
         del x
 
 

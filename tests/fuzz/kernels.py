@@ -1,4 +1,4 @@
-"""Kernels that follow Python's grammar, but often not the rules of the kernel language."""
+"""Fuzzes the kernel compiler with valid Python that often breaks the kernel language's rules."""
 
 import linecache
 import math
@@ -56,6 +56,8 @@ BLOCKS = ["if @:", "for a in range(min(@, 9)):", "for b in range(-3, 4, @):", "f
 
 
 def fill(rng, template, depth):
+    """Replaces each `@` in `template` with a random expression, nested at most `depth` deep."""
+
     def expression():
         if depth and rng.random() < 0.5:
             return fill(rng, rng.choice(EXPRESSIONS), depth - 1)
@@ -76,6 +78,7 @@ def block(rng, depth, in_loop):
 
 
 def kernels(rng):
+    """A random kernel must either run, or raise an error that names its source file."""
     body = ["i = rd.global_id(0)", "a, b = i, 2", *block(rng, 2, False)]
     lines = ["def k(x, y, n):\n", *(f"    {line}\n" for line in body)]
     scope, source = {"rd": rd, "math": math}, "".join(lines)

@@ -1,4 +1,4 @@
-"""Arguments that lie on edges."""
+"""Random arguments for the fuzzers, biased towards boundary values."""
 
 import contextlib
 
@@ -14,10 +14,12 @@ REFUSALS = (ValueError, TypeError, IndexError, OverflowError, MemoryError, Buffe
 
 
 def refusable(*others):
+    """Suppresses the exceptions with which raddle may reject bad input."""
     return contextlib.suppress(*REFUSALS, *others)
 
 
 def integer(rng, wild=0.12):
+    """Returns a small integer or, with probability `wild`, one near a limit of an integer type."""
     return rng.choice(EDGES) if rng.random() < wild else rng.randint(-3, 6)
 
 
@@ -33,7 +35,7 @@ def small_shape(rng):
 
 
 def strided(rng, array):
-    """The same elements, laid out otherwise."""
+    """Returns the same values, half of the time as a stepped or reversed view."""
     if array.ndim == 0 or rng.random() < 0.5:
         return array
     step = rng.choice([-1, 2, -2])
@@ -70,7 +72,7 @@ def anything(rng):
 
 
 def touch(x):
-    """Reads all of a small array, and the corners of a large one."""
+    """Copies all of a small array, or the corners of a large one, to expose an invalid view."""
     if 0 < x.size <= 100_000:
         return x.copy()
     return x[tuple(slice(None, None, max(length - 1, 1)) for length in x.shape)].copy()

@@ -35,7 +35,7 @@ def test_exit_with_work_in_flight(gpu):
 def test_exit_while_another_thread_compiles(gpu, tmp_path):
     script = """
         import ctypes, itertools, time
-        # Handlers run in reverse, so the process lingers after the driver's destructors.
+        # Exit handlers run in reverse order, so this sleep comes after the driver's destructors.
         libc = ctypes.CDLL(None)
         libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(900_000), None)
         x = rd.zeros(1000)

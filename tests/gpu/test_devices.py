@@ -38,7 +38,7 @@ def test_a_numpy_target_follows_the_other_operands(gpu):
     assert a.tolist() == [6, 2, 3, 4]
 
 
-def test_only_what_is_shown_is_fetched(device):
+def test_printing_downloads_only_the_printed_elements(device):
     endless = rd.arange(2, device=device).broadcast_to((2**40, 2))
     assert str(endless) == str(np.broadcast_to(np.arange(2), (2**40, 2)))
 

@@ -1,4 +1,4 @@
-"""The GPU kernels in their general and specialized forms: run, simulated, and compiled for CUDA."""
+"""The built-in GPU kernels, both general and specialized: their results, races and register use."""
 
 import functools
 import json
@@ -20,6 +20,7 @@ FORMS = {"general": 2**60, "specialized": 0}
 
 @functools.cache
 def tour(device, form, **environment):
+    """Runs `support.gpu_tour`, and returns each kernel's (definitions, source, name)."""
     environment |= {"RADDLE_DEVICE": device, "RADDLE_SPECIALIZE_FROM": FORMS[form]}
     finished = python("-m", "support.gpu_tour", PYTHONPATH=TESTS, **environment)
     assert finished.returncode == 0, finished.stderr
@@ -27,7 +28,7 @@ def tour(device, form, **environment):
 
 
 def simulated(tmp_path):
-    """The environment in which `opencl:0` is Oclgrind. Its verdicts go only to its log."""
+    """Returns an environment in which `opencl:0` is Oclgrind, which reports to `tmp_path/log`."""
     need(OCLGRIND.exists(), "Oclgrind (Debian: oclgrind)")
     environment = {
         "OPENCL_DYLIB_PATH": OCLGRIND,
@@ -40,7 +41,7 @@ def simulated(tmp_path):
     return environment
 
 
-# `make test` keeps the general form, so that a short run reaches every kernel.
+# The general form is not `long`, so that `make test` runs every kernel at least once.
 @pytest.mark.parametrize("form", ["general", pytest.param("specialized", marks=pytest.mark.long)])
 def test_every_kernel_gives_the_right_answers(gpu, form):
     assert {name for _, _, name in tour(gpu, form)} == {path.stem for path in KERNELS.rglob("*.c")}
@@ -70,7 +71,7 @@ def test_python_kernels_do_not_race(tmp_path):
 
 
 @pytest.mark.long
-def test_the_simulator_would_notice(tmp_path):
+def test_oclgrind_detects_races_and_invalid_writes(tmp_path):
     succeeds(
         """
         source = "KERNEL void clash(GLOBAL i64* x) { x[0] = global_id(0); x[1000] = 0; }"
@@ -87,12 +88,12 @@ def test_the_simulator_would_notice(tmp_path):
 @pytest.mark.long
 def test_every_kernel_compiles_for_sm_90_without_spills(one_gpu, nvrtc, form):
     for definitions, source, name in tour(one_gpu, form):
-        # Arrays of 2 GiB and more take the same kernels with 64-bit indices.
+        # Also compile each kernel with 64-bit indices, which arrays of 2 GiB or more use.
         for variant in {definitions, definitions.replace("NARROW 1", "NARROW 0")}:
             cubin, report = _compile_for_cuda(variant, source, name, 90)
             assert cubin.startswith(b"\x7fELF")
             assert f"'{name}' for 'sm_90'" in report
-            # General kernels call functions, and so may save registers.
+            # General kernels make function calls, so they may legitimately use the stack.
             if form == "specialized":
                 usage = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", report)
                 assert usage == ["0"] * 3, variant + report
@@ -115,7 +116,7 @@ def test_every_function_compiles_for_sm_90(one_gpu, nvrtc):
 
 @pytest.mark.long
 def test_a_large_scatter_keeps_index_order(gpu, rng):
-    """Several passes of the sort, several levels of the scan, and one very hot key."""
+    """The input needs a multi-pass sort and a multi-level scan, and one index is very frequent."""
     ids = np.where(rng.random(1_200_000) < 0.3, 70_001, rng.integers(0, 90_000, 1_200_000))
     values, expected = random_array(rng, ids.shape, "f4"), np.zeros(90_000, "f4")
     x = rd.asarray(expected, device=gpu)
@@ -135,7 +136,7 @@ def test_few_duplicates_in_a_large_target(gpu):
 
 
 @pytest.mark.long
-def test_many_axes_that_cannot_be_joined(gpu, rng):
+def test_many_axes_that_cannot_be_merged(gpu, rng):
     a = random_array(rng, (2,) * 13, "i2")
     axes, x = rng.permutation(13), rd.asarray(a, device=gpu)
     assert_equal(x.transpose(axes) + x, a.transpose(axes) + a)

@@ -1,4 +1,4 @@
-"""The limits of GPUs: on arguments and groups, which PoCL does not enforce, and of their math."""
+"""GPU limits on argument size and group size, which PoCL does not enforce, and on math range."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from support.processes import python, succeeds
 
 
 def argument_bytes(definitions):
-    """What a built-in kernel's pointers and its struct of numbers take."""
+    """Returns the total size of a built-in kernel's arguments: its pointers and scalar struct."""
     parameters = re.search(r"#define PARAMETERS (.*)", definitions)[1]
     numbers = int(re.search(r"i64 at\[(\d+)\]", definitions)[1])
     return 8 * (parameters.count("*") + numbers * parameters.endswith("Numbers numbers"))

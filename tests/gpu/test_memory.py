@@ -23,7 +23,7 @@ RESIDENT = """
 
 @pytest.fixture(scope="module")
 def pocl():
-    """A device whose memory is the process's own."""
+    """Returns PoCL's device, whose allocations show in the process's resident memory."""
     found = re.search(r"(opencl:\d+) is (pthread|cpu)-", python("-m", "raddle").stdout)
     need(found and sys.platform == "linux", "Linux and PoCL (Debian: pocl-opencl-icd)")
     return found[1]
@@ -78,7 +78,7 @@ def test_an_impossible_allocation_is_survived(gpu):
 
 
 def test_cached_memory_makes_way_on_a_full_device():
-    # A real card may be in use by other tests, while PoCL's memory can be limited.
+    # Use PoCL, whose memory can be limited. Filling a real GPU would disturb other tests.
     pocl = re.search(r"(opencl:\d+) is (pthread|cpu)-", python("-m", "raddle").stdout)
     need(pocl, "PoCL (Debian: pocl-opencl-icd)")
     script = """

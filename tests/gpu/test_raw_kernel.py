@@ -1,4 +1,4 @@
-"""Users' own C."""
+"""`RawKernel`, which runs a kernel written in CUDA C++ or OpenCL C."""
 
 import pickle
 from contextlib import nullcontext
@@ -104,7 +104,7 @@ def test_the_cpu_runs_no_c():
 
 
 def taking(parameters, preamble=""):
-    """Launches a kernel that has these parameters and does nothing."""
+    """Returns a launcher for an empty kernel that has these C parameters."""
     return rd.RawKernel(f"{preamble}\nKERNEL void k({parameters}) {{}}", "k")[1, 1]
 
 

@@ -1,4 +1,4 @@
-"""Random keys on random views, against NumPy."""
+"""Reads, writes and `ufunc.at` with random keys on random views, against NumPy."""
 
 import numpy as np
 import pytest
@@ -30,7 +30,7 @@ def draw_large_case(data, device, **options):
     rows = max(x.numpy.shape)
     index_shapes = st.sampled_from([(3,), (37,), (rows + 5,), (rows // 3 + 1, 3)])
     key = data.draw(sts.keys(x.numpy.shape, index_shapes))
-    # A stand-in with elements of no size measures the result without building it.
+    # Indexing an array of zero-byte elements gives the result's size without allocating it.
     selected = outcome(lambda: np.empty(x.numpy.shape, [])[key])
     assume(isinstance(selected, Exception) or selected.size < 3_000_000)
     return x, key
@@ -55,7 +55,7 @@ def draw_value(data, x, key, device, dtype):
 
 
 def assign_in_order(array, key, value):
-    """NumPy's own order among duplicates follows the memory layout; ours is always C order."""
+    """Assigns with duplicates written in C order, as in raddle. NumPy follows the memory layout."""
     array[key] = value
     numbers = np.arange(array.size).reshape(array.shape)[key]
     flat = array.flatten()
@@ -74,7 +74,8 @@ def check_write(data, x, key, device):
 def check_update(data, x, key, device):
     op = data.draw(st.sampled_from(UPDATES))
     dtype = data.draw(st.sampled_from([x.numpy.dtype] * 3 + [np.dtype(float), np.dtype("int8")]))
-    # NumPy may fuse complex products, and leaves casts of large floats to integers undefined.
+    # NumPy is no oracle for complex products, which it may compute with FMA, or for casts of large
+    # floats to integers, which it leaves undefined.
     assume(op != "multiply" or x.numpy.dtype.kind != "c")
     assume(x.numpy.dtype.kind not in "iu" or np.result_type(x.numpy.dtype, dtype).kind in "iu")
     value, shape = draw_value(data, x, key, device, dtype)

@@ -12,7 +12,7 @@ from support.processes import succeeds
 
 pytestmark = pytest.mark.sweep
 
-# The first element, the shape and the strides, all in elements.
+# Views that overlap themselves, as (offset, shape, strides), all counted in elements.
 WINDOWS = {
     "sliding": (0, (33, 32), (1, 1)),
     "large": (0, (3000, 200), (1, 1)),
@@ -27,11 +27,11 @@ WINDOWS = {
 
 @pytest.fixture(params=WINDOWS)
 def window(request, device, rng):
-    """An array, a view of it that overlaps itself, and each view element's place in the array."""
+    """Returns a vector, a self-overlapping view of it, and each view element's vector index."""
     first, shape, strides = WINDOWS[request.param]
-    places = first + np.tensordot(strides, np.indices(shape), 1)
-    x = rd.array(rng.integers(-9, 9, places.max() + 2).astype("f4"), device=device)
-    return x, x[first:].as_strided(shape, [4 * stride for stride in strides]), places
+    offsets = first + np.tensordot(strides, np.indices(shape), 1)
+    x = rd.array(rng.integers(-9, 9, offsets.max() + 2).astype("f4"), device=device)
+    return x, x[first:].as_strided(shape, [4 * stride for stride in strides]), offsets
 
 
 def keys_for(shape, rng):
@@ -58,58 +58,58 @@ def test_an_in_place_operator_changes_a_shared_element_once():
     ],
 )
 def test_out_takes_its_results_in_c_order(window, rng, write):
-    x, view, places = window
-    expected, values = x.numpy().copy(), rng.integers(-9, 9, places.shape).astype("f4")
-    expected[places.ravel()] = write(np, expected[places], values).ravel()
+    x, view, offsets = window
+    expected, values = x.numpy().copy(), rng.integers(-9, 9, offsets.shape).astype("f4")
+    expected[offsets.ravel()] = write(np, expected[offsets], values).ravel()
     write(rd, view, rd.asarray(values, device=x.device))
     assert_equal(x, expected)
 
 
 def test_assignment_stores_in_c_order(window, rng):
-    x, view, places = window
+    x, view, offsets = window
     expected = x.numpy().copy()
-    for key in keys_for(places.shape, rng):
-        values = rng.random(places[key].shape)
-        expected[places[key].ravel()] = values.ravel()
+    for key in keys_for(offsets.shape, rng):
+        values = rng.random(offsets[key].shape)
+        expected[offsets[key].ravel()] = values.ravel()
         view[key] = values
         assert_equal(x, expected)
-        expected[places[key]] = view[key] = 5
+        expected[offsets[key]] = view[key] = 5
         assert_equal(x, expected)
 
 
 def test_at_applies_every_update_in_c_order(window, rng):
-    x, view, places = window
+    x, view, offsets = window
     expected = x.numpy().copy()
-    for key in keys_for(places.shape, rng):
-        values = rng.normal(size=places[key].shape).astype("f4")
-        np.add.at(expected, places[key].ravel(), values.ravel())
+    for key in keys_for(offsets.shape, rng):
+        values = rng.normal(size=offsets[key].shape).astype("f4")
+        np.add.at(expected, offsets[key].ravel(), values.ravel())
         rd.add.at(view, key, values)
         assert_equal(x, expected)
 
 
 def test_other_ways_to_assign_store_in_c_order(window, rng):
-    x, view, places = window
+    x, view, offsets = window
     expected = x.numpy().copy()
-    flat, values = rng.integers(-places.size, places.size, 50), rng.random(50)
-    expected[places.ravel()[flat]] = values
+    flat, values = rng.integers(-offsets.size, offsets.size, 50), rng.random(50)
+    expected[offsets.ravel()[flat]] = values
     rd.put_along_axis(view, flat, values, None)
     assert_equal(x, expected)
     rows, values = [2, 0, 1], rng.random((3, 2))
-    expected[places[np.ix_(rows, [1, 0])].ravel()] = values.ravel()
+    expected[offsets[np.ix_(rows, [1, 0])].ravel()] = values.ravel()
     view.oindex[rows, [1, 0]] = values
     assert_equal(x, expected)
-    expected[places.ravel()] = expected[places[::-1]].ravel()
+    expected[offsets.ravel()] = expected[offsets[::-1]].ravel()
     view[...] = view[::-1]
     assert_equal(x, expected)
 
 
 def test_a_bad_index_is_named_and_changes_nothing(window):
-    x, view, places = window
+    x, view, offsets = window
     expected = x.numpy().copy()
-    with pytest.raises(IndexError, match=f"index {len(places)} is out of bounds for axis 0"):
-        view[[0, len(places)]] = 77
-    with pytest.raises(IndexError, match=f"index {places.size} is out of bounds"):
-        rd.put_along_axis(view, np.array([0, places.size]), 77, None)
+    with pytest.raises(IndexError, match=f"index {len(offsets)} is out of bounds for axis 0"):
+        view[[0, len(offsets)]] = 77
+    with pytest.raises(IndexError, match=f"index {offsets.size} is out of bounds"):
+        rd.put_along_axis(view, np.array([0, offsets.size]), 77, None)
     assert_equal(x, expected)
 
 
@@ -125,7 +125,7 @@ def test_complex_elements_that_overlap_by_half_are_refused():
 @pytest.mark.skipif(sys.platform != "linux", reason="calls mprotect")
 @pytest.mark.parametrize("level", rd.simd_levels())
 def test_a_mask_write_stores_no_unselected_element(level):
-    """The last elements lie on a read-only page, in the same vector as some selected ones."""
+    """The array's end is on a read-only page, and shares a SIMD vector with selected elements."""
     succeeds(f"""
         import ctypes, mmap
         rd.set_simd_level({level!r})
@@ -141,12 +141,15 @@ def test_a_mask_write_stores_no_unselected_element(level):
     """)
 
 
-def lost_updates(read, write, turns=30):
-    """Two threads each `write(side, number)` to their own elements, and `read(side)` them back."""
+def lost_updates(read, write, rounds=30):
+    """Counts the writes that are lost when two threads write disjoint elements of one array.
+
+    Thread 0 or 1 calls `write(side, number)`, and then `read(side)` must give `number` back.
+    """
 
     def work(side):
         lost = 0
-        for number in range(1, turns):
+        for number in range(1, rounds):
             write(side, number)
             lost += int((read(side) != number).sum())
         return lost

@@ -1,4 +1,4 @@
-"""The named forms of indexing."""
+"""`take`, `take_along_axis`, `put_along_axis`, `nonzero` and `oindex`, against NumPy."""
 
 import numpy as np
 import pytest

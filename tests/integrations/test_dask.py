@@ -1,4 +1,4 @@
-"""Our arrays as Dask chunks, in this process and on a cluster of two."""
+"""raddle arrays as Dask chunks, in this process and on a cluster of two workers."""
 
 import os
 import pickle

@@ -1,4 +1,4 @@
-"""Operators and keys that mix our arrays with those of Dask, SciPy and PyTorch."""
+"""Operators and indexing that mix raddle arrays with those of Dask, SciPy and PyTorch."""
 
 import operator
 
@@ -73,7 +73,7 @@ def test_a_misaligned_tensor_is_copied():
     assert rd.asarray(tensor).tolist() == [0, 0]
 
 
-def test_a_scalar_is_lent_as_a_copy():
+def test_a_scalar_is_exported_as_a_copy():
     scalar = rd.ones(3, device="cpu").sum()
     torch.from_dlpack(scalar).add_(1)
     assert scalar == 3

@@ -1,4 +1,4 @@
-"""SciPy's functions that follow the array API run on our arrays."""
+"""SciPy's functions that follow the array API standard run on raddle arrays."""
 
 from support.processes import succeeds
 from support.requirements import library

@@ -1,4 +1,4 @@
-"""raddle.torch, beside PyTorch and beside plain loops that follow torch_scatter's rules."""
+"""`raddle.torch`, against PyTorch and against simple loops that follow torch_scatter's rules."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from support.requirements import library
 
 torch = library("torch")
 rt = library("raddle.torch")
-# PyTorch's compiler warns about its own affairs.
+# PyTorch's compiler emits warnings unrelated to raddle, so do not treat warnings as errors.
 pytestmark = pytest.mark.filterwarnings("default")
 
 IDS = torch.tensor([2, 0, 2, 4, 0, 2, 4])
@@ -86,19 +86,19 @@ def by_loops(src, index, dim, size, reduce, out=None):
     shape = (*src.shape[:dim], size, *src.shape[dim + 1 :])
     start = {"mul": 1, "max": -np.inf, "min": np.inf}.get(reduce, 0)
     result = np.full(shape, float(start)) if out is None else out.double().numpy().copy()
-    places, counts = np.full(shape, src.shape[dim]), np.zeros(shape)
+    positions, counts = np.full(shape, src.shape[dim]), np.zeros(shape)
     for own in np.ndindex(src.shape):
         to = (*own[:dim], index[own], *own[dim + 1 :])
         counts[to] += 1
         if reduce not in ("min", "max"):
             result[to] = result[to] * src[own] if reduce == "mul" else result[to] + src[own]
         elif src[own] > result[to] if reduce == "max" else src[own] < result[to]:
-            result[to], places[to] = src[own], own[dim]
+            result[to], positions[to] = src[own], own[dim]
     result = np.where(result == start, 0, result) if reduce in ("min", "max") else result
     result = result / np.maximum(counts, 1) if reduce == "mean" else result
     return torch.tensor(
         (result if src.dtype.kind == "f" else np.floor(result)).astype(src.dtype)
-    ), torch.tensor(places)
+    ), torch.tensor(positions)
 
 
 @pytest.mark.parametrize("reduce", ["sum", "mul", "mean", "min", "max"])
@@ -132,9 +132,9 @@ def test_scatter(rng, reduce, dim, shape, dtype):
 
 def test_extremes_of_nan_and_nothing():
     src = torch.tensor([np.nan, 1, 3, -np.inf, 2, 3, np.nan])
-    greatest, places = rt.scatter_max(src, IDS)
+    greatest, positions = rt.scatter_max(src, IDS)
     np.testing.assert_array_equal(greatest, [2, 0, np.nan, 0, np.nan])
-    assert places.tolist() == [4, 7, 0, 7, 6]
+    assert positions.tolist() == [4, 7, 0, 7, 6]
     out = torch.tensor([np.nan, 5, 5, 5, np.nan])
     assert rt.scatter_min(src, IDS, 0, out)[1].tolist() == [7, 7, 0, 7, 7]
     np.testing.assert_array_equal(out, [np.nan, 5, np.nan, 5, np.nan])
@@ -346,7 +346,7 @@ def test_tracked_gradients_are_narrowed_once(op):
 def test_tensors_without_memory_of_their_own():
     x, ids = torch.tensor([1.0, 2, 4], requires_grad=True), torch.tensor([0, 0, 1])
     for call in (rt.scatter_sum, rt.scatter_softmax):
-        # The gradient of sgn is a lazy zero.
+        # PyTorch represents the gradient of sgn as a zero tensor that has no storage.
         call(x, ids).sgn().sum().backward()
     assert x.grad.tolist() == [0, 0, 0]
     assert rt.scatter_sum(torch._efficientzerotensor(3), ids).tolist() == [0, 0]
@@ -374,7 +374,7 @@ def test_arrays_refuse_tensors_without_memory(read, start):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.complex64])
 @pytest.mark.parametrize("indices", [None, torch.arange(300_000).flip(0)])
 def test_large_results(dtype, indices):
-    """They are written straight into PyTorch's memory, by several threads."""
+    """Large results are written directly into PyTorch's memory, by several threads."""
     x = (torch.arange(1_200_000) % 7).reshape(-1, 4).to(dtype).requires_grad_()
     pooled = rt.segment_reduce(x, torch.arange(len(x)).flip(0), "sum", indices=indices)
     expected = x.flip(0) if indices is None else x

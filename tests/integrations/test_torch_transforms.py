@@ -1,4 +1,4 @@
-"""raddle.torch under PyTorch's transforms and tracers, beside formulas in plain PyTorch."""
+"""`raddle.torch` under PyTorch's transforms and tracers, against formulas in pure PyTorch."""
 
 import io
 
@@ -11,13 +11,13 @@ rt = library("raddle.torch")
 make_fx = library("torch.fx.experimental.proxy_tensor").make_fx
 forward_ad = torch.autograd.forward_ad
 assert_close = torch.testing.assert_close
-# PyTorch's tracers and compiler warn about their own affairs.
+# PyTorch emits warnings unrelated to raddle here, so do not treat warnings as errors.
 pytestmark = pytest.mark.filterwarnings("default")
 
 # Group 1 is empty.
 IDS, COUNT = torch.tensor([2, 0, 2, 3, 0, 2, 3]), 4
 OTHER_IDS = torch.tensor([1, 1, 0, 3, 3, 0, 1])
-PICKS = torch.tensor([1, 5, 3, 0, -1, 2, 4])
+INDICES = torch.tensor([1, 5, 3, 0, -1, 2, 4])
 FORMULAS = {
     "sum": lambda x: x.sum(0),
     "mean": lambda x: x.mean(0),
@@ -43,32 +43,32 @@ def members(ids):
 MEMBERS = members(IDS)
 
 
-def plain(x, op, empty=0.0, groups=MEMBERS):
+def reference(x, op, empty=0.0, groups=MEMBERS):
     blank = x.new_zeros(x.shape[1:]) + empty
     return torch.stack([FORMULAS[op](x[rows]) if rows else blank for rows in groups])
 
 
-def plain_softmax(x):
-    return (x - plain(x, "logsumexp")[IDS]).exp()
+def reference_softmax(x):
+    return (x - reference(x, "logsumexp")[IDS]).exp()
 
 
-def plain_weighted_mean(x, w, groups=MEMBERS):
-    return plain(x * w[:, None], "sum", 0.0, groups) / plain(w, "sum", 1.0, groups)[:, None]
+def reference_weighted_mean(x, w, groups=MEMBERS):
+    return reference(x * w[:, None], "sum", 0.0, groups) / reference(w, "sum", 1.0, groups)[:, None]
 
 
 def reduction(op, groups, indices):
     return (
         lambda x: rt.segment_reduce(x, groups, op, indices=indices, empty=0, count=COUNT),
-        lambda x: plain(x if indices is None else x[indices], op),
+        lambda x: reference(x if indices is None else x[indices], op),
     )
 
 
-# Group 2 loses its first row, and group 3 all of its rows.
+# This mask excludes the first row of group 2, and every row of group 3.
 KEPT, KEPT_MEMBERS = torch.tensor([0, 1, 1, 0, 1, 1, 0]).bool(), [[1, 4], [], [2, 5], []]
 
 
 def padded(x):
-    """NaN in the rows that are not kept. Those rows still pass their gradients on."""
+    """Adds NaN to the rows that `KEPT` excludes. Gradients still flow through those rows."""
     padding = torch.where(KEPT, 0, torch.nan).to(x)
     return x + (padding if x.dim() == 1 else padding[:, None])
 
@@ -76,7 +76,7 @@ def padded(x):
 def masked(op):
     return (
         lambda x: rt.segment_reduce(padded(x), IDS, op, where=KEPT, empty=x[0], count=COUNT),
-        lambda x: plain(x, op, x[0], KEPT_MEMBERS),
+        lambda x: reference(x, op, x[0], KEPT_MEMBERS),
     )
 
 
@@ -86,9 +86,9 @@ def weights_from(x):
 
 SEGMENTS = rd.Segments.from_ids(IDS)
 BAGS = [[0, 1], [], [2, 3, 4, 5, 6]]
-# Each is a function of a 7 x 2 tensor, and the same function without raddle.
+# Each entry is a pair of functions of a 7 x 2 tensor: one uses raddle, and one only PyTorch.
 CALLS = {op: reduction(op, IDS, None) for op in FORMULAS}
-CALLS |= {f"{op}-indices": reduction(op, SEGMENTS, PICKS) for op in FORMULAS}
+CALLS |= {f"{op}-indices": reduction(op, SEGMENTS, INDICES) for op in FORMULAS}
 CALLS |= {f"{op}-where": masked(op) for op in FORMULAS}
 CALLS |= {
     "weighted-where": (
@@ -96,51 +96,54 @@ CALLS |= {
             x,
             SEGMENTS,
             "mean",
-            indices=torch.where(KEPT, PICKS, 99),
+            indices=torch.where(KEPT, INDICES, 99),
             weights=padded(weights_from(x)),
             where=KEPT,
             empty=0,
         ),
-        lambda x: plain_weighted_mean(x[PICKS], weights_from(x), KEPT_MEMBERS),
+        lambda x: reference_weighted_mean(x[INDICES], weights_from(x), KEPT_MEMBERS),
     ),
     "weighted-sum": (
-        lambda x: rt.segment_reduce(x, SEGMENTS, "sum", indices=PICKS, weights=weights_from(x)),
-        lambda x: plain(x[PICKS] * weights_from(x)[:, None], "sum"),
+        lambda x: rt.segment_reduce(x, SEGMENTS, "sum", indices=INDICES, weights=weights_from(x)),
+        lambda x: reference(x[INDICES] * weights_from(x)[:, None], "sum"),
     ),
     "weighted-mean": (
         lambda x: rt.segment_reduce(x, IDS, "mean", weights=weights_from(x), empty=0, count=COUNT),
-        lambda x: plain_weighted_mean(x, weights_from(x)),
+        lambda x: reference_weighted_mean(x, weights_from(x)),
     ),
     "empty": (
         lambda x: rt.segment_reduce(x, SEGMENTS, "max", empty=x[0].sin()),
-        lambda x: plain(x, "max", x[0].sin()),
+        lambda x: reference(x, "max", x[0].sin()),
     ),
-    "softmax": (lambda x: rt.segment_softmax(x, SEGMENTS), plain_softmax),
-    "scatter_softmax": (lambda x: rt.scatter_softmax(x.T, IDS, 1, COUNT).T, plain_softmax),
-    "scatter_max": (lambda x: rt.scatter_max(x, IDS, 0, None, COUNT)[0], lambda x: plain(x, "max")),
+    "softmax": (lambda x: rt.segment_softmax(x, SEGMENTS), reference_softmax),
+    "scatter_softmax": (lambda x: rt.scatter_softmax(x.T, IDS, 1, COUNT).T, reference_softmax),
+    "scatter_max": (
+        lambda x: rt.scatter_max(x, IDS, 0, None, COUNT)[0],
+        lambda x: reference(x, "max"),
+    ),
     "scatter_min-out": (
         lambda x: rt.scatter_min(x, IDS, 0, x[:COUNT].cos())[0],
-        lambda x: plain(x, "min", 9.0).minimum(x[:COUNT].cos()),
+        lambda x: reference(x, "min", 9.0).minimum(x[:COUNT].cos()),
     ),
     "scatter_mul-out": (
         lambda x: rt.scatter_mul(x, IDS, 0, x[:COUNT] * 2),
-        lambda x: plain(x, "prod", 1.0) * x[:COUNT] * 2,
+        lambda x: reference(x, "prod", 1.0) * x[:COUNT] * 2,
     ),
     "scatter_mean-lines": (
         lambda x: rt.scatter_mean(x, torch.stack([IDS, OTHER_IDS], 1), 0, dim_size=COUNT),
         lambda x, others=members(OTHER_IDS): torch.stack(  # noqa: B008
-            [plain(x[:, 0], "mean"), plain(x[:, 1], "mean", groups=others)], 1
+            [reference(x[:, 0], "mean"), reference(x[:, 1], "mean", groups=others)], 1
         ),
     ),
     "segment_csr": (
         lambda x: rt.segment_csr(x, torch.tensor([1, 3, 3, 6]), reduce="mean"),
-        lambda x: plain(x, "mean", groups=[[1, 2], [], [3, 4, 5]]),
+        lambda x: reference(x, "mean", groups=[[1, 2], [], [3, 4, 5]]),
     ),
     "embedding_bag": (
         lambda x: rt.embedding_bag(
             IDS, x, torch.tensor([0, 2, 2]), mode="sum", per_sample_weights=weights_from(x)
         ),
-        lambda x: plain(x[IDS] * weights_from(x)[:, None], "sum", groups=BAGS),
+        lambda x: reference(x[IDS] * weights_from(x)[:, None], "sum", groups=BAGS),
     ),
 }
 every_call = pytest.mark.parametrize(("ours", "theirs"), CALLS.values(), ids=CALLS)
@@ -225,7 +228,7 @@ def test_derivatives_match_finite_differences(ours, theirs):
 def test_complex_derivatives(op):
     def call(x, w):
         weights = w * w + 1 if op in ("sum", "mean") else None
-        return rt.segment_reduce(x, IDS, op, indices=PICKS, weights=weights, empty=w[0])
+        return rt.segment_reduce(x, IDS, op, indices=INDICES, weights=weights, empty=w[0])
 
     operands = floats(7, 2, dtype=torch.complex128).requires_grad_(), floats(7).requires_grad_()
     assert torch.autograd.gradcheck(call, operands, check_forward_ad=True, fast_mode=True)
@@ -259,7 +262,7 @@ def test_both_backward_passes_agree_on_ties_and_infinities(op):
 def test_a_sparse_gradient_can_be_differentiated():
     def curvature(sparse):
         x = floats(7, 2).requires_grad_()
-        y = rt.segment_reduce(x, IDS, "var", indices=PICKS, empty=0, sparse=sparse)
+        y = rt.segment_reduce(x, IDS, "var", indices=INDICES, empty=0, sparse=sparse)
         (dx,) = torch.autograd.grad(y.sin().sum(), x, create_graph=True)
         assert dx.is_sparse == sparse
         return torch.autograd.grad(dx.to_dense().square().sum(), x)[0].to_dense()
@@ -268,12 +271,12 @@ def test_a_sparse_gradient_can_be_differentiated():
 
 
 def test_vmap_over_groups_indices_and_weights():
-    def call(x, ids, picks, w):
-        return rt.segment_reduce(x, ids, "sum", indices=picks, weights=w, count=COUNT).sin().sum()
+    def call(x, ids, indices, w):
+        return rt.segment_reduce(x, ids, "sum", indices=indices, weights=w, count=COUNT).sin().sum()
 
     x, batches = (
         floats(7, 2),
-        (torch.stack([IDS, OTHER_IDS]), torch.stack([PICKS, IDS]), floats(2, 7)),
+        (torch.stack([IDS, OTHER_IDS]), torch.stack([INDICES, IDS]), floats(2, 7)),
     )
     gradients = func.grad(call, (0, 3))
     one_by_one = [gradients(x, *sample) for sample in zip(*batches, strict=True)]
@@ -384,7 +387,7 @@ def test_meta_tensors_are_checked():
 
 @every_call
 def test_autocast(ours, theirs):
-    """The calls keep their operands' dtype, and round once."""
+    """Under autocast, a call keeps its operands' dtype and rounds its result only once."""
     x = floats(7, 2, dtype=torch.float32)
     with torch.autocast("cpu", torch.bfloat16):
         hidden = x @ torch.eye(2)
@@ -397,7 +400,7 @@ def test_autocast(ours, theirs):
 def operator_samples():
     x, w, dy = (floats(*shape).requires_grad_() for shape in [(7, 2), (7,), (COUNT, 2)])
     offsets, four = torch.tensor([0, 2, 2, 5, 7]), torch.empty(COUNT, 0)
-    bag = offsets, IDS, "mean", PICKS, w, None
+    bag = offsets, IDS, "mean", INDICES, w, None
     return [
         ("plan_ids", (IDS, four)),
         ("plan_ids", (IDS, None)),

@@ -33,27 +33,27 @@ def test_numpy_memory_is_shared_both_ways(data):
         assert theirs.size == 0 or back.ctypes.data == theirs.ctypes.data
 
 
-def awkward_forms():
+def unshareable_arrays():
     misaligned = np.frombuffer(bytearray(13), "f4", offset=1)
     in_records = np.zeros(3, "f4,u1")["f0"]
-    for awkward in (np.zeros(3, ">f4"), misaligned, in_records):
-        awkward[:] = [1, 2, 3]
-        yield awkward
+    for unshareable in (np.zeros(3, ">f4"), misaligned, in_records):
+        unshareable[:] = [1, 2, 3]
+        yield unshareable
 
 
-def test_awkward_memory_is_copied_and_written_back(device):
-    for awkward in awkward_forms():
-        assert_equal(rd.asarray(awkward, device=device), np.float32([1, 2, 3]))
+def test_unshareable_memory_is_copied_and_written_back(device):
+    for unshareable in unshareable_arrays():
+        assert_equal(rd.asarray(unshareable, device=device), np.float32([1, 2, 3]))
         with pytest.raises(ValueError, match="asarray: copy=False"):
-            rd.asarray(awkward, copy=False)
-        rd.add.at(awkward, [0, 0], 1)
-        rd.put_along_axis(awkward, [1], 7, 0)
-        rd.multiply(awkward, 2, out=awkward)
-        assert awkward.tolist() == [6, 14, 6]
-        awkward.flags.writeable = False
-        assert not rd.asarray(awkward, device="cpu").flags.writeable
+            rd.asarray(unshareable, copy=False)
+        rd.add.at(unshareable, [0, 0], 1)
+        rd.put_along_axis(unshareable, [1], 7, 0)
+        rd.multiply(unshareable, 2, out=unshareable)
+        assert unshareable.tolist() == [6, 14, 6]
+        unshareable.flags.writeable = False
+        assert not rd.asarray(unshareable, device="cpu").flags.writeable
         with pytest.raises(ValueError, match="read-only"):
-            rd.fill(awkward, 0)
+            rd.fill(unshareable, 0)
 
 
 def test_buffers_lists_and_scalars(device):

@@ -212,7 +212,7 @@ def test_only_changed_elements_are_copied_back():
     target = np.zeros(2, ">f8")
 
     class Position:
-        """It is read after the target was copied, when another thread might write too."""
+        """An index that writes to the target after raddle has copied it, like another thread."""
 
         def __index__(self):
             target[1] = 7

@@ -1,4 +1,4 @@
-"""Exchange through DLPack."""
+"""Importing and exporting arrays through DLPack."""
 
 import ctypes
 import threading
@@ -12,7 +12,7 @@ from support.requirements import need
 
 
 class Foreign:
-    """Shows an array only through DLPack."""
+    """Wraps an array so that it exposes only the DLPack protocol."""
 
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
@@ -93,7 +93,7 @@ def test_the_last_reference_may_go_on_another_thread(pass_on):
     thread = threading.Thread(target=held.clear)
     thread.start()
     thread.join()
-    # A release without the GIL is finished by the next call.
+    # A reference dropped without the GIL is released during the next raddle call.
     rd.get_num_threads()
     assert alive() is None
 
@@ -111,7 +111,7 @@ def test_the_producer_is_told_not_to_copy():
 
 
 def tensor_fields(capsule):
-    """A versioned capsule's words. Its flags are the fourth, and its data pointer the fifth."""
+    """Returns the capsule's tensor as 64-bit words: word 3 is the flags, and 4 the data pointer."""
     get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)
     )
@@ -123,7 +123,7 @@ def flags_of(x, **options):
     return tensor_fields(capsule)[3]
 
 
-def test_every_read_only_array_is_lent_as_read_only(device):
+def test_every_read_only_array_is_exported_as_read_only(device):
     x = rd.arange(6.0, device=device)
     frozen = x.view(x.dtype)
     frozen.flags.writeable = False
@@ -149,7 +149,7 @@ def test_a_copy_that_the_producer_chose_to_make_is_read_only():
 
 @pytest.mark.parametrize("offset", [0, 1, 10**9])
 def test_a_tensor_without_memory_is_refused(offset):
-    """PyTorch exports such a tensor at its offset from address 0."""
+    """PyTorch exports a tensor without storage as a null pointer plus the tensor's offset."""
     capsule, source = np.ones(3).__dlpack__(max_version=(1, 0)), Foreign(np.ones(3))
     tensor_fields(capsule)[4], source.storage_offset = 8 * offset, lambda: offset
     source.__dlpack__ = lambda **_: capsule
@@ -157,8 +157,8 @@ def test_a_tensor_without_memory_is_refused(offset):
         rd.from_dlpack(source)
 
 
-def test_an_opencl_buffer_that_was_lent_is_not_reused():
-    """The borrower may have work on it in a queue of its own."""
+def test_an_exported_opencl_buffer_is_not_reused():
+    """The importing library may still have work on the buffer in its own OpenCL queue."""
     gpu = "opencl:0"
     need(gpu in rd.devices(), "an OpenCL device (Debian: pocl-opencl-icd)")
     x = rd.full(54_321, 7, "u1", device=gpu)
@@ -173,8 +173,8 @@ def test_an_opencl_buffer_that_was_lent_is_not_reused():
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
 @pytest.mark.parametrize("size", [100, 2**20 + 3])
-def test_a_mask_write_to_an_array_that_is_lent_out(gpu, rng, dtype, size):
-    """A GPU has a form of its own for this, which stores only the selected elements."""
+def test_a_mask_write_to_an_exported_array(gpu, rng, dtype, size):
+    """For an exported array, the GPU uses a kernel variant that stores only selected elements."""
     a, mask = random_array(rng, (size,), dtype), rng.random(size) < 0.5
     x = rd.asarray(a, device=gpu)
     x.__dlpack__()

@@ -1,4 +1,4 @@
-"""NumPy's functions, called on our arrays."""
+"""NumPy's functions and ufuncs, called on raddle arrays."""
 
 import numpy as np
 import pytest
@@ -34,7 +34,7 @@ KEPT = [
 
 
 @pytest.mark.parametrize("call", KEPT)
-def test_what_raddle_has_stays_on_the_device(device, call):
+def test_functions_that_raddle_has_run_on_the_device(device, call):
     result = call(rd.asarray(A, device=device))
     assert result.device == device
     assert_equal(result, call(A))
@@ -53,7 +53,7 @@ LACKED = [
 
 
 @pytest.mark.parametrize("call", LACKED)
-def test_numpy_does_the_rest_on_the_cpu_alone(device, call):
+def test_other_functions_fall_back_to_numpy_only_on_the_cpu(device, call):
     x = rd.asarray(A, device=device)
     if device == "cpu":
         np.testing.assert_array_equal(call(x), call(A), strict=True)
@@ -62,7 +62,7 @@ def test_numpy_does_the_rest_on_the_cpu_alone(device, call):
             call(x)
 
 
-def test_facts_need_no_transfer(device):
+def test_metadata_queries_need_no_transfer(device):
     x = rd.asarray(A, device=device)
     assert (np.shape(x), np.ndim(x), np.size(x), np.iscomplexobj(x), np.result_type(x, 1)) == (
         (2, 3),

@@ -32,7 +32,7 @@ class Cache:
         self._program.write_text(PROGRAM)
 
     def run(self, *numbers, **environment):
-        """Runs a kernel for each number, and returns the entries with their inodes."""
+        """Runs one distinct kernel for each number, and returns the inode of each cache entry."""
         environment |= {"RADDLE_DEVICE": self._device, "RADDLE_CACHE_DIR": self.root}
         finished = python(self._program, *map(str, numbers), **environment)
         assert finished.returncode == 0, finished.stderr
@@ -49,7 +49,7 @@ def mark_unread(entries):
         os.utime(entry, (1, 1))
 
 
-def test_only_its_owner_can_enter_it(cache):
+def test_only_the_owner_can_access_the_cache(cache):
     (entry,) = cache.run(1)
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (cache.root, entry.parent, entry)]
     assert modes == [0o700, 0o700, 0o600]
@@ -109,9 +109,9 @@ KERNEL = """
 
 
 @pytest.mark.parametrize("state", ["unwritable", "full", "corrupt"])
-def test_kernels_do_without_their_cache(tmp_path, state):
+def test_cpu_kernels_work_with_a_broken_cache(tmp_path, state):
     script, cache = tmp_path / "main.py", tmp_path / "cache"
-    # Python ignores the signal, so a write fails part of the way through, as on a full disk.
+    # Python ignores SIGXFSZ, so a write past this limit fails part-way, as on a full disk.
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))"
     script.write_text(limit * (state == "full") + textwrap.dedent(KERNEL))
     if state == "unwritable":
@@ -153,7 +153,7 @@ def test_processes_may_fill_the_cache_at_once(gpu, tmp_path):
     assert len(list((tmp_path / "gpu").iterdir())) == 1
 
 
-def test_a_cache_that_cannot_be_written_is_done_without(gpu, tmp_path):
+def test_gpu_kernels_work_with_an_unwritable_cache(gpu, tmp_path):
     (tmp_path / "file").touch()
     succeeds(SUM, RADDLE_DEVICE=gpu, RADDLE_CACHE_DIR=tmp_path / "file")
 

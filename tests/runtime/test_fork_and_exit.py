@@ -48,7 +48,7 @@ def test_exit_while_raddle_has_called_python_on_another_thread(call):
             threading.Thread(target=work, daemon=True).start()
         looping.wait(60)
         time.sleep(0.05)
-        # The threads want the GIL back while the interpreter is ending.
+        # This destructor sleeps during shutdown, so the daemon threads try to take the GIL then.
         sys.last_to_go = np.ones(3).view(SlowToFree)
     """)
 
@@ -98,7 +98,7 @@ for number in range(-8, 0):
 
 
 @pytest.mark.parametrize("script", ["time.sleep(0.5)", FORKS], ids=["exit", "fork"])
-def test_another_thread_may_be_compiling_a_kernel_at(script, tmp_path):
+def test_exit_or_fork_while_another_thread_compiles(script, tmp_path):
     (tmp_path / "main.py").write_text(COMPILING_THREAD + script + "\nassert thread.is_alive()")
     finished = python(tmp_path / "main.py", RADDLE_CACHE_DIR=tmp_path, RADDLE_DEVICE="cpu")
     assert finished.returncode == 0, finished.stderr
@@ -119,7 +119,8 @@ def test_a_forked_child_gets_a_pool_of_its_own():
                 child = os.fork()
                 if child == 0:
                     is_right = work()
-                    # Two workers, and perhaps the thread that empties the cache.
+                    # Expect this thread, two workers, and perhaps the memory cache's cleanup
+                    # thread.
                     threads = len(os.listdir("/proc/self/task")) if sys.platform == "linux" else 3
                     os._exit(0 if is_right and threads in (3, 4) else 1)
                 assert os.waitpid(child, 0)[1] == 0

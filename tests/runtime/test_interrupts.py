@@ -1,4 +1,4 @@
-"""Signal handlers, and so Ctrl-C, during long calls on the CPU."""
+"""Signal handlers, including Ctrl-C's, run during long calls on the CPU."""
 
 import signal
 import subprocess
@@ -12,11 +12,11 @@ import raddle as rd
 from support.kernel_source import HEADER
 from support.processes import succeeds
 
-# Signals that arrive during one uninterruptible call are merged into one. So a handler that raises
-# on its third turn can only do so from inside the call.
+# Python merges all signals that arrive during one uninterruptible call. So if a handler runs for a
+# third time, raddle must be running the handlers from inside the call.
 THIRD_SIGNAL_RAISES = """
         import contextlib, signal
-        def stretched(shape, dtype):
+        def broadcast_ones(shape, dtype):
             return rd.ones((), dtype).broadcast_to(shape)
         @contextlib.contextmanager
         def ticking(on_tick):
@@ -41,13 +41,13 @@ THIRD_SIGNAL_RAISES = """
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_long_call_can_be_interrupted(threads):
     script = """
-        long = stretched(2**36, "u1")
-        wide, tall = stretched((200, 2**20), "i8"), stretched((2**20, 200), "i8")
+        long = broadcast_ones(2**36, "u1")
+        wide, tall = broadcast_ones((200, 2**20), "i8"), broadcast_ones((2**20, 200), "i8")
         groups = rd.Segments.from_lengths([2**35])
         for call in (
             long.sum, long.argmax, lambda: wide @ tall,
-            lambda: stretched((64, 2**31), "f4") @ stretched((2**31, 64), "f4"),
-            lambda: rd.segment_reduce(stretched(2**35, "f4"), groups, "sum"),
+            lambda: broadcast_ones((64, 2**31), "f4") @ broadcast_ones((2**31, 64), "f4"),
+            lambda: rd.segment_reduce(broadcast_ones(2**35, "f4"), groups, "sum"),
         ):
             interrupt(call)
             assert rd.arange(10**6).cumsum()[-1] == 499_999_500_000
@@ -61,7 +61,7 @@ def test_ctrl_c_raises_keyboard_interrupt_before_the_call_ends():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.alarm(60)
         with pytest.raises(KeyboardInterrupt):
-            stretched((64, 2**44), "f4") @ stretched((2**44, 64), "f4")
+            broadcast_ones((64, 2**44), "f4") @ broadcast_ones((2**44, 64), "f4")
     """
     succeeds(THIRD_SIGNAL_RAISES + script)
 
@@ -72,7 +72,7 @@ def test_a_handler_that_returns_lets_the_call_finish():
         while len(ticks) < 3:
             ticks, size = [], 2 * size
             with ticking(lambda: ticks.append(1)):
-                assert stretched(size, "u1").sum() == size
+                assert broadcast_ones(size, "u1").sum() == size
             assert size < 2**38
     """
     succeeds(THIRD_SIGNAL_RAISES + script)
@@ -83,7 +83,7 @@ def test_an_interrupted_write_is_left_whole():
         def stop():
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt
-        x, ids = rd.zeros((2, 1024), "i4"), stretched(2**21, "i8")
+        x, ids = rd.zeros((2, 1024), "i4"), broadcast_ones(2**21, "i8")
         with pytest.raises(KeyboardInterrupt), ticking(stop):
             while True:
                 rd.add.at(x, ids, 1)

@@ -1,4 +1,4 @@
-"""How much freed host memory is kept, and for how long. Each test has a process of its own."""
+"""How much freed host memory raddle caches, and for how long. Each test runs in a subprocess."""
 
 import sys
 

@@ -12,7 +12,7 @@ MEMORY = """
 
 @on_linux
 def test_running_out_of_host_memory_at_any_point():
-    """Each call is tried with ever more room, so that each of its allocations gets to fail."""
+    """Retries each call with a rising memory limit, so that each allocation fails in turn."""
     script = """
         import resource
         x, ids = rd.ones((300_000, 2)), rd.arange(300_000) * 7 % 1000
@@ -52,15 +52,15 @@ def test_memory_stays_flat_over_a_long_loop(device):
             rd.from_dlpack(x.numpy()).numpy()
             with pytest.raises(IndexError):
                 x[[size]]
-        def after(turns):
-            for size in np.random.default_rng(0).lognormal(5, 2.5, turns).clip(1, 30_000):
+        def after(iterations):
+            for size in np.random.default_rng(0).lognormal(5, 2.5, iterations).clip(1, 30_000):
                 work(int(size))
             rd.empty_cache()
             return memory(1)
-        turns = 10_000 if os.environ["RADDLE_DEVICE"] == "cpu" else 1000
-        # The first pass builds the kernels.
-        start = after(turns)
-        assert after(turns) - start < 2**20, memory(1) - start
+        iterations = 10_000 if os.environ["RADDLE_DEVICE"] == "cpu" else 1000
+        # Measure from the end of a first run, which compiles the kernels.
+        start = after(iterations)
+        assert after(iterations) - start < 2**20, memory(1) - start
     """
     succeeds(MEMORY + script, RADDLE_DEVICE=device)
 

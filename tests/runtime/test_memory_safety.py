@@ -36,14 +36,14 @@ def test_valgrind_sees_no_stray_access(tmp_path, level):
     subprocess.run([*command, "-m", "fuzz", *targets, "--seeds=0:400"], check=True, timeout=600)
     reports = re.split(r"==\d+== \n", log.read_text())
     assert "ERROR SUMMARY" in reports[-1]
-    # The system's loader has reports of its own.
+    # Ignore the reports that come from the dynamic loader, whose functions start with _dl_.
     assert [report for report in reports if "_raddle" in report and "_dl_" not in report] == []
 
 
 @on_linux
 @pytest.mark.parametrize("level", rd.simd_levels())
 def test_no_access_strays_past_either_end_of_an_operand(level):
-    """Valgrind cannot run AVX-512, so here each operand touches a page that nothing may."""
+    """Valgrind cannot run AVX-512, so this test puts each operand next to an inaccessible page."""
     succeeds(f"""
         import ctypes, itertools, mmap
         rd.set_simd_level({level!r})

@@ -25,7 +25,7 @@ def test_the_environment_sets_threads_and_caps_simd():
 @pytest.mark.parametrize(
     "name", ["RADDLE_NUM_THREADS", "RADDLE_SIMD", "RADDLE_DEVICE", "RADDLE_SPECIALIZE_FROM"]
 )
-def test_a_senseless_setting_is_named(name):
+def test_an_invalid_setting_is_named(name):
     report = python("-c", "import raddle", **{name: "lots"}).stderr
     assert f"ValueError: {name}: " in report
     assert "lots" in report

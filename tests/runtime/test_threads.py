@@ -10,7 +10,7 @@ from support.processes import succeeds
 
 
 def test_large_calls_release_the_gil():
-    # With an endless switch interval, the other thread runs only if this one lets go.
+    # With such a long switch interval, the other thread runs only if a call releases the GIL.
     succeeds("""
         x, ids = rd.ones(2_000_000), rd.zeros(2_000_000, int)
         segments = rd.Segments.from_lengths([x.size])

@@ -1,4 +1,4 @@
-"""Building segments."""
+"""Building a `Segments` from lengths, offsets or ids, and the errors for bad input."""
 
 import ctypes
 import pickle
@@ -92,12 +92,12 @@ def test_bad_ids_name_the_position_and_the_value(target, before):
 
 
 @pytest.mark.parametrize("name", ["offsets", "lengths", "ids"])
-def test_what_is_lent_out_is_not_what_the_loops_trust(name):
+def test_writing_an_exported_attribute_does_not_change_the_segments(name):
     segments = rd.Segments.from_lengths(rd.asarray([2, 3, 4], device="cpu"))
-    lent = getattr(segments, name)
-    before = lent.tolist()
-    # As a library does that ignores the read-only flag.
-    ctypes.memset(lent.numpy().ctypes.data, 1, lent.nbytes)
+    exported = getattr(segments, name)
+    before = exported.tolist()
+    # Overwrite the returned array, as a library that ignores the read-only flag might.
+    ctypes.memset(exported.numpy().ctypes.data, 1, exported.nbytes)
     assert getattr(segments, name).tolist() == before
     assert rd.segment_cumsum(np.ones(9), segments).tolist() == [1, 2, 1, 2, 3, 1, 2, 3, 4]
 

@@ -1,4 +1,4 @@
-"""The calls through which raddle.torch puts results in PyTorch's memory, on every device."""
+"""Segment operations that write into a given array, as `raddle.torch` needs for its results."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Backward passes, against finite differences of a plain loop."""
+"""Backward passes, against finite differences of a simple NumPy loop."""
 
 import math
 
@@ -18,7 +18,7 @@ fewer = settings(max_examples=settings.default.max_examples // 10)
 
 
 def assert_slope(function, x, dy, gradient, rng):
-    """The gradient predicts how `function(x) * dy` changes along a random direction."""
+    """Asserts that `gradient` gives the slope of `sum(function(x) * dy)` in a random direction."""
     direction, step = rng.normal(size=x.shape).astype(x.dtype), 1e-6
     if x.dtype.kind == "c":
         direction += 1j * rng.normal(size=x.shape)
@@ -31,7 +31,7 @@ def assert_slope(function, x, dy, gradient, rng):
 
 
 def well_apart(rng, shape):
-    """Values near one whose gaps are wider than the step, so that no extreme changes place."""
+    """Returns values near 1, spaced so that a finite-difference step cannot change their order."""
     size = math.prod(shape)
     return 1 + (rng.permutation(size).reshape(shape) - size / 2) * max(2e-5, 1 / (size + 1))
 

@@ -1,4 +1,4 @@
-"""`where=`, against the same call on only the rows that it keeps."""
+"""Segment reductions with `where=`, against the same call on only the selected rows."""
 
 import numpy as np
 import pytest
@@ -44,19 +44,19 @@ def test_against_the_kept_rows(device, groups, op, row, share, is_bag, rng):
     count = segment_oracle.row_count(members)
     keep = rng.random(count) < share
     table = rng.integers(-3, 4, (7 if is_bag else count, *row)) / 2
-    picks = rng.integers(0, 7, count) if is_bag else np.arange(count)
+    row_ids = rng.integers(0, 7, count) if is_bag else np.arange(count)
     weights = rng.integers(1, 4, count) / 2 if op in ("sum", "mean") and is_bag else None
     kept = np.concatenate([group[keep[group]] for group in members] or [[]]).astype(int)
-    plain = {"indices": picks[kept], "weights": None if weights is None else weights[kept]}
-    plain_segments = S.from_lengths([keep[group].sum() for group in members])
+    unmasked = {"indices": row_ids[kept], "weights": None if weights is None else weights[kept]}
+    unmasked_segments = S.from_lengths([keep[group].sum() for group in members])
     masked = {"where": keep, "weights": weights}
     if is_bag:
-        masked["indices"] = np.where(keep, picks, 99)
+        masked["indices"] = np.where(keep, row_ids, 99)
     else:
         table[~keep] = np.nan
     table = rd.asarray(table, device=device)
 
-    expected = rd.segment_reduce(table, plain_segments, op, **plain, empty=-1).numpy()
+    expected = rd.segment_reduce(table, unmasked_segments, op, **unmasked, empty=-1).numpy()
     if op.startswith("arg"):
         for positions, group in zip(expected[:, None], members, strict=True):
             if keep[group].any():
@@ -66,7 +66,7 @@ def test_against_the_kept_rows(device, groups, op, row, share, is_bag, rng):
         return
     dy = rng.integers(-3, 4, expected.shape) / 2
     actual = rd.segment_reduce_vjp(table, segments, op, **masked, empty=-1)[1](dy)
-    expected = rd.segment_reduce_vjp(table, plain_segments, op, **plain, empty=-1)[1](dy)
+    expected = rd.segment_reduce_vjp(table, unmasked_segments, op, **unmasked, empty=-1)[1](dy)
     if weights is not None:
         (actual, d_weights), (expected, d_kept) = actual, expected
         assert_equal(d_weights[kept], d_kept.numpy())

@@ -16,14 +16,14 @@ batches = st.lists(st.lists(st.integers(-9, 9), max_size=5), max_size=6)
 
 
 @given(lists=batches, data=st.data())
-def test_picking_sequences_and_rows(device, lists, data):
+def test_indexing_sequences_and_rows(device, lists, data):
     r = rd.Ragged.from_list(lists, int, device)
     assert (r.tolist(), len(r), r.lengths.tolist()) == (lists, len(lists), [*map(len, lists)])
     assert [r[n].tolist() for n in range(-len(r), 0)] == [row.tolist() for row in r] == lists
     cut, mask = data.draw(sts.slices(len(r))), data.draw(sts.masks([len(r)]))
-    picks = data.draw(st.lists(st.integers(-len(r), len(r) - 1))) if lists else []
+    chosen = data.draw(st.lists(st.integers(-len(r), len(r) - 1))) if lists else []
     assert r[cut].tolist() == lists[cut]
-    assert r[picks].tolist() == [lists[n] for n in picks]
+    assert r[chosen].tolist() == [lists[n] for n in chosen]
     assert r[mask].tolist() == [row for row, keep in zip(lists, mask, strict=True) if keep]
     assert r[(r > 0) & ~(r == 3)].tolist() == [
         [v for v in row if v > 0 and v != 3] for row in lists

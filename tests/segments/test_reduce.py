@@ -1,4 +1,4 @@
-"""Reductions over segments, against a plain loop."""
+"""Segment reductions, softmax, cumsum and broadcast, against a simple NumPy loop."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ EXACT = ["max", "min", "first", "last", "argmax", "argmin", "any", "all"]
 
 
 def assert_close(actual, expected, dtype, scale):
-    """Within the dtype's tolerance of `scale`, and not finite in the same places and ways."""
+    """Asserts an error within `scale` times the dtype's tolerance, and matching NaNs and infs."""
     assert (actual.shape, actual.dtype) == (expected.shape, dtype)
     actual, rounded = (
         actual.numpy().astype(expected.dtype),
@@ -48,7 +48,7 @@ def test_against_a_plain_loop(target, op, data, row, special):
     )
     common = x.numpy.dtype
     if op == "prod" and common.kind not in "biu":
-        # Factors near one, so that no order of multiplying overflows.
+        # Use factors near 1 in magnitude, so that the product cannot overflow in any order.
         factors = np.where(np.abs(x.numpy) > 0.01, x.numpy / np.abs(x.numpy), x.numpy * 0)
         x.ours[...] = x.numpy[...] = factors * (1 + (x.numpy.real > 20) / 1024)
     if op in ("sum", "mean") and data.draw(st.booleans()):
@@ -91,7 +91,8 @@ def test_against_a_plain_loop(target, op, data, row, special):
                 )
                 scale[number] = growth * np.abs(expected[number]) + (op == "logsumexp")
                 if op in ("var", "std"):
-                    # The mean itself is rounded, which shows when all values are nearly equal.
+                    # Allow for rounding of the mean, which dominates if the values are nearly
+                    # equal.
                     drift = np.abs(rows[group]).max(axis=0)
                     scale[number] += (
                         drift if op == "std" else drift**2 * segment_oracle.tolerance(dtype)

@@ -1,4 +1,7 @@
-"""Measures errors in units in the last place, against mpmath. As a script, it prints the table."""
+"""Measures the math functions' errors against mpmath, in units in the last place (ULP).
+
+Run as `accuracy.py DEVICE COUNT [FUNCTION...]`, it prints the table of docs/functions.md.
+"""
 
 import functools
 import sys
@@ -9,7 +12,7 @@ import raddle as rd
 
 ANY = (-np.inf, np.inf)
 POSITIVE = (0, np.inf)
-# The exact function, and for each operand, spans to sample. All magnitudes are tried in each.
+# Each entry is the mpmath function, then for each operand the ranges to sample arguments from.
 FUNCTIONS = {
     "sqrt": (mp.sqrt, [POSITIVE]),
     "cbrt": (lambda x: mp.sign(x) * mp.cbrt(abs(x)), [ANY, (-9, 9)]),
@@ -47,7 +50,7 @@ FUNCTIONS = {
 
 
 def arguments(rng, dtype, spans, count):
-    """Half are spread evenly, and half by their exponents."""
+    """Samples each range `count` times uniformly, and `count` times with uniform exponents."""
     limits, parts = np.finfo(dtype), []
     for low, high in spans:
         low, high = max(low, float(limits.min)), min(high, float(limits.max))
@@ -71,7 +74,7 @@ def exact_values(name, dtype, count):
 
 
 def worst_error(name, dtype, device, count):
-    """The greatest error, and the arguments where it is."""
+    """Returns the function's largest error in ULP, and the arguments that give that error."""
     operands, exact = exact_values(name, dtype, count)
     results = getattr(rd, name)(*(rd.asarray(x, device=device) for x in operands)).tolist()
     limits = np.finfo(dtype)

@@ -1,6 +1,7 @@
-"""Checks each form of each GPU kernel once, on the default device, at sizes just past a tile.
+"""Checks every variant of every built-in GPU kernel once, on the default device.
 
-It is small enough for a simulator. As a script, it prints the kernels that it needed, in JSON.
+The inputs are just larger than one tile, so the checks are fast enough for a simulator. Run with
+`python -m support.gpu_tour`, it also prints the kernels that it compiled, as JSON.
 """
 
 import json
@@ -16,6 +17,7 @@ rng = np.random.default_rng(0)
 
 
 def pair(shape, dtype="f4"):
+    """Returns a random NumPy array and a raddle copy of it."""
     array = random_array(rng, shape, dtype)
     return array, rd.array(array)
 
@@ -97,10 +99,10 @@ def segments():
         assert_equal(rd.segment_reduce(x, groups, "sum"), sums)
 
     (a, x), ids = pair((short.sum(), 8)), rng.permutation(np.repeat(np.arange(len(short)), short))
-    groups, picks = rd.Segments.from_ids(ids), rng.integers(0, len(a), len(a))
+    groups, indices = rd.Segments.from_ids(ids), rng.integers(0, len(a), len(a))
     on_host = rd.Segments.from_ids(rd.asarray(ids, device="cpu"))
     for call, tolerance in [
-        (lambda v, s: rd.segment_reduce(v, s, "mean", indices=picks, empty=0), 0),
+        (lambda v, s: rd.segment_reduce(v, s, "mean", indices=indices, empty=0), 0),
         (lambda v, s: rd.segment_reduce_vjp(v, s, "max", empty=0)[1](v[: len(s)]), 0),
         (lambda v, s: rd.segment_reduce(v.astype("i4"), s, "sum"), 0),
         (lambda v, s: rd.segment_broadcast(v[: len(s), 0], s), 0),
@@ -127,6 +129,6 @@ def axes():
 
 
 if __name__ == "__main__":
-    for stop in (elementwise, transposes, masks, gathers, scatters, segments, axes):
-        stop()
+    for check in (elementwise, transposes, masks, gathers, scatters, segments, axes):
+        check()
     print(json.dumps(_built_kernels()))

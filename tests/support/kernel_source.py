@@ -1,4 +1,4 @@
-"""Kernels from text, for tests that vary their source."""
+"""Builds kernels from source text, for tests that try many different kernel bodies."""
 
 import runpy
 import textwrap
@@ -9,7 +9,10 @@ HEADER = "import math\nimport numpy as np\nimport raddle as rd\n"
 
 
 def kernel_of(folder, body, after="", **options):
-    """Makes a kernel `k(out, x)` of a body, in a file whose line 5 is the body's first."""
+    """Writes `def k(out, x):` with this body to a file, and returns the function as a kernel.
+
+    The body starts on line 5 of the file. `after` is more code to put after the function.
+    """
     path = folder / f"kernel{len(list(folder.iterdir()))}.py"
     body = textwrap.indent(textwrap.dedent(body).strip(), "    ")
     path.write_text(f"{HEADER}def k(out, x):\n{body}\n{after}\n")

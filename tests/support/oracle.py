@@ -1,4 +1,4 @@
-"""Comparison with NumPy, and random arrays to compare on."""
+"""Assertions that compare raddle with NumPy, and random arrays to use as their inputs."""
 
 import warnings
 
@@ -19,6 +19,7 @@ SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 1e-7, 6e4, 1e-40]
 
 
 def random_array(rng, shape, dtype, special=False):
+    """Returns a random NumPy array. `special` mixes in small integers, or zeros, NaN and inf."""
     dtype = np.dtype(dtype)
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
@@ -33,7 +34,10 @@ def random_array(rng, shape, dtype, special=False):
 
 
 def outcome(call):
-    """What NumPy gives: a result, or an exception. Its deprecations count as the errors to come."""
+    """Returns the result of a NumPy call, or the exception that the call raises.
+
+    A deprecation warning counts as the exception that a future NumPy will raise.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.simplefilter("error", DeprecationWarning)
@@ -46,7 +50,7 @@ def outcome(call):
 
 
 def assert_equal(actual, expected):
-    """The same shape, dtype and values. Zeros must agree in sign; NaNs need not."""
+    """Asserts equal shapes, dtypes and values, including the signs of zeros but not of NaNs."""
     assert isinstance(actual, rd.Array)
     actual, expected = actual.numpy(), np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
@@ -66,7 +70,7 @@ def assert_same_layout(actual, expected):
 
 
 def assert_same_order(actual, expected):
-    """The same strides, but for axes along which no step is ever taken."""
+    """Asserts equal strides, ignoring axes of length 1 and empty arrays."""
     if expected.size:
         for length, ours, theirs in zip(
             expected.shape, actual.strides, expected.strides, strict=True
@@ -75,10 +79,13 @@ def assert_same_order(actual, expected):
 
 
 def check(ours, numpys):
-    """Both calls give equal arrays, which are returned, or the same type of exception."""
+    """Asserts that raddle's call and NumPy's give equal arrays, or raise the same exception type.
+
+    Returns both results, or `None, None` if the calls raised.
+    """
     expected = outcome(numpys)
     if isinstance(expected, Exception):
-        # NumPy has private subclasses, such as UFuncTypeError.
+        # Expect the nearest public base class, as NumPy raises private types like UFuncTypeError.
         kind = next(kind for kind in type(expected).__mro__ if "._" not in kind.__module__)
         with pytest.raises(kind if kind.__name__ != "UFuncTypeError" else TypeError):
             ours()
@@ -92,14 +99,17 @@ def check(ours, numpys):
 
 
 class Twins:
-    """One view of one buffer, made twice: with raddle on a device, and with NumPy."""
+    """The same view of the same data in both libraries: `ours` in raddle, and `numpy` in NumPy."""
 
     def __init__(self, base, device, make_view=lambda array: array):
         self.numpy_base, self.base = base.copy(), rd.array(base, device=device)
         self.numpy, self.ours = make_view(self.numpy_base), make_view(self.base)
 
     def check_write(self, write_ours, write_numpy):
-        """Compares the whole buffers afterwards. A failed write must change nothing."""
+        """Applies a write to both views, and compares their whole underlying buffers.
+
+        If NumPy's write raises, raddle's must raise too, and must leave its buffer unchanged.
+        """
         before = self.numpy_base.copy()
         expected = outcome(lambda: write_numpy(self.numpy))
         if isinstance(expected, Exception):
@@ -117,13 +127,13 @@ class Twins:
 
 
 def on_device(key, device):
-    """A key with its NumPy arrays moved to a device."""
+    """Returns an indexing key with its NumPy arrays copied to `device`."""
     if isinstance(key, tuple):
         return tuple(on_device(entry, device) for entry in key)
     return rd.asarray(key, device=device) if isinstance(key, np.ndarray) else key
 
 
-# Views of a matrix that between them reach every copy loop.
+# Together, these views of a matrix exercise every copy loop.
 VIEWS = {
     "contiguous": lambda x: x,
     "transposed": lambda x: x.T,

@@ -1,4 +1,4 @@
-"""Processes of their own, and the programs that some tests need."""
+"""Running Python in a subprocess, for tests that crash, fork or need their own environment."""
 
 import os
 import subprocess
@@ -10,7 +10,8 @@ TESTS = Path(__file__).parents[1]
 
 
 def python(*arguments, **environment):
-    # The inherited path leads to the CUDA stand-in's NVRTC, so a test's own path only adds to it.
+    """Runs Python with these arguments and extra environment variables, and captures its output."""
+    # Keep the inherited PYTHONPATH too, because the CUDA stand-in's NVRTC is found through it.
     if "PYTHONPATH" in environment and os.environ.get("PYTHONPATH"):
         environment["PYTHONPATH"] = (
             f"{environment['PYTHONPATH']}{os.pathsep}{os.environ['PYTHONPATH']}"
@@ -26,7 +27,10 @@ def python(*arguments, **environment):
 
 
 def succeeds(script, **environment):
-    """Runs a script, and returns what it printed."""
+    """Runs a script in a subprocess, asserts that it exits with status 0, and returns its output.
+
+    The script starts with `os`, `sys`, `threading`, `np`, `pytest` and `rd` imported.
+    """
     preamble = "import os, sys, threading, numpy as np, pytest, raddle as rd\n"
     defaults = {"RADDLE_NUM_THREADS": "3", "RADDLE_DEVICE": "cpu"}
     finished = python("-c", preamble + textwrap.dedent(script), **defaults | environment)

@@ -1,7 +1,8 @@
-"""Writes random kernels, each with a twin that Python runs on NumPy scalars.
+"""Generates random kernels, each with a twin: an equivalent Python function on NumPy scalars.
 
-The twin spells out what the language leaves implicit: a variable's type, a total's, and saturating
-casts. NumPy itself says what type each expression has.
+The twin makes explicit what the kernel language leaves implicit: the types of variables and of
+running totals, and saturating casts. The type of each expression is found by evaluating it in
+NumPy.
 """
 
 import random
@@ -11,16 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 DTYPES = "bool int8 uint8 int16 int32 uint32 int64 uint64 float16 float32 float64".split()  # noqa: SIM905
-# These are exact, so that no branch depends on a rounding error.
+# Kernels use only these exactly rounded functions, so no branch depends on a rounding difference.
 NUMPY_MATH = types.SimpleNamespace(
     sqrt=np.sqrt, floor=np.floor, ceil=np.ceil, fabs=np.fabs, fmod=np.fmod
 )
 SLOTS = 8
-# Each has its own row of `bins`, so the order of the work-items does not matter.
+# Each operator updates its own row of `bins`, so the result does not depend on work-item order.
 UPDATES = ["+=", "-=", "^=", "|="]
 
 
 def cast(value, dtype):
+    """Casts as a kernel does: from float to integer, the value saturates and NaN becomes 0."""
     dtype = np.dtype(dtype)
     if dtype.kind in "iu" and isinstance(value, np.floating):
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
@@ -29,12 +31,15 @@ def cast(value, dtype):
 
 
 def divisor(value):
+    """Returns `value`, but raises on 0, as integer division does in a kernel but not in NumPy."""
     if value == 0:
         raise ZeroDivisionError
     return value
 
 
-class Text(NamedTuple):
+class Expression(NamedTuple):
+    """One expression, as source text for the kernel and for its twin, with its dtype."""
+
     kernel: str
     twin: str
     dtype: np.dtype
@@ -44,7 +49,9 @@ def converted(x, dtype):
     return f"cast({x.twin}, '{dtype}')"
 
 
-class Writer:
+class ProgramWriter:
+    """Writes a random kernel and its twin, line by line in parallel."""
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.inputs = [np.dtype(self.random.choice(DTYPES)) for _ in range(4)]
@@ -59,28 +66,29 @@ class Writer:
         return f"{letter}{self.count}"
 
     def combine(self, form, *parts):
+        """Substitutes expressions into the format string `form`, and infers the result's dtype."""
         sample = eval(
             form.format(*(f"np.{x.dtype}(1)" for x in parts)), {"np": np, "math": NUMPY_MATH}
         )
         texts = (form.format(*side) for side in zip(*(x[:2] for x in parts), strict=True))
-        return Text(*texts, np.result_type(sample))
+        return Expression(*texts, np.result_type(sample))
 
     def leaf(self):
-        pick = self.random.choice
+        choose = self.random.choice
         if self.is_kernel and self.random.random() < 0.3:
-            nth, offset = self.random.randrange(4), pick(["1", "-3", *self.counters])
-            text = f"x{nth}[{pick(['i', f'i + {offset}', offset, f'(i * 7 + {offset}) % n'])}]"
-            return Text(text, text, self.inputs[nth])
+            nth, offset = self.random.randrange(4), choose(["1", "-3", *self.counters])
+            text = f"x{nth}[{choose(['i', f'i + {offset}', offset, f'(i * 7 + {offset}) % n'])}]"
+            return Expression(text, text, self.inputs[nth])
         if self.is_kernel and self.random.random() < 0.05:
-            text = f"np.int8((i > 3) + (i % 5 < {pick(['2', *self.counters])}) - (not n - i))"
-            return Text(text, text, np.dtype("int8"))
-        name = pick([*self.variables, *self.counters])
+            text = f"np.int8((i > 3) + (i % 5 < {choose(['2', *self.counters])}) - (not n - i))"
+            return Expression(text, text, np.dtype("int8"))
+        name = choose([*self.variables, *self.counters])
         if name in self.counters:
-            return Text(f"rd.int16({name})", f"np.int16({name})", np.dtype("int16"))
-        return Text(name, name, self.variables[name])
+            return Expression(f"rd.int16({name})", f"np.int16({name})", np.dtype("int16"))
+        return Expression(name, name, self.variables[name])
 
     def condition(self, depth=1):
-        a, b, pick = self.expression(depth), self.expression(0), self.random.choice
+        a, b, choose = self.expression(depth), self.expression(0), self.random.choice
         forms = [
             "{} < {}",
             "{} >= {}",
@@ -89,9 +97,9 @@ class Writer:
             "{} > 1 or not {}",
             "{} == 0 and {} < 9",
         ]
-        text = self.combine(f"({pick(forms)})", a, b)
+        text = self.combine(f"({choose(forms)})", a, b)
         if self.is_kernel and self.random.random() < 0.3:
-            own = pick(
+            own = choose(
                 [
                     "i % 3 == 0",
                     "i < n - 9",
@@ -101,20 +109,20 @@ class Writer:
                     *(f"{k} == 1" for k in self.counters),
                 ]
             )
-            return Text(own, own, text.dtype)
+            return Expression(own, own, text.dtype)
         return text._replace(twin=f"np.bool({text.twin})")
 
     def expression(self, depth=2):
         if depth == 0:
             return self.leaf()
-        a, b, pick = self.expression(depth - 1), self.expression(depth - 1), self.random.choice
+        a, b, choose = self.expression(depth - 1), self.expression(depth - 1), self.random.choice
         common, kind = np.result_type(a.dtype, b.dtype), self.random.randrange(10)
         if kind == 0:
-            dtype = np.dtype(pick(DTYPES))
-            return Text(f"rd.{dtype}({a.kernel})", converted(a, dtype), dtype)
+            dtype = np.dtype(choose(DTYPES))
+            return Expression(f"rd.{dtype}({a.kernel})", converted(a, dtype), dtype)
         if kind == 1:
             form, c = (
-                pick(
+                choose(
                     [
                         "({} if {c} else {})",
                         "min({}, {})",
@@ -126,13 +134,15 @@ class Writer:
                 self.condition(0),
             )
             twin = form.format(a.twin, b.twin, c=c.twin)
-            return Text(
+            return Expression(
                 form.format(a.kernel, b.kernel, c=c.kernel), f"cast({twin}, '{common}')", common
             )
         if kind == 2 and self.functions:
-            name, (first, second, result) = pick(list(self.functions.items()))
+            name, (first, second, result) = choose(list(self.functions.items()))
             kernel = f"{name}(rd.{first}({a.kernel}), rd.{second}({b.kernel}))"
-            return Text(kernel, f"{name}({converted(a, first)}, {converted(b, second)})", result)
+            return Expression(
+                kernel, f"{name}({converted(a, first)}, {converted(b, second)})", result
+            )
         forms = [
             "{} + {}",
             "{} * {}",
@@ -159,7 +169,7 @@ class Writer:
                 "math.fmod({}, 2.5)",
                 "np.isnan({})",
             ]
-        form = pick(forms)
+        form = choose(forms)
         if form in ("{} // {}", "{} % {}") and common.kind != "f":
             if self.may_raise:
                 b = b._replace(twin=f"divisor({b.twin})")
@@ -168,9 +178,10 @@ class Writer:
         return self.combine(f"({form})", a, b)
 
     def store(self, depth, target, dtype):
-        """An assignment that leaves `dtype` the target's type."""
+        """Writes an assignment or `return` of a random expression, converted to `dtype`."""
         x = self.expression(self.random.randint(1, 1 + self.is_kernel))
-        # A function's result has the promoted type of its returns, and a float element takes any.
+        # The kernel needs no cast for a store to `trace`, which is float64, or for a `return` whose
+        # value promotes to `dtype`.
         is_implicit = "trace" in target or (
             target == "return" and np.result_type(x.dtype, dtype) == dtype
         )
@@ -178,7 +189,7 @@ class Writer:
         self.write(depth, f"{target} {value}", f"{target} {converted(x, dtype)}")
 
     def retype(self):
-        """Gives a variable a new type, by assignments that never meet the earlier ones."""
+        """Gives a variable a new type, with assignments that share no use with its earlier ones."""
         name = self.random.choice(list(self.variables))
         others = {other: dtype for other, dtype in self.variables.items() if other != name}
         self.variables, everything = others, self.variables
@@ -192,9 +203,10 @@ class Writer:
             wider = {"float16": "f4", "float32": "f4", "float64": "f8", "uint64": "u8"}
             dtype = np.dtype(wider.get(first.dtype.name, "i8"))
             self.write(1, f"{name} = 0", f"{name} = np.{dtype}(0)")
-            self.write(1, "for turn in range(i % 4):")
+            self.write(1, "for iteration in range(i % 4):")
             self.write(2, f"{name} += {first.kernel}", f"{name} += {converted(first, dtype)}")
-        # A read joins those assignments, even if the next statement overwrites the variable.
+        # Reading the variable makes the compiler unify the types of the assignments above, even if
+        # the next statement overwrites the variable.
         self.write(1, f"{name} = {name}")
         self.variables = everything | {name: dtype}
 
@@ -205,9 +217,9 @@ class Writer:
         self.write(depth, f"{target} rd.uint8({x.kernel})", f"{target} {converted(x, 'u1')}")
 
     def statements(self, depth, in_loop):
-        pick = self.random.choice
-        for turn in range(self.random.randint(1, 3)):
-            if len(self.lines) > self.last_line and turn:
+        choose = self.random.choice
+        for iteration in range(self.random.randint(1, 3)):
+            if len(self.lines) > self.last_line and iteration:
                 return
             kind = self.random.randrange(
                 10 if depth < 4 and len(self.lines) < self.last_line else 5
@@ -217,12 +229,14 @@ class Writer:
             elif kind == 0 and self.is_kernel:
                 self.update(depth)
             elif kind <= 1:
-                name = pick(list(self.variables))
+                name = choose(list(self.variables))
                 self.store(depth, f"{name} =", self.variables[name])
             elif kind == 2 and self.is_kernel:
                 self.store(depth, f"trace[{self.random.randrange(SLOTS)}, i] =", np.dtype("f8"))
             elif kind == 3 and self.is_kernel:
-                self.store(depth, f"own[{pick(['i % 4', '2', *self.counters])}] =", np.dtype("i4"))
+                self.store(
+                    depth, f"own[{choose(['i % 4', '2', *self.counters])}] =", np.dtype("i4")
+                )
             elif kind <= 4:
                 self.write(depth, f"if {(c := self.condition()).kernel}:", f"if {c.twin}:")
                 self.leave(depth + 1, in_loop)
@@ -238,6 +252,7 @@ class Writer:
                 self.loop(depth, in_loop)
 
     def leave(self, depth, in_loop):
+        """Writes a statement that usually exits the current loop or function."""
         if in_loop and self.random.random() < 0.8:
             self.write(depth, self.random.choice(["break", "continue"]))
         elif self.is_kernel:
@@ -289,7 +304,7 @@ class Writer:
         self.write(1, "own = rd.local(4, rd.int32)", "own = np.empty(4, 'i4')")
         self.write(1, "own[0] = own[1] = own[2] = own[3] = 5")
         for nth, dtype in enumerate(self.inputs):
-            # Some start uniform.
+            # Index 0 makes a variable uniform across work-items, and index i makes it vary.
             self.write(1, f"v{nth} = x{nth}[{self.random.choice('i0')}]")
             self.variables[f"v{nth}"] = dtype
         self.last_line = len(self.lines) + 24
@@ -300,8 +315,8 @@ class Writer:
 
 
 def write_program(seed):
-    """The source of the kernel's module, that of its twin's, and the dtypes of its inputs."""
-    writer = Writer(seed)
+    """Returns the kernel's source, its twin's source, and the dtypes of the four input arrays."""
+    writer = ProgramWriter(seed)
     for _ in range(seed % 3):
         writer.function()
     writer.kernel()

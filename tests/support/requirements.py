@@ -8,14 +8,17 @@ import pytest
 
 
 def need(found, what):
-    """Skips the test without `what`, unless the run has asked that nothing be skipped."""
+    """Skips the test unless `found` is true, or fails it if RADDLE_TEST_REQUIRE_TOOLS is set."""
     if not found:
         stop = pytest.fail if os.environ.get("RADDLE_TEST_REQUIRE_TOOLS") else pytest.skip
         stop(f"needs {what}")
 
 
 def library(name):
-    """An optional library. Without it the whole file is skipped, on the same terms."""
+    """Imports an optional library, or skips the whole test file if the library is missing.
+
+    With RADDLE_TEST_REQUIRE_TOOLS set, a missing library is an error instead.
+    """
     if importlib.util.find_spec(name) is None and not os.environ.get("RADDLE_TEST_REQUIRE_TOOLS"):
         pytest.skip(f"needs {name}", allow_module_level=True)
     return importlib.import_module(name)

@@ -1,4 +1,4 @@
-"""Random segments, and a plain loop that pools them."""
+"""Strategies for random segments, and simple NumPy versions of the segment operations."""
 
 import numpy as np
 import raddle as rd
@@ -31,7 +31,7 @@ row_shapes = st.sampled_from(
 
 @st.composite
 def lengths(draw, most_rows, least=0):
-    """Short, even, skewed or long groups, often with empty ones at both ends."""
+    """Draws equal or geometric segment lengths, sometimes adding very long or empty segments."""
     rng = draw(sts.generators)
     mean = draw(st.sampled_from([1, 3, 8, 40, 300]))
     count = min(draw(st.sampled_from([0, 1, 5, 60, 700])), most_rows // mean + 1)
@@ -64,7 +64,7 @@ OPS = [
 
 @st.composite
 def segments(draw, most_rows):
-    """Segments, consecutive or from shuffled ids, and the row numbers of each group."""
+    """Draws a `Segments` from lengths or shuffled ids, and a list of each segment's row numbers."""
     counts = draw(lengths(most_rows))
     ids = np.repeat(np.arange(len(counts)), counts)
     if draw(st.booleans()):
@@ -74,10 +74,12 @@ def segments(draw, most_rows):
 
 
 def groups(rows, lengths):
+    """Splits `rows` into consecutive segments of these lengths."""
     return np.split(rows, np.cumsum(lengths)[:-1]) if len(lengths) else []
 
 
 def reduce_group(op, rows, weights=None):
+    """Reduces the rows of one segment with NumPy."""
     if weights is not None:
         total = (rows.T * weights).T.sum(axis=0)
         return total / weights.sum() if op == "mean" else total
@@ -96,6 +98,7 @@ def row_count(members):
 
 
 def result_dtype(op, dtype):
+    """Returns the dtype that the segment reduction `op` should give for values of `dtype`."""
     if dtype == rd.bfloat16 and op not in ("argmax", "argmin", "any", "all"):
         return dtype
     like = {"first": "max", "last": "max", "logsumexp": "mean"}.get(op, op)
@@ -103,13 +106,13 @@ def result_dtype(op, dtype):
 
 
 def tolerance(dtype):
-    """A few roundings of the result, or a few dozen of the accumulator."""
+    """Returns the relative error to allow: a few ULP for 16-bit floats, and more for wider ones."""
     by_name = {"float16": 2e-3, "bfloat16": 1.6e-2, "float32": 1e-5, "complex64": 1e-5}
     return by_name.get(np.dtype(dtype).name, 1e-12)
 
 
 def sum_in_documented_order(rows):
-    """The order of additions of docs/segments.md, for a matrix of floats."""
+    """Sums the rows of a float matrix in the order of additions that docs/segments.md specifies."""
     if len(rows) > 256:
         pieces = [sum_in_documented_order(rows[at : at + 256]) for at in range(0, len(rows), 256)]
         return sum_in_documented_order(np.array(pieces))

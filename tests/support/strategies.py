@@ -1,7 +1,7 @@
-"""Hypothesis strategies for views and keys.
+"""Hypothesis strategies for shapes, views and indexing keys.
 
-Hypothesis picks the structure; the elements come from a seeded NumPy generator, which is much
-quicker and allows arrays large enough for the vector loops and the threads.
+Hypothesis chooses only the structure. The elements come from a seeded NumPy generator, which is
+much faster, and so allows arrays large enough to use SIMD loops and threads.
 """
 
 import math
@@ -19,7 +19,7 @@ small_shapes = st.lists(small_lengths, max_size=4).map(tuple)
 
 @st.composite
 def large_shapes(draw):
-    """Up to about 300,000 elements, with lengths on both sides of vector and block sizes."""
+    """Draws a shape of up to about 300,000 elements, with lengths around SIMD and block sizes."""
     others = draw(st.lists(st.sampled_from([1, 2, 3, 4, 8, 9, 17, 33, 65]), max_size=2))
     size = draw(st.sampled_from([3000, 300_000]))
     others.insert(
@@ -30,7 +30,7 @@ def large_shapes(draw):
 
 @st.composite
 def twins(draw, device, shape=small_shapes, dtype=dtypes, special=False):
-    """A stepped, reversed, offset and permuted view, or a plain one."""
+    """Draws `Twins` of a random view, which may be stepped, reversed, offset and transposed."""
     shape, dtype = draw(shape), draw(dtype)
     axes = list(range(len(shape)))
     steps, margins = [1] * len(shape), [0] * len(shape)
@@ -56,7 +56,10 @@ def slices(length):
 
 @st.composite
 def positions(draw, length, shape, may_fail):
-    """Integer positions along an axis, in any integer dtype and layout, or as a list."""
+    """Draws indices into an axis of `length`, as an array of any integer dtype or as a list.
+
+    With `may_fail`, one index is out of bounds.
+    """
     rng = draw(generators)
     dtype = draw(st.sampled_from([np.dtype(np.int64)] * 4 + INTEGERS))
     limits = np.iinfo(dtype)
@@ -81,7 +84,7 @@ def masks(draw, shape):
 
 @st.composite
 def keys(draw, shape, index_shapes=small_shapes):
-    """Any mix of entries. About one in ten is wrong in some way."""
+    """Draws an indexing key for an array of `shape`. About one key in ten is invalid."""
     flaw = draw(st.sampled_from([None] * 30 + ["bounds", "extra", "mask"]))
     index_shape = draw(index_shapes)
     kinds = ["int", "slice", "whole", "array", "array", "mask", "none", "ellipsis", "bool"]
@@ -121,7 +124,7 @@ def keys(draw, shape, index_shapes=small_shapes):
 
 @st.composite
 def broadcastable(draw, shape):
-    """A shape that broadcasts to `shape`."""
+    """Draws a shape that broadcasts to `shape`."""
     kind = draw(st.sampled_from(["same", "same", "scalar", "part"]))
     if kind != "part":
         return shape if kind == "same" else ()

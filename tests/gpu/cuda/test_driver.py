@@ -1,4 +1,4 @@
-"""raddle's CUDA driver, call by call, on the stand-in."""
+"""The calls that raddle makes to the CUDA driver, checked on the stand-in."""
 
 import os
 import textwrap
@@ -11,7 +11,7 @@ from support.processes import python, succeeds
 
 @pytest.fixture
 def traced(tmp_path, standin_process):
-    """A process with an empty kernel cache, in which the stand-in prints launches and waits."""
+    """Returns an environment with an empty kernel cache, in which the stand-in logs its calls."""
     return standin_process | {"RADDLE_CACHE_DIR": tmp_path, "CUDA_STANDIN_TRACE": 1}
 
 

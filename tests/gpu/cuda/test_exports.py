@@ -1,6 +1,7 @@
-"""CUDA memory that raddle shares with a library which has streams of its own.
+"""CUDA memory that raddle exports to, or imports from, a library with its own streams.
 
-The stand-in runs each stream as late as it may, so a missing wait gives a wrong value.
+The stand-in delays each stream's work as long as CUDA allows, so a missing wait gives a wrong
+value.
 """
 
 import textwrap
@@ -28,7 +29,7 @@ def borrowed(address, shape=(SIZE,), **attributes):
     interface = dict(version=3, shape=shape, typestr="|u1", data=(address, False))
     return rd.asarray(SimpleNamespace(__cuda_array_interface__=interface, **attributes))
 """
-LOANS = {
+EXPORTS = {
     "default stream": "x.__dlpack__(stream=1)",
     "no stream": "x.__dlpack__()",
     "unordered": "x.__dlpack__(stream=-1)",
@@ -36,7 +37,7 @@ LOANS = {
     "view": "x[1:].__dlpack__(max_version=(1, 0))",
     "array interface": "x.__cuda_array_interface__",
 }
-# CUDA 12.5 added the event that covers every stream.
+# One driver from before CUDA 12.5 and one from after. 12.5 added events that cover all streams.
 VERSIONS = [12040, 12090]
 
 
@@ -50,14 +51,14 @@ def run(standin_process):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("loan", LOANS.values(), ids=LOANS)
-def test_a_block_is_not_reused_under_the_borrowers_work(run, loan, version):
+@pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
+def test_a_block_is_not_reused_during_the_consumers_work(run, export, version):
     script = f"""
         x = filled(1)
-        loan = {loan}
+        export = {export}
         other.copy(result, address_of(x), SIZE, side)
         with counting() as counts:
-            del x, loan
+            del x, export
         assert counts.waits == counts.frees == 0
         with counting() as counts:
             filled(2)
@@ -67,31 +68,31 @@ def test_a_block_is_not_reused_under_the_borrowers_work(run, loan, version):
     run(script, version=version)
 
 
-def test_a_block_is_reused_once_the_borrower_is_done(run):
+def test_a_block_is_reused_once_the_consumer_is_done(run):
     run("""
         filled(0)
         with counting() as counts:
             for value in range(50):
                 x = filled(value)
-                loan = x.__dlpack__()
+                export = x.__dlpack__()
                 other.copy(result, address_of(x), SIZE, side)
-                del x, loan
+                del x, export
                 assert set(other.download(result, SIZE, "u1", side)) == {value}
         assert counts.allocations == counts.context_waits == 0
     """)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_a_slow_borrower_does_not_make_memory_pile_up(run, version):
+def test_a_slow_consumer_does_not_make_memory_pile_up(run, version):
     script = f"""
         results, size = other.allocate(40), 4 << 20
         with counting() as counts:
             for value in range(40):
                 x = rd.empty(size, "u1")
                 x[:1] = value
-                loan = x.__dlpack__(stream=side)
+                export = x.__dlpack__(stream=side)
                 other.copy(results + value, address_of(x), 1, side)
-                del x, loan
+                del x, export
         assert other.download(results, 40, "u1", side).tolist() == list(range(40))
         assert counts.allocations <= 8
         assert counts.context_waits <= {0 if version >= 12050 else 8}
@@ -103,16 +104,16 @@ def test_a_slow_borrower_does_not_make_memory_pile_up(run, version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_work_after_a_loan_follows_the_borrowers_stream(run, version):
+def test_work_after_an_export_follows_the_consumers_stream(run, version):
     script = f"""
         x = filled(1)
         for value, read in enumerate([x.numpy, lambda: x.copy().numpy()]):
             stream = other.create_stream()
-            loan = x.__dlpack__(stream=stream)
+            export = x.__dlpack__(stream=stream)
             other.memset(address_of(x), value, SIZE, stream)
             other.call("cuStreamDestroy_v2", stream)
             with counting() as counts:
-                del loan
+                del export
             assert counts.waits == 0
             with counting() as counts:
                 assert set(read()) == {{value}}
@@ -121,25 +122,25 @@ def test_work_after_a_loan_follows_the_borrowers_stream(run, version):
     run(script, version=version)
 
 
-def test_the_borrowers_stream_sees_our_queued_work(run):
+def test_the_consumers_stream_sees_our_queued_work(run):
     run("""
         x = rd.full(SIZE, 3, "u1")
-        loan = x.__dlpack__(stream=side)
+        export = x.__dlpack__(stream=side)
         assert set(other.download(address_of(x), SIZE, "u1", side)) == {3}
     """)
 
 
-def test_borrowed_memory_that_was_lent_on_goes_back_idle(run):
+def test_reexported_memory_is_idle_when_its_owner_gets_it_back(run):
     run("""
-        loan = borrowed(result).__dlpack__(stream=side)
+        export = borrowed(result).__dlpack__(stream=side)
         other.memset(result, 5, SIZE, side)
-        del loan
+        del export
         assert other.is_idle(side)
     """)
 
 
 @pytest.mark.parametrize("array", ["filled(1)", "borrowed(result)"])
-def test_a_foreign_thread_ends_a_loan_without_the_gil(run, array):
+def test_a_foreign_thread_ends_an_export_without_the_gil(run, array):
     run(f"""
         import time
         other.make_current()
@@ -150,7 +151,8 @@ def test_a_foreign_thread_ends_a_loan_without_the_gil(run, array):
         python.PyCapsule_SetName(ctypes.py_object(capsule), None)
         deleter, thread = pointer.from_address(tensor + 16), pointer()
 
-        # PyDLL keeps the GIL during its calls, and this thread never offers it.
+        # PyDLL holds the GIL during its calls, and this switch interval keeps Python from releasing
+        # it, so a deleter that needed the GIL would time out.
         sys.setswitchinterval(1000)
         deadline = (ctypes.c_long * 2)(int(time.time()) + 30, 0)
         assert libc.pthread_create(ctypes.byref(thread), None, deleter, pointer(tensor)) == 0
@@ -214,7 +216,7 @@ def test_a_pytorch_tensor_is_exported_from_its_own_gpu(run):
 
 @pytest.mark.parametrize("specialize_from", [0, 2**60])
 def test_a_mask_write_touches_no_unselected_element(standin_process, specialize_from):
-    """Those elements lie outside the allocation here, where any access is a fault."""
+    """The unselected elements lie outside the allocation, so the stand-in faults on any access."""
     script = """
         other.make_current()
         x = borrowed(result, (2 * SIZE,))

@@ -1,4 +1,4 @@
-"""What raddle makes of the CUDA driver's errors and limits."""
+"""How raddle reports the CUDA driver's errors and limits."""
 
 import subprocess
 
@@ -37,7 +37,7 @@ def test_a_fatal_error_asks_for_a_new_process(standin_process, status):
 
 
 def test_a_kernel_that_cannot_fill_a_group_names_the_setting(standin_process):
-    """A driver may allow a kernel fewer work-items than the device's limit."""
+    """A driver may limit one kernel to smaller groups than the device allows in general."""
     script = """
         with pytest.raises(RuntimeError, match="at most 128 work-items, not 256; set RADDLE_"):
             rd.arange(3)

@@ -10,7 +10,7 @@ SIZE = 5000
 
 @pytest.fixture
 def cost(standin):
-    """Counts a call's second run, when its kernels are loaded and its memory is cached."""
+    """Returns a function that counts the driver calls of an operation's second, warm run."""
 
     def count(call):
         call()

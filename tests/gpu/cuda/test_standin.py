@@ -1,4 +1,4 @@
-"""The CUDA stand-in itself: it must expose the mistakes that it is there to catch."""
+"""Tests of the CUDA stand-in itself, which must expose the bugs that it is meant to catch."""
 
 import ctypes
 import sys
@@ -358,7 +358,7 @@ def test_the_command_gives_any_program_the_device(standin):
 
 
 def test_a_real_driver_is_never_hidden(standin, tmp_path):
-    # Any library of that name that is not the stand-in counts as a real driver.
+    # Any libcuda.so.1 other than the stand-in counts as a real driver, so libm can pose as one.
     libm = next(line for line in Path("/proc/self/maps").read_text().split() if "/libm." in line)
     (tmp_path / "libcuda.so.1").symlink_to(libm)
     script = """
