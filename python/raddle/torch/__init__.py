@@ -1,12 +1,18 @@
 """Segment reductions on PyTorch's tensors, without copies and with autograd.
 
-The ``scatter`` and ``segment_`` functions have torch_scatter's signatures and results.
+The ``scatter`` functions, ``segment_coo`` and ``segment_csr`` have torch_scatter's signatures and
+results.
+
+A call starts in ``_scatter`` or ``_pooling``, which describe its groups as tensors (``_groups``)
+and call one of the registered ``_operators``. The operator's kernel passes the tensors' memory to
+raddle (``_memory``). ``_derivatives`` holds the autograd formulas, and ``_registration`` attaches
+kernels and formulas to PyTorch's dispatcher.
 """
 
 import torch
 
 from raddle import _pickle
-from raddle.torch import _derivatives  # noqa: F401 (it registers the autograd formulas)
+from raddle.torch import _derivatives  # noqa: F401 (importing it registers the formulas)
 from raddle.torch._pooling import embedding_bag, segment_reduce, segment_softmax
 from raddle.torch._scatter import (
     scatter,
@@ -37,7 +43,7 @@ __all__ = [
     "segment_softmax",
 ]
 
-# These only build arrays of numbers and check them, so `torch.load` may call them by default.
+# These functions only build and validate numeric arrays, so `torch.load` may call them by default.
 torch.serialization.add_safe_globals(
     [_pickle.restore_array, _pickle.restore_ragged, _pickle.restore_segments]
 )

@@ -1,7 +1,8 @@
 """The operators' derivatives, of any order and in both modes.
 
-A plain backward pass is one fused operator. When that pass is itself differentiated, the formulas
-here run in its place. They use only differentiable operators, and at least float32.
+A first-order backward pass is one fused operator. When that pass is itself differentiated, the
+formulas here run in its place. The formulas use only differentiable operators, and compute in at
+least float32.
 """
 
 from __future__ import annotations
@@ -18,12 +19,12 @@ from raddle.torch._groups import by_ids
 from raddle.torch._registration import differentiate_as, differentiate_by
 
 _LINEAR = ("sum", "mean")
-# Each result is one of the rows.
+# The reductions whose result is a copy of one of the group's elements.
 _SELECTING = ("max", "min", "first", "last")
 
 
 def _widened(tensor: Tensor, *others: Tensor | None) -> Tensor:
-    """In a dtype that holds all the operands, and is at least float32."""
+    """Casts ``tensor`` to the common dtype of all the arguments and float32."""
     dtypes = [x.dtype for x in (tensor, *others) if x is not None]
     return tensor.to(functools.reduce(torch.promote_types, dtypes, torch.float32))
 
@@ -35,11 +36,13 @@ def _as_gradient_of(operand: Tensor, gradient: Tensor) -> Tensor:
 
 
 def _column(per_row: Tensor, like: Tensor) -> Tensor:
+    """Reshapes a vector with one number for each row, so that it broadcasts against ``like``."""
     return per_row.reshape(per_row.shape[0], *[1] * (like.dim() - 1))
 
 
-class _Rows:
-    """The rows of a reduction: each one's group, its place in the values, and whether it counts."""
+class _GroupedRows:
+    """Describes each row of a reduction: its group (``ids``), its index in ``values``
+    (``gather_indices``), and whether the mask keeps it (``where``)."""
 
     def __init__(
         self,
@@ -52,21 +55,26 @@ class _Rows:
         self.groups, self.device = (offsets, ids), values.device
         self.where = None if where is None else where.to(self.device)
         self.size = (values if indices is None else indices).shape[0]
-        self.picks = None
+        self.gather_indices = None
         if indices is not None:
-            picks = self.masked(indices.to(self.device, torch.int64), 0)
-            self.picks = torch.where(picks < 0, picks + values.shape[0], picks)
+            gather_indices = self.masked(indices.to(self.device, torch.int64), 0)
+            self.gather_indices = torch.where(
+                gather_indices < 0, gather_indices + values.shape[0], gather_indices
+            )
         if ids is None:
             numbers = torch.arange(self.size, device=offsets.device)
             ids = torch.searchsorted(offsets, numbers, right=True) - 1
         self.ids = ids.to(self.device, torch.int64)
 
     def masked(self, rows: Tensor, fill: int) -> Tensor:
-        """Replaces the rows that do not count, which may hold anything."""
+        """Replaces the masked-out rows by ``fill``, because they may hold any value, even NaN."""
         return rows if self.where is None else torch.where(_column(self.where, rows), rows, fill)
 
     def gather(self, values: Tensor) -> Tensor:
-        return self.masked(values if self.picks is None else values.index_select(0, self.picks), 0)
+        return self.masked(
+            values if self.gather_indices is None else values.index_select(0, self.gather_indices),
+            0,
+        )
 
     def broadcast(self, per_group: Tensor) -> Tensor:
         return self.masked(per_group.index_select(0, self.ids), 0)
@@ -84,25 +92,26 @@ class _Rows:
         )
 
     def total_weights(self, weights: Tensor | None, like: Tensor) -> Tensor:
-        """What each group's mean divides by, as a column. It is 1 for an empty group."""
+        """Returns the divisor of each group's mean, as a column. An empty group gives 1."""
         if weights is None:
             weights = torch.ones(self.size, dtype=torch.int64, device=self.device)
         else:
             weights = weights.to(like.dtype.to_real())
         return _column(self.reduce(weights, "sum", empty=1), like)
 
-    def fused_slopes(self, rows: Tensor, op: str) -> Tensor:
-        """The derivative of each group's result by each of its rows, from the backward operator."""
+    def fused_partials(self, rows: Tensor, op: str) -> Tensor:
+        """Returns the partial derivative of each group's result with respect to each of its rows,
+        using the fused backward operator."""
         ones = rows.new_ones((self.groups[0].shape[0] - 1, *rows.shape[1:]))
         return _operators.segment_reduce_backward(
             ones, rows, *self.groups, op, None, None, self.where, None
         )[0].conj()
 
     def is_selected(self, rows: Tensor, op: str) -> Tensor:
-        return self.fused_slopes(rows.detach(), op) != 0
+        return self.fused_partials(rows.detach(), op) != 0
 
-    def slopes(self, rows: Tensor, op: str) -> Tensor:
-        """The same as ``fused_slopes``, for the smooth reductions that are not linear."""
+    def partials(self, rows: Tensor, op: str) -> Tensor:
+        """Returns ``fused_partials`` of prod, logsumexp, var or std, in differentiable steps."""
         if op == "prod":
             return self._products_of_others(self.masked(rows, 1))
         if op == "logsumexp":
@@ -113,15 +122,21 @@ class _Rows:
         counts = self.total_weights(None, rows)
         if op == "var":
             return 2 * deviations / counts.index_select(0, self.ids)
-        # Equal values have no slope. Their mean may be rounded, so their variance may not be zero.
+        # The gradient of std is zero for a group of equal values. Their mean may be rounded and
+        # their variance then not zero, so also compare the group's minimum and maximum.
         variances = self.reduce(rows, "var")
         least, greatest = (self.reduce(rows.detach(), extreme) for extreme in ("min", "max"))
-        is_flat = (variances == 0) | (least == greatest)
-        scales = torch.where(is_flat, 0, torch.where(is_flat, 1, variances).rsqrt()) / counts
+        is_constant = (variances == 0) | (least == greatest)
+        scales = (
+            torch.where(is_constant, 0, torch.where(is_constant, 1, variances).rsqrt()) / counts
+        )
         return deviations * self.broadcast(scales)
 
     def _products_of_others(self, rows: Tensor) -> Tensor:
-        """For each row, the product of the others in its group. Dividing would fail on zeros."""
+        """Returns, for each row, the product of the other rows in its group.
+
+        Dividing the group's product by the row would fail on zeros.
+        """
         ids, order = self.ids.sort(stable=True)
         rows = rows.index_select(0, order)
         after = _products_before(rows.flip(0), ids.flip(0)).flip(0)
@@ -129,7 +144,7 @@ class _Rows:
 
 
 def _products_before(rows: Tensor, ids: Tensor) -> Tensor:
-    """The product of the earlier rows with the same id, by a scan that doubles its step."""
+    """Returns the exclusive running product within each run of equal ids (a Hillis-Steele scan)."""
     numbers = torch.arange(ids.shape[0], device=ids.device)
 
     def shifted(x: Tensor, step: int) -> Tensor:
@@ -143,20 +158,30 @@ def _products_before(rows: Tensor, ids: Tensor) -> Tensor:
 
 
 def _row_gradients(
-    rows: _Rows, dy: Tensor, values: Tensor, op: str, weights: Tensor | None
+    rows: _GroupedRows, dy: Tensor, values: Tensor, op: str, weights: Tensor | None
 ) -> Tensor:
-    """The gradient of ``values[indices]``. For a mean, ``dy`` has already been divided."""
-    spread = rows.broadcast(dy)
+    """Returns the gradient of ``values[indices]``. For a mean, ``dy`` must already be divided by
+    the total weights."""
+    dy_per_row = rows.broadcast(dy)
     if op in _LINEAR:
-        return spread if weights is None else spread * _column(rows.masked(weights, 0), spread)
+        return (
+            dy_per_row
+            if weights is None
+            else dy_per_row * _column(rows.masked(weights, 0), dy_per_row)
+        )
     gathered = _widened(rows.gather(values), dy)
     if op in _SELECTING:
-        return torch.where(rows.is_selected(gathered, op), spread, 0)
-    return rows.masked(spread * rows.slopes(gathered, op).conj(), 0)
+        return torch.where(rows.is_selected(gathered, op), dy_per_row, 0)
+    return rows.masked(dy_per_row * rows.partials(gathered, op).conj(), 0)
 
 
-def _weight_slopes(rows: _Rows, values: Tensor, op: str, weights: Tensor, like: Tensor) -> Tensor:
-    """The derivative of a group's result by each weight, before a mean's division."""
+def _weight_partials(
+    rows: _GroupedRows, values: Tensor, op: str, weights: Tensor, like: Tensor
+) -> Tensor:
+    """Returns the partial derivative of a group's result with respect to each weight.
+
+    For a mean, the caller must still divide by the total weights.
+    """
     gathered = _widened(rows.gather(values), like)
     if op == "sum":
         return gathered
@@ -164,14 +189,14 @@ def _weight_slopes(rows: _Rows, values: Tensor, op: str, weights: Tensor, like: 
 
 
 def _scaled_dy_and_weights_gradient(
-    rows: _Rows, dy: Tensor, values: Tensor, op: str, weights: Tensor | None
+    rows: _GroupedRows, dy: Tensor, values: Tensor, op: str, weights: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     dy = _widened(dy, values, weights)
     if op == "mean":
         dy = dy / rows.total_weights(weights, dy)
     if weights is None:
         return dy, values.new_empty((0, *values.shape[1:]))
-    products = rows.broadcast(dy) * _weight_slopes(rows, values, op, weights, dy).conj()
+    products = rows.broadcast(dy) * _weight_partials(rows, values, op, weights, dy).conj()
     return dy, _as_gradient_of(weights, products.unsqueeze(-1).flatten(1).sum(1))
 
 
@@ -187,18 +212,18 @@ def _reduce_backward(
     where: Tensor | None,
     result: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
-    rows = _Rows(values, offsets, ids, indices, where)
+    rows = _GroupedRows(values, offsets, ids, indices, where)
     dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights)
-    if rows.picks is None:
+    if rows.gather_indices is None:
         return _as_gradient_of(values, _row_gradients(rows, dy, values, op, weights)), d_weights
-    # Each row of the table gets the sum over the places that use it.
-    uses = by_ids(rows.picks, values.shape[0])
+    # A row of `values` may be gathered many times, and its gradient is the sum over those uses.
+    uses = by_ids(rows.gather_indices, values.shape[0])
     if op in _LINEAR:
-        terms, places = dy, rows.ids
+        terms, term_indices = dy, rows.ids
     else:
-        terms, places = _row_gradients(rows, dy, values, op, None), None
+        terms, term_indices = _row_gradients(rows, dy, values, op, None), None
     d_values = _operators.segment_reduce(
-        terms, *uses, "sum", places, weights, rows.where, None, None, False
+        terms, *uses, "sum", term_indices, weights, rows.where, None, None, False
     )
     return _as_gradient_of(values, d_values), d_weights
 
@@ -215,11 +240,11 @@ def _reduce_sparse_backward(
     where: Tensor | None,
     result: Tensor | None,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """A row may be listed several times, as an uncoalesced sparse tensor allows."""
-    rows = _Rows(values, offsets, ids, indices, where)
+    """The result may list a row several times, as an uncoalesced sparse tensor allows."""
+    rows = _GroupedRows(values, offsets, ids, indices, where)
     dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights)
     d_rows = _as_gradient_of(values, _row_gradients(rows, dy, values, op, weights))
-    return rows.picks, d_rows, d_weights
+    return rows.gather_indices, d_rows, d_weights
 
 
 def _save_reduction(
@@ -243,9 +268,10 @@ def _save_reduction(
     ctx.result_dtype = result.dtype
     ctx.save_for_forward(values, offsets, ids, indices, weights, where)
     if op in (*_LINEAR, "first", "last") and weights is None:
-        # Only the shape and dtype matter, so the values can be freed or changed.
+        # The gradient needs only the shape and dtype of `values`. Saving a placeholder lets the
+        # user free or change the real tensor.
         values = values.new_zeros(()).expand(values.shape)
-    # The caller may change the result in place, as an activation does.
+    # Save a copy, because the user may change the result in place, as `relu_` does.
     extremes = result.clone() if op in ("max", "min") else None
     if empty_row is not None:
         empty_row = empty_row.new_zeros(()).expand(empty_row.shape)
@@ -253,7 +279,7 @@ def _save_reduction(
 
 
 def _is_empty(offsets: Tensor, ids: Tensor | None, where: Tensor | None, like: Tensor) -> Tensor:
-    """A column that marks the groups without a row that counts."""
+    """Returns a column that is true for each group that is empty after masking."""
     if where is None:
         has_rows = offsets.diff() > 0
     else:
@@ -284,7 +310,7 @@ def _reduction_jvp(ctx: Any, saved: Sequence[Any], *tangents: Any) -> Tensor | N
         return None
     values, offsets, ids, indices, weights, where = saved
     d_values, _, _, _, _, d_weights, _, d_empty_row, _, _ = tangents
-    rows, op = _Rows(values, offsets, ids, indices, where), ctx.op
+    rows, op = _GroupedRows(values, offsets, ids, indices, where), ctx.op
     shape = (offsets.shape[0] - 1, *values.shape[1:])
     total = _widened(torch.zeros(shape, dtype=ctx.result_dtype, device=values.device))
     if d_values is not None and op in (*_LINEAR, "first", "last"):
@@ -294,11 +320,11 @@ def _reduction_jvp(ctx: Any, saved: Sequence[Any], *tangents: Any) -> Tensor | N
         if op in _SELECTING:
             terms = torch.where(rows.is_selected(gathered, op), d_rows, 0)
         else:
-            terms = rows.fused_slopes(gathered, op) * d_rows
+            terms = rows.fused_partials(gathered, op) * d_rows
         total = total + rows.reduce(terms, "sum")
     if d_weights is not None:
-        slopes = _weight_slopes(rows, values, op, weights, total)
-        change = rows.reduce(slopes, "sum", weights=d_weights)
+        partials = _weight_partials(rows, values, op, weights, total)
+        change = rows.reduce(partials, "sum", weights=d_weights)
         total = total + (change / rows.total_weights(weights, total) if op == "mean" else change)
     if d_empty_row is not None:
         total = torch.where(_is_empty(offsets, ids, where, total), d_empty_row, total)
@@ -310,7 +336,7 @@ differentiate_by(_operators.segment_reduce, _save_reduction, _reduction_vjp, _re
 
 @differentiate_as(_operators.segment_softmax_backward)
 def _softmax_backward(dy: Tensor, result: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
-    rows, dy = _Rows(result, offsets, ids), _widened(dy, result)
+    rows, dy = _GroupedRows(result, offsets, ids), _widened(dy, result)
     return (result * (dy - rows.broadcast(rows.reduce(result * dy, "sum")))).to(result.dtype)
 
 

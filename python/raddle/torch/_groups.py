@@ -1,4 +1,8 @@
-"""Groups as tensors, which is all that can pass between operators, and the plans made from them."""
+"""Represents groups of rows as tensors, because operators cannot take a ``Segments``.
+
+The ``Segments`` object for a set of groups is called its plan. Plans are cached, so the backward
+pass does not group the rows again.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 import raddle as rd
-from raddle.torch._memory import owned, shared
+from raddle.torch._memory import as_array, copy_to_tensor
 from raddle.torch._registration import hidden_from_dynamo, operator, without_derivative
 
 
@@ -22,30 +26,35 @@ class Groups(NamedTuple):
     ids: Tensor | None
 
 
-# The plan behind each `offsets` tensor that this module made. No caller holds such a tensor, so
-# none can change it. A copy of one, as in a saved graph, is planned again.
+# Maps each `offsets` tensor that this module made to its plan. Users never get these tensors, so
+# a cached plan cannot go stale. A copied tensor, as in a saved graph, is planned again.
 _PLANS = WeakIdKeyDictionary()
 _GROUPS_OF_SEGMENTS: weakref.WeakKeyDictionary[rd.Segments, Groups] = weakref.WeakKeyDictionary()
 
 
 def plan_of(offsets: Tensor, ids: Tensor | None) -> rd.Segments:
+    """Returns the cached plan for the fields of a ``Groups``, or builds a new plan."""
     plan: rd.Segments | None = _PLANS.get(offsets)
     if plan is not None:
         return plan
     if ids is None:
-        return rd.Segments.from_offsets(shared(offsets))
-    return rd.Segments.from_ids(shared(ids), len(offsets) - 1)
+        return rd.Segments.from_offsets(as_array(offsets))
+    return rd.Segments.from_ids(as_array(ids), len(offsets) - 1)
 
 
 def _planned_offsets(offsets: Tensor) -> Tensor:
-    """Keeps a plan for ``offsets``, which must be a new tensor."""
-    _PLANS[offsets] = rd.Segments.from_offsets(shared(offsets))
+    """Caches a plan for ``offsets``, which must be a new tensor, and returns ``offsets``."""
+    _PLANS[offsets] = rd.Segments.from_offsets(as_array(offsets))
     return offsets
 
 
 @hidden_from_dynamo
 def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -> Groups:
-    """The value of ``segments._torch_groups``. ``twin`` shares the plan, and may outlive it."""
+    """Computes ``segments._torch_groups``.
+
+    ``twin`` is a second object with the same plan. The cache holds ``twin``, because holding
+    ``segments`` would keep the weak key of ``_GROUPS_OF_SEGMENTS`` alive for ever.
+    """
 
     def constant(array: rd.Array) -> Tensor:
         device = array.device if str(array.device).startswith("cuda") else "cpu"
@@ -53,7 +62,7 @@ def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -
 
     groups = _GROUPS_OF_SEGMENTS.get(segments)
     if groups is None:
-        # A later call may need to save these tensors for its backward pass.
+        # Autograd cannot save inference tensors, and a later call may need to save these.
         with torch.inference_mode(False):
             ids = None if is_consecutive else constant(segments.ids)
             groups = Groups(constant(segments.offsets), ids)
@@ -64,8 +73,11 @@ def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -
 rd.Segments._to_torch_groups = _groups_of  # type: ignore[attr-defined]
 
 
-def extent(count: int | None, like: Tensor) -> Tensor | None:
-    """An empty tensor of ``count`` rows. ``torch.jit.trace`` follows shapes, not integers."""
+def count_as_shape(count: int | None, like: Tensor) -> Tensor | None:
+    """Encodes ``count`` as a tensor of shape ``(count, 0)``, for passing to an operator.
+
+    ``torch.jit.trace`` records how a shape was computed, but would freeze an integer argument.
+    """
     if count is None:
         return None
     if not torch.jit.is_tracing() and count < 0:
@@ -85,7 +97,11 @@ def _check_range(name: str, numbers: Tensor, most: int) -> None:
 
 
 def _fake_count(ids: Tensor, groups: Tensor | None, extra: int = 0) -> Any:
-    """The number of groups plus ``extra``. An unknown size must be a plain symbol, not a sum."""
+    """Returns the number of groups plus ``extra``, for a fake kernel.
+
+    The caller cannot add ``extra`` itself: PyTorch needs a data-dependent size to be a single
+    symbol, not a sum.
+    """
     if groups is not None:
         return groups.shape[0] + extra
     if type(ids) is Tensor and ids.is_meta:
@@ -102,20 +118,25 @@ def _fake_plan_ids(ids: Tensor, groups: Tensor | None) -> Tensor:
 @without_derivative
 @operator(_fake_plan_ids)
 def plan_ids(ids: Tensor, groups: Tensor | None) -> Tensor:
-    """The offsets of the groups that ``ids`` name. ``groups`` is the extent of their number."""
-    plan = rd.Segments.from_ids(shared(ids), None if groups is None else len(groups))
-    offsets = owned(plan.offsets)
+    """Groups the rows by ``ids``, caches the plan, and returns the groups' offsets.
+
+    ``groups`` is the number of groups, encoded by ``count_as_shape``.
+    """
+    plan = rd.Segments.from_ids(as_array(ids), None if groups is None else len(groups))
+    offsets = copy_to_tensor(plan.offsets)
     _PLANS[offsets] = plan
     return offsets
 
 
-def by_ids(ids: Tensor, count: int | None, *operands: object) -> Groups:
-    """Groups that stay as they are if the caller refills ``ids`` before the operands' backward."""
-    offsets = plan_ids(ids, extent(count, ids))
+def by_ids(ids: Tensor, count: int | None, requires_grad: bool = False) -> Groups:
+    """Groups the rows by ``ids``. ``requires_grad`` says whether an operand needs a gradient.
+
+    If autograd will save the groups, ``ids`` is copied, so the user may overwrite ``ids`` before
+    the backward pass.
+    """
+    offsets = plan_ids(ids, count_as_shape(count, ids))
     # A trace must be the same with and without autograd.
-    is_saved = torch.jit.is_tracing() or (
-        torch.is_grad_enabled() and any(isinstance(x, Tensor) and x.requires_grad for x in operands)
-    )
+    is_saved = torch.jit.is_tracing() or (torch.is_grad_enabled() and requires_grad)
     return Groups(offsets, ids.clone() if is_saved else ids)
 
 
@@ -127,7 +148,11 @@ def _fake_line_ids(index: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor
 @without_derivative
 @operator(_fake_line_ids)
 def line_ids(index: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Flat ids that give each line along the first axis its own groups, and the extent of those."""
+    """Flattens an n-d ``index`` to one vector of ids, in which each line has its own groups.
+
+    A line is a 1-d slice along the first axis. ``groups`` and the second result are the number of
+    groups in a line, encoded by ``count_as_shape``.
+    """
     if groups is not None:
         count = len(groups)
     else:
@@ -146,9 +171,10 @@ def _fake_plan_lines(indptr: Tensor, rows: Tensor) -> Tensor:
 @without_derivative
 @operator(_fake_plan_lines)
 def plan_lines(indptr: Tensor, rows: Tensor) -> Tensor:
-    """Flat offsets for lines that each have the extent ``rows``, and a line of ``indptr``.
+    """Flattens an n-d ``indptr`` to one vector of offsets, and caches the plan.
 
-    Each line gets two more groups, for the rows before its first offset and after its last.
+    Each line (1-d slice along the last axis) of ``indptr`` divides ``len(rows)`` rows. Each line
+    gets two extra groups, for the rows before its first offset and after its last.
     """
     lines, length = math.prod(indptr.shape[:-1]), len(rows)
     _check_range("indptr", indptr, length)
@@ -173,7 +199,7 @@ def _fake_plan_bags(
             f"embedding_bag: per_sample_weights has shape {tuple(weights.shape)},"
             f" but input has {tuple(input.shape)}"
         )
-    # Nothing is planned if any operand is on meta, so the offsets go there too.
+    # If any operand is on the meta device, only this fake kernel runs, so the result must be meta.
     device = "meta" if input.is_meta or (weights is not None and weights.is_meta) else None
     if offsets is None:
         return input.new_empty(input.shape[0] + 1, dtype=torch.int64, device=device)
@@ -189,7 +215,7 @@ def _fake_plan_bags(
 def plan_bags(
     input: Tensor, offsets: Tensor | None, weights: Tensor | None, include_last_offset: bool
 ) -> Tensor:
-    """Checks the operands of ``embedding_bag``, and gives the offsets of its bags."""
+    """Checks the operands of ``embedding_bag``, and returns the offsets of the bags."""
     result = _fake_plan_bags(input, offsets, weights, include_last_offset)
     if input.numel() and input.is_signed() and (least := int(input.min())) < 0:
         raise IndexError(f"embedding_bag: input holds {least}, but an id is at least 0")

@@ -1,4 +1,7 @@
-"""Passes memory between PyTorch and raddle, for kernels. DLPack orders CUDA's streams."""
+"""Converts between tensors and raddle's arrays inside the operators' kernels.
+
+The conversions use DLPack, which also synchronizes the two libraries' CUDA streams.
+"""
 
 from __future__ import annotations
 
@@ -27,17 +30,18 @@ class _HostTensor:
         return torch._C._to_dlpack_versioned(self.tensor)
 
     def storage_offset(self) -> int:
-        """``from_dlpack`` asks for it, to recognize a view of freed storage."""
+        """``from_dlpack`` calls this method to recognize a view of freed storage."""
         return int(self.tensor.storage_offset())
 
 
-def shared(tensor: Tensor | None) -> Any:
-    """An array over the tensor's own memory."""
+def as_array(tensor: Tensor | None) -> Any:
+    """Returns an array that shares the tensor's memory, or ``None`` for ``None``."""
     if tensor is None:
         return None
     if tensor.layout is not torch.strided:
         raise TypeError(f"raddle.torch takes dense tensors, not {tensor.layout}")
-    # The dispatcher resolves lazy bits, unless a mode that has turned that off calls the operator.
+    # The dispatcher usually applies a tensor's lazy conjugation or negation before the kernel runs,
+    # but a dispatch mode can turn that step off.
     if tensor.is_conj() or tensor.is_neg():
         tensor = tensor.resolve_conj().resolve_neg()
     if tensor.is_cpu:
@@ -47,11 +51,12 @@ def shared(tensor: Tensor | None) -> Any:
         return rd.from_dlpack(tensor.detach())
 
 
-def fill(out: Tensor, write: Callable[..., Any], *args: Any) -> Any:
-    """Calls ``write(array, *args)``, where ``array`` stands for the new tensor ``out``."""
+def write_into(out: Tensor, write: Callable[..., Any], *args: Any) -> Any:
+    """Fills the new tensor ``out`` by calling ``write(array, *args)``, and returns that result."""
     if out.is_cpu:
-        return write(shared(out), *args)
-    # PyTorch copies the result on the caller's stream, so that its own later work is in order.
+        return write(as_array(out), *args)
+    # raddle writes to a temporary array. PyTorch then copies that array on the caller's stream, so
+    # the caller's later work on that stream is ordered after the write.
     array = rd.empty(tuple(out.shape), dtype_name(out.dtype), device=str(out.device))
     returned = write(array, *args)
     with torch.cuda.device_of(out):
@@ -63,7 +68,8 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def owned(array: rd.Array) -> Tensor:
-    """A contiguous copy in PyTorch's memory, which PyTorch can resize and track across streams."""
-    lent = torch.from_dlpack(rd.asarray(array, order="C"))
-    return lent.clone(memory_format=torch.contiguous_format)
+def copy_to_tensor(array: rd.Array) -> Tensor:
+    """Returns a contiguous copy in memory that PyTorch owns, and so can resize and track across
+    streams."""
+    imported = torch.from_dlpack(rd.asarray(array, order="C"))
+    return imported.clone(memory_format=torch.contiguous_format)

@@ -1,5 +1,6 @@
-"""The operators over groups: their kernels, and their results' shapes and dtypes.
+"""The operators ``torch.ops.raddle.segment_*``.
 
+Each has a kernel, which calls raddle, and a fake kernel, which only gives shapes and dtypes.
 ``offsets`` and ``ids`` are the fields of a ``Groups``. ``_derivatives`` adds the autograd formulas.
 """
 
@@ -15,13 +16,13 @@ from torch.types import Number
 import raddle as rd
 from raddle import _raddle
 from raddle.torch._groups import plan_of
-from raddle.torch._memory import dtype_name, fill, owned, shared
+from raddle.torch._memory import as_array, copy_to_tensor, dtype_name, write_into
 from raddle.torch._registration import operator, without_derivative
 
 
 @functools.cache
 def _result_dtype(op: str, values: torch.dtype, weights: torch.dtype | None) -> torch.dtype:
-    """Asks raddle, by reducing one element. It raises for a reduction that raddle refuses."""
+    """Finds a reduction's result dtype by reducing one element. Raises if raddle refuses ``op``."""
 
     def one(dtype: torch.dtype) -> rd.Array:
         return rd.ones(1, dtype_name(dtype), device="cpu")
@@ -32,12 +33,13 @@ def _result_dtype(op: str, values: torch.dtype, weights: torch.dtype | None) -> 
 
 
 def _inexact_like(tensor: Tensor) -> Tensor:
+    """Returns an uninitialized tensor like ``tensor``, but float64 for integers and bools."""
     is_inexact = tensor.is_floating_point() or tensor.is_complex()
     return tensor.new_empty(tensor.shape, dtype=tensor.dtype if is_inexact else torch.float64)
 
 
 def _check_rows(values: Tensor, indices: Tensor | None, **per_row: Tensor | None) -> None:
-    """The checks that need only shapes, for tensors that have nothing else."""
+    """Checks the operands' shapes in a fake kernel. In a real kernel, raddle does the checking."""
     if values.dim() == 0:
         raise ValueError("values is 0-d, but needs an axis of rows")
     rows = values.shape[0] if indices is None else indices.numel()
@@ -81,12 +83,15 @@ def segment_reduce(
     empty: Number | None,
     sparse: bool,
 ) -> Tensor:
-    """An empty group gives ``empty_row`` or ``empty``. ``sparse`` only concerns autograd."""
-    array, plan = shared(values), plan_of(offsets, ids)
+    """Reduces each group. An empty group gives ``empty_row`` or ``empty``.
+
+    Only the autograd formula reads ``sparse``.
+    """
+    array, plan = as_array(values), plan_of(offsets, ids)
     out = _empty_result(values, offsets, op, weights)
-    fill_value = empty if empty_row is None else shared(empty_row)
-    options = shared(indices), shared(weights), shared(where), fill_value
-    fill(out, _raddle._reduce_into, array, plan, op, options)
+    fill_value = empty if empty_row is None else as_array(empty_row)
+    options = as_array(indices), as_array(weights), as_array(where), fill_value
+    write_into(out, _raddle._reduce_into, array, plan, op, options)
     return out
 
 
@@ -100,12 +105,21 @@ def _backward_pass(
     result: Tensor | None,
 ) -> _raddle.ReduceBackward:
     return _raddle._reduce_backward(
-        shared(values), plan, op, shared(indices), shared(weights), shared(result), shared(where)
+        as_array(values),
+        plan,
+        op,
+        as_array(indices),
+        as_array(weights),
+        as_array(result),
+        as_array(where),
     )
 
 
 def _fake_weights_gradient(values: Tensor, weights: Tensor | None) -> Tensor:
-    """Without weights it is empty, but has the axis that ``vmap`` looks for."""
+    """Allocates the gradient of ``weights``.
+
+    Without weights, the result has no rows, but keeps the column axes for the ``vmap`` rule.
+    """
     return values.new_empty((0, *values.shape[1:])) if weights is None else _inexact_like(weights)
 
 
@@ -134,11 +148,16 @@ def segment_reduce_backward(
     where: Tensor | None,
     result: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
-    """The gradients of ``values`` and ``weights``. ``result`` saves finding the extremes again."""
+    """Returns the gradients of ``values`` and ``weights``.
+
+    ``result`` is the forward result of ``max`` or ``min``, passed to avoid computing it again.
+    """
     backward = _backward_pass(values, plan_of(offsets, ids), op, indices, weights, where, result)
     d_values = _inexact_like(values)
-    d_weights = fill(d_values, _raddle._gradients_into, backward, shared(dy))
-    return d_values, _fake_weights_gradient(values, None) if weights is None else owned(d_weights)
+    d_weights = write_into(d_values, _raddle._gradients_into, backward, as_array(dy))
+    return d_values, _fake_weights_gradient(values, None) if weights is None else copy_to_tensor(
+        d_weights
+    )
 
 
 def _fake_reduce_sparse_backward(dy: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -160,13 +179,17 @@ def segment_reduce_sparse_backward(
     where: Tensor | None,
     result: Tensor | None,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The rows of ``values`` that were used, their gradients, and the gradient of ``weights``."""
+    """Returns the indices of the gathered rows, their gradients, and the weights' gradient."""
     backward = _backward_pass(values, plan_of(offsets, ids), op, indices, weights, where, result)
-    found = backward(shared(dy), sparse=True)
+    found = backward(as_array(dy), sparse=True)
     if weights is None:
-        return owned(found[0]), owned(found[1]), _fake_weights_gradient(values, None)
+        return (
+            copy_to_tensor(found[0]),
+            copy_to_tensor(found[1]),
+            _fake_weights_gradient(values, None),
+        )
     (rows, d_rows), d_weights = found
-    return owned(rows), owned(d_rows), owned(d_weights)
+    return copy_to_tensor(rows), copy_to_tensor(d_rows), copy_to_tensor(d_weights)
 
 
 def _fake_extreme_rows(values: Tensor, offsets: Tensor, ids: Tensor | None, op: str) -> Tensor:
@@ -176,15 +199,18 @@ def _fake_extreme_rows(values: Tensor, offsets: Tensor, ids: Tensor | None, op: 
 @without_derivative
 @operator(_fake_extreme_rows, columnwise=["values"])
 def segment_extreme_rows(values: Tensor, offsets: Tensor, ids: Tensor | None, op: str) -> Tensor:
-    """The row of each group's first ``max`` or ``min``, or ``len(values)`` for an empty group."""
-    array, plan = shared(values), plan_of(offsets, ids)
+    """Returns the row index of each group's first ``max`` or ``min``.
+
+    An empty group gives ``len(values)``.
+    """
+    array, plan = as_array(values), plan_of(offsets, ids)
     positions = rd.segment_reduce(array, plan, f"arg{op}", empty=0)
     bounds = plan.offsets.to_device(array.device).reshape((-1,) + (1,) * (array.ndim - 1))
     rows = bounds[:-1] + positions
     if ids is not None and len(array):
         order = rd.Ragged(rd.arange(len(array), device=array.device), plan).values
         rows = rd.take(order, rows, mode="clip")
-    return owned(rd.where(bounds[:-1] < bounds[1:], rows, len(array)))
+    return copy_to_tensor(rd.where(bounds[:-1] < bounds[1:], rows, len(array)))
 
 
 def _fake_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
@@ -195,7 +221,7 @@ def _fake_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor
 @operator(_fake_softmax, columnwise=["values"])
 def segment_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
     out = _inexact_like(values)
-    fill(out, _raddle._softmax_into, shared(values), plan_of(offsets, ids))
+    write_into(out, _raddle._softmax_into, as_array(values), plan_of(offsets, ids))
     return out
 
 
@@ -204,5 +230,7 @@ def segment_softmax_backward(
     dy: Tensor, result: Tensor, offsets: Tensor, ids: Tensor | None
 ) -> Tensor:
     out = _inexact_like(result)
-    fill(out, _raddle._softmax_backward_into, shared(result), plan_of(offsets, ids), shared(dy))
+    write_into(
+        out, _raddle._softmax_backward_into, as_array(result), plan_of(offsets, ids), as_array(dy)
+    )
     return out

@@ -1,4 +1,4 @@
-"""raddle's own spellings, and ``embedding_bag``."""
+"""``segment_reduce``, ``segment_softmax`` and ``embedding_bag`` for tensors."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ _FAKE = torch._C._TorchDispatchModeKey.FAKE
 
 def _groups(segments: rd.Segments | Tensor, count: int | None, *operands: object) -> Groups:
     if isinstance(segments, Tensor):
-        return by_ids(segments, count, *operands)
+        requires_grad = any(isinstance(x, Tensor) and x.requires_grad for x in operands)
+        return by_ids(segments, count, requires_grad)
     if not isinstance(segments, rd.Segments):
         raise TypeError(
             f"segments is a {type(segments).__name__}, but must be a Segments or a tensor of ids"
@@ -26,12 +27,12 @@ def _groups(segments: rd.Segments | Tensor, count: int | None, *operands: object
     if count is not None and count != groups.offsets.shape[0] - 1:
         raise ValueError(f"count is {count}, but there are {len(segments)} segments")
     if not torch.compiler.is_compiling() and torch._C._get_dispatch_mode(_FAKE) is not None:
-        # Fake tensors only mix with a real one that is declared a constant.
+        # Fake mode accepts a real tensor only after `lift_fresh_copy` marks it as a constant.
         return Groups(*(x if x is None else torch.ops.aten.lift_fresh_copy(x) for x in groups))
     return groups
 
 
-def reduce_groups(
+def _reduce_groups(
     values: Tensor,
     groups: Groups,
     op: str,
@@ -75,7 +76,7 @@ def segment_reduce(
     makes the gradient of ``values`` a sparse tensor.
     """
     groups = _groups(segments, count, values, weights, empty)
-    return reduce_groups(
+    return _reduce_groups(
         values,
         groups,
         op,
@@ -110,6 +111,6 @@ def embedding_bag(
     """``torch.nn.functional.embedding_bag``. ``mode`` may be any of raddle's reductions."""
     bags = Groups(plan_bags(input, offsets, per_sample_weights, include_last_offset), None)
     weights = None if per_sample_weights is None else per_sample_weights.flatten()
-    return reduce_groups(
+    return _reduce_groups(
         weight, bags, mode, indices=input.flatten(), weights=weights, empty=0, sparse=sparse
     )

@@ -1,7 +1,7 @@
 """Registers operators so that PyTorch treats them like its own.
 
 ``torch.library.custom_op`` gives an operator neither forward mode nor ``torch.func.grad``, so this
-module writes the kernels for the Autograd key itself.
+module implements the kernels for the dispatcher's Autograd key itself.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ _ONLY_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 def hidden_from_dynamo(function: Function) -> Function:
     """Keeps ``torch.compile`` from tracing a function that native code calls, such as a kernel.
 
-    ``torch.compiler.disable`` would do too, but it imports the compiler, which takes seconds.
+    ``torch.compiler.disable`` has the same effect, but imports the compiler, which takes seconds.
     """
     skip = eval_frame._FrameAction.SKIP
     eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
@@ -42,9 +42,9 @@ def operator(
 ) -> Callable[[Function], Operator]:
     """Makes an annotated function the kernel of the operator ``raddle::<its name>``.
 
-    ``fake`` gives the results' shapes and dtypes. ``columnwise`` names the operands whose columns
-    are independent, so that ``vmap`` can treat a batch of them as more columns. They are not
-    independent if an operand named in ``unless`` is given.
+    ``fake`` returns empty tensors with the results' shapes and dtypes. ``columnwise`` names the
+    operands whose columns are processed independently, so that ``vmap`` can treat the batch axis as
+    more columns. ``unless`` names optional operands that, when passed, couple the columns.
     """
 
     def register(kernel: Function) -> Operator:
@@ -62,7 +62,10 @@ def operator(
 
 
 def _refusing_mixed_devices(op: Operator, fake: Function) -> Function:
-    """One meta operand sends a call to ``fake``, which would leave real results uninitialized."""
+    """Wraps ``fake`` so that it raises for a mix of meta and real operands.
+
+    PyTorch calls ``fake`` if any operand is meta, and a real result would be left uninitialized.
+    """
 
     def checked(*args: Any, **options: Any) -> Any:
         results = fake(*args, **options)
@@ -83,7 +86,8 @@ def _batched(
     dims: Sequence[int | None],
     *args: Any,
 ) -> tuple[Any, int]:
-    """The ``vmap`` rule: one call on wider rows where that is possible, or else one per sample."""
+    """The ``vmap`` rule: makes one call with the batch as extra columns if possible, or else one
+    call for each sample."""
     names, size = [argument.name for argument in op._schema.arguments], info.batch_size
     operands = list(zip(names, args, dims, strict=True))
 
@@ -124,7 +128,7 @@ def _stacked(op: Operator, samples: Sequence[Tensor]) -> Tensor:
 
 
 def _is_differentiated(args: Sequence[Any]) -> bool:
-    """Whether reverse or forward mode follows any operand, at this level of ``torch.func``."""
+    """Whether reverse or forward mode tracks any operand, at the current ``torch.func`` level."""
     if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
         return True
     for x in args:
@@ -138,7 +142,7 @@ def _is_differentiated(args: Sequence[Any]) -> bool:
 def _below_autograd(op: Operator, keys: Any, args: Sequence[Any]) -> Any:
     keys = keys & torch._C._after_autograd_keyset
     with torch._C._AutoDispatchBelowAutograd():
-        # When no mode, subclass or lazy bit is left, the dispatcher would only call the kernel.
+        # If CPU is the only dispatch key left, redispatching would just call the kernel.
         if keys == _ONLY_CPU:
             return _KERNELS[op](*args)
         return op.redispatch(keys, *args)
@@ -155,13 +159,13 @@ def _register_autograd(op: Operator, differentiated: Function) -> None:
 
 
 def without_derivative(op: Operator) -> Operator:
-    """Declares that the results of ``op`` are integers."""
+    """Makes autograd ignore ``op``, whose results are integers."""
     _LIBRARY.impl(op, torch.library.fallthrough_kernel, "Autograd")
     return op
 
 
 def differentiate_as(op: Operator) -> Callable[[Function], Function]:
-    """Runs an equivalent, differentiable function in place of ``op`` when autograd follows it."""
+    """Runs an equivalent, differentiable function instead of ``op`` when autograd tracks a call."""
 
     def register(equivalent: Function) -> Function:
         _register_autograd(op, lambda keys, *args: equivalent(*args))
@@ -173,12 +177,12 @@ def differentiate_as(op: Operator) -> Callable[[Function], Function]:
 def differentiate_by(op: Operator, save: Function, vjp: Function, jvp: Function) -> None:
     """Gives ``op``, which has one result, its formulas for reverse and forward mode.
 
-    ``save(ctx, result, *args)`` saves tensors for both. ``vjp(ctx, dy, needed)`` gives a gradient
-    for each argument, and ``jvp(ctx, saved, *tangents)`` the result's tangent.
+    ``save(ctx, result, *args)`` saves tensors for both modes. ``vjp(ctx, dy, needed)`` returns a
+    gradient for each argument, and ``jvp(ctx, saved, *tangents)`` returns the result's tangent.
     """
 
     # PyTorch turns autograd off around `forward` and `jvp`. The outer transforms of a nested
-    # `torch.func` call would then take the results for constants, so both turn it back on.
+    # `torch.func` call would then treat the results as constants, so both re-enable autograd.
     def forward(ctx: Any, call: tuple[Any, bool, bool], *args: Any) -> Tensor:
         keys, is_reverse_on, is_forward_on = call
         if torch._C._are_functorch_transforms_active():

@@ -1,6 +1,7 @@
-"""torch_scatter's spellings.
+"""The functions of torch_scatter.
 
-Each lays its tensor out as rows in groups, and the result out again.
+Each function reshapes ``src`` to rows in groups, calls an operator on the rows, and reshapes the
+operator's result to match ``src``.
 """
 
 from __future__ import annotations
@@ -12,24 +13,34 @@ import torch
 from torch import Tensor
 
 from raddle.torch import _operators
-from raddle.torch._groups import Groups, by_ids, check_integers, extent, line_ids, plan_lines
-from raddle.torch._pooling import reduce_groups
+from raddle.torch._groups import (
+    Groups,
+    by_ids,
+    check_integers,
+    count_as_shape,
+    line_ids,
+    plan_lines,
+)
+
+# raddle's name for each of torch_scatter's reductions.
+_OPS = {"sum": "sum", "add": "sum", "mul": "prod", "mean": "mean", "min": "min", "max": "max"}
 
 
-class Layout(NamedTuple):
-    rows: Tensor
+class _Grouping(NamedTuple):
+    """How the rows of a flattened ``src`` are grouped, and how to undo the flattening."""
+
     groups: Groups
-    # From a row for each group to the caller's shape.
-    restored: Callable[[Tensor], Tensor]
-    # How many rows there are for each place along `dim`.
+    # Reshapes a tensor with one row for each group to the shape that the user expects.
+    unflatten: Callable[[Tensor], Tensor]
+    # The number of flattened rows for each position along `dim`.
     lines: Any = 1
-
-    def reduce(self, rows: Tensor, op: str, empty: int | None = None) -> Tensor:
-        return self.restored(reduce_groups(rows, self.groups, op, empty=empty))
 
 
 def _can_rely_on_strides() -> bool:
-    """A recorded graph may be run on tensors of other strides, which only Dynamo checks."""
+    """Whether this call may branch on a tensor's strides.
+
+    A recorded graph may be replayed on tensors with other strides, and only Dynamo guards on them.
+    """
     if torch.compiler.is_dynamo_compiling():
         return not torch.compiler.is_exporting()
     return not (
@@ -40,7 +51,10 @@ def _can_rely_on_strides() -> bool:
 
 
 def _varying_part(index: Tensor, src: Tensor, dim: int) -> Tensor:
-    """``index`` broadcast to ``src`` with ``dim`` first, less the last axes on which it repeats."""
+    """Broadcasts ``index`` to ``src`` and moves ``dim`` first.
+
+    Trailing axes along which ``index`` is constant are dropped, so that whole rows share an id.
+    """
     if index.dim() == 1:
         return index.expand(src.shape[dim])
     given = index.dim()
@@ -61,8 +75,11 @@ def _varying_part(index: Tensor, src: Tensor, dim: int) -> Tensor:
 
 def _by_index(
     src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None
-) -> Layout:
-    """The axes along which ``index`` varies are flattened, with ``dim`` outermost."""
+) -> tuple[Tensor, _Grouping]:
+    """Returns ``src`` as rows, and their grouping by ``index``.
+
+    The axes along which ``index`` varies are flattened into the row axis, with ``dim`` outermost.
+    """
     check_integers("index", index)
     if not -src.dim() <= dim < src.dim():
         raise IndexError(f"dim is {dim}, but src has {src.dim()} dimensions")
@@ -77,34 +94,35 @@ def _by_index(
     count = dim_size if out is None else out.shape[dim]
     index, rows = _varying_part(index, src, dim), src.movedim(dim, 0) if dim else src
     if index.dim() == 1:
-        return Layout(
-            rows,
-            by_ids(index, count, src),
+        return rows, _Grouping(
+            by_ids(index, count, src.requires_grad),
             lambda pooled: pooled.movedim(0, dim).contiguous() if dim else pooled,
         )
-    ids, line = line_ids(index, extent(count, index))
+    ids, line = line_ids(index, count_as_shape(count, index))
     count, others, lines = line.shape[0], index.shape[1:], index.flatten(1).shape[1]
 
-    def restored(pooled: Tensor) -> Tensor:
+    def unflatten(pooled: Tensor) -> Tensor:
         pooled = pooled.reshape(count, *others, *pooled.shape[1:])
         return pooled.movedim(0, dim).contiguous()
 
-    return Layout(rows.flatten(0, len(others)), by_ids(ids, count * lines), restored, lines)
+    return rows.flatten(0, len(others)), _Grouping(by_ids(ids, count * lines), unflatten, lines)
 
 
-def _by_offsets(src: Tensor, indptr: Tensor) -> Layout:
+def _by_offsets(src: Tensor, indptr: Tensor) -> tuple[Tensor, _Grouping]:
+    """Returns ``src`` as rows, and their grouping by the offsets in ``indptr``."""
     check_integers("indptr", indptr)
     if not 1 <= indptr.dim() <= src.dim():
         raise ValueError(f"indptr has {indptr.dim()} dimensions, but needs 1 to {src.dim()}")
     dim = indptr.dim() - 1
     batch = src.shape[:dim]
-    offsets = plan_lines(indptr.expand(*batch, -1), extent(src.shape[dim], indptr))
+    offsets = plan_lines(indptr.expand(*batch, -1), count_as_shape(src.shape[dim], indptr))
 
-    def restored(pooled: Tensor) -> Tensor:
+    def unflatten(pooled: Tensor) -> Tensor:
         pooled = pooled.reshape(*batch, indptr.shape[-1] + 1, *pooled.shape[1:])
+        # Drop the groups that `plan_lines` adds before the first offset and after the last.
         return pooled[(*[slice(None)] * dim, slice(1, -1))].contiguous()
 
-    return Layout(src.flatten(0, dim), Groups(offsets, None), restored)
+    return src.flatten(0, dim), _Grouping(Groups(offsets, None), unflatten)
 
 
 def _is_inexact(dtype: torch.dtype) -> bool:
@@ -112,7 +130,7 @@ def _is_inexact(dtype: torch.dtype) -> bool:
 
 
 def _rows_for(out: Tensor | None, rows: Tensor) -> Tensor:
-    """``rows`` in a dtype whose results round only once, when they are stored in ``out``."""
+    """Widens ``rows``, so that a result is rounded only once, when it is stored in ``out``."""
     if out is None:
         return rows
     if _is_inexact(out.dtype):
@@ -126,71 +144,102 @@ def _rows_for(out: Tensor | None, rows: Tensor) -> Tensor:
     return rows.to(torch.promote_types(torch.promote_types(rows.dtype, out.dtype), torch.float32))
 
 
-def _extremes(layout: Layout, op: str, out: Tensor | None) -> tuple[Tensor, Tensor]:
-    """NaN beats any number, and ``out`` wins a tie."""
-    rows, total = _rows_for(out, layout.rows), layout.rows.shape[0]
-    extremes = layout.reduce(rows, op, empty=0)
-    winners = layout.restored(_operators.segment_extreme_rows(layout.rows, *layout.groups, op))
-    if out is not None:
-        beats = extremes > out if op == "max" else extremes < out
-        wins = (winners < total) & (beats | (extremes.isnan() & ~out.isnan()))
-        extremes = out.copy_(torch.where(wins, extremes, out))
-        winners = torch.where(wins, winners, total)
-    return extremes, winners // layout.lines
+def _lengths(grouping: _Grouping, rows: Tensor) -> Tensor:
+    """Returns the length of each group, in a shape that broadcasts to the result."""
+    lengths = grouping.groups.offsets.diff().to(rows.device)
+    return grouping.unflatten(lengths.reshape(lengths.shape[0], *[1] * (rows.dim() - 1)))
 
 
-def _counts(layout: Layout) -> Tensor:
-    """The length of each group, or 1 for an empty one, in a shape that broadcasts to the result."""
-    lengths = layout.groups.offsets.diff().clamp(min=1)
-    return layout.restored(lengths.reshape(lengths.shape[0], *[1] * (layout.rows.dim() - 1)))
+def _store_extremes(extremes: Tensor, has_rows: Tensor, op: str, out: Tensor) -> Tensor:
+    """Stores each extreme that beats the element of ``out``, and returns a mask of those stored.
+
+    NaN beats any number, and ``out`` wins a tie.
+    """
+    beats = extremes > out if op == "max" else extremes < out
+    wins = has_rows & (beats | (extremes.isnan() & ~out.isnan()))
+    out.copy_(torch.where(wins, extremes, out))
+    return wins
 
 
-def _integer_mean(layout: Layout, start: Tensor | None, rounding: str) -> Tensor:
-    """The exact mean, in int64. The sum of 64-bit values may overflow, so it is taken in halves."""
+def _halves(x: Tensor) -> Tensor:
+    """Splits integers into their high and low 32 bits, along a new last axis of int64."""
+    high = x.long() >> 32
+    high = high & 0xFFFFFFFF if x.dtype == torch.uint64 else high
+    return torch.stack([high, x.long() & 0xFFFFFFFF], -1)
 
-    def high_half(x: Tensor) -> Tensor:
-        half = x.long() >> 32
-        return half & 0xFFFFFFFF if x.dtype == torch.uint64 else half
 
-    def low_half(x: Tensor) -> Tensor:
-        return x.long() & 0xFFFFFFFF
+def _integer_mean(
+    sums: Tensor, counts: Tensor, dtype: torch.dtype, start: Tensor | None, rounding: str
+) -> Tensor:
+    """Returns ``(start + sums) / counts`` exactly, in int64.
 
-    def total(part: Callable[[Tensor], Tensor]) -> Tensor:
-        sums = layout.reduce(part(layout.rows), "sum").long()
-        return sums if start is None else sums + part(start).long()
-
-    counts = _counts(layout)
-    if layout.rows.element_size() < 8:
-        return total(lambda x: x).div(counts, rounding_mode=rounding)
-    high = total(high_half)
-    rest = ((high % counts) << 32) + total(low_half)
+    ``dtype`` is that of the summed rows. If it has 64 bits, ``sums`` holds sums of ``_halves``.
+    """
+    sums = sums.long()
+    if dtype.itemsize < 8:
+        return (sums if start is None else sums + start.long()).div(counts, rounding_mode=rounding)
+    high, low = (sums if start is None else sums + _halves(start)).unbind(-1)
+    rest = ((high % counts) << 32) + low
     floor = ((high // counts) << 32) + rest // counts
-    if rounding == "floor" or layout.rows.dtype == torch.uint64:
+    if rounding == "floor" or dtype == torch.uint64:
         return floor
     return floor + ((floor < 0) & (rest % counts != 0))
 
 
-def _reduced(layout: Layout, reduce: str, out: Tensor | None, rounding: str = "floor") -> Tensor:
-    """``out`` takes part in the reduction, but is not counted by a mean."""
-    if reduce in ("min", "max"):
-        if out is None:
-            return layout.reduce(layout.rows, reduce, empty=0)
-        return _extremes(layout, reduce, out)[0]
-    if reduce not in ("sum", "add", "mul", "mean"):
-        raise ValueError(f"reduce is {reduce!r}, but must be sum, add, mul, mean, min or max")
-    rows = _rows_for(out, layout.rows)
-    if reduce == "mean" and not _is_inexact(rows.dtype):
-        mean = _integer_mean(layout, out, rounding)
+def _finish(
+    pooled: Tensor, rows: Tensor, grouping: _Grouping, op: str, out: Tensor | None, rounding: str
+) -> Tensor:
+    """Completes ``_reduce``: divides a mean's sums, combines with ``out``, and casts."""
+    if op == "mean" and not _is_inexact(rows.dtype):
+        counts = _lengths(grouping, rows).clamp(min=1)
+        mean = _integer_mean(pooled, counts, rows.dtype, out, rounding)
         return mean.to(rows.dtype) if out is None else out.copy_(mean)
-    if reduce == "mean" and out is None:
-        return layout.reduce(rows, "mean", empty=0)
-    total = layout.reduce(rows, "prod" if reduce == "mul" else "sum")
     if out is None:
-        return total if total.dtype == rows.dtype else total.to(rows.dtype)
-    if reduce == "mean":
-        return out.copy_((out + total) / _counts(layout))
-    total = total if _is_inexact(out.dtype) else total.to(out.dtype)
-    return out.mul_(total) if reduce == "mul" else out.add_(total)
+        return pooled if pooled.dtype == rows.dtype else pooled.to(rows.dtype)
+    if op in ("min", "max"):
+        _store_extremes(pooled, _lengths(grouping, rows) > 0, op, out)
+        return out
+    if op == "mean":
+        return out.copy_((out + pooled) / _lengths(grouping, rows).clamp(min=1))
+    pooled = pooled if _is_inexact(out.dtype) else pooled.to(out.dtype)
+    return out.mul_(pooled) if op == "prod" else out.add_(pooled)
+
+
+def _reduce(
+    rows: Tensor, grouping: _Grouping, reduce: str, out: Tensor | None, rounding: str = "floor"
+) -> Tensor:
+    """Reduces each group of ``rows``, with one call of the operator.
+
+    The elements of ``out`` take part in the reduction, but a mean does not count them.
+    ``rounding`` is the ``rounding_mode`` of an integer mean.
+    """
+    if reduce not in _OPS:
+        raise ValueError(f"reduce is {reduce!r}, but must be sum, add, mul, mean, min or max")
+    op = operator_op = _OPS[reduce]
+    rows = terms = _rows_for(out, rows)
+    if op == "mean" and not (out is None and _is_inexact(rows.dtype)):
+        # `_finish` divides, after adding `out` or with integer rounding.
+        operator_op = "sum"
+        if not _is_inexact(rows.dtype) and rows.element_size() == 8:
+            # A sum of 64-bit integers may overflow, so sum their 32-bit halves separately.
+            terms = _halves(rows)
+    empty = None if operator_op in ("sum", "prod") else 0
+    pooled = _operators.segment_reduce(
+        terms, *grouping.groups, operator_op, None, None, None, None, empty, False
+    )
+    return _finish(grouping.unflatten(pooled), rows, grouping, op, out, rounding)
+
+
+def _extremes(
+    rows: Tensor, grouping: _Grouping, op: str, out: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """Returns each group's ``max`` or ``min``, and the position of that extreme along ``dim``."""
+    extremes, no_row = _reduce(_rows_for(out, rows), grouping, op, None), rows.shape[0]
+    winners = grouping.unflatten(_operators.segment_extreme_rows(rows, *grouping.groups, op))
+    if out is not None:
+        wins = _store_extremes(extremes, winners < no_row, op, out)
+        extremes, winners = out, torch.where(wins, winners, no_row)
+    return extremes, winners // grouping.lines
 
 
 def scatter(
@@ -202,7 +251,8 @@ def scatter(
     reduce: str = "sum",
 ) -> Tensor:
     """Reduces the elements of ``src`` that have the same ``index``, along ``dim``."""
-    return _reduced(_by_index(src, index, dim, out, dim_size), reduce, out)
+    rows, grouping = _by_index(src, index, dim, out, dim_size)
+    return _reduce(rows, grouping, reduce, out)
 
 
 def scatter_sum(
@@ -212,7 +262,7 @@ def scatter_sum(
     out: Tensor | None = None,
     dim_size: int | None = None,
 ) -> Tensor:
-    """``scatter`` by sums."""
+    """``scatter`` with ``reduce="sum"``."""
     return scatter(src, index, dim, out, dim_size, "sum")
 
 
@@ -226,7 +276,7 @@ def scatter_mul(
     out: Tensor | None = None,
     dim_size: int | None = None,
 ) -> Tensor:
-    """``scatter`` by products."""
+    """``scatter`` with ``reduce="mul"``."""
     return scatter(src, index, dim, out, dim_size, "mul")
 
 
@@ -237,7 +287,7 @@ def scatter_mean(
     out: Tensor | None = None,
     dim_size: int | None = None,
 ) -> Tensor:
-    """``scatter`` by means, which are rounded down for integers. An empty group gives 0."""
+    """``scatter`` with ``reduce="mean"``. Integer means round down, and an empty group gives 0."""
     return scatter(src, index, dim, out, dim_size, "mean")
 
 
@@ -248,8 +298,8 @@ def scatter_max(
     out: Tensor | None = None,
     dim_size: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The maxima and their places along ``dim``. An empty group gives 0 and ``src.size(dim)``."""
-    return _extremes(_by_index(src, index, dim, out, dim_size), "max", out)
+    """The maxima and their indices along ``dim``. An empty group gives 0 and ``src.size(dim)``."""
+    return _extremes(*_by_index(src, index, dim, out, dim_size), "max", out)
 
 
 def scatter_min(
@@ -259,8 +309,8 @@ def scatter_min(
     out: Tensor | None = None,
     dim_size: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The minima and their places along ``dim``. An empty group gives 0 and ``src.size(dim)``."""
-    return _extremes(_by_index(src, index, dim, out, dim_size), "min", out)
+    """The minima and their indices along ``dim``. An empty group gives 0 and ``src.size(dim)``."""
+    return _extremes(*_by_index(src, index, dim, out, dim_size), "min", out)
 
 
 def scatter_softmax(
@@ -268,10 +318,10 @@ def scatter_softmax(
 ) -> Tensor:
     """The softmax over the elements of ``src`` that have the same ``index``, along ``dim``."""
     if not src.is_floating_point():
-        raise ValueError(f"scatter_softmax: it takes floats, not {src.dtype}")
-    layout = _by_index(src, index, dim, None, dim_size)
+        raise ValueError(f"scatter_softmax: src must hold floats, not {src.dtype}")
+    rows, grouping = _by_index(src, index, dim, None, dim_size)
     return (
-        _operators.segment_softmax(layout.rows, *layout.groups)
+        _operators.segment_softmax(rows, *grouping.groups)
         .reshape(src.movedim(dim, 0).shape)
         .movedim(0, dim)
         .contiguous()
@@ -286,7 +336,8 @@ def segment_coo(
     reduce: str = "sum",
 ) -> Tensor:
     """``scatter`` along the last dimension of ``index``."""
-    return _reduced(_by_index(src, index, index.dim() - 1, out, dim_size), reduce, out, "trunc")
+    rows, grouping = _by_index(src, index, index.dim() - 1, out, dim_size)
+    return _reduce(rows, grouping, reduce, out, "trunc")
 
 
 def segment_csr(
@@ -296,7 +347,7 @@ def segment_csr(
     rows = _rows_for(out, src)
     if out is not None and not _is_inexact(out.dtype) and src.element_size() < 8:
         rows = rows.long()
-    result = _reduced(_by_offsets(rows, indptr), reduce, None, "trunc")
+    result = _reduce(*_by_offsets(rows, indptr), reduce, None, "trunc")
     if out is not None and out.shape != result.shape:
         raise ValueError(
             f"out has shape {tuple(out.shape)}, but the result has {tuple(result.shape)}"
