@@ -37,19 +37,56 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     operation: Option<&'static str>,
-    message: String,
+    detail: String,
+    fields: ErrorFields,
+}
+
+/// The values that an error's text mentions, so that callers need not parse the text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ErrorFields {
+    /// The index or segment id that is out of bounds.
+    pub index: Option<i128>,
+    /// The axis that `index` was applied to.
+    pub axis: Option<usize>,
+    /// The length of that axis, or the number of segments.
+    pub size: Option<usize>,
+    /// The segment that has no result.
+    pub segment: Option<usize>,
 }
 
 impl Error {
-    /// An error whose operation is still to be named by [`During::during`].
+    /// An error with no operation's name yet. [`During::during`] adds the name.
     #[cold]
     pub fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
-        Self(Box::new(Details { kind, operation: None, message: message.to_string() }))
+        let (detail, fields) = (message.to_string(), ErrorFields::default());
+        Self(Box::new(Details { kind, operation: None, detail, fields }))
+    }
+
+    /// Attaches the values that the text mentions.
+    #[cold]
+    pub fn with_fields(mut self, fields: ErrorFields) -> Self {
+        self.0.fields = fields;
+        self
     }
 
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The name of the operation that failed, once [`During::during`] has set it.
+    pub fn operation(&self) -> Option<&'static str> {
+        self.0.operation
+    }
+
+    /// The text without the operation's name.
+    pub fn detail(&self) -> &str {
+        &self.0.detail
+    }
+
+    /// The values that the text mentions.
+    pub fn fields(&self) -> ErrorFields {
+        self.0.fields
     }
 }
 
@@ -58,7 +95,7 @@ impl fmt::Display for Error {
         if let Some(operation) = self.0.operation {
             write!(f, "{operation}: ")?;
         }
-        f.write_str(&self.0.message)
+        f.write_str(&self.0.detail)
     }
 }
 
@@ -66,7 +103,8 @@ impl std::error::Error for Error {}
 
 /// Names the operation in which an error arose.
 pub trait During {
-    /// Sets the name. The outermost call wins, as that is the one the user made.
+    /// Sets the operation's name. A later call replaces it, so the error ends up naming the outermost
+    /// operation, which is the one that the user called.
     fn during(self, operation: &'static str) -> Self;
 }
 

@@ -1,5 +1,8 @@
-//! The values and plans that raddle's layers share: dtypes, layouts, resolved keys, errors, and the
-//! [`Backend`] trait that a device implements. Nothing here touches array data or knows a device.
+//! The types that raddle's layers share. Nothing here touches array data or knows a device's
+//! details.
+//!
+//! Each module uses only those listed before it: `error`, `device`, `dtype`, `layout`, `ops` (the
+//! table of operations), and `backend` (the [`Backend`] trait, with the views and plans it takes).
 
 mod backend;
 mod device;
@@ -10,21 +13,25 @@ mod ops;
 
 pub use backend::Backend;
 pub use backend::buffer::{Buffer, Owner};
-pub use device::Device;
-pub use dtype::{DType, Kind};
-pub use dtype::element::Element;
-pub use error::{During, Error, ErrorKind, Result, Tuple};
-pub use half::{bf16, f16};
 pub use backend::host_bytes::HostBytes;
-pub use backend::plan::key::{Index, Pick, ResolvedKey, Slice};
-pub use layout::{Layout, MAX_AXES, Shape, Strides, broadcast_shapes, checked_size};
-pub use ops::{Input, Lift, MapOp};
-pub use num_complex::{Complex, Complex32, Complex64};
-pub use backend::plan::axes::{Pairing, Partials, Reduce, Scan, Sort};
-pub use dtype::scalar::{Item, Scalar};
+pub use backend::plan::axes::{Partials, Reduce, Scan, Sort};
+pub use backend::plan::index::{AxisIndex, IndexMode, IndexPlan};
+pub use backend::plan::key::{AdvancedIndex, Index, ResolvedKey, Slice};
+pub use backend::plan::map::Input;
+pub use backend::plan::mask::MaskPlan;
 pub use backend::plan::segments::{
-    Boundaries, Fold, LongSegments, PIECE_ROWS, SegmentPlan, SegmentReduce, SegmentRows, Term,
-    interleaved_rows,
+    Boundaries, LongSegments, PIECE_ROWS, SegmentPlan, SegmentReduce, SegmentRows, interleaved_rows,
 };
-pub use backend::plan::index::{AxisIndex, IndexMode, IndexPlan, MaskPlan};
 pub use backend::view::View;
+pub use device::Device;
+pub use dtype::element::Element;
+pub use dtype::scalar::{Item, Scalar};
+pub use dtype::{DType, Kind};
+pub use error::{During, Error, ErrorFields, ErrorKind, Result, Tuple};
+pub use half::{bf16, f16};
+pub use layout::merge::SharedAxis;
+pub use layout::{Layout, MAX_AXES, Shape, Strides, broadcast_shapes, checked_size};
+pub use num_complex::{Complex, Complex32, Complex64};
+pub use ops::fold::Fold;
+pub use ops::operation::{MapOp, Operation, Promotion};
+pub use ops::term::{Formula, Term, TermInput};

@@ -50,8 +50,8 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()> {
-        map::ramp(start, step, out.as_target()?);
+    fn arange(&self, start: Item, step: Item, out: &View) -> Result<()> {
+        map::arange(start, step, out.as_target()?);
         Ok(())
     }
 
@@ -127,12 +127,7 @@ impl Backend for Cpu {
         partition::group_by_id(ids, count)
     }
 
-    fn segment_spread(
-        &self,
-        rows: &SegmentRows<'_>,
-        places: Option<&View>,
-        out: &View,
-    ) -> Result<()> {
+    fn segment_map(&self, rows: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
         segments::spread(rows, places, out.as_target()?)
     }
 

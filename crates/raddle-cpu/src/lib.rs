@@ -25,7 +25,7 @@ mod selection;
 mod sort;
 mod walk;
 
-pub use native::{Fault, NativeCode, NativeKernel, math_functions};
+pub use native::{Fault, NativeCode, NativeKernel, has_float_loop};
 pub use runtime::interrupt::{interruptible, uninterrupted};
 pub use runtime::memory::MAPPED_BYTES;
 pub use runtime::settings::{

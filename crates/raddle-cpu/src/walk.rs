@@ -2,27 +2,11 @@
 
 use std::ops::Range;
 
-use raddle_core::Layout;
+use raddle_core::{Layout, SharedAxis};
 use smallvec::SmallVec;
 
 /// An axis, with its stride in each of `N` arrays.
-#[derive(Clone, Copy, Debug)]
-pub struct Axis<const N: usize> {
-    pub len: usize,
-    pub strides: [isize; N],
-}
-
-impl<const N: usize> Axis<N> {
-    pub const UNIT: Self = Self { len: 1, strides: [0; N] };
-
-    /// Moves `offsets` by `steps` along this axis.
-    #[inline(always)]
-    pub fn advance(&self, offsets: &mut [isize; N], steps: usize) {
-        for (offset, stride) in offsets.iter_mut().zip(self.strides) {
-            *offset += steps as isize * stride;
-        }
-    }
-}
+pub type Axis<const N: usize> = SharedAxis<[isize; N]>;
 
 /// Axes from the slowest to the fastest. None has length one, and no two neighbours could be one.
 #[derive(Clone, Debug, Default)]
@@ -55,15 +39,7 @@ impl<const N: usize> Walk<N> {
     /// Adds a faster axis.
     #[inline]
     pub fn push(&mut self, len: usize, strides: [isize; N]) {
-        if len == 1 {
-            return;
-        }
-        match self.axes.last_mut() {
-            Some(last) if last.strides == strides.map(|step| step.wrapping_mul(len as isize)) => {
-                *last = Axis { len: last.len * len, strides };
-            }
-            _ => self.axes.push(Axis { len, strides }),
-        }
+        Axis { len, strides }.merge_into(&mut self.axes);
     }
 
     /// The same elements in the order in which the first array stores them.

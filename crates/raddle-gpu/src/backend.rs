@@ -203,8 +203,8 @@ impl Backend for Gpu {
         elementwise::fill_where(self, mask, item, target.as_target()?)
     }
 
-    fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()> {
-        elementwise::ramp(self, start, step, out.as_target()?)
+    fn arange(&self, start: Item, step: Item, out: &View) -> Result<()> {
+        elementwise::arange(self, start, step, out.as_target()?)
     }
 
     fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()> {
@@ -279,12 +279,7 @@ impl Backend for Gpu {
         segments::reduce(self, job, out.as_target()?)
     }
 
-    fn segment_spread(
-        &self,
-        rows: &SegmentRows<'_>,
-        places: Option<&View>,
-        out: &View,
-    ) -> Result<()> {
+    fn segment_map(&self, rows: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
         segments::spread(self, rows, places, out.as_target()?)
     }
 

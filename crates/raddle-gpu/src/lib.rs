@@ -17,6 +17,7 @@ pub use drivers::{
 };
 pub use runtime::cache::CacheEntry;
 pub use runtime::exit::shut_down;
+pub use runtime::launch::operations::c_functions;
 pub use runtime::registry::{
     Found, current_cuda_device, locate_cuda_memory, open, opened, search, wait_for_cuda_stream,
 };

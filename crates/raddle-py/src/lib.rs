@@ -31,6 +31,8 @@ mod _raddle {
         functions::manipulation::{
             broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
         },
+        functions::merge_axes::merge_axes,
+        functions::operation_table::{_c_functions, _operation_table},
         functions::reductions::{
             _accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul,
             searchsorted, vecdot,
@@ -40,7 +42,7 @@ mod _raddle {
         interchange::buffer::{_address, _whole_buffer},
         interchange::dlpack::from_dlpack,
         kernel::raw_kernel::CompiledKernel,
-        kernel::{_cached, _math_functions, Bindings, Dispatcher, GpuProgram, Launcher},
+        kernel::{_cached, Bindings, Dispatcher, GpuProgram, Launcher},
         methods::flags::Flags,
         operands::key::OuterIndexer,
         segments::ragged::Batch,

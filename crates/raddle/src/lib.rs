@@ -51,9 +51,9 @@ pub use elementwise::*;
 pub use index::Selection;
 pub use manipulation::{concat, stack};
 pub use raddle_core::{
-    Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorKind, Index,
-    IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Tuple, bf16, broadcast_shapes,
-    ensure, error, f16,
+    Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorFields, ErrorKind,
+    Index, IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Tuple, bf16,
+    broadcast_shapes, ensure, error, f16,
 };
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, interruptible, num_threads, set_num_threads, set_simd_level, simd_level,

@@ -56,14 +56,14 @@ fn no_primitive_writes_a_read_only_buffer() -> Result<()> {
         let indices = [AxisIndex { positions: &ints, source_axis: 0 }];
         let plan = |base| IndexPlan::new(base, 0, &indices, IndexMode::Raise);
         let segments = backend.plan_segments(Boundaries::Lengths(&ints))?.unwrap();
-        let rows = SegmentRows::plain(&floats, &segments, DType::Float32);
+        let rows = SegmentRows::of_values(&floats, &segments, DType::Float32);
         let scaled = SegmentRows { term: Term::Scaled, per_segment: [Some(&floats), None], ..rows };
         let (fold, empty) = (Fold::Sum, Item::zero(DType::Float32));
         let outcomes = [
             backend.upload([0_u8; 16][..].into(), &out),
             backend.copy(Input::Item(one), &out),
             backend.fill_where(&mask, one, &out),
-            backend.ramp(one, one, &out),
+            backend.arange(one, one, &out),
             backend.map(MapOp::Negative, DType::Int64, &[Input::View(&ints)], &out),
             backend.scan(&Scan { values: &cube, fold, block: 2 }, &cube.frozen()),
             backend.search_sorted(&ints, &ints, false, &out),
@@ -74,7 +74,7 @@ fn no_primitive_writes_a_read_only_buffer() -> Result<()> {
             backend.gather(&plan(&ints)?, &out),
             backend.scatter(&plan(&out)?, &ints, None),
             backend.segment_reduce(&SegmentReduce { rows, fold, average: false, empty }, &matrix),
-            backend.segment_spread(&scaled, None, &matrix),
+            backend.segment_map(&scaled, None, &matrix),
             backend.segment_softmax(&rows, None, &matrix),
             backend.segment_scan(fold, &floats, &segments, false, &matrix),
         ];
@@ -103,7 +103,7 @@ fn operands_that_do_not_fit_together_are_refused() -> Result<()> {
 
     // Complex results would overrun the scratch of real ones.
     let segments = Cpu.plan_segments(Boundaries::Lengths(&new(&[2], DType::Int64)))?.unwrap();
-    let rows = SegmentRows::plain(&square, &segments, DType::Float32);
+    let rows = SegmentRows::of_values(&square, &segments, DType::Float32);
     let empty = Item::zero(DType::Complex128);
     let job = SegmentReduce { rows, fold: Fold::Sum, average: false, empty };
     assert!(is_refused(|| Cpu.segment_reduce(&job, &new(&[2, 2], DType::Complex128))));

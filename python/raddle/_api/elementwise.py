@@ -1,30 +1,12 @@
 """The elementwise functions, from the native table. ``make format`` writes their stub."""
 
+from raddle._operations import BY_ANY_NAME
 from raddle._raddle import _functions
 
-# NumPy's spellings, for the standard's.
-_ALIASES = {
-    "absolute": "abs",
-    "arccos": "acos",
-    "arccosh": "acosh",
-    "arcsin": "asin",
-    "arcsinh": "asinh",
-    "arctan": "atan",
-    "arctan2": "atan2",
-    "arctanh": "atanh",
-    "conjugate": "conj",
-    "invert": "bitwise_invert",
-    "left_shift": "bitwise_left_shift",
-    "mod": "remainder",
-    "power": "pow",
-    "right_shift": "bitwise_right_shift",
-    "true_divide": "divide",
-}
-
-_by_name = {function.__name__: function for function in _functions()}
-# The public forms of these two may leave operands out.
+_objects = {function.__name__: function for function in _functions()}
+_by_name = {name: _objects[operation.name] for name, operation in BY_ANY_NAME.items()}
+# `raddle.where` and `raddle.clip` are defined elsewhere, because they have optional operands.
 _where, _ = _by_name.pop("where"), _by_name.pop("clip")
-_by_name |= {alias: _by_name[name] for alias, name in _ALIASES.items()}
 
 globals().update(_by_name)
 __all__ = list(_by_name)

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raddle._api.elementwise import logical_or, positive
-from raddle._axes import merged
 from raddle._compiler.frontend import intrinsics
 from raddle._compiler.kernel import COMPILING, Kernel, plain_function
-from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes
+from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes, merge_axes
 from raddle._ragged import Ragged, map_rows
 
 if TYPE_CHECKING:
@@ -138,7 +137,7 @@ def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:
         operands[nth] if operands[nth].shape == shape else operands[nth].broadcast_to(shape)
         for nth in places
     ]
-    axes = merged(
+    axes = merge_axes(
         [(n, strides) for n, *strides in zip(shape, *(x.strides for x in arrays), strict=True)]
     )
     axes = axes or [(1, [0] * len(arrays))]

@@ -4,12 +4,12 @@ use std::any::Any;
 
 use crate::Backend;
 
-/// What keeps a [`Buffer`]'s memory alive, and gives it back.
+/// The owner of a [`Buffer`]'s memory, which frees it when the buffer is dropped.
 pub enum Owner {
-    /// Called with the address and length when the buffer is dropped. It needs no allocation of
-    /// its own, which matters for small arrays.
+    /// A function that frees the memory, given its address and length. Unlike `Object`, this needs
+    /// no extra allocation, which matters for small arrays.
     Release(unsafe fn(usize, usize)),
-    /// Dropped with the buffer: a `Vec`, a Python object, a driver's handle.
+    /// A value that is dropped with the buffer, such as a `Vec`, a Python object or a driver's handle.
     Object(Box<dyn Any + Send + Sync>),
 }
 
@@ -25,8 +25,8 @@ pub struct Buffer {
 impl Buffer {
     /// Wraps `len` bytes at `address`.
     ///
-    /// Addresses are compared to find overlap, so a device whose memory has none hands out
-    /// disjoint made-up ranges and keeps its real handle in the owner.
+    /// Addresses are compared to find overlap, so a device without real addresses (OpenCL) assigns
+    /// disjoint synthetic ranges and keeps its real handle in the owner.
     ///
     /// # Safety
     /// The bytes must be initialised memory of `backend` that stays valid for reading, and for

@@ -1,10 +1,10 @@
-//! The source of an upload.
+//! Host memory that is being uploaded to a device.
 
 use std::marker::PhantomData;
 
 use crate::{Device, View};
 
-/// Borrowed bytes of host memory. Unlike a `&[u8]`, it allows other threads to write them.
+/// Borrowed bytes of host memory. Unlike a `&[u8]`, this type allows other threads to write the bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct HostBytes<'a> {
     address: usize,
@@ -20,7 +20,7 @@ impl<'a> HostBytes<'a> {
         is_readable.then(|| Self { address: view.address(), len, source: PhantomData })
     }
 
-    /// The first byte. It is valid for reading [`len`](Self::len) bytes while the borrow lasts.
+    /// A pointer to the first byte. It is valid for reading [`len`](Self::len) bytes while the borrow lasts.
     pub fn as_ptr(&self) -> *const u8 {
         std::ptr::with_exposed_provenance(self.address)
     }

@@ -1,4 +1,5 @@
-//! The primitives that a device supplies. Every public function is planned into these.
+//! The interface between the `raddle` crate and a device. [`Backend`] lists the primitives that every
+//! public function is built from. They take views of buffers, and the plans in [`plan`].
 
 pub mod buffer;
 pub mod host_bytes;
@@ -16,18 +17,18 @@ use crate::{
 ///
 /// **Work** takes effect in the order of the calls, but a call may return before its work is done;
 /// the backend then keeps the buffers involved alive. Calls that hand something to the host wait
-/// for it: a download, a plan, or the verdict on indices.
+/// for it: a download, a plan, or the result of a bounds check.
 ///
-/// **Arguments** have passed the checks that users can fail, except for the values of indices.
+/// **Arguments** have already been validated, except that indices may be out of bounds.
 /// All views are on this device, their shapes agree as each method says, and what is written
-/// overlaps neither itself nor anything that is read. If they break these rules the values are
+/// overlaps neither itself nor anything that is read. If arguments break these rules the results are
 /// unspecified, but memory stays safe: a backend panics rather than touch memory outside a view, and
 /// refuses to write a read-only buffer (see [`View::as_target`]).
 pub trait Backend: Send + Sync {
     /// The name of this device.
     fn device(&self) -> Device;
 
-    /// Whether it can compute in `float64`. One that cannot refuses such work with a `Type` error.
+    /// Whether the device can compute in `float64`. If not, it refuses such work with a `Type` error.
     fn has_float64(&self) -> bool {
         true
     }
@@ -55,23 +56,23 @@ pub trait Backend: Send + Sync {
     fn fill_where(&self, mask: &View, item: Item, target: &View) -> Result<()>;
 
     /// Sets element `i` of a contiguous 1-d view to `start + i * step`, computed in its dtype.
-    fn ramp(&self, start: Item, step: Item, out: &View) -> Result<()>;
+    fn arange(&self, start: Item, step: Item, out: &View) -> Result<()>;
 
     /// Broadcasts the inputs to `out`, casts them to `dtype`, applies `op` and casts the result.
-    /// An input may be the very same elements as `out`.
+    /// An input may be exactly the same view as `out`.
     fn map(&self, op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) -> Result<()>;
 
-    /// Reduces pieces of the first axis. The caller repeats it until one is left.
-    fn reduce(&self, job: &Reduce<'_>) -> Result<Partials>;
+    /// Reduces each piece of the first axis. The caller repeats this until one piece is left.
+    fn reduce(&self, plan: &Reduce<'_>) -> Result<Partials>;
 
-    /// Writes running totals to a C-contiguous view of any dtype but `bool` and the 16-bit floats.
-    fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()>;
+    /// Writes cumulative sums or products to a C-contiguous view of any dtype but `bool` and the 16-bit floats.
+    fn scan(&self, plan: &Scan<'_>, out: &View) -> Result<()>;
 
     /// Sorts the rows of a matrix that is not empty into a new C-contiguous matrix.
-    fn sort(&self, job: &Sort<'_>) -> Result<View>;
+    fn sort(&self, plan: &Sort<'_>) -> Result<View>;
 
-    /// Finds where each query would go among sorted elements, of which there are some: before equal
-    /// ones, or after. All three are C-contiguous, and the first two have one dtype that can be sorted.
+    /// Finds the insertion point of each query in `sorted`, which is not empty: before any equal
+    /// elements, or after them. All views are C-contiguous, and the first two share a sortable dtype.
     fn search_sorted(
         &self,
         sorted: &View,
@@ -80,65 +81,70 @@ pub trait Backend: Send + Sync {
         out: &View,
     ) -> Result<()>;
 
-    /// Multiplies stacks of matrices into a C-contiguous view. All three have the same leading axes,
-    /// some elements, and one real or complex dtype of 32 bits or more that divides their strides.
+    /// Multiplies stacks of matrices into a C-contiguous view. The three views are not empty and have
+    /// the same leading axes. They share a real or complex dtype of 32 bits or more, and their
+    /// strides are multiples of its size.
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()>;
 
-    /// Counts and copies a `bool` view, in C order.
+    /// Copies a `bool` view in C order, and counts its set elements.
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan>;
 
     /// Writes the coordinates of the set elements of a mask of `shape`, one row per axis, into
     /// contiguous `int64`.
     fn nonzero(&self, mask: &MaskPlan, shape: &[usize], out: &View) -> Result<()>;
 
-    /// Copies the rows that a mask over the first `axes` axes keeps into a C-contiguous view.
+    /// Copies the rows that a mask over the first `axes` axes selects into a C-contiguous view.
     fn compress(&self, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()>;
 
-    /// The reverse of [`compress`](Self::compress), with `values` broadcast to the kept rows. It
-    /// touches no other row.
+    /// The reverse of [`compress`](Self::compress), with `values` broadcast to the selected rows.
+    /// No other row is touched.
     fn expand(&self, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()>;
 
-    /// Reports the first index outside its axis: by array, then in C order.
+    /// Returns an error for the first index outside its axis. It searches the index arrays in order,
+    /// and each array in C order.
     fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()>;
 
     /// Copies the selected elements into a C-contiguous view, or reports the first bad index.
     fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()>;
 
     /// Writes `values`, broadcast to the plan's shape, as if one by one in C order. With
-    /// `combine`, each is joined with the element in place, in the dtype of `values`; without,
-    /// it has the target's dtype. A bad index is reported before anything is written.
+    /// `combine`, each value is combined with the target's element, in the dtype of `values`.
+    /// Without it, `values` has the target's dtype. A bad index is reported before anything is written.
     fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()>;
 
     /// Checks and copies boundaries. The inner error is the position of the first element that is
     /// negative, decreasing, or takes the total past `i64::MAX`.
     fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>>;
 
-    /// Counts contiguous `int64` ids below `count`. Unless they are sorted already, it also gives
-    /// the row numbers in the order of a stable sort by id. Both are `int64`.
+    /// Groups rows by their ids, which are contiguous `int64` below `count`. Returns the number of
+    /// rows with each id, and the row numbers stably sorted by id, or `None` if the ids are already
+    /// sorted. Both results are `int64`.
     fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)>;
 
-    /// Reduces each segment to a row of a C-contiguous view. A bad index is an error, though not
-    /// one that names it.
-    fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()>;
+    /// Reduces each segment to a row of a C-contiguous view. An index that is out of bounds gives
+    /// an error that does not say which index it was.
+    fn segment_reduce(&self, plan: &SegmentReduce<'_>, out: &View) -> Result<()>;
 
-    /// Stores the rows in a C-contiguous matrix: in order, or at distinct `places`.
-    fn segment_spread(
+    /// Evaluates a term for every row, into a C-contiguous matrix. Row `i` is stored at
+    /// `output_rows[i]`, whose values are distinct, or at `i` if there are no `output_rows`.
+    fn segment_map(
         &self,
         rows: &SegmentRows<'_>,
-        places: Option<&View>,
+        output_rows: Option<&View>,
         out: &View,
     ) -> Result<()>;
 
-    /// As [`segment_spread`](Self::segment_spread), for `exp(x - max) * (1 / sum)` of plain values.
+    /// As [`segment_map`](Self::segment_map), but stores each segment's softmax, computed as
+    /// `exp(x - max) * (1 / sum)`. The term must be [`Term::Value`](crate::Term::Value).
     fn segment_softmax(
         &self,
         rows: &SegmentRows<'_>,
-        places: Option<&View>,
+        output_rows: Option<&View>,
         out: &View,
     ) -> Result<()>;
 
-    /// Running results within each segment, joined strictly in order, from its end if `reverse`:
-    /// sums or products, in any dtype but `bool` and the 16-bit floats. Both views are C-contiguous.
+    /// Cumulative sums or products within each segment, strictly in order, and from the segment's
+    /// end if `reverse`. The dtype is not `bool` or a 16-bit float. Both views are C-contiguous.
     fn segment_scan(
         &self,
         fold: Fold,

@@ -1,4 +1,4 @@
-//! A layout that is proved to fit a buffer.
+//! A layout paired with a buffer, and checked to fit inside it.
 
 use std::fmt;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use crate::{Backend, Buffer, DType, Layout, Owner, Result, Tuple, checked_size, 
 
 /// Typed elements in a buffer: what a [`Backend`] reads and writes.
 ///
-/// Every constructor checks, and unsafe loops rely on, these conditions:
+/// Every constructor checks these conditions, and unsafe loops rely on them:
 /// 1. There are at most [`MAX_AXES`](crate::MAX_AXES) axes, and the bytes of all elements can be
 ///    counted in an `isize`.
 /// 2. Every element lies wholly inside the buffer.
@@ -36,14 +36,14 @@ impl View {
         Ok(Self { buffer, layout, size, dtype, c_contiguous })
     }
 
-    /// New memory in C order, with unspecified contents.
+    /// Allocates a view in C order, with unspecified contents.
     #[inline(always)]
     pub fn allocate(backend: &'static dyn Backend, shape: &[usize], dtype: DType) -> Result<Self> {
         let size = checked_size(shape, dtype)?;
         let buffer = Arc::new(backend.allocate(size * dtype.size(), false)?);
         // Safe code can implement `Backend`, so its answer is not trusted.
         let is_aligned = buffer.address() & (dtype.alignment() - 1) == 0;
-        assert!(is_aligned && buffer.byte_len() >= size * dtype.size(), "the block is unfit");
+        assert!(is_aligned && buffer.byte_len() >= size * dtype.size(), "bad allocation");
         // NumPy gives a new empty array strides of zero.
         let layout = Layout::c_order(shape, if size == 0 { 0 } else { dtype.size() });
         Ok(Self { buffer, layout, size, dtype, c_contiguous: true })
@@ -73,33 +73,33 @@ impl View {
         self
     }
 
-    /// Itself, unless its buffer is read-only. A [`Backend`] passes every view that it is asked to
-    /// write through this.
+    /// Returns the view, or an error if its buffer is read-only. A [`Backend`] calls this on every
+    /// view that it is asked to write.
     #[inline]
     pub fn as_target(&self) -> Result<&Self> {
         ensure!(self.buffer.is_writeable(), Value, "the target's memory is read-only");
         Ok(self)
     }
 
-    /// The memory behind it.
+    /// The buffer that holds the elements.
     #[inline]
     pub fn buffer(&self) -> &Arc<Buffer> {
         &self.buffer
     }
 
-    /// The device that holds it.
+    /// The device that holds the buffer.
     #[inline]
     pub fn backend(&self) -> &'static dyn Backend {
         self.buffer.backend()
     }
 
-    /// Where its elements lie.
+    /// The shape, strides and offset.
     #[inline]
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
 
-    /// The type of its elements.
+    /// The type of the elements.
     #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
@@ -149,7 +149,7 @@ impl View {
         start + extent.start as usize..start + extent.end as usize
     }
 
-    /// Whether two of its elements may share bytes.
+    /// Whether two of the view's elements may share bytes.
     #[inline]
     pub fn may_overlap_itself(&self) -> bool {
         !self.c_contiguous && self.layout.may_overlap_itself(self.dtype.size())
@@ -160,11 +160,11 @@ impl View {
     pub fn may_overlap(&self, other: &Self) -> bool {
         let whole =
             |view: &Self| view.buffer.address()..view.buffer.address() + view.buffer.byte_len();
-        let meet = |ours: Range<usize>, theirs: Range<usize>| {
+        let intersect = |ours: Range<usize>, theirs: Range<usize>| {
             ours.start.max(theirs.start) < ours.end.min(theirs.end)
         };
-        meet(whole(self), whole(other))
-            && meet(self.addresses(), other.addresses())
+        intersect(whole(self), whole(other))
+            && intersect(self.addresses(), other.addresses())
             && self.backend().device() == other.backend().device()
     }
 }

@@ -23,7 +23,7 @@ pub trait Element: Copy + Send + Sync + 'static + sealed::Sealed {
     /// `address` must be valid for reading `size_of::<Self>()` bytes.
     #[inline(always)]
     unsafe fn read(address: *const u8) -> Self {
-        // SAFETY: the caller vouches for the address, and every bit pattern is a valid number.
+        // SAFETY: the caller guarantees that the address is readable, and every bit pattern is a valid number.
         unsafe { address.cast::<Self>().read_unaligned() }
     }
 
@@ -42,7 +42,7 @@ pub trait Element: Copy + Send + Sync + 'static + sealed::Sealed {
     }
 }
 
-/// Implements [`Element`], given how to cast away from the type and how to make it from a number.
+/// Implements [`Element`], given how to cast from the type and how to cast a number to it.
 macro_rules! element {
     ($type:ty, $dtype:ident, |$this:ident| $cast:expr,
      |$value:ident| [$from_int:expr, $from_f32:expr, $from_f64:expr] $(, $extra:item)*;) => {
@@ -133,7 +133,7 @@ element!(bool, Bool, |this| T::from_u64(this.into()), |value| [value != 0, value
     },
     #[inline(always)]
     unsafe fn read(address: *const u8) -> Self {
-        // SAFETY: the caller vouches for the address.
+        // SAFETY: the caller guarantees that the address is readable.
         unsafe { address.read() != 0 }
     };
 );

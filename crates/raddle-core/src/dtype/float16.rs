@@ -1,9 +1,9 @@
 //! Conversions of the 16-bit floats, free of branches so that loops over them vectorise.
 //!
-//! The `half` crate's own test the CPU on every call, and round `f64` twice.
+//! The `half` crate's conversions detect CPU features on every call, and round an `f64` twice.
 
 const F32_INFINITY: u32 = 0x7f80_0000;
-/// The difference of the exponent biases, in place in an `f32`.
+/// The difference between the exponent biases of `f32` and `f16`, shifted to an `f32`'s exponent field.
 const REBIAS: u32 = (127 - 15) << 23;
 /// 2⁻¹⁴, the least normal `f16`.
 const LEAST_NORMAL: u32 = REBIAS + (1 << 23);
@@ -39,7 +39,7 @@ pub fn f32_to_f16(value: f32) -> u16 {
 }
 
 /// An `f32` that rounds to the same 16-bit float as `value` does. It keeps two more bits than
-/// either format, the last of which says whether anything was dropped.
+/// either 16-bit format. The last is a sticky bit, which is set if any dropped bit was set.
 #[inline(always)]
 pub fn for_rounding(value: f64) -> f32 {
     const DROPPED: u64 = (1 << 40) - 1;

@@ -1,4 +1,4 @@
-//! The element types.
+//! Dtypes, the Rust type behind each, and single values.
 
 pub mod element;
 mod float16;
@@ -6,7 +6,7 @@ pub mod scalar;
 
 use std::fmt;
 
-/// The family of a [`DType`], in the order in which a value may move up without changing meaning.
+/// The category of a [`DType`]. Kinds are ordered as NumPy's `same_kind` casting orders them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// `bool`.
@@ -33,12 +33,12 @@ macro_rules! dtypes {
             /// Every dtype, in the order of the variants.
             pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant,)*];
 
-            /// NumPy's name for it.
+            /// NumPy's name for the dtype.
             pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
 
-            /// Its family.
+            /// The dtype's kind.
             #[inline]
             pub const fn kind(self) -> Kind {
                 match self { $(Self::$variant => Kind::$kind,)* }
@@ -72,12 +72,12 @@ dtypes! {
 }
 
 impl DType {
-    /// The first dtype of this family and size: `float16` rather than `bfloat16`.
+    /// The first dtype of this kind and size: `float16` rather than `bfloat16`.
     pub fn of(kind: Kind, size: usize) -> Option<Self> {
         Self::ALL.into_iter().find(|dtype| dtype.kind() == kind && dtype.size() == size)
     }
 
-    /// The dtype of one part of a complex number. Any other dtype is its own part.
+    /// The dtype of the real part of a complex dtype. Any other dtype returns itself.
     #[inline]
     pub const fn real_part(self) -> Self {
         match self {
@@ -93,25 +93,25 @@ impl DType {
         self.real_part().size()
     }
 
-    /// Whether it is a signed or unsigned integer.
+    /// Whether this is a signed or unsigned integer.
     #[inline]
     pub const fn is_integer(self) -> bool {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
     }
 
-    /// Whether it is a real or complex float.
+    /// Whether this is a real or complex float.
     #[inline]
     pub const fn is_inexact(self) -> bool {
         matches!(self.kind(), Kind::Float | Kind::Complex)
     }
 
-    /// Whether it is one of the two 16-bit floats.
+    /// Whether this is one of the two 16-bit floats.
     #[inline]
     pub const fn is_half(self) -> bool {
         matches!(self, Self::Float16 | Self::BFloat16)
     }
 
-    /// The values of an integer dtype; `None` for the others.
+    /// The range of an integer dtype's values, or `None` for any other dtype.
     pub const fn integer_range(self) -> Option<std::ops::RangeInclusive<i128>> {
         let bits = 8 * self.size();
         match self.kind() {

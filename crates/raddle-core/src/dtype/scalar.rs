@@ -1,10 +1,10 @@
-//! Single values: [`Scalar`] has no dtype yet, [`Item`] has one.
+//! Single values: a [`Scalar`] has no dtype yet, and an [`Item`] has a dtype.
 
 use std::fmt;
 
 use crate::{Complex64, DType, Element, Kind, Result, ensure, with_element};
 
-/// A number without a dtype, like Python's own. It takes the dtype of the array it meets.
+/// A number without a dtype, like a Python number. In an operation it takes the array's dtype.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scalar {
     /// A truth value.
@@ -20,7 +20,7 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    /// The dtype it takes when it meets no array.
+    /// The dtype that the number takes when the operation has no array operand.
     pub fn default_dtype(self) -> DType {
         match self {
             Self::Bool(_) => DType::Bool,
@@ -40,7 +40,7 @@ impl Scalar {
         }
     }
 
-    /// Gives it a dtype. Unlike a cast, this refuses a value that the dtype has no room for.
+    /// Converts the number to `dtype`. Unlike a cast, this refuses a value that is out of range.
     pub fn to_item(self, dtype: DType) -> Result<Item> {
         ensure!(
             !matches!(self, Self::Complex(_)) || matches!(dtype.kind(), Kind::Complex | Kind::Bool),
@@ -116,17 +116,17 @@ impl Item {
         item
     }
 
-    /// Its dtype.
+    /// The element's dtype.
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
-    /// Its bytes, in the machine's order.
+    /// The element's bytes, in native byte order.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.dtype.size()]
     }
 
-    /// Its bytes, to download an element into.
+    /// The element's bytes, as the destination of a download.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.bytes[..self.dtype.size()]
     }

@@ -1,5 +1,6 @@
 //! Shapes and strides: where each element of an array lies in its buffer.
 
+pub mod merge;
 mod reshape;
 
 use std::ops::Range;
@@ -13,11 +14,11 @@ pub const MAX_AXES: usize = 64;
 
 /// One number per axis, kept off the heap for up to four axes.
 pub type Shape = SmallVec<[usize; 4]>;
-/// The distance in bytes between neighbours along each axis.
+/// The distance in bytes between adjacent elements along each axis.
 pub type Strides = SmallVec<[isize; 4]>;
 
-/// A shape, strides in bytes, and the offset of the first element. A [`View`](crate::View) proves
-/// that one fits a buffer.
+/// A shape, strides in bytes, and the offset of the first element. A [`View`](crate::View) is a layout
+/// that has been checked to fit a buffer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     shape: Shape,
@@ -50,7 +51,7 @@ impl Layout {
         layout
     }
 
-    /// Elements without gaps, with the axes varying from fastest to slowest as listed.
+    /// A contiguous layout in which `axes` lists the axes from the fastest varying to the slowest.
     #[inline(always)]
     pub fn packed(shape: &[usize], itemsize: usize, axes: impl Iterator<Item = usize>) -> Self {
         let mut layout = Self::from_axes(shape.iter().map(|&len| (len, 0)), 0);
@@ -62,7 +63,7 @@ impl Layout {
         layout
     }
 
-    /// Elements without gaps, the last axis varying fastest.
+    /// A contiguous layout in which the last axis varies fastest.
     #[inline(always)]
     pub fn c_order(shape: &[usize], itemsize: usize) -> Self {
         Self::packed(shape, itemsize, (0..shape.len()).rev())
@@ -106,7 +107,7 @@ impl Layout {
         self.offset = self.offset.wrapping_add(steps.wrapping_mul(stride));
     }
 
-    /// The listed axes, in that order.
+    /// A layout with only the listed axes, in that order.
     pub fn with_axes(&self, axes: impl IntoIterator<Item = usize>) -> Self {
         let axes = axes.into_iter().map(|axis| (self.shape[axis], self.strides[axis]));
         Self::from_axes(axes, self.offset)
@@ -138,8 +139,9 @@ impl Layout {
         Some(low..high)
     }
 
-    /// Whether two elements may share bytes. False is exact. True means that some axis steps by less
-    /// than the span of the axes with shorter strides, which no slice or transpose ever does.
+    /// Whether two elements may share bytes. The test is conservative: it is true if some axis's
+    /// stride is less than the span of the axes with smaller strides. Slicing and transposing never
+    /// make such a layout.
     pub fn may_overlap_itself(&self, itemsize: usize) -> bool {
         let (shape, strides) = (self.shape(), self.strides());
         let rank = |axis: usize| (strides[axis].unsigned_abs(), axis);
@@ -152,7 +154,7 @@ impl Layout {
         (0..shape.len()).any(steps_too_little) && !shape.contains(&0)
     }
 
-    /// Whether broadcasting can stretch this layout to `shape`.
+    /// Whether this layout can be broadcast to `shape`.
     #[inline]
     pub fn broadcasts_to(&self, shape: &[usize]) -> bool {
         let mut pairs = self.shape.iter().rev().zip(shape.iter().rev());
@@ -168,7 +170,7 @@ impl Layout {
         }
     }
 
-    /// Stretches axes of length one, and adds leading axes, to reach `shape`.
+    /// Broadcasts to `shape`: new leading axes and axes of length one get a stride of zero.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
         ensure!(
             self.broadcasts_to(shape),
@@ -198,7 +200,7 @@ fn has_no_gaps(fastest_first: impl Iterator<Item = (usize, isize)>, itemsize: us
     true
 }
 
-/// The number of elements in `shape`, if an array of it can exist.
+/// The number of elements in `shape`, or an error if the shape exceeds the limits on axes or bytes.
 #[inline]
 pub fn checked_size(shape: &[usize], dtype: DType) -> Result<usize> {
     ensure!(shape.len() <= MAX_AXES, Value, "{} axes exceed the limit of {MAX_AXES}", shape.len());

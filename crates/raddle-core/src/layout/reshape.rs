@@ -16,7 +16,8 @@ impl Layout {
             return Some(layout);
         }
 
-        // Pair off the shortest runs of old and new axes that hold equally many elements.
+        // Match each shortest run of old axes with the run of new axes that has as many elements.
+        // The old run must be contiguous within itself for the new run to have strides.
         let mut old_axes = self.axes().filter(|&(len, _)| len != 1);
         let mut strides = Strides::new();
         while let Some((mut old_size, mut stride)) = old_axes.next() {

@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use raddle_core::{DType, Fold, Layout, MapOp, Pairing, Partials, Reduce, Result, Shape, View};
+use raddle_core::{
+    DType, Fold, Formula, Layout, Partials, Reduce, Result, Shape, Term, TermInput, View,
+};
 
 use super::axis_loops::{Lines, Loops, dot};
 use crate::Cpu;
@@ -147,7 +149,7 @@ impl<'a> Plan<'a> {
         }
         let loops = Loops::new(job.fold, job.dtype(), job.finds_position);
         let size = job.dtype().size() as isize;
-        let is_dot = matches!((job.fold, job.other), (Fold::Sum, Some((Pairing::Product, _))))
+        let is_dot = matches!((job.fold, job.other), (Fold::Sum, Some((Term::Scaled, _))))
             && is_along
             && reduced.strides[..2] == [size; 2];
         let dot = match [job.dtype(), values.dtype(), other.dtype()] {
@@ -254,7 +256,7 @@ impl<'a> Plan<'a> {
         let values = self.grid(offsets, 0, self.job.values);
         // SAFETY: the caller's tile, which fits a stage in every dtype.
         unsafe {
-            let Some((pairing, other)) = self.job.other else {
+            let Some((term, other)) = self.job.other else {
                 if self.job.values.dtype() == dtype && values.column == dtype.size() as isize {
                     return values;
                 }
@@ -267,17 +269,40 @@ impl<'a> Plan<'a> {
             let x = stages.packed(0, values, shape, [self.job.values.dtype(), dtype]);
             let y = stages.packed(1, self.grid(offsets, 1, other), shape, [other.dtype(), dtype]);
             let (terms, spare) = (stages.of(Stages::TERMS), stages.of(Stages::SPARE));
-            let apply = |op, out, a, b| (for_op(op, dtype).kernel)(out, &[a, b, b], lines * len);
-            match pairing {
-                Pairing::Product => apply(MapOp::Multiply, terms, x, y),
-                Pairing::SquaredDifference => {
-                    apply(MapOp::Subtract, spare, x, y);
-                    apply(MapOp::Square, terms, spare, spare);
-                }
-            }
+            let terms = evaluate(term.formula(), dtype, [x, y], [terms, spare], lines * len);
             Grid::packed(terms, len, dtype.size())
         }
     }
+}
+
+/// Evaluates a term's formula on `len` contiguous elements of its inputs `x` and `a`, with the loops
+/// of the elementwise operations. Returns a pointer to the results.
+///
+/// # Safety
+/// The inputs and both scratch tiles must each have `len` elements of `dtype`, and the scratch
+/// tiles must overlap nothing else.
+unsafe fn evaluate(
+    formula: Formula,
+    dtype: DType,
+    [x, a]: [Ptr; 2],
+    [out, spare]: [Ptr; 2],
+    len: usize,
+) -> Ptr {
+    let (op, operands) = match formula {
+        Formula::Input(TermInput::X) => return x,
+        Formula::Input(TermInput::A) => return a,
+        // Two scratch tiles are enough when only the first operand is itself an operation.
+        Formula::Apply(op, operands @ ([_] | [_, Formula::Input(_)])) => (op, operands),
+        _ => panic!("{formula:?} is not planned along an axis"),
+    };
+    let mut inputs = [x; 3];
+    for (input, &operand) in inputs.iter_mut().zip(operands) {
+        // SAFETY: the same tiles, with their roles swapped so that the operand is not in `out`.
+        *input = unsafe { evaluate(operand, dtype, [x, a], [spare, out], len) };
+    }
+    // SAFETY: `out` and every input have `len` elements of `dtype`.
+    unsafe { (for_op(op, dtype).kernel)(out, &inputs, len) };
+    out
 }
 
 /// One thread's scratch: a stage for each operand, and four more. Small calls seldom need it.

@@ -28,7 +28,7 @@ pub fn cast(from: &View, to: &View) {
     run(Planned::new(kernel, from.dtype()), &[(&Input::View(from), from.dtype())], to.dtype(), to);
 }
 
-pub fn ramp(start: Item, step: Item, out: &View) {
+pub fn arange(start: Item, step: Item, out: &View) {
     fn fill<T: Number>(start: T, step: T, out: Ptr, len: usize) {
         pool::for_ranges(len, 2 * size_of::<T>(), |range| {
             with_simd!(|_| for nth in range {

@@ -70,22 +70,22 @@ macro_rules! family {
     (signless, $dtype:ident, $names:tt $value:tt) => {
         Some(Planned::new(with_signless!($dtype, T => kernel!(T, false, $names $value)), $dtype))
     };
-    (ring, $dtype:ident, $names:tt $value:tt) => {
+    (arithmetic, $dtype:ident, $names:tt $value:tt) => {
         Some(Planned { updates: true, ..Planned::new(with_signless!($dtype, T => kernel!(T, true, $names $value)), $dtype) })
     };
     (inexact, $dtype:ident, $names:tt $value:tt) => {
         family!(@ $dtype, [Float16, BFloat16, Float32, Float64, Complex64, Complex128], true, $names $value)
     };
-    (bits, $dtype:ident, $names:tt $value:tt) => {
+    (bitwise, $dtype:ident, $names:tt $value:tt) => {
         family!(@ without_sign($dtype), [Bool, UInt8, UInt16, UInt32, UInt64], false, $names $value)
             .map(|planned| Planned { dtype: $dtype, ..planned })
     };
-    (truth, $dtype:ident, $names:tt $value:tt) => { family!(@ $dtype, [Bool], false, $names $value) };
+    (boolean, $dtype:ident, $names:tt $value:tt) => { family!(@ $dtype, [Bool], false, $names $value) };
     (integer, $dtype:ident, $names:tt $value:tt) => {
         family!(@ $dtype, [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64], false, $names $value)
     };
     (float, $dtype:ident, $names:tt $value:tt) => { family!(@ widened($dtype), [Float32, Float64], false, $names $value) };
-    (vector, $dtype:ident, $names:tt ($function:ident)) => {
+    (simd_math, $dtype:ident, $names:tt ($function:ident)) => {
         with_element!(widened($dtype), [Float32, Float64], T => {
             /// # Safety
             /// As for a [`Kernel`].
@@ -98,8 +98,8 @@ macro_rules! family {
             Some(Planned { cost: 4, updates: true, ..Planned::new(run, T::DTYPE) })
         }, else None)
     };
-    (mirrored, $dtype:ident, $names:tt ($other:ident)) => { Some(Planned { swaps_inputs: true, ..for_op(MapOp::$other, $dtype) }) };
-    (choice, $dtype:ident, $names:tt $value:tt) => {
+    (swapped, $dtype:ident, $names:tt ($other:ident)) => { Some(Planned { swaps_inputs: true, ..for_op(MapOp::$other, $dtype) }) };
+    (select, $dtype:ident, $names:tt $value:tt) => {
         Some(Planned::new(with_word!($dtype.size(), T => choose::<T>, else choose::<raddle_core::Complex64>), $dtype))
     };
     (@ $dtype:expr, [$($variant:ident),+], $in_place:literal, $names:tt $value:tt) => {
@@ -116,7 +116,7 @@ macro_rules! first_family {
 }
 
 macro_rules! kernels {
-    ($($op:ident $name:literal($($operand:ident),+) $lift:ident $($gives:ident)? [$($family:ident $value:tt),*] $c:literal $doc:literal)*) => {
+    ($($op:ident $name:literal($($operand:ident),+) $summary:literal [$($family:ident $value:tt),*] $fields:tt)*) => {
         /// The kernel for `op` in a dtype that it [has one for](MapOp::has_kernel).
         #[inline]
         #[allow(unused_parens)]
@@ -129,7 +129,7 @@ macro_rules! kernels {
     };
 }
 
-raddle_core::map_table!(kernels);
+raddle_core::operation_table!(kernels);
 
 fn widened(dtype: DType) -> DType {
     if dtype.is_half() { DType::Float32 } else { dtype }

@@ -7,5 +7,5 @@ pub mod cast;
 pub mod functions;
 mod strided;
 
-pub use apply::{map, ramp};
+pub use apply::{arange, map};
 pub use assign::copy;

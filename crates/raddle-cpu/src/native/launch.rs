@@ -36,7 +36,7 @@ struct Work<'a> {
     /// The gang's own memory, and its group's.
     state: *mut u8,
     shared: *mut u8,
-    math: *const Loop,
+    math: *const Option<Loop>,
     /// Called when the countdown ends. It says whether to stop.
     poll: extern "C" fn(&mut Self) -> i32,
     countdown: i64,
@@ -67,12 +67,7 @@ pub struct NativeCode {
 /// Compiled code, and the math functions that it may call.
 pub struct NativeKernel {
     code: NativeCode,
-    math: Vec<Loop>,
-}
-
-/// The names of those functions. Each has two places in the table: `float32`, then `float64`.
-pub fn math_functions() -> Vec<&'static str> {
-    raddle_math::functions::ALL.iter().map(|(name, _)| *name).collect()
+    math: Vec<Option<Loop>>,
 }
 
 /// A failed check: its number, the index, and the length of the axis.
@@ -126,11 +121,7 @@ extern "C" fn poll(work: &mut Work<'_>) -> i32 {
 impl NativeKernel {
     /// Pairs the code with the math of the SIMD level in use.
     pub fn new(code: NativeCode) -> Self {
-        let level = crate::simd_level().for_math();
-        let math = raddle_math::functions::ALL
-            .iter()
-            .flat_map(|(_, function)| [4, 8].map(|bytes| function.for_format(bytes, level)));
-        Self { code, math: math.collect() }
+        Self { code, math: super::operation_loops::table() }
     }
 
     /// Runs every work-item, group by group if `in_groups`. It ends early if a check fails or

@@ -42,6 +42,12 @@ pub fn freeze(address: *mut u8) {
 impl Ptr {
     pub const NULL: Self = Self(std::ptr::null_mut(), Bounds::EMPTY);
 
+    /// Points to `bytes` bytes that compiled code has passed in.
+    #[inline(always)]
+    pub fn from_raw(start: *const u8, bytes: usize) -> Self {
+        Self(start.cast_mut(), Bounds::new(|| start.addr()..start.addr() + bytes))
+    }
+
     #[inline(always)]
     fn new(start: *mut u8, bytes: usize) -> Self {
         Self(start, Bounds::new(|| start.addr()..start.addr() + bytes))

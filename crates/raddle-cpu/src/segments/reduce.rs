@@ -42,7 +42,7 @@ pub fn reduce_to(
     let matrix = |rows: usize| View::allocate(&Cpu, &[rows, width], accumulator);
     let (partials, totals) = (matrix(long.pieces.rows())?, matrix(long.pieces.count())?);
     fold_pieces(source, kernel, short, Some(&Sink::new(&partials, width, accumulator)))?;
-    let partials = SegmentRows::plain(&partials, &long.pieces, accumulator);
+    let partials = SegmentRows::of_values(&partials, &long.pieces, accumulator);
     reduce_to(&partials, kernel, &Sink::new(&totals, width, accumulator), Which::All)?;
 
     let (bounds, panels) = (offsets(source.segments), Rows::new(&partials).panels());

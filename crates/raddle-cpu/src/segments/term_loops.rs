@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::{Select, Simd, SimdBase};
-use raddle_core::{DType, Term};
+use raddle_core::{DType, Term, TermInput};
 
 use super::schedule::Runs;
 use crate::element::accumulator::{Lane, Vector};
@@ -40,43 +40,71 @@ pub struct Uses {
 impl Uses {
     #[inline(always)]
     pub const fn of(term: Term) -> Self {
-        use Term::*;
         Self {
-            values: term.reads_values(),
-            per_segment: match term {
-                Value | Weighted => 0,
-                ScaledDeviation | ScaledExp | AtPosition => 2,
-                _ => 1,
-            },
-            weight: matches!(term, Weighted | WeightedRepeat),
-            position: matches!(term, PositionOfMatch | AtPosition),
+            values: term.reads(TermInput::X),
+            per_segment: term.reads(TermInput::A) as usize + term.reads(TermInput::B) as usize,
+            weight: term.reads(TermInput::Weight),
+            position: term.reads(TermInput::Position),
         }
     }
 }
 
-/// `scalar` is the row's weight or its position.
-#[inline(always)]
-fn formula<S: Simd, T: Lane, V: Vector<S, Element = T>>(
-    term: Term,
-    x: V,
-    [a, b]: [V; 2],
-    scalar: V,
-) -> V {
-    match term {
-        Term::Value => x,
-        Term::Weighted => x * scalar,
-        Term::Scaled => x * a,
-        Term::SquaredDeviation => (x - a) * (x - a),
-        Term::ScaledDeviation => (x - a) * b,
-        Term::Exp => (x - a).exp(),
-        Term::ScaledExp => (x - a).exp() * b,
-        Term::PositionOfMatch => {
-            (x.simd_eq(a) | x.simd_ne(x)).select(scalar, V::splat(x.token(), T::HIGHEST))
+/// Expands a formula from the table of terms into code on SIMD registers, so that a whole term is
+/// one loop. A term that uses another operation needs a rule for it here.
+macro_rules! in_registers {
+    ($inputs:ident, $input:ident) => { $inputs[TermInput::$input as usize] };
+    ($inputs:ident, $op:ident($($operand:ident $(($($inner:tt)+))?),+)) => {
+        in_registers!(@apply $op $(in_registers!($inputs, $operand $(($($inner)+))?)),+)
+    };
+    (@apply Subtract $a:expr, $b:expr) => { $a - $b };
+    (@apply Multiply $a:expr, $b:expr) => { $a * $b };
+    (@apply Square $a:expr) => {{ let a = $a; a * a }};
+    (@apply Exp $a:expr) => { $a.exp() };
+    (@apply Equal $a:expr, $b:expr) => { $a.simd_eq($b) };
+    (@apply NotEqual $a:expr, $b:expr) => { $a.simd_ne($b) };
+    (@apply LogicalOr $a:expr, $b:expr) => { $a | $b };
+    (@apply Where $a:expr, $b:expr, $c:expr) => { $a.select($b, $c) };
+}
+
+macro_rules! define_term_code {
+    ($($term:ident $doc:literal [$takes_integers:literal] ($($formula:tt)+))*) => {
+        /// Evaluates `term` on one vector. `scalar` is the row's weight or its position, as no term
+        /// reads both.
+        #[inline(always)]
+        fn formula<S: Simd, T: Lane, V: Vector<S, Element = T>>(
+            term: Term,
+            x: V,
+            [a, b]: [V; 2],
+            scalar: V,
+        ) -> V {
+            let (highest, zero) = (V::splat(x.token(), T::HIGHEST), V::splat(x.token(), T::default()));
+            // These are in the order of `TermInput`'s variants.
+            let inputs = [x, a, b, scalar, scalar, highest, zero];
+            match term { $(Term::$term => in_registers!(inputs, $($formula)+),)* }
         }
-        Term::Repeat => a,
-        Term::WeightedRepeat => a * scalar,
-        Term::AtPosition => scalar.simd_eq(a).select(b, V::splat(x.token(), T::default())),
-    }
+
+        /// Runs the loops that were compiled for `work.term`. A constant term lets each copy of the
+        /// loops drop the operands that it does not read.
+        ///
+        /// # Safety
+        /// As for [`Work::run`].
+        unsafe fn run_term<T: Lane>(work: &Work, runs: &Runs<'_>, loaded: (Ptr, Ptr)) {
+            match work.term {
+                $(Term::$term if const { has_loops(Term::$term, T::DTYPE) } => {
+                    // SAFETY: the caller's guarantees are those that `run_at` needs.
+                    with_simd!(|simd| unsafe { work.run_at::<_, T>(simd, Term::$term, runs, loaded) })
+                })*
+                term => panic!("{term:?} is not planned in {}", T::DTYPE),
+            }
+        }
+    };
+}
+
+raddle_core::term_table!(define_term_code);
+
+/// `Term::Value` needs no loop, because the loaded values are already the result.
+const fn has_loops(term: Term, accumulator: DType) -> bool {
+    !matches!(term, Term::Value) && (term.takes_integers() || accumulator.is_inexact())
 }
 
 impl Work {
@@ -85,21 +113,8 @@ impl Work {
     /// out as for a [`FoldKernel`](crate::fold::segment_loops::FoldKernel). The runs must fit the scratch that
     /// `Terms::new` made.
     pub unsafe fn run<T: Lane>(&self, runs: &Runs<'_>, loaded: (Ptr, Ptr)) {
-        // A constant term lets each copy of the loops drop the operands that it does not use.
-        macro_rules! specialise {
-            ($($term:ident)*; $($float_term:ident)*) => {
-                match self.term {
-                    $(Term::$term => specialise!(@run $term),)*
-                    $(Term::$float_term if const { T::DTYPE.is_inexact() } => specialise!(@run $float_term),)*
-                    term => panic!("{term:?} is not planned in {}", T::DTYPE),
-                }
-            };
-            (@run $term:ident) => {
-                // SAFETY: the caller's batch.
-                with_simd!(|simd| unsafe { self.run_at::<_, T>(simd, Term::$term, runs, loaded) })
-            };
-        }
-        specialise!(Weighted PositionOfMatch Repeat; Scaled SquaredDeviation ScaledDeviation Exp ScaledExp WeightedRepeat AtPosition)
+        // SAFETY: the caller's guarantees are the same.
+        unsafe { run_term::<T>(self, runs, loaded) }
     }
 
     /// # Safety

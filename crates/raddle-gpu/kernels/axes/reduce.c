@@ -1,7 +1,8 @@
 // One step of a reduction by OP. A group takes a piece of the reduced axis for some of the kept
 // elements, `team` work-items to each. The walk `kept` has `values` and `other`.
 
-enum { ALONE, PRODUCT, SQUARED_DIFFERENCE };
+// Term 0 is the value itself, which needs no second operand.
+#define HAS_OTHER(args) (args.term != 0)
 
 ARGS
 
@@ -42,13 +43,13 @@ ENTRY(reduce) {
         EACH(k, BATCH) {
             const Index row = least(first + k * a.team, end - 1);
             xs[k] = load_item(a.values.at + (at.of[0] + row * a.stride), a.values.dtype);
-            if (a.pairing != ALONE) ys[k] = load_item(a.other.at + (at.of[1] + row * a.other_stride), a.other.dtype);
+            if (HAS_OTHER(a)) ys[k] = load_item(a.other.at + (at.of[1] + row * a.other_stride), a.other.dtype);
         }
         EACH(k, BATCH) if (first + k * a.team < end) {
             Result term = {read(a.values, a.dtype, xs[k]), first + k * a.team};
-            if (a.pairing != ALONE) {
-                const Number y = read(a.other, a.dtype, ys[k]), gap = subtract(term.value, y);
-                term.value = a.pairing == PRODUCT ? multiply(term.value, y) : multiply(gap, gap);
+            if (HAS_OTHER(a)) {
+                const Number y = read(a.other, a.dtype, ys[k]);
+                term.value = term_of(a.term, term.value, y, y, y, 0);
             }
             total = join(total, term);
         }

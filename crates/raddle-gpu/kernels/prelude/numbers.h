@@ -3,6 +3,7 @@
 
 #define IS_INTEGER (NUMBER <= UINT64)
 #define IS_COMPLEX (NUMBER >= COMPLEX64)
+#define IS_REAL (!IS_INTEGER && !IS_COMPLEX)
 
 #if NUMBER == FLOAT64 || NUMBER == COMPLEX128
 typedef f64 Real;
@@ -60,8 +61,13 @@ DEVICE Number power(Number a, Number b) {
     return result;
 }
 
-#elif !IS_COMPLEX
+DEVICE bool equal(Number a, Number b) { return a == b; }
+DEVICE bool less(Number a, Number b) { return a < b; }
+DEVICE bool less_equal(Number a, Number b) { return a <= b; }
 
+#elif IS_REAL
+
+// reals.h has the arithmetic of real floats.
 typedef Real Number;
 #define HIGHEST ((Number)INFINITY)
 #define LOWEST (-HIGHEST)
@@ -73,43 +79,6 @@ DEVICE Word narrow(int dtype, Number x) { return word_of(round_single(dtype, x),
 DEVICE Number widen(int dtype, Word item) { return f64_of_bits(item.x); }
 DEVICE Word narrow(int dtype, Number x) { return word_of(bits_of_f64(x), 0); }
 #endif
-
-DEVICE Number add(Number a, Number b) { return a + b; }
-DEVICE Number subtract(Number a, Number b) { return a - b; }
-DEVICE Number multiply(Number a, Number b) { return a * b; }
-DEVICE Number divide(Number a, Number b) { return a / b; }
-DEVICE Number negative(Number a) { return -a; }
-DEVICE Number magnitude(Number a) { return fabs(a); }
-DEVICE Number sign_of(Number a) { return a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a; }
-DEVICE Number reciprocal(Number a) { return 1 / a; }
-#define truncated_modulo fmod
-#define power pow
-
-DEVICE Number modulo(Number a, Number b) {
-    const Number rest = fmod(a, b);
-    return copysign(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest, b);
-}
-
-DEVICE Number floor_divide(Number a, Number b) {
-    const Number rest = fmod(a, b), nearly = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
-    const Number whole = floor(nearly) + (2 * (nearly - floor(nearly)) > 1);
-    return b == 0 ? a / b : copysign(whole, a / b);
-}
-
-// The two picks differ only for NaN and for zeros of both signs; joining their bits then gives
-// NaN and -0.
-DEVICE Number minimum(Number a, Number b) {
-    return real_of_bits(bits_of_real(a < b ? a : b) | bits_of_real(b < a ? b : a));
-}
-DEVICE Number maximum(Number a, Number b) { return -minimum(-a, -b); }
-
-#endif
-
-#if !IS_COMPLEX
-
-DEVICE bool equal(Number a, Number b) { return a == b; }
-DEVICE bool less(Number a, Number b) { return a < b; }
-DEVICE bool less_equal(Number a, Number b) { return a <= b; }
 
 #else
 

@@ -2,11 +2,7 @@
 // than PIECE_ROWS rows, however skewed the lengths. A work-item takes LANES columns of a job, and
 // of its rows every `team`th.
 
-// In the order of raddle_core::Term and Fold.
-enum {
-    VALUE, WEIGHTED, SCALED, SQUARED_DEVIATION, SCALED_DEVIATION, EXP, SCALED_EXP,
-    POSITION_OF_MATCH, REPEAT, WEIGHTED_REPEAT, AT_POSITION
-};
+// In the order of raddle_core::Fold.
 enum { SUM, PRODUCT, LEAST, GREATEST };
 
 // The pieces of long segments are the first `pieces` jobs; all segments follow.
@@ -96,24 +92,6 @@ DEVICE Batch load_batch(const Rows* rows, Share share, Index first, Index step, 
 DEVICE Number value_of(const Rows* rows, const Batch* batch, int k, int lane) {
     const int dtype = rows->values.dtype;
     return dtype == ABSENT ? 0 : number_from(dtype, get_lane(batch->values[k], size_of(dtype), lane));
-}
-
-DEVICE Number term_of(int term, Number x, Number a, Number b, Number weight, Index position) {
-    switch (term) {
-        case WEIGHTED: return multiply(x, weight);
-        case POSITION_OF_MATCH: return x == a || x != x ? (Number)position : HIGHEST;
-        case REPEAT: return a;
-#if !IS_INTEGER
-        case SCALED: return x * a;
-        case SQUARED_DEVIATION: return (x - a) * (x - a);
-        case SCALED_DEVIATION: return (x - a) * b;
-        case EXP:
-        case SCALED_EXP: return exp(x - a) * (term == EXP ? 1 : b);
-        case WEIGHTED_REPEAT: return a * weight;
-        case AT_POSITION: return (Number)position == a ? b : 0;
-#endif
-        default: return x;
-    }
 }
 
 DEVICE void store_row(Typed out, Index first, const Number* row) {

@@ -78,7 +78,7 @@ impl Function {
     #[getter]
     fn __doc__(&self) -> String {
         let operands = ["a", "b", "c"][..self.0.arity()].join(", ");
-        format!("{}({operands}, /, out=None)\n\n{}", self.0.name(), self.0.summary())
+        format!("{}({operands}, /, out=None)\n\n{}", self.0.name(), self.0.entry().summary)
     }
 
     /// The number of operands.

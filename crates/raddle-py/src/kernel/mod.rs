@@ -308,12 +308,6 @@ impl GpuProgram {
     }
 }
 
-/// The names in the table of math functions that CPU kernels call.
-#[pyfunction]
-pub fn _math_functions() -> Vec<&'static str> {
-    raddle::compiled::math_functions()
-}
-
 /// The bytes that the disk cache holds for `key`, or else those that `build` gives, which it then keeps.
 #[pyfunction]
 pub fn _cached<'py>(key: &str, build: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {

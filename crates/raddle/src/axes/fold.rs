@@ -1,7 +1,7 @@
 //! Reduces any axes through the backends' one primitive, which reduces pieces of the first.
 
 use raddle_core::{
-    Complex64, DType, Fold, Item, Kind, Layout, Pairing, Partials, Reduce, Result, Shape, View,
+    Complex64, DType, Fold, Item, Kind, Layout, Partials, Reduce, Result, Shape, Term, View,
 };
 
 use crate::array::common_axis_order;
@@ -38,7 +38,7 @@ fn identity(fold: Fold, dtype: DType) -> Item {
 /// Folds `axes` away, in `dtype`. The result's axes are stored in the order of the operand's.
 pub fn fold(
     values: &Array,
-    other: Option<(Pairing, &Array)>,
+    other: Option<(Term, &Array)>,
     axes: &[usize],
     fold: Fold,
     dtype: DType,
@@ -89,7 +89,7 @@ pub fn fold(
     );
     let mut job = Reduce {
         values: &first,
-        other: other.map(|(pairing, _)| pairing).zip(second.as_ref()),
+        other: other.map(|(term, _)| term).zip(second.as_ref()),
         fold,
         identity,
         finds_position: false,

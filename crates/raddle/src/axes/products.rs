@@ -1,7 +1,7 @@
 //! Sums of products.
 
 use raddle_core::{
-    DType, During, Fold, Index, Kind, MapOp, Pairing, Result, Shape, Tuple, View, broadcast_shapes,
+    DType, During, Fold, Index, Kind, MapOp, Result, Shape, Term, Tuple, View, broadcast_shapes,
     ensure,
 };
 
@@ -72,7 +72,7 @@ fn stacked_product(
     {
         let left = with_batch(&a.get(key![Index::Ellipsis, Index::NewAxis])?, &[m, k, n])?;
         let right = with_batch(&b.get(key![Index::Ellipsis, Index::NewAxis, .., ..])?, &[m, k, n])?;
-        return fold(&left, Some((Pairing::Product, &right)), &[batch.len() + 1], Fold::Sum, work);
+        return fold(&left, Some((Term::Scaled, &right)), &[batch.len() + 1], Fold::Sum, work);
     }
     let prepared = |array: &Array, lens: &[usize]| {
         let is_regular =
@@ -111,7 +111,7 @@ pub fn vecdot(a: &Array, b: &Array, axis: isize) -> Result<Array> {
         let (a, b) = (a.move_axes(&[axis], &[-1])?, b.move_axes(&[axis], &[-1])?);
         let shape = broadcast_shapes([a.shape(), b.shape()].into_iter())?;
         let (a, b) = (a.broadcast_to(&shape)?, b.broadcast_to(&shape)?);
-        fold(&a, Some((Pairing::Product, &b)), &[shape.len() - 1], Fold::Sum, total_dtype(dtype))?
+        fold(&a, Some((Term::Scaled, &b)), &[shape.len() - 1], Fold::Sum, total_dtype(dtype))?
             .into_dtype(dtype)
     };
     run().during("vecdot")

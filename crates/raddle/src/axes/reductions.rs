@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use raddle_core::{DType, During, Fold, Kind, MapOp, Pairing, Result, Shape, Tuple, ensure};
+use raddle_core::{DType, During, Fold, Kind, MapOp, Result, Shape, Term, Tuple, ensure};
 
 use super::fold::{extreme_dtype, fold, position_of, total_dtype};
 use crate::array::resolve_axes;
@@ -142,7 +142,7 @@ impl Along<'_> {
             let norm = match order {
                 0.0 => sum(&not_equal(&*x, 0)?)?,
                 1.0 => sum(&sizes()?)?,
-                2.0 => sum_of_parts(&x, &x, Pairing::Product, axes, work)?.apply(MapOp::Sqrt)?,
+                2.0 => sum_of_parts(&x, &x, Term::Scaled, axes, work)?.apply(MapOp::Sqrt)?,
                 f64::INFINITY => map(
                     MapOp::Maximum,
                     &[(&fold(&sizes()?, None, axes, Fold::Max, work)?).into(), 0.into()],
@@ -242,7 +242,7 @@ impl Along<'_> {
         let squares = sum_of_parts(
             self.array,
             &mean,
-            Pairing::SquaredDifference,
+            Term::SquaredDeviation,
             axes,
             mean.dtype().real_part(),
         )?;
@@ -250,15 +250,9 @@ impl Along<'_> {
     }
 }
 
-/// The sum of a pairing over the real parts, and over the imaginary ones if there are any.
-fn sum_of_parts(
-    x: &Array,
-    y: &Array,
-    pairing: Pairing,
-    axes: &[usize],
-    work: DType,
-) -> Result<Array> {
-    let sum = |x: Array, y: Array| fold(&x, Some((pairing, &y)), axes, Fold::Sum, work);
+/// The sum of a term over the real parts, and over the imaginary ones if there are any.
+fn sum_of_parts(x: &Array, y: &Array, term: Term, axes: &[usize], work: DType) -> Result<Array> {
+    let sum = |x: Array, y: Array| fold(&x, Some((term, &y)), axes, Fold::Sum, work);
     let real = sum(x.real()?, y.real()?)?;
     if x.dtype().kind() == Kind::Complex {
         add(&real, &sum(x.imag()?, y.imag()?)?)

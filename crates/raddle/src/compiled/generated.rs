@@ -1,10 +1,11 @@
 //! Launches code that a compiler has made of a user's kernel. raddle's own reads Python.
 
+pub use raddle_core::SharedAxis;
 use raddle_core::{Device, Result, Tuple, View, ensure};
 use raddle_cpu::NativeKernel;
-pub use raddle_cpu::{Fault, NativeCode, math_functions};
+pub use raddle_cpu::{Fault, NativeCode, has_float_loop};
 use raddle_gpu::GeneratedKernel;
-pub use raddle_gpu::Grid;
+pub use raddle_gpu::{Grid, c_functions};
 use smallvec::SmallVec;
 
 use crate::KernelArgument;

@@ -3,4 +3,4 @@
 mod generated;
 pub(crate) mod raw;
 
-pub use generated::{Fault, Grid, NativeCode, Program, math_functions};
+pub use generated::{Fault, Grid, NativeCode, Program, SharedAxis, c_functions, has_float_loop};

@@ -133,13 +133,18 @@ impl Array {
 
     /// The `int64` numbers `0..len`.
     pub(crate) fn count_up(backend: &'static dyn Backend, len: usize) -> Result<Self> {
-        ramp(backend, len, Item::new(0_i64), Item::new(1_i64))
+        evenly_spaced(backend, len, Item::new(0_i64), Item::new(1_i64))
     }
 }
 
-fn ramp(backend: &'static dyn Backend, len: usize, start: Item, step: Item) -> Result<Array> {
+fn evenly_spaced(
+    backend: &'static dyn Backend,
+    len: usize,
+    start: Item,
+    step: Item,
+) -> Result<Array> {
     let view = View::allocate(backend, &[len], start.dtype())?;
-    backend.ramp(start, step, &view)?;
+    backend.arange(start, step, &view)?;
     Ok(Array::owning(view))
 }
 
@@ -184,7 +189,7 @@ fn arange(bounds: [Scalar; 3], dtype: Option<DType>, device: Option<Device>) -> 
         Kind::Float | Kind::Complex => Item::new(second.get::<f64>() - first.get::<f64>()),
         _ => Item::new(second.get::<u64>().wrapping_sub(first.get())),
     };
-    let array = ramp(backend_or_default(device)?, len, first, step.cast(work))?;
+    let array = evenly_spaced(backend_or_default(device)?, len, first, step.cast(work))?;
     if !dtype.is_integer() {
         array.set(key![..1], first.to_scalar())?;
         array.set(key![1..2], second.to_scalar())?;
@@ -211,7 +216,7 @@ fn linspace(
         let fractions = divide(&Array::count_up(backend, count)?, gaps)?;
         add(&multiply(&fractions, item(stop - start).to_scalar())?, item(start).to_scalar())?
     } else {
-        ramp(backend, count, item(start), item(step))?
+        evenly_spaced(backend, count, item(start), item(step))?
     };
     if endpoint && count > 1 {
         spaced.set(key![-1], item(stop).to_scalar())?;

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use raddle_core::{Backend, DType, During, Input, Item, Kind, Lift, MapOp, Result, Scalar, Shape};
+use raddle_core::{
+    Backend, DType, During, Input, Item, Kind, MapOp, Promotion, Result, Scalar, Shape,
+};
 use raddle_core::{Tuple, View, broadcast_shapes, ensure};
 use raddle_cpu::uninterrupted;
 use smallvec::SmallVec;
@@ -76,13 +78,13 @@ pub(crate) fn computing_dtype(op: MapOp, common: DType) -> Result<DType> {
         Type,
         "bool has no minus; use ^ or ~, or cast first"
     );
-    Ok(match op.lift() {
-        Lift::Truth => DType::Bool,
+    Ok(match op.entry().promotion {
+        Promotion::ToBool => DType::Bool,
         _ if common.is_inexact() => common,
-        Lift::Byte if common == DType::Bool => DType::Int8,
-        Lift::Same | Lift::Byte => common,
-        Lift::Float => promote_types(common, DType::Float16),
-        Lift::Double => DType::Float64,
+        Promotion::BoolToInt8 if common == DType::Bool => DType::Int8,
+        Promotion::Keep | Promotion::BoolToInt8 => common,
+        Promotion::ToFloat => promote_types(common, DType::Float16),
+        Promotion::ToFloat64 => DType::Float64,
     })
 }
 
@@ -107,9 +109,9 @@ impl<'a> Call<'a> {
         let values = if op == MapOp::Where { &operands[1..] } else { operands };
         let mut call =
             Self { op, dtype: computing_dtype(op, result_type(values))?, operands, arrays };
-        match (op.lift(), &call.arrays[..]) {
+        match (op.entry().promotion, &call.arrays[..]) {
             // An `int8` and a `uint8` each fit a `float16`, though their common dtype does not.
-            (Lift::Float, [a, b]) if a.dtype().is_integer() && b.dtype().is_integer() => {
+            (Promotion::ToFloat, [a, b]) if a.dtype().is_integer() && b.dtype().is_integer() => {
                 let [a, b] = [a, b].map(|array| promote_types(array.dtype(), DType::Float16));
                 call.dtype = promote_types(a, b);
             }

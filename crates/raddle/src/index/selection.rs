@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use raddle_core::{AdvancedIndex, MaskPlan, ResolvedKey, Result, Shape, View};
 use raddle_core::{AxisIndex, Backend, DType, During, Index, IndexMode, IndexPlan, Layout};
-use raddle_core::{MaskPlan, Pick, ResolvedKey, Result, Shape, View};
 use smallvec::SmallVec;
 
 use crate::{Array, Order, key};
@@ -47,19 +47,19 @@ impl Selection<'_> {
     /// Whether reading it gives a view, which takes no time.
     #[inline]
     pub fn is_view(&self) -> bool {
-        self.key.picks.is_empty() && !self.key.is_element
+        self.key.advanced.is_empty() && !self.key.is_element
     }
 
     /// Whether the key has index arrays or masks.
     #[inline]
     pub fn has_arrays(&self) -> bool {
-        !self.key.picks.is_empty()
+        !self.key.advanced.is_empty()
     }
 
     /// A rough count of the elements that using it touches.
     #[inline]
     pub fn cost(&self) -> usize {
-        let picks = &self.key.picks;
+        let picks = &self.key.advanced;
         let is_picked = |axis: &usize| picks.iter().any(|pick| pick.axes().contains(axis));
         let shape = self.key.layout.shape();
         let whole = (0..shape.len()).filter(|axis| !is_picked(axis)).map(|axis| shape[axis]);
@@ -73,7 +73,7 @@ impl Selection<'_> {
     /// The selected elements: a view if [`is_view`](Self::is_view), otherwise a copy in C order.
     #[inline(always)]
     pub fn read(self) -> Result<Array> {
-        if self.key.picks.is_empty() {
+        if self.key.advanced.is_empty() {
             let view = self.array.with_layout(self.key.layout).during("getitem")?;
             return if self.key.is_element { view.copy(Order::C) } else { Ok(view) };
         }
@@ -98,13 +98,13 @@ impl Selection<'_> {
         if self.key.is_in_plan_order() && self.key.layout == *source.layout() {
             return Ok(Cow::Borrowed(source));
         }
-        source.with_layout(self.key.picked_axes_together()).map(Cow::Owned)
+        source.with_layout(self.key.indexed_axes_together()).map(Cow::Owned)
     }
 
     /// The plan for a key whose only array is a mask that comes first in the result.
     #[inline]
     pub(super) fn masked(&self) -> Result<Option<Masked<'_>>> {
-        let [pick] = &self.key.picks[..] else { return Ok(None) };
+        let [pick] = &self.key.advanced[..] else { return Ok(None) };
         if !pick.is_mask() || self.key.outer > 0 || self.is_outer && pick.axis > 0 {
             return Ok(None);
         }
@@ -122,14 +122,14 @@ impl Selection<'_> {
         use_plan: impl FnOnce(&IndexPlan<'_>) -> Result<T>,
     ) -> Result<T> {
         let backend = self.array.backend();
-        let is_ready = |pick: &Pick<'_>| {
+        let is_ready = |pick: &AdvancedIndex<'_>| {
             !pick.is_mask()
                 && pick.operand.backend().device() == backend.device()
                 && !(writes && pick.operand.may_overlap(&self.array.view))
         };
         let mut indices = SmallVec::<[AxisIndex<'_>; 2]>::new();
-        if !self.is_outer && self.key.picks.iter().all(is_ready) {
-            for pick in &self.key.picks {
+        if !self.is_outer && self.key.advanced.iter().all(is_ready) {
+            for pick in &self.key.advanced {
                 indices.push(AxisIndex { positions: pick.operand, source_axis: pick.source_axis });
             }
             return use_plan(&IndexPlan::new(
@@ -144,12 +144,12 @@ impl Selection<'_> {
             let base = self.array.view.with_layout(self.key.layout.clone())?;
             (
                 Cow::Owned(base),
-                self.key.picks.first().map_or(0, |pick| pick.axis),
+                self.key.advanced.first().map_or(0, |pick| pick.axis),
                 self.crossed_positions()?,
             )
         } else {
             let groups: Result<Vec<_>> =
-                self.key.picks.iter().map(|pick| self.positions(pick)).collect();
+                self.key.advanced.iter().map(|pick| self.positions(pick)).collect();
             (self.base()?, self.key.outer, groups?.concat())
         };
         let indices: Vec<AxisIndex<'_>> = (made.iter())
@@ -159,7 +159,7 @@ impl Selection<'_> {
     }
 
     /// Integer arrays, apart from the array itself, for each axis of a pick; with the axes' numbers.
-    fn positions(&self, pick: &Pick<'_>) -> Result<Vec<(View, usize)>> {
+    fn positions(&self, pick: &AdvancedIndex<'_>) -> Result<Vec<(View, usize)>> {
         let operand = Array::borrowing(self.local(pick.operand)?.into_owned(), false);
         if !pick.is_mask() {
             return Ok(vec![(
@@ -174,8 +174,8 @@ impl Selection<'_> {
     /// Positions for every axis from the first picked to the last, shaped to cross one another.
     fn crossed_positions(&self) -> Result<Vec<(View, usize)>> {
         let mut groups = Vec::new();
-        let mut next_axis = self.key.picks.first().map_or(0, |pick| pick.axis);
-        for pick in &self.key.picks {
+        let mut next_axis = self.key.advanced.first().map_or(0, |pick| pick.axis);
+        for pick in &self.key.advanced {
             for &len in &self.key.layout.shape()[next_axis..pick.axis] {
                 groups.push(vec![(Array::count_up(self.array.backend(), len)?.view, 0)]);
             }

@@ -77,7 +77,7 @@ impl<'a> Flattened<'a> {
         for (axis, (len, stride)) in target.layout().axes().enumerate() {
             if len > 1 && stride != 0 {
                 let steps = View::allocate(backend, &[len], DType::Int64)?;
-                backend.ramp(Item::new(0_i64), Item::new((stride / spacing) as i64), &steps)?;
+                backend.arange(Item::new(0_i64), Item::new((stride / spacing) as i64), &steps)?;
                 let axes = target.shape().iter().enumerate();
                 let axes = axes.map(|(own, &len)| (len, if own == axis { 8 } else { 0 }));
                 let steps = select(steps.with_layout(Layout::from_axes(axes, 0))?)?;

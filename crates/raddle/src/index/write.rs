@@ -62,12 +62,12 @@ impl Selection<'_> {
                 "a mask over all axes needs a 0-d or 1-d value, not one of shape {shape}"
             );
         }
-        if self.key.picks.is_empty() {
+        if self.key.advanced.is_empty() {
             return self.assign_to_view(value);
         }
         let target = &self.array.view;
         if let (true, Operand::Scalar(scalar)) = (self.is_whole_mask, value)
-            && let mask = index_on(target.backend(), self.key.picks[0].operand)?
+            && let mask = index_on(target.backend(), self.key.advanced[0].operand)?
             && !mask.may_overlap(target)
             && mask.is_c_contiguous()
             && target.is_c_contiguous()
@@ -142,7 +142,7 @@ impl Selection<'_> {
         if value.dtype() != dtype || value.may_share_memory(self.array) {
             value = Cow::Owned(value.astype(dtype, crate::Order::C)?);
         }
-        if self.key.picks.is_empty() {
+        if self.key.advanced.is_empty() {
             let target = self.array.view.with_layout(self.key.layout.clone())?;
             check_broadcast(&value, target.shape())?;
             if target.may_overlap_itself() {

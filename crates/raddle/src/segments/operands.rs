@@ -144,7 +144,7 @@ impl Pool {
     ) -> Result<Array> {
         let places = self.segments.order.as_ref().map(|order| &order.view);
         self.run(formula, &self.matrix_shape(self.segments.rows()), dtype, out, |rows, out| {
-            out.backend().segment_spread(rows, places, out)
+            out.backend().segment_map(rows, places, out)
         })
     }
 
@@ -188,7 +188,7 @@ impl Pool {
             width,
             accumulator,
             term,
-            values: term.reads_values().then_some(&self.matrix.view),
+            values: term.reads(raddle_core::TermInput::X).then_some(&self.matrix.view),
             indices: self.picks.as_ref().map(|picks| &picks.view),
             per_segment: [0, 1].map(|nth| per_segment.get(nth).map(|matrix| &matrix.view)),
             weights: weights.as_ref().map(|weights| &weights.view),

@@ -147,7 +147,11 @@ impl<'a> Grouped<'a> {
             && !op.has_identity()
             && let Some(first) = equal(&pool.segments.lengths()?, 0)?.first_nonzero()?
         {
-            return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty="));
+            let error = error!(Value, "segment {first} is empty and has no {name}; pass empty=");
+            let segment = Some(first);
+            return Err(
+                error.with_fields(raddle_core::ErrorFields { segment, ..Default::default() })
+            );
         }
         let dtype = op.result_dtype(dtype);
         if let Some(empty @ Operand::Array(_)) = self.empty {

@@ -27,7 +27,7 @@ from raddle._compiler.ir.nodes import (
     Require,
     Statement,
 )
-from raddle._raddle import _math_functions
+from raddle._operations import OPERATIONS
 
 # A loop with no more turns than this need not ask whether to stop.
 SHORT_LOOP = 64
@@ -276,7 +276,9 @@ class Emitter(Memory):
         for room, x in zip(self._math_room, operands, strict=False):
             for first in range(0, count, lanes or count):
                 self.store(self.offset(room, first * size), x if lanes else self.splat(x, count))
-        place = 8 * (2 * _math_functions().index(name) + (size == 8))
+        place = 8 * (
+            2 * (OPERATIONS[{"tgamma": "gamma"}.get(name, name)].loop_index or 0) + (size == 8)
+        )
         function = self.load(self.offset(self.load(self.work("math"), "ptr"), place), "ptr")
         a, b = self._math_room
         self.do(f"call void {function.name}({a}, {a}, {b}, i64 {count})")

@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from raddle._axes import Axis
 from raddle.compat.pygpu._gpu_array import GpuArray
 from raddle.compat.pygpu._typecodes import SIZE, SSIZE, dtype_to_ctype
 
 # A C declaration, its type for `GpuKernel`, and its value.
 Parameter = tuple[str, Any, Any]
+
+
+# An axis's length, and each array's stride along it.
+Axis = tuple[int, list[int]]
 
 
 def axes_of(shape: Sequence[int], arrays: Sequence[GpuArray]) -> list[Axis]:

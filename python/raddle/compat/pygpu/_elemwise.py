@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle._axes import merged
+from raddle._raddle import merge_axes
 from raddle.compat.pygpu import _codegen
 from raddle.compat.pygpu._context import (
     GpuArrayException,
@@ -81,7 +81,7 @@ class GpuElemwise:
         axes = _codegen.axes_of(shape, arrays)
         if not self._uses_position:
             axes.sort(key=lambda axis: -abs(axis[1][0]))
-        parameters, offsets = _codegen.walk("ga_i", merged(axes), arrays)
+        parameters, offsets = _codegen.walk("ga_i", merge_axes(axes), arrays)
         parameters += [
             ("ga_size ga_count", SIZE, math.prod(shape)),
             *_codegen.array_parameters(arrays),

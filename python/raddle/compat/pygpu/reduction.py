@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle._axes import merged
+from raddle._raddle import merge_axes
 from raddle.compat.pygpu import _codegen
 from raddle.compat.pygpu._context import GpuContext, check_runs_c
 from raddle.compat.pygpu._creation import empty
@@ -155,8 +155,8 @@ class ReductionKernel:
         )
 
         (outer, starts), (inner, steps) = (
-            _codegen.walk("ga_row", merged(kept), arrays),
-            _codegen.walk("ga_k", merged(folded), arrays),
+            _codegen.walk("ga_row", merge_axes(kept), arrays),
+            _codegen.walk("ga_k", merge_axes(folded), arrays),
         )
         parameters = [
             *outer,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle._axes import merged
+from raddle._raddle import merge_axes
 from raddle.compat.pygpu._gpu_array import GpuArray
 from raddle.compat.pygpu._typecodes import dtype_to_ctype
 
@@ -73,7 +73,7 @@ def check_args(
         for axis, n in enumerate(shape)
     ]
     if collapse or collapse is None:
-        axes = merged(axes) or axes[:1]
+        axes = merge_axes(axes) or axes[:1]
     strides = {place: tuple(own[nth] for _, own in axes) for nth, place in enumerate(places)}
     offsets = tuple(x.offset if isinstance(x, GpuArray) else None for x in args)
     return (

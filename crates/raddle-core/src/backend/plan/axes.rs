@@ -1,61 +1,58 @@
-//! Plans for reducing, totalling and sorting along an axis.
+//! Plans for reductions, scans and sorts along an axis.
 
-use crate::{DType, Fold, Item, View};
-
-/// What stands for each element `x` of a reduction, given the other operand's `y`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pairing {
-    /// `x * y`.
-    Product,
-    /// `(x - y)²`.
-    SquaredDifference,
-}
+use crate::{DType, Fold, Item, Term, View};
 
 /// One step of a reduction along the first axis, of a view that is not empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Reduce<'a> {
     /// What is reduced, in any dtype and layout.
     pub values: &'a View,
-    /// A second operand of the same shape.
-    pub other: Option<(Pairing, &'a View)>,
-    /// How two results are joined. On booleans, only `Min` and `Max` are planned.
+    /// A term to fold in place of the values, and its `a`, which has the shape of `values`. The
+    /// term is one of [`Reduce::TERMS`].
+    pub other: Option<(Term, &'a View)>,
+    /// How two results are combined. Booleans are only reduced with `Min` or `Max`.
     pub fold: Fold,
-    /// The value that the fold leaves unchanged. Its dtype, never a 16-bit float, is the one to
-    /// work in; a sum or product of integers works in 64 bits.
+    /// The fold's identity element. The backend computes in its dtype, which is never a 16-bit
+    /// float, and has 64 bits for a sum or product of integers.
     pub identity: Item,
-    /// Whether to find where the first extreme is. A NaN counts as one.
+    /// Whether to also find the position of the first minimum or maximum. A NaN counts as both.
     pub finds_position: bool,
 }
 
 impl Reduce<'_> {
+    /// The terms that backends support along an axis, for dot products and variances.
+    pub const TERMS: &'static [Term] = &[Term::Scaled, Term::SquaredDeviation];
+
     /// The dtype to work in.
     pub fn dtype(&self) -> DType {
         self.identity.dtype()
     }
 }
 
-/// The results for the pieces that a backend cut the first axis into, in C order. How it cuts
-/// depends only on the operands' shapes, strides and dtypes, and leaves fewer pieces than elements,
-/// or just one.
+/// The output of one reduction step: a result for each piece that the backend cut the first axis
+/// into, in C order.
+///
+/// The cuts depend only on the operands' shapes, strides and dtypes, so results are repeatable.
+/// There is either one piece or fewer pieces than elements, so repeating the step ends.
 #[derive(Debug)]
 pub struct Partials {
-    /// The operand's shape, with the pieces as the first axis.
+    /// The partial results. They have the operand's shape, but with the pieces as the first axis.
     pub values: View,
-    /// If asked for: `int64`, counted from the start of the whole axis.
+    /// The `int64` position of each piece's extreme along the whole axis, if it was asked for.
     pub positions: Option<View>,
 }
 
-/// Running sums or products along the middle axis of three, none of which is empty.
+/// Cumulative sums or products along the middle axis of a 3-d view that is not empty.
 ///
-/// The axis is cut into blocks, each totalled in order. Then each block in turn is joined with the
-/// finished row before it, so a sum of positive numbers never falls.
+/// The axis is cut into blocks, and each block is scanned in order. Each block is then combined with
+/// the final row of the block before it, so a sum of positive numbers never decreases.
 #[derive(Clone, Copy, Debug)]
 pub struct Scan<'a> {
-    /// What is totalled, in any layout. It is cast to the result's dtype.
+    /// The values to scan, in any layout. They are cast to the result's dtype.
     pub values: &'a View,
     /// `Sum` or `Product`.
     pub fold: Fold,
-    /// The rows in a block: at most all of them.
+    /// The number of rows in a block. It is at most the length of the axis.
     pub block: usize,
 }
 

@@ -1,6 +1,6 @@
-//! Plans for reading and writing the elements that index arrays or a mask select.
+//! The plan for reading or writing the elements that index arrays select.
 
-use crate::{Buffer, Error, MAX_AXES, Result, Shape, View, broadcast_shapes, ensure, error};
+use crate::{Error, ErrorFields, MAX_AXES, Result, Shape, View, broadcast_shapes, ensure, error};
 
 /// What to do with an index outside its axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,23 +10,23 @@ pub enum IndexMode {
     Raise,
     /// Take the index modulo the axis's length.
     Wrap,
-    /// Move the index to the nearer end of the axis. A negative one gives the first element.
+    /// Move the index to the nearer end of the axis. A negative index gives the first element.
     Clip,
 }
 
 /// Integer positions along one axis.
 #[derive(Clone, Copy, Debug)]
 pub struct AxisIndex<'a> {
-    /// The positions, of any integer dtype. An unsigned one is never negative.
+    /// The positions, of any integer dtype. A large unsigned value is never read as negative.
     pub positions: &'a View,
-    /// The number by which the user knows the axis, for messages.
+    /// The axis's number in the array that the user indexed, for error messages.
     pub source_axis: usize,
 }
 
 /// A gather or scatter by index arrays.
 ///
-/// The axes of `base` are: `outer` whole axes, one axis for each of `indices`, then more whole
-/// axes. In the result, the broadcast shape of the indices replaces the indexed axes.
+/// The axes of `base` are: `outer` unindexed axes, one axis for each of `indices`, then more
+/// unindexed axes. In the result, the broadcast shape of the indices replaces the indexed axes.
 #[derive(Debug)]
 pub struct IndexPlan<'a> {
     base: &'a View,
@@ -70,13 +70,13 @@ impl<'a> IndexPlan<'a> {
         self.base
     }
 
-    /// The number of whole axes before the indexed ones.
+    /// The number of unindexed axes before the indexed ones.
     #[inline]
     pub fn outer(&self) -> usize {
         self.outer
     }
 
-    /// The number of whole axes after the indexed ones.
+    /// The number of unindexed axes after the indexed ones.
     #[inline]
     pub fn inner(&self) -> usize {
         self.base.ndim() - self.outer - self.indices.len()
@@ -106,7 +106,7 @@ impl<'a> IndexPlan<'a> {
         &self.shape[self.outer..self.shape.len() - self.inner()]
     }
 
-    /// The length of the axis that the `nth` index array picks from.
+    /// The length of the axis that the `nth` index array indexes.
     #[inline]
     pub fn axis_len(&self, nth: usize) -> usize {
         self.base.shape()[self.outer + nth]
@@ -117,48 +117,16 @@ impl<'a> IndexPlan<'a> {
         out_of_bounds(value, self.indices[nth].source_axis, self.axis_len(nth))
     }
 
-    /// The error when a kernel met a bad index, and a second look finds none.
+    /// The error for when a kernel found a bad index but a second check finds none, because
+    /// another thread has overwritten it.
     pub fn changed_meanwhile(&self) -> Error {
         error!(Index, "an index was out of bounds, and another thread has changed it since")
     }
 }
 
 pub(crate) fn out_of_bounds(index: i128, axis: usize, len: usize) -> Error {
+    let fields =
+        ErrorFields { index: Some(index), axis: Some(axis), size: Some(len), segment: None };
     error!(Index, "index {index} is out of bounds for axis {axis} with size {len}")
-}
-
-/// A counted, private copy of a mask. Later changes to the mask cannot make a kernel overrun.
-pub struct MaskPlan {
-    size: usize,
-    count: usize,
-    data: Buffer,
-}
-
-impl MaskPlan {
-    /// Records that `count` of a mask's `size` elements are set.
-    ///
-    /// # Safety
-    /// `data` must describe such a mask in the form that its backend's kernels expect.
-    #[inline]
-    pub unsafe fn new(size: usize, count: usize, data: Buffer) -> Self {
-        Self { size, count, data }
-    }
-
-    /// The number of elements in the mask.
-    #[inline]
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
-    /// How many of them are set.
-    #[inline]
-    pub fn count(&self) -> usize {
-        self.count
-    }
-
-    /// The backend's own form of the mask.
-    #[inline]
-    pub fn data(&self) -> &Buffer {
-        &self.data
-    }
+        .with_fields(fields)
 }

@@ -10,9 +10,9 @@ use crate::{DType, Layout, MAX_AXES, Result, View, ensure};
 /// Python's `start:stop:step`. Negative bounds count from the end, and all are clamped to the axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slice {
-    /// The first position; by default the end that `step` leads away from.
+    /// The first position. The default is the axis's start, or its end if `step` is negative.
     pub start: Option<isize>,
-    /// The position to stop before; by default past the other end.
+    /// The position to stop before. By default the slice runs to the far end of the axis.
     pub stop: Option<isize>,
     /// The distance between positions. Zero is an error.
     pub step: isize,
@@ -30,9 +30,9 @@ impl Slice {
         ensure!(self.step != 0, Value, "a slice's step cannot be zero");
         let len = len as isize;
         let (low, high) = if self.step > 0 { (0, len) } else { (-1, len - 1) };
-        let place = |bound: isize| if bound < 0 { (bound + len).max(low) } else { bound.min(high) };
+        let clamp = |bound: isize| if bound < 0 { (bound + len).max(low) } else { bound.min(high) };
         let (from, to) = if self.step > 0 { (low, high) } else { (high, low) };
-        let (start, stop) = (self.start.map_or(from, place), self.stop.map_or(to, place));
+        let (start, stop) = (self.start.map_or(from, clamp), self.stop.map_or(to, clamp));
         let distance = (stop - start) * self.step.signum();
         Ok(match self.step.unsigned_abs() {
             _ if distance <= 0 => (0, 0, 1),
@@ -45,7 +45,7 @@ impl Slice {
 /// One entry of a key.
 #[derive(Clone, Copy, Debug)]
 pub enum Index<'a> {
-    /// One position, which removes the axis. A negative one counts from the end.
+    /// One position, which removes the axis. A negative position counts from the end.
     At(isize),
     /// Evenly spaced positions.
     Slice(Slice),
@@ -93,40 +93,41 @@ impl From<Slice> for Index<'_> {
     }
 }
 
-/// An index array or mask of a key, and the axes it picks from.
+/// An index array or mask in a key (what NumPy calls an advanced index), and the axis it applies to.
 #[derive(Clone, Copy, Debug)]
-pub struct Pick<'a> {
+pub struct AdvancedIndex<'a> {
     /// The positions or the mask.
     pub operand: &'a View,
-    /// Its first axis in [`ResolvedKey::layout`].
+    /// The first axis of [`ResolvedKey::layout`] that the operand indexes.
     pub axis: usize,
-    /// Its first axis in the array that the user indexed, for messages.
+    /// The same axis, numbered in the array that the user indexed, for error messages.
     pub source_axis: usize,
 }
 
-impl Pick<'_> {
+impl AdvancedIndex<'_> {
     /// Whether the operand is a mask.
     #[inline]
     pub fn is_mask(&self) -> bool {
         self.operand.dtype() == DType::Bool
     }
 
-    /// The axes of [`ResolvedKey::layout`] that it picks from. A 0-d mask has one made for it.
+    /// The axes of [`ResolvedKey::layout`] that the operand indexes. A 0-d mask indexes a new axis
+    /// of length one.
     #[inline]
     pub fn axes(&self) -> Range<usize> {
         self.axis..self.axis + if self.is_mask() { self.operand.ndim().max(1) } else { 1 }
     }
 }
 
-/// A key, split into the view that its basic entries make and the arrays that pick from that view.
+/// A key, split into the view that its basic entries make and the arrays that index that view.
 #[derive(Debug, Default)]
 pub struct ResolvedKey<'a> {
-    /// The layout after integers, slices and new axes. Picked axes are still whole.
+    /// The layout after integers, slices and new axes. Axes that arrays index are still whole.
     pub layout: Layout,
     /// The index arrays and masks, in order.
-    pub picks: SmallVec<[Pick<'a>; 2]>,
-    /// How many unpicked axes come before the picked ones in the result. By NumPy's rule, none do
-    /// if anything but an integer stands between two arrays or integers of the key.
+    pub advanced: SmallVec<[AdvancedIndex<'a>; 2]>,
+    /// The number of the result's axes that come before those made by the index arrays. By NumPy's
+    /// rule it is zero if a slice, `...` or new axis separates two arrays or integers in the key.
     pub outer: usize,
     /// Whether the key is one integer for each axis and nothing else.
     pub is_element: bool,
@@ -143,12 +144,12 @@ impl<'a> ResolvedKey<'a> {
         let mut axis = 0;
         let mut last_advanced = None;
 
-        for (place, &index) in key.iter().enumerate() {
+        for (entry, &index) in key.iter().enumerate() {
             let layout = &mut resolved.layout;
             if matches!(index, Index::At(_) | Index::Array(_)) {
-                match last_advanced.replace(place) {
+                match last_advanced.replace(entry) {
                     None => resolved.outer = layout.shape().len(),
-                    Some(last) if last + 1 != place => resolved.outer = 0,
+                    Some(last) if last + 1 != entry => resolved.outer = 0,
                     Some(_) => {}
                 }
             } else {
@@ -172,11 +173,12 @@ impl<'a> ResolvedKey<'a> {
                 Index::NewAxis => layout.push_axis(1, 0),
                 Index::Ellipsis => whole_axes = spare_axes,
                 Index::Array(operand) => {
-                    let pick = Pick { operand, axis: layout.shape().len(), source_axis: axis };
-                    resolved.picks.push(pick);
-                    resolved.is_element &= !pick.is_mask() && operand.ndim() == 0;
-                    whole_axes = if pick.is_mask() { operand.ndim() } else { 1 };
-                    if pick.is_mask() {
+                    let array =
+                        AdvancedIndex { operand, axis: layout.shape().len(), source_axis: axis };
+                    resolved.advanced.push(array);
+                    resolved.is_element &= !array.is_mask() && operand.ndim() == 0;
+                    whole_axes = if array.is_mask() { operand.ndim() } else { 1 };
+                    if array.is_mask() {
                         check_mask_shape(operand.shape(), shape, axis)?;
                     }
                     if whole_axes == 0 {
@@ -192,7 +194,7 @@ impl<'a> ResolvedKey<'a> {
         for axis in axis..shape.len() {
             resolved.layout.push_axis(shape[axis], strides[axis]);
         }
-        if resolved.picks.is_empty() {
+        if resolved.advanced.is_empty() {
             resolved.outer = 0;
         }
         let ndim = resolved.layout.shape().len();
@@ -200,8 +202,8 @@ impl<'a> ResolvedKey<'a> {
         Ok(resolved)
     }
 
-    /// The layout for a valid key of only slices and integers that leaves some axis; else `None`.
-    /// Such keys are so common, and so cheap, that the general bookkeeping would double their cost.
+    /// A fast path for valid keys of only slices and integers that leave at least one axis. It
+    /// returns `None` for any other key. [`new`](Self::new) would double the cost of these common keys.
     #[inline(always)]
     pub fn view(source: &Layout, key: &[Index<'_>]) -> Option<Layout> {
         let mut layout = Layout::from_axes([], source.offset());
@@ -218,24 +220,26 @@ impl<'a> ResolvedKey<'a> {
         (!layout.shape().is_empty()).then_some(layout)
     }
 
-    /// Whether [`picked_axes_together`](Self::picked_axes_together) has nothing to move.
+    /// Whether the layout's axes already have the order that
+    /// [`indexed_axes_together`](Self::indexed_axes_together) returns.
     #[inline]
     pub fn is_in_plan_order(&self) -> bool {
-        let follows = |next, pick: &Pick<'_>| (pick.axis == next).then(|| pick.axes().end);
-        self.picks.iter().try_fold(self.outer, follows).is_some()
+        let follows =
+            |next, array: &AdvancedIndex<'_>| (array.axis == next).then(|| array.axes().end);
+        self.advanced.iter().try_fold(self.outer, follows).is_some()
     }
 
-    /// The layout with its axes in the order that plans use: outer, picked, then the rest.
-    pub fn picked_axes_together(&self) -> Layout {
-        let picked = self.picks.iter().flat_map(Pick::axes);
+    /// The layout with its axes in the order that plans use: outer, indexed, then the rest.
+    pub fn indexed_axes_together(&self) -> Layout {
+        let indexed = self.advanced.iter().flat_map(AdvancedIndex::axes);
         let rest = (self.outer..self.layout.shape().len())
-            .filter(|axis| !self.picks.iter().any(|pick| pick.axes().contains(axis)));
-        self.layout.with_axes((0..self.outer).chain(picked).chain(rest))
+            .filter(|axis| !self.advanced.iter().any(|array| array.axes().contains(axis)));
+        self.layout.with_axes((0..self.outer).chain(indexed).chain(rest))
     }
 }
 
 impl Layout {
-    /// Appends what `slice` leaves of an axis.
+    /// Appends the axis that results from slicing an axis of this length and stride.
     #[inline(always)]
     fn push_slice(&mut self, slice: Slice, len: usize, stride: isize) -> Result<()> {
         let (start, count, step) = slice.locate(len)?;

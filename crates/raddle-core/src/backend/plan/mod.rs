@@ -3,4 +3,6 @@
 pub mod axes;
 pub mod index;
 pub mod key;
+pub mod map;
+pub mod mask;
 pub mod segments;

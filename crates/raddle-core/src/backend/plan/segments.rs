@@ -1,4 +1,4 @@
-//! Plans for pooling groups of rows, and the order of additions that every device follows.
+//! Plans for reducing segments of rows, and the order of additions that every device follows.
 //!
 //! The order depends only on a segment's length and the number of real values in a row:
 //! 1. The segment is cut into pieces of [`PIECE_ROWS`] rows, counted from its start.
@@ -7,14 +7,14 @@
 //! 3. The upper half of the accumulators is added to the lower half, until one is left.
 //! 4. If there are several pieces, their results form a new segment, reduced by the same rule.
 
-use crate::{DType, Item, View};
+use crate::{DType, Fold, Item, Term, View};
 
-/// The most rows that are added one after another.
+/// The number of rows in a piece, which is the unit that a long segment is cut into.
 pub const PIECE_ROWS: usize = 256;
 
-/// How many accumulators take turns over the rows of a piece, for rows of `width` real values.
+/// The number of interleaved accumulators for a piece whose rows have `width` real values.
 ///
-/// Together they fill at most eight lanes, so a narrow row still makes a whole vector's work.
+/// The accumulators together fill at most eight SIMD lanes, so narrow rows still use a whole vector.
 pub const fn interleaved_rows(width: usize) -> usize {
     match width {
         1 => 8,
@@ -45,14 +45,15 @@ pub struct SegmentPlan {
 /// The segments that have more than one piece.
 #[derive(Debug)]
 pub struct LongSegments {
-    /// Their numbers, ascending, as contiguous `int64`.
+    /// The numbers of the long segments, ascending, as contiguous `int64`.
     pub ids: View,
-    /// One segment for each of them, with a row for each of its pieces.
+    /// The next level of the reduction: one segment for each long segment, with a row for each of
+    /// its pieces.
     pub pieces: SegmentPlan,
 }
 
 impl SegmentPlan {
-    /// Records what a backend found out about some boundaries.
+    /// Builds a plan from boundaries that a backend has checked.
     ///
     /// # Safety
     /// `offsets` must be contiguous `int64` that rise from 0 to `rows`, and `long` must list exactly
@@ -67,7 +68,7 @@ impl SegmentPlan {
         Self { offsets: offsets.into_frozen(), rows, has_empty, long }
     }
 
-    /// Zero, then the end of each segment. Its buffer is read-only, as unsafe loops trust it.
+    /// Zero, then the end of each segment. The buffer is read-only because unsafe loops trust it.
     pub fn offsets(&self) -> &View {
         &self.offsets
     }
@@ -98,79 +99,32 @@ impl SegmentPlan {
     }
 }
 
-/// How two partial results of a segment are joined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fold {
-    /// Addition.
-    Sum,
-    /// Multiplication.
-    Product,
-    /// The lesser; NaN propagates and -0 is less than +0.
-    Min,
-    /// The greater; NaN propagates and +0 is greater than -0.
-    Max,
-}
-
-/// What stands for each element of a segment. `x` is the element, `a` and `b` are its segment's in
-/// the same column, and its position is counted from the segment's start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Term {
-    /// `x`.
-    Value,
-    /// `x * weight`.
-    Weighted,
-    /// `x * a`.
-    Scaled,
-    /// `(x - a)²`.
-    SquaredDeviation,
-    /// `(x - a) * b`.
-    ScaledDeviation,
-    /// `exp(x - a)`.
-    Exp,
-    /// `exp(x - a) * b`.
-    ScaledExp,
-    /// The position if `x` is `a` or NaN, otherwise the accumulator's highest value.
-    PositionOfMatch,
-    /// `a`, bit for bit.
-    Repeat,
-    /// `a * weight`.
-    WeightedRepeat,
-    /// `b` where the position is `a`, otherwise zero.
-    AtPosition,
-}
-
-impl Term {
-    /// Whether it has `x`.
-    #[inline(always)]
-    pub const fn reads_values(self) -> bool {
-        !matches!(self, Self::Repeat | Self::WeightedRepeat | Self::AtPosition)
-    }
-}
-
-/// The rows of all segments, as a [`Term`] of its operands. They are never stored whole.
+/// The input of a segment primitive: a [`Term`] and its operands. Backends evaluate the term a few
+/// rows at a time, and never store all of its values.
 #[derive(Clone, Copy, Debug)]
 pub struct SegmentRows<'a> {
     /// Which rows belong together.
     pub segments: &'a SegmentPlan,
-    /// The real values in a row.
+    /// The number of real values in a row. A complex element counts as two.
     pub width: usize,
     /// The dtype to work in: `float32`, `float64`, `int64` or `uint64`.
     pub accumulator: DType,
     /// What is computed for each element.
     pub term: Term,
-    /// `x`, exactly if the term has it: a real matrix of any dtype and strides.
+    /// The term's `x`: a real matrix of any dtype and strides. It is `None` if and only if the
+    /// term does not read `x`.
     pub values: Option<&'a View>,
-    /// If given, `x` is `values[indices]`. It is 1-d, of any integer dtype.
+    /// If given, `x` is `values[indices]`. The indices are 1-d, of any integer dtype.
     pub indices: Option<&'a View>,
-    /// `a` and `b`: contiguous matrices of accumulators, with a row per segment.
+    /// The term's `a` and `b`: contiguous matrices in the accumulator dtype, with a row per segment.
     pub per_segment: [Option<&'a View>; 2],
-    /// Contiguous accumulators, one per row.
+    /// One weight per row, contiguous and in the accumulator dtype.
     pub weights: Option<&'a View>,
 }
 
 impl<'a> SegmentRows<'a> {
-    /// The rows of a matrix, as they are.
-    pub fn plain(values: &'a View, segments: &'a SegmentPlan, accumulator: DType) -> Self {
+    /// The rows of `values` themselves, with no formula, indices or weights.
+    pub fn of_values(values: &'a View, segments: &'a SegmentPlan, accumulator: DType) -> Self {
         let (width, values) = (values.shape()[1], Some(values));
         Self {
             segments,
@@ -190,7 +144,7 @@ impl<'a> SegmentRows<'a> {
 pub struct SegmentReduce<'a> {
     /// What is reduced.
     pub rows: SegmentRows<'a>,
-    /// How rows are joined.
+    /// How rows are combined.
     pub fold: Fold,
     /// Whether each result is divided by its segment's length.
     pub average: bool,

@@ -1,9 +1,7 @@
 //! Work along whole axes: reducing, sorting, searching and multiplying matrices.
 
-use raddle_core::{
-    AxisIndex, Backend, DType, Fold, IndexMode, IndexPlan, Input, Item, Layout, MapOp,
-};
-use raddle_core::{Partials, Reduce, Result, Shape, Sort, View};
+use raddle_core::{AxisIndex, Backend, DType, IndexMode, IndexPlan, Input, Item, Layout, MapOp};
+use raddle_core::{Partials, Reduce, Result, Shape, Sort, Term, View};
 
 use crate::Gpu;
 use crate::primitives::{list_dtype, sort::radix_sort::sort};
@@ -37,20 +35,15 @@ pub fn reduce(gpu: &Gpu, job: &Reduce<'_>) -> Result<Partials> {
         .finds_position
         .then(|| View::allocate(gpu.leaked(), &shape, DType::Int64))
         .transpose()?;
-    let op = match job.fold {
-        Fold::Sum => MapOp::Add,
-        Fold::Product => MapOp::Multiply,
-        Fold::Min => MapOp::Minimum,
-        Fold::Max => MapOp::Maximum,
-    };
     gpu.kernel(&REDUCE, values.size())
-        .operation(Some(op), job.dtype())
+        .operation(Some(job.fold.op()), job.dtype())
+        .terms(Reduce::TERMS.iter().copied())
         .define("FINDS_POSITION", job.finds_position.into())
         .batch(8)
         .dtype("dtype", Some(job.dtype()))
         .typed("values", values)
         .typed("other", other)
-        .knob("pairing", job.other.map_or(0, |(pairing, _)| 1 + pairing as usize))
+        .knob("term", job.other.map_or(Term::Value, |(term, _)| term) as usize)
         .item("identity", job.identity)
         .pointer("out", &out)
         .list("positions", positions.as_ref())

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::transpose;
 use crate::Gpu;
-use crate::runtime::launch::sources::{MAP, RAMP};
+use crate::runtime::launch::sources::{ARANGE, MAP};
 use crate::runtime::launch::walk::{Walk, widest};
 
 pub fn copy(gpu: &Gpu, from: Input<'_>, to: &View) -> Result<()> {
@@ -51,9 +51,9 @@ pub fn fill_where(gpu: &Gpu, mask: &View, item: Item, target: &View) -> Result<(
     Map { op: None, dtype: Some(dtype), inputs, out: target, is_masked }.run(gpu)
 }
 
-pub fn ramp(gpu: &Gpu, start: Item, step: Item, out: &View) -> Result<()> {
+pub fn arange(gpu: &Gpu, start: Item, step: Item, out: &View) -> Result<()> {
     assert!(out.is_c_contiguous());
-    gpu.kernel(&RAMP, out.size())
+    gpu.kernel(&ARANGE, out.size())
         .computes_in(out.dtype())
         .typed("out", out)
         .number("size", out.size())
@@ -133,7 +133,7 @@ impl<'a> Map<'a> {
         launch
             .operation(self.op, self.dtype.unwrap_or(DType::Bool))
             .define("ARITY", self.inputs.len())
-            .define("GIVES_BOOL", self.op.is_some_and(MapOp::gives_bool).into())
+            .define("GIVES_BOOL", self.op.is_some_and(|op| op.entry().returns_bool).into())
             .define("LANES", lanes)
             .define("MASKED", self.is_masked.into())
             .items(if lanes > 1 { 2 } else { 4 })

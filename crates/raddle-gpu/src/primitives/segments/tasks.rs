@@ -9,7 +9,7 @@ use crate::Gpu;
 use crate::primitives::index::gather::Record;
 use crate::runtime::launch::arguments::Launch;
 use crate::runtime::launch::sources::{
-    SEGMENT_REDUCE, SEGMENT_SCAN, SEGMENT_SOFTMAX, SEGMENT_SPREAD, Source,
+    SEGMENT_MAP, SEGMENT_REDUCE, SEGMENT_SCAN, SEGMENT_SOFTMAX, Source,
 };
 use crate::runtime::launch::walk::{widest, with_steps};
 
@@ -47,7 +47,9 @@ fn launch(
         Index,
         "the table has no rows"
     );
-    assert!(out.is_c_contiguous() && values.is_some() == rows.term.reads_values());
+    assert!(
+        out.is_c_contiguous() && values.is_some() == rows.term.reads(raddle_core::TermInput::X)
+    );
     assert!(values.is_none() || indices.map_or(table_rows, View::size) == segments.rows());
 
     let largest = values
@@ -72,10 +74,12 @@ fn launch(
     let per_job = if team > 1 { 8 } else { width / lanes };
     let record = indices.map(|_| Record::new(gpu)).transpose()?;
 
+    let is_float = accumulator.is_inexact();
     let mut launch = gpu.kernel(source, elements(rows));
     add_own(&mut launch);
     launch
         .computes_in(accumulator)
+        .terms(Term::ALL.iter().copied().filter(|term| term.takes_integers() || is_float))
         .define("LANES", lanes)
         .items(1)
         .typed("out", out)
@@ -170,7 +174,7 @@ impl Sink<'_> {
         }
         self.reduce(
             gpu,
-            &SegmentRows::plain(&partials, &long.pieces, accumulator),
+            &SegmentRows::of_values(&partials, &long.pieces, accumulator),
             Some(&ids),
             false,
         )
@@ -179,7 +183,7 @@ impl Sink<'_> {
 
 pub fn spread(gpu: &Gpu, rows: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
     let schedule = Schedule { team: interleaved_rows(rows.width), only_long: false };
-    launch(gpu, &SEGMENT_SPREAD, rows, schedule, out, |launch| {
+    launch(gpu, &SEGMENT_MAP, rows, schedule, out, |launch| {
         launch.batch(4).list("places", places);
     })
 }

@@ -102,12 +102,17 @@ impl Launch<'_> {
         self.define("NUMBER", number_for(dtype) as usize)
     }
 
+    /// Lists the terms that `terms.h` can evaluate.
+    pub fn terms(&mut self, terms: impl Iterator<Item = raddle_core::Term>) -> &mut Self {
+        self.push(Token::Terms(terms.fold(0, |bits, term| bits | 1 << term as u32)))
+    }
+
     /// Defines `NUMBER`, and `OP` if there is one.
     pub fn operation(&mut self, op: Option<MapOp>, dtype: DType) -> &mut Self {
         match op {
             Some(op) => {
                 let name = ["OP(a)", "OP(a, b)", "OP(a, b, c)"][op.arity() - 1];
-                self.computes_in(dtype).push(Token::DefineText(name, op.c_expression()))
+                self.computes_in(dtype).push(Token::DefineText(name, op.entry().c))
             }
             None => self.computes_in(DType::UInt64),
         }

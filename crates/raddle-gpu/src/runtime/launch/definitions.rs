@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
-use raddle_core::{DType, PIECE_ROWS};
+use raddle_core::{DType, PIECE_ROWS, Term};
 
+use super::operations::term_cases;
 use crate::Gpu;
 
 /// The dtype code of an array that is not there.
@@ -14,6 +15,8 @@ pub const ABSENT: usize = DType::ALL.len();
 pub enum Token {
     Define(&'static str, usize),
     DefineText(&'static str, &'static str),
+    /// The terms that `terms.h` can evaluate, with bit `term as u32` set for each.
+    Terms(u32),
     /// Its type, its name, and its length if it is an array.
     Field(&'static str, &'static str, Option<usize>),
     Open,
@@ -62,6 +65,10 @@ pub fn definitions(gpu: &Gpu, tokens: &[Token], is_narrow: bool) -> String {
             Token::Define(name, value) => writeln!(text, "#define {name} {value}"),
             Token::DefineText(name, value) => {
                 writeln!(text, "#define {name} {value}")
+            }
+            Token::Terms(bits) => {
+                let terms = Term::ALL.iter().copied().filter(|&term| bits >> term as u32 & 1 == 1);
+                text.write_str(&term_cases(terms))
             }
             Token::Field(c_type, name, None) => write!(fields, "{c_type} {name}; "),
             Token::Field(c_type, name, Some(len)) => write!(fields, "{c_type} {name}[{len}]; "),

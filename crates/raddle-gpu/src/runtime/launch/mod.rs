@@ -2,5 +2,6 @@
 
 pub mod arguments;
 mod definitions;
+pub mod operations;
 pub mod sources;
 pub mod walk;

@@ -1,22 +1,12 @@
 //! Several arrays that a kernel visits in step, reduced to as few axes as possible.
 
-use raddle_core::{DType, View};
+use raddle_core::{DType, SharedAxis, View};
 use smallvec::SmallVec;
 
 /// The most arrays in a walk.
 pub const OPERANDS: usize = 4;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Axis {
-    pub len: usize,
-    pub strides: [isize; OPERANDS],
-}
-
-impl Axis {
-    pub fn new<const N: usize>(len: usize, strides: [isize; N]) -> Self {
-        Self { len, strides: std::array::from_fn(|nth| strides.get(nth).copied().unwrap_or(0)) }
-    }
-}
+pub type Axis = SharedAxis<[isize; OPERANDS]>;
 
 /// Its axes, fastest first. None has length 1, and no two could be joined.
 #[derive(Clone, Debug, Default)]
@@ -27,20 +17,11 @@ pub type Start = (usize, usize);
 
 impl Walk {
     /// Visits elements in C order of `axes`.
-    pub fn new(axes: impl IntoIterator<Item = Axis, IntoIter: DoubleEndedIterator>) -> Self {
-        let mut walk = Self::default();
-        for axis in axes.into_iter().rev().filter(|axis| axis.len != 1) {
-            match walk.0.last_mut() {
-                Some(last)
-                    if last.strides.map(|step| step.wrapping_mul(last.len as isize))
-                        == axis.strides =>
-                {
-                    last.len *= axis.len;
-                }
-                _ => walk.0.push(axis),
-            }
-        }
-        walk
+    pub fn new(axes: impl IntoIterator<Item = Axis>) -> Self {
+        let mut merged = SmallVec::new();
+        axes.into_iter().for_each(|axis| axis.merge_into(&mut merged));
+        merged.reverse();
+        Self(merged)
     }
 
     /// Visits some axes of one view, in C order.

@@ -2,7 +2,7 @@
 
 ARGS
 
-ENTRY(segment_spread) {
+ENTRY(segment_map) {
     const Args a = ARGUMENTS;
     const Share share = own_share(&a.schedule);
     const Operands operands = load_operands(&a.rows, share);

@@ -2,7 +2,7 @@
 
 ARGS
 
-ENTRY(ramp) {
+ENTRY(arange) {
     const Args a = ARGUMENTS;
     const int dtype = a.out.dtype;
     const Number start = widen(dtype, word_of(a.start[0], a.start[1]));
