@@ -20,14 +20,16 @@ impl Backend for Cpu {
     fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()> {
         assert!(to.is_c_contiguous() && bytes.len() == to.size() * to.dtype().size());
         let to = Ptr::first(to.as_target()?);
-        // SAFETY: both sides span `bytes.len()` bytes, as just checked.
+        // SAFETY: the assertion shows that the view and the host bytes both span `bytes.len()`
+        // bytes.
         unsafe { copy::copy_bytes(to, Ptr::to_host_bytes(bytes), bytes.len()) };
         Ok(())
     }
 
     fn download(&self, from: &View, bytes: &mut [u8]) -> Result<()> {
         assert!(from.is_c_contiguous() && bytes.len() == from.size() * from.dtype().size());
-        // SAFETY: both sides span `bytes.len()` bytes, as just checked.
+        // SAFETY: the assertion shows that the view and the host bytes both span `bytes.len()`
+        // bytes.
         unsafe { copy::copy_bytes(Ptr::to_mut(bytes), Ptr::first(from), bytes.len()) };
         Ok(())
     }
@@ -128,7 +130,7 @@ impl Backend for Cpu {
     }
 
     fn segment_map(&self, rows: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
-        segments::spread(rows, places, out.as_target()?)
+        segments::map(rows, places, out.as_target()?)
     }
 
     fn segment_softmax(

@@ -1,12 +1,13 @@
-//! raddle's [`Backend`] for the host: SIMD chosen at run time, on a pool of threads.
+//! raddle's [`Backend`](raddle_core::Backend) for the CPU: SIMD loops chosen at run time, on a
+//! thread pool.
 //!
-//! Array memory may be changed by other threads during a call, so kernels reach it through raw
-//! pointers and never through slices. What decides an address (an index, a mask, an offset) is
-//! either read once with a volatile load or copied to private memory, and is checked after that.
+//! Other threads may change array memory during a call, so kernels access it through raw pointers
+//! and never through slices. A value that determines an address (an index, a mask or an offset) is
+//! read once with a volatile load, or copied to private memory, before it is checked.
 //!
-//! Other elements are read and written with plain loads and stores, as vector code needs. A race on
-//! those is a data race in Rust's memory model. No address depends on them, so its only effect in
-//! the compiled code is an unspecified value.
+//! All other elements use non-atomic loads and stores, which vector code requires. A race on such
+//! an element is a data race in Rust's memory model. No address depends on these elements, so in
+//! the compiled code a race only produces an unspecified value.
 
 mod backend;
 mod copy;
@@ -33,5 +34,5 @@ pub use runtime::settings::{
     simd_level,
 };
 
-/// The host as a device. Its work is done when a call returns.
+/// The CPU as a device. It is synchronous: the work is finished when a call returns.
 pub struct Cpu;

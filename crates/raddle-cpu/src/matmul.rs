@@ -1,4 +1,5 @@
-//! Products of matrices: `matrixmultiply`'s kernels, over blocks that our pool shares out.
+//! Matrix multiplication: splits the output into blocks, and runs `matrixmultiply`'s kernels on the
+//! blocks in parallel.
 
 use matrixmultiply::CGemmOption::Standard;
 use raddle_core::{DType, View};
@@ -7,10 +8,12 @@ use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{Ptr, pool};
 use crate::walk::Walk;
 
-/// A block can be interrupted after this much of the summed axis. `matrixmultiply` adds to its output
-/// every 256 terms, so cutting at a multiple of that changes no bits.
+/// A block checks for interruption after this many terms of the inner dimension. `matrixmultiply`
+/// adds to its output every 256 terms, so splitting at a multiple of 256 does not change the
+/// result.
 const CHECKPOINT_DEPTH: usize = 2048;
 
+/// Computes `out = a @ b` for each matrix of the batch.
 pub fn matmul(a: &View, b: &View, out: &View) {
     let (dtype, batch) = (out.dtype(), out.ndim() - 2);
     let ([m, k], n) = ([0, 1].map(|axis| a.shape()[batch + axis]), out.shape()[batch + 1]);
@@ -24,8 +27,8 @@ pub fn matmul(a: &View, b: &View, out: &View) {
     let strides =
         views.map(|view| [0, 1].map(|axis| view.strides()[batch + axis] / dtype.size() as isize));
 
-    // Each block packs its operands afresh, so blocks are as large as still leaves enough of them.
-    // The cut ignores the thread count.
+    // Every block packs its operands again, so use the largest blocks that still give enough tasks.
+    // The split does not depend on the thread count.
     let (mut rows, mut columns) = (m, n);
     let count = |rows, columns| matrices.size() * m.div_ceil(rows) * n.div_ceil(columns);
     while rows.max(columns)
@@ -61,23 +64,25 @@ pub fn matmul(a: &View, b: &View, out: &View) {
                 }
                 let (depth, size) = (CHECKPOINT_DEPTH.min(k - done), dtype.size() as isize);
                 let (a, b) = (a.step(done, a_column * size), b.step(done, b_row * size));
-                // The first part sets the output, and the others add to it.
-                let kept = u8::from(done > 0);
+                // The first slice of the inner dimension overwrites the output, and later slices
+                // add to it.
+                let beta = u8::from(done > 0);
                 macro_rules! run {
-                    ($function:ident($($option:expr),*), $one:expr, $kept:expr) => {
-                        matrixmultiply::$function($($option,)* m, depth, n, $one, a.raw(), a_row, a_column, b.raw(), b_row, b_column, $kept, c.raw(), c_row, 1)
+                    ($function:ident($($option:expr),*), $one:expr, $beta:expr) => {
+                        matrixmultiply::$function($($option,)* m, depth, n, $one, a.raw(), a_row, a_column, b.raw(), b_row, b_column, $beta, c.raw(), c_row, 1)
                     };
                 }
-                // SAFETY: a block of each view, in its dtype; only this task writes that of `out`.
+                // SAFETY: the three blocks lie inside their views, which all have this dtype. No
+                // other task writes this block of `out`.
                 unsafe {
                     match dtype {
-                        DType::Float32 => run!(sgemm(), 1.0, kept.into()),
-                        DType::Float64 => run!(dgemm(), 1.0, kept.into()),
+                        DType::Float32 => run!(sgemm(), 1.0, beta.into()),
+                        DType::Float64 => run!(dgemm(), 1.0, beta.into()),
                         DType::Complex64 => {
-                            run!(cgemm(Standard, Standard), [1.0, 0.0], [kept.into(), 0.0])
+                            run!(cgemm(Standard, Standard), [1.0, 0.0], [beta.into(), 0.0])
                         }
                         DType::Complex128 => {
-                            run!(zgemm(Standard, Standard), [1.0, 0.0], [kept.into(), 0.0])
+                            run!(zgemm(Standard, Standard), [1.0, 0.0], [beta.into(), 0.0])
                         }
                         _ => panic!("products of matrices are not planned in {dtype}"),
                     }

@@ -1,4 +1,5 @@
-//! Walks over several strided arrays at once, with as few axes as their strides allow.
+//! Iteration over several strided arrays at once, with adjacent axes merged wherever the strides
+//! allow.
 
 use std::ops::Range;
 
@@ -8,21 +9,22 @@ use smallvec::SmallVec;
 /// An axis, with its stride in each of `N` arrays.
 pub type Axis<const N: usize> = SharedAxis<[isize; N]>;
 
-/// Axes from the slowest to the fastest. None has length one, and no two neighbours could be one.
+/// The axes of an iteration over `N` arrays, from the slowest to the fastest. No axis has length
+/// one, and no two adjacent axes could be merged.
 #[derive(Clone, Debug, Default)]
 pub struct Walk<const N: usize> {
     axes: SmallVec<[Axis<N>; 4]>,
 }
 
 impl<const N: usize> Walk<N> {
-    /// Walks these lengths and strides in C order.
+    /// Builds a C-order walk from the length and strides of each axis.
     pub fn new(axes: impl Iterator<Item = (usize, [isize; N])>) -> Self {
         let mut walk = Self::default();
         axes.for_each(|(len, strides)| walk.push(len, strides));
         walk
     }
 
-    /// Walks `axes` of `shape` in C order, in layouts that are broadcast to `shape`.
+    /// Builds a C-order walk over `axes` of `shape`, for layouts that broadcast to `shape`.
     #[inline]
     pub fn over(shape: &[usize], axes: Range<usize>, layouts: [&Layout; N]) -> Self {
         assert!(layouts.iter().all(|layout| layout.broadcasts_to(shape)), "shapes disagree");
@@ -36,13 +38,13 @@ impl<const N: usize> Walk<N> {
         walk
     }
 
-    /// Adds a faster axis.
+    /// Appends an axis as the new fastest axis, merging it with the previous axis if possible.
     #[inline]
     pub fn push(&mut self, len: usize, strides: [isize; N]) {
         Axis { len, strides }.merge_into(&mut self.axes);
     }
 
-    /// The same elements in the order in which the first array stores them.
+    /// Reorders the axes to follow the first array's memory order.
     pub fn in_memory_order(mut self) -> Self {
         self.axes.sort_by_key(|axis| std::cmp::Reverse(axis.strides[0].unsigned_abs()));
         let mut sorted = Self::default();
@@ -72,7 +74,7 @@ impl<const N: usize> Walk<N> {
         self.axes.pop().unwrap_or(Axis::UNIT)
     }
 
-    /// The offsets of the `nth` element.
+    /// Returns the offset of the `nth` element in each array.
     #[inline]
     pub fn offsets(&self, mut nth: usize) -> [isize; N] {
         let mut offsets = [0; N];
@@ -86,31 +88,32 @@ impl<const N: usize> Walk<N> {
         offsets
     }
 
-    /// The elements of `range`, as runs along the fastest axis.
+    /// Iterates over the elements in `range`, as runs along the fastest axis.
     #[inline(always)]
-    pub fn runs(&self, range: Range<usize>) -> Runs<'_, N> {
-        Runs { walk: self, range, row: [0; N], rows_left: 0 }
+    pub fn runs(&self, range: Range<usize>) -> RunIter<'_, N> {
+        RunIter { walk: self, range, row: [0; N], rows_left: 0 }
     }
 }
 
-/// Neighbours along the fastest axis of a [`Walk`].
+/// Consecutive elements along the fastest axis of a [`Walk`].
 pub struct Run<const N: usize> {
-    /// The number of its first element in the walk.
+    /// The index of the run's first element within the walk.
     pub first: usize,
     pub offsets: [isize; N],
     pub len: usize,
 }
 
-pub struct Runs<'a, const N: usize> {
+pub struct RunIter<'a, const N: usize> {
     walk: &'a Walk<N>,
     range: Range<usize>,
-    /// The start of the last run's row, and how many rows follow it at one stride. Stepping
-    /// through those needs no division.
+    /// The offsets of the start of the previous run's row.
     row: [isize; N],
+    /// The rows that follow that row on the second-fastest axis. Stepping to one of them needs no
+    /// division.
     rows_left: usize,
 }
 
-impl<const N: usize> Iterator for Runs<'_, N> {
+impl<const N: usize> Iterator for RunIter<'_, N> {
     type Item = Run<N>;
 
     #[inline(always)]

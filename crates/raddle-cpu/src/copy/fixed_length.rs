@@ -1,24 +1,27 @@
-//! Moving a run of bytes whose length is fixed for a whole loop. Data movement is compiled per
-//! length class rather than per dtype.
+//! Copies of a byte run whose length is constant for a whole loop. Loops that move data are
+//! compiled once per class of lengths, instead of once per dtype.
 
 use crate::runtime::Ptr;
 
-/// What a loop does with each pair of runs: copy one to the other, or combine them.
+/// The operation that a loop applies to each pair of byte runs: a copy, or an update such as an
+/// addition.
 pub trait Move: Copy {
-    /// The bytes that it touches at `to`.
+    /// The number of bytes that [`apply`](Self::apply) accesses at `to`.
     fn bytes(self) -> usize;
 
     /// Whether a run is so short that it rarely spans two cache lines.
     const SHORT: bool = false;
 
-    /// Whether the bytes at `to` pass through the cache.
+    /// Whether the target's cache lines are loaded, which is false for non-temporal stores.
     const READS_TARGET: bool = true;
 
+    /// Copies or combines the run at `from` into the run at `to`.
+    ///
     /// # Safety
     /// `to` and `from` must each be valid for one run.
     unsafe fn apply(self, to: Ptr, from: Ptr);
 
-    /// Asks for the run at `at`. Past the first lines the hardware sees the pattern itself.
+    /// Prefetches up to 1 KiB of the run at `at`. The hardware prefetcher continues from there.
     #[inline(always)]
     fn prefetch(self, at: Ptr) {
         if Self::SHORT { at.prefetch() } else { at.prefetch_range(self.bytes().min(1024)) }
@@ -39,12 +42,13 @@ impl<const N: usize> Move for Exact<N> {
 
     #[inline(always)]
     unsafe fn apply(self, to: Ptr, from: Ptr) {
-        // SAFETY: the caller vouches for `N` bytes on both sides.
+        // SAFETY: the caller guarantees `N` valid bytes at `to` and at `from`.
         unsafe { to.set::<[u8; N]>(0, from.read(0)) }
     }
 }
 
-/// Copies from `N` to `2 * N` bytes, as two moves that overlap.
+/// Copies between `N` and `2 * N` bytes, by copying the first `N` and the last `N`, which may
+/// overlap.
 #[derive(Clone, Copy)]
 pub struct Ends<const N: usize>(pub usize);
 
@@ -66,7 +70,7 @@ impl<const N: usize> Move for Ends<N> {
     }
 }
 
-/// Copies more than 64 bytes.
+/// Copies a long run with `memmove`.
 #[derive(Clone, Copy)]
 pub struct Long(pub usize);
 
@@ -78,12 +82,13 @@ impl Move for Long {
 
     #[inline(always)]
     unsafe fn apply(self, to: Ptr, from: Ptr) {
-        // SAFETY: the caller vouches for the run.
+        // SAFETY: the caller guarantees `self.0` valid bytes at `to` and at `from`.
         unsafe { to.copy_from(from, self.0) }
     }
 }
 
-/// Evaluates an expression with the [`Move`] that copies runs of `$bytes` bytes, which is not zero.
+/// Evaluates `$body` with `$mover` bound to the [`Move`] that copies runs of `$bytes` bytes.
+/// `$bytes` must not be zero.
 macro_rules! with_move {
     ($bytes:expr, |$mover:ident| $body:expr) => {{
         use $crate::copy::fixed_length::{Ends, Exact, Long};

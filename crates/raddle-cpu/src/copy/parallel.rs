@@ -1,6 +1,6 @@
-//! Copies between layouts, without a change of dtype.
+//! Multithreaded copies between layouts of the same dtype.
 
-use super::prefetch::Lookahead;
+use super::prefetch::TilePrefetcher;
 use super::rectangle::{Grid, copy_grid};
 use super::tiling::Tiling;
 
@@ -10,15 +10,15 @@ use crate::walk::Walk;
 
 const TILE_BYTES: usize = 32 << 10;
 
-/// A threaded `memcpy`.
+/// A multithreaded `memcpy`.
 ///
 /// # Safety
-/// Both ranges must be valid.
+/// `to` and `from` must each be valid for `bytes` bytes.
 #[inline]
 pub unsafe fn copy_bytes(to: Ptr, from: Ptr, bytes: usize) {
     pool::for_ranges(bytes, 2, |range| {
         let (to, from) = (to.add(range.start), from.add(range.start));
-        // SAFETY: a part of the caller's ranges, written once.
+        // SAFETY: `range` lies inside `0..bytes`, and no other task writes this part of the target.
         unsafe {
             if stream::is_worthwhile(bytes) {
                 Stream::new().copy(to, from, range.len());
@@ -29,10 +29,11 @@ pub unsafe fn copy_bytes(to: Ptr, from: Ptr, bytes: usize) {
     });
 }
 
-/// Copies elements of `size` bytes along a walk over the target and the source, on all threads.
+/// Copies elements of `size` bytes in parallel. `walk` has the target's strides first and the
+/// source's second.
 ///
 /// # Safety
-/// Every element that the walk reaches must be valid, and there must be at least one.
+/// Every element that the walk visits must be valid, and the walk must not be empty.
 pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
     let grid = |start: Ptr, array: usize, rows: [isize; 2], columns: [isize; 2]| Grid {
         start,
@@ -45,7 +46,7 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
         let (columns, rows) = (walk.pop(), walk.pop());
         let to = grid(to, 0, rows.strides, columns.strides);
         let from = grid(from, 1, rows.strides, columns.strides);
-        // SAFETY: the rectangle is the whole walk.
+        // SAFETY: the walk has at most two axes, so the rectangle holds exactly its elements.
         return unsafe { copy_grid(size, to, from, rows.len, columns.len) };
     }
 
@@ -57,8 +58,8 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
         let stream = streams.then(Stream::new);
         let mut tiles = tiling.tiles(numbers).peekable();
         while let Some(tile) = tiles.next() {
-            let next = tiles.peek().map_or(Lookahead::NONE, |next| {
-                Lookahead::new(
+            let next = tiles.peek().map_or(TilePrefetcher::NONE, |next| {
+                TilePrefetcher::new(
                     grid(from.offset(next.offsets[1]), 1, rows, columns),
                     next.rows,
                     next.columns,
@@ -67,17 +68,20 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
             });
             let to = grid(to.offset(tile.offsets[0]), 0, rows, columns);
             let from = grid(from.offset(tile.offsets[1]), 1, rows, columns);
-            let staged = Grid::packed(scratch.ptr(), tile.columns, size);
+            let buffer = Grid::packed(scratch.ptr(), tile.columns, size);
             let (rows, columns) = (tile.rows, tile.columns);
-            // SAFETY: a tile is part of the walk, fits the scratch, and is written once.
+            // SAFETY: the tile is part of the walk and has at most `TILE_BYTES`, the size of the
+            // scratch. No other task writes it.
             unsafe {
                 if let Some(stream) = &stream {
-                    copy_grid(size, staged, from, rows, columns);
-                    stream_rows(stream, to, staged, rows, &mut [next]);
+                    copy_grid(size, buffer, from, rows, columns);
+                    stream_rows(stream, to, buffer, rows, &mut [next]);
                 } else if tiling.transposes && rows > 4 && columns > 4 {
-                    // Far-apart rows share cache sets, so only one side may be visited piecemeal.
-                    copy_grid(size, staged, from, rows, columns);
-                    copy_grid(size, to, staged, rows, columns);
+                    // Rows that are far apart compete for the same cache sets. Transposing through
+                    // the scratch tile means that only one array at a time is accessed with a large
+                    // stride.
+                    copy_grid(size, buffer, from, rows, columns);
+                    copy_grid(size, to, buffer, rows, columns);
                 } else {
                     copy_grid(size, to, from, rows, columns);
                 }
@@ -86,16 +90,18 @@ pub unsafe fn copy_walk(size: usize, walk: Walk<2>, to: Ptr, from: Ptr) {
     });
 }
 
-/// Writes a staged tile out while the next one's source comes in, so that memory is never idle.
+/// Writes a scratch tile to `to` with non-temporal stores. It prefetches the next tile's sources
+/// between stores, so that the memory bus is never idle.
 ///
 /// # Safety
-/// `from` must be packed, and `to` valid for as many rows of the same length.
+/// `from` must be C-contiguous with `rows` rows, and `to` must be valid for as many rows of the
+/// same length.
 pub unsafe fn stream_rows(
     stream: &Stream,
     to: Grid,
     from: Grid,
     rows: usize,
-    next: &mut [Lookahead],
+    next: &mut [TilePrefetcher],
 ) {
     const SLICE: usize = 4 * LINE;
     let (runs, rows_each) = if to.row == from.row { (1, rows) } else { (rows, 1) };
@@ -105,8 +111,8 @@ pub unsafe fn stream_rows(
         let mut done = 0;
         while done < bytes {
             let len = (SLICE - to.add(done).address() % LINE).min(bytes - done);
-            next.iter_mut().for_each(|source| source.fetch(len));
-            // SAFETY: a part of the caller's rows.
+            next.iter_mut().for_each(|source| source.prefetch(len));
+            // SAFETY: `done + len <= bytes`, so the slice lies inside this run on both sides.
             unsafe { stream.copy(to.add(done), from.add(done), len) };
             done += len;
         }

@@ -1,24 +1,26 @@
-//! Asks for the next tile's memory a little at a time, while this one is written out.
+//! Prefetches the source of the next tile a little at a time, while the current tile is written.
 
 use super::rectangle::Grid;
 use crate::runtime::{LINE, Ptr};
 
-/// Evenly spaced runs of bytes that are yet to be prefetched.
-pub struct Lookahead {
+/// The part of a tile that is still to be prefetched, as evenly spaced runs of bytes.
+pub struct TilePrefetcher {
     run: Ptr,
     stride: isize,
     run_bytes: usize,
     runs: usize,
+    /// The bytes of the current run that have been prefetched.
     done: usize,
-    /// The bytes that the tile spans for each that it holds.
-    spread: usize,
+    /// Bytes of memory spanned per byte of elements: 1 if the elements are contiguous.
+    sparsity: usize,
 }
 
-impl Lookahead {
+impl TilePrefetcher {
     pub const NONE: Self =
-        Self { run: Ptr::NULL, stride: 0, run_bytes: 0, runs: 0, done: 0, spread: 1 };
+        Self { run: Ptr::NULL, stride: 0, run_bytes: 0, runs: 0, done: 0, sparsity: 1 };
 
-    /// For a rectangle of elements of `size` bytes, unless each has a cache line to itself.
+    /// Prepares to prefetch a rectangle of `size`-byte elements. Nothing is prefetched if the
+    /// elements are broadcast, or more than a cache line apart.
     pub fn new(grid: Grid, rows: usize, columns: usize, size: usize) -> Self {
         let runs_down = rows > 1 && grid.row.unsigned_abs() < grid.column.unsigned_abs();
         let mut axes = [(rows, grid.row), (columns, grid.column)];
@@ -32,13 +34,13 @@ impl Lookahead {
         }
         let run = grid.start.step(len - 1, step.min(0));
         let step = step.unsigned_abs();
-        Self { run, stride, run_bytes: len * step, runs, done: 0, spread: step.div_ceil(size) }
+        Self { run, stride, run_bytes: len * step, runs, done: 0, sparsity: step.div_ceil(size) }
     }
 
-    /// Asks for the part of the tile that holds so many bytes.
+    /// Prefetches the memory that holds the next `bytes` bytes of elements.
     #[inline(always)]
-    pub fn fetch(&mut self, bytes: usize) {
-        for _ in 0..(bytes * self.spread).div_ceil(LINE) {
+    pub fn prefetch(&mut self, bytes: usize) {
+        for _ in 0..(bytes * self.sparsity).div_ceil(LINE) {
             if self.runs == 0 {
                 return;
             }

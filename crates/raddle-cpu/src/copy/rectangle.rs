@@ -1,4 +1,4 @@
-//! Rectangles of elements, and copying one on this thread.
+//! Two-dimensional strided blocks of elements, and single-threaded copies between them.
 
 use super::fixed_length::{Move, with_move};
 use super::transpose;
@@ -6,7 +6,8 @@ use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};
 
-/// A rectangle of elements: where it starts, and the bytes between rows and between columns.
+/// The location of a rectangle of elements: its first address, and its row and column strides in
+/// bytes.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Grid {
     pub start: Ptr,
@@ -15,7 +16,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Rows of `columns` elements of `size` bytes, without gaps.
+    /// A C-contiguous rectangle with `columns` elements of `size` bytes in each row.
     #[inline]
     pub fn packed(start: Ptr, columns: usize, size: usize) -> Self {
         Self { start, row: (columns * size) as isize, column: size as isize }
@@ -32,13 +33,14 @@ impl Grid {
     }
 }
 
-/// Copies a rectangle of elements of `size` bytes on this thread.
+/// Copies `rows` by `columns` elements of `size` bytes, on the calling thread.
 ///
 /// # Safety
-/// Both rectangles must be valid and not empty.
+/// Both grids must be valid for that many elements, and the rectangle must not be empty.
 pub unsafe fn copy_grid(size: usize, to: Grid, from: Grid, rows: usize, columns: usize) {
     let item = size as isize;
-    // SAFETY: every branch copies the caller's rectangle, under the strides just tested.
+    // SAFETY: the caller guarantees both rectangles, and each branch has tested the strides that
+    // its callee requires.
     unsafe {
         if to.column == item && from.column == item {
             with_move!(columns * size, |mover| copy_rows(mover, to, from, rows));
@@ -54,22 +56,23 @@ pub unsafe fn copy_grid(size: usize, to: Grid, from: Grid, rows: usize, columns:
 /// Each of the first `rows` rows of both grids must be a valid run for `mover`.
 unsafe fn copy_rows(mover: impl Move, to: Grid, from: Grid, rows: usize) {
     for row in 0..rows {
-        // SAFETY: a row of the caller's rectangles.
+        // SAFETY: `row < rows`, and the caller guarantees those rows of both grids.
         unsafe { mover.apply(to.at(row, 0), from.at(row, 0)) };
     }
 }
 
-/// [`copy_grid`] for any strides.
+/// The general case of [`copy_grid`], which copies one element at a time.
 ///
 /// # Safety
-/// As for [`copy_grid`].
+/// The requirements of [`copy_grid`] apply.
 pub unsafe fn copy_strided(size: usize, to: Grid, from: Grid, rows: usize, columns: usize) {
     let (to, from, rows, columns) = if columns < 8 && rows > columns {
         (to.transposed(), from.transposed(), columns, rows)
     } else {
         (to, from, rows, columns)
     };
-    // SAFETY: the caller's rectangles, walked along their longer side.
+    // SAFETY: the caller guarantees both rectangles, and transposing both keeps the same pairs of
+    // elements.
     with_word!(size, T => with_simd!(avx512: false, |_| unsafe { copy_words::<T>(to, from, rows, columns) }))
 }
 
@@ -80,7 +83,8 @@ unsafe fn copy_words<T: Copy>(to: Grid, from: Grid, rows: usize, columns: usize)
     let item = size_of::<T>() as isize;
     for row in 0..rows {
         let (target, source) = (to.at(row, 0), from.at(row, 0));
-        // SAFETY: one row of the caller's rectangles. Constant strides let each case vectorise.
+        // Passing the common strides as constants lets the compiler vectorize each case.
+        // SAFETY: `row < rows`, so both rows have `columns` valid elements.
         unsafe {
             if to.column != item {
                 copy_line::<T>(target, to.column, source, from.column, columns);
@@ -99,27 +103,29 @@ unsafe fn copy_words<T: Copy>(to: Grid, from: Grid, rows: usize, columns: usize)
 }
 
 /// # Safety
-/// `to` and `from` must each have `len` elements of `T`, at their own steps in bytes.
+/// `to` and `from` must each have `len` elements of `T`, `to_step` and `from_step` bytes apart.
 #[inline(always)]
 unsafe fn copy_line<T: Copy>(to: Ptr, to_step: isize, from: Ptr, from_step: isize, len: usize) {
     const BLOCK: usize = 64;
     const AHEAD_BYTES: isize = 2 << 10;
     let item = size_of::<T>() as isize;
     let copy = |nth: usize| {
-        // SAFETY: an element of the caller's lines.
+        // SAFETY: every call below passes `nth < len`.
         unsafe { to.step(nth, to_step).set::<T>(0, from.step(nth, from_step).read(0)) };
     };
     let blocked = if from_step.unsigned_abs() <= LINE / 2 { len - len % BLOCK } else { 0 };
     for first in (0..blocked).step_by(BLOCK) {
-        // The lines ahead are mostly the next tile's, which come in while this one is used.
+        // The prefetched lines mostly belong to the next tile, so they load while this tile is in
+        // use.
         let ahead = from.step(first, from_step).offset(from_step.signum() * AHEAD_BYTES);
         for line in 0..from_step.unsigned_abs() {
             ahead.step(line, from_step.signum() * LINE as isize).prefetch();
         }
         if (to_step, from_step) == (item, -item) {
-            // The compiler does not vectorise a loop that reads backwards.
+            // The compiler does not vectorize a loop that reads backwards, so reverse 16 elements
+            // at a time.
             for first in (first..first + BLOCK).step_by(16) {
-                // SAFETY: sixteen elements of the caller's lines.
+                // SAFETY: `first + 16 <= len`, and both lines are contiguous.
                 unsafe {
                     let block: [T; 16] = from.step(first + 15, from_step).read(0);
                     to.nth::<T>(first)

@@ -1,4 +1,4 @@
-//! Cuts a walk into rectangles that fit in the first-level cache.
+//! Splits a [`Walk`] into two-dimensional tiles that fit in the L1 cache.
 
 use std::ops::Range;
 
@@ -6,18 +6,21 @@ use smallvec::SmallVec;
 
 use crate::walk::{Axis, Walk};
 
-/// A rectangle with fewer elements than this spends its time on bookkeeping.
+/// With fewer elements than this, the overhead of a tile outweighs its work.
 const SMALL_TILE: usize = 256;
 
-/// The rectangles of a walk. Their columns run along the first array's fastest axis.
+/// A division of a walk over `N` arrays into tiles. A tile's rows run along the axis on which the
+/// first array has its smallest stride.
 pub struct Tiling<const N: usize> {
-    /// The axes, and how many positions of each one tile covers.
+    /// Each axis, with the extent of one tile along it.
     axes: SmallVec<[(Axis<N>, usize); 4]>,
     row_axis: usize,
-    /// Whether some array runs along the rows of a tile rather than along its columns.
+    /// Whether some array has a smaller stride down a tile's columns than along its rows, so that
+    /// copying it is a transpose.
     pub transposes: bool,
 }
 
+/// One tile: the byte offset of its first element in each array, and its shape.
 pub struct Tile<const N: usize> {
     pub offsets: [isize; N],
     pub rows: usize,
@@ -25,7 +28,7 @@ pub struct Tile<const N: usize> {
 }
 
 impl<const N: usize> Tiling<N> {
-    /// Tiles of at most `capacity` elements, for a walk that is not empty.
+    /// Chooses tiles of at most `capacity` elements. The walk must not be empty.
     pub fn new(walk: Walk<N>, capacity: usize) -> Self {
         let mut walk = walk.in_memory_order();
         let columns = walk.pop();
@@ -34,20 +37,20 @@ impl<const N: usize> Tiling<N> {
             axes.push((Axis::UNIT, 1));
         }
 
-        let crosswise = (1..N).find_map(|array| {
+        let transposed_axis = (1..N).find_map(|array| {
             let stride = |axis: usize| axes[axis].0.strides[array].unsigned_abs();
             let fastest =
                 (0..axes.len()).filter(|&axis| stride(axis) != 0).min_by_key(|&a| stride(a));
             fastest.filter(|&axis| stride(axis) < columns.strides[array].unsigned_abs())
         });
-        let mut row_axis = crosswise.unwrap_or(axes.len() - 1);
+        let mut row_axis = transposed_axis.unwrap_or(axes.len() - 1);
         if axes[row_axis].0.len * columns.len < SMALL_TILE {
             row_axis = (0..axes.len()).max_by_key(|&axis| axes[axis].0.len).unwrap_or(row_axis);
         }
 
         let rows = axes[row_axis].0.len;
         let side = 1 << (capacity.ilog2() / 2);
-        let most_columns = match crosswise {
+        let most_columns = match transposed_axis {
             Some(_) => (capacity / rows.min(side)) & !15,
             None => capacity,
         };
@@ -55,7 +58,7 @@ impl<const N: usize> Tiling<N> {
         let most_rows = capacity / tile_columns;
         axes[row_axis].1 = rows.min(if most_rows > 16 { most_rows & !15 } else { most_rows });
         axes.push((columns, tile_columns));
-        Self { axes, row_axis, transposes: crosswise.is_some() }
+        Self { axes, row_axis, transposes: transposed_axis.is_some() }
     }
 
     /// The number of tiles.
@@ -78,7 +81,7 @@ impl<const N: usize> Tiling<N> {
         self.axes[self.axes.len() - 1].0.strides
     }
 
-    /// The tiles with these numbers.
+    /// Iterates over the tiles whose indices are in `numbers`.
     pub fn tiles(&self, numbers: Range<usize>) -> impl Iterator<Item = Tile<N>> {
         numbers.map(|mut number| {
             let mut tile = Tile { offsets: [0; N], rows: 1, columns: 1 };

@@ -1,4 +1,4 @@
-//! Copies a rectangle whose source runs down the columns and whose target runs along the rows.
+//! Transposing copies: the source's columns are contiguous, and the target's rows are.
 
 use fearless_simd::{Simd, SimdBase, u8x16, u16x8, u32x4, u64x2};
 
@@ -6,8 +6,8 @@ use super::rectangle::{Grid, copy_strided};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 
-/// The bytes of the vectors used here. Wider ones shuffle slowly across their halves, and these
-/// already outrun memory.
+/// The vector size in bytes. Wider vectors shuffle slowly across their 128-bit halves, and this
+/// size already saturates memory bandwidth.
 const VECTOR: usize = 16;
 
 /// # Safety
@@ -16,7 +16,8 @@ pub unsafe fn transpose(size: usize, to: Grid, from: Grid, rows: usize, columns:
     let lanes = VECTOR / size;
     let splits = from.column == (rows * size) as isize && columns >= lanes;
     let merges = to.row == (columns * size) as isize && rows >= lanes;
-    // SAFETY: each kernel gets the caller's rectangles, with the sides and strides it asks for.
+    // SAFETY: the caller guarantees both rectangles, and each arm's guard tests the shape and
+    // strides that its callee requires.
     unsafe {
         match (rows, columns) {
             _ if lanes == 1 => copy_strided(size, to, from, rows, columns),
@@ -26,28 +27,29 @@ pub unsafe fn transpose(size: usize, to: Grid, from: Grid, rows: usize, columns:
                 4 => by_squares::<_, u32x4<_>, 4>(simd, to, from, rows, columns),
                 _ => by_squares::<_, u64x2<_>, 2>(simd, to, from, rows, columns),
             }),
-            (2, _) if splits => regroup::<2>(size, Planes::Target, to, from, columns),
-            (3, _) if splits => regroup::<3>(size, Planes::Target, to, from, columns),
-            (4, _) if splits => regroup::<4>(size, Planes::Target, to, from, columns),
-            (_, 2) if merges => regroup::<2>(size, Planes::Source, to, from, rows),
-            (_, 3) if merges => regroup::<3>(size, Planes::Source, to, from, rows),
-            (_, 4) if merges => regroup::<4>(size, Planes::Source, to, from, rows),
+            (2, _) if splits => shuffle_channels::<2>(size, Planes::Target, to, from, columns),
+            (3, _) if splits => shuffle_channels::<3>(size, Planes::Target, to, from, columns),
+            (4, _) if splits => shuffle_channels::<4>(size, Planes::Target, to, from, columns),
+            (_, 2) if merges => shuffle_channels::<2>(size, Planes::Source, to, from, rows),
+            (_, 3) if merges => shuffle_channels::<3>(size, Planes::Source, to, from, rows),
+            (_, 4) if merges => shuffle_channels::<4>(size, Planes::Source, to, from, rows),
             _ => copy_strided(size, to, from, rows, columns),
         }
     }
 }
 
-/// The starts of windows of `width` that cover `0..len`. The last may overlap the one before.
+/// Returns the starts of windows of `width` items that cover `0..len`. The last window may overlap
+/// the previous one.
 #[inline(always)]
 fn windows(len: usize, width: usize) -> impl Iterator<Item = usize> {
     (0..len.div_ceil(width)).map(move |nth| (nth * width).min(len - width))
 }
 
-/// Transposes squares of `N` vectors of `N` lanes in registers. Both sides must be at least `N`.
+/// Transposes `N` by `N` blocks in vector registers.
 ///
 /// # Safety
-/// As for [`transpose`]. `V` must have `N` lanes of the elements' size, and `rows` and `columns`
-/// must be at least `N`.
+/// The requirements of [`transpose`] apply. `V` must have `N` lanes of the element size, and `rows`
+/// and `columns` must be at least `N`.
 #[inline(always)]
 unsafe fn by_squares<S: Simd, V: SimdBase<S>, const N: usize>(
     simd: S,
@@ -56,12 +58,14 @@ unsafe fn by_squares<S: Simd, V: SimdBase<S>, const N: usize>(
     rows: usize,
     columns: usize,
 ) {
-    // The source is read to the end of its lines before moving on: it is the side out of cache.
+    // The inner loop follows the source's contiguous direction, because the source is the side that
+    // is not in cache.
     for column in windows(columns, N) {
         for row in windows(rows, N) {
             let mut square = [V::splat(simd, Default::default()); N];
             for (nth, vector) in square.iter_mut().enumerate() {
-                // SAFETY: `N` rows of one column, inside the rectangle.
+                // SAFETY: the window lies inside the rectangle, and the source's columns are
+                // contiguous.
                 *vector = unsafe { from.at(row, column + nth).load(simd) };
             }
             for _ in 0..N.ilog2() {
@@ -72,27 +76,35 @@ unsafe fn by_squares<S: Simd, V: SimdBase<S>, const N: usize>(
                 }
             }
             for (nth, vector) in square.into_iter().enumerate() {
-                // SAFETY: `N` columns of one row, inside the rectangle.
+                // SAFETY: the window lies inside the rectangle, and the target's rows are
+                // contiguous.
                 unsafe { to.at(row + nth, column).store(vector) };
             }
         }
     }
 }
 
-/// Which side keeps each channel apart; the other interleaves them.
+/// The side of the copy that stores each channel as a separate plane. The other side interleaves
+/// the channels.
 #[derive(Clone, Copy, PartialEq)]
 enum Planes {
     Source,
     Target,
 }
 
-/// Moves `len` pixels of `K` channels between planes and an interleaved run, by byte shuffles.
-/// There must be at least a vector's worth of pixels.
+/// Converts `len` pixels of `K` channels between planar and interleaved storage, with byte
+/// shuffles.
 ///
 /// # Safety
 /// The interleaved side must have `len * K` contiguous elements of `size` bytes, and each of the
-/// `K` planes `len`. `len * size` must be at least [`VECTOR`].
-unsafe fn regroup<const K: usize>(size: usize, planes: Planes, to: Grid, from: Grid, len: usize) {
+/// `K` planes must have `len`. `len * size` must be at least [`VECTOR`].
+unsafe fn shuffle_channels<const K: usize>(
+    size: usize,
+    planes: Planes,
+    to: Grid,
+    from: Grid,
+    len: usize,
+) {
     // Lane `l` of output vector `o` takes lane `shuffles[o][i][l]` of input vector `i`.
     let mut shuffles = [[[0xff_u8; VECTOR]; K]; K];
     let shift = size.ilog2();
@@ -104,7 +116,8 @@ unsafe fn regroup<const K: usize>(size: usize, planes: Planes, to: Grid, from: G
             if planes == Planes::Target { (planar, mixed) } else { (mixed, planar) };
         shuffles[output.0][input.0][output.1] = input.1 as u8;
     }
-    // Per side: where it starts, and the bytes from pixel to pixel and from vector to vector.
+    // Each side is described by its start, its bytes per pixel, and the bytes between its `K`
+    // vectors.
     let interleaved = |start: Ptr| (start, K * size, VECTOR as isize);
     let (to, from) = match planes {
         Planes::Target => ((to.start, size, to.row), interleaved(from.start)),
@@ -113,7 +126,8 @@ unsafe fn regroup<const K: usize>(size: usize, planes: Planes, to: Grid, from: G
     with_simd!(avx512: false, |simd| for pixel in windows(len, VECTOR >> shift) {
         let mut outputs = [u8x16::splat(simd, 0); K];
         for input in 0..K {
-            // SAFETY: one of the `K` vectors that hold these pixels.
+            // SAFETY: the window of pixels lies inside `0..len`, and occupies `K` whole vectors on
+            // each side.
             let bytes: u8x16<_> =
                 unsafe { from.0.add(pixel * from.1).step(input, from.2).load(simd) };
             for (output, shuffles) in outputs.iter_mut().zip(&shuffles) {
@@ -121,7 +135,8 @@ unsafe fn regroup<const K: usize>(size: usize, planes: Planes, to: Grid, from: G
             }
         }
         for (nth, output) in outputs.into_iter().enumerate() {
-            // SAFETY: one of the `K` vectors that hold these pixels.
+            // SAFETY: the window of pixels lies inside `0..len`, and occupies `K` whole vectors on
+            // each side.
             unsafe { to.0.add(pixel * to.1).step(nth, to.2).store(output) };
         }
     });

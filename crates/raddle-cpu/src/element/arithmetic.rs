@@ -1,8 +1,9 @@
-//! What each operation means for one element, written so that loops over it vectorise.
+//! Arithmetic on single elements, written so that the compiler can vectorize loops over it.
 
 use raddle_core::{Complex, Element, bf16, f16};
 
-/// Arithmetic and order, as NumPy defines them.
+/// Arithmetic and comparisons with NumPy's semantics. Integers wrap around, and `minimum` and
+/// `maximum` propagate NaN.
 pub trait Number: Element {
     fn add(self, other: Self) -> Self;
     fn subtract(self, other: Self) -> Self;
@@ -15,12 +16,12 @@ pub trait Number: Element {
     fn less_equal(self, other: Self) -> bool;
 }
 
-/// Numbers that can be divided.
+/// Floating-point and complex numbers, which have true division.
 pub trait Inexact: Number {
     fn divide(self, other: Self) -> Self;
 }
 
-/// Writes methods of one or two operands, one to a line.
+/// Defines always-inlined methods of one or two operands.
 macro_rules! methods {
     ($($name:ident($a:ident $(, $b:ident)?) -> $result:ty = $body:expr;)*) => {$(
         #[inline(always)]
@@ -74,8 +75,8 @@ macro_rules! floats {
                 multiply(a, b) -> Self = a * b;
                 negative(a) -> Self = -a;
                 maximum(a, b) -> Self = -Number::minimum(-a, -b);
-                // The two picks differ only for NaN and for zeros of both signs; joining their
-                // bits then gives NaN and -0.
+                // `first` and `second` differ only if an operand is NaN, or the operands are zeros
+                // of opposite sign. ORing their bits then gives NaN or -0.
                 minimum(a, b) -> Self = {
                     let (first, second) = (if a < b { a } else { b }, if b < a { b } else { a });
                     Self::from_bits(first.to_bits() | second.to_bits())
@@ -124,7 +125,8 @@ macro_rules! floats {
 
 floats!(f32, f64);
 
-// An f32 has more than twice their precision, so rounding its result again is still correct.
+// 16-bit floats compute in `f32`. An `f32` has more than twice their precision, so rounding twice
+// still gives the correctly rounded result.
 macro_rules! halves {
     ($($type:ty),*) => {$(
         impl Number for $type {
@@ -149,12 +151,12 @@ macro_rules! halves {
 
 halves!(f16, bf16);
 
-/// Real numbers.
+/// Real numbers, which have a sign of -1, 0 or 1.
 pub trait Signum: Number {
     fn sign(self) -> Self;
 }
 
-/// What only integers have. Nothing here can fail: division by zero gives 0.
+/// Operations on integers only. None of them panics: division by zero gives 0.
 pub trait Integer: Signum {
     fn floor_divide(self, other: Self) -> Self;
     fn remainder(self, other: Self) -> Self;
@@ -166,7 +168,8 @@ pub trait Integer: Signum {
     fn reciprocal(self) -> Self;
 }
 
-/// The low bits of a whole number below 2⁵¹. Unlike a cast, this vectorises.
+/// Converts a whole number below 2⁵¹ to an integer whose low 32 bits are correct. Unlike an `as`
+/// cast, this vectorizes.
 #[inline(always)]
 fn low_bits(whole: f64) -> u64 {
     (whole + (3_u64 << 51) as f64).to_bits()
@@ -180,7 +183,8 @@ macro_rules! integer_functions {
 
         impl Integer for $type {
             methods! {
-                // Floats divide whole vectors, and exactly enough for up to 32 bits.
+                // There is no vector instruction for integer division. Division in `f64`
+                // vectorizes, and is precise enough for integers of up to 32 bits.
                 floor_divide(a, b) -> Self = if Self::BITS <= 32 {
                     low_bits(if b == 0 { 0.0 } else { (a as f64 / b as f64).floor() }) as Self
                 } else if b == 0 {

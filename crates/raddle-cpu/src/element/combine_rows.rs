@@ -1,14 +1,15 @@
-//! Joining two short rows inside another loop, where calling a kernel would cost too much.
+//! Combines two short rows elementwise, inlined into a caller's loop because calling a kernel for
+//! each row would cost too much.
 
 use raddle_core::Element;
 
 use crate::runtime::Ptr;
 
-/// Sets `to` to `function` of `a` and `b`. Whole blocks are read before they are written, so `to` may
-/// be either of them and still vectorise without a test for overlap.
+/// Sets `to[i] = function(a[i], b[i])`. Each block is read completely before it is written, so `to`
+/// may alias `a` or `b` and the loop still vectorizes without an overlap check.
 ///
 /// # Safety
-/// `to` and `a` must have `len` elements of `T`, and `b` as many of `V`.
+/// `to` and `a` must each have `len` elements of `T`, and `b` must have `len` elements of `V`.
 #[inline(always)]
 pub unsafe fn combine_rows<T: Element, V: Element>(
     to: Ptr,
@@ -22,13 +23,15 @@ pub unsafe fn combine_rows<T: Element, V: Element>(
             while len - done >= $len {
                 let mut block = [false.cast::<T>(); $len];
                 for (nth, new) in (done..).zip(&mut block) {
-                    // SAFETY: an element of the caller's rows.
+                    // SAFETY: `nth < len`, and both rows have `len` elements.
                     *new = unsafe { function(a.get::<T>(nth).cast(), b.get(nth)) }.cast();
                 }
-                // SAFETY: a block of the caller's row.
+                // SAFETY: the loop condition shows that the block ends within the `len` elements of
+                // `to`.
                 unsafe { to.nth::<T>(done).set(0, block) };
                 done += $len;
-                // Otherwise the compiler vectorises across blocks, with gathers and scatters.
+                // This barrier stops the compiler from vectorizing across blocks, which would use
+                // slow gathers and scatters.
                 std::hint::black_box(());
             }
         )*};

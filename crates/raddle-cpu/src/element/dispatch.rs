@@ -2,7 +2,7 @@
 
 use raddle_core::DType;
 
-/// Evaluates an expression with a type alias for the unsigned integer of `$size` bytes.
+/// Evaluates `$body` with `$alias` bound to the unsigned integer type of `$size` bytes.
 macro_rules! with_word {
     ($size:expr, $alias:ident => $body:expr) => {
         with_word!($size, $alias => $body, else {
@@ -21,7 +21,8 @@ macro_rules! with_word {
     };
 }
 
-/// For operations that ignore an integer's sign, so that half of the copies are never compiled.
+/// Like `with_element!`, but maps each signed integer to the unsigned type of its size. Operations
+/// that ignore the sign then share one compiled loop between the two.
 macro_rules! with_signless {
     ($dtype:expr, $alias:ident => $body:expr) => {
         with_element!(
@@ -35,8 +36,10 @@ macro_rules! with_signless {
 
 pub(crate) use {with_signless, with_word};
 
+/// Maps a signed integer dtype to the unsigned dtype of the same size, and leaves other dtypes
+/// unchanged.
 #[inline]
-pub fn without_sign(dtype: DType) -> DType {
+pub const fn without_sign(dtype: DType) -> DType {
     match dtype {
         DType::Int8 => DType::UInt8,
         DType::Int16 => DType::UInt16,

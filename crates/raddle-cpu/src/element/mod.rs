@@ -4,3 +4,4 @@ pub mod accumulator;
 pub mod arithmetic;
 pub mod combine_rows;
 pub mod dispatch;
+pub mod fold_op;

@@ -1,4 +1,6 @@
-//! One step of a reduction: cuts the operands into tiles, and stages those that need it.
+//! One step of an axis reduction: splits the reduced axis into pieces, and folds each piece tile by
+//! tile. A tile that is strided, needs a cast or has a term to evaluate is copied to scratch memory
+//! first.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -6,7 +8,7 @@ use raddle_core::{
     DType, Fold, Formula, Layout, Partials, Reduce, Result, Shape, Term, TermInput, View,
 };
 
-use super::axis_loops::{Lines, Loops, dot};
+use super::axis_loops::{AxisLoops, Lines, dot};
 use crate::Cpu;
 use crate::copy::{Grid, copy_grid};
 use crate::map::cast::Cast;
@@ -15,35 +17,41 @@ use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{HeapScratch, Ptr, pool};
 use crate::walk::{Axis, Walk};
 
-const STAGE_BYTES: usize = 16 << 10;
-/// The most elements that are added one after another in the direction across lines.
+const TILE_BYTES: usize = 16 << 10;
+/// The maximum length of a piece when floats are summed across lines. Those additions are
+/// sequential, so this limit bounds the rounding error.
 const ACROSS_PIECE: usize = 128;
-/// Lines shorter than this are transposed, so that the loops run the other way.
+/// Lines shorter than this are transposed, so that the inner loop runs along the longer axis.
 const SHORT_LINE: usize = 16;
-/// A piece may be the whole of a long axis, so it can be interrupted after this many tiles.
+/// The number of tiles between checks for interruption, which are needed because one piece may span
+/// a whole long axis.
 const CHECKPOINT_TILES: usize = 256;
 
-/// The operands, then the results.
+/// Strides or offsets for the two operands (in bytes) and for the results (in elements).
 type Strides = [isize; 3];
 
-struct Plan<'a> {
+/// How a reduction is divided into tiles, and the loops that fold each tile.
+struct TiledReduce<'a> {
     job: &'a Reduce<'a>,
-    loops: Loops,
-    /// The loop for sums of products whose operands need no stage.
+    loops: AxisLoops,
+    /// The fused dot-product loop, if the reduction is a sum of products and both operands can be
+    /// read in place.
     dot: Option<unsafe fn(&Lines, Grid)>,
-    /// Whether the lines of a tile run along the reduced axis, rather than along `columns`.
+    /// Whether a tile's lines run along the reduced axis. Otherwise they run along `columns`.
     is_along: bool,
     reduced: Axis<3>,
     columns: Axis<3>,
     others: Walk<3>,
-    /// How much of the reduced axis makes a piece, and how much of each axis a tile.
+    /// The length of one piece of the reduced axis.
     piece: usize,
+    /// The extent of a tile along the reduced axis.
     tile_rows: usize,
     tile_columns: usize,
 }
 
+/// Returns one partial result for each piece of the first axis.
 pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
-    let plan = Plan::new(job);
+    let plan = TiledReduce::new(job);
     let mut shape = Shape::from_slice(job.values.shape());
     shape[0] = plan.reduced.len.div_ceil(plan.piece);
     let values = View::allocate(&Cpu, &shape, job.dtype())?;
@@ -52,21 +60,23 @@ pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
 
     let (pieces, panels) = (shape[0], plan.columns.len.div_ceil(plan.tile_columns));
     let cost = plan.piece * plan.tile_columns * job.dtype().size().max(job.values.dtype().size());
-    // One piece can settle `any` or `all` of a whole array.
+    // For `any` or `all` of a whole array, one piece can decide the result, and the remaining
+    // pieces are then skipped.
     let may_settle = job.dtype() == DType::Bool && !job.finds_position && values.size() == pieces;
     let (deciding, is_settled) = (job.fold == Fold::Max, AtomicBool::new(false));
     pool::for_ranges(
         plan.others.size() * pieces * panels,
         cost << u8::from(job.other.is_some()),
         |tasks| {
-            let mut stages = Stages::default();
+            let mut scratch = ReduceScratch::default();
             for task in tasks {
                 if is_settled.load(Relaxed) {
-                    // SAFETY: each task has one result.
+                    // SAFETY: `is_settled` is set only if each task has exactly one result, at
+                    // index `task`.
                     unsafe { Ptr::first(&values).set(task, deciding) };
                     continue;
                 }
-                // Tasks follow the order of memory.
+                // Number the tasks in memory order.
                 let (outer, rest) = (task / (pieces * panels), task % (pieces * panels));
                 let (piece, panel) = if plan.is_along {
                     (rest % pieces, rest / pieces)
@@ -82,9 +92,10 @@ pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
                     })
                 });
                 let columns = plan.tile_columns.min(plan.columns.len - panel * plan.tile_columns);
-                // SAFETY: this piece of these columns exists, and only this task writes their results.
+                // SAFETY: `task` is in range, so this piece of these columns exists, and no other
+                // task writes their results.
                 unsafe {
-                    plan.run_piece(offsets, piece * plan.piece, columns, outputs, &mut stages);
+                    plan.run_piece(offsets, piece * plan.piece, columns, outputs, &mut scratch);
                     if may_settle && outputs[0].get::<bool>(0) == deciding {
                         is_settled.store(true, Relaxed);
                     }
@@ -95,13 +106,14 @@ pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
     Ok(Partials { values, positions })
 }
 
-impl<'a> Plan<'a> {
+impl<'a> TiledReduce<'a> {
     fn new(job: &'a Reduce<'a>) -> Self {
         let (values, other) = (job.values, job.other.map_or(job.values, |(_, other)| other));
         let shape = values.shape();
         assert!(values.size() > 0 && other.shape() == shape);
         let reduced = Axis { len: shape[0], strides: [values.strides()[0], other.strides()[0], 0] };
-        // Results are counted in elements, as there may be two arrays of them.
+        // Result strides are in elements, because values and positions share them but differ in
+        // size.
         let results = Layout::c_order(&shape[1..], 1);
         let mut others =
             Walk::over(shape, 1..shape.len(), [values.layout(), other.layout(), &results]);
@@ -112,27 +124,28 @@ impl<'a> Plan<'a> {
             columns = longer;
         }
 
-        // An operand that is broadcast either way has no say in the direction.
+        // Choose the loop direction from the first operand's strides, or from the second's if the
+        // first is broadcast along either axis.
         let lead = usize::from(reduced.strides[0] == 0 || columns.strides[0] == 0);
-        let lies_along =
+        let is_stored_along =
             reduced.strides[lead].unsigned_abs() <= columns.strides[lead].unsigned_abs();
         let is_along = columns.len == 1
-            || if lies_along {
+            || if is_stored_along {
                 reduced.len >= 2 * SHORT_LINE || reduced.len > columns.len
             } else {
                 columns.len < SHORT_LINE.min(reduced.len)
             };
-        let room =
-            STAGE_BYTES / job.dtype().size().max(values.dtype().size()).max(other.dtype().size());
+        let tile_capacity =
+            TILE_BYTES / job.dtype().size().max(values.dtype().size()).max(other.dtype().size());
         let (piece, tile_rows, tile_columns);
         if is_along {
-            piece = reduced.len.min(if lies_along {
-                room
+            piece = reduced.len.min(if is_stored_along {
+                tile_capacity
             } else {
-                room / columns.len.next_power_of_two()
+                tile_capacity / columns.len.next_power_of_two()
             });
             (tile_rows, tile_columns) =
-                (piece, columns.len.min(room / piece).min(STAGE_BYTES / 16));
+                (piece, columns.len.min(tile_capacity / piece).min(TILE_BYTES / 16));
         } else {
             let is_exact = !job.dtype().is_inexact() || matches!(job.fold, Fold::Min | Fold::Max);
             let has_enough_tasks = values.size() / reduced.len >= 16 << 10;
@@ -143,11 +156,11 @@ impl<'a> Plan<'a> {
             });
             tile_columns = columns
                 .len
-                .min(room / reduced.len.min(if lies_along { 32 } else { 8 }))
-                .min(STAGE_BYTES / 16);
-            tile_rows = room / tile_columns;
+                .min(tile_capacity / reduced.len.min(if is_stored_along { 32 } else { 8 }))
+                .min(TILE_BYTES / 16);
+            tile_rows = tile_capacity / tile_columns;
         }
-        let loops = Loops::new(job.fold, job.dtype(), job.finds_position);
+        let loops = AxisLoops::new(job.fold, job.dtype(), job.finds_position);
         let size = job.dtype().size() as isize;
         let is_dot = matches!((job.fold, job.other), (Fold::Sum, Some((Term::Scaled, _))))
             && is_along
@@ -160,23 +173,24 @@ impl<'a> Plan<'a> {
         Self { job, loops, dot, is_along, reduced, columns, others, piece, tile_rows, tile_columns }
     }
 
-    /// Reduces the piece that starts at row `first`, for the columns at `offsets`.
+    /// Reduces the piece that starts at row `first`, for `columns` columns at `offsets`.
     ///
     /// # Safety
-    /// The operands must have row `first` and `columns` columns at `offsets`, at most a tile's.
-    /// `outputs` must have a result, and a position if one is wanted, for each of those columns.
+    /// The operands must have row `first` and those columns, and `columns` must be at most
+    /// `tile_columns`. `outputs` must have room for each column's result, and for its position if
+    /// positions are requested.
     unsafe fn run_piece(
         &self,
         offsets: Strides,
         first: usize,
         columns: usize,
         outputs: [Ptr; 2],
-        stages: &mut Stages,
+        scratch: &mut ReduceScratch,
     ) {
         let (identity, end) = (self.job.identity, self.reduced.len.min(first + self.piece));
-        let is_scattered = self.columns.strides[2] > 1;
-        let [results, positions] = if is_scattered {
-            [stages.of(Stages::RESULTS), stages.of(Stages::POSITIONS)]
+        let has_strided_results = self.columns.strides[2] > 1;
+        let [results, positions] = if has_strided_results {
+            [scratch.of(ReduceScratch::RESULTS), scratch.of(ReduceScratch::POSITIONS)]
         } else {
             outputs
         };
@@ -185,8 +199,8 @@ impl<'a> Plan<'a> {
             (positions, outputs[1], &first.to_ne_bytes()[..]),
         ];
         let lists = &lists[..1 + usize::from(self.job.finds_position)];
-        // SAFETY: the caller's columns have room for a result and a position each, as have the
-        // stages; a tile is part of the operands, and is laid out as the loops expect.
+        // SAFETY: the outputs and the scratch tiles both have room for each column's result and
+        // position. Every tile lies inside the operands, and has the layout that the loops require.
         unsafe {
             for &(list, _, start) in lists.iter().filter(|_| !self.is_along) {
                 let repeated = Grid { start: Ptr::to(start), row: 0, column: 0 };
@@ -208,7 +222,7 @@ impl<'a> Plan<'a> {
                 self.reduced.advance(&mut offsets, row);
                 let tile = match self.dot {
                     Some(_) => self.grid(offsets, 0, self.job.values),
-                    None => self.tile(offsets, [lines, len], stages),
+                    None => self.tile(offsets, [lines, len], scratch),
                 };
                 let lines = Lines {
                     start: tile.start,
@@ -218,7 +232,7 @@ impl<'a> Plan<'a> {
                     results,
                     positions,
                     first: row,
-                    identity,
+                    identity: Ptr::to(identity.bytes()),
                 };
                 if let (Some(dot), Some((_, other))) = (self.dot, self.job.other) {
                     dot(&lines, self.grid(offsets, 1, other));
@@ -229,46 +243,54 @@ impl<'a> Plan<'a> {
                     (self.loops.across)(&lines);
                 }
             }
-            for &(list, out, item) in lists.iter().filter(|_| is_scattered) {
-                let spaced = Grid {
+            for &(list, out, item) in lists.iter().filter(|_| has_strided_results) {
+                let strided = Grid {
                     start: out,
                     row: 0,
                     column: self.columns.strides[2] * item.len() as isize,
                 };
-                copy_grid(item.len(), spaced, Grid::packed(list, columns, item.len()), 1, columns);
+                copy_grid(item.len(), strided, Grid::packed(list, columns, item.len()), 1, columns);
             }
         }
     }
 
-    /// A tile of the `nth` operand, where it lies.
+    /// Returns the location of a tile within operand `nth`.
     fn grid(&self, offsets: Strides, nth: usize, view: &View) -> Grid {
         let [row, column] = [self.reduced, self.columns].map(|axis| axis.strides[nth]);
         let (row, column) = if self.is_along { (column, row) } else { (row, column) };
         Grid { start: Ptr::first(view).offset(offsets[nth]), row, column }
     }
 
-    /// The terms of a tile in the working dtype, with contiguous lines.
+    /// Returns a tile's terms in the working dtype, with contiguous lines.
     ///
     /// # Safety
-    /// The operands must have a tile of this shape at `offsets`, no larger than the plan's tiles.
-    unsafe fn tile(&self, offsets: Strides, shape: [usize; 2], stages: &mut Stages) -> Grid {
+    /// The operands must have a tile of this shape at `offsets`, and the shape must not exceed the
+    /// planned tile size.
+    unsafe fn tile(
+        &self,
+        offsets: Strides,
+        shape: [usize; 2],
+        scratch: &mut ReduceScratch,
+    ) -> Grid {
         let (dtype, [lines, len]) = (self.job.dtype(), shape);
         let values = self.grid(offsets, 0, self.job.values);
-        // SAFETY: the caller's tile, which fits a stage in every dtype.
+        // SAFETY: the caller guarantees the tile, and the planned tile size fits in a scratch tile
+        // in every dtype involved.
         unsafe {
             let Some((term, other)) = self.job.other else {
                 if self.job.values.dtype() == dtype && values.column == dtype.size() as isize {
                     return values;
                 }
                 return Grid::packed(
-                    stages.packed(0, values, shape, [self.job.values.dtype(), dtype]),
+                    scratch.packed(0, values, shape, [self.job.values.dtype(), dtype]),
                     len,
                     dtype.size(),
                 );
             };
-            let x = stages.packed(0, values, shape, [self.job.values.dtype(), dtype]);
-            let y = stages.packed(1, self.grid(offsets, 1, other), shape, [other.dtype(), dtype]);
-            let (terms, spare) = (stages.of(Stages::TERMS), stages.of(Stages::SPARE));
+            let x = scratch.packed(0, values, shape, [self.job.values.dtype(), dtype]);
+            let y = scratch.packed(1, self.grid(offsets, 1, other), shape, [other.dtype(), dtype]);
+            let (terms, spare) =
+                (scratch.of(ReduceScratch::TERMS), scratch.of(ReduceScratch::SPARE));
             let terms = evaluate(term.formula(), dtype, [x, y], [terms, spare], lines * len);
             Grid::packed(terms, len, dtype.size())
         }
@@ -297,7 +319,8 @@ unsafe fn evaluate(
     };
     let mut inputs = [x; 3];
     for (input, &operand) in inputs.iter_mut().zip(operands) {
-        // SAFETY: the same tiles, with their roles swapped so that the operand is not in `out`.
+        // SAFETY: the caller guarantees all four tiles. Swapping the two scratch tiles keeps the
+        // operand's result out of `out`.
         *input = unsafe { evaluate(operand, dtype, [x, a], [spare, out], len) };
     }
     // SAFETY: `out` and every input have `len` elements of `dtype`.
@@ -305,29 +328,32 @@ unsafe fn evaluate(
     out
 }
 
-/// One thread's scratch: a stage for each operand, and four more. Small calls seldom need it.
+/// One task's scratch memory: a tile for each operand, and four more tiles. It is allocated on
+/// first use, because small calls seldom need it.
 #[derive(Default)]
-struct Stages {
-    scratch: Option<HeapScratch<{ 6 * STAGE_BYTES }>>,
-    /// The tile that each operand's stage holds, so that a broadcast one is staged only once.
-    holding: [Option<(usize, [usize; 2])>; 2],
+struct ReduceScratch {
+    memory: Option<HeapScratch<{ 6 * TILE_BYTES }>>,
+    /// The source address and shape of the data in each operand's scratch tile, so that a broadcast
+    /// operand is copied only once.
+    contents: [Option<(usize, [usize; 2])>; 2],
 }
 
-impl Stages {
+impl ReduceScratch {
     const TERMS: usize = 2;
     const SPARE: usize = 3;
     const RESULTS: usize = 4;
     const POSITIONS: usize = 5;
 
-    fn of(&mut self, stage: usize) -> Ptr {
-        self.scratch.get_or_insert_with(HeapScratch::new).ptr().add(stage * STAGE_BYTES)
+    fn of(&mut self, buffer: usize) -> Ptr {
+        self.memory.get_or_insert_with(HeapScratch::new).ptr().add(buffer * TILE_BYTES)
     }
 
-    /// A tile without gaps, cast from the first of `dtypes` to the second.
+    /// Returns the address of a contiguous version of a tile, cast from `stored` to `wanted`. The
+    /// tile is copied only if necessary.
     ///
     /// # Safety
-    /// `from` must be a valid rectangle of this shape in the first dtype, and fit a stage in both
-    /// dtypes.
+    /// `from` must be a valid rectangle of this shape and of dtype `stored`, and must fit in a
+    /// scratch tile in both dtypes.
     unsafe fn packed(
         &mut self,
         operand: usize,
@@ -341,21 +367,22 @@ impl Stages {
         if is_packed && cast.is_none() {
             return from.start;
         }
-        let (stage, tile) = (self.of(operand), Some((from.start.address(), shape)));
-        if std::mem::replace(&mut self.holding[operand], tile) != tile {
+        let (buffer, tile) = (self.of(operand), Some((from.start.address(), shape)));
+        if std::mem::replace(&mut self.contents[operand], tile) != tile {
             let packed = if is_packed {
                 from.start
             } else {
                 self.of(if cast.is_some() { Self::SPARE } else { operand })
             };
-            // SAFETY: the caller's tile, which fits a stage in either dtype.
+            // SAFETY: the caller guarantees that the tile is valid, and fits in a scratch tile in
+            // either dtype.
             unsafe {
                 if !is_packed {
                     copy_grid(size, Grid::packed(packed, len, size), from, lines, len);
                 }
-                cast.inspect(|cast| cast.run(stage, packed, lines * len));
+                cast.inspect(|cast| cast.run(buffer, packed, lines * len));
             }
         }
-        stage
+        buffer
     }
 }

@@ -1,26 +1,29 @@
-//! The inner loops of reductions. Their lanes are counted in bytes, not by the machine's vectors,
-//! so every SIMD level adds in the same order.
+//! The inner loops of axis reductions. The number of accumulators depends only on the element size,
+//! not on the machine's vector width, so every SIMD level adds in the same order.
 
 use std::hint::select_unpredictable;
 
-use raddle_core::{DType, Fold, Item, with_element};
+use raddle_core::{DType, Fold, with_element};
 
 use crate::copy::Grid;
 use crate::element::arithmetic::Number;
 use crate::element::dispatch::without_sign;
-use crate::runtime::simd::with_simd;
+use crate::element::fold_op::{FoldOp, Max, Min, Product, Sum};
+use crate::runtime::simd::{SimdToken, with_simd};
 use crate::runtime::{LINE, Ptr};
 
-/// How far ahead of a line's own reading memory is asked for, in bytes.
-const AHEAD: usize = 2048;
+/// The prefetch distance along a line, in bytes.
+const PREFETCH_BYTES: usize = 2048;
 
-/// The lines that are joined across at a time, and as far ahead as memory is asked for.
+/// The number of lines that the `across` loops combine in one pass. It is also their prefetch
+/// distance, in lines.
 #[inline(always)]
 fn few_lines(stride: isize) -> usize {
     if stride.unsigned_abs() <= 512 { 16 } else { 8 }
 }
 
-/// `lines` of `len` contiguous elements, `stride` bytes apart, and what has been made of them.
+/// The input and output of one loop call. The input is `lines` lines of `len` contiguous elements,
+/// and the lines start `stride` bytes apart.
 #[derive(Clone, Copy)]
 pub struct Lines {
     pub start: Ptr,
@@ -28,14 +31,17 @@ pub struct Lines {
     pub lines: usize,
     pub len: usize,
     pub results: Ptr,
-    /// Where positions go, as `int64`, and the position of the first element or line.
+    /// The output for the positions of extremes, as `int64`.
     pub positions: Ptr,
+    /// The position, along the reduced axis, of the tile's first element or line.
     pub first: usize,
-    pub identity: Item,
+    /// Points to the fold's identity, in the loop's dtype.
+    pub identity: Ptr,
 }
 
 impl Lines {
-    /// So that memory is still read nearly in order, though a block of columns at a time.
+    /// Splits the lines into small groups. The `across` loops read one block of columns at a time,
+    /// and small groups keep those reads close to memory order.
     #[inline(always)]
     fn few_at_a_time(self) -> impl Iterator<Item = Self> {
         let few = few_lines(self.stride);
@@ -48,63 +54,42 @@ impl Lines {
     }
 }
 
+/// Folds one tile.
+///
 /// # Safety
-/// Every line must have `len` elements of the loop's dtype. `results` must have one such element for
-/// each line (`along`, `find`) or for each column (`across`). If the loop finds positions,
-/// `positions` must have as many `int64`.
-pub type Loop = unsafe fn(&Lines);
+/// Every line must have `len` elements of the loop's dtype, and `identity` must have one. `results`
+/// must have one for each line (`along`, `find`) or for each column (`across`). If the loop finds
+/// positions, `positions` must have as many `int64`.
+pub type AxisLoop = unsafe fn(&Lines);
 
 /// The loops of one fold in one dtype.
 #[derive(Clone, Copy)]
-pub struct Loops {
-    /// Sets a result for each line.
-    pub along: Loop,
-    /// Joins each line into `len` results.
-    pub across: Loop,
-    /// After `along`, sets the position of each result.
-    pub find: Option<Loop>,
+pub struct AxisLoops {
+    /// Folds each line to one result.
+    pub along: AxisLoop,
+    /// Combines every line, elementwise, into the `len` existing results.
+    pub across: AxisLoop,
+    /// Runs after `along`, and stores the position where each line's result first occurs.
+    pub find: Option<AxisLoop>,
 }
 
-pub trait Join {
-    /// Whether it is a single instruction.
-    const IS_LIGHT: bool;
-    fn join<T: Number>(a: T, b: T) -> T;
-}
-
-macro_rules! joins {
-    ($($name:ident $method:ident $is_light:literal)*) => {$(
-        pub struct $name;
-
-        impl Join for $name {
-            const IS_LIGHT: bool = $is_light;
-
-            #[inline(always)]
-            fn join<T: Number>(a: T, b: T) -> T {
-                a.$method(b)
-            }
-        }
-    )*};
-}
-
-joins!(Sum add true Product multiply false Least minimum false Greatest maximum false);
-
-impl Loops {
+impl AxisLoops {
     pub fn new(fold: Fold, dtype: DType, finds_position: bool) -> Self {
         macro_rules! totals {
-            ($join:ty) => {
+            ($op:ty) => {
                 with_element!(without_sign(dtype), [UInt64, Float32, Float64, Complex64, Complex128],
-                    T => Self { along: along::<T, $join>, across: across::<T, $join>, find: None },
+                    T => Self { along: along::<T, $op>, across: across::<T, $op>, find: None },
                     else panic!("totals are not planned in {dtype}"))
             };
         }
         macro_rules! extremes {
-            ($join:ty, $greatest:literal) => {
+            ($op:ty, $greatest:literal) => {
                 with_element!(dtype,
                     [Bool, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
                     T => Self {
-                        along: along::<T, $join>,
-                        across: if finds_position { track::<T, $greatest> } else { across::<T, $join> },
-                        find: finds_position.then_some(find::<T>),
+                        along: along::<T, $op>,
+                        across: if finds_position { across_with_positions::<T, $greatest> } else { across::<T, $op> },
+                        find: finds_position.then(|| find_loop(dtype)),
                     },
                     else panic!("extremes are not planned in {dtype}"))
             };
@@ -112,13 +97,22 @@ impl Loops {
         match fold {
             Fold::Sum => totals!(Sum),
             Fold::Product => totals!(Product),
-            Fold::Min => extremes!(Least, false),
-            Fold::Max => extremes!(Greatest, true),
+            Fold::Min => extremes!(Min, false),
+            Fold::Max => extremes!(Max, true),
         }
     }
 }
 
-/// Calls a function with the lanes of 128 and of 32 bytes as its const arguments.
+/// Returns the [`find`] loop for a dtype. That loop only tests equality, which ignores the sign of
+/// an integer.
+fn find_loop(dtype: DType) -> AxisLoop {
+    with_element!(without_sign(dtype),
+        [Bool, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
+        T => find::<T>, else panic!("extremes are not planned in {dtype}"))
+}
+
+/// Calls a function with two lane counts as const arguments: the elements in 128 bytes and in 32
+/// bytes, but at least 16 and 4.
 macro_rules! with_lanes {
     ($type:ty, $function:ident[$($generic:ty),*]($($argument:expr),*)) => {
         if const { size_of::<$type>() == 1 } {
@@ -133,10 +127,11 @@ macro_rules! with_lanes {
     };
 }
 
-/// Folds `get(0..len)`: in `WIDE` lanes, then in `NARROW` ones, then one by one. Meanwhile it asks
-/// for as much memory from `ahead` on.
+/// Folds `get(0)` to `get(len - 1)`: first with `WIDE` accumulators, then with `NARROW`
+/// accumulators, and the remainder one at a time. If `ahead` is given, the loop prefetches from
+/// there at the rate that it reads.
 #[inline(always)]
-fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARROW: usize>(
+fn fold_run<T: Number, F: FoldOp, G: Fn(usize) -> T, const WIDE: usize, const NARROW: usize>(
     len: usize,
     identity: T,
     ahead: Option<Ptr>,
@@ -151,14 +146,14 @@ fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARR
                 ahead.nth::<T>(done).add(LINE).prefetch();
             }
             for (lane, total) in wide.iter_mut().enumerate() {
-                *total = J::join(*total, get(done + lane));
+                *total = F::combine(*total, get(done + lane));
             }
             done += WIDE;
         }
         for (lane, total) in narrow.iter_mut().enumerate() {
-            *total = J::join(
-                J::join(wide[lane], wide[lane + 2 * NARROW]),
-                J::join(wide[lane + NARROW], wide[lane + 3 * NARROW]),
+            *total = F::combine(
+                F::combine(wide[lane], wide[lane + 2 * NARROW]),
+                F::combine(wide[lane + NARROW], wide[lane + 3 * NARROW]),
             );
         }
     }
@@ -167,79 +162,105 @@ fn fold_run<T: Number, J: Join, G: Fn(usize) -> T, const WIDE: usize, const NARR
             ahead.nth::<T>(done).prefetch();
         }
         for (lane, total) in narrow.iter_mut().enumerate() {
-            *total = J::join(*total, get(done + lane));
+            *total = F::combine(*total, get(done + lane));
         }
         done += NARROW;
     }
-    // Left to itself, the compiler shapes the loops above after these few steps, and unpacks them.
+    // Without this barrier, the compiler fits the loops above to the short horizontal reduction
+    // below, and no longer uses full vectors for them.
     let mut narrow = std::hint::black_box(narrow);
     let mut half = NARROW / 2;
     while half > 0 {
         for lane in 0..half {
-            narrow[lane] = J::join(narrow[lane], narrow[lane + half]);
+            narrow[lane] = F::combine(narrow[lane], narrow[lane + half]);
         }
         half /= 2;
     }
     (done..len).fold(
         narrow[0],
         #[inline(always)]
-        |total, nth| J::join(total, get(nth)),
+        |total, nth| F::combine(total, get(nth)),
     )
 }
 
 #[cfg(target_arch = "x86_64")]
-const fn gains_from_avx512<T: Number, J: Join>() -> bool {
+const fn gains_from_avx512<T: Number, F: FoldOp>() -> bool {
     match T::DTYPE.kind() {
         raddle_core::Kind::Complex => false,
         raddle_core::Kind::Float => true,
-        _ => !J::IS_LIGHT,
+        _ => !F::IS_CHEAP,
     }
 }
 
 /// # Safety
-/// As for a [`Loop`], with elements of `T`.
-unsafe fn along<T: Number, J: Join>(lines: &Lines) {
-    let (Lines { start, stride, lines, len, results, .. }, identity) =
-        (*lines, lines.identity.get::<T>());
-    // In a long, light loop the hardware fetches further ahead if it is left alone.
-    let prefetches = !J::IS_LIGHT || len * size_of::<T>() < AHEAD;
-    with_simd!(avx512: gains_from_avx512::<T, J>(), |_| for line in 0..lines {
+/// The requirements of [`AxisLoop`] apply, with elements of `T`.
+unsafe fn along<T: Number, F: FoldOp>(lines: &Lines) {
+    let Lines { start, stride, lines, len, results, identity, .. } = *lines;
+    // SAFETY: the caller guarantees that `identity` points to a `T`.
+    let identity = unsafe { identity.get::<T>(0) };
+    // For a sum of a long line, the hardware prefetcher runs further ahead without software
+    // prefetches.
+    let prefetches = !F::IS_CHEAP || len * size_of::<T>() < PREFETCH_BYTES;
+    with_simd!(avx512: gains_from_avx512::<T, F>(), |simd| for line in 0..lines {
         let line_start = start.step(line, stride);
-        // SAFETY: the caller's elements and results.
-        unsafe {
-            let total = with_lanes!(T, fold_run[T, J, _](len, identity, prefetches.then_some(line_start.add(AHEAD)), #[inline(always)] |nth| line_start.get::<T>(nth)));
-            results.set(line, total);
-        }
+        let ahead = prefetches.then_some(line_start.add(PREFETCH_BYTES));
+        // SAFETY: the caller guarantees `len` elements in each line, and one result per line.
+        unsafe { results.set(line, fold_line::<_, T, F>(simd, line_start, len, identity, ahead)) };
     })
 }
 
-/// As [`along`] for the sum of each line's products with the same line of `other`, in that order.
+/// # Safety
+/// `start` must have `len` contiguous elements of `T`.
+#[inline(always)]
+unsafe fn fold_line<S: SimdToken, T: Number, F: FoldOp>(
+    _: S,
+    start: Ptr,
+    len: usize,
+    identity: T,
+    ahead: Option<Ptr>,
+) -> T {
+    // SAFETY: both branches read only elements below `len`.
+    unsafe {
+        if const { S::IS_SCALAR && !T::DTYPE.is_inexact() } {
+            // Integer results do not depend on the order, so the simplest loop gives the same bits.
+            (0..len).fold(identity, |total, nth| F::combine(total, start.get(nth)))
+        } else {
+            with_lanes!(T, fold_run[T, F, _](len, identity, ahead, #[inline(always)] |nth| start.get::<T>(nth)))
+        }
+    }
+}
+
+/// Computes the dot product of each line with the corresponding line of `other`, adding in the same
+/// order as [`along`].
 ///
 /// # Safety
-/// As for [`along`], and `other` must have as many lines of `len` contiguous elements of `T`.
+/// The requirements of [`along`] apply, and `other` must have as many lines of `len` contiguous
+/// elements of `T`.
 pub unsafe fn dot<T: Number>(lines: &Lines, other: Grid) {
-    let (Lines { start, stride, lines, len, results, .. }, identity) =
-        (*lines, lines.identity.get::<T>());
+    let Lines { start, stride, lines, len, results, identity, .. } = *lines;
+    // SAFETY: the caller guarantees that `identity` points to a `T`.
+    let identity = unsafe { identity.get::<T>(0) };
     with_simd!(|_| for line in 0..lines {
-        let (ours, theirs) = (start.step(line, stride), other.at(line, 0));
-        let ahead = if stride == 0 { theirs } else { ours }.add(AHEAD);
-        // SAFETY: the caller's elements and results.
+        let (left, right) = (start.step(line, stride), other.at(line, 0));
+        let ahead = if stride == 0 { right } else { left }.add(PREFETCH_BYTES);
+        // SAFETY: the caller guarantees `len` elements in each line, and one result per line.
         unsafe {
-            let total = with_lanes!(T, fold_run[T, Sum, _](len, identity, Some(ahead), #[inline(always)] |nth| ours.get::<T>(nth).multiply(theirs.get(nth))));
+            let total = with_lanes!(T, fold_run[T, Sum, _](len, identity, Some(ahead), #[inline(always)] |nth| left.get::<T>(nth).multiply(right.get(nth))));
             results.set(line, total);
         }
     })
 }
 
 /// # Safety
-/// As for a [`Loop`], with elements of `T`.
+/// The requirements of [`AxisLoop`] apply, with elements of `T`.
 unsafe fn find<T: Number>(lines: &Lines) {
     let Lines { start, stride, lines, len, results, positions, first, .. } = *lines;
     with_simd!(|_| for line in 0..lines {
-        // SAFETY: the caller's elements, results and positions.
+        // SAFETY: the caller guarantees `len` elements in each line, and one result and one
+        // position per line.
         unsafe {
             let (line_start, wanted) = (start.step(line, stride), results.get::<T>(line));
-            let place = fold_run::<u32, Least, _, 32, 8>(
+            let position = fold_run::<u32, Min, _, 32, 8>(
                 len,
                 len as u32 - 1,
                 Some(line_start.step(lines, stride)),
@@ -249,21 +270,22 @@ unsafe fn find<T: Number>(lines: &Lines) {
                     if x.equal(wanted) | !x.equal(x) { nth as u32 } else { u32::MAX }
                 },
             );
-            positions.set(line, first + place as usize);
+            positions.set(line, first + position as usize);
         }
     })
 }
 
 /// # Safety
-/// As for a [`Loop`], with elements of `T`.
-unsafe fn across<T: Number, J: Join>(lines: &Lines) {
-    /// Joins a block of columns, which stay in registers meanwhile.
+/// The requirements of [`AxisLoop`] apply, with elements of `T`.
+unsafe fn across<T: Number, F: FoldOp>(lines: &Lines) {
+    /// Combines `N` columns of every line into their results, which stay in registers.
     ///
     /// # Safety
-    /// As for [`across`], and `column + N` must be at most `lines.len`.
+    /// The requirements of [`across`] apply, and `column + N` must be at most `lines.len`.
     #[inline(always)]
-    unsafe fn block<T: Number, J: Join, const N: usize>(lines: &Lines, column: usize) {
-        // SAFETY: the caller's columns.
+    unsafe fn block<T: Number, F: FoldOp, const N: usize>(lines: &Lines, column: usize) {
+        // SAFETY: `column + N <= lines.len`, so the block lies inside every line and inside the
+        // outputs.
         unsafe {
             let ahead = lines.stride.wrapping_mul(few_lines(lines.stride) as isize);
 
@@ -275,7 +297,7 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
                     from.offset(ahead).add(LINE).prefetch();
                 }
                 for (lane, total) in totals.iter_mut().enumerate() {
-                    *total = J::join(*total, from.get(lane));
+                    *total = F::combine(*total, from.get(lane));
                 }
             }
             lines.results.nth::<T>(column).set(0, totals);
@@ -283,46 +305,54 @@ unsafe fn across<T: Number, J: Join>(lines: &Lines) {
     }
 
     /// # Safety
-    /// As for [`across`].
+    /// The requirements of [`across`] apply.
     #[inline(always)]
-    unsafe fn blocks<T: Number, J: Join, const WIDE: usize, const NARROW: usize>(lines: &Lines) {
-        let (wide, narrow) = (lines.len / WIDE * WIDE, lines.len / NARROW * NARROW);
-        // SAFETY: the blocks tile the caller's columns.
+    unsafe fn blocks<S: SimdToken, T: Number, F: FoldOp, const WIDE: usize, const NARROW: usize>(
+        _: S,
+        lines: &Lines,
+    ) {
+        let wide = if S::IS_SCALAR { 0 } else { lines.len / WIDE * WIDE };
+        let narrow = lines.len / NARROW * NARROW;
+        // SAFETY: every block ends at or before `lines.len`.
         unsafe {
-            for column in (0..wide).step_by(WIDE) {
-                block::<T, J, WIDE>(lines, column);
+            if const { !S::IS_SCALAR } {
+                for column in (0..wide).step_by(WIDE) {
+                    block::<T, F, WIDE>(lines, column);
+                }
             }
             for column in (wide..narrow).step_by(NARROW) {
-                block::<T, J, NARROW>(lines, column);
+                block::<T, F, NARROW>(lines, column);
             }
             for column in narrow..lines.len {
-                block::<T, J, 1>(lines, column);
+                block::<T, F, 1>(lines, column);
             }
         }
     }
 
     let lines = *lines;
-    with_simd!(|_| for few in lines.few_at_a_time() {
-        // SAFETY: some of the caller's lines.
-        unsafe { with_lanes!(T, blocks[T, J](&few)) }
+    with_simd!(|simd| for few in lines.few_at_a_time() {
+        // SAFETY: `few` is a subset of the lines that the caller guarantees.
+        unsafe { with_lanes!(T, blocks[_, T, F](simd, &few)) }
     })
 }
 
-/// As [`across`] for an extreme, and notes the line that each came from.
+/// Like [`across`] for a minimum or maximum, but also records the line that each result came from.
 ///
 /// # Safety
-/// As for a [`Loop`], with elements of `T`.
-unsafe fn track<T: Number, const GREATEST: bool>(lines: &Lines) {
-    /// Follows a block of columns, which stay in registers meanwhile.
+/// The requirements of [`AxisLoop`] apply, with elements of `T`.
+unsafe fn across_with_positions<T: Number, const GREATEST: bool>(lines: &Lines) {
+    /// Updates the extremes and positions of `N` columns. The extremes stay in registers.
     ///
     /// # Safety
-    /// As for [`track`], and `column + N` must be at most `lines.len`.
+    /// The requirements of [`across_with_positions`] apply, and `column + N` must be at most
+    /// `lines.len`.
     #[inline(always)]
     unsafe fn block<T: Number, const GREATEST: bool, const N: usize>(lines: &Lines, column: usize) {
         let ahead = lines.stride.wrapping_mul(few_lines(lines.stride) as isize);
         let (results, positions) =
             (lines.results.nth::<T>(column), lines.positions.nth::<i64>(column));
-        // SAFETY: the caller's columns.
+        // SAFETY: `column + N <= lines.len`, so the block lies inside every line and inside the
+        // outputs.
         unsafe {
             let (mut bests, mut found): ([T; N], _) = (results.read(0), [u32::MAX; N]);
             for line in 0..lines.lines {
@@ -344,21 +374,29 @@ unsafe fn track<T: Number, const GREATEST: bool>(lines: &Lines) {
         }
     }
 
-    let lines = *lines;
-    with_simd!(avx512: false, |_| for few in lines.few_at_a_time() {
-        let whole = few.len / 16 * 16;
-        // SAFETY: the blocks tile some of the caller's lines.
+    /// # Safety
+    /// The requirements of [`across_with_positions`] apply.
+    #[inline(always)]
+    unsafe fn blocks<S: SimdToken, T: Number, const GREATEST: bool>(_: S, lines: &Lines) {
+        // SAFETY: every block ends at or before `lines.len`.
         unsafe {
-            for column in (0..whole).step_by(16) {
-                block::<T, GREATEST, 16>(&few, column);
-            }
-            // Following a column twice changes nothing, so the last block may overlap.
-            if whole > 0 && whole < few.len {
-                block::<T, GREATEST, 16>(&few, few.len - 16);
-            }
-            for column in 0..if whole == 0 { few.len } else { 0 } {
-                block::<T, GREATEST, 1>(&few, column);
+            if const { !S::IS_SCALAR } && lines.len >= 16 {
+                // Processing a column twice does not change its result, so the last block may
+                // overlap the previous one.
+                for column in (0..lines.len).step_by(16) {
+                    block::<T, GREATEST, 16>(lines, column.min(lines.len - 16));
+                }
+            } else {
+                for column in 0..lines.len {
+                    block::<T, GREATEST, 1>(lines, column);
+                }
             }
         }
+    }
+
+    let lines = *lines;
+    with_simd!(avx512: false, |simd| for few in lines.few_at_a_time() {
+        // SAFETY: `few` is a subset of the lines that the caller guarantees.
+        unsafe { blocks::<_, T, GREATEST>(simd, &few) }
     })
 }

@@ -18,7 +18,7 @@ pub fn copy(from: Input<'_>, to: &View) {
         Input::View(view)
             if view.is_c_contiguous() && to.is_c_contiguous() && view.size() == to.size() =>
         {
-            // SAFETY: both views span exactly these bytes.
+            // SAFETY: both views are contiguous and span exactly this many bytes.
             unsafe { copy_bytes(Ptr::first(to), Ptr::first(view), to.size() * size) }
         }
         Input::View(view) => {
@@ -27,13 +27,14 @@ pub fn copy(from: Input<'_>, to: &View) {
             unsafe { copy_walk(size, walk, Ptr::first(to), Ptr::first(view)) }
         }
         Input::Item(item) if to.size() == 1 && item.dtype() == to.dtype() => {
-            // SAFETY: one element on both sides.
+            // SAFETY: the view and the item each hold one element of `size` bytes.
             unsafe { Ptr::first(to).copy_from(Ptr::to(item.bytes()), size) }
         }
         Input::Item(item) => {
             let item = if item.dtype() == to.dtype() { item } else { item.cast(to.dtype()) };
             let walk = Walk::over(to.shape(), 0..to.ndim(), [to.layout(), &Layout::default()]);
-            // SAFETY: the walk visits only elements of the view, and stays on the item.
+            // SAFETY: the walk visits only elements of the view, and all the item's strides are
+            // zero.
             unsafe { copy_walk(size, walk, Ptr::first(to), Ptr::to(item.bytes())) }
         }
     }

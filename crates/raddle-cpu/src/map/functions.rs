@@ -1,55 +1,38 @@
-//! The kernel of each elementwise function, from the table in `raddle_core`.
+//! Compiles a kernel for each elementwise operation and dtype, from the table of operations in
+//! `raddle_core`.
 
 use raddle_core::{DType, Element, MapOp, with_element};
 
-use super::cast::Kernel;
+use super::kernel::{Kernel, MapKernel};
 use crate::element::arithmetic::{Inexact, Integer, Number, Signum};
 use crate::element::dispatch::{with_signless, with_word, without_sign};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 
-/// A kernel, and how to call it.
-#[derive(Clone, Copy)]
-pub struct Planned {
-    pub kernel: Kernel,
-    /// The dtype that it reads: `float32`, for most functions of 16-bit floats.
-    pub dtype: DType,
-    pub swaps_inputs: bool,
-    /// Whether it stays fast when its output is its first input.
-    pub updates: bool,
-    /// Its time, in units of moving its operands.
-    pub cost: usize,
-}
-
-impl Planned {
-    #[inline]
-    pub fn new(kernel: Kernel, dtype: DType) -> Self {
-        Self { kernel, dtype, swaps_inputs: false, updates: false, cost: 1 }
-    }
-}
-
-/// A [`Kernel`] from the value of one element.
+/// Defines a [`Kernel`] from the expression for one element. With `$in_place`, the kernel has an
+/// extra loop for an output that is also the first input.
 macro_rules! kernel {
     ($type:ty, $in_place:literal, [$($name:ident)+] $value:expr) => {{
         /// # Safety
-        /// As for a [`Kernel`].
+        /// The requirements of [`Kernel`] apply.
         unsafe fn run(out: Ptr, inputs: &[Ptr; 3], len: usize) {
             /// # Safety
-            /// As for a [`Kernel`].
+            /// The requirements of [`Kernel`] apply.
             #[inline(always)]
             unsafe fn sweep(out: Ptr, inputs: [Ptr; 3], len: usize) {
                 let [$($name,)+ ..] = inputs;
                 for nth in 0..len {
-                    // SAFETY: a kernel's caller vouches for `len` elements at each pointer in use.
+                    // SAFETY: the caller guarantees `len` elements in each input that is used.
                     let ($($name,)+) = unsafe { ($($name.get::<$type>(nth),)+) };
                     let value = $value;
-                    // SAFETY: as above.
+                    // SAFETY: the caller guarantees `len` elements in the output.
                     unsafe { out.set(nth, value) };
                 }
             }
             let [first, second, third] = *inputs;
-            // SAFETY: the caller's promise. The compiler vectorises an update in place only where
-            // it can see that the two pointers are one.
+            // The compiler vectorizes an in-place update only if it can see that the two pointers
+            // are equal, so the first branch passes `out` twice.
+            // SAFETY: `sweep` has the same requirements as this function.
             with_simd!(|_| unsafe {
                 if $in_place && out == first {
                     sweep(out, [out, second, third], len)
@@ -62,23 +45,24 @@ macro_rules! kernel {
     }};
 }
 
-/// The plan for one family of a table entry, if `$dtype` belongs to it.
+/// Evaluates to the [`MapKernel`] for one dtype family of a table entry, or to `None` if `$dtype`
+/// is not in that family.
 macro_rules! family {
     (any, $dtype:ident, $names:tt $value:tt) => {
-        Some(Planned::new(with_element!($dtype, T => kernel!(T, false, $names $value)), $dtype))
+        Some(MapKernel::new(with_element!($dtype, T => kernel!(T, false, $names $value)), $dtype))
     };
     (signless, $dtype:ident, $names:tt $value:tt) => {
-        Some(Planned::new(with_signless!($dtype, T => kernel!(T, false, $names $value)), $dtype))
+        Some(MapKernel::new(with_signless!($dtype, T => kernel!(T, false, $names $value)), $dtype))
     };
     (arithmetic, $dtype:ident, $names:tt $value:tt) => {
-        Some(Planned { updates: true, ..Planned::new(with_signless!($dtype, T => kernel!(T, true, $names $value)), $dtype) })
+        Some(MapKernel { is_fast_in_place: true, ..MapKernel::new(with_signless!($dtype, T => kernel!(T, true, $names $value)), $dtype) })
     };
     (inexact, $dtype:ident, $names:tt $value:tt) => {
         family!(@ $dtype, [Float16, BFloat16, Float32, Float64, Complex64, Complex128], true, $names $value)
     };
     (bitwise, $dtype:ident, $names:tt $value:tt) => {
         family!(@ without_sign($dtype), [Bool, UInt8, UInt16, UInt32, UInt64], false, $names $value)
-            .map(|planned| Planned { dtype: $dtype, ..planned })
+            .map(|function| MapKernel { dtype: $dtype, ..function })
     };
     (boolean, $dtype:ident, $names:tt $value:tt) => { family!(@ $dtype, [Bool], false, $names $value) };
     (integer, $dtype:ident, $names:tt $value:tt) => {
@@ -88,23 +72,24 @@ macro_rules! family {
     (simd_math, $dtype:ident, $names:tt ($function:ident)) => {
         with_element!(widened($dtype), [Float32, Float64], T => {
             /// # Safety
-            /// As for a [`Kernel`].
+            /// The requirements of [`Kernel`] apply.
             unsafe fn run(out: Ptr, &[a, b, _]: &[Ptr; 3], len: usize) {
                 let level = crate::simd_level().for_math();
                 let [out, a] = [out, a].map(|operand| operand.span::<T>(len).cast::<u8>());
-                // SAFETY: a kernel's caller vouches for the elements, and the level is in use.
+                // SAFETY: the caller guarantees the elements, and the processor supports the level
+                // in use.
                 unsafe { raddle_math::functions::$function.for_format(size_of::<T>(), level)(out, a, b.raw(), len) }
             }
-            Some(Planned { cost: 4, updates: true, ..Planned::new(run, T::DTYPE) })
+            Some(MapKernel { cost: 4, is_fast_in_place: true, ..MapKernel::new(run, T::DTYPE) })
         }, else None)
     };
-    (swapped, $dtype:ident, $names:tt ($other:ident)) => { Some(Planned { swaps_inputs: true, ..for_op(MapOp::$other, $dtype) }) };
+    (swapped, $dtype:ident, $names:tt ($other:ident)) => { Some(MapKernel { swaps_inputs: true, ..for_op(MapOp::$other, $dtype) }) };
     (select, $dtype:ident, $names:tt $value:tt) => {
-        Some(Planned::new(with_word!($dtype.size(), T => choose::<T>, else choose::<raddle_core::Complex64>), $dtype))
+        Some(MapKernel::new(with_word!($dtype.size(), T => choose::<T>, else choose::<raddle_core::Complex64>), $dtype))
     };
     (@ $dtype:expr, [$($variant:ident),+], $in_place:literal, $names:tt $value:tt) => {
         with_element!($dtype, [$($variant),+],
-            T => Some(Planned { updates: $in_place, ..Planned::new(kernel!(T, $in_place, $names $value), T::DTYPE) }),
+            T => Some(MapKernel { is_fast_in_place: $in_place, ..MapKernel::new(kernel!(T, $in_place, $names $value), T::DTYPE) }),
             else None)
     };
 }
@@ -117,14 +102,15 @@ macro_rules! first_family {
 
 macro_rules! kernels {
     ($($op:ident $name:literal($($operand:ident),+) $summary:literal [$($family:ident $value:tt),*] $fields:tt)*) => {
-        /// The kernel for `op` in a dtype that it [has one for](MapOp::has_kernel).
+        /// Returns the kernel for `op` in `dtype`. Panics unless the operation [has a
+        /// kernel](MapOp::has_kernel) for that dtype.
         #[inline]
         #[allow(unused_parens)]
-        pub fn for_op(op: MapOp, dtype: DType) -> Planned {
-            let planned = match op {
+        pub fn for_op(op: MapOp, dtype: DType) -> MapKernel {
+            let function = match op {
                 $(MapOp::$op => first_family!(dtype, [$($operand)+] $($family $value)*),)*
             };
-            planned.unwrap_or_else(|| panic!("{} is not planned in {dtype}", op.name()))
+            function.unwrap_or_else(|| panic!("{} is not function in {dtype}", op.name()))
         }
     };
 }
@@ -135,12 +121,14 @@ fn widened(dtype: DType) -> DType {
     if dtype.is_half() { DType::Float32 } else { dtype }
 }
 
+/// The kernel of `where`.
+///
 /// # Safety
-/// As for a [`Kernel`]. The condition is `bool`, and the rest are `T`.
+/// The requirements of [`Kernel`] apply. The first input is `bool`, and the other operands are `T`.
 unsafe fn choose<T: Element>(out: Ptr, inputs: &[Ptr; 3], len: usize) {
     let [condition, yes, no] = *inputs;
     with_simd!(|_| for nth in 0..len {
-        // SAFETY: a kernel's caller vouches for `len` elements at each pointer.
+        // SAFETY: the caller guarantees `len` elements at each pointer.
         unsafe {
             let (yes, no) = (yes.get::<T>(nth), no.get::<T>(nth));
             out.set(nth, std::hint::select_unpredictable(condition.get(nth), yes, no));

@@ -2,10 +2,13 @@
 //! strides or dtypes are copied to scratch tiles first.
 
 mod apply;
+mod arange;
 mod assign;
 pub mod cast;
 pub mod functions;
+pub mod kernel;
 mod strided;
 
-pub use apply::{arange, map};
+pub use apply::map;
+pub use arange::arange;
 pub use assign::copy;

@@ -1,5 +1,8 @@
-//! Runs machine code that was compiled from a Python kernel. It handles a *gang* of neighbouring
-//! work-items at a time, as SIMD lanes.
+//! Launches a compiled kernel on the thread pool.
+//!
+//! The code processes a *gang* at a time: a SIMD batch of consecutive work-items, one per lane. In
+//! a kernel with barriers, the launcher runs each gang of a work-group up to its next barrier in
+//! turn.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -13,54 +16,58 @@ use raddle_math::Loop;
 use crate::runtime::interrupt::uninterrupted;
 use crate::runtime::{Ptr, memory, pool};
 
-/// How often a launch asks whether it should stop.
-const WATCH_PERIOD: Duration = Duration::from_millis(20);
-/// The turns of a kernel's loops between two polls.
-const POLL_TURNS: i64 = 1 << 14;
-/// The most work, in the pool's units, that is handed to it at once.
-const WAVE_COST: usize = 1 << 32;
+/// The interval between checks for an interruption.
+const CHECK_PERIOD: Duration = Duration::from_millis(20);
+/// The number of iterations of a kernel's loops between two calls of `poll`.
+const POLL_ITERATIONS: i64 = 1 << 14;
+/// The maximum cost, in the pool's units, of the tasks that are submitted to the pool at once.
+const CHUNK_COST: usize = 1 << 32;
 
 const DONE: i32 = 0;
 const STOPPED: i32 = -1;
 
-/// What the code is called with, besides the launch's numbers. `_kernel/llvm.py` has the same slots.
+/// The second argument of compiled code, which says what to run. The kernel compiler addresses
+/// these fields by offset.
 #[repr(C)]
-struct Work<'a> {
-    /// The work-items from `start` to `end` of a row: in the whole launch, or in their group.
+struct KernelContext<'a> {
+    /// The code runs work-items `start..end` of the row at coordinates `row`. These indices are
+    /// relative to the work-group if the launch runs in groups, and otherwise to the whole launch.
     start: usize,
     end: usize,
     row: [usize; 2],
     group: [usize; 3],
-    /// The barrier to go on from, or 0.
+    /// The barrier to resume from, or 0 to start at the beginning.
     resume: i64,
-    /// The gang's own memory, and its group's.
+    /// The gang's private memory.
     state: *mut u8,
+    /// The work-group's shared memory.
     shared: *mut u8,
     math: *const Option<Loop>,
-    /// Called when the countdown ends. It says whether to stop.
+    /// The code calls this when `countdown` runs out, and stops if the result is not zero.
     poll: extern "C" fn(&mut Self) -> i32,
     countdown: i64,
-    /// The index that failed, and the length of its axis.
+    /// After a failed bounds check: the index, and the length of its axis.
     fault: [i64; 2],
-    watch: &'a Watch<'a>,
+    monitor: &'a LaunchMonitor<'a>,
     task: usize,
 }
 
-/// It gives `DONE`, `STOPPED`, the number of a barrier, or -2 less the number of a failed check.
-type Entry = unsafe extern "C" fn(numbers: *const i64, work: &mut Work<'_>) -> i32;
+/// The entry point of compiled code. It returns `DONE`, `STOPPED`, the number of the barrier that
+/// it reached, or `-2 - n` if check number `n` failed.
+type Entry = unsafe extern "C" fn(numbers: *const i64, context: &mut KernelContext<'_>) -> i32;
 
-/// What the compiler says of its code.
+/// The kernel compiler's description of the machine code that it generated.
 #[derive(Clone, Copy, Debug)]
 pub struct NativeCode {
-    /// The address of its entry point.
+    /// The address of the entry point.
     pub entry: usize,
-    /// The work-items in a gang.
+    /// The number of work-items in a gang, which is one SIMD batch.
     pub lanes: usize,
-    /// The memory of each gang.
+    /// The bytes of private memory for each gang.
     pub state_bytes: usize,
-    /// The memory of each group.
+    /// The bytes of shared memory for each work-group.
     pub shared_bytes: usize,
-    /// A guess at the operations of one work-item.
+    /// An estimate of the number of operations in one work-item.
     pub cost: usize,
 }
 
@@ -70,35 +77,37 @@ pub struct NativeKernel {
     math: Vec<Option<Loop>>,
 }
 
-/// A failed check: its number, the index, and the length of the axis.
+/// A failed check: the check's number, the index, and the length of the axis.
 pub type Fault = [i64; 3];
 
-struct Watch<'a> {
+/// Tracks whether a launch has been interrupted or has failed.
+struct LaunchMonitor<'a> {
     is_interrupted: &'a (dyn Fn() -> bool + Sync),
     caller: ThreadId,
-    /// When the caller first looked, and how many periods it has asked in since.
+    /// The time of the first interruption check.
     started: OnceLock<Instant>,
+    /// The number of whole periods between `started` and the latest interruption check.
     periods: AtomicUsize,
-    stops: AtomicBool,
-    /// Tasks after one that failed are abandoned, and those before it go on, so the failure that is
-    /// reported never depends on the threads.
+    is_stopped: AtomicBool,
+    /// The lowest task that has failed. Later tasks are abandoned and earlier tasks continue, so
+    /// the reported failure does not depend on thread timing.
     failed_task: AtomicUsize,
     failure: Mutex<Option<(usize, Result<Fault>)>>,
 }
 
-impl Watch<'_> {
+impl LaunchMonitor<'_> {
     fn should_stop(&self, task: usize) -> bool {
-        self.stops.load(Relaxed) || self.failed_task.load(Relaxed) < task
+        self.is_stopped.load(Relaxed) || self.failed_task.load(Relaxed) < task
     }
 
-    /// Only the thread that launched may ask.
-    fn look(&self) {
-        if thread::current().id() == self.caller && !self.stops.load(Relaxed) {
+    /// Calls `is_interrupted`, at most once per period and only on the launching thread.
+    fn check_interruption(&self) {
+        if thread::current().id() == self.caller && !self.is_stopped.load(Relaxed) {
             let periods =
-                self.started.get_or_init(Instant::now).elapsed().div_duration_f64(WATCH_PERIOD)
+                self.started.get_or_init(Instant::now).elapsed().div_duration_f64(CHECK_PERIOD)
                     as usize;
             if self.periods.swap(periods, Relaxed) < periods && (self.is_interrupted)() {
-                self.stops.store(true, Relaxed);
+                self.is_stopped.store(true, Relaxed);
             }
         }
     }
@@ -112,24 +121,25 @@ impl Watch<'_> {
     }
 }
 
-extern "C" fn poll(work: &mut Work<'_>) -> i32 {
-    work.countdown = POLL_TURNS;
-    work.watch.look();
-    work.watch.should_stop(work.task).into()
+extern "C" fn poll(context: &mut KernelContext<'_>) -> i32 {
+    context.countdown = POLL_ITERATIONS;
+    context.monitor.check_interruption();
+    context.monitor.should_stop(context.task).into()
 }
 
 impl NativeKernel {
-    /// Pairs the code with the math of the SIMD level in use.
+    /// Pairs the code with the math functions of the SIMD level in use.
     pub fn new(code: NativeCode) -> Self {
         Self { code, math: super::operation_loops::table() }
     }
 
-    /// Runs every work-item, group by group if `in_groups`. It ends early if a check fails or
-    /// `is_interrupted`, which only this thread calls.
+    /// Runs every work-item, one work-group at a time if `in_groups` is set. The launch ends early
+    /// if a check fails or `is_interrupted` returns true. Only the calling thread calls
+    /// `is_interrupted`.
     ///
     /// # Safety
-    /// `numbers` must start with the groups and the group size, whose product is at most
-    /// `isize::MAX`, and go on with the arguments that the code was compiled for.
+    /// `numbers` must start with the three group counts and the three group sizes, whose product
+    /// must be at most `isize::MAX`. The arguments that the code was compiled for must follow.
     pub unsafe fn launch(
         &self,
         numbers: &[i64],
@@ -144,53 +154,58 @@ impl NativeKernel {
             true => (groups.iter().product(), cost.saturating_mul(size.iter().product())),
             false => (width.div_ceil(lanes) * height * depth, cost.saturating_mul(lanes)),
         };
-        let watch = Watch {
+        let monitor = LaunchMonitor {
             is_interrupted,
             caller: thread::current().id(),
             started: OnceLock::new(),
             periods: AtomicUsize::new(0),
-            stops: AtomicBool::new(false),
+            is_stopped: AtomicBool::new(false),
             failed_task: AtomicUsize::new(usize::MAX),
             failure: Mutex::new(None),
         };
-        let wave = (WAVE_COST / cost.max(1)).max(1 << 12);
-        for first in (0..units).step_by(wave).take_while(|&first| !watch.should_stop(first)) {
-            let task = |some: Range<usize>| {
-                let some = first + some.start..first + some.end;
-                if watch.should_stop(some.start) {
+        let chunk = (CHUNK_COST / cost.max(1)).max(1 << 12);
+        for first in (0..units).step_by(chunk).take_while(|&first| !monitor.should_stop(first)) {
+            let task = |range: Range<usize>| {
+                let range = first + range.start..first + range.end;
+                if monitor.should_stop(range.start) {
                     return;
                 }
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller guarantees `numbers`, and `range` lies within the launch's
+                // units.
                 let outcome = unsafe {
-                    self.run_task(numbers, in_groups, [groups, size], some.clone(), &watch)
+                    self.run_task(numbers, in_groups, [groups, size], range.clone(), &monitor)
                 };
-                outcome.transpose().into_iter().for_each(|failure| watch.fail(some.start, failure));
-                if some.len() < units {
-                    watch.look();
+                outcome
+                    .transpose()
+                    .into_iter()
+                    .for_each(|failure| monitor.fail(range.start, failure));
+                if range.len() < units {
+                    monitor.check_interruption();
                 }
             };
-            // The watch alone stops a launch, so that the caller still gets its outcome.
+            // Only the monitor may stop a launch. An unwind would discard a failure that the caller
+            // must receive.
             uninterrupted(|| {
-                let count = wave.min(units - first);
-                pool::for_ranges_watched(count, cost.max(1), task, &|| watch.look())
+                let count = chunk.min(units - first);
+                pool::for_ranges_polling(count, cost.max(1), task, &|| monitor.check_interruption())
             });
         }
-        let failure = watch.failure.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let failure = monitor.failure.into_inner().unwrap_or_else(PoisonError::into_inner);
         failure.map(|(_, failure)| failure).transpose()
     }
 
-    /// `units` are groups, or else gangs.
+    /// Runs one task. `units` counts work-groups if `in_groups` is set, and otherwise gangs.
     ///
     /// # Safety
-    /// As for [`launch`](Self::launch). `groups` and `size` must be those at the start of
-    /// `numbers`, and `units` must be part of that launch.
+    /// The requirements of [`launch`](Self::launch) apply. `groups` and `size` must be the values
+    /// at the start of `numbers`, and `units` must be part of that launch.
     unsafe fn run_task(
         &self,
         numbers: &[i64],
         in_groups: bool,
         [groups, size]: [[usize; 3]; 2],
         units: Range<usize>,
-        watch: &Watch<'_>,
+        monitor: &LaunchMonitor<'_>,
     ) -> Result<Option<Fault>, Error> {
         let NativeCode { entry, lanes, state_bytes, shared_bytes, .. } = self.code;
         let per_row = if in_groups { size[0] } else { groups[0] * size[0] }.div_ceil(lanes);
@@ -198,7 +213,7 @@ impl NativeKernel {
         let bytes = shared_bytes + gangs * state_bytes;
         let scratch = (bytes > 0).then(|| memory::allocate(bytes, true)).transpose()?;
         let shared = scratch.as_ref().map_or(Ptr::NULL, Ptr::start);
-        let mut work = Work {
+        let mut context = KernelContext {
             start: 0,
             end: size[0],
             row: [0; 2],
@@ -208,19 +223,21 @@ impl NativeKernel {
             shared: shared.raw(),
             math: self.math.as_ptr(),
             poll,
-            countdown: POLL_TURNS,
+            countdown: POLL_ITERATIONS,
             fault: [0; 2],
-            watch,
+            monitor,
             task: units.start,
         };
-        // SAFETY: the caller vouches for the code.
+        // SAFETY: the caller guarantees that `entry` is the address of compiled code with this
+        // signature.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(entry) };
-        let run = |work: &mut Work<'_>| {
-            // SAFETY: the caller's promise, and the work has the memory that the code asked for.
-            match unsafe { entry(numbers.as_ptr(), work) } {
+        let run = |context: &mut KernelContext<'_>| {
+            // SAFETY: the caller guarantees the arguments in `numbers`, and `context` has the
+            // private and shared memory that the code requires.
+            match unsafe { entry(numbers.as_ptr(), context) } {
                 STOPPED => Err(None),
                 check @ ..STOPPED => {
-                    Err(Some([-2 - i64::from(check), work.fault[0], work.fault[1]]))
+                    Err(Some([-2 - i64::from(check), context.fault[0], context.fault[1]]))
                 }
                 reached => Ok(reached),
             }
@@ -232,9 +249,9 @@ impl NativeKernel {
                 (gang % per_row, [gang / per_row % height, gang / per_row / height]);
             while gang < units.end {
                 let count = (per_row - first).min(units.end - gang);
-                (work.start, work.end, work.row) =
+                (context.start, context.end, context.row) =
                     (first * lanes, width.min((first + count) * lanes), row);
-                if let Err(fault) = run(&mut work) {
+                if let Err(fault) = run(&mut context) {
                     return Ok(fault);
                 }
                 (gang, first) = (gang + count, 0);
@@ -243,8 +260,8 @@ impl NativeKernel {
             return Ok(None);
         }
 
-        // Each round takes every gang that has not returned to its next barrier.
-        let place = |gang: usize| {
+        // Each round runs every unfinished gang up to its next barrier.
+        let initial_state = |gang: usize| {
             (
                 gang,
                 gang % per_row * lanes,
@@ -252,16 +269,18 @@ impl NativeKernel {
                 DONE,
             )
         };
-        let (all, mut waiting): (Vec<_>, Vec<_>) = ((0..gangs).map(place).collect(), Vec::new());
+        let (all, mut waiting): (Vec<_>, Vec<_>) =
+            ((0..gangs).map(initial_state).collect(), Vec::new());
         for group in units {
-            work.group =
+            context.group =
                 [group % groups[0], group / groups[0] % groups[1], group / groups[0] / groups[1]];
             waiting.extend_from_slice(&all);
             while !waiting.is_empty() {
                 for (gang, start, row, barrier) in &mut waiting {
-                    (work.start, work.row, work.resume) = (*start, *row, (*barrier).into());
-                    work.state = shared.add(shared_bytes + *gang * state_bytes).raw();
-                    match run(&mut work) {
+                    (context.start, context.row, context.resume) =
+                        (*start, *row, (*barrier).into());
+                    context.state = shared.add(shared_bytes + *gang * state_bytes).raw();
+                    match run(&mut context) {
                         Ok(reached) => *barrier = reached,
                         Err(fault) => return Ok(fault),
                     }

@@ -63,10 +63,10 @@ unsafe fn run_eager_loop(
     inputs: [*const u8; 2],
     len: usize,
 ) {
-    let planned = for_op(op, dtype);
+    let function = for_op(op, dtype);
     let [a, b] = [0, op.arity() - 1].map(|nth| Ptr::from_raw(inputs[nth], len * dtype.size()));
-    let inputs = if planned.swaps_inputs { [b, a, a] } else { [a, b, b] };
+    let inputs = if function.swaps_inputs { [b, a, a] } else { [a, b, b] };
     let out = Ptr::from_raw(out, len * op.output_dtype(dtype).size());
     // SAFETY: the caller guarantees `len` elements at each pointer that the operation uses.
-    unsafe { (planned.kernel)(out, &inputs, len) }
+    unsafe { (function.kernel)(out, &inputs, len) }
 }

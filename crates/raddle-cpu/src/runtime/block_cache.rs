@@ -1,7 +1,8 @@
-//! Keeps freed blocks for reuse, because faulting in fresh pages costs more than most kernels do.
+//! Caches freed blocks for reuse, because the page faults of fresh memory cost more than most
+//! kernels.
 //!
-//! The cache is bounded by the most memory that was in use at once. A background thread unmaps each
-//! block a few seconds after it was freed, and ends when the cache is empty.
+//! The cache's size is limited in proportion to peak memory use. A background thread unmaps each
+//! block a few seconds after it was freed, and exits when the cache is empty.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -14,35 +15,36 @@ use super::pages;
 const MAX_BYTES: usize = 1 << 30;
 const MAX_BLOCKS: usize = 128;
 const MAX_AGE: Duration = Duration::from_secs(3);
-/// The cache may hold this much however low the peak is.
+/// The cache may always hold this many bytes, even if peak memory use is low.
 const MIN_ALLOWANCE: usize = 32 << 20;
 /// The shortest sleep of the background thread, so that it unmaps blocks in batches.
 const MIN_SLEEP: Duration = Duration::from_millis(250);
-/// A larger block is not cleared for reuse: fresh pages are zero, and cost nothing until touched.
+/// A request for more zeroed bytes than this maps fresh pages instead of clearing a cached block.
+/// Fresh pages are already zero, and cost nothing until they are touched.
 const MAX_CLEARED_BYTES: usize = 16 << 20;
 
-/// The capacity of the blocks in use.
+/// The total capacity of the blocks in use.
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 static CACHE: Mutex<Cache> =
     Mutex::new(Cache { blocks: Vec::new(), peak_bytes: 0, has_expiry_thread: false });
 
 struct Cache {
-    /// Oldest first.
+    /// The cached blocks, oldest first.
     blocks: Vec<FreeBlock>,
     /// The greatest [`LIVE_BYTES`] since the background thread last found the cache empty.
     peak_bytes: usize,
     has_expiry_thread: bool,
 }
 
-/// A whole mapping that no array refers to. Dropping it unmaps it, which is slow, so that is done
-/// without the lock.
+/// A whole mapping that no array refers to. Dropping the block unmaps it, which is slow, so callers
+/// release the cache's lock first.
 struct FreeBlock {
     address: usize,
     capacity: usize,
     since: Instant,
 }
 
-/// The address of a cached or new block, unless the system refuses.
+/// Returns the address of a cached or newly mapped block, or `None` if the system is out of memory.
 pub fn acquire(capacity: usize, zeroed: bool) -> Option<usize> {
     let may_reuse = !zeroed || capacity <= MAX_CLEARED_BYTES;
     let reused = lock().filter(|_| may_reuse).and_then(|mut cache| cache.take(capacity));
@@ -51,11 +53,13 @@ pub fn acquire(capacity: usize, zeroed: bool) -> Option<usize> {
         None => pages::map(capacity)?,
     };
     if zeroed && reused.is_some() {
-        // SAFETY: the block has this capacity, and has just left the cache.
+        // SAFETY: the block has `capacity` bytes, and this thread owns it now that it has left the
+        // cache.
         unsafe { std::ptr::with_exposed_provenance_mut::<u8>(address).write_bytes(0, capacity) };
     }
     let live_bytes = LIVE_BYTES.fetch_add(capacity, Relaxed) + capacity;
-    // A new block takes no memory until it is written, so there is still time to make room for it.
+    // A new block uses no physical memory until it is written, so evicting after mapping it does
+    // not raise the peak.
     let evicted = lock().map(|mut cache| cache.make_room(live_bytes));
     drop(evicted);
     Some(address)
@@ -78,7 +82,7 @@ pub unsafe fn release(address: usize, capacity: usize) {
     }
 }
 
-/// Gives every cached block back to the system.
+/// Unmaps every cached block.
 pub fn clear() {
     let evicted = lock().map(|mut cache| cache.trim(0));
     drop(evicted);
@@ -111,7 +115,8 @@ impl Cache {
     }
 }
 
-/// Never blocks: after a fork, the thread that holds the lock may not exist.
+/// Tries to lock the cache, and gives up after a short spin. It must not block, because after a
+/// fork the thread that holds the lock may not exist.
 fn lock() -> Option<MutexGuard<'static, Cache>> {
     (0..64).find_map(|_| CACHE.try_lock().inspect_err(|_| std::hint::spin_loop()).ok())
 }
@@ -130,7 +135,8 @@ fn start_expiry_thread() {
     }
 }
 
-/// Empties the cache when no thread would: in a forked child, or if the system refuses a thread.
+/// Empties the cache when there is no background thread to do so: in a forked child, or if the
+/// thread could not be started.
 extern "C" fn reset() {
     if let Some(mut cache) = lock() {
         cache.blocks.clear();
@@ -138,7 +144,8 @@ extern "C" fn reset() {
     }
 }
 
-/// The background thread. It allocates nothing, so it also works when memory has run out.
+/// The body of the background thread. It allocates nothing, so it still works when memory has run
+/// out.
 fn expire_blocks() {
     loop {
         let Some(mut cache) = lock() else {

@@ -1,4 +1,4 @@
-//! The bytes that a [`Ptr`](super::Ptr) may touch. Only debug builds store and check them.
+//! The address range that a [`Ptr`](super::Ptr) may access. Only debug builds store and check it.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ impl Bounds {
         addresses: (0, 0),
     };
 
-    /// It takes a function so that other builds do not compute the addresses.
+    /// Takes a closure, so that release builds do not compute the range.
     #[inline(always)]
     pub fn new(_addresses: impl FnOnce() -> Range<usize>) -> Self {
         #[cfg(debug_assertions)]
@@ -25,7 +25,7 @@ impl Bounds {
         }
     }
 
-    /// Panics unless the `bytes` bytes at `address` are inside.
+    /// Panics unless the `bytes` bytes at `address` lie within the range.
     #[cfg(debug_assertions)]
     pub fn check(self, address: usize, bytes: usize) {
         let (start, end) = self.addresses;

@@ -1,7 +1,7 @@
-//! Stops long work early.
+//! Interruption of long calls, for example by Ctrl-C.
 //!
-//! Long loops call [`checkpoint`], which stops the work by unwinding. So no later step ever reads a
-//! half-written result, and a loop needs no code for being stopped.
+//! Long loops call [`checkpoint`], which stops the work by unwinding. No later step can therefore
+//! read a half-written result, and the loops need no error path of their own.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -11,19 +11,21 @@ use std::time::{Duration, Instant};
 
 use raddle_core::{Result, error};
 
-/// The time between two calls of `should_stop`, each of which may have to wait for a lock.
+/// The interval between calls of `should_stop`. It is long because each call may have to wait for a
+/// lock.
 const POLL_PERIOD: Duration = Duration::from_millis(100);
 
-/// The payload with which stopped work unwinds.
+/// The panic payload that marks an unwind as an interruption.
 struct Stopped;
 
 struct Poller<'a> {
     should_stop: &'a dyn Fn() -> bool,
-    /// The time of the last poll, or else of the first checkpoint.
+    /// The time of the last poll, or of the first checkpoint if there has been no poll yet.
     since: Cell<Option<Instant>>,
 }
 
-/// What may stop this thread's work. Each pointer is null, or outlives the [`Scope`] that set it.
+/// The conditions that can stop this thread's work. Each pointer is null, or its target outlives
+/// the [`Scope`] that set it.
 #[derive(Clone, Copy)]
 struct Triggers {
     poller: *const Poller<'static>,
@@ -57,11 +59,12 @@ fn with_triggers<T>(change: impl FnOnce(Triggers) -> Triggers, work: impl FnOnce
     })
 }
 
-/// Runs `work`, and calls `should_stop` on this thread about ten times a second while the CPU is
-/// busy with it. Once that returns true, the result is an `Interrupted` error.
+/// Runs `work`, and calls `should_stop` on this thread about ten times a second while CPU kernels
+/// are running. If `should_stop` returns true, the work stops and the result is an `Interrupted`
+/// error.
 ///
-/// A write into an existing array always finishes, so it is never left half done. Stopping unwinds
-/// the stack of `work`, so with `panic = "abort"` nothing is ever stopped.
+/// A write into an existing array always finishes, so the array is never left half written.
+/// Stopping unwinds the stack of `work`, so with `panic = "abort"` nothing is ever stopped.
 pub fn interruptible<T>(should_stop: &dyn Fn() -> bool, work: impl FnOnce() -> T) -> Result<T> {
     if cfg!(not(panic = "unwind")) {
         return Ok(work());
@@ -75,19 +78,19 @@ pub fn interruptible<T>(should_stop: &dyn Fn() -> bool, work: impl FnOnce() -> T
     }
 }
 
-/// Runs `work` to its end, even inside [`interruptible`].
+/// Runs `work` to completion, even inside [`interruptible`].
 #[inline]
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     with_triggers(|triggers| Triggers { poller: std::ptr::null(), ..triggers }, work)
 }
 
-/// Runs a task of a pool job. Its checkpoints stop it once the job `is_cancelled`.
+/// Runs one task of a pool job. The task stops at its next checkpoint once `is_cancelled` is set.
 pub(super) fn cancellable(is_cancelled: &AtomicBool, task: impl FnOnce()) {
     with_triggers(|triggers| Triggers { is_cancelled, ..triggers }, task);
 }
 
-/// Unwinds if this thread's work should stop. It may read the clock, so a loop should do several
-/// microseconds of work between two calls.
+/// Unwinds if this thread's work should stop. This function may read the clock, so a loop should do
+/// several microseconds of work between calls.
 pub fn checkpoint() {
     let Triggers { poller, is_cancelled } = TRIGGERS.get();
     // SAFETY: each pointer is null, or its scope is further up this thread's stack.
@@ -113,7 +116,8 @@ impl Poller<'_> {
         let now = Instant::now();
         let since = self.since.get().unwrap_or(now);
         let is_due = now.duration_since(since) >= POLL_PERIOD;
-        // The callback may make calls of its own, which must not unwind through it.
+        // The callback may itself call raddle. Clear the triggers, so that such a call does not
+        // unwind through the callback.
         let should_stop = is_due && with_triggers(|_| Triggers::NONE, self.should_stop);
         self.since.set(Some(if is_due { Instant::now() } else { since }));
         should_stop

@@ -5,14 +5,14 @@ use raddle_core::{Buffer, Owner, Result, error};
 use super::{LINE, block_cache, freeze, pages};
 use crate::Cpu;
 
-/// Blocks of this size get pages of their own, which never held anything but raddle's data. Smaller
-/// ones come from `malloc`.
+/// Blocks of at least this size are mapped directly, so their pages have only ever held raddle's
+/// data. Smaller blocks come from `malloc`.
 pub const MAPPED_BYTES: usize = 128 << 10;
 /// Below this size, aligning to a cache line costs more than it saves.
 const ALIGNED_BYTES: usize = 4 << 10;
 
-/// New host memory, aligned to at least 16 bytes. Unless `zeroed`, its bytes have arbitrary values,
-/// which may be read.
+/// Allocates host memory, aligned to at least 16 bytes. Unless `zeroed` is set, the bytes have
+/// arbitrary values, but reading them is allowed.
 #[inline]
 pub fn allocate(bytes: usize, zeroed: bool) -> Result<Buffer> {
     let attempt = || match bytes {
@@ -26,13 +26,15 @@ pub fn allocate(bytes: usize, zeroed: bool) -> Result<Buffer> {
         })
         .ok_or_else(|| error!(Memory, "the system refused {bytes} bytes of host memory"))?;
     freeze(std::ptr::with_exposed_provenance_mut(address));
-    // SAFETY: the block is new, has at least `bytes` bytes, and `release` is its counterpart.
+    // SAFETY: the block is new and has at least `bytes` bytes, and `release` frees blocks from this
+    // function.
     Ok(unsafe { Buffer::new(&Cpu, address, bytes, true, Owner::Release(release)) })
 }
 
 #[inline]
 fn allocate_small(bytes: usize, zeroed: bool) -> Option<usize> {
-    // SAFETY: the sizes are not zero, and the aligned one is a multiple of its alignment.
+    // SAFETY: neither size is zero, and the size passed to `aligned_alloc` is a multiple of the
+    // alignment.
     let block = unsafe {
         match bytes {
             ..ALIGNED_BYTES => libc::malloc(bytes.max(16)),

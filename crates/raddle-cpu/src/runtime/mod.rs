@@ -1,4 +1,5 @@
-//! What every kernel stands on: memory, threads, SIMD dispatch and their settings.
+//! Services that all CPU kernels use: memory, threads, interruption, SIMD dispatch and their
+//! settings.
 
 pub mod block_cache;
 mod bounds;
@@ -8,8 +9,10 @@ mod pages;
 pub mod pool;
 pub mod processor;
 mod ptr;
+mod scratch;
 pub mod settings;
 pub mod simd;
 pub mod stream;
 
-pub use ptr::{HeapScratch, LINE, Ptr, Scratch, freeze};
+pub use ptr::{LINE, Ptr, freeze};
+pub use scratch::{HeapScratch, Scratch};

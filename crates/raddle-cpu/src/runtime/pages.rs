@@ -1,17 +1,18 @@
-//! Blocks of memory straight from the operating system.
+//! Maps and unmaps blocks of pages from the operating system.
 
 const HUGE_PAGE: usize = 2 << 20;
 /// A multiple of every system's page size.
 const PAGE: usize = 64 << 10;
 
-/// The size of the block for `bytes`. It rounds up by at most an eighth, so that results of similar
-/// sizes share blocks.
+/// Returns the size of block to map for `bytes`. Sizes are rounded up, to a multiple of [`PAGE`]
+/// and by at most an eighth for large blocks, so that results of similar sizes can reuse the same
+/// cached blocks.
 pub fn capacity_for(bytes: usize) -> Option<usize> {
     let step = (1 << bytes.ilog2()) / 8;
     bytes.checked_next_multiple_of(PAGE.max(step))
 }
 
-/// The address of a new block of zeros, unless the system refuses.
+/// Maps a zero-filled block and returns its address, or `None` if the system is out of memory.
 pub fn map(capacity: usize) -> Option<usize> {
     let slack = if capacity >= HUGE_PAGE { HUGE_PAGE } else { 0 };
     let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
@@ -30,13 +31,13 @@ pub fn map(capacity: usize) -> Option<usize> {
     }
     #[cfg(target_os = "linux")]
     if slack > 0 {
-        // SAFETY: advice on our own pages changes no contents.
+        // SAFETY: the range is the new mapping, and `MADV_HUGEPAGE` does not change its contents.
         unsafe { libc::madvise(mapped.with_addr(aligned), capacity, libc::MADV_HUGEPAGE) };
     }
     Some(aligned)
 }
 
-/// Gives pages back to the system.
+/// Returns pages to the system.
 ///
 /// # Safety
 /// The pages must come from [`map`], and nothing may use them again.

@@ -1,10 +1,10 @@
-//! The thread pool. The caller works too and waits only for tasks that were claimed, so a worker
-//! that is slow to wake delays nothing.
+//! The thread pool. The calling thread also runs tasks, and waits only for tasks that a worker has
+//! claimed, so a worker that wakes slowly delays nothing.
 //!
-//! Each thread starts on a share of its own, so that call after call finds its data in that core's
-//! cache. It then helps with the others.
+//! Each thread starts with its own range of tasks, so repeated calls find their data in the same
+//! core's cache. A thread that finishes its range steals tasks from the other ranges.
 //!
-//! A task that panics or is interrupted cancels its job: unclaimed tasks are dropped, running ones
+//! A task that panics or is interrupted cancels its job: unclaimed tasks are dropped, running tasks
 //! stop at their next [`checkpoint`], and the caller unwinds once no thread is using the job.
 
 use std::ops::Range;
@@ -18,24 +18,28 @@ use std::time::{Duration, Instant};
 use super::interrupt::{self, checkpoint};
 use crate::num_threads;
 
-/// Work that moves fewer bytes than this is over before a second thread can help.
+/// Work that moves fewer bytes than this runs on one thread, because it would finish before a
+/// second thread could help.
 pub const PARALLEL_BYTES: usize = 512 << 10;
-/// Bounds on the bytes that one task moves: enough to repay claiming it, few enough to balance.
+/// The minimum and maximum bytes that one task moves. Smaller tasks cost too much to claim, and
+/// larger tasks balance poorly.
 const TASK_BYTES: Range<usize> = 128 << 10..4 << 20;
 const TASKS_PER_THREAD: usize = 16;
-/// How long an idle worker stays awake. Calls often come in runs, and waking takes about this long.
+/// How long an idle worker spins before it parks. Calls often come in bursts, and waking a parked
+/// thread takes about this long.
 const SPIN: Duration = Duration::from_micros(100);
 
-/// Cuts `0..count` into ranges and runs `body` on each, in parallel if that is worth it.
+/// Splits `0..count` into ranges and runs `body` on each, in parallel if the work is large enough.
 ///
-/// `bytes_each` is the memory traffic of one item, or the equivalent of its other costs. Where the
-/// cuts fall depends on the thread count, so results must not.
+/// `bytes_each` is the cost of one item, expressed as bytes of memory traffic. The split depends on
+/// the thread count, so results must not depend on the split.
 #[inline]
 pub fn for_ranges(count: usize, bytes_each: usize, body: impl Fn(Range<usize>) + Sync) {
-    for_ranges_watched(count, bytes_each, body, &|| {});
+    for_ranges_polling(count, bytes_each, body, &|| {});
 }
 
-/// As [`for_ranges`], until a range fails. The failure may be any range's.
+/// Like [`for_ranges`], but stops after `body` returns an error. If several ranges fail, any one of
+/// their errors is returned.
 #[inline]
 pub fn try_ranges<E: Send + Sync>(
     count: usize,
@@ -56,7 +60,8 @@ pub fn try_ranges<E: Send + Sync>(
     failure.into_inner().map_or(Ok(()), Err)
 }
 
-/// Whether `body` gives true for every range. Some are skipped once it has not.
+/// Returns whether `body` is true for every range. Remaining ranges may be skipped after the first
+/// false.
 #[inline]
 pub fn all_ranges(
     count: usize,
@@ -66,18 +71,19 @@ pub fn all_ranges(
     try_ranges(count, bytes_each, |range| body(range).then_some(()).ok_or(())).is_ok()
 }
 
-/// As [`for_ranges`], and calls `watch` again and again while it waits long for other threads.
+/// Like [`for_ranges`], but the calling thread calls `poll` repeatedly during a long wait for the
+/// workers.
 #[inline]
-pub fn for_ranges_watched(
+pub fn for_ranges_polling(
     count: usize,
     bytes_each: usize,
     body: impl Fn(Range<usize>) + Sync,
-    watch: &dyn Fn(),
+    poll: &dyn Fn(),
 ) {
     if count.saturating_mul(bytes_each) < PARALLEL_BYTES {
         body(0..count);
     } else {
-        for_ranges_in_parallel(count, bytes_each, &body, watch);
+        for_ranges_in_parallel(count, bytes_each, &body, poll);
     }
 }
 
@@ -85,43 +91,44 @@ fn for_ranges_in_parallel(
     count: usize,
     bytes_each: usize,
     body: &(dyn Fn(Range<usize>) + Sync),
-    watch: &dyn Fn(),
+    poll: &dyn Fn(),
 ) {
     let share = count.saturating_mul(bytes_each) / (num_threads() * TASKS_PER_THREAD);
     let mut grain = (share.clamp(TASK_BYTES.start, TASK_BYTES.end) / bytes_each).max(1);
     if grain > 256 {
-        // Tasks then begin on whole cache lines and vectors.
+        // Round down so that tasks begin on cache-line and vector boundaries.
         grain -= grain % 64;
     }
-    run_watched(
+    run_polling(
         count.div_ceil(grain),
         &|task| body(task * grain..count.min((task + 1) * grain)),
-        watch,
+        poll,
     );
 }
 
-/// Runs `body` for each of `0..tasks`. A call that finds the pool busy does the work itself.
+/// Runs `body` for each index in `0..tasks`. If another caller is using the pool, this thread runs
+/// all the tasks itself.
 pub fn run(tasks: usize, body: &(dyn Fn(usize) + Sync)) {
-    run_watched(tasks, body, &|| {});
+    run_polling(tasks, body, &|| {});
 }
 
-fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
+fn run_polling(tasks: usize, body: &(dyn Fn(usize) + Sync), poll: &dyn Fn()) {
     let helpers = num_threads().min(tasks).saturating_sub(1);
     if helpers > 0 {
-        let pool = Pool::current();
+        let pool = ThreadPool::current();
         if let Some(mut workers) = pool.try_reserve() {
-            pool.hire(&mut workers, helpers);
-            let shares = (0..=helpers).map(|nth| Share {
+            pool.spawn_workers(&mut workers, helpers);
+            let ranges = (0..=helpers).map(|nth| TaskRange {
                 next: AtomicUsize::new(nth * tasks / (helpers + 1)),
                 end: (nth + 1) * tasks / (helpers + 1),
             });
-            let job = Job {
+            let job = PoolJob {
                 body,
-                shares: shares.collect(),
+                ranges: ranges.collect(),
                 is_cancelled: AtomicBool::new(false),
                 panicked: AtomicBool::new(false),
             };
-            pool.execute(&job, &workers[..helpers.min(workers.len())], watch);
+            pool.execute(&job, &workers[..helpers.min(workers.len())], poll);
             drop(workers);
             assert!(!job.panicked.into_inner(), "a kernel panicked on the thread pool");
             if job.is_cancelled.into_inner() {
@@ -138,43 +145,48 @@ fn run_watched(tasks: usize, body: &(dyn Fn(usize) + Sync), watch: &dyn Fn()) {
     }
 }
 
-/// Waits for another task of the same job. It unwinds if the job is cancelled meanwhile.
+/// Waits until `is_done`, which another task of the same job must make true. Unwinds if the job is
+/// cancelled during the wait.
 pub fn wait_for_task(is_done: impl Fn() -> bool) {
     wait_until(is_done, &checkpoint);
 }
 
-/// Waits for another thread that is at work, and calls `watch` again and again if that takes long.
-fn wait_until(is_done: impl Fn() -> bool, watch: &dyn Fn()) {
+/// Spins until `is_done`. After a short time, each further iteration calls `poll` and yields the
+/// core.
+fn wait_until(is_done: impl Fn() -> bool, poll: &dyn Fn()) {
     let mut spins = 0_u32;
     while !is_done() {
         spins = spins.saturating_add(1);
         if spins < 2000 {
             std::hint::spin_loop()
         } else {
-            watch();
+            poll();
             thread::yield_now()
         }
     }
 }
 
-struct Job<'a> {
+/// The tasks of one parallel call, and its cancellation state.
+struct PoolJob<'a> {
     body: &'a (dyn Fn(usize) + Sync),
-    shares: Vec<Share>,
+    ranges: Vec<TaskRange>,
     is_cancelled: AtomicBool,
     panicked: AtomicBool,
 }
 
+/// The tasks that one thread starts with. The alignment keeps each counter in its own cache line.
 #[repr(align(64))]
-struct Share {
+struct TaskRange {
     next: AtomicUsize,
     end: usize,
 }
 
-impl Job<'_> {
-    /// A task for a thread that has claimed one.
+impl PoolJob<'_> {
+    /// Returns the index of a task that has not started, preferring the thread's own range. The
+    /// thread must already have claimed a task by decrementing `unclaimed`.
     fn take(&self, thread: usize) -> usize {
-        let (earlier, own_and_later) = self.shares.split_at(thread % self.shares.len());
-        let take = |share: &Share| {
+        let (earlier, own_and_later) = self.ranges.split_at(thread % self.ranges.len());
+        let take = |share: &TaskRange| {
             share
                 .next
                 .fetch_update(Relaxed, Relaxed, |next| (next < share.end).then_some(next + 1))
@@ -185,23 +197,23 @@ impl Job<'_> {
 }
 
 #[derive(Default)]
-struct Pool {
-    /// Held by the one caller whose job is running.
+struct ThreadPool {
+    /// The worker threads. The caller whose job is running holds this lock.
     workers: Mutex<Vec<Thread>>,
     job: AtomicPtr<()>,
     unclaimed: AtomicUsize,
     unfinished: AtomicUsize,
-    /// Workers numbered below this may join the job.
-    invited: AtomicUsize,
+    /// Only workers whose index is below this number take part in the current job.
+    active_workers: AtomicUsize,
 }
 
-/// Keeps a caller that unwinds from freeing its job while workers still use it.
-struct RunningJob<'a> {
-    pool: &'a Pool,
-    job: &'a Job<'a>,
+/// Stops an unwinding caller from freeing its job while workers are still using the job.
+struct JobGuard<'a> {
+    pool: &'a ThreadPool,
+    job: &'a PoolJob<'a>,
 }
 
-impl Drop for RunningJob<'_> {
+impl Drop for JobGuard<'_> {
     fn drop(&mut self) {
         if !self.pool.is_finished() {
             self.pool.cancel(self.job);
@@ -210,14 +222,15 @@ impl Drop for RunningJob<'_> {
     }
 }
 
-static POOL: AtomicPtr<Pool> = AtomicPtr::new(std::ptr::null_mut());
+static POOL: AtomicPtr<ThreadPool> = AtomicPtr::new(std::ptr::null_mut());
 
-/// A forked child has none of the workers, so it abandons their pool and makes its own.
+/// A forked child inherits no worker threads, so it abandons the parent's pool and creates a new
+/// one on demand.
 extern "C" fn forget_pool() {
     POOL.store(std::ptr::null_mut(), Relaxed);
 }
 
-impl Pool {
+impl ThreadPool {
     fn current() -> &'static Self {
         static HANDLES_FORK: AtomicBool = AtomicBool::new(false);
         if POOL.load(Acquire).is_null() {
@@ -226,16 +239,17 @@ impl Pool {
                 unsafe { libc::pthread_atfork(None, None, Some(forget_pool)) };
                 HANDLES_FORK.store(true, Release);
             }
-            // Whoever loses a race here leaks a few bytes.
+            // A thread that loses this race leaks its unused pool, which is a few bytes.
             let fresh = Box::into_raw(Box::default());
             let _ = POOL.compare_exchange(std::ptr::null_mut(), fresh, AcqRel, Acquire);
         }
-        // SAFETY: it was just set, only a fork clears it, and pools are never freed.
+        // SAFETY: `POOL` is non-null here, because only a fork clears it, and pools are never
+        // freed.
         unsafe { &*POOL.load(Acquire) }
     }
 
-    /// The workers, unless another caller has them. Unwinding leaves the list valid, so a poisoned
-    /// lock is as good as any.
+    /// Locks the workers, or returns `None` if another caller is using them. Lock poisoning is
+    /// ignored, because unwinding leaves the list valid.
     fn try_reserve(&self) -> Option<MutexGuard<'_, Vec<Thread>>> {
         match self.workers.try_lock() {
             Ok(workers) => Some(workers),
@@ -244,26 +258,26 @@ impl Pool {
         }
     }
 
-    fn hire(&'static self, workers: &mut Vec<Thread>, wanted: usize) {
+    fn spawn_workers(&'static self, workers: &mut Vec<Thread>, wanted: usize) {
         for number in workers.len()..wanted {
             let builder = thread::Builder::new().name(format!("raddle-{number}"));
-            // If the system refuses a thread, the others do its share.
-            let Ok(handle) = builder.spawn(move || self.serve(number)) else { break };
+            // If a thread cannot be started, the other threads steal its tasks.
+            let Ok(handle) = builder.spawn(move || self.run_worker(number)) else { break };
             workers.push(handle.thread().clone());
         }
     }
 
-    fn execute(&self, job: &Job<'_>, helpers: &[Thread], watch: &dyn Fn()) {
+    fn execute(&self, job: &PoolJob<'_>, helpers: &[Thread], poll: &dyn Fn()) {
         self.job.store(std::ptr::from_ref(job).cast_mut().cast(), Relaxed);
-        self.invited.store(helpers.len(), Relaxed);
-        let tasks = job.shares.last().map_or(0, |share| share.end);
+        self.active_workers.store(helpers.len(), Relaxed);
+        let tasks = job.ranges.last().map_or(0, |share| share.end);
         self.unfinished.store(tasks, Relaxed);
-        let _running = RunningJob { pool: self, job };
+        let _running = JobGuard { pool: self, job };
         self.unclaimed.store(tasks, SeqCst);
         helpers.iter().for_each(Thread::unpark);
         while self.do_one_task(0) {}
         wait_until(|| self.is_finished(), &|| {
-            watch();
+            poll();
             checkpoint();
         });
     }
@@ -272,8 +286,8 @@ impl Pool {
         self.unfinished.load(Acquire) == 0
     }
 
-    /// Drops the unclaimed tasks of the running job, and asks the claimed ones to stop.
-    fn cancel(&self, job: &Job<'_>) {
+    /// Drops the running job's unclaimed tasks, and signals its running tasks to stop.
+    fn cancel(&self, job: &PoolJob<'_>) {
         job.is_cancelled.store(true, Relaxed);
         self.unfinished.fetch_sub(self.unclaimed.swap(0, AcqRel), Release);
     }
@@ -282,8 +296,9 @@ impl Pool {
         if self.unclaimed.fetch_update(AcqRel, Relaxed, |left| left.checked_sub(1)).is_err() {
             return false;
         }
-        // SAFETY: we claimed a task, so `execute` keeps its job alive until we finish it.
-        let job = unsafe { &*self.job.load(Relaxed).cast::<Job<'_>>() };
+        // SAFETY: this thread has claimed a task, so `execute` keeps the job alive until that task
+        // finishes.
+        let job = unsafe { &*self.job.load(Relaxed).cast::<PoolJob<'_>>() };
         let task = || {
             checkpoint();
             (job.body)(job.take(thread))
@@ -298,12 +313,12 @@ impl Pool {
         true
     }
 
-    fn serve(&self, number: usize) {
+    fn run_worker(&self, number: usize) {
         loop {
             let mut idle_since = Instant::now();
             while idle_since.elapsed() < SPIN {
                 if self.unclaimed.load(Acquire) != 0
-                    && number < self.invited.load(Relaxed)
+                    && number < self.active_workers.load(Relaxed)
                     && self.do_one_task(number + 1)
                 {
                     idle_since = Instant::now();

@@ -1,6 +1,7 @@
-//! What differs between processors, other than their instructions. None of it changes a result.
+//! Detects the processor's vendor, for tuning. No result depends on the vendor.
 
-/// Whether this is one of AMD's. Their caches take a stream of memory differently from Intel's.
+/// Whether the processor is made by AMD. AMD's and Intel's caches handle streaming access
+/// differently, so some loops are tuned for each.
 #[inline]
 pub fn is_amd() -> bool {
     #[cfg(target_arch = "x86_64")]

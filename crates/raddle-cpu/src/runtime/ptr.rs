@@ -1,6 +1,4 @@
-//! Raw access to memory that other threads may share.
-
-use std::mem::MaybeUninit;
+//! [`Ptr`], the pointer type through which all kernels access memory that other threads may share.
 
 use fearless_simd::{Simd, SimdBase};
 use raddle_core::{Buffer, Device, Element, HostBytes, View};
@@ -10,17 +8,19 @@ use super::bounds::Bounds;
 /// Bytes in a cache line.
 pub const LINE: usize = 64;
 
-/// An address. Moving it is safe; using it needs the bytes touched to be valid, and nothing more:
-/// no access assumes exclusive use, and only [`read_once`](Self::read_once) assumes alignment.
+/// An untyped address. Pointer arithmetic is safe, and an access requires only that the accessed
+/// bytes are valid: no method assumes exclusive access, and only [`read_once`](Self::read_once)
+/// assumes alignment.
 ///
-/// In a debug build it also remembers the view, buffer or slice that it came from, and an access
-/// outside that panics.
+/// In a debug build, a `Ptr` also records the bounds of the view, buffer or slice that it came
+/// from, and an access outside those bounds panics.
 #[derive(Clone, Copy, Debug)]
 pub struct Ptr(*mut u8, Bounds);
 
-// SAFETY: it is only an address; every access through it is unsafe and argues for itself.
+// SAFETY: a `Ptr` is only an address, and every access through it is an unsafe call with its own
+// requirements.
 unsafe impl Send for Ptr {}
-// SAFETY: as for `Send`.
+// SAFETY: sharing a `Ptr` only lets another thread copy the address, which `Send` already allows.
 unsafe impl Sync for Ptr {}
 
 impl PartialEq for Ptr {
@@ -30,9 +30,9 @@ impl PartialEq for Ptr {
     }
 }
 
-/// Makes the compiler assume that the memory at `address` now holds arbitrary, initialised bytes. It
-/// then treats none of them as undefined, and cannot replace a read of a private copy with a second
-/// read of the original. It emits no instruction.
+/// Makes the compiler assume that the memory at `address` now holds arbitrary, initialized bytes.
+/// The compiler then treats no byte as undefined, and cannot replace a read of a private copy with
+/// a second read of the original. No instruction is emitted.
 #[inline(always)]
 pub fn freeze(address: *mut u8) {
     // SAFETY: the assembly is only a comment.
@@ -49,31 +49,31 @@ impl Ptr {
     }
 
     #[inline(always)]
-    fn new(start: *mut u8, bytes: usize) -> Self {
+    pub(super) fn new(start: *mut u8, bytes: usize) -> Self {
         Self(start, Bounds::new(|| start.addr()..start.addr() + bytes))
     }
 
-    /// The first element of a view.
+    /// Points to the first element of a view.
     #[inline]
     pub fn first(view: &View) -> Self {
         let first = Self::start(view.buffer()).offset(view.layout().offset());
         Self(first.0, Bounds::new(|| view.addresses()))
     }
 
-    /// The first byte of a buffer.
+    /// Points to the first byte of a buffer.
     #[inline]
     pub fn start(buffer: &Buffer) -> Self {
         assert!(buffer.backend().device() == Device::Cpu, "the CPU was given device memory");
         Self::new(std::ptr::with_exposed_provenance_mut(buffer.address()), buffer.byte_len())
     }
 
-    /// The start of a slice, for reading only.
+    /// Points to the start of a slice. The result must only be read through.
     #[inline(always)]
     pub fn to<T>(slice: &[T]) -> Self {
         Self::new(slice.as_ptr().cast_mut().cast(), size_of_val(slice))
     }
 
-    /// The first of the bytes, for reading only.
+    /// Points to the first of the host bytes. The result must only be read through.
     #[inline(always)]
     pub fn to_host_bytes(bytes: HostBytes<'_>) -> Self {
         Self::new(bytes.as_ptr().cast_mut(), bytes.len())
@@ -85,13 +85,14 @@ impl Ptr {
         Self::new(slice.as_mut_ptr().cast(), bytes)
     }
 
-    /// The raw pointer, without a check of its bounds.
+    /// Returns the raw pointer, without a bounds check.
     #[inline(always)]
     pub fn raw<T>(self) -> *mut T {
         self.0.cast()
     }
 
-    /// The raw pointer, for an access to `len` consecutive values.
+    /// Returns the raw pointer for an access to `len` consecutive values, which debug builds check
+    /// against the bounds.
     #[inline(always)]
     pub fn span<T>(self, len: usize) -> *mut T {
         self.1.check(self.address(), len * size_of::<T>());
@@ -113,27 +114,27 @@ impl Ptr {
         Self(self.0.wrapping_add(bytes), self.1)
     }
 
-    /// `count` strides further on.
+    /// Advances by `count * stride` bytes.
     #[inline(always)]
     pub fn step(self, count: usize, stride: isize) -> Self {
         self.offset((count as isize).wrapping_mul(stride))
     }
 
-    /// The `nth` of the `T`s that start here.
+    /// Advances by `nth` values of `T`.
     #[inline(always)]
     pub fn nth<T>(self, nth: usize) -> Self {
         Self(self.raw::<T>().wrapping_add(nth).cast(), self.1)
     }
 
-    /// The raw pointer to the `nth` value. Unlike [`nth`](Self::nth), it tells the compiler that the
-    /// address does not wrap, which loops need in order to vectorise.
+    /// Returns the raw pointer to the `nth` value. Unlike [`nth`](Self::nth), this tells the
+    /// compiler that the address does not wrap, which loops need in order to vectorize.
     ///
     /// # Safety
     /// This address and the `nth` value must lie in one allocation.
     #[inline(always)]
     unsafe fn slot<T>(self, nth: usize) -> *mut T {
         self.1.check(self.nth::<T>(nth).address(), size_of::<T>());
-        // SAFETY: both addresses are in one allocation.
+        // SAFETY: the caller guarantees that both addresses are in one allocation.
         unsafe { self.raw::<T>().add(nth) }
     }
 
@@ -150,21 +151,23 @@ impl Ptr {
     /// Reads the `nth` value.
     ///
     /// # Safety
-    /// As for [`get`](Self::get), and any bytes must be a valid `T`.
+    /// The requirements of [`get`](Self::get) apply, and every bit pattern must be a valid `T`.
     #[inline(always)]
     pub unsafe fn read<T: Copy>(self, nth: usize) -> T {
-        // SAFETY: the value is readable and valid.
+        // SAFETY: the caller guarantees that the bytes are readable and form a valid `T`.
         unsafe { self.slot::<T>(nth).read_unaligned() }
     }
 
-    /// Reads the `nth` value with a load that the compiler may not repeat. A value that is checked
-    /// and then used as an address needs this, as another thread may change it in between.
+    /// Reads the `nth` value with a volatile load, which the compiler may not repeat. Use this for
+    /// a value that is bounds-checked and then used in an address, because another thread could
+    /// change the value between two loads.
     ///
     /// # Safety
-    /// As for [`read`](Self::read), and the value must be aligned, as a view's elements are.
+    /// The requirements of [`read`](Self::read) apply, and the value must be aligned, as a view's
+    /// elements are.
     #[inline(always)]
     pub unsafe fn read_once<T: Copy>(self, nth: usize) -> T {
-        // SAFETY: the value is readable, valid and aligned.
+        // SAFETY: the caller guarantees that the value is readable, valid and aligned.
         unsafe { self.slot::<T>(nth).read_volatile() }
     }
 
@@ -174,7 +177,7 @@ impl Ptr {
     /// The value must be valid for writing, and in the same allocation as this address.
     #[inline(always)]
     pub unsafe fn set<T: Copy>(self, nth: usize, value: T) {
-        // SAFETY: the value is writeable.
+        // SAFETY: the caller guarantees that the value is writeable.
         unsafe { self.slot::<T>(nth).write_unaligned(value) }
     }
 
@@ -182,7 +185,8 @@ impl Ptr {
     /// One vector's bytes must be valid for reading.
     #[inline(always)]
     pub unsafe fn load<S: Simd, V: SimdBase<S>>(self, simd: S) -> V {
-        // SAFETY: the bytes are readable, and lanes are plain numbers.
+        // SAFETY: the caller guarantees that the bytes are readable, and every bit pattern is a
+        // valid lane.
         V::load_array(simd, unsafe { self.read::<V::Array>(0) })
     }
 
@@ -190,21 +194,22 @@ impl Ptr {
     /// One vector's bytes must be valid for writing.
     #[inline(always)]
     pub unsafe fn store<S: Simd, V: SimdBase<S>>(self, vector: V) {
-        // SAFETY: the bytes are writeable.
+        // SAFETY: the caller guarantees that the bytes are writeable.
         unsafe { self.set(0, vector.to_array()) }
     }
 
-    /// Copies `bytes` bytes to here.
+    /// Copies `bytes` bytes from `from` to this address.
     ///
     /// # Safety
-    /// That many bytes must be valid for reading at `from`, and for writing here. They may overlap.
+    /// The source must be valid for reading, and the target for writing. The two ranges may
+    /// overlap.
     #[inline(always)]
     pub unsafe fn copy_from(self, from: Self, bytes: usize) {
         // SAFETY: both ranges are valid, and this copy allows overlap.
         unsafe { self.span::<u8>(bytes).copy_from(from.span(bytes), bytes) }
     }
 
-    /// Asks for the cache line here. Any address will do.
+    /// Prefetches the cache line at this address, which need not be valid.
     #[inline(always)]
     pub fn prefetch(self) {
         #[cfg(target_arch = "x86_64")]
@@ -219,8 +224,8 @@ impl Ptr {
         }
     }
 
-    /// As [`prefetch_range`](Self::prefetch_range), for bytes that are read once and should not push
-    /// others out of the cache.
+    /// Like [`prefetch_range`](Self::prefetch_range), but with a non-temporal hint, for bytes that
+    /// are read once and should not evict other data.
     #[inline(always)]
     pub fn prefetch_once(self, bytes: usize) {
         #[cfg(target_arch = "x86_64")]
@@ -233,7 +238,8 @@ impl Ptr {
         self.prefetch_range(bytes);
     }
 
-    /// Prefetches one step of a sequential sweep. The next step covers a last, partial line.
+    /// Prefetches one address per 64 bytes of the next `bytes` bytes. An unaligned range's last
+    /// cache line may be missed, so this suits sequential loops, whose next call covers that line.
     #[inline(always)]
     pub fn prefetch_lines(self, bytes: usize) {
         let mut done = 0;
@@ -243,45 +249,11 @@ impl Ptr {
         }
     }
 
-    /// Asks for every cache line of the `bytes` bytes here.
+    /// Prefetches every cache line of the `bytes` bytes at this address.
     #[inline(always)]
     pub fn prefetch_range(self, bytes: usize) {
         self.prefetch_lines(bytes);
         self.add(bytes.saturating_sub(1)).prefetch();
-    }
-}
-
-/// Uninitialised bytes on the heap, aligned to a cache line. A Python thread's whole stack may be as
-/// small as 32 KiB, so anything sizeable goes here.
-pub struct HeapScratch<const BYTES: usize>(Box<[MaybeUninit<u8>]>);
-
-impl<const BYTES: usize> HeapScratch<BYTES> {
-    #[inline]
-    pub fn new() -> Self {
-        Self(Box::new_uninit_slice(BYTES + LINE))
-    }
-
-    #[inline(always)]
-    pub fn ptr(&mut self) -> Ptr {
-        let start = Ptr::to_mut(&mut self.0);
-        Ptr::new(start.add(start.address().wrapping_neg() % LINE).raw(), BYTES)
-    }
-}
-
-/// A few uninitialised bytes on the stack, aligned to a cache line.
-#[repr(align(64))]
-pub struct Scratch<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
-
-impl<const BYTES: usize> Scratch<BYTES> {
-    #[inline(always)]
-    pub fn new() -> Self {
-        const { assert!(BYTES <= 4 << 10) };
-        Self(MaybeUninit::uninit())
-    }
-
-    #[inline(always)]
-    pub fn ptr(&mut self) -> Ptr {
-        Ptr::new(self.0.as_mut_ptr().cast(), BYTES)
     }
 }
 

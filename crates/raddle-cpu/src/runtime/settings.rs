@@ -1,4 +1,5 @@
-//! The thread count and the SIMD level: from the environment at first, then as the program sets them.
+//! The thread count and the SIMD level. Both start from environment variables, and the program can
+//! change them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,14 +10,15 @@ use raddle_core::{During, Error, Result, ensure, error};
 /// The most threads that one call may use.
 pub const MAX_THREADS: usize = 1024;
 
-// Zero means "not read yet". Plain atomics, unlike a `OnceLock`, cannot be left locked by a fork.
+// Zero means that the setting has not been read yet. These are atomics because a fork could leave a
+// `OnceLock` locked forever.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 static LEVEL: AtomicU8 = AtomicU8::new(0);
 
 /// An instruction set that kernels are compiled for, from the narrowest to the widest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SimdLevel {
-    /// Only what every processor of this architecture has.
+    /// The baseline instructions that every processor of this architecture has.
     Scalar = 1,
     /// 64-bit Arm's 128-bit vectors.
     Neon,
@@ -27,7 +29,7 @@ pub enum SimdLevel {
 }
 
 impl SimdLevel {
-    /// The same level, as `raddle_math` names it.
+    /// Converts to the equivalent level of `raddle_math`.
     #[inline]
     pub fn for_math(self) -> raddle_math::Level {
         match self {
@@ -40,12 +42,12 @@ impl SimdLevel {
 
     const ALL: [Self; 4] = [Self::Scalar, Self::Neon, Self::Avx2, Self::Avx512];
 
-    /// The levels that this machine can run, from the narrowest.
+    /// Returns the levels that this machine supports, narrowest first.
     pub fn available() -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().filter(|level| level.for_math().is_available())
     }
 
-    /// Its name in `RADDLE_SIMD`.
+    /// The level's name, as written in `RADDLE_SIMD`.
     pub fn name(self) -> &'static str {
         ["scalar", "neon", "avx2", "avx512"][self as usize - 1]
     }
@@ -67,7 +69,7 @@ impl FromStr for SimdLevel {
     }
 }
 
-/// The SIMD level in use. It is always one that this machine can run.
+/// Returns the SIMD level in use, which this machine always supports.
 #[inline]
 pub fn simd_level() -> SimdLevel {
     match LEVEL.load(Relaxed) {
@@ -79,7 +81,7 @@ pub fn simd_level() -> SimdLevel {
     }
 }
 
-/// Uses the widest level up to `cap` that this machine has, and returns it.
+/// Selects the widest supported level that does not exceed `cap`, and returns that level.
 #[cold]
 pub fn set_simd_level(cap: SimdLevel) -> SimdLevel {
     let level = SimdLevel::available().filter(|&level| level <= cap).last();
@@ -88,7 +90,7 @@ pub fn set_simd_level(cap: SimdLevel) -> SimdLevel {
     level
 }
 
-/// The most threads that a call uses, counting the caller's.
+/// Returns the maximum number of threads that a call uses, including the calling thread.
 #[inline]
 pub fn num_threads() -> usize {
     if THREADS.load(Relaxed) == 0 {
@@ -97,14 +99,15 @@ pub fn num_threads() -> usize {
     THREADS.load(Relaxed)
 }
 
-/// Sets the most threads that a call uses. Results do not depend on it.
+/// Sets the maximum number of threads that a call uses. Results do not depend on the thread count.
 pub fn set_num_threads(threads: usize) -> Result<()> {
     let threads = parse_threads(&threads.to_string()).during("set_num_threads")?;
     THREADS.store(threads, Relaxed);
     Ok(())
 }
 
-/// Reports a `RADDLE_NUM_THREADS` or `RADDLE_SIMD` that makes no sense, and is therefore ignored.
+/// Returns an error if `RADDLE_NUM_THREADS` or `RADDLE_SIMD` has an invalid value. The other
+/// functions here ignore invalid values.
 pub fn check_environment() -> Result<()> {
     threads_from_environment().and(level_from_environment()).map(drop)
 }
@@ -136,7 +139,7 @@ fn parse_threads(text: &str) -> Result<usize> {
     Ok(threads)
 }
 
-/// The cores that this process may use, by its affinity and its cgroup's quota.
+/// The number of cores that this process may use, given its affinity mask and its cgroup's quota.
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS))
 }

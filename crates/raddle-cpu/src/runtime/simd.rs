@@ -54,3 +54,20 @@ pub(crate) use with_simd;
 pub fn out_of_line<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
+
+/// The token of a SIMD level, which `with_simd!` passes to its body.
+pub trait SimdToken: fearless_simd::Simd {
+    /// Whether this is the scalar level. Few machines use that level and its emulated vectors are
+    /// slow to compile, so loops test this constant to leave out their unrolled variants.
+    const IS_SCALAR: bool = false;
+}
+
+impl SimdToken for fearless_simd::Fallback {
+    const IS_SCALAR: bool = true;
+}
+#[cfg(target_arch = "x86_64")]
+impl SimdToken for fearless_simd::Avx2 {}
+#[cfg(target_arch = "x86_64")]
+impl SimdToken for fearless_simd::Avx512 {}
+#[cfg(target_arch = "aarch64")]
+impl SimdToken for fearless_simd::Neon {}

@@ -1,9 +1,10 @@
-//! Stores that bypass the cache. An ordinary store first reads its line from memory, which is a
-//! third of a copy's traffic when the output is too large to stay cached anyway.
+//! Non-temporal (streaming) stores, which bypass the cache. An ordinary store first reads its cache
+//! line from memory. That read is a third of a copy's traffic, and is wasted when the output is too
+//! large to stay cached.
 
 use super::{LINE, Ptr};
 
-/// Outputs of this many bytes would be gone from the cache before anything reads them.
+/// An output of at least this size would be evicted from the cache before anything reads it.
 const STREAM_BYTES: usize = 24 << 20;
 
 /// Whether an output of `bytes` should bypass the cache.
@@ -12,8 +13,8 @@ pub fn is_worthwhile(bytes: usize) -> bool {
     cfg!(target_arch = "x86_64") && bytes >= STREAM_BYTES
 }
 
-/// Permission to stream. Dropping it makes the stores visible, which the storing thread must do
-/// before anything else touches them.
+/// A guard for non-temporal stores. Dropping the guard issues a store fence, which the storing
+/// thread must do before any other access to the stored bytes.
 pub struct Stream(std::marker::PhantomData<*mut ()>);
 
 impl Stream {
@@ -22,15 +23,17 @@ impl Stream {
         Self(std::marker::PhantomData)
     }
 
-    /// Copies bytes, streaming the whole cache lines among them.
+    /// Copies bytes, with non-temporal stores for every whole cache line of the target.
     ///
     /// # Safety
-    /// Both ranges must be valid, and `to` must not be touched again while `self` lives.
+    /// Both ranges must be valid, and the target must not be accessed again until `self` is
+    /// dropped.
     #[inline(always)]
     pub unsafe fn copy(&self, to: Ptr, from: Ptr, bytes: usize) {
         let head = (to.address().wrapping_neg() % LINE).min(bytes);
         let end = bytes - (bytes - head) % LINE;
-        // SAFETY: the three parts tile the caller's ranges, and the middle one is aligned.
+        // SAFETY: the head, middle and tail together cover exactly the caller's ranges, and the
+        // middle is aligned to cache lines.
         unsafe {
             if head > 0 {
                 to.copy_from(from, head);
@@ -42,21 +45,23 @@ impl Stream {
         }
     }
 
-    /// As [`copy`](Self::copy), for when `to` and `bytes` are multiples of 16.
+    /// Like [`copy`](Self::copy), but uses non-temporal stores for every byte.
     ///
     /// # Safety
-    /// As for [`copy`](Self::copy), and `to` and `bytes` must be multiples of 16.
+    /// The requirements of [`copy`](Self::copy) apply, and `to` and `bytes` must be multiples of
+    /// 16.
     #[inline(always)]
     pub unsafe fn copy_aligned(&self, to: Ptr, from: Ptr, bytes: usize) {
         #[cfg(target_arch = "x86_64")]
         for nth in 0..bytes / 16 {
-            // SAFETY: inside the caller's ranges and aligned; `drop` has the fence.
+            // SAFETY: the caller guarantees that these 16 bytes are valid and aligned, and `drop`
+            // issues the fence.
             unsafe {
                 std::arch::x86_64::_mm_stream_si128(to.add(nth * 16).span(1), from.read(nth))
             };
         }
         #[cfg(not(target_arch = "x86_64"))]
-        // SAFETY: the caller's ranges.
+        // SAFETY: the caller guarantees that both ranges are valid.
         unsafe {
             to.copy_from(from, bytes);
         }

@@ -1,4 +1,4 @@
-//! The inner loops of running totals, which join one row after another.
+//! The inner loops of cumulative sums and products, which combine the rows strictly in order.
 
 use raddle_core::{DType, Element, Fold, with_element};
 
@@ -6,17 +6,20 @@ use crate::copy::Grid;
 use crate::element::arithmetic::Number;
 use crate::element::combine_rows::combine_rows;
 use crate::element::dispatch::without_sign;
-use crate::fold::axis_loops::{Join, Product, Sum};
+use crate::element::fold_op::{FoldOp, Product, Sum};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 
-/// Runs that are totalled side by side, as each addition must wait for the one before.
-const ABREAST: usize = 4;
+/// The number of runs that are scanned together. Each addition depends on the previous one, so
+/// interleaving independent runs hides its latency.
+const INTERLEAVED_RUNS: usize = 4;
 
-/// Runs of rows, each of `width` contiguous elements.
+/// `count` independent sequences ("runs") to scan, each of `rows` rows of `width` contiguous
+/// elements.
 #[derive(Clone, Copy)]
-pub struct Runs {
-    /// A grid's row leads to the next run, and its column to the next row of a run.
+pub struct ScanRuns {
+    /// In both grids, the row stride steps to the next run, and the column stride steps to the next
+    /// row within a run.
     pub to: Grid,
     pub from: Grid,
     pub count: usize,
@@ -24,21 +27,22 @@ pub struct Runs {
     pub width: usize,
 }
 
-/// The loops of a sum or a product in one dtype.
+/// The loops of a cumulative sum or product in one dtype.
 #[derive(Clone, Copy)]
-pub struct Running {
-    /// Sets each row of `to` to the total of its run of `from` so far. The two may be the same.
-    pub total: unsafe fn(&Runs),
-    /// Joins every row of a run of `to` with the first of its run of `from`.
-    pub carry: unsafe fn(&Runs),
+pub struct ScanLoops {
+    /// Writes the cumulative result of each run of `from` to `to`. The two grids may be the same.
+    pub scan_blocks: unsafe fn(&ScanRuns),
+    /// Combines every row of each run in `to` with that run's carry, which is the first row of the
+    /// run in `from`.
+    pub carry: unsafe fn(&ScanRuns),
 }
 
-impl Running {
+impl ScanLoops {
     pub fn new(fold: Fold, dtype: DType) -> Self {
         with_element!(without_sign(dtype), [UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
             T => match fold {
-                Fold::Sum => Self { total: total::<T, Sum>, carry: carry::<T, Sum> },
-                _ => Self { total: total::<T, Product>, carry: carry::<T, Product> },
+                Fold::Sum => Self { scan_blocks: scan_blocks::<T, Sum>, carry: carry::<T, Sum> },
+                _ => Self { scan_blocks: scan_blocks::<T, Product>, carry: carry::<T, Product> },
             },
             else panic!("scans are not planned in {dtype}"))
     }
@@ -47,24 +51,25 @@ impl Running {
 /// # Safety
 /// Both grids must have `count` runs of `rows` rows of `width` contiguous elements of `T`. `rows`
 /// must be at least one.
-unsafe fn total<T: Number, J: Join>(runs: &Runs) {
-    let Runs { to, from, count, rows, width } = *runs;
-    let abreast = if width == 1 { count - count % ABREAST } else { 0 };
+unsafe fn scan_blocks<T: Number, F: FoldOp>(runs: &ScanRuns) {
+    let ScanRuns { to, from, count, rows, width } = *runs;
+    let interleaved = if width == 1 { count - count % INTERLEAVED_RUNS } else { 0 };
     let size = size_of::<T>() as isize;
-    // SAFETY: the lines of each call are columns of the caller's runs.
+    // SAFETY: the caller guarantees the runs, and each call covers only whole runs or the columns
+    // of one run.
     unsafe {
-        for run in (0..abreast).step_by(ABREAST) {
+        for run in (0..interleaved).step_by(INTERLEAVED_RUNS) {
             let [to, from] = [to, from].map(|grid| Grid { start: grid.at(run, 0), ..grid });
-            in_registers::<T, J, ABREAST>(to, from, rows);
+            in_registers::<T, F, INTERLEAVED_RUNS>(to, from, rows);
         }
-        for run in abreast..count {
+        for run in interleaved..count {
             let [to, from] =
                 [to, from].map(|grid| Grid { start: grid.at(run, 0), row: size, ..grid });
             match width {
-                1 => in_registers::<T, J, 1>(to, from, rows),
-                2 => in_registers::<T, J, 2>(to, from, rows),
-                3 => in_registers::<T, J, 3>(to, from, rows),
-                4 => in_registers::<T, J, 4>(to, from, rows),
+                1 => in_registers::<T, F, 1>(to, from, rows),
+                2 => in_registers::<T, F, 2>(to, from, rows),
+                3 => in_registers::<T, F, 3>(to, from, rows),
+                4 => in_registers::<T, F, 4>(to, from, rows),
                 _ => {
                     to.start.copy_from(from.start, width * size_of::<T>());
                     with_simd!(|_| for row in 1..rows {
@@ -73,7 +78,7 @@ unsafe fn total<T: Number, J: Join>(runs: &Runs) {
                             to.at(0, row),
                             [before, from.at(0, row)],
                             width,
-                            J::join,
+                            F::combine,
                         );
                     })
                 }
@@ -82,20 +87,20 @@ unsafe fn total<T: Number, J: Join>(runs: &Runs) {
     }
 }
 
-/// Totals along the first `N` rows of a grid.
+/// Scans each of the first `N` rows of a grid, keeping the `N` running values in registers.
 ///
 /// # Safety
 /// Both grids must have `N` rows of `len` elements of `T`. `len` must be at least one.
 #[inline(always)]
-unsafe fn in_registers<T: Number, J: Join, const N: usize>(to: Grid, from: Grid, len: usize) {
-    // SAFETY: the caller's elements.
+unsafe fn in_registers<T: Number, F: FoldOp, const N: usize>(to: Grid, from: Grid, len: usize) {
+    // SAFETY: every access has `line < N` and `nth < len`, which the caller guarantees to be valid.
     unsafe {
         let read = |nth| std::array::from_fn::<T, N, _>(|line| from.at(line, nth).get(0));
         let mut totals = read(0);
         (0..N).for_each(|line| to.at(line, 0).set(0, totals[line]));
         for nth in 1..len {
             for (line, value) in read(nth).into_iter().enumerate() {
-                totals[line] = J::join(totals[line], value);
+                totals[line] = F::combine(totals[line], value);
                 to.at(line, nth).set(0, totals[line]);
             }
         }
@@ -105,16 +110,18 @@ unsafe fn in_registers<T: Number, J: Join, const N: usize>(to: Grid, from: Grid,
 /// # Safety
 /// `to` must have `count` runs of `rows` rows of `width` contiguous elements of `T`, and `from` one
 /// such row for each run.
-unsafe fn carry<T: Number, J: Join>(runs: &Runs) {
-    /// Narrow rows are joined several at once, with as many copies of the carry.
+unsafe fn carry<T: Number, F: FoldOp>(runs: &ScanRuns) {
+    /// Narrow contiguous rows are combined several at a time, with a buffer of this many elements
+    /// that repeats the carry.
     const FLAT: usize = 96;
-    let Runs { to, from, count, rows, width } = *runs;
+    let ScanRuns { to, from, count, rows, width } = *runs;
     let is_flat = width <= FLAT / 2 && to.column == (width * size_of::<T>()) as isize;
     let copies = if is_flat { FLAT / width } else { 1 };
     let mut repeated = [false.cast::<T>(); FLAT];
     with_simd!(|_| for run in 0..count {
         let mut carry = from.at(run, 0);
-        // SAFETY: the caller's rows, of which `copies` fit in `repeated`.
+        // SAFETY: the caller guarantees the rows, and `repeated` holds `copies` copies of the
+        // carry.
         unsafe {
             if is_flat {
                 for copy in repeated.chunks_exact_mut(width) {
@@ -124,7 +131,7 @@ unsafe fn carry<T: Number, J: Join>(runs: &Runs) {
             }
             for row in (0..rows).step_by(copies) {
                 let (at, len) = (to.at(run, row), copies.min(rows - row) * width);
-                combine_rows::<T, T>(at, [at, carry], len, J::join);
+                combine_rows::<T, T>(at, [at, carry], len, F::combine);
             }
         }
     })

@@ -1,4 +1,5 @@
-//! The last step of a reduction: averaging, rounding and empty segments.
+//! The last step of a segment reduction: divides means by their lengths, casts to the output dtype,
+//! fills empty segments, and stores the rows.
 
 use std::ops::Range;
 
@@ -10,41 +11,47 @@ use crate::map::cast::Cast;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{HeapScratch, Ptr};
 
-/// Room for a batch's results.
+/// The maximum size of one batch's results.
 pub const RESULT_BYTES: usize = 16 << 10;
 
-/// Finishes accumulated rows and stores them.
-pub struct Sink {
+/// Converts accumulated rows to final results, and stores them in an output matrix.
+pub struct ResultWriter {
     out: Grid,
     dtype: DType,
     accumulator: DType,
+    /// Whether to divide each result by its segment's length.
     pub average: bool,
+    /// The value to store for empty segments, or `None` if no segment is empty.
     pub empty: Option<Item>,
 }
 
-impl Sink {
+impl ResultWriter {
     pub fn new(out: &View, width: usize, accumulator: DType) -> Self {
         let grid = Grid::packed(Ptr::first(out), width, out.dtype().size());
         Self { out: grid, dtype: out.dtype(), accumulator, average: false, empty: None }
     }
 
-    /// Where the rows from `first` on go, if whole rows of accumulators can be written right there.
+    /// Returns the address of output row `first` if a fold can write its accumulators directly
+    /// there: the output must have the accumulator's dtype, and rows of exactly `width` elements.
     pub fn in_place(&self, first: usize, width: usize) -> Option<Ptr> {
-        let is_alike =
+        let has_same_layout =
             self.dtype == self.accumulator && self.out.row == (width * self.dtype.size()) as isize;
-        is_alike.then(|| self.out.at(first, 0))
+        has_same_layout.then(|| self.out.at(first, 0))
     }
 
-    /// Stores the packed `results` of the runs between `bounds` in the rows from `first` on.
+    /// Stores `results`, which has one contiguous row for each piece in `bounds`, in the output
+    /// rows from `first` on.
     ///
     /// # Safety
-    /// Those rows and columns must exist, and `results` must hold them and be free to overwrite.
+    /// The output must have those rows and `columns`. `results` must hold at most [`RESULT_BYTES`],
+    /// and may be overwritten.
     pub unsafe fn put(&self, first: usize, bounds: &[i64], columns: Range<usize>, results: Ptr) {
-        let (runs, width, size) = (bounds.len() - 1, columns.len(), self.dtype.size());
+        let (pieces, width, size) = (bounds.len() - 1, columns.len(), self.dtype.size());
         let to = Grid { start: self.out.at(first, columns.start), ..self.out };
         let mut narrowed = None;
         let mut from = Grid::packed(results, width, size);
-        // SAFETY: the caller's rows, which fit the scratch as they fit a batch's.
+        // SAFETY: the caller guarantees the output rows and the results, which fit in a scratch of
+        // `RESULT_BYTES`.
         unsafe {
             if self.average {
                 with_element!(self.accumulator, [Float32, Float64],
@@ -53,7 +60,7 @@ impl Sink {
             }
             if let Some(cast) = Cast::if_needed(self.accumulator, self.dtype) {
                 from.start = narrowed.insert(HeapScratch::<RESULT_BYTES>::new()).ptr();
-                cast.run(from.start, results, runs * width);
+                cast.run(from.start, results, pieces * width);
             }
             if let Some(empty) = &self.empty {
                 fill_empty(from, bounds, width, empty);
@@ -62,57 +69,61 @@ impl Sink {
                 return;
             }
             if to.row == from.row {
-                to.start.copy_from(from.start, runs * width * size);
+                to.start.copy_from(from.start, pieces * width * size);
             } else {
-                copy_grid(size, to, from, runs, width);
+                copy_grid(size, to, from, pieces, width);
             }
         }
     }
 }
 
 /// # Safety
-/// `results` must have `width` elements of `T` for each run between `bounds`.
+/// `results` must have `width` elements of `T` for each piece in `bounds`.
 unsafe fn divide_by_lengths<T: Element + std::ops::Div<Output = T>>(
     results: Ptr,
     bounds: &[i64],
     width: usize,
 ) {
-    let runs = bounds.iter().zip(&bounds[1..]).enumerate();
+    let pieces = bounds.iter().zip(&bounds[1..]).enumerate();
     with_simd!(|_| if width == 1 && bounds.len() > 2 {
-        for (run, (start, end)) in runs {
-            // Runs that come in a batch are short, and 32-bit integers convert as vectors.
+        for (piece, (start, end)) in pieces {
+            // In a batch of several segments each has at most 256 rows, so its length fits in an
+            // `i32`, whose conversion to float vectorizes.
             let len = ((end - start) as i32).cast::<T>();
-            // SAFETY: one of the caller's results.
-            unsafe { results.set(run, results.get::<T>(run) / len) };
+            // SAFETY: the caller guarantees `width` results for each piece.
+            unsafe { results.set(piece, results.get::<T>(piece) / len) };
         }
     } else {
-        for (run, (start, end)) in runs {
-            let (row, len) = (results.nth::<T>(run * width), (end - start).cast::<T>());
+        for (piece, (start, end)) in pieces {
+            let (row, len) = (results.nth::<T>(piece * width), (end - start).cast::<T>());
             for column in 0..width {
-                // SAFETY: one of the caller's results.
+                // SAFETY: the caller guarantees `width` results for each piece.
                 unsafe { row.set(column, row.get::<T>(column) / len) };
             }
         }
     })
 }
 
+/// Sets the rows of empty segments to `empty`.
+///
 /// # Safety
-/// `results` must have a packed row of `width` elements of the dtype of `empty` for each run
-/// between `bounds`.
+/// `results` must have a contiguous row of `width` elements, in the dtype of `empty`, for each
+/// piece in `bounds`.
 unsafe fn fill_empty(results: Grid, bounds: &[i64], width: usize, empty: &Item) {
-    let runs = bounds.iter().zip(&bounds[1..]).enumerate();
+    let pieces = bounds.iter().zip(&bounds[1..]).enumerate();
     with_word!(empty.dtype().size(), T => with_simd!(|_| {
-        // SAFETY: the item has the bytes of a `T`.
+        // SAFETY: `T` has the size of the item's dtype.
         let value: T = unsafe { Ptr::to(empty.bytes()).read(0) };
         if width == 1 {
-            for (run, (start, end)) in runs {
-                // SAFETY: one of the caller's results. Storing it either way avoids a branch.
-                unsafe { results.start.set(run, if start == end { value } else { results.start.read(run) }) };
+            for (piece, (start, end)) in pieces {
+                // Storing unconditionally avoids a branch.
+                // SAFETY: the caller guarantees a result for each piece.
+                unsafe { results.start.set(piece, if start == end { value } else { results.start.read(piece) }) };
             }
         } else {
-            for (run, _) in runs.filter(|(_, (start, end))| start == end) {
-                // SAFETY: one of the caller's rows.
-                (0..width).for_each(|column| unsafe { results.at(run, 0).set(column, value) });
+            for (piece, _) in pieces.filter(|(_, (start, end))| start == end) {
+                // SAFETY: the caller guarantees `width` results for each piece.
+                (0..width).for_each(|column| unsafe { results.at(piece, 0).set(column, value) });
             }
         }
     }))

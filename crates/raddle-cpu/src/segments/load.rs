@@ -1,4 +1,5 @@
-//! Presents any rows to the fold loops in the form they want, staging them if need be.
+//! Loads batches of rows in the layout that the fold and term loops require. Rows with another
+//! layout or dtype are copied to a buffer.
 
 use std::ops::Range;
 
@@ -13,14 +14,18 @@ use crate::walk::Axis;
 
 /// The most rows in a batch.
 const BATCH_ROWS: usize = 2048;
-/// Staged rows should stay in the first-level cache, though a batch must hold a whole piece.
-const STAGE_BYTES: usize = 16 << 10;
-/// The most columns handled at a time, when they are used in place and when they are staged.
+/// The target size of buffered rows, so that they stay in the L1 cache. A batch exceeds it if one
+/// piece is larger.
+const BUFFER_BYTES: usize = 16 << 10;
+/// The maximum width of a panel (a range of columns processed together) when rows are read in
+/// place.
 const PANEL: usize = 1024;
-const STAGED_PANEL: usize = 128;
+/// The maximum width of a panel when rows or their terms are buffered.
+const BUFFERED_PANEL: usize = 128;
 
-/// The rows that segments cover: those of a matrix, or those that indices pick from it.
-pub struct Rows {
+/// The input rows of a segment operation: all rows of a matrix, or the rows that gather indices
+/// select from it.
+pub struct RowSource {
     grid: Grid,
     dtype: DType,
     accumulator: DType,
@@ -31,7 +36,7 @@ pub struct Rows {
     has_term: bool,
 }
 
-impl Rows {
+impl RowSource {
     pub fn new(source: &SegmentRows<'_>) -> Self {
         let SegmentRows { width, accumulator, .. } = *source;
         let mut rows = Self {
@@ -62,7 +67,7 @@ impl Rows {
         self.count
     }
 
-    /// The cost of a row, as bytes of traffic.
+    /// Estimates the cost of one row, as bytes of memory traffic.
     pub fn row_cost(&self) -> usize {
         ((self.width * self.dtype.size()) << u8::from(self.has_term))
             + if self.indices.is_some() { 32 } else { 0 }
@@ -78,17 +83,18 @@ impl Rows {
             && self.grid.row == (self.width * self.dtype.size()) as isize
     }
 
-    fn needs_staging(&self) -> bool {
+    fn needs_buffer(&self) -> bool {
         self.dtype != self.accumulator
             || !self.has_contiguous_rows()
             || self.width <= NARROW && !self.is_packed()
     }
 
-    /// Splits the columns evenly, so that no part of a wide row becomes narrow.
+    /// Splits the columns into panels of nearly equal width, so that no panel of a wide row is
+    /// narrow.
     pub fn panels(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + use<> {
         let width = self.width;
-        let count = width.div_ceil(if self.needs_staging() || self.has_term {
-            STAGED_PANEL
+        let count = width.div_ceil(if self.needs_buffer() || self.has_term {
+            BUFFERED_PANEL
         } else {
             PANEL
         });
@@ -96,37 +102,41 @@ impl Rows {
     }
 }
 
-/// One thread's reader of a panel of [`Rows`].
-pub struct Loader<'a> {
-    rows: &'a Rows,
+/// One task's loader for one panel of a [`RowSource`].
+pub struct RowLoader<'a> {
+    rows: &'a RowSource,
     grid: Grid,
     width: usize,
     cast: Option<Cast>,
-    /// The rows that a batch should have, and that it may have.
+    /// The preferred number of rows in a batch.
     pub batch_rows: usize,
+    /// The maximum number of rows in a batch.
     pub capacity: usize,
     offsets: Ptr,
-    /// Where rows are gathered in their own dtype, and where they end up in the accumulator's.
+    /// Holds gathered rows in the input's dtype, before a cast.
     raw: Ptr,
-    stage: Ptr,
+    /// Holds contiguous rows in the accumulator's dtype.
+    buffer: Ptr,
     _scratch: Buffer,
 }
 
-impl<'a> Loader<'a> {
-    pub fn new(rows: &'a Rows, columns: Range<usize>) -> Result<Self> {
+impl<'a> RowLoader<'a> {
+    pub fn new(rows: &'a RowSource, columns: Range<usize>) -> Result<Self> {
         let width = columns.len();
         let row_bytes = width * rows.accumulator.size();
-        let stages = rows.needs_staging() || width <= NARROW;
-        let batch_rows = if stages || rows.has_term { STAGE_BYTES / row_bytes } else { BATCH_ROWS };
+        let uses_buffer = rows.needs_buffer() || width <= NARROW;
+        let batch_rows =
+            if uses_buffer || rows.has_term { BUFFER_BYTES / row_bytes } else { BATCH_ROWS };
         let capacity = batch_rows.max(PIECE_ROWS).min(rows.count);
         let cast = Cast::if_needed(rows.dtype, rows.accumulator);
-        // Only what is used is asked for, as the smallest blocks are much the quickest to get.
+        // Allocate only the parts that are needed, because small blocks are much faster to
+        // allocate.
         let has_offsets = width > NARROW || rows.indices.is_some();
         let offset_bytes =
             if has_offsets { (8 * (capacity + AHEAD_ROWS)).next_multiple_of(64) } else { 0 };
-        let stage_bytes = if stages { capacity * row_bytes + 8 * OVERSHOOT } else { 0 };
+        let buffer_bytes = if uses_buffer { capacity * row_bytes + 8 * OVERSHOOT } else { 0 };
         let raw_bytes = cast.map_or(0, |_| capacity * width * rows.dtype.size());
-        let scratch = memory::allocate(offset_bytes + stage_bytes + raw_bytes, false)?;
+        let scratch = memory::allocate(offset_bytes + buffer_bytes + raw_bytes, false)?;
         let offsets = Ptr::start(&scratch);
         Ok(Self {
             rows,
@@ -136,13 +146,14 @@ impl<'a> Loader<'a> {
             batch_rows,
             capacity,
             offsets,
-            stage: offsets.add(offset_bytes),
-            raw: offsets.add(offset_bytes + stage_bytes),
+            buffer: offsets.add(offset_bytes),
+            raw: offsets.add(offset_bytes + buffer_bytes),
             _scratch: scratch,
         })
     }
 
-    /// The `values` and `offsets` of a batch of these rows.
+    /// Loads the rows in `range`, and returns the `values` and `offsets` of a
+    /// [`FoldBatch`](crate::fold::segment_loops::FoldBatch).
     pub fn load(&mut self, range: Range<usize>) -> Result<(Ptr, Ptr)> {
         self.try_load(range).ok_or_else(|| error!(Index, "an index is out of bounds"))
     }
@@ -153,7 +164,7 @@ impl<'a> Loader<'a> {
         if !rows.has_values {
             return Some((Ptr::NULL, Ptr::NULL));
         }
-        if !rows.needs_staging() {
+        if !rows.needs_buffer() {
             if self.width > NARROW {
                 return self.locate(range, AHEAD_ROWS).then_some((self.grid.start, self.offsets));
             }
@@ -162,22 +173,26 @@ impl<'a> Loader<'a> {
             }
         }
         if count > 0 {
-            self.stage_rows(range)?;
+            self.copy_to_buffer(range)?;
         }
         let row_bytes = self.width * rows.accumulator.size();
         if self.width > NARROW {
-            self.space_evenly(0, count + AHEAD_ROWS, row_bytes as isize);
+            self.write_strided_offsets(0, count + AHEAD_ROWS, row_bytes as isize);
         } else {
-            // SAFETY: the stage has room for the overshoot, which must not be uninitialised.
-            unsafe { self.stage.add(count * row_bytes).set(0, [0_u64; OVERSHOOT]) };
+            // The narrow loops read past the last row, so initialize that padding.
+            // SAFETY: the buffer has room for `OVERSHOOT` values after the rows.
+            unsafe { self.buffer.add(count * row_bytes).set(0, [0_u64; OVERSHOOT]) };
         }
-        Some((self.stage, self.offsets))
+        Some((self.buffer, self.offsets))
     }
 
-    fn stage_rows(&mut self, range: Range<usize>) -> Option<()> {
+    fn copy_to_buffer(&mut self, range: Range<usize>) -> Option<()> {
         let (rows, count, size) = (self.rows, range.len(), self.rows.dtype.size());
-        let mut packed =
-            Grid::packed(if self.cast.is_some() { self.raw } else { self.stage }, self.width, size);
+        let mut packed = Grid::packed(
+            if self.cast.is_some() { self.raw } else { self.buffer },
+            self.width,
+            size,
+        );
         let from = Grid { start: self.grid.at(range.start, 0), ..self.grid };
         if rows.indices.is_some() {
             self.locate(range, 0).then_some(())?;
@@ -194,40 +209,46 @@ impl<'a> Loader<'a> {
                 run_len: if contiguous { self.width } else { 1 },
                 prefetches: true,
             };
-            // SAFETY: located rows of the matrix, into scratch with room for them.
+            // SAFETY: `locate` has bounds-checked the rows' offsets, and the scratch has room for
+            // `count` rows.
             unsafe { Read { size, streams: false }.run(&pass) };
         } else if self.cast.is_some() && rows.is_packed() && self.width == rows.width {
             packed = from;
         } else {
-            // SAFETY: rows of the matrix, into scratch with room for them.
+            // SAFETY: `try_load` asserted that the rows exist and that the scratch has room for
+            // them.
             unsafe { copy_grid(size, packed, from, count, self.width) };
         }
         if let Some(cast) = self.cast {
-            // SAFETY: the rows are packed by now, and the stage has room for them.
-            unsafe { cast.run(self.stage, packed.start, count * self.width) };
+            // SAFETY: the rows are contiguous at this point, and the buffer has room for `count`
+            // rows.
+            unsafe { cast.run(self.buffer, packed.start, count * self.width) };
         }
         Some(())
     }
 
-    /// Writes the offsets of `range`, and `ahead` more that are only ever prefetched.
+    /// Writes the byte offset of each row in `range`, then `ahead` more offsets that are used only
+    /// for prefetching. Returns false if an index is out of bounds.
     fn locate(&mut self, range: Range<usize>, ahead: usize) -> bool {
         let Some(indices) = &self.rows.indices else {
-            self.space_evenly(range.start, range.len() + ahead, self.grid.row);
+            self.write_strided_offsets(range.start, range.len() + ahead, self.grid.row);
             return true;
         };
         let known = range.start..self.rows.count.min(range.end + ahead);
-        // SAFETY: rows in range, and there is room for a batch's offsets and those ahead.
+        // SAFETY: `known` lies within the indices, and the scratch has room for `capacity +
+        // AHEAD_ROWS` offsets.
         unsafe {
             (known.len()..range.len() + ahead).for_each(|nth| self.offsets.set(nth, 0_isize));
             indices.offsets(known, self.offsets, false)
         }
     }
 
-    fn space_evenly(&mut self, first: usize, count: usize, stride: isize) {
+    fn write_strided_offsets(&mut self, first: usize, count: usize, stride: isize) {
         let offsets = self.offsets;
         let mut offset = (first as isize).wrapping_mul(stride);
         for nth in 0..count {
-            // SAFETY: callers ask for at most a batch's offsets and those ahead.
+            // SAFETY: every caller passes a `count` of at most `capacity + AHEAD_ROWS`, which the
+            // scratch has room for.
             unsafe { offsets.set(nth, offset) };
             offset = offset.wrapping_add(stride);
         }

@@ -1,12 +1,13 @@
-//! Writes one output row for each row of each segment.
+//! The segment map primitive: evaluates a term for every row of every segment, and stores the
+//! results.
 
 use std::ops::Range;
 
 use raddle_core::{Buffer, DType, Result, SegmentRows, Term, View, ensure};
 
-use super::load::Rows;
-use super::schedule::for_shares;
-use super::terms::Terms;
+use super::load::RowSource;
+use super::schedule::for_each_task;
+use super::terms::TermEvaluator;
 use crate::copy::{Grid, copy_grid};
 use crate::map::cast::Cast;
 use crate::runtime::stream::{self, Stream};
@@ -14,23 +15,23 @@ use crate::runtime::{Ptr, memory};
 use crate::selection::{IndexReader, Pass, RowKernel, Write};
 use crate::walk::Axis;
 
-pub fn spread(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
+pub fn map(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
     assert_ne!(source.term, Term::Value, "only a term's results are packed");
-    let rows = Rows::new(source);
-    let output = Output::new(&rows, source.accumulator, places, out);
-    for_shares(&rows, source.segments, &|share| {
-        let mut terms = Terms::new(source, &rows, share.columns.clone())?;
-        let mut writer = output.writer(share.columns.clone(), terms.capacity())?;
-        share.for_batches(terms.batch_rows(), usize::MAX, &mut |runs| {
-            let (results, _) = terms.evaluate(&runs)?;
-            // SAFETY: the batch's packed accumulators.
-            unsafe { writer.write(runs.rows(), results) }
+    let rows = RowSource::new(source);
+    let output = RowOutput::new(&rows, source.accumulator, places, out);
+    for_each_task(&rows, source.segments, &|task| {
+        let mut terms = TermEvaluator::new(source, &rows, task.columns.clone())?;
+        let mut writer = output.writer(task.columns.clone(), terms.capacity())?;
+        task.for_batches(terms.batch_rows(), usize::MAX, &mut |batch| {
+            let (results, _) = terms.evaluate(&batch)?;
+            // SAFETY: `evaluate` returns the batch's terms as contiguous accumulators.
+            unsafe { writer.write(batch.rows(), results) }
         })
     })
 }
 
-/// A matrix that takes rows of accumulators, in order or at given places.
-pub struct Output {
+/// An output matrix that receives rows of accumulators, either in order or at given row indices.
+pub struct RowOutput {
     grid: Grid,
     size: usize,
     places: Option<IndexReader>,
@@ -39,8 +40,8 @@ pub struct Output {
     streams: bool,
 }
 
-impl Output {
-    pub fn new(rows: &Rows, accumulator: DType, places: Option<&View>, out: &View) -> Self {
+impl RowOutput {
+    pub fn new(rows: &RowSource, accumulator: DType, places: Option<&View>, out: &View) -> Self {
         assert!(
             out.is_c_contiguous() && out.shape() == [rows.count(), rows.width] && out.size() > 0
         );
@@ -58,10 +59,10 @@ impl Output {
         }
     }
 
-    /// One thread's writer of a panel of columns, for batches of up to `capacity` rows.
-    pub fn writer(&self, columns: Range<usize>, capacity: usize) -> Result<Writer<'_>> {
+    /// Creates one task's writer for a panel of columns, for batches of up to `capacity` rows.
+    pub fn writer(&self, columns: Range<usize>, capacity: usize) -> Result<RowWriter<'_>> {
         let scratch = memory::allocate(capacity * (8 + columns.len() * self.size), false)?;
-        Ok(Writer {
+        Ok(RowWriter {
             output: self,
             columns,
             capacity,
@@ -71,20 +72,22 @@ impl Output {
     }
 }
 
-pub struct Writer<'a> {
-    output: &'a Output,
+pub struct RowWriter<'a> {
+    output: &'a RowOutput,
     columns: Range<usize>,
     capacity: usize,
-    /// Offsets, then rows in the output's dtype.
+    /// Room for one batch's row offsets, followed by its rows in the output's dtype.
     scratch: Buffer,
     stream: Option<Stream>,
 }
 
-impl Writer<'_> {
+impl RowWriter<'_> {
+    /// Casts and stores a batch of rows.
+    ///
     /// # Safety
-    /// `results` must hold packed accumulators for these rows, which the output must have.
+    /// `results` must hold contiguous accumulators for `rows`, and the output must have those rows.
     pub unsafe fn write(&mut self, rows: Range<usize>, results: Ptr) -> Result<()> {
-        let Output { grid, size, ref places, cast, ref write, .. } = *self.output;
+        let RowOutput { grid, size, ref places, cast, ref write, .. } = *self.output;
         let (count, width, offsets) = (rows.len(), self.columns.len(), Ptr::start(&self.scratch));
         assert!(count <= self.capacity);
         if count == 0 {
@@ -93,11 +96,13 @@ impl Writer<'_> {
         let mut from = Grid::packed(results, width, size);
         if let Some(cast) = cast {
             from.start = offsets.nth::<isize>(self.capacity);
-            // SAFETY: the caller's rows, for which the scratch has room.
+            // SAFETY: the caller guarantees the results, and the scratch has room because `count <=
+            // capacity`.
             unsafe { cast.run(from.start, results, count * width) };
         }
         if let Some(places) = places {
-            // SAFETY: there is a place for each row, and room for their offsets.
+            // SAFETY: there is an output index for each row, and the scratch has room for `count`
+            // offsets.
             let are_inside = unsafe { places.offsets(rows, offsets, false) };
             ensure!(are_inside, Index, "a row's place is outside the output");
             let pass = Pass {
@@ -111,12 +116,13 @@ impl Writer<'_> {
                 run_len: width,
                 prefetches: true,
             };
-            // SAFETY: the places have just been checked.
+            // SAFETY: the output indices have just been bounds-checked.
             unsafe { write.run(&pass) };
             return Ok(());
         }
         let to = Grid { start: grid.at(rows.start, self.columns.start), ..grid };
-        // SAFETY: the caller's rows, each of which is written once.
+        // SAFETY: the caller guarantees the rows on both sides, and each output row is written only
+        // once.
         unsafe {
             match &self.stream {
                 _ if to.row != from.row => copy_grid(size, to, from, count, width),

@@ -1,4 +1,9 @@
-//! Work over groups of rows. Sums follow the order that `raddle_core::segments` lays down.
+//! Primitives over segments (groups of consecutive rows): reduce, map, softmax and scan.
+//!
+//! `schedule` divides the segments into tasks, and each task into batches. For each batch, `load`
+//! reads the rows, `terms` evaluates the term, and `finish` or `output` stores the results. Sums
+//! follow the order of additions that `raddle_core` defines: a long segment is cut into *pieces* of
+//! 256 rows, and a short segment is a single piece.
 
 mod finish;
 mod load;
@@ -11,7 +16,7 @@ mod softmax;
 mod term_loops;
 mod terms;
 
-pub use map::spread;
+pub use map::map;
 pub use plan::plan;
 pub use reduce::reduce;
 pub use scan::scan;

@@ -1,4 +1,4 @@
-//! Turns lengths or offsets into a checked, private [`SegmentPlan`].
+//! Validates segment lengths or offsets, and copies them into a private [`SegmentPlan`].
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -11,66 +11,70 @@ use crate::map::copy;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
 
-/// Segments handled at a time: few enough to stay cached between summing and checking them.
+/// The number of segments processed at a time. A chunk stays in the cache between the prefix sum
+/// and the validation.
 const CHUNK: usize = 8 << 10;
 
-/// The offsets of a plan.
+/// Returns a plan's offsets as a slice.
 pub fn offsets(plan: &SegmentPlan) -> &[i64] {
     let len = plan.count() + 1;
     // SAFETY: a plan's offsets are contiguous `int64` that nothing writes.
     unsafe { std::slice::from_raw_parts(Ptr::first(plan.offsets()).span(len), len) }
 }
 
-/// The numbers of the segments that have several pieces.
+/// Returns the indices of the segments that have more than one piece.
 pub fn long_ids(plan: &SegmentPlan) -> &[i64] {
     plan.long().map_or(&[], |long| {
-        // SAFETY: as for the offsets.
+        // SAFETY: a plan's `ids` are contiguous `int64` that nothing writes.
         unsafe { std::slice::from_raw_parts(Ptr::first(&long.ids).raw(), long.ids.size()) }
     })
 }
 
+/// Builds a plan. The inner `Err` holds the index of the first invalid length or offset.
 pub fn plan(boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
     let (Boundaries::Lengths(given) | Boundaries::Offsets(given)) = boundaries;
     assert!(given.ndim() == 1 && given.dtype().is_integer());
-    // Whatever went wrong, be it a negative length or an overflow, shows as a falling offset.
-    let (offsets, survey, shift) = match boundaries {
+    // Every kind of invalid input, such as a negative length or an overflow, shows up as a
+    // decreasing offset.
+    let (offsets, summary, shift) = match boundaries {
         Boundaries::Lengths(lengths) => {
             let offsets = View::allocate(&Cpu, &[lengths.size() + 1], DType::Int64)?;
-            let survey = sum_lengths(lengths, &offsets)?;
-            (offsets, survey, 0)
+            let summary = sum_lengths(lengths, &offsets)?;
+            (offsets, summary, 0)
         }
         Boundaries::Offsets(given) => {
             let offsets = View::allocate(&Cpu, given.shape(), DType::Int64)?;
             copy(Input::View(given), &offsets);
-            // SAFETY: the copy is ours, and the array is not empty.
+            // SAFETY: the copy is private, and is read only if it is not empty.
             if offsets.size() == 0 || unsafe { Ptr::first(&offsets).get::<i64>(0) } != 0 {
                 return Ok(Err(0));
             }
             let copied = Ptr::first(&offsets);
-            // SAFETY: each chunk starts at one of the offsets.
-            let survey =
-                survey_chunks(&offsets, |chunk| Some(unsafe { copied.get(chunk * CHUNK) }));
-            (offsets, survey, 1)
+            // SAFETY: a chunk's first segment exists, so `chunk * CHUNK` is the index of an offset.
+            let summary =
+                summarize_chunks(&offsets, |chunk| Some(unsafe { copied.get(chunk * CHUNK) }));
+            (offsets, summary, 1)
         }
     };
-    if let Some(segment) = survey.first_fall {
+    if let Some(segment) = summary.first_decrease {
         return Ok(Err(segment + shift));
     }
 
-    // SAFETY: the offsets are ours and fully written.
+    // SAFETY: the offsets are private and fully written, and every call passes a valid index.
     let offset = |nth: usize| unsafe { Ptr::first(&offsets).get::<i64>(nth) } as usize;
     let rows = offset(offsets.size() - 1);
     let mut long = None;
-    if !survey.long.is_empty() {
-        let mut ids = survey.long;
+    if !summary.long.is_empty() {
+        let mut ids = summary.long;
         ids.sort_unstable();
         let pieces = ids.iter().map(|&id| (offset(id + 1) - offset(id)).div_ceil(PIECE_ROWS));
         let pieces = to_view(&pieces.collect::<Vec<_>>())?;
         let pieces = plan(Boundaries::Lengths(&pieces))?.expect("there are fewer pieces than rows");
         long = Some(LongSegments { ids: to_view(&ids)?, pieces });
     }
-    // SAFETY: the survey found that these private offsets rise from 0, and listed the long ones.
-    Ok(Ok(unsafe { SegmentPlan::new(offsets, rows, survey.has_empty, long) }))
+    // SAFETY: the summary shows that the private offsets start at 0 and never decrease, and `long`
+    // lists every long segment.
+    Ok(Ok(unsafe { SegmentPlan::new(offsets, rows, summary.has_empty, long) }))
 }
 
 fn to_view(numbers: &[usize]) -> Result<View> {
@@ -80,18 +84,22 @@ fn to_view(numbers: &[usize]) -> Result<View> {
     Ok(view)
 }
 
+/// What a pass over the offsets found.
 #[derive(Default)]
-struct Survey {
-    first_fall: Option<usize>,
+struct OffsetSummary {
+    /// The first segment whose end is before its start.
+    first_decrease: Option<usize>,
     has_empty: bool,
     long: Vec<usize>,
 }
 
-fn sum_lengths(lengths: &View, offsets: &View) -> Result<Survey> {
+/// Writes the prefix sums of `lengths` to `offsets`, and validates them.
+fn sum_lengths(lengths: &View, offsets: &View) -> Result<OffsetSummary> {
     let (count, to) = (lengths.size(), Ptr::first(offsets));
     let mut from = Ptr::first(lengths);
     if lengths.dtype().size() != 8 || !lengths.is_c_contiguous() {
-        // Summing in place is sound, as length `n` is read before offset `n + 1` replaces it.
+        // Cast the lengths into the offsets array and sum in place. Length `n` is read before
+        // offset `n + 1` overwrites it.
         let mut layout = raddle_core::Layout::c_order(&[count], 8);
         layout.advance(1, 8);
         copy(Input::View(lengths), &offsets.with_layout(layout)?);
@@ -103,30 +111,30 @@ fn sum_lengths(lengths: &View, offsets: &View) -> Result<Survey> {
         with_simd!(|_| for chunk in chunks {
             let mut total = 0_i64;
             for nth in segments_of(chunk, count) {
-                // SAFETY: one of the lengths.
+                // SAFETY: `nth < count`, and `from` has `count` contiguous 64-bit lengths.
                 total = total.wrapping_add(unsafe { from.get(nth) });
             }
-            // SAFETY: there is a total for each chunk.
+            // SAFETY: `totals` has one element for each chunk.
             unsafe { totals.set(chunk, total) };
         })
     });
     for chunk in 1..starts.len() {
         starts[chunk] = starts[chunk].wrapping_add(starts[chunk - 1]);
     }
-    // SAFETY: there is always a first offset.
+    // SAFETY: `offsets` has `count + 1` elements, so it is not empty.
     unsafe { to.set(0, 0_i64) };
-    Ok(survey_chunks(offsets, |chunk| {
+    Ok(summarize_chunks(offsets, |chunk| {
         let mut end = starts[chunk];
         for nth in segments_of(chunk, count) {
-            // SAFETY: one of the lengths, and the offset after it.
+            // SAFETY: `nth < count`, and there are `count` lengths and `count + 1` offsets.
             unsafe {
                 end = end.wrapping_add(from.get(nth));
                 to.set(nth + 1, end);
             }
         }
-        // SAFETY: the last offset of this chunk, which has just been written.
+        // SAFETY: this is the chunk's last offset, which the loop has just written.
         let end: i64 = unsafe { to.read_once(segments_of(chunk, count).end) };
-        // They differ only if another thread changed the lengths between our two readings.
+        // The two sums differ only if another thread changed the lengths between the two passes.
         (end == starts[chunk + 1]).then_some(starts[chunk])
     }))
 }
@@ -135,16 +143,20 @@ fn segments_of(chunk: usize, count: usize) -> Range<usize> {
     chunk * CHUNK..count.min((chunk + 1) * CHUNK)
 }
 
-/// Inspects each chunk right after `prepare`, which may write the ends of its segments and returns
-/// where the first one starts, or `None` to reject the chunk.
-fn survey_chunks(offsets: &View, prepare: impl Fn(usize) -> Option<i64> + Sync) -> Survey {
+/// Summarizes the offsets chunk by chunk, in parallel. `prepare` runs first on each chunk and may
+/// write the end offsets of its segments. It returns the chunk's start offset, or `None` if the
+/// chunk is invalid.
+fn summarize_chunks(
+    offsets: &View,
+    prepare: impl Fn(usize) -> Option<i64> + Sync,
+) -> OffsetSummary {
     let (count, offsets) = (offsets.size() - 1, Ptr::first(offsets));
-    let survey = Mutex::new(Survey::default());
+    let summary = Mutex::new(OffsetSummary::default());
     pool::for_ranges(count.div_ceil(CHUNK), 16 * CHUNK, |chunks| {
         for chunk in chunks {
             let segments = segments_of(chunk, count);
             let start = prepare(chunk);
-            // SAFETY: the ends of this chunk's segments are written, and only by this thread.
+            // SAFETY: the chunk's end offsets have been written, and no other thread writes them.
             let ends = unsafe {
                 std::slice::from_raw_parts(
                     offsets.nth::<i64>(segments.start + 1).span(segments.len()),
@@ -152,26 +164,32 @@ fn survey_chunks(offsets: &View, prepare: impl Fn(usize) -> Option<i64> + Sync) 
                 )
             };
             let found = match start {
-                Some(start) => inspect(segments.start, start, ends),
-                None => Survey { first_fall: Some(segments.start), ..Survey::default() },
+                Some(start) => summarize(segments.start, start, ends),
+                None => OffsetSummary {
+                    first_decrease: Some(segments.start),
+                    ..OffsetSummary::default()
+                },
             };
-            let mut survey = survey.lock().expect("no holder panics");
-            survey.first_fall = survey.first_fall.into_iter().chain(found.first_fall).min();
-            survey.has_empty |= found.has_empty;
-            survey.long.extend(found.long);
+            let mut summary = summary.lock().expect("no holder panics");
+            summary.first_decrease =
+                summary.first_decrease.into_iter().chain(found.first_decrease).min();
+            summary.has_empty |= found.has_empty;
+            summary.long.extend(found.long);
         }
     });
-    survey.into_inner().expect("no holder panics")
+    summary.into_inner().expect("no holder panics")
 }
 
-/// Surveys the segments from `first` on, which run from `start` to each of `ends` in turn.
-fn inspect(first: usize, start: i64, ends: &[i64]) -> Survey {
-    // Sign bits, which vectorise where 64-bit minima and maxima do not.
+/// Summarizes consecutive segments, of which the first has index `first` and begins at `start`.
+/// `ends` holds their end offsets.
+fn summarize(first: usize, start: i64, ends: &[i64]) -> OffsetSummary {
+    // The sign bits of these three values say whether a segment is invalid, empty or long. ORing
+    // sign bits vectorizes, whereas 64-bit minima and maxima do not.
     let signs = |start: i64, end: i64| {
         let len = end.wrapping_sub(start);
         [end | len, len.wrapping_sub(1), (PIECE_ROWS as i64).wrapping_sub(len)]
     };
-    let [fall, empty, long] = with_simd!(|_| {
+    let [decreases, empty, long] = with_simd!(|_| {
         let mut all = signs(start, ends[0]);
         for (&start, &end) in ends.iter().zip(&ends[1..]) {
             let one = signs(start, end);
@@ -185,9 +203,9 @@ fn inspect(first: usize, start: i64, ends: &[i64]) -> Survey {
             (signs(start, end)[which] < 0).then_some(segment)
         })
     };
-    Survey {
-        first_fall: if fall { flagged(0).next() } else { None },
+    OffsetSummary {
+        first_decrease: if decreases { flagged(0).next() } else { None },
         has_empty: empty,
-        long: if long && !fall { flagged(2).collect() } else { Vec::new() },
+        long: if long && !decreases { flagged(2).collect() } else { Vec::new() },
     }
 }

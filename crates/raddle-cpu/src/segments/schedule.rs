@@ -1,69 +1,74 @@
-//! Shares segments among the threads by rows, so that no mix of lengths unbalances them.
+//! Divides segments into tasks and batches. Tasks get equal numbers of rows, not of segments, so
+//! uneven lengths do not unbalance the threads.
 
 use std::ops::Range;
 
 use raddle_core::{PIECE_ROWS, Result, SegmentPlan};
 
-use super::load::Rows;
+use super::load::RowSource;
 use super::plan::{long_ids, offsets};
 use crate::runtime::pool;
 
-/// What a segment costs beside its rows, as bytes of traffic.
+/// The fixed cost of one segment, expressed as bytes of memory traffic.
 const SEGMENT_COST: usize = 32;
-const BATCH_RUNS: usize = 512;
+const BATCH_PIECES: usize = 512;
 
-/// Consecutive runs of at most a piece each: whole segments, or the pieces of one long segment.
+/// A batch of consecutive pieces: either whole short segments, or pieces of one long segment.
 #[derive(Clone, Copy)]
-pub struct Runs<'a> {
-    /// The row where each run starts, then where the last ends.
+pub struct SegmentBatch<'a> {
+    /// The first row of each piece, followed by the end of the last piece.
     pub bounds: &'a [i64],
-    /// The segment of the first run.
+    /// The index of the segment that the first piece belongs to.
     pub segment: usize,
-    pub pieces: Option<Pieces>,
+    /// `Some` if the batch is part of a long segment.
+    pub long: Option<LongSegmentPart>,
 }
 
+/// The position of a batch within a long segment.
 #[derive(Clone, Copy)]
-pub struct Pieces {
-    /// The number of the first among the pieces of all long segments.
+pub struct LongSegmentPart {
+    /// The index of the batch's first piece, counted over the pieces of all long segments.
     pub slot: usize,
-    /// The row where their segment starts.
+    /// The first row of the long segment.
     pub segment_start: i64,
 }
 
-impl Runs<'_> {
+impl SegmentBatch<'_> {
     pub fn rows(&self) -> Range<usize> {
         self.bounds[0] as usize..self.bounds[self.bounds.len() - 1] as usize
     }
 
-    /// For each run: its segment, its rows counted from the first run's, and the position of its
-    /// first row within the segment.
+    /// Yields, for each piece: its segment's index, its rows relative to the start of the batch,
+    /// and the position of its first row within the segment.
     #[inline(always)]
-    pub fn each(&self) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
+    pub fn pieces(&self) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
         let first = self.bounds[0];
         self.bounds.iter().zip(&self.bounds[1..]).enumerate().map(move |(nth, (&start, &end))| {
             let rows = (start - first) as usize..(end - first) as usize;
-            match self.pieces {
-                Some(pieces) => (self.segment, rows, (start - pieces.segment_start) as usize),
+            match self.long {
+                Some(part) => (self.segment, rows, (start - part.segment_start) as usize),
                 None => (self.segment + nth, rows, 0),
             }
         })
     }
 }
 
-/// One thread's part of the work. A piece belongs to the share that holds the unit where it starts;
-/// a unit is a row, and a segment itself counts for `weight` of them.
-pub struct Share<'a> {
+/// One task: a range of the work, for one panel of columns.
+///
+/// Work is counted in units: one for each row, plus `weight` for each segment. A task handles the
+/// pieces that start within its range of `units`.
+pub struct SegmentTask<'a> {
     segments: &'a SegmentPlan,
     units: Range<usize>,
     weight: usize,
     pub columns: Range<usize>,
 }
 
-/// Calls `work` for shares that together cover every column of every segment.
-pub fn for_shares(
-    rows: &Rows,
+/// Calls `work` in parallel, on tasks that together cover every column of every segment.
+pub fn for_each_task(
+    rows: &RowSource,
     segments: &SegmentPlan,
-    work: &(dyn Fn(Share<'_>) -> Result<()> + Sync),
+    work: &(dyn Fn(SegmentTask<'_>) -> Result<()> + Sync),
 ) -> Result<()> {
     assert_eq!(rows.count(), segments.rows());
     let panels = rows.panels();
@@ -71,48 +76,51 @@ pub fn for_shares(
     let weight = 1 + SEGMENT_COST / row_cost;
     let all = segments.rows() + weight * segments.count();
     pool::try_ranges(all * panels.len(), row_cost, |range| {
-        let ours = panels.clone().enumerate().skip(range.start / all);
-        for (nth, columns) in ours.take_while(|(nth, _)| nth * all < range.end) {
+        let in_task = panels.clone().enumerate().skip(range.start / all);
+        for (nth, columns) in in_task.take_while(|(nth, _)| nth * all < range.end) {
             let units = range.start.saturating_sub(nth * all)..all.min(range.end - nth * all);
-            work(Share { segments, units, weight, columns })?;
+            work(SegmentTask { segments, units, weight, columns })?;
         }
         Ok(())
     })
 }
 
-impl Share<'_> {
-    /// Visits the share in batches of at most `most_runs`, and of `most_rows` unless one run has more.
+impl SegmentTask<'_> {
+    /// Calls `visit` on the task's batches. A batch has at most `most_pieces` pieces, and at most
+    /// `most_rows` rows unless it is a single longer piece.
     pub fn for_batches(
         &self,
         most_rows: usize,
-        most_runs: usize,
-        visit: &mut dyn FnMut(Runs<'_>) -> Result<()>,
+        most_pieces: usize,
+        visit: &mut dyn FnMut(SegmentBatch<'_>) -> Result<()>,
     ) -> Result<()> {
-        let mut in_batches = |mut runs: Runs<'_>| {
-            while runs.bounds.len() > 1 {
-                let ends = &runs.bounds[1..runs.bounds.len().min(most_runs.min(BATCH_RUNS) + 1)];
+        let mut in_batches = |mut batch: SegmentBatch<'_>| {
+            while batch.bounds.len() > 1 {
+                let ends =
+                    &batch.bounds[1..batch.bounds.len().min(most_pieces.min(BATCH_PIECES) + 1)];
                 let count =
-                    ends.partition_point(|&end| end <= runs.bounds[0] + most_rows as i64).max(1);
-                visit(Runs { bounds: &runs.bounds[..=count], ..runs })?;
-                runs.bounds = &runs.bounds[count..];
-                match &mut runs.pieces {
-                    Some(pieces) => pieces.slot += count,
-                    None => runs.segment += count,
+                    ends.partition_point(|&end| end <= batch.bounds[0] + most_rows as i64).max(1);
+                visit(SegmentBatch { bounds: &batch.bounds[..=count], ..batch })?;
+                batch.bounds = &batch.bounds[count..];
+                match &mut batch.long {
+                    Some(part) => part.slot += count,
+                    None => batch.segment += count,
                 }
             }
             Ok(())
         };
         let bounds = offsets(self.segments);
-        let whole = |first: usize, end: usize| Runs {
+        let whole = |first: usize, end: usize| SegmentBatch {
             bounds: &bounds[first..=end],
             segment: first,
-            pieces: None,
+            long: None,
         };
         let unit_of = |segment: usize| bounds[segment] as usize + self.weight * segment;
         let first_from = |unit| partition_point(0..self.segments.count(), |at| unit_of(at) < unit);
         let (mut next, end) = (first_from(self.units.start), first_from(self.units.end));
 
-        // The segment before `next` starts earlier, but its later pieces may be ours.
+        // Segment `next - 1` starts in an earlier task, but if it is long, its later pieces may
+        // belong to this task.
         let (ids, slots) = (
             long_ids(self.segments),
             self.segments.long().map_or(&[][..], |long| offsets(&long.pieces)),
@@ -128,22 +136,22 @@ impl Share<'_> {
                 (bounds[segment], (bounds[segment + 1] - bounds[segment]) as usize);
             let piece_from =
                 |unit: usize| unit.saturating_sub(unit_of(segment)).min(len).div_ceil(PIECE_ROWS);
-            let ours = piece_from(self.units.start)..piece_from(self.units.end);
-            let mut cuts = [0; 65];
-            for first in ours.clone().step_by(cuts.len() - 1) {
-                let count = (ours.end - first).min(cuts.len() - 1);
-                for (piece, cut) in (first..).zip(&mut cuts[..=count]) {
-                    *cut = segment_start + len.min(piece * PIECE_ROWS) as i64;
+            let in_task = piece_from(self.units.start)..piece_from(self.units.end);
+            let mut piece_bounds = [0; 65];
+            for first in in_task.clone().step_by(piece_bounds.len() - 1) {
+                let count = (in_task.end - first).min(piece_bounds.len() - 1);
+                for (piece, bound) in (first..).zip(&mut piece_bounds[..=count]) {
+                    *bound = segment_start + len.min(piece * PIECE_ROWS) as i64;
                 }
-                let pieces = Some(Pieces { slot: slot as usize + first, segment_start });
-                in_batches(Runs { bounds: &cuts[..=count], segment, pieces })?;
+                let long = Some(LongSegmentPart { slot: slot as usize + first, segment_start });
+                in_batches(SegmentBatch { bounds: &piece_bounds[..=count], segment, long })?;
             }
         }
         in_batches(whole(next, end))
     }
 }
 
-/// The first number in `range` for which `is_before` is false.
+/// Binary search: returns the first number in `range` for which `is_before` is false.
 pub fn partition_point(mut range: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
     while !range.is_empty() {
         let middle = range.start + range.len() / 2;

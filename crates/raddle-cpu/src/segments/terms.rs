@@ -1,29 +1,34 @@
-//! Works out a [`Term`] for a batch of rows, in the cache, on its way to a fold or to the output.
+//! Evaluates a [`Term`] for a batch of rows. The results stay in the cache until a fold or the
+//! output consumes them.
 
 use std::ops::Range;
 
 use raddle_core::{Buffer, Result, SegmentRows, Term, View, with_element};
 
-use super::load::{Loader, Rows};
-use super::schedule::Runs;
-use super::term_loops::{Uses, Work};
+use super::load::{RowLoader, RowSource};
+use super::schedule::SegmentBatch;
+use super::term_loops::{TermLoops, Uses};
 use crate::fold::segment_loops::{AHEAD_ROWS, NARROW, OVERSHOOT};
 
 use crate::runtime::{Ptr, memory};
 
-/// One thread's evaluator for a panel of columns.
-pub struct Terms<'a> {
-    loader: Loader<'a>,
-    /// `None` if the term is the value itself.
-    work: Option<(Work, Buffer)>,
+/// One task's term evaluator for a panel of columns.
+pub struct TermEvaluator<'a> {
+    loader: RowLoader<'a>,
+    /// The term's loops and their scratch memory, or `None` if the term is the value itself.
+    loops: Option<(TermLoops, Buffer)>,
 }
 
-impl<'a> Terms<'a> {
-    pub fn new(source: &SegmentRows<'_>, rows: &'a Rows, columns: Range<usize>) -> Result<Self> {
-        let loader = Loader::new(rows, columns.clone())?;
+impl<'a> TermEvaluator<'a> {
+    pub fn new(
+        source: &SegmentRows<'_>,
+        rows: &'a RowSource,
+        columns: Range<usize>,
+    ) -> Result<Self> {
+        let loader = RowLoader::new(rows, columns.clone())?;
         let SegmentRows { term, accumulator, segments, .. } = *source;
         if term == Term::Value {
-            return Ok(Self { loader, work: None });
+            return Ok(Self { loader, loops: None });
         }
         let start_of = |operand: Option<&View>, is_used: bool, shape: &[usize]| {
             let Some(view) = operand.filter(|_| is_used) else {
@@ -49,58 +54,60 @@ impl<'a> Terms<'a> {
         let result = Ptr::start(&scratch);
         if width > NARROW {
             for row in 0..loader.capacity + AHEAD_ROWS {
-                // SAFETY: this is what the extra room is for.
+                // SAFETY: for wide rows, `extra` reserves `capacity + AHEAD_ROWS` offsets after the
+                // first block.
                 unsafe { result.add(block).set(row, row * width * size) };
             }
         }
-        let work = Work {
+        let loops = TermLoops {
             term,
             accumulator,
             width,
             per_segment: [matrix(0), matrix(1)],
             segment_stride: (rows.width * size) as isize,
-            roomy_segments: segments.count().saturating_sub(NARROW),
+            vector_safe_segments: segments.count().saturating_sub(NARROW),
             weights: start_of(source.weights, uses.weight, &[segments.rows()]),
             result,
             result_offsets: result.add(block),
-            repeated: [1, 2, 3].map(|nth| result.add(nth * block)),
+            broadcast: [1, 2, 3].map(|nth| result.add(nth * block)),
         };
-        Ok(Self { loader, work: Some((work, scratch)) })
+        Ok(Self { loader, loops: Some((loops, scratch)) })
     }
 
-    /// The rows that a batch should have.
+    /// The preferred number of rows in a batch.
     pub fn batch_rows(&self) -> usize {
         self.loader.batch_rows
     }
 
-    /// The rows that a batch may have.
+    /// The maximum number of rows in a batch.
     pub fn capacity(&self) -> usize {
         self.loader.capacity
     }
 
-    /// The `values` and `offsets` of a fold's batch. A term's own results are also packed.
-    pub fn evaluate(&mut self, runs: &Runs<'_>) -> Result<(Ptr, Ptr)> {
-        let loaded = self.load(runs)?;
-        // SAFETY: the loader has laid out these rows.
-        Ok(unsafe { self.apply(runs, loaded) })
+    /// Loads a batch and evaluates its terms. Returns the `values` and `offsets` of a `FoldBatch`.
+    /// Unless the term is the value itself, the returned rows are also contiguous.
+    pub fn evaluate(&mut self, batch: &SegmentBatch<'_>) -> Result<(Ptr, Ptr)> {
+        let loaded = self.load(batch)?;
+        // SAFETY: the loader has just laid out this batch's rows.
+        Ok(unsafe { self.apply(batch, loaded) })
     }
 
-    /// The first half of [`evaluate`](Self::evaluate): the values themselves.
-    pub fn load(&mut self, runs: &Runs<'_>) -> Result<(Ptr, Ptr)> {
-        self.loader.load(runs.rows())
+    /// The first step of [`evaluate`](Self::evaluate): loads the input rows.
+    pub fn load(&mut self, batch: &SegmentBatch<'_>) -> Result<(Ptr, Ptr)> {
+        self.loader.load(batch.rows())
     }
 
-    /// The second half.
+    /// The second step of [`evaluate`](Self::evaluate): computes the terms.
     ///
     /// # Safety
-    /// `loaded` must be these runs' rows of the panel, laid out as for a fold.
-    pub unsafe fn apply(&mut self, runs: &Runs<'_>, loaded: (Ptr, Ptr)) -> (Ptr, Ptr) {
-        let Some((work, _)) = &self.work else { return loaded };
-        // SAFETY: the caller's rows, and `new` checked the other operands.
+    /// `loaded` must be this batch's rows of the panel, in the layout of a `FoldBatch`.
+    pub unsafe fn apply(&mut self, batch: &SegmentBatch<'_>, loaded: (Ptr, Ptr)) -> (Ptr, Ptr) {
+        let Some((loops, _)) = &self.loops else { return loaded };
+        // SAFETY: the caller guarantees the rows, and `new` checked the other operands.
         unsafe {
-            with_element!(work.accumulator, [Float32, Float64, Int64, UInt64], T => work.run::<T>(runs, loaded),
-                else panic!("{} is not an accumulator", work.accumulator));
+            with_element!(loops.accumulator, [Float32, Float64, Int64, UInt64], T => loops.run::<T>(batch, loaded),
+                else panic!("{} is not an accumulator", loops.accumulator));
         }
-        (work.result, work.result_offsets)
+        (loops.result, loops.result_offsets)
     }
 }

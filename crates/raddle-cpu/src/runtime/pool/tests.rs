@@ -2,10 +2,11 @@ use std::sync::{PoisonError, mpsc};
 
 use super::*;
 
-/// Runs `test` with the pool to itself, and fails if it hangs.
+/// Runs `test` with exclusive use of a two-thread pool, and fails if the test hangs or leaves the
+/// pool unusable.
 fn alone_on_two_threads(test: fn()) {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    static EXCLUSIVE: Mutex<()> = Mutex::new(());
+    let _exclusive = EXCLUSIVE.lock().unwrap_or_else(PoisonError::into_inner);
     crate::set_num_threads(2).unwrap();
     let (finish, finished) = mpsc::channel();
     thread::spawn(move || {
@@ -16,7 +17,7 @@ fn alone_on_two_threads(test: fn()) {
     finished.recv_timeout(Duration::from_secs(60)).expect("the test hung or failed");
 }
 
-/// Returns once both of a job's two tasks have started.
+/// A barrier: returns once both tasks of a two-task job have started.
 fn meet(started: &AtomicUsize) {
     started.fetch_add(1, SeqCst);
     while started.load(SeqCst) < 2 {
@@ -42,11 +43,11 @@ fn a_panic_while_the_caller_waits_leaves_the_job_alive_until_its_tasks_end() {
                 has_ended.store(true, SeqCst);
             }
         };
-        let watch = || {
+        let poll = || {
             has_panicked.store(true, SeqCst);
-            panic!("the watch fails")
+            panic!("the poll fails")
         };
-        assert!(catch_unwind(|| run_watched(2, &body, &watch)).is_err());
+        assert!(catch_unwind(|| run_polling(2, &body, &poll)).is_err());
         assert!(has_ended.load(SeqCst));
     });
 }
