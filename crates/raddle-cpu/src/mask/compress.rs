@@ -15,7 +15,7 @@ use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, Scratch, pool};
 use crate::selection::row_block::Read;
-use crate::selection::transfer::{Motion, Picked, Transfer};
+use crate::selection::strides::{Motion, Picked, Transfer};
 use crate::walk::Walk;
 
 /// Kept rows leave the stage this often, which overlaps their writing with the reading.

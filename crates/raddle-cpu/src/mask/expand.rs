@@ -15,7 +15,7 @@ use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
 use crate::selection::row_block::Write;
-use crate::selection::transfer::{Motion, Picked, Transfer};
+use crate::selection::strides::{Motion, Picked, Transfer};
 
 pub fn expand(mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
     let bits = Bits::of(mask);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use raddle_core::{DType, MaskPlan, View};
 
 use super::bits::Bits;
-use crate::selection::transfer::Locator;
+use crate::selection::strides::Locator;
 
 use crate::runtime::{Ptr, pool};
 use crate::walk::Walk;

@@ -6,7 +6,7 @@ use raddle_core::View;
 use super::bits::{Bits, WORD, set_bits};
 use crate::copy::fixed_length::{Move, with_move};
 use crate::runtime::{LINE, Ptr, pool};
-use crate::selection::transfer::CACHED_BYTES;
+use crate::selection::strides::CACHED_BYTES;
 use crate::walk::Walk;
 
 /// How far ahead of the loop memory is asked for.

@@ -12,7 +12,7 @@ use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
 use crate::selection::fused::{Direct, Pick, ShortRows};
 use crate::selection::indices::Indices;
 use crate::selection::row_block::WriteKernel;
-use crate::selection::transfer::{CACHED_BYTES, Locator, Motion};
+use crate::selection::strides::{CACHED_BYTES, Locator, Motion};
 
 /// Rows sorted together.
 const CHUNK: usize = 16 << 10;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use raddle_core::{Buffer, Result};
 
 use crate::runtime::{HeapScratch, Ptr, memory};
-use crate::selection::transfer::Locator;
+use crate::selection::strides::Locator;
 
 const MOST_BUCKETS: usize = 64;
 /// Rows sorted together.

@@ -8,7 +8,7 @@ use crate::runtime::{pool, stream};
 use crate::selection::fused::Direct;
 use crate::selection::indices::{Indices, are_inside, first_outside};
 use crate::selection::row_block::{Read, Write, WriteKernel};
-use crate::selection::transfer::{FAR_BYTES, Motion, Picked, Transfer};
+use crate::selection::strides::{FAR_BYTES, Motion, Picked, Transfer};
 use crate::{Cpu, map::copy};
 
 #[inline]

@@ -6,7 +6,7 @@ use std::ops::Range;
 use raddle_core::{DType, Element, IndexMode, IndexPlan, View};
 
 use super::row_block::Traversal;
-use super::transfer::{CACHED_BYTES, FAR_BYTES, Motion};
+use super::strides::{CACHED_BYTES, FAR_BYTES, Motion};
 use crate::copy::fixed_length::{Move, with_move};
 use crate::runtime::{LINE, Ptr, pool};
 

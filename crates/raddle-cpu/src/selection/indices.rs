@@ -5,7 +5,7 @@ use std::ops::Range;
 use raddle_core::{DType, Element, IndexMode, IndexPlan, Kind, View, with_element};
 use smallvec::SmallVec;
 
-use super::transfer::Locator;
+use super::strides::Locator;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, Scratch, freeze, pool};
 use crate::walk::Walk;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use raddle_core::Result;
 
 use super::row_block::{Pass, RowKernel};
-use super::transfer::{FAR_BYTES, Locator, Motion, Transfer};
+use super::strides::{FAR_BYTES, Locator, Motion, Transfer};
 use crate::num_threads;
 use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool, processor};
 use crate::scatter::by_stripe::{self as buckets, Buckets};

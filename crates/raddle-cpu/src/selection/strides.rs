@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use raddle_core::{Input, Layout, Result, View};
 
+use super::blocked::{Job, MANY};
 use super::row_block::RowKernel;
-use super::schedule::{Job, MANY};
 use crate::Cpu;
 use crate::copy::copy_walk;
 use crate::map::copy;
