@@ -97,3 +97,14 @@ def test_mask_bytes_other_than_0_and_1(target, n):
     mask = rd.asarray(np.array([2, 0, 255] * n, "u1").view(bool), device=target)
     assert_equal(rd.asarray([0, 1, 2] * n, device=target)[mask], [0, 2] * n)
     assert_equal((mask & mask[::-1]).astype(int), [1, 0, 1] * n)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64"])
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize("position", [0, 1023, 1024, 2999])
+def test_the_error_names_the_first_bad_index(device, dtype, step, position):
+    indices = np.zeros(3000 * step, dtype)
+    indices[position * step] = -11
+    indices[(position + 1) * step :] = 10
+    with pytest.raises(IndexError, match="index -11 is out of bounds for axis 0 with size 10"):
+        rd.zeros(10, device=device)[rd.asarray(indices, device=device)[::step]]

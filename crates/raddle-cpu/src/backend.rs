@@ -6,7 +6,9 @@ use raddle_core::{
 };
 
 use crate::runtime::{self, Ptr};
-use crate::{Cpu, copy, fold, map, mask, matmul, partition, scan, scatter, segments, sort};
+use crate::{
+    Cpu, copy, fold, gather, map, mask, matmul, partition, scan, scatter, segments, selection, sort,
+};
 
 impl Backend for Cpu {
     fn device(&self) -> Device {
@@ -109,11 +111,11 @@ impl Backend for Cpu {
     }
 
     fn check_indices(&self, plan: &IndexPlan<'_>) -> Result<()> {
-        scatter::check_indices(plan)
+        selection::check_indices(plan)
     }
 
     fn gather(&self, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
-        scatter::gather(plan, out.as_target()?)
+        gather::gather(plan, out.as_target()?)
     }
 
     fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {

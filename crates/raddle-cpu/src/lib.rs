@@ -13,6 +13,7 @@ mod backend;
 mod copy;
 mod element;
 mod fold;
+mod gather;
 mod map;
 mod mask;
 mod matmul;

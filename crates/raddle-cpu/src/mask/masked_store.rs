@@ -1,14 +1,15 @@
-//! Two ways to store only the elements that a mask selects. Another thread may be writing the others,
-//! so loading a vector, blending it and storing it back would lose that thread's updates.
+//! Masked vector stores. A write through a mask must store only the selected elements: another
+//! thread may be writing the rest, and a load, blend and store would lose that thread's updates.
 
-use fearless_simd::{Simd, SimdBase, u16x8};
+use fearless_simd::{Simd, SimdBase};
 
-use super::bits::{SET_BITS, WORD, set_bits};
+use super::bits::set_bits;
 use crate::runtime::{Ptr, processor};
 use crate::{SimdLevel, simd_level};
 
-/// Whether the level in use has fast masked stores for elements of `size` bytes. AMD's AVX2 ones are
-/// microcoded, and take two to three times as long as storing through a [`Selected`] list.
+/// Returns whether the SIMD level in use has fast masked stores for elements of `size` bytes. On
+/// AMD's processors, AVX2's masked stores are microcoded, and take two to three times as long as
+/// storing through a [`BitList`](super::bit_list::BitList).
 pub fn has_fast_masked_stores(size: usize) -> bool {
     match simd_level() {
         SimdLevel::Avx512 => matches!(size, 1 | 2 | 4 | 8),
@@ -17,16 +18,11 @@ pub fn has_fast_masked_stores(size: usize) -> bool {
     }
 }
 
-/// The bits of the `nth` vector in a word of a mask.
-#[inline(always)]
-pub fn lane_bits<S: Simd, V: SimdBase<S>>(word: u64, nth: usize) -> u64 {
-    word >> (nth * V::LEN) & u64::MAX >> (WORD - V::LEN)
-}
-
-/// Stores the lanes of `vector` whose bits are set, with one instruction if the level has one.
+/// Stores the lanes of `vector` whose bits are set, with a masked store if the SIMD level has one.
 ///
 /// # Safety
-/// `to` must be valid for writing a whole vector, and `V` must be one of the level's native vectors.
+/// `to` must be valid for writing a whole vector, and `V` must be a native vector of the level.
+/// `bits` must have no bit set beyond the vector's lanes.
 #[inline(always)]
 pub unsafe fn store_masked<S: Simd, V: SimdBase<S>>(to: Ptr, bits: u64, vector: V) {
     let (to, lanes) = (to.span::<V::Element>(V::LEN), vector.to_array());
@@ -61,87 +57,8 @@ pub unsafe fn store_masked<S: Simd, V: SimdBase<S>>(to: Ptr, bits: u64, vector: 
         }
     }
     for lane in set_bits(bits) {
-        // SAFETY: one lane of both vectors.
+        // SAFETY: `bits` has only bits for the vector's lanes, which are valid at both addresses.
         unsafe { to.add(lane).write_unaligned(from.add(lane).read()) };
-    }
-}
-
-/// The most words of a mask whose set bits are listed together.
-pub const LISTED_WORDS: usize = 4;
-
-/// A list of selected positions. Listing them by table and then storing in one loop is twice as fast
-/// as visiting each bit, as it mispredicts one branch a list and has no long dependency chain.
-pub struct Selected {
-    /// Positions are written eight at a time, so there is room for eight more.
-    positions: [u16; LISTED_WORDS * WORD + 8],
-}
-
-impl Selected {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self { positions: [0; LISTED_WORDS * WORD + 8] }
-    }
-
-    /// Lists the set bits of `words`, which start `spacing` positions apart, and returns how many
-    /// there are. Eight copies of the first position follow them.
-    #[inline(always)]
-    fn list<S: Simd>(&mut self, simd: S, words: &[u64; LISTED_WORDS], spacing: u16) -> usize {
-        let (list, mut count) = (Ptr::to_mut(&mut self.positions), 0);
-        for (number, &word) in words.iter().enumerate() {
-            let mut starts = u16x8::splat(simd, number as u16 * spacing);
-            for nth in 0..8 {
-                let byte = (word >> (8 * nth)) as u8;
-                let positions = u16x8::load_array(simd, SET_BITS[usize::from(byte)]) + starts;
-                // SAFETY: `count` is at most the bits seen so far, and there is room for eight more.
-                unsafe { list.nth::<u16>(count).store(positions) };
-                (starts, count) = (starts + 8, count + byte.count_ones() as usize);
-            }
-        }
-        // SAFETY: as above.
-        unsafe { list.nth::<u16>(count).store(u16x8::splat(simd, list.read::<u16>(0))) };
-        count
-    }
-
-    /// Stores `value` in the elements that `words` select. The words start `spacing` elements apart.
-    ///
-    /// # Safety
-    /// `to` must be valid for writing each selected `T`, and every position must fit a `u16`.
-    #[inline(always)]
-    pub unsafe fn fill<S: Simd, T: Copy>(
-        &mut self,
-        simd: S,
-        words: &[u64; LISTED_WORDS],
-        spacing: u16,
-        value: T,
-        to: Ptr,
-    ) {
-        let (count, list) = (self.list(simd, words, spacing), Ptr::to(&self.positions));
-        for group in 0..count.div_ceil(8) {
-            for nth in 0..8 {
-                // SAFETY: the list and its padding hold only selected positions. Volatile loads keep
-                // the compiler from unpacking the positions from a vector, which is slower.
-                unsafe { to.set(list.read_once::<u16>(8 * group + nth).into(), value) };
-            }
-        }
-    }
-
-    /// Copies consecutive `values` to the elements that consecutive `words` select.
-    ///
-    /// # Safety
-    /// `to` must be valid for writing each selected `T`, and `values` must have a `T` for each.
-    #[inline(always)]
-    pub unsafe fn expand<S: Simd, T: Copy>(
-        &mut self,
-        simd: S,
-        words: &[u64; LISTED_WORDS],
-        values: Ptr,
-        to: Ptr,
-    ) {
-        let (count, list) = (self.list(simd, words, WORD as u16), Ptr::to(&self.positions));
-        for nth in 0..count {
-            // SAFETY: a selected position, and its value.
-            unsafe { to.set::<T>(list.read_once::<u16>(nth).into(), values.read(nth)) };
-        }
     }
 }
 
@@ -150,6 +67,7 @@ mod tests {
     use fearless_simd::SimdIntElement;
 
     use super::*;
+    use crate::mask::bits::lane_bits;
     use crate::runtime::simd::with_simd;
 
     fn stores_only_set_lanes<S: Simd, T: SimdIntElement + From<u8> + PartialEq>(simd: S) {
@@ -157,7 +75,7 @@ mod tests {
         for word in [0, u64::MAX, 0x9e37_79b9_7f4a_7c15, 0x61c8_8646_80b5_83ea] {
             let mut stored = vec![<T as From<u8>>::from(0); T::Native::<S>::LEN];
             let bits = lane_bits::<S, T::Native<S>>(word, 0);
-            // SAFETY: there is room for a native vector.
+            // SAFETY: `stored` has room for a native vector, and `bits` covers only its lanes.
             unsafe { store_masked(Ptr::to_mut(&mut stored), bits, vector) };
             for (lane, &found) in stored.iter().enumerate() {
                 let expected = (word >> lane & 1) as u8 * (lane as u8 + 1);

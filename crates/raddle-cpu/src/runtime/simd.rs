@@ -7,11 +7,22 @@
 ///
 /// `avx512: false` uses AVX2 in its place. That is for loops which measure slower with it, mostly
 /// because the compiler turns them into gathers.
+///
+/// `scalar: other` evaluates `other` at the scalar level, and so compiles one copy fewer.
 macro_rules! with_simd {
-    (|$simd:pat_param| $body:expr) => {
-        with_simd!(avx512: true, |$simd| $body)
+    (|$simd:pat_param| $body:expr $(, scalar: $scalar:expr)?) => {
+        with_simd!(avx512: true, |$simd| $body $(, scalar: $scalar)?)
     };
     (avx512: $is_wanted:expr, |$simd:pat_param| $body:expr) => {
+        with_simd!(avx512: $is_wanted, |$simd| $body, scalar: $crate::runtime::simd::out_of_line(
+            #[inline(always)]
+            move || {
+                let $simd = fearless_simd::Fallback::new();
+                $body
+            },
+        ))
+    };
+    (avx512: $is_wanted:expr, |$simd:pat_param| $body:expr, scalar: $scalar:expr) => {
         match $crate::simd_level() {
             #[cfg(target_arch = "x86_64")]
             $crate::SimdLevel::Avx512 if const { $is_wanted } => {
@@ -25,13 +36,7 @@ macro_rules! with_simd {
             $crate::SimdLevel::Neon => {
                 with_simd!(@run fearless_simd::Level::new().as_neon(), $simd, $body)
             }
-            _ => $crate::runtime::simd::out_of_line(
-                #[inline(always)]
-                move || {
-                    let $simd = fearless_simd::Fallback::new();
-                    $body
-                },
-            ),
+            _ => $scalar,
         }
     };
     (@run $token:expr, $simd:pat_param, $body:expr) => {{

@@ -1,201 +1,222 @@
-//! Many random writes into a large array. They are first sorted, stably, by the region that they
-//! fall in. A region then stays in one core's cache while it takes its writes, in index order.
+//! A scatter of many short rows to random positions in a large target. The writes are first
+//! partitioned by the region of the target that they fall in. Each region then stays in one core's
+//! cache while that core applies the region's writes in index order.
 //!
-//! Reads gain nothing from this, as they must also be put back in order.
+//! Gathers gain nothing from this method, because their results would have to be put back in order.
 
 use std::ops::Range;
 
-use raddle_core::{Buffer, IndexPlan, View};
+use raddle_core::{Buffer, IndexPlan, MapOp, View};
 
+use super::kernel::ScatterKernel;
 use crate::element::dispatch::with_word;
+use crate::num_threads;
+use crate::partition::{PREFETCH_INTERVAL, partition_block};
 use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
-use crate::selection::fused::{Direct, Pick, ShortRows};
-use crate::selection::indices::Indices;
-use crate::selection::row_block::WriteKernel;
-use crate::selection::strides::{CACHED_BYTES, Locator, Motion};
+use crate::selection::{CACHED_BYTES, FusedLoop, IndexLocator, IndexedAxis, RowLocator, ShortRows};
 
-/// Rows sorted together.
-const CHUNK: usize = 16 << 10;
-const REGIONS: usize = 256;
-const REGION_BYTES: usize = 256 << 10;
-/// A smaller array stays in the shared cache by itself.
-const LEAST_REACH: usize = 12 << 20;
-/// A lone thread overlaps its misses well enough, unless it must read what it replaces.
-const LEAST_REACH_ALONE: usize = 64 << 20;
-const MOST_SCRATCH: usize = 1 << 30;
-const STARTS_BYTES: usize = (4 * (REGIONS + 1)).next_multiple_of(LINE);
+/// The number of rows that are partitioned together.
+const BLOCK: usize = 16 << 10;
+const MAX_REGIONS: usize = 256;
+const MIN_REGION_BYTES: usize = 256 << 10;
+/// A smaller target stays in the shared cache without partitioning.
+const MIN_TARGET_BYTES: usize = 12 << 20;
+/// The same limit for a copy on one thread. Such a copy never reads the target, so its cache misses
+/// overlap well.
+const MIN_TARGET_BYTES_FOR_SERIAL_COPY: usize = 64 << 20;
+const MAX_SCRATCH_BYTES: usize = 1 << 30;
+/// The size of a block's table of region starts.
+const STARTS_BYTES: usize = (4 * (MAX_REGIONS + 1)).next_multiple_of(LINE);
 
-/// For each chunk: where each region's writes start, their places in their regions, and their values.
-pub struct Partition {
-    indices: Indices,
+/// A scatter that partitions its writes by region.
+pub struct RegionScatter {
+    locator: IndexLocator,
     rows: ShortRows,
-
-    /// The lowest byte of the array, the distance to its first element, and the bytes that it spans.
+    /// The lowest address in the target.
     start: Ptr,
+    /// The offset from `start` of the target's first element. Negative strides make it positive.
     origin: usize,
-    reach: usize,
+    /// The number of bytes that the target spans.
+    span: usize,
     /// A region has `1 << shift` bytes.
     shift: u32,
-    chunk_bytes: usize,
+    /// The size of one [`RegionWrites`] in `storage`.
+    block_bytes: usize,
     storage: Buffer,
 }
 
-impl Partition {
-    /// `None` if sorting would not repay itself, or there is no room for it.
+/// The writes of one block, ordered by region.
+struct RegionWrites {
+    /// The `u32` slot at which each region's writes start, followed by the number of writes.
+    starts: Ptr,
+    /// The `u32` byte offset of each write from the start of its region.
+    offsets: Ptr,
+    values: Ptr,
+}
+
+impl RegionScatter {
+    /// Returns `None` if partitioning would not pay off, or if there is no memory for it.
     #[inline(always)]
-    pub fn new(plan: &IndexPlan<'_>, plain: &View, motion: Motion) -> Option<Self> {
-        (plan.base().buffer().byte_len() >= LEAST_REACH)
-            .then(|| Self::weigh(plan, plain, motion))?
+    pub fn new(plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Option<Self> {
+        // Only this test is inlined, so that small scatters pay almost nothing.
+        (plan.base().buffer().byte_len() >= MIN_TARGET_BYTES)
+            .then(|| Self::for_large_target(plan, values, combine))?
     }
 
-    fn weigh(plan: &IndexPlan<'_>, plain: &View, motion: Motion) -> Option<Self> {
-        let (rows, base) = (ShortRows::new(plan, plain, motion)?, plan.base());
-        let is_alone = motion == Motion::Write && crate::num_threads() == 1;
-        let least = if is_alone { LEAST_REACH_ALONE } else { LEAST_REACH };
-        let (addresses, chunk_bytes) = (base.addresses(), STARTS_BYTES + CHUNK * (4 + rows.step));
-        let reach = addresses.len();
-        let bytes = rows.count.div_ceil(CHUNK).saturating_mul(chunk_bytes);
-        let suits = reach >= least
-            && rows.count >= reach / LINE / 2
-            && matches!(rows.step, 0 | 1 | 2 | 4 | 8 | 16)
-            && bytes <= MOST_SCRATCH;
-        let indices = suits.then(|| Indices::new(plan)).filter(is_scattered)?;
-        let origin = base.address() - addresses.start;
+    fn for_large_target(
+        plan: &IndexPlan<'_>,
+        values: &View,
+        combine: Option<MapOp>,
+    ) -> Option<Self> {
+        let (rows, target) = (ShortRows::new(plan, values, combine)?, plan.base());
+        let is_serial_copy = combine.is_none() && num_threads() == 1;
+        let least =
+            if is_serial_copy { MIN_TARGET_BYTES_FOR_SERIAL_COPY } else { MIN_TARGET_BYTES };
+        let addresses = target.addresses();
+        let (span, block_bytes) = (addresses.len(), STARTS_BYTES + BLOCK * (4 + rows.row_stride));
+        let scratch_bytes = rows.count.div_ceil(BLOCK).saturating_mul(block_bytes);
+        let is_eligible = span >= least
+            && rows.count >= span / LINE / 2
+            && matches!(rows.row_stride, 0 | 1 | 2 | 4 | 8 | 16)
+            && scratch_bytes <= MAX_SCRATCH_BYTES;
+        let locator = is_eligible.then(|| IndexLocator::new(plan)).filter(looks_random)?;
+        let origin = target.address() - addresses.start;
         Some(Self {
-            indices,
+            locator,
             rows,
-            start: Ptr::first(base).offset(-(origin as isize)),
+            start: Ptr::first(target).offset(-(origin as isize)),
             origin,
-            reach,
-            shift: REGION_BYTES.max(reach.div_ceil(REGIONS)).next_power_of_two().ilog2(),
-            chunk_bytes,
-            storage: memory::allocate(bytes, false).ok()?,
+            span,
+            shift: MIN_REGION_BYTES.max(span.div_ceil(MAX_REGIONS)).next_power_of_two().ilog2(),
+            block_bytes,
+            storage: memory::allocate(scratch_bytes, false).ok()?,
         })
     }
 
-    fn chunk(&self, nth: usize) -> [Ptr; 3] {
-        let starts = Ptr::start(&self.storage).add(nth * self.chunk_bytes);
-        [starts, starts.add(STARTS_BYTES), starts.add(STARTS_BYTES + 4 * CHUNK)]
-    }
-
-    fn rows_of(&self, chunk: usize) -> Range<usize> {
-        chunk * CHUNK..self.rows.count.min((chunk + 1) * CHUNK)
-    }
-
-    /// False means an index was out of bounds, and nothing has been written.
+    /// Runs the scatter on all threads. Returns false, having written nothing, if an index is out
+    /// of bounds.
     ///
     /// # Safety
-    /// The kernel must write, and be for the dtypes of the two arrays.
-    pub unsafe fn run(&self, kernel: &dyn WriteKernel) -> bool {
-        let chunks = self.rows.count.div_ceil(CHUNK);
-        if !pool::all_ranges(chunks, 32 * CHUNK, |some| self.sort_chunks(some)) {
+    /// `kernel` must be for the dtypes of the target and the values.
+    pub unsafe fn run(&self, kernel: &dyn ScatterKernel) -> bool {
+        let blocks = self.rows.count.div_ceil(BLOCK);
+        if !pool::all_ranges(blocks, 32 * BLOCK, |range| self.partition_blocks(range)) {
             return false;
         }
-        pool::run(self.reach.div_ceil(1 << self.shift), &|region| {
-            let part = |nth| self.part(nth, region);
-            let Direct { indexed, picks: [Pick { len, .. }], .. } = part(0);
+        pool::run(self.span.div_ceil(1 << self.shift), &|region| {
+            let loop_of = |block| self.fused_loop(block, region);
+            let FusedLoop { indexed, axes: [IndexedAxis { len, .. }], .. } = loop_of(0);
             if len <= CACHED_BYTES {
                 indexed.prefetch_range(len);
             }
-            for nth in 0..chunks {
-                part((nth + 2).min(chunks - 1)).prefetch_streams();
-                // SAFETY: the caller's kernel. Only this task has the rows of this region.
-                unsafe { kernel.run_direct(&part(nth)) };
+            for block in 0..blocks {
+                loop_of((block + 2).min(blocks - 1)).prefetch_start();
+                // SAFETY: the caller guarantees the dtypes, and each offset is that of a checked
+                // row.
+                unsafe { kernel.run_fused(&loop_of(block)) };
             }
         });
         true
     }
 
-    fn sort_chunks(&self, mut chunks: Range<usize>) -> bool {
-        let mut scratch = HeapScratch::<{ 10 * CHUNK }>::new();
-        chunks.all(|nth| {
-            let offsets = scratch.ptr();
-            // SAFETY: the scratch has room for a chunk, and only this task has this one.
+    fn writes_of(&self, block: usize) -> RegionWrites {
+        let starts = Ptr::start(&self.storage).add(block * self.block_bytes);
+        let offsets = starts.add(STARTS_BYTES);
+        RegionWrites { starts, offsets, values: offsets.nth::<u32>(BLOCK) }
+    }
+
+    fn rows_of(&self, block: usize) -> Range<usize> {
+        block * BLOCK..self.rows.count.min((block + 1) * BLOCK)
+    }
+
+    /// Locates and partitions the rows of `blocks`. Returns false if an index is out of bounds.
+    fn partition_blocks(&self, mut blocks: Range<usize>) -> bool {
+        let mut scratch = HeapScratch::<{ (8 + 2) * BLOCK }>::new();
+        blocks.all(|block| {
+            let located = scratch.ptr();
+            // SAFETY: the scratch has room for an `isize` and a `u16` per row, and `T` has the size
+            // of a row of the values.
             unsafe {
-                let is_inside = self.indices.locate(self.rows_of(nth), offsets);
-                match self.rows.step {
-                    _ if !is_inside => {}
-                    0 => self.sort::<()>(nth, offsets),
-                    size => with_word!(size, T => self.sort::<T>(nth, offsets)),
+                let in_bounds = self.locator.locate(self.rows_of(block), located);
+                match self.rows.row_stride {
+                    _ if !in_bounds => {}
+                    // A broadcast value needs no copying.
+                    0 => self.partition::<()>(block, located),
+                    size => with_word!(size, T => self.partition::<T>(block, located)),
                 }
-                is_inside
+                in_bounds
             }
         })
     }
 
+    /// Fills in the [`RegionWrites`] of one block.
+    ///
     /// # Safety
-    /// `offsets` must hold the chunk's, then room for a `u16` each. The values must be `T`s.
-    unsafe fn sort<T: Copy>(&self, nth: usize, offsets: Ptr) {
-        let ([starts, places, values], rows) = (self.chunk(nth), self.rows_of(nth));
-        let (from, count) = (self.rows.plain.nth::<T>(rows.start), rows.len());
-        let (origin, shift, slots) = (self.origin, self.shift, offsets.nth::<isize>(CHUNK));
-        // SAFETY: it is called with the chunk's rows only.
-        let byte_of = |row: usize| origin.wrapping_add(unsafe { offsets.read(row) });
-        let region_of = |row: usize| (byte_of(row) >> shift) % REGIONS;
-
-        let mut counts = [0_u32; REGIONS + 1];
-        for first in (0..count).step_by(16) {
-            // The hardware cannot foresee stores that go to so many places at once.
-            places.nth::<u32>(first).prefetch();
-            for side in [values, from] {
-                (0..size_of::<T>().div_ceil(4))
-                    .for_each(|line| side.nth::<T>(first).add(line * LINE).prefetch());
+    /// `located` must hold the offsets of the block's rows. After [`BLOCK`] offsets it must have
+    /// room for a `u16` per row. Each row of the values must have the size of `T`.
+    unsafe fn partition<T: Copy>(&self, block: usize, located: Ptr) {
+        let RegionWrites { starts, offsets, values } = self.writes_of(block);
+        let (rows, origin, shift) = (self.rows_of(block), self.origin, self.shift);
+        let (source, ranks) =
+            (self.rows.sequential.nth::<T>(rows.start), located.nth::<isize>(BLOCK));
+        // SAFETY: `partition_block` passes only row numbers within the block.
+        let byte_of = |row: usize| origin.wrapping_add(unsafe { located.read(row) });
+        // The remainder changes nothing, but lets the compiler drop the histogram's bounds checks.
+        let region_of = |row: usize| (byte_of(row) >> shift) % MAX_REGIONS;
+        // The hardware prefetcher cannot follow stores to so many regions at once, so the counting
+        // pass prefetches everything that the placing pass will touch.
+        let prefetch = |first: usize| {
+            offsets.nth::<u32>(first).prefetch();
+            for array in [values, source] {
+                array.nth::<T>(first).prefetch_lines(PREFETCH_INTERVAL * size_of::<T>());
             }
-            for row in first..count.min(first + 16) {
-                let count = &mut counts[region_of(row) + 1];
-                // SAFETY: the caller's room.
-                unsafe { slots.set(row, *count as u16) };
-                *count += 1;
-            }
-        }
-        (1..=REGIONS).for_each(|region| counts[region] += counts[region - 1]);
-
-        // SAFETY: the counts keep each slot below the number of rows, which fit the chunk.
+        };
+        // SAFETY: both `slot` and `row` are less than the block's number of rows.
+        let place = |slot: usize, row: usize| unsafe {
+            offsets.set(slot, (byte_of(row) & ((1 << shift) - 1)) as u32);
+            values.set::<T>(slot, source.read(row));
+        };
+        // SAFETY: the caller guarantees the room for ranks, and `starts` has `STARTS_BYTES` bytes.
         unsafe {
-            starts.set(0, counts);
-            let slot_of =
-                |row| counts[region_of(row)] as usize + usize::from(slots.read::<u16>(row));
-            let store = |slot: usize, row: usize| {
-                places.set(slot, (byte_of(row) & ((1 << shift) - 1)) as u32);
-                values.set::<T>(slot, from.read(row));
-            };
-            let whole = count & !3;
-            for first in (0..whole).step_by(4) {
-                let four = [0, 1, 2, 3].map(|nth| slot_of(first + nth));
-                (first..).zip(four).for_each(|(row, slot)| store(slot, row));
-            }
-            (whole..count).for_each(|row| store(slot_of(row), row));
+            let slots: [usize; MAX_REGIONS + 1] =
+                partition_block(rows.len(), ranks, region_of, prefetch, place);
+            starts.set(0, slots.map(|slot| slot as u32));
         }
     }
 
-    /// The writes of one sorted chunk to one region.
+    /// Returns the loop that applies a partitioned block's writes to one region. The loop treats
+    /// the region as an array of bytes, and the offsets as `int32` indices into that array.
     #[inline]
-    fn part(&self, nth: usize, region: usize) -> Direct {
-        let ([starts, places, values], rows) = (self.chunk(nth), self.rows);
-        // SAFETY: a sorted chunk lists where each region starts and ends.
+    fn fused_loop(&self, block: usize, region: usize) -> FusedLoop {
+        let (RegionWrites { starts, offsets, values }, rows) = (self.writes_of(block), self.rows);
+        // SAFETY: the table has an entry for each region, and one more after the last region.
         let [start, end] =
-            unsafe { starts.nth::<u32>(region).read::<[u32; 2]>(0) }.map(|at| at as usize);
-        let plain = if rows.step == 0 { rows.plain } else { values.add(start * rows.step) };
-        let len = (self.reach - (region << self.shift)).min(1 << self.shift);
-        Direct {
+            unsafe { starts.nth::<u32>(region).read::<[u32; 2]>(0) }.map(|slot| slot as usize);
+        let sequential = match rows.row_stride {
+            0 => rows.sequential,
+            size => values.add(start * size),
+        };
+        let len = (self.span - (region << self.shift)).min(1 << self.shift);
+        FusedLoop {
             indexed: self.start.add(region << self.shift),
-            picks: [Pick { len, stride: 1, positions: places.nth::<u32>(start) }],
-            position_size: 4,
-            rows: ShortRows { count: end - start, plain, ..rows },
+            axes: [IndexedAxis { len, stride: 1, indices: offsets.nth::<u32>(start) }],
+            index_size: 4,
+            rows: ShortRows { count: end - start, sequential, ..rows },
         }
     }
 }
 
-/// Whether a sample of the rows mostly jumps far, and never to the same place twice.
-fn is_scattered(indices: &Indices) -> bool {
+/// Samples pairs of consecutive indices. Returns whether most pairs address rows that are far
+/// apart, and no row occurs twice in the sample.
+fn looks_random(locator: &IndexLocator) -> bool {
     const SAMPLES: usize = 32;
     let mut pairs = [[0_isize; 2]; SAMPLES];
-    let are_inside = pairs.iter_mut().enumerate().all(|(nth, pair)| {
-        let first = (indices.count() - 2) / SAMPLES * nth;
-        // SAFETY: two of the many rows, and room for their offsets.
-        unsafe { indices.locate(first..first + 2, Ptr::to_mut(pair)) }
+    let in_bounds = pairs.iter_mut().enumerate().all(|(nth, pair)| {
+        let first = (locator.count() - 2) / SAMPLES * nth;
+        // SAFETY: `first + 2` is at most the locator's count, and `pair` has room for two offsets.
+        unsafe { locator.locate(first..first + 2, Ptr::to_mut(pair)) }
     });
-    let far = pairs.iter().filter(|[a, b]| a.abs_diff(*b) > CACHED_BYTES).count();
+    let far_apart = pairs.iter().filter(|[a, b]| a.abs_diff(*b) > CACHED_BYTES).count();
     pairs.as_flattened_mut().sort_unstable();
-    are_inside && far > SAMPLES / 2 && pairs.as_flattened().is_sorted_by(|a, b| a < b)
+    in_bounds && far_apart > SAMPLES / 2 && pairs.as_flattened().is_sorted_by(|a, b| a < b)
 }

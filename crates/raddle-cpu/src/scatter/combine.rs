@@ -1,9 +1,13 @@
-//! Scatters that join each value with the element in place: `add.at` and its kin.
+//! The kernel for scatters that combine each value with the target's element, such as `add.at`.
+//!
+//! The loops here are compiled for each operation and dtype, so their size matters to the build
+//! time.
 
 use std::marker::PhantomData;
 
-use raddle_core::{DType, Element, MapOp, with_element};
+use raddle_core::{DType, Element, Kind, MapOp, with_element};
 
+use super::kernel::ScatterKernel;
 use crate::copy::fixed_length::Move;
 use crate::element::arithmetic::Number;
 use crate::element::combine_rows::combine_rows;
@@ -13,150 +17,201 @@ use crate::map::functions::for_op;
 use crate::map::kernel::Kernel;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, Scratch};
-use crate::selection::fused::Direct;
-use crate::selection::row_block::{Pass, RowKernel, Traversal, WriteKernel};
+use crate::selection::{FusedLoop, RowBlock, RowKernel, RowLoop};
 
-/// Applies `op` in the dtype of the values, and rounds to the target's after each step.
-pub struct Combine {
+/// Applies `op` in the dtype of the values, and rounds to the target's dtype after each step.
+pub struct CombineKernel {
     pub op: MapOp,
     pub target: DType,
     pub values: DType,
 }
 
-impl RowKernel for Combine {
-    unsafe fn run(&self, pass: &Pass) {
-        // SAFETY: the caller's promise.
-        unsafe { self.traverse(pass) };
-    }
-}
-
-impl WriteKernel for Combine {
-    unsafe fn run_direct(&self, direct: &Direct) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { self.traverse(direct) }
-    }
-}
-
-impl Combine {
-    /// # Safety
-    /// Every row of the pass that is in bounds must be valid, with elements of `self.target` on the
-    /// indexed side and of `self.values` on the plain side.
-    unsafe fn traverse(&self, pass: &impl Traversal) -> bool {
-        macro_rules! apply {
-            ($with_types:ident, $function:expr) => {
-                match (self.target, self.values) {
-                    // A float32 target meets float64 values whenever they come from Python.
-                    (DType::Float32, DType::Float64) => join::<f32, f64, _>(pass, $function),
+/// Calls `$loop::<T, V>($arguments, function)` with the target's type, the values' type and the
+/// kernel's operation. Evaluates `$other` instead if those dtypes have no compiled loop.
+macro_rules! dispatch {
+    ($kernel:expr, $loop:ident($($argument:expr),*), else $other:expr) => {{
+        macro_rules! for_dtypes {
+            ($with_type:ident, $function:expr) => {
+                match ($kernel.target, $kernel.values) {
+                    // This pair is common, because Python's floats arrive as float64.
+                    (DType::Float32, DType::Float64) => $loop::<f32, f64>($($argument,)* $function),
                     (target, values) if target == values => {
-                        $with_types!(target, T => join::<T, T, _>(pass, $function))
+                        $with_type!(target, T => $loop::<T, T>($($argument,)* $function))
                     }
-                    _ => pass.apply::<_, true>(ThroughCasts::new(self, pass.run_len())),
+                    _ => $other,
                 }
             };
         }
-        // SAFETY: the caller's pass, read with the dtypes that it holds.
-        unsafe {
-            match self.op {
-                MapOp::Add => apply!(with_signless, Number::add),
-                MapOp::Subtract => apply!(with_signless, Number::subtract),
-                MapOp::Multiply => apply!(with_signless, Number::multiply),
-                MapOp::Maximum => apply!(with_element, Number::maximum),
-                MapOp::Minimum => apply!(with_element, Number::minimum),
-                other => panic!("{} cannot scatter", other.name()),
-            }
+        match $kernel.op {
+            MapOp::Add => for_dtypes!(with_signless, Number::add),
+            MapOp::Subtract => for_dtypes!(with_signless, Number::subtract),
+            MapOp::Multiply => for_dtypes!(with_signless, Number::multiply),
+            MapOp::Maximum => for_dtypes!(with_element, Number::maximum),
+            MapOp::Minimum => for_dtypes!(with_element, Number::minimum),
+            other => panic!("a scatter cannot combine with {}", other.name()),
         }
+    }};
+}
+
+impl RowKernel for CombineKernel {
+    unsafe fn run(&self, block: &RowBlock) {
+        // SAFETY: the caller guarantees the rows, and `dispatch!` passes the types of their dtypes.
+        unsafe { dispatch!(self, combine_block(self, block), else self.run_any_dtypes(block)) }
+    }
+}
+
+impl ScatterKernel for CombineKernel {
+    unsafe fn run_fused(&self, fused: &FusedLoop) -> bool {
+        // SAFETY: the caller guarantees the rows, and `dispatch!` passes the types of their dtypes.
+        unsafe { dispatch!(self, combine_fused(fused), else self.run_fused_any_dtypes(fused)) }
+    }
+}
+
+impl CombineKernel {
+    /// # Safety
+    /// As for [`RowKernel::run`].
+    #[inline(never)]
+    unsafe fn run_any_dtypes(&self, block: &RowBlock) {
+        // SAFETY: the mover is made for the kernel's dtypes and the block's run length.
+        unsafe { block.write_compactly(CombineAnyDtypes::new(self, block.run_len)) }
+    }
+
+    /// # Safety
+    /// As for [`ScatterKernel::run_fused`].
+    #[inline(never)]
+    unsafe fn run_fused_any_dtypes(&self, fused: &FusedLoop) -> bool {
+        // SAFETY: the mover is made for the kernel's dtypes, and a fused row here is one element.
+        unsafe { fused.apply::<_, true>(CombineAnyDtypes::new(self, 1)) }
     }
 }
 
 /// # Safety
-/// Every row of the pass that is in bounds must be valid, with elements of `T` on the indexed side
-/// and of `V` on the plain side.
+/// Each row must be one element: a `T` in the indexed array, and a `V` in the sequential array.
 #[inline(never)]
-unsafe fn join<T: Element, V: Element, P: Traversal>(
-    pass: &P,
+unsafe fn combine_fused<T: Element, V: Element>(
+    fused: &FusedLoop,
     function: impl Fn(V, V) -> V + Copy,
 ) -> bool {
-    let (len, types) = (pass.run_len(), PhantomData::<(T, V)>);
-    if P::SINGLE || len == 1 {
-        // SAFETY: the caller's pass.
-        unsafe { pass.apply::<_, true>(Join::<_, _, _, true> { function, len, types }) }
-    } else {
-        let mover = Join::<_, _, _, false> { function, len, types };
-        // SAFETY: the caller's pass.
-        with_simd!(|_| unsafe { pass.apply::<_, true>(mover) })
+    // SAFETY: the mover reads and writes the types that the caller guarantees.
+    unsafe { fused.apply::<_, true>(CombineElement(function, PhantomData::<(T, V)>)) }
+}
+
+/// # Safety
+/// Every row must be valid, with elements of `T` in the indexed array and of `V` in the sequential
+/// array. `kernel` must have those dtypes.
+#[inline(never)]
+unsafe fn combine_block<T: Element, V: Element>(
+    kernel: &CombineKernel,
+    block: &RowBlock,
+    function: impl Fn(V, V) -> V + Copy,
+) {
+    let types = PhantomData::<(T, V)>;
+    // SAFETY: each mover reads and writes one run, of the types that the caller guarantees.
+    unsafe {
+        if block.run_len == 1 {
+            block.apply::<_, true>(CombineElement(function, types));
+            return;
+        }
+        let mover = CombineRun { function, len: block.run_len, types };
+        // `combine_rows` takes 16 elements at a time, and 16 small integers fit one AVX2 vector.
+        with_simd!(
+            avx512: size_of::<T>() > 2 || matches!(T::DTYPE.kind(), Kind::Float),
+            |_| block.write_compactly(mover),
+            scalar: kernel.run_any_dtypes(block)
+        )
     }
 }
 
+/// Combines one `V` into one `T`.
 #[derive(Clone, Copy)]
-struct Join<T, V, F, const SINGLE: bool> {
+struct CombineElement<T, V, F>(F, PhantomData<(T, V)>);
+
+impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy> Move for CombineElement<T, V, F> {
+    const SHORT: bool = true;
+
+    #[inline(always)]
+    fn bytes(self) -> usize {
+        size_of::<T>()
+    }
+
+    #[inline(always)]
+    unsafe fn apply(self, to: Ptr, from: Ptr) {
+        // SAFETY: the caller guarantees a `T` at `to` and a `V` at `from`.
+        unsafe { to.set::<T>(0, self.0(to.get::<T>(0).cast(), from.get(0)).cast()) }
+    }
+}
+
+/// Combines `len` contiguous elements of `V` into as many of `T`.
+#[derive(Clone, Copy)]
+struct CombineRun<T, V, F> {
     function: F,
     len: usize,
     types: PhantomData<(T, V)>,
 }
 
-impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy, const SINGLE: bool> Move
-    for Join<T, V, F, SINGLE>
-{
-    const SHORT: bool = SINGLE;
-
+impl<T: Element, V: Element, F: Fn(V, V) -> V + Copy> Move for CombineRun<T, V, F> {
     #[inline(always)]
     fn bytes(self) -> usize {
-        size_of::<T>() * if SINGLE { 1 } else { self.len }
+        size_of::<T>() * self.len
     }
 
     #[inline(always)]
     unsafe fn apply(self, to: Ptr, from: Ptr) {
-        // SAFETY: the caller's runs.
-        unsafe {
-            if SINGLE {
-                to.set::<T>(0, (self.function)(to.get::<T>(0).cast(), from.get(0)).cast());
-            } else {
-                combine_rows::<T, V>(to, [to, from], self.len, self.function);
-            }
-        }
+        // SAFETY: the caller guarantees `len` elements at both addresses.
+        unsafe { combine_rows::<T, V>(to, [to, from], self.len, self.function) }
     }
 }
 
-/// Any other pair of dtypes, through the general kernels rather than a compiled loop for each.
+/// Combines runs of any two dtypes by calling the elementwise kernels through pointers, which
+/// spares compiling a loop for every pair of dtypes.
 #[derive(Clone, Copy)]
-struct ThroughCasts {
-    widen: Cast,
+struct CombineAnyDtypes {
+    /// The casts from the target's dtype to the values' dtype and back, unless the dtypes are
+    /// equal.
+    casts: Option<[Cast; 2]>,
     kernel: Kernel,
-    narrow: Cast,
-    sizes: (usize, usize),
+    target_size: usize,
+    value_size: usize,
     len: usize,
 }
 
-impl ThroughCasts {
+impl CombineAnyDtypes {
+    /// The number of elements that are cast and combined at a time.
     const CHUNK: usize = 64;
 
-    fn new(&Combine { op, target, values }: &Combine, len: usize) -> Self {
+    fn new(&CombineKernel { op, target, values }: &CombineKernel, len: usize) -> Self {
         Self {
-            widen: Cast::new(target, values),
+            casts: Cast::if_needed(target, values).map(|cast| [cast, Cast::new(values, target)]),
             kernel: for_op(op, values).kernel,
-            narrow: Cast::new(values, target),
-            sizes: (target.size(), values.size()),
+            target_size: target.size(),
+            value_size: values.size(),
             len,
         }
     }
 }
 
-impl Move for ThroughCasts {
+impl Move for CombineAnyDtypes {
     fn bytes(self) -> usize {
-        self.len * self.sizes.0
+        self.len * self.target_size
     }
 
     unsafe fn apply(self, to: Ptr, from: Ptr) {
-        let mut scratch = Scratch::<{ 2 * 16 * ThroughCasts::CHUNK }>::new();
+        let Some([widen, narrow]) = self.casts else {
+            // SAFETY: both runs have `len` elements of the kernel's dtype, and a kernel's output
+            // may be one of its inputs.
+            return unsafe { (self.kernel)(to, &[to, from, from], self.len) };
+        };
+        let mut scratch = Scratch::<{ 2 * 16 * CombineAnyDtypes::CHUNK }>::new();
         let (old, new) = (scratch.ptr(), scratch.ptr().add(16 * Self::CHUNK));
         for first in (0..self.len).step_by(Self::CHUNK) {
             let len = Self::CHUNK.min(self.len - first);
-            let (to, from) = (to.add(first * self.sizes.0), from.add(first * self.sizes.1));
-            // SAFETY: a chunk of the caller's runs, which fits each half of the scratch.
+            let (to, from) = (to.add(first * self.target_size), from.add(first * self.value_size));
+            // SAFETY: the chunk lies within both runs. No element exceeds 16 bytes, so the chunk
+            // fits each half of the scratch.
             unsafe {
-                self.widen.run(old, to, len);
+                widen.run(old, to, len);
                 (self.kernel)(new, &[old, from, from], len);
-                self.narrow.run(to, new, len);
+                narrow.run(to, new, len);
             }
         }
     }

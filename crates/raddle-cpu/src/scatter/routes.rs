@@ -1,115 +1,121 @@
-//! Selection by integer arrays.
+//! Chooses how to run a scatter. The first route that applies is taken:
+//!
+//! | Route | When | Threads |
+//! |---|---|---|
+//! | by region | very many short rows, at random in a large target | each takes whole regions |
+//! | fused | short rows, unless the target is so large that more threads would help | one |
+//! | huge rows | copies of rows of a megabyte or more | all copy each row together |
+//! | by outer position | `x[:, indices]` with many outer positions | each takes outer positions |
+//! | by stripe | many wide rows, or a very large target | each takes stripes of the target |
+//! | in order | anything else | one |
+//!
+//! Every route leaves the target unchanged if an index is out of bounds.
 
-use raddle_core::{Error, IndexMode, IndexPlan, Input, MapOp, Result, View};
+use raddle_core::{IndexPlan, Input, MapOp, Result, View};
 
-use super::by_region::Partition;
-use super::combine::Combine;
-use crate::runtime::{pool, stream};
-use crate::selection::fused::Direct;
-use crate::selection::indices::{Indices, are_inside, first_outside};
-use crate::selection::row_block::{Read, Write, WriteKernel};
-use crate::selection::strides::{FAR_BYTES, Motion, Picked, Transfer};
-use crate::{Cpu, map::copy};
+use super::by_region::RegionScatter;
+use super::by_stripe;
+use super::combine::CombineKernel;
+use super::kernel::ScatterKernel;
+use crate::map::copy;
+use crate::runtime::pool;
+use crate::selection::{BlockedLoop, FusedLoop, IndexLocator, RowLocator, ScatterCopy};
+use crate::selection::{SelectedAxes, SelectionStrides, UNCACHED_BYTES};
+use crate::selection::{check_indices, first_bad_index, repack_values, transposed_buffer};
+use crate::{Cpu, num_threads};
 
-#[inline]
-pub fn check_indices(plan: &IndexPlan<'_>) -> Result<()> {
-    for (nth, index) in plan.indices().iter().enumerate() {
-        let len = plan.axis_len(nth);
-        // The other modes bring any position inside an axis that is not empty.
-        if (plan.mode() == IndexMode::Raise || len == 0)
-            && !are_inside(index.positions, len)
-            && let Some(value) = first_outside(index.positions, len)
-        {
-            return Err(plan.out_of_bounds(nth, value));
-        }
-    }
-    Ok(())
-}
-
-pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
-    assert!(out.is_c_contiguous() && out.dtype() == plan.base().dtype() && out.size() > 0);
-    assert!(out.shape().iter().eq(plan.shape()), "shapes disagree");
-    // SAFETY: each way is made from the one plan, and the dtypes are equal.
-    let found = unsafe {
-        if let Some(direct) = Direct::<1>::new(plan, out, Motion::Read) {
-            direct.gather()
-        } else if let Some(pairs) = Direct::<2>::new(plan, out, Motion::Read) {
-            pairs.gather()
-        } else {
-            let (picked, size) = (picked(plan), out.dtype().size());
-            let kernel = Read { size, streams: stream::is_worthwhile(out.size() * size) };
-            // The second pass repays itself only for many small elements.
-            let is_dense = size <= 4 && 4 * out.size() >= plan.base().size();
-            let columns = if is_dense { picked.by_columns(out)? } else { None };
-            let transfer = Transfer::new(&picked, columns.as_ref().unwrap_or(out));
-            let found = transfer.run(&Indices::new(plan), &kernel, Motion::Read)?;
-            if found && let Some(columns) = &columns {
-                copy(Input::View(columns), out);
-            }
-            found
-        }
-    };
-    if found { Ok(()) } else { Err(first_bad_index(plan)) }
-}
-
+/// Writes `values` to the rows that `plan` selects, or combines them with those rows.
 pub fn scatter(plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
     let target = plan.base();
     assert!((combine.is_some() || values.dtype() == target.dtype()) && !plan.shape().contains(&0));
-    let (kernel, motion): (&dyn WriteKernel, _) = match combine {
-        Some(op) => {
-            (&Combine { op, target: target.dtype(), values: values.dtype() }, Motion::Combine)
-        }
-        None => (&Write::new(target, plan.shape().iter().product()), Motion::Write),
+    let kernel: &dyn ScatterKernel = match combine {
+        Some(op) => &CombineKernel { op, target: target.dtype(), values: values.dtype() },
+        None => &ScatterCopy::new(target, plan.shape().iter().product()),
     };
-    // One thread alone keeps the order, and is as fast as several until the target is very large.
-    let is_alone = |direct: &Direct| {
-        direct.reach() <= FAR_BYTES
-            || crate::num_threads() == 1
-            || direct.rows.count * direct.cost() < pool::PARALLEL_BYTES
-    };
-    let found = if let Some(partition) = Partition::new(plan, values, motion) {
-        // SAFETY: the kernel is for these dtypes.
-        unsafe { partition.run(kernel) }
-    } else if let Some(direct) = Direct::new(plan, values, motion).filter(is_alone) {
-        // A small target is cheaper to save and restore than its indices are to read twice.
-        let is_small = 16 * target.size() * target.dtype().size() <= direct.traffic();
-        let saved =
-            is_small.then(|| View::allocate(&Cpu, target.shape(), target.dtype())).transpose()?;
-        match &saved {
-            Some(saved) => copy(Input::View(target), saved),
-            None => check_indices(plan)?,
+    // SAFETY: the kernel was made for the dtypes of `target` and `values`, and for `combine`.
+    let in_bounds = unsafe {
+        if let Some(regions) = RegionScatter::new(plan, values, combine) {
+            regions.run(kernel)
+        } else if let Some(fused) = FusedLoop::new(plan, values, combine).filter(suits_one_thread) {
+            scatter_fused(plan, &fused, kernel)?
+        } else {
+            scatter_blocked(plan, values, combine, kernel)?
         }
-        // SAFETY: the kernel is for these dtypes.
-        let found = unsafe { kernel.run_direct(&direct) };
-        if let Some(saved) = saved.filter(|_| !found) {
-            copy(Input::View(&saved), target);
-        }
-        found
-    } else {
-        check_indices(plan)?;
-        let picked = picked(plan);
-        let rearranged = match picked.by_columns(values)? {
-            Some(columns) => {
-                copy(Input::View(values), &columns);
-                Some(columns)
-            }
-            None => picked.rearrange(values)?,
-        };
-        let transfer = Transfer::new(&picked, rearranged.as_ref().unwrap_or(values));
-        // SAFETY: the locator and the transfer come from one plan, and the kernel is for its dtypes.
-        unsafe { transfer.run(&Indices::new(plan), kernel, motion)? }
     };
-    if found { Ok(()) } else { Err(first_bad_index(plan)) }
+    if in_bounds { Ok(()) } else { Err(first_bad_index(plan)) }
 }
 
+/// One thread needs no partitioning, and is as fast as several unless the target is very large.
 #[inline]
-fn picked<'a>(plan: &'a IndexPlan<'_>) -> Picked<'a> {
-    let axes = plan.outer()..plan.outer() + plan.indices().len();
-    Picked { indexed: plan.base(), axes, shape: plan.shape() }
+fn suits_one_thread(fused: &FusedLoop) -> bool {
+    fused.indexed_bytes() <= UNCACHED_BYTES
+        || num_threads() == 1
+        || fused.rows.count * fused.row_cost() < pool::PARALLEL_BYTES
 }
 
-/// The fast loops only notice that some index is bad. This finds which.
-#[cold]
-fn first_bad_index(plan: &IndexPlan<'_>) -> Error {
-    check_indices(plan).err().unwrap_or_else(|| plan.changed_meanwhile())
+/// Runs the fused loop on this thread. Returns false if an index is out of bounds.
+///
+/// # Safety
+/// `fused` must be made from `plan`, and `kernel` must be for the dtypes of the loop's arrays.
+#[inline]
+unsafe fn scatter_fused(
+    plan: &IndexPlan<'_>,
+    fused: &FusedLoop,
+    kernel: &dyn ScatterKernel,
+) -> Result<bool> {
+    // A failed scatter must change nothing. For a small target, keeping a backup is cheaper than
+    // checking the indices in a separate pass.
+    let target = plan.base();
+    let is_small = 16 * target.size() * target.dtype().size() <= fused.sequential_bytes();
+    let backup =
+        is_small.then(|| View::allocate(&Cpu, target.shape(), target.dtype())).transpose()?;
+    match &backup {
+        Some(backup) => copy(Input::View(target), backup),
+        None => check_indices(plan)?,
+    }
+    // SAFETY: the caller guarantees the kernel's dtypes.
+    let in_bounds = unsafe { kernel.run_fused(fused) };
+    if let Some(backup) = backup.filter(|_| !in_bounds) {
+        copy(Input::View(&backup), target);
+    }
+    Ok(in_bounds)
+}
+
+/// Checks the indices, and takes one of the last four routes. Returns false if another thread has
+/// moved an index out of bounds since the check.
+///
+/// # Safety
+/// `kernel` must be for `combine`, and for the dtypes of the plan's array and of `values`.
+#[inline]
+unsafe fn scatter_blocked(
+    plan: &IndexPlan<'_>,
+    values: &View,
+    combine: Option<MapOp>,
+    kernel: &dyn ScatterKernel,
+) -> Result<bool> {
+    check_indices(plan)?;
+    let selected = SelectedAxes::of(plan);
+    let repacked = match transposed_buffer(&selected, values)? {
+        Some(buffer) => {
+            copy(Input::View(values), &buffer);
+            Some(buffer)
+        }
+        None => repack_values(&selected, values)?,
+    };
+    let mut strides = SelectionStrides::new(&selected, repacked.as_ref().unwrap_or(values));
+    let locator = IndexLocator::new(plan);
+    if combine.is_none() && strides.has_huge_rows() {
+        // SAFETY: the strides and the locator come from one plan, and a copy has one dtype.
+        return Ok(unsafe { BlockedLoop::copy_huge_rows(&strides, &locator, true) });
+    }
+    // SAFETY: the strides and the locator come from one plan, and the caller guarantees the kernel.
+    let blocked = unsafe { BlockedLoop::new(&mut strides, &locator, kernel) };
+    if blocked.has_many_outer_positions() {
+        blocked.split_by_outer_position()
+    } else if by_stripe::is_worthwhile(&blocked) {
+        // SAFETY: every `ScatterKernel` writes to the indexed array.
+        unsafe { by_stripe::run(&blocked) }
+    } else {
+        Ok(blocked.run_rows(0..locator.count()))
+    }
 }

@@ -9,8 +9,7 @@ use crate::copy::{Grid, copy_grid};
 use crate::fold::segment_loops::{AHEAD_ROWS, NARROW, OVERSHOOT};
 use crate::map::cast::Cast;
 use crate::runtime::{Ptr, memory};
-use crate::selection::{IndexReader, Pass, Read, RowKernel};
-use crate::walk::Axis;
+use crate::selection::{IndexReader, gather_rows};
 
 /// The most rows in a batch.
 const BATCH_ROWS: usize = 2048;
@@ -196,22 +195,9 @@ impl<'a> RowLoader<'a> {
         let from = Grid { start: self.grid.at(range.start, 0), ..self.grid };
         if rows.indices.is_some() {
             self.locate(range, 0).then_some(())?;
-            let runs = Axis { len: self.width, strides: [self.grid.column, packed.column] };
-            let contiguous = rows.has_contiguous_rows();
-            let pass = Pass {
-                indexed: self.grid.start,
-                offsets: self.offsets,
-                rows: count,
-                plain: packed.start,
-                step: packed.row,
-                places: None,
-                runs: if contiguous { Axis::UNIT } else { runs },
-                run_len: if contiguous { self.width } else { 1 },
-                prefetches: true,
-            };
             // SAFETY: `locate` has bounds-checked the rows' offsets, and the scratch has room for
             // `count` rows.
-            unsafe { Read { size, streams: false }.run(&pass) };
+            unsafe { gather_rows(size, packed, self.grid, self.offsets, count, self.width) };
         } else if self.cast.is_some() && rows.is_packed() && self.width == rows.width {
             packed = from;
         } else {
@@ -239,7 +225,7 @@ impl<'a> RowLoader<'a> {
         // AHEAD_ROWS` offsets.
         unsafe {
             (known.len()..range.len() + ahead).for_each(|nth| self.offsets.set(nth, 0_isize));
-            indices.offsets(known, self.offsets, false)
+            indices.write_offsets(known, self.offsets)
         }
     }
 

@@ -12,8 +12,7 @@ use crate::copy::{Grid, copy_grid};
 use crate::map::cast::Cast;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{Ptr, memory};
-use crate::selection::{IndexReader, Pass, RowKernel, Write};
-use crate::walk::Axis;
+use crate::selection::{IndexReader, ScatterCopy};
 
 pub fn map(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
     assert_ne!(source.term, Term::Value, "only a term's results are packed");
@@ -36,7 +35,7 @@ pub struct RowOutput {
     size: usize,
     places: Option<IndexReader>,
     cast: Option<Cast>,
-    write: Write,
+    write: ScatterCopy,
     streams: bool,
 }
 
@@ -54,7 +53,7 @@ impl RowOutput {
             places: places
                 .map(|places| IndexReader::new(places, places.shape(), rows.count(), grid.row)),
             cast: Cast::if_needed(accumulator, out.dtype()),
-            write: Write::new(out, out.size()),
+            write: ScatterCopy::new(out, out.size()),
             streams: stream::is_worthwhile(out.size() * size),
         }
     }
@@ -103,21 +102,11 @@ impl RowWriter<'_> {
         if let Some(places) = places {
             // SAFETY: there is an output index for each row, and the scratch has room for `count`
             // offsets.
-            let are_inside = unsafe { places.offsets(rows, offsets, false) };
+            let are_inside = unsafe { places.write_offsets(rows, offsets) };
             ensure!(are_inside, Index, "a row's place is outside the output");
-            let pass = Pass {
-                indexed: grid.at(0, self.columns.start),
-                offsets,
-                rows: count,
-                plain: from.start,
-                step: from.row,
-                places: None,
-                runs: Axis::UNIT,
-                run_len: width,
-                prefetches: true,
-            };
+            let to = grid.at(0, self.columns.start);
             // SAFETY: the output indices have just been bounds-checked.
-            unsafe { write.run(&pass) };
+            unsafe { write.scatter_rows(to, offsets, from, count, width) };
             return Ok(());
         }
         let to = Grid { start: grid.at(rows.start, self.columns.start), ..grid };

@@ -1,212 +1,267 @@
-//! Shares a transfer among the threads, and chooses its loop order.
+//! The general selection loop: locate a block of rows, then move the block. This file chooses the
+//! loop order, and divides the work among threads.
 
 use std::ops::Range;
 
 use raddle_core::Result;
 
-use super::row_block::{Pass, RowKernel};
-use super::strides::{FAR_BYTES, Locator, Motion, Transfer};
-use crate::num_threads;
-use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool, processor};
-use crate::scatter::by_stripe::{self as buckets, Buckets};
-use crate::walk::Axis;
+use super::LONG_AXIS;
+use super::row_block::{RowBlock, RowKernel, RowLocator};
+use super::strides::SelectionStrides;
+use crate::copy::copy_walk;
+use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
+use crate::walk::{Axis, Walk};
 
-/// Rows located at a time.
+/// The number of rows that are located at a time.
 const BLOCK: usize = 1024;
-/// Rows located at a time when many outer positions reuse their offsets.
-const SHARED_BLOCK: usize = 128 << 10;
-/// Outer positions from which that reuse pays, and rows below which they make the longer loop.
-pub const MANY: usize = 16;
+/// The number of rows that are located at a time when many outer positions reuse their offsets.
+const REUSED_BLOCK: usize = 128 << 10;
 
-/// A transfer under way. Where a method gives false, an index was out of bounds.
-pub struct Job<'a> {
-    transfer: &'a Transfer,
-    locator: &'a dyn Locator,
+/// Runs a kernel on the rows of any selection. A method that moves rows returns false if an index
+/// is out of bounds.
+pub struct BlockedLoop<'a> {
+    strides: &'a SelectionStrides,
+    locator: &'a dyn RowLocator,
     kernel: &'a dyn RowKernel,
 }
 
-impl<'a> Job<'a> {
+impl<'a> BlockedLoop<'a> {
+    /// Makes the loop. If both arrays are transposed, this function turns the columns into an outer
+    /// axis of `strides`, so that the loop finishes one column before starting the next.
+    ///
     /// # Safety
-    /// As for [`Transfer::run`]. The other methods rely on it.
+    /// `locator` must be for the selected axes of `strides`, and `kernel` for the two arrays'
+    /// dtypes. The safe methods rely on these conditions.
     #[inline]
-    pub unsafe fn run(
-        transfer: &'a Transfer,
-        locator: &'a dyn Locator,
+    pub unsafe fn new(
+        strides: &'a mut SelectionStrides,
+        locator: &'a dyn RowLocator,
         kernel: &'a dyn RowKernel,
-        motion: Motion,
+    ) -> Self {
+        if strides.is_transposed()
+            && strides.runs.strides[1].unsigned_abs() > strides.row_stride.unsigned_abs()
+            && strides.runs.len >= LONG_AXIS
+            && locator.count() >= LONG_AXIS
+        {
+            let columns = std::mem::replace(&mut strides.runs, Axis::UNIT);
+            strides.outer.push(columns.len, columns.strides);
+        }
+        Self { strides, locator, kernel }
+    }
+
+    /// Copies the rows of a selection in which no two rows have the same destination, so that
+    /// threads may copy them in any order. Every gather and every mask is such a selection.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new). `kernel` must be a copy: into the indexed array if `WRITES`, and
+    /// otherwise out of it.
+    #[inline]
+    pub unsafe fn copy_in_any_order<const WRITES: bool>(
+        mut strides: SelectionStrides,
+        locator: &dyn RowLocator,
+        kernel: &dyn RowKernel,
     ) -> Result<bool> {
-        let (job, count) = (Self { transfer, locator, kernel }, locator.count());
-        let cost = transfer.row_cost().saturating_mul(transfer.outer.size());
-        if transfer.outer.size() >= MANY {
-            job.share_outer_positions()
-        } else if matches!(motion, Motion::Read | Motion::WriteDistinct) {
-            Ok(pool::all_ranges(count, cost, |rows| job.run_rows(rows)))
-        } else if job.repays_sorting() && count.saturating_mul(cost) >= pool::PARALLEL_BYTES {
-            job.share_target()
+        if strides.has_huge_rows() {
+            // SAFETY: the caller guarantees the locator, and the arrays of a copy have one dtype.
+            return Ok(unsafe { Self::copy_huge_rows(&strides, locator, WRITES) });
+        }
+        // SAFETY: the caller guarantees the locator and the kernel.
+        let blocked = unsafe { BlockedLoop::new(&mut strides, locator, kernel) };
+        if blocked.has_many_outer_positions() {
+            blocked.split_by_outer_position()
         } else {
-            Ok(job.run_rows(0..count))
+            Ok(pool::all_ranges(locator.count(), blocked.row_cost(), |rows| blocked.run_rows(rows)))
         }
     }
 
-    /// Whether moving a row costs so much more than sorting it that threads should split the target.
-    fn repays_sorting(&self) -> bool {
-        let transfer = self.transfer;
-        let row_bytes = transfer.row_bytes() * transfer.outer.size();
-        // Two threads gain nothing on short rows that are cached already, or on AMD's cores, each of
-        // which would prefetch most of the other's rows too.
-        let gains_little = num_threads() == 2 && (transfer.is_cached() || processor::is_amd());
-        let wide = if gains_little { 16 * LINE } else { LINE };
-        // Crosswise rows that are close together share all their cache lines.
-        let is_wide = row_bytes >= wide && !(transfer.is_crosswise() && transfer.is_cached());
-        num_threads() > 1 && (is_wide || transfer.reach.len() > FAR_BYTES)
-    }
-
-    fn pass(&self, offsets: Ptr, rows: &Range<usize>) -> Pass {
-        let transfer = self.transfer;
-        Pass {
-            indexed: transfer.indexed,
-            offsets,
-            rows: rows.len(),
-            plain: transfer.plain.step(rows.start, transfer.step),
-            step: transfer.step,
-            places: None,
-            runs: transfer.runs,
-            run_len: transfer.run_len,
-            prefetches: !transfer.is_cached(),
+    /// Copies the rows one after another, using all threads for each row. Data goes into the
+    /// indexed array if `writes`, and otherwise out of it.
+    ///
+    /// # Safety
+    /// `locator` must be for the selected axes of `strides`, and both arrays must have one dtype.
+    pub unsafe fn copy_huge_rows(
+        strides: &SelectionStrides,
+        locator: &dyn RowLocator,
+        writes: bool,
+    ) -> bool {
+        fn destination_first<T>([indexed, sequential]: [T; 2], writes: bool) -> [T; 2] {
+            if writes { [indexed, sequential] } else { [sequential, indexed] }
         }
+        let mut walk = Walk::default();
+        for axis in strides.outer.axes().iter().chain(strides.slabs.axes()).chain([&strides.runs]) {
+            walk.push(axis.len, destination_first(axis.strides, writes));
+        }
+        walk.push(strides.run_len, [strides.element_size as isize; 2]);
+        (0..locator.count()).all(|row| {
+            let mut offset = [0_isize];
+            // SAFETY: `row` is less than the locator's count, and `offset` has room for one row.
+            let in_bounds = unsafe { locator.locate(row..row + 1, Ptr::to_mut(&mut offset)) };
+            if in_bounds {
+                let indexed = strides.indexed.offset(offset[0]);
+                let sequential = strides.sequential.step(row, strides.row_stride);
+                let [to, from] = destination_first([indexed, sequential], writes);
+                // SAFETY: the row is in bounds, and the walk covers that row at every outer
+                // position.
+                unsafe { copy_walk(strides.element_size, walk.clone(), to, from) };
+            }
+            in_bounds
+        })
     }
 
-    /// Moves `rows` at every outer position.
-    fn run_rows(&self, rows: Range<usize>) -> bool {
+    #[inline]
+    pub fn strides(&self) -> &SelectionStrides {
+        self.strides
+    }
+
+    #[inline]
+    pub fn locator(&self) -> &dyn RowLocator {
+        self.locator
+    }
+
+    /// Estimates the cost of one row over all outer positions, in bytes of memory traffic.
+    #[inline]
+    pub fn row_cost(&self) -> usize {
+        self.strides.row_cost().saturating_mul(self.strides.outer.size())
+    }
+
+    /// Returns whether [`split_by_outer_position`](Self::split_by_outer_position) is worthwhile.
+    #[inline]
+    pub fn has_many_outer_positions(&self) -> bool {
+        self.strides.outer.size() >= LONG_AXIS
+    }
+
+    /// Moves `rows` at every outer position, in order, on this thread.
+    pub fn run_rows(&self, rows: Range<usize>) -> bool {
+        assert!(rows.end <= self.locator.count());
         let mut offsets = HeapScratch::<{ 8 * BLOCK }>::new();
         let mut first = rows.start;
         while first < rows.end {
-            let block = first..rows.end.min(first + BLOCK);
-            first = block.end;
-            let pass = self.pass(offsets.ptr(), &block);
-            // SAFETY: rows in range, and room for their offsets.
-            if !unsafe { self.locator.locate(block, pass.offsets) } {
+            let range = first..rows.end.min(first + BLOCK);
+            first = range.end;
+            let block = self.block(offsets.ptr(), &range);
+            // SAFETY: the range ends by the locator's count, and the scratch has room for a block.
+            if !unsafe { self.locator.locate(range, block.offsets) } {
                 return false;
             }
-            self.run_everywhere(&pass);
+            self.run_at_every_outer_position(&block);
         }
         true
     }
 
-    fn run_everywhere(&self, pass: &Pass) {
-        for position in 0..self.transfer.outer.size() {
-            self.run_slabs(&shifted(pass, self.transfer.outer.offsets(position)));
-        }
+    /// Moves `count` rows that the caller has already located and reordered, on this thread.
+    ///
+    /// # Safety
+    /// The kernel must write. `row_numbers` must hold `count` of the locator's row numbers, as
+    /// `usize`, and `offsets` must hold the checked offsets of those rows.
+    pub unsafe fn run_reordered(&self, offsets: Ptr, row_numbers: Ptr, count: usize) {
+        self.run_at_every_outer_position(&RowBlock {
+            row_numbers: Some(row_numbers),
+            prefetches: true,
+            ..self.block(offsets, &(0..count))
+        });
     }
 
-    /// Gives each thread parts of the target, so that repeated rows keep their order.
-    fn share_target(&self) -> Result<bool> {
-        let (transfer, count) = (self.transfer, self.locator.count());
-        let buckets = Buckets::new(count, transfer.reach.len(), transfer.least_stride)?;
-        for first in (0..count).step_by(buckets::BLOCK * buckets::BLOCKS) {
-            let blocks = (count - first).div_ceil(buckets::BLOCK).min(buckets::BLOCKS);
-            let sort = |nth: usize| {
-                let start = first + nth * buckets::BLOCK;
-                // SAFETY: rows in range, and each block is sorted once.
-                unsafe { buckets.sort(nth, self.locator, start..count.min(start + buckets::BLOCK)) }
-            };
-            if !pool::all_ranges(blocks, LINE * buckets::BLOCK, |mut some| some.all(sort)) {
+    /// Locates the rows once, and then divides the outer positions among the threads. At each outer
+    /// position, the rows are moved in order.
+    pub fn split_by_outer_position(&self) -> Result<bool> {
+        let (strides, count) = (self.strides, self.locator.count());
+        let offsets = memory::allocate(8 * count.min(REUSED_BLOCK), false)?;
+        for first in (0..count).step_by(REUSED_BLOCK) {
+            let range = first..count.min(first + REUSED_BLOCK);
+            let block = self.block(Ptr::start(&offsets), &range);
+            // SAFETY: the range ends by the locator's count, and the buffer has room for a block.
+            if !unsafe { self.locator.locate(range, block.offsets) } {
                 return Ok(false);
             }
-            pool::run(buckets.count, &|bucket| {
-                for nth in 0..blocks {
-                    // SAFETY: all of these blocks are sorted.
-                    let (offsets, places, rows) = unsafe { buckets.rows(nth, bucket) };
-                    self.run_everywhere(&Pass {
-                        places: Some(places),
-                        prefetches: true,
-                        ..self.pass(offsets, &(0..rows))
-                    });
+            pool::for_ranges(strides.outer.size(), block.rows * strides.row_cost(), |positions| {
+                for run in strides.outer.runs(positions) {
+                    let axis = Axis { len: run.len, ..strides.outer.fastest() };
+                    self.run_along_outer_axis(&block.shifted(run.offsets), axis);
                 }
             });
         }
         Ok(true)
     }
 
-    /// Locates the rows once, and gives each thread outer positions of its own.
-    fn share_outer_positions(&self) -> Result<bool> {
-        let (transfer, count) = (self.transfer, self.locator.count());
-        let offsets = memory::allocate(8 * count.min(SHARED_BLOCK), false)?;
-        for first in (0..count).step_by(SHARED_BLOCK) {
-            let block = first..count.min(first + SHARED_BLOCK);
-            let pass = self.pass(Ptr::start(&offsets), &block);
-            // SAFETY: rows in range, and room for their offsets.
-            if !unsafe { self.locator.locate(block, pass.offsets) } {
-                return Ok(false);
-            }
-            pool::for_ranges(transfer.outer.size(), pass.rows * transfer.row_cost(), |positions| {
-                for run in transfer.outer.runs(positions) {
-                    let along = Axis { len: run.len, ..transfer.outer.fastest() };
-                    self.run_outer(&shifted(&pass, run.offsets), along);
-                }
-            });
+    fn block(&self, offsets: Ptr, rows: &Range<usize>) -> RowBlock {
+        let strides = self.strides;
+        RowBlock {
+            indexed: strides.indexed,
+            offsets,
+            rows: rows.len(),
+            sequential: strides.sequential.step(rows.start, strides.row_stride),
+            row_stride: strides.row_stride,
+            row_numbers: None,
+            runs: strides.runs,
+            run_len: strides.run_len,
+            prefetches: !strides.is_cached(),
         }
-        Ok(true)
     }
 
-    /// Repeats a pass along an outer axis.
-    fn run_outer(&self, pass: &Pass, along: Axis<2>) {
-        let transfer = self.transfer;
-        let at = |position: usize| shifted(pass, along.strides.map(|s| s * position as isize));
-        if pass.rows < MANY && transfer.runs.len == 1 && transfer.row_bytes() <= LINE {
+    fn run_at_every_outer_position(&self, block: &RowBlock) {
+        for position in 0..self.strides.outer.size() {
+            self.run_slabs(&block.shifted(self.strides.outer.offsets(position)));
+        }
+    }
+
+    /// Moves a block at each position along one outer axis.
+    fn run_along_outer_axis(&self, block: &RowBlock, axis: Axis<2>) {
+        let strides = self.strides;
+        let at = |position: usize| block.shifted(axis.strides.map(|s| s * position as isize));
+        // With only a few short rows, make the outer axis the inner loop.
+        if block.rows < LONG_AXIS && strides.runs.len == 1 && strides.row_bytes() <= LINE {
             const TILE: usize = 128;
-            for first in (0..along.len).step_by(TILE) {
-                let runs = Axis { len: TILE.min(along.len - first), ..along };
-                // SAFETY: located rows, at outer positions in range.
-                unsafe { self.kernel.run(&Pass { runs, ..at(first) }) };
+            for first in (0..axis.len).step_by(TILE) {
+                let runs = Axis { len: TILE.min(axis.len - first), ..axis };
+                // SAFETY: the rows are located, and the tile ends within the outer axis.
+                unsafe { self.kernel.run(&RowBlock { runs, ..at(first) }) };
             }
             return;
         }
-        // The hardware cannot foresee a line that is read in random order. Fetch the next
-        // position's lines in step with this one's rows, if most of them will be wanted.
-        const SLICE: usize = 128;
-        let span = transfer.reach.len() + transfer.row_bytes();
-        let fetches_next = transfer.is_cached() && span > 4 * LINE && pass.rows * LINE >= span;
-        let slice = if fetches_next { SLICE } else { pass.rows };
-        let share = span.div_ceil(pass.rows.div_ceil(slice));
-        for position in 0..along.len {
-            let (mut part, mut next) =
-                (at(position), at(position + 1).indexed.offset(transfer.reach.start));
-            for first in (0..pass.rows).step_by(slice) {
-                if fetches_next {
-                    next.prefetch_range(share);
-                    next = next.add(share);
+        // The hardware cannot prefetch lines that are read in random order. So if the indices touch
+        // most lines, prefetch a part of the next outer position with each batch of rows.
+        const BATCH: usize = 128;
+        let span = strides.offset_range.len() + strides.row_bytes();
+        let prefetches = strides.is_cached() && span > 4 * LINE && block.rows * LINE >= span;
+        let batch_rows = if prefetches { BATCH } else { block.rows };
+        let bytes_per_batch = span.div_ceil(block.rows.div_ceil(batch_rows));
+        for position in 0..axis.len {
+            let mut batch = at(position);
+            let mut next = at(position + 1).indexed.offset(strides.offset_range.start);
+            for first in (0..block.rows).step_by(batch_rows) {
+                if prefetches {
+                    next.prefetch_range(bytes_per_batch);
+                    next = next.add(bytes_per_batch);
                 }
-                part.rows = slice.min(pass.rows - first);
-                self.run_slabs(&part);
-                part.offsets = part.offsets.nth::<isize>(slice);
-                part.plain = part.plain.step(slice, part.step);
+                batch.rows = batch_rows.min(block.rows - first);
+                self.run_slabs(&batch);
+                batch.offsets = batch.offsets.nth::<isize>(batch_rows);
+                batch.sequential = batch.sequential.step(batch_rows, batch.row_stride);
             }
         }
     }
 
-    /// Runs a pass of located rows over the whole of each row.
+    /// Moves every slab of a block's rows, at one outer position.
     #[inline]
-    fn run_slabs(&self, pass: &Pass) {
-        let Transfer { slabs, runs, run_len, size, .. } = self.transfer;
-        // A few crosswise runs of every row share more cache lines than all runs of one row.
-        let tile =
-            if self.transfer.is_crosswise() { (LINE / (run_len * size)).max(4) } else { runs.len };
+    fn run_slabs(&self, block: &RowBlock) {
+        let SelectionStrides { slabs, runs, run_len, element_size, .. } = self.strides;
+        // In a transposed array, different rows share cache lines. Moving a few runs of every row
+        // at a time then reuses more lines than finishing each row in turn.
+        let tile = match self.strides.is_transposed() {
+            true => (LINE / (run_len * element_size)).max(4),
+            false => runs.len,
+        };
         for slab in 0..slabs.size() {
             let mut first = 0;
             while first < runs.len {
                 let mut offsets = slabs.offsets(slab);
                 runs.advance(&mut offsets, first);
                 let runs = Axis { len: tile.min(runs.len - first), ..*runs };
-                // SAFETY: part of each located row.
-                unsafe { self.kernel.run(&Pass { runs, ..shifted(pass, offsets) }) };
+                // SAFETY: the rows are located, and the tile's runs lie within one slab of each
+                // row.
+                unsafe { self.kernel.run(&RowBlock { runs, ..block.shifted(offsets) }) };
                 first += tile;
             }
         }
     }
-}
-
-#[inline(always)]
-fn shifted(pass: &Pass, [indexed, plain]: [isize; 2]) -> Pass {
-    Pass { indexed: pass.indexed.offset(indexed), plain: pass.plain.offset(plain), ..*pass }
 }

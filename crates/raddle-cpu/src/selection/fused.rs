@@ -1,228 +1,258 @@
-//! The commonest selection of all: very short rows, by plain index arrays. Here finding a row
-//! costs as much as moving it, so one loop does both, and a small call needs no planning.
+//! The most common selection: very short rows, chosen by contiguous index arrays. Finding such a
+//! row costs as much as moving it, so one loop does both. A small call also needs almost no setup.
 
 use std::ops::Range;
 
-use raddle_core::{DType, Element, IndexMode, IndexPlan, View};
+use raddle_core::{DType, Element, IndexMode, IndexPlan, MapOp, View};
 
-use super::row_block::Traversal;
-use super::strides::{CACHED_BYTES, FAR_BYTES, Motion};
-use crate::copy::fixed_length::{Move, with_move};
-use crate::runtime::{LINE, Ptr, pool};
+use super::row_block::{RowLoop, move_run};
+use super::{CACHED_BYTES, UNCACHED_BYTES};
+use crate::copy::fixed_length::Move;
+use crate::runtime::{LINE, Ptr};
 
-/// The longest row that is moved as one element.
-const SHORT_ROW: usize = 16;
+/// The most bytes in a short row.
+const SHORT_ROW_BYTES: usize = 16;
 
-/// Selected rows that are each moved as one element, and the plain array's side of them.
+/// Works like `with_move!`, but only for 1 to 16 bytes, so that the body is compiled fewer times.
+macro_rules! with_short_move {
+    ($bytes:expr, |$mover:ident| $body:expr) => {{
+        use $crate::copy::fixed_length::{Ends, Exact};
+        match $bytes {
+            1 => {
+                let $mover = Exact::<1>;
+                $body
+            }
+            2 => {
+                let $mover = Exact::<2>;
+                $body
+            }
+            4 => {
+                let $mover = Exact::<4>;
+                $body
+            }
+            8 => {
+                let $mover = Exact::<8>;
+                $body
+            }
+            16 => {
+                let $mover = Exact::<16>;
+                $body
+            }
+            3 => {
+                let $mover = Ends::<2>(3);
+                $body
+            }
+            bytes @ 5..8 => {
+                let $mover = Ends::<4>(bytes);
+                $body
+            }
+            bytes @ 9..16 => {
+                let $mover = Ends::<8>(bytes);
+                $body
+            }
+            bytes => unreachable!("a row of {bytes} bytes is not short"),
+        }
+    }};
+}
+
+pub(crate) use with_short_move;
+
+/// Selected rows that are short enough to move as single elements.
 #[derive(Clone, Copy)]
 pub struct ShortRows {
     pub count: usize,
-    /// The size of one in the indexed array.
+    /// The size of a row in the indexed array.
     pub bytes: usize,
-    pub plain: Ptr,
-    /// The size of one in the plain array, or zero if that has one for all.
-    pub step: usize,
+    pub sequential: Ptr,
+    /// The size of a row in the sequential array, or zero if one element is broadcast to all rows.
+    pub row_stride: usize,
 }
 
 impl ShortRows {
-    /// `None` unless the rows are of this kind, and `plain` is contiguous or one element.
+    /// Returns `None` unless the plan's rows are short and contiguous, and `sequential` is
+    /// contiguous or has one element. With `combine`, a row must be a single element.
     #[inline(always)]
-    pub fn new(plan: &IndexPlan<'_>, plain: &View, motion: Motion) -> Option<Self> {
-        let (base, picked) = (plan.base(), plan.indices().len());
+    pub fn new(plan: &IndexPlan<'_>, sequential: &View, combine: Option<MapOp>) -> Option<Self> {
+        let (base, indexed_axes) = (plan.base(), plan.indices().len());
         let (size, count) = (base.dtype().size(), plan.index_shape().iter().product());
-        let width = match (&base.shape()[picked..], &base.strides()[picked..]) {
+        let width = match (&base.shape()[indexed_axes..], &base.strides()[indexed_axes..]) {
             _ if plan.outer() > 0 => return None,
             ([], _) => 1,
-            (&[width], &[column]) if motion != Motion::Combine && column == size as isize => width,
+            (&[width], &[stride]) if combine.is_none() && stride == size as isize => width,
             _ => return None,
         };
-        let suits = width * size <= SHORT_ROW
-            && plain.is_c_contiguous()
-            && (plain.size() == count * width || plain.size() == 1 && width == 1);
-        suits.then(|| Self {
+        let is_eligible = width * size <= SHORT_ROW_BYTES
+            && sequential.is_c_contiguous()
+            && (sequential.size() == count * width || sequential.size() == 1 && width == 1);
+        is_eligible.then(|| Self {
             count,
             bytes: width * size,
-            plain: Ptr::first(plain),
-            step: if plain.size() == 1 { 0 } else { width * plain.dtype().size() },
+            sequential: Ptr::first(sequential),
+            row_stride: if sequential.size() == 1 { 0 } else { width * sequential.dtype().size() },
         })
     }
 }
 
-/// One axis of the indexed array, and the positions along it.
+/// One axis of the indexed array, with the contiguous index array that addresses the axis.
 #[derive(Clone, Copy)]
-pub struct Pick {
+pub struct IndexedAxis {
     pub len: usize,
     pub stride: isize,
-    pub positions: Ptr,
+    pub indices: Ptr,
 }
 
-/// Short rows picked along `N` axes, by contiguous positions that are all `int32` or all `int64`.
+/// A loop that reads, checks and moves short rows selected along `N` axes. The index arrays are all
+/// `int32` or all `int64`.
 #[derive(Clone, Copy)]
-pub struct Direct<const N: usize = 1> {
+pub struct FusedLoop<const N: usize = 1> {
     pub indexed: Ptr,
-    pub picks: [Pick; N],
-    pub position_size: usize,
+    pub axes: [IndexedAxis; N],
+    /// The bytes in one index: 4 or 8.
+    pub index_size: usize,
     pub rows: ShortRows,
 }
 
-impl<const N: usize> Direct<N> {
-    /// `None` unless the plan is of this kind.
+impl<const N: usize> FusedLoop<N> {
+    /// Returns `None` unless the plan has [`ShortRows`] and `N` suitable index arrays.
     #[inline]
-    pub fn new(plan: &IndexPlan<'_>, plain: &View, motion: Motion) -> Option<Self> {
+    pub fn new(plan: &IndexPlan<'_>, sequential: &View, combine: Option<MapOp>) -> Option<Self> {
         let (indices, base): (&[_; N], _) = (plan.indices().try_into().ok()?, plan.base());
-        let (rows, dtype) = (ShortRows::new(plan, plain, motion)?, indices[0].positions.dtype());
-        let is_plain = |positions: &View| {
-            positions.dtype() == dtype
-                && positions.is_c_contiguous()
-                && (N == 1 || positions.size() == rows.count)
+        let rows = ShortRows::new(plan, sequential, combine)?;
+        let dtype = indices[0].positions.dtype();
+        let has_index_per_row = |indices: &View| {
+            indices.dtype() == dtype
+                && indices.is_c_contiguous()
+                && (N == 1 || indices.size() == rows.count)
         };
-        let suits = matches!(dtype, DType::Int64 | DType::Int32)
+        let is_eligible = matches!(dtype, DType::Int64 | DType::Int32)
             && plan.mode() == IndexMode::Raise
-            && indices.iter().all(|index| is_plain(index.positions));
-        suits.then(|| Self {
+            && indices.iter().all(|index| has_index_per_row(index.positions));
+        is_eligible.then(|| Self {
             indexed: Ptr::first(base),
-            picks: std::array::from_fn(|axis| Pick {
+            axes: std::array::from_fn(|axis| IndexedAxis {
                 len: base.shape()[axis],
                 stride: base.strides()[axis],
-                positions: Ptr::first(indices[axis].positions),
+                indices: Ptr::first(indices[axis].positions),
             }),
-            position_size: dtype.size(),
+            index_size: dtype.size(),
             rows,
         })
     }
 
-    /// The bytes that the rows span.
+    /// Estimates how many bytes of the indexed array the indices can address.
     #[inline]
-    pub fn reach(&self) -> usize {
-        let span = |pick: &Pick| pick.len.saturating_mul(pick.stride.unsigned_abs());
-        self.picks.iter().map(span).fold(0, usize::max)
+    pub fn indexed_bytes(&self) -> usize {
+        let span = |axis: &IndexedAxis| axis.len.saturating_mul(axis.stride.unsigned_abs());
+        self.axes.iter().map(span).fold(0, usize::max)
     }
 
-    /// The bytes of the positions and of the plain array.
-    pub fn traffic(&self) -> usize {
-        self.rows.count * (N * self.position_size + self.rows.step)
+    /// Returns the total size of the indices and the sequential array.
+    pub fn sequential_bytes(&self) -> usize {
+        self.rows.count * (N * self.index_size + self.rows.row_stride)
     }
 
-    /// The cost of one element, as bytes of traffic.
+    /// Estimates the cost of one row, in bytes of memory traffic.
     #[inline]
-    pub fn cost(&self) -> usize {
-        if self.reach() > CACHED_BYTES { LINE } else { 16 }
+    pub fn row_cost(&self) -> usize {
+        if self.indexed_bytes() > CACHED_BYTES { LINE } else { 16 }
     }
 
-    /// Asks for the start of the positions and of the plain array.
+    /// Prefetches the start of the indices and of the sequential array.
     #[inline]
-    pub fn prefetch_streams(&self) {
-        let ShortRows { count, plain, step, .. } = self.rows;
-        for pick in self.picks {
-            pick.positions.prefetch_range((count * self.position_size).min(1024));
+    pub fn prefetch_start(&self) {
+        let ShortRows { count, sequential, row_stride, .. } = self.rows;
+        for axis in self.axes {
+            axis.indices.prefetch_range((count * self.index_size).min(1024));
         }
-        plain.prefetch_range((count * step).min(1024));
+        sequential.prefetch_range((count * row_stride).min(1024));
     }
 
-    /// The same for only some of the positions.
+    /// Returns the loop over a range of this loop's rows.
     #[inline]
-    pub fn part(&self, range: Range<usize>) -> Self {
+    pub fn slice(&self, range: Range<usize>) -> Self {
         assert!(range.end <= self.rows.count);
-        let plain = self.rows.plain.add(range.start * self.rows.step);
-        let skipped = range.start * self.position_size;
+        let sequential = self.rows.sequential.add(range.start * self.rows.row_stride);
+        let skipped = range.start * self.index_size;
         Self {
-            picks: self.picks.map(|pick| Pick { positions: pick.positions.add(skipped), ..pick }),
-            rows: ShortRows { count: range.len(), plain, ..self.rows },
+            axes: self.axes.map(|axis| IndexedAxis { indices: axis.indices.add(skipped), ..axis }),
+            rows: ShortRows { count: range.len(), sequential, ..self.rows },
             ..*self
         }
     }
 
-    /// Copies the rows out, on all threads. False means an index was out of bounds.
-    ///
     /// # Safety
-    /// The plain array must have the indexed one's dtype, and may be written.
-    #[inline]
-    pub unsafe fn gather(&self) -> bool {
-        pool::all_ranges(self.rows.count, self.cost(), |some| {
-            // SAFETY: some of the caller's rows.
-            with_move!(self.rows.bytes, |mover| unsafe { self.part(some).apply::<_, false>(mover) })
-        })
-    }
-
-    /// # Safety
-    /// As for [`Traversal::apply`], and the positions must be aligned integers of type `I`.
+    /// As for [`RowLoop::apply`], and the indices must be aligned integers of type `I`.
     #[inline(always)]
-    unsafe fn walk<I: Element, M: Move, const WRITES: bool>(self, mover: M) -> bool {
-        let Self { indexed, picks, rows, .. } = self;
-        let (count, plain, step) = (rows.count, rows.plain, rows.step as isize);
-        let positions = |nth: usize| {
-            // SAFETY: it is called with numbers below `count` only, and positions are aligned.
-            picks.map(|pick| unsafe { pick.positions.read_once::<I>(nth) }.cast::<i64>() as usize)
+    unsafe fn move_rows<I: Element, M: Move, const WRITES: bool>(self, mover: M) -> bool {
+        let Self { indexed, axes, rows, .. } = self;
+        let (count, sequential, row_stride) =
+            (rows.count, rows.sequential, rows.row_stride as isize);
+        let indices_of = |nth: usize| {
+            // SAFETY: every call below passes a number less than `count`, and indices are aligned.
+            axes.map(|axis| unsafe { axis.indices.read_once::<I>(nth) }.cast::<i64>() as usize)
         };
-        let row = |at: [usize; N]| {
-            (0..N).fold(indexed, |row, axis| row.step(at[axis], picks[axis].stride))
+        let address_of = |indices: [usize; N]| {
+            (0..N).fold(indexed, |row, axis| row.step(indices[axis], axes[axis].stride))
         };
-        macro_rules! apply {
-            ($nth:expr, $given:expr) => {{
-                let mut given = $given;
-                for (at, pick) in given.iter_mut().zip(&picks) {
-                    if *at >= pick.len {
-                        *at = at.wrapping_add(pick.len);
-                        if *at >= pick.len {
+        macro_rules! check_and_move {
+            ($nth:expr, $indices:expr) => {{
+                let mut indices = $indices;
+                for (index, axis) in indices.iter_mut().zip(&axes) {
+                    // A negative index is huge as a `usize`, so the common case takes one
+                    // comparison.
+                    if *index >= axis.len {
+                        *index = index.wrapping_add(axis.len);
+                        if *index >= axis.len {
                             return false;
                         }
                     }
                 }
-                let (element, plain) = (row(given), plain.step($nth, step));
-                let (to, from) = if WRITES { (element, plain) } else { (plain, element) };
-                // SAFETY: the positions were checked just now, and the caller vouches for the rest.
-                unsafe { mover.apply(to, from) };
+                let row = [address_of(indices), sequential.step($nth, row_stride)];
+                // SAFETY: the indices have just been checked, and the caller guarantees such rows.
+                unsafe { move_run::<M, WRITES>(mover, row) };
             }};
         }
-        // In many virtual machines a load may not pass a store whose address is unknown, so several
-        // positions are read ahead of their stores.
-        macro_rules! visit_four {
-            ($first:expr) => {{
-                let given = [0, 1, 2, 3].map(|nth| positions($first + nth));
-                for (nth, given) in given.into_iter().enumerate() {
-                    apply!($first + nth, given);
-                }
-            }};
-        }
-        let ahead = match self.reach() {
+        let ahead = match self.indexed_bytes() {
             ..=CACHED_BYTES => count,
-            FAR_BYTES.. => 64,
+            UNCACHED_BYTES.. => 64,
             _ => 24,
         };
-        let (prefetched, whole) = (count.saturating_sub(ahead) & !7, count & !3);
-        for first in (0..prefetched).step_by(8) {
-            // Among so many random accesses the hardware loses track of the plain streams.
-            picks.iter().for_each(|pick| pick.positions.nth::<I>(first + 256).prefetch());
-            plain.step(first + 256, step).prefetch();
-            for first in [first, first + 4] {
-                (first..first + 4).for_each(|nth| row(positions(nth + ahead)).prefetch());
-                visit_four!(first);
+        let (prefetched, unrolled) = (count.saturating_sub(ahead) & !3, count & !3);
+        let mut first = 0;
+        while first < unrolled {
+            if first < prefetched {
+                // Among so many random accesses, the hardware prefetcher loses the sequential
+                // streams.
+                axes.iter().for_each(|axis| axis.indices.nth::<I>(first + 256).prefetch());
+                sequential.step(first + 256, row_stride).prefetch();
+                for nth in 0..4 {
+                    address_of(indices_of(first + ahead + nth)).prefetch();
+                }
             }
+            // Many virtual machines disable speculative store bypass, so a load waits for the
+            // address of every earlier store. Reading four indices before their stores hides that
+            // delay.
+            let four = [0, 1, 2, 3].map(|nth| indices_of(first + nth));
+            for (nth, indices) in four.into_iter().enumerate() {
+                check_and_move!(first + nth, indices);
+            }
+            first += 4;
         }
-        for first in (prefetched..whole).step_by(4) {
-            visit_four!(first);
-        }
-        for nth in whole..count {
-            apply!(nth, positions(nth));
+        for nth in unrolled..count {
+            check_and_move!(nth, indices_of(nth));
         }
         true
     }
 }
 
-impl<const N: usize> Traversal for Direct<N> {
-    const SINGLE: bool = true;
-
-    fn run_len(&self) -> usize {
-        1
-    }
-
+impl<const N: usize> RowLoop for FusedLoop<N> {
     #[inline(always)]
     unsafe fn apply<M: Move, const WRITES: bool>(&self, mover: M) -> bool {
-        // SAFETY: the caller's promise, with the positions read as what they are.
+        // SAFETY: the caller guarantees the rows, and `index_size` gives the type of the indices.
         unsafe {
-            match self.position_size {
-                8 => self.walk::<i64, M, WRITES>(mover),
-                _ => self.walk::<i32, M, WRITES>(mover),
+            match self.index_size {
+                8 => self.move_rows::<i64, M, WRITES>(mover),
+                _ => self.move_rows::<i32, M, WRITES>(mover),
             }
         }
     }

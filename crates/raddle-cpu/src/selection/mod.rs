@@ -1,11 +1,35 @@
-//! What gathers, scatters and masks share. Index arrays and masks are both turned into byte offsets
-//! a block at a time, so that one set of loops moves rows for every kind of key.
+//! What gathers, scatters and masks share: reading and checking indices, and moving rows.
+//!
+//! A selection moves rows between two arrays. The *indexed* array is the one that the indices or
+//! the mask address. The *sequential* array has one row for each index, in index order: it is a
+//! gather's output, or a scatter's values. A *row* is all the elements that one index selects.
+//!
+//! There are two loops. [`FusedLoop`] reads an index and moves a short row in one step.
+//! [`BlockedLoop`] handles every other case: a [`RowLocator`] turns a block of indices or mask bits
+//! into byte offsets, and a [`RowKernel`] then moves that block of rows.
 
 mod blocked;
-pub mod fused;
-pub mod indices;
-pub mod row_block;
-pub mod strides;
+mod bounds;
+mod fused;
+mod indices;
+mod repack;
+mod row_block;
+mod row_copy;
+mod strides;
 
-pub use indices::IndexReader;
-pub use row_block::{Pass, Read, RowKernel, Write};
+pub use blocked::BlockedLoop;
+pub use bounds::{check_indices, first_bad_index};
+pub(crate) use fused::with_short_move;
+pub use fused::{FusedLoop, IndexedAxis, ShortRows};
+pub use indices::{IndexLocator, IndexReader};
+pub use repack::{repack_values, transposed_buffer};
+pub use row_block::{RowBlock, RowKernel, RowLocator, RowLoop, move_run};
+pub use row_copy::{GatherCopy, ScatterCopy, gather_rows};
+pub use strides::{SelectedAxes, SelectionStrides};
+
+/// Random accesses within this many bytes stay in a core's own cache.
+pub const CACHED_BYTES: usize = 512 << 10;
+/// Random accesses over more than this many bytes miss every cache, and the TLB too.
+pub const UNCACHED_BYTES: usize = 16 << 20;
+/// An axis of at least this length is long enough to be worth a loop of its own.
+const LONG_AXIS: usize = 16;

@@ -1,215 +1,204 @@
-//! The loop that moves one block of selected rows.
+//! A block of rows whose byte offsets are known, and the loops that move such a block.
 
-use raddle_core::View;
+use std::ops::Range;
 
-use super::fused::Direct;
-use crate::copy::fixed_length::{Move, with_move};
-use crate::runtime::stream::{self, Stream};
-use crate::runtime::{LINE, Ptr, processor};
+use crate::copy::fixed_length::Move;
+use crate::runtime::{Ptr, processor};
 use crate::walk::Axis;
 
-/// Bytes to have on their way from memory, and the most rows that may be.
-const AHEAD_BYTES: usize = 4 << 10;
-const AHEAD_ROWS: usize = 64;
+/// The loops prefetch about this many bytes ahead, but at most this many rows ahead.
+const PREFETCH_BYTES: usize = 4 << 10;
+const PREFETCH_ROWS: usize = 64;
 
-/// A block of rows, between the array that is indexed and the plain one that is not.
-#[derive(Clone, Copy)]
-pub struct Pass {
-    pub indexed: Ptr,
-    /// The `isize` offset of each row from `indexed`.
-    pub offsets: Ptr,
-    pub rows: usize,
-    pub plain: Ptr,
-    /// The stride from row to row in the plain array.
-    pub step: isize,
-    /// The `usize` number of each row in the plain array, if they are not consecutive.
-    pub places: Option<Ptr>,
-    /// A row is this many runs, with their strides in the indexed and the plain array.
-    pub runs: Axis<2>,
-    /// The elements in a run, contiguous on both sides.
-    pub run_len: usize,
-    /// Whether the rows are likely to be out of cache.
-    pub prefetches: bool,
-}
+/// Computes the byte offset of each selected row in the indexed array, from indices or from a mask.
+pub trait RowLocator: Sync {
+    /// The number of selected rows.
+    fn count(&self) -> usize;
 
-/// A loop over pairs of runs, which a kernel supplies with the [`Move`] for its dtypes.
-pub trait Traversal {
-    /// Whether every run is one element.
-    const SINGLE: bool = false;
-
-    /// The elements in a run.
-    fn run_len(&self) -> usize;
-
-    /// Applies `mover` to each run of each row, in order: towards the indexed array if `WRITES`.
-    /// False means an index was out of bounds.
+    /// Writes the `isize` offsets of `rows` to `out`. Returns false if an index is out of bounds,
+    /// in which case the offsets must not be used.
     ///
     /// # Safety
-    /// Every row that is in bounds must be valid on both sides.
+    /// `rows` must end by [`count`](Self::count), and `out` must have room for an `isize` per row.
+    unsafe fn locate(&self, rows: Range<usize>, out: Ptr) -> bool;
+}
+
+/// The operation on located rows: a copy in either direction, or a combining scatter.
+pub trait RowKernel: Sync {
+    /// # Safety
+    /// Every row of the block must be valid in both arrays, with the kernel's dtypes.
+    unsafe fn run(&self, block: &RowBlock);
+}
+
+/// A loop over selected rows. A kernel runs the loop with the [`Move`] for the kernel's dtypes.
+pub trait RowLoop {
+    /// Applies `mover` to each run of each row, in order. Data goes to the indexed array if
+    /// `WRITES`, and otherwise to the sequential array. Returns false if an index is out of bounds.
+    ///
+    /// # Safety
+    /// Every row that is in bounds must be valid for `mover` in both arrays.
     unsafe fn apply<M: Move, const WRITES: bool>(&self, mover: M) -> bool;
 }
 
-/// What is done with selected rows.
-pub trait RowKernel: Sync {
-    /// # Safety
-    /// Every row of the pass must be valid on both sides.
-    unsafe fn run(&self, pass: &Pass);
+/// Selected rows whose offsets have been computed and checked.
+#[derive(Clone, Copy)]
+pub struct RowBlock {
+    pub indexed: Ptr,
+    /// The `isize` byte offset of each row from `indexed`.
+    pub offsets: Ptr,
+    pub rows: usize,
+    pub sequential: Ptr,
+    /// The stride between rows of the sequential array.
+    pub row_stride: isize,
+    /// For a scatter that has reordered its rows, the `usize` number of each row in the sequential
+    /// array. `None` means that the rows are consecutive.
+    pub row_numbers: Option<Ptr>,
+    /// A row consists of `runs.len` runs. The strides are the indexed array's, then the sequential
+    /// array's.
+    pub runs: Axis<2>,
+    /// The number of elements in a run. A run is contiguous in both arrays.
+    pub run_len: usize,
+    /// Whether to prefetch, because the rows are probably not in the cache.
+    pub prefetches: bool,
 }
 
-/// What is done to the selected rows of a target.
-pub trait WriteKernel: RowKernel {
-    /// False means an index was out of bounds.
+impl RowBlock {
+    /// Returns the same rows, displaced by a byte offset in each array.
+    #[inline(always)]
+    pub(super) fn shifted(&self, [indexed, sequential]: [isize; 2]) -> Self {
+        let (indexed, sequential) =
+            (self.indexed.offset(indexed), self.sequential.offset(sequential));
+        Self { indexed, sequential, ..*self }
+    }
+
+    /// Does the same as [`RowLoop::apply`] when writing, but inlines `mover` once rather than three
+    /// times. For a mover with a large body, the extra branches cost little and the code is far
+    /// smaller.
     ///
     /// # Safety
-    /// Its elements must have the kernel's dtypes.
-    unsafe fn run_direct(&self, direct: &Direct) -> bool;
-}
-
-/// Copies rows out of the indexed array.
-pub struct Read {
-    pub size: usize,
-    /// Whether the output is too large to stay cached.
-    pub streams: bool,
-}
-
-impl RowKernel for Read {
-    unsafe fn run(&self, pass: &Pass) {
-        let bytes = pass.run_len * self.size;
-        let is_dense = pass.runs.len == 1 && pass.step == bytes as isize;
-        if self.streams && is_dense && (pass.plain.address() | bytes).is_multiple_of(16) {
-            // SAFETY: the caller's pass, whose output runs are aligned.
-            unsafe { pass.apply::<_, false>(Streamed(&Stream::new(), bytes)) };
-        } else {
-            // SAFETY: the caller's pass.
-            with_move!(bytes, |mover| unsafe { pass.apply::<_, false>(mover) });
-        }
-    }
-}
-
-/// Copies rows into the indexed array.
-pub struct Write {
-    size: usize,
-    /// Whether so many whole cache lines are replaced that fetching them first would be waste.
-    streams: bool,
-}
-
-impl Write {
-    /// For writing `elements` elements of `target`.
-    pub fn new(target: &View, elements: usize) -> Self {
-        let size = target.dtype().size();
-        let Some((last, others)) = target.strides().split_last() else {
-            return Self { size, streams: false };
+    /// Every run of every row must be valid for `mover` in both arrays.
+    #[inline(always)]
+    pub unsafe fn write_compactly<M: Move>(self, mover: M) {
+        let Self { rows, runs, .. } = self;
+        let (ahead, prefetched) = match self.prefetches && runs.len == 1 {
+            true => (self.prefetch_distance::<M, true>(mover), rows),
+            false => (0, 0),
         };
-        let starts = others.iter().fold(target.address(), |bits, &stride| bits | stride as usize);
-        let is_lined_up = starts.is_multiple_of(LINE) && *last == size as isize;
-        Self { size, streams: is_lined_up && stream::is_worthwhile(elements * size) }
+        let is_amd = processor::is_amd();
+        for leading in 0..rows + ahead {
+            if leading < prefetched {
+                // SAFETY: `prefetched` is at most the number of rows.
+                unsafe { self.prefetch::<M, true>(mover, leading, is_amd) };
+            }
+            if let Some(nth) = leading.checked_sub(ahead) {
+                // SAFETY: `nth` is less than the number of rows, which the caller guarantees.
+                unsafe { self.move_runs::<M, true>(mover, nth) };
+            }
+        }
     }
-}
 
-impl RowKernel for Write {
-    unsafe fn run(&self, pass: &Pass) {
-        let bytes = pass.run_len * self.size;
-        if self.streams && (pass.indexed.address() | bytes).is_multiple_of(LINE) {
-            // SAFETY: the caller's pass. Its runs span the last axis, so they start on cache lines.
-            unsafe { pass.apply::<_, true>(Streamed(&Stream::new(), bytes)) };
-        } else {
-            // SAFETY: the caller's pass.
-            with_move!(bytes, |mover| unsafe { pass.apply::<_, true>(mover) });
+    /// Returns the address of the `nth` row in the indexed array, and in the sequential array.
+    ///
+    /// # Safety
+    /// `nth` must be less than `self.rows`.
+    #[inline(always)]
+    unsafe fn row<const WRITES: bool>(&self, nth: usize) -> [Ptr; 2] {
+        // SAFETY: both lists have an entry for each row.
+        let (offset, number) = unsafe {
+            match self.row_numbers {
+                Some(numbers) if WRITES => (self.offsets.read(nth), numbers.read(nth)),
+                _ => (self.offsets.read(nth), nth),
+            }
+        };
+        [self.indexed.offset(offset), self.sequential.step(number, self.row_stride)]
+    }
+
+    /// # Safety
+    /// `nth` must be less than `self.rows`, and each run of that row must be valid for `mover`.
+    #[inline(always)]
+    unsafe fn move_runs<M: Move, const WRITES: bool>(&self, mover: M, nth: usize) {
+        // SAFETY: the caller guarantees the row and its runs.
+        unsafe {
+            let ([indexed, sequential], strides) = (self.row::<WRITES>(nth), self.runs.strides);
+            for run in 0..self.runs.len {
+                let run = [indexed.step(run, strides[0]), sequential.step(run, strides[1])];
+                move_run::<M, WRITES>(mover, run);
+            }
+        }
+    }
+
+    /// Returns how many rows ahead to prefetch. A write prefetches both arrays, so looks half as
+    /// far.
+    #[inline(always)]
+    fn prefetch_distance<M: Move, const WRITES: bool>(&self, mover: M) -> usize {
+        let rows = (PREFETCH_BYTES >> usize::from(WRITES)) / mover.bytes();
+        rows.clamp(2, PREFETCH_ROWS).min(self.rows)
+    }
+
+    /// # Safety
+    /// `nth` must be less than `self.rows`.
+    #[inline(always)]
+    unsafe fn prefetch<M: Move, const WRITES: bool>(&self, mover: M, nth: usize, is_amd: bool) {
+        // SAFETY: the caller guarantees that the row exists.
+        let [indexed, sequential] = unsafe { self.row::<WRITES>(nth) };
+        if M::READS_TARGET || !WRITES {
+            mover.prefetch(indexed);
+        }
+        if WRITES && !M::SHORT {
+            // The values are read once, so a non-temporal prefetch keeps them from evicting the
+            // target. On Intel's processors, however, such a prefetch takes twice as long.
+            if is_amd {
+                sequential.prefetch_once(mover.bytes().min(1024));
+            } else {
+                mover.prefetch(sequential);
+            }
         }
     }
 }
 
-impl WriteKernel for Write {
-    unsafe fn run_direct(&self, direct: &Direct) -> bool {
-        // SAFETY: the caller's elements.
-        with_move!(direct.rows.bytes, |mover| unsafe { direct.apply::<_, true>(mover) })
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Streamed<'a>(&'a Stream, usize);
-
-impl Move for Streamed<'_> {
-    const READS_TARGET: bool = false;
-
-    #[inline(always)]
-    fn bytes(self) -> usize {
-        self.1
-    }
-
-    #[inline(always)]
-    unsafe fn apply(self, to: Ptr, from: Ptr) {
-        // SAFETY: the caller's run; this mover is chosen only for aligned ones.
-        unsafe { self.0.copy_aligned(to, from, self.1) }
-    }
-}
-
-impl Traversal for Pass {
-    fn run_len(&self) -> usize {
-        self.run_len
-    }
-
+impl RowLoop for RowBlock {
     #[inline(always)]
     unsafe fn apply<M: Move, const WRITES: bool>(&self, mover: M) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { move_rows::<M, WRITES>(mover, self) };
+        // A local copy stays in registers, as the compiler knows that no store changes the copy.
+        let block = *self;
+        if block.runs.len != 1 {
+            for nth in 0..block.rows {
+                // SAFETY: the caller guarantees every run of every row.
+                unsafe { block.move_runs::<M, WRITES>(mover, nth) };
+            }
+            return true;
+        }
+        let mut done = 0;
+        if block.prefetches {
+            let ahead = block.prefetch_distance::<M, WRITES>(mover);
+            let is_amd = WRITES && !M::SHORT && processor::is_amd();
+            done = block.rows - ahead;
+            // SAFETY: `done + ahead` is the number of rows, and the caller guarantees every row.
+            unsafe {
+                for nth in 0..ahead {
+                    block.prefetch::<M, WRITES>(mover, nth, is_amd);
+                }
+                for nth in 0..done {
+                    block.prefetch::<M, WRITES>(mover, nth + ahead, is_amd);
+                    move_run::<M, WRITES>(mover, block.row::<WRITES>(nth));
+                }
+            }
+        }
+        for nth in done..block.rows {
+            // SAFETY: the caller guarantees every row.
+            unsafe { move_run::<M, WRITES>(mover, block.row::<WRITES>(nth)) };
+        }
         true
     }
 }
 
+/// Moves one run to the indexed array if `WRITES`, and otherwise to the sequential array.
+///
 /// # Safety
-/// `offsets`, and `places` if given, must have an entry for each row. Every run of every row must
-/// be valid for `mover` on both sides.
+/// Both addresses must be valid for `mover`.
 #[inline(always)]
-unsafe fn move_rows<M: Move, const WRITES: bool>(mover: M, pass: &Pass) {
-    let Pass { indexed, offsets, rows, plain, step, runs, .. } = *pass;
-    // SAFETY: it is called with row numbers of the pass only.
-    let row = |nth: usize| indexed.offset(unsafe { offsets.read::<isize>(nth) });
-    let plain_row = |nth: usize| match pass.places {
-        // SAFETY: as for `row`.
-        Some(places) if WRITES => plain.step(unsafe { places.read::<usize>(nth) }, step),
-        _ => plain.step(nth, step),
-    };
-    macro_rules! apply {
-        ($indexed:expr, $plain:expr) => {{
-            let (to, from) = if WRITES { ($indexed, $plain) } else { ($plain, $indexed) };
-            // SAFETY: a run of one of the caller's rows.
-            unsafe { mover.apply(to, from) }
-        }};
-    }
-
-    if runs.len != 1 {
-        for nth in 0..rows {
-            let (row, plain) = (row(nth), plain_row(nth));
-            for run in 0..runs.len {
-                apply!(row.step(run, runs.strides[0]), plain.step(run, runs.strides[1]));
-            }
-        }
-        return;
-    }
-    let mut done = 0;
-    if pass.prefetches {
-        let ahead =
-            ((AHEAD_BYTES >> usize::from(WRITES)) / mover.bytes()).clamp(2, AHEAD_ROWS).min(rows);
-        // On Intel's processors, values fetched for one use take twice as long to arrive.
-        let spares_cache = WRITES && !M::SHORT && processor::is_amd();
-        let prefetch = |nth| {
-            if M::READS_TARGET || !WRITES {
-                mover.prefetch(row(nth));
-            }
-            if spares_cache {
-                plain_row(nth).prefetch_once(mover.bytes().min(1024));
-            } else if WRITES && !M::SHORT {
-                mover.prefetch(plain_row(nth));
-            }
-        };
-        (0..ahead).for_each(prefetch);
-        done = rows - ahead;
-        for nth in 0..done {
-            prefetch(nth + ahead);
-            apply!(row(nth), plain_row(nth));
-        }
-    }
-    for nth in done..rows {
-        apply!(row(nth), plain_row(nth));
-    }
+pub unsafe fn move_run<M: Move, const WRITES: bool>(mover: M, [indexed, sequential]: [Ptr; 2]) {
+    let (to, from) = if WRITES { (indexed, sequential) } else { (sequential, indexed) };
+    // SAFETY: the caller guarantees both addresses.
+    unsafe { mover.apply(to, from) }
 }

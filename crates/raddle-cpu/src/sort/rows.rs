@@ -1,83 +1,39 @@
-//! Sorting and searching. Elements become unsigned keys in the same order, so each size needs
-//! compiling once.
+//! Sorts each row of a matrix, or finds the order that would sort each row.
 
 use std::sync::Mutex;
 
-use raddle_core::{DType, Element, Kind, Result, Sort, View, with_element};
+use raddle_core::{Element, Result, Sort, View};
 
+use super::keys::KeyMap;
 use crate::element::dispatch::with_word;
 use crate::runtime::{Ptr, memory, pool};
 use crate::{Cpu, num_threads};
 
-/// Shorter rows are sorted by comparisons, and on one thread each.
-const LONG_ROW: usize = 1 << 10;
-const SHARED_ROW: usize = 1 << 16;
+/// Fewer keys than this are sorted by comparisons rather than by radix.
+const MIN_RADIX_KEYS: usize = 1 << 10;
+/// Fewer keys than this are sorted on one thread.
+const MIN_PARALLEL_KEYS: usize = 1 << 16;
 /// The sort of one part cannot be interrupted, so a longer part is split even on one thread.
-const LONGEST_PART: usize = 1 << 25;
+const MAX_PART_KEYS: usize = 1 << 25;
 
-/// How the bits of an element map to a key.
-#[derive(Clone, Copy)]
-struct Keys {
-    all: u64,
-    /// The sign bit, unless the dtype is unsigned.
-    sign: u64,
-    /// The bits of infinity, if it is a float.
-    infinity: Option<u64>,
-    flip: u64,
-}
-
-impl Keys {
-    fn new(dtype: DType, descending: bool) -> Self {
-        let all = u64::MAX >> (64 - 8 * dtype.size());
-        let mut infinity = [0; 8];
-        infinity[..dtype.size()]
-            .copy_from_slice(raddle_core::Item::new(f64::INFINITY).cast(dtype).bytes());
-        Self {
-            all,
-            sign: if dtype.kind() == Kind::Unsigned { 0 } else { all ^ all >> 1 },
-            infinity: dtype.is_inexact().then_some(u64::from_le_bytes(infinity)),
-            flip: if descending { all } else { 0 },
-        }
-    }
-
-    /// It keeps -0 below +0, and so can be undone.
-    #[inline(always)]
-    fn exact(self, bits: u64) -> u64 {
-        match self.infinity {
-            Some(infinity) if bits & !self.sign > infinity => self.all,
-            Some(_) if bits & self.sign != 0 => bits ^ self.all ^ self.flip,
-            _ => bits ^ self.sign ^ self.flip,
-        }
-    }
-
-    #[inline(always)]
-    fn undo(self, key: u64) -> u64 {
-        let key = key ^ self.flip;
-        key ^ if self.infinity.is_some() && key & self.sign == 0 { self.all } else { self.sign }
-    }
-
-    /// Equal elements get equal keys.
-    #[inline(always)]
-    fn of(self, bits: u64) -> u64 {
-        self.exact(if self.infinity.is_some() && bits == self.sign { 0 } else { bits })
-    }
-}
-
+/// Returns a new matrix of the sorted rows, or of the indices that sort them.
 pub fn sort(job: &Sort<'_>) -> Result<View> {
     let &[rows, len] = job.values.shape() else { panic!("a sort is planned on a matrix") };
     assert!(job.values.is_c_contiguous());
-    // The rows are sorted in place as slices, so no other thread may be able to reach them.
+    // The rows are sorted in place as slices. That is sound only because `out` is allocated here,
+    // where no other thread can reach it.
     let out = View::allocate(&Cpu, job.values.shape(), job.result_dtype())?;
-    let keys = Keys::new(job.values.dtype(), job.descending);
-    pool::try_ranges(rows, 64 * len, |mut some| {
-        some.try_for_each(|row| {
+    let keys = KeyMap::new(job.values.dtype(), job.descending);
+    pool::try_ranges(rows, 64 * len, |mut range| {
+        range.try_for_each(|row| {
             let [from, to] = [job.values, &out]
                 .map(|view| Ptr::first(view).add(row * len * view.dtype().size()));
-            // SAFETY: a row of each view, read and written in its own dtype's size.
+            // SAFETY: both views have this row, `T` has the size of an element, and `out` is
+            // private.
             unsafe {
                 with_word!(job.values.dtype().size(), T => match job.gives_positions {
-                    true => sort_positions::<T>(keys, from, to, len),
-                    false => sort_values::<T>(keys, from, to, len),
+                    true => argsort_row::<T>(keys, from, to, len),
+                    false => sort_row::<T>(keys, from, to, len),
                 }, else panic!("complex numbers are sorted part by part"))
             }
         })
@@ -86,43 +42,44 @@ pub fn sort(job: &Sort<'_>) -> Result<View> {
 }
 
 /// # Safety
-/// `from` must have `len` elements of `T`. `to` must be aligned room for as many, which nothing else
-/// can reach.
-unsafe fn sort_values<T: Element + Ord + radsort::Key>(
-    keys: Keys,
+/// `from` must have `len` elements of `T`. `to` must be aligned and have room for as many, and no
+/// other thread may be able to reach `to`.
+unsafe fn sort_row<T: Element + Ord + radsort::Key>(
+    keys: KeyMap,
     from: Ptr,
     to: Ptr,
     len: usize,
 ) -> Result<()> {
-    // SAFETY: the caller's rows; `to` is written before it is borrowed.
+    // SAFETY: the caller guarantees both rows, and `to` is initialized before it is borrowed.
     let sorted = unsafe {
-        (0..len).for_each(|nth| to.set::<T>(nth, keys.exact(from.get::<T>(nth).cast()).cast()));
+        (0..len).for_each(|nth| to.set::<T>(nth, keys.encode(from.get::<T>(nth).cast()).cast()));
         std::slice::from_raw_parts_mut(to.span::<T>(len), len)
     };
-    in_parts(sorted, |part| {
+    sort_in_parts(sorted, |part| {
         if size_of::<T>() <= 4 && suits_radix(part) {
             radsort::sort(part)
         } else {
             part.sort_unstable()
         }
     });
-    sorted.iter_mut().for_each(|key| *key = keys.undo(key.cast()).cast());
+    sorted.iter_mut().for_each(|key| *key = keys.decode(key.cast()).cast());
     Ok(())
 }
 
 /// # Safety
-/// As for [`sort_values`], but the room at `to` must be for `u64`.
-unsafe fn sort_positions<T: Element + Ord + radsort::Key>(
-    keys: Keys,
+/// As for [`sort_row`], but `to` must have room for `len` of `u64`.
+unsafe fn argsort_row<T: Element + Ord + radsort::Key>(
+    keys: KeyMap,
     from: Ptr,
     to: Ptr,
     len: usize,
 ) -> Result<()> {
-    // SAFETY: one of the caller's elements.
-    let key = |nth: usize| keys.of(unsafe { from.get::<T>(nth) }.cast());
-    // With its position below it, each key is distinct, so any sort is stable.
+    // SAFETY: every call below passes an index less than `len`.
+    let key = |nth: usize| keys.comparable(unsafe { from.get::<T>(nth) }.cast());
+    // Each key is paired with its index, in the low bits. All pairs then differ, so any sort is
+    // stable.
     if size_of::<T>() <= 4 && u32::try_from(len).is_ok() {
-        // SAFETY: the caller's row, which is written before it is borrowed.
+        // SAFETY: the caller guarantees the room, and `to` is initialized before it is borrowed.
         let pairs = unsafe {
             (0..len).for_each(|nth| to.set(nth, key(nth) << 32 | nth as u64));
             std::slice::from_raw_parts_mut(to.span::<u64>(len), len)
@@ -135,76 +92,47 @@ unsafe fn sort_positions<T: Element + Ord + radsort::Key>(
         return Ok(());
     }
     let scratch = memory::allocate(16 * len, false)?;
-    // SAFETY: the scratch is ours, and `to` has room for the positions.
+    // SAFETY: the scratch is private and has room for `len` pairs, and `to` has room for the
+    // indices.
     unsafe {
         (0..len).for_each(|nth| {
             Ptr::start(&scratch).set(nth, u128::from(key(nth)) << 64 | nth as u128)
         });
         let pairs = std::slice::from_raw_parts_mut(Ptr::start(&scratch).span::<u128>(len), len);
-        in_parts(pairs, <[u128]>::sort_unstable);
+        sort_in_parts(pairs, <[u128]>::sort_unstable);
         pairs.iter().enumerate().for_each(|(nth, &pair)| to.set(nth, pair as u64));
     }
     Ok(())
 }
 
-/// A radix sort needs as much memory again, and would abort without it.
+/// Returns whether to use the radix sort. That sort allocates a copy of the keys and aborts if it
+/// cannot, so this function first tries the allocation.
 fn suits_radix<T>(keys: &[T]) -> bool {
-    keys.len() >= LONG_ROW && Vec::<T>::new().try_reserve_exact(keys.len()).is_ok()
+    keys.len() >= MIN_RADIX_KEYS && Vec::<T>::new().try_reserve_exact(keys.len()).is_ok()
 }
 
-/// Splits keys at their quantiles, and has a thread sort each part.
-fn in_parts<T: Ord + Send>(keys: &mut [T], sort_part: impl Fn(&mut [T]) + Sync) {
-    if keys.len() < SHARED_ROW {
+/// Splits the keys in place at their quantiles, and sorts the parts on all threads. Unlike a
+/// counting partition, splitting at medians needs no second array, and gives equal parts for any
+/// distribution.
+fn sort_in_parts<T: Ord + Send>(keys: &mut [T], sort_part: impl Fn(&mut [T]) + Sync) {
+    if keys.len() < MIN_PARALLEL_KEYS {
         return sort_part(keys);
     }
     let mut parts = vec![Mutex::new(keys)];
-    let each = |parts: &[Mutex<&mut [T]>], work: &(dyn Fn(&mut [T]) + Sync)| {
-        pool::run(parts.len(), &|nth| work(&mut parts[nth].lock().expect("only this task has it")));
+    let for_each_part = |parts: &[Mutex<&mut [T]>], work: &(dyn Fn(&mut [T]) + Sync)| {
+        pool::run(parts.len(), &|nth| {
+            work(&mut parts[nth].lock().expect("only this task locks the part"))
+        });
     };
     while let len = parts[0].get_mut().map_or(0, |part| part.len())
-        && (len > LONGEST_PART || len >= SHARED_ROW && parts.len() < num_threads())
+        && (len > MAX_PART_KEYS || len >= MIN_PARALLEL_KEYS && parts.len() < num_threads())
     {
-        each(&parts, &|part| _ = part.select_nth_unstable(part.len() / 2));
+        for_each_part(&parts, &|part| _ = part.select_nth_unstable(part.len() / 2));
         let halves = parts
             .into_iter()
             .flat_map(Mutex::into_inner)
             .flat_map(|part| <[_; 2]>::from(part.split_at_mut(part.len() / 2)));
         parts = halves.map(Mutex::new).collect();
     }
-    each(&parts, &sort_part);
-}
-
-pub fn search_sorted(sorted: &View, queries: &View, after_equal: bool, out: &View) {
-    /// Searches go in step, so that their misses of the cache overlap.
-    const ABREAST: usize = 16;
-    assert!([sorted, queries, out].iter().all(|view| view.is_c_contiguous()) && sorted.size() > 0);
-    assert!(
-        sorted.dtype() == queries.dtype()
-            && out.dtype() == DType::Int64
-            && out.size() == queries.size()
-    );
-    let (keys, len) = (Keys::new(sorted.dtype(), false), sorted.size());
-    let [table, from, to] = [sorted, queries, out].map(Ptr::first);
-    let unsigned = DType::of(Kind::Unsigned, sorted.dtype().size()).expect("it is a real dtype");
-    with_element!(unsigned, [UInt8, UInt16, UInt32, UInt64], T => {
-        pool::for_ranges(out.size(), 16 * (1 + len.ilog2() as usize), |range| {
-            // SAFETY: it is called with places in range only.
-            let key = |list: Ptr, nth: usize| keys.of(unsafe { list.get::<T>(nth) }.cast());
-            for first in range.clone().step_by(ABREAST) {
-                let wanted: [u64; ABREAST] = std::array::from_fn(|k| key(from, (first + k).min(range.end - 1)));
-                let is_before = |place: usize, k: usize| (key(table, place) < wanted[k]) | (after_equal & (key(table, place) == wanted[k]));
-                let (mut lows, mut left) = ([0; ABREAST], len);
-                while left > 1 {
-                    for (k, low) in lows.iter_mut().enumerate() {
-                        *low += usize::from(is_before(*low + left / 2, k)) * (left / 2);
-                    }
-                    left -= left / 2;
-                }
-                for (k, low) in lows.into_iter().enumerate().take(range.end - first) {
-                    // SAFETY: the result for one of the queries.
-                    unsafe { to.set(first + k, low + usize::from(is_before(low, k))) };
-                }
-            }
-        });
-    }, else unreachable!());
+    for_each_part(&parts, &sort_part);
 }
