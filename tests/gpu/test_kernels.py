@@ -89,7 +89,7 @@ def test_oclgrind_detects_races_and_invalid_writes(tmp_path):
 def test_every_kernel_compiles_for_sm_90_without_spills(one_gpu, nvrtc, form):
     for definitions, source, name in tour(one_gpu, form):
         # Also compile each kernel with 64-bit indices, which arrays of 2 GiB or more use.
-        for variant in {definitions, definitions.replace("NARROW 1", "NARROW 0")}:
+        for variant in {definitions, definitions.replace("IS_32_BIT 1", "IS_32_BIT 0")}:
             cubin, report = _compile_for_cuda(variant, source, name, 90)
             assert cubin.startswith(b"\x7fELF")
             assert f"'{name}' for 'sm_90'" in report

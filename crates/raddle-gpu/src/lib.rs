@@ -2,25 +2,32 @@
 //!
 //! CUDA and OpenCL are opened at run time. The kernels are the C files in `kernels/`; each is
 //! compiled when it is first needed, and cached on disk.
+//!
+//! Each layer uses only the layers listed before it:
+//! - `drivers`: the calls that differ between CUDA and OpenCL.
+//! - `runtime`: an open device, with its memory, compiling and launching.
+//! - `primitives`: the host code of each kernel, in folders that match those of `kernels/`.
+//! - `backend.rs`, which routes the `Backend` trait to the primitives, and `user_kernels`.
 
 mod backend;
 mod drivers;
+mod lock;
 mod primitives;
 mod runtime;
 mod user_kernels;
 
-pub use backend::Gpu;
 pub use drivers::cuda::nvrtc::{CudaBuild, compile_for_cuda, search_packages_in};
 pub use drivers::opencl::OpenCl;
 pub use drivers::{
-    Argument, Driver, Event, Function, Grid, Parameter, Passing, Pointer, Profile, Program,
+    Argument, Driver, Event, Grid, LoadedKernel, Parameter, Passing, Pointer, Profile, Program,
 };
+pub use runtime::Gpu;
+pub use runtime::blocking::{set_blocking_hook, without_blocking_hook};
 pub use runtime::cache::CacheEntry;
-pub use runtime::exit::shut_down;
 pub use runtime::launch::operations::c_functions;
 pub use runtime::registry::{
-    Found, current_cuda_device, locate_cuda_memory, open, opened, search, wait_for_cuda_stream,
+    Found, current_cuda_device, locate_cuda_memory, open, opened, search, shut_down,
+    wait_for_cuda_stream,
 };
-pub use runtime::settings::{check_environment, set_blocking_hook, without_blocking_hook};
-pub use user_kernels::from_c::RawKernel;
-pub use user_kernels::from_python::GeneratedKernel;
+pub use runtime::settings::check_environment;
+pub use user_kernels::{GeneratedKernel, RawKernel};

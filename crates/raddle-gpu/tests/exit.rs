@@ -1,4 +1,5 @@
-//! A program that ends while its work is queued. The test runs itself as that program.
+//! Tests that a program can end while its work is still queued. The test runs its own executable as
+//! that program.
 
 use std::process::Command;
 
@@ -20,7 +21,7 @@ fn queued_work_ends_before_the_process() -> Result<()> {
     if std::env::var_os(IS_CHILD).is_some() {
         let source = r#"KERNEL void greet() { printf("the kernel ran\n"); }"#;
         let grid = Grid { groups: [1; 3], group_size: [1; 3] };
-        // SAFETY: the kernel has no arrays.
+        // SAFETY: the kernel takes no arguments and touches no memory.
         return unsafe {
             RawKernel::new(gpu, Program::generated(source, "greet"))?.launch(grid, 0, &[])
         };

@@ -1,7 +1,7 @@
-//! A device without `float64`, made by hiding that of the first OpenCL device.
+//! Tests a device without `float64`, simulated by a driver that hides that feature of `opencl:0`.
 
 use raddle_core::{Backend, DType, Device, ErrorKind, HostBytes, Input, Item, MapOp, Result, View};
-use raddle_gpu::{Driver, Function, Gpu, OpenCl, Pointer, Profile, Program};
+use raddle_gpu::{Driver, Gpu, LoadedKernel, OpenCl, Pointer, Profile, Program};
 
 struct Modest(OpenCl);
 
@@ -15,22 +15,22 @@ impl Driver for Modest {
     }
 
     unsafe fn free(&self, block: usize) {
-        // SAFETY: this method's contract is the wrapped driver's.
+        // SAFETY: the caller meets this method's contract, which is also the wrapped method's.
         unsafe { self.0.free(block) }
     }
 
     unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
-        // SAFETY: this method's contract is the wrapped driver's.
+        // SAFETY: the caller meets this method's contract, which is also the wrapped method's.
         unsafe { self.0.zero(at, bytes) }
     }
 
     unsafe fn upload(&self, bytes: HostBytes<'_>, to: Pointer) -> Result<()> {
-        // SAFETY: this method's contract is the wrapped driver's.
+        // SAFETY: the caller meets this method's contract, which is also the wrapped method's.
         unsafe { self.0.upload(bytes, to) }
     }
 
     unsafe fn download(&self, from: Pointer, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: this method's contract is the wrapped driver's.
+        // SAFETY: the caller meets this method's contract, which is also the wrapped method's.
         unsafe { self.0.download(from, bytes) }
     }
 
@@ -40,8 +40,8 @@ impl Driver for Modest {
         self.0.compile(Program { source, ..program })
     }
 
-    unsafe fn load(&self, binary: &[u8], name: &str) -> Result<Box<dyn Function>> {
-        // SAFETY: this method's contract is the wrapped driver's.
+    unsafe fn load(&self, binary: &[u8], name: &str) -> Result<Box<dyn LoadedKernel>> {
+        // SAFETY: the caller meets this method's contract, which is also the wrapped method's.
         unsafe { self.0.load(binary, name) }
     }
 
@@ -69,7 +69,7 @@ fn it_computes_in_float32_and_refuses_float64() -> Result<()> {
     gpu.download(&narrow, sum.bytes_mut())?;
     assert_eq!(sum.get::<f32>(), 3.5);
 
-    // Storing it needs no arithmetic.
+    // Storing a `float64` needs no arithmetic, so it works. Casting one is refused.
     gpu.copy(Input::Item(Item::new(1.5)), &wide)?;
     let refusal = gpu.copy(Input::View(&wide), &narrow).expect_err("a cast computes");
     assert_eq!(refusal.kind(), ErrorKind::Type);

@@ -1,26 +1,30 @@
-// A group computes a tile of one product, each work-item 4 x 4 elements of it, from slices of the
-// operands in shared memory. The walk `batch` has `left` and `right`.
+// Multiplies stacks of matrices. A group computes a ROWS x COLUMNS tile of one product, and each
+// work-item 4 x 4 elements of the tile. The group steps along the summed axis, copying slices of
+// DEPTH elements of both operands to shared memory.
+//
+// `batch` covers the stack's axes. Its operands are `left` and `right`.
 
 #define ROWS (GROUP / 4)
 #define COLUMNS 64
 #define DEPTH 8
 
-// A matrix seen from the summed axis: `len` lines of it, `stride` apart, with `step` along it.
+// An operand as `len` lines along the summed axis: the rows of `left`, or the columns of `right`.
+// `stride` is the distance between lines, and `step` the distance between elements of a line.
 typedef struct {
     GLOBAL char* at;
-    Index len, stride, step, is_along;
+    Index len, stride, step, is_depth_fastest;
     Divisor tiles;
-} Side;
+} MatmulOperand;
 
 ARGS
 
-// Copies DEPTH elements of `count` lines, with zeros past the edges.
-DEVICE void fetch(LOCAL Number* slice, int count, Side side, Index offset, Index first, Index depth, Index end) {
+// Copies DEPTH elements of each of `count` lines to shared memory, with zeros past the edges.
+DEVICE void load_slice(LOCAL Number* slice, int count, MatmulOperand operand, Index offset, Index first, Index depth, Index end) {
     for (int n = (int)local_id(0); n < count * DEPTH; n += GROUP) {
-        const int line = side.is_along ? n / DEPTH : n % count, k = side.is_along ? n % DEPTH : n / count;
+        const int line = operand.is_depth_fastest ? n / DEPTH : n % count, k = operand.is_depth_fastest ? n % DEPTH : n / count;
         Word item = word_of(0, 0);
-        if (first + line < side.len && depth + k < end) {
-            item = load_item(side.at + (offset + (first + line) * side.stride + (depth + k) * side.step), NUMBER);
+        if (first + line < operand.len && depth + k < end) {
+            item = load_item(operand.at + (offset + (first + line) * operand.stride + (depth + k) * operand.step), NUMBER);
         }
         slice[k * (count + 1) + line] = widen(NUMBER, item);
     }
@@ -33,15 +37,15 @@ ENTRY(matmul) {
     const Index band = quotient((Index)group_id(0), a.right.tiles), matrix = quotient(band, a.left.tiles);
     const Index row = (band - matrix * a.left.tiles.len) * ROWS;
     const Index column = ((Index)group_id(0) - band * a.right.tiles.len) * COLUMNS;
-    const Offsets at = locate(&a.batch, matrix);
+    const Offsets at = offsets_of(&a.batch, matrix);
 
-    // Long sums are taken in blocks, for accuracy.
+    // For accuracy, each block of 256 products is summed separately and then added to the total.
     const Number zero = widen(NUMBER, word_of(0, 0));
     Number sums[4][4], totals[4][4];
     EACH(i, 4) EACH(j, 4) sums[i][j] = totals[i][j] = zero;
     for (Index depth = 0; depth < a.depth; depth += DEPTH) {
-        fetch(left, ROWS, a.left, at.of[0], row, depth, a.depth);
-        fetch(right, COLUMNS, a.right, at.of[1], column, depth, a.depth);
+        load_slice(left, ROWS, a.left, at.of[0], row, depth, a.depth);
+        load_slice(right, COLUMNS, a.right, at.of[1], column, depth, a.depth);
         local_barrier();
         for (int k = 0; k < DEPTH; k++) {
             EACH(i, 4) EACH(j, 4) {
@@ -60,7 +64,7 @@ ENTRY(matmul) {
         local_barrier();
     }
     EACH(i, 4) EACH(j, 4) if (row + 4 * y + i < a.left.len && column + 16 * j + x < a.right.len) {
-        const Index place = (matrix * a.left.len + row + 4 * y + i) * a.right.len + column + 16 * j + x;
-        ((GLOBAL Number*)a.out)[place] = add(totals[i][j], sums[i][j]);
+        const Index out_index = (matrix * a.left.len + row + 4 * y + i) * a.right.len + column + 16 * j + x;
+        ((GLOBAL Number*)a.out)[out_index] = add(totals[i][j], sums[i][j]);
     }
 }

@@ -1,13 +1,16 @@
-// Copies, casts, fills and elementwise functions. The walk has `out`, then the ARITY inputs.
-// A work-item takes LANES neighbours at a time from each input that is not broadcast along them.
-// With MASKED, only the elements that the first input selects are stored.
+// Computes one element of `out` from the corresponding elements of ARITY inputs. If OP is defined,
+// it is applied in `dtype`. Otherwise one input is cast and copied, and three inputs are a `where`.
+//
+// The operands of `layout` are `out` and then the inputs. Each work-item takes ITEMS words of LANES
+// adjacent elements. If MASKED, an element is stored only where the first input is true.
 
-// An array, or a single item if `lanes` is 0.
+// `lanes` is the number of elements in each load: LANES, or 1 if the array is broadcast along the
+// fastest axis, or 0 if the input is the scalar in `item`.
 typedef struct {
-    Typed array;
+    TypedPointer array;
     Index lanes;
     u64 item[2];
-} Input;
+} MapInput;
 
 ARGS
 
@@ -42,30 +45,30 @@ DEVICE Word compute(const Args* a, const Word* x) {
 ENTRY(map) {
     const Args a = ARGUMENTS;
     Word loaded[ITEMS][ARITY];
-    Index places[ITEMS];
-    EACH(item, ITEMS) if (element(item) < a.walk.size) {
-        const Offsets at = locate(&a.walk, element(item));
-        places[item] = at.of[0];
+    Index out_offsets[ITEMS];
+    EACH(item, ITEMS) if (element_index(item) < a.layout.size) {
+        const Offsets at = offsets_of(&a.layout, element_index(item));
+        out_offsets[item] = at.of[0];
         EACH(k, ARITY) {
-            const Input in = a.inputs[k];
+            const MapInput in = a.inputs[k];
             if (in.lanes == 0) loaded[item][k] = word_of(in.item[0], in.item[1]);
             else loaded[item][k] = load_lanes(in.array.at + at.of[k + 1], in.array.dtype, in.lanes);
         }
     }
-    EACH(item, ITEMS) if (element(item) < a.walk.size) {
+    EACH(item, ITEMS) if (element_index(item) < a.layout.size) {
         Word results = word_of(0, 0);
         EACH(lane, LANES) {
             Word x[ARITY];
             EACH(k, ARITY) {
-                const Input in = a.inputs[k];
+                const MapInput in = a.inputs[k];
                 x[k] = get_lane(loaded[item][k], size_of(in.array.dtype), in.lanes > 1 ? lane : 0);
             }
             if (!MASKED) {
                 results = set_lane(results, size_of(a.out.dtype), lane, compute(&a, x));
             } else if (is_true(a.inputs[0].array.dtype, x[0])) {
-                store_lanes(a.out.at + places[item] + lane * size_of(a.out.dtype), a.out.dtype, 1, compute(&a, x));
+                store_lanes(a.out.at + out_offsets[item] + lane * size_of(a.out.dtype), a.out.dtype, 1, compute(&a, x));
             }
         }
-        if (!MASKED) store_lanes(a.out.at + places[item], a.out.dtype, LANES, results);
+        if (!MASKED) store_lanes(a.out.at + out_offsets[item], a.out.dtype, LANES, results);
     }
 }

@@ -1,27 +1,31 @@
-// A copy in which `from` and `to` are contiguous along different axes. A group reads a tile along
-// the one, and writes it along the other. The walk `batch` has `to` and `from`.
+// Copies between arrays that are contiguous along different axes. A group reads one tile along the
+// contiguous axis of `from` into shared memory, and writes it along the contiguous axis of `to`, so
+// that both the loads and the stores coalesce.
+//
+// `batch` covers the remaining axes. Its operands are `to` and `from`.
 
-// How one of the two arrays sees a tile: as lines of `line` neighbours, `stride` bytes apart. It
-// has `len` elements that way, in `tiles` tiles, and is moved `lanes` elements at a time.
+// How one array sees a tile: as lines of `line` adjacent elements, with `stride` bytes between
+// lines. Its contiguous axis has `len` elements in `tiles` tiles, and each access moves `lanes`
+// elements.
 typedef struct {
     Index len, stride, lanes;
     Divisor line, tiles;
-} Side;
+} TransposeOperand;
 
 ARGS
 
 ENTRY(transpose) {
     SHARED Word storage[6 * GROUP];
     const Args a = ARGUMENTS;
-    const Side in = a.in, out = a.out;
+    const TransposeOperand in = a.in, out = a.out;
     LOCAL char* const tile = (LOCAL char*)storage;
 
     const Index group = (Index)group_id(0), band = quotient(group, in.tiles), matrix = quotient(band, out.tiles);
     const Index first_in = (group - band * in.tiles.len) * in.line.len;
     const Index first_out = (band - matrix * out.tiles.len) * out.line.len;
     const Index left_in = in.len - first_in, left_out = out.len - first_out;
-    const Offsets batch = locate(&a.batch, matrix);
-    // An odd pitch spreads a column over all banks.
+    const Offsets batch = offsets_of(&a.batch, matrix);
+    // An odd pitch puts the elements of a column in different banks of shared memory.
     const Index size = in.line.len * out.line.len, pitch = in.line.len | 1;
 
     GLOBAL const char* from = a.from + (batch.of[1] + first_out * in.stride + first_in * a.bytes);
@@ -36,8 +40,8 @@ ENTRY(transpose) {
         }
         EACH(item, ITEMS) EACH(lane, 4) if (lane < in.lanes) {
             const Index n = start + item * GROUP * in.lanes + lane, y = quotient(n, in.line);
-            const Index place = n + y * (pitch - in.line.len);
-            if (n < size) store_shared(tile + place * a.bytes, a.bytes, get_lane(words[item], a.bytes, lane));
+            const Index in_tile = n + y * (pitch - in.line.len);
+            if (n < size) store_shared(tile + in_tile * a.bytes, a.bytes, get_lane(words[item], a.bytes, lane));
         }
     }
     local_barrier();

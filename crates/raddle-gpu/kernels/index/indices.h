@@ -1,22 +1,23 @@
-// Users' indices. Each is checked on the value that is used.
+// Reads and bounds-checks users' indices. An index is loaded once, and the loaded value is both
+// checked and used, so a concurrent write to the index array cannot cause a stray access.
 
 // In the order of raddle_core::IndexMode.
 enum { RAISE, WRAP, CLIP };
 
-// Positions along an axis of `len` elements, which are `stride` apart.
+// An array of indices into an axis of `len` elements that are `stride` apart.
 typedef struct {
-    Typed positions;
+    TypedPointer indices;
     Index len, stride;
-} Axis;
+} IndexedAxis;
 
-DEVICE u64 load_index(Axis axis, Index offset) {
-    return load_word(axis.positions.at + offset, size_of(axis.positions.dtype)).x;
+DEVICE u64 load_index(IndexedAxis axis, Index offset) {
+    return load_word(axis.indices.at + offset, size_of(axis.indices.dtype)).x;
 }
 
-// The position that an index stands for. A bad one sets `failed`, and gives 0.
-DEVICE Index resolve(Axis axis, u64 bits, int mode, bool* failed) {
-    const i64 index = integer_of(axis.positions.dtype, bits);
-    const bool is_negative = axis.positions.dtype != UINT64 && index < 0;
+// Converts an index to a position in 0..len, as `mode` says. A bad index sets `failed` and gives 0.
+DEVICE Index resolve_index(IndexedAxis axis, u64 bits, int mode, bool* failed) {
+    const i64 index = integer_of(axis.indices.dtype, bits);
+    const bool is_negative = axis.indices.dtype != UINT64 && index < 0;
     const u64 len = axis.len, position = is_negative && mode != CLIP ? (u64)index + len : (u64)index;
     if (position < len) return (Index)position;
     if (mode == RAISE || len == 0) {
@@ -28,6 +29,8 @@ DEVICE Index resolve(Axis axis, u64 bits, int mode, bool* failed) {
     return (Index)(is_negative ? len - 1 - rest : rest);
 }
 
-DEVICE void report(GLOBAL char* record, bool failed) {
-    if (failed) atomic_or((GLOBAL u32*)record, 1u);
+// Tells the host that some index was bad. The host then finds the first such index in a second
+// pass.
+DEVICE void flag_bad_index(GLOBAL char* bad_index_flag, bool failed) {
+    if (failed) atomic_or((GLOBAL u32*)bad_index_flag, 1u);
 }

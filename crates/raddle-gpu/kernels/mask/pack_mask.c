@@ -1,8 +1,9 @@
-// Packs an aligned mask into a word of 32 bits for each work-item, and counts each group's.
+// Packs a contiguous mask, aligned to 16 bytes, into bits. Each work-item writes one 32-bit word. A
+// group's 32 * GROUP elements are one tile, whose number of set bits goes to `counts`.
 
 ARGS
 
-// One bit for each byte that is not zero.
+// Returns one bit for each of eight bytes, set if the byte is not zero.
 DEVICE u32 bits_of_bytes(u64 bytes) {
     const u64 low = 0x7f7f7f7f7f7f7f7f, flags = (((bytes & low) + low) | bytes) & ~low;
     return (u32)((flags >> 7) * 0x0102040810204080 >> 56);
@@ -22,6 +23,6 @@ ENTRY(pack_mask) {
         for (Index n = first; n < a.size; n++) bits |= (u32)(a.mask[n] != 0) << (n - first);
     }
     ((GLOBAL u32*)a.words)[id] = bits;
-    const Sums sums = group_sum(popcount(bits), scratch);
+    const GroupSum sums = group_sum(popcount(bits), scratch);
     if (local_id(0) == 0) list_set(a.counts, (Index)group_id(0), sums.total);
 }

@@ -1,4 +1,5 @@
-// The portable prelude, for NVRTC. It has the same names as opencl.h.
+// The portable prelude for CUDA, which precedes every kernel, including users' own. It defines the
+// same names as opencl.h, so that one source compiles for both drivers.
 
 typedef signed char i8;
 typedef short i16;
@@ -27,7 +28,8 @@ DEVICE i64 global_id(int d) { return group_id(d) * local_size(d) + local_id(d); 
 DEVICE i64 global_size(int d) { return num_groups(d) * local_size(d); }
 DEVICE void local_barrier() { __syncthreads(); }
 
-// Only raddle's own kernels see the rest, so users' sources are free to take these names.
+// GROUP is defined only for the kernels that raddle writes or generates, so users' C sources are
+// free to use the names below.
 #ifdef GROUP
 
 #define ENTRY(name) KERNEL void __launch_bounds__(GROUP) name(PARAMETERS)
@@ -52,8 +54,8 @@ typedef ulonglong2 Word;
 #define atom_min atomicMin
 #define atom_max atomicMax
 
-// CUDA's hypot may round the largest finite result up to infinity. Here powers of two scale the
-// operands exactly, and the root of a lone square is exact.
+// CUDA's hypot may round the largest finite result up to infinity. This version does not: it scales
+// the operands by a power of two, which is exact, and so is the square root of a single square.
 #define SCALED_HYPOT(Real, threshold, shrink, grow)                                       \
     DEVICE Real scaled_hypot(Real a, Real b) {                                            \
         const bool is_first = fabs(a) > fabs(b);                                          \

@@ -1,5 +1,6 @@
-// Turns the types of a kernel's parameters into numbers, which the host reads from the mangled name
-// of a `raddle_signature`. The host defines RADDLE_ and the name of each dtype as its number.
+// Encodes the types of a CUDA kernel's parameters as integers in a template argument list. The host
+// reads them back from the mangled name of `raddle_signature` (src/drivers/cuda/signature.rs). It
+// defines RADDLE_INT8, RADDLE_FLOAT32 and so on as the dtypes' codes.
 
 struct __half;
 struct __half2;
@@ -32,7 +33,7 @@ RADDLE_ELEMENT(__half2, RADDLE_FLOAT16)
 RADDLE_ELEMENT(__nv_bfloat16, RADDLE_BFLOAT16)
 RADDLE_ELEMENT(__nv_bfloat162, RADDLE_BFLOAT16)
 
-// Four times the element's number, plus 1 for a pointer and 2 for a pointer to const.
+// A parameter's code is four times its dtype's, plus 1 for a pointer or 2 for a pointer to const.
 template <class T> struct raddle_parameter { static const int code = 4 * raddle_element<T>::code; };
 template <class T> struct raddle_parameter<T*> { static const int code = 4 * raddle_element<T>::code + 1; };
 template <class T> struct raddle_parameter<const T*> { static const int code = 4 * raddle_element<T>::code + 2; };

@@ -1,5 +1,5 @@
-// The types and limits of C's standard headers, which NVRTC lacks. It has the math functions built
-// in. The types are the ones that <cuda/std/cstdint> declares, so a source may include both.
+// The types and limits of C's standard headers, which NVRTC lacks. The math functions are built
+// into NVRTC. The types match those of <cuda/std/cstdint>, so a source may include both.
 #ifndef RADDLE_STANDARD_H
 #define RADDLE_STANDARD_H
 

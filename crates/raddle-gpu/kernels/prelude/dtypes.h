@@ -1,7 +1,8 @@
-// Elements of any dtype, and the casts between them. The codes, such as INT8, are in the order of
-// raddle_core::DType.
+// Loads, stores and casts of elements whose dtype is given by a code. An element is held as its raw
+// bits in a Word. The codes follow the order of raddle_core::DType, which the comparisons rely on.
 
-// Inlined, a switch on a constant dtype vanishes. On any other it would treble the time to compile.
+// In a specialized kernel the dtype is a constant, so inlining removes the branches on it. In a
+// general kernel, inlining would triple the compile time.
 #if SPECIALIZED
 #define BY_DTYPE DEVICE
 #else
@@ -11,12 +12,13 @@
 typedef struct {
     GLOBAL char* at;
     Index dtype;
-} Typed;
+} TypedPointer;
 
-// The table has three bits for each dtype.
+// SIZE_POWERS holds the base-2 logarithm of each dtype's size, in three bits.
 DEVICE int size_of(int dtype) { return 1 << (int)((u64)SIZE_POWERS >> 3 * dtype & 7); }
 
-// The two parts of a complex number are only aligned one by one.
+// Loads one element. A complex number is only aligned to the size of one part, so it takes two
+// loads.
 BY_DTYPE Word load_item(GLOBAL const char* at, int dtype) {
     if (dtype == COMPLEX128) return word_of(((GLOBAL const u64*)at)[0], ((GLOBAL const u64*)at)[1]);
     if (dtype != COMPLEX64) return load_word(at, size_of(dtype));
@@ -35,7 +37,7 @@ BY_DTYPE void store_item(GLOBAL char* at, int dtype, Word item) {
     }
 }
 
-// Several neighbouring elements, which the host has found to be aligned as a whole.
+// Loads `lanes` adjacent elements at once. The host has checked that they are aligned as one word.
 DEVICE Word load_lanes(GLOBAL const char* at, int dtype, int lanes) {
     return lanes == 1 ? load_item(at, dtype) : load_word(at, lanes * size_of(dtype));
 }
@@ -47,18 +49,21 @@ DEVICE void store_lanes(GLOBAL char* at, int dtype, int lanes, Word items) {
 
 DEVICE bool is_signed(int dtype) { return dtype >= INT8 && dtype <= INT64; }
 
+// Extends the bits of a bool or an integer to 64 bits.
 DEVICE i64 integer_of(int dtype, u64 bits) {
     const int unused = 64 - 8 * size_of(dtype);
     if (dtype == BOOL) return (u8)bits != 0;
     return is_signed(dtype) ? (i64)(bits << unused) >> unused : (i64)(bits << unused >> unused);
 }
 
-DEVICE f32 single_of(int dtype, u64 bits) {
+// Converts the bits of a float16, bfloat16 or float32 to a float.
+DEVICE f32 to_f32(int dtype, u64 bits) {
     if (dtype == FLOAT16) return f16_to_f32((u16)bits);
     return f32_of_bits(dtype == BFLOAT16 ? (u32)bits << 16 : (u32)bits);
 }
 
-DEVICE u64 round_single(int dtype, f32 x) {
+// Rounds a float to a float16, bfloat16 or float32, to nearest with ties to even. Returns the bits.
+DEVICE u64 from_f32(int dtype, f32 x) {
     const u32 bits = bits_of_f32(x);
     if (dtype == FLOAT16) return f32_to_f16(x);
     if (dtype != BFLOAT16) return bits;
@@ -76,18 +81,20 @@ DEVICE u64 round_single(int dtype, f32 x) {
         return dtype == UINT64 ? (u64)x : (u64)(i64)x;                             \
     }
 
-SATURATE(saturate_single, f32)
+SATURATE(saturate_f32, f32)
 
 #if HAS_FLOAT64
-SATURATE(saturate_double, f64)
+SATURATE(saturate_f64, f64)
 
-// Rounds to the same 16-bit float as `x` does: its last bit says whether anything was dropped.
-DEVICE f32 for_rounding(f64 x) {
+// Converts a double to a float that rounds to the same 16-bit float as the double would. The last
+// kept bit records whether any dropped bit was set, which avoids double rounding.
+DEVICE f32 round_to_odd(f64 x) {
     const u64 bits = bits_of_f64(x), dropped = ((u64)1 << 40) - 1;
     return (f32)f64_of_bits((bits & ~dropped) | (u64)((bits & dropped) != 0) << 40);
 }
 #endif
 
+// Casts the bits of an element between two dtypes that are not complex.
 DEVICE u64 cast_real(int from, int to, u64 bits) {
     f32 single;
     if (from == to) return bits;
@@ -99,25 +106,26 @@ DEVICE u64 cast_real(int from, int to, u64 bits) {
         if (to == FLOAT64 || to == BFLOAT16) {
             const f64 wide = from == UINT64 ? (f64)(u64)whole : (f64)whole;
             if (to == FLOAT64) return bits_of_f64(wide);
-            single = for_rounding(wide);
+            single = round_to_odd(wide);
         }
     } else if (from == FLOAT64) {
         const f64 wide = f64_of_bits(bits);
-        if (to <= UINT64) return saturate_double(to, wide);
-        single = to == FLOAT32 ? (f32)wide : for_rounding(wide);
+        if (to <= UINT64) return saturate_f64(to, wide);
+        single = to == FLOAT32 ? (f32)wide : round_to_odd(wide);
 #endif
     } else {
-        single = single_of(from, bits);
-        if (to <= UINT64) return saturate_single(to, single);
+        single = to_f32(from, bits);
+        if (to <= UINT64) return saturate_f32(to, single);
 #if HAS_FLOAT64
         if (to == FLOAT64) return bits_of_f64((f64)single);
 #endif
     }
-    return round_single(to, single);
+    return from_f32(to, single);
 }
 
 DEVICE int real_part(int dtype) { return dtype >= COMPLEX64 ? dtype - 2 : dtype; }
 
+// Casts an element between any two dtypes. A cast from complex to real drops the imaginary part.
 BY_DTYPE Word cast(int from, int to, Word item) {
     if (from == to) return item;
     const u64 real = cast_real(real_part(from), real_part(to), item.x);

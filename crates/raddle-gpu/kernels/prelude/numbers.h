@@ -1,5 +1,8 @@
-// Arithmetic in NUMBER, one of the six dtypes that all others are computed in. With C's own math
-// functions, this is what the expressions in raddle_core's table of functions may use.
+// Arithmetic on the type Number. The host defines NUMBER as one of the six dtypes that all others
+// are computed in: int64, uint64, float32, float64, complex64 or complex128.
+//
+// `widen` converts an element's bits to a Number, and `narrow` converts back. The C expressions in
+// raddle_core's table of operations may use these functions and C's own math functions.
 
 #define IS_INTEGER (NUMBER <= UINT64)
 #define IS_COMPLEX (NUMBER >= COMPLEX64)
@@ -29,7 +32,7 @@ typedef u64 Number;
 DEVICE Number widen(int dtype, Word item) { return integer_of(dtype, item.x); }
 DEVICE Word narrow(int dtype, Number x) { return word_of(dtype == BOOL ? x != 0 : x, 0); }
 
-// Only unsigned arithmetic is sure to wrap around.
+// These functions go through u64, because signed overflow is undefined in C.
 DEVICE Number add(Number a, Number b) { return (u64)a + (u64)b; }
 DEVICE Number subtract(Number a, Number b) { return (u64)a - (u64)b; }
 DEVICE Number multiply(Number a, Number b) { return (u64)a * (u64)b; }
@@ -40,7 +43,7 @@ DEVICE Number magnitude(Number a) { return a > 0 || NUMBER == UINT64 ? a : negat
 DEVICE Number sign_of(Number a) { return a == 0 ? 0 : a > 0 ? 1 : -1; }
 DEVICE Number reciprocal(Number a) { return magnitude(a) == 1 ? a : 0; }
 
-// Division by 0 gives 0, and the least integer divided by -1 must not trap.
+// Division by 0 gives 0. The lowest integer divided by -1 must not trap, so -1 is a special case.
 DEVICE bool is_minus_one(Number a) { return NUMBER == INT64 && ~a == 0; }
 DEVICE bool differ_in_sign(Number a, Number b) { return NUMBER == INT64 && (i64)(a ^ b) < 0; }
 DEVICE Number truncated_modulo(Number a, Number b) { return b == 0 || is_minus_one(b) ? 0 : a % b; }
@@ -73,8 +76,8 @@ typedef Real Number;
 #define LOWEST (-HIGHEST)
 
 #if NUMBER == FLOAT32
-DEVICE Number widen(int dtype, Word item) { return single_of(dtype, item.x); }
-DEVICE Word narrow(int dtype, Number x) { return word_of(round_single(dtype, x), 0); }
+DEVICE Number widen(int dtype, Word item) { return to_f32(dtype, item.x); }
+DEVICE Word narrow(int dtype, Number x) { return word_of(from_f32(dtype, x), 0); }
 #else
 DEVICE Number widen(int dtype, Word item) { return f64_of_bits(item.x); }
 DEVICE Word narrow(int dtype, Number x) { return word_of(bits_of_f64(x), 0); }
@@ -128,10 +131,12 @@ DEVICE Number minimum(Number a, Number b) { return !equal(a, a) || less_equal(a,
 
 #endif
 
+// Casts an element of any dtype to a Number.
 DEVICE Number number_from(int dtype, Word item) {
     return widen(NUMBER, dtype == NUMBER ? item : cast(dtype, NUMBER, item));
 }
 
+// Casts a Number to an element of any dtype.
 DEVICE Word number_to(int dtype, Number x) {
     return dtype == NUMBER ? narrow(NUMBER, x) : cast(NUMBER, dtype, narrow(NUMBER, x));
 }

@@ -1,5 +1,7 @@
-// The portable prelude, for OpenCL C 1.2. It has the same names as cuda.h.
+// The portable prelude for OpenCL C 1.2, which precedes every kernel, including users' own. It
+// defines the same names as cuda.h, so that one source compiles for both drivers.
 
+// Fusing a * b + c would make results differ from the CPU's.
 #pragma OPENCL FP_CONTRACT OFF
 
 typedef char i8;
@@ -30,7 +32,8 @@ DEVICE i64 global_id(int d) { return get_global_id(d); }
 DEVICE i64 global_size(int d) { return get_global_size(d); }
 DEVICE void local_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 
-// Only raddle's own kernels see the rest, so users' sources are free to take these names.
+// GROUP is defined only for the kernels that raddle writes or generates, so users' C sources are
+// free to use the names below.
 #ifdef GROUP
 
 #if HAS_ATOMICS_64

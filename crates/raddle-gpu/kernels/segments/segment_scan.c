@@ -1,19 +1,20 @@
-// Running results by OP, strictly in order: a work-item takes one column of one segment.
+// Computes running sums or products (OP) within each segment, from its end if `reverse`. One
+// work-item takes one column of one segment, so the rows are combined strictly in order.
 
 ARGS
 
 ENTRY(segment_scan) {
     const Args a = ARGUMENTS;
-    const Index segment = quotient(element(0), a.width);
+    const Index segment = quotient(element_index(0), a.width);
     if (segment >= a.count) return;
     const Index start = (Index)list_get(a.offsets, segment), len = (Index)list_get(a.offsets, segment + 1) - start;
-    const Index column = element(0) - segment * a.width.len, bytes = size_of(a.dtype);
+    const Index column = element_index(0) - segment * a.width.len, bytes = size_of(a.dtype);
     const Index origin = ((a.reverse ? start + len - 1 : start) * a.width.len + column) * bytes;
     const Index step = (a.reverse ? -bytes : bytes) * a.width.len;
     Number total = widen(a.dtype, word_of(0, 0));
     for (Index first = 0; first < len; first += BATCH) {
         Number batch[BATCH];
-        EACH(k, BATCH) batch[k] = widen(a.dtype, load_item(a.values + (origin + least(first + k, len - 1) * step), a.dtype));
+        EACH(k, BATCH) batch[k] = widen(a.dtype, load_item(a.values + (origin + index_min(first + k, len - 1) * step), a.dtype));
         EACH(k, BATCH) if (first + k < len) {
             total = first + k == 0 ? batch[k] : OP(total, batch[k]);
             store_item(a.out + (origin + (first + k) * step), a.dtype, narrow(a.dtype, total));

@@ -1,100 +1,113 @@
-// The rows of segments. A job is a piece of a long segment or a whole short one, so none has more
-// than PIECE_ROWS rows, however skewed the lengths. A work-item takes LANES columns of a job, and
-// of its rows every `team`th.
+// How segment_reduce.c, segment_map.c and segment_softmax.c divide their work and read their rows.
+//
+// A task is a whole short segment, or one piece of a long segment. No task has more than PIECE_ROWS
+// rows, so the load is balanced however skewed the lengths are. Each work-item takes LANES columns
+// of one task. A team of work-items may split those columns' rows, with each member taking every
+// `team`th row.
 
 // In the order of raddle_core::Fold.
-enum { SUM, PRODUCT, LEAST, GREATEST };
+enum { SUM, PRODUCT, MINIMUM, MAXIMUM };
 
-// The pieces of long segments are the first `pieces` jobs; all segments follow.
+// The first `pieces` tasks are the pieces of the long segments. One task for each segment follows,
+// and does nothing if that segment is long. `long_ids` lists the long segments, and `piece_offsets`
+// gives the first task of each.
 typedef struct {
-    Index jobs, pieces, longs, team;
-    Divisor per_job, per_row;
-    List offsets, long_ids, piece_offsets;
-} Schedule;
+    Index tasks, pieces, long_count, team;
+    Divisor items_per_task, items_per_row;
+    IntList offsets, long_ids, piece_offsets;
+} TaskSchedule;
 
-// `picks` locates a row of `values`; its positions may be absent.
+// The operands of a term. `values` is a matrix whose rows are `gather.stride` apart. If `gather`
+// has indices, they select the rows. `first` and `second` hold the term's `a` and `b` for each
+// segment.
 typedef struct {
-    Index term, width, column_stride, pick_stride;
-    Typed values;
-    Axis picks;
-    List first, second, weights;
-} Rows;
+    Index term, width, column_stride, index_stride;
+    TypedPointer values;
+    IndexedAxis gather;
+    IntList first, second, weights;
+} RowSource;
 
+// The rows and columns that one work-item handles.
 typedef struct {
     bool is_active, is_piece;
-    // `position` counts the segment's rows before `start`.
-    Index job, segment, start, len, position, turn, column;
-} Share;
+    // `start` and `len` are the task's rows, and `position` counts the segment's rows before them.
+    // `member` is the work-item's number in its team, and `column` is its first column.
+    Index task, segment, start, len, position, member, column;
+} Assignment;
 
-DEVICE Share own_share(const Schedule* s) {
-    Share share = {false, false, 0, 0, 0, 0, 0, 0, 0};
-    share.job = quotient(element(0), s->per_job);
-    const Index rest = element(0) - share.job * s->per_job.len;
-    share.turn = s->team == 1 ? 0 : quotient(rest, s->per_row);
-    share.column = (rest - share.turn * s->per_row.len) * LANES;
-    if (share.job >= s->jobs || share.turn >= s->team) return share;
+DEVICE Assignment own_assignment(const TaskSchedule* s) {
+    Assignment own = {false, false, 0, 0, 0, 0, 0, 0, 0};
+    own.task = quotient(element_index(0), s->items_per_task);
+    const Index rest = element_index(0) - own.task * s->items_per_task.len;
+    own.member = s->team == 1 ? 0 : quotient(rest, s->items_per_row);
+    own.column = (rest - own.member * s->items_per_row.len) * LANES;
+    if (own.task >= s->tasks || own.member >= s->team) return own;
 
-    share.segment = share.job - s->pieces;
-    share.is_piece = share.segment < 0;
-    if (share.is_piece) {
-        const Index nth = count_below(s->piece_offsets, s->longs, share.job + 1) - 1;
-        share.segment = (Index)list_get(s->long_ids, nth);
-        share.position = (share.job - (Index)list_get(s->piece_offsets, nth)) * PIECE_ROWS;
+    own.segment = own.task - s->pieces;
+    own.is_piece = own.segment < 0;
+    if (own.is_piece) {
+        const Index nth = count_below(s->piece_offsets, s->long_count, own.task + 1) - 1;
+        own.segment = (Index)list_get(s->long_ids, nth);
+        own.position = (own.task - (Index)list_get(s->piece_offsets, nth)) * PIECE_ROWS;
     }
-    share.start = (Index)list_get(s->offsets, share.segment) + share.position;
-    const Index left = (Index)list_get(s->offsets, share.segment + 1) - share.start;
-    share.is_active = share.is_piece || left <= PIECE_ROWS;
-    share.len = share.is_active ? least(left, PIECE_ROWS) : 0;
-    return share;
+    own.start = (Index)list_get(s->offsets, own.segment) + own.position;
+    const Index left = (Index)list_get(s->offsets, own.segment + 1) - own.start;
+    own.is_active = own.is_piece || left <= PIECE_ROWS;
+    own.len = own.is_active ? index_min(left, PIECE_ROWS) : 0;
+    return own;
 }
 
-// What a share's rows have in common: the term's `a` and `b`.
+// The term's `a` and `b`, which are the same for all rows of a segment.
 typedef struct {
     Number a[LANES], b[LANES];
-} Operands;
+} SegmentOperands;
 
-DEVICE Operands load_operands(const Rows* rows, Share share) {
-    Operands operands;
+DEVICE SegmentOperands load_operands(const RowSource* rows, Assignment own) {
+    SegmentOperands operands;
     EACH(lane, LANES) {
-        const Index nth = share.segment * rows->width + share.column + lane;
-        const bool has_rows = share.len > 0;
+        const Index nth = own.segment * rows->width + own.column + lane;
+        const bool has_rows = own.len > 0;
         operands.a[lane] = rows->first.bytes && has_rows ? ((GLOBAL const Number*)rows->first.at)[nth] : 0;
         operands.b[lane] = rows->second.bytes && has_rows ? ((GLOBAL const Number*)rows->second.at)[nth] : 0;
     }
     return operands;
 }
 
-// BATCH rows, `step` apart, whose loads wait together. Those past the share's end are left unset.
+// BATCH rows, `step` apart, which are loaded together so that the loads overlap. Entries for rows
+// past the end of the task are left unset.
 typedef struct {
     Word values[BATCH];
     Number weights[BATCH];
-} Batch;
+} RowBatch;
 
+// An unrolled loop over the rows of a batch that lie inside the Assignment named `own`. `k` is the
+// entry in the batch, and `row` the row in the task. The inner `for` runs at most once.
 #define EACH_ROW(k, row, first, step) \
-    EACH(k, BATCH) for (Index row = (first) + k * (step), once = 1; once && row < share.len; once = 0)
+    EACH(k, BATCH) for (Index row = (first) + k * (step), once = 1; once && row < own.len; once = 0)
 
-DEVICE Batch load_batch(const Rows* rows, Share share, Index first, Index step, bool* failed) {
-    const bool has_picks = rows->picks.positions.dtype != ABSENT;
-    Batch batch;
-    u64 picks[BATCH];
+DEVICE RowBatch load_batch(const RowSource* rows, Assignment own, Index first, Index step, bool* failed) {
+    const bool has_indices = rows->gather.indices.dtype != ABSENT;
+    RowBatch batch;
+    u64 indices[BATCH];
     EACH_ROW(k, row, first, step) {
-        if (has_picks) picks[k] = load_index(rows->picks, (share.start + row) * rows->pick_stride);
-        batch.weights[k] = rows->weights.bytes ? ((GLOBAL const Number*)rows->weights.at)[share.start + row] : 0;
+        if (has_indices) indices[k] = load_index(rows->gather, (own.start + row) * rows->index_stride);
+        batch.weights[k] = rows->weights.bytes ? ((GLOBAL const Number*)rows->weights.at)[own.start + row] : 0;
     }
     EACH_ROW(k, row, first, step) if (rows->values.dtype != ABSENT) {
-        const Index source = has_picks ? resolve(rows->picks, picks[k], RAISE, failed) : share.start + row;
-        const Index offset = source * rows->picks.stride + share.column * rows->column_stride;
+        const Index source = has_indices ? resolve_index(rows->gather, indices[k], RAISE, failed) : own.start + row;
+        const Index offset = source * rows->gather.stride + own.column * rows->column_stride;
         batch.values[k] = load_word(rows->values.at + offset, LANES * size_of(rows->values.dtype));
     }
     return batch;
 }
 
-DEVICE Number value_of(const Rows* rows, const Batch* batch, int k, int lane) {
+DEVICE Number value_of(const RowSource* rows, const RowBatch* batch, int k, int lane) {
     const int dtype = rows->values.dtype;
     return dtype == ABSENT ? 0 : number_from(dtype, get_lane(batch->values[k], size_of(dtype), lane));
 }
 
-DEVICE void store_row(Typed out, Index first, const Number* row) {
+// Casts LANES numbers to the dtype of `out`, and stores them as one word at element `first`.
+DEVICE void store_row(TypedPointer out, Index first, const Number* row) {
     Word word = word_of(0, 0);
     EACH(lane, LANES) word = set_lane(word, size_of(out.dtype), lane, number_to(out.dtype, row[lane]));
     store_word(out.at + first * size_of(out.dtype), LANES * size_of(out.dtype), word);

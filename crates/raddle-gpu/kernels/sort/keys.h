@@ -1,6 +1,7 @@
-// Unsigned keys in the order of real elements. NaNs are last, and equal elements get equal keys.
+// Maps integers and real floats to unsigned keys that sort in the same order. NaNs sort last in
+// either direction, and equal elements, such as -0 and +0, get equal keys.
 
-DEVICE u64 key_at(Typed array, Index nth, bool descending) {
+DEVICE u64 key_at(TypedPointer array, Index nth, bool descending) {
     const int dtype = array.dtype, bytes = size_of(dtype);
     const u64 all = ~(u64)0 >> (64 - 8 * bytes), sign = all ^ all >> 1, flip = descending ? all : 0;
     const u64 bits = load_word(array.at + nth * bytes, bytes).x;

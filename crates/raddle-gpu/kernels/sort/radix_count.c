@@ -1,4 +1,8 @@
-// The first half of a pass of the radix sort: how often each 8-bit digit occurs in each tile.
+// The first half of a pass of the radix sort: counts how often each 8-bit digit occurs in each
+// tile.
+//
+// A group takes a tile of 16 * GROUP keys. `counts` is ordered by digit and then by tile, so its
+// prefix sum gives the output index of the first key with each digit in each tile.
 
 ARGS
 
@@ -10,7 +14,7 @@ ENTRY(radix_count) {
     for (int digit = id; digit < 256; digit += GROUP) counts[digit] = 0;
     local_barrier();
     u8 digits[16];
-    EACH(k, 16) digits[k] = (u8)(list_get(a.keys, least(first + k * GROUP, a.size - 1)) >> a.shift);
+    EACH(k, 16) digits[k] = (u8)(list_get(a.keys, index_min(first + k * GROUP, a.size - 1)) >> a.shift);
     EACH(k, 16) if (first + k * GROUP < a.size) atomic_add(&counts[digits[k]], 1u);
     local_barrier();
     for (int digit = id; digit < 256; digit += GROUP) {

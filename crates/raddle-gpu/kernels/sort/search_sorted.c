@@ -1,11 +1,12 @@
-// Where each query would go among `len` sorted elements.
+// Finds the position at which each query would be inserted among `len` sorted elements: before any
+// equal ones, or after them if `after_equal`. Each work-item does one binary search.
 
 ARGS
 
 ENTRY(search_sorted) {
     const Args a = ARGUMENTS;
-    if (element(0) >= a.size) return;
-    const u64 wanted = key_at(a.queries, element(0), false);
+    if (element_index(0) >= a.size) return;
+    const u64 wanted = key_at(a.queries, element_index(0), false);
     Index low = 0, len = a.len;
     while (len > 0) {
         const Index step = len / 2;
@@ -14,5 +15,5 @@ ENTRY(search_sorted) {
         low += is_before ? step + 1 : 0;
         len = is_before ? len - step - 1 : step;
     }
-    list_set(a.out, element(0), low);
+    list_set(a.out, element_index(0), low);
 }

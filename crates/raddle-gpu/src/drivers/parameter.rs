@@ -1,63 +1,36 @@
-//! What a compiler tells about a kernel's parameters, and which arguments suit them.
+//! A kernel's parameters as its compiler reports them, and the check of arguments against them.
 
 use raddle_core::{DType, Input, Item, Kind, Result, Scalar, ensure, error};
 
 /// How a parameter takes its argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
-    /// The compiler was not asked.
+    /// The compiler was not asked for the parameter's type.
     Unknown,
     /// A number or a struct.
     Value,
     /// An array that the kernel may write.
     Pointer,
-    /// An array that it only reads.
+    /// An array that the kernel only reads.
     ConstPointer,
-    /// [`Argument::Shared`](super::Argument::Shared).
+    /// Shared memory that the launch sizes, with [`Argument::Shared`](super::Argument::Shared).
     Shared,
 }
 
 /// One of a kernel's parameters.
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {
-    /// How it takes its argument.
+    /// Whether the argument is a value, an array or shared memory.
     pub passing: Passing,
-    /// Its size, if that is known.
+    /// The size of the argument in bytes, if the compiler reported one.
     pub bytes: Option<usize>,
-    /// The dtype of the numbers that it holds or points to, also as the lanes of a vector. It is
-    /// `None` for a struct, and for `void` and plain `char`, through which C may read any type.
+    /// The dtype that the parameter holds or points to; for a vector type such as `float4`, that of
+    /// one lane. `None` for a struct, and for `void` and unqualified `char`, through which C may
+    /// read any type.
     pub element: Option<DType>,
 }
 
-impl Passing {
-    const ALL: [Self; 5] =
-        [Self::Unknown, Self::Value, Self::Pointer, Self::ConstPointer, Self::Shared];
-}
-
 impl Parameter {
-    /// A list as one line of text, which is stored ahead of a kernel's binary.
-    pub(super) fn write_list(parameters: &[Self]) -> String {
-        let word = |parameter: &Self| {
-            let (bytes, element) = (parameter.bytes.unwrap_or(0), parameter.element);
-            format!(" {:?},{bytes},{}", parameter.passing, element.map_or("", DType::name))
-        };
-        parameters.iter().map(word).collect()
-    }
-
-    /// The reverse of [`write_list`](Self::write_list).
-    pub(super) fn read_list(line: &str) -> Option<Vec<Self>> {
-        let read = |word: &str| {
-            let mut fields = word.split(',');
-            let (passing, bytes, element) = (fields.next()?, fields.next()?, fields.next()?);
-            Some(Self {
-                passing: Passing::ALL.into_iter().find(|own| format!("{own:?}") == passing)?,
-                bytes: Some(bytes.parse().ok()?).filter(|&bytes| bytes > 0),
-                element: DType::ALL.into_iter().find(|dtype| dtype.name() == element),
-            })
-        };
-        line.split_whitespace().map(read).collect()
-    }
-
     /// Fails with a `Type` error if the kernel would misread this argument.
     pub(crate) fn check(&self, nth: usize, input: &Input<'_>) -> Result<()> {
         let (dtype, is_array) = (input.dtype(), matches!(input, Input::View(_)));
@@ -95,14 +68,16 @@ impl Parameter {
     }
 }
 
-/// Whether C holds `dtype` in `element`s. The portable prelude has no bool, complex or 16-bit float.
+/// Whether C code may store `dtype` as `element`. The portable prelude has no type for bool,
+/// complex numbers or 16-bit floats, so those use a byte, their real type and `u16`.
 fn is_stored_as(dtype: DType, element: DType) -> bool {
     dtype.real_part() == element
         || dtype.is_half() && element == DType::UInt16
         || dtype.kind() == Kind::Bool && element.size() == 1
 }
 
-/// Whether an integer's bits mean the same with the other signedness, as a count passed for `size_t`.
+/// Whether `item` is an integer whose bits mean the same in `element`, which differs only in
+/// signedness. This lets an `int64` count be passed for a `size_t`.
 fn is_same_integer_in(item: &Item, element: DType) -> bool {
     let (Scalar::Int(value), Some(range)) = (item.to_scalar(), element.integer_range()) else {
         return false;

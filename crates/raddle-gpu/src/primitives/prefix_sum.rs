@@ -1,22 +1,27 @@
-//! Running sums of integers. Groups never wait for one another, which OpenCL would not allow.
+//! Prefix sums of integers, in two passes over tiles. A single pass would make groups wait for one
+//! another, which OpenCL does not allow.
 
 use raddle_core::{DType, Result, View};
 
-use super::slice;
-use crate::Gpu;
-use crate::runtime::launch::sources::PREFIX_SUM;
+use super::lists::slice;
+use crate::runtime::Gpu;
+use crate::runtime::launch::{KernelSource, kernel_source};
 
-/// The values that one work-item adds.
-const RUN: usize = 8;
+static KERNEL: KernelSource =
+    kernel_source!("." / "prefix_sum", "prelude/dtypes.h", "prelude/group_sum.h");
 
-/// Writes zero and then each running total of a vector to a list that is one longer. They wrap.
+/// The number of consecutive values that one work-item adds.
+const CHUNK: usize = 8;
+
+/// Writes zero and then each running total of `values` to `sums`, which is one element longer. The
+/// totals wrap on overflow.
 pub fn prefix_sum(gpu: &Gpu, values: &View, sums: &View) -> Result<()> {
     assert!(values.ndim() == 1 && sums.size() == values.size() + 1);
-    let tiles = sums.size().div_ceil(RUN * gpu.group);
+    let tiles = sums.size().div_ceil(CHUNK * gpu.group_size);
     let pass = |totals: Option<&View>, starts: Option<&View>, sums: Option<&View>| {
-        gpu.kernel(&PREFIX_SUM, values.size())
+        gpu.kernel(&KERNEL, values.size())
             .sums_in("u64")
-            .define("RUN", RUN)
+            .define("CHUNK", CHUNK)
             .typed("values", values)
             .number("stride", values.strides()[0])
             .number("count", values.size())

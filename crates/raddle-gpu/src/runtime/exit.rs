@@ -1,43 +1,37 @@
-//! The end of the process. `exit` runs the drivers' destructors while other threads go on, and a
-//! compiler that is at work on one of those then crashes.
+//! Keeps the process from exiting while a thread is inside a driver. `exit` runs the drivers'
+//! destructors while other threads continue, and a thread that is compiling then crashes.
 
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockReadGuard};
 
-use super::lock;
-use crate::runtime::registry;
+use crate::drivers::fork;
+use crate::lock::lock;
 
 static DRIVERS: RwLock<()> = RwLock::new(());
 
-/// Held while a driver starts, compiles or takes a launch, and never twice by one thread.
+/// Returns a guard that delays [`close_drivers`]. Hold it while a driver starts, compiles or
+/// launches. A thread must never hold two, which could deadlock.
 pub fn delay() -> RwLockReadGuard<'static, ()> {
     DRIVERS.read().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Held while one of raddle's own threads calls a driver. The program cannot join such a thread,
-/// so `exit` itself waits for it.
+/// Returns a guard that delays `exit` itself. raddle's background threads hold it while they call a
+/// driver, because the program has no way to join them.
 pub fn delay_in_background() -> MutexGuard<'static, ()> {
     static BACKGROUND: Mutex<()> = Mutex::new(());
     static REGISTER: Once = Once::new();
     extern "C" fn stop_background_work() {
-        if !registry::is_forked() {
+        if !fork::is_forked() {
             std::mem::forget(lock(&BACKGROUND));
         }
     }
-    // SAFETY: the handler only takes a lock. It runs before those that the open drivers registered.
+    // SAFETY: the handler only takes a lock. Handlers run in reverse order, so this one runs before
+    // the handlers of the drivers that are already open.
     REGISTER.call_once(|| _ = unsafe { libc::atexit(stop_background_work) });
     lock(&BACKGROUND)
 }
 
-/// Waits until the drivers are idle, for a program that ends while its other threads may be using
-/// a GPU. Any thread that then tries to compile or launch a kernel waits for ever.
-pub fn shut_down() {
-    if registry::is_forked() {
-        return;
-    }
+/// Waits for every holder of [`delay`], and makes later calls of it block forever.
+pub fn close_drivers() {
     static CLOSE: Once = Once::new();
     CLOSE.call_once(|| std::mem::forget(DRIVERS.write()));
-    for gpu in registry::opened() {
-        // Nobody is left to hear of a failure.
-        let _ = gpu.driver().and_then(|driver| driver.wait());
-    }
 }

@@ -1,15 +1,15 @@
-//! What all kernels share: memory, compiling and launching.
+//! What every kernel needs from the host: an open device, memory, compiling and launching.
+//!
+//! Each file adds the methods for its job to [`Gpu`]. Nothing here knows an array operation.
 
+pub mod blocking;
 pub mod cache;
+mod compile;
 pub mod exit;
+mod gpu;
 pub mod launch;
-pub mod memory;
+mod memory;
 pub mod registry;
 pub mod settings;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No lock here guards state that a panic could leave half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use gpu::Gpu;

@@ -1,40 +1,31 @@
-//! Finds devices, and opens each once.
+//! Lists the GPUs, opens each one once, and shuts them down.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
-use raddle_core::{Backend, Device, Error, Result, ensure, error};
+use raddle_core::{Device, Error, Result, ensure, error};
 
-use crate::Gpu;
-use crate::drivers::{Driver, cuda, opencl};
-use crate::runtime::settings::blocking;
-use crate::runtime::{exit, lock};
+use crate::drivers::cuda::{self, Cuda};
+use crate::drivers::opencl::{self, OpenCl};
+use crate::drivers::{Driver, fork};
+use crate::lock::lock;
+use crate::runtime::Gpu;
+use crate::runtime::blocking::blocking;
+use crate::runtime::exit;
 
-/// The process that started a driver. A forked child has the drivers' state but not their threads.
-static OWNER: OnceLock<u32> = OnceLock::new();
 static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
-/// Held while drivers are searched or opened, which some cannot do on two threads at once.
+/// Held while a driver is searched or a device is opened. Some drivers cannot do that on two
+/// threads at once.
 static SEARCH: Mutex<()> = Mutex::new(());
 
-pub(crate) fn is_forked() -> bool {
-    OWNER.get().is_some_and(|&owner| owner != std::process::id())
-}
-
-pub(crate) fn forked() -> Error {
-    error!(
-        Device,
-        "GPU drivers do not survive fork, and the parent process had started one; \
-         start workers with multiprocessing's \"spawn\" or \"forkserver\" method"
-    )
-}
-
-/// A device and its maker's name for it, or why one or all of a driver's cannot be used.
+/// A device and its vendor's name for it, or the reason why a device or a whole driver is unusable.
 pub type Found = Result<(Device, String)>;
 
+/// Runs a search of the drivers, or the opening of a device, on one thread at a time.
 fn with_drivers<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    if is_forked() {
-        return Err(forked());
+    if fork::is_forked() {
+        return Err(fork::forked_error());
     }
-    OWNER.get_or_init(std::process::id);
+    fork::note_driver_start();
     blocking(|| {
         let _searching = (lock(&SEARCH), exit::delay());
         work()
@@ -48,11 +39,13 @@ pub fn search() -> Vec<Found> {
         Err(why) => vec![Err(why)],
     };
     let found = with_drivers(|| {
-        let nvidia = cuda::count().map(|count| {
-            (0..count).map(|number| Ok(cuda::Card::new(number)?.profile.name)).collect()
+        let nvidia = cuda::device::count().map(|count| {
+            (0..count)
+                .map(|number| Ok(cuda::device::DeviceInfo::new(number)?.profile.name))
+                .collect()
         });
-        let others = opencl::cards()
-            .map(|cards| cards.into_iter().map(|card| Ok(card?.profile.name)).collect());
+        let others = opencl::device::devices()
+            .map(|devices| devices.into_iter().map(|device| Ok(device?.profile.name)).collect());
         Ok([list(Device::Cuda, nvidia), list(Device::OpenCl, others)].concat())
     });
     found.unwrap_or_else(|why| vec![Err(why)])
@@ -60,12 +53,12 @@ pub fn search() -> Vec<Found> {
 
 /// The devices that this process has opened.
 pub fn opened() -> Vec<&'static Gpu> {
-    if OWNER.get().is_none() || is_forked() { Vec::new() } else { lock(&OPENED).clone() }
+    if fork::owns_drivers() { lock(&OPENED).clone() } else { Vec::new() }
 }
 
-/// The GPU of this name.
+/// Returns the back end for a GPU, which is opened on the first call.
 pub fn open(device: Device) -> Result<&'static Gpu> {
-    let existing = || opened().into_iter().find(|gpu| gpu.device() == device);
+    let existing = || opened().into_iter().find(|gpu| gpu.device == device);
     let open_new = || {
         let gpu = Gpu::new(device, driver_for(device)?)?;
         lock(&OPENED).push(gpu);
@@ -75,26 +68,39 @@ pub fn open(device: Device) -> Result<&'static Gpu> {
     gpu.map_err(|why| Error::new(why.kind(), format_args!("there is no {device}: {why}")))
 }
 
+/// Waits until the drivers are idle. Call this before exiting if other threads may still be using a
+/// GPU. Afterwards, any thread that tries to compile or launch a kernel blocks forever.
+pub fn shut_down() {
+    if fork::is_forked() {
+        return;
+    }
+    exit::close_drivers();
+    for gpu in opened() {
+        // The process is ending, so there is no caller to report a failure to.
+        let _ = gpu.driver().and_then(|driver| driver.wait());
+    }
+}
+
 fn start_cuda() -> Result<()> {
-    ensure!(cuda::count()? > 0, Device, "CUDA found no device");
+    ensure!(cuda::device::count()? > 0, Device, "CUDA found no device");
     Ok(())
 }
 
-/// The GPU that another library's CUDA memory is on.
+/// Returns the GPU that holds an address from another CUDA library.
 pub fn locate_cuda_memory(address: usize) -> Result<Device> {
-    let in_use = opened().into_iter().find_map(|gpu| match gpu.device() {
+    let in_use = opened().into_iter().find_map(|gpu| match gpu.device {
         Device::Cuda(number) => Some(number),
         _ => None,
     });
     with_drivers(|| {
         start_cuda()?;
-        cuda::locate(address, in_use.unwrap_or(0)).map(Device::Cuda)
+        cuda::interop::locate(address, in_use.unwrap_or(0)).map(Device::Cuda)
     })
 }
 
-/// The GPU that the calling thread has chosen through another CUDA library, if it has.
+/// Returns the GPU that another CUDA library has made current on the calling thread, if any.
 pub fn current_cuda_device() -> Result<Option<Device>> {
-    with_drivers(|| start_cuda().map(|()| cuda::current().map(Device::Cuda)))
+    with_drivers(|| start_cuda().map(|()| cuda::interop::current().map(Device::Cuda)))
 }
 
 /// Waits for another library's stream on a CUDA device.
@@ -104,8 +110,8 @@ pub fn current_cuda_device() -> Result<Option<Device>> {
 pub unsafe fn wait_for_cuda_stream(device: Device, stream: usize) -> Result<()> {
     let Device::Cuda(number) = device else { return Err(error!(Value, "{device} has no streams")) };
     open(device)?;
-    // SAFETY: the caller vouches for the stream.
-    blocking(|| unsafe { cuda::wait_for_stream(number, stream) })
+    // SAFETY: the caller guarantees that the stream is live.
+    blocking(|| unsafe { cuda::interop::wait_for_stream(number, stream) })
 }
 
 fn driver_for(device: Device) -> Result<Box<dyn Driver>> {
@@ -125,12 +131,14 @@ fn driver_for(device: Device) -> Result<Box<dyn Driver>> {
     };
     match device {
         Device::Cuda(number) => {
-            Ok(Box::new(cuda::Card::new(check(number, cuda::count()?, "CUDA")?)?.open()?))
+            let number = check(number, cuda::device::count()?, "CUDA")?;
+            Ok(Box::new(Cuda::open(cuda::device::DeviceInfo::new(number)?)?))
         }
         Device::OpenCl(number) => {
-            let mut cards = opencl::cards()?;
-            Ok(Box::new(cards.swap_remove(check(number, cards.len(), "OpenCL")?)?.open()?))
+            let mut devices = opencl::device::devices()?;
+            let number = check(number, devices.len(), "OpenCL")?;
+            Ok(Box::new(OpenCl::open(devices.swap_remove(number)?)?))
         }
-        _ => Err(error!(Value, "it is not a GPU")),
+        _ => Err(error!(Value, "{device} is not a GPU")),
     }
 }

@@ -1,58 +1,61 @@
-//! Users' own C kernels.
+//! Kernels that users write in C, and the checks of their launches.
 
 use std::mem::ManuallyDrop;
 
-use raddle_core::{Backend, Device, Input, Result, Tuple, View, ensure};
+use raddle_core::{Device, Input, Result, Tuple, View, ensure};
 
-use crate::Gpu;
-use crate::drivers::{Argument, Function, Grid, Parameter, Passing, Pointer, Program};
+use crate::drivers::{Argument, Grid, LoadedKernel, Parameter, Passing, Pointer, Program};
+use crate::primitives::elementwise::copy;
+use crate::runtime::Gpu;
 
 /// A C kernel, compiled for one GPU.
 pub struct RawKernel {
-    pub(crate) gpu: &'static Gpu,
-    pub(crate) function: ManuallyDrop<Box<dyn Function>>,
+    pub(super) gpu: &'static Gpu,
+    /// Dropped by hand, because a forked child must not call the driver to unload it.
+    pub(super) kernel: ManuallyDrop<Box<dyn LoadedKernel>>,
     parameters: Vec<Parameter>,
     largest_group: usize,
     static_shared_bytes: usize,
 }
 
 impl RawKernel {
-    /// Compiles a program after the portable prelude.
+    /// Compiles a program, with the portable prelude placed before it.
     pub fn new(gpu: &'static Gpu, program: Program<'_>) -> Result<Self> {
         Self::with_definitions(gpu, "", program)
     }
 
-    pub(crate) fn with_definitions(
+    pub(super) fn with_definitions(
         gpu: &'static Gpu,
         definitions: &str,
         program: Program<'_>,
     ) -> Result<Self> {
         let source = &format!("#line 1\n{}", program.source);
-        let function = gpu.build(definitions, Program { source, ..program })?;
+        let kernel = gpu.compile(definitions, Program { source, ..program })?;
         Ok(Self {
             gpu,
-            parameters: function.parameters(),
-            largest_group: function.largest_group()?.min(gpu.profile.largest_group),
-            static_shared_bytes: function.static_shared_bytes()?,
-            function: ManuallyDrop::new(function),
+            parameters: kernel.parameters(),
+            largest_group: kernel.largest_group()?.min(gpu.profile.largest_group),
+            static_shared_bytes: kernel.static_shared_bytes()?,
+            kernel: ManuallyDrop::new(kernel),
         })
     }
 
-    /// Whether it takes a pointer to elements that it may change, if the compiler has told.
+    /// Whether parameter `nth` is a pointer to non-const, or `None` if its type is not known.
     pub fn may_write(&self, nth: usize) -> Option<bool> {
         let passing = self.parameters.get(nth)?.passing;
         (passing != Passing::Unknown).then_some(passing == Passing::Pointer)
     }
 
-    /// The most work-items in one of its groups.
+    /// The most work-items in a group of this kernel.
     pub fn largest_group(&self) -> usize {
         self.largest_group
     }
 
-    /// Queues it. A view, which must be contiguous, is passed as a pointer to its first element.
+    /// Queues the kernel. Each view must be contiguous, and is passed as a pointer to its first
+    /// element.
     ///
     /// # Safety
-    /// The kernel must stay inside its arrays, and write only those that may be written.
+    /// The kernel must stay inside its arrays, and must write only to arrays that are writable.
     pub unsafe fn launch(
         &self,
         grid: Grid,
@@ -68,34 +71,36 @@ impl RawKernel {
             "{shared_bytes} bytes of shared memory and the {declared} that the kernel declares \
              exceed the limit of {limit}"
         );
-        let has_parameter =
+        let has_shared_parameter =
             self.parameters.last().is_some_and(|last| last.passing == Passing::Shared);
-        let shared = match self.gpu.device() {
-            Device::OpenCl(_) => has_parameter.then_some(shared_bytes.max(1)),
+        let shared = match self.gpu.device {
+            Device::OpenCl(_) => has_shared_parameter.then_some(shared_bytes.max(1)),
             _ => Some(shared_bytes),
         };
-        self.check_inputs(inputs, self.parameters.len() - usize::from(has_parameter))?;
+        self.check_inputs(inputs, self.parameters.len() - usize::from(has_shared_parameter))?;
         if grid.groups.contains(&0) {
             return Ok(());
         }
-        let stand_ins =
-            (0..inputs.len()).map(|nth| self.stand_in(inputs, nth)).collect::<Result<Vec<_>>>()?;
-        let arguments: Vec<_> = (inputs.iter().zip(&stand_ins))
-            .map(|(input, stand_in)| match input {
+        let temporaries = (0..inputs.len())
+            .map(|nth| self.temporary_for(inputs, nth))
+            .collect::<Result<Vec<_>>>()?;
+        let arguments: Vec<_> = (inputs.iter().zip(&temporaries))
+            .map(|(input, temporary)| match input {
                 Input::View(view) => {
-                    Argument::Pointer(Pointer::first(stand_in.as_ref().unwrap_or(view)))
+                    Argument::Pointer(Pointer::first(temporary.as_ref().unwrap_or(view)))
                 }
                 Input::Item(item) => Argument::Value(item.bytes()),
             })
             .chain(shared.map(Argument::Shared))
             .collect();
-        // SAFETY: the arguments suit the parameters, and the caller vouches for the accesses.
-        unsafe { self.gpu.launch(&**self.function, grid, &arguments)? };
-        for (nth, (input, stand_in)) in inputs.iter().zip(&stand_ins).enumerate() {
-            if let (Input::View(view), Some(stand_in), None | Some(true)) =
-                (input, stand_in, self.may_write(nth))
+        // SAFETY: `check_inputs` matched the arguments to the parameters, and the caller guarantees
+        // that the kernel stays inside its arrays.
+        unsafe { self.gpu.enqueue(&**self.kernel, grid, &arguments)? };
+        for (nth, (input, temporary)) in inputs.iter().zip(&temporaries).enumerate() {
+            if let (Input::View(view), Some(temporary), None | Some(true)) =
+                (input, temporary, self.may_write(nth))
             {
-                self.gpu.copy(Input::View(stand_in), view)?;
+                copy(self.gpu, Input::View(temporary), view.as_target()?)?;
             }
         }
         Ok(())
@@ -108,9 +113,10 @@ impl RawKernel {
             (1..=limit).contains(&size),
             Value,
             "a group of {size} work-items is outside {}'s 1 to {limit}",
-            self.gpu.device()
+            self.gpu.device
         );
-        // CUDA's limits, so that a launch that works on one device works on all.
+        // CUDA's limits apply to every driver, so that a launch that works on one device works on
+        // all.
         let limits = [i32::MAX as usize, 65535, 65535];
         ensure!(group_size[2] <= 64, Value, "a group is {} deep; the limit is 64", group_size[2]);
         ensure!(
@@ -128,15 +134,16 @@ impl RawKernel {
         ensure!(given == wanted, Type, "the kernel takes {wanted} arguments, not {given}");
         for (nth, (input, parameter)) in inputs.iter().zip(&self.parameters).enumerate() {
             if let Input::View(view) = input {
-                assert!(view.is_c_contiguous() && view.backend().device() == self.gpu.device());
+                assert!(view.is_c_contiguous() && view.backend().device() == self.gpu.device);
             }
             parameter.check(nth, input)?;
         }
         Ok(())
     }
 
-    /// A copy, on the device, of a view that its driver cannot point to.
-    fn stand_in(&self, inputs: &[Input<'_>], nth: usize) -> Result<Option<View>> {
+    /// OpenCL cannot pass a pointer into the middle of a buffer. If argument `nth` needs such a
+    /// pointer, this returns a copy of the view on the device, to be passed instead.
+    fn temporary_for(&self, inputs: &[Input<'_>], nth: usize) -> Result<Option<View>> {
         let Input::View(view) = inputs[nth] else { return Ok(None) };
         if self.gpu.profile.has_inner_pointers || view.layout().offset() == 0 {
             return Ok(None);
@@ -150,16 +157,16 @@ impl RawKernel {
                 "arguments {nth} and {other} overlap, and OpenCL cannot point inside a buffer; pass the whole array and an offset"
             );
         }
-        let copy = View::allocate(self.gpu, view.shape(), view.dtype())?;
-        self.gpu.copy(Input::View(view), &copy).map(|()| Some(copy))
+        let temporary = View::allocate(self.gpu, view.shape(), view.dtype())?;
+        copy(self.gpu, Input::View(view), &temporary).map(|()| Some(temporary))
     }
 }
 
 impl Drop for RawKernel {
     fn drop(&mut self) {
         if self.gpu.driver().is_ok() {
-            // SAFETY: it is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.function) };
+            // SAFETY: `self` is being dropped, so the field is never used again.
+            unsafe { ManuallyDrop::drop(&mut self.kernel) };
         }
     }
 }

@@ -1,48 +1,53 @@
-//! Runs C that was generated from a Python kernel.
+//! Runs the C that raddle's compiler generates from a Python kernel.
 
 use std::sync::OnceLock;
 
 use raddle_core::{DType, Result, View, ensure};
 
+use super::RawKernel;
 use crate::drivers::{Argument, Grid, Pointer, Program};
-use crate::{Gpu, RawKernel};
+use crate::runtime::Gpu;
 
-/// A kernel named `run` that takes each array's block, a record for faults, and a struct of numbers.
+/// A Python kernel, compiled for one GPU. Its C function is named `run`, and takes a pointer to
+/// each array's block, a pointer to three `int64` for a failed check, and a struct of numbers.
 pub struct GeneratedKernel {
     source: String,
-    usual: RawKernel,
-    /// The same with few enough registers for the largest group, if one ever needs it.
-    frugal: OnceLock<RawKernel>,
+    kernel: RawKernel,
+    /// The same source, compiled with few enough registers for the device's largest group. It is
+    /// built only when a launch asks for a group that is too large for `kernel`.
+    register_limited: OnceLock<RawKernel>,
 }
 
-fn compile(gpu: &'static Gpu, source: &str, is_frugal: bool) -> Result<RawKernel> {
+fn compile(gpu: &'static Gpu, source: &str, limits_registers: bool) -> Result<RawKernel> {
     let definitions = format!(
         "#define GROUP {}\n#define HAS_ATOMICS_64 {}\n#define FRUGAL {}\n",
-        gpu.group,
+        gpu.group_size,
         u8::from(gpu.profile.has_atomics_64),
-        u8::from(is_frugal)
+        u8::from(limits_registers)
     );
     RawKernel::with_definitions(gpu, &definitions, Program::generated(source, "run"))
 }
 
 impl GeneratedKernel {
-    /// Compiles a source that may use the whole prelude.
+    /// Compiles a source that may use the whole prelude, including the part for raddle's own
+    /// kernels.
     pub fn new(gpu: &'static Gpu, source: &str) -> Result<Self> {
         Ok(Self {
             source: source.into(),
-            usual: compile(gpu, source, false)?,
-            frugal: OnceLock::new(),
+            kernel: compile(gpu, source, false)?,
+            register_limited: OnceLock::new(),
         })
     }
 
     fn for_group(&self, size: usize) -> Result<&RawKernel> {
-        let (gpu, mut kernel) = (self.usual.gpu, &self.usual);
+        let (gpu, mut kernel) = (self.kernel.gpu, &self.kernel);
         if size > kernel.largest_group() && size <= gpu.profile.largest_group {
-            if self.frugal.get().is_none() {
-                // Compiling lets other threads run, so it must not happen inside the cell's lock.
-                let _ = self.frugal.set(compile(gpu, &self.source, true)?);
+            if self.register_limited.get().is_none() {
+                // Compiling releases the interpreter's lock, so doing it inside `get_or_init` could
+                // deadlock.
+                let _ = self.register_limited.set(compile(gpu, &self.source, true)?);
             }
-            kernel = self.frugal.get().unwrap_or(kernel);
+            kernel = self.register_limited.get().unwrap_or(kernel);
         }
         let most = kernel.largest_group();
         ensure!(
@@ -53,8 +58,9 @@ impl GeneratedKernel {
         Ok(kernel)
     }
 
-    /// Queues `count` work-items along one dimension, in groups of this size or of any. If
-    /// `is_checked` it waits, and gives a failed check's number, index and length.
+    /// Queues `count` work-items along one dimension, in groups of `group_size` or of a default
+    /// size. If `is_checked`, waits for the kernel. If one of its run-time checks then failed,
+    /// returns that check's number, the bad index and the axis length.
     ///
     /// # Safety
     /// The arrays and numbers must be those that the source was generated for.
@@ -66,9 +72,9 @@ impl GeneratedKernel {
         numbers: &[i64],
         is_checked: bool,
     ) -> Result<Option<[i64; 3]>> {
-        let gpu = self.usual.gpu;
+        let gpu = self.kernel.gpu;
         gpu.driver()?;
-        let size = group_size.unwrap_or(gpu.group.min(self.usual.largest_group()));
+        let size = group_size.unwrap_or(gpu.group_size.min(self.kernel.largest_group()));
         let (kernel, groups) = (self.for_group(size)?, count.div_ceil(size));
         ensure!(
             groups <= i32::MAX as usize,
@@ -76,12 +82,12 @@ impl GeneratedKernel {
             "{groups} groups exceed the limit of {}",
             i32::MAX
         );
-        let record = is_checked.then(|| gpu.zeros(3, DType::Int64)).transpose()?;
+        let fault_record = is_checked.then(|| gpu.zeros(3, DType::Int64)).transpose()?;
         let blocks = arrays
             .iter()
             .copied()
             .map(Some)
-            .chain([record.as_ref()])
+            .chain([fault_record.as_ref()])
             .map(|view| view.map_or(0, |view| view.buffer().address()));
         let numbers: Vec<u8> = numbers.iter().flat_map(|number| number.to_ne_bytes()).collect();
         let arguments: Vec<_> = blocks
@@ -89,9 +95,10 @@ impl GeneratedKernel {
             .chain([Argument::Value(&numbers)])
             .collect();
         let grid = Grid { groups: [groups, 1, 1], group_size: [size, 1, 1] };
-        // SAFETY: the source was generated for these arguments.
-        unsafe { gpu.launch(&**kernel.function, grid, &arguments)? };
-        let fault = record.map(|record| gpu.read::<3>(&record)).transpose()?;
+        // SAFETY: the caller guarantees that the source was generated for these arguments.
+        unsafe { gpu.enqueue(&**kernel.kernel, grid, &arguments)? };
+        let fault =
+            fault_record.map(|fault_record| gpu.read_i64s::<3>(&fault_record)).transpose()?;
         Ok(fault
             .filter(|&[check, ..]| check != 0)
             .map(|[check, index, len]| [check - 1, index, len]))

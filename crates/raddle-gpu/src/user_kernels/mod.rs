@@ -1,4 +1,8 @@
-//! Kernels that users write.
+//! Compiles and launches the kernels that users write: in C, or in Python that raddle's compiler has
+//! translated to C.
 
-pub mod from_c;
-pub mod from_python;
+mod from_c;
+mod from_python;
+
+pub use from_c::RawKernel;
+pub use from_python::GeneratedKernel;

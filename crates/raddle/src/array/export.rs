@@ -29,7 +29,7 @@ impl Array {
         Ok(Loan {
             array: self.clone(),
             other_stream_on: gpu.filter(|_| to_other_stream),
-            is_own_memory: gpu.map_or(Ok(false), |gpu| gpu.lend(self.view.buffer()))?,
+            is_own_memory: gpu.map_or(Ok(false), |gpu| gpu.mark_exported(self.view.buffer()))?,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The calls of `cuda.h` that raddle makes. A status stays an integer, as each release adds some.
+//! Bindings for the functions of NVIDIA's `cuda.h` that raddle calls.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
@@ -6,11 +6,16 @@ use std::sync::OnceLock;
 use libloading::Library;
 use raddle_core::{Result, error};
 
-/// The driver's own name. `libcuda.so` may be the toolkit's stub, which only serves the linker.
+use crate::drivers::Pointer;
+
+/// The driver's versioned file name. A bare `libcuda.so` may be the toolkit's stub, which is only
+/// for linking.
 const LIBRARY: &str = "libcuda.so.1";
 
+/// A `CUresult`. It is an integer and not an enum, because each CUDA release adds codes.
 pub type Status = c_int;
-/// A context, module, function, stream or event. Any thread may use one, so it is an integer here.
+/// A context, module, function, stream or event. Any thread may use a handle, so it is held as an
+/// integer, which is `Send`, and not as a pointer.
 pub type Handle = usize;
 pub type Address = u64;
 
@@ -20,7 +25,7 @@ const OUT_OF_MEMORY: Status = 2;
 pub const NOT_INITIALIZED: Status = 3;
 pub const NO_DEVICE: Status = 100;
 pub const INVALID_CONTEXT: Status = 201;
-/// The errors after which `cuda.h` says that every later call fails.
+/// The "sticky" errors: `cuda.h` says that after one of them every later call fails.
 const FATAL: [Status; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
 pub const DEVICE_PROCESSORS: c_int = 16;
@@ -34,6 +39,12 @@ pub const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
 pub const POINTER_DEVICE_NUMBER: c_int = 9;
 pub const EVENT_WITHOUT_TIMING: c_uint = 2;
 pub const DEFAULT_STREAM: Handle = 0;
+/// The bytes of shared memory that a group may use without opting in to more.
+pub const USUAL_SHARED_BYTES: usize = 48 << 10;
+
+pub fn address(pointer: Pointer) -> Address {
+    (pointer.block + pointer.offset) as Address
+}
 
 macro_rules! functions {
     ($($field:ident = $symbol:literal($($parameter:ty),*);)*) => {
@@ -56,7 +67,7 @@ macro_rules! functions {
                     }
                 };
                 std::mem::forget(library);
-                // SAFETY: it writes only the version.
+                // SAFETY: the call writes only the version.
                 if api.query(|version| unsafe { (api.version)(version) })? < 12050 {
                     api.record_context = None;
                 }
@@ -105,7 +116,7 @@ impl Api {
     pub fn get() -> Result<&'static Self> {
         static API: OnceLock<Result<Api>> = OnceLock::new();
         let open = || {
-            // SAFETY: NVIDIA's library is safe to load.
+            // SAFETY: the initializers of NVIDIA's library have no preconditions.
             let library = unsafe { Library::new(LIBRARY) }.map_err(|_| {
                 error!(
                     Device,
@@ -127,7 +138,7 @@ impl Api {
         Err(error!(Device, "CUDA failed with error {status}: {}{advice}", self.describe(status)))
     }
 
-    /// Calls a function that gives its result through a pointer.
+    /// Calls a driver function that returns its result through an output pointer.
     pub fn query<T: Default>(&self, call: impl FnOnce(*mut T) -> Status) -> Result<T> {
         let mut value = T::default();
         self.check(call(&mut value)).map(|()| value)
@@ -140,12 +151,12 @@ impl Api {
         if text.is_null() {
             return "unknown".into();
         }
-        // SAFETY: the driver gave a static string.
+        // SAFETY: the driver returned a static, NUL-terminated string.
         unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
     }
 }
 
-/// A GPU's primary context, which all libraries in the process share. It is never released.
+/// A GPU's primary context, which all libraries in the process share. raddle never releases it.
 #[derive(Clone, Copy)]
 pub struct Context {
     pub api: &'static Api,
@@ -156,12 +167,13 @@ impl Context {
     pub fn primary(api: &'static Api, number: u32) -> Result<Self> {
         // SAFETY: the driver checks the number, and writes only the handle.
         let device = api.query(|device| unsafe { (api.device)(device, number as c_int) })?;
-        // SAFETY: as above.
+        // SAFETY: `device` came from the driver, and the call writes only the handle.
         let handle = api.query(|handle| unsafe { (api.retain_context)(handle, device) })?;
         Ok(Self { api, handle })
     }
 
-    /// Runs a call in this context, and leaves the thread's own choice of GPU as it was.
+    /// Makes this context current for one call and returns the call's status. The thread's previous
+    /// context is then restored.
     pub fn status(self, call: impl FnOnce(&Api) -> Status) -> Status {
         // SAFETY: the context lives as long as the process.
         let pushed = unsafe { (self.api.push_context)(self.handle) };
@@ -169,17 +181,17 @@ impl Context {
             return pushed;
         }
         let status = call(self.api);
-        // SAFETY: this undoes the push.
+        // SAFETY: the context was pushed above, and the call writes only the popped handle.
         unsafe { (self.api.pop_context)(&mut 0) };
         status
     }
 
-    /// As [`status`](Self::status), with a failure as an error.
+    /// Like [`status`](Self::status), but turns a failure into an error.
     pub fn run(self, call: impl FnOnce(&Api) -> Status) -> Result<()> {
         self.api.check(self.status(call))
     }
 
-    /// As [`run`](Self::run), for a function that gives its result through a pointer.
+    /// Like [`run`](Self::run), for a function that returns its result through an output pointer.
     pub fn query<T: Default>(self, call: impl FnOnce(&Api, *mut T) -> Status) -> Result<T> {
         self.api.query(|value| self.status(|api| call(api, value)))
     }

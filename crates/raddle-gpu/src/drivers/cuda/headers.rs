@@ -1,9 +1,10 @@
-//! What `#include` can find under NVRTC, which comes with no search path and no C library.
+//! The headers that `#include` can find under NVRTC, which has no search path or C library of its
+//! own.
 
 use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 
-/// The names under which NVRTC is given [`STANDARD_LIBRARY`].
+/// The standard headers for which NVRTC is given the text of [`STANDARD_LIBRARY`].
 pub const STANDARD_NAMES: [&CStr; 10] = [
     c"cfloat",
     c"float.h",
@@ -18,7 +19,8 @@ pub const STANDARD_NAMES: [&CStr; 10] = [
 ];
 pub const STANDARD_LIBRARY: &str = include_str!("../../../kernels/prelude/cuda_standard.h");
 
-/// The folders with CUDA's own headers for this major version: Python's packages, then the toolkit.
+/// Returns the folders that hold CUDA's own headers for this major version: those in Python
+/// packages first, then the toolkit's.
 pub fn folders(major: i32, package_folders: &[PathBuf], toolkit: &Path) -> Vec<PathBuf> {
     let in_packages: &[&str] = match major {
         12 => &["nvidia/cuda_runtime", "nvidia/cuda_cccl", "nvidia/cuda_nvcc"],
@@ -32,7 +34,7 @@ pub fn folders(major: i32, package_folders: &[PathBuf], toolkit: &Path) -> Vec<P
         .collect()
 }
 
-/// What to add to a compiler's log that reports a missing header.
+/// Returns installation advice if the compiler's log reports a missing header, or else "".
 pub fn advice(major: i32, log: &str) -> String {
     if !log.contains("open source file") {
         return String::new();

@@ -1,4 +1,4 @@
-//! A CUDA kernel that is loaded.
+//! Loads and launches one CUDA kernel.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
@@ -6,12 +6,11 @@ use std::ptr::null_mut;
 use raddle_core::Result;
 use smallvec::SmallVec;
 
-use super::api::{self, Address, Context, DEFAULT_STREAM, Handle};
-use super::nvrtc::split_binary;
-use super::{USUAL_SHARED_BYTES, address};
-use crate::drivers::{Argument, Function, Grid, Parameter, c_string};
+use super::api::{self, Address, Context, DEFAULT_STREAM, Handle, USUAL_SHARED_BYTES, address};
+use crate::drivers::binary::KernelBinary;
+use crate::drivers::{Argument, Grid, LoadedKernel, Parameter, c_string};
 
-pub struct Kernel {
+pub struct CudaKernel {
     context: Context,
     module: Handle,
     function: Handle,
@@ -21,14 +20,16 @@ pub struct Kernel {
     most_shared_bytes: usize,
 }
 
-impl Kernel {
+impl CudaKernel {
+    /// Loads a binary as a module of its own.
+    ///
     /// # Safety
-    /// The binary must be whole, and built by NVRTC for the context's GPU.
+    /// The binary must be undamaged, and built by NVRTC for the context's GPU.
     pub unsafe fn load(context: Context, binary: &[u8], most_shared_bytes: usize) -> Result<Self> {
-        let (symbol, parameters, cubin) = split_binary(binary)?;
-        // The copy aligns the image.
-        let (symbol, cubin) = (c_string(symbol)?, cubin.to_vec());
-        // SAFETY: the caller vouches for the image.
+        let KernelBinary { symbol, parameters, code } = KernelBinary::parse(binary)?;
+        // The code follows a line of text, so it is copied to get an aligned address.
+        let (symbol, cubin) = (c_string(symbol)?, code.to_vec());
+        // SAFETY: the caller guarantees that the cubin is undamaged.
         let module =
             context.query(|api, module| unsafe { (api.load_module)(module, cubin.as_ptr()) })?;
         let mut kernel = Self {
@@ -54,7 +55,8 @@ impl Kernel {
         Ok(value as usize)
     }
 
-    /// It always asks for the device's limit, so that one thread cannot lower another's request.
+    /// Raises the kernel's limit on dynamic shared memory. The request is always for the device's
+    /// maximum, so that one thread cannot lower the limit that another thread's launch needs.
     fn opt_in_to_more_shared_memory(&self) -> Result<()> {
         let bytes = self.most_shared_bytes.saturating_sub(self.static_shared_bytes) as c_int;
         let which = api::FUNCTION_MAX_DYNAMIC_SHARED_BYTES;
@@ -63,7 +65,7 @@ impl Kernel {
     }
 }
 
-impl Function for Kernel {
+impl LoadedKernel for CudaKernel {
     fn parameters(&self) -> Vec<Parameter> {
         self.parameters.clone()
     }
@@ -96,7 +98,8 @@ impl Function for Kernel {
         }
         let [[x, y, z], [width, height, depth]] = [grid.groups, grid.group_size]
             .map(|lens| lens.map(|len| u32::try_from(len).unwrap_or(u32::MAX)));
-        // SAFETY: the arguments suit the parameters. The driver copies them before it returns.
+        // SAFETY: the caller guarantees that the arguments match the parameters. The driver copies
+        // the arguments before it returns.
         self.context.run(|api| unsafe {
             (api.launch)(
                 self.function,
@@ -115,9 +118,10 @@ impl Function for Kernel {
     }
 }
 
-impl Drop for Kernel {
+impl Drop for CudaKernel {
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and its launches have finished. A failure only leaks it.
+        // SAFETY: `self` owns the module, and the wait lets its launches finish. A failure only
+        // leaks the module.
         self.context.status(|api| unsafe {
             (api.wait_for_stream)(DEFAULT_STREAM);
             (api.unload_module)(self.module)

@@ -1,4 +1,5 @@
-//! NVIDIA's run-time compiler. It is bound by hand, to open either major version by its full path.
+//! Finds and runs NVRTC, NVIDIA's run-time compiler. The bindings are written by hand, so that
+//! either major version can be opened by its full path.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use libloading::Library;
 use raddle_core::{Result, ensure, error};
 
 use super::{headers, signature};
+use crate::drivers::binary::KernelBinary;
 use crate::drivers::{Parameter, Program, c_string};
 
 pub const PRELUDE: &str = include_str!("../../../kernels/prelude/cuda.h");
@@ -18,7 +20,8 @@ const VERSIONS: [(i32, &str); 2] = [(13, "nvidia/cu13/lib"), (12, "nvidia/cuda_n
 
 static PACKAGE_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
-/// Makes the search for NVRTC start in these folders of Python packages. The first call counts.
+/// Makes the search for NVRTC start in these folders of Python packages. Only the first call has an
+/// effect.
 pub fn search_packages_in(folders: Vec<PathBuf>) {
     PACKAGE_FOLDERS.get_or_init(|| folders);
 }
@@ -34,25 +37,14 @@ pub struct CudaBuild {
 }
 
 impl CudaBuild {
-    /// A line with the symbol and the parameters, then the machine code.
-    pub(super) fn binary(&self) -> Vec<u8> {
-        let line = format!("{} {}\n", self.symbol, Parameter::write_list(&self.parameters));
-        [line.as_bytes(), &self.cubin].concat()
+    pub(super) fn to_binary(&self) -> Vec<u8> {
+        let parameters = self.parameters.clone();
+        KernelBinary { symbol: &self.symbol, parameters, code: &self.cubin }.to_bytes()
     }
 }
 
-/// The reverse of [`CudaBuild::binary`].
-pub(super) fn split_binary(binary: &[u8]) -> Result<(&str, Vec<Parameter>, &[u8])> {
-    let split = || {
-        let end = binary.iter().position(|&byte| byte == b'\n')?;
-        let (symbol, parameters) = str::from_utf8(&binary[..end]).ok()?.split_once(' ')?;
-        Some((symbol, Parameter::read_list(parameters)?, &binary[end + 1..]))
-    };
-    split().ok_or_else(|| error!(Device, "a compiled kernel has no header"))
-}
-
-/// Compiles a source in the portable dialect for a compute capability such as 90, with no need of
-/// a GPU. The log lists the registers and spills.
+/// Compiles a source in the portable dialect for a compute capability such as 90. No GPU is needed.
+/// The log lists the kernel's registers and spills.
 pub fn compile_for_cuda(
     definitions: &str,
     source: &str,
@@ -111,8 +103,8 @@ functions! {
 }
 
 impl Nvrtc {
-    /// The newest NVRTC that a driver for CUDA `major` can use and that knows the GPU, and the
-    /// architecture to ask it for.
+    /// Returns the newest NVRTC that works with a driver for CUDA `major` and supports the compute
+    /// capability, and the architecture to compile for.
     pub fn find(major: i32, capability: i32) -> Result<(&'static Self, i32)> {
         static LOADED: [OnceLock<Option<Nvrtc>>; 2] = [const { OnceLock::new() }; 2];
         ensure!(
@@ -120,9 +112,9 @@ impl Nvrtc {
             Device,
             "NVIDIA's driver is for CUDA {major}; upgrade it to 12 or later"
         );
-        let usable = VERSIONS.iter().zip(&LOADED).filter(|((own, _), _)| *own <= major);
-        let mut found = usable.filter_map(|(&(own, folder), slot)| {
-            slot.get_or_init(|| Self::load(own, folder)).as_ref()
+        let usable = VERSIONS.iter().zip(&LOADED).filter(|((version, _), _)| *version <= major);
+        let mut found = usable.filter_map(|(&(version, folder), slot)| {
+            slot.get_or_init(|| Self::load(version, folder)).as_ref()
         });
         let (wanted, package) = if major == 12 || capability < 75 {
             (12, "nvidia-cuda-nvrtc-cu12")
@@ -144,26 +136,28 @@ impl Nvrtc {
         let mut folders = packages.chain([PathBuf::new(), toolkit().join("lib64")]);
         let mut nvrtc = folders.find_map(|folder| Self::load_from(&folder, major))?;
         let [major, minor] = &mut nvrtc.version;
-        // SAFETY: it writes two integers.
+        // SAFETY: the call writes two integers.
         unsafe { (nvrtc.get_version)(major, minor) };
         Some(nvrtc)
     }
 
     fn load_from(folder: &Path, major: i32) -> Option<Self> {
-        // SAFETY: NVIDIA's libraries are safe to load.
+        // SAFETY: the initializers of NVIDIA's libraries have no preconditions.
         let open = |path: PathBuf| unsafe { Library::new(path) }.ok();
         let library = open(folder.join(format!("libnvrtc.so.{major}")))?;
-        // It asks for its companion by bare name, which only works if that is loaded already.
-        let companion = format!("libnvrtc-builtins.so.{major}");
+        // NVRTC opens its builtins library by bare name. Outside the library path, that works only
+        // if the library is already loaded.
+        let builtins = format!("libnvrtc-builtins.so.{major}");
         for entry in folder.read_dir().into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(&companion) {
+            if entry.file_name().to_string_lossy().starts_with(&builtins) {
                 std::mem::forget(open(entry.path()));
             }
         }
         Self::bind(library)
     }
 
-    /// Machine code for capability x.0 runs on every x.y. That for other minors may be a Tegra's.
+    /// Returns `capability` if this NVRTC supports it, or else x.0, whose machine code runs on
+    /// every x.y. Other minor versions are not tried, because they may belong to Tegra chips.
     fn architecture_for(&self, capability: i32) -> Option<i32> {
         let mut count = 0;
         // SAFETY: the first call says how many integers the second writes.
@@ -184,7 +178,8 @@ impl Nvrtc {
         if !program.options.iter().any(chooses_fusion) {
             options.push("--fmad=false".into());
         }
-        // It would keep a second cache beside ours, and say nothing of what it finds there.
+        // From 12.9 NVRTC keeps a cache of its own. That would duplicate raddle's, and a hit in it
+        // leaves the log empty.
         options.extend((self.version >= [12, 9]).then(|| "--no-cache".into()));
         options.extend_from_slice(program.options);
         if program.has_includes() {
@@ -196,7 +191,8 @@ impl Nvrtc {
 
     pub fn compile(&self, program: Program<'_>, architecture: i32) -> Result<CudaBuild> {
         let Program { source, name, reads_types, .. } = program;
-        // The source comes back to its own line numbers after the prelude.
+        // The declarations go first. They do not shift the line numbers in errors, because the
+        // user's source has a `#line` directive.
         let declarations = if reads_types { signature::declarations() } else { String::new() };
         let compilation = Compilation::new(self, &c_string(&(declarations + source))?)?;
         let kernel = c_string(name)?;
@@ -253,7 +249,8 @@ impl<'a> Compilation<'a> {
         Ok(Self { nvrtc, handle })
     }
 
-    /// Whether the source builds. The symbols of `expressions` can be asked for afterwards.
+    /// Compiles the program and returns whether that succeeded. [`symbol`](Self::symbol) then gives
+    /// the mangled name of each of `expressions`.
     fn run<'e>(&self, expressions: impl Iterator<Item = &'e CString>, options: &[CString]) -> bool {
         for expression in expressions {
             // SAFETY: the program is live, and NVRTC copies the string.
@@ -269,11 +266,11 @@ impl<'a> Compilation<'a> {
         // SAFETY: the program is live, and the call writes only the pointer.
         let status =
             unsafe { (self.nvrtc.get_symbol)(self.handle, expression.as_ptr(), &mut symbol) };
-        // SAFETY: on success it points to a string that lives as long as the program.
+        // SAFETY: on success, `symbol` points to a string that lives as long as the program.
         (status == 0).then(|| unsafe { CStr::from_ptr(symbol) }.to_string_lossy().into_owned())
     }
 
-    /// One of the program's outputs, from NVRTC's pair of functions for it.
+    /// Reads the log, the PTX or the cubin, given NVRTC's functions for its size and its contents.
     fn output(
         &self,
         get_size: unsafe extern "C" fn(Handle, *mut usize) -> c_int,
@@ -284,7 +281,7 @@ impl<'a> Compilation<'a> {
         unsafe { get_size(self.handle, &mut size) };
         let mut bytes = vec![0; size];
         if size > 0 {
-            // SAFETY: it writes that many bytes.
+            // SAFETY: the call writes `size` bytes, which is the vector's length.
             unsafe { get(self.handle, bytes.as_mut_ptr()) };
         }
         bytes
@@ -293,7 +290,7 @@ impl<'a> Compilation<'a> {
 
 impl Drop for Compilation<'_> {
     fn drop(&mut self) {
-        // SAFETY: the program is ours, and nothing that it owns is still borrowed.
+        // SAFETY: `self` owns the program, and no string from the program is still borrowed.
         unsafe { (self.nvrtc.destroy)(&mut self.handle) };
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the parameters of a CUDA kernel. The driver would not check a launch against them.
+//! Finds the parameters of a CUDA kernel, so that raddle can check a launch's arguments. The driver
+//! makes no such check.
 
 use raddle_core::DType;
 
@@ -13,13 +14,13 @@ pub fn declarations() -> String {
         + include_str!("../../../kernels/prelude/cuda_signature.h")
 }
 
-/// The address of a variable whose mangled name spells out the types of a kernel's parameters.
+/// Returns a C++ expression whose mangled name encodes the parameter types of the kernel `name`.
 pub fn expression(name: &str) -> String {
     format!("&raddle_signature<decltype(raddle_codes_of({name}))>")
 }
 
-/// Reads the sizes from `.entry symbol(.param .u64 a, .param .align 8 .b8 b[24])`, and the types
-/// from the mangled name of [`expression`], if that was asked for.
+/// Reads the parameters' sizes from a PTX line such as `.entry symbol(.param .u64 a, .param .align
+/// 8 .b8 b[24])`, and their types from the mangled name of [`expression`], if given.
 pub fn parameters(ptx: &str, symbol: &str, mangled: Option<&str>) -> Option<Vec<Parameter>> {
     let list = ptx.split_once(&format!(".entry {symbol}("))?.1.split_once(')')?.0;
     // A template's `int` argument is mangled as `Li`, its digits and `E`.
@@ -40,6 +41,7 @@ pub fn parameters(ptx: &str, symbol: &str, mangled: Option<&str>) -> Option<Vec<
     list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(parameter).collect()
 }
 
+/// The size in bytes of a PTX parameter such as `.param .u64 a` or `.param .b8 b[24]`.
 fn size(declaration: &str) -> Option<usize> {
     let bits = |word: &str| word.strip_prefix('.')?.get(1..)?.parse::<usize>().ok();
     let count =

@@ -1,4 +1,11 @@
-//! Operations along whole axes.
+//! Operations along whole axes: reductions, running totals, sorts of rows and matrix products.
 
-pub mod reduce;
-pub mod scan;
+mod matmul;
+mod reduce;
+mod scan;
+mod sort_rows;
+
+pub use matmul::matmul;
+pub use reduce::reduce;
+pub use scan::scan;
+pub use sort_rows::sort_rows;

@@ -1,69 +1,35 @@
-//! Masks. A plan holds the count before each tile as `int64`, the total, and then the mask's bits.
+//! Moves the rows that a mask's plan selects, or lists their coordinates.
 
-use std::sync::Arc;
+use raddle_core::{DType, MaskPlan, Result, View};
 
-use raddle_core::{Backend, DType, Input, Layout, MaskPlan, Result, View};
+use super::pack_mask::{plan_mask, tiles, words_offset};
+use crate::primitives::lists::slice;
+use crate::runtime::Gpu;
+use crate::runtime::launch::{
+    JointAxis, JointLayout, KernelSource, LaunchBuilder, alignment_bits, kernel_source,
+};
 
-use crate::Gpu;
-use crate::primitives::prefix_sum::prefix_sum;
-use crate::primitives::slice;
-use crate::runtime::launch::arguments::Launch;
-use crate::runtime::launch::sources::{MASKED, PACK_MASK};
-use crate::runtime::launch::walk::{Axis, Walk, with_steps};
+static KERNEL: KernelSource = kernel_source!("mask" / "compress_expand", "prelude/group_sum.h");
 
-/// As in `masked.c`.
+/// In the order of the enum in `compress_expand.c`.
 #[derive(Clone, Copy)]
-pub enum Job {
-    List,
+enum Action {
+    ListOffsets,
     Compress,
     Expand,
 }
 
-fn tiles(gpu: &Gpu, size: usize) -> usize {
-    size.div_ceil(32 * gpu.group)
-}
-
-fn words_offset(tiles: usize) -> usize {
-    8 * (tiles + 1)
-}
-
-pub fn plan(gpu: &Gpu, mask: &View) -> Result<MaskPlan> {
-    let (size, tiles) = (mask.size(), tiles(gpu, mask.size()));
-    let mut aligned = mask.clone();
-    if !mask.is_c_contiguous() || !mask.address().is_multiple_of(16) {
-        aligned = View::allocate(gpu.leaked(), mask.shape(), DType::Bool)?;
-        gpu.copy(Input::View(mask), &aligned)?;
-    }
-    let data = Arc::new(gpu.allocate(words_offset(tiles) + 4 * gpu.group * tiles, false)?);
-    let counts = gpu.vector(tiles, DType::UInt32)?;
-    gpu.kernel(&PACK_MASK, size)
-        .sums_in("u32")
-        .pointer("mask", &aligned)
-        .number("size", size)
-        .bytes("words", &data, words_offset(tiles) as isize)
-        .list("counts", &counts)
-        .run_groups(tiles)?;
-    let [count] = {
-        let starts = View::new(data.clone(), Layout::c_order(&[tiles + 1], 8), DType::Int64)?;
-        prefix_sum(gpu, &counts, &starts)?;
-        gpu.read(&slice(&starts, tiles..tiles + 1)?)?
-    };
-    let data = Arc::into_inner(data).expect("its only view is gone");
-    // SAFETY: the data has the form that `launch` reads.
-    Ok(unsafe { MaskPlan::new(size, count as usize, data) })
-}
-
-/// The positions of a mask's set elements.
-pub fn positions(gpu: &Gpu, mask: &View) -> Result<View> {
-    let plan = plan(gpu, mask)?;
+/// Returns the flat positions of a mask's set elements.
+pub fn set_positions(gpu: &Gpu, mask: &View) -> Result<View> {
+    let plan = plan_mask(gpu, mask)?;
     let positions = gpu.vector(plan.count(), DType::Int64)?;
     nonzero(gpu, &plan, &[mask.size()], &positions).map(|()| positions)
 }
 
-/// The position of the first set element, if there is one.
+/// Returns the flat position of a mask's first set element, if there is one.
 pub fn first_set(gpu: &Gpu, mask: &View) -> Result<Option<usize>> {
-    let positions = positions(gpu, mask)?;
-    let first = (positions.size() > 0).then(|| gpu.read(&slice(&positions, 0..1)?));
+    let positions = set_positions(gpu, mask)?;
+    let first = (positions.size() > 0).then(|| gpu.read_i64s(&slice(&positions, 0..1)?));
     Ok(first.transpose()?.map(|[position]| position as usize))
 }
 
@@ -74,79 +40,91 @@ pub fn nonzero(gpu: &Gpu, mask: &MaskPlan, shape: &[usize], out: &View) -> Resul
             && out.size() == shape.len() * mask.count()
     );
     for wanted in 0..shape.len() {
-        // With a stride of one along a single axis, an element's offset is its coordinate.
-        let walk = Walk::new(
-            (0..shape.len()).map(|axis| Axis::new(shape[axis], [(axis == wanted).into()])),
+        // With a stride of 1 on this axis and 0 on the others, an element's offset is its
+        // coordinate.
+        let layout = JointLayout::new(
+            (0..shape.len()).map(|axis| JointAxis::new(shape[axis], [(axis == wanted).into()])),
         );
         let row = out.layout().offset() + (8 * wanted * mask.count()) as isize;
-        launch(gpu, Job::List, mask, &walk, (&Walk::default(), 8), |launch| {
+        launch(gpu, Action::ListOffsets, mask, &layout, (&JointLayout::default(), 8), |launch| {
             launch
                 .pointer("base", None)
-                .bytes("packed", out.buffer(), row)
-                .number("packed_stride", 8);
+                .bytes("dense", out.buffer(), row)
+                .number("dense_stride", 8);
         })?;
     }
     Ok(())
 }
 
-/// Moves rows between `base`, whose first `axes` axes the mask covers, and `packed`.
-pub fn move_rows(
+pub fn compress(gpu: &Gpu, mask: &MaskPlan, axes: usize, from: &View, out: &View) -> Result<()> {
+    move_rows(gpu, Action::Compress, mask, axes, from, out)
+}
+
+pub fn expand(gpu: &Gpu, mask: &MaskPlan, axes: usize, values: &View, target: &View) -> Result<()> {
+    move_rows(gpu, Action::Expand, mask, axes, target, values)
+}
+
+/// Moves rows between `base`, whose first `axes` axes the mask covers, and consecutive rows of
+/// `dense`.
+fn move_rows(
     gpu: &Gpu,
-    job: Job,
+    action: Action,
     mask: &MaskPlan,
     axes: usize,
     base: &View,
-    packed: &View,
+    dense: &View,
 ) -> Result<()> {
     let row_shape = &base.shape()[axes..];
-    let layout = packed.layout().broadcast_to(&[&[mask.count()], row_shape].concat())?;
+    let layout = dense.layout().broadcast_to(&[&[mask.count()], row_shape].concat())?;
     assert!(
         base.shape()[..axes].iter().product::<usize>() == mask.size()
-            && base.dtype() == packed.dtype()
+            && base.dtype() == dense.dtype()
     );
     let row = (0..row_shape.len()).map(|nth| {
-        Axis::new(row_shape[nth], [base.strides()[axes + nth], layout.strides()[1 + nth]])
+        JointAxis::new(row_shape[nth], [base.strides()[axes + nth], layout.strides()[1 + nth]])
     });
     let addresses = [
-        with_steps(base.address(), base.layout().axes().take(axes)),
-        with_steps(packed.address(), layout.axes().take(1)),
+        alignment_bits(base.address(), base.layout().axes().take(axes)),
+        alignment_bits(dense.address(), layout.axes().take(1)),
     ];
-    let (row, bytes) = Walk::new(row).in_words(base.dtype(), addresses);
-    launch(gpu, job, mask, &Walk::over(base, 0..axes), (&row, bytes), |launch| {
+    let (row, bytes) = JointLayout::new(row).in_words(base.dtype(), addresses);
+    launch(gpu, action, mask, &JointLayout::over(base, 0..axes), (&row, bytes), |launch| {
         launch
             .pointer("base", base)
-            .pointer("packed", packed)
-            .number("packed_stride", layout.strides()[0]);
+            .pointer("dense", dense)
+            .number("dense_stride", layout.strides()[0]);
     })
 }
 
+/// `layout` locates a mask position in the base, and `row` covers one row in words of `bytes` bytes.
 fn launch(
     gpu: &Gpu,
-    job: Job,
+    action: Action,
     mask: &MaskPlan,
-    walk: &Walk,
-    (row, bytes): (&Walk, usize),
-    add_arrays: impl FnOnce(&mut Launch<'_>),
+    layout: &JointLayout,
+    (row, bytes): (&JointLayout, usize),
+    add_arrays: impl FnOnce(&mut LaunchBuilder<'_>),
 ) -> Result<()> {
     let (tiles, words) = (tiles(gpu, mask.size()), mask.count() * row.size());
     if words == 0 {
         return Ok(());
     }
-    // The set elements may all lie in a few tiles, so those are split until they alone would do.
-    let fullest = mask.count().min(32 * gpu.group) * row.size();
+    // The set elements may all lie in a few tiles. So each tile gets enough groups (`parts`) that
+    // those few would fill the device, within limits on idle groups and on how little a group does.
+    let fullest = mask.count().min(32 * gpu.group_size) * row.size();
     let wanted = (4 * gpu.profile.busy_groups).div_ceil(words.div_ceil(fullest));
-    let affordable = (4 * gpu.profile.busy_groups).max(words / (8 * gpu.group)) / tiles;
-    let parts = wanted.min(affordable).min(fullest / (16 * gpu.group)).max(1);
-    let mut launch = gpu.kernel(&MASKED, words.max(mask.size()));
+    let affordable = (4 * gpu.profile.busy_groups).max(words / (8 * gpu.group_size)) / tiles;
+    let parts = wanted.min(affordable).min(fullest / (16 * gpu.group_size)).max(1);
+    let mut launch = gpu.kernel(&KERNEL, words.max(mask.size()));
     add_arrays(&mut launch);
     launch
         .sums_in("u32")
-        .knob("job", job as usize)
-        .knob("bytes", bytes)
+        .specialize("action", action as usize)
+        .specialize("bytes", bytes)
         .bytes("starts", mask.data(), 0)
         .bytes("words", mask.data(), words_offset(tiles) as isize)
-        .walk("mask", walk, 1)
-        .walk("row", row, 2)
+        .layout("mask", layout, 1)
+        .layout("row", row, 2)
         .divisor("width", row.size())
         .divisor("parts", parts)
         .run_groups(tiles * parts)

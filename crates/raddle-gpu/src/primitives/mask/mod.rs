@@ -1,3 +1,8 @@
-//! Boolean masks.
+//! Boolean masks. `pack_mask.rs` turns a mask into a plan of bits and counts, and
+//! `compress_expand.rs` moves or lists the rows that a plan selects.
 
-pub mod compress_expand;
+mod compress_expand;
+mod pack_mask;
+
+pub use compress_expand::{compress, expand, first_set, nonzero, set_positions};
+pub use pack_mask::plan_mask;

@@ -1,4 +1,17 @@
-//! Operations on segments.
+//! Operations on segments. `plan.rs` checks their boundaries, `tasks.rs` divides their rows among
+//! work-items, and each `segment_` file is one method of `Backend`.
 
-pub mod plan;
-pub mod tasks;
+mod check_offsets;
+mod count_pieces;
+mod plan;
+mod segment_map;
+mod segment_reduce;
+mod segment_scan;
+mod segment_softmax;
+mod tasks;
+
+pub use plan::{group_by_id, plan_segments};
+pub use segment_map::segment_map;
+pub use segment_reduce::segment_reduce;
+pub use segment_scan::segment_scan;
+pub use segment_softmax::segment_softmax;

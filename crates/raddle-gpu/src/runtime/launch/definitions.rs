@@ -1,50 +1,61 @@
-//! The C that goes ahead of a built-in kernel, from the description of its launch.
+//! Generates the C macros that precede a built-in kernel, from the description of its launch.
 
 use std::fmt::Write;
 
 use raddle_core::{DType, PIECE_ROWS, Term};
 
 use super::operations::term_cases;
-use crate::Gpu;
+use crate::runtime::Gpu;
 
-/// The dtype code of an array that is not there.
+/// The dtype code for an optional array that is not given.
 pub const ABSENT: usize = DType::ALL.len();
 
-/// A piece of the generated source. Together they are the key of a compiled kernel.
+/// One step in the description of a launch. The list of tokens determines the generated C, so it is
+/// also the key of the compiled kernel.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Token {
     Define(&'static str, usize),
     DefineText(&'static str, &'static str),
     /// The terms that `terms.h` can evaluate, with bit `term as u32` set for each.
     Terms(u32),
-    /// Its type, its name, and its length if it is an array.
+    /// A field of `Args`: the C type, the name, and the length if the field is an array.
     Field(&'static str, &'static str, Option<usize>),
+    /// The `{` that starts the initializer of a struct or array.
     Open,
+    /// The `}` that ends an initializer.
     Close,
+    /// A value that is compiled in.
     Constant(i64),
+    /// The multiplier for dividing by this length, compiled in.
     ConstantMagic(usize),
+    /// An `Index` from the next run-time number.
     Number,
+    /// A `u64` from the next run-time number.
     Bits,
+    /// A pointer parameter, offset by the next run-time number.
     Pointer,
     Null,
-    /// The numbers are too many to be an argument, so the last argument points to them.
+    /// The run-time numbers exceed the device's limit on arguments, so they are passed in a buffer.
     NumbersInMemory,
 }
 
+/// The shift that goes with [`magic_for`].
 pub fn shift_for(len: usize) -> usize {
     len.max(1).next_power_of_two().ilog2() as usize
 }
 
-/// Granlund and Montgomery's multiplier, less its top bit.
-pub fn magic_for(len: usize, is_narrow: bool) -> i64 {
+/// The multiplier for dividing by `len` with Granlund and Montgomery's method, without its top bit.
+/// `quotient` in `base.h` uses it.
+pub fn magic_for(len: usize, has_32_bit_indices: bool) -> i64 {
     let (len, power) = (len.max(1) as u128, 1_u128 << shift_for(len));
-    (((power - len) << if is_narrow { 32 } else { 64 }) / len + 1) as i64
+    (((power - len) << if has_32_bit_indices { 32 } else { 64 }) / len + 1) as i64
 }
 
-pub fn definitions(gpu: &Gpu, tokens: &[Token], is_narrow: bool) -> String {
+/// Returns the macros that the top of `kernels/prelude/base.h` lists.
+pub fn definitions(gpu: &Gpu, tokens: &[Token], has_32_bit_indices: bool) -> String {
     let mut text = format!(
         "#define GROUP {}\n#define PIECE_ROWS {PIECE_ROWS}\n#define HAS_FLOAT64 {}\n#define HAS_ATOMICS_64 {}\n",
-        gpu.group,
+        gpu.group_size,
         u8::from(gpu.profile.has_float64),
         u8::from(gpu.profile.has_atomics_64)
     );
@@ -78,7 +89,7 @@ pub fn definitions(gpu: &Gpu, tokens: &[Token], is_narrow: bool) -> String {
             Token::Null => write!(values, "0, "),
             Token::Constant(value) => write!(values, "{value}, "),
             Token::ConstantMagic(len) => {
-                write!(values, "(Index){:#x}, ", magic_for(len, is_narrow))
+                write!(values, "(Index){:#x}, ", magic_for(len, has_32_bit_indices))
             }
             Token::Number => write!(values, "(Index){at}[{numbers}], "),
             Token::Bits => write!(values, "(u64){at}[{numbers}], "),

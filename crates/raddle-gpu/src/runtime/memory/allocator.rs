@@ -1,21 +1,24 @@
-//! Allocates device memory through a cache. The queue keeps work in order, so a freed block can be
-//! reused at once, unless it was [lent out](super::exports).
+//! The caching allocator. The queue runs work in order, so a dropped block can be reused at once,
+//! unless it was [exported](super::exports).
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use raddle_core::{Backend, Buffer, ErrorKind, Owner, Result, error};
+use raddle_core::{Buffer, DType, ErrorKind, Layout, Owner, Result, View, checked_size, error};
 
 use super::block_cache::BlockCache;
-use crate::drivers::Pointer;
-use crate::runtime::settings::blocking;
-use crate::runtime::{exit, lock};
-use crate::{Gpu, Profile};
+use crate::drivers::{Pointer, Profile};
+use crate::lock::lock;
+use crate::runtime::Gpu;
+use crate::runtime::blocking::blocking;
+use crate::runtime::exit;
 
-/// A free block that is not reused for this long goes back to the driver.
+/// A free block that is not reused for this long should_evict back to the driver.
 const LIFETIME: Duration = Duration::from_secs(4);
-/// So many bytes may be cached however little the program has used.
+/// The cache may always hold this many bytes, however little the program has used.
 const SMALL_CACHE: usize = 16 << 20;
 
+/// A live block, which goes back to the cache when dropped.
 struct Block {
     gpu: &'static Gpu,
     address: usize,
@@ -29,7 +32,7 @@ impl Drop for Block {
             return;
         }
         let mut cache = lock(&gpu.blocks);
-        let unwanted = match cache.end_use(block) {
+        let evicted = match cache.end_use(block) {
             false => {
                 cache.put(block);
                 gpu.watch_for_expiry(&mut cache);
@@ -39,20 +42,21 @@ impl Drop for Block {
                 cache.forget(block);
                 vec![self.address]
             }
-            true => return cache.put_returned(block),
+            true => return cache.put_pending(block),
         };
         drop(cache);
-        gpu.free_blocks(unwanted);
+        gpu.free_blocks(evicted);
     }
 }
 
-/// A GPU's own memory is slow to get, and the host has no use for it.
+/// The most bytes that the cache may ever hold. Dedicated GPU memory gets the higher limit, because
+/// it is slow to allocate and the host has no other use for it.
 fn largest_cache(profile: &Profile) -> usize {
     if profile.shares_host_memory { (profile.memory / 4).min(1 << 30) } else { profile.memory / 4 }
 }
 
-/// The bytes that may be cached once `size` more are in use. Together with those in use, they stay
-/// within twice the most that the program has needed.
+/// The bytes that may stay cached once `size` more are live. Cached and live bytes together stay
+/// within twice the program's recent peak.
 fn cache_limit(cache: &BlockCache, size: usize, profile: &Profile) -> usize {
     let live = cache.live_bytes().saturating_add(size);
     let room = cache.peak_live_bytes().max(live).saturating_mul(2) - live;
@@ -63,22 +67,40 @@ fn expiry_cutoff() -> Option<Instant> {
     Instant::now().checked_sub(LIFETIME)
 }
 
-/// Eight sizes to each doubling, so that a block fits similar requests and wastes little.
+/// Rounds a request up to a size class. There are eight classes for each doubling, so that a block
+/// fits similar requests and wastes at most an eighth.
 fn block_size(bytes: usize, profile: &Profile) -> usize {
     let step = (1 << bytes.max(1).ilog2() >> 3).max(256);
     bytes.max(1).next_multiple_of(step).min(profile.largest_block.max(bytes))
 }
 
 impl Gpu {
+    /// The bytes of device memory that are still free, if the driver can tell.
+    pub fn free_memory(&self) -> Result<Option<usize>> {
+        self.driver()?.free_memory()
+    }
+
+    /// Allocates a 1-d view with arbitrary contents.
+    pub(crate) fn vector(&self, len: usize, dtype: DType) -> Result<View> {
+        View::allocate(self.as_static(), &[len], dtype)
+    }
+
+    /// Allocates a 1-d view of zeros.
+    pub(crate) fn zeros(&self, len: usize, dtype: DType) -> Result<View> {
+        let size = checked_size(&[len], dtype)? * dtype.size();
+        let layout = Layout::c_order(&[len], dtype.size());
+        View::new(Arc::new(self.new_buffer(size, true)?), layout, dtype)
+    }
+
     pub(crate) fn new_buffer(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
         let (driver, size) = (self.driver()?, block_size(bytes, &self.profile));
         let cached = self.reuse(size)?;
         let block = match cached {
-            Some(address) => Block { gpu: self.leaked(), address, size },
+            Some(address) => Block { gpu: self.as_static(), address, size },
             None => blocking(|| self.new_block(bytes, size))?,
         };
         if zeroed && bytes > 0 {
-            // SAFETY: no more than the block's size.
+            // SAFETY: the range starts at the live block's start, and is no longer than the block.
             unsafe {
                 driver.zero(
                     Pointer { block: block.address, offset: 0 },
@@ -86,45 +108,55 @@ impl Gpu {
                 )?
             };
         }
-        // SAFETY: the block is ours until it is dropped.
+        // SAFETY: the block has at least `bytes` bytes, and the buffer owns it until dropped.
         Ok(unsafe {
-            Buffer::new(self.leaked(), block.address, bytes, true, Owner::Object(Box::new(block)))
+            Buffer::new(
+                self.as_static(),
+                block.address,
+                bytes,
+                true,
+                Owner::Object(Box::new(block)),
+            )
         })
     }
 
-    /// Takes a cached block, after tidying the cache.
+    /// Returns a cached block of this size, if there is one. Also reclaims pending blocks, frees
+    /// expired ones, and on a miss trims the cache to make room.
     fn reuse(&self, size: usize) -> Result<Option<usize>> {
         let (mut cache, cutoff) = (lock(&self.blocks), expiry_cutoff());
-        if !cache.returned.is_empty() {
+        if !cache.pending.is_empty() {
             let limit = cache_limit(&cache, size, &self.profile);
             drop(cache);
-            self.reclaim_returned(limit, cutoff)?;
+            self.reclaim_pending(limit, cutoff)?;
             cache = lock(&self.blocks);
         }
         let address = cache.reuse(size);
-        let mut unwanted = cutoff.map_or_else(Vec::new, |cutoff| cache.expire(cutoff));
+        let mut evicted = cutoff.map_or_else(Vec::new, |cutoff| cache.expire(cutoff));
         if address.is_none() {
             let limit = cache_limit(&cache, size, &self.profile);
-            unwanted.extend(cache.trim(limit));
+            evicted.extend(cache.trim(limit));
         }
         drop(cache);
-        if !unwanted.is_empty() {
-            blocking(|| self.free_blocks(unwanted));
+        if !evicted.is_empty() {
+            blocking(|| self.free_blocks(evicted));
         }
         Ok(address)
     }
 
+    /// Allocates `size` bytes from the driver. If memory is short, empties the cache and retries
+    /// with little more than the `bytes` that are needed.
     fn new_block(&self, bytes: usize, size: usize) -> Result<Block> {
         let Profile { memory, largest_block, .. } = self.profile;
         let try_size = |size: usize| {
-            // Some drivers promise more than they have, and fail when it is too late to recover.
+            // Some drivers overcommit, and fail only when it is too late to recover. So the limits
+            // are checked here.
             let mut blocks = lock(&self.blocks);
             if size > largest_block || size > memory.saturating_sub(blocks.held_bytes()) {
                 return Err(error!(Memory, "the device is full"));
             }
             let address = self.driver()?.allocate(size)?;
             blocks.add((address, size));
-            Ok(Block { gpu: self.leaked(), address, size })
+            Ok(Block { gpu: self.as_static(), address, size })
         };
         let second_try = |failure: raddle_core::Error| {
             if failure.kind() != ErrorKind::Memory {
@@ -138,33 +170,35 @@ impl Gpu {
             ErrorKind::Memory => error!(
                 Memory,
                 "{} has no room for {bytes} bytes: raddle holds {} of its {memory}, and one array may have {largest_block}",
-                self.device(),
+                self.device,
                 lock(&self.blocks).held_bytes()
             ),
             _ => failure,
         })
     }
 
-    /// Gives the driver every block that is not in use.
+    /// Returns every block that is not live to the driver.
     pub(crate) fn free_cached_blocks(&self) -> Result<()> {
-        self.reclaim_returned(0, None)?;
-        let unwanted = lock(&self.blocks).trim(0);
-        self.free_blocks(unwanted);
+        self.reclaim_pending(0, None)?;
+        let evicted = lock(&self.blocks).trim(0);
+        self.free_blocks(evicted);
         Ok(())
     }
 
-    /// Takes addresses that the cache has just given up.
+    /// Frees blocks that the cache has just evicted.
     fn free_blocks(&self, addresses: Vec<usize>) {
         for address in addresses {
             let Ok(driver) = self.driver() else { return };
-            // SAFETY: the block is not in use, and the cache has forgotten it.
+            // SAFETY: no buffer uses the block, and the cache no longer lists it.
             unsafe { driver.free(address) };
         }
     }
 
-    /// Starts a thread that frees blocks as they expire, so that an idle program gives them back.
-    /// On CUDA they wait for the next allocation: a free there stalls the whole device, and breaks
-    /// any graph that another library is capturing.
+    /// Starts a thread that frees blocks as they expire, so that an idle program returns its
+    /// memory.
+    ///
+    /// CUDA gets no such thread, and its expired blocks wait for the next allocation: a free there
+    /// stalls the whole device, and breaks any graph that another library is capturing.
     fn watch_for_expiry(&'static self, cache: &mut BlockCache) {
         if !self.profile.defers_frees || cache.has_expiry_thread {
             return;

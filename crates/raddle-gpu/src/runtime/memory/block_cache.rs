@@ -1,5 +1,7 @@
-//! The record of a device's blocks: which are in use, which are free, and which were lent out.
-//! It makes no call to the driver.
+//! The allocator's bookkeeping. It never calls the driver.
+//!
+//! Each block is *live* (a buffer uses it), *free* (cached for reuse), or *pending*: raddle has
+//! dropped it, but it was exported, and another library's queued work may still use it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
@@ -7,21 +9,21 @@ use std::time::Instant;
 use crate::drivers::Event;
 
 /// A block's address and size.
-pub type Extent = (usize, usize);
+pub type BlockRange = (usize, usize);
 
-/// Blocks that raddle has dropped while other libraries' queued work may still use them.
-pub struct Returned {
-    pub blocks: Vec<Extent>,
-    /// When the first of them was dropped.
+/// A batch of pending blocks, which become free together.
+pub struct PendingBlocks {
+    pub blocks: Vec<BlockRange>,
+    /// When the first block of the batch was dropped.
     pub since: Instant,
-    /// An event after that work, once one has been recorded.
+    /// An event that follows all work on the blocks. Until it is recorded, the batch can grow.
     pub event: Option<Box<dyn Event>>,
 }
 
 #[derive(Default)]
 pub struct BlockCache {
-    /// Every block that the driver has given, by address, and whether it has been lent out.
-    is_lent: BTreeMap<usize, bool>,
+    /// For the address of every block that raddle holds, whether the block has been exported.
+    is_exported: BTreeMap<usize, bool>,
     held_bytes: usize,
     live_bytes: usize,
     peak_live_bytes: usize,
@@ -30,10 +32,11 @@ pub struct BlockCache {
     free: BTreeMap<(usize, u64), usize>,
     /// The size of each free block and when it was freed, by serial number.
     oldest_first: BTreeMap<u64, (usize, Instant)>,
+    /// Serial numbers order the blocks by when they became free.
     last_serial: u64,
-    /// Oldest first.
-    pub returned: VecDeque<Returned>,
-    /// Whether a thread is waiting to free the blocks that expire.
+    /// The batches of pending blocks, oldest first.
+    pub pending: VecDeque<PendingBlocks>,
+    /// Whether the thread that frees expired blocks is running.
     pub has_expiry_thread: bool,
 }
 
@@ -46,7 +49,7 @@ impl BlockCache {
         self.live_bytes
     }
 
-    /// The most bytes that were in use at once, since blocks last expired.
+    /// The most bytes that were live at once, since the last time that any block expired.
     pub fn peak_live_bytes(&self) -> usize {
         self.peak_live_bytes
     }
@@ -55,46 +58,48 @@ impl BlockCache {
         self.free_bytes > 0
     }
 
-    pub fn returned_bytes(&self) -> usize {
+    pub fn pending_bytes(&self) -> usize {
         self.held_bytes - self.live_bytes - self.free_bytes
     }
 
-    /// Records a new block, which is in use.
-    pub fn add(&mut self, (address, size): Extent) {
-        self.is_lent.insert(address, false);
+    /// Records a new block as live.
+    pub fn add(&mut self, (address, size): BlockRange) {
+        self.is_exported.insert(address, false);
         self.held_bytes += size;
         self.start_use(size);
     }
 
-    /// Records that another library can reach a block. It is false for memory that is not ours.
-    pub fn lend(&mut self, address: usize) -> bool {
-        self.is_lent.get_mut(&address).map(|is_lent| *is_lent = true).is_some()
+    /// Records that another library can reach a block. Returns false if raddle did not allocate it.
+    pub fn mark_exported(&mut self, address: usize) -> bool {
+        self.is_exported.get_mut(&address).map(|is_exported| *is_exported = true).is_some()
     }
 
-    /// Whether a block is ours, and has not been lent out.
+    /// Whether raddle allocated a block and has not exported it.
     pub fn is_private(&self, address: usize) -> bool {
-        self.is_lent.get(&address) == Some(&false)
+        self.is_exported.get(&address) == Some(&false)
     }
 
-    /// Ends the use of a block, and tells whether it was lent out. The block must then be passed to
-    /// [`put`](Self::put), [`put_returned`](Self::put_returned) or [`forget`](Self::forget).
-    pub fn end_use(&mut self, (address, size): Extent) -> bool {
+    /// Records that a block is no longer live, and returns whether it was exported. The caller must
+    /// then pass the block to [`put`](Self::put), [`put_pending`](Self::put_pending) or
+    /// [`forget`](Self::forget).
+    pub fn end_use(&mut self, (address, size): BlockRange) -> bool {
         self.live_bytes -= size;
-        self.is_lent.get_mut(&address).is_some_and(std::mem::take)
+        self.is_exported.get_mut(&address).is_some_and(std::mem::take)
     }
 
     /// Makes a block free for reuse.
-    pub fn put(&mut self, (address, size): Extent) {
+    pub fn put(&mut self, (address, size): BlockRange) {
         self.last_serial += 1;
         self.free.insert((size, self.last_serial), address);
         self.oldest_first.insert(self.last_serial, (size, Instant::now()));
         self.free_bytes += size;
     }
 
-    pub fn put_returned(&mut self, block: Extent) {
-        match self.returned.back_mut() {
-            Some(Returned { blocks, event: None, .. }) => blocks.push(block),
-            _ => self.returned.push_back(Returned {
+    /// Adds a block to the newest pending batch, or to a new one if that batch has its event.
+    pub fn put_pending(&mut self, block: BlockRange) {
+        match self.pending.back_mut() {
+            Some(PendingBlocks { blocks, event: None, .. }) => blocks.push(block),
+            _ => self.pending.push_back(PendingBlocks {
                 blocks: vec![block],
                 since: Instant::now(),
                 event: None,
@@ -103,36 +108,39 @@ impl BlockCache {
     }
 
     /// Drops the record of a block that is about to be freed.
-    pub fn forget(&mut self, (address, size): Extent) {
-        self.is_lent.remove(&address);
+    pub fn forget(&mut self, (address, size): BlockRange) {
+        self.is_exported.remove(&address);
         self.held_bytes -= size;
     }
 
-    /// Starts the use of the most recently freed block of this size.
+    /// Makes the most recently freed block of this size live again, and returns its address.
     pub fn reuse(&mut self, size: usize) -> Option<usize> {
         let (&(_, serial), _) = self.free.range((size, 0)..=(size, u64::MAX)).next_back()?;
         self.start_use(size);
         self.take(size, serial)
     }
 
-    /// Gives up the oldest free blocks until at most `limit` bytes of them are left.
+    /// Evicts the oldest free blocks until at most `limit` bytes are free. Returns their addresses,
+    /// which the caller must free.
     pub fn trim(&mut self, limit: usize) -> Vec<usize> {
-        self.give_up_while(|free_bytes, _| free_bytes > limit)
+        self.evict_while(|free_bytes, _| free_bytes > limit)
     }
 
-    /// Gives up the blocks that were freed before `cutoff`.
+    /// Evicts the blocks that became free before `cutoff`. Returns their addresses, which the
+    /// caller must free.
     pub fn expire(&mut self, cutoff: Instant) -> Vec<usize> {
-        let expired = self.give_up_while(|_, freed| freed < cutoff);
+        let expired = self.evict_while(|_, freed| freed < cutoff);
         if !expired.is_empty() {
             self.peak_live_bytes = self.live_bytes;
         }
         expired
     }
 
-    fn give_up_while(&mut self, goes: impl Fn(usize, Instant) -> bool) -> Vec<usize> {
+    /// Evicts free blocks, oldest first, while `should_evict(free bytes, time freed)` holds.
+    fn evict_while(&mut self, should_evict: impl Fn(usize, Instant) -> bool) -> Vec<usize> {
         let mut addresses = Vec::new();
         while let Some((&serial, &(size, freed))) = self.oldest_first.first_key_value()
-            && goes(self.free_bytes, freed)
+            && should_evict(self.free_bytes, freed)
             && let Some(address) = self.take(size, serial)
         {
             self.forget((address, size));

@@ -1,52 +1,64 @@
-//! Memory that other libraries have borrowed.
+//! Keeps memory that is exported to other libraries in order with their work.
+//!
+//! A consumer may use exported memory on any stream, not just the one that it named, and may
+//! release the memory with work still queued. It may also have destroyed that stream, or be
+//! capturing a CUDA graph at the release. So a release makes no driver call and is only recorded.
+//! raddle's next call then records an event that covers every stream.
 //!
 //! A borrower may use it on any stream, whichever it named, and may give it back with work still
 //! queued. It may also destroy that stream, or give the memory back while it captures a CUDA graph.
-//! So the return of one of our blocks is only noted, and raddle's next call does the rest, with an
+//! So the return of one of our blocks is only released, and raddle's next call does the rest, with an
 //! event that covers every stream.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
-use raddle_core::{Buffer, Result};
+use raddle_core::{Buffer, Result, View};
 
-use super::block_cache::Returned;
-use crate::Gpu;
-use crate::drivers::Driver;
-use crate::runtime::lock;
-use crate::runtime::settings::blocking;
+use super::block_cache::PendingBlocks;
+use crate::drivers::{Driver, Pointer};
+use crate::lock::lock;
+use crate::runtime::Gpu;
+use crate::runtime::blocking::blocking;
 
-/// Without events, so many returned blocks share one wait for the whole device.
+/// If the driver has no events, this many pending blocks share one wait for the whole device.
 const BLOCKS_PER_WAIT: usize = 256;
 
 /// Counts the exports that a consumer on another stream released while a raddle array still used
-/// the memory.
+/// the memory. raddle's next work must wait for such a consumer.
 #[derive(Default)]
-pub struct Handbacks {
-    noted: AtomicU64,
-    /// Those that our queue has been made to wait for.
+pub struct ExportReleases {
+    released: AtomicU64,
+    /// The number of those releases that raddle's queue has already been made to wait for.
     awaited: AtomicU64,
 }
 
 impl Gpu {
-    /// Notes that another library can reach a buffer, so that its block is not reused while that
-    /// library's work may be queued. It is false if raddle has itself borrowed the memory.
-    pub fn lend(&self, buffer: &Buffer) -> Result<bool> {
-        self.queue()?;
-        Ok(lock(&self.blocks).lend(buffer.address()))
+    /// Returns what another library needs to reach a view: the driver's handle for the view's block,
+    /// and the offset of the first element in bytes.
+    pub fn native_location(&self, view: &View) -> Result<(usize, usize)> {
+        let Pointer { block, offset } = Pointer::first(view);
+        Ok((self.driver()?.native_handle(block), offset))
     }
 
-    /// Whether another library can reach a buffer, as its borrower or its owner.
+    /// Records that another library can reach a buffer, so that its block is not reused while that
+    /// library may have work queued. Returns false if the memory was imported from another library.
+    pub fn mark_exported(&self, buffer: &Buffer) -> Result<bool> {
+        self.ordered_driver()?;
+        Ok(lock(&self.blocks).mark_exported(buffer.address()))
+    }
+
+    /// Whether another library can reach a buffer, because the buffer was exported or imported.
     pub(crate) fn is_shared(&self, buffer: &Buffer) -> Result<bool> {
         self.driver()?;
         Ok(!lock(&self.blocks).is_private(buffer.address()))
     }
 
-    /// Makes raddle's later work follow all that other libraries have queued. It makes no call to
-    /// the driver, and never waits.
+    /// Makes raddle's later work wait for all that other libraries have queued. This only sets a
+    /// counter: it never calls the driver or blocks.
     pub fn follow_other_queues(&self) {
-        self.handbacks.noted.fetch_add(1, Release);
+        self.export_releases.released.fetch_add(1, Release);
     }
 
     /// Waits for all work on the device, including that on other libraries' CUDA streams.
@@ -55,7 +67,8 @@ impl Gpu {
         blocking(|| driver.wait_for_all_queues())
     }
 
-    /// Puts our queue behind every queue's work so far. The host waits only if it has no events.
+    /// Makes raddle's queue wait for the work that is now on every queue. The host itself waits
+    /// only if the driver has no events.
     fn delay_queue(&self) -> Result<()> {
         match self.driver()?.record_all_queues()? {
             Some(event) => event.delay_queue(),
@@ -63,43 +76,45 @@ impl Gpu {
         }
     }
 
-    /// The driver, for work that may touch an array that was lent out.
-    pub(crate) fn queue(&self) -> Result<&dyn Driver> {
-        let (driver, noted) = (self.driver()?, self.handbacks.noted.load(Acquire));
-        if noted > self.handbacks.awaited.load(Acquire) {
+    /// Returns the driver, after making raddle's queue wait for any consumer that released an
+    /// export. All work that may touch an exported array must start here.
+    pub(crate) fn ordered_driver(&self) -> Result<&dyn Driver> {
+        let (driver, released) = (self.driver()?, self.export_releases.released.load(Acquire));
+        if released > self.export_releases.awaited.load(Acquire) {
             self.delay_queue()?;
-            self.handbacks.awaited.fetch_max(noted, Release);
+            self.export_releases.awaited.fetch_max(released, Release);
         }
         Ok(driver)
     }
 
-    /// Frees for reuse the returned blocks that every queue is done with. If the others exceed
-    /// `limit` bytes or came back before `cutoff`, they are reused too, behind the borrowers' work.
-    pub(super) fn reclaim_returned(&self, limit: usize, cutoff: Option<Instant>) -> Result<()> {
+    /// Makes free the pending blocks that every queue has finished with. If the remaining ones
+    /// exceed `limit` bytes or were dropped before `cutoff`, they are made free too, and raddle's
+    /// queue waits for the consumers' work.
+    pub(super) fn reclaim_pending(&self, limit: usize, cutoff: Option<Instant>) -> Result<()> {
         let driver = self.driver()?;
         let mut cache = lock(&self.blocks);
-        if let Some(Returned { event: event @ None, .. }) = cache.returned.back_mut() {
+        if let Some(PendingBlocks { event: event @ None, .. }) = cache.pending.back_mut() {
             *event = driver.record_all_queues()?;
         }
-        while let Some(Returned { event: Some(event), .. }) = cache.returned.front()
+        while let Some(PendingBlocks { event: Some(event), .. }) = cache.pending.front()
             && event.is_complete()
-            && let Some(done) = cache.returned.pop_front()
+            && let Some(done) = cache.pending.pop_front()
         {
             done.blocks.into_iter().for_each(|block| cache.put(block));
         }
-        let Some(oldest) = cache.returned.front() else { return Ok(()) };
-        let is_urgent = cache.returned_bytes() > limit
+        let Some(oldest) = cache.pending.front() else { return Ok(()) };
+        let is_urgent = cache.pending_bytes() > limit
             || cutoff.is_some_and(|cutoff| oldest.since < cutoff)
             || oldest.event.is_none() && oldest.blocks.len() >= BLOCKS_PER_WAIT;
         if !is_urgent {
             return Ok(());
         }
-        let returned = std::mem::take(&mut cache.returned);
+        let pending = std::mem::take(&mut cache.pending);
         drop(cache);
         let outcome = self.delay_queue();
         let mut cache = lock(&self.blocks);
-        for block in returned.into_iter().flat_map(|batch| batch.blocks) {
-            if outcome.is_ok() { cache.put(block) } else { cache.put_returned(block) }
+        for block in pending.into_iter().flat_map(|batch| batch.blocks) {
+            if outcome.is_ok() { cache.put(block) } else { cache.put_pending(block) }
         }
         outcome
     }

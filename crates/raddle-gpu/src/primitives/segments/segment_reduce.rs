@@ -1,0 +1,95 @@
+//! Reduces each segment to one row. A long segment takes several launches, each of which reduces
+//! the results of the previous one's pieces.
+
+use raddle_core::{
+    DType, Fold, Item, Result, SegmentReduce, SegmentRows, Term, View, interleaved_rows,
+};
+
+use super::tasks::{TaskSchedule, elements, launch_tasks};
+use crate::primitives::index::take;
+use crate::runtime::Gpu;
+use crate::runtime::launch::{KernelSource, kernel_source};
+
+static KERNEL: KernelSource = kernel_source!(
+    "segments" / "segment_reduce",
+    "prelude/dtypes.h",
+    "prelude/numbers.h",
+    "prelude/reals.h",
+    "prelude/terms.h",
+    "index/indices.h",
+    "segments/tasks.h"
+);
+
+/// From this mean segment length on, a team of work-items reads narrow rows side by side. Shorter
+/// segments lie close enough together for one work-item each to read them efficiently.
+const TEAM_LENGTH: usize = 32;
+
+pub fn segment_reduce(gpu: &Gpu, job: &SegmentReduce<'_>, out: &View) -> Result<()> {
+    let mut job = *job;
+    // Minima and maxima of 32-bit integers are planned in `float64`, which some devices lack.
+    if job.rows.term == Term::Value
+        && matches!(job.fold, Fold::Min | Fold::Max)
+        && out.dtype().is_integer()
+        && job.rows.accumulator == DType::Float64
+    {
+        job.rows.accumulator = DType::Int64;
+    }
+    let mean_offsets = job.average.then(|| job.rows.segments.offsets());
+    FoldOutput { fold: job.fold, empty: job.empty, mean_offsets, out }
+        .reduce(gpu, &job.rows, None, false)
+}
+
+/// The parts of a reduction that stay the same through all its levels of pieces.
+pub struct FoldOutput<'a> {
+    pub fold: Fold,
+    pub empty: Item,
+    /// For a mean, the original offsets, which give the lengths to divide by.
+    pub mean_offsets: Option<&'a View>,
+    pub out: &'a View,
+}
+
+impl FoldOutput<'_> {
+    /// Reduces `rows`, and then the pieces of its long segments. `output_rows` gives each segment's
+    /// row of `out`, which by default is the segment's number. With `only_long`, short segments are
+    /// skipped.
+    pub fn reduce(
+        &self,
+        gpu: &Gpu,
+        rows: &SegmentRows<'_>,
+        output_rows: Option<&View>,
+        only_long: bool,
+    ) -> Result<()> {
+        let SegmentRows { segments, width, accumulator, .. } = *rows;
+        let accumulators = interleaved_rows(width);
+        let is_short = !only_long && segments.rows() < TEAM_LENGTH * segments.count();
+        let team = if is_short && gpu.specializes(elements(rows)) { 1 } else { accumulators };
+        let matrix = |long: &raddle_core::LongSegments| {
+            View::allocate(gpu.as_static(), &[long.pieces.rows(), width], accumulator)
+        };
+        let partials = segments.long().map(matrix).transpose()?;
+        launch_tasks(gpu, &KERNEL, rows, TaskSchedule { team, only_long }, self.out, |launch| {
+            launch
+                .define("IN_TEAMS", (team > 1).into())
+                .define("ACCUMULATORS", accumulators / team)
+                .batch(8);
+            launch
+                .specialize("fold", self.fold as usize)
+                .item("empty", self.empty)
+                .pointer("partials", partials.as_ref());
+            launch.list("output_rows", output_rows).list("mean_offsets", self.mean_offsets);
+        })?;
+
+        let (Some(long), Some(partials)) = (segments.long(), partials) else { return Ok(()) };
+        let mut ids = long.ids.clone();
+        if let Some(output_rows) = output_rows {
+            ids = gpu.vector(ids.size(), DType::Int64)?;
+            take(gpu, output_rows, &long.ids, &ids)?;
+        }
+        self.reduce(
+            gpu,
+            &SegmentRows::of_values(&partials, &long.pieces, accumulator),
+            Some(&ids),
+            false,
+        )
+    }
+}

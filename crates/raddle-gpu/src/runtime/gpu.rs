@@ -1,0 +1,84 @@
+//! The state of one open GPU.
+
+use std::sync::{Mutex, OnceLock};
+
+use raddle_core::{Device, Result};
+
+use super::exit;
+use super::launch::KernelCache;
+use super::memory::{BlockCache, ExportReleases};
+use super::settings::{group_size, specialize_from};
+use crate::drivers::{Argument, Driver, Grid, LoadedKernel, Profile, fork};
+
+/// An open device: its [`Driver`], its memory and its loaded kernels. Calls queue their work and
+/// return without waiting for it.
+pub struct Gpu {
+    pub(crate) device: Device,
+    driver: Box<dyn Driver>,
+    specialize_from: usize,
+    static_self: OnceLock<&'static Self>,
+    pub(crate) profile: Profile,
+    /// The number of work-items in a group of any built-in kernel: `GROUP` in the C.
+    pub(crate) group_size: usize,
+    pub(super) blocks: Mutex<BlockCache>,
+    pub(super) export_releases: ExportReleases,
+    pub(super) kernels: KernelCache,
+}
+
+impl Gpu {
+    /// Creates a back end over `driver`, which is never dropped. Arrays use the one from
+    /// [`open`](crate::open) instead.
+    pub fn new(device: Device, driver: Box<dyn Driver>) -> Result<&'static Self> {
+        let profile = driver.profile();
+        let gpu: &Self = Box::leak(Box::new(Self {
+            device,
+            driver,
+            specialize_from: specialize_from()?,
+            static_self: OnceLock::new(),
+            group_size: 1 << profile.largest_group.min(group_size()?).ilog2(),
+            profile,
+            blocks: Mutex::default(),
+            export_releases: ExportReleases::default(),
+            kernels: KernelCache::default(),
+        }));
+        Ok(gpu.static_self.get_or_init(|| gpu))
+    }
+
+    /// The device's name, limits and features.
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    /// Returns `self` with the `'static` lifetime that a buffer's reference to its back end needs.
+    pub(crate) fn as_static(&self) -> &'static Self {
+        self.static_self.get().expect("`new` set the reference")
+    }
+
+    /// Returns the driver, or fails in a forked child. Such a child must touch neither the driver
+    /// nor this struct's locks, so every use of those starts with this call.
+    pub(crate) fn driver(&self) -> Result<&dyn Driver> {
+        if fork::is_forked() { Err(fork::forked_error()) } else { Ok(&*self.driver) }
+    }
+
+    /// Whether work on this many elements is large enough to get a specialized kernel.
+    pub(crate) fn specializes(&self, elements: usize) -> bool {
+        elements >= self.specialize_from
+    }
+
+    /// Queues a launch of a kernel.
+    ///
+    /// # Safety
+    /// `kernel` must have been loaded on this device. There must be an argument of the right size
+    /// for each parameter, and with those arguments the kernel must stay inside live blocks.
+    pub(crate) unsafe fn enqueue(
+        &self,
+        kernel: &dyn LoadedKernel,
+        grid: Grid,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        self.ordered_driver()?;
+        let _launching = exit::delay();
+        // SAFETY: the caller guarantees what `launch` requires of the arguments.
+        unsafe { kernel.launch(grid, arguments) }
+    }
+}
