@@ -1,4 +1,5 @@
-//! Devices, and the CPU's settings.
+//! The `Device` class, and the functions that query devices and set the CPU's threads and SIMD
+//! level.
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyString};
@@ -8,7 +9,8 @@ use crate::arguments::integer;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::release;
 
-/// Where an array lives. It is equal to its name: `"cpu"`, `"cuda:N"` or `"opencl:N"`.
+/// The device that holds an array. It compares equal to its name: `"cpu"`, `"cuda:N"` or
+/// `"opencl:N"`.
 #[pyclass(name = "Device", module = "raddle", frozen)]
 pub struct PyDevice(pub Device);
 
@@ -51,13 +53,14 @@ impl PyDevice {
     }
 }
 
-/// The devices that can be used. This starts the GPU drivers, which a forked child then cannot use.
+/// Lists the usable devices. This starts the GPU drivers, so a child that is forked later cannot
+/// use a GPU.
 #[pyfunction]
 pub fn devices() -> Vec<PyDevice> {
     raddle::devices().into_iter().map(PyDevice).collect()
 }
 
-/// Where arrays go unless told otherwise.
+/// The device for new arrays when no `device` is given.
 #[pyfunction]
 pub fn _default_device() -> Result<PyDevice> {
     Ok(PyDevice(raddle::default_device()?))
@@ -68,30 +71,29 @@ pub fn _has_float64(device: &Bound<'_, PyAny>) -> Result<bool> {
     Ok(raddle::has_float64(parse(device)?)?)
 }
 
-/// The facts about a GPU, by name.
+/// A GPU's name and limits, as a dict.
 #[pyfunction]
 pub fn _profile<'py>(device: &Bound<'py, PyAny>) -> Result<Bound<'py, PyDict>> {
-    let gpu = raddle_gpu::open(parse(device)?)?;
-    let profile = gpu.profile();
-    let facts = [
-        ("platform", profile.platform),
-        ("processors", profile.processors),
-        ("shared_memory", profile.shared_memory),
-        ("memory", profile.memory),
-        ("free_memory", gpu.free_memory()?.unwrap_or(profile.memory)),
-        ("largest_block", profile.largest_block),
-        ("largest_group", profile.largest_group),
+    let gpu = raddle::gpu::properties(parse(device)?)?;
+    let numbers = [
+        ("platform", gpu.platform),
+        ("processors", gpu.processors),
+        ("shared_memory", gpu.shared_memory),
+        ("memory", gpu.memory),
+        ("free_memory", gpu.free_memory),
+        ("largest_block", gpu.largest_block),
+        ("largest_group", gpu.largest_group),
     ];
-    let facts = facts.into_py_dict(device.py())?;
-    facts.set_item("name", &profile.name)?;
-    facts.set_item("toolchain", &profile.toolchain)?;
-    Ok(facts)
+    let properties = numbers.into_py_dict(device.py())?;
+    properties.set_item("name", gpu.name)?;
+    properties.set_item("toolchain", gpu.toolchain)?;
+    Ok(properties)
 }
 
-/// A line for each GPU, and for each reason why others cannot be used.
+/// A line of text for each usable GPU, and one with the reason for each unusable GPU or driver.
 #[pyfunction]
 pub fn _search_gpus() -> Vec<String> {
-    let line = |found: raddle_gpu::Found| {
+    let line = |found: raddle::Result<(Device, String)>| {
         found.map_or_else(
             |why| format!("not usable: {why}"),
             |(device, name)| format!("{device} is {name}"),
@@ -103,10 +105,11 @@ pub fn _search_gpus() -> Vec<String> {
 /// The definitions, source and name of each built-in kernel that has run on a GPU.
 #[pyfunction]
 pub fn _built_kernels() -> Vec<(String, String, &'static str)> {
-    raddle_gpu::opened().into_iter().flat_map(raddle_gpu::Gpu::built_kernels).collect()
+    raddle::gpu::loaded_kernels()
 }
 
-/// The machine code of such a kernel for an NVIDIA GPU, and the compiler's report.
+/// Compiles a kernel from `_built_kernels` for an NVIDIA compute capability. Returns the machine
+/// code and the compiler's log.
 #[pyfunction]
 pub fn _compile_for_cuda(
     py: Python<'_>,
@@ -116,7 +119,7 @@ pub fn _compile_for_cuda(
     capability: i32,
 ) -> Result<(Vec<u8>, String)> {
     let build =
-        release(py, || raddle_gpu::compile_for_cuda(definitions, source, name, capability))?;
+        release(py, || raddle::cuda::compile(definitions, source, name, capability))?;
     Ok((build.cubin, build.log))
 }
 
@@ -126,13 +129,13 @@ pub fn synchronize(py: Python<'_>) -> Result<()> {
     named("synchronize", || Ok(release(py, raddle::synchronize)?))
 }
 
-/// Returns the memory that raddle keeps for reuse to the system.
+/// Releases the freed memory that raddle's allocators keep for reuse.
 #[pyfunction]
 pub fn empty_cache(py: Python<'_>) {
     release(py, raddle::empty_cache);
 }
 
-/// The most threads that one call uses, counting the caller's.
+/// The most threads that one call uses, including the calling thread.
 #[pyfunction]
 pub fn get_num_threads() -> usize {
     raddle::num_threads()
@@ -148,7 +151,7 @@ pub fn set_num_threads(n: &Bound<'_, PyAny>) -> Result<()> {
     })
 }
 
-/// The SIMD levels that this machine can run, from the narrowest.
+/// The SIMD levels that this machine supports, from the narrowest to the widest.
 #[pyfunction]
 pub fn simd_levels() -> Vec<&'static str> {
     SimdLevel::available().map(SimdLevel::name).collect()

@@ -1,5 +1,5 @@
-//! Arrays for irregular data: select, gather, scatter and pool, with NumPy's answers and the same
-//! bits on every run.
+//! Arrays for irregular data: select, gather, scatter and pool. Results match NumPy's, and have the
+//! same bits on every run.
 //!
 //! ```
 //! use raddle::{Array, Reduction, Segments, greater, key};
@@ -21,12 +21,15 @@
 //!
 //! # Races
 //!
-//! Do not write an element while another thread reads or writes it. Elements are moved with plain
-//! loads and stores, so that is a data race in Rust's memory model, though the types allow it.
-//! raddle is built so that no address depends on such a load: each index, mask and offset is read once
-//! or copied before it is checked, and shared memory is never borrowed as a slice. In the compiled
-//! code the values are therefore unspecified, and no memory outside the arrays is touched.
+//! Do not write an element while another thread reads or writes it. Elements are moved with
+//! non-atomic loads and stores, so that is a data race in Rust's memory model, although the types
+//! allow it. raddle is built so that no address depends on a racing load: each index, mask and offset
+//! is read once, or copied, before it is checked, and shared memory is never borrowed as a slice. In
+//! the compiled code a race therefore gives unspecified values, but touches no memory outside the
+//! arrays.
 
+// Each module uses only those before it in this list, counting the methods that they add to `Array`:
+// devices, array, index, elementwise, creation, axes, segments, manipulation, sorting, ragged, compiled.
 mod array;
 mod axes;
 pub mod compiled;
@@ -39,13 +42,11 @@ mod ragged;
 mod segments;
 mod sorting;
 
-pub(crate) use array::promote_all;
-pub use array::{Access, Array, Loan, Operand, Order, promote_types, result_type};
+pub use array::{Access, Array, Blank, Loan, Operand, Order, promote_types, result_type};
 pub use axes::{Along, dot, matmul, tensordot, vecdot};
-pub use compiled::raw::{KernelArgument, RawKernel};
-pub use creation::Blank;
+pub use compiled::{argument::KernelArgument, raw::RawKernel};
 pub use devices::{
-    check_environment, default_device, devices, empty_cache, has_float64, search_gpus, synchronize,
+    check_environment, cuda, gpu, default_device, devices, empty_cache, has_float64, search_gpus, synchronize,
 };
 pub use elementwise::*;
 pub use index::Selection;

@@ -1,11 +1,13 @@
-//! A batch of sequences of different lengths.
+//! [`Ragged`]: a batch of sequences of different lengths.
 
 use raddle_core::{DType, During, ErrorKind, Index, Result, Tuple, ensure, error};
 
-use crate::{Array, Blank, Grouped, Operand, Order, Reduction, Segments};
-use crate::{add, greater, key, less, not_equal, promote_all, subtract};
+use crate::array::{Array, Blank, Operand, Order, promote_all};
+use crate::elementwise::{add, greater, less, not_equal, subtract};
+use crate::key;
+use crate::segments::{Grouped, Reduction, Segments};
 
-/// Sequences whose rows lie one after another in a single array.
+/// A batch of sequences of different lengths, whose rows are stored one after another in one array.
 ///
 /// ```
 /// use raddle::{Array, Ragged, Reduction, greater};
@@ -23,7 +25,8 @@ pub struct Ragged {
 }
 
 impl Ragged {
-    /// Shares the values, unless the segments come from unsorted ids: then it sorts a copy.
+    /// Groups the rows of `values` by `segments`. The batch shares the memory of `values`, unless
+    /// the segments come from unsorted ids, in which case it holds a sorted copy.
     pub fn new(values: &Array, segments: &Segments) -> Result<Self> {
         let rows = segments.rows();
         ensure!(
@@ -32,31 +35,32 @@ impl Ragged {
             "Ragged: the segments cover {rows} rows, but values has shape {}",
             Tuple(values.shape())
         );
-        let segments = segments.on(values.backend())?;
+        let segments = segments.on_backend(values.backend())?;
         Ok(Self { values: segments.sort_rows(values)?, segments: segments.consecutive() })
     }
 
-    /// Copies sequences whose rows have one shape. Empty ones have no say in that, or in the dtype.
+    /// Copies sequences whose rows all have one shape. Empty sequences affect neither the row shape
+    /// nor the dtype.
     pub fn from_sequences(sequences: &[Array]) -> Result<Self> {
         let run = || {
             if let Some(nth) = sequences.iter().position(|sequence| sequence.ndim() == 0) {
                 return Err(error!(Value, "sequence {nth} is 0-d, but needs an axis of rows"));
             }
-            let filled =
+            let non_empty =
                 || sequences.iter().enumerate().filter(|(_, sequence)| sequence.shape()[0] > 0);
-            let model = filled().map(|(_, sequence)| sequence).chain(sequences).next();
+            let model = non_empty().map(|(_, sequence)| sequence).chain(sequences).next();
             let model = &model.cloned().map_or_else(|| Array::zeros(&[0], DType::Float64), Ok)?;
-            let dtype = exact_dtype(filled().map(|(_, sequence)| sequence).chain([model]))?;
+            let dtype = exact_dtype(non_empty().map(|(_, sequence)| sequence).chain([model]))?;
             let lengths =
                 Array::from_iter(sequences.iter().map(|sequence| sequence.shape()[0] as u64));
-            let segments = Segments::from_lengths(&*lengths.on(model.backend())?)?;
+            let segments = Segments::from_lengths(&*lengths.on_backend(model.backend())?)?;
             let row = &model.shape()[1..];
             let values = Blank::like(model, Order::C)
                 .shape(&[&[segments.rows()], row].concat())
                 .dtype(dtype)
-                .uncleared()?;
+                .uninitialized()?;
             let mut start = 0;
-            for (nth, sequence) in filled() {
+            for (nth, sequence) in non_empty() {
                 let (len, own_row) = (sequence.shape()[0] as isize, &sequence.shape()[1..]);
                 ensure!(
                     own_row == row,
@@ -77,7 +81,7 @@ impl Ragged {
     pub fn from_padded(padded: &Array, lengths: &Array) -> Result<Self> {
         let run = || {
             let (segments, shape) =
-                (Segments::from_lengths(lengths)?.on(padded.backend())?, padded.shape());
+                (Segments::from_lengths(lengths)?.on_backend(padded.backend())?, padded.shape());
             let (count, lengths) = (segments.len(), segments.lengths()?);
             ensure!(
                 shape.len() >= 2 && shape[0] == count,
@@ -92,21 +96,21 @@ impl Ragged {
                     "lengths[{nth}] is {len}, but the padded length is {}", shape[1]
                 ));
             }
-            Ok(Self { values: padded.get(key![&occupied(&lengths, shape[1])?])?, segments })
+            Ok(Self { values: padded.get(key![&valid_rows_mask(&lengths, shape[1])?])?, segments })
         };
         run().during("Ragged.from_padded")
     }
 
-    /// An array of shape `(len, longest, ...)`, with `fill` past the end of each sequence.
+    /// Returns an array of shape `(len, longest, ...)`, with `fill` past the end of each sequence.
     pub fn to_padded<'a>(&self, fill: impl Into<Operand<'a>>) -> Result<Array> {
         let run = || {
             let fill = fill.into();
             fill.check_fits(self.values.dtype())?;
             let lengths = self.segments.lengths()?;
-            let longest = lengths.greatest()? as usize;
+            let longest = lengths.max_integer()? as usize;
             let shape = [&[self.len(), longest], &self.values.shape()[1..]].concat();
             let padded = Blank::like(&self.values, Order::C).shape(&shape).full(fill)?;
-            padded.set(key![&occupied(&lengths, longest)?], &self.values)?;
+            padded.set(key![&valid_rows_mask(&lengths, longest)?], &self.values)?;
             Ok(padded)
         };
         run().during("Ragged.to_padded")
@@ -117,7 +121,7 @@ impl Ragged {
         &self.values
     }
 
-    /// Which rows belong to which sequence.
+    /// The segments that divide the rows into sequences.
     pub fn segments(&self) -> &Segments {
         &self.segments
     }
@@ -132,31 +136,31 @@ impl Ragged {
         self.segments.is_empty()
     }
 
-    /// Other rows in sequences of the same lengths: the way to apply any function row for row.
+    /// Returns a batch with the same lengths and new rows. Use it to apply any row-wise function.
     pub fn with_values(&self, values: Array) -> Result<Self> {
         Self::new(&values, &self.segments)
     }
 
-    /// The sequences, ready to be reduced.
+    /// Starts a reduction of each sequence.
     pub fn group(&self) -> Grouped<'_> {
         self.segments.group(&self.values)
     }
 
-    /// A view of one sequence. A negative number counts from the end.
+    /// Returns a view of one sequence. A negative `nth` counts from the end.
     pub fn sequence(&self, nth: isize) -> Result<Array> {
-        let [start, end] = self.bounds(Index::At(nth)).during("Ragged.getitem")?;
+        let [start, end] = self.starts_and_ends(Index::At(nth)).during("Ragged.getitem")?;
         self.values
             .get(key![start.item()?.get::<i64>() as isize..end.item()?.get::<i64>() as isize])
     }
 
-    /// The sequences that a slice, 1-d positions or a mask pick. A slice of step 1 gives a view.
+    /// Selects sequences by a slice, a 1-d index array or a mask. A slice with step 1 gives a view.
     pub fn select(&self, index: Index<'_>) -> Result<Self> {
         let run = || {
-            let [starts, ends] = self.bounds(index)?;
+            let [starts, ends] = self.starts_and_ends(index)?;
             ensure!(
                 starts.ndim() == 1,
                 Index,
-                "the key picks shape {}, but a batch has one axis",
+                "the key selects shape {}, but a batch has one axis",
                 Tuple(starts.shape())
             );
             let segments = Segments::from_lengths(&subtract(&ends, &starts)?)?;
@@ -167,9 +171,11 @@ impl Ragged {
                     segments,
                 });
             }
+            // A selected row's old index is its new index plus the distance that its sequence
+            // moved.
             let shifts = segments
                 .broadcast(&subtract(&starts, &segments.plan_offsets().get(key![..-1])?)?)?;
-            let rows = add(&shifts, &Array::count_up(shifts.backend(), segments.rows())?)?;
+            let rows = add(&shifts, &Array::arange_on(shifts.backend(), segments.rows())?)?;
             Ok(Self { values: self.values.get(key![&rows])?, segments })
         };
         run().during("Ragged.getitem")
@@ -186,7 +192,8 @@ impl Ragged {
                 Tuple(shape)
             );
             self.check_same_lengths(mask)?;
-            // Counting and selecting must see the same mask, whatever other threads do to it.
+            // Copy the mask, so that counting and selecting see the same values even if another
+            // thread writes it.
             let keep = mask.values.copy(Order::C)?;
             let segments =
                 Segments::from_lengths(&self.segments.group(&keep).reduce(Reduction::Sum)?)?;
@@ -195,11 +202,12 @@ impl Ragged {
         run().during("Ragged.getitem")
     }
 
-    /// Fails, naming the first difference, unless both have sequences of the same lengths.
+    /// Fails unless both batches have the same sequence lengths. The error names the first
+    /// difference.
     pub fn check_same_lengths(&self, other: &Self) -> Result<()> {
         self.values.check_same_device(&other.values)?;
-        let (ours, theirs) = (self.segments.plan_offsets(), other.segments.plan_offsets());
-        if ours.may_share_memory(&theirs) {
+        let (left, right) = (self.segments.plan_offsets(), other.segments.plan_offsets());
+        if left.may_share_memory(&right) {
             return Ok(());
         }
         ensure!(
@@ -209,23 +217,24 @@ impl Ragged {
             self.len(),
             other.len()
         );
-        let (ours, theirs) = (self.segments.lengths()?, other.segments.lengths()?);
-        let Some(nth) = not_equal(&ours, &theirs)?.first_nonzero()? else { return Ok(()) };
-        let (ours, theirs) = (ours.integer_at(nth)?, theirs.integer_at(nth)?);
+        let (left, right) = (self.segments.lengths()?, other.segments.lengths()?);
+        let Some(nth) = not_equal(&left, &right)?.first_nonzero()? else { return Ok(()) };
+        let (left, right) = (left.integer_at(nth)?, right.integer_at(nth)?);
         Err(error!(
             Value,
-            "sequence {nth} has length {ours} in one batch and {theirs} in the other"
+            "sequence {nth} has length {left} in one batch and {right} in the other"
         ))
     }
 
-    fn bounds(&self, index: Index<'_>) -> Result<[Array; 2]> {
+    /// Returns the start and end offsets of the sequences that `index` selects.
+    fn starts_and_ends(&self, index: Index<'_>) -> Result<[Array; 2]> {
         let offsets = self.segments.plan_offsets();
         Ok([offsets.get(key![..-1])?.get(&[index])?, offsets.get(key![1..])?.get(&[index])?])
     }
 }
 
-/// The promoted dtype of some arrays, except that integers stay integers: NumPy's `float64` for
-/// `uint64` with a signed dtype would merge large values.
+/// Promotes the dtypes of `arrays`, but keeps integers as integers. NumPy promotes `uint64` with a
+/// signed dtype to `float64`, which would round large values.
 fn exact_dtype<'a>(arrays: impl Iterator<Item = &'a Array> + Clone) -> Result<DType> {
     let promoted = promote_all(arrays.clone().map(Array::dtype));
     if !promoted.is_inexact() || arrays.clone().any(|array| array.dtype().is_inexact()) {
@@ -241,7 +250,8 @@ fn exact_dtype<'a>(arrays: impl Iterator<Item = &'a Array> + Clone) -> Result<DT
     }
 }
 
-/// The mask of the places in a padded array that hold a row.
-fn occupied(lengths: &Array, longest: usize) -> Result<Array> {
-    less(&Array::count_up(lengths.backend(), longest)?, &lengths.get(key![.., Index::NewAxis])?)
+/// Returns a `(len, longest)` mask that is true where a padded array holds a row rather than
+/// padding.
+fn valid_rows_mask(lengths: &Array, longest: usize) -> Result<Array> {
+    less(&Array::arange_on(lengths.backend(), longest)?, &lengths.get(key![.., Index::NewAxis])?)
 }

@@ -1,10 +1,10 @@
-//! The Rust interface against naive loops, at every SIMD level. It needs no Python, so it also
-//! serves to check a cross-compiled build under an emulator.
+//! Compares the Rust API with naive loops, at every SIMD level. These tests need no Python, so they
+//! can also check a cross-compiled build under an emulator.
 
-use raddle::{Array, DType, Element, ErrorKind, MapOp, Order, Reduction, Result, Segments};
+use raddle::{Array, DType, Element, ErrorFields, ErrorKind, MapOp, Order, Reduction, Result, Segments};
 use raddle::{SimdLevel, greater, key};
 
-/// Seeded numbers below `limit`.
+/// Returns repeatable pseudo-random numbers below `limit`.
 fn random(count: usize, limit: u64) -> Vec<i64> {
     let mix = |nth: u64| (nth.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 20).wrapping_mul(nth | 1) >> 9;
     (0..count as u64).map(|nth| (mix(nth) % limit) as i64).collect()
@@ -19,11 +19,11 @@ fn masks_and_indices<T: Element + PartialEq>(len: usize) -> Result<()> {
     let (x, values) = (Array::from_vec(cast::<T>(&numbers)), cast::<T>(&numbers));
     let mask = greater(&x, 40)?;
     let kept: Vec<i64> = (0..len as i64).filter(|&at| numbers[at as usize] > 40).collect();
-    let pick = |places: &[i64]| places.iter().map(|&at| values[at as usize]).collect::<Vec<T>>();
+    let gather = |indices: &[i64]| indices.iter().map(|&at| values[at as usize]).collect::<Vec<T>>();
     assert_eq!(mask.flatnonzero()?.to_vec::<i64>()?, kept);
-    assert!(x.get(key![&mask])?.to_vec::<T>()? == pick(&kept));
+    assert!(x.get(key![&mask])?.to_vec::<T>()? == gather(&kept));
     let ids = random(len, len as u64);
-    assert!(x.get(key![&Array::from_vec(cast::<u32>(&ids))])?.to_vec::<T>()? == pick(&ids));
+    assert!(x.get(key![&Array::from_vec(cast::<u32>(&ids))])?.to_vec::<T>()? == gather(&ids));
 
     let saved = x.get(key![&mask])?;
     x.set(key![&mask], 7)?;
@@ -45,7 +45,7 @@ fn transposes(dtype: DType, rows: usize, columns: usize) -> Result<()> {
     Ok(())
 }
 
-fn pools_and_scatters(dtype: DType, width: usize) -> Result<()> {
+fn segments_and_scatters(dtype: DType, width: usize) -> Result<()> {
     let lengths: Vec<i64> = random(300, 20).into_iter().chain([700]).collect();
     let ids: Vec<i64> = (0..).zip(&lengths).flat_map(|(id, &len)| vec![id; len as usize]).collect();
     let numbers = random(ids.len() * width, 100);
@@ -59,11 +59,11 @@ fn pools_and_scatters(dtype: DType, width: usize) -> Result<()> {
     assert_eq!(segments.group(&rows).reduce(Reduction::Sum)?.to_vec::<i64>()?, sums);
     assert_eq!(segments.group(&rows).empty(0).reduce(Reduction::Max)?.to_vec::<i64>()?, maxima);
     let (_, backward) = segments.group(&rows).empty(0).reduce_vjp(Reduction::Max)?;
-    let picked =
+    let gradient =
         backward.gradients(&segments.group(&rows).empty(0).reduce(Reduction::Max)?)?.values;
-    assert_eq!(segments.group(&picked).reduce(Reduction::Sum)?.to_vec::<i64>()?, maxima);
-    let shares = segments.group(&segments.softmax(&rows)?).empty(1).reduce(Reduction::Sum)?;
-    assert!(shares.to_vec::<f64>()?.iter().all(|total| (total - 1.0).abs() < 1e-5));
+    assert_eq!(segments.group(&gradient).reduce(Reduction::Sum)?.to_vec::<i64>()?, maxima);
+    let softmax_totals = segments.group(&segments.softmax(&rows)?).empty(1).reduce(Reduction::Sum)?;
+    assert!(softmax_totals.to_vec::<f64>()?.iter().all(|total| (total - 1.0).abs() < 1e-5));
     let totals = Array::zeros(&[segments.len(), width], dtype)?;
     totals.update(MapOp::Add, key![&Array::from_vec(ids)], &rows)?;
     assert_eq!(totals.to_vec::<i64>()?, sums);
@@ -88,7 +88,7 @@ fn kernels_match_naive_loops_at_every_level() -> Result<()> {
         }
         for dtype in [DType::Float32, DType::Float64, DType::Int64] {
             for width in (1..=10).chain([15, 16, 17, 33, 70, 96, 130, 200, 400]) {
-                pools_and_scatters(dtype, width)?;
+                segments_and_scatters(dtype, width)?;
             }
         }
     }
@@ -108,4 +108,23 @@ fn an_error_names_its_operation() {
     let error = Array::from_iter(0..3).set(key![&Array::from_iter([0, 5])], 1).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Index);
     assert_eq!(error.to_string(), "setitem: index 5 is out of bounds for axis 0 with size 3");
+}
+
+#[test]
+fn errors_carry_the_offending_values() -> Result<()> {
+    let (x, none) = (Array::from_iter(0..3), ErrorFields::default());
+    let bad_index = ErrorFields { index: Some(5), axis: Some(0), size: Some(3), ..none };
+    let indices = Array::from_iter([0, 5]);
+    let segments = Segments::from_lengths(&Array::from_iter([2, 0]))?;
+    assert_eq!(x.get(key![&indices]).unwrap_err().fields(), bad_index);
+    assert_eq!(x.set(key![5], 1).unwrap_err().fields(), bad_index);
+    let bag = segments.group(&x).indices(&indices).reduce(Reduction::Sum);
+    assert_eq!(bag.unwrap_err().fields(), bad_index);
+    assert_eq!(x.item_at(&[5]).unwrap_err().fields(), ErrorFields { axis: None, ..bad_index });
+
+    let bad_id = Segments::from_ids(&indices, Some(3)).unwrap_err();
+    assert_eq!(bad_id.fields(), ErrorFields { axis: None, ..bad_index });
+    let empty = segments.group(&indices).reduce(Reduction::Max).unwrap_err();
+    assert_eq!(empty.fields(), ErrorFields { segment: Some(1), ..none });
+    Ok(())
 }

@@ -1,11 +1,12 @@
-//! Every CPU loop, on awkward shapes and strides. In a debug build each access is checked against the
-//! bounds of its view, so there this finds a loop that strays even when the result is right.
-//! `cargo test -p raddle --test layouts` runs it that way.
+//! Runs the CPU loops on awkward shapes and strides. A debug build checks each access against the
+//! bounds of its view, so it catches an out-of-bounds access even when the result is right. Run
+//! `cargo test -p raddle --test layouts` for that.
 
 use raddle::{Array, DType, MapOp, Order, Reduction, Result, Segments, SimdLevel, Slice};
 use raddle::{add, key, less, map, matmul};
 
-/// The same matrix: packed, reversed, with gaps between rows or columns, and transposed.
+/// Returns the same matrix in five layouts: C order, reversed, with gaps between rows, with gaps
+/// between columns, and Fortran order.
 fn layouts_of(packed: &Array) -> Result<Vec<Array>> {
     let every = |step| Slice::stepped(.., step);
     let twice = |axis| packed.repeat(&Array::from_vec(vec![2_i64]), Some(axis));
@@ -18,7 +19,8 @@ fn layouts_of(packed: &Array) -> Result<Vec<Array>> {
     ])
 }
 
-/// The results of many calls. The values are small integers, so no result depends on the layout.
+/// Returns the results of many operations on `x`. The values are small integers, so the order of
+/// additions cannot change a result.
 fn results_of(x: &Array) -> Result<Vec<Vec<f32>>> {
     let rows = x.shape()[0] as i64;
     let ids = Array::from_iter((0..rows).map(|row| (row * 7 + 3) % rows));

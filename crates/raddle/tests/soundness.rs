@@ -1,5 +1,5 @@
-//! Safe Rust that misuses the lower crates gets an error or a panic, and touches no memory that it
-//! should not.
+//! Checks that safe code which misuses the lower crates gets an error or a panic, and never an
+//! invalid memory access.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -101,7 +101,7 @@ fn operands_that_do_not_fit_together_are_refused() -> Result<()> {
     let (hollow, square) = (floats(&[2, 2, 0]), floats(&[2, 2]));
     assert!(is_refused(|| Cpu.matmul(&hollow, &square, &floats(&[2, 2]))));
 
-    // Complex results would overrun the scratch of real ones.
+    // Complex results would overrun a scratch buffer that is sized for real numbers.
     let segments = Cpu.plan_segments(Boundaries::Lengths(&new(&[2], DType::Int64)))?.unwrap();
     let rows = SegmentRows::of_values(&square, &segments, DType::Float32);
     let empty = Item::zero(DType::Complex128);

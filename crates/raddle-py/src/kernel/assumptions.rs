@@ -1,20 +1,23 @@
-//! Checks what the compiler assumed of a launch, in order to update array elements without atomics.
+//! Checks at each launch the conditions under which the compiler replaced atomic updates with
+//! non-atomic ones.
 
 use pyo3::prelude::*;
 use raddle::KernelArgument;
 use raddle::compiled::{Grid, Program};
 use smallvec::SmallVec;
 
-/// A sum of terms. Each is a coefficient times some of the launch's numbers, given by their slots.
+/// A sum of terms. Each term is a coefficient times a product of launch numbers (see [`Program`]),
+/// which are given by their indices.
 type Polynomial = Vec<(i64, Vec<usize>)>;
 
-/// `_kernel/ownership.py` explains them.
+/// The conditions under which no two work-items update the same element. The compiler's ownership
+/// pass derives them.
 pub struct Assumptions {
     /// Arguments whose elements must all have different addresses.
     distinct: Vec<usize>,
     /// Pairs of arguments that must share no element.
     disjoint: Vec<(usize, usize)>,
-    /// In each list, some polynomial must not be negative.
+    /// Each inner list holds alternatives: at least one of its polynomials must be non-negative.
     inequalities: Vec<Vec<Polynomial>>,
 }
 
@@ -45,7 +48,7 @@ impl Assumptions {
     }
 }
 
-/// Its value, unless that overflows.
+/// Returns the polynomial's value, or `None` on overflow.
 fn evaluate(polynomial: &Polynomial, numbers: &[i64]) -> Option<i64> {
     polynomial.iter().try_fold(0, |sum: i64, (coefficient, slots)| {
         let times = |product: i64, &slot: &usize| product.checked_mul(*numbers.get(slot)?);

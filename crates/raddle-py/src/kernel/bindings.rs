@@ -7,8 +7,8 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use crate::interpreter::invoke::Invoke;
 
-/// How a launch looks up the current value of a global or attribute that the kernel read.
-/// `_kernel/bindings.py` has the same names.
+/// How a launch looks up the current value of a global or attribute that the kernel read. The
+/// compiler passes these as `"item"`, `"field"` and `"attribute"`.
 #[derive(Clone, Copy)]
 enum Lookup {
     /// An item of a dict, such as a module's globals.
@@ -29,14 +29,14 @@ struct Binding {
     value: Py<PyAny>,
 }
 
-/// All that the compiler read from outside a kernel's arguments.
+/// Every value that the compiler read from outside a kernel's arguments.
 #[pyclass(module = "raddle._raddle", frozen)]
 pub struct Bindings {
     bindings: Vec<Binding>,
-    /// The sentinel that a lookup gives when the dict lacks the name.
+    /// The sentinel value for a name that is absent from its dict.
     missing: Py<PyAny>,
     getattr: Py<PyAny>,
-    /// Says whether two distinct objects compile to the same code.
+    /// A Python function that says whether two distinct objects compile to the same code.
     are_equivalent: Py<PyAny>,
 }
 
@@ -66,7 +66,7 @@ impl Bindings {
         for binding in &self.bindings {
             let now = match self.read(py, binding) {
                 Ok(now) => now,
-                // Compiling again will report it, with the line that reads it.
+                // Recompiling reports the exception, with the source line that reads the name.
                 Err(error) if error.is_instance_of::<PyException>(py) => return Ok(false),
                 Err(error) => return Err(error),
             };
@@ -79,7 +79,8 @@ impl Bindings {
         Ok(true)
     }
 
-    /// A module's globals hold its kernels, whose bindings hold the globals.
+    /// Lets the garbage collector find a cycle: a module's globals hold its kernels, whose bindings
+    /// hold those globals.
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         self.bindings.iter().try_for_each(|binding| {
             visit.call(&binding.holder)?;

@@ -1,4 +1,4 @@
-//! The native half of `raddle.RawKernel`.
+//! Compiles and launches C kernels for the Python class `raddle.RawKernel`.
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -51,7 +51,8 @@ impl CompiledKernel {
             let (groups, group_size) = (arguments::shape(groups)?, arguments::shape(group_size)?);
             let values: Vec<_> = values.iter().collect();
             let values = values.iter().enumerate().map(argument).collect::<Result<Vec<_>>>()?;
-            // SAFETY: the documentation leaves a C kernel's accesses to its author.
+            // SAFETY: raddle cannot check a C kernel. `RawKernel`'s documentation makes the author
+            // responsible for its memory accesses.
             Ok(unsafe { self.0.launch(&groups, &group_size, shared_bytes, &values) }?)
         })
     }

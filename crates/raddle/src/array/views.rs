@@ -1,138 +1,17 @@
-//! Other shapes and orders for the same memory.
+//! Views: other shapes, axis orders and dtypes for the same memory.
 
-use std::borrow::Cow;
+use raddle_core::{DType, During, Input, Item, Kind, Layout, Result, Shape, Tuple, View, ensure, error};
 
-use raddle_core::{
-    DType, During, Kind, Layout, Result, Shape, Tuple, View, checked_size, ensure, error,
-};
-
-use crate::array::common_axis_order;
-use crate::{Array, Blank, Index, Order, Slice};
-
-/// An axis number counted from the start.
-pub(crate) fn resolve_axis(axis: isize, ndim: usize) -> Result<usize> {
-    let resolved = if axis < 0 { axis + ndim as isize } else { axis } as usize;
-    ensure!(resolved < ndim, Axis, "axis {axis} is out of bounds for an array with {ndim} axes");
-    Ok(resolved)
-}
-
-/// Several axis numbers, none of which may repeat.
-pub(crate) fn resolve_axes(axes: &[isize], ndim: usize) -> Result<Shape> {
-    let mut resolved = Shape::new();
-    for &axis in axes {
-        let axis = resolve_axis(axis, ndim)?;
-        ensure!(!resolved.contains(&axis), Value, "axis {axis} is repeated in {}", Tuple(axes));
-        resolved.push(axis);
-    }
-    Ok(resolved)
-}
-
-/// The key that applies `index` to one axis.
-pub(crate) fn along<'a>(axis: usize, index: impl Into<Index<'a>>) -> Vec<Index<'a>> {
-    std::iter::repeat_n(Index::from(..), axis).chain([index.into()]).collect()
-}
+use super::{Array, Blank, Order, resolve_axes, resolve_axis};
 
 impl Array {
-    /// The elements, in C order, under another shape: a view if possible. One length may be -1.
-    pub fn reshape(&self, shape: &[isize]) -> Result<Self> {
-        self.reshape_with(shape, Order::C, None)
-    }
 
-    /// [`reshape`](Self::reshape), counting elements in `order`. `copy` demands or forbids a copy.
-    pub fn reshape_with(&self, shape: &[isize], order: Order, copy: Option<bool>) -> Result<Self> {
-        self.infer_shape(shape)
-            .and_then(|shape| self.reshape_to(&shape, order, copy))
-            .during("reshape")
-    }
 
-    pub(crate) fn reshape_to(
-        &self,
-        shape: &[usize],
-        order: Order,
-        copy: Option<bool>,
-    ) -> Result<Self> {
-        ensure!(order != Order::Keep, Value, "order must be \"C\", \"F\" or \"A\", not \"K\"");
-        if order == Order::F
-            || order == Order::Auto && !self.is_c_contiguous() && self.is_f_contiguous()
-        {
-            let reversed: Shape = shape.iter().rev().copied().collect();
-            return Ok(self.t().reshape_to(&reversed, Order::C, copy)?.t());
-        }
-        if copy != Some(true)
-            && let Some(layout) = self.layout().reshaped(shape, self.dtype().size())
-        {
-            return self.with_layout(layout);
-        }
-        ensure!(
-            copy != Some(false),
-            Value,
-            "shape {} with strides {} cannot become shape {} without a copy",
-            Tuple(self.shape()),
-            Tuple(self.strides()),
-            Tuple(shape)
-        );
-        self.copy(Order::C)?.with_layout(Layout::c_order(shape, self.dtype().size()))
-    }
 
-    fn infer_shape(&self, wanted: &[isize]) -> Result<Shape> {
-        let unknown = wanted.iter().filter(|&&len| len < 0).count();
-        ensure!(
-            unknown <= 1,
-            Value,
-            "shape {} has {unknown} unknown lengths; one is the limit",
-            Tuple(wanted)
-        );
-        let mut shape: Shape =
-            wanted.iter().map(|&len| usize::try_from(len).unwrap_or(1)).collect();
-        let known = checked_size(&shape, self.dtype())?;
-        let fits = match wanted.iter().position(|&len| len < 0) {
-            Some(axis) if known > 0 => {
-                shape[axis] = self.size() / known;
-                self.size().is_multiple_of(known)
-            }
-            Some(_) => false,
-            None => known == self.size(),
-        };
-        ensure!(fits, Value, "{} elements do not make shape {}", self.size(), Tuple(wanted));
-        Ok(shape)
-    }
 
-    /// The elements along one axis: a view if they already lie contiguously in `order`.
-    pub fn ravel(&self, order: Order) -> Result<Self> {
-        let ordered = self.in_reading_order(order)?;
-        let flat = Layout::from_axes(
-            [(self.size(), self.dtype().size() as isize)],
-            self.layout().offset(),
-        );
-        if ordered.is_c_contiguous() {
-            self.with_layout(flat)
-        } else {
-            self.flatten(order).during("ravel")
-        }
-    }
 
-    /// A copy of the elements along one axis.
-    pub fn flatten(&self, order: Order) -> Result<Self> {
-        let packed = self.in_reading_order(order)?.copy(Order::C).during("flatten")?;
-        let stride = if self.size() == 0 { 0 } else { self.dtype().size() as isize };
-        packed.view.with_layout(Layout::from_axes([(self.size(), stride)], 0)).map(Self::owning)
-    }
 
-    /// The elements in C order along one axis: a view if the strides allow.
-    pub(crate) fn flat(&self) -> Result<Cow<'_, Self>> {
-        match self.ndim() {
-            1 => Ok(Cow::Borrowed(self)),
-            _ => self.reshape_to(&[self.size()], Order::C, None).map(Cow::Owned),
-        }
-    }
 
-    fn in_reading_order(&self, order: Order) -> Result<Self> {
-        let axes = match order {
-            Order::Keep => common_axis_order(&[self], self.ndim()),
-            _ => self.axes_in(order),
-        };
-        self.with_layout(self.layout().with_axes(axes))
-    }
 
     /// A view with the axes reversed.
     pub fn t(&self) -> Self {
@@ -162,7 +41,7 @@ impl Array {
         self.with_layout(self.layout().with_axes(axes))
     }
 
-    /// A view with these axes at other places, and the rest in their order.
+    /// A view in which the axes `sources` move to `destinations`. The other axes keep their order.
     pub fn move_axes(&self, sources: &[isize], destinations: &[isize]) -> Result<Self> {
         let run = || {
             let (from, to) =
@@ -174,19 +53,20 @@ impl Array {
                 Tuple(sources),
                 Tuple(destinations)
             );
-            let mut staying = (0..self.ndim()).filter(|axis| !from.contains(axis));
-            let axis_at = |place| {
+            let mut unmoved = (0..self.ndim()).filter(|axis| !from.contains(axis));
+            let axis_at = |position| {
                 to.iter()
-                    .position(|&own| own == place)
+                    .position(|&own| own == position)
                     .map(|nth| from[nth])
-                    .or_else(|| staying.next())
+                    .or_else(|| unmoved.next())
             };
             self.with_layout(self.layout().with_axes((0..self.ndim()).filter_map(axis_at)))
         };
         run().during("moveaxis")
     }
 
-    /// A view without these axes of length one, or without all such axes.
+    /// A view without the given axes, which must have length one. `None` drops every axis of length
+    /// one.
     pub fn squeeze(&self, axes: Option<&[isize]>) -> Result<Self> {
         let shape = self.shape();
         let dropped = match axes {
@@ -203,7 +83,7 @@ impl Array {
         )
     }
 
-    /// A view with axes of length one at these places in the result.
+    /// A view with new axes of length one. `axes` are their positions in the result.
     pub fn expand_dims(&self, axes: &[isize]) -> Result<Self> {
         let ndim = self.ndim() + axes.len();
         let added = resolve_axes(axes, ndim).during("expand_dims")?;
@@ -213,37 +93,29 @@ impl Array {
         self.reshape_to(&shape, Order::C, None).during("expand_dims")
     }
 
-    /// A view with these axes, or all, running backwards.
-    pub fn flip(&self, axes: Option<&[isize]>) -> Result<Self> {
-        let flipped =
-            axes.map(|axes| resolve_axes(axes, self.ndim())).transpose().during("flip")?;
-        let step =
-            |axis| if flipped.as_ref().is_none_or(|axes| axes.contains(&axis)) { -1 } else { 1 };
-        let key: Vec<Index<'_>> =
-            (0..self.ndim()).map(|axis| Slice::stepped(.., step(axis)).into()).collect();
-        self.get(&key)
-    }
 
-    /// A read-only view that repeats the elements to fill `shape`.
+    /// A read-only view that is broadcast to `shape`.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
         let view =
             self.layout().broadcast_to(shape).and_then(|layout| self.view.with_layout(layout));
         Ok(Self::borrowing(view.during("broadcast_to")?, false))
     }
 
-    /// A view from the same first element with any strides, in bytes, that stay inside the buffer.
+    /// A view with the same first element and any shape and strides (in bytes). Fails unless every
+    /// element is inside the buffer.
     pub fn as_strided(&self, shape: &[usize], strides: &[isize]) -> Result<Self> {
         Layout::new(shape, strides, self.layout().offset())
             .and_then(|layout| self.with_layout(layout))
             .during("as_strided")
     }
 
-    /// As [`as_strided`](Self::as_strided), with the strides of C order.
+    /// Like [`as_strided`](Self::as_strided), with C-contiguous strides.
     pub fn as_packed(&self, shape: &[usize]) -> Result<Self> {
         self.as_strided(shape, Layout::c_order(shape, self.dtype().size()).strides())
     }
 
-    /// All the bytes of its buffer, and the place of its first element among them.
+    /// Returns the array's whole buffer as `uint8`, and the byte offset of the array's first
+    /// element.
     pub fn whole_buffer(&self) -> Result<(Self, usize)> {
         let buffer = self.view.buffer();
         let view =
@@ -251,7 +123,8 @@ impl Array {
         Ok((Self::borrowing(view, self.is_writeable()), self.layout().offset() as usize))
     }
 
-    /// The same bytes as elements of another dtype. A change of size rescales the last axis.
+    /// A view of the same bytes as another dtype. If the element size changes, so does the length
+    /// of the last axis.
     pub fn view_as(&self, dtype: DType) -> Result<Self> {
         let layout = self.layout().reinterpreted(self.dtype(), dtype);
         let view = layout.and_then(|layout| View::new(self.view.buffer().clone(), layout, dtype));
@@ -260,19 +133,21 @@ impl Array {
 
     /// A view of the real parts.
     pub fn real(&self) -> Result<Self> {
-        if self.dtype().kind() == Kind::Complex { self.part(0) } else { Ok(self.clone()) }
+        if self.dtype().kind() == Kind::Complex { self.complex_part(0) } else { Ok(self.clone()) }
     }
 
-    /// A view of the imaginary parts, or read-only zeros if it is real.
+    /// A view of the imaginary parts, or read-only zeros for a real array.
     pub fn imag(&self) -> Result<Self> {
         if self.dtype().kind() == Kind::Complex {
-            return self.part(1);
+            return self.complex_part(1);
         }
-        let zeros = Blank::like(self, Order::Keep).full(false)?;
+        let zeros = Blank::like(self, Order::Keep).uninitialized()?;
+        self.backend().copy(Input::Item(Item::zero(self.dtype())), &zeros.view)?;
         zeros.set_writeable(false).map(|()| zeros)
     }
 
-    fn part(&self, nth: isize) -> Result<Self> {
+    /// A view of the real (`nth` is 0) or imaginary (`nth` is 1) parts of a complex array.
+    fn complex_part(&self, nth: isize) -> Result<Self> {
         let mut layout = self.layout().clone();
         layout.advance(nth, self.dtype().alignment() as isize);
         View::new(self.view.buffer().clone(), layout, self.dtype().real_part())

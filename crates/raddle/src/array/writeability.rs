@@ -2,20 +2,23 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use raddle_core::{Error, error};
+use raddle_core::{Error, Result, ensure, error};
 
-/// Whether an array may be written. Views inherit it.
+use super::Array;
+
+/// Whether an array may be written, and if not, why. A view inherits the access of its base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// It may be written.
+    /// The array may be written.
     Writeable,
-    /// It may not be written, unless the caller allows that again.
+    /// The array is read-only. [`Array::set_writeable`] can undo that if the memory is writeable.
     ReadOnly,
-    /// It is a copy that the caller did not ask for, so a write would not reach the original.
+    /// The array is a copy that raddle made of input it could not share. It is read-only, because a
+    /// write would not reach the original.
     ImplicitCopy,
-    /// It is a 0-d result that stands for a number.
+    /// The array is a 0-d result that plays the role of a NumPy scalar, and is read-only.
     Scalar,
-    /// It is a scalar whose hash has been taken, so its value is final.
+    /// The array is a scalar that has been hashed, so its value must never change.
     HashedScalar,
 }
 
@@ -25,15 +28,15 @@ impl Access {
         if writeable { Self::Writeable } else { Self::ReadOnly }
     }
 
-    /// Whether it is that of a scalar, hashed or not.
+    /// Whether this is `Scalar` or `HashedScalar`.
     #[inline]
     pub fn is_scalar(self) -> bool {
         matches!(self, Self::Scalar | Self::HashedScalar)
     }
 
-    /// The error for a write to an array that is not writeable.
+    /// Returns the error for a write to an array with this access.
     #[cold]
-    pub(crate) fn refusal(self) -> Error {
+    pub(crate) fn write_error(self) -> Error {
         match self {
             Self::ImplicitCopy => error!(
                 Value,
@@ -71,5 +74,70 @@ impl AccessCell {
     #[inline]
     pub fn set(&self, access: Access) {
         self.0.store(access as u8, Relaxed);
+    }
+}
+
+impl Array {
+    /// Whether the elements may be written through this handle.
+    #[inline]
+    pub fn is_writeable(&self) -> bool {
+        self.access() == Access::Writeable
+    }
+
+    /// Returns whether the array may be written, and if not, why.
+    #[inline]
+    pub fn access(&self) -> Access {
+        self.access.get()
+    }
+
+    /// Fails if the array is read-only, with the error that a write would give.
+    #[inline]
+    pub fn check_writeable(&self) -> Result<()> {
+        if self.is_writeable() { Ok(()) } else { Err(self.access().write_error()) }
+    }
+
+    /// Forbids or allows writes through this handle and through views made from it later.
+    pub fn set_writeable(&self, writeable: bool) -> Result<()> {
+        if let access @ (Access::ImplicitCopy | Access::Scalar | Access::HashedScalar) =
+            self.access()
+        {
+            return if writeable { Err(access.write_error()) } else { Ok(()) };
+        }
+        ensure!(
+            !writeable || self.view.buffer().is_writeable(),
+            Value,
+            "an array over read-only memory cannot be made writeable; copy it"
+        );
+        self.access.set(Access::writeable_if(writeable));
+        Ok(())
+    }
+
+    /// Marks a 0-d array as an [`Access::Scalar`], and leaves other arrays unchanged. No other
+    /// array may share the memory.
+    #[inline]
+    pub fn scalar_if_0d(self) -> Self {
+        if self.ndim() == 0 && !self.access().is_scalar() {
+            self.access.set(Access::Scalar);
+        }
+        self
+    }
+
+    /// Marks a scalar as an [`Access::HashedScalar`], and leaves other arrays unchanged.
+    pub fn mark_hashed(&self) {
+        if self.access() == Access::Scalar {
+            self.access.set(Access::HashedScalar);
+        }
+    }
+
+    /// Returns a writeable handle to a scalar's memory, or `None` if the array is not a scalar or
+    /// has been hashed.
+    pub fn unhashed_scalar_as_target(&self) -> Option<Self> {
+        (self.access() == Access::Scalar).then(|| Self::borrowing(self.view.clone(), true))
+    }
+
+    /// Marks the array as an [`Access::ImplicitCopy`].
+    pub fn into_implicit_copy(self) -> Self {
+        self.access.set(Access::ImplicitCopy);
+        self
     }
 }

@@ -1,41 +1,41 @@
-//! Reduces any axes through the backends' one primitive, which reduces pieces of the first.
+//! Reduces any set of axes with [`Backend::reduce`](raddle_core::Backend::reduce). That primitive only
+//! cuts the first axis into pieces and reduces each piece, so this file reorders axes and repeats it.
 
-use raddle_core::{
-    Complex64, DType, Fold, Item, Kind, Layout, Partials, Reduce, Result, Shape, Term, View,
-};
+use raddle_core::{Complex64, DType, Fold, IndexMode, Item, Kind, Layout, Partials, Reduce, Result, Shape, Term, View};
 
-use crate::array::common_axis_order;
-use crate::{Array, Blank, IndexMode, Order, key};
+use crate::array::{Array, Blank, Order, common_axis_order};
+use crate::key;
 
-/// The dtype that sums and products of `dtype` are worked out in.
-pub fn total_dtype(dtype: DType) -> DType {
+/// Returns the dtype in which sums and products of `dtype` are accumulated.
+pub fn sum_accumulator(dtype: DType) -> DType {
     match dtype.kind() {
         Kind::Unsigned => DType::UInt64,
         Kind::Signed => DType::Int64,
-        _ => extreme_dtype(dtype),
+        _ => widen_half(dtype),
     }
 }
 
-/// The same for extremes.
-pub fn extreme_dtype(dtype: DType) -> DType {
+/// Replaces a 16-bit float with `float32`. Backends never accumulate in 16-bit floats.
+pub fn widen_half(dtype: DType) -> DType {
     if dtype.is_half() { DType::Float32 } else { dtype }
 }
 
 fn identity(fold: Fold, dtype: DType) -> Item {
-    // A cast saturates, so infinity is the greatest of any dtype but `bool`.
-    let end = |sign: f64| {
+    // A cast saturates, so ±infinity becomes the highest or lowest value of any dtype but `bool`.
+    let bound = |sign: f64| {
         Item::new(Complex64::new(sign * f64::INFINITY, sign * f64::INFINITY)).cast(dtype)
     };
     match fold {
         Fold::Max if dtype == DType::Bool => Item::zero(dtype),
         Fold::Sum => Item::zero(dtype),
         Fold::Product => Item::new(true).cast(dtype),
-        Fold::Min => end(1.0),
-        Fold::Max => end(-1.0),
+        Fold::Min => bound(1.0),
+        Fold::Max => bound(-1.0),
     }
 }
 
-/// Folds `axes` away, in `dtype`. The result's axes are stored in the order of the operand's.
+/// Reduces `axes` of `values`, accumulating in `dtype`. With `other`, it reduces that term of
+/// `values` and a second array of the same shape. The result keeps the operands' memory order.
 pub fn fold(
     values: &Array,
     other: Option<(Term, &Array)>,
@@ -48,8 +48,8 @@ pub fn fold(
         Fold::Product if dtype == DType::Bool => Fold::Min,
         fold => fold,
     };
-    let (identity, partner) = (identity(fold, dtype), other.map_or(values, |(_, other)| other));
-    let order = common_axis_order(&[values, partner], values.ndim());
+    let (identity, second_operand) = (identity(fold, dtype), other.map_or(values, |(_, other)| other));
+    let order = common_axis_order(&[values, second_operand], values.ndim());
     if values.size() == 0 {
         let shape: Shape = (0..values.ndim())
             .filter(|axis| !axes.contains(axis))
@@ -58,11 +58,12 @@ pub fn fold(
         return Blank::new(&shape, dtype).device(values.device()).full(identity.to_scalar());
     }
 
-    // This step takes the fastest of the axes, and those that continue it in both operands.
-    let (mut len, mut strides, mut taken) = (1, [0; 2], Shape::new());
+    // Merge the fastest-varying reduced axis with the reduced axes that continue its stride in both
+    // operands. This step reduces the merged axis, and the recursive call below reduces the others.
+    let (mut len, mut strides, mut merged) = (1, [0; 2], Shape::new());
     for &axis in order.iter().rev().filter(|axis| axes.contains(axis)) {
         let (own_len, own_strides) =
-            (values.shape()[axis], [values, partner].map(|array| array.strides()[axis]));
+            (values.shape()[axis], [values, second_operand].map(|array| array.strides()[axis]));
         if len == 1 {
             strides = own_strides;
         }
@@ -71,38 +72,38 @@ pub fn fold(
             || own_strides == strides.map(|stride| stride.wrapping_mul(len as isize))
         {
             len *= own_len;
-            taken.push(axis);
+            merged.push(axis);
         }
     }
-    let rest: Shape = order.into_iter().filter(|axis| !taken.contains(axis)).collect();
-    let long_rest = || rest.iter().filter(|&&axis| values.shape()[axis] > 1);
-    let lined_up = |array: &Array, stride| {
-        let others = long_rest().map(|&axis| (array.shape()[axis], array.strides()[axis]));
+    let rest: Shape = order.into_iter().filter(|axis| !merged.contains(axis)).collect();
+    let nontrivial_rest = || rest.iter().filter(|&&axis| values.shape()[axis] > 1);
+    let reduced_axis_first = |array: &Array, stride| {
+        let others = nontrivial_rest().map(|&axis| (array.shape()[axis], array.strides()[axis]));
         array.view.with_layout(Layout::from_axes(
             [(len, stride)].into_iter().chain(others),
             array.layout().offset(),
         ))
     };
     let (first, second) = (
-        lined_up(values, strides[0])?,
-        other.map(|(_, other)| lined_up(other, strides[1])).transpose()?,
+        reduced_axis_first(values, strides[0])?,
+        other.map(|(_, other)| reduced_axis_first(other, strides[1])).transpose()?,
     );
-    let mut job = Reduce {
+    let mut plan = Reduce {
         values: &first,
         other: other.map(|(term, _)| term).zip(second.as_ref()),
         fold,
         identity,
         finds_position: false,
     };
-    let mut folded = values.backend().reduce(&job)?.values;
-    job.other = None;
+    let mut folded = values.backend().reduce(&plan)?.values;
+    plan.other = None;
     while folded.shape()[0] > 1 {
-        folded = values.backend().reduce(&Reduce { values: &folded, ..job })?.values;
+        folded = values.backend().reduce(&Reduce { values: &folded, ..plan })?.values;
     }
 
-    let left: Shape = (0..values.ndim()).filter(|axis| !taken.contains(axis)).collect();
-    let result = Array::owning(folded.with_layout(restored(values, &left, &rest, dtype))?);
-    let remaining: Shape = (0..left.len()).filter(|&nth| axes.contains(&left[nth])).collect();
+    let kept: Shape = (0..values.ndim()).filter(|axis| !merged.contains(axis)).collect();
+    let result = Array::owning(folded.with_layout(result_layout(values, &kept, &rest, dtype))?);
+    let remaining: Shape = (0..kept.len()).filter(|&nth| axes.contains(&kept[nth])).collect();
     if remaining.is_empty() {
         Ok(result)
     } else {
@@ -110,8 +111,9 @@ pub fn fold(
     }
 }
 
-/// The layout of `axes` of `model`, packed with the slowest first as in `stored`.
-fn restored(model: &Array, axes: &[usize], stored: &[usize], dtype: DType) -> Layout {
+/// Returns a contiguous layout with the lengths of `model`'s `axes`. `stored` lists the same axes
+/// in memory order, from the slowest-varying.
+fn result_layout(model: &Array, axes: &[usize], stored: &[usize], dtype: DType) -> Layout {
     let shape: Shape = axes.iter().map(|&axis| model.shape()[axis]).collect();
     Layout::packed(
         &shape,
@@ -120,39 +122,40 @@ fn restored(model: &Array, axes: &[usize], stored: &[usize], dtype: DType) -> La
     )
 }
 
-/// Where the first extreme is along an axis that is not empty.
-pub fn position_of(values: &Array, axis: usize, fold: Fold) -> Result<Array> {
+/// Returns the index of the first minimum or maximum along `axis`, which must not be empty.
+pub fn arg_extreme(values: &Array, axis: usize, fold: Fold) -> Result<Array> {
     let kept: Shape = (0..values.ndim()).filter(|&own| own != axis).collect();
     let stored: Shape = common_axis_order(&[values], values.ndim())
         .into_iter()
         .filter(|&own| own != axis)
         .collect();
-    let layout = restored(values, &kept, &stored, DType::Int64);
+    let layout = result_layout(values, &kept, &stored, DType::Int64);
     if values.size() == 0 {
         return View::allocate(values.backend(), layout.shape(), DType::Int64).map(Array::owning);
     }
-    let lined_up =
+    let reduced_axis_first =
         values.view.with_layout(values.layout().with_axes([axis].into_iter().chain(stored)))?;
-    let found = first_extreme(&lined_up, fold)?;
+    let found = first_extreme(&reduced_axis_first, fold)?;
     let positions = Array::owning(found.view.with_layout(layout)?);
     if positions.is_c_contiguous() { Ok(positions) } else { positions.copy(Order::C) }
 }
 
-/// Contiguous positions along the first axis.
+/// Returns the indices of the first extremes along the first axis, as a contiguous array.
 fn first_extreme(values: &View, fold: Fold) -> Result<Array> {
-    let job = Reduce {
+    let plan = Reduce {
         values,
         other: None,
         fold,
-        identity: identity(fold, extreme_dtype(values.dtype())),
+        identity: identity(fold, widen_half(values.dtype())),
         finds_position: true,
     };
-    let Partials { values: extremes, positions } = values.backend().reduce(&job)?;
+    let Partials { values: extremes, positions } = values.backend().reduce(&plan)?;
     let (pieces, positions) =
-        (extremes.shape()[0], Array::owning(positions.expect("they were asked for")));
+        (extremes.shape()[0], Array::owning(positions.expect("finds_position was set")));
     if pieces == 1 {
         return Ok(positions);
     }
+    // Find the piece that holds each extreme, then look up the position that the piece reported.
     let best = first_extreme(&extremes, fold)?.reshape(&[1, -1])?;
     if best.size() == 1 {
         return positions.take(&best.get(key![0])?, None, IndexMode::Clip);

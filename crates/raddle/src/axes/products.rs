@@ -1,16 +1,14 @@
-//! Sums of products.
+//! `matmul`, `dot`, `vecdot` and `tensordot`.
 
-use raddle_core::{
-    DType, During, Fold, Index, Kind, MapOp, Result, Shape, Term, Tuple, View, broadcast_shapes,
-    ensure,
-};
+use raddle_core::{DType, During, Fold, Index, Kind, MAX_AXES, MapOp, Result, Shape, Term, Tuple, View, broadcast_shapes, ensure};
 
-use super::fold::{fold, total_dtype};
-use crate::array::{resolve_axes, resolve_axis};
-use crate::{Array, Order, key, multiply, promote_types};
+use super::fold::{fold, sum_accumulator};
+use crate::array::{Array, Order, key_for_axis, promote_types, resolve_axes, resolve_axis};
+use crate::elementwise::multiply;
+use crate::key;
 
-/// The product of matrices, or of stacks of them. A vector counts as a row on the left and a
-/// column on the right.
+/// Multiplies matrices, or stacks of matrices. A vector counts as a row on the left and as a column
+/// on the right.
 pub fn matmul(a: &Array, b: &Array) -> Result<Array> {
     let run = || {
         a.check_same_device(b)?;
@@ -30,96 +28,99 @@ pub fn matmul(a: &Array, b: &Array) -> Result<Array> {
         ensure!(k == depth, Value, "{} do not fit, as {k} is not {depth}", shapes());
         let batch = broadcast_shapes([left_batch, right_batch].into_iter())?;
         let dtype = promote_types(a.dtype(), b.dtype());
-        let product = stacked_product(&left, &right, &batch, [*m, *k, *n], total_dtype(dtype))?;
+        let product = batched_matmul(&left, &right, &batch, [*m, *k, *n], sum_accumulator(dtype))?;
         let kept = [(a, m), (b, n)]
             .into_iter()
             .filter(|(operand, _)| operand.ndim() > 1)
             .map(|(_, &len)| len);
         let shape: Shape = batch.iter().copied().chain(kept).collect();
-        Ok(Array::owning(product.packed_as(dtype)?.reshape_to(&shape, Order::C, None)?.view))
+        Ok(Array::owning(product.contiguous_as(dtype)?.reshape_to(&shape, Order::C, None)?.view))
     };
     run().during("matmul")
 }
 
-fn stacked_product(
+/// Multiplies `batch × m × k` by `batch × k × n`, after broadcasting. The caller reshapes the
+/// result.
+fn batched_matmul(
     a: &Array,
     b: &Array,
     batch: &[usize],
     [m, k, n]: [usize; 3],
-    work: DType,
+    accumulator: DType,
 ) -> Result<Array> {
     if let Some(axis) =
-        batch.iter().position(|&len| len == 1).filter(|_| batch.len() + 3 > crate::MAX_AXES)
+        batch.iter().position(|&len| len == 1).filter(|_| batch.len() + 3 > MAX_AXES)
     {
-        // The products below take one more axis than their operands have.
+        // The reduction below needs one more axis than the operands have, so drop a batch axis of
+        // length one to stay within `MAX_AXES`.
         let without = |array: &Array, lens: &[usize]| {
-            array.broadcast_to(&[batch, lens].concat())?.get(&crate::array::along(axis, 0))
+            array.broadcast_to(&[batch, lens].concat())?.get(&key_for_axis(axis, 0))
         };
-        return stacked_product(
+        return batched_matmul(
             &without(a, &[m, k])?,
             &without(b, &[k, n])?,
             &[&batch[..axis], &batch[axis + 1..]].concat(),
             [m, k, n],
-            work,
+            accumulator,
         );
     }
     let with_batch = |array: &Array, lens: &[usize]| array.broadcast_to(&[batch, lens].concat());
-    // Blocking pays only when each element is used several times over.
-    if !work.is_inexact()
+    // The backend's blocked matmul takes only floats, and pays off only when each element is reused
+    // several times. Other products run as a reduction of `a * b` over `k`.
+    if !accumulator.is_inexact()
         || m.min(n) <= 1
         || m.saturating_mul(n).saturating_mul(k) <= 64
         || batch.contains(&0)
     {
         let left = with_batch(&a.get(key![Index::Ellipsis, Index::NewAxis])?, &[m, k, n])?;
         let right = with_batch(&b.get(key![Index::Ellipsis, Index::NewAxis, .., ..])?, &[m, k, n])?;
-        return fold(&left, Some((Term::Scaled, &right)), &[batch.len() + 1], Fold::Sum, work);
+        return fold(&left, Some((Term::Scaled, &right)), &[batch.len() + 1], Fold::Sum, accumulator);
     }
     let prepared = |array: &Array, lens: &[usize]| {
-        let is_regular =
-            array.strides().iter().all(|stride| stride.unsigned_abs().is_multiple_of(work.size()));
-        with_batch(&*if is_regular { array.as_dtype(work)? } else { array.packed_as(work)? }, lens)
+        let has_whole_strides =
+            array.strides().iter().all(|stride| stride.unsigned_abs().is_multiple_of(accumulator.size()));
+        with_batch(&*if has_whole_strides { array.as_dtype(accumulator)? } else { array.contiguous_as(accumulator)? }, lens)
     };
     let (mut left, mut right, mut shape) =
         (prepared(a, &[m, k])?, prepared(b, &[k, n])?, [batch, &[m, n]].concat());
-    // A stack of matrices times a single one is a single taller product.
+    // If `b` is a single matrix, stack the rows of `a` and compute one taller product.
     let rows = batch.iter().product::<usize>() * m;
     if b.size() == k * n
         && let Ok(tall) = left.reshape_to(&[rows, k], Order::C, Some(false))
     {
         (left, right, shape) = (tall, right.get(&vec![Index::At(0); batch.len()])?, vec![rows, n]);
     }
-    let out = View::allocate(a.backend(), &shape, work)?;
+    let out = View::allocate(a.backend(), &shape, accumulator)?;
     a.backend().matmul(&left.view, &right.view, &out).map(|()| Array::owning(out))
 }
 
-/// The sum of `conj(a) * b` along `axis` of each, with the other axes broadcast.
+/// Sums `conj(a) * b` along `axis` of each array. The other axes are broadcast.
 pub fn vecdot(a: &Array, b: &Array, axis: isize) -> Result<Array> {
     let run = || {
         a.check_same_device(b)?;
-        let (dtype, lens) = (
-            promote_types(a.dtype(), b.dtype()),
-            [a, b].map(|array| Ok(array.shape()[resolve_axis(axis, array.ndim())?])),
-        );
-        let [ours, theirs]: [Result<usize>; 2] = lens;
-        let (ours, theirs) = (ours?, theirs?);
+        let dtype = promote_types(a.dtype(), b.dtype());
+        let axis_len = |array: &Array| resolve_axis(axis, array.ndim()).map(|axis| array.shape()[axis]);
+        let (a_len, b_len) = (axis_len(a)?, axis_len(b)?);
         ensure!(
-            ours == theirs,
+            a_len == b_len,
             Value,
-            "axis {axis} has length {ours} in one array and {theirs} in the other"
+            "axis {axis} has length {a_len} in one array and {b_len} in the other"
         );
         let a = if a.dtype().kind() == Kind::Complex { a.apply(MapOp::Conj)? } else { a.clone() };
         let (a, b) = (a.move_axes(&[axis], &[-1])?, b.move_axes(&[axis], &[-1])?);
         let shape = broadcast_shapes([a.shape(), b.shape()].into_iter())?;
         let (a, b) = (a.broadcast_to(&shape)?, b.broadcast_to(&shape)?);
-        fold(&a, Some((Term::Scaled, &b)), &[shape.len() - 1], Fold::Sum, total_dtype(dtype))?
+        fold(&a, Some((Term::Scaled, &b)), &[shape.len() - 1], Fold::Sum, sum_accumulator(dtype))?
             .into_dtype(dtype)
     };
     run().during("vecdot")
 }
 
-/// The sum of products over pairs of axes. The result has `a`'s other axes, then `b`'s.
+/// Sums products over the axes `axes[0]` of `a` and `axes[1]` of `b`. The result has the other axes
+/// of `a`, then those of `b`.
 pub fn tensordot(a: &Array, b: &Array, axes: [&[isize]; 2]) -> Result<Array> {
-    // An operand as a matrix with the summed axes as its columns, and the lengths of both kinds.
+    // Reshapes an operand to a matrix whose columns are the summed axes. Also returns the lengths
+    // of the kept axes and of the summed axes.
     let as_matrix = |array: &Array, axes: &[isize]| {
         let summed = resolve_axes(axes, array.ndim())?;
         let order =
@@ -133,14 +134,14 @@ pub fn tensordot(a: &Array, b: &Array, axes: [&[isize]; 2]) -> Result<Array> {
         ))
     };
     let run = || {
-        let ((left, [rows, ours]), (right, [columns, theirs])) =
+        let ((left, [rows, a_summed]), (right, [columns, b_summed])) =
             (as_matrix(a, axes[0])?, as_matrix(b, axes[1])?);
         ensure!(
-            ours == theirs,
+            a_summed == b_summed,
             Value,
             "the summed axes have lengths {} in one array and {} in the other",
-            Tuple(&ours),
-            Tuple(&theirs)
+            Tuple(&a_summed),
+            Tuple(&b_summed)
         );
         Ok(Array::owning(
             matmul(&left, &right.t())?
@@ -151,7 +152,7 @@ pub fn tensordot(a: &Array, b: &Array, axes: [&[isize]; 2]) -> Result<Array> {
     run().during("tensordot")
 }
 
-/// NumPy's `dot`: the sum over the last axis of `a` and the last but one of `b`.
+/// NumPy's `dot`: sums products over the last axis of `a` and the second-to-last axis of `b`.
 pub fn dot(a: &Array, b: &Array) -> Result<Array> {
     let product = match (a.ndim(), b.ndim()) {
         (0, _) | (_, 0) => multiply(a, b),

@@ -1,14 +1,11 @@
-//! Launches code that a compiler has made of a user's kernel. raddle's own reads Python.
+//! Launches the code that a compiler has generated from a user's kernel.
 
-pub use raddle_core::SharedAxis;
 use raddle_core::{Device, Result, Tuple, View, ensure};
-use raddle_cpu::NativeKernel;
-pub use raddle_cpu::{Fault, NativeCode, has_float_loop};
-use raddle_gpu::GeneratedKernel;
-pub use raddle_gpu::{Grid, c_functions};
+use raddle_cpu::{Fault, NativeCode, NativeKernel};
+use raddle_gpu::{GeneratedKernel, Grid};
 use smallvec::SmallVec;
 
-use crate::KernelArgument;
+use super::argument::KernelArgument;
 
 /// The most work-items in a group, on any device.
 const LARGEST_GROUP: usize = 1024;
@@ -18,26 +15,27 @@ enum Code {
     Gpu(GeneratedKernel),
 }
 
-/// A kernel for one device and one signature.
+/// A kernel that has been compiled for one device and one signature.
 ///
-/// Its code reads a list of `i64`: the groups, the group size, and then for each argument either a
-/// number's bits, or an array's start, shape and strides. The start is an address on the CPU, and
-/// an offset into its buffer on a GPU.
+/// The code reads its parameters from a list of `i64`, the *launch numbers*: the three group
+/// counts, the three group sizes, and then for each argument either a number's bits, or an array's
+/// start, shape and strides. The start is an address on the CPU, and a byte offset into the buffer
+/// on a GPU.
 pub struct Program {
     code: Code,
-    /// Whether it has barriers or shared memory.
+    /// Whether the kernel uses barriers or shared memory.
     uses_groups: bool,
-    /// Whether it may report a [`Fault`].
+    /// Whether the kernel has run-time checks, which can report a [`Fault`].
     is_checked: bool,
 }
 
 impl Program {
-    /// From machine code for the SIMD level in use.
+    /// Wraps machine code that was compiled for the current SIMD level.
     pub fn for_cpu(code: NativeCode, uses_groups: bool) -> Self {
         Self { code: Code::Cpu(NativeKernel::new(code)), uses_groups, is_checked: true }
     }
 
-    /// From C.
+    /// Compiles generated C for a GPU, or loads it from the disk cache.
     pub fn for_gpu(
         device: Device,
         source: &str,
@@ -51,8 +49,8 @@ impl Program {
         })
     }
 
-    /// Appends the list that its code reads in a launch with these arguments. Returning so large a
-    /// list would slow a warm launch.
+    /// Appends the launch numbers for these arguments to `numbers`. Returning the list by value
+    /// would copy it, which measurably slows a warm launch.
     #[inline]
     pub fn push_numbers(
         &self,
@@ -82,11 +80,13 @@ impl Program {
         }
     }
 
-    /// Runs it. On the CPU, it stops early once `is_interrupted`.
+    /// Runs the kernel, and returns the failed check if there is one. On the CPU, the launch polls
+    /// `is_interrupted` and stops early if that returns true.
     ///
     /// # Safety
-    /// The arguments must have the device and signature that it was compiled for, and be writeable
-    /// where it writes. Its code must still be loaded, and must keep its accesses in range.
+    /// The arguments must have the device and signature that the kernel was compiled for, and the
+    /// arrays that it writes must be writeable. The code must still be loaded, and must not access
+    /// memory outside its arrays.
     pub unsafe fn launch(
         &self,
         grid: Grid,
@@ -112,7 +112,8 @@ impl Program {
         }
         let mut numbers = SmallVec::new();
         self.push_numbers(grid, arguments, &mut numbers);
-        // SAFETY: the caller's promise, and the numbers are laid out as the code expects.
+        // SAFETY: the caller guarantees that the arguments match the code, and `push_numbers` laid
+        // them out as the code expects.
         unsafe {
             match &self.code {
                 Code::Cpu(kernel) => kernel.launch(&numbers, self.uses_groups, is_interrupted),

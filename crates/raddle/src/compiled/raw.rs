@@ -3,23 +3,15 @@
 use raddle_core::{Device, During, Input, Item, Result, Tuple, ensure};
 use raddle_gpu::{Grid, Program};
 
-use crate::Array;
+use super::argument::KernelArgument;
 
-/// A kernel in C, compiled for one GPU. The source may use raddle's portable prelude or the
-/// device's own dialect.
+/// A kernel in C, compiled for one GPU. The source may use the portable names that raddle
+/// predefines, or the device's own dialect (CUDA C or OpenCL C).
 pub struct RawKernel {
     device: Device,
     compiled: raddle_gpu::RawKernel,
 }
 
-/// What is passed for a parameter of a [`RawKernel`].
-#[derive(Clone, Copy, Debug)]
-pub enum KernelArgument<'a> {
-    /// A C-contiguous array, as a pointer to its first element.
-    Array(&'a Array),
-    /// A number, by value.
-    Item(Item),
-}
 
 impl RawKernel {
     /// Compiles the kernel `name` of `source`, or loads it from the cache.
@@ -27,7 +19,7 @@ impl RawKernel {
         Self::from_program(Program { source, name, options: &[], reads_types: true }, device)
     }
 
-    /// As [`new`](Self::new), with options for the compiler.
+    /// Like [`new`](Self::new), with options for the compiler.
     pub fn from_program(program: Program<'_>, device: Device) -> Result<Self> {
         let run = || {
             ensure!(
@@ -43,21 +35,23 @@ impl RawKernel {
         run().during("RawKernel")
     }
 
-    /// Whether the kernel may write the array in parameter `nth`: true unless that is known to be `const`.
+    /// Whether the kernel may write the array in parameter `nth`. This is true unless the parameter
+    /// is known to point to `const`.
     pub fn may_write(&self, nth: usize) -> bool {
         self.compiled.may_write(nth) != Some(false)
     }
 
-    /// The most work-items in one of its groups.
+    /// The most work-items that one group of this kernel can have.
     pub fn largest_group(&self) -> usize {
         self.compiled.largest_group()
     }
 
-    /// Queues it, for groups and a group size of up to three dimensions, the first varying fastest.
-    /// `shared_bytes` sizes CUDA's `extern __shared__` array, or OpenCL's last, `__local` parameter.
+    /// Queues a launch. `groups` and `group_size` have up to three dimensions, of which the first
+    /// varies fastest. `shared_bytes` is the size of CUDA's `extern __shared__` array, or of the
+    /// `__local` buffer that is an OpenCL kernel's last parameter.
     ///
     /// # Safety
-    /// The kernel must stay inside its arrays, and write only those that are writeable.
+    /// The kernel must access only its arrays, and write only the writeable ones.
     pub unsafe fn launch(
         &self,
         groups: &[usize],
@@ -72,7 +66,7 @@ impl RawKernel {
             };
             let inputs =
                 arguments.iter().enumerate().map(|(nth, argument)| self.input(nth, argument));
-            // SAFETY: the caller vouches for the kernel's accesses.
+            // SAFETY: the caller guarantees that the kernel's accesses are valid.
             unsafe {
                 self.compiled.launch(grid, shared_bytes, &inputs.collect::<Result<Vec<_>>>()?)
             }
@@ -85,11 +79,11 @@ impl RawKernel {
             KernelArgument::Item(item) => return Ok(Input::Item(item)),
             KernelArgument::Array(array) => array,
         };
-        let (own, theirs) = (self.device, array.device());
+        let (kernel_device, array_device) = (self.device, array.device());
         ensure!(
-            own == theirs,
+            kernel_device == array_device,
             Value,
-            "argument {nth} is on {theirs}, but the kernel runs on {own}; move it with to_device"
+            "argument {nth} is on {array_device}, but the kernel runs on {kernel_device}; move it with to_device"
         );
         ensure!(
             array.is_c_contiguous(),

@@ -1,5 +1,5 @@
-//! New arrays that are computed from a few numbers.
+//! New arrays whose elements follow a pattern. `empty` and `zeros` are in `array/allocate.rs`, and
+//! `full` is in `index/fill.rs`.
 
+mod matrices;
 mod ranges;
-
-pub use ranges::Blank;

@@ -1,11 +1,16 @@
-//! Finds the backend behind a device's name.
+//! Lists the devices, and finds the backend for each. `gpu.rs` and `cuda.rs` have the GPU-specific
+//! services that language bindings need.
+
+pub mod cuda;
+pub mod gpu;
 
 use std::sync::OnceLock;
 
 use raddle_core::{Backend, Device, During, Result};
 use raddle_cpu::Cpu;
 
-/// The devices that can be used. It starts the GPU drivers, which a forked child then cannot use.
+/// Lists the usable devices. This starts the GPU drivers, so a child that is forked later cannot
+/// use a GPU.
 pub fn devices() -> Vec<Device> {
     [Device::Cpu]
         .into_iter()
@@ -13,19 +18,21 @@ pub fn devices() -> Vec<Device> {
         .collect()
 }
 
-/// Each GPU with its maker's name for it, and the reasons why others cannot be used.
+/// Lists each usable GPU with its vendor's name for it, and an error for each unusable GPU or
+/// driver.
 pub fn search_gpus() -> Vec<Result<(Device, String)>> {
     raddle_gpu::search()
 }
 
-/// Fails if one of raddle's environment variables makes no sense.
+/// Fails if one of raddle's environment variables has an invalid value.
 pub fn check_environment() -> Result<()> {
     raddle_cpu::check_environment()
         .and(raddle_gpu::check_environment())
+        .and(raddle_cache::check_environment())
         .and(default_device().map(drop))
 }
 
-/// Where arrays go unless told otherwise: `RADDLE_DEVICE` as it is at first use, or else the CPU.
+/// Returns the device for new arrays: `RADDLE_DEVICE` as it was at the first call, or else the CPU.
 pub fn default_device() -> Result<Device> {
     static DEFAULT: OnceLock<Result<Device>> = OnceLock::new();
     let read = || match std::env::var("RADDLE_DEVICE").unwrap_or_default().trim() {
@@ -45,7 +52,7 @@ pub fn synchronize() -> Result<()> {
     raddle_gpu::opened().into_iter().try_for_each(Backend::synchronize)
 }
 
-/// Returns the memory that raddle keeps for reuse to the system.
+/// Releases the freed memory that raddle's allocators keep for reuse.
 pub fn empty_cache() {
     raddle_gpu::opened().into_iter().for_each(Backend::empty_cache);
     Cpu.empty_cache();

@@ -1,34 +1,35 @@
-//! Functions of complex numbers, from the real ones. So each is written once for all devices, and
-//! runs on vectors. Special values follow C99; the inverse functions use Kahan's formulas.
+//! Complex functions, built from real ones, so that each is written once for all devices and runs
+//! with SIMD. Special values follow C99, and the inverse functions use Kahan's formulas.
 
 use std::f64::consts::{FRAC_PI_2, LN_2, LN_10};
 
 use raddle_core::DType;
 use raddle_core::MapOp::{self, *};
 
-use super::expression::X;
+use super::expression::Expr;
 
-/// A real and an imaginary part.
-type Z<'a> = (X<'a>, X<'a>);
+/// A complex array, as its real and imaginary parts.
+type Z<'a> = (Expr<'a>, Expr<'a>);
 
-/// A result that is complex, or real or boolean.
-pub enum Parts<'a> {
-    Both(Z<'a>),
-    One(X<'a>),
+/// The result of a function of a complex array. `Real` also holds boolean results.
+pub enum Outcome<'a> {
+    Complex(Z<'a>),
+    Real(Expr<'a>),
 }
 
-/// The sizes at which formulas change, for the dtype of one part.
+/// The magnitudes at which a formula switches to another form, for `float32` or `float64` parts.
 #[derive(Clone, Copy)]
-pub struct Limits {
-    /// A number this large has no room for a 1 beside it.
+pub struct Thresholds {
+    /// Above this magnitude, adding 1 to a number is lost to rounding.
     large: f64,
-    /// Nearer than this to the ends of the range, squares and sums must be scaled.
+    /// Above this magnitude, or below its reciprocal, values are rescaled to avoid overflow and
+    /// underflow.
     huge: f64,
-    /// `exp` of more overflows.
+    /// `exp` of a greater number may overflow.
     exp_overflow: f64,
 }
 
-impl Limits {
+impl Thresholds {
     pub fn of(part: DType) -> Self {
         match part {
             DType::Float32 => {
@@ -38,16 +39,17 @@ impl Limits {
         }
     }
 
-    /// `op` of `z`, and of `w` if it takes two operands. `None` if it has no complex form.
-    pub fn apply<'a>(self, op: MapOp, z: Z<'a>, w: Z<'a>) -> Option<Parts<'a>> {
+    /// Computes `op(z)`, or `op(z, w)` for a binary `op`. Returns `None` if `op` is not defined for
+    /// complex numbers.
+    pub fn apply<'a>(self, op: MapOp, z: Z<'a>, w: Z<'a>) -> Option<Outcome<'a>> {
         let (x, y) = z;
         let scaled = |(re, im): Z<'a>, factor: f64| (re * factor, im * factor);
-        Some(Parts::Both(match op {
-            Abs => return Some(Parts::One(x.with(Hypot, y))),
-            IsNan | IsInf => return Some(Parts::One(x.of(op) | y.of(op))),
-            IsFinite => return Some(Parts::One(x.of(op) & y.of(op))),
+        Some(Outcome::Complex(match op {
+            Abs => return Some(Outcome::Real(x.binary(Hypot, y))),
+            IsNan | IsInf => return Some(Outcome::Real(x.unary(op) | y.unary(op))),
+            IsFinite => return Some(Outcome::Real(x.unary(op) & y.unary(op))),
             Conj => (x, -y),
-            Rint => (x.of(Rint), y.of(Rint)),
+            Rint => (x.unary(Rint), y.unary(Rint)),
             Sign => sign(z),
             Sqrt => self.sqrt(z),
             Exp => self.exp(z),
@@ -61,170 +63,173 @@ impl Limits {
             Sinh => self.sinh_and_cosh(z).0,
             Cosh => self.sinh_and_cosh(z).1,
             Tanh => self.tanh(z),
-            // The circular functions are the hyperbolic ones, mirrored in the diagonal.
-            Sin => mirrored(self.sinh_and_cosh(mirrored(z)).0),
+            // `sin(z)` is `sinh` with the real and imaginary parts of both its argument and its
+            // result swapped. The same holds for `tan`, `asinh` and `atan`.
+            Sin => swap_parts(self.sinh_and_cosh(swap_parts(z)).0),
             Cos => self.sinh_and_cosh((-y, x)).1,
-            Tan => mirrored(self.tanh(mirrored(z))),
+            Tan => swap_parts(self.tanh(swap_parts(z))),
             Asin => self.asin(z),
-            Asinh => mirrored(self.asin(mirrored(z))),
+            Asinh => swap_parts(self.asin(swap_parts(z))),
             Acos => self.acos(z),
             Acosh => {
                 let (re, im) = self.acos(z);
-                (im.of(Abs), y.signing(re))
+                (im.unary(Abs), y.copy_sign_to(re))
             }
             Atanh => self.atanh(z),
-            Atan => mirrored(self.atanh(mirrored(z))),
+            Atan => swap_parts(self.atanh(swap_parts(z))),
             _ => return None,
         }))
     }
 
-    /// `z` brought away from the ends of the range, and the even power of two that did it.
-    fn moderated(self, (x, y): Z<'_>) -> (Z<'_>, X<'_>) {
-        let size = x.of(Abs).with(Maximum, y.of(Abs));
-        let one = x.signing(1.0).of(Abs);
+    /// Returns `z * scale` and `scale`, where `scale` is a power of four that moves very large and
+    /// very small values away from overflow and underflow.
+    fn rescaled(self, (x, y): Z<'_>) -> (Z<'_>, Expr<'_>) {
+        let size = x.unary(Abs).binary(Maximum, y.unary(Abs));
+        let one = x.copy_sign_to(1.0).unary(Abs);
         let scale = size
-            .above(self.huge)
-            .pick(0.25, size.below(1.0 / self.huge).pick(self.large.powi(2), one));
+            .greater_than(self.huge)
+            .select(0.25, size.less_than(1.0 / self.huge).select(self.large.powi(2), one));
         ((x * scale, y * scale), scale)
     }
 
     fn sqrt(self, z: Z<'_>) -> Z<'_> {
-        let ((x, y), ((u, v), scale)) = (z, self.moderated(z));
-        let larger = ((u.of(Abs) + u.with(Hypot, v)) * 0.5).of(Sqrt) / scale.of(Sqrt);
-        let smaller = larger.is(0.0).pick(0.0, y.of(Abs) / (larger * 2.0));
-        let (is_left, is_steep) = (x.below(0.0), y.of(IsInf));
-        let (re, im) = (is_left.pick(smaller, larger), is_left.pick(larger, smaller));
-        (is_steep.pick(f64::INFINITY, re), is_steep.pick(y, y.signing(im)))
+        let ((x, y), ((u, v), scale)) = (z, self.rescaled(z));
+        let larger = ((u.unary(Abs) + u.binary(Hypot, v)) * 0.5).unary(Sqrt) / scale.unary(Sqrt);
+        let smaller = larger.equals(0.0).select(0.0, y.unary(Abs) / (larger * 2.0));
+        let (is_negative, is_im_infinite) = (x.less_than(0.0), y.unary(IsInf));
+        let (re, im) = (is_negative.select(smaller, larger), is_negative.select(larger, smaller));
+        (is_im_infinite.select(f64::INFINITY, re), is_im_infinite.select(y, y.copy_sign_to(im)))
     }
 
-    /// `factor * exp(x)` for the cosine and sine of `y`, which may be finite though `exp(x)` is not.
-    fn turned<'a>(self, x: X<'a>, (cos, sin): Z<'a>) -> Z<'a> {
-        let is_split = x.above(self.exp_overflow);
-        let size = is_split.pick(x * 0.5, x).of(Exp);
-        let again = is_split.pick(size, 1.0);
-        (size * cos * again, size * sin * again)
+    /// Returns `exp(x) * cos` and `exp(x) * sin`. The products may be finite when `exp(x)`
+    /// overflows, so for a large `x` this multiplies by `exp(x / 2)` twice.
+    fn exp_times<'a>(self, x: Expr<'a>, (cos, sin): Z<'a>) -> Z<'a> {
+        let is_split = x.greater_than(self.exp_overflow);
+        let size = is_split.select(x * 0.5, x).unary(Exp);
+        let second_factor = is_split.select(size, 1.0);
+        (size * cos * second_factor, size * sin * second_factor)
     }
 
     fn exp(self, (x, y): Z<'_>) -> Z<'_> {
-        let (re, im) = self.turned(x, (y.of(Cos), y.of(Sin)));
-        let (has_no_angle, vanishes) = (x.of(IsInf) & !y.of(IsFinite), x.is(f64::NEG_INFINITY));
+        let (re, im) = self.exp_times(x, (y.unary(Cos), y.unary(Sin)));
+        let (has_no_angle, is_zero) = (x.unary(IsInf) & !y.unary(IsFinite), x.equals(f64::NEG_INFINITY));
         (
-            has_no_angle.pick(x.of(Exp), re),
-            (y.is(0.0) | has_no_angle & vanishes).pick(y.signing(0.0), im),
+            has_no_angle.select(x.unary(Exp), re),
+            (y.equals(0.0) | has_no_angle & is_zero).select(y.copy_sign_to(0.0), im),
         )
     }
 
     fn expm1(self, (x, y): Z<'_>) -> Z<'_> {
-        let ((re, im), half_sine) = (self.exp((x, y)), (y * 0.5).of(Sin));
-        let near = x.of(Expm1) * y.of(Cos) - 2.0 * half_sine * half_sine;
-        (x.of(Abs).below(1.0).pick(near + 0.0, re - 1.0), im)
+        let ((re, im), half_sine) = (self.exp((x, y)), (y * 0.5).unary(Sin));
+        let near = x.unary(Expm1) * y.unary(Cos) - 2.0 * half_sine * half_sine;
+        (x.unary(Abs).less_than(1.0).select(near + 0.0, re - 1.0), im)
     }
 
-    fn log_of_size(self, (x, y): Z<'_>) -> X<'_> {
-        let ((u, v), scale) = self.moderated((x, y));
-        u.with(Hypot, v).of(Log) - scale.of(Log)
+    fn log_abs(self, (x, y): Z<'_>) -> Expr<'_> {
+        let ((u, v), scale) = self.rescaled((x, y));
+        u.binary(Hypot, v).unary(Log) - scale.unary(Log)
     }
 
     fn log(self, (x, y): Z<'_>) -> Z<'_> {
         let (larger, smaller) =
-            (x.of(Abs).with(Maximum, y.of(Abs)), x.of(Abs).with(Minimum, y.of(Abs)));
-        let near_one = ((larger - 1.0) * (larger + 1.0) + smaller * smaller).of(Log1p) * 0.5;
+            (x.unary(Abs).binary(Maximum, y.unary(Abs)), x.unary(Abs).binary(Minimum, y.unary(Abs)));
+        let near_one = ((larger - 1.0) * (larger + 1.0) + smaller * smaller).unary(Log1p) * 0.5;
         (
-            (larger.above(0.6) & larger.below(1.5)).pick(near_one, self.log_of_size((x, y))),
-            y.with(Atan2, x),
+            (larger.greater_than(0.6) & larger.less_than(1.5)).select(near_one, self.log_abs((x, y))),
+            y.binary(Atan2, x),
         )
     }
 
     fn log1p(self, (x, y): Z<'_>) -> Z<'_> {
         let (re, im) = self.log((x + 1.0, y));
-        (x.with(Hypot, y).below(0.5).pick((x * (x + 2.0) + y * y).of(Log1p) * 0.5, re), im)
+        (x.binary(Hypot, y).less_than(0.5).select((x * (x + 2.0) + y * y).unary(Log1p) * 0.5, re), im)
     }
 
     fn power<'a>(self, z: Z<'a>, (a, b): Z<'a>) -> Z<'a> {
         let (size, angle) = self.log(z);
         let (re, im) = self.exp((a * size - b * angle, b * size + a * angle));
-        let (is_one, is_zero) = (a.is(0.0) & b.is(0.0), z.0.is(0.0) & z.1.is(0.0) & a.above(0.0));
-        (is_one.pick(1.0, is_zero.pick(0.0, re)), (is_one | is_zero).pick(0.0, im))
+        let (is_one, is_zero) = (a.equals(0.0) & b.equals(0.0), z.0.equals(0.0) & z.1.equals(0.0) & a.greater_than(0.0));
+        (is_one.select(1.0, is_zero.select(0.0, re)), (is_one | is_zero).select(0.0, im))
     }
 
     fn sinh_and_cosh(self, (x, y): Z<'_>) -> (Z<'_>, Z<'_>) {
-        let (cos, sin, sinh, cosh) = (y.of(Cos), y.of(Sin), x.of(Sinh), x.of(Cosh));
-        let (is_far, sign) = (x.of(Abs).above(self.exp_overflow), x.signing(1.0));
-        let far = self.turned(x.of(Abs), (cos * 0.5, sin * 0.5));
-        let (is_real, is_imaginary, has_no_angle) = (y.is(0.0), x.is(0.0), !y.of(IsFinite));
-        let keeps_x = has_no_angle & (is_imaginary | x.of(IsInf));
+        let (cos, sin, sinh, cosh) = (y.unary(Cos), y.unary(Sin), x.unary(Sinh), x.unary(Cosh));
+        let (overflows, sign) = (x.unary(Abs).greater_than(self.exp_overflow), x.copy_sign_to(1.0));
+        let large = self.exp_times(x.unary(Abs), (cos * 0.5, sin * 0.5));
+        let (is_real, is_imaginary, has_no_angle) = (y.equals(0.0), x.equals(0.0), !y.unary(IsFinite));
+        let keeps_x = has_no_angle & (is_imaginary | x.unary(IsInf));
         let of_sinh = (
-            keeps_x.pick(x, is_far.pick(far.0 * sign, sinh * cos)),
-            is_real.pick(y, is_far.pick(far.1, cosh * sin)),
+            keeps_x.select(x, overflows.select(large.0 * sign, sinh * cos)),
+            is_real.select(y, overflows.select(large.1, cosh * sin)),
         );
-        let re = (has_no_angle & x.of(IsInf)).pick(cosh, is_far.pick(far.0, cosh * cos));
-        let im = is_real.pick(
+        let re = (has_no_angle & x.unary(IsInf)).select(cosh, overflows.select(large.0, cosh * cos));
+        let im = is_real.select(
             y * sign,
-            (has_no_angle & is_imaginary).pick(0.0, is_far.pick(far.1 * sign, sinh * sin)),
+            (has_no_angle & is_imaginary).select(0.0, overflows.select(large.1 * sign, sinh * sin)),
         );
         (of_sinh, (re, im))
     }
 
     fn tanh(self, (x, y): Z<'_>) -> Z<'_> {
-        let (tan, sinh) = (y.of(Tan), x.of(Sinh));
+        let (tan, sinh) = (y.unary(Tan), x.unary(Sinh));
         let secant_squared = 1.0 + tan * tan;
         let divisor = 1.0 + secant_squared * sinh * sinh;
-        let is_flat = x.of(Abs).above(self.large.ln() * 0.5 + 1.0) & y.of(IsFinite) | x.of(IsInf);
-        let fading = x
-            .of(IsFinite)
-            .pick(4.0 * tan / secant_squared * (x.of(Abs) * -2.0).of(Exp), y.signing(0.0));
-        let re = is_flat.pick(x.signing(1.0), secant_squared * x.of(Cosh) * sinh / divisor);
-        (x.is(0.0).pick(x, re), y.is(0.0).pick(y, is_flat.pick(fading, tan / divisor)))
+        let is_saturated = x.unary(Abs).greater_than(self.large.ln() * 0.5 + 1.0) & y.unary(IsFinite) | x.unary(IsInf);
+        let saturated_im = x
+            .unary(IsFinite)
+            .select(4.0 * tan / secant_squared * (x.unary(Abs) * -2.0).unary(Exp), y.copy_sign_to(0.0));
+        let re = is_saturated.select(x.copy_sign_to(1.0), secant_squared * x.unary(Cosh) * sinh / divisor);
+        (x.equals(0.0).select(x, re), y.equals(0.0).select(y, is_saturated.select(saturated_im, tan / divisor)))
     }
 
-    /// Whether `z` is large; the roots of `1 - z` and `1 + z`; and the size of the imaginary part
-    /// of its inverse sine.
-    fn inverse_parts(self, (x, y): Z<'_>) -> (X<'_>, [Z<'_>; 2], X<'_>) {
-        let is_large = x.with(Hypot, y).above(self.large);
+    /// Returns the terms that `asin` and `acos` share: whether `|z|` is large, `sqrt(1 - z)` and
+    /// `sqrt(1 + z)`, and the imaginary part of `asin(z)`, up to its sign.
+    fn inverse_sine_terms(self, (x, y): Z<'_>) -> (Expr<'_>, [Z<'_>; 2], Expr<'_>) {
+        let is_large = x.binary(Hypot, y).greater_than(self.large);
         let (minus, plus) = (self.sqrt((1.0 - x, -y)), self.sqrt((1.0 + x, y)));
-        let near = (minus.0 * plus.1 - minus.1 * plus.0).of(Asinh);
-        (is_large, [minus, plus], is_large.pick(self.log_of_size((x, y)) + LN_2, near))
+        let near = (minus.0 * plus.1 - minus.1 * plus.0).unary(Asinh);
+        (is_large, [minus, plus], is_large.select(self.log_abs((x, y)) + LN_2, near))
     }
 
     fn asin(self, (x, y): Z<'_>) -> Z<'_> {
-        let (is_large, [minus, plus], size) = self.inverse_parts((x, y));
-        let re = x.with(Atan2, is_large.pick(y.of(Abs), minus.0 * plus.0 - minus.1 * plus.1));
-        (x.is(0.0).pick(x, re), y.signing(size))
+        let (is_large, [minus, plus], size) = self.inverse_sine_terms((x, y));
+        let re = x.binary(Atan2, is_large.select(y.unary(Abs), minus.0 * plus.0 - minus.1 * plus.1));
+        (x.equals(0.0).select(x, re), y.copy_sign_to(size))
     }
 
     fn acos(self, (x, y): Z<'_>) -> Z<'_> {
-        let (is_large, [minus, plus], size) = self.inverse_parts((x, y));
-        let re = is_large.pick(y.of(Abs).with(Atan2, x), 2.0 * minus.0.with(Atan2, plus.0));
-        (x.is(0.0).pick(FRAC_PI_2, re), -y.signing(size))
+        let (is_large, [minus, plus], size) = self.inverse_sine_terms((x, y));
+        let re = is_large.select(y.unary(Abs).binary(Atan2, x), 2.0 * minus.0.binary(Atan2, plus.0));
+        (x.equals(0.0).select(FRAC_PI_2, re), -y.copy_sign_to(size))
     }
 
     fn atanh(self, (x, y): Z<'_>) -> Z<'_> {
-        let (a, size) = (x.of(Abs), x.with(Hypot, y));
-        let (is_large, gap) = (size.above(self.large), 1.0 - a);
-        let near = 0.25 * (4.0 * a / (gap * gap + y * y)).of(Log1p);
-        let at_pole = 0.5 * (LN_2 - y.of(Abs).of(Log));
-        let re = is_large.pick(
-            size.of(IsInf).pick(0.0, a / size / size),
-            (a.is(1.0) & y.of(Abs).below(1.0 / self.large)).pick(at_pole, near),
+        let (a, size) = (x.unary(Abs), x.binary(Hypot, y));
+        let (is_large, gap) = (size.greater_than(self.large), 1.0 - a);
+        let near = 0.25 * (4.0 * a / (gap * gap + y * y)).unary(Log1p);
+        let at_pole = 0.5 * (LN_2 - y.unary(Abs).unary(Log));
+        let re = is_large.select(
+            size.unary(IsInf).select(0.0, a / size / size),
+            (a.equals(1.0) & y.unary(Abs).less_than(1.0 / self.large)).select(at_pole, near),
         );
-        let im = (is_large & !y.of(IsNan))
-            .pick(y.signing(FRAC_PI_2), 0.5 * (2.0 * y).with(Atan2, gap * (1.0 + a) - y * y));
-        (x.is(0.0).pick(x, x.signing(re)), im)
+        let im = (is_large & !y.unary(IsNan))
+            .select(y.copy_sign_to(FRAC_PI_2), 0.5 * (2.0 * y).binary(Atan2, gap * (1.0 + a) - y * y));
+        (x.equals(0.0).select(x, x.copy_sign_to(re)), im)
     }
 }
 
-fn mirrored((x, y): Z<'_>) -> Z<'_> {
+fn swap_parts((x, y): Z<'_>) -> Z<'_> {
     (y, x)
 }
 
 fn sign((x, y): Z<'_>) -> Z<'_> {
-    // An infinite part leaves the other no say.
-    let (size, is_wide, is_tall) = (x.with(Hypot, y), x.of(IsInf), y.of(IsInf));
-    let re = (size.is(0.0) | is_tall & !is_wide)
-        .pick(0.0, (is_wide & !is_tall).pick(x.signing(1.0), x / size));
+    // If exactly one part is infinite, the result is ±1 in that part and 0 in the other.
+    let (size, is_re_infinite, is_im_infinite) = (x.binary(Hypot, y), x.unary(IsInf), y.unary(IsInf));
+    let re = (size.equals(0.0) | is_im_infinite & !is_re_infinite)
+        .select(0.0, (is_re_infinite & !is_im_infinite).select(x.copy_sign_to(1.0), x / size));
     (
         re,
-        (size.is(0.0) | is_wide & !is_tall)
-            .pick(0.0, (is_tall & !is_wide).pick(y.signing(1.0), y / size)),
+        (size.equals(0.0) | is_re_infinite & !is_im_infinite)
+            .select(0.0, (is_im_infinite & !is_re_infinite).select(y.copy_sign_to(1.0), y / size)),
     )
 }

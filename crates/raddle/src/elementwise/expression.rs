@@ -1,126 +1,129 @@
-//! Lets a formula over arrays be written as one over numbers.
+//! Operator notation for long array formulas, without a `?` or `&` at each step. Each operation
+//! runs at once, and the first error is kept until the formula's value is read.
 
 use std::cell::RefCell;
 
 use raddle_core::{Error, MapOp, Result};
 
-use crate::{Array, Operand, map};
+use super::map;
+use crate::array::{Array, Operand};
 
-/// Holds every step of a formula, and its first failure.
+/// Owns the array that each step of a formula produces, and the first error.
 #[derive(Default)]
-pub struct Sheet {
+pub struct Workspace {
     steps: RefCell<Vec<Array>>,
     failure: RefCell<Option<Error>>,
 }
 
-/// An array on a [`Sheet`].
+/// A handle to an array in a [`Workspace`]. Operators on handles compute new arrays.
 #[derive(Clone, Copy)]
-pub struct X<'a> {
-    sheet: &'a Sheet,
+pub struct Expr<'a> {
+    workspace: &'a Workspace,
     step: usize,
 }
 
-/// An array, or a number that takes its dtype.
+/// An operand of a step: an earlier step's array, or a number that takes the other operand's dtype.
 #[derive(Clone, Copy)]
-pub enum Term {
+pub enum ExprOperand {
     Step(usize),
     Number(f64),
 }
 
-impl From<X<'_>> for Term {
-    fn from(x: X<'_>) -> Self {
+impl From<Expr<'_>> for ExprOperand {
+    fn from(x: Expr<'_>) -> Self {
         Self::Step(x.step)
     }
 }
 
-impl From<f64> for Term {
+impl From<f64> for ExprOperand {
     fn from(number: f64) -> Self {
         Self::Number(number)
     }
 }
 
-impl Sheet {
-    pub fn put(&self, array: Array) -> X<'_> {
+impl Workspace {
+    /// Adds an array for the formula to read.
+    pub fn input(&self, array: Array) -> Expr<'_> {
         let mut steps = self.steps.borrow_mut();
         steps.push(array);
-        X { sheet: self, step: steps.len() - 1 }
+        Expr { workspace: self, step: steps.len() - 1 }
     }
 
-    fn apply(&self, op: MapOp, terms: &[Term]) -> X<'_> {
+    fn apply(&self, op: MapOp, operands: &[ExprOperand]) -> Expr<'_> {
         let result = {
             let steps = self.steps.borrow();
-            let operand = |term: &Term| match *term {
-                Term::Step(step) => Operand::Array(&steps[step]),
-                Term::Number(number) => number.into(),
+            let resolve = |operand: &ExprOperand| match *operand {
+                ExprOperand::Step(step) => Operand::Array(&steps[step]),
+                ExprOperand::Number(number) => number.into(),
             };
-            map(op, &terms.iter().map(operand).collect::<Vec<_>>())
+            map(op, &operands.iter().map(resolve).collect::<Vec<_>>())
         };
         match result {
-            Ok(array) => self.put(array),
+            Ok(array) => self.input(array),
             Err(error) => {
                 self.failure.borrow_mut().get_or_insert(error);
-                X { sheet: self, step: 0 }
+                Expr { workspace: self, step: 0 }
             }
         }
     }
 }
 
-impl<'a> X<'a> {
-    /// Its value, unless some step has failed.
+impl<'a> Expr<'a> {
+    /// Returns the array, or the first error of any step in the workspace.
     pub fn value(self) -> Result<Array> {
-        self.sheet
+        self.workspace
             .failure
             .borrow()
             .clone()
-            .map_or_else(|| Ok(self.sheet.steps.borrow()[self.step].clone()), Err)
+            .map_or_else(|| Ok(self.workspace.steps.borrow()[self.step].clone()), Err)
     }
 
-    pub fn of(self, op: MapOp) -> Self {
-        self.sheet.apply(op, &[self.into()])
+    pub fn unary(self, op: MapOp) -> Self {
+        self.workspace.apply(op, &[self.into()])
     }
 
-    pub fn with(self, op: MapOp, other: impl Into<Term>) -> Self {
-        self.sheet.apply(op, &[self.into(), other.into()])
+    pub fn binary(self, op: MapOp, other: impl Into<ExprOperand>) -> Self {
+        self.workspace.apply(op, &[self.into(), other.into()])
     }
 
-    /// `yes` where it is true, otherwise `no`.
-    pub fn pick(self, yes: impl Into<Term>, no: impl Into<Term>) -> Self {
-        self.sheet.apply(MapOp::Where, &[self.into(), yes.into(), no.into()])
+    /// NumPy's `where(self, yes, no)`.
+    pub fn select(self, yes: impl Into<ExprOperand>, no: impl Into<ExprOperand>) -> Self {
+        self.workspace.apply(MapOp::Where, &[self.into(), yes.into(), no.into()])
     }
 
-    /// `size` with its sign.
-    pub fn signing(self, size: impl Into<Term>) -> Self {
-        self.sheet.apply(MapOp::CopySign, &[size.into(), self.into()])
+    /// NumPy's `copysign(size, self)`: the magnitude `size` with the sign of `self`.
+    pub fn copy_sign_to(self, size: impl Into<ExprOperand>) -> Self {
+        self.workspace.apply(MapOp::CopySign, &[size.into(), self.into()])
     }
 
-    pub fn is(self, other: impl Into<Term>) -> Self {
-        self.with(MapOp::Equal, other)
+    pub fn equals(self, other: impl Into<ExprOperand>) -> Self {
+        self.binary(MapOp::Equal, other)
     }
 
-    pub fn below(self, other: impl Into<Term>) -> Self {
-        self.with(MapOp::Less, other)
+    pub fn less_than(self, other: impl Into<ExprOperand>) -> Self {
+        self.binary(MapOp::Less, other)
     }
 
-    pub fn above(self, other: impl Into<Term>) -> Self {
-        self.with(MapOp::Greater, other)
+    pub fn greater_than(self, other: impl Into<ExprOperand>) -> Self {
+        self.binary(MapOp::Greater, other)
     }
 }
 
 macro_rules! operators {
     ($($trait:ident::$method:ident = $op:ident;)*) => {$(
-        impl<T: Into<Term>> std::ops::$trait<T> for X<'_> {
+        impl<T: Into<ExprOperand>> std::ops::$trait<T> for Expr<'_> {
             type Output = Self;
 
             fn $method(self, other: T) -> Self {
-                self.with(MapOp::$op, other)
+                self.binary(MapOp::$op, other)
             }
         }
 
-        impl<'a> std::ops::$trait<X<'a>> for f64 {
-            type Output = X<'a>;
+        impl<'a> std::ops::$trait<Expr<'a>> for f64 {
+            type Output = Expr<'a>;
 
-            fn $method(self, other: X<'a>) -> X<'a> {
-                other.sheet.apply(MapOp::$op, &[self.into(), other.into()])
+            fn $method(self, other: Expr<'a>) -> Expr<'a> {
+                other.workspace.apply(MapOp::$op, &[self.into(), other.into()])
             }
         }
     )*};
@@ -135,18 +138,18 @@ operators! {
     BitOr::bitor = LogicalOr;
 }
 
-impl std::ops::Neg for X<'_> {
+impl std::ops::Neg for Expr<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        self.of(MapOp::Negative)
+        self.unary(MapOp::Negative)
     }
 }
 
-impl std::ops::Not for X<'_> {
+impl std::ops::Not for Expr<'_> {
     type Output = Self;
 
     fn not(self) -> Self {
-        self.of(MapOp::LogicalNot)
+        self.unary(MapOp::LogicalNot)
     }
 }

@@ -1,25 +1,21 @@
-//! Plans an elementwise function: its dtype, shape, order, and what to do about overlap.
+//! Plans an elementwise call: the dtype, shape and memory order of the result, and the copies that
+//! overlapping operands need.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use raddle_core::{
-    Backend, DType, During, Input, Item, Kind, MapOp, Promotion, Result, Scalar, Shape,
-};
-use raddle_core::{Tuple, View, broadcast_shapes, ensure};
+use raddle_core::{Backend, DType, During, Input, Item, Kind, MapOp, Promotion, Result, Scalar, Shape, Tuple, View, broadcast_shapes, ensure};
 use raddle_cpu::uninterrupted;
 use smallvec::SmallVec;
 
-use super::fallbacks;
-use crate::array::common_axis_order;
+use super::{fallbacks, less};
+use crate::array::{Array, Blank, Operand, common_axis_order, computing_dtype, promote_types, result_type};
 use crate::devices::backend_or_default;
-use crate::{Array, Blank, Operand, less, promote_types, result_type};
 
 /// Applies `op` to each element of the operands, broadcast together.
-#[inline]
 pub fn map(op: MapOp, operands: &[Operand<'_>]) -> Result<Array> {
     let run = || {
-        let call = Call::new(op, operands)?;
+        let call = MapCall::new(op, operands)?;
         let out = call.allocate()?;
         call.run(&out.view)?;
         Ok(out)
@@ -27,12 +23,13 @@ pub fn map(op: MapOp, operands: &[Operand<'_>]) -> Result<Array> {
     run().during(op.name())
 }
 
-/// As [`map`], into `out`. An operand that overlaps `out` is read as it was before the call. If
-/// elements of `out` share memory, the results are stored in C order.
+/// Like [`map`], but writes into `out`. If an operand overlaps `out`, the result is as if the
+/// operand had been copied first. If elements of `out` share memory, the results are stored in C
+/// order.
 pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> {
     let run = || {
         out.check_writeable()?;
-        let call = Call::new(op, operands)?;
+        let call = MapCall::new(op, operands)?;
         let result = call.result_dtype();
         ensure!(
             result.kind() <= out.dtype().kind(),
@@ -40,7 +37,7 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
             "a {result} result cannot be stored as {} without an explicit cast",
             out.dtype()
         );
-        let mut apart = SmallVec::<[Cow<'_, Array>; 3]>::new();
+        let mut sources = SmallVec::<[Cow<'_, Array>; 3]>::new();
         for array in &call.arrays {
             out.check_same_device(array)?;
             ensure!(
@@ -50,14 +47,14 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
                 Tuple(array.shape()),
                 Tuple(out.shape())
             );
-            let is_in_place = array.coincides_with(&out.view);
-            apart.push(if is_in_place {
+            let is_in_place = array.is_same_view(&out.view);
+            sources.push(if is_in_place {
                 Cow::Borrowed(array)
             } else {
-                array.apart_from(&out.view)?
+                array.copy_if_overlaps(&out.view)?
             });
         }
-        let call = Call { arrays: apart.iter().map(AsRef::as_ref).collect(), ..call };
+        let call = MapCall { arrays: sources.iter().map(AsRef::as_ref).collect(), ..call };
         if out.may_overlap_itself() {
             let results = View::allocate(out.backend(), out.shape(), out.dtype())?;
             call.run(&results)?;
@@ -68,39 +65,23 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
     run().during(op.name())
 }
 
-/// The dtype that `op` computes in, when its operands are promoted to `common`.
-#[inline]
-pub(crate) fn computing_dtype(op: MapOp, common: DType) -> Result<DType> {
-    use MapOp::*;
-    let has_sign = matches!(op, Subtract | Negative | Positive | Sign);
-    ensure!(
-        !has_sign || common != DType::Bool,
-        Type,
-        "bool has no minus; use ^ or ~, or cast first"
-    );
-    Ok(match op.entry().promotion {
-        Promotion::ToBool => DType::Bool,
-        _ if common.is_inexact() => common,
-        Promotion::BoolToInt8 if common == DType::Bool => DType::Int8,
-        Promotion::Keep | Promotion::BoolToInt8 => common,
-        Promotion::ToFloat => promote_types(common, DType::Float16),
-        Promotion::ToFloat64 => DType::Float64,
-    })
-}
 
-struct Call<'a> {
+/// An elementwise call whose operands have been checked.
+struct MapCall<'a> {
     op: MapOp,
+    /// The dtype that `op` computes in.
     dtype: DType,
     operands: &'a [Operand<'a>],
-    /// What to read for each of the operands that are arrays.
+    /// The arrays among `operands`, in order. An array that overlaps the output is replaced by a
+    /// copy.
     arrays: SmallVec<[&'a Array; 3]>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> MapCall<'a> {
     #[inline]
     fn new(op: MapOp, operands: &'a [Operand<'a>]) -> Result<Self> {
         let (wanted, given) = (op.arity(), operands.len());
-        ensure!(given == wanted, Type, "it takes {wanted} operands, not {given}");
+        ensure!(given == wanted, Type, "the function takes {wanted} operands, not {given}");
         let mut arrays = SmallVec::<[&Array; 3]>::new();
         for array in operands.iter().filter_map(Operand::array) {
             arrays.push(array);
@@ -121,7 +102,8 @@ impl<'a> Call<'a> {
         Ok(call)
     }
 
-    /// Refuses a negative power of an integer, and picks a cheaper function for some exponents.
+    /// Rejects a negative power of an integer, and replaces `x ** 2`, `x ** 0.5` and `x ** -1` with
+    /// cheaper functions.
     fn plan_power(&mut self) -> Result<()> {
         let exponent = match self.operands[1] {
             Operand::Scalar(scalar) => scalar.to_complex(),
@@ -132,14 +114,14 @@ impl<'a> Call<'a> {
                 {
                     return Ok(());
                 }
-                let least: i64 = exponents.whole().min()?.item()?.get();
-                return check_integer_exponent(least as f64);
+                let Some(first) = less(exponents, 0)?.first_nonzero()? else { return Ok(()) };
+                return check_integer_exponent(exponents.item_at(&[first as isize])?.get());
             }
         };
         let cheaper = match (exponent.re, exponent.im) {
             (2.0, 0.0) => MapOp::Square,
-            (least, _) if self.dtype.kind() == Kind::Signed => {
-                return check_integer_exponent(least);
+            (real, _) if self.dtype.kind() == Kind::Signed => {
+                return check_integer_exponent(real);
             }
             (0.5, 0.0) => MapOp::Sqrt,
             (-1.0, 0.0) if self.dtype.is_inexact() => MapOp::Reciprocal,
@@ -171,12 +153,12 @@ impl<'a> Call<'a> {
             return View::allocate(backend, &shape, dtype).map(Array::owning);
         }
         let axes = common_axis_order(&self.arrays, shape.len());
-        Blank::new(&shape, dtype).axis_order(axes).device(backend.device()).uncleared()
+        Blank::new(&shape, dtype).axis_order(axes).device(backend.device()).uninitialized()
     }
 
     #[inline]
     fn run(&self, out: &View) -> Result<()> {
-        if self.op.is_comparison() && self.compare_beyond_promotion(out)? {
+        if self.op.is_comparison() && self.compare_mixed_integers(out)? {
             return Ok(());
         }
         let mut arrays = self.arrays.iter();
@@ -202,12 +184,14 @@ impl<'a> Call<'a> {
         out.backend().map(self.op, self.dtype, &inputs[..self.operands.len()], out)
     }
 
-    /// NumPy compares integers exactly even when no dtype holds both. Returns whether this is such
-    /// a comparison, and has been done.
-    fn compare_beyond_promotion(&self, out: &View) -> Result<bool> {
+    /// Compares integers that no integer dtype holds together, exactly, as NumPy does: `uint64`
+    /// with a signed array, or an array with a number outside its range. Returns `false`, and
+    /// writes nothing, for any other comparison.
+    fn compare_mixed_integers(&self, out: &View) -> Result<bool> {
         let backend = out.backend();
-        // What the comparison says if operand `nth` is on this side of the other.
-        let verdict = |nth: usize, side: Ordering| {
+        // The result of the comparison when operand `nth` is `side` (less or greater) than the
+        // other.
+        let outcome = |nth: usize, side: Ordering| {
             let order = if nth == 0 { side } else { side.reverse() };
             Input::Item(Item::new(holds(self.op, order)))
         };
@@ -220,13 +204,15 @@ impl<'a> Call<'a> {
             };
             if !range.contains(&value) && self.arrays.iter().any(|array| array.dtype().is_integer())
             {
-                return backend.copy(verdict(nth, value.cmp(&0)), out).map(|()| true);
+                return backend.copy(outcome(nth, value.cmp(&0)), out).map(|()| true);
             }
         }
         let [a, b] = self.arrays[..] else { return Ok(false) };
         if self.dtype != DType::Float64 || !a.dtype().is_integer() || !b.dtype().is_integer() {
             return Ok(false);
         }
+        // A negative element is less than any `uint64`. All other pairs compare correctly as
+        // `uint64`.
         let signed = usize::from(b.dtype().kind() == Kind::Signed);
         let is_negative = less([a, b][signed], 0)?;
         let unsigned = View::allocate(backend, out.shape(), DType::Bool)?;
@@ -238,7 +224,7 @@ impl<'a> Call<'a> {
         )?;
         let choice = [
             Input::View(&is_negative.view),
-            verdict(signed, Ordering::Less),
+            outcome(signed, Ordering::Less),
             Input::View(&unsigned),
         ];
         backend.map(MapOp::Where, DType::Bool, &choice, out).map(|()| true)
@@ -254,7 +240,7 @@ fn check_integer_exponent(exponent: f64) -> Result<()> {
     Ok(())
 }
 
-/// What a comparison says of two values that are not equal.
+/// Returns the result of `comparison` for two unequal values that are ordered as `order`.
 fn holds(comparison: MapOp, order: Ordering) -> bool {
     match comparison {
         MapOp::Less | MapOp::LessEqual => order.is_lt(),

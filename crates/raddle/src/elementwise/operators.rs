@@ -1,12 +1,13 @@
-//! The commonest elementwise functions by name, and Rust's operators. Both return a `Result`.
-//! [`Array::apply`] and [`map`] reach all the others.
+//! Named functions and Rust operators for the most common elementwise operations. All return a
+//! `Result`. Use [`Array::apply`] or [`map`] for the other operations.
 
 use raddle_core::{MapOp, Result};
 
-use crate::{Array, Operand, map};
+use super::map;
+use crate::array::{Array, Operand};
 
 impl Array {
-    /// A function of one operand, such as [`MapOp::Sin`], of each element.
+    /// Applies a unary operation, such as [`MapOp::Sin`], to each element.
     pub fn apply(&self, op: MapOp) -> Result<Self> {
         map(op, &[self.into()])
     }

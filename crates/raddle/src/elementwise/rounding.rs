@@ -1,18 +1,19 @@
-//! Rounding, limiting, and comparing within a tolerance.
+//! `round`, `clip` and `isclose`.
 
 use raddle_core::{DType, During, Kind, MapOp, Result, Scalar};
 
-use super::expression::Sheet;
-use crate::{Array, Operand, Order, divide, map, multiply, result_type};
+use super::expression::Workspace;
+use super::{divide, map, multiply};
+use crate::array::{Array, Operand, Order, result_type};
 
 impl Array {
-    /// The nearest multiples of `10^-decimals`, or of two the even one.
+    /// Rounds each element to the nearest multiple of `10^-decimals`. Ties go to the even multiple.
     pub fn round(&self, decimals: i32) -> Result<Self> {
         let (dtype, scale) = (self.dtype(), 10_f64.powi(decimals.saturating_abs().min(308)));
-        let whole = |array: &Self| array.apply(MapOp::Rint);
+        let rint = |array: &Self| array.apply(MapOp::Rint);
         let run = || match decimals {
             0.. if dtype.is_integer() => self.copy(Order::Keep),
-            0 => whole(self),
+            0 => rint(self),
             _ if dtype.kind() == Kind::Complex => {
                 let rounded = self.copy(Order::Keep)?;
                 [rounded.real()?, rounded.imag()?]
@@ -20,15 +21,17 @@ impl Array {
                     .try_for_each(|part| part.fill(&part.round(decimals)?))?;
                 Ok(rounded)
             }
-            1.. => divide(&whole(&multiply(self, scale)?)?, scale),
-            _ => Ok(multiply(&whole(&divide(self, scale)?)?, scale)?.as_dtype(dtype)?.into_owned()),
+            1.. => divide(&rint(&multiply(self, scale)?)?, scale),
+            _ => Ok(multiply(&rint(&divide(self, scale)?)?, scale)?.as_dtype(dtype)?.into_owned()),
         };
         run().during("round")
     }
 
-    /// Each element, but at least `least` and at most `most`. If those two cross, `most` wins.
+    /// Limits each element to at least `least` and at most `most`. If `least > most`, the result is
+    /// `most`.
     pub fn clip(&self, least: Option<Operand<'_>>, most: Option<Operand<'_>>) -> Result<Self> {
-        // An integer that every element already satisfies need not fit the dtype.
+        // Drop an integer bound that every value of the dtype satisfies, because the bound may not
+        // fit the dtype.
         let range = self.dtype().integer_range().unwrap_or(i128::MIN..=i128::MAX);
         let integer = |bound: &Operand<'_>| match *bound {
             Operand::Scalar(Scalar::Int(value)) => Some(value),
@@ -47,7 +50,7 @@ impl Array {
     }
 }
 
-/// Whether `|a - b| <= absolute + relative * |b|`, or the two are equal.
+/// Returns where `|a - b| <= absolute + relative * |b|` for a finite `b`, or where `a == b`.
 pub fn is_close(
     a: &Array,
     b: &Array,
@@ -59,15 +62,15 @@ pub fn is_close(
         let dtype = Some(result_type(&[a.into(), b.into()]))
             .filter(|dtype| dtype.is_inexact())
             .unwrap_or(DType::Float64);
-        let sheet = Sheet::default();
+        let workspace = Workspace::default();
         let (a, b) = (
-            sheet.put(a.as_dtype(dtype)?.into_owned()),
-            sheet.put(b.as_dtype(dtype)?.into_owned()),
+            workspace.input(a.as_dtype(dtype)?.into_owned()),
+            workspace.input(b.as_dtype(dtype)?.into_owned()),
         );
         let is_near =
-            (a - b).of(MapOp::Abs).with(MapOp::LessEqual, absolute + relative * b.of(MapOp::Abs));
-        let is_close = is_near & b.of(MapOp::IsFinite) | a.is(b);
-        if nans_are_equal { is_close | a.of(MapOp::IsNan) & b.of(MapOp::IsNan) } else { is_close }
+            (a - b).unary(MapOp::Abs).binary(MapOp::LessEqual, absolute + relative * b.unary(MapOp::Abs));
+        let is_close = is_near & b.unary(MapOp::IsFinite) | a.equals(b);
+        if nans_are_equal { is_close | a.unary(MapOp::IsNan) & b.unary(MapOp::IsNan) } else { is_close }
             .value()
     };
     run().during("isclose")

@@ -1,18 +1,23 @@
 //! Indexing: reading, writing and updating the elements that a key selects.
+//!
+//! `selection.rs` checks a key against an array. `read.rs` and `write.rs` then call the backend, with
+//! a mask plan or index arrays from `plan.rs`. The other files are functions built on those steps.
 
+mod element;
+mod fill;
+mod nonzero;
+mod plan;
+mod read;
 mod selection;
 mod self_overlap;
 mod take;
 mod write;
 
-use raddle_core::{During, Index, IndexMode, MapOp, ResolvedKey, Result};
-pub use selection::Selection;
-pub(crate) use selection::index_on;
+pub(crate) use self::plan::index_on_backend;
+pub use self::selection::Selection;
 
-use crate::{Array, Operand};
-
-/// Makes a key for [`Array::get`] and [`Array::set`] from integers, ranges, [`Slice`](crate::Slice)s,
-/// references to arrays, and [`Index`] values.
+/// Makes a key for [`Array::get`](crate::Array::get) and [`Array::set`](crate::Array::set) from
+/// integers, ranges, [`Slice`](crate::Slice)s, references to arrays, and [`Index`](crate::Index) values.
 ///
 /// ```
 /// use raddle::{Array, Index::NewAxis, Slice, key};
@@ -29,41 +34,3 @@ macro_rules! key {
     };
 }
 
-impl Array {
-    /// NumPy's `x[key]`: a view, unless the key has arrays or names a single element.
-    #[inline(always)]
-    pub fn get(&self, key: &[Index<'_>]) -> Result<Self> {
-        match key {
-            // The commonest gather has nothing to resolve.
-            [Index::Array(rows)] if rows.dtype().is_integer() && self.ndim() > 0 => {
-                self.take_along(0, rows, IndexMode::Raise).during("getitem")
-            }
-            _ => match ResolvedKey::view(self.layout(), key) {
-                Some(layout) => self.with_layout(layout).during("getitem"),
-                None => self.select(key)?.read(),
-            },
-        }
-    }
-
-    /// NumPy's `x[key] = value`. Of duplicate indices the last wins; a failed call changes nothing.
-    #[inline]
-    pub fn set<'a>(&self, key: &[Index<'_>], value: impl Into<Operand<'a>>) -> Result<()> {
-        let value = value.into();
-        if let ([Index::Array(rows)], Operand::Array(values)) = (key, value)
-            && let Some(done) = self.try_put(rows, values)
-        {
-            return done.during("setitem");
-        }
-        self.select(key).during("setitem")?.write(value)
-    }
-
-    /// NumPy's `op.at(x, key, value)`: unlike `set`, it applies every duplicate, in order.
-    pub fn update<'a>(
-        &self,
-        op: MapOp,
-        key: &[Index<'_>],
-        value: impl Into<Operand<'a>>,
-    ) -> Result<()> {
-        self.select(key).during(op.at_name())?.update(op, value)
-    }
-}

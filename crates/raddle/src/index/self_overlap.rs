@@ -1,17 +1,16 @@
-//! Writes to a target whose elements share memory, such as a sliding window.
+//! Writes to a target whose elements share memory, such as a sliding window view.
 //!
 //! Backends assume that distinct elements have distinct addresses. So such a write becomes a scatter
-//! into a flat view of the same memory, where shared elements are duplicate indices. Those are applied
-//! in order on every device.
+//! into a 1-d view of the same memory, where elements that share an address become duplicate indices.
+//! Every backend applies duplicate indices in order.
 
-use raddle_core::{AxisIndex, DType, IndexMode, IndexPlan, Item, Layout, MapOp, Result, Tuple};
-use raddle_core::{View, ensure};
+use raddle_core::{AxisIndex, DType, IndexMode, IndexPlan, Input, Item, Layout, MapOp, Result, Tuple, View, ensure};
 
-use super::selection::gather;
-use crate::{Array, Blank, map_into};
+use super::read::gather;
+use crate::array::{Array, arange_vector};
 
-/// The memory of a target as a 1-d view that does not overlap itself.
-struct Flattened<'a> {
+/// A self-overlapping target, and a 1-d view that covers each of its addresses once.
+struct FlatTarget<'a> {
     target: &'a View,
     flat: View,
 }
@@ -19,11 +18,11 @@ struct Flattened<'a> {
 /// Writes or combines `values` into all of `target`, as if one by one in C order.
 #[cold]
 pub(super) fn write_all(target: &View, values: &Array, combine: Option<MapOp>) -> Result<()> {
-    let stretch = |steps: View| Ok(Array::borrowing(steps, false));
-    Flattened::new(target)?.scatter(target.shape(), stretch, values, combine)
+    let select_all = |offsets: View| Ok(Array::borrowing(offsets, false));
+    FlatTarget::new(target)?.scatter(target.shape(), select_all, values, combine)
 }
 
-/// As [`write_all`], for the elements that a plan selects.
+/// Like [`write_all`], for the elements that `plan` selects.
 #[cold]
 pub(super) fn write_selected(
     plan: &IndexPlan<'_>,
@@ -32,11 +31,11 @@ pub(super) fn write_selected(
 ) -> Result<()> {
     plan.base().backend().check_indices(plan)?;
     let select =
-        |steps: View| gather(&IndexPlan::new(&steps, plan.outer(), plan.indices(), plan.mode())?);
-    Flattened::new(plan.base())?.scatter(plan.shape(), select, values, combine)
+        |offsets: View| gather(&IndexPlan::new(&offsets, plan.outer(), plan.indices(), plan.mode())?);
+    FlatTarget::new(plan.base())?.scatter(plan.shape(), select, values, combine)
 }
 
-impl<'a> Flattened<'a> {
+impl<'a> FlatTarget<'a> {
     /// `target` must not be empty.
     fn new(target: &'a View) -> Result<Self> {
         let (size, addresses) = (target.dtype().size(), target.addresses());
@@ -59,8 +58,9 @@ impl<'a> Flattened<'a> {
         Ok(Self { target, flat: target.with_layout(flat)? })
     }
 
-    /// `select` takes a view with the target's shape, and returns the elements of it that are
-    /// written, which have `shape`.
+    /// Computes the position in `flat` of each written element, and scatters `values` there.
+    /// `select` takes a view with the target's shape and returns the elements at the written
+    /// indices, as an array of `shape`.
     fn scatter(
         &self,
         shape: &[usize],
@@ -71,20 +71,22 @@ impl<'a> Flattened<'a> {
         let (target, backend) = (self.target, self.target.backend());
         let spacing = self.flat.strides()[0];
         let first = (target.layout().offset() - self.flat.layout().offset()) / spacing;
-        let positions =
-            Blank::new(shape, DType::Int64).device(backend.device()).full(first as i64)?;
-        // Each axis adds its own steps, so nothing as large as the whole target is ever stored.
+        let positions = View::allocate(backend, shape, DType::Int64)?;
+        backend.copy(Input::Item(Item::new(first as i64)), &positions)?;
+        // Add up the positions one axis at a time, so that no array as large as the whole target is
+        // allocated.
         for (axis, (len, stride)) in target.layout().axes().enumerate() {
             if len > 1 && stride != 0 {
-                let steps = View::allocate(backend, &[len], DType::Int64)?;
-                backend.arange(Item::new(0_i64), Item::new((stride / spacing) as i64), &steps)?;
+                let step = Item::new((stride / spacing) as i64);
+                let offsets = arange_vector(backend, len, Item::new(0_i64), step)?.view;
                 let axes = target.shape().iter().enumerate();
                 let axes = axes.map(|(own, &len)| (len, if own == axis { 8 } else { 0 }));
-                let steps = select(steps.with_layout(Layout::from_axes(axes, 0))?)?;
-                map_into(MapOp::Add, &[(&positions).into(), (&steps).into()], &positions)?;
+                let offsets = select(offsets.with_layout(Layout::from_axes(axes, 0))?)?;
+                let addends = [Input::View(&positions), Input::View(&offsets.view)];
+backend.map(MapOp::Add, DType::Int64, &addends, &positions)?;
             }
         }
-        let indices = [AxisIndex { positions: &positions.view, source_axis: 0 }];
+        let indices = [AxisIndex { positions: &positions, source_axis: 0 }];
         let plan = IndexPlan::new(&self.flat, 0, &indices, IndexMode::Raise)?;
         backend.scatter(&plan, &values.view, combine)
     }

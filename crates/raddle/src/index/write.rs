@@ -1,22 +1,51 @@
-//! Writes through a selection. Every check comes before the first element changes, and a write that
-//! has begun is never interrupted.
+//! `x[key] = value` and `op.at(x, key, value)`. Every check comes before the first element changes,
+//! and a write that has begun is never interrupted.
 
 use std::borrow::Cow;
 
-use raddle_core::{AxisIndex, IndexMode, Kind, View};
-use raddle_core::{DType, During, IndexPlan, Input, MapOp, Result, Tuple, checked_size, ensure};
+use raddle_core::{AxisIndex, DType, During, Index, IndexMode, IndexPlan, Input, Kind, MapOp, Result, Tuple, View, checked_size, ensure};
 use raddle_cpu::uninterrupted;
 
-use super::selection::{Masked, Selection, check_unused_indices, index_on};
+use super::plan::{MaskSelection, check_unused_indices, index_on_backend};
+use super::selection::Selection;
 use super::self_overlap;
-use crate::elementwise::computing_dtype;
-use crate::{Array, Operand, promote_types};
+use crate::array::{Array, Operand, Order, computing_dtype, promote_types};
 
 impl Array {
-    /// The commonest scatter, `x[rows] = values`, if there is nothing to resolve, cast or copy first.
+    /// NumPy's `x[key] = value`. If an index repeats, its last value wins. A failed call changes nothing.
     #[inline]
-    pub(super) fn try_put(&self, rows: &View, values: &Self) -> Option<Result<()>> {
-        let is_apart =
+    pub fn set<'a>(&self, key: &[Index<'_>], value: impl Into<Operand<'a>>) -> Result<()> {
+        self.set_operand(key, value.into()).during("setitem")
+    }
+
+    /// NumPy's `op.at(x, key, value)`. Unlike [`set`](Self::set), this applies every value of a repeated
+    /// index, in order.
+    #[inline]
+    pub fn update<'a>(&self, op: MapOp, key: &[Index<'_>], value: impl Into<Operand<'a>>) -> Result<()> {
+        self.update_operand(op, key, value.into()).during(op.at_name())
+    }
+
+    /// The body of [`set`](Self::set). It is not generic, so that it is compiled only once.
+    #[inline(never)]
+    fn set_operand(&self, key: &[Index<'_>], value: Operand<'_>) -> Result<()> {
+        if let ([Index::Array(rows)], Operand::Array(values)) = (key, value)
+            && let Some(outcome) = self.try_scatter_1d(rows, values)
+        {
+            return outcome;
+        }
+        self.select(key)?.write(value)
+    }
+
+    #[inline(never)]
+    fn update_operand(&self, op: MapOp, key: &[Index<'_>], value: Operand<'_>) -> Result<()> {
+        self.select(key)?.update(op, value)
+    }
+
+    /// A fast path for the most common scatter, `x[rows] = values` with 1-d arrays. Returns `None`
+    /// if the call needs a cast, a copy, broadcasting or an error.
+    #[inline(always)]
+    fn try_scatter_1d(&self, rows: &View, values: &Self) -> Option<Result<()>> {
+        let is_local_and_disjoint =
             |view: &View| view.backend().device() == self.device() && !view.may_overlap(&self.view);
         let is_ready = (self.ndim(), rows.ndim(), values.ndim()) == (1, 1, 1)
             && rows.dtype().is_integer()
@@ -24,8 +53,8 @@ impl Array {
             && rows.size() > 0
             && self.is_writeable()
             && !self.view.may_overlap_itself()
-            && is_apart(rows)
-            && is_apart(&values.view);
+            && is_local_and_disjoint(rows)
+            && is_local_and_disjoint(&values.view);
         is_ready.then(|| {
             let indices = [AxisIndex { positions: rows, source_axis: 0 }];
             let plan = IndexPlan::new(&self.view, 0, &indices, IndexMode::Raise)?;
@@ -35,12 +64,14 @@ impl Array {
 }
 
 impl Selection<'_> {
-    /// Stores `value`, broadcast and cast. It is read as it was before the call.
+    /// Stores `value`, which is broadcast and cast. If `value` overlaps the target, the result is
+    /// as if `value` had been copied first.
     pub fn write<'a>(&self, value: impl Into<Operand<'a>>) -> Result<()> {
         uninterrupted(|| self.assign(value.into())).during("setitem")
     }
 
-    /// Joins each selected element with its `value` by `op`, in order, once per time it is selected.
+    /// Sets each selected element to `op(element, value)`. An element that is selected several
+    /// times is updated each time, in order.
     pub fn update<'a>(&self, op: MapOp, value: impl Into<Operand<'a>>) -> Result<()> {
         uninterrupted(|| self.combine(op, value.into())).during(op.at_name())
     }
@@ -67,20 +98,20 @@ impl Selection<'_> {
         }
         let target = &self.array.view;
         if let (true, Operand::Scalar(scalar)) = (self.is_whole_mask, value)
-            && let mask = index_on(target.backend(), self.key.advanced[0].operand)?
+            && let mask = index_on_backend(target.backend(), self.key.advanced[0].operand)?
             && !mask.may_overlap(target)
             && mask.is_c_contiguous()
             && target.is_c_contiguous()
         {
-            // One value needs no count of the mask.
+            // Storing one number does not need the mask's count, so skip the mask plan.
             return target.backend().fill_where(&mask, scalar.to_item(target.dtype())?, target);
         }
-        let value = self.values(value, self.array.dtype())?;
-        let masked = if target.may_overlap_itself() { None } else { self.masked()? };
-        let Some(Masked { base, axes, plan, shape }) = masked else {
-            return self.with_plan(true, |plan| scatter(plan, &*fit(&value, plan.shape())?, None));
+        let value = self.prepare_value(value, self.array.dtype())?;
+        let masked = if target.may_overlap_itself() { None } else { self.plan_mask()? };
+        let Some(MaskSelection { base, axes, plan, shape }) = masked else {
+            return self.scatter(&value, None);
         };
-        let value = fit(&value, &shape)?;
+        let value = broadcastable_value(&value, &shape)?;
         if shape.contains(&0) {
             Ok(())
         } else {
@@ -88,30 +119,33 @@ impl Selection<'_> {
         }
     }
 
+    /// Assigns through a key that has no arrays.
     fn assign_to_view(&self, value: Operand<'_>) -> Result<()> {
         let target = self.array.view.with_layout(self.key.layout.clone())?;
         let overlaps_itself = target.may_overlap_itself();
         let value = match value {
-            // The order of equal stores does not matter, unless complex numbers overlap by half.
+            // Storing one number gives the same result in any order, so self-overlap is harmless.
+            // The exception is complex elements, where one's real part may be another's imaginary
+            // part.
             Operand::Scalar(_) if overlaps_itself && target.dtype().kind() == Kind::Complex => {
-                self.values(value, target.dtype())?
+                self.prepare_value(value, target.dtype())?
             }
             Operand::Scalar(scalar) => {
                 return target
                     .backend()
                     .copy(Input::Item(scalar.to_item(target.dtype())?), &target);
             }
-            Operand::Array(value) => fit(value, target.shape())?,
+            Operand::Array(value) => broadcastable_value(value, target.shape())?,
         };
         // `x[a:b] += y` ends by assigning a view to itself.
-        if value.coincides_with(&target) {
+        if value.is_same_view(&target) {
             return Ok(());
         }
         if overlaps_itself {
-            let values = self.values(Operand::Array(&value), target.dtype())?;
+            let values = self.prepare_value(Operand::Array(&value), target.dtype())?;
             return self_overlap::write_all(&target, &values, None);
         }
-        target.backend().copy(Input::View(&value.apart_from(&target)?.view), &target)
+        target.backend().copy(Input::View(&value.copy_if_overlaps(&target)?.view), &target)
     }
 
     fn combine(&self, op: MapOp, value: Operand<'_>) -> Result<()> {
@@ -122,25 +156,27 @@ impl Selection<'_> {
             op.name()
         );
         self.array.check_writeable()?;
-        // Here NumPy lets even a plain number widen the arithmetic.
+        // In `ufunc.at`, unlike in a ufunc call, NumPy gives a number its default dtype before
+        // promotion, so a number can widen the arithmetic.
         let target = self.array.dtype();
         let mut dtype = computing_dtype(op, promote_types(target, value.own_dtype()))?;
         let mut value = match value {
             Operand::Array(array) => {
                 self.array.check_same_device(array).map(|()| Cow::Borrowed(array))?
             }
-            Operand::Scalar(_) => self.values(value, dtype)?,
+            Operand::Scalar(_) => self.prepare_value(value, dtype)?,
         };
         value.check_can_store_as(target)?;
         if dtype.is_integer()
             && target.is_integer()
             && !matches!(op, MapOp::Maximum | MapOp::Minimum)
         {
-            // Wrapping first or last gives the same bits.
+            // Integer `+`, `-` and `*` wrap around, so casting the values to the target's dtype
+            // first gives the same bits as casting each result.
             dtype = target;
         }
         if value.dtype() != dtype || value.may_share_memory(self.array) {
-            value = Cow::Owned(value.astype(dtype, crate::Order::C)?);
+            value = Cow::Owned(value.astype(dtype, Order::C)?);
         }
         if self.key.advanced.is_empty() {
             let target = self.array.view.with_layout(self.key.layout.clone())?;
@@ -155,36 +191,43 @@ impl Selection<'_> {
                 &target,
             );
         }
-        self.with_plan(true, |plan| {
-            check_broadcast(&value, plan.shape())?;
-            scatter(plan, &value, Some(op))
-        })
+        self.scatter(&value, Some(op))
     }
 
-    /// `value` as an array of `dtype` that writing to the target cannot change.
-    fn values<'v>(&self, value: Operand<'v>, dtype: DType) -> Result<Cow<'v, Array>> {
+    /// Writes `values` through the key's index arrays, combining them with the target if `combine` is set.
+    fn scatter(&self, values: &Array, combine: Option<MapOp>) -> Result<()> {
+        let arrays = self.index_arrays(true)?;
+        let indices = arrays.axis_indices();
+        let plan = &arrays.plan(&indices)?;
+        let values = match combine {
+            None => broadcastable_value(values, plan.shape())?,
+            Some(_) => check_broadcast(values, plan.shape()).map(|()| Cow::Borrowed(values))?,
+        };
+        if checked_size(plan.shape(), values.dtype())? == 0 {
+            return check_unused_indices(plan);
+        }
+        if plan.base().may_overlap_itself() {
+            return self_overlap::write_selected(plan, &values, combine);
+        }
+        plan.base().backend().scatter(plan, &values.view, combine)
+    }
+
+    /// Converts `value` to an array of `dtype` that does not overlap the target.
+    fn prepare_value<'v>(&self, value: Operand<'v>, dtype: DType) -> Result<Cow<'v, Array>> {
         match value {
             Operand::Scalar(scalar) => {
-                Array::of_item(self.array.backend(), scalar.to_item(dtype)?).map(Cow::Owned)
+                Array::from_item(self.array.backend(), scalar.to_item(dtype)?).map(Cow::Owned)
             }
-            Operand::Array(array) if array.dtype() == dtype => array.apart_from(&self.array.view),
+            Operand::Array(array) if array.dtype() == dtype => array.copy_if_overlaps(&self.array.view),
             Operand::Array(array) => array.as_dtype(dtype),
         }
     }
 }
 
-fn scatter(plan: &IndexPlan<'_>, values: &Array, combine: Option<MapOp>) -> Result<()> {
-    if checked_size(plan.shape(), values.dtype())? == 0 {
-        return check_unused_indices(plan);
-    }
-    if plan.base().may_overlap_itself() {
-        return self_overlap::write_selected(plan, values, combine);
-    }
-    plan.base().backend().scatter(plan, &values.view, combine)
-}
 
-/// Drops the surplus leading axes of length one that an assignment forgives.
-fn fit<'v>(value: &'v Array, shape: &[usize]) -> Result<Cow<'v, Array>> {
+/// Checks that an assigned value broadcasts to `shape`. As in NumPy, the value may have extra
+/// leading axes of length one, which this drops.
+fn broadcastable_value<'v>(value: &'v Array, shape: &[usize]) -> Result<Cow<'v, Array>> {
     let surplus = value.ndim().saturating_sub(shape.len());
     let mut value = Cow::Borrowed(value);
     if surplus > 0 && value.shape()[..surplus].iter().all(|&len| len == 1) {

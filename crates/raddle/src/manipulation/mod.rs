@@ -1,5 +1,8 @@
-//! New arrays that rearrange the elements of others.
+//! Functions that rearrange the elements of arrays.
 
+mod concat;
+mod flip;
 mod repeat;
+mod roll;
 
-pub use repeat::{concat, stack};
+pub use concat::{concat, stack};

@@ -1,47 +1,47 @@
-//! The backward pass of each reduction.
+//! The gradients of the segment reductions. Throughout, `dy` is the gradient for the result.
 
-use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, Tuple, ensure};
+use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Slice, Term, Tuple, ensure};
 
 use super::Segments;
 use super::destination::{Destination, store};
 use super::mask::KeptRows;
-use super::operands::{Formula, Pool, real_matrix};
-use super::reduction::{Reduction, accumulator, inexact};
-use crate::{
-    Array, Blank, Order, Slice, add, divide, equal, greater, if_else, key, less, multiply,
-    negative, promote_types,
-};
+use super::operands::{BoundTerm, SegmentOperands, real_matrix};
+use super::reduction::{Reduction, accumulator};
+use crate::array::{Array, Blank, Order, inexact_dtype, promote_types};
+use crate::elementwise::{add, divide, equal, greater, if_else, less, multiply, negative};
+use crate::key;
 
 /// The backward pass of a reduction.
 #[derive(Clone, Debug)]
 pub struct Backward {
-    pool: Pool,
-    /// The rows that a mask kept, which are then all that `pool` covers.
+    operands: SegmentOperands,
+    /// The rows that a mask kept, if there was a mask. `operands` then covers only those rows.
     kept: Option<KeptRows>,
-    /// The indices into the values and the number of rows there, if the caller gave indices.
+    /// The indices and the number of rows in the table that they index, if the caller gave indices.
     table: Option<(Array, usize)>,
     op: Reduction,
-    /// The dtype that `dy` is read in: complex if the result is, and never 16 bits.
+    /// The dtype that `dy` is cast to. It is complex if the result is, and never a 16-bit float.
     dtype: DType,
     /// For a maximum or minimum, the position of each group's first extreme.
     positions: Option<Array>,
 }
 
-/// What a backward pass gives. A gradient has its operand's dtype, or `float64` for integers.
+/// The result of a backward pass. Each gradient has its operand's dtype, or `float64` for integers.
 #[derive(Clone, Debug)]
 pub struct Gradients {
-    /// For a sparse pass: the rows of the table that were used, ascending.
+    /// For sparse gradients, the numbers of the table rows that were used, in ascending order.
     pub rows: Option<Array>,
-    /// The gradient for the values, or for only those rows of them.
+    /// The gradient for the values. For sparse gradients, it has one row for each entry of `rows`.
     pub values: Array,
     /// The gradient for the weights, if there were any.
     pub weights: Option<Array>,
 }
 
 impl Backward {
-    /// A maximum or minimum needs its `result`.
+    /// `result` is the forward result, which is required for a maximum or minimum and otherwise
+    /// ignored.
     pub(super) fn new(
-        pool: Pool,
+        operands: SegmentOperands,
         kept: Option<KeptRows>,
         has_indices: bool,
         op: Reduction,
@@ -49,111 +49,115 @@ impl Backward {
         result: Option<&Array>,
     ) -> Result<Self> {
         let extremes = result.filter(|_| op.is_extreme());
-        let positions = extremes.map(|rows| pool.position_of(&real_matrix(rows)?)).transpose()?;
-        let indices = pool.indices.clone().filter(|_| has_indices);
-        let table = indices.map(|indices| (indices, pool.values.shape()[0]));
-        let dtype = promote_types(inexact(result_dtype), DType::Float32);
-        Ok(Self { pool, kept, table, op, dtype, positions })
+        let positions = extremes.map(|rows| operands.first_position_of(&real_matrix(rows)?)).transpose()?;
+        let indices = operands.indices.clone().filter(|_| has_indices);
+        let table = indices.map(|indices| (indices, operands.values.shape()[0]));
+        let dtype = promote_types(inexact_dtype(result_dtype), DType::Float32);
+        Ok(Self { operands, kept, table, op, dtype, positions })
     }
 
-    /// The same pass over copies of the weights and, if it reads them, of the values.
+    /// Copies the values and weights if the pass reads them, so that the caller may change the
+    /// originals.
     pub(super) fn with_own_operands(self) -> Result<Self> {
         use Reduction::*;
         let reads_values =
-            self.pool.weights.is_some() || matches!(self.op, Prod | LogSumExp | Var | Std);
-        Ok(if reads_values { Self { pool: self.pool.snapshot()?, ..self } } else { self })
+            self.operands.weights.is_some() || matches!(self.op, Prod | LogSumExp | Var | Std);
+        Ok(if reads_values { Self { operands: self.operands.snapshot()?, ..self } } else { self })
     }
 
-    /// The gradients, given the one for the result. A tie sends it to the first extreme.
+    /// Returns the gradients for the operands, given `dy`. If a maximum or minimum is tied, the
+    /// first tied row gets the gradient.
     pub fn gradients(&self, dy: &Array) -> Result<Gradients> {
         self.run(dy, false, Destination::NONE).during("backward")
     }
 
-    /// As [`gradients`](Self::gradients), with the values' gradient in `out`, under the rules of
-    /// [`reduce_into`](super::Grouped::reduce_into). It returns the weights' gradient.
+    /// Like [`gradients`](Self::gradients), but writes the values' gradient into `out`, with the
+    /// same requirements as [`reduce_into`](super::Grouped::reduce_into). Returns the weights'
+    /// gradient.
     pub fn gradients_into(&self, dy: &Array, out: &Array) -> Result<Option<Array>> {
         self.run(dy, false, Destination(Some(out)))
             .and_then(|found| store(&found.values, out).map(|()| found.weights))
             .during("backward")
     }
 
-    /// As [`gradients`](Self::gradients), for only the rows that the indices use.
+    /// Like [`gradients`](Self::gradients), for only the table rows that the indices use.
     pub fn sparse_gradients(&self, dy: &Array) -> Result<Gradients> {
         self.run(dy, true, Destination::NONE).during("backward")
     }
 
     fn run(&self, dy: &Array, sparse: bool, out: Destination<'_>) -> Result<Gradients> {
-        let (pool, work) = (&self.pool, accumulator(self.dtype));
+        let (operands, work_dtype) = (&self.operands, accumulator(self.dtype));
         let dy =
-            checked_gradient(dy, &pool.values, &pool.shape_of(pool.segments.len()), self.dtype)?;
+            checked_gradient(dy, &operands.values, &operands.shape_of(operands.segments.len()), self.dtype)?;
         let mut dy = real_matrix(&dy)?;
         if self.op == Reduction::Mean {
-            dy = divide(&dy, &pool.total_weights(work)?.map_or_else(|| self.lengths(), Ok)?)?;
+            dy = divide(&dy, &operands.total_weights(work_dtype)?.map_or_else(|| self.lengths(), Ok)?)?;
         }
         let for_all_rows = |gradient: Array| match &self.kept {
-            Some(kept) => kept.fill_out(&gradient),
+            Some(kept) => kept.scatter_to_all_rows(&gradient),
             None => Ok(gradient),
         };
-        let weights = (pool.weights.as_ref())
-            .map(|weights| for_all_rows(self.for_weights(&dy, inexact(weights.dtype()))?))
+        let weights = (operands.weights.as_ref())
+            .map(|weights| for_all_rows(self.weight_gradients(&dy, inexact_dtype(weights.dtype()))?))
             .transpose()?;
-        let dtype = inexact(pool.values.dtype());
+        let dtype = inexact_dtype(operands.values.dtype());
         let Some((ref indices, table_len)) = self.table else {
             ensure!(!sparse, Value, "sparse=True needs a reduction that was given indices");
             let out = if self.kept.is_some() { Destination::NONE } else { out };
-            let values = pool.to_rows(&self.for_rows(&dy, dtype.real_part(), out)?, dtype)?;
+            let values = operands.to_rows(&self.row_gradients(&dy, dtype.real_part(), out)?, dtype)?;
             return Ok(Gradients { rows: None, values: for_all_rows(values)?, weights });
         };
 
-        // Each row of the table gets the sum over the places that use it.
+        // The gradient of a table row is the sum over the rows that index it, which is a segment
+        // sum with the indices as group ids.
         let indices = indices.as_dtype(DType::Int64)?;
-        let from_start =
+        let table_rows =
             if_else(&less(&*indices, 0)?, &add(&*indices, table_len as u64)?, &*indices)?;
-        let (mut uses, mut rows) = (Segments::from_ids(&from_start, Some(table_len))?, None);
+        let (mut by_table_row, mut rows) = (Segments::from_ids(&table_rows, Some(table_len))?, None);
         if sparse {
-            let lengths = uses.lengths()?;
+            let lengths = by_table_row.lengths()?;
             let used = greater(&lengths, 0)?.flatnonzero()?;
-            uses =
-                Segments::new(Segments::from_lengths(&lengths.get(key![&used])?)?.plan, uses.order);
+            by_table_row =
+                Segments::new(Segments::from_lengths(&lengths.get(key![&used])?)?.plan, by_table_row.order);
             rows = Some(used);
         }
-        let (source, term) = match (self.op, &pool.weights) {
+        let (source, term) = match (self.op, &operands.weights) {
             (Reduction::Sum | Reduction::Mean, weights) => (
-                Pool::new(&uses, &dy, Some(&pool.segments.ids()?), weights.as_ref())?,
+                SegmentOperands::new(&by_table_row, &dy, Some(&operands.segments.ids()?), weights.as_ref())?,
                 if weights.is_some() { Term::Weighted } else { Term::Value },
             ),
             _ => (
-                Pool::new(&uses, &self.for_rows(&dy, work, Destination::NONE)?, None, None)?,
+                SegmentOperands::new(&by_table_row, &self.row_gradients(&dy, work_dtype, Destination::NONE)?, None, None)?,
                 Term::Value,
             ),
         };
-        let out = if dtype == work { out } else { Destination::NONE };
-        let formula = Formula(term, work, &[]);
-        let sums = source.fold_to_rows(Fold::Sum, formula, false, Item::zero(work), work, out)?;
-        let values = pool.to_rows(&sums, dtype)?;
+        let out = if dtype == work_dtype { out } else { Destination::NONE };
+        let term = BoundTerm(term, work_dtype, &[]);
+        let sums = source.fold_to_rows(Fold::Sum, term, false, Item::zero(work_dtype), work_dtype, out)?;
+        let values = operands.to_rows(&sums, dtype)?;
         Ok(Gradients { rows, values, weights })
     }
 
-    /// The lengths, as a column of accumulators.
+    /// Returns the groups' lengths as a column, in the accumulator's dtype.
     fn lengths(&self) -> Result<Array> {
-        self.pool
+        self.operands
             .segments
             .lengths()?
             .astype(accumulator(self.dtype), Order::C)?
             .get(key![.., Index::NewAxis])
     }
 
-    /// The gradient for each row of each group, as a real matrix of `dtype`.
-    fn for_rows(&self, dy: &Array, dtype: DType, out: Destination<'_>) -> Result<Array> {
+    /// Returns the gradient for every grouped row, as a real matrix of `dtype`.
+    fn row_gradients(&self, dy: &Array, dtype: DType, out: Destination<'_>) -> Result<Array> {
         use Reduction::*;
-        let (pool, work) = (&self.pool, accumulator(self.dtype));
-        let spread =
-            |term, operands: &[&Array]| pool.spread(Formula(term, work, operands), dtype, out);
-        let send_to = |positions: &Array| {
-            pool.spread(
-                Formula(
+        let (operands, work_dtype) = (&self.operands, accumulator(self.dtype));
+        let map_rows =
+            |term, per_segment: &[&Array]| operands.map_rows(BoundTerm(term, work_dtype, per_segment), dtype, out);
+        let route_to = |positions: &Array| {
+            operands.map_rows(
+                BoundTerm(
                     Term::AtPosition,
-                    promote_types(work, pool.position_dtype()),
+                    promote_types(work_dtype, operands.position_dtype()),
                     &[positions, dy],
                 ),
                 dtype,
@@ -161,77 +165,82 @@ impl Backward {
             )
         };
         if let Some(positions) = &self.positions {
-            return send_to(positions);
+            return route_to(positions);
         }
         match self.op {
-            Sum | Mean if pool.weights.is_some() => spread(Term::WeightedRepeat, &[dy]),
-            Sum | Mean => spread(Term::Repeat, &[dy]),
-            First => send_to(&Blank::like(dy, Order::C).full(0)?),
-            Last => send_to(
-                &add(&pool.segments.lengths()?, -1)?
+            Sum | Mean if operands.weights.is_some() => map_rows(Term::WeightedRepeat, &[dy]),
+            Sum | Mean => map_rows(Term::Repeat, &[dy]),
+            First => route_to(&Blank::like(dy, Order::C).full(0)?),
+            Last => route_to(
+                &add(&operands.segments.lengths()?, -1)?
                     .get(key![.., Index::NewAxis])?
                     .broadcast_to(dy.shape())?,
             ),
             LogSumExp => {
-                let (shift, sum) = pool.shifted_exp_sum(work)?;
-                spread(Term::ScaledExp, &[&shift, &divide(dy, &sum)?])
+                let (shift, sum) = operands.shifted_exp_sum(work_dtype)?;
+                map_rows(Term::ScaledExp, &[&shift, &divide(dy, &sum)?])
             }
             Var | Std => {
-                let (mean, scale) = (pool.mean(work)?, divide(dy, &self.lengths()?)?);
+                let (mean, scale) = (operands.mean(work_dtype)?, divide(dy, &self.lengths()?)?);
                 if self.op == Var {
-                    return spread(Term::ScaledDeviation, &[&mean, &multiply(&scale, 2)?]);
+                    return map_rows(Term::ScaledDeviation, &[&mean, &multiply(&scale, 2)?]);
                 }
-                // At zero the root has no slope; zero is the choice that leaves training unharmed.
-                let std = pool.variance(&mean)?.apply(MapOp::Sqrt)?;
-                // The mean of equal values may be rounded, which leaves `std` just above zero.
-                let extreme = |fold| pool.fold(fold, Formula(Term::Value, work, &[]));
+                // The square root has no derivative at zero. A gradient of zero there keeps NaN out
+                // of training.
+                let std = operands.variance(&mean)?.apply(MapOp::Sqrt)?;
+                // The mean of equal values may be rounded, which leaves `std` just above zero, so
+                // test for equal values directly.
+                let extreme = |fold| operands.fold(fold, BoundTerm(Term::Value, work_dtype, &[]));
                 let std = if_else(&equal(&extreme(Fold::Min)?, &extreme(Fold::Max)?)?, 0, &std)?;
-                spread(
+                map_rows(
                     Term::ScaledDeviation,
                     &[&mean, &if_else(&equal(&std, 0)?, 0, &divide(&scale, &std)?)?],
                 )
             }
-            Prod => real_matrix(&self.for_product(&pool.to_rows(dy, self.dtype)?)?),
+            Prod => real_matrix(&self.product_gradients(&operands.to_rows(dy, self.dtype)?)?),
             Max | Min | ArgMax | ArgMin | Any | All => {
                 unreachable!("handled above, or refused a backward pass")
             }
         }
     }
 
-    /// `dy` times the product of the rows before each row and of those after it. Dividing the whole
-    /// product by the row instead would fail on zeros, infinities and overflow.
-    fn for_product(&self, dy: &Array) -> Result<Array> {
-        let segments = &self.pool.segments;
-        let x = segments.sort_rows(&self.pool.gathered()?)?.astype(self.dtype, Order::C)?;
+    /// Returns, for each row, `dy` times the product of the other rows in its group. That is the
+    /// product of the earlier rows times the product of the later ones. Dividing the whole product
+    /// by the row instead would fail on zeros, infinities and overflow.
+    fn product_gradients(&self, dy: &Array) -> Result<Array> {
+        let segments = &self.operands.segments;
+        let x = segments.sort_rows(&self.operands.gathered()?)?.astype(self.dtype, Order::C)?;
         if self.dtype.kind() == Kind::Complex {
+            // A complex gradient uses the conjugate.
             let imaginary = real_matrix(&x)?.get(key![.., Slice::stepped(1.., 2)])?;
             imaginary.fill(&negative(&imaginary)?)?;
         }
         let has_rows = greater(&segments.lengths()?, 0)?;
-        let product_beside = |after: bool| {
-            let shifted = Blank::like(&x, Order::C).uncleared()?;
+        let exclusive_product = |after: bool| {
+            let shifted = Blank::like(&x, Order::C).uninitialized()?;
             let (earlier, later) = (key![..-1], key![1..]);
             let (to, from) = if after { (earlier, later) } else { (later, earlier) };
             shifted.set(to, &x.get(from)?)?;
-            shifted.set(key![&segments.end_places(after)?.get(key![&has_rows])?], 1)?;
+            shifted.set(key![&segments.end_row_numbers(after)?.get(key![&has_rows])?], 1)?;
             segments.scan(Fold::Product, &shifted, after)
         };
         let others =
-            segments.unsort_rows(multiply(&product_beside(false)?, &product_beside(true)?)?)?;
+            segments.unsort_rows(multiply(&exclusive_product(false)?, &exclusive_product(true)?)?)?;
         multiply(&others, &segments.broadcast(dy)?)
     }
 
-    /// Each row's dot product with its group's gradient; for a mean, measured from that mean.
-    fn for_weights(&self, dy: &Array, dtype: DType) -> Result<Array> {
-        let (pool, work) = (&self.pool, accumulator(self.dtype));
-        let centre = if self.op == Reduction::Mean {
-            pool.mean(work)?
+    /// Returns the gradient for each weight: the dot product of its row with the group's `dy`. For
+    /// a mean, the group's mean is first subtracted from the row.
+    fn weight_gradients(&self, dy: &Array, dtype: DType) -> Result<Array> {
+        let (operands, work_dtype) = (&self.operands, accumulator(self.dtype));
+        let center = if self.op == Reduction::Mean {
+            operands.mean(work_dtype)?
         } else {
             Blank::like(dy, Order::C).full(0)?
         };
-        let products = pool.spread(
-            Formula(Term::ScaledDeviation, work, &[&centre, dy]),
-            work,
+        let products = operands.map_rows(
+            BoundTerm(Term::ScaledDeviation, work_dtype, &[&center, dy]),
+            work_dtype,
             Destination::NONE,
         )?;
         let per_row =
@@ -245,7 +254,8 @@ impl Backward {
     }
 }
 
-/// `dy` as contiguous `dtype`, if it is a gradient for a result of `shape` on the values' device.
+/// Checks that `dy` suits a result of `shape` on the device of `values`, and returns it as
+/// C-contiguous `dtype`.
 pub(super) fn checked_gradient(
     dy: &Array,
     values: &Array,
@@ -266,5 +276,5 @@ pub(super) fn checked_gradient(
         "dy is {}, but the result is real",
         dy.dtype()
     );
-    Ok(dy.packed_as(dtype)?.into_owned())
+    Ok(dy.contiguous_as(dtype)?.into_owned())
 }

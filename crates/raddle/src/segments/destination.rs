@@ -1,21 +1,23 @@
-//! Results that go into the caller's memory.
+//! Lets the last step of an operation write straight into the caller's `out` array.
 
 use raddle_core::{Backend, DType, Result, Tuple, View, ensure};
 
-use crate::{Array, Order};
+use crate::array::{Array, Order};
 
-/// The alignment of every array that a back end allocates, which its primitives may rely on.
+/// The alignment of every array that a backend allocates. Primitives may rely on it for their
+/// output.
 const ALIGNMENT: usize = 16;
 
-/// The array that a result must end up in, if there is one.
+/// The caller's `out` array, if there is one.
 #[derive(Clone, Copy)]
 pub(super) struct Destination<'a>(pub Option<&'a Array>);
 
 impl Destination<'_> {
-    /// For an intermediate value, or a result that is returned.
+    /// No destination: the step allocates its result.
     pub const NONE: Self = Self(None);
 
-    /// Contiguous memory for the last step of a result: the destination itself, if it is suitable.
+    /// Returns C-contiguous memory for the result: the destination if a primitive can write it
+    /// directly, and otherwise a new array.
     pub fn memory(
         self,
         backend: &'static dyn Backend,
@@ -36,7 +38,7 @@ impl Destination<'_> {
     }
 }
 
-/// Copies `result` into `out`, unless it was computed there.
+/// Copies `result` into `out`, unless the result was computed there.
 pub(super) fn store(result: &Array, out: &Array) -> Result<()> {
     ensure!(
         (out.shape(), out.dtype()) == (result.shape(), result.dtype()),

@@ -1,31 +1,38 @@
-//! Checked operands, and the primitives over them.
+//! The checked operands of a segment operation, and the calls to the backend's segment primitives.
+//!
+//! The primitives take real matrices. So each row is flattened, and a complex element becomes two
+//! columns.
 
-use raddle_core::{AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Result};
-use raddle_core::{Layout, SegmentReduce, SegmentRows, Shape, Term, Tuple, View, ensure};
+use raddle_core::{AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Layout, Result, SegmentReduce, SegmentRows, Shape, Term, TermInput, Tuple, View, ensure};
 
+use super::Segments;
+use super::construct::integer_vector;
 use super::destination::Destination;
-use super::{Segments, integer_vector};
-use crate::index::index_on;
-use crate::{Array, Order, key};
+use crate::array::{Array, Order};
+use crate::index::index_on_backend;
+use crate::key;
 
-/// Values whose rows the segments are known to cover.
+/// The operands of a segment operation. They are on one device, and have the number of rows that
+/// the segments cover.
 #[derive(Clone, Debug)]
-pub(super) struct Pool {
+pub(super) struct SegmentOperands {
     pub segments: Segments,
     pub values: Array,
-    /// As the user gave them.
+    /// The rows of `values` to use, in the user's order, or `None` for all rows.
     pub indices: Option<Array>,
     pub weights: Option<Array>,
-    /// The values as a matrix of real numbers, and which of its rows each group has in turn.
+    /// The values as a matrix of real numbers.
     matrix: Array,
-    picks: Option<Array>,
+    /// The rows of `matrix` to read, sorted by group, or `None` to read all rows in order.
+    gather_indices: Option<Array>,
 }
 
-/// A [`Term`], the dtype it is worked out in, and its `a` and `b`: matrices with a row per group.
+/// A [`Term`] with its arguments: the dtype to compute in, and the term's `a` and `b`, which are
+/// matrices with one row per group.
 #[derive(Clone, Copy)]
-pub(super) struct Formula<'a>(pub Term, pub DType, pub &'a [&'a Array]);
+pub(super) struct BoundTerm<'a>(pub Term, pub DType, pub &'a [&'a Array]);
 
-impl Pool {
+impl SegmentOperands {
     pub fn new(
         segments: &Segments,
         values: &Array,
@@ -33,40 +40,41 @@ impl Pool {
         weights: Option<&Array>,
     ) -> Result<Self> {
         let indices = checked_operands(segments, values, indices, weights)?;
-        let segments = segments.on(values.backend())?;
-        let (matrix, picks) = match as_real_matrix(values, Some(false)) {
+        let segments = segments.on_backend(values.backend())?;
+        let (matrix, gather_indices) = match as_real_matrix(values, Some(false)) {
             Ok(matrix) => (matrix, indices.as_ref()),
-            Err(_) => fewest_rows(values, indices.as_ref())
+            Err(_) => smaller_of_table_and_rows(values, indices.as_ref())
                 .and_then(|(values, indices)| Ok((real_matrix(&values)?, indices)))?,
         };
-        let picks = picks.map(|picks| segments.sort_rows(picks)).transpose()?;
-        let picks = picks.or_else(|| segments.order.clone());
+        let gather_indices = gather_indices.map(|gather_indices| segments.sort_rows(gather_indices)).transpose()?;
+        let gather_indices = gather_indices.or_else(|| segments.order.clone());
         let (values, weights) = (values.clone(), weights.cloned());
-        Ok(Self { segments, values, indices, weights, matrix, picks })
+        Ok(Self { segments, values, indices, weights, matrix, gather_indices })
     }
 
-    /// The same rows and weights, in memory that the caller cannot change. Of a table, only the
-    /// picked rows are copied if those are fewer. The indices stay shared.
+    /// Copies the values and weights, so that the caller cannot change them. With indices, only the
+    /// indexed rows are copied if there are fewer of them than of the table's rows. The indices are
+    /// not copied.
     pub fn snapshot(&self) -> Result<Self> {
         let copy = |array: &Array| array.copy(Order::C);
         let (values, indices) = match &self.indices {
-            Some(few) if few.size() < self.values.shape()[0] => (self.gathered()?, None),
+            Some(indices) if indices.size() < self.values.shape()[0] => (self.gathered()?, None),
             indices => (copy(&self.values)?, indices.as_ref()),
         };
         let weights = self.weights.as_ref().map(copy).transpose()?;
         Self::new(&self.segments, &values, indices, weights.as_ref())
     }
 
-    /// `values[indices]`, in the user's order of rows.
+    /// Returns `values[indices]`, in the user's row order.
     pub fn gathered(&self) -> Result<Array> {
         self.indices
             .as_ref()
-            .map_or_else(|| Ok(self.values.clone()), |all| self.values.get(key![all]))
+            .map_or_else(|| Ok(self.values.clone()), |indices| self.values.get(key![indices]))
     }
 
-    /// The rows at these places in the groups' own order.
-    pub fn rows_at(&self, places: &Array) -> Result<Array> {
-        let mut rows = places.clone();
+    /// Gathers rows by their positions among the rows sorted by group.
+    pub fn rows_at(&self, sorted_rows: &Array) -> Result<Array> {
+        let mut rows = sorted_rows.clone();
         for lookup in [&self.segments.order, &self.indices].into_iter().flatten() {
             rows = lookup.take(&rows, Some(0), IndexMode::Clip)?;
         }
@@ -88,85 +96,89 @@ impl Pool {
         )?)
     }
 
-    /// A matrix with a row per group, in the dtype of `empty`.
-    pub fn fold_to(
+    /// Folds each group to one row of a real matrix, in the dtype of `empty`. An empty group gets
+    /// `empty`. If `average` is set, each result is divided by its group's length.
+    pub fn fold_to_matrix(
         &self,
         fold: Fold,
-        formula: Formula<'_>,
+        term: BoundTerm<'_>,
         average: bool,
         empty: Item,
     ) -> Result<Array> {
         let shape = self.matrix_shape(self.segments.len());
-        self.fold_into(&shape, fold, formula, average, empty, Destination::NONE)
+        self.fold_into(&shape, fold, term, average, empty, Destination::NONE)
     }
 
-    /// The same as rows of `dtype`, shaped like the values'.
+    /// Like [`fold_to_matrix`](Self::fold_to_matrix), but the result has `dtype` and the row shape
+    /// of the values.
     pub fn fold_to_rows(
         &self,
         fold: Fold,
-        formula: Formula<'_>,
+        term: BoundTerm<'_>,
         average: bool,
         empty: Item,
         dtype: DType,
         out: Destination<'_>,
     ) -> Result<Array> {
         if dtype != empty.dtype() {
-            return self.to_rows(&self.fold_to(fold, formula, average, empty)?, dtype);
+            return self.to_rows(&self.fold_to_matrix(fold, term, average, empty)?, dtype);
         }
-        self.fold_into(&self.shape_of(self.segments.len()), fold, formula, average, empty, out)
+        self.fold_into(&self.shape_of(self.segments.len()), fold, term, average, empty, out)
     }
 
     fn fold_into(
         &self,
         shape: &[usize],
         fold: Fold,
-        formula: Formula<'_>,
+        term: BoundTerm<'_>,
         average: bool,
         empty: Item,
         out: Destination<'_>,
     ) -> Result<Array> {
-        self.run(formula, shape, empty.dtype(), out, |rows, out| {
+        self.run(term, shape, empty.dtype(), out, &|rows, out| {
             out.backend().segment_reduce(&SegmentReduce { rows: *rows, fold, average, empty }, out)
         })
     }
 
-    /// A matrix of accumulators with a row per group, which is zero for an empty one.
-    pub fn fold(&self, fold: Fold, formula: Formula<'_>) -> Result<Array> {
-        self.fold_to(fold, formula, false, Item::zero(formula.1))
+    /// Folds each group to one row of a matrix, in the term's dtype. An empty group gets zeros.
+    pub fn fold(&self, fold: Fold, term: BoundTerm<'_>) -> Result<Array> {
+        self.fold_to_matrix(fold, term, false, Item::zero(term.1))
     }
 
-    /// A matrix of `dtype` with a row for each row, in the user's order.
-    pub fn spread(
+    /// Evaluates the term for every row, into a matrix of `dtype` in the user's row order.
+    pub fn map_rows(
         &self,
-        formula: Formula<'_>,
+        term: BoundTerm<'_>,
         dtype: DType,
         out: Destination<'_>,
     ) -> Result<Array> {
-        let places = self.segments.order.as_ref().map(|order| &order.view);
-        self.run(formula, &self.matrix_shape(self.segments.rows()), dtype, out, |rows, out| {
-            out.backend().segment_map(rows, places, out)
+        let output_rows = self.segments.order.as_ref().map(|order| &order.view);
+        self.run(term, &self.matrix_shape(self.segments.rows()), dtype, out, &|rows, out| {
+            out.backend().segment_map(rows, output_rows, out)
         })
     }
 
-    /// As [`spread`](Self::spread), for the softmax of the values.
+    /// Like [`map_rows`](Self::map_rows), but computes the softmax of the values within each group.
     pub fn softmax(&self, accumulator: DType, dtype: DType, out: Destination<'_>) -> Result<Array> {
-        let places = self.segments.order.as_ref().map(|order| &order.view);
+        let output_rows = self.segments.order.as_ref().map(|order| &order.view);
         self.run(
-            Formula(Term::Value, accumulator, &[]),
+            BoundTerm(Term::Value, accumulator, &[]),
             &self.matrix_shape(self.segments.rows()),
             dtype,
             out,
-            |rows, out| out.backend().segment_softmax(rows, places, out),
+            &|rows, out| out.backend().segment_softmax(rows, output_rows, out),
         )
     }
 
+    /// Prepares the arguments of a segment primitive, calls `primitive` with them and the output,
+    /// and returns the output.
     fn run(
         &self,
-        Formula(term, accumulator, per_segment): Formula<'_>,
+        BoundTerm(term, accumulator, per_segment): BoundTerm<'_>,
         shape: &[usize],
         dtype: DType,
         out: Destination<'_>,
-        primitive: impl FnOnce(&SegmentRows<'_>, &View) -> Result<()>,
+        primitive: &dyn Fn(&SegmentRows<'_>, &View) -> Result<()>,
     ) -> Result<Array> {
         let width = self.matrix.shape()[1];
         let out = out.memory(self.values.backend(), shape, dtype)?;
@@ -175,11 +187,11 @@ impl Pool {
         }
         let per_segment = per_segment
             .iter()
-            .map(|matrix| matrix.packed_as(accumulator))
+            .map(|matrix| matrix.contiguous_as(accumulator))
             .collect::<Result<Vec<_>>>()?;
         let weights = match (&self.weights, term) {
             (Some(weights), Term::Weighted | Term::WeightedRepeat) => {
-                Some(self.segments.sort_rows(weights)?.packed_as(accumulator)?.into_owned())
+                Some(self.segments.sort_rows(weights)?.contiguous_as(accumulator)?.into_owned())
             }
             _ => None,
         };
@@ -188,11 +200,13 @@ impl Pool {
             width,
             accumulator,
             term,
-            values: term.reads(raddle_core::TermInput::X).then_some(&self.matrix.view),
-            indices: self.picks.as_ref().map(|picks| &picks.view),
+            values: term.reads(TermInput::X).then_some(&self.matrix.view),
+            indices: self.gather_indices.as_ref().map(|gather_indices| &gather_indices.view),
             per_segment: [0, 1].map(|nth| per_segment.get(nth).map(|matrix| &matrix.view)),
             weights: weights.as_ref().map(|weights| &weights.view),
         };
+        // A primitive does not say which index was out of bounds, so on failure look for that
+        // index.
         primitive(&rows, &out.view)
             .map_err(|failure| self.check_indices().err().unwrap_or(failure))?;
         Ok(out)
@@ -202,24 +216,24 @@ impl Pool {
         [len, self.matrix.shape()[1]]
     }
 
-    /// The shape of `len` rows like the values'.
+    /// Returns the shape of the values, with `len` as the number of rows.
     pub fn shape_of(&self, len: usize) -> Shape {
         [len].iter().chain(&self.values.shape()[1..]).copied().collect()
     }
 
-    /// A fresh real matrix as rows of `dtype`, shaped like the values'.
+    /// Converts a newly computed real matrix to `dtype` and to the row shape of the values.
     pub fn to_rows(&self, matrix: &Array, dtype: DType) -> Result<Array> {
         if matrix.dtype() == dtype && matrix.is_c_contiguous() && matrix.size() > 0 {
             let mut layout = Layout::c_order(&self.shape_of(matrix.shape()[0]), dtype.size());
             layout.advance(1, matrix.layout().offset());
             return matrix.view.with_layout(layout).map(Array::owning);
         }
-        let rows = matrix.packed_as(dtype.real_part())?.view_as(dtype)?;
+        let rows = matrix.contiguous_as(dtype.real_part())?.view_as(dtype)?;
         Ok(Array::owning(rows.reshape_to(&self.shape_of(matrix.shape()[0]), Order::C, None)?.view))
     }
 }
 
-/// Checks that the operands have the rows that the segments cover, and gives the indices as
+/// Checks that the operands have the number of rows that the segments cover. Returns the indices as
 /// integers on the device of the values.
 pub(super) fn checked_operands(
     segments: &Segments,
@@ -230,12 +244,12 @@ pub(super) fn checked_operands(
     ensure!(values.ndim() > 0, Value, "values is 0-d, but needs an axis of rows");
     let indices = indices.map(|indices| {
         let indices = integer_vector(indices, "indices")?;
-        let local = index_on(values.backend(), &indices.view)?.into_owned();
+        let local = index_on_backend(values.backend(), &indices.view)?.into_owned();
         Ok::<_, Error>(Array::borrowing(local, false))
     });
     let indices = indices.transpose()?;
     let (given, rows) =
-        indices.as_ref().map_or(("values", values.shape()[0]), |all| ("indices", all.size()));
+        indices.as_ref().map_or(("values", values.shape()[0]), |indices| ("indices", indices.size()));
     ensure!(
         rows == segments.rows(),
         Value,
@@ -256,19 +270,20 @@ pub(super) fn checked_operands(
     Ok(indices)
 }
 
-/// Values and indices for the same rows, when the values must be copied anyway: the table, or
-/// the rows picked from it if those are fewer.
-pub(super) fn fewest_rows<'a>(
+/// Prepares for a copy of the values. Returns the table with its indices, or the gathered rows
+/// without indices if those are fewer.
+pub(super) fn smaller_of_table_and_rows<'a>(
     values: &Array,
     indices: Option<&'a Array>,
 ) -> Result<(Array, Option<&'a Array>)> {
     match indices {
-        Some(few) if few.size() < values.shape()[0] => Ok((values.get(key![few])?, None)),
+        Some(indices) if indices.size() < values.shape()[0] => Ok((values.get(key![indices])?, None)),
         _ => Ok((values.clone(), indices)),
     }
 }
 
-/// The rows as a matrix of real numbers: a view, unless a row has no single stride.
+/// Returns `array` as a real matrix with the same number of rows. The result is a view, unless the
+/// elements of a row are not evenly spaced.
 pub(super) fn real_matrix(array: &Array) -> Result<Array> {
     as_real_matrix(array, None)
 }

@@ -1,23 +1,23 @@
-//! Operations that give a row for each row: softmax, running sums and broadcasting.
+//! Segment operations with a result for every row: softmax, cumulative sums and broadcasting.
 
-use raddle_core::{
-    DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, View, checked_size, ensure,
-};
+use raddle_core::{DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, View, checked_size, ensure};
 
 use super::Segments;
 use super::backward::checked_gradient;
 use super::destination::{Destination, store};
-use super::operands::{Formula, Pool, real_matrix};
-use super::reduction::{Reduction, accumulator, inexact};
-use crate::{Array, Order, key, map_into, multiply, promote_types};
+use super::operands::{BoundTerm, SegmentOperands, real_matrix};
+use super::reduction::{Reduction, accumulator};
+use crate::array::{Array, Order, inexact_dtype, promote_types, sum_dtype};
+use crate::elementwise::{map_into, multiply};
+use crate::key;
 
 impl Segments {
-    /// `exp(x)` over its sum within each group, column by column.
+    /// Returns `exp(x)` divided by its sum over the group, column by column.
     pub fn softmax(&self, values: &Array) -> Result<Array> {
         self.softmax_to(values, Destination::NONE).during("segment_softmax")
     }
 
-    /// As [`softmax`](Self::softmax), under the rules of
+    /// Like [`softmax`](Self::softmax), but writes into `out`, with the same requirements as
     /// [`reduce_into`](super::Grouped::reduce_into).
     pub fn softmax_into(&self, values: &Array, out: &Array) -> Result<()> {
         self.softmax_to(values, Destination(Some(out)))
@@ -26,13 +26,14 @@ impl Segments {
     }
 
     fn softmax_to(&self, values: &Array, out: Destination<'_>) -> Result<Array> {
-        let dtype = inexact(values.dtype());
-        ensure!(dtype.kind() != Kind::Complex, Type, "it needs real values, not {dtype}");
-        let pool = Pool::new(self, values, None, None)?;
-        pool.to_rows(&pool.softmax(accumulator(dtype), dtype, out)?, dtype)
+        let dtype = inexact_dtype(values.dtype());
+        ensure!(dtype.kind() != Kind::Complex, Type, "softmax needs real values, not {dtype}");
+        let operands = SegmentOperands::new(self, values, None, None)?;
+        operands.to_rows(&operands.softmax(accumulator(dtype), dtype, out)?, dtype)
     }
 
-    /// The gradient for the input of [`softmax`](Self::softmax), given its result `y`.
+    /// Returns the gradient for the input of [`softmax`](Self::softmax), given its result `y` and
+    /// the gradient `dy` for that result.
     pub fn softmax_backward(&self, y: &Array, dy: &Array) -> Result<Array> {
         let run = || {
             let gradient = self.centered_gradient(y, dy)?;
@@ -42,40 +43,42 @@ impl Segments {
         run().during("backward")
     }
 
-    /// As [`softmax_backward`](Self::softmax_backward), into `out`.
+    /// Like [`softmax_backward`](Self::softmax_backward), but writes into `out`.
     pub fn softmax_backward_into(&self, y: &Array, dy: &Array, out: &Array) -> Result<()> {
         self.centered_gradient(y, dy)
             .and_then(|centered| map_into(MapOp::Multiply, &[y.into(), (&centered).into()], out))
             .during("backward")
     }
 
-    /// `dy`, less its mean over each group with the weights `y`.
+    /// Returns `dy - sum(y * dy)`, where the sum is over each group.
     fn centered_gradient(&self, y: &Array, dy: &Array) -> Result<Array> {
-        let work = promote_types(inexact(y.dtype()), DType::Float32);
-        let dy = checked_gradient(dy, y, y.shape(), work)?;
+        let work_dtype = promote_types(inexact_dtype(y.dtype()), DType::Float32);
+        let dy = checked_gradient(dy, y, y.shape(), work_dtype)?;
         let totals = self.group(&multiply(y, &dy)?).reduce(Reduction::Sum)?;
         let centered = self.broadcast(&totals)?;
         map_into(MapOp::Subtract, &[(&dy).into(), (&centered).into()], &centered)?;
         Ok(centered)
     }
 
-    /// Running sums within each group, from its end if `reverse`. Each is the other's gradient.
+    /// Returns the cumulative sums within each group, from the group's last row if `reverse` is
+    /// set. The gradient of a cumulative sum is the cumulative sum in the other direction.
     pub fn cumsum(&self, values: &Array, reverse: bool) -> Result<Array> {
         let run = || {
-            let dtype = Reduction::Sum.result_dtype(values.dtype());
-            let pool = Pool::new(self, values, None, None)?;
-            let segments = &pool.segments;
+            let dtype = sum_dtype(values.dtype());
+            let operands = SegmentOperands::new(self, values, None, None)?;
+            let segments = &operands.segments;
             let sums = segments.scan(
                 Fold::Sum,
-                &*real_matrix(&segments.sort_rows(values)?)?.packed_as(accumulator(dtype))?,
+                &*real_matrix(&segments.sort_rows(values)?)?.contiguous_as(accumulator(dtype))?,
                 reverse,
             )?;
-            pool.to_rows(&segments.unsort_rows(sums)?, dtype)
+            operands.to_rows(&segments.unsort_rows(sums)?, dtype)
         };
         run().during("segment_cumsum")
     }
 
-    /// Running results over rows that are sorted and contiguous.
+    /// Returns cumulative sums or products within each group. `rows` must be C-contiguous and
+    /// sorted by group.
     pub(super) fn scan(&self, fold: Fold, rows: &Array, reverse: bool) -> Result<Array> {
         let out = View::allocate(rows.backend(), rows.shape(), rows.dtype())?;
         if out.size() > 0 {
@@ -84,7 +87,8 @@ impl Segments {
         Ok(Array::owning(out))
     }
 
-    /// Repeats each group's row over the group's own rows. Its gradient is the sum.
+    /// Copies row `i` of `per_segment` to every row of group `i`. The gradient of this is a segment
+    /// sum.
     pub fn broadcast(&self, per_segment: &Array) -> Result<Array> {
         let run = || {
             let (shape, dtype) = (per_segment.shape(), per_segment.dtype());
@@ -95,7 +99,7 @@ impl Segments {
                 self.len(),
                 Tuple(shape)
             );
-            // Rows are only moved, so any dtype that they divide into will do.
+            // Rows are copied bit for bit, so any dtype can be treated as 4-byte or 8-byte floats.
             let row_bytes = shape[1..].iter().product::<usize>() * dtype.size();
             let is_wide = row_bytes.is_multiple_of(8) && per_segment.backend().has_float64();
             let word = if is_wide { DType::Float64 } else { DType::Float32 };
@@ -104,18 +108,19 @@ impl Segments {
                 return View::allocate(per_segment.backend(), &shape, dtype).map(Array::owning);
             }
             if !row_bytes.is_multiple_of(4) {
-                return per_segment.get(key![&self.on(per_segment.backend())?.ids()?]);
+                return per_segment.get(key![&self.on_backend(per_segment.backend())?.ids()?]);
             }
-            let mut packed = per_segment.packed_as(dtype)?.reshape(&[self.len() as isize, -1])?;
+            let mut packed = per_segment.contiguous_as(dtype)?.reshape(&[self.len() as isize, -1])?;
             if !packed.view.address().is_multiple_of(word.size()) {
                 packed = packed.copy(Order::C)?;
             }
             let words = packed.view_as(word)?;
-            let like_rows = words
+            // `Term::Repeat` reads no values, so a broadcast view can supply their shape.
+            let placeholder = words
                 .get(key![0, Index::NewAxis])?
                 .broadcast_to(&[self.rows(), words.shape()[1]])?;
-            let repeated = Pool::new(self, &like_rows, None, None)?.spread(
-                Formula(Term::Repeat, word, &[&words]),
+            let repeated = SegmentOperands::new(self, &placeholder, None, None)?.map_rows(
+                BoundTerm(Term::Repeat, word, &[&words]),
                 word,
                 Destination::NONE,
             )?;

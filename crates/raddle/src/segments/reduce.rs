@@ -1,18 +1,19 @@
-//! Plans each reduction as folds over the rows, and says what an empty group gives.
+//! Segment reductions: checks a call, builds the reduction from folds, and fills in empty groups.
 
-use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error};
+use raddle_core::{DType, During, ErrorFields, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error};
 
 use super::Segments;
 use super::backward::{Backward, checked_gradient};
 use super::destination::{Destination, store};
 use super::mask::KeptRows;
-use super::operands::{Formula, Pool, checked_operands, fewest_rows, real_matrix};
+use super::operands::{BoundTerm, SegmentOperands, checked_operands, real_matrix};
 use super::reduction::{Reduction, accumulator};
-use crate::{
-    Array, Blank, Operand, Order, add, divide, equal, if_else, key, promote_types, subtract,
-};
+use crate::array::{Array, Operand, Order, promote_types};
+use crate::elementwise::{add, equal};
+use crate::key;
 
-/// The rows of an array, in groups. Made by [`Segments::group`].
+/// A builder for a segment reduction: an array whose rows are grouped. [`Segments::group`] makes
+/// one.
 #[derive(Clone, Copy, Debug)]
 pub struct Grouped<'a> {
     segments: &'a Segments,
@@ -31,35 +32,37 @@ impl Segments {
 }
 
 impl<'a> Grouped<'a> {
-    /// Groups `values[indices]` instead, without building it: an embedding bag.
+    /// Groups the rows of `values[indices]` instead, without materializing them. This is an
+    /// embedding bag.
     pub fn indices(self, indices: &'a Array) -> Self {
         Self { indices: Some(indices), ..self }
     }
 
-    /// One weight for each row, for a sum or a mean. It takes part in the result's dtype.
+    /// Sets one weight per row, for a sum or a mean. The weights take part in dtype promotion.
     pub fn weights(self, weights: &'a Array) -> Self {
         Self { weights: Some(weights), ..self }
     }
 
-    /// One `bool` for each row. A row where it is false is left out and never read, nor is its
-    /// index or weight. `argmax` and `argmin` still count such rows in a position.
+    /// Sets one `bool` per row. A row where it is false is left out: its value, index and weight
+    /// are never used. The positions from `argmax` and `argmin` still count such rows.
     pub fn mask(self, mask: &'a Array) -> Self {
         Self { mask: Some(mask), ..self }
     }
 
-    /// The result for a group without rows: a number, or an array that broadcasts to a row. It
-    /// must fit the result's dtype.
+    /// Sets the result for an empty group: a number, or an array that broadcasts to a row. The
+    /// value must fit the result's dtype.
     pub fn empty(self, value: impl Into<Operand<'a>>) -> Self {
         Self { empty: Some(value.into()), ..self }
     }
 
-    /// One row for each group.
+    /// Reduces each group to one row.
     pub fn reduce(&self, op: Reduction) -> Result<Array> {
         self.reduce_to(op, Destination::NONE).during("segment_reduce")
     }
 
-    /// As [`reduce`](Self::reduce), into `out`, which must have the result's shape and dtype. The
-    /// values are unspecified if `out` overlaps an operand, or if the call fails.
+    /// Like [`reduce`](Self::reduce), but writes into `out`, which must have the result's shape and
+    /// dtype. The contents of `out` are unspecified if it overlaps an operand, or if the call
+    /// fails.
     pub fn reduce_into(&self, op: Reduction, out: &Array) -> Result<()> {
         self.reduce_to(op, Destination(Some(out)))
             .and_then(|result| store(&result, out))
@@ -67,67 +70,70 @@ impl<'a> Grouped<'a> {
     }
 
     fn reduce_to(&self, op: Reduction, out: Destination<'_>) -> Result<Array> {
-        let (pool, kept) = self.pool()?;
-        Forward { out, ..self.check(&pool, kept.as_ref(), op)? }.run()
+        let (operands, kept) = self.operands()?;
+        ForwardPass { out, ..self.check(&operands, kept.as_ref(), op)? }.run()
     }
 
-    /// The result of [`reduce`](Self::reduce), and its backward pass. That keeps its own copy of
-    /// whatever it reads, so the operands and the result may change meanwhile.
+    /// Returns the result of [`reduce`](Self::reduce) and its backward pass. The backward pass
+    /// keeps its own copy of what it reads, so the operands and the result may change before it
+    /// runs.
     pub fn reduce_vjp(&self, op: Reduction) -> Result<(Array, Backward)> {
         let run = || {
             op.check_has_gradient()?;
             let indices = self.indices.map(|indices| indices.copy(Order::C)).transpose()?;
-            let (pool, kept) = Grouped { indices: indices.as_ref(), ..*self }.pool()?;
-            let y = self.check(&pool, kept.as_ref(), op)?.run()?;
-            let backward = Backward::new(pool, kept, indices.is_some(), op, y.dtype(), Some(&y))?;
+            let (operands, kept) = Grouped { indices: indices.as_ref(), ..*self }.operands()?;
+            let y = self.check(&operands, kept.as_ref(), op)?.run()?;
+            let backward = Backward::new(operands, kept, indices.is_some(), op, y.dtype(), Some(&y))?;
             Ok((y, backward.with_own_operands()?))
         };
         run().during("segment_reduce_vjp")
     }
 
-    /// The backward pass alone. It refers to the operands, which must not change before it runs.
-    /// For a maximum or minimum, an earlier `result` saves working it out.
+    /// Returns only the backward pass, which shares the operands' memory, so they must not change
+    /// before it runs. For a maximum or minimum, passing the forward `result` avoids recomputing
+    /// it.
     pub fn backward(&self, op: Reduction, result: Option<&Array>) -> Result<Backward> {
         let run = || {
             op.check_has_gradient()?;
-            let (pool, kept) = self.pool()?;
-            let forward = self.empty(0).check(&pool, kept.as_ref(), op)?;
+            let (operands, kept) = self.operands()?;
+            let forward = self.empty(0).check(&operands, kept.as_ref(), op)?;
             let dtype = forward.dtype;
             let extremes = match result {
                 _ if !op.is_extreme() => None,
                 Some(result) => Some(checked_gradient(
                     result,
                     self.values,
-                    &pool.shape_of(self.segments.len()),
+                    &operands.shape_of(self.segments.len()),
                     dtype,
                 )?),
                 None => Some(forward.run()?),
             };
-            Backward::new(pool, kept, self.indices.is_some(), op, dtype, extremes.as_ref())
+            Backward::new(operands, kept, self.indices.is_some(), op, dtype, extremes.as_ref())
         };
         run().during("backward")
     }
 
-    /// The checked operands. With a mask they cover only the kept rows, which come second.
+    /// Checks the operands. With a mask, the returned operands cover only the kept rows, and the
+    /// second result lists those rows.
     #[inline]
-    fn pool(&self) -> Result<(Pool, Option<KeptRows>)> {
+    fn operands(&self) -> Result<(SegmentOperands, Option<KeptRows>)> {
         let Self { segments, values, indices, weights, .. } = *self;
         let Some(mask) = self.mask else {
-            return Ok((Pool::new(segments, values, indices, weights)?, None));
+            return Ok((SegmentOperands::new(segments, values, indices, weights)?, None));
         };
         let indices = checked_operands(segments, values, indices, weights)?;
         let kept = KeptRows::new(segments, mask, values)?;
         let indices = indices.map_or_else(|| Ok(kept.rows.clone()), |all| kept.select(&all))?;
         let weights = weights.map(|all| kept.select(all)).transpose()?;
-        Ok((Pool::new(&kept.segments, values, Some(&indices), weights.as_ref())?, Some(kept)))
+        Ok((SegmentOperands::new(&kept.segments, values, Some(&indices), weights.as_ref())?, Some(kept)))
     }
 
     fn check(
         &self,
-        pool: &'a Pool,
+        operands: &'a SegmentOperands,
         kept: Option<&'a KeptRows>,
         op: Reduction,
-    ) -> Result<Forward<'a>> {
+    ) -> Result<ForwardPass<'a>> {
         let (name, mut dtype) = (op.name(), self.values.dtype());
         ensure!(
             dtype.kind() != Kind::Complex || op.takes_complex(),
@@ -142,27 +148,25 @@ impl<'a> Grouped<'a> {
             );
             dtype = promote_types(dtype, weights.dtype());
         }
-        if pool.segments.plan.has_empty()
+        if operands.segments.plan.has_empty()
             && self.empty.is_none()
             && !op.has_identity()
-            && let Some(first) = equal(&pool.segments.lengths()?, 0)?.first_nonzero()?
+            && let Some(first) = equal(&operands.segments.lengths()?, 0)?.first_nonzero()?
         {
-            let error = error!(Value, "segment {first} is empty and has no {name}; pass empty=");
-            let segment = Some(first);
-            return Err(
-                error.with_fields(raddle_core::ErrorFields { segment, ..Default::default() })
-            );
+            let fields = ErrorFields { segment: Some(first), ..ErrorFields::default() };
+            return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty=").with_fields(fields));
         }
         let dtype = op.result_dtype(dtype);
         if let Some(empty @ Operand::Array(_)) = self.empty {
             empty.check_fits(dtype)?;
         }
-        Ok(Forward { pool, kept, op, dtype, empty: self.empty, out: Destination::NONE })
+        Ok(ForwardPass { operands, kept, op, dtype, empty: self.empty, out: Destination::NONE })
     }
 }
 
-struct Forward<'a> {
-    pool: &'a Pool,
+/// A reduction whose arguments have been checked.
+struct ForwardPass<'a> {
+    operands: &'a SegmentOperands,
     kept: Option<&'a KeptRows>,
     op: Reduction,
     dtype: DType,
@@ -170,69 +174,71 @@ struct Forward<'a> {
     out: Destination<'a>,
 }
 
-impl Forward<'_> {
+impl ForwardPass<'_> {
     fn run(&self) -> Result<Array> {
         use Reduction::*;
-        let Self { pool, op, dtype, .. } = self;
-        let work = accumulator(*dtype);
-        let weighted = if pool.weights.is_some() { Term::Weighted } else { Term::Value };
+        let Self { operands, op, dtype, .. } = self;
+        let work_dtype = accumulator(*dtype);
+        let weighted = if operands.weights.is_some() { Term::Weighted } else { Term::Value };
         let matrix = match op {
-            Sum => return self.single_fold(pool, Fold::Sum, weighted, 0),
-            Mean if pool.weights.is_none() => {
-                return self.single_fold(pool, Fold::Sum, Term::Value, 0);
+            Sum => return self.single_fold(operands, Fold::Sum, weighted, 0),
+            Mean if operands.weights.is_none() => {
+                return self.single_fold(operands, Fold::Sum, Term::Value, 0);
             }
             Prod if dtype.kind() != Kind::Complex => {
-                return self.single_fold(pool, Fold::Product, Term::Value, 1);
+                return self.single_fold(operands, Fold::Product, Term::Value, 1);
             }
-            Max => return self.single_fold(pool, Fold::Max, Term::Value, 0),
-            Min => return self.single_fold(pool, Fold::Min, Term::Value, 0),
+            Max => return self.single_fold(operands, Fold::Max, Term::Value, 0),
+            Min => return self.single_fold(operands, Fold::Min, Term::Value, 0),
             Any | All => {
                 let (fold, identity) = if *op == Any { (Fold::Max, 0) } else { (Fold::Min, 1) };
-                return self.single_fold(&pool.truths()?, fold, Term::Value, identity);
+                return self.single_fold(&operands.as_booleans()?, fold, Term::Value, identity);
             }
-            First | Last => return self.fill_empty(pool.end_rows(*op == Last)?),
-            Prod => real_matrix(&pool.complex_product()?)?,
-            Mean => pool.mean(work)?,
+            First | Last => return self.fill_empty(operands.end_rows(*op == Last)?),
+            Prod => real_matrix(&operands.complex_product()?)?,
+            Mean => operands.mean(work_dtype)?,
             ArgMax | ArgMin => {
                 let fold = if *op == ArgMax { Fold::Max } else { Fold::Min };
-                let extremes = pool.fold(fold, Formula(Term::Value, pool.position_dtype(), &[]))?;
-                let positions = pool.position_of(&extremes)?;
+                let extremes = operands.fold(fold, BoundTerm(Term::Value, operands.position_dtype(), &[]))?;
+                let positions = operands.first_position_of(&extremes)?;
                 match self.kept {
                     Some(kept) => kept.positions_among_all(&positions)?,
                     None => positions,
                 }
             }
             LogSumExp => {
-                let (shift, sum) = pool.shifted_exp_sum(work)?;
+                let (shift, sum) = operands.shifted_exp_sum(work_dtype)?;
                 add(&sum.apply(MapOp::Log)?, &shift)?
             }
-            Var => pool.variance(&pool.mean(work)?)?,
-            Std => pool.variance(&pool.mean(work)?)?.apply(MapOp::Sqrt)?,
+            Var => operands.variance(&operands.mean(work_dtype)?)?,
+            Std => operands.variance(&operands.mean(work_dtype)?)?.apply(MapOp::Sqrt)?,
         };
-        self.fill_empty(pool.to_rows(&matrix, *dtype)?)
+        self.fill_empty(operands.to_rows(&matrix, *dtype)?)
     }
 
-    /// A reduction that the device finishes in one pass, empty groups and all.
-    fn single_fold(&self, pool: &Pool, fold: Fold, term: Term, identity: u8) -> Result<Array> {
+    /// Runs a reduction that takes one backend call. If the value for empty groups is a real
+    /// number, the same call stores it.
+    fn single_fold(&self, operands: &SegmentOperands, fold: Fold, term: Term, identity: u8) -> Result<Array> {
         let real = self.dtype.real_part();
         let given = match self.empty {
             Some(Operand::Scalar(scalar)) if real == self.dtype => Some(scalar.to_item(real)?),
             _ => None,
         };
         let empty = given.unwrap_or(Item::new(identity).cast(real));
-        let formula = Formula(term, accumulator(real), &[]);
+        let term = BoundTerm(term, accumulator(real), &[]);
         let average = self.op == Reduction::Mean;
-        let rows = pool.fold_to_rows(fold, formula, average, empty, self.dtype, self.out)?;
+        let rows = operands.fold_to_rows(fold, term, average, empty, self.dtype, self.out)?;
         if given.is_some() { Ok(rows) } else { self.fill_empty(rows) }
     }
 
+    /// Stores the user's `empty` value in the rows of the empty groups.
     fn fill_empty(&self, rows: Array) -> Result<Array> {
-        let segments = &self.pool.segments;
+        let segments = &self.operands.segments;
         match self.empty {
             Some(value) if segments.plan.has_empty() => {
                 rows.set(key![&equal(&segments.lengths()?, 0)?, Index::Ellipsis], value)?;
             }
-            // A value that cannot be stored is an error whether or not this batch needs it.
+            // Assign to zero rows, so that an invalid value is an error even if no group is empty.
             Some(value) => rows.set(key![0..0], value)?,
             None => {}
         }
@@ -240,93 +246,3 @@ impl Forward<'_> {
     }
 }
 
-/// The steps that reductions and their gradients share. Each gives a row per group.
-impl Pool {
-    pub(super) fn mean(&self, work: DType) -> Result<Array> {
-        match self.total_weights(work)? {
-            Some(totals) => {
-                divide(&self.fold(Fold::Sum, Formula(Term::Weighted, work, &[]))?, &totals)
-            }
-            None => {
-                self.fold_to(Fold::Sum, Formula(Term::Value, work, &[]), true, Item::zero(work))
-            }
-        }
-    }
-
-    /// A single column, if there are weights.
-    pub(super) fn total_weights(&self, work: DType) -> Result<Option<Array>> {
-        let total = |weights| {
-            Self::new(&self.segments, weights, None, None)?
-                .fold(Fold::Sum, Formula(Term::Value, work, &[]))
-        };
-        self.weights.as_ref().map(total).transpose()
-    }
-
-    pub(super) fn variance(&self, mean: &Array) -> Result<Array> {
-        let work = mean.dtype();
-        self.fold_to(
-            Fold::Sum,
-            Formula(Term::SquaredDeviation, work, &[mean]),
-            true,
-            Item::zero(work),
-        )
-    }
-
-    /// `shift`, and the sum of `exp(x - shift)`, which cannot overflow.
-    pub(super) fn shifted_exp_sum(&self, work: DType) -> Result<(Array, Array)> {
-        let max = self.fold(Fold::Max, Formula(Term::Value, work, &[]))?;
-        let shift = if_else(&equal(&subtract(&max, &max)?, 0)?, &max, 0)?;
-        let sum = self.fold(Fold::Sum, Formula(Term::Exp, work, &[&shift]))?;
-        Ok((shift, sum))
-    }
-
-    /// The dtype that holds both the values and their positions exactly.
-    pub(super) fn position_dtype(&self) -> DType {
-        match accumulator(self.values.dtype()) {
-            DType::Float64
-                if self.values.dtype().is_integer() && !self.values.backend().has_float64() =>
-            {
-                DType::Int64
-            }
-            DType::Float32 if self.segments.plan.longest_bound() > 1 << f32::MANTISSA_DIGITS => {
-                DType::Float64
-            }
-            work => work,
-        }
-    }
-
-    /// Where each group's first extreme is, given those extremes.
-    pub(super) fn position_of(&self, extremes: &Array) -> Result<Array> {
-        self.fold(Fold::Min, Formula(Term::PositionOfMatch, self.position_dtype(), &[extremes]))
-    }
-
-    /// The same rows as booleans. Those that already are need no copy.
-    fn truths(&self) -> Result<Self> {
-        if self.values.dtype() == DType::Bool {
-            return Ok(self.clone());
-        }
-        let (values, indices) = fewest_rows(&self.values, self.indices.as_ref())?;
-        Self::new(&self.segments, &*values.as_dtype(DType::Bool)?, indices, None)
-    }
-
-    /// Each group's first or last row. An empty group gets an arbitrary one.
-    fn end_rows(&self, last: bool) -> Result<Array> {
-        self.check_indices()?;
-        if self.segments.rows() == 0 {
-            return Blank::like(&self.values, Order::C)
-                .shape(&self.shape_of(self.segments.len()))
-                .zeros();
-        }
-        self.rows_at(&self.segments.end_places(last)?)
-    }
-
-    fn complex_product(&self) -> Result<Array> {
-        let rows = self
-            .segments
-            .sort_rows(&self.gathered()?)?
-            .packed_as(self.values.dtype())?
-            .into_owned();
-        let running = self.segments.scan(Fold::Product, &rows, false)?;
-        self.segments.consecutive().group(&running).empty(1).reduce(Reduction::Last)
-    }
-}

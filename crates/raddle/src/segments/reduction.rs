@@ -1,12 +1,14 @@
-//! The reductions, and their dtypes.
+//! The table of segment reductions, and the rules for each: its dtypes, identity and gradient.
 
 use std::str::FromStr;
 
-use raddle_core::{DType, Error, Kind, Result, ensure, error};
+use raddle_core::{DType, Error, Result, ensure, error};
+
+use crate::array::{inexact_dtype, sum_dtype};
 
 macro_rules! reductions {
     ($($variant:ident $name:literal $doc:literal,)*) => {
-        /// What to make of each group's rows, column by column. NaN propagates.
+        /// A reduction of each group's rows, applied column by column. NaN propagates.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Reduction {
@@ -17,7 +19,7 @@ macro_rules! reductions {
             /// Every reduction.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
-            /// Its name in Python.
+            /// The reduction's name in Python.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
@@ -27,7 +29,7 @@ macro_rules! reductions {
 
 reductions! {
     Sum "sum" "The sum. Integers widen to 64 bits.",
-    Mean "mean" "The sum over the length, or over the sum of the weights.",
+    Mean "mean" "The sum divided by the length, or by the sum of the weights.",
     Prod "prod" "The product. Integers widen to 64 bits.",
     Max "max" "The greatest value.",
     Min "min" "The least value.",
@@ -43,15 +45,14 @@ reductions! {
 }
 
 impl Reduction {
-    pub(crate) fn result_dtype(self, values: DType) -> DType {
+    pub(super) fn result_dtype(self, values: DType) -> DType {
         use Reduction::*;
         match self {
             Max | Min | First | Last => values,
             ArgMax | ArgMin => DType::Int64,
             Any | All => DType::Bool,
-            Sum | Prod if values.kind() == Kind::Unsigned => DType::UInt64,
-            Sum | Prod if !values.is_inexact() => DType::Int64,
-            _ => inexact(values),
+            Sum | Prod => sum_dtype(values),
+            _ => inexact_dtype(values),
         }
     }
 
@@ -70,6 +71,7 @@ impl Reduction {
         Ok(())
     }
 
+    /// Whether an empty group has a result even without `empty=`.
     pub(super) fn has_identity(self) -> bool {
         matches!(self, Self::Sum | Self::Prod | Self::LogSumExp | Self::Any | Self::All)
     }
@@ -90,13 +92,9 @@ impl FromStr for Reduction {
     }
 }
 
-/// The dtype of a mean or a gradient.
-pub(super) fn inexact(dtype: DType) -> DType {
-    if dtype.is_inexact() { dtype } else { DType::Float64 }
-}
 
-/// The real dtype that results of `dtype` are worked out in. Narrow integers are exact as floats,
-/// which have the better vector instructions.
+/// Returns the real dtype in which results of `dtype` are accumulated. Integers of up to 32 bits
+/// use a float that represents them exactly, because floats have better SIMD instructions.
 pub(super) fn accumulator(dtype: DType) -> DType {
     match dtype.real_part() {
         wide @ (DType::Float64 | DType::Int64 | DType::UInt64) => wide,

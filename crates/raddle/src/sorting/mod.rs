@@ -1,6 +1,8 @@
-//! Sorting, and the functions that are built on it.
+//! Sorting, and the functions that search and count values.
 
-mod sets;
+mod bincount;
+mod search;
 mod sort;
+mod unique;
 
-pub use sets::Unique;
+pub use unique::Unique;

@@ -1,0 +1,53 @@
+//! `bincount`, as a scatter-add.
+
+use raddle_core::{DType, During, MapOp, Result, Tuple, ensure};
+
+use crate::array::{Array, Blank, Order};
+use crate::key;
+
+impl Array {
+    /// Counts the occurrences of each value in a vector of non-negative integers, or sums their
+    /// `weights`. The result has at least `least_len` bins.
+    pub fn bincount(&self, weights: Option<&Self>, least_len: usize) -> Result<Self> {
+        let run = || {
+            let (shape, dtype) = (Tuple(self.shape()), self.dtype());
+            ensure!(self.ndim() == 1, Value, "the array must be 1-d, not of shape {shape}");
+            ensure!(
+                !dtype.is_inexact() || self.size() == 0,
+                Type,
+                "the array must hold integers, not {dtype}"
+            );
+            let ids = self.as_integers()?;
+            let mut len = least_len;
+            if ids.size() > 0 {
+                let least = ids.whole().keep_axes(true).min()?.integer_at(0)?;
+                ensure!(least >= 0, Value, "the array holds {least}, but the bins start at 0");
+                len = len.max((ids.max_integer()? as usize).saturating_add(1));
+            }
+            let totals = Blank::like(self, Order::C)
+                .shape(&[len])
+                .dtype(weights.map_or(DType::Int64, |_| DType::Float64))
+                .zeros()?;
+            match weights {
+                None => totals.update(MapOp::Add, key![&*ids], 1)?,
+                Some(weights) => {
+                    ensure!(
+                        weights.shape() == self.shape(),
+                        Value,
+                        "weights has shape {}, but the array has {shape}",
+                        Tuple(weights.shape())
+                    );
+                    ensure!(
+                        weights.dtype().real_part() == weights.dtype(),
+                        Type,
+                        "weights must be real, not {}",
+                        weights.dtype()
+                    );
+                    totals.update(MapOp::Add, key![&*ids], weights)?;
+                }
+            }
+            Ok(totals)
+        };
+        run().during("bincount")
+    }
+}

@@ -1,0 +1,98 @@
+//! The distinct elements of an array, with their first indices, inverse and counts.
+
+use std::cell::OnceCell;
+
+use raddle_core::{DType, During, MapOp, Result};
+
+use crate::array::{Array, Blank, Order};
+use crate::elementwise::{map_into, subtract};
+use crate::key;
+use crate::manipulation::concat;
+
+/// The distinct elements of an array, in ascending order. Each result is computed on demand, and
+/// the results share one sort.
+#[derive(Debug)]
+pub struct Unique {
+    array: Array,
+    nans_are_equal: bool,
+    /// The indices that sort the flattened array.
+    order: OnceCell<Array>,
+    /// The sorted elements, and a mask of those that differ from their predecessor.
+    sorted_and_starts: OnceCell<(Array, Array)>,
+}
+
+impl Array {
+    /// Prepares to find the distinct elements. Each NaN is distinct, unless `nans_are_equal` is
+    /// set.
+    pub fn unique(&self, nans_are_equal: bool) -> Unique {
+        Unique {
+            array: self.clone(),
+            nans_are_equal,
+            order: OnceCell::new(),
+            sorted_and_starts: OnceCell::new(),
+        }
+    }
+
+
+}
+
+impl Unique {
+    /// Returns the distinct elements.
+    pub fn values(&self) -> Result<Array> {
+        self.sorted_and_starts().and_then(|(sorted, is_first)| sorted.get(key![is_first])).during("unique")
+    }
+
+    /// Returns the index of each distinct element's first occurrence in the flattened array.
+    pub fn first_positions(&self) -> Result<Array> {
+        self.order().and_then(|order| order.get(key![&self.sorted_and_starts()?.1])).during("unique")
+    }
+
+    /// Returns, for each element of the array, its index in [`values`](Self::values).
+    pub fn inverse(&self) -> Result<Array> {
+        let run = || {
+            let (order, ranks) = (self.order()?, self.sorted_and_starts()?.1.cumulative_sum(None, None, false)?);
+            let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).uninitialized()?;
+            inverse.flat()?.set(key![order], &subtract(&ranks, 1)?).map(|()| inverse)
+        };
+        run().during("unique")
+    }
+
+    /// Returns the number of occurrences of each distinct element.
+    pub fn counts(&self) -> Result<Array> {
+        let run = || {
+            let starts = self.sorted_and_starts()?.1.flatnonzero()?;
+            let end = Blank::like(&starts, Order::C).shape(&[1]).full(self.array.size() as u64)?;
+            concat(&[&starts, &end], Some(0))?.diff(1, 0)
+        };
+        run().during("unique")
+    }
+
+    fn order(&self) -> Result<&Array> {
+        get_or_try_init(&self.order, || self.array.flat()?.argsort(0, false))
+    }
+
+    fn sorted_and_starts(&self) -> Result<&(Array, Array)> {
+        get_or_try_init(&self.sorted_and_starts, || {
+            let flat = self.array.flat()?;
+            let sorted = self
+                .order
+                .get()
+                .map_or_else(|| flat.sort(0, false), |order| flat.get(key![order]))?;
+            let is_first = Blank::like(&sorted, Order::C).dtype(DType::Bool).full(true)?;
+            let (before, later, differs) =
+                (sorted.get(key![..-1])?, sorted.get(key![1..])?, is_first.get(key![1..])?);
+            map_into(MapOp::NotEqual, &[(&before).into(), (&later).into()], &differs)?;
+            if self.nans_are_equal && sorted.dtype().is_inexact() {
+                differs.set(key![&before.apply(MapOp::IsNan)?], false)?;
+            }
+            Ok((sorted, is_first))
+        })
+    }
+}
+
+fn get_or_try_init<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
