@@ -27,7 +27,7 @@ mod selection;
 mod sort;
 mod walk;
 
-pub use native::{Fault, NativeCode, NativeKernel, has_float_loop};
+pub use native::{Fault, NativeCode, NativeKernel, has_float_loop, launch_layout};
 pub use runtime::interrupt::{interruptible, uninterrupted};
 pub use runtime::memory::MAPPED_BYTES;
 pub use runtime::settings::{

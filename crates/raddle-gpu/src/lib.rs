@@ -23,7 +23,6 @@ pub use drivers::{
 };
 pub use runtime::Gpu;
 pub use runtime::blocking::{set_blocking_hook, without_blocking_hook};
-pub use runtime::cache::CacheEntry;
 pub use runtime::launch::operations::c_functions;
 pub use runtime::registry::{
     Found, current_cuda_device, locate_cuda_memory, open, opened, search, shut_down,

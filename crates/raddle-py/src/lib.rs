@@ -42,7 +42,7 @@ mod _raddle {
         interchange::buffer::{_address, _whole_buffer},
         interchange::dlpack::from_dlpack,
         kernel::raw_kernel::CompiledKernel,
-        kernel::{_cached, Bindings, Dispatcher, GpuProgram, Launcher},
+        kernel::{_cached, Bindings, Dispatcher, GpuProgram, Launcher, launch_layout},
         methods::flags::Flags,
         operands::key::OuterIndexer,
         segments::ragged::Batch,
@@ -58,15 +58,15 @@ mod _raddle {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         raddle::check_environment().map_err(interpreter::exceptions::Failure::from)?;
-        raddle_gpu::set_blocking_hook(interpreter::gil::wait);
+        raddle::gpu::set_blocking_hook(interpreter::gil::wait);
         // Daemon threads outlive the interpreter, whose last act is to call this.
         extern "C" fn shut_down() {
-            raddle_gpu::shut_down();
+            raddle::shut_down();
         }
         // SAFETY: the GIL is held, and the function uses nothing of Python's.
         unsafe { pyo3::ffi::Py_AtExit(Some(shut_down)) };
         let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
-        raddle_gpu::search_packages_in(
+        raddle::cuda::search_for_nvrtc_in(
             folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),
         );
         // PyO3 keeps these in cells that must not be filled during a fork.

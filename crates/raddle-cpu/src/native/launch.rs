@@ -291,3 +291,13 @@ impl NativeKernel {
         Ok(None)
     }
 }
+
+/// The name and byte offset of each field that generated code uses in the struct it is called with.
+pub fn launch_layout() -> Vec<(&'static str, usize)> {
+    macro_rules! offsets {
+        ($($field:ident),*) => {
+            vec![$((stringify!($field), std::mem::offset_of!(Work<'_>, $field))),*]
+        };
+    }
+    offsets!(start, end, row, group, resume, state, shared, math, poll, countdown, fault)
+}

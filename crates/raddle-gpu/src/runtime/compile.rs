@@ -1,9 +1,9 @@
 //! Compiles a kernel for a device, through the disk cache.
 
+use raddle_cache::{CacheEntry, Target};
 use raddle_core::Result;
 
 use super::blocking::blocking;
-use super::cache::CacheEntry;
 use super::{Gpu, exit};
 use crate::drivers::{LoadedKernel, Program};
 
@@ -21,7 +21,7 @@ impl Gpu {
             let _compiling = exit::delay();
             let settings = format!("{:?} {}", program.options, program.reads_types);
             let key: [&str; 4] = [&self.profile.toolchain, name, &settings, source];
-            let entry = CacheEntry::new("gpu", &key).filter(|_| !program.has_includes());
+            let entry = CacheEntry::new(Target::Gpu, &key).filter(|_| !program.has_includes());
             // SAFETY: the binary comes from this driver's compiler, either just now or through a
             // cache entry that has a checksum and the toolchain in its key.
             let load = |binary: &[u8]| unsafe { driver.load(binary, name) };

@@ -3,7 +3,6 @@
 //! Each file adds the methods for its job to [`Gpu`]. Nothing here knows an array operation.
 
 pub mod blocking;
-pub mod cache;
 mod compile;
 pub mod exit;
 mod gpu;

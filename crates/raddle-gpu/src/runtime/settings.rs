@@ -6,8 +6,6 @@ use raddle_core::{During, Result, error};
 /// kernel would save.
 const SPECIALIZE_FROM: usize = 1 << 20;
 
-/// Thousands of kernels fit.
-const CACHE_BYTES: usize = 256 << 20;
 const GROUP_SIZE: usize = 256;
 
 fn number(variable: &'static str, default: usize, unit: &str) -> Result<usize> {
@@ -23,11 +21,6 @@ pub fn specialize_from() -> Result<usize> {
     number("RADDLE_SPECIALIZE_FROM", SPECIALIZE_FROM, "elements")
 }
 
-/// The most bytes of compiled kernels that are kept on disk.
-pub fn cache_bytes() -> Result<usize> {
-    number("RADDLE_CACHE_BYTES", CACHE_BYTES, "bytes")
-}
-
 /// The most work-items in a group of a built-in kernel.
 pub fn group_size() -> Result<usize> {
     const VARIABLE: &str = "RADDLE_GROUP_SIZE";
@@ -39,5 +32,5 @@ pub fn group_size() -> Result<usize> {
 
 /// Fails if one of this module's environment variables has an invalid value.
 pub fn check_environment() -> Result<()> {
-    specialize_from().and(cache_bytes()).and(group_size()).map(drop)
+    specialize_from().and(group_size()).map(drop)
 }

@@ -80,10 +80,10 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
         Some(strides) => arguments::integers(&strides)?,
         None => arguments::packed_strides(&shape, dtype),
     };
-    let device = raddle_gpu::locate_cuda_memory(address)?;
+    let device = raddle::cuda::device_of_address(address)?;
     if let Some(stream) = stream.filter(|&stream| stream != OUR_STREAM) {
         // SAFETY: the producer vouches for its stream.
-        unsafe { raddle_gpu::wait_for_cuda_stream(device, stream)? };
+        unsafe { raddle::cuda::wait_for_stream(device, stream)? };
     }
     // SAFETY: the producer vouches for its memory while it lives.
     Ok(Some(unsafe {
@@ -103,12 +103,12 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
 /// or raddle's default device.
 fn device_of_empty(object: &Bound<'_, PyAny>, address: usize) -> Result<Device> {
     let is_cuda = |device: &Device| matches!(device, Device::Cuda(_));
-    let located = (address != 0).then(|| raddle_gpu::locate_cuda_memory(address).ok()).flatten();
+    let located = (address != 0).then(|| raddle::cuda::device_of_address(address).ok()).flatten();
     let attribute = object.getattr_opt(interned!(object.py(), "device"))?;
     let named = attribute.and_then(|device| device.to_string().parse().ok()).filter(is_cuda);
     Ok(match located.or(named) {
         Some(device) => device,
-        None => (raddle_gpu::current_cuda_device()?)
+        None => (raddle::cuda::current_device()?)
             .or(raddle::default_device().ok().filter(is_cuda))
             .unwrap_or(Device::Cuda(0)),
     })

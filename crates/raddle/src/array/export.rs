@@ -64,7 +64,7 @@ impl Array {
     /// work has finished.
     pub fn device_address(&self) -> Result<(usize, usize)> {
         match self.device() {
-            device @ Device::OpenCl(_) => raddle_gpu::open(device)?.export(&self.view),
+            device @ Device::OpenCl(_) => raddle_gpu::open(device)?.native_location(&self.view),
             _ => Ok((self.view.address(), 0)),
         }
     }

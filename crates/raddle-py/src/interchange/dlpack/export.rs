@@ -31,7 +31,7 @@ fn export<'py, M: Managed>(
         // A thread that Python does not know has no GIL to release, and could deadlock taking it.
         // SAFETY: any thread may ask, even after the interpreter has gone.
         if unsafe { ffi::PyGILState_GetThisThreadState() }.is_null() {
-            raddle_gpu::without_blocking_hook(|| drop(export));
+            raddle::gpu::without_blocking_hook(|| drop(export));
         }
     }
 
