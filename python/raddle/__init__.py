@@ -1,5 +1,6 @@
 """Arrays for irregular data: select, gather, scatter and pool, with NumPy's answers."""
 
+import sys as _sys
 from math import e, inf, nan, pi
 
 from ml_dtypes import bfloat16
@@ -20,7 +21,7 @@ from numpy import (
     uint64,
 )
 
-from raddle import _methods, linalg
+from raddle import _hooks, linalg
 from raddle._api import elementwise as _elementwise
 from raddle._api.comparison import (
     allclose,
@@ -42,29 +43,11 @@ from raddle._api.creation import (
     zeros,
     zeros_like,
 )
+from raddle._api.differences import diff
 from raddle._api.dtypes import __array_namespace_info__, can_cast, finfo, iinfo, isdtype
 from raddle._api.elementwise import *
 from raddle._api.gradients import segment_broadcast_vjp, segment_cumsum_vjp, segment_softmax_vjp
 from raddle._api.raw_kernel import RawKernel
-from raddle._api.reductions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    count_nonzero,
-    cumprod,
-    cumsum,
-    cumulative_prod,
-    cumulative_sum,
-    diff,
-    max,
-    mean,
-    min,
-    prod,
-    std,
-    sum,
-    var,
-)
 from raddle._api.shape import (
     as_strided,
     ascontiguousarray,
@@ -90,9 +73,7 @@ from raddle._api.shape import (
     view,
     where,
 )
-from raddle._api.sorting import (
-    argsort,
-    sort,
+from raddle._api.unique import (
     unique,
     unique_all,
     unique_counts,
@@ -119,12 +100,22 @@ from raddle._raddle import (
     KernelError,
     Segments,
     __version__,
+    all,
+    any,
+    argmax,
+    argmin,
+    argsort,
     array,
     asarray,
     bincount,
     broadcast_shapes,
     clip,
     concat,
+    count_nonzero,
+    cumprod,
+    cumsum,
+    cumulative_prod,
+    cumulative_sum,
     devices,
     dot,
     empty_cache,
@@ -136,7 +127,11 @@ from raddle._raddle import (
     isclose,
     isin,
     matmul,
+    max,
+    mean,
+    min,
     moveaxis,
+    prod,
     put_along_axis,
     repeat,
     result_type,
@@ -151,13 +146,17 @@ from raddle._raddle import (
     set_num_threads,
     set_simd_level,
     simd_levels,
+    sort,
     stack,
+    std,
+    sum,
     synchronize,
     take,
     take_along_axis,
     tile,
     tril,
     triu,
+    var,
     vecdot,
 )
 from raddle._ragged import Ragged
@@ -166,7 +165,7 @@ __array_api_version__ = "2025.12"
 newaxis = None
 concatenate = concat
 
-_methods.attach()
+_hooks.install(_sys.modules[__name__])
 
 __all__ = [
     "Array",

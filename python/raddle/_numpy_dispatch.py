@@ -33,7 +33,9 @@ _CREATION = {"arange", "array", "asarray", "empty", "eye", "full", "ones", "zero
 _INSPECTION = {np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj}
 
 
-def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], **options: Any) -> Any:
+def array_ufunc(
+    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
     ours: Any = getattr(raddle, ufunc.__name__, None)
     outputs = options.get("out", ())
     operands = (inputs[0], *inputs[2:]) if method == "at" else inputs + outputs

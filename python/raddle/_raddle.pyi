@@ -1,19 +1,35 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
-from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeVar, final, overload
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    Protocol,
+    Self,
+    SupportsIndex,
+    TypeVar,
+    final,
+    overload,
+    type_check_only,
+)
 
 import numpy as np
 import numpy.typing as npt
 from typing_extensions import disjoint_base
 
-from raddle import _methods
-from raddle._api import reductions, sorting
-from raddle._interchange.arrow.writing import Level
-from raddle._ragged import Ragged
 from raddle._typing import ArrayLike, DeviceLike, DTypeLike, Integers, Order
 
 _Out = TypeVar("_Out", Array, npt.NDArray[Any])
+_Ragged = TypeVar("_Ragged", bound=_RaggedLike)
+
+# This stands for `raddle.Ragged`, whose module imports the extension.
+@type_check_only
+class _RaggedLike(Protocol):
+    @property
+    def values(self) -> Array: ...
+    @property
+    def segments(self) -> Segments: ...
 
 __version__: str
 
@@ -125,29 +141,104 @@ class Array:
     def to_numpy(self) -> npt.NDArray[Any]: ...
     def item(self, *position: Integers) -> Any: ...
     def tolist(self) -> Any: ...
-    all = reductions.all
-    any = reductions.any
-    argmax = reductions.argmax
-    argmin = reductions.argmin
-    cumprod = reductions.cumprod
-    cumsum = reductions.cumsum
-    max = reductions.max
-    mean = reductions.mean
-    min = reductions.min
-    prod = reductions.prod
-    std = reductions.std
-    sum = reductions.sum
-    var = reductions.var
-    argsort = sorting.argsort
-    clip = _methods.clip
-    conj = _methods.conj
-    conjugate = _methods.conj
-    dot = _methods.dot
-    repeat = _methods.repeat
-    round = _methods.round
-    searchsorted = _methods.searchsorted
-    sort = _methods.sort
-    __arrow_c_array__ = _methods.__arrow_c_array__
+    def sum(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: ArrayLike | None = None,
+        keepdims: bool = False,
+    ) -> Array: ...
+    def prod(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: ArrayLike | None = None,
+        keepdims: bool = False,
+    ) -> Array: ...
+    def mean(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: ArrayLike | None = None,
+        keepdims: bool = False,
+    ) -> Array: ...
+    def max(
+        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+    ) -> Array: ...
+    def min(
+        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+    ) -> Array: ...
+    def any(
+        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+    ) -> Array: ...
+    def all(
+        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+    ) -> Array: ...
+    def argmax(
+        self, axis: int | None = None, out: ArrayLike | None = None, *, keepdims: bool = False
+    ) -> Array: ...
+    def argmin(
+        self, axis: int | None = None, out: ArrayLike | None = None, *, keepdims: bool = False
+    ) -> Array: ...
+    def var(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: ArrayLike | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        correction: float = 0.0,
+    ) -> Array: ...
+    def std(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: ArrayLike | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        correction: float = 0.0,
+    ) -> Array: ...
+    def cumsum(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, out: ArrayLike | None = None
+    ) -> Array: ...
+    def cumprod(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, out: ArrayLike | None = None
+    ) -> Array: ...
+    def argsort(
+        self,
+        axis: int | None = -1,
+        kind: str | None = None,
+        order: None = None,
+        *,
+        descending: bool = False,
+        stable: bool | None = True,
+    ) -> Array: ...
+    def clip(
+        self,
+        min: ArrayLike | None = None,
+        max: ArrayLike | None = None,
+        out: ArrayLike | None = None,
+    ) -> Array: ...
+    def conj(self) -> Array: ...
+    def conjugate(self) -> Array: ...
+    def dot(self, other: ArrayLike, /, out: ArrayLike | None = None) -> Array: ...
+    def repeat(self, repeats: ArrayLike, axis: int | None = None) -> Array: ...
+    def round(self, decimals: int = 0, out: ArrayLike | None = None) -> Array: ...
+    def searchsorted(
+        self, v: ArrayLike, side: Literal["left", "right"] = "left", sorter: ArrayLike | None = None
+    ) -> Array: ...
+    def sort(
+        self,
+        axis: int = -1,
+        kind: str | None = None,
+        *,
+        descending: bool = False,
+        stable: bool | None = True,
+    ) -> None: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
+    def __sizeof__(self) -> int: ...
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Array]: ...
     def __contains__(self, value: object, /) -> bool: ...
@@ -243,7 +334,9 @@ class Function:
     @property
     def nin(self) -> int: ...
     @overload
-    def __call__(self, first: Ragged, /, *rest: ArrayLike, out: Ragged | None = None) -> Ragged: ...
+    def __call__(
+        self, first: _Ragged, /, *rest: ArrayLike, out: _Ragged | None = None
+    ) -> _Ragged: ...
     @overload
     def __call__(self, *operands: ArrayLike, out: None = None) -> Array: ...
     @overload
@@ -407,25 +500,152 @@ def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> np.dtype[Any]: ...
 def from_dlpack(
     x: object, /, *, device: DeviceLike | None = None, copy: bool | None = None
 ) -> Array: ...
-def _reduce(
-    name: str,
+def sum(
     x: ArrayLike,
-    axis: Integers | None,
-    keepdims: bool,
-    out: ArrayLike | None = None,
+    /,
+    axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    number: float = 0.0,
+    out: ArrayLike | None = None,
+    keepdims: bool = False,
 ) -> Array: ...
-def _accumulate(
-    is_product: bool,
+def prod(
     x: ArrayLike,
-    axis: int | None,
-    dtype: DTypeLike | None,
-    include_initial: bool,
-    out: ArrayLike | None,
+    /,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+    keepdims: bool = False,
 ) -> Array: ...
+def mean(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+    keepdims: bool = False,
+) -> Array: ...
+def max(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    out: ArrayLike | None = None,
+    keepdims: bool = False,
+) -> Array: ...
+def min(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    out: ArrayLike | None = None,
+    keepdims: bool = False,
+) -> Array: ...
+def any(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    out: ArrayLike | None = None,
+    keepdims: bool = False,
+) -> Array: ...
+def all(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    out: ArrayLike | None = None,
+    keepdims: bool = False,
+) -> Array: ...
+def argmax(
+    x: ArrayLike,
+    /,
+    axis: int | None = None,
+    out: ArrayLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Array: ...
+def argmin(
+    x: ArrayLike,
+    /,
+    axis: int | None = None,
+    out: ArrayLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Array: ...
+def var(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float = 0.0,
+) -> Array: ...
+def std(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float = 0.0,
+) -> Array: ...
+def cumsum(
+    x: ArrayLike,
+    /,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+) -> Array: ...
+def cumprod(
+    x: ArrayLike,
+    /,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+) -> Array: ...
+def argsort(
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array: ...
+def sort(
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array: ...
+def count_nonzero(
+    x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False
+) -> Array: ...
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+    include_initial: bool = False,
+) -> Array: ...
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+    include_initial: bool = False,
+) -> Array: ...
+def _vector_norm(x: ArrayLike, axis: Integers | None, keepdims: bool, ord: float) -> Array: ...
 def _diff(x: ArrayLike, n: int, axis: int) -> Array: ...
-def _sort(x: ArrayLike, axis: int | None, descending: bool, gives_positions: bool) -> Array: ...
 def _unique(x: ArrayLike, equal_nan: bool, wanted: tuple[bool, bool, bool]) -> list[Array]: ...
 def _tensordot(x1: ArrayLike, x2: ArrayLike, first: Integers, second: Integers) -> Array: ...
 def _default_device() -> Device: ...
@@ -439,7 +659,7 @@ def simd_levels() -> list[str]: ...
 def get_simd_level() -> str: ...
 def set_simd_level(cap: str) -> None: ...
 def _allocate(
-    kind: str,
+    function: str,
     shape: Integers,
     dtype: DTypeLike | None,
     order: str | None,
@@ -447,7 +667,7 @@ def _allocate(
     fill: ArrayLike | None,
 ) -> Array: ...
 def _allocate_like(
-    kind: str,
+    function: str,
     model: ArrayLike,
     dtype: DTypeLike | None,
     order: str | None,
@@ -533,4 +753,27 @@ def _address(array: Array) -> tuple[int, int]: ...
 def _operand(object: ArrayLike, device: DeviceLike | None) -> Array: ...
 def _import_arrow(object: Any) -> tuple[tuple[Any, ...], list[tuple[Any, ...]]]: ...
 def _read_arrow_schema(capsule: object) -> tuple[Any, ...]: ...
-def _export_arrow(levels: list[Level]) -> tuple[object, object]: ...
+def _export_arrow(
+    levels: Sequence[tuple[str | None, str, bool, int, Array | None]],
+) -> tuple[object, object]: ...
+def _install_hooks(
+    *,
+    namespace: ModuleType,
+    ragged_class: type[_RaggedLike],
+    array_str: Callable[[Array], str],
+    array_repr: Callable[[Array], str],
+    pickle_array: Callable[[Array, int], tuple[Any, ...]],
+    pickle_segments: Callable[[Segments, bool], tuple[Any, ...]],
+    array_ufunc: Callable[[np.ufunc, str, tuple[Any, ...], dict[str, Any]], object],
+    array_function: Callable[[Array, Any, Any, tuple[Any, ...], dict[str, Any]], object],
+    defer_operator: Callable[[str, Array, Any, bool], object],
+    map_ragged: Callable[[Callable[..., Any], tuple[Any, ...], Any], _RaggedLike],
+    export_arrow: Callable[[Array, Array | None, object], tuple[object, object]],
+    unwrap_foreign: Callable[[Any, np.dtype[Any] | None, bool, bool], object],
+    check_unmasked: Callable[[npt.NDArray[Any]], object],
+    why_not_numeric: Callable[[Any], str | None],
+    collect_to_list: Callable[[Any, bool], object],
+    integer_array: Callable[[Any], Array | None],
+    replace_arrays: Callable[[Any], object],
+) -> None: ...
+def _install_torch_hook(torch_groups: Callable[[Segments, Segments, bool], object]) -> None: ...

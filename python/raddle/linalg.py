@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from raddle._raddle import Array, _reduce
+from raddle._raddle import Array, _vector_norm
 
 if TYPE_CHECKING:
     from raddle._typing import ArrayLike, Integers
@@ -19,4 +19,4 @@ def vector_norm(
 
     An ``ord`` of 0 counts the elements that are not zero, and an infinite one gives an extreme.
     """
-    return _reduce("vector_norm", x, axis, keepdims, None, None, ord)
+    return _vector_norm(x, axis, keepdims, ord)

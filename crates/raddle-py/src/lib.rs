@@ -1,9 +1,14 @@
-//! The extension module `raddle._raddle`: arguments in, exceptions out. It computes nothing.
+//! The extension module `raddle._raddle`. It converts arguments and errors, and leaves all computing
+//! to the `raddle` crate.
+//!
+//! Each module uses only those listed before it: `interpreter`, `array`, `hooks`, `arguments`,
+//! `device`, `interchange`, `operands`, then `functions`, `segments` and `kernel`, and `methods` last.
 
 mod arguments;
 mod array;
 mod device;
 mod functions;
+mod hooks;
 mod interchange;
 mod interpreter;
 mod kernel;
@@ -23,32 +28,36 @@ mod _raddle {
             _search_gpus, PyDevice, devices, empty_cache, get_num_threads, get_simd_level,
             set_num_threads, set_simd_level, simd_levels, synchronize,
         },
-        functions::creation::{
-            _allocate, _allocate_like, _arange, _fill, _linspace, _operand, array, asarray,
-        },
+        functions::conversion::{_operand, array, asarray, from_dlpack},
+        functions::creation::{_allocate, _allocate_like, _arange, _fill, _linspace, eye},
+        functions::cumulative::{_diff, cumprod, cumsum, cumulative_prod, cumulative_sum},
         functions::elementwise::{_functions, Function},
-        functions::elementwise_options::{clip, isclose, result_type, round},
+        functions::elementwise_options::{clip, isclose, round},
         functions::manipulation::{
-            broadcast_shapes, concat, eye, moveaxis, repeat, roll, stack, tile, tril, triu,
+            broadcast_shapes, concat, moveaxis, repeat, roll, stack, tile, tril, triu,
         },
         functions::merge_axes::merge_axes,
         functions::operation_table::{_c_functions, _operation_table},
+        functions::products::{_tensordot, dot, matmul, vecdot},
+        functions::promotion::result_type,
+        functions::raw_memory::{_address, _whole_buffer},
         functions::reductions::{
-            _accumulate, _diff, _reduce, _sort, _tensordot, _unique, bincount, dot, isin, matmul,
-            searchsorted, vecdot,
+            _vector_norm, all, any, argmax, argmin, count_nonzero, max, mean, min, prod,
+            standard_deviation, sum, variance,
         },
+        functions::sorting::{_unique, argsort, bincount, isin, searchsorted, sort},
         functions::take::{flatnonzero, put_along_axis, take, take_along_axis},
+        hooks::{_install_hooks, _install_torch_hook},
         interchange::arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
-        interchange::buffer::{_address, _whole_buffer},
-        interchange::dlpack::from_dlpack,
         kernel::raw_kernel::CompiledKernel,
         kernel::{_cached, Bindings, Dispatcher, GpuProgram, Launcher, launch_layout},
         methods::flags::Flags,
-        operands::key::OuterIndexer,
+        methods::indexing::OuterIndexer,
+        segments::class::PySegments,
         segments::ragged::Batch,
-        segments::reduce::{
-            _reduce_backward, _softmax_backward, PySegments, ReduceBackward, segment_broadcast,
-            segment_cumsum, segment_reduce, segment_reduce_vjp, segment_softmax,
+        segments::reduce::{_reduce_backward, ReduceBackward, segment_reduce, segment_reduce_vjp},
+        segments::row_wise::{
+            _softmax_backward, segment_broadcast, segment_cumsum, segment_softmax,
         },
         segments::torch::{_gradients_into, _reduce_into, _softmax_backward_into, _softmax_into},
     };
@@ -69,7 +78,8 @@ mod _raddle {
         raddle::cuda::search_for_nvrtc_in(
             folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),
         );
-        // PyO3 keeps these in cells that must not be filled during a fork.
+        // PyO3 caches these classes in cells that must not be initialized during a fork, so
+        // initialize them now. See `interpreter::object_cache`.
         module.py().get_type::<interpreter::exceptions::AxisError>();
         module.py().get_type::<pyo3::panic::PanicException>();
         module

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 import raddle as rd
+from raddle._raddle import _install_torch_hook
 from raddle.torch._memory import as_array, copy_to_tensor
 from raddle.torch._registration import hidden_from_dynamo, operator, without_derivative
 
@@ -70,7 +71,7 @@ def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -
     return groups
 
 
-rd.Segments._to_torch_groups = _groups_of  # type: ignore[attr-defined]
+_install_torch_hook(_groups_of)
 
 
 def count_as_shape(count: int | None, like: Tensor) -> Tensor | None:

@@ -1,30 +1,27 @@
-//! Functions that put arrays together, or rearrange them.
+//! The functions that join, repeat and rearrange arrays.
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use raddle::{Array, DType};
 
 use crate::arguments::{self, Argument};
 use crate::array::PyArray;
-use crate::device;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
-use crate::operands::array_like::ArrayLike;
-use crate::operands::common_device::{call, deliver, with_arrays, with_arrays_for};
+use crate::operands::array_like::{ArrayLike, device_of};
+use crate::operands::common_device::{ArrayFunction, with_arrays};
+use crate::operands::destination::deliver;
 
-fn join<'py>(
-    name: &'static str,
+/// Calls `function` with the arrays in the iterable `arrays`.
+fn with_iterable<'py>(
     arrays: &Bound<'py, PyAny>,
     out: Argument<'_, 'py>,
-    work: impl FnOnce(&[&Array]) -> raddle::Result<Array> + Send,
+    function: ArrayFunction<'_>,
 ) -> Result<Bound<'py, PyAny>> {
-    named(name, || {
-        let objects = arrays.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-        deliver(arrays.py(), with_arrays_for(out, &objects.iter().collect::<Vec<_>>(), work)?, out)
-    })
+    let objects = arrays.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+    deliver(arrays.py(), with_arrays(&objects.iter().collect::<Vec<_>>(), out, function)?, out)
 }
 
-/// Joins arrays along an axis that they have, or with `axis=None`, joins them flattened.
+/// Joins arrays along an existing axis. With `axis=None`, the arrays are flattened first.
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis=Some(0), out=None), text_signature = "(arrays, /, axis=0, out=None)")]
 pub fn concat<'py>(
@@ -32,7 +29,7 @@ pub fn concat<'py>(
     axis: Option<isize>,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
-    join("concat", arrays, out, |arrays| raddle::concat(arrays, axis))
+    named("concat", || with_iterable(arrays, out, &|arrays| raddle::concat(arrays, axis)))
 }
 
 /// Joins arrays of one shape along a new axis.
@@ -43,52 +40,30 @@ pub fn stack<'py>(
     axis: isize,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
-    join("stack", arrays, out, |arrays| raddle::stack(arrays, axis))
+    named("stack", || with_iterable(arrays, out, &|arrays| raddle::stack(arrays, axis)))
 }
 
-/// A matrix of zeros, with ones on the diagonal that lies `k` above the main one.
-#[pyfunction]
-#[pyo3(signature = (n_rows, n_cols=None, /, k=0, dtype=None, *, device=None))]
-pub fn eye(
-    n_rows: &Bound<'_, PyAny>,
-    n_cols: Argument<'_, '_>,
-    #[pyo3(from_py_with = arguments::saturated)] k: isize,
-    dtype: Argument<'_, '_>,
-    device: Argument<'_, '_>,
-) -> Result<PyArray> {
-    named("eye", || {
-        let shape = arguments::shape(
-            &PyTuple::new(n_rows.py(), [n_rows, n_cols.unwrap_or(n_rows)])?.into_any(),
-        )?;
-        let (dtype, device) =
-            (arguments::dtype(dtype)?.unwrap_or(DType::Float64), device::parse_optional(device)?);
-        Ok(PyArray(compute(n_rows.py(), shape[0].saturating_mul(shape[1]), || {
-            Array::eye([shape[0], shape[1]], k, dtype, device)
-        })?))
-    })
-}
-
-/// A copy with zeros above the diagonal that lies `k` above the main one, in the last two axes.
+/// A copy with zeros above the `k`-th diagonal above the main diagonal, in the last two axes.
 #[pyfunction]
 #[pyo3(signature = (x, /, k=0))]
 pub fn tril(
     x: &Bound<'_, PyAny>,
     #[pyo3(from_py_with = arguments::saturated)] k: isize,
 ) -> Result<PyArray> {
-    call("tril", &[x], |x| x[0].tril(k))
+    named("tril", || with_arrays(&[x], None, &|x| x[0].tril(k)).map(PyArray))
 }
 
-/// A copy with zeros below the diagonal that lies `k` above the main one, in the last two axes.
+/// A copy with zeros below the `k`-th diagonal above the main diagonal, in the last two axes.
 #[pyfunction]
 #[pyo3(signature = (x, /, k=0))]
 pub fn triu(
     x: &Bound<'_, PyAny>,
     #[pyo3(from_py_with = arguments::saturated)] k: isize,
 ) -> Result<PyArray> {
-    call("triu", &[x], |x| x[0].triu(k))
+    named("triu", || with_arrays(&[x], None, &|x| x[0].triu(k)).map(PyArray))
 }
 
-/// Each element along `axis`, or of the flattened array, as often as `repeats` says for it.
+/// Repeats each element along `axis`, or of the flattened array, as often as `repeats` says.
 #[pyfunction]
 #[pyo3(signature = (x, repeats, axis=None))]
 pub fn repeat(
@@ -97,15 +72,14 @@ pub fn repeat(
     axis: Option<isize>,
 ) -> Result<PyArray> {
     named("repeat", || {
-        let (py, x) =
-            (x.py(), ArrayLike::new(x, crate::operands::array_like::device_of(&[repeats]))?);
+        let (py, x) = (x.py(), ArrayLike::new(x, device_of(&[repeats]))?);
         let repeats = ArrayLike::new(repeats, Some(raddle::Device::Cpu))?;
-        // The operands say little of the result's size.
+        // Small operands can give a huge result, so always count this as a long call.
         Ok(PyArray(compute(py, usize::MAX, || x.get().repeat(repeats.get(), axis))?))
     })
 }
 
-/// The whole array, `repetitions` times along each of the last axes.
+/// Repeats the whole array, `repetitions` times along each of the last axes.
 #[pyfunction]
 #[pyo3(signature = (x, /, repetitions))]
 pub fn tile(x: &Bound<'_, PyAny>, repetitions: &Bound<'_, PyAny>) -> Result<PyArray> {
@@ -116,7 +90,7 @@ pub fn tile(x: &Bound<'_, PyAny>, repetitions: &Bound<'_, PyAny>) -> Result<PyAr
     })
 }
 
-/// A copy that is shifted round along `axis`, or along the flattened array.
+/// A copy with the elements shifted cyclically along `axis`, or along the flattened array.
 #[pyfunction]
 #[pyo3(signature = (x, /, shift, axis=None))]
 pub fn roll(
@@ -126,11 +100,11 @@ pub fn roll(
 ) -> Result<PyArray> {
     named("roll", || {
         let (shifts, axes) = (arguments::integers(shift)?, arguments::optional_integers(axis)?);
-        with_arrays(&[x], |x| x[0].roll(&shifts, axes.as_deref())).map(PyArray)
+        with_arrays(&[x], None, &|x| x[0].roll(&shifts, axes.as_deref())).map(PyArray)
     })
 }
 
-/// A view with the `source` axes at the places `destination`, and the rest in their order.
+/// A view with the `source` axes moved to `destination`. The other axes keep their order.
 #[pyfunction]
 #[pyo3(signature = (x, /, source, destination))]
 pub fn moveaxis(
@@ -144,7 +118,7 @@ pub fn moveaxis(
     })
 }
 
-/// The shape that all of these broadcast to.
+/// The shape that all the given shapes broadcast to.
 #[pyfunction]
 #[pyo3(signature = (*shapes))]
 pub fn broadcast_shapes<'py>(shapes: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyTuple>> {

@@ -1,18 +1,18 @@
-//! NumPy's named forms of indexing.
+//! Indexing as functions: `take`, `take_along_axis`, `put_along_axis` and `flatnonzero`.
 
 use pyo3::prelude::*;
 use raddle::{DType, Device, Order};
 
-use crate::arguments;
+use crate::arguments::{self, is_untyped};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
-use crate::operands::array_like::{ArrayLike, Value, device_of, is_untyped};
-use crate::operands::common_device::deliver;
-use crate::operands::destination::write_to_part;
+use crate::operands::array_like::{ArrayLike, ArrayOrNumber, device_of};
+use crate::operands::destination::{Coverage, deliver, write_to};
 
-/// Indices stay on the CPU until the call knows where they are needed. `[]` counts as integers.
-fn positions<'a>(object: &'a Bound<'_, PyAny>) -> Result<ArrayLike<'a>> {
+/// Converts indices to an array on the CPU, from where the `raddle` crate moves them if needed. An
+/// empty list gives integers, although NumPy would read it as floats.
+fn index_array<'a>(object: &'a Bound<'_, PyAny>) -> Result<ArrayLike<'a>> {
     let array = ArrayLike::new(object, Some(Device::Cpu))?;
     if array.get().size() == 0 && is_untyped(object)? {
         return Ok(ArrayLike::Converted(Box::new(array.get().astype(DType::Int64, Order::C)?)));
@@ -37,7 +37,7 @@ pub fn take<'py>(
             ArrayLike::new(a, device_of(&[indices, out.as_ref().unwrap_or(a)]))?,
             arguments::index_mode(mode)?,
         );
-        let indices = positions(indices)?;
+        let indices = index_array(indices)?;
         let (source, indices) = (source.get(), indices.get());
         let axis_len = axis.and_then(|axis| {
             source.shape().get(axis.rem_euclid(source.ndim().max(1) as isize) as usize)
@@ -59,7 +59,8 @@ pub fn take_along_axis(
     axis: Option<isize>,
 ) -> Result<PyArray> {
     named("take_along_axis", || {
-        let (source, indices) = (ArrayLike::new(arr, device_of(&[indices]))?, positions(indices)?);
+        let (source, indices) =
+            (ArrayLike::new(arr, device_of(&[indices]))?, index_array(indices)?);
         let (source, indices) = (source.get(), indices.get());
         let cost = source.size().max(indices.size());
         Ok(PyArray(compute(arr.py(), cost, || source.take_along_axis(indices, axis))?))
@@ -75,8 +76,9 @@ pub fn put_along_axis(
     axis: Option<isize>,
 ) -> Result<()> {
     named("put_along_axis", || {
-        write_to_part(arr, device_of(&[values, indices]), |target| {
-            let (indices, values) = (positions(indices)?, Value::for_storing_in(values, target)?);
+        write_to(arr, device_of(&[values, indices]), Coverage::Partial, &|target| {
+            let (indices, values) =
+                (index_array(indices)?, ArrayOrNumber::for_storing_in(values, target)?);
             let cost = target.size().max(indices.get().size());
             Ok(compute(arr.py(), cost, || {
                 target.put_along_axis(indices.get(), values.get(), axis)

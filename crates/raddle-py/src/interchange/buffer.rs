@@ -1,4 +1,4 @@
-//! Shares an array's memory through the buffer protocol, and so with NumPy.
+//! Exports an array's memory through Python's buffer protocol, which is also how NumPy gets it.
 
 use std::ffi::{CStr, c_int, c_long};
 
@@ -8,13 +8,15 @@ use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 use raddle::{DType, Device};
 
+use super::numpy::to_ndarray;
+use crate::arguments::dtype_object;
 use crate::array::PyArray;
-use crate::interchange::numpy::{dtype_object, to_ndarray};
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::invoke::Invoke;
 
+/// Returns the dtype's format code, as Python's `struct` module spells it.
 fn format(dtype: DType) -> Option<&'static CStr> {
-    // NumPy's int64 is a `long` wherever that has 64 bits.
+    // NumPy's int64 is C's `long` on every platform where `long` has 64 bits.
     let has_wide_long = size_of::<c_long>() == 8;
     Some(match dtype {
         DType::Bool => c"?",
@@ -37,7 +39,7 @@ fn format(dtype: DType) -> Option<&'static CStr> {
     })
 }
 
-/// The buffer that a consumer asked for with `flags`, holding a new reference to the array.
+/// Returns the `Py_buffer` that a consumer requested with `flags`. It owns a reference to the array.
 pub fn export(owner: Bound<'_, PyArray>, flags: c_int) -> PyResult<ffi::Py_buffer> {
     let array = &owner.get().0;
     let wants = |flag: c_int| flags & flag == flag;
@@ -64,7 +66,8 @@ pub fn export(owner: Bound<'_, PyArray>, flags: c_int) -> PyResult<ffi::Py_buffe
     if wants(ffi::PyBUF_FORMAT) {
         view.format = format.as_ptr().cast_mut();
     }
-    // The object never moves or changes, so the consumer may read its own shape and strides.
+    // The Python object never moves or changes, so the buffer can point at the array's own shape
+    // and strides.
     if wants(ffi::PyBUF_ND) && array.ndim() > 0 {
         view.shape = array.shape().as_ptr().cast_mut().cast();
     }
@@ -75,7 +78,7 @@ pub fn export(owner: Bound<'_, PyArray>, flags: c_int) -> PyResult<ffi::Py_buffe
     Ok(view)
 }
 
-/// A NumPy array over the same memory, or over a copy of a scalar or of another device's array.
+/// Returns a NumPy array that shares the memory. A scalar or an array on a GPU is copied first.
 pub fn to_numpy<'py>(owner: &Bound<'py, PyArray>) -> Result<Bound<'py, PyAny>> {
     let (py, array) = (owner.py(), &owner.get().0);
     if array.device() != Device::Cpu {
@@ -89,16 +92,4 @@ pub fn to_numpy<'py>(owner: &Bound<'py, PyArray>) -> Result<Bound<'py, PyAny>> {
         return Ok(bits.invoke_method("view", (dtype_object(py, DType::BFloat16)?,))?);
     }
     to_ndarray(PyMemoryView::from(owner)?.as_any(), None, false)
-}
-
-/// All the bytes of an array's buffer, and the place of its first element among them.
-#[pyfunction]
-pub fn _whole_buffer(array: &PyArray) -> Result<(PyArray, usize)> {
-    Ok(array.0.whole_buffer().map(|(bytes, offset)| (PyArray(bytes), offset))?)
-}
-
-/// The address of the first element; on OpenCL, the buffer's handle and an offset into it.
-#[pyfunction]
-pub fn _address(array: &PyArray) -> Result<(usize, usize)> {
-    Ok(array.0.device_address()?)
 }

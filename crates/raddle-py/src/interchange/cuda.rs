@@ -1,52 +1,49 @@
-//! `__cuda_array_interface__`, version 3, in both directions.
+//! Exports and imports GPU memory through `__cuda_array_interface__`, version 3.
 
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use raddle::{Array, Blank, DType, Device, ensure};
 
-use crate::arguments;
+use super::strides::c_order_strides;
+use crate::arguments::{self, dtype_object, parse_dtype};
 use crate::array::PyArray;
-use crate::interchange::numpy::{dtype_object, parse_dtype};
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::invoke::Invoke;
 use crate::interpreter::keep_alive::KeepAlive;
 use crate::interpreter::object_cache::interned;
 
-/// CUDA's legacy default stream, which all our work is on.
+/// The interface's number for CUDA's legacy default stream, on which raddle queues all its work.
 const OUR_STREAM: usize = 1;
 
-#[pymethods]
-impl PyArray {
-    /// Where its memory is, for other CUDA libraries. Arrays on other devices lack it.
-    #[getter]
-    fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
-        let (array, interface) = (&self.0, PyDict::new(py));
-        if !matches!(array.device(), Device::Cuda(_)) || array.dtype() == DType::BFloat16 {
-            let message = format!(
-                "an array of {} on {} has no __cuda_array_interface__",
-                array.dtype(),
-                array.device()
-            );
-            return Err(PyAttributeError::new_err(message).into());
-        }
-        // The interface has no end to a loan: the consumer holds this array instead.
-        array.lend(false)?;
-        let address = if array.size() == 0 { 0 } else { array.device_address()?.0 };
-        let strides =
-            (!array.is_c_contiguous()).then(|| PyTuple::new(py, array.strides())).transpose()?;
-        interface.set_item("version", 3)?;
-        interface.set_item("shape", PyTuple::new(py, array.shape())?)?;
-        interface.set_item("strides", strides)?;
-        interface.set_item("typestr", dtype_object(py, array.dtype())?.getattr("str")?)?;
-        // PyTorch refuses read-only memory, and must be able to read a scalar result.
-        interface.set_item("data", (address, !array.is_writeable() && !self.is_scalar()))?;
-        interface.set_item("stream", OUR_STREAM)?;
-        Ok(interface)
+/// Returns the interface's dict for an array. Raises AttributeError if the array has none.
+pub fn export<'py>(py: Python<'py>, owner: &PyArray) -> Result<Bound<'py, PyDict>> {
+    let (array, interface) = (&owner.0, PyDict::new(py));
+    if !matches!(array.device(), Device::Cuda(_)) || array.dtype() == DType::BFloat16 {
+        let message = format!(
+            "an array of {} on {} has no __cuda_array_interface__",
+            array.dtype(),
+            array.device()
+        );
+        return Err(PyAttributeError::new_err(message).into());
     }
+    // The interface never signals that the consumer is done, so the export's guard is not kept.
+    // The consumer keeps the array itself alive instead.
+    array.lend(false)?;
+    let address = if array.size() == 0 { 0 } else { array.device_address()?.0 };
+    let strides =
+        (!array.is_c_contiguous()).then(|| PyTuple::new(py, array.strides())).transpose()?;
+    interface.set_item("version", 3)?;
+    interface.set_item("shape", PyTuple::new(py, array.shape())?)?;
+    interface.set_item("strides", strides)?;
+    interface.set_item("typestr", dtype_object(py, array.dtype())?.getattr("str")?)?;
+    // A scalar is reported as writeable, because PyTorch refuses read-only memory.
+    interface.set_item("data", (address, !array.is_writeable() && !owner.is_scalar()))?;
+    interface.set_item("stream", OUR_STREAM)?;
+    Ok(interface)
 }
 
-/// The memory of an object that has the interface.
+/// Returns an array that shares the object's memory, or `None` if the object lacks the interface.
 pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
     let Some(interface) = object.getattr_opt(interned!(object.py(), "__cuda_array_interface__"))?
     else {
@@ -78,14 +75,14 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
     }
     let strides = match optional("strides")? {
         Some(strides) => arguments::integers(&strides)?,
-        None => arguments::packed_strides(&shape, dtype),
+        None => c_order_strides(&shape, dtype),
     };
     let device = raddle::cuda::device_of_address(address)?;
     if let Some(stream) = stream.filter(|&stream| stream != OUR_STREAM) {
-        // SAFETY: the producer vouches for its stream.
+        // SAFETY: the protocol requires the producer to name a valid stream.
         unsafe { raddle::cuda::wait_for_stream(device, stream)? };
     }
-    // SAFETY: the producer vouches for its memory while it lives.
+    // SAFETY: the protocol guarantees the memory while `object` lives, and the array keeps it alive.
     Ok(Some(unsafe {
         Array::from_device_memory(
             device,
@@ -98,9 +95,9 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
     }))
 }
 
-/// The interface names no device, and an empty array's address is usually 0. So this takes the
-/// first GPU that is named by the address, the object's `device`, the thread's current CUDA context
-/// or raddle's default device.
+/// Chooses the GPU for an empty array. The interface names no device, and an empty array's address
+/// is usually 0. So this tries, in order: the address, the object's `device` attribute, the thread's
+/// current CUDA context, raddle's default device, and `cuda:0`.
 fn device_of_empty(object: &Bound<'_, PyAny>, address: usize) -> Result<Device> {
     let is_cuda = |device: &Device| matches!(device, Device::Cuda(_));
     let located = (address != 0).then(|| raddle::cuda::device_of_address(address).ok()).flatten();

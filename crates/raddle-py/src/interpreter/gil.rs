@@ -1,15 +1,16 @@
-//! Lets other Python threads and signal handlers run during long calls.
+//! Releases the GIL during long calls, so that other Python threads and signal handlers can run.
 
 use std::cell::Cell;
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-/// Below this many elements a call is over in microseconds, while getting the GIL back from a busy
-/// thread can take milliseconds.
+/// A call on fewer elements than this keeps the GIL. Such a call takes microseconds, whereas
+/// getting the GIL back from a busy thread can take milliseconds.
 const LONG_CALL: usize = 1 << 15;
 
-/// Runs `work`. If it touches many elements, it runs without the GIL, and Ctrl-C can stop it.
+/// Runs `work`, which touches about `elements` elements. A long call runs without the GIL, and
+/// Ctrl-C can stop it.
 #[inline(always)]
 pub fn compute<T: Send, E: Send + From<raddle::Error>>(
     py: Python<'_>,
@@ -17,21 +18,29 @@ pub fn compute<T: Send, E: Send + From<raddle::Error>>(
     work: impl FnOnce() -> Result<T, E> + Send,
 ) -> Result<T, E> {
     if elements < LONG_CALL {
-        work()
-    } else {
-        release(py, || raddle::interruptible(&run_signal_handlers, work)?)
+        return work();
     }
+    let (mut work, mut result) = (Some(work), None);
+    run_long_call(py, &mut || result = work.take().map(|work| work()))?;
+    result.expect("a call that was not interrupted has a result")
+}
+
+/// The long path of [`compute`]. It is not generic, so that it is compiled only once.
+#[inline(never)]
+fn run_long_call(py: Python<'_>, work: &mut (dyn FnMut() + Send)) -> raddle::Result<()> {
+    release(py, || raddle::interruptible(&run_signal_handlers, work))
 }
 
 thread_local! {
+    /// Whether this thread is inside [`release`], and so does not hold the GIL.
     static IS_RELEASED: Cell<bool> = const { Cell::new(false) };
-    /// What a signal handler raised, while the call that it stopped returns.
+    /// The exception that a signal handler raised, kept here while the interrupted call unwinds.
     static INTERRUPTION: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
-/// Returns whether a handler raised an exception.
+/// Runs Python's pending signal handlers, and returns whether one of them raised an exception.
 fn run_signal_handlers() -> bool {
-    // Python runs handlers on the main thread only, so the others need not wait for the GIL.
+    // Python runs handlers on the main thread only, so other threads need not wait for the GIL.
     if !is_main_thread() {
         return false;
     }
@@ -40,21 +49,21 @@ fn run_signal_handlers() -> bool {
     raised.map(|exception| INTERRUPTION.set(Some(exception))).is_some()
 }
 
-/// The exception behind an `Interrupted` error.
+/// Takes the exception that a signal handler raised, to report an `Interrupted` error with.
 pub fn take_interruption() -> PyErr {
     INTERRUPTION.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
 }
 
 fn is_main_thread() -> bool {
     #[cfg(target_os = "linux")]
-    // SAFETY: this system call has no arguments and no effects.
+    // SAFETY: `gettid` has no arguments and no side effects.
     return unsafe { libc::syscall(libc::SYS_gettid) } == libc::c_long::from(std::process::id());
     #[cfg(not(target_os = "linux"))]
-    // SAFETY: this function has no arguments and no effects.
+    // SAFETY: `pthread_main_np` has no arguments and no side effects.
     return unsafe { libc::pthread_main_np() } == 1;
 }
 
-/// Restores [`IS_RELEASED`] when it is dropped, even by a panic.
+/// A guard that sets [`IS_RELEASED`], and restores the previous value on drop, even in a panic.
 struct ReleasedFlag(bool);
 
 impl ReleasedFlag {
@@ -77,9 +86,10 @@ pub fn release<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> T {
     })
 }
 
-/// However small a call is, it may have to wait for a GPU or its compiler.
+/// Runs a blocking wait for a GPU or its compiler without the GIL. The GPU back end calls this,
+/// because even a call too small for [`compute`] to release the GIL may have to wait.
 pub fn wait(work: &mut (dyn FnMut() + Send)) {
-    // Another library may drop one of our arrays after the interpreter has gone.
+    // Attaching fails if another library drops a raddle array after the interpreter has exited.
     if IS_RELEASED.get() || Python::try_attach(|py| release(py, &mut *work)).is_none() {
         work()
     }

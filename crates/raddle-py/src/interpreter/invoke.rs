@@ -1,7 +1,8 @@
-//! Calls from Rust into Python. `clippy.toml` bans PyO3's own `call` methods.
+//! Calls from Rust into Python, in place of PyO3's `call` methods, which `clippy.toml` bans.
 //!
-//! Before 3.13.8, Python ends a daemon thread that wants the GIL at exit by unwinding its stack,
-//! which aborts the process if Rust is on it. Here the thread sleeps instead, as in later Pythons.
+//! Before 3.13.8, Python ends a daemon thread that asks for the GIL at exit by unwinding the
+//! thread's stack. That aborts the process if the stack has Rust frames. The calls here make the
+//! thread sleep forever instead, as later versions of Python do.
 
 use std::hint::black_box;
 use std::mem::{forget, transmute};
@@ -16,6 +17,7 @@ type Call = unsafe extern "C" fn(*mut PyObject, *mut PyObject, *mut PyObject) ->
 type UnwindingCall =
     unsafe extern "C-unwind" fn(*mut PyObject, *mut PyObject, *mut PyObject) -> *mut PyObject;
 
+/// A guard whose destructor never returns, which stops an unwinding thread.
 struct SleepIfUnwound;
 
 impl Drop for SleepIfUnwound {
@@ -33,22 +35,23 @@ fn guarded<T>(enter_python: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Drops a reference, which may run a finalizer or, as for a mapped file, let go of the GIL.
+/// Drops a reference under the same guard as a call. Dropping may run a finalizer, or release the
+/// GIL, as closing a mapped file does.
 pub fn drop_reference(object: Py<PyAny>) {
-    // Inlined, it would be known never to unwind, and the guard would be optimized away.
+    // If `drop` were inlined, the compiler would infer that it never unwinds, and remove the guard.
     guarded(|| black_box(drop as fn(Py<PyAny>))(object));
 }
 
-/// PyO3's `call` methods, safe at exit.
+/// Replacements for PyO3's `call` methods that cannot abort the process at interpreter exit.
 pub trait Invoke<'py> {
-    /// `self(*arguments, **options)`.
+    /// Calls `self(*arguments, **options)`.
     fn invoke_with(
         &self,
         arguments: impl IntoPyObject<'py, Target = PyTuple>,
         options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>>;
 
-    /// `self(*arguments)`.
+    /// Calls `self(*arguments)`.
     fn invoke(
         &self,
         arguments: impl IntoPyObject<'py, Target = PyTuple>,
@@ -56,7 +59,7 @@ pub trait Invoke<'py> {
         self.invoke_with(arguments, None)
     }
 
-    /// `self.name(*arguments)`.
+    /// Calls `self.name(*arguments)`.
     fn invoke_method(
         &self,
         name: impl IntoPyObject<'py, Target = PyString>,
@@ -73,12 +76,12 @@ impl<'py> Invoke<'py> for Bound<'py, PyAny> {
         let py = self.py();
         let arguments = arguments.into_pyobject(py).map_err(Into::into)?.into_bound();
         let options = options.map_or(null_mut(), Bound::as_ptr);
-        // PyO3 declares that the function never unwinds, which the optimizer must not see.
-        // SAFETY: the two ABIs differ in nothing else.
+        // PyO3 declares that `PyObject_Call` never unwinds. Hide that from the optimizer.
+        // SAFETY: the "C" and "C-unwind" ABIs differ only in whether unwinding is allowed.
         let call = black_box(unsafe { transmute::<Call, UnwindingCall>(ffi::PyObject_Call) });
-        // SAFETY: the GIL is held, and these are an object, a tuple, and a dict or null.
+        // SAFETY: the GIL is held, and the arguments are a live object, a tuple, and a dict or null.
         let result = guarded(|| unsafe { call(self.as_ptr(), arguments.as_ptr(), options) });
-        // SAFETY: the call returns a new reference, or null with an exception set.
+        // SAFETY: `PyObject_Call` returns a new reference, or null with an exception set.
         unsafe { Bound::from_owned_ptr_or_err(py, result) }
     }
 

@@ -1,4 +1,4 @@
-//! Holds the Python object behind borrowed memory.
+//! Keeps a Python object alive for as long as an array borrows its memory.
 
 use std::cell::RefCell;
 
@@ -6,12 +6,14 @@ use pyo3::prelude::*;
 
 use crate::interpreter::invoke;
 
-/// An owner may itself borrow from one of our arrays, and so on without limit. Releasing such a
-/// chain by recursion would overflow the stack, so nested releases wait their turn.
+/// A reference to the Python object that owns an array's memory.
+///
+/// That owner may itself borrow from a raddle array, and so on without limit. Dropping such a chain
+/// recursively would overflow the stack, so nested drops are queued and run in a loop.
 pub struct KeepAlive(Option<Py<PyAny>>);
 
 thread_local! {
-    /// `Some` while a release is under way on this thread.
+    /// The owners that are queued to be dropped. It is `Some` while this thread runs that loop.
     static WAITING: RefCell<Option<Vec<Py<PyAny>>>> = const { RefCell::new(None) };
 }
 
@@ -23,7 +25,7 @@ impl KeepAlive {
 
 impl Drop for KeepAlive {
     fn drop(&mut self) {
-        // If the thread is ending, the field is simply dropped.
+        // `try_with` fails while the thread is ending. The field is then dropped in the usual way.
         let _ = WAITING.try_with(|waiting| {
             if let Some(queue) = waiting.borrow_mut().as_mut() {
                 return queue.extend(self.0.take());

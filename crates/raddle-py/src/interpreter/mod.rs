@@ -1,4 +1,5 @@
-//! Living with CPython: exceptions, the GIL, calls into Python, and the lifetime of Python objects.
+//! The crate's dealings with CPython itself: exceptions, the GIL, calls into Python, and the
+//! lifetime of Python objects. Nothing here knows the `Array` class.
 
 pub mod exceptions;
 pub mod gil;

@@ -1,14 +1,17 @@
-//! Python objects that are made on first use. PyO3's own cells let go of the GIL while they are
-//! marked as being filled, so a child that is forked just then waits on them for ever.
+//! Caches for Python objects that are created on first use.
+//!
+//! PyO3's own cells release the GIL while they are marked as being initialized. A child process
+//! that is forked at that moment would wait on the cell forever.
 
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 
-/// Threads may each make the object, and the first to finish wins.
-pub struct Lazy(OnceLock<Py<PyAny>>);
+/// A cell for one Python object. Several threads may create the object, and the first to finish
+/// stores its result.
+pub struct CachedObject(OnceLock<Py<PyAny>>);
 
-impl Lazy {
+impl CachedObject {
     pub const fn new() -> Self {
         Self(OnceLock::new())
     }
@@ -27,20 +30,20 @@ impl Lazy {
     }
 }
 
-/// An attribute of a module.
+/// Imports an attribute of another library's module, once. For raddle's own, see `crate::hooks`.
 macro_rules! imported {
     ($py:expr, $module:literal, $name:literal) => {{
-        static OBJECT: $crate::interpreter::object_cache::Lazy =
-            $crate::interpreter::object_cache::Lazy::new();
+        static OBJECT: $crate::interpreter::object_cache::CachedObject =
+            $crate::interpreter::object_cache::CachedObject::new();
         OBJECT.get_or_make($py, || $py.import($module)?.getattr($name))
     }};
 }
 
-/// A string that Python looks up quickly.
+/// An interned Python string, which makes attribute look-ups fast.
 macro_rules! interned {
     ($py:expr, $text:literal) => {{
         static TEXT: std::sync::OnceLock<Py<pyo3::types::PyString>> = std::sync::OnceLock::new();
-        // Making a string never lets go of the GIL.
+        // Creating a string never releases the GIL, so no fork can find this cell half initialized.
         TEXT.get_or_init(|| pyo3::types::PyString::intern($py, $text).unbind()).bind($py)
     }};
 }

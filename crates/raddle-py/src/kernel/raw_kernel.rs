@@ -5,8 +5,8 @@ use pyo3::types::PyTuple;
 use raddle::{Device, KernelArgument, Program, RawKernel, ensure};
 
 use crate::array::PyArray;
-use crate::interchange::numpy::{abbreviated, is_numpy_scalar};
-use crate::interpreter::exceptions::{Result, named};
+use crate::interchange::numpy::is_numpy_scalar;
+use crate::interpreter::exceptions::{Result, abbreviated, named};
 use crate::operands::array_like::ArrayLike;
 use crate::{arguments, device};
 

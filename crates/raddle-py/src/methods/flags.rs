@@ -1,4 +1,4 @@
-//! `Array.flags`.
+//! The object that `Array.flags` returns.
 
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
@@ -11,6 +11,7 @@ use crate::interpreter::exceptions::{Result, named};
 #[pyclass(module = "raddle", frozen, mapping)]
 pub struct Flags(pub Py<PyArray>);
 
+/// NumPy's long and short key for each flag, in the order of [`Flags::values`].
 const KEYS: [(&str, &str); 5] = [
     ("C_CONTIGUOUS", "C"),
     ("F_CONTIGUOUS", "F"),
@@ -31,7 +32,7 @@ impl Flags {
 
 #[pymethods]
 impl Flags {
-    /// Whether the elements lie without gaps, the last axis varying fastest.
+    /// Whether the elements are contiguous, with the last axis varying fastest.
     #[getter]
     fn c_contiguous(&self) -> bool {
         self.array().is_c_contiguous()
@@ -43,7 +44,7 @@ impl Flags {
         self.c_contiguous()
     }
 
-    /// Whether the elements lie without gaps, the first axis varying fastest.
+    /// Whether the elements are contiguous, with the first axis varying fastest.
     #[getter]
     fn f_contiguous(&self) -> bool {
         self.array().is_f_contiguous()
@@ -61,7 +62,7 @@ impl Flags {
         true
     }
 
-    /// Whether the array may be written. It can be set, unless the memory itself is read-only.
+    /// Whether the array may be written. This flag can be set, unless the memory itself is read-only.
     #[getter]
     fn writeable(&self) -> bool {
         self.array().is_writeable()

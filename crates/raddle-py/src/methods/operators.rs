@@ -1,31 +1,37 @@
-//! The operators of `Array`, as native slots.
+//! The operators of `Array`. They are native slots, so no Python code runs on the common path.
 
-// Inside a macro of ours, the code that PyO3 generates counts as our own.
+// The lint would fire on the code that PyO3 generates, because that code is inside our macro.
 #![allow(unsafe_op_in_unsafe_fn)]
 
 use pyo3::IntoPyObjectExt;
 use pyo3::basic::CompareOp;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use raddle::{Blank, DType, MapOp, Order, ensure};
+use raddle::{Array, Blank, DType, During, MapOp, Order, error};
 
-use crate::arguments::Argument;
-use crate::array::{Mutable, PyArray};
-use crate::functions::elementwise::{defer, in_place, operator, refuses_arrays, unary};
-use crate::functions::reductions::matmul;
+use crate::arguments::{Argument, is_untyped};
+use crate::array::PyArray;
+use crate::functions::elementwise::{apply, apply_into, unary};
+use crate::functions::products::matmul;
+use crate::hooks;
+use crate::interchange::numpy::is_ndarray;
 use crate::interpreter::exceptions::{Result, named};
+use crate::interpreter::object_cache::interned;
+use crate::operands::array_like::{ArrayLike, ArrayOrNumber};
 
 type Outcome<'py> = Result<Bound<'py, PyAny>>;
 
+/// Defines the unary operators, then the forward, reflected and in-place form of each binary one.
 macro_rules! operators {
-    ($($unary:ident $unary_op:ident,)*; $($plain:ident $reflected:ident $in_place:ident $op:ident,)*) => {
+    ($($unary:ident $unary_op:ident,)*; $($forward:ident $reflected:ident $in_place:ident $op:ident,)*) => {
         #[pymethods]
         impl PyArray {
             $(fn $unary(&self, py: Python<'_>) -> Result<Self> {
                 unary(py, MapOp::$unary_op, &self.0)
             })*
 
-            $(fn $plain<'py>(&self, other: &Bound<'py, PyAny>) -> Outcome<'py> {
+            $(fn $forward<'py>(&self, other: &Bound<'py, PyAny>) -> Outcome<'py> {
                 operator(MapOp::$op, &self.0, other, false)
             }
 
@@ -66,7 +72,9 @@ impl PyArray {
         modulus: Argument<'_, '_>,
         reflected: bool,
     ) -> Outcome<'py> {
-        ensure!(modulus.is_none(), Type, "pow: arrays take no modulus");
+        if modulus.is_some() {
+            return Err(error!(Type, "arrays take no modulus").during("pow").into());
+        }
         operator(MapOp::Power, &self.0, other, reflected)
     }
 
@@ -85,7 +93,7 @@ fn matrix_product<'py>(
     other: &Bound<'py, PyAny>,
     reflected: bool,
 ) -> Outcome<'py> {
-    match (refuses_arrays(other)?, reflected) {
+    match (handles_own_operators(other)?, reflected) {
         (true, _) => defer("matmul", &own.get().0, other, reflected),
         (_, true) => matmul(other, own, None),
         (_, false) => matmul(own, other, None),
@@ -157,4 +165,92 @@ impl PyArray {
             Err(_) => Ok(matches.is_truthy()?),
         }
     }
+}
+
+/// The left operand of an in-place operator, which must not be a scalar.
+///
+/// When the conversion to this type fails, PyO3 returns `NotImplemented`. Python then applies the
+/// ordinary operator and rebinds the name, as it does for NumPy's scalars.
+struct Mutable<'a, 'py>(&'a Bound<'py, PyArray>);
+
+impl<'a, 'py> TryFrom<&'a Bound<'py, PyArray>> for Mutable<'a, 'py> {
+    type Error = PyErr;
+
+    #[inline]
+    fn try_from(array: &'a Bound<'py, PyArray>) -> PyResult<Self> {
+        match array.get().is_scalar() {
+            true => Err(PyTypeError::new_err("a scalar cannot change in place")),
+            false => Ok(Self(array)),
+        }
+    }
+}
+
+/// Evaluates `own op= other`.
+fn in_place(op: MapOp, own: &Bound<'_, PyArray>, other: &Bound<'_, PyAny>) -> Result<()> {
+    named(op.name(), || apply_into(op, &[own, other], &own.get().0))
+}
+
+/// Evaluates `own op other`, or `other op own` if `reflected`. If `other` is not array-like, the
+/// operator is left to its type.
+#[inline(always)]
+fn operator<'py>(
+    op: MapOp,
+    own: &Array,
+    other: &Bound<'py, PyAny>,
+    reflected: bool,
+) -> Result<Bound<'py, PyAny>> {
+    let py = other.py();
+    named(op.name(), || {
+        if handles_own_operators(other)? {
+            return defer(op.name(), own, other, reflected);
+        }
+        let other = match ArrayOrNumber::new(other, Some(own.device())) {
+            // An unrelated object is deferred to. An object that looks like data but cannot be
+            // converted keeps its TypeError, which says more than Python's own would.
+            Err(failure) if failure.is_type_error(py) && !looks_like_data(other)? => {
+                return defer(op.name(), own, other, reflected);
+            }
+            other => other?,
+        };
+        let own = ArrayOrNumber::Array(ArrayLike::Native(own));
+        let values = if reflected { [other, own] } else { [own, other] };
+        Ok(Bound::new(py, apply(py, op, &values)?)?.into_any())
+    })
+}
+
+/// Lets the type of `other` evaluate an operator. `name` is the operator's function, such as "add".
+#[cold]
+fn defer<'py>(
+    name: &str,
+    own: &Array,
+    other: &Bound<'py, PyAny>,
+    reflected: bool,
+) -> Result<Bound<'py, PyAny>> {
+    Ok(hooks::defer_operator(other.py(), name, PyArray(own.clone()), other, reflected)?)
+}
+
+fn looks_like_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(is_untyped(object)?
+        || object.hasattr(interned!(object.py(), "__array__"))?
+        || object.hasattr(interned!(object.py(), "__float__"))?)
+}
+
+/// Returns whether an object asks to evaluate operators itself, as a masked array does. NumPy has two
+/// conventions for that: a positive `__array_priority__`, and `__array_ufunc__ = None`.
+#[inline(always)]
+fn handles_own_operators(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    if object.is_exact_instance_of::<PyArray>() || is_untyped(object)? {
+        return Ok(false);
+    }
+    let py = object.py();
+    let priority = object.getattr_opt(interned!(py, "__array_priority__"))?;
+    // PyTorch and JAX, recognized by `__dlpack__`, have a priority too, but their operators do not
+    // accept raddle's arrays.
+    if priority.is_some_and(|priority| priority.extract().is_ok_and(|priority: f64| priority > 0.0))
+        && (is_ndarray(object)? || !object.hasattr(interned!(py, "__dlpack__"))?)
+    {
+        return Ok(true);
+    }
+    let protocol = object.get_type().getattr_opt(interned!(py, "__array_ufunc__"))?;
+    Ok(protocol.is_some_and(|protocol| protocol.is_none()))
 }

@@ -1,161 +1,48 @@
-//! What stands between Python's square brackets.
+//! Parses the key of `x[key]` into the `raddle` crate's `Index` values.
+//!
+//! A key is one *entry*, or a tuple of entries. An entry is *basic* if it is an int, a slice, `None`
+//! or `...`, and *native* if it is basic or a raddle array. Other entries, such as lists and NumPy
+//! arrays, are first converted to native entries.
 
 use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyEllipsis, PyFloat, PyInt, PySlice, PyTuple};
-use raddle::{Array, DType, Index, MAX_AXES, Order, Selection, Slice, ensure, error};
+use raddle::{Array, DType, Index, MAX_AXES, Order, Slice, ensure, error};
 use smallvec::SmallVec;
 
 use crate::array::PyArray;
-use crate::interchange::numpy::{abbreviated, import, is_ndarray, is_numpy_scalar};
-use crate::interpreter::exceptions::{Failure, Result, named};
-use crate::interpreter::gil::compute;
+use crate::interchange::import::import;
+use crate::interchange::numpy::{is_ndarray, is_numpy_scalar};
+use crate::interpreter::exceptions::{Failure, Result, abbreviated};
 use crate::interpreter::object_cache::interned;
-use crate::operands::array_like::Value;
 
-/// How the arrays of a key combine.
-#[derive(Clone, Copy)]
-pub enum Style {
-    NumPy,
-    Outer,
-}
+/// A parsed key.
+pub type Indices<'a> = SmallVec<[Index<'a>; 4]>;
+type NativeEntries<'py> = SmallVec<[Bound<'py, PyAny>; 4]>;
 
-/// Calls `write` with what `key` selects from `array`.
+/// Appends the entries of `key` to `indices`, which the caller owns so that it is never moved.
+///
+/// If the key needs converting, `converted` receives the native entries, and keeps alive the arrays
+/// that `indices` borrows. The most common keys leave it `None`.
 #[inline(always)]
-pub fn select_for_writing(
-    array: &Array,
-    key: &Bound<'_, PyAny>,
-    style: Style,
-    write: impl FnOnce(Selection<'_>) -> Result<()>,
+pub fn parse<'a, 'py>(
+    key: &'a Bound<'py, PyAny>,
+    converted: &'a mut Option<NativeEntries<'py>>,
+    indices: &mut Indices<'a>,
 ) -> Result<()> {
-    with_indices(key, |indices| {
-        let selection = match style {
-            Style::NumPy => array.select(indices)?,
-            Style::Outer => array.select_outer(indices)?,
-        };
-        write(selection).map_err(|failure| bad_0d_index(array, key).unwrap_or(failure))
-    })
-}
-
-/// The error for a 0-d array in the key that is out of bounds. NumPy reads such arrays as integers,
-/// and so reports them before any fault of the value.
-#[cold]
-fn bad_0d_index(array: &Array, key: &Bound<'_, PyAny>) -> Option<Failure> {
-    let entries = native_entries(key).ok()?;
-    let indices = entries.iter().map(|entry| match parse_native(entry)? {
-        Index::Array(index) if index.ndim() == 0 && index.dtype().is_integer() => {
-            position(entry).map(Index::At)
-        }
-        other => Ok(other),
-    });
-    indices
-        .collect::<Result<Vec<_>>>()
-        .and_then(|indices| Ok(array.select(&indices).map(drop)?))
-        .err()
-}
-
-#[inline(always)]
-pub fn get(array: &Array, key: &Bound<'_, PyAny>, style: Style) -> Result<PyArray> {
-    let py = key.py();
-    with_indices(key, |indices| {
-        let read = |selection: Selection<'_>| {
-            let cost = if selection.is_view() { 0 } else { selection.cost() };
-            compute(py, cost, || selection.read())
-        };
-        let selected = match (style, indices) {
-            (Style::Outer, _) => read(array.select_outer(indices)?),
-            (_, [Index::Array(rows)]) if rows.dtype().is_integer() => {
-                let row: usize = array.shape().iter().skip(1).product();
-                compute(py, row.max(1).saturating_mul(rows.size()), || array.get(indices))
-            }
-            _ if indices.iter().any(|index| matches!(index, Index::Array(_))) => {
-                read(array.select(indices)?)
-            }
-            _ => array.get(indices),
-        }?;
-        if selected.ndim() > 0 && !array.access().is_scalar() {
-            return Ok(PyArray(selected));
-        }
-        with_scalar_rules(selected, indices)
-    })
-}
-
-/// Wraps a selection that is 0-d or taken from a scalar. A key with `...` gives an array, and any
-/// other 0-d selection is a scalar.
-fn with_scalar_rules(selected: Array, indices: &[Index<'_>]) -> Result<PyArray> {
-    let has_ellipsis = indices.iter().any(|index| matches!(index, Index::Ellipsis));
-    Ok(if selected.ndim() == 0 && !has_ellipsis {
-        PyArray::result(selected)
-    } else if selected.access().is_scalar() {
-        PyArray(selected.copy(Order::C)?)
-    } else {
-        PyArray(selected)
-    })
-}
-
-pub fn set(
-    array: &Array,
-    key: &Bound<'_, PyAny>,
-    style: Style,
-    value: &Bound<'_, PyAny>,
-) -> Result<()> {
-    if !array.is_writeable() {
-        return set_read_only(array, key, style, value);
-    }
-    if let (Style::NumPy, Ok(rows), Ok(values)) =
-        (style, key.cast_exact::<PyArray>(), value.cast_exact::<PyArray>())
-        && (array.ndim(), rows.get().0.ndim()) == (1, 1)
-    {
-        let (rows, values) = (&rows.get().0, &values.get().0);
-        return Ok(compute(key.py(), rows.size(), || array.set(&[rows.into()], values))?);
-    }
-    select_for_writing(array, key, style, |selection| {
-        let read = if selection.has_arrays() { Value::for_storing_in } else { Value::for_filling };
-        let value = read(value, array)?;
-        Ok(compute(key.py(), selection.cost(), || selection.write(value.get()))?)
-    })
-}
-
-/// Refuses the write, except for `scalar[mask] = value`. Code for the array API standard, such as
-/// SciPy's and Dask's, patches its results in that way whatever their number of axes.
-#[cold]
-fn set_read_only(
-    array: &Array,
-    key: &Bound<'_, PyAny>,
-    style: Style,
-    value: &Bound<'_, PyAny>,
-) -> Result<()> {
-    let is_mask = key.cast_exact::<PyArray>().is_ok_and(|key| key.get().0.dtype() == DType::Bool);
-    match array.unhashed_scalar_as_target() {
-        Some(target) if is_mask => set(&target, key, style, value),
-        _ => Ok(array.check_writeable()?),
-    }
-}
-
-#[inline(always)]
-pub fn with_indices<T>(
-    key: &Bound<'_, PyAny>,
-    use_indices: impl FnOnce(&[Index<'_>]) -> Result<T>,
-) -> Result<T> {
-    // Most keys need no conversion, and so nothing to keep their entries alive.
-    let entries;
-    let mut indices = SmallVec::<[Index<'_>; 4]>::new();
     if is_native(key) {
         indices.push(parse_native(key)?);
-    } else if !push_basic_tuple(key, &mut indices)? {
-        entries = native_entries(key)?;
-        indices = entries.iter().map(parse_native).collect::<Result<_>>()?;
+    } else if !parse_basic_tuple(key, indices)? {
+        convert_and_parse(key, converted, indices)?;
     }
-    use_indices(&indices)
+    Ok(())
 }
 
-/// Returns whether the key is a short tuple without arrays, all of which is now in `indices`.
+/// Parses a short tuple of basic entries. For any other key it returns false, and may leave some of
+/// the entries in `indices`.
 #[inline(always)]
-fn push_basic_tuple(
-    key: &Bound<'_, PyAny>,
-    indices: &mut SmallVec<[Index<'_>; 4]>,
-) -> Result<bool> {
+fn parse_basic_tuple(key: &Bound<'_, PyAny>, indices: &mut Indices<'_>) -> Result<bool> {
     let Ok(tuple) = key.cast_exact::<PyTuple>() else { return Ok(false) };
     for entry in tuple.iter_borrowed() {
         if !is_basic(&entry) || indices.len() == indices.inline_size() {
@@ -166,8 +53,22 @@ fn push_basic_tuple(
     Ok(true)
 }
 
-fn native_entries<'py>(key: &Bound<'py, PyAny>) -> Result<SmallVec<[Bound<'py, PyAny>; 4]>> {
-    let mut entries = SmallVec::<[Bound<'_, PyAny>; 4]>::new();
+/// The general path of [`parse`].
+#[inline(never)]
+fn convert_and_parse<'a, 'py>(
+    key: &Bound<'py, PyAny>,
+    converted: &'a mut Option<NativeEntries<'py>>,
+    indices: &mut Indices<'a>,
+) -> Result<()> {
+    indices.clear();
+    for entry in &*converted.insert(native_entries(key)?) {
+        indices.push(parse_native(entry)?);
+    }
+    Ok(())
+}
+
+fn native_entries<'py>(key: &Bound<'py, PyAny>) -> Result<NativeEntries<'py>> {
+    let mut entries = NativeEntries::new();
     if let Ok(tuple) = key.cast::<PyTuple>() {
         let (len, limit) = (tuple.len(), 2 * MAX_AXES);
         ensure!(len <= limit, Index, "the key has {len} entries; the limit is {limit}");
@@ -205,13 +106,13 @@ fn parse_native<'a>(entry: &'a Bound<'_, PyAny>) -> Result<Index<'a>> {
 fn parse_basic(entry: &Bound<'_, PyAny>) -> Result<Index<'static>> {
     Ok(if entry.is_exact_instance_of::<PySlice>() {
         let (mut start, mut stop, mut step) = (0, 0, 0);
-        // SAFETY: it is a slice, and the three outputs are ours.
+        // SAFETY: `entry` is a slice object, and the three outputs are local variables.
         if unsafe { ffi::PySlice_Unpack(entry.as_ptr(), &mut start, &mut stop, &mut step) } < 0 {
             return Err(PyErr::fetch(entry.py()).into());
         }
         Index::Slice(Slice { start: Some(start), stop: Some(stop), step })
     } else if entry.is_exact_instance_of::<PyInt>() {
-        Index::At(position(entry)?)
+        Index::At(integer_index(entry)?)
     } else if entry.is_none() {
         Index::NewAxis
     } else {
@@ -219,16 +120,16 @@ fn parse_basic(entry: &Bound<'_, PyAny>) -> Result<Index<'static>> {
     })
 }
 
-/// An integer or one of raddle's arrays, for any other entry that NumPy would take.
+/// Converts any other entry that NumPy accepts to an int or a raddle array.
 fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let py = object.py();
     if object.is_instance_of::<PyBytes>() || object.is_instance_of::<PyFloat>() {
         return Err(not_an_index(object));
     }
     let is_array = is_ndarray(object)?;
-    // SAFETY: it is a live object.
+    // SAFETY: `PyIndex_Check` accepts any live object.
     let may_be_integer = unsafe { ffi::PyIndex_Check(object.as_ptr()) } != 0;
-    // A tensor of one element passes for an integer too, as do NumPy's booleans before 2.3.
+    // Having `__index__` is not enough: a one-element tensor has it, as do NumPy's bools before 2.3.
     if may_be_integer
         && !is_array
         && (is_numpy_scalar(object)? || !object.hasattr(interned!(py, "__dlpack__"))?)
@@ -254,15 +155,34 @@ fn to_native<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     Ok(Bound::new(py, PyArray(array))?.into_any())
 }
 
-/// An integer index.
+/// Parses an integer index. An integer that does not fit `isize` is an IndexError.
 #[inline]
-pub fn position(object: &Bound<'_, PyAny>) -> Result<isize> {
+pub fn integer_index(object: &Bound<'_, PyAny>) -> Result<isize> {
     object.extract().map_err(|error: PyErr| {
         match error.is_instance_of::<PyOverflowError>(object.py()) {
             true => beyond_any_axis(object),
             false => error.into(),
         }
     })
+}
+
+/// Chooses the error to report when a write to `array[key]` has failed with `failure`.
+///
+/// NumPy reads a 0-d integer array in a key as an int, and so checks its bounds before it looks at
+/// the value. If such an index is out of bounds, its error is returned instead of `failure`.
+#[cold]
+pub fn first_write_error(array: &Array, key: &Bound<'_, PyAny>, failure: Failure) -> Failure {
+    let Ok(entries) = native_entries(key) else { return failure };
+    let indices = entries.iter().map(|entry| match parse_native(entry)? {
+        Index::Array(index) if index.ndim() == 0 && index.dtype().is_integer() => {
+            integer_index(entry).map(Index::At)
+        }
+        other => Ok(other),
+    });
+    let checked = indices
+        .collect::<Result<Vec<_>>>()
+        .and_then(|indices| Ok(array.select(&indices).map(drop)?));
+    checked.err().unwrap_or(failure)
 }
 
 #[cold]
@@ -282,19 +202,4 @@ fn not_an_index(object: &Bound<'_, PyAny>) -> Failure {
         "{} is not an index; use integers, slices, ..., None, and arrays or lists of booleans or 64-bit integers", abbreviated(object)
     )
     .into()
-}
-
-/// Indexes an array so that each list or mask picks along its own axes, as a slice does.
-#[pyclass(module = "raddle", frozen, mapping)]
-pub struct OuterIndexer(pub Py<PyArray>);
-
-#[pymethods]
-impl OuterIndexer {
-    fn __getitem__(&self, key: &Bound<'_, PyAny>) -> Result<PyArray> {
-        named("oindex", || get(&self.0.get().0, key, Style::Outer))
-    }
-
-    fn __setitem__(&self, key: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> Result<()> {
-        named("oindex", || set(&self.0.get().0, key, Style::Outer, value))
-    }
 }

@@ -1,87 +1,36 @@
-//! Python's lists and iterators as operands.
+//! Converts lists and iterators where NumPy's parsing is not enough: integers that must stay exact,
+//! and lengths or ids that come from an iterator.
 
-use pyo3::ffi::PyTypeObject;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyTuple};
-use raddle::{Array, Device, MAX_AXES, ensure};
+use pyo3::types::{PyInt, PyList, PyTuple};
+use raddle::{Array, Device, ensure};
 
-use crate::array::PyArray;
-use crate::interchange::numpy::is_numpy_scalar;
+use super::array_like::{ArrayLike, ArrayOrNumber, number};
+use crate::arguments::is_untyped;
+use crate::hooks;
+use crate::interchange::import::is_number_or_array;
 use crate::interpreter::exceptions::Result;
-use crate::interpreter::invoke::Invoke;
-use crate::interpreter::object_cache::imported;
-use crate::operands::array_like::{ArrayLike, Value, is_untyped, number};
 
-/// Whether nested lists hold anything but numbers and plain arrays. NumPy would read such an item
-/// without its mask or its nulls.
-pub fn has_foreign_items(nested: &Bound<'_, PyAny>) -> PyResult<bool> {
-    let mut scan = Scan { plain_type: std::ptr::null_mut(), found: false };
-    scan.visit(nested, 0)?;
-    Ok(scan.found)
-}
-
-struct Scan {
-    /// The type of the last plain item. The next item usually has it too.
-    plain_type: *mut PyTypeObject,
-    found: bool,
-}
-
-impl Scan {
-    /// Returns whether to go on: not after a find, nor past the depth that NumPy refuses anyway.
-    fn visit(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> PyResult<bool> {
-        if let Ok(list) = object.cast::<PyList>() {
-            return self.visit_all(list.iter(), depth);
-        }
-        if let Ok(tuple) = object.cast::<PyTuple>() {
-            return self.visit_all(tuple.iter(), depth);
-        }
-        self.found = !is_plain(object)?;
-        self.plain_type = object.get_type_ptr();
-        Ok(!self.found)
-    }
-
-    fn visit_all<'py>(
-        &mut self,
-        items: impl Iterator<Item = Bound<'py, PyAny>>,
-        depth: usize,
-    ) -> PyResult<bool> {
-        for item in items {
-            let is_known = item.get_type_ptr() == self.plain_type;
-            if !is_known && (depth == MAX_AXES || !self.visit(&item, depth + 1)?) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-}
-
-fn is_plain(item: &Bound<'_, PyAny>) -> PyResult<bool> {
-    Ok(item.is_exact_instance_of::<PyFloat>()
-        || item.is_exact_instance_of::<PyInt>()
-        || item.is_exact_instance_of::<PyBool>()
-        || item.is_exact_instance_of::<PyComplex>()
-        || item.is_exact_instance_of::<PyArray>()
-        || item.is_exact_instance(imported!(item.py(), "numpy", "ndarray")?)
-        || is_numpy_scalar(item)?)
-}
-
-/// The items of an iterator or a dict's view as a list, and those of a set if `is_unordered`.
-/// Anything else is returned as it is.
-pub fn listed<'py>(object: &Bound<'py, PyAny>, is_unordered: bool) -> PyResult<Bound<'py, PyAny>> {
-    if is_plain(object)? {
+/// Collects an iterator or a dict's values into a list, and a set too if `is_unordered`. Any other
+/// object is returned as it is.
+pub fn collect<'py>(object: &Bound<'py, PyAny>, is_unordered: bool) -> PyResult<Bound<'py, PyAny>> {
+    if is_number_or_array(object)? {
         return Ok(object.clone());
     }
-    imported!(object.py(), "raddle._lists", "listed")?.invoke((object, is_unordered))
+    hooks::collect_to_list(object.py(), object, is_unordered)
 }
 
-/// An array of anything array-like. A list of integers stays integers, where NumPy would promote a
-/// mix of signed and unsigned ones to floats.
-pub fn exact<'a>(object: &'a Bound<'_, PyAny>, device: Option<Device>) -> Result<ArrayLike<'a>> {
+/// Like [`ArrayLike::new`], but a list of integers always gives an integer array. NumPy would
+/// promote a mix of signed and unsigned 64-bit integers to floats.
+pub fn keeping_integers<'a>(
+    object: &'a Bound<'_, PyAny>,
+    device: Option<Device>,
+) -> Result<ArrayLike<'a>> {
     let array = ArrayLike::new(object, device)?;
     if array.get().dtype().is_integer() || !is_untyped(object)? {
         return Ok(array);
     }
-    let integers = imported!(object.py(), "raddle._lists", "as_integers")?.invoke((object,))?;
+    let integers = hooks::integer_array(object.py(), object)?;
     if integers.is_none() {
         return Ok(array);
     }
@@ -89,12 +38,13 @@ pub fn exact<'a>(object: &'a Bound<'_, PyAny>, device: Option<Device>) -> Result
     Ok(ArrayLike::Converted(Box::new(integers.get().clone())))
 }
 
-/// Lengths, offsets or ids, which may come from an iterator. `name` is the argument's.
-pub fn counts(name: &str, object: &Bound<'_, PyAny>) -> Result<Array> {
-    let object = listed(object, false)?;
-    let array = exact(&object, None).map(|array| array.get().clone());
+/// Converts the lengths, offsets or ids of segments, which may come from an iterator. `name` is the
+/// argument's name, for error messages.
+pub fn segment_integers(name: &str, object: &Bound<'_, PyAny>) -> Result<Array> {
+    let object = collect(object, false)?;
+    let array = keeping_integers(&object, None).map(|array| array.get().clone());
     if array.is_err() && is_untyped(&object)? {
-        // Name the integer that is too large for any dtype.
+        // If the cause is an integer that is too large, report that integer and its position.
         for (position, item) in object.try_iter().into_iter().flatten().enumerate() {
             let item = item?;
             let fits = !item.is_instance_of::<PyInt>() || item.extract::<i64>().is_ok();
@@ -104,13 +54,16 @@ pub fn counts(name: &str, object: &Bound<'_, PyAny>) -> Result<Array> {
     array
 }
 
-/// A value for empty groups or padding. It keeps its own dtype, so that its range can be checked.
-pub fn fill_value<'a>(object: &'a Bound<'_, PyAny>, device: Device) -> Result<Value<'a>> {
+/// Converts the value for empty groups or for padding. The value is not cast to the result's dtype
+/// here, so that the `raddle` crate can check its range.
+pub fn fill_value<'a>(object: &'a Bound<'_, PyAny>, device: Device) -> Result<ArrayOrNumber<'a>> {
     if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
-        return exact(object, Some(device)).map(Value::Array);
+        return keeping_integers(object, Some(device)).map(ArrayOrNumber::Array);
     }
-    match Value::new(object, Some(device))? {
-        Value::Array(array) if array.get().ndim() == 0 => number(object).map(Value::Scalar),
+    match ArrayOrNumber::new(object, Some(device))? {
+        ArrayOrNumber::Array(array) if array.get().ndim() == 0 => {
+            number(object).map(ArrayOrNumber::Number)
+        }
         other => Ok(other),
     }
 }

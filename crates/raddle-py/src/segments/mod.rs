@@ -1,5 +1,7 @@
-//! `Segments`, `Ragged`, and the functions over groups of rows.
+//! The classes `Segments` and `Ragged`, and the functions over groups of rows.
 
+pub mod class;
 pub mod ragged;
 pub mod reduce;
+pub mod row_wise;
 pub mod torch;

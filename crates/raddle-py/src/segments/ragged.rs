@@ -1,40 +1,15 @@
-//! The native half of `raddle.Ragged`.
+//! The native half of `raddle.Ragged`. The Python class holds one of these objects.
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 use raddle::{Ragged, ensure};
 
-use crate::arguments::Argument;
+use super::class::{PySegments, SegmentsArgument};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
-use crate::interpreter::invoke::Invoke;
-use crate::interpreter::object_cache::imported;
 use crate::operands::array_like::{ArrayLike, device_of};
-use crate::operands::key::{position, with_indices};
+use crate::operands::key::{self, Indices, integer_index};
 use crate::operands::lists;
-use crate::segments::reduce::{PySegments, SegmentsArgument};
-
-/// Whether one of the objects is a `raddle.Ragged`.
-#[inline]
-pub fn is_among(objects: &[&Bound<'_, PyAny>]) -> PyResult<bool> {
-    for object in objects.iter().filter(|object| !object.is_exact_instance_of::<PyArray>()) {
-        if object.is_exact_instance(imported!(object.py(), "raddle._ragged", "Ragged")?) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Applies an elementwise function to the rows of the `Ragged` operands, and gives a `Ragged`.
-pub fn map_rows<'py>(
-    function: &Bound<'py, PyAny>,
-    operands: impl IntoPyObject<'py, Target = PyTuple>,
-    out: Argument<'_, 'py>,
-) -> Result<Bound<'py, PyAny>> {
-    let map_rows = imported!(function.py(), "raddle._ragged", "map_rows")?;
-    Ok(map_rows.invoke((function, operands, out))?)
-}
 
 /// The values and segments of a `raddle.Ragged`.
 #[pyclass(module = "raddle._raddle", frozen)]
@@ -59,9 +34,9 @@ impl Batch {
     fn from_padded(padded: &Bound<'_, PyAny>, lengths: &Bound<'_, PyAny>) -> Result<Self> {
         named("Ragged.from_padded", || {
             let (py, device) = (padded.py(), device_of(&[padded, lengths]));
-            let lengths = lists::listed(lengths, false)?;
+            let lengths = lists::collect(lengths, false)?;
             let (padded, lengths) =
-                (ArrayLike::new(padded, device)?, lists::exact(&lengths, device)?);
+                (ArrayLike::new(padded, device)?, lists::keeping_integers(&lengths, device)?);
             Ok(Self(compute(py, padded.get().size(), || {
                 Ragged::from_padded(padded.get(), lengths.get())
             })?))
@@ -86,20 +61,20 @@ impl Batch {
     }
 
     fn sequence(&self, nth: &Bound<'_, PyAny>) -> Result<PyArray> {
-        named("Ragged.getitem", || Ok(PyArray(self.0.sequence(position(nth)?)?)))
+        named("Ragged.getitem", || Ok(PyArray(self.0.sequence(integer_index(nth)?)?)))
     }
 
     fn select(&self, key: &Bound<'_, PyAny>) -> Result<Self> {
         named("Ragged.getitem", || {
-            with_indices(key, |indices| {
-                ensure!(
-                    indices.len() == 1,
-                    Index,
-                    "the key has {} entries, but picks sequences with 1",
-                    indices.len()
-                );
-                Ok(Self(compute(key.py(), self.0.values().size(), || self.0.select(indices[0]))?))
-            })
+            let (mut converted, mut indices) = (None, Indices::new());
+            key::parse(key, &mut converted, &mut indices)?;
+            ensure!(
+                indices.len() == 1,
+                Index,
+                "the key has {} entries, but picks sequences with 1",
+                indices.len()
+            );
+            Ok(Self(compute(key.py(), self.0.values().size(), || self.0.select(indices[0]))?))
         })
     }
 

@@ -1,32 +1,20 @@
-//! What `raddle.torch` needs from native code.
+//! The forms of the segment functions that `raddle.torch` calls. Each writes its result straight
+//! into the memory of a new tensor.
 
 use pyo3::prelude::*;
 use raddle::Array;
 
+use super::class::SegmentsArgument;
+use super::reduce::{ReduceBackward, with_groups};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
-use crate::interpreter::invoke::Invoke;
-use crate::interpreter::object_cache::interned;
-use crate::segments::reduce::{PySegments, ReduceBackward, SegmentsArgument, with_groups};
 
-#[pymethods]
-impl PySegments {
-    /// The groups as tensors, once `raddle.torch` has been imported. `torch.compile` reads a native
-    /// attribute as an input of its graph, whereas it would trace into a Python property.
-    #[getter]
-    fn _torch_groups<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let segments = &this.get().0;
-        this.getattr(interned!(this.py(), "_to_torch_groups"))?
-            .invoke((Self(segments.clone()), segments.is_consecutive()))
-    }
-}
-
-/// A new tensor's memory, to be filled with a result.
+/// Asks Linux to back a new tensor's memory with huge pages, and returns the array.
 ///
-/// Large tensors come straight from the system, and faulting them in by small pages would take
-/// longer than most reductions.
-fn fresh(out: &PyArray) -> raddle::Result<&Array> {
+/// PyTorch maps fresh memory for a large tensor, and faulting that memory in by small pages would
+/// take longer than most reductions.
+fn with_huge_pages(out: &PyArray) -> raddle::Result<&Array> {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
@@ -46,7 +34,7 @@ fn fresh(out: &PyArray) -> raddle::Result<&Array> {
     Ok(&out.0)
 }
 
-/// `segment_reduce`, into `out`. `options` are `indices`, `weights`, `where` and `empty`.
+/// Stores `segment_reduce` in `out`. `options` are `indices`, `weights`, `where` and `empty`.
 #[pyfunction]
 pub fn _reduce_into<'py>(
     out: &PyArray,
@@ -57,12 +45,12 @@ pub fn _reduce_into<'py>(
 ) -> Result<()> {
     named("segment_reduce", || {
         with_groups(values, segments.0, op, options.each_ref().map(Option::as_ref), |groups, op| {
-            groups.reduce_into(op, fresh(out)?)
+            groups.reduce_into(op, with_huge_pages(out)?)
         })
     })
 }
 
-/// Puts the gradient of the values in `out`, and returns that of the weights, if there are any.
+/// Stores the values' gradient in `out`. Returns the weights' gradient, if there are weights.
 #[pyfunction]
 pub fn _gradients_into(
     py: Python<'_>,
@@ -70,12 +58,13 @@ pub fn _gradients_into(
     backward: &ReduceBackward,
     dy: &PyArray,
 ) -> Result<Option<PyArray>> {
-    let weights =
-        compute(py, backward.cost, || backward.backward.gradients_into(&dy.0, fresh(out)?))?;
+    let weights = compute(py, backward.cost, || {
+        backward.backward.gradients_into(&dy.0, with_huge_pages(out)?)
+    })?;
     Ok(weights.map(PyArray))
 }
 
-/// `segment_softmax`, into `out`.
+/// Stores `segment_softmax` in `out`.
 #[pyfunction]
 pub fn _softmax_into(
     py: Python<'_>,
@@ -83,10 +72,10 @@ pub fn _softmax_into(
     values: &PyArray,
     segments: SegmentsArgument<'_>,
 ) -> Result<()> {
-    Ok(compute(py, out.0.size(), || segments.0.softmax_into(&values.0, fresh(out)?))?)
+    Ok(compute(py, out.0.size(), || segments.0.softmax_into(&values.0, with_huge_pages(out)?))?)
 }
 
-/// The backward pass of a softmax whose result was `y`, into `out`.
+/// Stores in `out` the gradient of the input of a softmax whose result was `y`.
 #[pyfunction]
 pub fn _softmax_backward_into(
     py: Python<'_>,
@@ -95,5 +84,7 @@ pub fn _softmax_backward_into(
     segments: SegmentsArgument<'_>,
     dy: &PyArray,
 ) -> Result<()> {
-    Ok(compute(py, out.0.size(), || segments.0.softmax_backward_into(&y.0, &dy.0, fresh(out)?))?)
+    Ok(compute(py, out.0.size(), || {
+        segments.0.softmax_backward_into(&y.0, &dy.0, with_huge_pages(out)?)
+    })?)
 }

@@ -1,4 +1,4 @@
-//! Lends our arrays to other libraries.
+//! Exports raddle's arrays as Arrow capsules.
 
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
@@ -7,22 +7,23 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use raddle::{Array, DType, Device, ensure, error};
 
-use super::{Data, FORMATS, NULLABLE, Schema};
+use super::{ArrowArray, ArrowSchema, FORMATS, NULLABLE};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::Result;
 
-/// The fields of `raddle._interchange.arrow.writing.Level`: one level of a nested array without nulls.
+/// One nesting level of a column without nulls: its format, name, nullable flag, length and buffer.
+/// `python/raddle/_interchange/arrow` passes these as `Level` tuples.
 type Level<'py> = (Option<String>, String, bool, i64, Option<Bound<'py, PyArray>>);
 
-/// What an exported struct points into. A consumer may move the child out.
-struct Owned<T, U> {
+/// The memory that an exported struct's pointers refer to. Arrow lets a consumer move the child out.
+struct PrivateData<T, U> {
     child: Option<T>,
     children: [*mut T; 1],
     buffers: [*const u8; 2],
     contents: U,
 }
 
-impl<T, U> Owned<T, U> {
+impl<T, U> PrivateData<T, U> {
     fn leak(child: Option<T>, buffer: *const u8, contents: U) -> &'static mut Self {
         let owned = Box::leak(Box::new(Self {
             child,
@@ -36,26 +37,26 @@ impl<T, U> Owned<T, U> {
 }
 
 /// # Safety
-/// The schema must be one that this module made, and not yet released.
-unsafe extern "C" fn release_schema(schema: *mut Schema) {
+/// `schema` must come from [`_export_arrow`], and must not have been released yet.
+unsafe extern "C" fn release_schema(schema: *mut ArrowSchema) {
     // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
     unsafe {
-        drop(Box::from_raw((*schema).private.cast::<Owned<Schema, [CString; 2]>>()));
+        drop(Box::from_raw((*schema).private.cast::<PrivateData<ArrowSchema, [CString; 2]>>()));
         (*schema).release = None;
     }
 }
 
 /// # Safety
-/// The array must be one that this module made, and not yet released.
-unsafe extern "C" fn release_data(data: *mut Data) {
-    // SAFETY: as for a schema.
+/// `data` must come from [`_export_arrow`], and must not have been released yet.
+unsafe extern "C" fn release_array(data: *mut ArrowArray) {
+    // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
     unsafe {
-        drop(Box::from_raw((*data).private.cast::<Owned<Data, Option<Array>>>()));
+        drop(Box::from_raw((*data).private.cast::<PrivateData<ArrowArray, Option<Array>>>()));
         (*data).release = None;
     }
 }
 
-/// The two capsules for these levels, the outermost first.
+/// Returns the schema capsule and the array capsule of a column. `levels` starts with the outermost.
 #[pyfunction]
 pub fn _export_arrow<'py>(
     py: Python<'py>,
@@ -83,8 +84,8 @@ pub fn _export_arrow<'py>(
             (i64::from(schema.is_some()), 1 + i64::from(buffer.is_some()));
 
         let text = |text: &str| CString::new(text).map_err(PyErr::from);
-        let owned = Owned::leak(schema.take(), null(), [text(format)?, text(&name)?]);
-        schema = Some(Schema {
+        let owned = PrivateData::leak(schema.take(), null(), [text(format)?, text(&name)?]);
+        schema = Some(ArrowSchema {
             format: owned.contents[0].as_ptr(),
             name: owned.contents[1].as_ptr(),
             metadata: null(),
@@ -95,8 +96,9 @@ pub fn _export_arrow<'py>(
             release: Some(release_schema),
             private: std::ptr::from_mut(owned).cast(),
         });
-        let owned = Owned::leak(data.take(), std::ptr::with_exposed_provenance(address), buffer);
-        data = Some(Data {
+        let owned =
+            PrivateData::leak(data.take(), std::ptr::with_exposed_provenance(address), buffer);
+        data = Some(ArrowArray {
             len,
             null_count: 0,
             offset: 0,
@@ -105,7 +107,7 @@ pub fn _export_arrow<'py>(
             buffers: owned.buffers.as_mut_ptr(),
             children: owned.children.as_mut_ptr(),
             dictionary: null_mut(),
-            release: Some(release_data),
+            release: Some(release_array),
             private: std::ptr::from_mut(owned).cast(),
         });
     }

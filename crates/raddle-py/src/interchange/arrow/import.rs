@@ -1,4 +1,4 @@
-//! Borrows the buffers of other libraries' arrays and streams.
+//! Imports Arrow arrays and streams, sharing their buffers.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null;
@@ -8,40 +8,42 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use raddle::{Array, DType, MAX_AXES, ensure, error};
 
-use super::{Data, FORMATS, NULLABLE, Schema, Stream};
+use super::{ArrowArray, ArrowArrayStream, ArrowSchema, FORMATS, NULLABLE};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::gil::release;
 use crate::interpreter::invoke::Invoke;
 
-/// Moves the struct out of a capsule, and leaves an empty one.
+/// Moves the struct out of a capsule, and leaves an empty struct in its place.
 ///
 /// # Safety
 /// A capsule of this name must hold a `T`.
 unsafe fn take<T: Default>(capsule: &Bound<'_, PyAny>, name: &CStr) -> Result<T> {
     let pointer = capsule.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(name))?;
-    // SAFETY: the caller's promise.
+    // SAFETY: the capsule has this name, so the caller guarantees that it holds a `T`.
     Ok(unsafe { pointer.cast::<T>().replace(T::default()) })
 }
 
-/// A type, as the fields of `raddle._interchange.arrow.schema.Field`.
+/// An Arrow type: its format, name, nullable flag, children, and dictionary type (none or one).
+/// Python receives it as a tuple, and makes a `Field` of it.
 #[derive(IntoPyObject)]
 pub struct Field(String, String, bool, Vec<Field>, Vec<Field>);
 
-/// An array of that type, as the fields of `raddle._interchange.arrow.schema.Chunk`.
+/// One Arrow array: its length, offset, validity bitmap, offsets or values, children, and dictionary
+/// (none or one). Python receives it as a tuple, and makes a `Chunk` of it.
 #[derive(IntoPyObject)]
 pub struct Chunk(usize, usize, Option<PyArray>, Option<PyArray>, Vec<Chunk>, Vec<Chunk>);
 
-/// The structs that a list of `count` pointers leads to.
+/// Iterates over the structs that a C array of `count` pointers points to.
 ///
 /// # Safety
-/// The pointers must lead to structs that live for `'a`.
+/// `list` must hold `count` pointers to structs that live for `'a`.
 unsafe fn children<'a, T: 'a>(list: *mut *mut T, count: i64) -> impl Iterator<Item = &'a T> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees `count` valid pointers.
     (0..count.max(0) as usize).map(move |nth| unsafe { &**list.add(nth) })
 }
 
-fn read_schema(schema: &Schema, depth: usize) -> Result<Field> {
+fn read_schema(schema: &ArrowSchema, depth: usize) -> Result<Field> {
     ensure!(depth <= MAX_AXES, Value, "the Arrow type is nested more than {MAX_AXES} deep");
     ensure!(schema.release.is_some(), Value, "the Arrow schema has been used already");
     let text = |text: *const c_char| match text.is_null() {
@@ -62,9 +64,9 @@ fn read_schema(schema: &Schema, depth: usize) -> Result<Field> {
     ))
 }
 
-/// Borrows the validity bits of every part of `data`, and the offsets or values of those parts that
-/// are lists, numbers or bools. `root` keeps it alive.
-fn read_chunk(field: &Field, data: &Data, root: &Arc<Data>) -> Result<Chunk> {
+/// Wraps the buffers of `data` and its descendants as arrays: every validity bitmap, the offsets of
+/// lists, and the values of numbers and bools. Each array keeps `root`, the buffers' owner, alive.
+fn read_chunk(field: &Field, data: &ArrowArray, root: &Arc<ArrowArray>) -> Result<Chunk> {
     let Field(format, _, _, inner_fields, dictionary_field) = field;
     let (Ok(len), Ok(offset)) = (usize::try_from(data.len), usize::try_from(data.offset)) else {
         let (len, offset) = (data.len, data.offset);
@@ -73,7 +75,7 @@ fn read_chunk(field: &Field, data: &Data, root: &Arc<Data>) -> Result<Chunk> {
     let end = offset + len;
     let buffer = |nth: usize, dtype: DType, count: usize| -> Result<Option<PyArray>> {
         let start = match (nth as i64) < data.buffer_count {
-            // SAFETY: the producer lists that many buffers.
+            // SAFETY: `buffers` has `buffer_count` entries, and `nth` is below that count.
             true => unsafe { *data.buffers.add(nth) },
             false => null(),
         };
@@ -81,11 +83,11 @@ fn read_chunk(field: &Field, data: &Data, root: &Arc<Data>) -> Result<Chunk> {
             return Ok(None);
         }
         let (bytes, owner) = ([count.saturating_mul(dtype.size())], Box::new(root.clone()));
-        // SAFETY: the format says how long the buffer is, and the root keeps it alive.
+        // SAFETY: Arrow's format guarantees the buffer's length, and `owner` keeps it alive.
         let bytes = unsafe {
             Array::from_raw_parts(start.cast_mut(), DType::UInt8, &bytes, &[1], false, owner)?
         };
-        // Arrow only recommends alignment.
+        // Arrow recommends alignment but does not require it, so a misaligned buffer is copied.
         let bytes = if start.addr().is_multiple_of(dtype.alignment()) {
             bytes
         } else {
@@ -93,7 +95,7 @@ fn read_chunk(field: &Field, data: &Data, root: &Arc<Data>) -> Result<Chunk> {
         };
         Ok(Some(PyArray(bytes.view_as(dtype)?)))
     };
-    // The first buffer of a union holds its type ids.
+    // A union has no validity bitmap: its first buffer holds type ids.
     let has_nulls = data.null_count != 0 && !format.starts_with("+u");
     let validity = if has_nulls { buffer(0, DType::UInt8, end.div_ceil(8))? } else { None };
     let contents = match (&**format, FORMATS.iter().find(|(own, _)| own == format)) {
@@ -106,7 +108,7 @@ fn read_chunk(field: &Field, data: &Data, root: &Arc<Data>) -> Result<Chunk> {
     // SAFETY: a live array owns its children, and its dictionary if that is not null.
     let (children, dictionary) =
         unsafe { (children(data.children, data.child_count), data.dictionary.as_ref()) };
-    let read_all = |fields: &[Field], parts: Vec<&Data>| {
+    let read_all = |fields: &[Field], parts: Vec<&ArrowArray>| {
         let (found, wanted) = (parts.len(), fields.len());
         ensure!(found == wanted, Value, "an Arrow array has {found} children, not {wanted}");
         fields
@@ -120,15 +122,17 @@ fn read_chunk(field: &Field, data: &Data, root: &Arc<Data>) -> Result<Chunk> {
     Ok(Chunk(len, offset, validity, contents, children, dictionary))
 }
 
-fn read_root(field: &Field, root: Data) -> Result<Chunk> {
+fn read_root(field: &Field, root: ArrowArray) -> Result<Chunk> {
     ensure!(root.release.is_some(), Value, "the Arrow array has been used already");
     let root = Arc::new(root);
     read_chunk(field, &root, &root)
 }
 
-impl Stream {
+impl ArrowArrayStream {
+    /// Calls `get_schema` or `get_next`, and turns a failure into an error.
+    ///
     /// # Safety
-    /// `getter` must be one of its own.
+    /// `getter` must be a callback of this stream.
     unsafe fn get<T: Default>(
         &mut self,
         getter: Option<unsafe extern "C" fn(*mut Self, *mut T) -> c_int>,
@@ -138,7 +142,7 @@ impl Stream {
             getter.ok_or_else(|| error!(Value, "the Arrow stream has been used already"))?,
             T::default(),
         );
-        // SAFETY: the stream is live, and its message is null or a string.
+        // SAFETY: the stream has not been released, and its error message is null or a C string.
         unsafe {
             let status = getter(self, &mut result);
             if status == 0 {
@@ -154,27 +158,27 @@ impl Stream {
     }
 }
 
-/// The type of an Arrow array or stream, and its chunks.
+/// Returns the type and the chunks of an Arrow array or stream.
 #[pyfunction]
 pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Field, Vec<Chunk>)> {
     let py = object.py();
     if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
         let (schema, data): (Bound<'_, PyAny>, Bound<'_, PyAny>) = export.invoke(())?.extract()?;
-        // SAFETY: the protocol gives these names their types.
+        // SAFETY: Arrow's capsule protocol fixes which struct a capsule of each name holds.
         let (schema, data) =
             unsafe { (take(&schema, c"arrow_schema")?, take(&data, c"arrow_array")?) };
         let field = read_schema(&schema, 0)?;
         let chunk = read_root(&field, data)?;
         return Ok((field, vec![chunk]));
     }
-    // SAFETY: as above.
-    let mut stream: Stream =
+    // SAFETY: Arrow's capsule protocol says that a capsule of this name holds a stream.
+    let mut stream: ArrowArrayStream =
         unsafe { take(&object.invoke_method("__arrow_c_stream__", ())?, c"arrow_array_stream")? };
-    // SAFETY: the getter is the stream's own.
+    // SAFETY: `get_schema` is a callback of this stream.
     let field = read_schema(&release(py, || unsafe { stream.get(stream.get_schema) })?, 0)?;
     let mut chunks = Vec::new();
     loop {
-        // SAFETY: as above.
+        // SAFETY: `get_next` is a callback of this stream.
         let data = release(py, || unsafe { stream.get(stream.get_next) })?;
         if data.release.is_none() {
             return Ok((field, chunks));
@@ -183,10 +187,10 @@ pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Field, Vec<Chunk>)> {
     }
 }
 
-/// The type in a schema's capsule, which stays the caller's.
+/// Reads the type in a schema capsule, without taking the schema out of the capsule.
 #[pyfunction]
 pub fn _read_arrow_schema(capsule: &Bound<'_, PyCapsule>) -> Result<Field> {
     let schema = capsule.pointer_checked(Some(c"arrow_schema"))?;
-    // SAFETY: the protocol gives this name its type, and the capsule keeps the schema alive.
-    read_schema(unsafe { schema.cast::<Schema>().as_ref() }, 0)
+    // SAFETY: a capsule of this name holds an `ArrowSchema`, and keeps it alive.
+    read_schema(unsafe { schema.cast::<ArrowSchema>().as_ref() }, 0)
 }

@@ -1,5 +1,5 @@
-//! Arrow's C data and stream interfaces. This moves the buffers, and `raddle._interchange.arrow` gives them
-//! meaning.
+//! Arrow's C data and stream interfaces. This module only passes buffers and type descriptions
+//! through the C structs below. `python/raddle/_interchange/arrow` interprets them.
 
 mod export;
 mod import;
@@ -12,6 +12,7 @@ use raddle::DType;
 
 const NULLABLE: i64 = 2;
 
+/// Arrow's format string for each dtype that Arrow stores as a plain buffer of numbers.
 const FORMATS: [(&str, DType); 11] = [
     ("c", DType::Int8),
     ("C", DType::UInt8),
@@ -27,7 +28,7 @@ const FORMATS: [(&str, DType); 11] = [
 ];
 
 #[repr(C)]
-struct Schema {
+struct ArrowSchema {
     format: *const c_char,
     name: *const c_char,
     metadata: *const c_char,
@@ -40,7 +41,7 @@ struct Schema {
 }
 
 #[repr(C)]
-struct Data {
+struct ArrowArray {
     len: i64,
     null_count: i64,
     offset: i64,
@@ -54,36 +55,37 @@ struct Data {
 }
 
 #[repr(C)]
-struct Stream {
-    get_schema: Option<unsafe extern "C" fn(*mut Self, *mut Schema) -> c_int>,
-    get_next: Option<unsafe extern "C" fn(*mut Self, *mut Data) -> c_int>,
+struct ArrowArrayStream {
+    get_schema: Option<unsafe extern "C" fn(*mut Self, *mut ArrowSchema) -> c_int>,
+    get_next: Option<unsafe extern "C" fn(*mut Self, *mut ArrowArray) -> c_int>,
     get_last_error: Option<unsafe extern "C" fn(*mut Self) -> *const c_char>,
     release: Option<unsafe extern "C" fn(*mut Self)>,
     private: *mut c_void,
 }
 
-/// Arrow lets each of these be moved, and released on any thread.
+/// Gives Arrow's structs an empty default, and a destructor that calls their `release` callback.
 macro_rules! released_on_drop {
     ($($kind:ident)*) => {$(
         impl Default for $kind {
             fn default() -> Self {
-                // SAFETY: it holds only integers and nullable pointers. With no `release` it is empty.
+                // SAFETY: every field is an integer or a nullable pointer. Arrow treats a struct
+                // whose `release` is null as empty.
                 unsafe { std::mem::zeroed() }
             }
         }
 
         impl Drop for $kind {
             fn drop(&mut self) {
-                // SAFETY: while it has the callback, it owns its contents.
+                // SAFETY: a struct whose `release` is set still owns its contents.
                 self.release.inspect(|release| unsafe { release(self) });
             }
         }
 
-        // SAFETY: as above.
+        // SAFETY: Arrow allows these structs to be moved, and to be released on any thread.
         unsafe impl Send for $kind {}
-        // SAFETY: a shared one is never changed.
+        // SAFETY: no field is ever changed through a shared reference.
         unsafe impl Sync for $kind {}
     )*};
 }
 
-released_on_drop!(Schema Data Stream);
+released_on_drop!(ArrowSchema ArrowArray ArrowArrayStream);

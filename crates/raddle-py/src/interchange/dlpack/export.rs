@@ -1,16 +1,16 @@
-//! Lends our arrays to other libraries.
+//! Exports raddle's arrays as DLPack capsules.
 
 use pyo3::ffi;
 use pyo3::prelude::*;
 use raddle::{Array, Device, Loan, Order, ensure};
 
-use super::{CPU, IS_COPIED, Legacy, Managed, OUR_STREAM, READ_ONLY, Tensor, Versioned};
-use super::{capsule, device_code, refusal, type_code};
+use super::{CPU, DlTensor, IS_COPIED, Legacy, ManagedTensor, OUR_STREAM, READ_ONLY, Versioned};
+use super::{buffer_error, capsule, device_code, type_code};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::gil::compute;
 
-fn export<'py, M: Managed>(
+fn to_capsule<'py, M: ManagedTensor>(
     py: Python<'py>,
     array: &Array,
     loan: Loan,
@@ -28,8 +28,9 @@ fn export<'py, M: Managed>(
     unsafe extern "C" fn delete<M>(managed: *mut M) {
         // SAFETY: DLPack calls a deleter once, with the pointer that the capsule held.
         let export = unsafe { Box::from_raw(managed.cast::<Export<M>>()) };
-        // A thread that Python does not know has no GIL to release, and could deadlock taking it.
-        // SAFETY: any thread may ask, even after the interpreter has gone.
+        // Freeing GPU memory may block, and the blocking hook takes the GIL in order to release it.
+        // On a thread that Python does not know, taking the GIL could deadlock, so skip the hook.
+        // SAFETY: any thread may call this function, even after the interpreter has exited.
         if unsafe { ffi::PyGILState_GetThisThreadState() }.is_null() {
             raddle::gpu::without_blocking_hook(|| drop(export));
         }
@@ -39,7 +40,7 @@ fn export<'py, M: Managed>(
     let (address, byte_offset) = if array.size() == 0 { (0, 0) } else { array.device_address()? };
     let strides = array.strides().iter().map(|&stride| (stride / dtype.size() as isize) as i64);
     let axes: Vec<i64> = array.shape().iter().map(|&len| len as i64).chain(strides).collect();
-    let tensor = Tensor {
+    let tensor = DlTensor {
         data: std::ptr::with_exposed_provenance_mut(address),
         device: device_code(array.device()),
         ndim: array.ndim() as i32,
@@ -51,74 +52,61 @@ fn export<'py, M: Managed>(
         byte_offset: byte_offset as u64,
     };
     let export = Box::new(Export { managed: M::new(tensor, flags, delete), axes, loan });
-    // SAFETY: the box is new.
+    // SAFETY: the box is new, so the capsule is its only owner.
     Ok(unsafe { capsule(py, Box::into_raw(export).cast::<M>(), M::NAMES[0])? })
 }
 
-#[pymethods]
-impl PyArray {
-    /// The DLPack type and number of its device.
-    fn __dlpack_device__(&self) -> (i32, i32) {
-        device_code(self.0.device()).into()
+/// Implements `Array.__dlpack__`: returns a capsule with the array's memory, or with a copy.
+pub fn export<'py>(
+    py: Python<'py>,
+    owner: &PyArray,
+    stream: Option<isize>,
+    max_version: Option<(u32, u32)>,
+    dl_device: Option<(i32, i32)>,
+    copy: Option<bool>,
+) -> Result<Bound<'py, PyAny>> {
+    let (own, size) = (owner.0.device(), owner.0.dtype().size());
+    let device = match dl_device {
+        Some((CPU, _)) => Device::Cpu,
+        Some(other) if other != device_code(own).into() => {
+            return Err(buffer_error(format!(
+                "__dlpack__: an array on {own} cannot go to DLPack device {other:?}"
+            )));
+        }
+        _ => own,
+    };
+    ensure!(stream.is_none() || own != Device::Cpu, Value, "__dlpack__: the CPU has no streams");
+    let is_versioned = max_version.is_some_and(|(major, _)| major >= 1);
+    let mut axes = owner.0.shape().iter().zip(owner.0.strides());
+    let has_whole_strides =
+        axes.all(|(&len, stride)| len <= 1 || stride.unsigned_abs().is_multiple_of(size));
+    // A scalar is exported as a copy: it must not change, and consumers may ignore the read-only flag.
+    let copy = if owner.is_scalar() { copy.or(Some(true)) } else { copy };
+    let is_copied = copy == Some(true) || device != own || !has_whole_strides;
+    if is_copied && copy == Some(false) {
+        return Err(buffer_error(
+            "__dlpack__: copy=False, but that device or these strides need a copy".into(),
+        ));
     }
-
-    /// A DLPack capsule of its memory, or of a copy.
-    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
-    fn __dlpack__<'py>(
-        &self,
-        py: Python<'py>,
-        stream: Option<isize>,
-        max_version: Option<(u32, u32)>,
-        dl_device: Option<(i32, i32)>,
-        copy: Option<bool>,
-    ) -> Result<Bound<'py, PyAny>> {
-        let (own, size) = (self.0.device(), self.0.dtype().size());
-        let device = match dl_device {
-            Some((CPU, _)) => Device::Cpu,
-            Some(other) if other != device_code(own).into() => {
-                return Err(refusal(format!(
-                    "__dlpack__: an array on {own} cannot go to DLPack device {other:?}"
-                )));
-            }
-            _ => own,
-        };
-        ensure!(
-            stream.is_none() || own != Device::Cpu,
-            Value,
-            "__dlpack__: the CPU has no streams"
-        );
-        let is_versioned = max_version.is_some_and(|(major, _)| major >= 1);
-        let mut axes = self.0.shape().iter().zip(self.0.strides());
-        let is_regular =
-            axes.all(|(&len, stride)| len <= 1 || stride.unsigned_abs().is_multiple_of(size));
-        // A scalar must not change, and consumers may ignore the read-only flag.
-        let copy = if self.is_scalar() { copy.or(Some(true)) } else { copy };
-        let is_copied = copy == Some(true) || device != own || !is_regular;
-        if is_copied && copy == Some(false) {
-            return Err(refusal(
-                "__dlpack__: copy=False, but that device or these strides need a copy".into(),
-            ));
-        }
-        if !is_copied && !is_versioned && !self.0.is_writeable() {
-            return Err(refusal(
-                "__dlpack__: a read-only array needs max_version=(1, 0) or later".into(),
-            ));
-        }
-        let array = match is_copied {
-            true if device == own => compute(py, self.0.size(), || self.0.copy(Order::Keep))?,
-            _ => compute(py, self.0.size(), || self.0.to_device(device))?,
-        };
-        let is_cuda = matches!(device, Device::Cuda(_));
-        let loan = array.lend(is_cuda && stream.is_some_and(|stream| stream != OUR_STREAM))?;
-        if !is_cuda || !matches!(stream, None | Some(-1 | OUR_STREAM)) {
-            array.synchronize()?;
-        }
-        let flags = if array.is_writeable() { 0 } else { READ_ONLY }
-            | if is_copied { IS_COPIED } else { 0 };
-        if is_versioned {
-            export::<Versioned>(py, &array, loan, flags)
-        } else {
-            export::<Legacy>(py, &array, loan, flags)
-        }
+    if !is_copied && !is_versioned && !owner.0.is_writeable() {
+        return Err(buffer_error(
+            "__dlpack__: a read-only array needs max_version=(1, 0) or later".into(),
+        ));
+    }
+    let array = match is_copied {
+        true if device == own => compute(py, owner.0.size(), || owner.0.copy(Order::Keep))?,
+        _ => compute(py, owner.0.size(), || owner.0.to_device(device))?,
+    };
+    let is_cuda = matches!(device, Device::Cuda(_));
+    let loan = array.lend(is_cuda && stream.is_some_and(|stream| stream != OUR_STREAM))?;
+    if !is_cuda || !matches!(stream, None | Some(-1 | OUR_STREAM)) {
+        array.synchronize()?;
+    }
+    let flags =
+        if array.is_writeable() { 0 } else { READ_ONLY } | if is_copied { IS_COPIED } else { 0 };
+    if is_versioned {
+        to_capsule::<Versioned>(py, &array, loan, flags)
+    } else {
+        to_capsule::<Legacy>(py, &array, loan, flags)
     }
 }

@@ -1,4 +1,4 @@
-//! Borrows other libraries' arrays.
+//! Imports other libraries' arrays from DLPack capsules.
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
@@ -7,31 +7,27 @@ use pyo3::types::PyDict;
 use raddle::{Array, DType, Device, MAX_AXES, Tuple, ensure, error};
 
 use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, IS_COPIED, OUR_STREAM, READ_ONLY, VERSION};
-use super::{Legacy, Managed, Tensor, Versioned, capsule, refusal, type_code};
-use crate::arguments::{Argument, packed_strides};
-use crate::array::PyArray;
-use crate::device;
-use crate::functions::creation;
-use crate::interchange::numpy::is_ndarray;
-use crate::interpreter::exceptions::{Result, named};
+use super::{DlTensor, Legacy, ManagedTensor, Versioned, buffer_error, capsule, type_code};
+use crate::interchange::strides::c_order_strides;
+use crate::interpreter::exceptions::Result;
 use crate::interpreter::invoke::Invoke;
 use crate::interpreter::keep_alive::KeepAlive;
 use crate::interpreter::object_cache::{imported, interned};
 
-/// Where a capsule came from.
+/// The object that produced a capsule.
 #[derive(Clone, Copy)]
-struct Source<'a, 'py> {
+struct Producer<'a, 'py> {
     object: &'a Bound<'py, PyAny>,
     /// Whether `object` is a copy of what the user passed.
     is_copy: bool,
-    /// Whether the user asked for a device that takes a copy.
+    /// Whether the user named a device, and the tensor can only get there as a copy.
     wants_copy: bool,
 }
 
-/// PyTorch exports a tensor that has no memory, such as a lazy zero or a `torch.func` wrapper, at
-/// its offset from address 0.
+/// Returns whether `object` is a PyTorch tensor without memory, such as a lazy zero or a
+/// `torch.func` wrapper. PyTorch exports such a tensor with its storage offset as the address `first`.
 fn has_null_storage(object: &Bound<'_, PyAny>, first: usize, dtype: DType) -> PyResult<bool> {
-    // No offset is as large as most addresses, which spares those the call.
+    // Most real addresses are larger than any storage offset, so they skip the Python call below.
     const LARGEST_OFFSET: usize = 1 << 44;
     if first > LARGEST_OFFSET {
         return Ok(false);
@@ -42,36 +38,41 @@ fn has_null_storage(object: &Bound<'_, PyAny>, first: usize, dtype: DType) -> Py
     offset.invoke(())?.eq(first / dtype.size())
 }
 
-/// The array in a capsule of this form, which it takes over.
-fn consume<M: Managed>(
+/// Takes ownership of the tensor in a capsule, and returns it as an array. Returns `None` if the
+/// capsule does not hold an `M`.
+fn consume<M: ManagedTensor>(
     offered: &Bound<'_, PyAny>,
-    source: Source<'_, '_>,
+    producer: Producer<'_, '_>,
 ) -> Result<Option<Array>> {
-    // SAFETY: only a capsule of this name is read; renaming it passes its tensor to our own.
+    // SAFETY: the capsule's name is checked first, and guarantees that it holds an `M`. Renaming
+    // the capsule ends its ownership, so the new capsule is the tensor's only owner.
     let (managed, owner) = unsafe {
         if ffi::PyCapsule_IsValid(offered.as_ptr(), M::NAMES[0].as_ptr()) == 0 {
             return Ok(None);
         }
         let managed = ffi::PyCapsule_GetPointer(offered.as_ptr(), M::NAMES[0].as_ptr()).cast::<M>();
         ffi::PyCapsule_SetName(offered.as_ptr(), M::NAMES[1].as_ptr());
-        // A capsule runs the producer's deleter with the GIL, whichever thread drops the array.
+        // Owning the tensor through a capsule makes the producer's deleter run with the GIL,
+        // whichever thread drops the array.
         (&*managed, capsule(offered.py(), managed, M::OWNER)?)
     };
     let (tensor, flags) = managed
         .contents()
-        .ok_or_else(|| refusal("the tensor has a DLPack version after 1.x".into()))?;
-    let &Tensor { code, bits, lanes, ndim, .. } = tensor;
+        .ok_or_else(|| buffer_error("the tensor has a DLPack version after 1.x".into()))?;
+    let &DlTensor { code, bits, lanes, ndim, .. } = tensor;
     let dtype = DType::ALL
         .into_iter()
         .find(|&dtype| (type_code(dtype), 8 * dtype.size(), 1) == (code, bits.into(), lanes));
     let dtype = dtype.ok_or_else(|| {
-        refusal(format!("DLPack type {code} of {lanes} x {bits} bits is not supported"))
+        buffer_error(format!("DLPack type {code} of {lanes} x {bits} bits is not supported"))
     })?;
     let device = match tensor.device {
         [CPU | CUDA_HOST, _] => Device::Cpu,
         [CUDA | CUDA_MANAGED, number] => Device::Cuda(number as u32),
         other => {
-            return Err(refusal(format!("memory of DLPack device {other:?} cannot be shared")));
+            return Err(buffer_error(format!(
+                "memory of DLPack device {other:?} cannot be shared"
+            )));
         }
     };
     ensure!(
@@ -80,29 +81,29 @@ fn consume<M: Managed>(
         "the tensor has {ndim} axes; the limit is {MAX_AXES}"
     );
     if tensor.shape.is_null() && ndim > 0 {
-        return Err(refusal(format!("the tensor has {ndim} axes, but no shape")));
+        return Err(buffer_error(format!("the tensor has {ndim} axes, but no shape")));
     }
-    // SAFETY: the producer gives a number for each axis.
+    // SAFETY: DLPack requires `shape`, and `strides` unless null, to have `ndim` entries.
     let numbers =
         |list: *const i64| (0..ndim as usize).map(move |axis| unsafe { list.add(axis).read() });
     let shape: Vec<usize> = numbers(tensor.shape).map(|len| len as usize).collect();
     let in_bytes = |step: i64| (step as isize).saturating_mul(dtype.size() as isize);
     let strides = match tensor.strides.is_null() {
-        true => packed_strides(&shape, dtype),
+        true => c_order_strides(&shape, dtype),
         false => numbers(tensor.strides).map(in_bytes).collect(),
     };
     let first = tensor.data.expose_provenance().wrapping_add(tensor.byte_offset as usize);
     if !shape.contains(&0)
-        && (tensor.data.is_null() || has_null_storage(source.object, first, dtype)?)
+        && (tensor.data.is_null() || has_null_storage(producer.object, first, dtype)?)
     {
         let shape = Tuple(&shape);
-        return Err(refusal(format!("the tensor of shape {shape} has no memory of its own")));
+        return Err(buffer_error(format!("the tensor of shape {shape} has no memory of its own")));
     }
     if !first.is_multiple_of(dtype.alignment()) && !shape.contains(&0) {
-        return Err(refusal(format!("the tensor at {first:#x} is misaligned for {dtype}")));
+        return Err(buffer_error(format!("the tensor at {first:#x} is misaligned for {dtype}")));
     }
     let owner = Box::new(KeepAlive::new(&owner));
-    // SAFETY: the producer vouches for its memory until the deleter is called.
+    // SAFETY: DLPack guarantees the memory until the deleter runs, which `owner` delays.
     let array = unsafe {
         Array::from_device_memory(
             device,
@@ -113,28 +114,28 @@ fn consume<M: Managed>(
             owner,
         )?
     };
-    let is_copy = source.is_copy || flags & IS_COPIED != 0;
-    Ok(Some(if is_copy && !source.wants_copy { array.into_implicit_copy() } else { array }))
+    let is_copy = producer.is_copy || flags & IS_COPIED != 0;
+    Ok(Some(if is_copy && !producer.wants_copy { array.into_implicit_copy() } else { array }))
 }
 
-/// When a producer may hand over a copy.
+/// When the producer may export a copy instead of its own memory.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Copying {
     Never,
-    IfItMust,
-    /// Also to bring to the CPU what cannot be shared.
+    IfNeeded,
+    /// If needed, and also to bring a tensor to the CPU from a device that raddle cannot share.
     AcrossDevices,
 }
 
-/// The memory of another library's array.
+/// Imports an object that has `__dlpack__`.
 pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
     let (py, options) = (object.py(), PyDict::new(object.py()));
     let method = interned!(py, "__dlpack__");
-    // PyTorch can hold a negation back, and DLPack has no word for that.
+    // PyTorch can negate a tensor lazily, which DLPack cannot express, so apply the negation first.
     let (given, resolve) = (object, object.getattr_opt(interned!(py, "resolve_neg"))?);
     let object = resolve.map_or_else(|| Ok(given.clone()), |resolve| resolve.invoke(()))?;
     if copying == Copying::Never && !object.is(given) {
-        return Err(refusal("copy=False, but a lazily negated tensor needs a copy".into()));
+        return Err(buffer_error("copy=False, but a lazily negated tensor needs a copy".into()));
     }
     let (kind, number): (i32, i32) =
         object.invoke_method(interned!(py, "__dlpack_device__"), ())?.extract()?;
@@ -157,16 +158,17 @@ pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
         other => other,
     };
     let offered = if kind == CUDA { on_its_own_gpu(&object, number, offer)? } else { offer()? };
-    let source = Source { object: &object, is_copy: !object.is(given), wants_copy };
-    let array = match consume::<Versioned>(&offered, source)? {
-        None => consume::<Legacy>(&offered, source)?,
+    let producer = Producer { object: &object, is_copy: !object.is(given), wants_copy };
+    let array = match consume::<Versioned>(&offered, producer)? {
+        None => consume::<Legacy>(&offered, producer)?,
         array => array,
     };
     Ok(array
         .ok_or_else(|| error!(Type, "__dlpack__ gave {offered}, not an unused DLPack capsule"))?)
 }
 
-/// Runs `export` with a PyTorch tensor's GPU as the current one, as PyTorch refuses it otherwise.
+/// Runs `export`. If `object` is a PyTorch tensor, its GPU is made the current device meanwhile,
+/// because PyTorch refuses to export from any other device.
 fn on_its_own_gpu<'py>(
     object: &Bound<'py, PyAny>,
     number: i32,
@@ -184,30 +186,4 @@ fn on_its_own_gpu<'py>(
     let capsule = export();
     guard.invoke_method(interned!(py, "__exit__"), (py.None(), py.None(), py.None()))?;
     capsule
-}
-
-/// An array over the memory of any object that has `__dlpack__`, on that object's device.
-///
-/// `copy=True` always copies, and `copy=False` raises rather than copy to another `device`.
-#[pyfunction]
-#[pyo3(signature = (x, /, *, device=None, copy=None))]
-pub fn from_dlpack<'py>(
-    x: &Bound<'py, PyAny>,
-    device: Argument<'_, '_>,
-    copy: Option<bool>,
-) -> Result<Bound<'py, PyArray>> {
-    named("from_dlpack", || {
-        if is_ndarray(x)? {
-            imported!(x.py(), "raddle._foreign", "unmasked")?.invoke((x,))?;
-        }
-        let shared = match x.cast_exact::<PyArray>() {
-            Ok(own) => own.get().0.clone(),
-            Err(_) if copy == Some(false) => import(x, Copying::Never)?,
-            Err(_) if device::parse_optional(device)?.is_some() => {
-                import(x, Copying::AcrossDevices)?
-            }
-            Err(_) => import(x, Copying::IfItMust)?,
-        };
-        creation::convert(Bound::new(x.py(), PyArray(shared))?.as_any(), None, device, copy, None)
-    })
 }

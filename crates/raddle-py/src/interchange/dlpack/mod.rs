@@ -1,11 +1,13 @@
-//! The structs of DLPack 1.x, and of the unversioned form before it.
+//! DLPack, the protocol by which array libraries share memory. This file has the C structs and
+//! codes of DLPack 1.x, and of the unversioned form that came before it.
 
 mod export;
 mod import;
 
 use std::ffi::{CStr, c_void};
 
-pub use import::{Copying, from_dlpack, import};
+pub use export::export;
+pub use import::{Copying, import};
 use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -17,16 +19,17 @@ const VERSION: [u32; 2] = [1, 1];
 const READ_ONLY: u64 = 1;
 const IS_COPIED: u64 = 2;
 
+// DLPack's device types.
 const CPU: i32 = 1;
 const CUDA: i32 = 2;
 const CUDA_HOST: i32 = 3;
 const OPENCL: i32 = 4;
 const CUDA_MANAGED: i32 = 13;
-/// CUDA's default stream, which all our work is on.
+/// DLPack's number for CUDA's legacy default stream, on which raddle queues all its work.
 const OUR_STREAM: isize = 1;
 
 #[repr(C)]
-struct Tensor {
+struct DlTensor {
     data: *mut c_void,
     device: [i32; 2],
     ndim: i32,
@@ -34,45 +37,47 @@ struct Tensor {
     bits: u8,
     lanes: u16,
     shape: *const i64,
-    /// In elements; null for C order.
+    /// The strides in elements, or null for C order.
     strides: *const i64,
     byte_offset: u64,
 }
 
+/// DLPack's `DLManagedTensorVersioned`.
 #[repr(C)]
 struct Versioned {
     version: [u32; 2],
     context: *mut c_void,
     deleter: Option<unsafe extern "C" fn(*mut Self)>,
     flags: u64,
-    tensor: Tensor,
+    tensor: DlTensor,
 }
 
+/// DLPack's `DLManagedTensor`, from before version 1.0.
 #[repr(C)]
 struct Legacy {
-    tensor: Tensor,
+    tensor: DlTensor,
     context: *mut c_void,
     deleter: Option<unsafe extern "C" fn(*mut Self)>,
 }
 
-/// What the two forms have in common.
-trait Managed: Sized + 'static {
-    /// A capsule's name before and after it is consumed.
+/// A tensor with a deleter, in either of the two forms: [`Versioned`] or [`Legacy`].
+trait ManagedTensor: Sized + 'static {
+    /// The capsule's name before and after a consumer takes the tensor.
     const NAMES: [&CStr; 2];
-    /// The name of our own capsule, which owns a consumed tensor.
+    /// The name of the capsule in which raddle keeps a tensor that it has imported.
     const OWNER: &CStr;
 
-    fn new(tensor: Tensor, flags: u64, deleter: unsafe extern "C" fn(*mut Self)) -> Self;
+    fn new(tensor: DlTensor, flags: u64, deleter: unsafe extern "C" fn(*mut Self)) -> Self;
     fn deleter(&self) -> Option<unsafe extern "C" fn(*mut Self)>;
-    /// The tensor and its flags, if its version can be read.
-    fn contents(&self) -> Option<(&Tensor, u64)>;
+    /// Returns the tensor and its flags, or `None` for an unknown major version of DLPack.
+    fn contents(&self) -> Option<(&DlTensor, u64)>;
 }
 
-impl Managed for Versioned {
+impl ManagedTensor for Versioned {
     const NAMES: [&CStr; 2] = [c"dltensor_versioned", c"used_dltensor_versioned"];
     const OWNER: &CStr = c"raddle_dltensor_versioned";
 
-    fn new(tensor: Tensor, flags: u64, deleter: unsafe extern "C" fn(*mut Self)) -> Self {
+    fn new(tensor: DlTensor, flags: u64, deleter: unsafe extern "C" fn(*mut Self)) -> Self {
         Self {
             version: VERSION,
             context: std::ptr::null_mut(),
@@ -86,16 +91,16 @@ impl Managed for Versioned {
         self.deleter
     }
 
-    fn contents(&self) -> Option<(&Tensor, u64)> {
+    fn contents(&self) -> Option<(&DlTensor, u64)> {
         (self.version[0] == VERSION[0]).then_some((&self.tensor, self.flags))
     }
 }
 
-impl Managed for Legacy {
+impl ManagedTensor for Legacy {
     const NAMES: [&CStr; 2] = [c"dltensor", c"used_dltensor"];
     const OWNER: &CStr = c"raddle_dltensor";
 
-    fn new(tensor: Tensor, _: u64, deleter: unsafe extern "C" fn(*mut Self)) -> Self {
+    fn new(tensor: DlTensor, _: u64, deleter: unsafe extern "C" fn(*mut Self)) -> Self {
         Self { tensor, context: std::ptr::null_mut(), deleter: Some(deleter) }
     }
 
@@ -103,8 +108,8 @@ impl Managed for Legacy {
         self.deleter
     }
 
-    /// It cannot say whether writing is allowed, so as in NumPy it is not.
-    fn contents(&self) -> Option<(&Tensor, u64)> {
+    /// The legacy form has no flags. Like NumPy, raddle treats such a tensor as read-only.
+    fn contents(&self) -> Option<(&DlTensor, u64)> {
         Some((&self.tensor, READ_ONLY))
     }
 }
@@ -120,7 +125,8 @@ fn type_code(dtype: DType) -> u8 {
     }
 }
 
-fn device_code(device: Device) -> [i32; 2] {
+/// Returns DLPack's device type and device number.
+pub fn device_code(device: Device) -> [i32; 2] {
     match device {
         Device::Cuda(number) => [CUDA, number as i32],
         Device::OpenCl(number) => [OPENCL, number as i32],
@@ -128,24 +134,25 @@ fn device_code(device: Device) -> [i32; 2] {
     }
 }
 
-fn refusal(message: String) -> Failure {
+fn buffer_error(message: String) -> Failure {
     PyBufferError::new_err(message).into()
 }
 
-/// A capsule that calls the tensor's deleter when it is dropped, unless it was renamed first.
+/// Wraps a tensor in a capsule. Destroying the capsule calls the tensor's deleter, unless a consumer
+/// has taken the tensor by renaming the capsule.
 ///
 /// # Safety
 /// The tensor must be live, and nothing else may own it.
-unsafe fn capsule<'py, M: Managed>(
+unsafe fn capsule<'py, M: ManagedTensor>(
     py: Python<'py>,
     managed: *mut M,
     name: &'static CStr,
 ) -> PyResult<Bound<'py, PyAny>> {
     /// # Safety
-    /// `capsule` must be one that was made below, and Python must be destroying it.
-    unsafe extern "C" fn release<M: Managed>(capsule: *mut ffi::PyObject) {
+    /// `capsule` must have been made by the enclosing function, and Python must be destroying it.
+    unsafe extern "C" fn release<M: ManagedTensor>(capsule: *mut ffi::PyObject) {
         for name in [M::NAMES[0], M::OWNER] {
-            // SAFETY: under either name, the capsule still owns its tensor.
+            // SAFETY: a capsule that has either of these names still owns a live `M`.
             unsafe {
                 if ffi::PyCapsule_IsValid(capsule, name.as_ptr()) != 0 {
                     let managed = ffi::PyCapsule_GetPointer(capsule, name.as_ptr()).cast::<M>();
@@ -154,7 +161,7 @@ unsafe fn capsule<'py, M: Managed>(
             }
         }
     }
-    // SAFETY: the name is static, and the call returns a new reference or null.
+    // SAFETY: the name is static, and `PyCapsule_New` returns a new reference or null.
     unsafe {
         Bound::from_owned_ptr_or_err(
             py,
