@@ -22,7 +22,7 @@ from support.oracle import (
 pytestmark = pytest.mark.sweep
 
 UPDATES = ["add", "subtract", "multiply", "maximum", "minimum"]
-fewer = settings(max_examples=settings.default.max_examples // 3)
+fewer = settings(max_examples=max(settings.default.max_examples // 3, 1))
 
 
 def draw_large_case(data, device, **options):

@@ -14,7 +14,7 @@ from support.oracle import assert_equal
 pytestmark = pytest.mark.sweep
 
 OPS = ["sum", "mean", "prod", "max", "min", "first", "last", "logsumexp", "var", "std"]
-fewer = settings(max_examples=settings.default.max_examples // 10)
+fewer = settings(max_examples=max(settings.default.max_examples // 10, 1))
 
 
 def assert_slope(function, x, dy, gradient, rng):

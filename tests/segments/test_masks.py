@@ -30,7 +30,7 @@ def test_padding_is_left_out(device):
     assert r.max(where=~rd.isnan(r)).tolist() == [2]
 
 
-@settings(max_examples=settings.default.max_examples // 3)
+@settings(max_examples=max(settings.default.max_examples // 3, 1))
 @given(
     groups=segment_oracle.segments(700),
     op=st.sampled_from(segment_oracle.OPS),

@@ -34,7 +34,7 @@ def assert_close(actual, expected, dtype, scale):
     ].all()
 
 
-@settings(max_examples=settings.default.max_examples // 5)
+@settings(max_examples=max(settings.default.max_examples // 5, 1))
 @pytest.mark.parametrize("op", segment_oracle.OPS)
 @given(data=st.data(), row=segment_oracle.row_shapes, special=st.booleans())
 def test_against_a_plain_loop(target, op, data, row, special):
@@ -103,7 +103,7 @@ def test_against_a_plain_loop(target, op, data, row, special):
         assert_close(actual, expected, dtype, scale)
 
 
-@settings(max_examples=settings.default.max_examples // 2)
+@settings(max_examples=max(settings.default.max_examples // 2, 1))
 @given(data=st.data(), row=segment_oracle.row_shapes, special=st.booleans(), reverse=st.booleans())
 def test_softmax_cumsum_and_broadcast(target, data, row, special, reverse):
     segments, members = data.draw(segment_oracle.segments(200_000 // max(math.prod(row), 4)))
