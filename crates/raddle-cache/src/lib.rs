@@ -147,15 +147,16 @@ fn check_folder(folder: &Path) -> io::Result<()> {
 fn evict(root: &Path, limit: u64) {
     let is_entry =
         |name: &[u8]| name.len() == NAME_LENGTH && name.iter().all(u8::is_ascii_hexdigit);
-    let mut entries: Vec<_> = (Target::ALL.iter().flat_map(|target| root.join(target.folder()).read_dir()))
-        .flatten()
-        .flatten()
-        .filter(|file| is_entry(file.file_name().as_encoded_bytes()))
-        .filter_map(|file| {
-            let metadata = file.metadata().ok()?;
-            Some((metadata.modified().ok()?, metadata.len(), file.path()))
-        })
-        .collect();
+    let mut entries: Vec<_> =
+        (Target::ALL.iter().flat_map(|target| root.join(target.folder()).read_dir()))
+            .flatten()
+            .flatten()
+            .filter(|file| is_entry(file.file_name().as_encoded_bytes()))
+            .filter_map(|file| {
+                let metadata = file.metadata().ok()?;
+                Some((metadata.modified().ok()?, metadata.len(), file.path()))
+            })
+            .collect();
     entries.sort_unstable();
     let mut total = 0;
     for (_, bytes, path) in entries.into_iter().rev() {

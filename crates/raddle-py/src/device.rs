@@ -118,8 +118,7 @@ pub fn _compile_for_cuda(
     name: &str,
     capability: i32,
 ) -> Result<(Vec<u8>, String)> {
-    let build =
-        release(py, || raddle::cuda::compile(definitions, source, name, capability))?;
+    let build = release(py, || raddle::cuda::compile(definitions, source, name, capability))?;
     Ok((build.cubin, build.log))
 }
 

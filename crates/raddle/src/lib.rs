@@ -46,7 +46,8 @@ pub use array::{Access, Array, Blank, Loan, Operand, Order, promote_types, resul
 pub use axes::{Along, dot, matmul, tensordot, vecdot};
 pub use compiled::{argument::KernelArgument, raw::RawKernel};
 pub use devices::{
-    check_environment, cuda, gpu, default_device, devices, empty_cache, has_float64, search_gpus, synchronize,
+    check_environment, cuda, default_device, devices, empty_cache, gpu, has_float64, search_gpus,
+    synchronize,
 };
 pub use elementwise::*;
 pub use index::Selection;

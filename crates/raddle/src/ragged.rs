@@ -220,10 +220,7 @@ impl Ragged {
         let (left, right) = (self.segments.lengths()?, other.segments.lengths()?);
         let Some(nth) = not_equal(&left, &right)?.first_nonzero()? else { return Ok(()) };
         let (left, right) = (left.integer_at(nth)?, right.integer_at(nth)?);
-        Err(error!(
-            Value,
-            "sequence {nth} has length {left} in one batch and {right} in the other"
-        ))
+        Err(error!(Value, "sequence {nth} has length {left} in one batch and {right} in the other"))
     }
 
     /// Returns the start and end offsets of the sequences that `index` selects.

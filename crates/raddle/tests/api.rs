@@ -1,7 +1,9 @@
 //! Compares the Rust API with naive loops, at every SIMD level. These tests need no Python, so they
 //! can also check a cross-compiled build under an emulator.
 
-use raddle::{Array, DType, Element, ErrorFields, ErrorKind, MapOp, Order, Reduction, Result, Segments};
+use raddle::{
+    Array, DType, Element, ErrorFields, ErrorKind, MapOp, Order, Reduction, Result, Segments,
+};
 use raddle::{SimdLevel, greater, key};
 
 /// Returns repeatable pseudo-random numbers below `limit`.
@@ -19,7 +21,8 @@ fn masks_and_indices<T: Element + PartialEq>(len: usize) -> Result<()> {
     let (x, values) = (Array::from_vec(cast::<T>(&numbers)), cast::<T>(&numbers));
     let mask = greater(&x, 40)?;
     let kept: Vec<i64> = (0..len as i64).filter(|&at| numbers[at as usize] > 40).collect();
-    let gather = |indices: &[i64]| indices.iter().map(|&at| values[at as usize]).collect::<Vec<T>>();
+    let gather =
+        |indices: &[i64]| indices.iter().map(|&at| values[at as usize]).collect::<Vec<T>>();
     assert_eq!(mask.flatnonzero()?.to_vec::<i64>()?, kept);
     assert!(x.get(key![&mask])?.to_vec::<T>()? == gather(&kept));
     let ids = random(len, len as u64);
@@ -62,7 +65,8 @@ fn segments_and_scatters(dtype: DType, width: usize) -> Result<()> {
     let gradient =
         backward.gradients(&segments.group(&rows).empty(0).reduce(Reduction::Max)?)?.values;
     assert_eq!(segments.group(&gradient).reduce(Reduction::Sum)?.to_vec::<i64>()?, maxima);
-    let softmax_totals = segments.group(&segments.softmax(&rows)?).empty(1).reduce(Reduction::Sum)?;
+    let softmax_totals =
+        segments.group(&segments.softmax(&rows)?).empty(1).reduce(Reduction::Sum)?;
     assert!(softmax_totals.to_vec::<f64>()?.iter().all(|total| (total - 1.0).abs() < 1e-5));
     let totals = Array::zeros(&[segments.len(), width], dtype)?;
     totals.update(MapOp::Add, key![&Array::from_vec(ids)], &rows)?;

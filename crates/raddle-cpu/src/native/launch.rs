@@ -27,7 +27,7 @@ const DONE: i32 = 0;
 const STOPPED: i32 = -1;
 
 /// The second argument of compiled code, which says what to run. The kernel compiler addresses
-/// these fields by offset.
+/// these fields by the offsets that [`launch_layout`] reports.
 #[repr(C)]
 struct KernelContext<'a> {
     /// The code runs work-items `start..end` of the row at coordinates `row`. These indices are
@@ -292,11 +292,11 @@ impl NativeKernel {
     }
 }
 
-/// The name and byte offset of each field that generated code uses in the struct it is called with.
+/// The name and byte offset of each field of the kernel context that compiled code uses.
 pub fn launch_layout() -> Vec<(&'static str, usize)> {
     macro_rules! offsets {
         ($($field:ident),*) => {
-            vec![$((stringify!($field), std::mem::offset_of!(Work<'_>, $field))),*]
+            vec![$((stringify!($field), std::mem::offset_of!(KernelContext<'_>, $field))),*]
         };
     }
     offsets!(start, end, row, group, resume, state, shared, math, poll, countdown, fault)

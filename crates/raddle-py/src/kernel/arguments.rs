@@ -5,10 +5,12 @@ use raddle::{Array, Item, KernelArgument, Kind, ensure};
 use smallvec::SmallVec;
 
 use super::signature::{ArgumentKind, Signature};
+use crate::arguments::{is_untyped, python_number};
 use crate::array::PyArray;
-use crate::interchange::numpy::{Imported, import, is_numpy_scalar};
+use crate::interchange::import::import;
+use crate::interchange::numpy::{Imported, is_numpy_scalar};
 use crate::interpreter::exceptions::Result;
-use crate::operands::array_like::{home_of, is_untyped, plain_number};
+use crate::operands::array_like::device_for_import;
 
 /// Another library's array.
 pub struct ForeignArray<'py> {
@@ -31,7 +33,7 @@ impl<'a, 'py> LaunchArgument<'a, 'py> {
         if let Ok(array) = object.cast_exact::<PyArray>() {
             return Ok(Self::Raddle(&array.get().0));
         }
-        if let Some(number) = plain_number(object)? {
+        if let Some(number) = python_number(object)? {
             return Ok(Self::Item(number.to_item(number.default_dtype())?, ArgumentKind::Number));
         }
         let imported = import(object, None, false)?;
@@ -49,9 +51,9 @@ impl<'a, 'py> LaunchArgument<'a, 'py> {
     pub fn for_kernel(&self) -> KernelArgument<'_> {
         match self {
             Self::Raddle(array) => KernelArgument::Array(array),
-            Self::Foreign(foreign) => {
-                KernelArgument::Array(foreign.replacement.as_ref().unwrap_or(&foreign.imported.array))
-            }
+            Self::Foreign(foreign) => KernelArgument::Array(
+                foreign.replacement.as_ref().unwrap_or(&foreign.imported.array),
+            ),
             Self::Item(item, _) => KernelArgument::Item(*item),
         }
     }
@@ -78,7 +80,7 @@ impl<'a, 'py> LaunchArgument<'a, 'py> {
         if let Some(replacement) = replacement {
             imported.array.fill(&replacement.to_device(imported.array.device())?)?;
         }
-        imported.write_back()
+        Ok(imported.write_back()?)
     }
 }
 
@@ -99,7 +101,7 @@ pub fn convert_arguments<'a, 'py>(
         if let LaunchArgument::Raddle(array) = given { Some(Ok(array.device())) } else { None }
     });
     let device = raddle_device
-        .or_else(|| given.iter().find_map(LaunchArgument::original).map(home_of))
+        .or_else(|| given.iter().find_map(LaunchArgument::original).map(device_for_import))
         .unwrap_or_else(raddle::default_device)?;
     let mut arguments = SmallVec::new();
     for nth in 0..given.len() {
@@ -126,8 +128,8 @@ pub fn convert_arguments<'a, 'py>(
                     array.device()
                 );
                 let mut last_axis = array.shape().iter().zip(array.strides()).rev().take(1);
-                let has_contiguous_rows =
-                    last_axis.all(|(&len, &stride)| len <= 1 || stride == array.dtype().size() as isize);
+                let has_contiguous_rows = last_axis
+                    .all(|(&len, &stride)| len <= 1 || stride == array.dtype().size() as isize);
                 (array.dtype(), ArgumentKind::Array { ndim: array.ndim(), has_contiguous_rows })
             }
             _ => unreachable!("only an item becomes KernelArgument::Item"),

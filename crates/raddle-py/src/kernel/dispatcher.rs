@@ -141,8 +141,6 @@ impl Dispatcher {
         Self::default()
     }
 
-
-
     fn __traverse__(&self, visit: PyVisit<'_>) -> std::result::Result<(), PyTraverseError> {
         let Ok(variants) = self.variants.try_lock() else { return Ok(()) };
         variants.iter().try_for_each(|variant| {
@@ -159,10 +157,3 @@ impl Dispatcher {
         })
     }
 }
-
-
-
-
-
-
-

@@ -27,10 +27,6 @@ pub struct Signature {
     pub arguments: SmallVec<[(DType, ArgumentKind); 8]>,
 }
 
-
-
-
-
 impl Signature {
     /// Converts the signature to the tuple that the compiler takes.
     pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {

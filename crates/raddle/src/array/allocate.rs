@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use raddle_core::{Backend, DType, Device, During, Input, Item, Layout, Result, Shape, View, checked_size};
+use raddle_core::{
+    Backend, DType, Device, During, Input, Item, Layout, Result, Shape, View, checked_size,
+};
 
 use super::{Array, Order};
 use crate::devices::backend_or_default;
@@ -86,7 +88,6 @@ impl Blank {
         self.allocate(true).during("zeros")
     }
 
-
     fn allocate(&self, zeroed: bool) -> Result<Array> {
         let bytes = checked_size(&self.shape, self.dtype)? * self.dtype.size();
         let buffer = backend_or_default(self.device)?.allocate(bytes, zeroed)?;
@@ -118,7 +119,12 @@ impl Array {
 }
 
 /// Returns the vector `start + i * step` for `i` in `0..len`, in the dtype of `start`.
-pub(crate) fn arange_vector(backend: &'static dyn Backend, len: usize, start: Item, step: Item) -> Result<Array> {
+pub(crate) fn arange_vector(
+    backend: &'static dyn Backend,
+    len: usize,
+    start: Item,
+    step: Item,
+) -> Result<Array> {
     let view = View::allocate(backend, &[len], start.dtype())?;
     backend.arange(start, step, &view)?;
     Ok(Array::owning(view))

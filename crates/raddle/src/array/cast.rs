@@ -24,8 +24,6 @@ impl Array {
         Ok(copy)
     }
 
-
-
     /// Returns the array itself if it has `dtype`, and otherwise a cast copy.
     #[inline]
     pub(crate) fn as_dtype(&self, dtype: DType) -> Result<Cow<'_, Self>> {
@@ -69,7 +67,4 @@ impl Array {
             self.astype(dtype, Order::C).map(Cow::Owned)
         }
     }
-
 }
-
-

@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use raddle_core::{Backend, Buffer, DType, Device, Element, Layout, Owner, Result, Tuple, View, ensure, error};
+use raddle_core::{
+    Backend, Buffer, DType, Device, Element, Layout, Owner, Result, Tuple, View, ensure, error,
+};
 
 use super::Array;
 use crate::devices;

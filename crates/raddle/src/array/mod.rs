@@ -132,16 +132,6 @@ impl Array {
         self.owns_data
     }
 
-
-
-
-
-
-
-
-
-
-
     #[inline]
     pub(crate) fn check_same_device(&self, other: &Self) -> Result<()> {
         ensure!(
@@ -153,8 +143,6 @@ impl Array {
         );
         Ok(())
     }
-
-
 }
 
 /// Cloning gives another handle to the same memory. [`Array::copy`] copies the elements.
@@ -176,7 +164,3 @@ impl<'a> From<&'a Array> for Index<'a> {
         Self::Array(&array.view)
     }
 }
-
-
-
-

@@ -10,12 +10,6 @@ use super::{Array, Order};
 use crate::devices;
 
 impl Array {
-
-
-
-
-
-
     /// Waits until the work queued on the array's device has finished.
     pub fn synchronize(&self) -> Result<()> {
         self.backend().synchronize()
@@ -54,10 +48,6 @@ impl Array {
         Ok(item)
     }
 
-
-
-
-
     /// Returns a copy on `device`, or another handle to the same memory if the array is already
     /// there.
     pub fn to_device(&self, device: Device) -> Result<Self> {
@@ -87,10 +77,12 @@ impl Array {
                 contiguous.backend().download(&contiguous.view, bytes)?;
             }
             // A copy between two GPUs goes through the host.
-            _ => return Ok(Cow::Owned(contiguous.on_backend(&Cpu)?.on_backend(backend)?.into_owned())),
+            _ => {
+                return Ok(Cow::Owned(
+                    contiguous.on_backend(&Cpu)?.on_backend(backend)?.into_owned(),
+                ));
+            }
         }
         Ok(Cow::Owned(moved))
     }
-
 }
-

@@ -1,18 +1,12 @@
 //! Views: other shapes, axis orders and dtypes for the same memory.
 
-use raddle_core::{DType, During, Input, Item, Kind, Layout, Result, Shape, Tuple, View, ensure, error};
+use raddle_core::{
+    DType, During, Input, Item, Kind, Layout, Result, Shape, Tuple, View, ensure, error,
+};
 
 use super::{Array, Blank, Order, resolve_axes, resolve_axis};
 
 impl Array {
-
-
-
-
-
-
-
-
     /// A view with the axes reversed.
     pub fn t(&self) -> Self {
         self.with_layout(self.layout().with_axes((0..self.ndim()).rev()))
@@ -92,7 +86,6 @@ impl Array {
         let shape: Shape = (0..ndim).map(len_of).map(|len| len.unwrap_or(1)).collect();
         self.reshape_to(&shape, Order::C, None).during("expand_dims")
     }
-
 
     /// A read-only view that is broadcast to `shape`.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {

@@ -79,7 +79,8 @@ impl Array {
         }
         let mut longer = Shape::from_slice(self.shape());
         longer[axis] += 1;
-        let result = Blank::like(&totals, Order::Keep).shape(&longer).dtype(dtype).uninitialized()?;
+        let result =
+            Blank::like(&totals, Order::Keep).shape(&longer).dtype(dtype).uninitialized()?;
         result.set(&key_for_axis(axis, ..1), fold == Fold::Product)?;
         result.set(&key_for_axis(axis, 1..), &totals).map(|()| result)
     }

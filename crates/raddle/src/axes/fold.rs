@@ -1,7 +1,10 @@
 //! Reduces any set of axes with [`Backend::reduce`](raddle_core::Backend::reduce). That primitive only
 //! cuts the first axis into pieces and reduces each piece, so this file reorders axes and repeats it.
 
-use raddle_core::{Complex64, DType, Fold, IndexMode, Item, Kind, Layout, Partials, Reduce, Result, Shape, Term, View};
+use raddle_core::{
+    Complex64, DType, Fold, IndexMode, Item, Kind, Layout, Partials, Reduce, Result, Shape, Term,
+    View,
+};
 
 use crate::array::{Array, Blank, Order, common_axis_order};
 use crate::key;
@@ -48,7 +51,8 @@ pub fn fold(
         Fold::Product if dtype == DType::Bool => Fold::Min,
         fold => fold,
     };
-    let (identity, second_operand) = (identity(fold, dtype), other.map_or(values, |(_, other)| other));
+    let (identity, second_operand) =
+        (identity(fold, dtype), other.map_or(values, |(_, other)| other));
     let order = common_axis_order(&[values, second_operand], values.ndim());
     if values.size() == 0 {
         let shape: Shape = (0..values.ndim())

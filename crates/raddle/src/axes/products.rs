@@ -1,6 +1,9 @@
 //! `matmul`, `dot`, `vecdot` and `tensordot`.
 
-use raddle_core::{DType, During, Fold, Index, Kind, MAX_AXES, MapOp, Result, Shape, Term, Tuple, View, broadcast_shapes, ensure};
+use raddle_core::{
+    DType, During, Fold, Index, Kind, MAX_AXES, MapOp, Result, Shape, Term, Tuple, View,
+    broadcast_shapes, ensure,
+};
 
 use super::fold::{fold, sum_accumulator};
 use crate::array::{Array, Order, key_for_axis, promote_types, resolve_axes, resolve_axis};
@@ -74,12 +77,27 @@ fn batched_matmul(
     {
         let left = with_batch(&a.get(key![Index::Ellipsis, Index::NewAxis])?, &[m, k, n])?;
         let right = with_batch(&b.get(key![Index::Ellipsis, Index::NewAxis, .., ..])?, &[m, k, n])?;
-        return fold(&left, Some((Term::Scaled, &right)), &[batch.len() + 1], Fold::Sum, accumulator);
+        return fold(
+            &left,
+            Some((Term::Scaled, &right)),
+            &[batch.len() + 1],
+            Fold::Sum,
+            accumulator,
+        );
     }
     let prepared = |array: &Array, lens: &[usize]| {
-        let has_whole_strides =
-            array.strides().iter().all(|stride| stride.unsigned_abs().is_multiple_of(accumulator.size()));
-        with_batch(&*if has_whole_strides { array.as_dtype(accumulator)? } else { array.contiguous_as(accumulator)? }, lens)
+        let has_whole_strides = array
+            .strides()
+            .iter()
+            .all(|stride| stride.unsigned_abs().is_multiple_of(accumulator.size()));
+        with_batch(
+            &*if has_whole_strides {
+                array.as_dtype(accumulator)?
+            } else {
+                array.contiguous_as(accumulator)?
+            },
+            lens,
+        )
     };
     let (mut left, mut right, mut shape) =
         (prepared(a, &[m, k])?, prepared(b, &[k, n])?, [batch, &[m, n]].concat());
@@ -99,7 +117,8 @@ pub fn vecdot(a: &Array, b: &Array, axis: isize) -> Result<Array> {
     let run = || {
         a.check_same_device(b)?;
         let dtype = promote_types(a.dtype(), b.dtype());
-        let axis_len = |array: &Array| resolve_axis(axis, array.ndim()).map(|axis| array.shape()[axis]);
+        let axis_len =
+            |array: &Array| resolve_axis(axis, array.ndim()).map(|axis| array.shape()[axis]);
         let (a_len, b_len) = (axis_len(a)?, axis_len(b)?);
         ensure!(
             a_len == b_len,

@@ -139,7 +139,8 @@ impl Along<'_> {
     pub fn norm(&self, order: f64) -> Result<Array> {
         self.run("vector_norm", &|axes| {
             let dtype = self.mean_dtype().real_part();
-            let (x, accumulator) = (self.array.as_dtype(self.mean_dtype())?, sum_accumulator(dtype));
+            let (x, accumulator) =
+                (self.array.as_dtype(self.mean_dtype())?, sum_accumulator(dtype));
             let magnitudes = || x.apply(MapOp::Abs);
             let sum = |terms: &Array| fold(terms, None, axes, Fold::Sum, accumulator);
             let norm = match order {
@@ -148,12 +149,19 @@ impl Along<'_> {
                 2.0 => sum_of_parts(&x, &x, Term::Scaled, axes, accumulator)?.apply(MapOp::Sqrt)?,
                 f64::INFINITY => map(
                     MapOp::Maximum,
-                    &[(&fold(&magnitudes()?, None, axes, Fold::Max, accumulator)?).into(), 0.into()],
+                    &[
+                        (&fold(&magnitudes()?, None, axes, Fold::Max, accumulator)?).into(),
+                        0.into(),
+                    ],
                 )?,
-                f64::NEG_INFINITY => fold(&magnitudes()?, None, self.check_not_empty(axes)?, Fold::Min, accumulator)?,
+                f64::NEG_INFINITY => {
+                    fold(&magnitudes()?, None, self.check_not_empty(axes)?, Fold::Min, accumulator)?
+                }
                 _ => {
-                    let powers =
-                        map(MapOp::Power, &[(&*magnitudes()?.as_dtype(accumulator)?).into(), order.into()])?;
+                    let powers = map(
+                        MapOp::Power,
+                        &[(&*magnitudes()?.as_dtype(accumulator)?).into(), order.into()],
+                    )?;
                     map(MapOp::Power, &[(&sum(&powers)?).into(), (1.0 / order).into()])?
                 }
             };
@@ -163,11 +171,7 @@ impl Along<'_> {
 
     /// Checks the axes, calls `reduce` with them, and applies `keep_axes`. `reduce` is not generic,
     /// so that this body is compiled once.
-    fn run(
-        &self,
-        name: &'static str,
-        reduce: &dyn Fn(&[usize]) -> Result<Array>,
-    ) -> Result<Array> {
+    fn run(&self, name: &'static str, reduce: &dyn Fn(&[usize]) -> Result<Array>) -> Result<Array> {
         let run = || {
             let ndim = self.array.ndim();
             let axes = match self.axes {
@@ -219,7 +223,8 @@ impl Along<'_> {
 
     fn extreme(&self, axes: &[usize], how: Fold) -> Result<Array> {
         let dtype = self.array.dtype();
-        fold(self.array, None, self.check_not_empty(axes)?, how, widen_half(dtype))?.into_dtype(dtype)
+        fold(self.array, None, self.check_not_empty(axes)?, how, widen_half(dtype))?
+            .into_dtype(dtype)
     }
 
     fn position(&self, axes: &[usize], how: Fold) -> Result<Array> {
@@ -244,8 +249,9 @@ impl Along<'_> {
     }
 
     fn unrounded_variance(&self, axes: &[usize], correction: f64) -> Result<Array> {
-        let mean =
-            self.with_reduced_axes(&self.unrounded_mean(axes)?, axes)?.broadcast_to(self.array.shape())?;
+        let mean = self
+            .with_reduced_axes(&self.unrounded_mean(axes)?, axes)?
+            .broadcast_to(self.array.shape())?;
         let squares = sum_of_parts(
             self.array,
             &mean,

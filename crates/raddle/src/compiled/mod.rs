@@ -6,8 +6,8 @@ mod cache;
 mod generated;
 pub(crate) mod raw;
 
-pub use raddle_cpu::{Fault, NativeCode, has_float_loop, launch_layout};
 pub use raddle_core::SharedAxis;
+pub use raddle_cpu::{Fault, NativeCode, has_float_loop, launch_layout};
 pub use raddle_gpu::{Grid, c_functions};
 
 pub use self::cache::cached_cpu_code;

@@ -1,6 +1,6 @@
 //! C kernels that users write.
 
-use raddle_core::{Device, During, Input, Item, Result, Tuple, ensure};
+use raddle_core::{Device, During, Input, Result, Tuple, ensure};
 use raddle_gpu::{Grid, Program};
 
 use super::argument::KernelArgument;
@@ -11,7 +11,6 @@ pub struct RawKernel {
     device: Device,
     compiled: raddle_gpu::RawKernel,
 }
-
 
 impl RawKernel {
     /// Compiles the kernel `name` of `source`, or loads it from the cache.

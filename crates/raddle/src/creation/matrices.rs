@@ -45,8 +45,8 @@ impl Array {
             [.., rows, columns] => (rows, columns),
         };
         let diagonal = diagonal.clamp(-(rows as isize), columns as isize) as i64;
-        let edge =
-            add(&Self::arange_on(self.backend(), rows)?, diagonal)?.get(key![.., Index::NewAxis])?;
+        let edge = add(&Self::arange_on(self.backend(), rows)?, diagonal)?
+            .get(key![.., Index::NewAxis])?;
         let columns = Self::arange_on(self.backend(), columns)?;
         if_else(
             &if is_lower { less_equal(&columns, &edge)? } else { greater_equal(&columns, &edge)? },

@@ -8,7 +8,6 @@ use crate::elementwise::{add, divide, greater, multiply, subtract};
 use crate::key;
 
 impl Array {
-
     /// Returns `start`, `start + step` and so on, up to but excluding `stop`. The default dtype is
     /// `int64` if all three numbers are integers that fit it, and otherwise `float64`.
     pub fn arange(
@@ -34,9 +33,7 @@ impl Array {
     ) -> Result<Self> {
         linspace([start.into(), stop.into()], count, endpoint, dtype, device).during("linspace")
     }
-
 }
-
 
 fn arange(bounds: [Scalar; 3], dtype: Option<DType>, device: Option<Device>) -> Result<Array> {
     let [start, stop, step] = bounds;
@@ -100,7 +97,8 @@ fn linspace(
     let item = |value: Complex64| Item::new(value).cast(work_dtype);
     let [start, stop] = ends.map(Scalar::to_complex);
     let intervals = count.saturating_sub(usize::from(endpoint)).max(1) as f64;
-    let step = if is_complex { (stop - start) * (1.0 / intervals) } else { (stop - start) / intervals };
+    let step =
+        if is_complex { (stop - start) * (1.0 / intervals) } else { (stop - start) / intervals };
     let backend = backend_or_default(device)?;
     let mut spaced = if step == Complex64::ZERO {
         // The step underflowed to zero, so compute `start + (i / intervals) * (stop - start)`.

@@ -112,7 +112,8 @@ impl Thresholds {
 
     fn exp(self, (x, y): Z<'_>) -> Z<'_> {
         let (re, im) = self.exp_times(x, (y.unary(Cos), y.unary(Sin)));
-        let (has_no_angle, is_zero) = (x.unary(IsInf) & !y.unary(IsFinite), x.equals(f64::NEG_INFINITY));
+        let (has_no_angle, is_zero) =
+            (x.unary(IsInf) & !y.unary(IsFinite), x.equals(f64::NEG_INFINITY));
         (
             has_no_angle.select(x.unary(Exp), re),
             (y.equals(0.0) | has_no_angle & is_zero).select(y.copy_sign_to(0.0), im),
@@ -131,24 +132,35 @@ impl Thresholds {
     }
 
     fn log(self, (x, y): Z<'_>) -> Z<'_> {
-        let (larger, smaller) =
-            (x.unary(Abs).binary(Maximum, y.unary(Abs)), x.unary(Abs).binary(Minimum, y.unary(Abs)));
+        let (larger, smaller) = (
+            x.unary(Abs).binary(Maximum, y.unary(Abs)),
+            x.unary(Abs).binary(Minimum, y.unary(Abs)),
+        );
         let near_one = ((larger - 1.0) * (larger + 1.0) + smaller * smaller).unary(Log1p) * 0.5;
         (
-            (larger.greater_than(0.6) & larger.less_than(1.5)).select(near_one, self.log_abs((x, y))),
+            (larger.greater_than(0.6) & larger.less_than(1.5))
+                .select(near_one, self.log_abs((x, y))),
             y.binary(Atan2, x),
         )
     }
 
     fn log1p(self, (x, y): Z<'_>) -> Z<'_> {
         let (re, im) = self.log((x + 1.0, y));
-        (x.binary(Hypot, y).less_than(0.5).select((x * (x + 2.0) + y * y).unary(Log1p) * 0.5, re), im)
+        (
+            x.binary(Hypot, y)
+                .less_than(0.5)
+                .select((x * (x + 2.0) + y * y).unary(Log1p) * 0.5, re),
+            im,
+        )
     }
 
     fn power<'a>(self, z: Z<'a>, (a, b): Z<'a>) -> Z<'a> {
         let (size, angle) = self.log(z);
         let (re, im) = self.exp((a * size - b * angle, b * size + a * angle));
-        let (is_one, is_zero) = (a.equals(0.0) & b.equals(0.0), z.0.equals(0.0) & z.1.equals(0.0) & a.greater_than(0.0));
+        let (is_one, is_zero) = (
+            a.equals(0.0) & b.equals(0.0),
+            z.0.equals(0.0) & z.1.equals(0.0) & a.greater_than(0.0),
+        );
         (is_one.select(1.0, is_zero.select(0.0, re)), (is_one | is_zero).select(0.0, im))
     }
 
@@ -156,13 +168,15 @@ impl Thresholds {
         let (cos, sin, sinh, cosh) = (y.unary(Cos), y.unary(Sin), x.unary(Sinh), x.unary(Cosh));
         let (overflows, sign) = (x.unary(Abs).greater_than(self.exp_overflow), x.copy_sign_to(1.0));
         let large = self.exp_times(x.unary(Abs), (cos * 0.5, sin * 0.5));
-        let (is_real, is_imaginary, has_no_angle) = (y.equals(0.0), x.equals(0.0), !y.unary(IsFinite));
+        let (is_real, is_imaginary, has_no_angle) =
+            (y.equals(0.0), x.equals(0.0), !y.unary(IsFinite));
         let keeps_x = has_no_angle & (is_imaginary | x.unary(IsInf));
         let of_sinh = (
             keeps_x.select(x, overflows.select(large.0 * sign, sinh * cos)),
             is_real.select(y, overflows.select(large.1, cosh * sin)),
         );
-        let re = (has_no_angle & x.unary(IsInf)).select(cosh, overflows.select(large.0, cosh * cos));
+        let re =
+            (has_no_angle & x.unary(IsInf)).select(cosh, overflows.select(large.0, cosh * cos));
         let im = is_real.select(
             y * sign,
             (has_no_angle & is_imaginary).select(0.0, overflows.select(large.1 * sign, sinh * sin)),
@@ -174,12 +188,19 @@ impl Thresholds {
         let (tan, sinh) = (y.unary(Tan), x.unary(Sinh));
         let secant_squared = 1.0 + tan * tan;
         let divisor = 1.0 + secant_squared * sinh * sinh;
-        let is_saturated = x.unary(Abs).greater_than(self.large.ln() * 0.5 + 1.0) & y.unary(IsFinite) | x.unary(IsInf);
-        let saturated_im = x
-            .unary(IsFinite)
-            .select(4.0 * tan / secant_squared * (x.unary(Abs) * -2.0).unary(Exp), y.copy_sign_to(0.0));
-        let re = is_saturated.select(x.copy_sign_to(1.0), secant_squared * x.unary(Cosh) * sinh / divisor);
-        (x.equals(0.0).select(x, re), y.equals(0.0).select(y, is_saturated.select(saturated_im, tan / divisor)))
+        let is_saturated = x.unary(Abs).greater_than(self.large.ln() * 0.5 + 1.0)
+            & y.unary(IsFinite)
+            | x.unary(IsInf);
+        let saturated_im = x.unary(IsFinite).select(
+            4.0 * tan / secant_squared * (x.unary(Abs) * -2.0).unary(Exp),
+            y.copy_sign_to(0.0),
+        );
+        let re = is_saturated
+            .select(x.copy_sign_to(1.0), secant_squared * x.unary(Cosh) * sinh / divisor);
+        (
+            x.equals(0.0).select(x, re),
+            y.equals(0.0).select(y, is_saturated.select(saturated_im, tan / divisor)),
+        )
     }
 
     /// Returns the terms that `asin` and `acos` share: whether `|z|` is large, `sqrt(1 - z)` and
@@ -193,13 +214,15 @@ impl Thresholds {
 
     fn asin(self, (x, y): Z<'_>) -> Z<'_> {
         let (is_large, [minus, plus], size) = self.inverse_sine_terms((x, y));
-        let re = x.binary(Atan2, is_large.select(y.unary(Abs), minus.0 * plus.0 - minus.1 * plus.1));
+        let re =
+            x.binary(Atan2, is_large.select(y.unary(Abs), minus.0 * plus.0 - minus.1 * plus.1));
         (x.equals(0.0).select(x, re), y.copy_sign_to(size))
     }
 
     fn acos(self, (x, y): Z<'_>) -> Z<'_> {
         let (is_large, [minus, plus], size) = self.inverse_sine_terms((x, y));
-        let re = is_large.select(y.unary(Abs).binary(Atan2, x), 2.0 * minus.0.binary(Atan2, plus.0));
+        let re =
+            is_large.select(y.unary(Abs).binary(Atan2, x), 2.0 * minus.0.binary(Atan2, plus.0));
         (x.equals(0.0).select(FRAC_PI_2, re), -y.copy_sign_to(size))
     }
 
@@ -212,8 +235,10 @@ impl Thresholds {
             size.unary(IsInf).select(0.0, a / size / size),
             (a.equals(1.0) & y.unary(Abs).less_than(1.0 / self.large)).select(at_pole, near),
         );
-        let im = (is_large & !y.unary(IsNan))
-            .select(y.copy_sign_to(FRAC_PI_2), 0.5 * (2.0 * y).binary(Atan2, gap * (1.0 + a) - y * y));
+        let im = (is_large & !y.unary(IsNan)).select(
+            y.copy_sign_to(FRAC_PI_2),
+            0.5 * (2.0 * y).binary(Atan2, gap * (1.0 + a) - y * y),
+        );
         (x.equals(0.0).select(x, x.copy_sign_to(re)), im)
     }
 }
@@ -224,7 +249,8 @@ fn swap_parts((x, y): Z<'_>) -> Z<'_> {
 
 fn sign((x, y): Z<'_>) -> Z<'_> {
     // If exactly one part is infinite, the result is ±1 in that part and 0 in the other.
-    let (size, is_re_infinite, is_im_infinite) = (x.binary(Hypot, y), x.unary(IsInf), y.unary(IsInf));
+    let (size, is_re_infinite, is_im_infinite) =
+        (x.binary(Hypot, y), x.unary(IsInf), y.unary(IsInf));
     let re = (size.equals(0.0) | is_im_infinite & !is_re_infinite)
         .select(0.0, (is_re_infinite & !is_im_infinite).select(x.copy_sign_to(1.0), x / size));
     (

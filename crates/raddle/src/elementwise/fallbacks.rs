@@ -26,7 +26,9 @@ pub fn run(op: MapOp, dtype: DType, operands: &[Operand<'_>], out: &View) -> Res
             Some(times) => out.fill(&integer_power(&operand(0)?, times)?),
             None => apply_complex_formula(op, [operand(0)?, operand(1)?], &out),
         },
-        (_, Kind::Complex) => operand(0).and_then(|z| apply_complex_formula(op, [z.clone(), z], &out)),
+        (_, Kind::Complex) => {
+            operand(0).and_then(|z| apply_complex_formula(op, [z.clone(), z], &out))
+        }
         (Positive | Conj | Floor | Ceil | Trunc, _) => out.fill(&operand(0)?),
         (IsNan | IsInf | IsFinite, _) => {
             backend.copy(Input::Item(Item::new(op == IsFinite)), &out.view)
@@ -69,7 +71,9 @@ fn next_after(from: Array, towards: Array) -> Result<Array> {
     let grows = a.equals(0.0) | a.less_than(b).equals(a.greater_than(0.0));
     let step = if_else(&grows.value()?, 1, -1)?.astype(bits, Order::Keep)?;
     let moved = workspace.input(add(&start.value()?.view_as(bits)?, &step)?.view_as(dtype)?);
-    (a.unary(MapOp::IsNan) | b.unary(MapOp::IsNan)).select(a + b, a.equals(b).select(b, moved)).value()
+    (a.unary(MapOp::IsNan) | b.unary(MapOp::IsNan))
+        .select(a + b, a.equals(b).select(b, moved))
+        .value()
 }
 
 /// Evaluates a formula from `complex.rs` into `out`. A formula keeps dozens of temporary arrays
@@ -81,7 +85,8 @@ fn apply_complex_formula(op: MapOp, operands: [Array; 2], out: &Array) -> Result
     let inputs = [Some(flat(0)?), (op.arity() > 1).then(|| flat(1)).transpose()?];
     let is_direct =
         out.is_c_contiguous() && (out.dtype() == dtype || out.dtype().kind() != Kind::Complex);
-    let target = if is_direct { out.clone() } else { Blank::like(out, Order::C).uninitialized()? };
+    let target =
+        if is_direct { out.clone() } else { Blank::like(out, Order::C).uninitialized()? };
     let results = target.reshape_to(&[out.size()], Order::C, None)?;
     for first in (0..out.size().max(1) as isize).step_by(block) {
         let (workspace, block_key) =

@@ -4,12 +4,17 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use raddle_core::{Backend, DType, During, Input, Item, Kind, MapOp, Promotion, Result, Scalar, Shape, Tuple, View, broadcast_shapes, ensure};
+use raddle_core::{
+    Backend, DType, During, Input, Item, Kind, MapOp, Promotion, Result, Scalar, Shape, Tuple,
+    View, broadcast_shapes, ensure,
+};
 use raddle_cpu::uninterrupted;
 use smallvec::SmallVec;
 
 use super::{fallbacks, less};
-use crate::array::{Array, Blank, Operand, common_axis_order, computing_dtype, promote_types, result_type};
+use crate::array::{
+    Array, Blank, Operand, common_axis_order, computing_dtype, promote_types, result_type,
+};
 use crate::devices::backend_or_default;
 
 /// Applies `op` to each element of the operands, broadcast together.
@@ -64,7 +69,6 @@ pub fn map_into(op: MapOp, operands: &[Operand<'_>], out: &Array) -> Result<()> 
     };
     run().during(op.name())
 }
-
 
 /// An elementwise call whose operands have been checked.
 struct MapCall<'a> {

@@ -67,11 +67,16 @@ pub fn is_close(
             workspace.input(a.as_dtype(dtype)?.into_owned()),
             workspace.input(b.as_dtype(dtype)?.into_owned()),
         );
-        let is_near =
-            (a - b).unary(MapOp::Abs).binary(MapOp::LessEqual, absolute + relative * b.unary(MapOp::Abs));
+        let is_near = (a - b)
+            .unary(MapOp::Abs)
+            .binary(MapOp::LessEqual, absolute + relative * b.unary(MapOp::Abs));
         let is_close = is_near & b.unary(MapOp::IsFinite) | a.equals(b);
-        if nans_are_equal { is_close | a.unary(MapOp::IsNan) & b.unary(MapOp::IsNan) } else { is_close }
-            .value()
+        if nans_are_equal {
+            is_close | a.unary(MapOp::IsNan) & b.unary(MapOp::IsNan)
+        } else {
+            is_close
+        }
+        .value()
     };
     run().during("isclose")
 }

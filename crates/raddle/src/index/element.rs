@@ -13,8 +13,13 @@ impl Array {
             if let &[flat] = position {
                 let size = self.size() as isize;
                 if !(-size..size).contains(&flat) {
-                    let fields = ErrorFields { index: Some(flat as i128), size: Some(self.size()), ..ErrorFields::default() };
-                    return Err(error!(Index, "index {flat} is out of bounds for size {size}").with_fields(fields));
+                    let fields = ErrorFields {
+                        index: Some(flat as i128),
+                        size: Some(self.size()),
+                        ..ErrorFields::default()
+                    };
+                    return Err(error!(Index, "index {flat} is out of bounds for size {size}")
+                        .with_fields(fields));
                 }
                 let mut rest = flat.rem_euclid(size);
                 key = vec![Index::At(0); self.ndim()];

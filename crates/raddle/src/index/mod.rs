@@ -33,4 +33,3 @@ macro_rules! key {
         &[$($crate::Index::from($entry)),*]
     };
 }
-

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use raddle_core::{AdvancedIndex, AxisIndex, Backend, Device, IndexMode, IndexPlan, Layout, MaskPlan, Result, Shape, View, ensure};
+use raddle_core::{
+    AdvancedIndex, AxisIndex, Backend, Device, IndexMode, IndexPlan, Layout, MaskPlan, Result,
+    Shape, View, ensure,
+};
 use smallvec::SmallVec;
 
 use super::selection::Selection;
@@ -73,7 +76,8 @@ impl Selection<'_> {
             return Ok(None);
         }
         let (base, axes) = (self.base()?, index.axes().len());
-        let plan = base.backend().plan_mask(&*index_on_backend(self.array.backend(), index.operand)?)?;
+        let plan =
+            base.backend().plan_mask(&*index_on_backend(self.array.backend(), index.operand)?)?;
         let shape = [plan.count()].iter().chain(&base.shape()[axes..]).copied().collect();
         Ok(Some(MaskSelection { base, axes, plan, shape }))
     }
@@ -98,7 +102,12 @@ impl Selection<'_> {
         if self.is_outer {
             let base = Cow::Owned(self.array.view.with_layout(self.key.layout.clone())?);
             let outer = self.key.advanced.first().map_or(0, |index| index.axis);
-            return Ok(IndexArrays { base, outer, unchanged: &[], converted: self.outer_positions()? });
+            return Ok(IndexArrays {
+                base,
+                outer,
+                unchanged: &[],
+                converted: self.outer_positions()?,
+            });
         }
         let mut converted = Vec::new();
         for index in &self.key.advanced {
@@ -110,7 +119,10 @@ impl Selection<'_> {
     /// Converts an index array or mask to one integer array for each axis that it indexes. The
     /// results do not overlap the indexed array.
     fn positions(&self, index: &AdvancedIndex<'_>) -> Result<Vec<OwnedAxisIndex>> {
-        let operand = Array::borrowing(index_on_backend(self.array.backend(), index.operand)?.into_owned(), false);
+        let operand = Array::borrowing(
+            index_on_backend(self.array.backend(), index.operand)?.into_owned(),
+            false,
+        );
         if !index.is_mask() {
             return Ok(vec![(
                 operand.copy_if_overlaps(&self.array.view)?.view.clone(),

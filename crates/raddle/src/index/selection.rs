@@ -12,7 +12,7 @@ pub struct Selection<'a> {
     pub(super) key: ResolvedKey<'a>,
     /// Whether this is outer indexing, where each array in the key indexes its own axes
     /// independently. By NumPy's rules the arrays are broadcast together instead.
-    is_outer: bool,
+    pub(super) is_outer: bool,
     /// Whether the key is a single mask with the array's full shape.
     pub(super) is_whole_mask: bool,
 }
@@ -33,7 +33,6 @@ impl Array {
         Ok(Selection { is_outer: true, is_whole_mask: false, ..self.select(key).during("oindex")? })
     }
 }
-
 
 impl Selection<'_> {
     /// Whether [`read`](Self::read) returns a view, and so copies nothing.
@@ -56,20 +55,13 @@ impl Selection<'_> {
         let shape = self.key.layout.shape();
         let unindexed = (0..shape.len()).filter(|axis| !is_indexed(axis)).map(|axis| shape[axis]);
         let sizes = advanced.iter().map(|index| index.operand.size());
-        let is_elementwise = !self.is_outer && advanced.iter().all(|index| index.operand.ndim() <= 1);
-        let rows =
-            if is_elementwise { sizes.max().unwrap_or(1) } else { sizes.fold(1, usize::saturating_mul) };
+        let is_elementwise =
+            !self.is_outer && advanced.iter().all(|index| index.operand.ndim() <= 1);
+        let rows = if is_elementwise {
+            sizes.max().unwrap_or(1)
+        } else {
+            sizes.fold(1, usize::saturating_mul)
+        };
         unindexed.fold(rows, usize::saturating_mul)
     }
-
-
-
-
-
-
-
-
 }
-
-
-

@@ -4,7 +4,9 @@
 //! into a 1-d view of the same memory, where elements that share an address become duplicate indices.
 //! Every backend applies duplicate indices in order.
 
-use raddle_core::{AxisIndex, DType, IndexMode, IndexPlan, Input, Item, Layout, MapOp, Result, Tuple, View, ensure};
+use raddle_core::{
+    AxisIndex, DType, IndexMode, IndexPlan, Input, Item, Layout, MapOp, Result, Tuple, View, ensure,
+};
 
 use super::read::gather;
 use crate::array::{Array, arange_vector};
@@ -30,8 +32,9 @@ pub(super) fn write_selected(
     combine: Option<MapOp>,
 ) -> Result<()> {
     plan.base().backend().check_indices(plan)?;
-    let select =
-        |offsets: View| gather(&IndexPlan::new(&offsets, plan.outer(), plan.indices(), plan.mode())?);
+    let select = |offsets: View| {
+        gather(&IndexPlan::new(&offsets, plan.outer(), plan.indices(), plan.mode())?)
+    };
     FlatTarget::new(plan.base())?.scatter(plan.shape(), select, values, combine)
 }
 
@@ -83,7 +86,7 @@ impl<'a> FlatTarget<'a> {
                 let axes = axes.map(|(own, &len)| (len, if own == axis { 8 } else { 0 }));
                 let offsets = select(offsets.with_layout(Layout::from_axes(axes, 0))?)?;
                 let addends = [Input::View(&positions), Input::View(&offsets.view)];
-backend.map(MapOp::Add, DType::Int64, &addends, &positions)?;
+                backend.map(MapOp::Add, DType::Int64, &addends, &positions)?;
             }
         }
         let indices = [AxisIndex { positions: &positions, source_axis: 0 }];

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use raddle_core::{DType, During, Index, IndexMode, Input, Item, MapOp, Result, Shape, Tuple, View, ensure};
+use raddle_core::{
+    DType, During, Index, IndexMode, Input, Item, MapOp, Result, Shape, Tuple, View, ensure,
+};
 
 use crate::array::{Array, Operand, Order, resolve_axis};
 
@@ -29,7 +31,6 @@ impl Array {
         run().during("take")
     }
 
-
     /// Indexes each 1-d slice along `axis` with the matching slice of `indices`.
     pub fn take_along_axis(&self, indices: &Self, axis: Option<isize>) -> Result<Self> {
         let run = || {
@@ -49,7 +50,12 @@ impl Array {
         self.put_operand_along_axis(indices, values.into(), axis).during("put_along_axis")
     }
 
-    fn put_operand_along_axis(&self, indices: &Self, values: Operand<'_>, axis: Option<isize>) -> Result<()> {
+    fn put_operand_along_axis(
+        &self,
+        indices: &Self,
+        values: Operand<'_>,
+        axis: Option<isize>,
+    ) -> Result<()> {
         self.check_writeable()?;
         if let Some(axis) = axis {
             return self.set(&as_key(&self.indices_along_axis(indices, axis)?), values);

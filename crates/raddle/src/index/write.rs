@@ -3,7 +3,10 @@
 
 use std::borrow::Cow;
 
-use raddle_core::{AxisIndex, DType, During, Index, IndexMode, IndexPlan, Input, Kind, MapOp, Result, Tuple, View, checked_size, ensure};
+use raddle_core::{
+    AxisIndex, DType, During, Index, IndexMode, IndexPlan, Input, Kind, MapOp, Result, Tuple, View,
+    checked_size, ensure,
+};
 use raddle_cpu::uninterrupted;
 
 use super::plan::{MaskSelection, check_unused_indices, index_on_backend};
@@ -21,7 +24,12 @@ impl Array {
     /// NumPy's `op.at(x, key, value)`. Unlike [`set`](Self::set), this applies every value of a repeated
     /// index, in order.
     #[inline]
-    pub fn update<'a>(&self, op: MapOp, key: &[Index<'_>], value: impl Into<Operand<'a>>) -> Result<()> {
+    pub fn update<'a>(
+        &self,
+        op: MapOp,
+        key: &[Index<'_>],
+        value: impl Into<Operand<'a>>,
+    ) -> Result<()> {
         self.update_operand(op, key, value.into()).during(op.at_name())
     }
 
@@ -218,12 +226,13 @@ impl Selection<'_> {
             Operand::Scalar(scalar) => {
                 Array::from_item(self.array.backend(), scalar.to_item(dtype)?).map(Cow::Owned)
             }
-            Operand::Array(array) if array.dtype() == dtype => array.copy_if_overlaps(&self.array.view),
+            Operand::Array(array) if array.dtype() == dtype => {
+                array.copy_if_overlaps(&self.array.view)
+            }
             Operand::Array(array) => array.as_dtype(dtype),
         }
     }
 }
-
 
 /// Checks that an assigned value broadcasts to `shape`. As in NumPy, the value may have extra
 /// leading axes of length one, which this drops.

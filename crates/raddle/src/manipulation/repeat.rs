@@ -8,10 +8,6 @@ use crate::array::{Array, Blank, Order, resolve_axis};
 use crate::segments::Segments;
 
 impl Array {
-
-
-
-
     /// Repeats element `i` along `axis` `counts[i]` times, or every element equally if there is one
     /// count. Without an axis, it repeats the elements of the flattened array.
     pub fn repeat(&self, counts: &Self, axis: Option<isize>) -> Result<Self> {
@@ -37,7 +33,11 @@ impl Array {
                 return if axis == 0 {
                     groups.broadcast(&x)
                 } else {
-                    x.take(&groups.on_backend(x.backend())?.ids()?, Some(axis as isize), IndexMode::Clip)
+                    x.take(
+                        &groups.on_backend(x.backend())?.ids()?,
+                        Some(axis as isize),
+                        IndexMode::Clip,
+                    )
                 };
             }
             let count = if len == 0 { 0 } else { counts.integer_at(0)? };
@@ -77,6 +77,4 @@ impl Array {
             .copy(Order::C)?;
         Ok(Self::owning(copy.reshape_to(&shape, Order::C, None)?.view))
     }
-
 }
-

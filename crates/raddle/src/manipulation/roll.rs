@@ -13,13 +13,13 @@ impl Array {
                 let flat = self.flat()?.roll(shifts, Some(&[0]))?;
                 return Ok(Self::owning(flat.reshape_to(self.shape(), Order::C, None)?.view));
             };
-            let count =
-                broadcast_shapes([&[shifts.len()][..], &[axes.len()]].into_iter())?[0];
+            let count = broadcast_shapes([&[shifts.len()][..], &[axes.len()]].into_iter())?[0];
             let mut net_shifts = vec![0; self.ndim()];
             for (shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(count) {
                 let axis = resolve_axis(axis, self.ndim())?;
                 let len = self.shape()[axis].max(1) as i128;
-                net_shifts[axis] = (net_shifts[axis] as i128 + *shift as i128).rem_euclid(len) as isize;
+                net_shifts[axis] =
+                    (net_shifts[axis] as i128 + *shift as i128).rem_euclid(len) as isize;
             }
             let rolled = Blank::like(self, Order::Keep).uninitialized()?;
             copy_rolled(self, &rolled, &net_shifts).map(|()| rolled)
@@ -31,7 +31,8 @@ impl Array {
 /// Copies `from` to `to`, shifted by `net_shifts[axis]` along each axis. Each nonzero shift splits
 /// the copy into two slices.
 fn copy_rolled(from: &Array, to: &Array, net_shifts: &[isize]) -> Result<()> {
-    let Some(axis) = net_shifts.iter().rposition(|&shift| shift != 0).filter(|_| to.size() > 0) else {
+    let Some(axis) = net_shifts.iter().rposition(|&shift| shift != 0).filter(|_| to.size() > 0)
+    else {
         return to.fill(from);
     };
     let shift = net_shifts[axis];

@@ -1,6 +1,8 @@
 //! The gradients of the segment reductions. Throughout, `dy` is the gradient for the result.
 
-use raddle_core::{DType, During, Fold, Index, Item, Kind, MapOp, Result, Slice, Term, Tuple, ensure};
+use raddle_core::{
+    DType, During, Fold, Index, Item, Kind, MapOp, Result, Slice, Term, Tuple, ensure,
+};
 
 use super::Segments;
 use super::destination::{Destination, store};
@@ -49,7 +51,8 @@ impl Backward {
         result: Option<&Array>,
     ) -> Result<Self> {
         let extremes = result.filter(|_| op.is_extreme());
-        let positions = extremes.map(|rows| operands.first_position_of(&real_matrix(rows)?)).transpose()?;
+        let positions =
+            extremes.map(|rows| operands.first_position_of(&real_matrix(rows)?)).transpose()?;
         let indices = operands.indices.clone().filter(|_| has_indices);
         let table = indices.map(|indices| (indices, operands.values.shape()[0]));
         let dtype = promote_types(inexact_dtype(result_dtype), DType::Float32);
@@ -87,24 +90,34 @@ impl Backward {
 
     fn run(&self, dy: &Array, sparse: bool, out: Destination<'_>) -> Result<Gradients> {
         let (operands, work_dtype) = (&self.operands, accumulator(self.dtype));
-        let dy =
-            checked_gradient(dy, &operands.values, &operands.shape_of(operands.segments.len()), self.dtype)?;
+        let dy = checked_gradient(
+            dy,
+            &operands.values,
+            &operands.shape_of(operands.segments.len()),
+            self.dtype,
+        )?;
         let mut dy = real_matrix(&dy)?;
         if self.op == Reduction::Mean {
-            dy = divide(&dy, &operands.total_weights(work_dtype)?.map_or_else(|| self.lengths(), Ok)?)?;
+            dy = divide(
+                &dy,
+                &operands.total_weights(work_dtype)?.map_or_else(|| self.lengths(), Ok)?,
+            )?;
         }
         let for_all_rows = |gradient: Array| match &self.kept {
             Some(kept) => kept.scatter_to_all_rows(&gradient),
             None => Ok(gradient),
         };
         let weights = (operands.weights.as_ref())
-            .map(|weights| for_all_rows(self.weight_gradients(&dy, inexact_dtype(weights.dtype()))?))
+            .map(|weights| {
+                for_all_rows(self.weight_gradients(&dy, inexact_dtype(weights.dtype()))?)
+            })
             .transpose()?;
         let dtype = inexact_dtype(operands.values.dtype());
         let Some((ref indices, table_len)) = self.table else {
             ensure!(!sparse, Value, "sparse=True needs a reduction that was given indices");
             let out = if self.kept.is_some() { Destination::NONE } else { out };
-            let values = operands.to_rows(&self.row_gradients(&dy, dtype.real_part(), out)?, dtype)?;
+            let values =
+                operands.to_rows(&self.row_gradients(&dy, dtype.real_part(), out)?, dtype)?;
             return Ok(Gradients { rows: None, values: for_all_rows(values)?, weights });
         };
 
@@ -113,27 +126,41 @@ impl Backward {
         let indices = indices.as_dtype(DType::Int64)?;
         let table_rows =
             if_else(&less(&*indices, 0)?, &add(&*indices, table_len as u64)?, &*indices)?;
-        let (mut by_table_row, mut rows) = (Segments::from_ids(&table_rows, Some(table_len))?, None);
+        let (mut by_table_row, mut rows) =
+            (Segments::from_ids(&table_rows, Some(table_len))?, None);
         if sparse {
             let lengths = by_table_row.lengths()?;
             let used = greater(&lengths, 0)?.flatnonzero()?;
-            by_table_row =
-                Segments::new(Segments::from_lengths(&lengths.get(key![&used])?)?.plan, by_table_row.order);
+            by_table_row = Segments::new(
+                Segments::from_lengths(&lengths.get(key![&used])?)?.plan,
+                by_table_row.order,
+            );
             rows = Some(used);
         }
         let (source, term) = match (self.op, &operands.weights) {
             (Reduction::Sum | Reduction::Mean, weights) => (
-                SegmentOperands::new(&by_table_row, &dy, Some(&operands.segments.ids()?), weights.as_ref())?,
+                SegmentOperands::new(
+                    &by_table_row,
+                    &dy,
+                    Some(&operands.segments.ids()?),
+                    weights.as_ref(),
+                )?,
                 if weights.is_some() { Term::Weighted } else { Term::Value },
             ),
             _ => (
-                SegmentOperands::new(&by_table_row, &self.row_gradients(&dy, work_dtype, Destination::NONE)?, None, None)?,
+                SegmentOperands::new(
+                    &by_table_row,
+                    &self.row_gradients(&dy, work_dtype, Destination::NONE)?,
+                    None,
+                    None,
+                )?,
                 Term::Value,
             ),
         };
         let out = if dtype == work_dtype { out } else { Destination::NONE };
         let term = BoundTerm(term, work_dtype, &[]);
-        let sums = source.fold_to_rows(Fold::Sum, term, false, Item::zero(work_dtype), work_dtype, out)?;
+        let sums =
+            source.fold_to_rows(Fold::Sum, term, false, Item::zero(work_dtype), work_dtype, out)?;
         let values = operands.to_rows(&sums, dtype)?;
         Ok(Gradients { rows, values, weights })
     }
@@ -151,8 +178,9 @@ impl Backward {
     fn row_gradients(&self, dy: &Array, dtype: DType, out: Destination<'_>) -> Result<Array> {
         use Reduction::*;
         let (operands, work_dtype) = (&self.operands, accumulator(self.dtype));
-        let map_rows =
-            |term, per_segment: &[&Array]| operands.map_rows(BoundTerm(term, work_dtype, per_segment), dtype, out);
+        let map_rows = |term, per_segment: &[&Array]| {
+            operands.map_rows(BoundTerm(term, work_dtype, per_segment), dtype, out)
+        };
         let route_to = |positions: &Array| {
             operands.map_rows(
                 BoundTerm(
@@ -224,8 +252,8 @@ impl Backward {
             shifted.set(key![&segments.end_row_numbers(after)?.get(key![&has_rows])?], 1)?;
             segments.scan(Fold::Product, &shifted, after)
         };
-        let others =
-            segments.unsort_rows(multiply(&exclusive_product(false)?, &exclusive_product(true)?)?)?;
+        let others = segments
+            .unsort_rows(multiply(&exclusive_product(false)?, &exclusive_product(true)?)?)?;
         multiply(&others, &segments.broadcast(dy)?)
     }
 

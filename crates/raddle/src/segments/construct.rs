@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use raddle_core::{Boundaries, DType, During, Error, ErrorFields, ErrorKind, Result, Scalar, Tuple, ensure, error};
+use raddle_core::{
+    Boundaries, DType, During, Error, ErrorFields, ErrorKind, Result, Scalar, Tuple, ensure, error,
+};
 
 use super::Segments;
 use crate::array::{Array, Order};
@@ -60,7 +62,8 @@ impl Segments {
                 return Err(error!(
                     Value,
                     "ids[{position}] is {id}, but an id is at least 0 and less than {limit}"
-                ).with_fields(fields));
+                )
+                .with_fields(fields));
             }
             let groups = count.unwrap_or(needed as usize);
             let plan = || {

@@ -35,7 +35,8 @@ impl KeptRows {
         let dtype = mask.dtype();
         ensure!(dtype == DType::Bool || rows == 0, Type, "where must be bool, not {dtype}");
         let all = segments.on_backend(values.backend())?;
-        let mask = Array::borrowing(index_on_backend(values.backend(), &mask.view)?.into_owned(), false);
+        let mask =
+            Array::borrowing(index_on_backend(values.backend(), &mask.view)?.into_owned(), false);
         // Copy the mask, so that counting and listing see the same values even if another thread
         // writes it.
         let mask = all.sort_rows(&mask)?.astype(DType::Bool, Order::C)?;

@@ -43,9 +43,6 @@ impl Segments {
         Self { plan, order, copies: Arc::default() }
     }
 
-
-
-
     /// Whether the rows are sorted by group, so that each group is one range of rows.
     pub fn is_consecutive(&self) -> bool {
         self.order.is_none()
@@ -153,7 +150,3 @@ impl Segments {
         }
     }
 }
-
-
-
-

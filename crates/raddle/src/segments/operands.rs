@@ -3,7 +3,10 @@
 //! The primitives take real matrices. So each row is flattened, and a complex element becomes two
 //! columns.
 
-use raddle_core::{AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Layout, Result, SegmentReduce, SegmentRows, Shape, Term, TermInput, Tuple, View, ensure};
+use raddle_core::{
+    AxisIndex, DType, Error, Fold, Index, IndexMode, IndexPlan, Item, Kind, Layout, Result,
+    SegmentReduce, SegmentRows, Shape, Term, TermInput, Tuple, View, ensure,
+};
 
 use super::Segments;
 use super::construct::integer_vector;
@@ -46,7 +49,8 @@ impl SegmentOperands {
             Err(_) => smaller_of_table_and_rows(values, indices.as_ref())
                 .and_then(|(values, indices)| Ok((real_matrix(&values)?, indices)))?,
         };
-        let gather_indices = gather_indices.map(|gather_indices| segments.sort_rows(gather_indices)).transpose()?;
+        let gather_indices =
+            gather_indices.map(|gather_indices| segments.sort_rows(gather_indices)).transpose()?;
         let gather_indices = gather_indices.or_else(|| segments.order.clone());
         let (values, weights) = (values.clone(), weights.cloned());
         Ok(Self { segments, values, indices, weights, matrix, gather_indices })
@@ -248,8 +252,9 @@ pub(super) fn checked_operands(
         Ok::<_, Error>(Array::borrowing(local, false))
     });
     let indices = indices.transpose()?;
-    let (given, rows) =
-        indices.as_ref().map_or(("values", values.shape()[0]), |indices| ("indices", indices.size()));
+    let (given, rows) = indices
+        .as_ref()
+        .map_or(("values", values.shape()[0]), |indices| ("indices", indices.size()));
     ensure!(
         rows == segments.rows(),
         Value,
@@ -277,7 +282,9 @@ pub(super) fn smaller_of_table_and_rows<'a>(
     indices: Option<&'a Array>,
 ) -> Result<(Array, Option<&'a Array>)> {
     match indices {
-        Some(indices) if indices.size() < values.shape()[0] => Ok((values.get(key![indices])?, None)),
+        Some(indices) if indices.size() < values.shape()[0] => {
+            Ok((values.get(key![indices])?, None))
+        }
         _ => Ok((values.clone(), indices)),
     }
 }

@@ -1,6 +1,8 @@
 //! Segment operations with a result for every row: softmax, cumulative sums and broadcasting.
 
-use raddle_core::{DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, View, checked_size, ensure};
+use raddle_core::{
+    DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, View, checked_size, ensure,
+};
 
 use super::Segments;
 use super::backward::checked_gradient;
@@ -110,7 +112,8 @@ impl Segments {
             if !row_bytes.is_multiple_of(4) {
                 return per_segment.get(key![&self.on_backend(per_segment.backend())?.ids()?]);
             }
-            let mut packed = per_segment.contiguous_as(dtype)?.reshape(&[self.len() as isize, -1])?;
+            let mut packed =
+                per_segment.contiguous_as(dtype)?.reshape(&[self.len() as isize, -1])?;
             if !packed.view.address().is_multiple_of(word.size()) {
                 packed = packed.copy(Order::C)?;
             }

@@ -1,6 +1,8 @@
 //! Segment reductions: checks a call, builds the reduction from folds, and fills in empty groups.
 
-use raddle_core::{DType, During, ErrorFields, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error};
+use raddle_core::{
+    DType, During, ErrorFields, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error,
+};
 
 use super::Segments;
 use super::backward::{Backward, checked_gradient};
@@ -83,7 +85,8 @@ impl<'a> Grouped<'a> {
             let indices = self.indices.map(|indices| indices.copy(Order::C)).transpose()?;
             let (operands, kept) = Grouped { indices: indices.as_ref(), ..*self }.operands()?;
             let y = self.check(&operands, kept.as_ref(), op)?.run()?;
-            let backward = Backward::new(operands, kept, indices.is_some(), op, y.dtype(), Some(&y))?;
+            let backward =
+                Backward::new(operands, kept, indices.is_some(), op, y.dtype(), Some(&y))?;
             Ok((y, backward.with_own_operands()?))
         };
         run().during("segment_reduce_vjp")
@@ -125,7 +128,10 @@ impl<'a> Grouped<'a> {
         let kept = KeptRows::new(segments, mask, values)?;
         let indices = indices.map_or_else(|| Ok(kept.rows.clone()), |all| kept.select(&all))?;
         let weights = weights.map(|all| kept.select(all)).transpose()?;
-        Ok((SegmentOperands::new(&kept.segments, values, Some(&indices), weights.as_ref())?, Some(kept)))
+        Ok((
+            SegmentOperands::new(&kept.segments, values, Some(&indices), weights.as_ref())?,
+            Some(kept),
+        ))
     }
 
     fn check(
@@ -154,7 +160,8 @@ impl<'a> Grouped<'a> {
             && let Some(first) = equal(&operands.segments.lengths()?, 0)?.first_nonzero()?
         {
             let fields = ErrorFields { segment: Some(first), ..ErrorFields::default() };
-            return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty=").with_fields(fields));
+            return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty=")
+                .with_fields(fields));
         }
         let dtype = op.result_dtype(dtype);
         if let Some(empty @ Operand::Array(_)) = self.empty {
@@ -199,7 +206,8 @@ impl ForwardPass<'_> {
             Mean => operands.mean(work_dtype)?,
             ArgMax | ArgMin => {
                 let fold = if *op == ArgMax { Fold::Max } else { Fold::Min };
-                let extremes = operands.fold(fold, BoundTerm(Term::Value, operands.position_dtype(), &[]))?;
+                let extremes =
+                    operands.fold(fold, BoundTerm(Term::Value, operands.position_dtype(), &[]))?;
                 let positions = operands.first_position_of(&extremes)?;
                 match self.kept {
                     Some(kept) => kept.positions_among_all(&positions)?,
@@ -218,7 +226,13 @@ impl ForwardPass<'_> {
 
     /// Runs a reduction that takes one backend call. If the value for empty groups is a real
     /// number, the same call stores it.
-    fn single_fold(&self, operands: &SegmentOperands, fold: Fold, term: Term, identity: u8) -> Result<Array> {
+    fn single_fold(
+        &self,
+        operands: &SegmentOperands,
+        fold: Fold,
+        term: Term,
+        identity: u8,
+    ) -> Result<Array> {
         let real = self.dtype.real_part();
         let given = match self.empty {
             Some(Operand::Scalar(scalar)) if real == self.dtype => Some(scalar.to_item(real)?),
@@ -245,4 +259,3 @@ impl ForwardPass<'_> {
         Ok(rows)
     }
 }
-

@@ -92,7 +92,6 @@ impl FromStr for Reduction {
     }
 }
 
-
 /// Returns the real dtype in which results of `dtype` are accumulated. Integers of up to 32 bits
 /// use a float that represents them exactly, because floats have better SIMD instructions.
 pub(super) fn accumulator(dtype: DType) -> DType {

@@ -14,9 +14,12 @@ impl SegmentOperands {
             Some(totals) => {
                 divide(&self.fold(Fold::Sum, BoundTerm(Term::Weighted, work_dtype, &[]))?, &totals)
             }
-            None => {
-                self.fold_to_matrix(Fold::Sum, BoundTerm(Term::Value, work_dtype, &[]), true, Item::zero(work_dtype))
-            }
+            None => self.fold_to_matrix(
+                Fold::Sum,
+                BoundTerm(Term::Value, work_dtype, &[]),
+                true,
+                Item::zero(work_dtype),
+            ),
         }
     }
 

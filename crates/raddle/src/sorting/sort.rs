@@ -41,14 +41,18 @@ impl Array {
         self.by_rows(axis, sort).during("argsort")
     }
 
-
     /// Reshapes the array to a matrix whose rows run along `axis`, applies `sort_each_row`, and
     /// restores the shape.
-    fn by_rows(&self, axis: isize, sort_each_row: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+    fn by_rows(
+        &self,
+        axis: isize,
+        sort_each_row: impl FnOnce(&Self) -> Result<Self>,
+    ) -> Result<Self> {
         let axis = resolve_axis(axis, self.ndim())? as isize;
         let moved = self.move_axes(&[axis], &[-1])?;
         let (&len, others) = moved.shape().split_last().expect("it has that axis");
-        let rows = sort_each_row(&moved.reshape_to(&[others.iter().product(), len], Order::C, None)?)?;
+        let rows =
+            sort_each_row(&moved.reshape_to(&[others.iter().product(), len], Order::C, None)?)?;
         let result = rows.reshape_to(moved.shape(), Order::C, None)?.move_axes(&[-1], &[axis])?;
         Ok(Self::owning(result.contiguous_as(result.dtype())?.view.clone()))
     }

@@ -32,25 +32,28 @@ impl Array {
             sorted_and_starts: OnceCell::new(),
         }
     }
-
-
 }
 
 impl Unique {
     /// Returns the distinct elements.
     pub fn values(&self) -> Result<Array> {
-        self.sorted_and_starts().and_then(|(sorted, is_first)| sorted.get(key![is_first])).during("unique")
+        self.sorted_and_starts()
+            .and_then(|(sorted, is_first)| sorted.get(key![is_first]))
+            .during("unique")
     }
 
     /// Returns the index of each distinct element's first occurrence in the flattened array.
     pub fn first_positions(&self) -> Result<Array> {
-        self.order().and_then(|order| order.get(key![&self.sorted_and_starts()?.1])).during("unique")
+        self.order()
+            .and_then(|order| order.get(key![&self.sorted_and_starts()?.1]))
+            .during("unique")
     }
 
     /// Returns, for each element of the array, its index in [`values`](Self::values).
     pub fn inverse(&self) -> Result<Array> {
         let run = || {
-            let (order, ranks) = (self.order()?, self.sorted_and_starts()?.1.cumulative_sum(None, None, false)?);
+            let (order, ranks) =
+                (self.order()?, self.sorted_and_starts()?.1.cumulative_sum(None, None, false)?);
             let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).uninitialized()?;
             inverse.flat()?.set(key![order], &subtract(&ranks, 1)?).map(|()| inverse)
         };
