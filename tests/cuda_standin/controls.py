@@ -40,7 +40,7 @@ def _totals():
 
 @contextlib.contextmanager
 def counting():
-    """Gives a `Counts`, which holds the calls made in the block once the block has ended."""
+    """Yields a `Counts`, which is filled in with the block's calls when the block ends."""
     counts, before = Counts(), _totals()
     yield counts
     for field, start, end in zip(dataclasses.fields(Counts), before, _totals(), strict=True):
@@ -52,7 +52,7 @@ def failing(status, function="", *, after=0, times=1):
     """In the block, `after` calls of `function` succeed, and then `times` calls fail with `status`.
 
     With no name, any call counts, except those that get or set the current context. A status that
-    CUDA makes sticky ruins the context, so try such a status in a process of its own.
+    CUDA makes sticky disables the context, so test such a status in a separate process.
     """
     _driver().standin_fail(function.encode(), status, ctypes.c_long(after), ctypes.c_long(times))
     try:

@@ -45,7 +45,7 @@ def _real_nvrtc():
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "lib64"
     for major, (in_package, _) in NVRTC_VERSIONS.items():
         for folder in [*(Path(entry) / in_package for entry in sys.path), toolkit]:
-            # The wrapper's folder has no companion library.
+            # Only the real NVRTC has this library beside it, so this skips the wrapper's folder.
             if any(folder.glob(f"libnvrtc-builtins.so.{major}.*")):
                 return major, folder.resolve() / f"libnvrtc.so.{major}"
     return None
@@ -79,10 +79,10 @@ def _digest(files, *facts):
 
 def _build_driver(folder, python, driver_version):
     translator, header = folder / "translator", SOURCES / "driver/kernel.h"
-    # Translated modules outlive changes to the rest of the driver.
+    # Translated modules depend only on these files, so other changes keep the cache valid.
     modules = home() / "modules" / _digest([*SOURCES.glob("translator/*.py"), header])
     modules.mkdir(parents=True, exist_ok=True)
-    # The copy keeps a running test from seeing edits that its cache does not know of.
+    # Copy the translator, so that edits during a test run cannot disagree with the cache's key.
     shutil.copytree(SOURCES / "translator", translator)
     shutil.copy(header, translator)
     paths = {"PYTHON": python, "TRANSLATOR": translator, "MODULE_CACHE": modules}
@@ -109,8 +109,8 @@ def _build_nvrtc_wrapper(wrapper, nvrtc):
 
 @functools.cache
 def build():
-    """The folder of a build of the present sources. Processes may ask for it at once."""
-    import fcntl  # Not on every platform that imports this module.
+    """Builds the current sources if needed, and returns the folder. Safe to run concurrently."""
+    import fcntl  # Imported here because some platforms lack it.
 
     major, nvrtc = _real_nvrtc()
     in_package, driver_version = NVRTC_VERSIONS[major]
@@ -140,7 +140,7 @@ def environment():
         "LD_LIBRARY_PATH": _prepended("LD_LIBRARY_PATH", build() / "lib"),
         # raddle looks for NVRTC in Python's packages first.
         "PYTHONPATH": _prepended("PYTHONPATH", build() / "packages"),
-        # raddle takes the wrapper's PTX for machine code, so it must not use its real cache.
+        # raddle would cache the wrapper's PTX as machine code, so give it a separate cache.
         "RADDLE_CACHE_DIR": str(home() / "kernels"),
     }
 
@@ -148,7 +148,7 @@ def environment():
 def activate():
     """Gives this process and its children the stand-in, if it can run and there is no real driver.
 
-    raddle must not have been imported yet, as it then notes where to look for NVRTC.
+    raddle must not have been imported yet, because importing it fixes the search path for NVRTC.
     """
     if has_real_driver() or missing_requirement():
         return

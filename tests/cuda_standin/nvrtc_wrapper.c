@@ -1,5 +1,5 @@
-// Poses as NVRTC, and gives PTX where the caller asks for machine code. It is linked against the
-// real NVRTC, so a lookup of any other function finds the real one.
+// Wraps NVRTC to return PTX when the caller requests machine code. The wrapper is linked against
+// the real NVRTC, so a lookup of any other function finds the real one.
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -16,7 +16,7 @@ int nvrtcGetPTX(void* program, char* ptx);
 
 // A virtual architecture makes NVRTC stop at PTX, which also saves the time of ptxas.
 int nvrtcCompileProgram(void* program, int count, const char* const* options) {
-    // A caller who passes options to ptxas means to inspect real machine code.
+    // A caller that passes options to ptxas wants to inspect real machine code.
     for (int k = 0; k < count; k++)
         if (strstr(options[k], "--ptxas-options"))
             return REAL(nvrtcCompileProgram)(program, count, options);

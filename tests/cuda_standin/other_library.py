@@ -84,7 +84,7 @@ class OtherLibrary:
         return values
 
     def peek(self, address, count, dtype):
-        """What is at the address now. This runs none of the queued work."""
+        """Reads device memory as it is now, without running any queued work."""
         stream = self.create_stream()
         values = self.download(address, count, dtype, stream)
         self.call("cuStreamDestroy_v2", stream)

@@ -4,7 +4,7 @@
 
 #include "driver.h"
 
-// The dynamic part starts at a multiple of 16 bytes, which may add to the total.
+// Dynamic shared memory starts at a multiple of 16 bytes, so allow for that padding.
 static _Alignas(16) char shared_memory[OPT_IN_SHARED_BYTES + 16];
 static u32 shared_bytes;
 

@@ -17,12 +17,12 @@ EXPORT f32 ptx_flush_subnormal(f32 x) {
     return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x;
 }
 
-// NaN gives zero.
+// Clamps `x` to the range from 0 to 1. NaN gives zero.
 EXPORT f64 ptx_saturate(f64 x) {
     return x > 1 ? 1 : x > 0 ? x : 0;
 }
 
-// A number beats NaN, and -0 is less than +0.
+// If one operand is NaN, the result is the other operand. -0 is less than +0.
 EXPORT f64 ptx_min(f64 a, f64 b) {
     if (isnan(a) || isnan(b)) return isnan(a) ? b : a;
     return a < b || (a == b && signbit(a)) ? a : b;
@@ -32,7 +32,7 @@ EXPORT f64 ptx_max(f64 a, f64 b) {
     return -ptx_min(-a, -b);
 }
 
-// `x` is a whole number. It is clamped to the integer's range.
+// Clamps the whole number `x` to the range of the integer type.
 EXPORT u64 ptx_to_integer(f64 x, int bits, int is_signed, u64 nan_result) {
     u64 largest = ~0ul >> (64 - bits + is_signed);
     f64 limit = 2.0 * (largest / 2 + 1);
@@ -52,7 +52,8 @@ EXPORT void ptx_set_rounding(int mode) {
     _MM_SET_ROUNDING_MODE(mode * _MM_ROUND_DOWN);
 }
 
-// Each nibble of the selector picks one of eight bytes. Its top bit asks for the byte's sign.
+// Each nibble of the selector picks one of eight bytes. If the nibble's top bit is set, the result
+// is that byte's sign bit, replicated.
 EXPORT u32 ptx_permute_bytes(u32 low, u32 high, u32 selector) {
     u64 bytes = (u64)high << 32 | low;
     u32 result = 0;

@@ -1,4 +1,4 @@
-// What each of CUDA's functions does first: take the lock, and check that the call may go ahead.
+// The prologue of every driver function: take the lock, and check the call's preconditions.
 
 #include <pthread.h>
 
@@ -34,8 +34,8 @@ void end_call(const Status* begun) {
     unlock_driver();
 }
 
-// Like NVIDIA's driver, this one is of no use in a forked child. The thread that held the lock
-// does not exist there.
+// Like NVIDIA's driver, the stand-in is unusable in a forked child. The thread that held the lock
+// does not exist in the child.
 static void after_fork_in_child(void) {
     is_forked_child = true;
     pthread_mutex_init(&lock, NULL);
@@ -57,7 +57,7 @@ EXPORT Status cuDriverGetVersion(int* version) {
     return SUCCESS;
 }
 
-// NVRTC asks for the driver's private functions, and does without them.
+// NVRTC requests the driver's table of private functions, but still works if the request fails.
 EXPORT Status cuGetExportTable(const void** table, const void* id) {
     return NOT_SUPPORTED;
 }

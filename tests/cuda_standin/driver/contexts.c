@@ -27,7 +27,7 @@ EXPORT Status cuDevicePrimaryCtxRetain(Context** context, int device) {
     return SUCCESS;
 }
 
-// The context stays, as it would if another library had retained it too.
+// Releasing a context does not destroy it, as if another library had retained it too.
 EXPORT Status cuDevicePrimaryCtxRelease_v2(int device) {
     BEGIN_CALL(NEEDS_INIT);
     if (!is_device(device)) return INVALID_DEVICE;
@@ -58,7 +58,7 @@ EXPORT Status cuCtxPopCurrent_v2(Context** context) {
     return SUCCESS;
 }
 
-// Replaces the top of the stack. Null pops it.
+// Replaces the top of the thread's context stack. A null context pops the stack.
 EXPORT Status cuCtxSetCurrent(Context* context) {
     BEGIN_CALL(NEEDS_INIT);
     if (context && !is_context(context)) return INVALID_CONTEXT;

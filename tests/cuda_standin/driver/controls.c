@@ -36,7 +36,8 @@ EXPORT void standin_read_counts(Counts* copy) {
     unlock_driver();
 }
 
-// Lets `after` calls of `function` succeed, then fails `times` calls. It replaces any earlier plan.
+// Lets `after` calls of `function` succeed, then fails `times` calls. This cancels any failure that
+// was planned earlier.
 EXPORT void standin_fail(const char* function, Status status, long after, long times) {
     lock_driver();
     snprintf(planned.function, sizeof planned.function, "%s", function);
@@ -46,9 +47,10 @@ EXPORT void standin_fail(const char* function, Status status, long after, long t
     unlock_driver();
 }
 
-// "cuMemAlloc" also names `cuMemAlloc_v2`.
+// Whether the planned failure applies to `function`. "cuMemAlloc" also matches `cuMemAlloc_v2`.
 static bool is_planned_for(const char* function) {
-    // These surround other calls, and NVIDIA's driver lets them succeed in a failed context.
+    // Calls that get or set the current context are exempt. They surround other calls, and NVIDIA's
+    // driver lets them succeed in a failed context.
     if (!*planned.function) return !strstr(function, "Current");
     size_t length = strlen(planned.function);
     return !strncmp(function, planned.function, length) &&

@@ -89,19 +89,20 @@ EXPORT Status cuMemcpyDtoDAsync_v2(u64 to, u64 from, size_t size, void* stream) 
     return enqueue_transfer((Transfer){DEVICE_COPY, to, from, size}, stream);
 }
 
-// Despite its name, this does not wait.
+// Although its name lacks `Async`, this memset does not wait for the device.
 EXPORT Status cuMemsetD8_v2(u64 to, u8 value, size_t size) {
     BEGIN_CALL(NEEDS_CONTEXT);
     return enqueue_transfer((Transfer){FILL, to, value, size}, NULL);
 }
 
-// Nor does this.
+// A copy between device addresses does not wait for the device either.
 EXPORT Status cuMemcpyDtoD_v2(u64 to, u64 from, size_t size) {
     BEGIN_CALL(NEEDS_CONTEXT);
     return enqueue_transfer((Transfer){DEVICE_COPY, to, from, size}, NULL);
 }
 
-// This waits for earlier work, and returns when the bytes are staged. They arrive later.
+// An upload waits for earlier work, and returns once the bytes are in a staging buffer. They reach
+// device memory later.
 EXPORT Status cuMemcpyHtoD_v2(u64 to, const void* from, size_t size) {
     BEGIN_CALL(NEEDS_CONTEXT);
     TRY(wait_for_legacy_stream());

@@ -1,4 +1,4 @@
-// The devices and their attributes. All are alike, and resemble an H100.
+// The devices and their attributes. The devices are identical, and resemble an H100.
 
 #include <stdio.h>
 
@@ -57,7 +57,7 @@ EXPORT Status cuDeviceCanAccessPeer(int* can_access, int device, int peer) {
 EXPORT Status cuDeviceGetAttribute(int* value, int attribute, int device) {
     BEGIN_CALL(NEEDS_INIT);
     if (!is_device(device)) return INVALID_DEVICE;
-    // By `CUdevice_attribute`. Those that are not listed are features that the device lacks.
+    // Indexed by `CUdevice_attribute`. An unlisted attribute is zero, meaning an absent feature.
     const int values[148] = {
         [1] = MAX_THREADS,                  // MAX_THREADS_PER_BLOCK
         [2] = MAX_THREADS,                  // MAX_BLOCK_DIM_X

@@ -1,4 +1,4 @@
-// What the parts of the driver share. One lock guards all of their state.
+// Declarations that the driver's files share. One lock guards all of the driver's state.
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 
 #include "kernel.h"
 
-// Marks CUDA's functions, the `standin_` controls, and what translated PTX calls.
+// Exports a symbol: a driver function, a `standin_` control, or a helper that translated PTX calls.
 #define EXPORT __attribute__((visibility("default")))
 
 typedef enum {
@@ -82,14 +82,14 @@ void end_call(const Status* begun);
         if (failure) return failure; \
     } while (0)
 
-// Starts each of CUDA's functions. It holds the lock until the enclosing scope ends.
+// The first statement of every driver function. It takes the driver's lock until the scope ends.
 #define BEGIN_CALL(needs)                                                          \
     __attribute__((cleanup(end_call))) Status begun = begin_call(__func__, needs); \
     if (begun) return begun
 
 // errors.c
 
-// Whether the context fails every later call with the same status.
+// Whether `status` is sticky: the context then fails every later call with the same status.
 bool is_sticky(Status status);
 
 // devices.c and contexts.c
@@ -125,7 +125,7 @@ Context* context_of(const Stream* stream);
 // Queues `run(arguments)`. The queue owns `arguments`, which must come from `malloc`.
 void enqueue(Stream* stream, Status (*run)(void*), void* arguments);
 void enqueue_wait(Stream* stream, Milestone milestone);
-// The moment at which all work that is now ahead of the stream's next operation has finished.
+// The milestone at which all work that precedes the stream's next operation has finished.
 Milestone end_of_queue(Stream* stream);
 Milestone end_of_context(Context* context);
 Status wait_for(Milestone milestone);
@@ -134,7 +134,7 @@ Status wait_for_context(Context* context);
 
 // libraries.c
 
-// Null after a failure, whose reason has been printed.
+// On failure, prints the reason and returns null.
 void* open_library(const char* ptx, bool is_optimized);
 const Kernel* find_kernel(void* library, const char* name);
 
@@ -172,5 +172,5 @@ bool is_on_running_stack(u64 address, u32 bytes);
 // Sizes and poisons the shared memory of the block that is about to start.
 void reset_shared_memory(u32 bytes);
 
-// New memory is filled with this byte, so that a read before the first write shows.
+// New memory is filled with this byte, so that reading uninitialized memory gives a visible value.
 enum { POISON = 0xcd };

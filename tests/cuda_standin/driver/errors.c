@@ -1,4 +1,4 @@
-// The names of CUDA's statuses, and which of them ruin a context.
+// The names of CUDA's status codes, and which codes are sticky errors that disable a context.
 
 #include "driver.h"
 

@@ -61,7 +61,8 @@ EXPORT Status cuEventSynchronize(Event* event) {
     return wait_for(event->recorded);
 }
 
-// The host does not wait. The event may be another device's.
+// Makes the stream wait for the event, without blocking the host. The event may belong to another
+// device.
 EXPORT Status cuStreamWaitEvent(void* stream_handle, Event* event, unsigned flags) {
     BEGIN_CALL(NEEDS_INIT);
     Stream* stream;

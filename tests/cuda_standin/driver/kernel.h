@@ -59,14 +59,14 @@ typedef struct {
 // A shared address is an offset. Adding this makes it a generic address.
 #define SHARED_WINDOW (1ul << 57)
 
-// These check an access, and return the host's address of the same bytes.
+// Each of these functions checks an access, and returns the host address of the same bytes.
 void* ptx_global(u64 address, u32 bytes);
 void* ptx_shared(u32 offset, u32 bytes);
 void* ptx_generic(u64 address, u32 bytes);
 
-// Waits for the block. Returns the number of threads whose `vote` was not zero.
+// A barrier for the whole block. Returns the number of threads whose `vote` was not zero.
 u32 ptx_barrier(u32 vote);
-// Waits for the lanes in `mask`. Returns the value that each gave, or zero if it has exited.
+// Waits for the lanes in `mask`. Returns each lane's value, or zero for a lane that has exited.
 const u32* ptx_exchange(u32 mask, u32 value);
 u32 ptx_ballot(u32 mask, u32 vote);
 // Ends the running thread.
@@ -74,7 +74,8 @@ void ptx_exit(void);
 // Ends the launch with a CUDA status.
 __attribute__((noreturn)) void ptx_fault(int status, const char* format, ...);
 
-// The bits of a result. A GPU's float16 and float32 arithmetic gives only one NaN.
+// Return the bits of a result, with any NaN replaced by the one canonical NaN that a GPU's float16
+// and float32 arithmetic produces.
 u16 ptx_result_f16(f16 x);
 u32 ptx_result_f32(f32 x);
 f32 ptx_flush_subnormal(f32 x);

@@ -1,4 +1,4 @@
-// Checks a launch and queues it. As on a GPU, a fault in the kernel shows in a later call.
+// Checks a launch and queues it. As on a GPU, a fault in the kernel is reported by a later call.
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +24,8 @@ static double thread_milliseconds(void) {
     return 1e3 * now.tv_sec + 1e-6 * now.tv_nsec;
 }
 
-// Most kernels run for less time than gcc's optimizer would take, so only busy ones are rebuilt.
+// Most kernels run for less time than gcc's optimizer would take, so a kernel is rebuilt with
+// optimization only after it has run for long enough.
 static void optimize_if_busy(Function* function) {
     // A second library would have its own copy of the module's variables.
     if (function->is_optimized || function->kernel->has_module_state) return;

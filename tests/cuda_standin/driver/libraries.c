@@ -1,4 +1,4 @@
-// Has the translator build PTX into shared libraries, which are cached on disk.
+// Runs the translator, which builds PTX into shared libraries that are cached on disk.
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -27,7 +27,7 @@ static bool run_program(char* const command[]) {
     return status == 0;
 }
 
-// The library appears by a rename, so processes may build the same one at once.
+// The library is published by an atomic rename, so several processes may build it at once.
 static bool build_library(const char* ptx, char* optimization, const char* path) {
     char source[PATH_MAX + 32], built[PATH_MAX + 32];
     snprintf(source, sizeof source, "%s.%d.ptx", path, gettid());
@@ -37,7 +37,7 @@ static bool build_library(const char* ptx, char* optimization, const char* path)
     fputs(ptx, file);
     if (fclose(file)) return false;
     char* command[] = {PYTHON, "-I", "-S", TRANSLATOR, source, built, optimization, NULL};
-    // After a failure the PTX is kept, for whoever mends the translator.
+    // After a failure the PTX file is kept, to help debug the translator.
     return run_program(command) && !rename(built, path) && !unlink(source);
 }
 

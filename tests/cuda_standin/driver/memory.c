@@ -1,5 +1,5 @@
-// Device memory. The host cannot follow a device address, and no address is used twice, so an
-// access after a free is always caught.
+// Device memory. The host cannot dereference a device address. No address is reused, so a use after
+// free is always caught.
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #define FIRST_ADDRESS (1ul << 56)
 #define SLOT_BYTES (1ul << 20)
 #define SLOT_COUNT (1ul << 24)
-// Poisoning all of a huge allocation would make the host provide all of its pages.
+// Only this many bytes are poisoned, because filling a huge allocation would commit all its pages.
 #define MAX_POISONED_BYTES (64ul << 20)
 
 static Allocation** slot_owners;
@@ -49,7 +49,7 @@ EXPORT Status cuMemAlloc_v2(u64* address, size_t size) {
     if (bytes == MAP_FAILED) return OUT_OF_MEMORY;
     memset(bytes, POISON, size < MAX_POISONED_BYTES ? size : MAX_POISONED_BYTES);
 
-    // CUDA promises an alignment of 256 bytes, so the address has no more than that.
+    // CUDA guarantees only 256-byte alignment, so the address is deliberately no better aligned.
     *address = FIRST_ADDRESS + used_slots * SLOT_BYTES + 256;
     Allocation* allocation = malloc(sizeof *allocation);
     *allocation = (Allocation){*address, size, context, bytes};
@@ -90,7 +90,8 @@ EXPORT Status cuMemGetAddressRange_v2(u64* start, size_t* size, u64 address) {
     return SUCCESS;
 }
 
-// CUDA's manual lets this fail on a thread that has no current context, so here it always does.
+// CUDA's manual allows this call to fail on a thread with no current context, so the stand-in
+// always fails it there.
 EXPORT Status cuPointerGetAttribute(void* value, int attribute, u64 address) {
     enum { CONTEXT = 1, MEMORY_TYPE, DEVICE_POINTER, IS_MANAGED = 8, DEVICE_ORDINAL };
     enum { RANGE_START_ADDR = 11, RANGE_SIZE };

@@ -92,7 +92,7 @@ EXPORT Status cuFuncGetAttribute(int* value, int attribute, Function* function) 
         case MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = function->max_dynamic_shared_bytes; break;
         case PTX_VERSION:
         case BINARY_VERSION: *value = architecture(); break;
-        // Only ptxas could know the rest.
+        // The other attributes depend on machine code, which the stand-in never generates.
         case NUM_REGS: *value = 32; break;
         case CONST_SIZE_BYTES:
         case LOCAL_SIZE_BYTES: *value = 0; break;

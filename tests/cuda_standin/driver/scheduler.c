@@ -7,7 +7,7 @@
 
 #include "driver.h"
 
-// The odd 192 bytes keep the stacks' tops from competing for the same cache sets.
+// The extra 192 bytes keep the tops of the stacks from mapping to the same cache sets.
 enum { STACK_BYTES = (512 << 10) + 192 };
 
 typedef enum { NEW, READY, AT_BARRIER, AT_EXCHANGE, EXITED } State;
@@ -17,8 +17,8 @@ typedef struct {
     Dim3 id;
     char* stack;
     void* stack_pointer;
-    u32 mask;   // The lanes that it waits for, in an exchange.
-    u32 value;  // Its part of an exchange, or its vote at a barrier.
+    u32 mask;   // The lanes that the thread waits for, in a warp exchange.
+    u32 value;  // The thread's value in a warp exchange, or its vote at a barrier.
 } Thread;
 
 EXPORT SpecialRegisters ptx_special;
@@ -108,7 +108,7 @@ static bool has_exited(u32 index) {
     return index >= thread_count || threads[index].state == EXITED;
 }
 
-// Completes the exchange among these lanes of the warp that starts at `first`, if all have come.
+// Completes a warp exchange if all its lanes have arrived. The warp starts at thread `first`.
 static bool release_lanes(u32 first, u32 mask) {
     for (u32 index = first; index < first + WARP_SIZE; index++) {
         if (!(mask >> (index - first) & 1) || has_exited(index)) continue;
@@ -122,7 +122,7 @@ static bool release_lanes(u32 first, u32 mask) {
     return true;
 }
 
-// Wakes the threads that can go on. A thread that has exited no longer counts at a barrier.
+// Wakes the threads whose wait is over. A barrier does not wait for a thread that has exited.
 static bool release_threads(void) {
     bool is_exchanging = false, has_released = false;
     for (u32 index = 0; index < thread_count; index++) {
@@ -156,7 +156,8 @@ static void run_block(void) {
             ptx_special.laneid = index % WARP_SIZE;
             switch_stack(&scheduler_stack_pointer, running->stack_pointer);
             if (fault) return;
-            // A thread that never waits leaves its stack, still in the cache, to the next one.
+            // If a thread exits without waiting, the next thread reuses its stack, which is still
+            // in the cache.
             if (running->state == EXITED)
                 live_threads--;
             else if (is_new)

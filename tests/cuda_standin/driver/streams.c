@@ -7,7 +7,7 @@
 
 enum { LEGACY_HANDLE = 1, PER_THREAD_HANDLE = 2 };
 enum { NON_BLOCKING_FLAG = 1 };
-// A program may poll until its work is done, so polling must make progress in the end.
+// A program may poll until its work is done, so a query runs the work after this many polls.
 enum { POLLS_BEFORE_PROGRESS = 100 };
 
 typedef struct Operation {
@@ -108,7 +108,7 @@ Milestone end_of_queue(Stream* stream) {
     return last_queued(stream);
 }
 
-// The recursion ends, because an operation can only depend on those that were queued before it.
+// The recursion terminates, because an operation can depend only on operations queued before it.
 Status wait_for(Milestone milestone) {
     Stream* stream = milestone.stream;
     if (!stream) return SUCCESS;
@@ -126,7 +126,7 @@ Status wait_for(Milestone milestone) {
     return *error;
 }
 
-// Whether anything but waits that are already over lies before the milestone.
+// Whether any work remains before the milestone. A wait that is already satisfied does not count.
 static bool is_pending(Milestone milestone) {
     if (!milestone.stream) return false;
     const Operation* operation = milestone.stream->first;
@@ -143,7 +143,7 @@ Status poll_for(Milestone milestone) {
     return wait_for(milestone);
 }
 
-// An internal stream waits for all others, so it finishes when all of the context's work has.
+// An internal stream waits for all other streams, so it finishes when the context is idle.
 Milestone end_of_context(Context* context) {
     static Stream* joining_streams[MAX_DEVICES];
     Stream** joining = &joining_streams[context->device];
@@ -154,7 +154,7 @@ Milestone end_of_context(Context* context) {
     return last_queued(*joining);
 }
 
-// The stream with the newest work goes first, so that unordered work runs in the wrong order.
+// Run the stream with the newest work first, so that a missing dependency gives the wrong order.
 Status wait_for_context(Context* context) {
     while (true) {
         Stream* newest = NULL;
@@ -166,7 +166,8 @@ Status wait_for_context(Context* context) {
     }
 }
 
-// What a wait on the host covers. Only the legacy stream's includes other streams' work.
+// The milestone that synchronizing `stream` waits for. Only for the legacy stream does that include
+// other streams' work.
 static Milestone awaited_by_host(Stream* stream) {
     return stream->is_blocking ? last_queued(stream) : end_of_queue(stream);
 }
@@ -178,7 +179,7 @@ EXPORT Status cuStreamCreate(Stream** stream, unsigned flags) {
     return SUCCESS;
 }
 
-// Its queued work still runs.
+// The work already queued on a destroyed stream still runs.
 EXPORT Status cuStreamDestroy_v2(void* handle) {
     BEGIN_CALL(NEEDS_INIT);
     if ((u64)handle <= PER_THREAD_HANDLE) return INVALID_HANDLE;

@@ -16,7 +16,7 @@ HERE = os.path.dirname(__file__)
 GCC = [
     *("gcc", "-w", "-pipe", "-shared", "-fPIC", "-nostdlib", "-mfma", "-mf16c"),
     *("-fno-plt", "-fno-math-errno", "-fno-asynchronous-unwind-tables"),
-    # These make the results the same at every level of optimization.
+    # These flags make the results the same at every optimization level.
     *("-ffp-contract=off", "-frounding-math", "-fwrapv", "-fno-strict-aliasing"),
 ]
 

@@ -96,7 +96,7 @@ def _statement(item, scope):
         return f"Register {', '.join(map(c_name, item.names))};"
     if isinstance(item, Variable):
         return _declare(item, scope)
-    return item  # A brace.
+    return item  # The only other items are braces, which are the same in C.
 
 
 def _instruction(instruction, scope):

@@ -23,7 +23,7 @@ def is_float(ptx_type):
 
 
 def c_name(name):
-    """Prefixed, so that a PTX name cannot clash with one of C's."""
+    """Adds a prefix, so that a PTX name cannot clash with a C name."""
     return "r_" + name[1:] if name[0] == "%" else "v_" + name
 
 
@@ -37,7 +37,7 @@ def constant_bits(operand):
 
 
 class Scope:
-    """What the names in a function mean. Any name that it does not know is a register."""
+    """The symbol table of a function. Any name that is not in the table is a register."""
 
     def __init__(self):
         # The C expression for each variable's address in its own state space.
