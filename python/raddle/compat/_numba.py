@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from raddle._compiler.ir.nodes import SIZES
-from raddle.compat._wrappers import lacking
+from raddle.compat._wrappers import unsupported_getattr
 
 __path__: list[str] = []
 
@@ -29,4 +29,4 @@ class Type:
 
 globals().update({name: Type(name) for name in [*SIZES, "void"] if name != "bool"})
 boolean, intp, uintp, double = map(Type, ["bool", "int64", "uint64", "float64"])
-__getattr__ = lacking("numba", "number types, hsa and roc; install Numba for the rest")
+__getattr__ = unsupported_getattr("numba", "number types, hsa and roc; install Numba for the rest")

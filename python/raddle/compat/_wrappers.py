@@ -1,4 +1,4 @@
-"""What the layers share."""
+"""Helpers for the layers' array classes, each of which wraps a raddle array as ``array``."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ COMPARISONS: dict[str, Any] = {
 }
 
 
-def lacking(owner: str, coverage: str) -> Callable[..., NoReturn]:
-    """A ``__getattr__``, for a module or a class, that says what there is instead."""
+def unsupported_getattr(owner: str, coverage: str) -> Callable[..., NoReturn]:
+    """Returns a ``__getattr__``, for a module or a class, whose error lists what is supported."""
 
     def refuse(*self_and_name: Any) -> NoReturn:
         raise AttributeError(f"raddle's {owner} has no {self_and_name[-1]}; it covers {coverage}")
@@ -42,20 +42,20 @@ def lacking(owner: str, coverage: str) -> Callable[..., NoReturn]:
 
 
 @contextlib.contextmanager
-def raising(theirs: type[Exception], *ours: type[Exception]) -> Iterator[None]:
-    """Turns our exceptions into the one that the other system raises."""
+def reraised_as(theirs: type[Exception], *ours: type[Exception]) -> Iterator[None]:
+    """Re-raises raddle's exception types ``ours`` as the other library's type ``theirs``."""
     try:
         yield
     except ours as error:
         raise theirs(str(error)) from None
 
 
-def give_operators(
+def define_operators(
     cls: Any, apply: Callable[..., Any], functions: dict[str, Any], has_in_place: bool = True
 ) -> None:
-    """Defines each operator through ``apply(self, function, a, b)``.
+    """Adds an operator method to ``cls`` for each entry of ``functions``.
 
-    Instances have an ``array``.
+    Each method calls ``apply(self, function, a, b)``. In-place methods add ``out=self.array``.
     """
 
     def define(name: str, function: Any) -> None:
@@ -74,19 +74,19 @@ def give_operators(
 
 
 def mutable(array: rd.Array) -> rd.Array:
-    """These systems have no immutable scalars: a 0-d result can be changed in place."""
+    """Copies an immutable scalar, because the other libraries' 0-d results are writeable."""
     if array.ndim or array.flags.writeable:
         return array
     return array.reshape(1).copy().reshape(())
 
 
 def has_dtype(data: Any) -> bool:
-    """Whether it, or the first thing in nested lists, is more than a Python number."""
+    """Whether ``data``, or the first item of nested lists, has a ``dtype`` attribute."""
     return has_dtype(data[0]) if isinstance(data, list | tuple) and data else hasattr(data, "dtype")
 
 
-def computed(function: Any, a: Any, b: Any, out: rd.Array | None) -> Any:
-    """``function(a, b)``, which these systems store in ``out`` whatever its dtype."""
+def apply_binary(function: Any, a: Any, b: Any, out: rd.Array | None) -> Any:
+    """Returns ``function(a, b)``. As in the other libraries, ``out`` may need an unsafe cast."""
     if out is not None:
         with contextlib.suppress(TypeError):
             return function(a, b, out=out)

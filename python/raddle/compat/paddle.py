@@ -1,4 +1,4 @@
-"""PaddlePaddle's spellings of indexing, on the default device. Execution is always eager."""
+"""PaddlePaddle's indexing API, on the default device. Execution is always eager."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ import raddle as rd
 from raddle.compat._wrappers import (
     ARITHMETIC,
     COMPARISONS,
-    give_operators,
+    define_operators,
     has_dtype,
-    lacking,
     mutable,
+    unsupported_getattr,
 )
 
 _COVERAGE = (
     "to_tensor, astype, numpy, operators, indexing, masked_select,"
     " gather, gather_nd, index_select and index_put"
 )
-__getattr__ = lacking("paddle layer", _COVERAGE)
+__getattr__ = unsupported_getattr("paddle layer", _COVERAGE)
 
 _DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
 globals().update({name: np.dtype(name) for name in _DTYPES.split()})
@@ -43,9 +43,9 @@ def in_dynamic_mode() -> builtins.bool:
 
 
 class Tensor:
-    """``array`` is raddle's own."""
+    """A Paddle tensor. The attribute ``array`` is the raddle array that it wraps."""
 
-    __getattr__ = lacking("paddle.Tensor", _COVERAGE)
+    __getattr__ = unsupported_getattr("paddle.Tensor", _COVERAGE)
     __array_priority__ = 100
 
     def __init__(self, array: rd.Array) -> None:
@@ -76,11 +76,11 @@ class Tensor:
         return Tensor(self.array.copy())
 
     def reshape(self, shape: Sequence[int]) -> Tensor:
-        """A 0 keeps that axis's length."""
+        """A 0 in ``shape`` keeps the length of that axis."""
         return Tensor(self.array.reshape([n or self.shape[axis] for axis, n in enumerate(shape)]))
 
     def numpy(self) -> npt.NDArray[Any]:
-        """A copy. As in Paddle, bfloat16 comes as the bits of a uint16."""
+        """Returns a copy. As in Paddle, bfloat16 is returned as its bits, in uint16."""
         host = rd.asarray(self.array, device="cpu", copy=True).numpy()
         return host.view(np.uint16) if host.dtype == rd.bfloat16 else host
 
@@ -143,7 +143,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _key(key: Any) -> tuple[Any, ...]:
-    """With an ellipsis, even a single element is a view."""
+    """Unwraps the tensors in a key, and adds an ellipsis so that even one element gives a view."""
     parts = [*map(_unwrapped, key if isinstance(key, tuple) else [key])]
     return (*parts, *[...] * all(part is not ... for part in parts))
 
@@ -151,7 +151,7 @@ def _key(key: Any) -> tuple[Any, ...]:
 def to_tensor(
     data: Any, dtype: Any = None, place: object = None, stop_gradient: builtins.bool = True
 ) -> Tensor:
-    """A copy on the default device, whatever ``place`` says. Python's floats become float32."""
+    """Copies ``data`` to the default device, ignoring ``place``. Python floats become float32."""
     if not stop_gradient:
         raise NotImplementedError("to_tensor: raddle's paddle layer has no gradients")
     array = rd.array(_unwrapped(data))
@@ -210,7 +210,10 @@ def index_put_(
     accumulate: builtins.bool = False,
     name: object = None,
 ) -> Tensor:
-    """Unlike assignment, it does not narrow ``value``. A Python number takes ``x``'s dtype."""
+    """Writes or adds ``value`` at ``indices``. Unlike assignment, it refuses a narrowing cast.
+
+    A Python number takes the dtype of ``x``.
+    """
     if not has_dtype(value):
         given = np.asarray(value).dtype
         if given.kind in "fc" and not np.can_cast(given, x.dtype, "same_kind"):
@@ -240,6 +243,6 @@ def _apply(self: Tensor, function: Any, a: Any, b: Any) -> Tensor:
     return Tensor(function(_unwrapped(a), _unwrapped(b)))
 
 
-give_operators(Tensor, _apply, ARITHMETIC | COMPARISONS, has_in_place=False)
+define_operators(Tensor, _apply, ARITHMETIC | COMPARISONS, has_in_place=False)
 for _function in (masked_select, gather, gather_nd, index_select, index_put, index_put_):
     setattr(Tensor, _function.__name__, _function)

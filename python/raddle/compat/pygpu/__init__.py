@@ -1,6 +1,6 @@
-"""pygpu's array side, on the contexts ``cudaN``, ``openclP:D`` and ``cpu``."""
+"""pygpu's array API, on the contexts ``cudaN``, ``openclP:D`` and ``cpu``."""
 
-from raddle.compat._wrappers import lacking as _lacking
+from raddle.compat._wrappers import unsupported_getattr as _unsupported_getattr
 from raddle.compat.pygpu import (
     _context,
     basic,
@@ -65,6 +65,6 @@ __all__ = [
     "vstack",
     "zeros",
 ]
-# The release whose interface this is.
+# The pygpu release whose API this package implements.
 __version__ = "0.7.6"
-__getattr__ = _lacking("pygpu", _context.COVERAGE)
+__getattr__ = _unsupported_getattr("pygpu", _context.COVERAGE)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 import raddle as rd
-from raddle.compat._wrappers import ARITHMETIC, COMPARISONS, computed, give_operators
+from raddle.compat._wrappers import ARITHMETIC, COMPARISONS, apply_binary, define_operators
 from raddle.compat.pygpu._gpu_array import GpuArray, unwrapped
 from raddle.compat.pygpu.reduction import reduce1
 
@@ -15,12 +15,12 @@ from raddle.compat.pygpu.reduction import reduce1
 class ndgpuarray(GpuArray):
     """A ``GpuArray`` with NumPy's operators and reductions."""
 
-    # NumPy's operators then leave the work to ours.
+    # A priority above NumPy's makes `ndarray + ndgpuarray` call this class's reflected operator.
     __array_priority__ = 1
 
     def _apply(self, function: Any, a: Any, b: Any, out: rd.Array | None = None) -> Self:
-        result = computed(function, unwrapped(a), unwrapped(b), out)
-        return self._fresh(result) if out is None else self
+        result = apply_binary(function, unwrapped(a), unwrapped(b), out)
+        return self._wrap_in_c_order(result) if out is None else self
 
     def __divmod__(self, other: Any) -> tuple[Self, Self]:
         return self._apply(rd.floor_divide, self, other), self._apply(rd.remainder, self, other)
@@ -29,13 +29,13 @@ class ndgpuarray(GpuArray):
         return self._apply(rd.floor_divide, other, self), self._apply(rd.remainder, other, self)
 
     def __neg__(self) -> Self:
-        return self._fresh(-self.array)
+        return self._wrap_in_c_order(-self.array)
 
     def __pos__(self) -> Self:
         return self.copy()
 
     def __abs__(self) -> Self:
-        return self._fresh(abs(self.array))
+        return self._wrap_in_c_order(abs(self.array))
 
     def all(self, axis: Any = None, out: GpuArray | None = None) -> GpuArray:
         return reduce1(self, "&&", 1, np.bool, axis, out)
@@ -50,4 +50,4 @@ class ndgpuarray(GpuArray):
         return reduce1(self, "*", 1, dtype, axis, out)
 
 
-give_operators(ndgpuarray, ndgpuarray._apply, ARITHMETIC | COMPARISONS)
+define_operators(ndgpuarray, ndgpuarray._apply, ARITHMETIC | COMPARISONS)

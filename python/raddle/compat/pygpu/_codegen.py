@@ -1,6 +1,6 @@
-"""The C with which generated kernels step through strided arrays.
+"""Fragments of the C kernel that ``GpuElemwise`` generates: parameters and strided addressing.
 
-Its own names start with ``ga_``.
+Generated names start with ``ga_``, which users' argument names may not.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ def axes_of(shape: Sequence[int], arrays: Sequence[GpuArray]) -> list[Axis]:
 def checked_name(name: str) -> str:
     if not (name.isascii() and name.isidentifier()) or name.startswith("ga_"):
         raise ValueError(
-            f"{name!r} cannot name an argument; it takes a C name that does not start with ga_"
+            f"{name!r} cannot name an argument; use a C name that does not start with ga_"
         )
     return name
 
@@ -60,34 +60,23 @@ def check_array(name: str, dtype: np.dtype[Any], value: Any) -> GpuArray:
     return value
 
 
-def walk(
-    position: str, axes: Sequence[Axis], arrays: Sequence[GpuArray]
+def element_offsets(
+    axes: Sequence[Axis], arrays: Sequence[GpuArray]
 ) -> tuple[list[Parameter], list[str]]:
-    """The parameters that a walk needs, and each array's offset at a flat ``position`` in it."""
+    """Returns the kernel parameters for the lengths and strides of ``axes``, and for each array a C
+    expression for the byte offset of the element with flat index ``ga_i``."""
     parameters: list[Parameter] = []
-    terms, rest = [["0"] for _ in arrays], position
+    terms, rest = [["0"] for _ in arrays], "ga_i"
     for axis, (length, strides) in reversed(list(enumerate(axes))):
         coordinate = rest
         if axis:
-            parameters.append((f"ga_size {position}_length{axis}", SIZE, length))
-            coordinate, rest = (
-                f"{rest} % {position}_length{axis}",
-                f"{rest} / {position}_length{axis}",
-            )
+            parameters.append((f"ga_size ga_length{axis}", SIZE, length))
+            coordinate, rest = f"{rest} % ga_length{axis}", f"{rest} / ga_length{axis}"
         for nth, stride in enumerate(strides):
-            # The compiler can merge accesses that it knows to be consecutive.
-            step = (
-                str(stride)
-                if stride in (0, arrays[nth].itemsize)
-                else f"{position}_stride{axis}_{nth}"
-            )
-            if not step.isdigit():
+            # A literal stride lets the C compiler vectorize contiguous and broadcast accesses.
+            is_literal = stride in (0, arrays[nth].itemsize)
+            step = str(stride) if is_literal else f"ga_stride{axis}_{nth}"
+            if not is_literal:
                 parameters.append((f"ga_ssize {step}", SSIZE, stride))
             terms[nth].append(f"(ga_ssize)({coordinate}) * {step}")
     return parameters, [" + ".join(own) for own in terms]
-
-
-def pointer(nth: int, array: GpuArray, offset: str) -> str:
-    return (
-        f"((GLOBAL_MEM {dtype_to_ctype(array.dtype)}*)(ga_buffer{nth} + ga_start{nth} + {offset}))"
-    )

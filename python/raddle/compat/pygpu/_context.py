@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 
 import raddle as rd
 from raddle._raddle import _profile
-from raddle.compat._wrappers import lacking, raising
+from raddle.compat._wrappers import reraised_as, unsupported_getattr
 
 COVERAGE = (
     "contexts, arrays, C kernels, elemwise and reductions,"
@@ -25,7 +25,7 @@ class UnsupportedException(GpuArrayException):
 
 
 class ShapeError(GpuArrayException, ValueError):
-    """pygpu raises the first, and NumPy the second."""
+    """A bad reshape. pygpu raises ``GpuArrayException`` for it, and NumPy ``ValueError``."""
 
 
 class Unpicklable:
@@ -36,21 +36,21 @@ class Unpicklable:
 
 
 class GpuContext(Unpicklable):
-    """``device`` is raddle's own. Contexts on one device share its memory and its queue."""
+    """A handle on the raddle ``device``. Contexts on one device share its memory and queue."""
 
-    __getattr__ = lacking("GpuContext", COVERAGE)
+    __getattr__ = unsupported_getattr("GpuContext", COVERAGE)
 
     def __init__(self, device: str) -> None:
         self.device, self.kind = rd.Device(device), device.partition(":")[0].encode()
-        facts = self._facts()
-        self.devname, self.bin_id = facts["name"], facts["toolchain"].encode()
-        self.numprocs, self.lmemsize = facts["processors"], facts["shared_memory"]
-        self.total_gmem, self.largest_memblock = facts["memory"], facts["largest_block"]
-        self.maxlsize0 = self.maxlsize1 = facts["largest_group"]
-        self.maxlsize2 = min(facts["largest_group"], 64)
+        properties = self._properties()
+        self.devname, self.bin_id = properties["name"], properties["toolchain"].encode()
+        self.numprocs, self.lmemsize = properties["processors"], properties["shared_memory"]
+        self.total_gmem, self.largest_memblock = properties["memory"], properties["largest_block"]
+        self.maxlsize0 = self.maxlsize1 = properties["largest_group"]
+        self.maxlsize2 = min(properties["largest_group"], 64)
         self.maxgsize0, self.maxgsize1, self.maxgsize2 = 2**31 - 1, 65535, 65535
 
-    def _facts(self) -> dict[str, Any]:
+    def _properties(self) -> dict[str, Any]:
         if self.device != "cpu":
             return _profile(self.device)
         sizes = dict.fromkeys(
@@ -67,8 +67,8 @@ class GpuContext(Unpicklable):
 
     @property
     def free_gmem(self) -> int:
-        """Only CUDA can tell. Elsewhere it is the total."""
-        return int(self._facts()["free_memory"])
+        """The free memory in bytes. Only CUDA reports it, so other devices give their total."""
+        return int(self._properties()["free_memory"])
 
     @property
     def unique_id(self) -> NoReturn:
@@ -128,7 +128,7 @@ def init(
         name = f"cuda:{found[1] or 0}"
     elif dev != "cpu":
         raise ValueError(f"init: {dev!r} is not of the form 'cudaN', 'openclP:D' or 'cpu'")
-    with raising(GpuArrayException, RuntimeError):
+    with reraised_as(GpuArrayException, RuntimeError):
         return GpuContext(name)
 
 
@@ -140,10 +140,10 @@ def get_default_context() -> GpuContext | None:
 
 
 def set_default_context(ctx: GpuContext | None) -> None:
-    _default[0] = ctx and chosen(ctx)
+    _default[0] = ctx and context_or_default(ctx)
 
 
-def chosen(context: GpuContext | None) -> GpuContext:
+def context_or_default(context: GpuContext | None) -> GpuContext:
     context = context or get_default_context()
     if not isinstance(context, GpuContext):
         raise TypeError(

@@ -1,11 +1,11 @@
-"""New arrays."""
+"""Functions that create a ``GpuArray``."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import raddle as rd
-from raddle.compat.pygpu._context import GpuContext, chosen
+from raddle.compat.pygpu._context import GpuContext, context_or_default
 from raddle.compat.pygpu._gpu_array import GpuArray, parse_order, unwrapped
 from raddle.compat.pygpu._typecodes import as_dtype
 
@@ -17,7 +17,7 @@ def empty(
     context: GpuContext | None = None,
     cls: type[GpuArray] | None = None,
 ) -> GpuArray:
-    context = chosen(context)
+    context = context_or_default(context)
     return (cls or GpuArray)._of(
         rd.empty(
             shape, as_dtype(dtype), "F" if parse_order(order) == "F" else "C", device=context.device
@@ -49,17 +49,17 @@ def array(
 ) -> GpuArray:
     """Anything but a ``GpuArray`` is copied, whatever ``copy`` says."""
     is_own = isinstance(obj, GpuArray)
-    context = chosen(context or (obj.context if is_own else None))
+    context = context_or_default(context or (obj.context if is_own else None))
     cls = cls or (type(obj) if is_own else GpuArray)
     layout: Any = parse_order(order) if is_own or parse_order(order) == "F" else "C"
     wanted = None if dtype is None else as_dtype(dtype)
-    may_stay = is_own and not copy
+    may_share = is_own and not copy
     result = rd.asarray(
         unwrapped(obj),
         wanted,
         context.device,
-        copy=None if may_stay else True,
-        order="K" if may_stay and layout == "A" else layout,
+        copy=None if may_share else True,
+        order="K" if may_share and layout == "A" else layout,
     )
     if result.ndim < ndmin:
         result = result.reshape((1,) * (ndmin - result.ndim) + result.shape)

@@ -18,26 +18,33 @@ from raddle.compat.pygpu._context import (
     UnsupportedException,
     check_runs_c,
 )
-from raddle.compat.pygpu._gpu_kernel import run_generated, text
+from raddle.compat.pygpu._gpu_kernel import as_str, run_generated
 from raddle.compat.pygpu._typecodes import SIZE, as_dtype, dtype_to_ctype
 
 __all__ = ["GpuArrayException", "GpuElemwise", "UnsupportedException", "arg"]
 
 
 class arg:
-    """One operand of the expression."""
+    """Declares one operand of a ``GpuElemwise`` expression."""
 
     def __init__(
         self, name: str, type: Any, read: bool = False, write: bool = False, scalar: bool = False
     ) -> None:
         if not (read or write or scalar) or (write and scalar):
             raise ValueError(f"arg {name} must be a scalar, or an array that is read or written")
-        self.name, self.type = _codegen.checked_name(text(name)), as_dtype(type)
+        self.name, self.type = _codegen.checked_name(as_str(name)), as_dtype(type)
         self.read, self.write, self.scalar = read, write, scalar
 
 
+class PointerArg(arg):
+    """An array operand that the statement sees as a ``char`` pointer to the current element."""
+
+
 class GpuElemwise:
-    """With ``convert_f16``, the expression sees float16 operands as floats."""
+    """Runs the C statement ``expr`` for each element of its broadcast operands.
+
+    With ``convert_f16``, the statement sees float16 operands as floats.
+    """
 
     def __init__(
         self,
@@ -49,17 +56,17 @@ class GpuElemwise:
     ) -> None:
         check_runs_c(ctx, "GpuElemwise", "raddle.vectorize runs Python")
         if all(own.scalar for own in args):
-            raise ValueError("GpuElemwise: it needs at least one array argument")
-        self._context, self._expression, self._args = ctx, text(expr), list(args)
-        # `i` is the element's place in C order.
+            raise ValueError("GpuElemwise: at least one argument must be an array")
+        self._context, self._expression, self._args = ctx, as_str(expr), list(args)
+        # The statement may use `i`, the element's flat index in C order.
         self._uses_position = re.search(r"\bi\b", self._expression) and all(
             own.name != "i" for own in args
         )
-        self._preamble, self._converts = text(preamble), convert_f16
+        self._preamble, self._converts = as_str(preamble), convert_f16
 
     def __call__(self, *args: Any, broadcast: bool = True, padshape: bool = True) -> None:
         if len(args) != len(self._args):
-            raise TypeError(f"GpuElemwise: it takes {len(self._args)} arguments, not {len(args)}")
+            raise TypeError(f"GpuElemwise: expected {len(self._args)} arguments, got {len(args)}")
         given = dict(zip(self._args, args, strict=True))
         operands = {
             own: _codegen.check_array(own.name, own.type, x)
@@ -77,11 +84,12 @@ class GpuElemwise:
             if own.write and not x.array.flags.writeable:
                 raise ValueError(f"GpuElemwise: {own.name} is written, but the array is read-only")
 
-        # Neighbouring work-items should write neighbouring elements.
+        # Order the axes by the first array's strides, so consecutive work-items access adjacent
+        # elements. If the statement uses `i`, the axes must stay in C order.
         axes = _codegen.axes_of(shape, arrays)
         if not self._uses_position:
             axes.sort(key=lambda axis: -abs(axis[1][0]))
-        parameters, offsets = _codegen.walk("ga_i", merge_axes(axes), arrays)
+        parameters, offsets = _codegen.element_offsets(merge_axes(axes), arrays)
         parameters += [
             ("ga_size ga_count", SIZE, math.prod(shape)),
             *_codegen.array_parameters(arrays),
@@ -89,16 +97,20 @@ class GpuElemwise:
         for own, x in given.items():
             if own.scalar:
                 parameters.append(
-                    _codegen.scalar_parameter(own.name, self._seen_as(own), own.type.type(x))
+                    _codegen.scalar_parameter(own.name, self._type_in_c(own), own.type.type(x))
                 )
         loads, stores = ["const ga_size i = ga_i;"] * bool(self._uses_position), []
         for nth, (own, x) in enumerate(operands.items()):
-            element = "*" + _codegen.pointer(nth, x, offsets[nth])
+            address = f"ga_buffer{nth} + ga_start{nth} + {offsets[nth]}"
+            if isinstance(own, PointerArg):
+                loads.append(f"GLOBAL_MEM const char* {own.name} = {address};")
+                continue
+            element = f"*(GLOBAL_MEM {dtype_to_ctype(x.dtype)}*)({address})"
             widen, narrow = (
-                ("", "") if self._seen_as(own) == own.type else ("ga_half2float", "ga_float2half")
+                ("", "") if self._type_in_c(own) == own.type else ("ga_half2float", "ga_float2half")
             )
             value = f" = {widen}({element})" * own.read
-            loads.append(f"{dtype_to_ctype(self._seen_as(own))} {own.name}{value};")
+            loads.append(f"{dtype_to_ctype(self._type_in_c(own))} {own.name}{value};")
             stores += [f"{element} = {narrow}({own.name});"] * own.write
         body = [
             "const ga_size ga_i = GID_0 * LDIM_0 + LID_0;",
@@ -112,5 +124,5 @@ class GpuElemwise:
             self._context, self._preamble, parameters, "\n".join(body), n=math.prod(shape)
         )
 
-    def _seen_as(self, own: arg) -> np.dtype[Any]:
+    def _type_in_c(self, own: arg) -> np.dtype[Any]:
         return np.dtype(np.float32) if self._converts and own.type == np.float16 else own.type

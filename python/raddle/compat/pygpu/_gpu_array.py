@@ -10,16 +10,22 @@ import numpy.typing as npt
 
 import raddle as rd
 from raddle._raddle import _address, _whole_buffer
-from raddle.compat._wrappers import lacking, raising
+from raddle.compat._wrappers import reraised_as, unsupported_getattr
 from raddle.compat.pygpu import _flags
-from raddle.compat.pygpu._context import COVERAGE, GpuContext, ShapeError, Unpicklable, chosen
+from raddle.compat.pygpu._context import (
+    COVERAGE,
+    GpuContext,
+    ShapeError,
+    Unpicklable,
+    context_or_default,
+)
 from raddle.compat.pygpu._typecodes import as_dtype, dtype_to_typecode
 
 
 class GpuArray(Unpicklable):
-    """An array in a context. ``array`` is raddle's own. It never shares memory with NumPy."""
+    """An array in a context, which wraps the raddle ``array``. It never shares NumPy's memory."""
 
-    __getattr__ = lacking("GpuArray", COVERAGE)
+    __getattr__ = unsupported_getattr("GpuArray", COVERAGE)
     __hash__ = None  # type: ignore[assignment]
     array: rd.Array
     context: GpuContext
@@ -34,12 +40,12 @@ class GpuArray(Unpicklable):
         self.array, self.context = array, context
         return self
 
-    def _with(self, array: rd.Array) -> Self:
+    def _wrap(self, array: rd.Array) -> Self:
         return self._of(array, self.context)
 
-    def _fresh(self, result: rd.Array) -> Self:
-        """pygpu's results are in C order, and its users' kernels rely on that."""
-        return self._with(rd.asarray(result, order="C"))
+    def _wrap_in_c_order(self, result: rd.Array) -> Self:
+        """pygpu returns results in C order, and users' kernels rely on that layout."""
+        return self._wrap(rd.asarray(result, order="C"))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -47,7 +53,7 @@ class GpuArray(Unpicklable):
 
     @shape.setter
     def shape(self, shape: Any) -> None:
-        with raising(ShapeError, ValueError):
+        with reraised_as(ShapeError, ValueError):
             self.array = self.array.reshape(shape, copy=False)
 
     @property
@@ -88,21 +94,21 @@ class GpuArray(Unpicklable):
 
     @property
     def offset(self) -> int:
-        """The bytes from the start of its buffer."""
+        """The distance in bytes from the start of the buffer to the first element."""
         return _whole_buffer(self.array)[1]
 
     @property
     def gpudata(self) -> int:
-        """The address of its first element."""
+        """The address of the first element."""
         if self.context.kind == b"opencl":
             raise TypeError("gpudata: an OpenCL array has no address; see base_data")
         return _address(self.array)[0]
 
     @property
     def base_data(self) -> int:
-        """Its OpenCL buffer."""
+        """The handle of the array's OpenCL buffer."""
         if self.context.kind != b"opencl":
-            raise TypeError("base_data: it is for OpenCL arrays; see gpudata")
+            raise TypeError("base_data: only OpenCL arrays have a buffer handle; see gpudata")
         return _address(self.array)[0]
 
     @property
@@ -112,43 +118,45 @@ class GpuArray(Unpicklable):
         return self.base_data
 
     def _empty_like_me(self, dtype: Any = None, order: str = "C") -> Self:
-        return self._with(
+        return self._wrap(
             rd.empty_like(
                 self.array, None if dtype is None else as_dtype(dtype), parse_order(order)
             )
         )
 
     def copy(self, order: str = "C") -> Self:
-        return self._with(self.array.copy(parse_order(order)))
+        return self._wrap(self.array.copy(parse_order(order)))
 
     def view(self, cls: type[GpuArray] | None = None) -> GpuArray:
         return (cls or GpuArray)._of(self.array, self.context)
 
     def astype(self, dtype: Any, order: str = "A", copy: bool = True) -> Self:
         cast = self.array.astype(as_dtype(dtype), parse_order(order), copy=copy)
-        return self if cast is self.array else self._with(cast)
+        return self if cast is self.array else self._wrap(cast)
 
     def reshape(self, shape: Any, order: str = "C") -> Self:
-        with raising(ShapeError, ValueError):
-            return self._with(self.array.reshape(shape, order=parse_order(order)))
+        with reraised_as(ShapeError, ValueError):
+            return self._wrap(self.array.reshape(shape, order=parse_order(order)))
 
     def transpose(self, *params: Any) -> Self:
-        return self._with(self.array.transpose(*params))
+        return self._wrap(self.array.transpose(*params))
 
     def take1(self, idx: GpuArray) -> Self:
-        """The slices along the first axis at a vector of positions."""
+        """Gathers along the first axis, with the vector of indices ``idx``."""
         if idx.ndim != 1:
             raise ValueError(f"take1: idx has {idx.ndim} dimensions, but needs 1")
-        return self._with(rd.take(self.array, idx.array, 0))
+        return self._wrap(rd.take(self.array, idx.array, 0))
 
     def transfer(self, new_ctx: GpuContext) -> Self:
-        return self._of(rd.asarray(self.array, device=chosen(new_ctx).device, copy=True), new_ctx)
+        return self._of(
+            rd.asarray(self.array, device=context_or_default(new_ctx).device, copy=True), new_ctx
+        )
 
     def sync(self) -> None:
         rd.synchronize()
 
     def _in_memory_order(self, operation: str, host: npt.NDArray[Any]) -> tuple[rd.Array, Any]:
-        """Its elements along one axis, and the order in which ``host`` must lie to match them."""
+        """Returns a flat view of this array, and the memory order that ``host`` needs to match."""
         own = self.flags
         if not own.forc:
             raise ValueError(f"{operation}: the GpuArray is not contiguous")
@@ -184,14 +192,14 @@ class GpuArray(Unpicklable):
                 part is None or part is ... or isinstance(part, slice) or hasattr(part, "__index__")
             ):
                 raise IndexError(f"cannot index with: {part!r}")
-        # With an ellipsis, even a single element is a view.
         parts = tuple(
             operator.index(part) if hasattr(part, "__index__") else part for part in parts
         )
+        # The added ellipsis makes even a single element a view, not a scalar.
         return self.array[parts if ... in parts else (*parts, ...)]
 
     def __getitem__(self, key: Any) -> Self:
-        return self._with(self._view_at(key))
+        return self._wrap(self._view_at(key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._view_at(key)[...] = unwrapped(value)

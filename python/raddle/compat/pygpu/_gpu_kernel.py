@@ -12,19 +12,19 @@ import numpy as np
 
 import raddle as rd
 from raddle._raddle import CompiledKernel, _has_float64, _whole_buffer
-from raddle.compat._wrappers import raising
+from raddle.compat._wrappers import reraised_as
 from raddle.compat.pygpu._context import (
     GpuArrayException,
     GpuContext,
     Unpicklable,
     UnsupportedException,
     check_runs_c,
-    chosen,
+    context_or_default,
 )
 from raddle.compat.pygpu._gpu_array import GpuArray
 from raddle.compat.pygpu._typecodes import as_dtype
 
-USUAL_GROUP = 256
+DEFAULT_GROUP_SIZE = 256
 PRELUDE_MACROS = ("GLOBAL", "LOCAL", "SHARED", "DEVICE")
 PRELUDE_NAMES = [
     "f32",
@@ -36,17 +36,18 @@ PRELUDE_NAMES += ["local_id", "group_id", "global_id", "local_size", "global_siz
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]cluda\.h[">].*$', re.MULTILINE)
 
 
-def text(given: str | bytes) -> str:
+def as_str(given: str | bytes) -> str:
     return given.decode() if isinstance(given, bytes) else given
 
 
 def with_header(source: str, kernel: str) -> str:
-    """The source after ``cluda.h`` if it asks for that, and its own line numbers kept."""
+    """Expands the source's ``#include`` of ``cluda.h``, if any, and keeps its line numbers."""
     header = (Path(__file__).parent / "cluda.h").read_text()
     names = "".join(f"#undef {name}\n" for name in PRELUDE_MACROS) + "".join(
         f"#define {name} ga_users_{name}\n" for name in PRELUDE_NAMES if name != kernel
     )
-    # The header comes first, so that the source is free to reuse every name of raddle's prelude.
+    # The header uses raddle's prelude, so it goes first. `names` then hides the prelude's names,
+    # so that the user's source may define them.
     return header * bool(INCLUDE.search(source)) + names + "#line 1\n" + INCLUDE.sub("", source)
 
 
@@ -69,7 +70,7 @@ class GpuKernel(Unpicklable):
         cuda: bool = False,
         opencl: bool = False,
     ) -> None:
-        self.context, self.numargs = chosen(context), len(types)
+        self.context, self.numargs = context_or_default(context), len(types)
         kind, device = self.context.kind, self.context.device
         check_runs_c(self.context, "GpuKernel", "raddle.kernel runs Python")
         if have_complex or (have_double and not _has_float64(device)):
@@ -85,10 +86,10 @@ class GpuKernel(Unpicklable):
         self._types = [
             None if isinstance(t, type) and issubclass(t, GpuArray) else as_dtype(t) for t in types
         ]
-        with raising(GpuArrayException, rd.KernelError):
+        with reraised_as(GpuArrayException, rd.KernelError):
             self._compiled = CompiledKernel(
-                with_header(text(source), text(name)),
-                text(name),
+                with_header(as_str(source), as_str(name)),
+                as_str(name),
                 device,
                 checks_types=self._checks_types,
             )
@@ -107,10 +108,10 @@ class GpuKernel(Unpicklable):
             raise ValueError("Must specify size (n) or both gs and ls")
         if n is not None:
             gs, ls = (x[0] if isinstance(x, Sequence) and len(x) == 1 else x for x in (gs, ls))
-            ls = ls or min(self.maxlsize, max(1, -(-int(n) // gs)) if gs else USUAL_GROUP)
+            ls = ls or min(self.maxlsize, max(1, -(-int(n) // gs)) if gs else DEFAULT_GROUP_SIZE)
             gs = gs or -(-int(n) // ls)
         values = tuple(map(_argument, range(len(args)), args, self._types))
-        with raising(GpuArrayException, ValueError, RuntimeError):
+        with reraised_as(GpuArrayException, ValueError, RuntimeError):
             self._compiled.launch(gs, ls, values, shared)
 
 
@@ -124,7 +125,7 @@ def _argument(nth: int, value: Any, dtype: np.dtype[Any] | None) -> Any:
 
 
 class _GeneratedKernel(GpuKernel):
-    """Its parameters are written from its types, so the compiler need not be asked for them."""
+    """A kernel whose C parameters were generated from ``types``, so they need no type check."""
 
     _checks_types = False
 
@@ -141,7 +142,7 @@ def run_generated(
     body: str,
     **launch: Any,
 ) -> None:
-    """Each parameter is a C declaration, its type and its value."""
+    """Compiles, caches and launches a kernel. A parameter is (C declaration, type, value)."""
     declarations, types, values = zip(*parameters, strict=True)
     source = (
         f'#include "cluda.h"\n{preamble}\n'

@@ -1,4 +1,4 @@
-"""pygpu's numbers and C names for dtypes."""
+"""pygpu's integer type codes and C type names for dtypes."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def dtype_to_ctype(dtype: Any) -> str:
 
 
 def as_dtype(dtype: Any) -> np.dtype[Any]:
-    """From a typecode, or anything that NumPy takes."""
+    """Converts a type code, or anything that ``np.dtype`` accepts, to a dtype."""
     return _TYPES[dtype_to_typecode(dtype)][0]
 
 

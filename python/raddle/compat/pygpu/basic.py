@@ -1,4 +1,4 @@
-"""Triangles of a matrix."""
+"""``triu`` and ``tril``: the upper and lower triangles of a matrix."""
 
 from collections.abc import Callable
 

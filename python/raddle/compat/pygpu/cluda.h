@@ -1,4 +1,4 @@
-// pygpu's portable names, over raddle's prelude. That already has KERNEL and local_barrier.
+// pygpu's portable C names, built on raddle's prelude, which defines KERNEL and local_barrier.
 #ifndef CLUDA_H
 #define CLUDA_H
 
@@ -15,7 +15,7 @@
 #define GDIM_1 ((ga_size)ga_num_groups(1))
 #define GDIM_2 ((ga_size)ga_num_groups(2))
 
-// The prelude's own names are the source's to take.
+// The macros above call these wrappers, because the user's source may redefine the prelude's names.
 DEVICE i64 ga_local_id(int d) { return local_id(d); }
 DEVICE i64 ga_local_size(int d) { return local_size(d); }
 DEVICE i64 ga_group_id(int d) { return group_id(d); }
@@ -49,7 +49,7 @@ typedef struct { u16 data; } ga_half;
 #define GA_SWAP_u64 atomicCAS
 #define GA_HAS_64_BITS
 
-// What OpenCL has built in.
+// Constants that OpenCL predefines and NVRTC does not.
 #define MAXFLOAT __int_as_float(0x7f7fffff)
 #define HUGE_VALF INFINITY
 #define HUGE_VAL ((double)INFINITY)
@@ -87,7 +87,7 @@ DEVICE ga_half ga_float2half(float x) {
 #define LOCAL_MEM_ARG __local
 #define GA_DECL_SHARED_PARAM(type, name) , __local type* name
 #define GA_DECL_SHARED_BODY(type, name)
-// OpenCL promises no work-items in step.
+// OpenCL does not guarantee that any work-items run in lockstep.
 #define GA_WARP_SIZE 1
 #define GA_SWAP_u32 atomic_cmpxchg
 #define GA_SWAP_u64 atom_cmpxchg
@@ -106,7 +106,8 @@ DEVICE ga_half ga_float2half(float x) {
 
 #endif
 
-// Replaces `old` by `update` within its aligned word, and gives the value that it replaced.
+// Defines an atomic that stores `update`, an expression of `old` and `x`, and returns `old`. It
+// uses compare-and-swap on the aligned word that contains the element.
 #define GA_ATOMIC(name, Space, Type, Word, update)                                   \
     DEVICE Type name(Space Type* at, Type x) {                                       \
         const int nth = (size_t)at % sizeof(Word) / sizeof(Type);                    \

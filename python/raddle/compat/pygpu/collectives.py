@@ -1,4 +1,4 @@
-"""Out of scope."""
+"""Raises on import, to explain that raddle does not implement ``pygpu.collectives``."""
 
 from raddle.compat.pygpu._context import COVERAGE
 

@@ -1,4 +1,4 @@
-"""Dtypes by their C names, and promotion, which is NumPy 2's."""
+"""Maps C type names to dtypes, and promotes dtypes by NumPy 2's rules."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ for _word, _size in {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
 
 
 def register_dtype(dtype: Any, c_names: str | Sequence[str]) -> None:
-    """The first name is the one that generated C uses."""
+    """Gives a dtype one or more C names. Generated C uses the first name."""
     names, dtype = [c_names] if isinstance(c_names, str) else c_names, np.dtype(dtype)
     for name in names:
         if NAME_TO_DTYPE.setdefault(name, dtype) != dtype:
@@ -55,7 +55,7 @@ def dtype_to_ctype(dtype: Any) -> str:
 def parse_c_arg_backend(
     c_arg: str, scalar_arg_class: Callable[..., T], vec_arg_class: Callable[..., T]
 ) -> T:
-    """An argument from a declaration such as ``const float *x``."""
+    """Builds a scalar or array argument from a declaration such as ``const float *x``."""
     words = [
         word
         for word in re.findall(r"\w+", re.sub(r"\[.*\]", "", c_arg))

@@ -1,6 +1,7 @@
 """Elementwise operations from C operators and templates.
 
-An operator that raddle has, with C's meaning, runs as raddle's own, so also on ``cpu``.
+If raddle has a function with the C operator's meaning, that function runs instead of generated C,
+so the operator also works on the ``cpu`` context.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle.compat._wrappers import computed
+from raddle.compat._wrappers import apply_binary
 from raddle.compat.pygpu._elemwise import GpuElemwise, arg
 from raddle.compat.pygpu._gpu_array import GpuArray, unwrapped
 from raddle.compat.pygpu.dtypes import dtype_to_ctype, get_common_dtype
@@ -87,7 +88,7 @@ def elemwise2(
     """``res = a <op> b`` in ``odtype``, or the C statement ``oper``, in the class and context of
     ``ary``."""
     dtype = get_common_dtype(a, b, True) if odtype is None else np.dtype(odtype)
-    res = ary._with(rd.empty(_shape(a, b, broadcast), dtype, device=ary.array.device))
+    res = ary._wrap(rd.empty(_shape(a, b, broadcast), dtype, device=ary.array.device))
     if oper is None and op_tmpl is None and (function := _built_in(op, dtype)):
         function(
             *(
@@ -123,7 +124,7 @@ def ielemwise2(
     """``a = a <op> b``, or the C statement ``oper``."""
     _shape(a, b, broadcast)
     if oper is None and op_tmpl is None and (function := _built_in(op, a.dtype)):
-        computed(function, a.array, unwrapped(b), a.array)
+        apply_binary(function, a.array, unwrapped(b), a.array)
     else:
         args = [as_argument(a, "a", read=True, write=True), as_argument(b, "b", read=True)]
         GpuElemwise(
@@ -141,4 +142,4 @@ def compare(
     if op not in _COMPARISONS:
         return elemwise2(a, op, b, a, np.bool, None, "res = a %(op)s b", broadcast, convert_f16)
     _shape(a, b, broadcast)
-    return a._fresh(_COMPARISONS[op](a.array, unwrapped(b)))
+    return a._wrap_in_c_order(_COMPARISONS[op](a.array, unwrapped(b)))

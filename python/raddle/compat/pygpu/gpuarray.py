@@ -1,6 +1,6 @@
 """Contexts, arrays and C kernels."""
 
-from raddle.compat._wrappers import lacking
+from raddle.compat._wrappers import unsupported_getattr
 from raddle.compat.pygpu._context import (
     COVERAGE,
     GpuArrayException,
@@ -58,7 +58,7 @@ __all__ = [
     "set_default_context",
     "zeros",
 ]
-__getattr__ = lacking("pygpu.gpuarray", COVERAGE)
+__getattr__ = unsupported_getattr("pygpu.gpuarray", COVERAGE)
 
 
 def api_version() -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Splitting and joining, with NumPy's rules. The parts of a split are views."""
+"""Splitting and concatenating, with NumPy's rules. The parts of a split are views."""
 
 from __future__ import annotations
 

@@ -1,66 +1,69 @@
-"""``ReductionKernel``: reductions whose steps are C expressions."""
+"""``ReductionKernel``: reductions given as C expressions.
+
+A ``GpuElemwise`` step evaluates the map expression and shortens one reduced axis by a *fan-in*.
+One of raddle's reductions then finishes the job. If raddle has none for the reduce expression, the
+step is repeated instead. The steps depend only on the shape, so results are repeatable.
+"""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import raddle as rd
-from raddle._raddle import merge_axes
-from raddle.compat.pygpu import _codegen
+from raddle.compat.pygpu._codegen import check_array, checked_name
 from raddle.compat.pygpu._context import GpuContext, check_runs_c
-from raddle.compat.pygpu._creation import empty
+from raddle.compat.pygpu._elemwise import GpuElemwise, PointerArg, arg
 from raddle.compat.pygpu._gpu_array import GpuArray
-from raddle.compat.pygpu._gpu_kernel import run_generated
-from raddle.compat.pygpu._typecodes import SIZE, dtype_to_ctype
+from raddle.compat.pygpu._typecodes import SIZE, SSIZE
 from raddle.compat.pygpu.dtypes import parse_c_arg_backend
 from raddle.compat.pygpu.tools import Argument, ArrayArg, ScalarArg, check_args
 
-# The least that any device allows.
-GROUP = 64
-# The most elements that one work-item folds. A longer reduction is cut into pieces.
-PER_ITEM = 64
+# The bounds on the fan-in: how many elements one step combines into each of its results.
+MIN_FAN_IN, MAX_FAN_IN = 32, 128
 
-# `i` counts along the reduced axes, but `x[i]` is the current element, whatever the strides.
-OWN_ELEMENT = re.compile(r"(\w)\s*\[\s*i\s*\]")
-
-# `width` work-items share a piece. A piece's result goes to its own element of `ga_out`.
-BODY = """
-{count}
-LOCAL_MEM {type} ga_folded[{group}];
-const ga_size ga_job = (GID_0 * {group} + LID_0) / {width}, ga_lane = LID_0 % {width};
-const ga_size ga_row = ga_job % ga_rows, ga_first = ga_job / ga_rows * {piece};
-const ga_size ga_end = ga_first + {piece} < ga_count ? ga_first + {piece} : ga_count;
-{type} ga_sum = ({neutral});
-for (ga_size ga_k = ga_first + ga_lane; ga_k < ga_end; ga_k += {width}) {{
-    const ga_size i = ga_k;
-    {pointers}
-    ga_sum = ga_reduce(ga_sum, ({map}));
+# The statement of a step. Its own names start with `reduction_`, to keep clear of the user's.
+_STEP = """
+reduction_result = ({neutral});
+for (ga_ssize reduction_k = 0; reduction_k < reduction_count; reduction_k++) {{
+    {declarations}
+    reduction_result = ga_reduce(reduction_result, ({term}));
 }}
-#if {width} > 1
-ga_folded[ga_lane] = ga_sum;
-for (int ga_half_width = {width} / 2; ga_half_width > 0; ga_half_width /= 2) {{
-    local_barrier();
-    if (ga_lane < ga_half_width) {{
-        ga_folded[ga_lane] = ga_sum = ga_reduce(ga_sum, ga_folded[ga_lane + ga_half_width]);
-    }}
-}}
-#endif
-if (ga_lane == 0 && ga_job < ga_jobs) ga_out[ga_job] = ga_sum;
 """
+
+# The reduce expressions, without spaces, that raddle has a reduction for, and the dtype kinds on
+# which the two agree. Floats are left out of max and min, as C and raddle treat NaN differently.
+_REDUCTIONS: dict[str, tuple[Callable[..., rd.Array], str]] = {
+    "a+b": (rd.sum, "iuf"),
+    "a*b": (rd.prod, "iuf"),
+    "a&&b": (rd.all, "biuf"),
+    "a||b": (rd.any, "biuf"),
+    "max(a,b)": (rd.max, "iu"),
+    "min(a,b)": (rd.min, "iu"),
+    "a>b?a:b": (rd.max, "iu"),
+    "a<b?a:b": (rd.min, "iu"),
+}
 
 
 def parse_c_args(arguments: str) -> tuple[Argument, ...]:
     return tuple(parse_c_arg_backend(text, ScalarArg, ArrayArg) for text in arguments.split(","))
 
 
+class _FlatIndexArg(ArrayArg):
+    """The operand ``i``: an array of flat indices, which the map expression reads by value."""
+
+
 class ReductionKernel:
-    """Folds ``map_expr``, of ``x[i]``, by ``reduce_expr``, of ``a`` and ``b``, along the axes that
-    ``redux`` marks."""
+    """Evaluates ``map_expr`` for each element, and reduces along the axes that ``redux`` marks.
+
+    In ``map_expr``, ``x[i]`` is the current element of ``x``, ``i`` its flat index along the
+    reduced axes, and ``n`` the number of elements that each result reduces. ``reduce_expr``
+    combines ``a`` and ``b``, and must be associative and commutative.
+    """
 
     def __init__(
         self,
@@ -88,21 +91,22 @@ class ReductionKernel:
             map_expr is None and len(self.arguments) > 1
         ):
             raise ValueError(
-                "ReductionKernel: it needs an array argument,"
-                " and a map_expr if there are several arguments"
+                "ReductionKernel: one argument must be an array,"
+                " and several arguments need a map_expr"
             )
         if np.float16 in [self.dtype_out, *(own.dtype for own in self.arguments)]:
             raise NotImplementedError(
-                "ReductionKernel: C has no float16 arithmetic; ndgpuarray.sum takes it"
+                "ReductionKernel: C has no float16 arithmetic; ndgpuarray.sum supports float16"
             )
         self.operation = map_expr or self.arguments[0].expr()
+        self._axes = tuple(axis for axis, is_reduced in enumerate(self.redux) if is_reduced)
 
     def __call__(
         self, *args: Any, broadcast: bool = False, out: GpuArray | None = None
     ) -> GpuArray:
         if len(args) != len(self.arguments):
             raise TypeError(
-                f"ReductionKernel: it takes {len(self.arguments)} arguments, not {len(args)}"
+                f"ReductionKernel: expected {len(self.arguments)} arguments, got {len(args)}"
             )
         shape = check_args(args, broadcast=broadcast)[2]
         if len(shape) != len(self.redux):
@@ -110,94 +114,119 @@ class ReductionKernel:
                 f"ReductionKernel: the arrays have {len(shape)} axes,"
                 f" but redux has {len(self.redux)}"
             )
-        pieces = self._pieces(
-            dict(zip(self.arguments, args, strict=True)), self.operation, shape, self.redux
-        )
-        while len(pieces) > 1:
-            redux = (True,) + (False,) * (pieces.ndim - 1)
-            pieces = self._pieces(
-                {ArrayArg(self.dtype_out, "x"): pieces}, "x[i]", pieces.shape, redux
-            )
-        return _delivered(pieces[0], out)
-
-    def _pieces(
-        self,
-        given: dict[Argument, Any],
-        map_expr: str,
-        shape: tuple[int, ...],
-        redux: tuple[bool, ...],
-    ) -> GpuArray:
-        """The result for each piece of the reduced axes, along a new first axis."""
         operands = {
-            _codegen.checked_name(own.name): _codegen.check_array(own.name, own.dtype, x)
-            for own, x in given.items()
+            own: check_array(own.name, own.dtype, x).array.broadcast_to(shape)
             if own.isarray()
+            else x
+            for own, x in zip(self.arguments, args, strict=True)
         }
-        arrays = list(operands.values())
-        kept, folded = (
-            [
-                axis
-                for axis, marked in zip(_codegen.axes_of(shape, arrays), redux, strict=True)
-                if marked == side
-            ]
-            for side in (False, True)
+        names = {checked_name(own.name) for own in self.arguments}
+        lengths = [n if is_reduced else 1 for n, is_reduced in zip(shape, self.redux, strict=True)]
+        count = math.prod(lengths)
+        if "n" not in names:
+            operands[ScalarArg(SIZE, "n")] = count
+        arrays = "|".join(own.name for own in self.arguments if own.isarray())
+        term = re.sub(rf"\b({arrays})\s*\[\s*i\s*\]", r"\1[0]", self.operation)
+        if "i" not in names and re.search(r"\bi\b", f"{term}\n{self.preamble}"):
+            flat_indices = rd.arange(count, dtype=np.uint64, device=self.context.device)
+            operands[_FlatIndexArg(SIZE, "i")] = flat_indices.reshape(lengths).broadcast_to(shape)
+
+        # The reduce expression and the neutral value may use the scalars too.
+        scalars = {own: x for own, x in operands.items() if not own.isarray()}
+        if count == 0:
+            result = self._neutral_values(shape, scalars)
+        else:
+            result = self._reduce(self._step(operands, term, shape), scalars)
+        return _stored(
+            GpuArray._of(rd.asarray(result.squeeze(self._axes), order="C"), self.context), out
         )
-        rows, count = (math.prod(length for length, _ in axes) for axes in (kept, folded))
-        # Neighbouring work-items should read neighbouring elements.
-        is_along_rows = all(
-            abs(folded[-1][1][0]) <= abs(strides[0]) for length, strides in kept if length > 1
-        )
-        width = GROUP if is_along_rows and count >= GROUP else 1
-        pieces = empty(
-            (max(1, -(-count // (width * PER_ITEM))), *(length for length, _ in kept)),
+
+    def _neutral_values(self, shape: tuple[int, ...], scalars: dict[Argument, Any]) -> rd.Array:
+        """Returns the result of reducing no elements. The reduced axes have length 1."""
+        lengths = [1 if axis in self._axes else n for axis, n in enumerate(shape)]
+        result = rd.empty(lengths, self.dtype_out, device=self.context.device)
+        target = arg("reduction_result", self.dtype_out, write=True)
+        values = {arg(own.name, own.dtype, scalar=True): x for own, x in scalars.items()}
+        self._run(f"reduction_result = ({self.neutral})", {target: result} | values)
+        return result
+
+    def _reduce(self, partials: rd.Array, scalars: dict[Argument, Any]) -> rd.Array:
+        """Reduces the first step's results, until each reduced axis has length 1."""
+        function, kinds = _REDUCTIONS.get("".join(self.reduce_expr.split()), (None, ""))
+        while any(partials.shape[axis] > 1 for axis in self._axes):
+            if function and self.dtype_out.kind in kinds:
+                total = function(partials, self._axes, keepdims=True)
+                return total.astype(self.dtype_out, copy=False)
+            operands = {ArrayArg(self.dtype_out, "reduction_partial"): partials, **scalars}
+            partials = self._step(operands, "*reduction_partial", partials.shape)
+        return partials
+
+    def _step(self, operands: dict[Argument, Any], term: str, shape: tuple[int, ...]) -> rd.Array:
+        """Evaluates ``term`` for each element, and shortens the longest reduced axis.
+
+        Result ``j`` combines the elements ``j``, ``j + width``, ``j + 2 * width`` and so on, so
+        that consecutive work-items read adjacent elements. One more result combines the remainder.
+        """
+        axis = max(self._axes, key=shape.__getitem__)
+        fan_in = _fan_in(shape[axis])
+        width, remainder = divmod(shape[axis], fan_in)
+        results = rd.empty_like(
+            next(x for own, x in operands.items() if own.isarray()),
             self.dtype_out,
-            context=self.context,
+            shape=(*shape[:axis], width + bool(remainder), *shape[axis + 1 :]),
         )
 
-        (outer, starts), (inner, steps) = (
-            _codegen.walk("ga_row", merge_axes(kept), arrays),
-            _codegen.walk("ga_k", merge_axes(folded), arrays),
-        )
-        parameters = [
-            *outer,
-            *inner,
-            *_codegen.array_parameters(arrays),
-            (f"GLOBAL_MEM {dtype_to_ctype(self.dtype_out)}* ga_out", GpuArray, pieces),
-        ]
-        parameters += [
-            (f"ga_size ga_{name}", SIZE, n)
-            for name, n in [("rows", rows), ("count", count), ("jobs", pieces.size)]
-        ]
-        parameters += [
-            _codegen.scalar_parameter(_codegen.checked_name(own.name), own.dtype, x)
-            for own, x in given.items()
-            if not own.isarray()
-        ]
-        pointers = (
-            (
-                f"GLOBAL_MEM {dtype_to_ctype(x.dtype)}* {name} ="
-                f" {_codegen.pointer(nth, x, f'{starts[nth]} + {steps[nth]}')};"
+        def combine(target: rd.Array, first: int, count: int, gap: int) -> None:
+            """Combines ``count`` elements, ``gap`` apart, into each element of ``target``."""
+            values: dict[arg, Any] = {
+                arg("reduction_result", self.dtype_out, write=True): target,
+                arg("reduction_count", SSIZE, scalar=True): count,
+            }
+            declarations = []
+            for own, x in operands.items():
+                if not own.isarray():
+                    values[arg(own.name, own.dtype, scalar=True)] = x
+                    continue
+                start, stride = f"reduction_start_{own.name}", f"reduction_stride_{own.name}"
+                values[PointerArg(start, own.dtype, read=True)] = _sliced(
+                    x, axis, first, first + gap
+                )
+                values[arg(stride, SSIZE, scalar=True)] = x.strides[axis] * gap
+                pointer = f"({own.decltype()})({start} + reduction_k * {stride})"
+                if isinstance(own, _FlatIndexArg):
+                    declarations.append(f"const ga_size i = *{pointer};")
+                else:
+                    declarations.append(f"{own.decltype()} {own.name} = {pointer};")
+            statement = _STEP.format(
+                neutral=self.neutral, declarations=" ".join(declarations), term=term
             )
-            for nth, (name, x) in enumerate(operands.items())
-        )
-        body = BODY.format(
-            type=dtype_to_ctype(self.dtype_out),
-            group=GROUP,
-            width=width,
-            piece=width * PER_ITEM,
-            neutral=self.neutral,
-            pointers=" ".join(pointers),
-            map=OWN_ELEMENT.sub(r"\1[0]", map_expr),
-            count="" if any(own.name == "n" for own in given) else "const ga_size n = ga_count;",
-        )
-        preamble = (
-            f"{self.preamble}\n#define ga_reduce(a, b) ({' '.join(self.reduce_expr.splitlines())})"
-        )
-        run_generated(self.context, preamble, parameters, body, n=pieces.size * width, ls=GROUP)
-        return pieces
+            self._run(statement, values)
+
+        combine(_sliced(results, axis, 0, width), 0, fan_in, width)
+        if remainder:
+            last = _sliced(results, axis, width, width + 1)
+            combine(last, width * fan_in, remainder, 1)
+        return results
+
+    def _run(self, statement: str, values: dict[arg, Any]) -> None:
+        """Runs a C statement for each element. ``ga_reduce(a, b)`` is the reduce expression."""
+        macro = f"#define ga_reduce(a, b) ({' '.join(self.reduce_expr.splitlines())})"
+        kernel = GpuElemwise(self.context, statement, list(values), f"{self.preamble}\n{macro}")
+        kernel(*(x if own.scalar else GpuArray._of(x, self.context) for own, x in values.items()))
 
 
-def _delivered(result: GpuArray, out: GpuArray | None) -> GpuArray:
+def _fan_in(length: int) -> int:
+    """Picks a fan-in that divides ``length`` if it can, because a remainder costs a launch."""
+    if length <= MAX_FAN_IN:
+        return length
+    return next((n for n in range(MIN_FAN_IN, MAX_FAN_IN) if length % n == 0), MIN_FAN_IN)
+
+
+def _sliced(array: rd.Array, axis: int, start: int, stop: int) -> rd.Array:
+    return array[(*[slice(None)] * axis, slice(start, stop))]
+
+
+def _stored(result: GpuArray, out: GpuArray | None) -> GpuArray:
     if out is None:
         return result
     if (out.shape, out.dtype) != (result.shape, result.dtype):
@@ -217,7 +246,10 @@ def reduce1(
     out: GpuArray | None = None,
     oper: str | None = None,
 ) -> GpuArray:
-    """Folds by a C operator, or by ``oper``. Sums, products and truth tests also run on ``cpu``."""
+    """Reduces with the C operator ``op``, or the expression ``oper``.
+
+    Sums, products and truth tests need no C, so they also run on the ``cpu`` context.
+    """
     axes = np.lib.array_utils.normalize_axis_tuple(
         range(ary.ndim) if axis is None else axis, ary.ndim
     )
@@ -236,4 +268,4 @@ def reduce1(
             redux,
             arguments=[ArrayArg(ary.dtype, "x")],
         )(ary, out=out)
-    return _delivered(ary._fresh(result), out)
+    return _stored(ary._wrap_in_c_order(result), out)

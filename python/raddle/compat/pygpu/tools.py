@@ -58,10 +58,10 @@ def as_argument(obj: Any, name: str) -> Argument:
 def check_args(
     args: Sequence[Any], collapse: bool | None = False, broadcast: bool = False
 ) -> tuple[int, int, tuple[int, ...], tuple[Any, ...], tuple[Any, ...]]:
-    """The common size, axis count and shape, then each one's strides and offset, or ``None`` for a
-    scalar."""
-    places = [nth for nth, x in enumerate(args) if isinstance(x, GpuArray)]
-    arrays = [args[nth] for nth in places]
+    """Returns the arrays' common size, axis count and shape, then each argument's strides, then
+    each argument's offset. A scalar's strides and offset are ``None``."""
+    positions = [nth for nth, x in enumerate(args) if isinstance(x, GpuArray)]
+    arrays = [args[nth] for nth in positions]
     if not arrays:
         raise TypeError("check_args: none of the arguments is an array")
     shapes = [x.shape for x in arrays]
@@ -74,7 +74,9 @@ def check_args(
     ]
     if collapse or collapse is None:
         axes = merge_axes(axes) or axes[:1]
-    strides = {place: tuple(own[nth] for _, own in axes) for nth, place in enumerate(places)}
+    strides = {
+        position: tuple(own[nth] for _, own in axes) for nth, position in enumerate(positions)
+    }
     offsets = tuple(x.offset if isinstance(x, GpuArray) else None for x in args)
     return (
         prod(shape),
@@ -86,7 +88,7 @@ def check_args(
 
 
 def lru_cache(maxsize: int = 20) -> Callable[[Callable[..., Any]], Any]:
-    """``functools.lru_cache``, which also answers to ``clear``."""
+    """``functools.lru_cache``, with pygpu's ``clear`` and ``maxsize`` attributes."""
 
     def decorate(function: Callable[..., Any]) -> Any:
         cached: Any = functools.lru_cache(maxsize)(function)

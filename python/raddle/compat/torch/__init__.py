@@ -4,7 +4,7 @@ import types as _modules
 
 from raddle._raddle import _default_device
 from raddle._raddle import synchronize as _synchronize
-from raddle.compat._wrappers import lacking as _lacking
+from raddle.compat._wrappers import unsupported_getattr as _unsupported_getattr
 from raddle.compat.torch import _creation, _operations, _types
 from raddle.compat.torch._tensor import Tensor
 from raddle.compat.torch._types import Size, device, dtype, get_default_dtype, set_default_dtype
@@ -19,7 +19,7 @@ __all__ = [
     "numel",
     "set_default_dtype",
 ]
-__getattr__ = _lacking("torch layer", _types.COVERAGE)
+__getattr__ = _unsupported_getattr("torch layer", _types.COVERAGE)
 
 numel = Tensor.numel
 cuda = _modules.ModuleType("cuda")
@@ -30,7 +30,7 @@ vars(cuda).update(
 )
 
 _names = _operations.OPERATIONS | {name: getattr(_creation, name) for name in _creation.FUNCTIONS}
-for _word, _dtype in _types.BY_WORD.items():
+for _word, _dtype in _types.BY_C_NAME.items():
     _class = f"{_word.title()}Tensor"
     globals()[_class] = _creation.TensorType(_class, (), {"dtype": _dtype})
     globals().update(dict.fromkeys({_dtype.numpy.name, _word} - {"byte", "char"}, _dtype))

@@ -1,4 +1,4 @@
-"""New tensors. They are on the default device, whatever ``device=`` says."""
+"""Functions that create tensors. All use raddle's default device, and ignore ``device=``."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle.compat._wrappers import has_dtype, raising
+from raddle.compat._wrappers import has_dtype, reraised_as
 from raddle.compat.torch import _types
 from raddle.compat.torch._tensor import Tensor, constructed, read, wrap
-from raddle.compat.torch._types import BY_WORD, get_default_dtype, sizes
+from raddle.compat.torch._types import BY_C_NAME, get_default_dtype, sizes
 
 _random = [np.random.default_rng()]
 
 
 def _dtype(
-    usual: _types.dtype | None = None,
+    default: _types.dtype | None = None,
     /,
     dtype: _types.dtype | None = None,
     device: object = None,
@@ -31,7 +31,7 @@ def _dtype(
         raise NotImplementedError(
             "raddle's torch layer has no autograd; raddle.torch works on real tensors"
         )
-    return (dtype or usual or get_default_dtype()).numpy
+    return (dtype or default or get_default_dtype()).numpy
 
 
 def tensor(data: Any, dtype: _types.dtype | None = None, **options: Any) -> Tensor:
@@ -47,14 +47,14 @@ def as_tensor(data: Any, dtype: _types.dtype | None = None, device: object = Non
 
 
 def from_numpy(ndarray: Any) -> Tensor:
-    """It shares the memory if the default device is the CPU."""
+    """The tensor shares the array's memory if the default device is the CPU."""
     return wrap(read(ndarray))
 
 
 def _sized(
     make: Callable[..., rd.Array], *lengths: Any, size: Any = None, **options: Any
 ) -> Tensor:
-    with raising(RuntimeError, ValueError):
+    with reraised_as(RuntimeError, ValueError):
         return wrap(make(sizes(lengths) if size is None else size, _dtype(**options)))
 
 
@@ -65,7 +65,7 @@ def _like(
 
 
 def _uniform(shape: Any, dtype: np.dtype[Any]) -> rd.Array:
-    # Whole steps of the dtype's precision, so that none rounds up to 1.
+    # Draw multiples of the dtype's precision, so that the cast cannot round a value up to 1.
     steps = 2 ** (np.finfo(dtype).nmant + 1)
     return rd.asarray(rd.divide(_random[0].integers(steps, size=shape), steps), dtype)
 
@@ -88,10 +88,10 @@ empty_like, zeros_like, ones_like, full_like, rand_like, randn_like = (
 
 
 def arange(start: Any = None, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
-    ramp = rd.arange(*(x.item() if isinstance(x, Tensor) else x for x in (start, end, step)))
+    numbers = rd.arange(*(x.item() if isinstance(x, Tensor) else x for x in (start, end, step)))
     return wrap(
-        ramp.astype(
-            _dtype(None if ramp.dtype.kind == "f" else BY_WORD["long"], **options), copy=False
+        numbers.astype(
+            _dtype(None if numbers.dtype.kind == "f" else BY_C_NAME["long"], **options), copy=False
         )
     )
 
@@ -105,36 +105,36 @@ def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
 
 
 def manual_seed(seed: int) -> None:
-    """The numbers are NumPy's, and differ from PyTorch's."""
+    """Seeds the generator. It is NumPy's generator, so the numbers differ from PyTorch's."""
     _random[0] = np.random.default_rng(seed)
 
 
 def randint(low: Any = None, high: Any = None, size: Any = None, **options: Any) -> Tensor:
     low, high, size = (0, *(x for x in (low, high, size) if x is not None))[-3:]
     return wrap(
-        rd.asarray(_random[0].integers(low, high, size), _dtype(BY_WORD["long"], **options))
+        rd.asarray(_random[0].integers(low, high, size), _dtype(BY_C_NAME["long"], **options))
     )
 
 
 def randperm(n: int, **options: Any) -> Tensor:
-    return wrap(rd.asarray(_random[0].permutation(n), _dtype(BY_WORD["long"], **options)))
+    return wrap(rd.asarray(_random[0].permutation(n), _dtype(BY_C_NAME["long"], **options)))
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """As in PyTorch, a tensor of size ``(0,)`` joins any other."""
-    with raising(RuntimeError, ValueError):
+    """As in PyTorch, a tensor of size ``(0,)`` is skipped, whatever the others' shape."""
+    with reraised_as(RuntimeError, ValueError):
         return wrap(
             rd.concat([x.array for x in [x for x in tensors if x.shape != (0,)] or tensors], dim)
         )
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    with raising(RuntimeError, ValueError):
+    with reraised_as(RuntimeError, ValueError):
         return wrap(rd.stack([x.array for x in tensors], dim))
 
 
 def where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    with raising(RuntimeError, ValueError):
+    with reraised_as(RuntimeError, ValueError):
         return wrap(rd.where(condition.array, x.array, y.array))
 
 
@@ -143,7 +143,10 @@ def is_tensor(obj: object) -> bool:
 
 
 class TensorType(type):
-    """Such as ``LongTensor``: it makes tensors of its dtype, and they count as its instances."""
+    """The metaclass of ``LongTensor`` and similar classes.
+
+    Calling such a class makes a tensor of its dtype, and ``isinstance`` only tests the dtype.
+    """
 
     dtype: _types.dtype
 

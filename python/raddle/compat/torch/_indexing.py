@@ -1,6 +1,7 @@
-"""PyTorch 1.0's keys.
+"""PyTorch 1.0's indexing rules.
 
-Unlike NumPy, it first applies integers and slices, which gives a view, and then index tensors.
+Unlike NumPy, PyTorch first applies the integers and slices, and then indexes the resulting view
+with the index tensors.
 """
 
 from __future__ import annotations
@@ -14,7 +15,8 @@ import numpy as np
 
 import raddle as rd
 
-# A longer list is never taken for a tuple of indices.
+# PyTorch treats a list of up to this many items as a tuple of indices, if any item is a sequence,
+# a tensor, a slice, None or an ellipsis.
 LONGEST_TUPLE = 31
 ALL = slice(None)
 
@@ -35,7 +37,8 @@ def _parts(key: Any, device: rd.Device) -> list[Any]:
 
 
 def _part(part: Any, device: rd.Device) -> Any:
-    """``None``, an ellipsis, a slice, a bool, an integer, an int64 array or a mask."""
+    """Converts one part of a key to ``None``, ``...``, a slice, a bool, an int, an int64 array or
+    a mask."""
     if isinstance(part, list | tuple | range | np.ndarray):
         array = rd.asarray(part, device=device)
         part = array if array.dtype in (np.bool, np.uint8) else array.astype(np.int64, copy=False)
@@ -67,11 +70,13 @@ def _axes_of(part: Any) -> int:
 
 
 def split(array: rd.Array, key: Any) -> tuple[rd.Array, tuple[Any, ...]]:
-    """The view that the integers and slices select, and a key into that if there are index
-    tensors."""
+    """Returns the view that the integers and slices select, and the key to apply to that view.
+
+    The returned key is empty if ``key`` has no index tensors.
+    """
     parts = _parts(key, array.device)
-    spare = array.ndim - sum(map(_axes_of, parts))
-    if spare < 0:
+    unindexed = array.ndim - sum(map(_axes_of, parts))
+    if unindexed < 0:
         if isinstance(key, slice):
             raise RuntimeError("slice() cannot be applied to a 0-dim tensor.")
         if array.ndim == 0 and type(key) is int:
@@ -100,9 +105,9 @@ def split(array: rd.Array, key: Any) -> tuple[rd.Array, tuple[Any, ...]]:
             basic += [ALL] * _axes_of(part)
             advanced.append(part)
         elif part is ...:
-            basic += [ALL] * spare
-            advanced += [ALL] * spare
-            axis, spare = axis + spare, 0
+            basic += [ALL] * unindexed
+            advanced += [ALL] * unindexed
+            axis, unindexed = axis + unindexed, 0
         else:
             if part is not None and part.indices(0)[2] < 0:
                 raise ValueError("negative step not yet supported")
@@ -162,13 +167,16 @@ def put(array: rd.Array, key: Any, value: rd.Array, accumulate: bool = False) ->
             view[advanced or ...] = value
 
 
-def along(
+def key_along(
     operation: str, array: rd.Array, dim: int, index: rd.Array
 ) -> tuple[rd.Array, tuple[rd.Array, ...]]:
-    """What ``gather`` and ``scatter_`` reach, and the key into it. ``index`` may be the smaller."""
+    """Returns ``array``, made at least 1-d, and the key that ``gather`` or ``scatter_`` applies.
+
+    ``index`` may be shorter than ``array`` along any axis.
+    """
     array, index = (
         array.reshape(array.shape or 1),
-        positions(operation, index).reshape(index.shape or 1),
+        checked_index(operation, index).reshape(index.shape or 1),
     )
     dim = axis_of(array, dim)
     lengths = [
@@ -180,15 +188,15 @@ def along(
             f"{operation}: an index of size {list(index.shape)} does not fit a tensor"
             f" of size {list(array.shape)} apart from dimension {dim}"
         )
-    ramps = [
+    coordinates = [
         rd.arange(n, device=array.device).reshape([n] + [1] * (len(lengths) - 1 - axis))
         for axis, n in enumerate(index.shape)
     ]
-    return array, (*ramps[:dim], index, *ramps[dim + 1 :])
+    return array, (*coordinates[:dim], index, *coordinates[dim + 1 :])
 
 
-def positions(operation: str, index: rd.Array) -> rd.Array:
-    """These functions do not count from the end."""
+def checked_index(operation: str, index: rd.Array) -> rd.Array:
+    """Checks an index tensor for a gather or scatter, where PyTorch refuses negative indices."""
     if index.dtype != np.int64:
         raise RuntimeError(f"{operation}: index must be a long tensor, not one of {index.dtype}")
     if index.size and (least := int(index.min())) < 0:

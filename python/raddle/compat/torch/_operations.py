@@ -1,4 +1,7 @@
-"""What is both a method of ``Tensor`` and a function. Each takes raddle's arrays for tensors."""
+"""The operations that are both methods of ``Tensor`` and functions of the module.
+
+Each is written on raddle's arrays, and ``operation`` wraps it to take and return tensors.
+"""
 
 from __future__ import annotations
 
@@ -11,25 +14,32 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle.compat._wrappers import ARITHMETIC, COMPARISONS, computed, give_operators, raising
+from raddle.compat._wrappers import (
+    ARITHMETIC,
+    COMPARISONS,
+    apply_binary,
+    define_operators,
+    reraised_as,
+)
 from raddle.compat.torch import _indexing
-from raddle.compat.torch._indexing import ALL, along, axis_of, positions
-from raddle.compat.torch._tensor import Tensor, alike, operand, wrap
-from raddle.compat.torch._types import BY_WORD, sizes
+from raddle.compat.torch._indexing import ALL, axis_of, checked_index, key_along
+from raddle.compat.torch._tensor import Tensor, cast_like, operand, wrap
+from raddle.compat.torch._types import BY_C_NAME, sizes
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
 
 
 def operation(function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
-    """Registers it.
+    """Adds a tensor version of ``function`` to ``OPERATIONS``.
 
-    One whose name ends in an underscore works in place, and gets a copying twin.
+    A name that ends in an underscore marks an in-place operation. The in-place index, scatter and
+    mask operations also get a copying version, without the underscore.
     """
     name = name or function.__name__.lstrip("_")
 
     def call(input: Tensor, *args: Any, **options: Any) -> Any:
         operands = [getattr(x, "array", x) for x in (input, *args)]
-        with raising(RuntimeError, ValueError, IndexError):
+        with reraised_as(RuntimeError, ValueError, IndexError):
             result = function(
                 *operands, **{key: getattr(x, "array", x) for key, x in options.items()}
             )
@@ -57,11 +67,11 @@ def _view(x: rd.Array, *shape: Any) -> rd.Array:
 def _expand(x: rd.Array, *shape: Any) -> rd.Array:
     wanted = sizes(shape)
     own = [-1] * (len(wanted) - x.ndim) + list(x.shape)
-    stretched = x.broadcast_to(
+    broadcast = x.broadcast_to(
         [kept if n == -1 else n for n, kept in zip(wanted, own, strict=False)]
     )
-    # Unlike a broadcast, it may be written.
-    return x.as_strided(stretched.shape, stretched.strides)
+    # PyTorch's expanded tensors are writeable, whereas `broadcast_to` gives a read-only view.
+    return x.as_strided(broadcast.shape, broadcast.strides)
 
 
 @operation
@@ -113,12 +123,12 @@ def _repeat(x: rd.Array, *counts: Any) -> rd.Array:
 
 @operation
 def _gather(x: rd.Array, dim: int, index: rd.Array) -> rd.Array:
-    view, key = along("gather", x, dim, index)
+    view, key = key_along("gather", x, dim, index)
     return view[key].reshape(index.shape)
 
 
 def _source(name: str, x: rd.Array, src: Any, index: rd.Array) -> rd.Array:
-    """It may be larger than the index."""
+    """Returns the values to scatter. ``src`` may be larger than ``index``, and is cropped."""
     values = operand(name, x.dtype, src)
     if values.ndim and (
         values.ndim != index.ndim
@@ -136,13 +146,13 @@ def _scatter_(
 ) -> None:
     if index.size == 0:
         return
-    view, key = along("scatter_", x, dim, index)
+    view, key = key_along("scatter_", x, dim, index)
     view[key] = _source("scatter_", x, value if src is None else src, index)
 
 
 @operation
 def _scatter_add_(x: rd.Array, dim: int, index: rd.Array, src: rd.Array) -> None:
-    rd.add.at(*along("scatter_add_", x, dim, index), _source("scatter_add_", x, src, index))
+    rd.add.at(*key_along("scatter_add_", x, dim, index), _source("scatter_add_", x, src, index))
 
 
 def _slices(
@@ -156,7 +166,7 @@ def _slices(
         raise ValueError(
             f"{name}: the source has size {list(source.shape)}, but needs {list(shape)}"
         )
-    return (*[ALL] * dim, positions(name, index).reshape(-1))
+    return (*[ALL] * dim, checked_index(name, index).reshape(-1))
 
 
 @operation
@@ -238,9 +248,10 @@ def _divide(a: rd.Array, b: rd.Array, out: rd.Array | None = None) -> rd.Array:
 
 
 def _apply(self: Tensor, function: Any, a: Any, b: Any, out: rd.Array | None = None) -> Any:
-    """Except in comparisons, both operands take one dtype: that of the target, if there is one.
+    """Applies a binary operator. Except in comparisons, both operands are cast to one dtype.
 
-    Otherwise prefer a tensor that is not 0-d, then a float, then the wider type.
+    That is the dtype of ``out``, if given. Otherwise prefer a tensor that is not 0-d, then a
+    float, then the wider type.
     """
     if not all(isinstance(x, Tensor | int | float | np.generic | np.ndarray) for x in (a, b)):
         return NotImplemented
@@ -252,17 +263,17 @@ def _apply(self: Tensor, function: Any, a: Any, b: Any, out: rd.Array | None = N
             tensors, key=lambda x: (x.dim() > 0, x.dtype.is_floating_point, x.element_size())
         )
         operands = [
-            alike(model, x)
+            cast_like(model, x)
             if isinstance(x, int | float | np.generic)
             else operand("arithmetic", model.array.dtype, x)
             for x in (a, b)
         ]
-    with raising(RuntimeError, ValueError):
-        return wrap(computed(function, operands[0], operands[1], out))
+    with reraised_as(RuntimeError, ValueError):
+        return wrap(apply_binary(function, operands[0], operands[1], out))
 
 
 def _scaled(method: Callable[..., Any]) -> Callable[..., Any]:
-    """``add(other)``, ``add(alpha, other)`` or ``add(other, alpha=)``."""
+    """Makes ``add`` or ``sub`` accept ``(other)``, ``(alpha, other)`` and ``(other, alpha=)``."""
 
     def call(self: Tensor, first: Any, other: Any = None, *, alpha: Any = None) -> Any:
         alpha, other = (alpha, first) if other is None else (first, other)
@@ -316,7 +327,7 @@ _SIMPLE |= {
 for _name, _function in _SIMPLE.items():
     operation(_function, _name)
 
-give_operators(Tensor, _apply, ARITHMETIC | COMPARISONS | {"truediv": _divide})
+define_operators(Tensor, _apply, ARITHMETIC | COMPARISONS | {"truediv": _divide})
 for _name in ("add", "sub", "mul", "div", "pow", *COMPARISONS):
     _word = _name.replace("div", "truediv")
     _scale = _scaled if _name in ("add", "sub") else lambda method: method
@@ -324,7 +335,7 @@ for _name in ("add", "sub", "mul", "div", "pow", *COMPARISONS):
     if _name not in COMPARISONS:
         OPERATIONS[f"{_name}_"] = _scale(getattr(Tensor, f"__i{_word}__"))
 
-_METHODS = {word: functools.partialmethod(Tensor.to, dtype) for word, dtype in BY_WORD.items()}
+_METHODS = {word: functools.partialmethod(Tensor.to, dtype) for word, dtype in BY_C_NAME.items()}
 _SYMBOLS = {f"__{name}__": OPERATIONS[name] for name in ("neg", "abs", "matmul")}
 _SYMBOLS["__invert__"] = lambda self: wrap(~_mask(self.array))
 for _name, _method in (OPERATIONS | _METHODS | _SYMBOLS).items():

@@ -1,4 +1,4 @@
-"""``Tensor``. The functions of ``_operations`` become its other methods."""
+"""The ``Tensor`` class. ``_operations`` adds the methods that are also functions."""
 
 from __future__ import annotations
 
@@ -10,15 +10,18 @@ import numpy.typing as npt
 
 import raddle as rd
 from raddle._raddle import _address, _default_device, _whole_buffer
-from raddle.compat._wrappers import lacking, mutable
+from raddle.compat._wrappers import mutable, unsupported_getattr
 from raddle.compat.torch import _indexing, _types
 from raddle.compat.torch._types import BY_NUMPY, COVERAGE, Size
 
 
 class Tensor:
-    """``Tensor(data)`` or ``Tensor(*sizes)``, of the default dtype. ``array`` is raddle's own."""
+    """``Tensor(data)`` or ``Tensor(*sizes)``, of the default dtype.
 
-    __getattr__ = lacking("torch.Tensor", COVERAGE)
+    The attribute ``array`` is the raddle array that the tensor wraps.
+    """
+
+    __getattr__ = unsupported_getattr("torch.Tensor", COVERAGE)
     __array_priority__ = 1000
     requires_grad = False
     array: rd.Array
@@ -54,7 +57,7 @@ class Tensor:
         return self.shape if dim is None else self.shape[_indexing.axis_of(self.array, dim)]
 
     def stride(self, dim: int | None = None) -> Any:
-        """In elements."""
+        """Returns the strides in elements, not bytes."""
         strides = tuple(stride // self.array.itemsize for stride in self.array.strides)
         return strides if dim is None else strides[_indexing.axis_of(self.array, dim)]
 
@@ -73,7 +76,8 @@ class Tensor:
         return _whole_buffer(self.array)[1] // self.array.itemsize
 
     def data_ptr(self) -> int:
-        """On OpenCL, which has no addresses, it only tells places apart."""
+        """Returns the first element's address. OpenCL has no addresses, so there the number is
+        only good for comparing."""
         return sum(_address(self.array))
 
     def is_contiguous(self) -> bool:
@@ -90,8 +94,8 @@ class Tensor:
     cpu = cuda = type_as = to
 
     def type(self, dtype: Any = None) -> Any:
-        """Its class's name, or a cast to a dtype or to a class such as ``LongTensor``."""
-        names = {own: f"torch.{word.title()}Tensor" for word, own in _types.BY_WORD.items()}
+        """Casts to a dtype or a class such as ``LongTensor``, or else returns the class name."""
+        names = {own: f"torch.{word.title()}Tensor" for word, own in _types.BY_C_NAME.items()}
         named = {name: own for own, name in names.items()}
         return (
             names[self.dtype]
@@ -115,7 +119,7 @@ class Tensor:
         return wrap(_indexing.get(self.array, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        _indexing.put(self.array, key, alike(self, value))
+        _indexing.put(self.array, key, cast_like(self, value))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         return self.array.__array__(dtype, copy)
@@ -152,13 +156,13 @@ class Tensor:
         return format(self.item() if self.dim() == 0 else str(self), spec)
 
     def __repr__(self) -> str:
-        is_usual = self.dtype in (_types.BY_WORD["long"], _types.get_default_dtype())
+        is_default = self.dtype in (_types.BY_C_NAME["long"], _types.get_default_dtype())
         numbers = np.array2string(self.numpy(), separator=", ", prefix="tensor(")
-        return f"tensor({numbers})" if is_usual else f"tensor({numbers}, dtype={self.dtype})"
+        return f"tensor({numbers})" if is_default else f"tensor({numbers}, dtype={self.dtype})"
 
 
 def wrap(array: rd.Array) -> Tensor:
-    """There is no bool: truth values are bytes."""
+    """Wraps an array as a tensor. PyTorch 1.0 has no bool dtype, so bools become uint8."""
     tensor = Tensor.__new__(Tensor)
     array = mutable(array)
     tensor.array = array.view(np.uint8) if array.dtype == np.bool else array
@@ -170,23 +174,25 @@ def wrap(array: rd.Array) -> Tensor:
 
 
 def read(data: Any) -> rd.Array:
-    """Numbers, nested lists, NumPy arrays or tensors on the default device, in their own dtype."""
+    """Converts a number, nested list, NumPy array or tensor to an array on the default device."""
 
-    def plain(item: Any) -> Any:
+    def unwrapped(item: Any) -> Any:
         return (
-            [*map(plain, item)] if isinstance(item, list | tuple) else getattr(item, "array", item)
+            [*map(unwrapped, item)]
+            if isinstance(item, list | tuple)
+            else getattr(item, "array", item)
         )
 
-    return rd.asarray(plain(data), device=_default_device())
+    return rd.asarray(unwrapped(data), device=_default_device())
 
 
-def alike(tensor: Tensor, value: Any) -> rd.Array:
-    """Casts whatever it is given, as assignment does."""
+def cast_like(tensor: Tensor, value: Any) -> rd.Array:
+    """Casts ``value`` to the tensor's dtype without any check, as assignment does."""
     return read(value).astype(tensor.array.dtype, copy=False)
 
 
 def operand(name: str, dtype: np.dtype[Any], value: Any) -> rd.Array:
-    """``value`` for an operation in ``dtype``, which a tensor with axes must already have.
+    """Converts ``value`` to ``dtype``. A tensor that is not 0-d must already have that dtype.
 
     For an integer ``dtype``, a number is truncated and must be in range, and a 0-d tensor must keep
     its value.
@@ -213,7 +219,7 @@ def operand(name: str, dtype: np.dtype[Any], value: Any) -> rd.Array:
 
 
 def _scalar_type(dtype: np.dtype[Any]) -> str:
-    return next(word.title() for word, own in _types.BY_WORD.items() if own.numpy == dtype)
+    return next(word.title() for word, own in _types.BY_C_NAME.items() if own.numpy == dtype)
 
 
 def constructed(args: tuple[Any, ...], dtype: _types.dtype) -> rd.Array:

@@ -1,4 +1,4 @@
-"""Dtypes and sizes."""
+"""``torch.dtype``, ``torch.device`` and ``torch.Size``."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ class dtype:
         return f"torch.{self.numpy}"
 
 
-# By the word that names a cast, and a class of tensors.
-BY_WORD = {
+# The dtypes by the C-style name that is used in `x.long()` and `LongTensor`.
+BY_C_NAME = {
     "byte": dtype("uint8"),
     "char": dtype("int8"),
     "short": dtype("int16"),
@@ -33,8 +33,8 @@ BY_WORD = {
     "float": dtype("float32"),
     "double": dtype("float64"),
 }
-BY_NUMPY = {own.numpy: own for own in BY_WORD.values()}
-_default = [BY_WORD["float"]]
+BY_NUMPY = {own.numpy: own for own in BY_C_NAME.values()}
+_default = [BY_C_NAME["float"]]
 
 
 def get_default_dtype() -> dtype:
@@ -43,12 +43,12 @@ def get_default_dtype() -> dtype:
 
 def set_default_dtype(d: dtype) -> None:
     if not d.is_floating_point:
-        raise TypeError(f"set_default_dtype: it takes a floating-point type, not {d}")
+        raise TypeError(f"set_default_dtype: the dtype must be a floating-point type, not {d}")
     _default[0] = d
 
 
 class device:
-    """Any may be named, and none is heeded."""
+    """A device name. Any name is accepted, but tensors always use raddle's default device."""
 
     def __init__(self, type: str, index: int | None = None) -> None:
         self.type, _, number = type.partition(":")
@@ -73,5 +73,5 @@ class Size(tuple[int, ...]):
 
 
 def sizes(given: tuple[Any, ...]) -> list[int]:
-    """From ``f(2, 3)`` or ``f((2, 3))``."""
+    """Returns the shape from the arguments of ``f(2, 3)`` or ``f((2, 3))``."""
     return list(given[0] if len(given) == 1 and isinstance(given[0], Sequence) else given)
