@@ -1,6 +1,6 @@
 """A Thinc back end whose pooling runs on raddle: ``thinc.api.get_ops("raddle")``.
 
-It takes and returns NumPy arrays, without copying them, and keeps ``NumpyOps``' conventions.
+The methods take and return NumPy arrays without copying, and keep the conventions of ``NumpyOps``.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ NDArray = npt.NDArray[Any]
 
 
 class RaddleOps(NumpyOps):  # type: ignore[misc]
-    """``NumpyOps``, but for pooling, ``gather_add`` and ``scatter_add``."""
+    """``NumpyOps``, with pooling, ``gather_add`` and ``scatter_add`` replaced by raddle's."""
 
     name = "raddle"
 
@@ -28,11 +28,11 @@ class RaddleOps(NumpyOps):  # type: ignore[misc]
     def reduce_max(self, X: NDArray, lengths: NDArray) -> tuple[NDArray, NDArray]:
         if _floats(X).shape[1] == 0:
             return _zeros(len(lengths), X).numpy(), np.zeros((len(lengths), 0), np.int32)
-        rows, segments = _leading_rows(X, lengths, least=1)
+        rows, segments, offsets = _leading_rows(X, lengths, least=1)
         maxima = rd.segment_reduce(rows, segments, "max")
         if rd.flatnonzero(rd.not_equal(maxima, maxima)).size:
-            # Thinc passes over a NaN, unless it comes first in its sequence.
-            starts = segments.offsets[:-1]
+            # Thinc ignores a NaN, unless the NaN is in the first row of its sequence.
+            starts = offsets[:-1]
             firsts, rows = rows[starts], rd.where(rd.equal(rows, rows), rows, -np.inf)
             rows[starts] = firsts
             maxima = rd.segment_reduce(rows, segments, "max")
@@ -71,17 +71,20 @@ class RaddleOps(NumpyOps):  # type: ignore[misc]
                 f"backprop_reduce_max: which[{row}, {column}] is {which[row, column]},"
                 f" but that sequence has length {lengths[row]}"
             )
-        dX = _zeros(int(segments.offsets[-1]), d_maxes)
-        rd.put_along_axis(dX, positions + segments.offsets[:-1, None], gradient, 0)
+        offsets = segments.offsets
+        dX = _zeros(int(offsets[-1]), d_maxes)
+        rd.put_along_axis(dX, positions + offsets[:-1, None], gradient, 0)
         return dX.numpy()
 
     def backprop_reduce_first(self, d_firsts: NDArray, starts_ends: NDArray) -> NDArray:
         if starts_ends.size == 1:
             raise ValueError("backprop_reduce_first: starts_ends must not have size 1")
-        return _placed(d_firsts, starts_ends[:-1], int(starts_ends[-1]) if starts_ends.size else 0)
+        return _scattered(
+            d_firsts, starts_ends[:-1], int(starts_ends[-1]) if starts_ends.size else 0
+        )
 
     def backprop_reduce_last(self, d_lasts: NDArray, lasts: NDArray) -> NDArray:
-        return _placed(d_lasts, lasts, int(lasts[-1]) + 1 if lasts.size else 0)
+        return _scattered(d_lasts, lasts, int(lasts[-1]) + 1 if lasts.size else 0)
 
     def gather_add(self, table: NDArray, indices: NDArray) -> NDArray:
         bags, per_bag = indices.shape
@@ -107,7 +110,10 @@ def _floats(matrix: NDArray) -> rd.Array:
 
 
 def _gradient(rows: NDArray, lengths: NDArray) -> rd.Array:
-    """Like Thinc, it ignores surplus rows. Given too few, Thinc would read past the end."""
+    """Returns one row for each sequence, and ignores extra rows, as Thinc does.
+
+    Too few rows are an error here, whereas Thinc would read out of bounds.
+    """
     if len(rows) < len(lengths):
         raise ValueError(
             f"the gradient has {len(rows)} rows, but there are {len(lengths)} sequences"
@@ -116,7 +122,8 @@ def _gradient(rows: NDArray, lengths: NDArray) -> rd.Array:
 
 
 def _zeros(rows: int, like: NDArray) -> rd.Array:
-    # `full` reuses warm memory, which pays when most of it will be read.
+    # Unlike `zeros`, `full` reuses pages that are already mapped. That is faster when most of the
+    # array will be read.
     return rd.full((rows, like.shape[1]), 0, like.dtype, device="cpu")
 
 
@@ -130,36 +137,43 @@ def _segments(lengths: NDArray, least: int) -> rd.Segments:
     return rd.Segments.from_lengths(_shared(lengths))
 
 
-def _mismatch(segments: rd.Segments, X: NDArray) -> IndexError:
-    return IndexError(
-        f"lengths must sum up to the number of rows, {len(X)}, not {segments.offsets[-1]}"
-    )
+def _mismatch(total_length: int, X: NDArray) -> IndexError:
+    return IndexError(f"lengths must sum up to the number of rows, {len(X)}, not {total_length}")
 
 
-def _leading_rows(X: NDArray, lengths: NDArray, least: int) -> tuple[rd.Array, rd.Segments]:
-    """Thinc's sums, means and maxima ignore rows past the last sequence."""
+def _leading_rows(
+    X: NDArray, lengths: NDArray, least: int
+) -> tuple[rd.Array, rd.Segments, rd.Array]:
+    """Returns the rows that the sequences cover, their segments, and the segments' offsets.
+
+    Thinc's sums, means and maxima ignore rows past the last sequence.
+    """
     segments = _segments(lengths, least)
-    covered = int(segments.offsets[-1])
-    if covered > len(X):
-        raise _mismatch(segments, X)
-    return _floats(X)[:covered], segments
+    offsets = segments.offsets
+    total_length = int(offsets[-1])
+    if total_length > len(X):
+        raise _mismatch(total_length, X)
+    return _floats(X)[:total_length], segments, offsets
 
 
 def _covering_offsets(X: NDArray, lengths: NDArray) -> rd.Array:
-    segments = _segments(lengths, 1)
-    if int(segments.offsets[-1]) != len(X):
-        raise _mismatch(segments, X)
-    return segments.offsets
+    """Returns the offsets of the sequences, which must cover every row of ``X``."""
+    offsets = _segments(lengths, 1).offsets
+    if (total_length := int(offsets[-1])) != len(X):
+        raise _mismatch(total_length, X)
+    return offsets
 
 
 def _pool(X: NDArray, lengths: NDArray, op: str) -> NDArray:
     if _floats(X).shape[1] == 0:
         return _zeros(len(lengths), X).numpy()
-    return rd.segment_reduce(*_leading_rows(X, lengths, least=0), op, empty=0).numpy()
+    rows, segments, _ = _leading_rows(X, lengths, least=0)
+    return rd.segment_reduce(rows, segments, op, empty=0).numpy()
 
 
-def _placed(rows: NDArray, places: NDArray, count: int) -> NDArray:
+def _scattered(rows: NDArray, indices: NDArray, count: int) -> NDArray:
+    """Returns ``count`` rows of zeros, with ``rows`` written at ``indices``."""
     dX = _zeros(count, rows)
     if count:
-        dX[places] = rows
+        dX[indices] = rows
     return dX.numpy()

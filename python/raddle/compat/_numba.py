@@ -1,4 +1,4 @@
-"""Stands in for the package ``numba`` where that is not installed. It has only the types."""
+"""Stands in for the package ``numba`` when Numba is not installed. Defines only the types."""
 
 from __future__ import annotations
 

@@ -210,7 +210,7 @@ def index_put_(
     accumulate: builtins.bool = False,
     name: object = None,
 ) -> Tensor:
-    """Writes or adds ``value`` at ``indices``. Unlike assignment, it refuses a narrowing cast.
+    """Writes or adds ``value`` at ``indices``. A narrowing cast is refused, unlike in assignment.
 
     A Python number takes the dtype of ``x``.
     """

@@ -29,7 +29,7 @@ def _token(x: rd.Array) -> tuple[Any, ...]:
 
 
 normalize_token.register(rd.Array, _token)
-# Dask's version calls np.percentile, which runs on the memory of CPU arrays and refuses others.
+# Reuse Dask's NumPy implementation. It calls `np.percentile`, which accepts raddle's CPU arrays.
 percentile_lookup.register(rd.Array, percentile_lookup.dispatch(np.ndarray))
 
 
@@ -38,10 +38,10 @@ def _meta(ndim: int, dtype: Any, device: DeviceLike | None = None) -> rd.Array:
 
 
 def asarray(x: Any, chunks: Any = None, device: DeviceLike | None = None) -> da.Array:
-    """A Dask array whose chunks are raddle's, from any Dask array or from one in memory."""
+    """Converts a Dask array or an in-memory array to a Dask array with raddle arrays as chunks."""
     if not isinstance(x, da.Array):
         device = device or (x.device if isinstance(x, rd.Array) else None)
-        # NumPy's arrays are converted chunk by chunk, as they may be mapped from a large file.
+        # Convert a NumPy array chunk by chunk, because the array may map a large file.
         host = x if isinstance(x, np.ndarray) else rd.asarray(x, device="cpu").numpy()
         x = da.from_array(host, chunks or "auto")
     elif chunks is not None:
@@ -56,10 +56,14 @@ def asarray(x: Any, chunks: Any = None, device: DeviceLike | None = None) -> da.
 def _by_rows(
     operation: str, function: Any, values: Any, per_row: Any, keeps_axes: bool, meta: Any
 ) -> da.Array:
-    """``function`` of each chunk of whole rows, and of the part of a vector that goes with it."""
+    """Maps ``function(rows, entries)`` over chunks of whole rows of ``values``.
+
+    ``per_row`` is a vector with one entry for each row, and is rechunked to match ``values``.
+    """
     values = asarray(values)
     values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1)) if values.ndim > 1 else values
     per_row = per_row if isinstance(per_row, da.Array) else asarray(per_row, -1)
+    # A length may be NaN (unknown). Unlike `!=`, the comparison below then reports no mismatch.
     if values.ndim == 0 or per_row.ndim != 1 or abs(per_row.shape[0] - values.shape[0]) > 0:
         raise ValueError(
             f"{operation}: shape {per_row.shape} does not give"
@@ -92,7 +96,7 @@ def _selected(rows: rd.Array, mask: Any) -> rd.Array:
 
 
 def select(values: Any, mask: Any) -> da.Array:
-    """The rows of ``values`` where a vector of bools is true, in chunks of unknown sizes."""
+    """The rows of ``values`` where the vector ``mask`` is true. The chunk sizes are unknown."""
     values, mask = asarray(values), mask if isinstance(mask, da.Array) else asarray(mask, -1)
     if mask.dtype != np.bool and mask.size != 0:
         raise TypeError(f"select: the mask must be bool, not {mask.dtype}")
@@ -108,16 +112,16 @@ def segment_reduce(
     empty: ArrayLike | None = None,
     split_every: int = 8,
 ) -> da.Array:
-    """``raddle.segment_reduce`` of the rows with each id from 0 to ``count``, in one chunk.
+    """``raddle.segment_reduce`` for ``count`` groups given by ``ids``. The result is one chunk.
 
-    Each chunk is reduced over the ids that it has, and those results are merged, ``split_every`` at
-    a time. Sums may round otherwise than in one call, but do not depend on the schedule.
+    Each chunk is reduced separately, and the partial results are merged ``split_every`` at a time.
+    Sums may round differently from a single call, but do not depend on Dask's schedule.
     """
     if split_every < 2:
         raise ValueError(f"segment_reduce: split_every is {split_every}, but must be at least 2")
     values = asarray(values)
     dtype = _partial_reductions.result_dtype(values.dtype, op)
-    start = functools.partial(_partial_reductions.of_rows, op=op, count=count)
+    start = functools.partial(_partial_reductions.reduce_chunk, op=op, count=count)
     parts = list(
         _by_rows("segment_reduce", start, values, ids, False, np.empty(0, object)).to_delayed()
     )

@@ -15,9 +15,7 @@ from raddle.compat.pygpu._typecodes import SIZE, SSIZE, dtype_to_ctype
 
 # A C declaration, its type for `GpuKernel`, and its value.
 Parameter = tuple[str, Any, Any]
-
-
-# An axis's length, and each array's stride along it.
+# The length of an axis, and each array's stride along that axis.
 Axis = tuple[int, list[int]]
 
 

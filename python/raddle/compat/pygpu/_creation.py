@@ -47,7 +47,7 @@ def array(
     context: GpuContext | None = None,
     cls: type[GpuArray] | None = None,
 ) -> GpuArray:
-    """Anything but a ``GpuArray`` is copied, whatever ``copy`` says."""
+    """Converts ``obj`` to a ``GpuArray``. ``copy=False`` applies only if ``obj`` is already one."""
     is_own = isinstance(obj, GpuArray)
     context = context_or_default(context or (obj.context if is_own else None))
     cls = cls or (type(obj) if is_own else GpuArray)

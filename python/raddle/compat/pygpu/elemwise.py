@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
+from raddle._operations import BY_OPERATOR
 from raddle.compat._wrappers import apply_binary
 from raddle.compat.pygpu._elemwise import GpuElemwise, arg
 from raddle.compat.pygpu._gpu_array import GpuArray, unwrapped
@@ -18,16 +19,15 @@ from raddle.compat.pygpu.dtypes import dtype_to_ctype, get_common_dtype
 
 __all__ = ["GpuElemwise", "arg", "as_argument", "compare", "elemwise1", "elemwise2", "ielemwise2"]
 
-_UNARY = {"-": rd.negative, "+": rd.positive}
-_BINARY = {"+": rd.add, "-": rd.subtract, "*": rd.multiply}
-_COMPARISONS = {
-    "<": rd.less,
-    "<=": rd.less_equal,
-    "==": rd.equal,
-    "!=": rd.not_equal,
-    ">=": rd.greater_equal,
-    ">": rd.greater,
-}
+
+def _functions(operators: str, arity: int) -> dict[str, Any]:
+    """Looks up raddle's function for each C operator, in the table of operations."""
+    return {op: getattr(rd, BY_OPERATOR[op, arity].name) for op in operators.split()}
+
+
+_UNARY = _functions("- +", 1)
+_BINARY = _functions("+ - *", 2)
+_COMPARISONS = _functions("< <= == != >= >", 2)
 
 
 def as_argument(o: Any, name: str, read: bool = False, write: bool = False) -> arg:
@@ -46,6 +46,7 @@ def _shape(a: Any, b: Any, broadcast: bool) -> tuple[int, ...]:
 
 
 def _built_in(op: str, dtype: np.dtype[Any]) -> Any:
+    """Returns the raddle function that agrees with C's ``op`` on ``dtype``, or ``None``."""
     if (op, dtype.kind) == ("/", "f"):
         return rd.divide
     return None if dtype.kind == "b" else _BINARY.get(op)

@@ -26,7 +26,7 @@ from raddle.compat.pygpu.tools import Argument, ArrayArg, ScalarArg, check_args
 # The bounds on the fan-in: how many elements one step combines into each of its results.
 MIN_FAN_IN, MAX_FAN_IN = 32, 128
 
-# The statement of a step. Its own names start with `reduction_`, to keep clear of the user's.
+# The statement of a step. Its names start with `reduction_`, to avoid the user's names.
 _STEP = """
 reduction_result = ({neutral});
 for (ga_ssize reduction_k = 0; reduction_k < reduction_count; reduction_k++) {{

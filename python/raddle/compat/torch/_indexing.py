@@ -129,18 +129,11 @@ def _check_mask(mask: rd.Array, shape: tuple[int, ...], first: int) -> None:
 
 @contextlib.contextmanager
 def reworded(key: tuple[Any, ...]) -> Iterator[None]:
-    """Gives the failures of indexing by ``key`` PyTorch's type and opening words."""
+    """Re-raises an error from indexing by ``key`` with the type and words that PyTorch uses."""
     try:
         yield
     except IndexError as error:
-        if "out of bounds" not in str(error):
-            raise RuntimeError(
-                f"shape mismatch: indexing tensors could not be broadcast together ({error})"
-            ) from None
-        text = str(error).partition(": ")[2]
-        if text.endswith("size 0"):
-            raise RuntimeError(f"index is out of bounds for dim with size 0 ({text})") from None
-        raise RuntimeError(text.replace("axis", "dimension")) from None
+        raise RuntimeError(_index_message(error)) from None
     except ValueError as error:
         words = (
             "shape mismatch: value tensor cannot be broadcast to indexing result"
@@ -148,6 +141,15 @@ def reworded(key: tuple[Any, ...]) -> Iterator[None]:
             else "the value cannot be expanded to the size of the tensor"
         )
         raise RuntimeError(f"{words} ({error})") from None
+
+
+def _index_message(error: Any) -> str:
+    if not hasattr(error, "index"):
+        return f"shape mismatch: indexing tensors could not be broadcast together ({error})"
+    message = (
+        f"index {error.index} is out of bounds for dimension {error.axis} with size {error.size}"
+    )
+    return message if error.size else f"index is out of bounds for dim with size 0 ({message})"
 
 
 def get(array: rd.Array, key: Any) -> rd.Array:

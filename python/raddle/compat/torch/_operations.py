@@ -241,7 +241,7 @@ def _reduction(reduce: Any, x: rd.Array, dim: Any = None, keepdim: bool = False)
 
 
 def _divide(a: rd.Array, b: rd.Array, out: rd.Array | None = None) -> rd.Array:
-    """Integers are divided as in C."""
+    """Divides as C does: a quotient of integers is truncated toward zero."""
     if rd.result_type(a, b).kind == "f":
         return rd.divide(a, b, out=out)
     return rd.floor_divide(a - rd.fmod(a, b), b, out=out)
