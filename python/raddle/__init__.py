@@ -23,14 +23,8 @@ from numpy import (
 
 from raddle import _hooks, linalg
 from raddle._api import elementwise as _elementwise
-from raddle._api.comparison import (
-    allclose,
-    array_equal,
-    broadcast_arrays,
-    meshgrid,
-    tensordot,
-    unstack,
-)
+from raddle._api.broadcasting import broadcast_arrays, meshgrid
+from raddle._api.comparison import allclose, array_equal
 from raddle._api.creation import (
     arange,
     empty,
@@ -70,6 +64,7 @@ from raddle._api.shape import (
     squeeze,
     swapaxes,
     transpose,
+    unstack,
     view,
     where,
 )
@@ -80,6 +75,7 @@ from raddle._api.unique import (
     unique_inverse,
     unique_values,
 )
+from raddle._api.tensordot import tensordot
 from raddle._compiler.frontend.intrinsics import (
     atomic,
     barrier,

@@ -1,4 +1,4 @@
-"""``python -m raddle`` prints the version and what it runs on."""
+"""``python -m raddle`` prints the version, SIMD level, thread count and devices."""
 
 import raddle as rd
 from raddle._raddle import _search_gpus

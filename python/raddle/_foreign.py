@@ -1,4 +1,4 @@
-"""Other libraries' objects that NumPy would misread: masked arrays, and columns with nulls."""
+"""Reads objects that NumPy would misread, such as masked arrays and nullable columns."""
 
 from __future__ import annotations
 
@@ -13,26 +13,26 @@ import numpy as np
 
 from raddle._interchange.arrow import reading, schema
 from raddle._lists import map_items, without_arrays
-from raddle._raddle import Array, asarray, stack
-from raddle._ragged import Ragged
+from raddle._raddle import Array, Batch, asarray, stack
 
 DType = np.dtype[Any] | None
 
 
-def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
-    """An array with the numbers of ``source``, or else something that NumPy reads without loss.
+def unwrap(source: Any, dtype: DType, must_share: bool, nan_for_null: bool) -> Any:
+    """Returns ``source`` as a raddle array, or as an object that NumPy reads without loss.
 
-    A missing value is an error, unless it is among floats that stay floats and ``nan_for_null``.
-    With ``shares``, a copy is an error too.
+    A missing value is an error, except that with ``nan_for_null`` a null among floats becomes NaN
+    if the result is not cast to integers. With ``must_share``, needing a copy is an error too.
     """
     if isinstance(source, deque):
         source = list(source)
     if isinstance(source, list | tuple):
-        items = map_items(lambda item: unwrap(item, dtype, shares, nan_for_null), source)
+        items = map_items(lambda item: unwrap(item, dtype, must_share, nan_for_null), source)
         return without_arrays(items)
     if isinstance(source, Array):
         return source
-    if isinstance(source, Ragged):
+    # This recognizes a `Ragged`, whose module imports this package and so cannot be imported here.
+    if isinstance(getattr(source, "_batch", None), Batch):
         raise TypeError(
             "a Ragged is not a dense array; use its own methods, its .values or to_padded()"
         )
@@ -45,7 +45,7 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
         # Dask's own conversion drops the mask of its chunks.
         return unmasked(source.compute())
     if (awkward := sys.modules.get("awkward")) and isinstance(source, awkward.Array):
-        # Arrow's interface then serves only to name a null or an irregular list.
+        # If this fails, the Arrow path below raises an error that names the null or ragged list.
         with contextlib.suppress(ValueError):
             return awkward.to_numpy(source, allow_missing=False)
     nan_for_null = nan_for_null and (dtype is None or dtype.kind not in "biu")
@@ -63,13 +63,13 @@ def unwrap(source: Any, dtype: DType, shares: bool, nan_for_null: bool) -> Any:
     if array is None:
         return source
     # Borrowed Arrow memory is read-only, so a writeable array is a copy.
-    if shares and isinstance(array, Array) and array.flags.writeable and array.size:
+    if must_share and isinstance(array, Array) and array.flags.writeable and array.size:
         raise ValueError(f"copy=False, but this {type(source).__name__} needs a copy")
     return array
 
 
 def unmasked(array: np.ndarray[Any, Any]) -> Any:
-    """The array itself, unless it is a masked array that hides an element."""
+    """Returns ``array``, or raises ``ValueError`` for a masked array that hides an element."""
     masked = sys.modules.get("numpy.ma")
     if masked and masked.is_masked(array):
         raise ValueError(
@@ -80,23 +80,23 @@ def unmasked(array: np.ndarray[Any, Any]) -> Any:
 
 
 def _with_memory(tensor: Any) -> Any:
-    """Refuses a functional tensor or freed storage, for which NumPy would get a wild pointer."""
+    """Refuses a tensor with functional or freed storage, whose data pointer is invalid."""
     if tensor.numel() and tensor.data_ptr() == tensor.storage_offset() * tensor.element_size():
         raise BufferError(f"the tensor of shape {tuple(tensor.shape)} has no memory of its own")
     return tensor
 
 
 def _pandas_column(column: Any, dtype: DType, nan_for_null: bool) -> Any:
-    """Checks a column for nulls, and gives its numbers, or ``None`` if NumPy reads them rightly.
+    """Checks a column for nulls. Returns its numbers, or ``None`` if NumPy reads them correctly.
 
     Only Arrow-backed columns go through Arrow's interface, which in pandas needs PyArrow.
     """
     if isinstance(column.dtype, sys.modules["pandas"].ArrowDtype):
         chunks = getattr(column, "array", column).__arrow_array__()
         return _arrow_array(chunks, dtype, nan_for_null)
-    # A column in NumPy's own dtype marks a null as NaN, which is lost only in a cast to integers.
-    is_plain = isinstance(column.dtype, np.dtype)
-    if is_plain and (dtype is None or dtype.kind not in "biu"):
+    # A column with a NumPy dtype stores a null as NaN, which only a cast to integers would lose.
+    has_numpy_dtype = isinstance(column.dtype, np.dtype)
+    if has_numpy_dtype and (dtype is None or dtype.kind not in "biu"):
         return None
     element = getattr(column.dtype, "categories", column).dtype
     nulls = np.flatnonzero(column.isna())
@@ -118,9 +118,9 @@ def _pandas_table(table: Any, dtype: DType, nan_for_null: bool) -> Array | None:
 
 
 def _arrow_array(source: Any, dtype: DType, nan_for_null: bool) -> Array | None:
-    """The numbers of an Arrow column or table, or ``None`` for a type that NumPy converts.
+    """Returns the numbers of an Arrow column or table, or ``None`` to let NumPy convert them.
 
-    Those are run-end encoded columns, and types such as dates if ``dtype`` is given.
+    NumPy converts run-end encoded columns, and types such as dates if ``dtype`` is given.
     """
     field, chunks = schema.load(source)
     is_table = field.format == schema.STRUCT and bool(field.children)
@@ -135,8 +135,8 @@ def _arrow_array(source: Any, dtype: DType, nan_for_null: bool) -> Array | None:
             reading.check_no_nulls(own_chunks)
         else:
             name = f"column {column.name!r}" if column.name else "the column"
-            cure = "; Ragged.from_arrow reads lists" if column.is_list else ""
-            raise TypeError(f"{name} holds {column.describe()}, not numbers{cure}")
+            advice = "; Ragged.from_arrow reads lists" if column.is_list else ""
+            raise TypeError(f"{name} holds {column.describe()}, not numbers{advice}")
     if len(arrays) < len(columns):
         return None
     if not is_table:
@@ -145,7 +145,7 @@ def _arrow_array(source: Any, dtype: DType, nan_for_null: bool) -> Array | None:
 
 
 def why_not_numeric(source: Any) -> str | None:
-    """What keeps an object from being an array of numbers, if its dtype does not say that."""
+    """Returns why ``source`` is not an array of numbers, or ``None`` if its dtype is the reason."""
     array = np.asarray(without_arrays(source) if isinstance(source, list | tuple) else source)
     if array.dtype.kind in "SUT":
         return "it holds strings"
@@ -154,8 +154,8 @@ def why_not_numeric(source: Any) -> str | None:
     for position, item in enumerate(array.flat):
         kind = type(item)
         if item is None or kind.__name__ in ("NAType", "NaTType"):
-            place = f" at position {position}" if array.ndim else ""
-            return f"it holds a null ({item}){place}"
+            location = f" at position {position}" if array.ndim else ""
+            return f"it holds a null ({item}){location}"
         if isinstance(item, str | bytes):
             return "it holds strings"
         if isinstance(item, Decimal):

@@ -1,4 +1,4 @@
-"""How arrays are shown. NumPy lays out the numbers, so its print options apply."""
+"""The ``str`` and ``repr`` of arrays. NumPy formats the numbers, so its print options apply."""
 
 from __future__ import annotations
 
@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from raddle._raddle import Array
-    from raddle._ragged import Ragged
+    from raddle._raddle import Array, Batch
 
-# Sequences shown at each end of a long batch.
+# The number of sequences shown at each end of a long `Ragged`.
 EDGE = 3
 
 
 def _show(array: Array, threshold: int | None = None, **options: Any) -> str:
-    """Only the elements that will be shown leave a GPU."""
+    """Formats the elements. Only those that are shown are downloaded from a GPU."""
     defaults = np.get_printoptions()
     if array.size <= (threshold or defaults["threshold"]):
         return np.array2string(array.numpy(), threshold=array.size, **options)
@@ -41,20 +40,20 @@ def array_repr(array: Array) -> str:
     return f"{prefix}{elements}, {', '.join(details)})"
 
 
-def ragged_repr(ragged: Ragged) -> str:
-    prefix, count = "Ragged([", len(ragged)
+def ragged_repr(batch: Batch) -> str:
+    prefix, count = "Ragged([", len(batch.segments)
 
     def show(nth: int) -> str:
-        return _show(ragged[nth], separator=", ", prefix=prefix, threshold=20)
+        return _show(batch.sequence(nth), separator=", ", prefix=prefix, threshold=20)
 
-    details = [f"dtype={ragged.dtype}"]
+    details = [f"dtype={batch.values.dtype}"]
     if count > 4 * EDGE:
         lines = [*map(show, range(EDGE)), "...", *map(show, range(-EDGE, 0))]
         details.insert(0, f"len={count}")
     else:
         lines = [*map(show, range(count))]
-    if ragged.device != "cpu":
-        details.append(f"device='{ragged.device}'")
+    if batch.values.device != "cpu":
+        details.append(f"device='{batch.values.device}'")
     body = ", ".join(lines)
     if len(body) > 50 or "\n" in body:
         body = (",\n" + " " * len(prefix)).join(lines)

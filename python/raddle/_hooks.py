@@ -4,6 +4,7 @@
 imports no module of this package, so imports only ever point from Python to the extension.
 """
 
+from functools import partial
 from types import ModuleType
 
 from raddle import _foreign, _formatting, _lists, _numpy_dispatch, _operators, _pickle, _ragged
@@ -20,8 +21,8 @@ def install(namespace: ModuleType) -> None:
         array_repr=_formatting.array_repr,
         pickle_array=_pickle.reduce_array,
         pickle_segments=_pickle.reduce_segments,
-        array_ufunc=_numpy_dispatch.array_ufunc,
-        array_function=_numpy_dispatch.array_function,
+        array_ufunc=partial(_numpy_dispatch.array_ufunc, namespace),
+        array_function=partial(_numpy_dispatch.array_function, namespace),
         defer_operator=_operators.defer,
         map_ragged=_ragged.map_rows,
         export_arrow=writing.export,

@@ -1,4 +1,4 @@
-"""Python's lists and iterators, on their way to arrays."""
+"""Prepares Python lists and iterators for conversion to arrays."""
 
 from collections.abc import Callable, Iterator, ValuesView
 from collections.abc import Set as AbstractSet
@@ -10,31 +10,31 @@ from raddle._raddle import Array, asarray
 
 
 def map_items(function: Callable[[Any], Any], nested: Any) -> Any:
-    """Nested lists with ``function`` applied to each item that is not a list."""
+    """Applies ``function`` to each leaf of nested lists or tuples, and returns nested lists."""
     if isinstance(nested, list | tuple):
         return [map_items(function, item) for item in nested]
     return function(nested)
 
 
 def without_arrays(nested: Any) -> Any:
-    """Nested lists with each of our arrays replaced by NumPy's."""
+    """Returns nested lists with each raddle array replaced by a NumPy array."""
     return map_items(lambda item: item.numpy() if isinstance(item, Array) else item, nested)
 
 
 def listed(items: Any, is_unordered: bool = False) -> Any:
-    """An iterator or a dict's values as a list, and a set too if order does not matter."""
+    """Collects an iterator or a dict's values into a list, and a set too if ``is_unordered``."""
     if is_unordered and isinstance(items, AbstractSet | Iterator | ValuesView):
         items = list(items)
         integers = as_integers(items)
-        # A NumPy array follows the device of the other operands, as the list would.
+        # Return a NumPy array, because that moves to the other operands' device, as a list does.
         return items if integers is None else integers.numpy()
     return list(items) if isinstance(items, Iterator | ValuesView) else items
 
 
 def as_integers(nested: Any) -> Array | None:
-    """Nested lists of integers as int64, or as uint64 if they need that; ``None`` for other lists.
+    """Converts nested lists of integers to int64, or uint64 if needed. Others give ``None``.
 
-    NumPy promotes a mix of signed and unsigned 64-bit integers to floats, which merges large ones.
+    NumPy promotes a mix of signed and unsigned 64-bit integers to floats, which rounds large ones.
     """
     if not _holds_only_integers(nested):
         return None

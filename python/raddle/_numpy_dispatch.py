@@ -1,20 +1,23 @@
-"""What happens when a function or operator of NumPy's meets one of our arrays.
+"""NumPy's dispatch protocols, which NumPy calls when an operand is a raddle array.
 
-If raddle has the function, it runs that. Otherwise the caller did ask for NumPy's, so NumPy runs it
-on the shared memory of CPU arrays.
+If raddle has the function, raddle's version runs. Otherwise NumPy's own runs, on the shared memory
+of CPU arrays. The parameter ``raddle`` is the package itself, which ``_hooks`` passes in because
+importing it here would be a cycle.
 """
 
 import functools
 import inspect
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-import raddle
 from raddle._raddle import Array, Function
 
+# The ufuncs whose `at` method raddle has.
 _UPDATES = {"add", "subtract", "multiply", "maximum", "minimum"}
+# raddle's function for a ufunc's `reduce` or `accumulate` method.
 _FOLDS = {
     ("reduce", np.add): "sum",
     ("reduce", np.multiply): "prod",
@@ -27,19 +30,23 @@ _FOLDS = {
 }
 _FUNCTION_NAMES = {"amax": "max", "amin": "min", "around": "round", "asanyarray": "asarray"}
 _ARGUMENT_NAMES = {"a_min": "min", "a_max": "max"}
-# These are reached through `like=`.
+# NumPy dispatches these functions through their `like=` argument.
 _CREATION = {"arange", "array", "asarray", "empty", "eye", "full", "ones", "zeros"}
-# These read only attributes.
+# These NumPy functions only read attributes, so they work on any device.
 _INSPECTION = {np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj}
 
 
 def array_ufunc(
-    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+    raddle: ModuleType,
+    ufunc: np.ufunc,
+    method: str,
+    inputs: tuple[Any, ...],
+    options: dict[str, Any],
 ) -> Any:
     ours: Any = getattr(raddle, ufunc.__name__, None)
     outputs = options.get("out", ())
     operands = (inputs[0], *inputs[2:]) if method == "at" else inputs + outputs
-    if any(map(_has_own_rules, operands)):
+    if any(map(_overrides_ufuncs, operands)):
         return NotImplemented
     if (
         (isinstance(ours, Function) or ufunc in (np.matmul, np.vecdot))
@@ -58,14 +65,20 @@ def array_ufunc(
 
 
 def array_function(
-    self: Array, function: Any, types: Any, args: tuple[Any, ...], options: dict[str, Any], /
+    raddle: ModuleType,
+    self: Array,
+    function: Any,
+    types: Any,
+    args: tuple[Any, ...],
+    options: dict[str, Any],
+    /,
 ) -> Any:
     if not all(issubclass(kind, Array | np.ndarray) for kind in types):
         return NotImplemented
     if function in _INSPECTION:
         return inspect.unwrap(function)(*args, **options)
-    ours, refusal = _counterpart(function), None
-    # To `where`, None is an element, which only NumPy can hold.
+    ours, refusal = _counterpart(raddle, function), None
+    # `np.where` treats None as an element, which only NumPy's object arrays can hold.
     has_objects = function is np.where and any(operand is None for operand in args)
     if ours and set(types) <= {Array, np.ndarray} and not has_objects:
         try:
@@ -74,13 +87,14 @@ def array_function(
             required, optional = _by_name(function, args, options)
             return ours(*required, **optional)
         except TypeError as error:
-            # It lacks that option, or that dtype.
+            # raddle's version lacks an option or a dtype, so fall back to NumPy.
             refusal = error
     return _in_numpy(function, function.__name__, args, options, refusal)
 
 
 @functools.cache
-def _counterpart(function: Any) -> Any:
+def _counterpart(raddle: ModuleType, function: Any) -> Any:
+    """Returns raddle's version of a NumPy function, or ``None``."""
     name = function.__name__
     for theirs, ours in [(np, raddle), (np.linalg, raddle.linalg)]:
         if function is getattr(theirs, name, None) and name not in ("can_cast", "linspace"):
@@ -90,7 +104,10 @@ def _counterpart(function: Any) -> Any:
 
 @functools.cache
 def _parameters(function: Any) -> list[inspect.Parameter]:
-    """NumPy's functions in C have no signature, or keep to the order that ours have too."""
+    """Returns the parameters of a NumPy function, or none if the function is written in C.
+
+    Those functions have no signature, or already take their arguments in raddle's order.
+    """
     implementation = inspect.unwrap(function)
     return (
         list(inspect.signature(implementation).parameters.values())
@@ -102,7 +119,11 @@ def _parameters(function: Any) -> list[inspect.Parameter]:
 def _by_name(
     function: Any, args: tuple[Any, ...], options: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """Optional arguments go by name, as their order may differ, and those at their default go."""
+    """Splits a call into positional and keyword arguments for raddle's version of ``function``.
+
+    Optional arguments become keywords, because raddle may order them differently. An argument
+    that has NumPy's default value is dropped.
+    """
     parameters = _parameters(function)
     defaults = {own.name: own.default for own in parameters}
     optional = (
@@ -137,17 +158,17 @@ def _in_numpy(
             ) from refusal
         return value.numpy() if isinstance(value, Array) else value
 
-    # Past its dispatch, so that an array inside some other container cannot lead back here.
+    # Bypass NumPy's dispatch, or an array inside another kind of container would recurse to here.
     implementation = getattr(function, "_implementation", function)
     return implementation(*shared(args), **{key: shared(value) for key, value in options.items()})
 
 
-def _has_own_rules(operand: object) -> bool:
+def _overrides_ufuncs(operand: object) -> bool:
     return hasattr(operand, "__array_ufunc__") and not isinstance(operand, Array | np.ndarray)
 
 
 def _is_numeric(operand: object) -> bool:
-    """Subclasses such as masked arrays keep their own rules."""
+    """Whether raddle can read ``operand``. Subclasses, such as masked arrays, are left to NumPy."""
     if type(operand) is np.ndarray or isinstance(operand, np.generic):
         return operand.dtype.char in "?bhilqBHILQefdFD" or operand.dtype.name == "bfloat16"
     if isinstance(operand, list | tuple):

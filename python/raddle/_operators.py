@@ -1,4 +1,4 @@
-"""Operators between one of our arrays and a type that handles them itself."""
+"""Operators between a raddle array and a foreign type that implements the operator itself."""
 
 import operator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from raddle._api.creation import full_like
 from raddle._raddle import Array
 
-# For each of our functions, its operator and the method that the right operand answers it with.
+# For each raddle function, the names of its operator method and of the reflected method.
 _OPERATORS = {
     "add": ("add", "radd"),
     "subtract": ("sub", "rsub"),
@@ -31,20 +31,21 @@ _OPERATORS = {
 
 
 def defer(name: str, own: Array, other: Any, reflected: bool) -> Any:
-    """``own op other``, or if ``reflected``, ``other op own`` after ``other`` has declined it.
+    """Evaluates ``own op other``, or if ``reflected``, ``other op own``, which ``other`` declined.
 
-    Python would answer an ``==`` that both sides decline with a plain ``False``.
+    Returning ``NotImplemented`` is not enough: if both operands decline ``==``, Python returns a
+    single ``False`` instead of comparing the elements.
     """
-    plain, mirrored = _OPERATORS[name]
-    is_equality, is_array = plain in ("eq", "ne"), hasattr(other, "shape")
-    if not reflected and (method := getattr(type(other), f"__{mirrored}__", None)):
+    forward, reflection = _OPERATORS[name]
+    is_equality, is_array = forward in ("eq", "ne"), hasattr(other, "shape")
+    if not reflected and (method := getattr(type(other), f"__{reflection}__", None)):
         result = method(other, own)
         if result is not NotImplemented and not (is_array and isinstance(result, bool)):
             return result
     if is_array and hasattr(other, "__array_priority__") and own.device == "cpu":
-        # Types such as Dask's arrays and np.matrix know only NumPy's arrays.
+        # Types such as Dask's arrays and np.matrix accept only NumPy arrays as operands.
         operands = (other, own.numpy()) if reflected else (own.numpy(), other)
-        return getattr(operator, f"__{plain}__")(*operands)
+        return getattr(operator, f"__{forward}__")(*operands)
     if not is_equality:
         return NotImplemented
     if is_array:
@@ -53,4 +54,4 @@ def defer(name: str, own: Array, other: Any, reflected: bool) -> Any:
             " convert one of them"
         )
     # As in NumPy, no element equals an unrelated object.
-    return full_like(own, plain == "ne", bool)[()]
+    return full_like(own, forward == "ne", bool)[()]

@@ -1,18 +1,26 @@
-"""The pickle format. Stored pickles name the ``restore_*`` functions, so those never move.
+"""The pickle format. Stored pickles name the ``restore_*`` functions, so this module never moves.
 
-Each takes a version first. Elements are stored little-endian, which every supported machine is.
+Each of those functions takes the format version first. Elements are stored little-endian, the byte
+order of every supported machine.
 """
 
 from __future__ import annotations
 
+import copyreg
 import pickle
+import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from raddle._api import dtypes, raw_kernel, unique
 from raddle._raddle import Array, Segments, asarray, devices
+from raddle._ragged import Ragged
 
-if TYPE_CHECKING:
-    from raddle._ragged import Ragged
+# A pickle names a class by its module. Stored pickles of a `RawKernel`, or of a result of `finfo`
+# or `unique_all`, use these earlier module names.
+sys.modules.update(
+    {"raddle._dtypes": dtypes, "raddle._raw_kernel": raw_kernel, "raddle._sorting": unique}
+)
 
 VERSION = 1
 
@@ -36,10 +44,11 @@ def restore_array(version: int, *fields: Any) -> Array:
     _check_version("Array", version)
     dtype, shape, order, device, data = fields
     raw = asarray(memoryview(data).cast("B") if len(memoryview(data)) else b"", device="cpu")
+    # Copy a buffer that is read-only, or not aligned for every dtype.
     if not raw.flags.writeable or raw.numpy().ctypes.data % 8:
         raw = raw.copy()
     array = raw.view(dtype).reshape(shape, order=order)
-    # A machine without that device still gets the data.
+    # On a machine without the stored device, the array stays on the CPU.
     return array.to_device(device) if device == "cpu" or device in devices() else array
 
 
@@ -59,9 +68,11 @@ def reduce_ragged(ragged: Ragged) -> Recipe:
     return restore_ragged, (VERSION, ragged.values, ragged.segments)
 
 
-def restore_ragged(version: int, *fields: Any) -> Ragged:
-    from raddle._ragged import Ragged  # which imports this module
+# Registered here because a `Ragged.__reduce__` would make the two modules import each other.
+copyreg.pickle(Ragged, reduce_ragged)
 
+
+def restore_ragged(version: int, *fields: Any) -> Ragged:
     _check_version("Ragged", version)
     return Ragged(*fields)
 

@@ -1,4 +1,4 @@
-"""``Ragged``: Python's protocols over the native batch."""
+"""``Ragged``: the methods and operators around the extension's ``Batch`` of sequences."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
 
 import numpy as np
 
-from raddle import _formatting, _lists, _pickle
+from raddle import _formatting, _lists
 from raddle._interchange.arrow import reading, writing
 from raddle._raddle import (
     Array,
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def map_rows(function: Callable[..., Any], operands: Sequence[Any], out: object = None) -> Ragged:
-    """An elementwise function of some ``Ragged`` operands and others, applied row for row."""
+    """Applies an elementwise function to operands of which at least one is a ``Ragged``."""
     if out is not None and not isinstance(out, Ragged):
         raise TypeError(f"out must be a Ragged, as an operand is, not {type(out).__name__}")
     batches = [operand for operand in (out, *operands) if isinstance(operand, Ragged)]
@@ -40,7 +40,7 @@ def map_rows(function: Callable[..., Any], operands: Sequence[Any], out: object 
 
 
 def _aligned(operand: Any, model: Ragged, ndim: int) -> Any:
-    """An operand in the form that broadcasts against values of ``ndim`` axes."""
+    """Returns ``operand`` in a form that broadcasts against values that have ``ndim`` axes."""
     if isinstance(operand, Ragged):
         model._batch.check_same_lengths(operand._batch)
         # Rows broadcast against rows, so new axes go after the first rather than before it.
@@ -62,7 +62,7 @@ def _aligned(operand: Any, model: Ragged, ndim: int) -> Any:
     return array
 
 
-def _row_for_row(
+def _operator(
     op: Callable[[Any, Any], Any], reflected: bool = False
 ) -> Callable[[Ragged, Any], Ragged]:
     def method(self: Ragged, other: Any) -> Ragged:
@@ -80,9 +80,10 @@ def _in_place(op: Callable[[Any, Any], Any]) -> Callable[[Ragged, Any], Ragged]:
 
 
 def _exact_array(items: Any, dtype: DTypeLike | None, device: DeviceLike | None) -> Array:
+    """Like ``asarray``, but a mix of int64 and uint64 stays integer instead of becoming float64."""
     array = asarray(items, dtype, device)
-    may_have_merged = dtype is None and array.dtype == np.float64
-    integers = _lists.as_integers(items) if may_have_merged else None
+    may_be_rounded = dtype is None and array.dtype == np.float64
+    integers = _lists.as_integers(items) if may_be_rounded else None
     return array if integers is None else integers.to_device(array.device)
 
 
@@ -104,13 +105,14 @@ def _reduction(op: str) -> Callable[..., Array]:
 class Ragged:
     """A batch of sequences of different lengths, whose rows lie one after another in ``values``.
 
-    It shares ``values``, unless the segments come from unsorted ids: then it sorts a copy.
+    The memory of ``values`` is shared, unless the segments come from unsorted ids. In that case the
+    rows are copied in sorted order.
     """
 
     __slots__ = ("_batch",)
-    # NumPy's and raddle's arrays then leave operators to us.
+    # This makes NumPy's and raddle's arrays defer to the reflected operators of `Ragged`.
     __array_ufunc__: ClassVar[None] = None
-    # So does pandas, for a type whose priority is above that of its own.
+    # pandas defers in the same way to a type whose priority is higher than its own.
     __pandas_priority__ = 5000
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
 
@@ -130,7 +132,7 @@ class Ragged:
         dtype: DTypeLike | None = None,
         device: DeviceLike | None = None,
     ) -> Ragged:
-        """Copies a list of arrays or lists. Empty ones have no say in the dtype, and integers
+        """Copies a list of arrays or lists. Empty sequences do not affect the dtype, and integers
         stay integers."""
         items: list[Any] = list(sequences)
         if all(isinstance(item, list | tuple) for item in items):
@@ -145,9 +147,9 @@ class Ragged:
 
     @classmethod
     def from_arrow(cls, obj: Any, device: DeviceLike | None = None) -> Ragged:
-        """From a column of lists of PyArrow, Polars, Awkward or any other Arrow library.
+        """Reads a column of lists from PyArrow, Polars, Awkward or any other Arrow library.
 
-        On the CPU it shares the values, read-only, unless they are bools or lie in several chunks.
+        On the CPU the values are shared, read-only, unless they are bools or span several chunks.
         """
         try:
             values, segments = reading.read_lists(obj)
@@ -194,7 +196,7 @@ class Ragged:
 
     @property
     def device(self) -> Device:
-        """Where the values live."""
+        """The device that holds the values."""
         return self.values.device
 
     def astype(self, dtype: DTypeLike) -> Ragged:
@@ -250,8 +252,8 @@ class Ragged:
     @overload
     def __getitem__(self, key: slice | Ragged | ArrayLike) -> Ragged: ...
     def __getitem__(self, key: Any) -> Array | Ragged:
-        """An integer gives a view of one sequence. A slice, positions or a mask pick sequences,
-        and a ragged mask picks rows within each."""
+        """An integer gives a view of one sequence. A slice, indices or a mask select sequences,
+        and a ragged mask selects rows within each sequence."""
         if isinstance(key, Ragged):
             return self._of(self._batch.filter(key._batch))
         if (
@@ -266,13 +268,10 @@ class Ragged:
         raise ValueError("bool: the truth of a Ragged is ambiguous; use len(r), any() or all()")
 
     def __repr__(self) -> str:
-        return _formatting.ragged_repr(self)
+        return _formatting.ragged_repr(self._batch)
 
     def __copy__(self) -> Ragged:
         return self.copy()
-
-    def __reduce__(self) -> _pickle.Recipe:
-        return _pickle.reduce_ragged(self)
 
     def __neg__(self) -> Ragged:
         return Ragged(-self.values, self.segments)
@@ -286,21 +285,21 @@ class Ragged:
     def __invert__(self) -> Ragged:
         return Ragged(~self.values, self.segments)
 
-    __add__, __radd__ = _row_for_row(operator.add), _row_for_row(operator.add, True)
-    __sub__, __rsub__ = _row_for_row(operator.sub), _row_for_row(operator.sub, True)
-    __mul__, __rmul__ = _row_for_row(operator.mul), _row_for_row(operator.mul, True)
-    __truediv__, __rtruediv__ = _row_for_row(operator.truediv), _row_for_row(operator.truediv, True)
-    __and__, __rand__ = _row_for_row(operator.and_), _row_for_row(operator.and_, True)
-    __or__, __ror__ = _row_for_row(operator.or_), _row_for_row(operator.or_, True)
-    __xor__, __rxor__ = _row_for_row(operator.xor), _row_for_row(operator.xor, True)
+    __add__, __radd__ = _operator(operator.add), _operator(operator.add, True)
+    __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, True)
+    __mul__, __rmul__ = _operator(operator.mul), _operator(operator.mul, True)
+    __truediv__, __rtruediv__ = _operator(operator.truediv), _operator(operator.truediv, True)
+    __and__, __rand__ = _operator(operator.and_), _operator(operator.and_, True)
+    __or__, __ror__ = _operator(operator.or_), _operator(operator.or_, True)
+    __xor__, __rxor__ = _operator(operator.xor), _operator(operator.xor, True)
     __floordiv__, __rfloordiv__ = (
-        _row_for_row(operator.floordiv),
-        _row_for_row(operator.floordiv, True),
+        _operator(operator.floordiv),
+        _operator(operator.floordiv, True),
     )
-    __mod__, __rmod__ = _row_for_row(operator.mod), _row_for_row(operator.mod, True)
-    __pow__, __rpow__ = _row_for_row(operator.pow), _row_for_row(operator.pow, True)
-    __lshift__, __rlshift__ = _row_for_row(operator.lshift), _row_for_row(operator.lshift, True)
-    __rshift__, __rrshift__ = _row_for_row(operator.rshift), _row_for_row(operator.rshift, True)
+    __mod__, __rmod__ = _operator(operator.mod), _operator(operator.mod, True)
+    __pow__, __rpow__ = _operator(operator.pow), _operator(operator.pow, True)
+    __lshift__, __rlshift__ = _operator(operator.lshift), _operator(operator.lshift, True)
+    __rshift__, __rrshift__ = _operator(operator.rshift), _operator(operator.rshift, True)
     __iadd__ = _in_place(operator.iadd)
     __isub__ = _in_place(operator.isub)
     __imul__ = _in_place(operator.imul)
@@ -313,7 +312,7 @@ class Ragged:
     __ixor__ = _in_place(operator.ixor)
     __ilshift__ = _in_place(operator.ilshift)
     __irshift__ = _in_place(operator.irshift)
-    __lt__, __le__ = _row_for_row(operator.lt), _row_for_row(operator.le)
-    __gt__, __ge__ = _row_for_row(operator.gt), _row_for_row(operator.ge)
-    __eq__ = _row_for_row(operator.eq)  # type: ignore[assignment]
-    __ne__ = _row_for_row(operator.ne)  # type: ignore[assignment]
+    __lt__, __le__ = _operator(operator.lt), _operator(operator.le)
+    __gt__, __ge__ = _operator(operator.gt), _operator(operator.ge)
+    __eq__ = _operator(operator.eq)  # type: ignore[assignment]
+    __ne__ = _operator(operator.ne)  # type: ignore[assignment]

@@ -17,6 +17,7 @@ def vector_norm(
 ) -> Array:
     """``sum(abs(x) ** ord) ** (1 / ord)`` along ``axis`` or over all elements.
 
-    An ``ord`` of 0 counts the elements that are not zero, and an infinite one gives an extreme.
+    An ``ord`` of 0 counts the nonzero elements. An ``ord`` of ``inf`` or ``-inf`` gives the
+    greatest or least absolute value.
     """
     return _vector_norm(x, axis, keepdims, ord)

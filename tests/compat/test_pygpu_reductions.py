@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from raddle.compat import pygpu
 from raddle.compat.pygpu.reduction import ReductionKernel
 

@@ -3,6 +3,7 @@
 The pointers are always valid, because the protocols make the producer guarantee them.
 """
 
+import copyreg
 import ctypes as c
 import pickle
 from types import SimpleNamespace
@@ -22,7 +23,9 @@ def pickles(rng):
         [rd.Segments.from_lengths([2, 0, 3]), rd.Segments.from_ids([2, 0, 2, 1, 0])]
     )
     ragged = rd.Ragged(numbers(rng, (5,)), rd.Segments.from_lengths([2, 0, 3]))
-    restore, fields = rng.choice([rd.asarray(numbers(rng)), groups, ragged]).__reduce_ex__(4)
+    original = rng.choice([rd.asarray(numbers(rng)), groups, ragged])
+    reduce = copyreg.dispatch_table.get(type(original), lambda x: x.__reduce_ex__(4))
+    restore, fields = reduce(original)
     fields = list(fields)
     fields[rng.randrange(len(fields))] = rng.choice(
         [anything(rng), rng.randbytes(rng.randrange(40)), groups, "O", "cuda:9"]

@@ -36,6 +36,21 @@ def test_segments_and_ragged(stored):
     assert stored["ragged"].tolist() == [[1.5, 2.5], [], [3.5]]
 
 
+@pytest.mark.parametrize(
+    ("module", "cls"),
+    [
+        ("raddle._raw_kernel", rd.RawKernel),
+        ("raddle._dtypes", type(rd.finfo("f4"))),
+        *(
+            ("raddle._sorting", type(unique(rd.ones(1, device="cpu"))))
+            for unique in (rd.unique_all, rd.unique_counts, rd.unique_inverse)
+        ),
+    ],
+)
+def test_classes_load_by_their_released_module_names(module, cls):
+    assert pickle.loads(f"c{module}\n{cls.__name__}\n.".encode()) is cls
+
+
 def test_the_current_format_has_a_stored_pickle():
     from raddle._pickle import VERSION
 

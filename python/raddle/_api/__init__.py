@@ -1,1 +1,1 @@
-"""The public functions on dense arrays, one topic a file. `raddle/__init__.py` exports them."""
+"""The public functions that are written in Python, one topic a file. ``raddle`` exports them."""

@@ -87,7 +87,7 @@ def full(
     *,
     device: DeviceLike | None = None,
 ) -> Array:
-    """An array filled with ``fill_value``; that value's dtype unless ``dtype`` is given."""
+    """An array filled with ``fill_value``; its dtype is that value's, unless ``dtype`` is given."""
     return _allocate("full", shape, dtype, order, device, fill_value)
 
 
@@ -114,7 +114,7 @@ def arange(
 ) -> Array:
     """``start``, ``start + step`` and so on, up to but excluding ``stop``.
 
-    With one argument, that is ``stop``.
+    A single argument is taken as ``stop``.
     """
     if stop is None:
         start, stop = 0, start
@@ -132,5 +132,5 @@ def linspace(
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
 ) -> Array:
-    """``num`` evenly spaced numbers from ``start`` to ``stop``, which are single numbers."""
+    """``num`` evenly spaced numbers from ``start`` to ``stop``, which must be scalars."""
     return _linspace(start, stop, num, bool(endpoint), dtype, device)

@@ -1,4 +1,4 @@
-"""Questions about dtypes and devices."""
+"""Inspection of dtypes and devices, as the array API standard defines it."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class FloatInfo:
 
 
 def finfo(type: DTypeLike | Array, /) -> FloatInfo:
-    """The limits of a float or complex dtype, or of an array's."""
+    """The limits of a float or complex dtype, or of an array's dtype."""
     dtype = result_type(type)
     if not isdtype(dtype, ("real floating", "complex floating")):
         raise ValueError(f"finfo: {dtype} is not a float; iinfo takes integers")
@@ -56,7 +56,7 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
 
 
 def iinfo(type: DTypeLike | Array, /) -> np.iinfo[Any]:
-    """The ``bits``, ``min`` and ``max`` of an integer dtype, or of an array's."""
+    """The ``bits``, ``min`` and ``max`` of an integer dtype, or of an array's dtype."""
     dtype = result_type(type)
     if not isdtype(dtype, "integral"):
         raise ValueError(f"iinfo: {dtype} is not an integer; finfo takes floats")
@@ -64,12 +64,12 @@ def iinfo(type: DTypeLike | Array, /) -> np.iinfo[Any]:
 
 
 def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:
-    """Whether promotion can take the one dtype, or an array's, to the other."""
+    """Whether the dtype ``from_``, or that array's dtype, promotes to ``to``."""
     return bool(result_type(from_, to) == result_type(to))
 
 
 def isdtype(dtype: DTypeLike, kind: Kinds) -> bool:
-    """Whether a dtype is another, of a kind such as ``"integral"``, or any in a tuple."""
+    """Whether ``dtype`` matches ``kind``: a dtype, a name such as ``"integral"``, or a tuple."""
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if not isinstance(kind, str):
@@ -83,11 +83,11 @@ class __array_namespace_info__:
     """The array API standard's inspection namespace."""
 
     def capabilities(self) -> dict[str, bool | int]:
-        """Which optional parts of the standard there are."""
+        """The optional parts of the standard that raddle supports."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
 
     def default_device(self) -> Device:
-        """Where arrays go unless told otherwise."""
+        """The device on which arrays are created by default."""
         return _default_device()
 
     def devices(self) -> tuple[Device, ...]:
@@ -95,7 +95,7 @@ class __array_namespace_info__:
         return tuple(devices())
 
     def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, np.dtype[Any]]:
-        """The dtypes that Python's numbers take. They are the same on every device."""
+        """The default dtypes for Python numbers, which are the same on every device."""
         names = {
             "real floating": "f8",
             "complex floating": "c16",
@@ -108,6 +108,6 @@ class __array_namespace_info__:
         self, *, device: DeviceLike | None = None, kind: Kinds | None = None
     ) -> dict[str, np.dtype[Any]]:
         """The standard's dtypes that a device can compute in, by name."""
-        wide = () if _has_float64(device or _default_device()) else ("float64", "complex128")
-        names = (name for name in ("bool", *_KINDS["numeric"]) if name not in _HALVES + wide)
+        unsupported = () if _has_float64(device or _default_device()) else ("float64", "complex128")
+        names = (name for name in ("bool", *_KINDS["numeric"]) if name not in _HALVES + unsupported)
         return {name: np.dtype(name) for name in names if kind is None or isdtype(name, kind)}

@@ -1,4 +1,4 @@
-"""The elementwise functions, from the native table. ``make format`` writes their stub."""
+"""The elementwise functions, from the table of operations. ``make format`` writes their stub."""
 
 from raddle._operations import BY_ANY_NAME
 from raddle._raddle import _functions

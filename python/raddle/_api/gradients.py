@@ -1,4 +1,4 @@
-"""Backward passes of the operations that give a row for each row."""
+"""Vector-Jacobian products (VJPs) of the segment softmax, cumulative sum and broadcast."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def segment_softmax_vjp(values: ArrayLike, segments: Segments) -> tuple[Array, _Backward]:
     """The result of ``segment_softmax``, and a function from its gradient to that of ``values``."""
     y = segment_softmax(values, segments)
-    # The caller may change the result before the backward pass.
+    # Save a copy, because the caller may change the result before the backward pass.
     saved = y.copy()
     return y, lambda dy: _softmax_backward(saved, segments, dy)
 
@@ -48,7 +48,7 @@ def segment_broadcast_vjp(per_segment: ArrayLike, segments: Segments) -> tuple[A
 
 
 def _gradient_reader(y: Array) -> _Backward:
-    """Checks and casts a gradient for ``y``, without keeping ``y`` alive."""
+    """Returns a function that checks and casts a gradient of ``y``, without keeping ``y`` alive."""
     shape, device, dtype = y.shape, y.device, float if y.dtype.kind in "biu" else y.dtype
     is_complex = y.dtype.kind == "c"
 

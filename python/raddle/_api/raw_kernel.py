@@ -1,4 +1,4 @@
-"""``RawKernel``: users' own C on a GPU."""
+"""``RawKernel``: runs a user's C kernel on a GPU."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from raddle._raddle import Array, CompiledKernel, Device, asarray
 class RawKernel:
     """The kernel ``name`` of a C source, launched as ``k[groups, group_size](*args)``.
 
-    The source may use raddle's portable prelude or the device's own dialect. It is compiled for the
-    device of its arrays, at the first launch there. An array is passed as a pointer to its first
-    element and must be C-contiguous; a scalar must have a NumPy type. Each must match its
-    parameter's type, but nothing checks the kernel's accesses. ``options`` go to the device's
-    compiler: ``-D`` and ``-I`` work on all.
+    The source may use raddle's portable prelude or the device's own dialect. The kernel is compiled
+    for the device of its arrays, at the first launch on that device. An array is passed as a
+    pointer to its first element and must be C-contiguous; a scalar must have a NumPy type. Each
+    argument must match its parameter's type, but nothing checks the kernel's memory accesses.
+    ``options`` go to the device's compiler: ``-D`` and ``-I`` work on every device.
     """
 
     def __init__(self, source: str, name: str, options: Sequence[str] = ()) -> None:
@@ -36,7 +36,7 @@ class RawKernel:
     def __getitem__(
         self, grid: tuple[int | Sequence[int], int | Sequence[int]]
     ) -> Callable[..., None]:
-        """The launcher for these groups and this group size, each of one to three dimensions."""
+        """Returns the launcher for ``[groups, group_size]``. Each has one to three dimensions."""
         if not isinstance(grid, tuple) or len(grid) != 2:
             raise TypeError(f"RawKernel: launch it as k[groups, group_size](...), not k[{grid!r}]")
 
@@ -46,23 +46,25 @@ class RawKernel:
                 self._compiled[device] = CompiledKernel(
                     self._source, self._name, device, options=self._options
                 )
-            # NumPy's arrays follow the others to the device, and come back with what was written.
-            hosted = {id(arg): arg for arg in args if isinstance(arg, np.ndarray)}
-            if any(np.shares_memory(*pair) for pair in combinations(hosted.values(), 2)):
+            # Copy NumPy arguments to the device, and copy back those that the kernel may write.
+            on_host = {id(arg): arg for arg in args if isinstance(arg, np.ndarray)}
+            if any(np.shares_memory(*pair) for pair in combinations(on_host.values(), 2)):
                 raise ValueError(
                     "RawKernel: two NumPy arguments overlap; move their base to the GPU"
                 )
-            moved = {key: asarray(arg, device=device, order="C") for key, arg in hosted.items()}
-            for key, arg in hosted.items():
-                moved[key].flags.writeable = arg.flags.writeable
+            on_device = {
+                key: asarray(arg, device=device, order="C") for key, arg in on_host.items()
+            }
+            for key, arg in on_host.items():
+                on_device[key].flags.writeable = arg.flags.writeable
             compiled = self._compiled[device]
-            compiled.launch(*grid, tuple(moved.get(id(arg), arg) for arg in args))
-            if not hosted:
+            compiled.launch(*grid, tuple(on_device.get(id(arg), arg) for arg in args))
+            if not on_host:
                 return
             written = {id(arg) for nth, arg in enumerate(args) if compiled.may_write(nth)}
-            for key, arg in hosted.items():
+            for key, arg in on_host.items():
                 if key in written:
-                    arg[...] = moved[key].numpy()
+                    arg[...] = on_device[key].numpy()
 
         return launch
 

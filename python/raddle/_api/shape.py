@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, overload
 
-from raddle import _raddle
 from raddle._api.elementwise import _where
-from raddle._raddle import Array, asarray
+from raddle._raddle import Array, _fill, asarray, moveaxis
 
 if TYPE_CHECKING:
     from raddle._typing import ArrayLike, DeviceLike, DTypeLike, Integers, Order
@@ -15,17 +14,17 @@ if TYPE_CHECKING:
 def reshape(
     a: ArrayLike, shape: Integers, order: Order = "C", *, copy: bool | None = None
 ) -> Array:
-    """The elements under another shape: a view if possible. One length may be -1."""
+    """The same elements in another shape, as a view if possible. One length may be -1."""
     return asarray(a).reshape(shape, order=order, copy=copy)
 
 
 def transpose(a: ArrayLike, axes: Integers | None = None) -> Array:
-    """A view with the axes in this order, or reversed."""
+    """A view with the axes in the given order, or by default in reverse order."""
     return asarray(a).transpose(axes)
 
 
 def permute_dims(x: ArrayLike, /, axes: Integers) -> Array:
-    """A view with the axes in this order."""
+    """A view with the axes in the given order."""
     return asarray(x).transpose(axes)
 
 
@@ -55,23 +54,28 @@ def view(a: ArrayLike, dtype: DTypeLike | None = None) -> Array:
 
 
 def squeeze(a: ArrayLike, axis: Integers | None = None) -> Array:
-    """A view without these axes of length one, or without all such axes."""
+    """A view without the given axes of length one, or by default without all such axes."""
     return asarray(a).squeeze(axis)
 
 
 def expand_dims(a: ArrayLike, axis: Integers = 0) -> Array:
-    """A view with axes of length one at these places in the result."""
+    """A view with axes of length one inserted at these positions of the result."""
     return asarray(a).expand_dims(axis)
 
 
 def flip(m: ArrayLike, axis: Integers | None = None) -> Array:
-    """A view with these axes, or all, running backwards."""
+    """A view with the given axes reversed, or by default all axes."""
     return asarray(m).flip(axis)
 
 
 def broadcast_to(array: ArrayLike, shape: Integers) -> Array:
     """A read-only view that repeats the elements to fill ``shape``."""
     return asarray(array).broadcast_to(shape)
+
+
+def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
+    """A view of each slice along ``axis``, or the scalars of a vector."""
+    return tuple(moveaxis(x, axis, 0))
 
 
 def as_strided(
@@ -86,12 +90,12 @@ def as_strided(
 
 
 def ravel(a: ArrayLike, order: Order = "C") -> Array:
-    """The elements along one axis: a view if they already lie contiguously in ``order``."""
+    """The elements as a 1-d array: a view if they are already contiguous in ``order``."""
     return asarray(a).ravel(order)
 
 
 def flatten(a: ArrayLike, order: Order = "C") -> Array:
-    """A copy of the elements along one axis."""
+    """A copy of the elements, as a 1-d array."""
     return asarray(a).flatten(order)
 
 
@@ -108,22 +112,22 @@ def astype(
 
 
 def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    """``a`` in C order with at least one axis, copied only if need be."""
+    """``a`` in C order with at least one axis, copied only if necessary."""
     return asarray(a).ascontiguousarray(dtype)
 
 
 def asfortranarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    """``a`` in Fortran order with at least one axis, copied only if need be."""
+    """``a`` in Fortran order with at least one axis, copied only if necessary."""
     return asarray(a).asfortranarray(dtype)
 
 
 def fill(a: ArrayLike, value: ArrayLike) -> None:
     """Sets every element of an array, a NumPy array or a buffer to ``value``."""
-    _raddle._fill(a, value)
+    _fill(a, value)
 
 
 def may_share_memory(a: ArrayLike, b: ArrayLike) -> bool:
-    """Whether the address ranges of the two intersect. They may still share no element."""
+    """Whether the arrays' address ranges intersect. If so, they may still share no element."""
     return (a if isinstance(a, Array) else asarray(a, device="cpu")).may_share_memory(b)
 
 
@@ -139,7 +143,7 @@ def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array: ...
 def where(
     condition: ArrayLike, x: ArrayLike | None = None, y: ArrayLike | None = None, /
 ) -> Array | tuple[Array, ...]:
-    """``x`` where ``condition`` is true, otherwise ``y``. Without those two, it is ``nonzero``."""
+    """``x`` where ``condition`` is true, otherwise ``y``. With one argument, ``nonzero``."""
     if x is None and y is None:
         return nonzero(condition)
     if x is None or y is None:

@@ -14,7 +14,14 @@ from torch import Tensor
 from torch.types import Number
 
 import raddle as rd
-from raddle import _raddle
+from raddle._raddle import (
+    ReduceBackward,
+    _gradients_into,
+    _reduce_backward,
+    _reduce_into,
+    _softmax_backward_into,
+    _softmax_into,
+)
 from raddle.torch._groups import plan_of
 from raddle.torch._memory import as_array, copy_to_tensor, dtype_name, write_into
 from raddle.torch._registration import operator, without_derivative
@@ -91,7 +98,7 @@ def segment_reduce(
     out = _empty_result(values, offsets, op, weights)
     fill_value = empty if empty_row is None else as_array(empty_row)
     options = as_array(indices), as_array(weights), as_array(where), fill_value
-    write_into(out, _raddle._reduce_into, array, plan, op, options)
+    write_into(out, _reduce_into, array, plan, op, options)
     return out
 
 
@@ -103,8 +110,8 @@ def _backward_pass(
     weights: Tensor | None,
     where: Tensor | None,
     result: Tensor | None,
-) -> _raddle.ReduceBackward:
-    return _raddle._reduce_backward(
+) -> ReduceBackward:
+    return _reduce_backward(
         as_array(values),
         plan,
         op,
@@ -154,10 +161,10 @@ def segment_reduce_backward(
     """
     backward = _backward_pass(values, plan_of(offsets, ids), op, indices, weights, where, result)
     d_values = _inexact_like(values)
-    d_weights = write_into(d_values, _raddle._gradients_into, backward, as_array(dy))
-    return d_values, _fake_weights_gradient(values, None) if weights is None else copy_to_tensor(
-        d_weights
-    )
+    d_weights = write_into(d_values, _gradients_into, backward, as_array(dy))
+    if weights is None:
+        return d_values, _fake_weights_gradient(values, None)
+    return d_values, copy_to_tensor(d_weights)
 
 
 def _fake_reduce_sparse_backward(dy: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -221,7 +228,7 @@ def _fake_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor
 @operator(_fake_softmax, columnwise=["values"])
 def segment_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
     out = _inexact_like(values)
-    write_into(out, _raddle._softmax_into, as_array(values), plan_of(offsets, ids))
+    write_into(out, _softmax_into, as_array(values), plan_of(offsets, ids))
     return out
 
 
@@ -230,7 +237,5 @@ def segment_softmax_backward(
     dy: Tensor, result: Tensor, offsets: Tensor, ids: Tensor | None
 ) -> Tensor:
     out = _inexact_like(result)
-    write_into(
-        out, _raddle._softmax_backward_into, as_array(result), plan_of(offsets, ids), as_array(dy)
-    )
+    write_into(out, _softmax_backward_into, as_array(result), plan_of(offsets, ids), as_array(dy))
     return out

@@ -1,1 +1,4 @@
-"""Arrays and ``Ragged`` to and from Arrow's columns. The extension moves the buffers."""
+"""Converts arrays and ``Ragged`` to and from Arrow columns.
+
+The extension reads and writes Arrow's C structs, and this package interprets the types and nulls.
+"""

@@ -1,4 +1,4 @@
-"""Arrow's columns as arrays and as lists of rows. A null is never dropped in silence."""
+"""Reads Arrow columns as arrays or as ragged rows. A null is never silently dropped."""
 
 from __future__ import annotations
 
@@ -24,19 +24,19 @@ from raddle._raddle import Array, Segments, concat, flatnonzero, searchsorted
 _NO_ROWS = Chunk(0, 0, None, None, [], None)
 
 
-def null_error(place: str) -> ValueError:
-    return ValueError(f"there is a null at {place}; fill or drop the nulls first")
+def null_error(location: str) -> ValueError:
+    return ValueError(f"there is a null at {location}; fill or drop the nulls first")
 
 
 def from_awkward(source: Any) -> Any:
-    """An Awkward array as one of PyArrow. Anything else is returned as it is."""
+    """Converts an Awkward array to a PyArrow array, and returns any other object unchanged."""
     awkward = sys.modules.get("awkward")
     is_awkward = awkward and isinstance(source, awkward.Array)
     return awkward.to_arrow(source, extensionarray=False) if awkward and is_awkward else source
 
 
 def read_dense(field: Field, chunks: list[Chunk], nan_for_null: bool) -> Array:
-    """A column that ``is_dense``. With ``nan_for_null``, a null among floats becomes NaN."""
+    """Reads a column of a dense type. With ``nan_for_null``, a null among floats becomes NaN."""
     parts, rows_before = [], 0
     for chunk in chunks or [_NO_ROWS]:
         values, nulls = _rows(field, chunk, 0, chunk.length)
@@ -51,7 +51,7 @@ def read_dense(field: Field, chunks: list[Chunk], nan_for_null: bool) -> Array:
 
 
 def split_table(field: Field, chunks: list[Chunk]) -> list[tuple[Field, list[Chunk]]]:
-    """The columns of a table or of an array of structs."""
+    """Returns the type and chunks of each column of a table, or of an array of structs."""
     check_no_nulls(chunks)
 
     def column_of(chunk: Chunk, nth: int) -> Chunk:
@@ -66,7 +66,7 @@ def split_table(field: Field, chunks: list[Chunk]) -> list[tuple[Field, list[Chu
 
 
 def check_no_nulls(chunks: list[Chunk]) -> None:
-    """Refuses a column of any type that has a null row."""
+    """Raises ``ValueError`` if the column has a null row. The column may have any type."""
     rows_before = 0
     for chunk in chunks:
         if (row := _first_row(_null_mask(chunk, 0, chunk.length))) is not None:
@@ -75,7 +75,7 @@ def check_no_nulls(chunks: list[Chunk]) -> None:
 
 
 def read_lists(source: Any) -> tuple[Array, Segments]:
-    """The rows of all lists in a column, and which belong together."""
+    """Reads a column of lists. Returns the rows of all lists, and one segment for each list."""
     source = from_awkward(source)
     if not is_column(source):
         raise TypeError(f"{type(source).__name__} does not have Arrow's PyCapsule interface")
@@ -96,7 +96,7 @@ def read_lists(source: Any) -> tuple[Array, Segments]:
 
 
 def _lists(field: Field, chunk: Chunk, lists_before: int) -> tuple[Array, Array]:
-    """A chunk's offsets from 0, and its rows."""
+    """Returns a chunk's offsets, shifted to start at 0, and the rows of its lists."""
     if field.fixed_size is not None:
         positions = arange(chunk.offset, chunk.offset + chunk.length + 1, device="cpu")
         offsets = positions * field.fixed_size
@@ -106,7 +106,7 @@ def _lists(field: Field, chunk: Chunk, lists_before: int) -> tuple[Array, Array]
     offsets -= first
     rows, null_rows = _rows(field.children[0], chunk.children[0], first, count)
 
-    # Each null is a list's number, and a position in that list or -1 for the whole list.
+    # Each entry is (list index, position in that list). Position -1 means that the list is null.
     nulls = []
     if (nth := _first_row(_null_mask(chunk, 0, chunk.length))) is not None:
         nulls.append((nth, -1))
@@ -121,7 +121,7 @@ def _lists(field: Field, chunk: Chunk, lists_before: int) -> tuple[Array, Array]
 
 
 def _rows(field: Field, chunk: Chunk, first: int, count: int) -> tuple[Array, Array | None]:
-    """Some rows of a dense column, and a mask of their null elements if there may be any."""
+    """Returns ``count`` rows of a dense column, and a mask of their nulls or ``None``."""
     _check_range(chunk, first, count)
     start, nulls, inner_nulls = chunk.offset + first, _null_mask(chunk, first, count), None
     if (size := field.fixed_size) is not None:
@@ -152,11 +152,11 @@ def _rows(field: Field, chunk: Chunk, first: int, count: int) -> tuple[Array, Ar
 def _decoded(
     field: Field, dictionary: Chunk | None, indices: Array, nulls: Array | None
 ) -> tuple[Array, Array | None]:
-    """The entries of a dictionary at these indices, and a mask of their null elements."""
+    """Returns the dictionary's entries at ``indices``, and a mask of their nulls or ``None``."""
     dictionary = dictionary or _NO_ROWS
     entries, null_entries = _rows(field, dictionary, 0, dictionary.length)
     if nulls is not None:
-        # The index of a null may be any number, even with an empty dictionary.
+        # A null row may hold any index, even if the dictionary is empty, so do not look it up.
         if nulls.all():
             return zeros((len(indices), *entries.shape[1:]), entries.dtype, device="cpu"), None
         indices = _where(nulls, 0, indices)
@@ -182,11 +182,12 @@ def _null_mask(chunk: Chunk, first: int, count: int) -> Array | None:
 
 
 def _first_row(mask: Array | None) -> int | None:
-    """The first row of a mask that has a true element."""
+    """Returns the index of the first row of ``mask`` with a true element, or ``None``."""
     found = [] if mask is None else flatnonzero(mask.any(tuple(range(1, mask.ndim))))[:1].tolist()
     return found[0] if found else None
 
 
 def _bits(packed: Array, first: int, count: int) -> Array:
+    """Unpacks ``count`` bits to bools, starting at bit ``first``."""
     used = packed[first // 8 : -(-(first + count) // 8)]
     return (used[:, None] & bit_values() != 0).ravel()[first % 8 :][:count]

@@ -1,4 +1,4 @@
-"""Arrow's types, and the arrays that the extension reads for them."""
+"""Python descriptions of an Arrow type (``Field``) and an Arrow array (``Chunk``)."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ DTYPES = {
     format: np.dtype(np.dtype(code).name)
     for format, code in zip("bcCsSiIlLefgn", "?bBhHiIqQefdd", strict=True)
 }
-# What the other formats are called, by how they start.
+# The names of the unsupported types, for error messages, by the prefixes of their formats.
 _OTHER_TYPES = {
     ("u", "U", "vu"): "strings",
     ("z", "Z", "vz", "w:"): "binary data",
@@ -30,7 +30,7 @@ _OTHER_TYPES = {
 
 
 class Field(NamedTuple):
-    """A type. A dictionary-encoded one has the format of its indices."""
+    """An Arrow type. If the type is dictionary-encoded, ``format`` is that of its indices."""
 
     format: str
     name: str
@@ -40,7 +40,7 @@ class Field(NamedTuple):
 
     @property
     def fixed_size(self) -> int | None:
-        """The length of each list, if it is a fixed-size list."""
+        """The length of each list if the type is a fixed-size list, or else ``None``."""
         is_fixed = self.format.startswith(FIXED_LIST)
         return int(self.format.removeprefix(FIXED_LIST)) if is_fixed else None
 
@@ -51,7 +51,7 @@ class Field(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        """Whether it holds numbers, or fixed-size lists of those, which an array can hold."""
+        """Whether an array can hold this type: numbers, or nested fixed-size lists of numbers."""
         if self.dictionary:
             return self.dictionary.is_dense
         if self.is_list and self.fixed_size is not None:
@@ -71,7 +71,7 @@ class Field(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """An Arrow array. ``buffer`` holds its offsets or its values, and starts ``offset`` early."""
+    """An Arrow array. ``buffer`` holds its list offsets or values, from index ``offset`` on."""
 
     length: int
     offset: int
@@ -88,12 +88,12 @@ def _as_tree(kind: Any, raw: tuple[Any, ...]) -> Any:
 
 
 def is_column(source: object) -> bool:
-    """Whether it has Arrow's PyCapsule interface."""
+    """Whether ``source`` has Arrow's PyCapsule interface."""
     return hasattr(source, "__arrow_c_array__") or hasattr(source, "__arrow_c_stream__")
 
 
 def load(source: object) -> tuple[Field, list[Chunk]]:
-    """The type of a column or table, and those of its chunks that have rows."""
+    """Returns the type of a column or table, and its non-empty chunks."""
     field, raw_chunks = _import_arrow(source)
     chunks = (_as_tree(Chunk, raw) for raw in raw_chunks)
     return _as_tree(Field, field), [chunk for chunk in chunks if chunk.length]

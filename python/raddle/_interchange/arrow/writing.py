@@ -1,4 +1,4 @@
-"""Arrays and lists of rows as Arrow's columns, in the type that the consumer asks for."""
+"""Exports arrays and ragged rows as Arrow columns, in the type that the consumer requests."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from raddle._raddle import Array, _export_arrow, asarray, concat
 
 
 class Level(NamedTuple):
-    """One level of nesting. A format of ``None`` is that of the buffer's dtype."""
+    """One nesting level of a column. If ``format`` is ``None``, the buffer's dtype gives it."""
 
     format: str | None
     name: str
@@ -33,14 +33,15 @@ class Level(NamedTuple):
 
 
 def export(values: Array, offsets: Array | None, requested_schema: object) -> tuple[object, object]:
-    """The capsules for a column of rows, or of lists of rows between ``offsets``.
+    """Returns the schema and array capsules for ``values``, cut into lists at any ``offsets``.
 
-    Each further axis is a fixed-size list. A requested type is honoured if it has that nesting.
+    Each axis after the first becomes a fixed-size list. A requested type is honoured if it has
+    the same depth of lists.
     """
     if values.ndim == 0:
         raise TypeError("Arrow: a 0-d array is not a column")
     values = asarray(values, device="cpu", order="C")
-    # Each level of lists is given by its number of lists, and their offsets or fixed size.
+    # For each level of lists: the number of lists, and their offsets or their fixed size.
     lists: list[tuple[int, Array | int]] = [
         (math.prod(values.shape[:axis]), values.shape[axis]) for axis in range(1, values.ndim)
     ]
@@ -54,7 +55,8 @@ def export(values: Array, offsets: Array | None, requested_schema: object) -> tu
 
 
 def _requested_fields(capsule: object, depth: int) -> list[Field] | None:
-    """The requested type of each level, if it is ``depth`` levels of lists around numbers."""
+    """Returns the requested type of each level, or ``None`` unless the request is for numbers
+    inside ``depth`` levels of lists."""
     if capsule is None:
         return None
     fields = [load_schema(capsule)]
@@ -91,7 +93,7 @@ def _value_level(field: Field, values: Array) -> Level:
 
 
 def _cast(vector: Array, dtype: np.dtype[np.generic], what: str) -> Array:
-    """As in Arrow's own casts, floats may be rounded, but nothing else may change."""
+    """Casts as Arrow does: a float may be rounded, but any other change of value is an error."""
     if vector.dtype == dtype:
         return vector
     if vector.dtype.kind == "c":
