@@ -68,6 +68,7 @@ from raddle._api.shape import (
     view,
     where,
 )
+from raddle._api.tensordot import tensordot
 from raddle._api.unique import (
     unique,
     unique_all,
@@ -75,7 +76,6 @@ from raddle._api.unique import (
     unique_inverse,
     unique_values,
 )
-from raddle._api.tensordot import tensordot
 from raddle._compiler.frontend.intrinsics import (
     atomic,
     barrier,

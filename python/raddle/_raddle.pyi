@@ -18,7 +18,7 @@ import numpy as np
 import numpy.typing as npt
 from typing_extensions import disjoint_base
 
-from raddle._typing import ArrayLike, DeviceLike, DTypeLike, Integers, Order
+from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike, Integers, Order
 
 _Out = TypeVar("_Out", Array, npt.NDArray[Any])
 _Ragged = TypeVar("_Ragged", bound=_RaggedLike)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
 
 import numpy as np
 
-from raddle import _formatting, _lists
+from raddle._interchange import lists, printing
 from raddle._interchange.arrow import reading, writing
 from raddle._raddle import (
     Array,
@@ -23,7 +23,7 @@ from raddle._raddle import (
 )
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike, DeviceLike, DTypeLike
+    from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
 
 
 def map_rows(function: Callable[..., Any], operands: Sequence[Any], out: object = None) -> Ragged:
@@ -83,7 +83,7 @@ def _exact_array(items: Any, dtype: DTypeLike | None, device: DeviceLike | None)
     """Like ``asarray``, but a mix of int64 and uint64 stays integer instead of becoming float64."""
     array = asarray(items, dtype, device)
     may_be_rounded = dtype is None and array.dtype == np.float64
-    integers = _lists.as_integers(items) if may_be_rounded else None
+    integers = lists.as_integers(items) if may_be_rounded else None
     return array if integers is None else integers.to_device(array.device)
 
 
@@ -268,7 +268,7 @@ class Ragged:
         raise ValueError("bool: the truth of a Ragged is ambiguous; use len(r), any() or all()")
 
     def __repr__(self) -> str:
-        return _formatting.ragged_repr(self._batch)
+        return printing.ragged_repr(self._batch)
 
     def __copy__(self) -> Ragged:
         return self.copy()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from raddle._raddle import Array, _vector_norm
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike, Integers
+    from raddle._api.argument_types import ArrayLike, Integers
 
 __all__ = ["vector_norm"]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from raddle._raddle import Array, asarray, broadcast_shapes
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike
+    from raddle._api.argument_types import ArrayLike
 
 
 def on_one_device(objects: Sequence[ArrayLike]) -> list[Array]:

@@ -9,7 +9,7 @@ from raddle._api.elementwise import equal, isnan
 from raddle._raddle import Array, isclose
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike
+    from raddle._api.argument_types import ArrayLike
 
 
 def allclose(

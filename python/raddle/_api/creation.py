@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, SupportsIndex
 from raddle._raddle import Array, _allocate, _allocate_like, _arange, _linspace
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike, DeviceLike, DTypeLike, Integers, Order
+    from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike, Integers, Order
 
 
 def empty(

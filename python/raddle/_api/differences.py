@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from raddle._raddle import Array, _diff, asarray, concat
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike
+    from raddle._api.argument_types import ArrayLike
 
 
 def diff(

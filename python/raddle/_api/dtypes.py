@@ -11,7 +11,7 @@ import numpy as np
 from raddle._raddle import Array, Device, _default_device, _has_float64, devices, result_type
 
 if TYPE_CHECKING:
-    from raddle._typing import DeviceLike, DTypeLike
+    from raddle._api.argument_types import DeviceLike, DTypeLike
 
     Kinds: TypeAlias = DTypeLike | tuple[DTypeLike, ...]
 

@@ -1,6 +1,6 @@
 """The elementwise functions, from the table of operations. ``make format`` writes their stub."""
 
-from raddle._operations import BY_ANY_NAME
+from raddle._api.operation_table import BY_ANY_NAME
 from raddle._raddle import _functions
 
 _objects = {function.__name__: function for function in _functions()}

@@ -18,7 +18,7 @@ from raddle._raddle import (
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from raddle._typing import ArrayLike
+    from raddle._api.argument_types import ArrayLike
 
     _Backward = Callable[[ArrayLike], Array]
 

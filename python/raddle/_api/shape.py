@@ -8,7 +8,7 @@ from raddle._api.elementwise import _where
 from raddle._raddle import Array, _fill, asarray, moveaxis
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike, DeviceLike, DTypeLike, Integers, Order
+    from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike, Integers, Order
 
 
 def reshape(

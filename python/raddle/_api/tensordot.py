@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, SupportsIndex, cast
 from raddle._raddle import Array, _tensordot
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike, Integers
+    from raddle._api.argument_types import ArrayLike, Integers
 
 
 def tensordot(

@@ -16,7 +16,7 @@ import raddle as rd
 from raddle.dask import _partial_reductions
 
 if TYPE_CHECKING:
-    from raddle._typing import ArrayLike, DeviceLike
+    from raddle._api.argument_types import ArrayLike, DeviceLike
 
 __all__ = ["asarray", "segment_reduce", "select"]
 

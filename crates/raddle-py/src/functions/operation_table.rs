@@ -13,7 +13,7 @@ const KINDS: [(Kind, char); 5] = [
     (Kind::Complex, 'c'),
 ];
 
-/// Each entry's fields, by the names that `raddle._operations.Operation` gives them.
+/// Each entry's fields, by the names that `raddle._api.operation_table.Operation` gives them.
 #[pyfunction]
 pub fn _operation_table(py: Python<'_>) -> PyResult<Vec<Bound<'_, PyDict>>> {
     let fields_of = |&op: &MapOp| {

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 
+from raddle._api.operation_table import OPERATIONS
 from raddle._compiler.cpu import outlining as llvm_parts
 from raddle._compiler.cpu.llvm_writer import Value, integer, type_of
 from raddle._compiler.cpu.memory import Memory
@@ -27,7 +28,6 @@ from raddle._compiler.ir.nodes import (
     Require,
     Statement,
 )
-from raddle._operations import OPERATIONS
 
 # A loop with no more turns than this need not ask whether to stop.
 SHORT_LOOP = 64

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from raddle._raddle import KernelError
 
 if TYPE_CHECKING:
-    from raddle._typing import DTypeLike, Integers
+    from raddle._api.argument_types import DTypeLike, Integers
 
 
 def _outside(name: str) -> NoReturn:

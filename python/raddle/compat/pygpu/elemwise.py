@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import raddle as rd
-from raddle._operations import BY_OPERATOR
+from raddle._api.operation_table import BY_OPERATOR
 from raddle.compat._wrappers import apply_binary
 from raddle.compat.pygpu._elemwise import GpuElemwise, arg
 from raddle.compat.pygpu._gpu_array import GpuArray, unwrapped

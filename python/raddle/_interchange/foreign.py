@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from raddle._interchange.arrow import reading, schema
-from raddle._lists import map_items, without_arrays
+from raddle._interchange.lists import map_items, without_arrays
 from raddle._raddle import Array, Batch, asarray, stack
 
 DType = np.dtype[Any] | None
