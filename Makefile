@@ -37,6 +37,7 @@ lint: build $(VENV)/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/python scripts/write_stubs.py | diff - python/raddle/_api/elementwise.pyi
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest raddle --mypy-config-file pyproject.toml --allowlist python/stubtest-allowlist.txt
 
