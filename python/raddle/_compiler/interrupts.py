@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def interruptibly(work: Callable[[], T]) -> T:
-    """Only the main thread hears Ctrl-C, so it leaves the work to another thread, and waits."""
+    """Runs ``work`` on a new thread, so that the waiting main thread can still handle Ctrl-C."""
     if threading.current_thread() is not threading.main_thread():
         return work()
     result: Future[T] = Future()
@@ -25,6 +25,6 @@ def interruptibly(work: Callable[[], T]) -> T:
     try:
         threading.Thread(target=run, name="raddle compiler", daemon=True).start()
     except RuntimeError:
-        # No thread can start while Python exits.
+        # Python cannot start a thread while the interpreter shuts down.
         return work()
     return result.result()

@@ -1,35 +1,26 @@
-"""``kernel``."""
+"""The ``kernel`` decorator. The compiler itself is imported at the first compilation."""
 
 from __future__ import annotations
 
 import functools
 import linecache
-import os
-import threading
 from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
+from raddle._compiler.locks import COMPILING
 from raddle._raddle import Dispatcher
 
 if TYPE_CHECKING:
-    from raddle._compiler.frontend.builder import Builder
-    from raddle._compiler.pipeline import Variant
-
-# One thread compiles at a time. LLVM has a lock of its own, as it goes on working after Ctrl-C has
-# ended the wait for it. A fork waits for both: the child would find LLVM's locks, or those of the
-# compiler's imports, held for ever. It takes them in the reverse of this loop's order.
-COMPILING, IN_LLVM = threading.RLock(), threading.RLock()
-for _lock in (IN_LLVM, COMPILING):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+    from raddle._compiler.frontend.lower import KernelDefinition
+    from raddle._compiler.variant import Variant
 
 
-def plain_function(function: Any, decorator: str) -> FunctionType:
+def python_function(function: Any, decorator: str) -> FunctionType:
+    """Returns the Python function that a decorator was applied to, unwrapping another kernel."""
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
-        raise TypeError(f"{decorator}: it takes a Python function, not {function!r}")
+        raise TypeError(f"{decorator}: the argument must be a Python function, not {function!r}")
     # Reading the source now lets the function compile even if its file is edited first.
     linecache.getlines(function.__code__.co_filename, function.__globals__)
     return function
@@ -48,30 +39,34 @@ class Kernel(Dispatcher):
     ) -> None:
         if lanes not in (None, 1, 4, 8, 16):
             raise ValueError(f"kernel: lanes is {lanes!r}, but must be 1, 4, 8 or 16")
-        self.py_func = plain_function(function, "kernel")
+        self.py_func = python_function(function, "kernel")
         functools.update_wrapper(self, self.py_func)
-        self._is_checked, self._lanes = bool(boundscheck), lanes
+        self._checks_bounds, self._lanes = bool(boundscheck), lanes
 
     def source(self, *args: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
         device, level, _, parameters = self._signature(3, args)
         with COMPILING:
-            from raddle._compiler.frontend.lower import lower
+            from raddle._compiler.frontend.lower import Parameter, lower
 
-            highest = lower(self._run, parameters, 3, False).highest_dimension
-            return self._variant(device, level, min(highest + 1, 3), parameters).source
+            # No launch says how many dimensions there are, so use as many as the kernel reads.
+            lowered = lower(self._definition(), [*map(Parameter._make, parameters)], 3)
+            ndim = min(lowered.highest_dimension + 1, 3)
+            return self._variant(device, level, ndim, parameters).source
 
-    def _run(self, builder: Builder, arguments: list[Any]) -> Any:
-        from raddle._compiler.frontend.lower import inline
+    def _definition(self) -> KernelDefinition:
+        """Tells the front end what to compile. A subclass overrides this to change the options."""
+        from raddle._compiler.frontend.lower import KernelDefinition
 
-        return inline(builder, self.py_func, arguments, {}, is_kernel=True)
+        return KernelDefinition(self.py_func, self._checks_bounds)
 
     def _variant(self, *signature: Any) -> Variant:
-        from raddle._compiler.pipeline import Variant
+        from raddle._compiler.variant import Variant
 
-        return Variant(self._run, self._is_checked, self._lanes, *signature)
+        return Variant(self._definition(), self._lanes, *signature)
 
     def _compile(self, signature: tuple[Any, ...], may_assume: bool) -> Variant:
+        """The launcher in Rust calls this when it has no variant for a launch."""
         with COMPILING:
             return self._variant(*signature, may_assume).load()
 

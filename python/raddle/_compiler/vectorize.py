@@ -1,4 +1,4 @@
-"""``vectorize``."""
+"""The ``vectorize`` decorator, which applies a function of numbers to arrays."""
 
 from __future__ import annotations
 
@@ -11,49 +11,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raddle._api.elementwise import logical_or, positive
-from raddle._compiler.frontend import intrinsics
-from raddle._compiler.kernel import COMPILING, Kernel, plain_function
+from raddle._compiler.kernel import Kernel, python_function
+from raddle._compiler.locks import COMPILING
 from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes, merge_axes
 from raddle._ragged import Ragged, map_rows
 
 if TYPE_CHECKING:
-    from raddle._compiler.frontend.builder import Builder
-    from raddle._compiler.frontend.values import Number
+    from raddle._compiler.frontend.lower import KernelDefinition
     from raddle._raddle import Bindings
 
-# Along a shorter axis most lanes would idle.
+# If the fastest axis is shorter than this, most SIMD lanes would idle, so the axes are reordered.
 SHORT_AXIS = 16
 
 
-class _Apply(Kernel):
-    """Stores the function of each element. Its first argument is the output."""
+class _ElementwiseKernel(Kernel):
+    """Stores the function's result for each element. The first argument is the output array."""
 
-    def result(self, builder: Builder, operands: list[Any]) -> Number:
-        from raddle._compiler.frontend import calls
-        from raddle._compiler.frontend.source import Site
-        from raddle._compiler.frontend.values import View
-
-        elements = [
-            builder.access("load", self._own(builder, x)) if isinstance(x, View) else x
-            for x in operands
-        ]
-        result, code = builder.inline(self.py_func, *elements), self.py_func.__code__
-        builder.site = Site(code.co_filename, code.co_firstlineno, code.co_name)
-        return calls.number(builder, result)
-
-    def _own(self, builder: Builder, view: Any) -> Any:
-        from raddle._compiler.frontend import calls
-        from raddle._compiler.frontend.values import from_python
-
-        ids = (
-            calls.call(builder, intrinsics.global_id, [from_python(d)], {})
-            for d in range(len(view.shape))
-        )
-        return calls.indexed(builder, view, tuple(ids))
-
-    def _run(self, builder: Builder, arguments: list[Any]) -> None:
-        out, *operands = arguments
-        builder.access("store", self._own(builder, out), self.result(builder, operands))
+    def _definition(self) -> KernelDefinition:
+        return super()._definition()._replace(is_elementwise=True)
 
 
 class Vectorized:
@@ -62,10 +37,10 @@ class Vectorized:
     __qualname__: str
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.py_func = plain_function(function, "vectorize")
+        self.py_func = python_function(function, "vectorize")
         functools.update_wrapper(self, self.py_func)
-        # The function may index a local array, so the checks stay.
-        self._kernel = _Apply(self.py_func)
+        # Bounds checks stay on, because the function may index a local array.
+        self._kernel = _ElementwiseKernel(self.py_func)
         self._dtypes: dict[tuple[Any, ...], tuple[str, Bindings]] = {}
 
     def __call__(self, *args: Any, out: Any = None, **keywords: Any) -> Any:
@@ -85,10 +60,10 @@ class Vectorized:
             for x in args
         ]
         shape = broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
-        home, _, _, parameters = self._kernel._signature(1, tuple(operands))
-        result = _allocate("empty", shape, self._dtype(parameters), "C", home, None)
-        for *parts, space in _launches([result, *operands], shape):
-            self._kernel.forall(space)(*parts)
+        device_name, _, _, parameters = self._kernel._signature(1, tuple(operands))
+        result = _allocate("empty", shape, self._dtype(parameters), "C", device_name, None)
+        for *arguments, grid in _launches([result, *operands], shape):
+            self._kernel.forall(grid)(*arguments)
         if out is None:
             return result if shape else result[()]
         return (
@@ -108,16 +83,17 @@ class Vectorized:
         )
 
     def _dtype(self, parameters: tuple[Any, ...]) -> str:
+        """Returns the dtype of the function's result for one element of each operand."""
         key = tuple(
             (form.replace("array", "scalar"), dtype, 0, False) for form, dtype, *_ in parameters
         )
         known = self._dtypes.get(key)
         if known is None or not known[1].are_current():
             with COMPILING:
-                from raddle._compiler.frontend.lower import lower
+                from raddle._compiler.frontend.lower import Parameter, result_dtype
 
-                lowered = lower(self._kernel.result, key, 1, False)
-            known = self._dtypes[key] = lowered.result.type.dtype, lowered.bindings
+                dtype, bindings = result_dtype(self.py_func, [*map(Parameter._make, key)])
+            known = self._dtypes[key] = dtype.value, bindings
         return known[0]
 
     def __reduce__(self) -> str:
@@ -128,14 +104,17 @@ class Vectorized:
 
 
 def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:
-    """The arguments and then the shape of each launch, with as few axes as the strides allow."""
-    # A 0-d array stays one, and so is read once.
-    places = [
+    """Returns each launch as a list of its arguments followed by its shape.
+
+    Axes are merged where the strides allow. More than three remaining axes need several launches.
+    """
+    # A 0-d operand is not broadcast, so that the kernel loads it once for all SIMD lanes.
+    array_positions = [
         nth for nth, x in enumerate(operands) if isinstance(x, Array) and (x.ndim or nth == 0)
     ]
     arrays = [
         operands[nth] if operands[nth].shape == shape else operands[nth].broadcast_to(shape)
-        for nth in places
+        for nth in array_positions
     ]
     axes = merge_axes(
         [(n, strides) for n, *strides in zip(shape, *(x.strides for x in arrays), strict=True)]
@@ -149,11 +128,11 @@ def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:
     ]
     launches = []
     for outer in itertools.product(*map(range, lengths[:-3])) if 0 not in lengths else []:
-        parts = dict(zip(places, (x[outer] for x in views), strict=True))
+        parts = dict(zip(array_positions, (x[outer] for x in views), strict=True))
         launches.append([*(parts.get(nth, x) for nth, x in enumerate(operands)), lengths[-3:]])
     return launches
 
 
 def vectorize(function: Callable[..., Any], /) -> Vectorized:
-    """Turns a function of numbers, in the kernel language, into one of arrays that broadcast."""
+    """Turns a function of numbers, in the kernel language, into a function of arrays."""
     return Vectorized(function)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from raddle._compiler.ir.nodes import SIZES
+from raddle._compiler.ir.dtypes import BY_NAME
 from raddle.compat._wrappers import unsupported_getattr
 
 __path__: list[str] = []
@@ -27,6 +27,6 @@ class Type:
         return Signature(self, args)
 
 
-globals().update({name: Type(name) for name in [*SIZES, "void"] if name != "bool"})
+globals().update({name: Type(name) for name in [*BY_NAME, "void"] if name != "bool"})
 boolean, intp, uintp, double = map(Type, ["bool", "int64", "uint64", "float64"])
 __getattr__ = unsupported_getattr("numba", "number types, hsa and roc; install Numba for the rest")

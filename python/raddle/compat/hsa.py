@@ -8,16 +8,13 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
-from raddle._compiler.frontend import intrinsics
-
-if TYPE_CHECKING:
-    from raddle._compiler.frontend.builder import Builder
+from raddle.compat import _hsa_language as language
 
 CLK_LOCAL_MEM_FENCE = 1
 CLK_GLOBAL_MEM_FENCE = 2
@@ -30,7 +27,8 @@ def is_available() -> bool:
 
 
 def get_work_dim() -> int:
-    return intrinsics.launch_ndim()
+    ndim: int = language.launch_ndim()
+    return ndim
 
 
 def get_global_id(dim: int) -> int:
@@ -58,12 +56,12 @@ def get_num_groups(dim: int) -> int:
 
 
 def barrier(flags: int = CLK_GLOBAL_MEM_FENCE) -> None:
-    """It fences both kinds of memory, whatever the flags."""
+    """Waits for the group, and fences both local and global memory whatever the flags say."""
     rd.barrier()
 
 
 def mem_fence(flags: int = CLK_GLOBAL_MEM_FENCE) -> None:
-    intrinsics.fence()
+    language.fence()
 
 
 class shared:
@@ -74,7 +72,7 @@ atomic = rd.atomic
 
 
 class DeviceNDArray:
-    """An array on the default device. ``array`` is raddle's own."""
+    """An array on the default device. The attribute ``array`` is the underlying ``rd.Array``."""
 
     def __init__(self, array: rd.Array) -> None:
         self.array = array
@@ -109,7 +107,7 @@ def device_array(
     shape: Sizes, dtype: Any = np.float64, strides: None = None, order: Any = "C"
 ) -> DeviceNDArray:
     if strides is not None:
-        raise ValueError("device_array: strides follow from order, and cannot be chosen")
+        raise ValueError("device_array: strides must be None; choose the layout with order")
     return DeviceNDArray(rd.empty(shape, dtype, order))
 
 
@@ -127,7 +125,7 @@ def _listed(sizes: Sizes, ndim: int = 0) -> list[int]:
 
 
 def _parse(signature: Any) -> list[tuple[np.dtype[Any], int]]:
-    """The dtype and axis count of each argument, from text or from Numba's types."""
+    """Returns each argument's dtype and number of axes, from a string or from Numba's types."""
     if not isinstance(signature, str):
         return [*map(_parse_type, getattr(signature, "args", signature))]
     spellings = {"boolean": "bool", "float_": "float32", "int_": "int64"}
@@ -138,12 +136,12 @@ def _parse(signature: Any) -> list[tuple[np.dtype[Any], int]]:
     ]
 
 
-def _parse_type(own: Any) -> tuple[np.dtype[Any], int]:
-    name = getattr(own, "__name__", None) or str(getattr(own, "dtype", own))
-    return np.dtype(name), getattr(own, "ndim", 0)
+def _parse_type(declared: Any) -> tuple[np.dtype[Any], int]:
+    name = getattr(declared, "__name__", None) or str(getattr(declared, "dtype", declared))
+    return np.dtype(name), getattr(declared, "ndim", 0)
 
 
-def _declared(function: Callable[..., Any], signature: Any) -> intrinsics.Declared:
+def _declared(function: Callable[..., Any], signature: Any) -> Callable[..., Any]:
     if isinstance(signature, str):
         written = signature[: max(signature.find("("), 0)].strip()
         results = _parse(written) if written not in ("void", "none") else []
@@ -154,30 +152,23 @@ def _declared(function: Callable[..., Any], signature: Any) -> intrinsics.Declar
     parameters, result = (
         [(dtype.name, ndim) for dtype, ndim in types] for types in (_parse(signature), results)
     )
-    return intrinsics.Declared(function, parameters, result[0] if result else None)
-
-
-class _NumbaKernel(rd.Kernel):
-    """A kernel whose integers behave as Numba's."""
-
-    def _run(self, builder: Builder, arguments: list[Any]) -> Any:
-        builder.follows_numba = True
-        return super()._run(builder, arguments)
+    return language.with_signature(function, parameters, result[0] if result else None)
 
 
 @functools.lru_cache(256)
 def _with_partial_groups(function: Callable[..., Any]) -> rd.Kernel:
+    """Wraps a kernel function, so that work-items beyond the requested size return at once."""
+
     def partial_groups(width: int, height: int, depth: int, *args: Any) -> None:
-        intrinsics.narrow_launch((depth, height, width))
         if get_global_id(0) >= width or get_global_id(1) >= height or get_global_id(2) >= depth:
             return
         function(*args)
 
-    return _NumbaKernel(partial_groups)
+    return language.PartialGroupsKernel(partial_groups)
 
 
 class HSAKernel:
-    """A kernel with its launch, which is a single work-item until it is configured."""
+    """A kernel and its launch configuration, which by default is a single work-item."""
 
     def __init__(
         self,
@@ -201,7 +192,7 @@ class HSAKernel:
     def configure(
         self, global_size: Sizes, local_size: Sizes | None = None, stream: object = None
     ) -> HSAKernel:
-        """By the number of work-items in all. The last group may be a partial one."""
+        """Sets the total number of work-items and the group size. The last group may be partial."""
         ndim = max(len(_listed(sizes)) for sizes in (global_size, local_size or 1))
         totals, size = _listed(global_size, ndim), _listed(local_size or 1, ndim)
         groups = [-(-total // own) for total, own in zip(totals, size, strict=True)]
@@ -241,7 +232,7 @@ def jit(signature: Any = None, device: bool = False) -> Any:
     def decorate(function: Callable[..., Any]) -> Any:
         if device:
             return _declared(function, signature) if is_typed else function
-        kernel = _NumbaKernel(function)
+        kernel = language.NumbaKernel(function)
         return HSAKernel(kernel, _parse(signature) if is_typed else None, kernel[1, 1])
 
     return decorate(signature) if is_bare else decorate

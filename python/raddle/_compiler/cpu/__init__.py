@@ -1,1 +1,21 @@
-"""The CPU back end."""
+"""The CPU back end, which writes LLVM's IR. Each work-item is one lane of a SIMD batch.
+
+The launcher in Rust calls such a batch a *gang*.
+
+``vectorization`` chooses the number of lanes, from the estimates of ``costs``. ``emitter`` then
+writes the function, with these parts:
+
+    llvm_writer    single LLVM instructions
+    context        the struct that the launcher passes, and the codes that the function returns
+    inputs         the launch's arguments, and the ids of the work-items
+    variables      the storage of each variable, as a scalar or as a vector
+    masks          the execution mask, which says which lanes are active
+    operations     arithmetic, and calls of math functions
+    memory         loads, stores and atomics, with ``prefetching`` and ``edge_accesses``
+    control_flow   branches, loops and run-time checks
+    polling        the checks that let Ctrl-C stop a long loop
+    barriers       suspending a batch at a barrier, and resuming it
+    outlining      splitting a long function into several
+
+``jit`` compiles the text to machine code, and loads that code.
+"""

@@ -1,4 +1,4 @@
-"""Turns LLVM's text into machine code, through the disk cache, and loads it."""
+"""Compiles LLVM's text to machine code, or finds that code in the disk cache, and loads it."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from raddle._compiler.kernel import IN_LLVM
 from raddle._raddle import _cached
 
 KERNELS_PER_LINKER = 32
 _NUMBERS = itertools.count()
-# Code is unloaded by the next load. A finalizer would enter LLVM from anywhere, without the lock.
+# Each loaded library, with its owner and its linker. `load` unloads the libraries whose owners have
+# died. A finalizer cannot do that, since it may run on any thread and without the compiler's lock.
 _LIBRARIES: list[tuple[weakref.ref[object], Any, Any]] = []
 
 
 @functools.cache
 def _processor(level: str) -> tuple[str, str]:
-    """This processor's name and features, less those above the SIMD level."""
+    """Returns this processor's name and features, without the features above the SIMD level."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     if level == "scalar":
@@ -47,13 +47,14 @@ def _machine(level: str) -> Any:
 
 @functools.lru_cache(1)
 def _linker(batch: int) -> Any:
-    """A linker keeps some memory for each library it ever had, so each serves only one batch."""
-    # JITLink keeps code and its constants together. The older linker aborts if they land apart.
+    """A linker leaks memory for each library, so every batch of kernels gets a new linker."""
+    # JITLink allocates code next to its constants. LLVM's older linker allocates them separately,
+    # and aborts if they are too far apart.
     return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 def _compile(text: str, level: str) -> bytes:
-    # A context keeps every constant and type that it has seen, so each kernel gets its own.
+    # An LLVM context never frees its constants and types, so each kernel gets a new context.
     with (
         llvm.create_context() as context,
         llvm.parse_assembly(text, context) as module,
@@ -66,25 +67,28 @@ def _compile(text: str, level: str) -> bytes:
 
 
 def _optimize(module: Any, machine: Any) -> None:
-    # The code is in vectors already.
+    # The emitter has already vectorized the code, so LLVM's vectorizers would only waste time.
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_vectorization = options.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, options)
     manager = builder.getModulePassManager()
     manager.run(module, builder)
-    # Its class inherits an empty `_dispose` ahead of the real one, so closing it frees nothing.
+    # Closing the manager would leak it: its class inherits an empty `_dispose` that hides this one.
     llvm.NewPassManager._dispose(manager)
     manager.detach()
 
 
 def object_code(text: str, level: str) -> bytes:
-    with IN_LLVM:
-        key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
-        return _cached(key, lambda: _compile(text, level))
+    """Returns the contents of an object file. The caller must hold the lock ``IN_LLVM``."""
+    key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
+    return _cached(key, lambda: _compile(text, level))
 
 
 def load(code: bytes, owner: object) -> int:
-    """The address of the function ``run``, good while ``owner`` lives. Hold ``COMPILING``."""
+    """Returns the address of the function ``run``, which is valid while ``owner`` is alive.
+
+    The caller must hold the lock ``COMPILING``.
+    """
     for user, library, _ in _LIBRARIES:
         if user() is None:
             library.close()

@@ -1,32 +1,59 @@
-"""Writes LLVM's textual IR for single operations, on scalars or on vectors of lanes."""
+"""Writes single instructions of LLVM's textual IR, on scalars or on vectors of lanes."""
 
 from __future__ import annotations
 
 import struct
 from typing import NamedTuple
 
-from raddle._compiler.ir.nodes import SIZES, Const, is_float, is_signed
+from raddle._compiler.ir import Const, DType, Op, ops
 
-ARITHMETIC = {
-    "add": "add",
-    "subtract": "sub",
-    "multiply": "mul",
-    "divide": "div",
-    "and": "and",
-    "or": "or",
-    "xor": "xor",
-    "shift_left": "shl",
+
+class RawType(NamedTuple):
+    """An LLVM type that is not a dtype, such as a pointer. Any arithmetic on it is unsigned."""
+
+    text: str
+    is_float: bool = False
+    is_signed: bool = False
+
+
+POINTER, VOID = RawType("ptr"), RawType("void")
+Scalar = DType | RawType
+
+_TYPE_NAMES = {dtype: f"i{dtype.bits}" for dtype in DType}
+_TYPE_NAMES |= {DType.BOOL: "i1", DType.FLOAT32: "float", DType.FLOAT64: "double"}
+
+# The instruction for signed integers, for unsigned integers and for floats.
+_BINARY_INSTRUCTIONS = {
+    ops.ADD: ("add", "add", "fadd"),
+    ops.SUBTRACT: ("sub", "sub", "fsub"),
+    ops.MULTIPLY: ("mul", "mul", "fmul"),
+    ops.DIVIDE: (None, None, "fdiv"),
+    ops.UNCHECKED_DIVIDE: ("sdiv", "udiv", None),
+    ops.AND: ("and", "and", None),
+    ops.OR: ("or", "or", None),
+    ops.XOR: ("xor", "xor", None),
+    ops.UNCHECKED_LEFT_SHIFT: ("shl", "shl", None),
+    ops.UNCHECKED_RIGHT_SHIFT: ("ashr", "lshr", None),
+    ops.LESS: ("icmp slt", "icmp ult", "fcmp olt"),
+    ops.LESS_EQUAL: ("icmp sle", "icmp ule", "fcmp ole"),
+    ops.EQUAL: ("icmp eq", "icmp eq", "fcmp oeq"),
+    ops.NOT_EQUAL: ("icmp ne", "icmp ne", "fcmp une"),
 }
-PREDICATES = {"less": "lt", "less_equal": "le", "equal": "eq", "not_equal": "ne"}
-INTRINSICS = {"abs": "fabs", "rint": "roundeven"} | {
-    name: name for name in ("sqrt", "floor", "ceil", "trunc", "copysign")
+_FLOAT_INTRINSICS = {
+    ops.ABS: "fabs",
+    ops.RINT: "roundeven",
+    ops.SQRT: "sqrt",
+    ops.FLOOR: "floor",
+    ops.CEIL: "ceil",
+    ops.TRUNC: "trunc",
+    ops.COPYSIGN: "copysign",
 }
 
 
 class Value(NamedTuple):
     name: str
-    dtype: str
-    # 0 for a scalar.
+    dtype: Scalar
+    # The length of a vector, or 0 for a scalar.
     lanes: int = 0
 
     @property
@@ -37,35 +64,47 @@ class Value(NamedTuple):
         return f"{self.type} {self.name}"
 
 
-def type_of(dtype: str, lanes: int = 0) -> str:
-    """Besides the IR's dtypes it takes LLVM's own names, such as ``ptr``."""
-    named = {"bool": "i1", "float32": "float", "float64": "double"}
-    scalar = named.get(dtype) or (f"i{8 * SIZES[dtype]}" if dtype in SIZES else dtype)
+def type_of(dtype: Scalar, lanes: int = 0) -> str:
+    scalar = dtype.text if isinstance(dtype, RawType) else _TYPE_NAMES[dtype]
     return f"<{lanes} x {scalar}>" if lanes else scalar
 
 
-def mangled(dtype: str, lanes: int) -> str:
-    return f"v{lanes}" * bool(lanes) + (
-        f"f{8 * SIZES[dtype]}" if is_float(dtype) else type_of(dtype)
-    )
+def mangled(dtype: Scalar, lanes: int = 0) -> str:
+    """Returns a type as the name of an intrinsic spells it, such as ``v8f32``."""
+    is_float = isinstance(dtype, DType) and dtype.is_float
+    scalar = {"float": "f32", "double": "f64"}[type_of(dtype)] if is_float else type_of(dtype)
+    return f"v{lanes}{scalar}" if lanes else scalar
 
 
-def constant(value: Const) -> Value:
-    if is_float(value.dtype):
-        return Value("0x" + struct.pack(">d", value.value).hex(), value.dtype)
-    return Value(str(int(value.value)), value.dtype)
+def constant(x: Const) -> Value:
+    if x.dtype.is_float:
+        return Value("0x" + struct.pack(">d", x.value).hex(), x.dtype)
+    return Value(str(int(x.value)), x.dtype)
 
 
-def integer(value: int, dtype: str = "int64") -> Value:
+def integer(value: int, dtype: Scalar = DType.INT64) -> Value:
     return Value(str(value), dtype)
 
 
+def zeros(dtype: Scalar, lanes: int) -> Value:
+    return Value("zeroinitializer", dtype, lanes)
+
+
+def ramp(dtype: DType, lanes: int, stride: int = 1) -> Value:
+    """Returns the constant vector ``0, stride, 2 * stride, ...``."""
+    items = ", ".join(str(integer(lane * stride, dtype)) for lane in range(lanes))
+    return Value(f"<{items}>", dtype, lanes)
+
+
 class Writer:
+    """Collects the lines of one function."""
+
     def __init__(self) -> None:
-        self.entry: list[str] = []
+        self.allocas: list[str] = []
         self.lines: list[str] = []
+        # The module's other functions and declarations. The dictionary serves as an ordered set.
         self.declarations: dict[str, None] = {}
-        # The type of each value that an instruction gives.
+        # The type of each instruction's result, by the result's name.
         self.types: dict[str, str] = {}
         self._count = 0
 
@@ -74,18 +113,18 @@ class Writer:
         return f"b{self._count}"
 
     def start(self, label: str) -> None:
-        """Goes on at a new label, which the code before falls into."""
+        """Starts a basic block. The current block falls through to the new one."""
         self.lines += [f"  br label %{label}", f"{label}:"]
 
-    def do(self, instruction: str) -> None:
+    def emit(self, instruction: str) -> None:
         self.lines.append(f"  {instruction}")
 
-    def end(self, terminator: str) -> None:
-        """What is written next is unreachable."""
+    def terminate(self, terminator: str) -> None:
+        """Ends the current basic block. The code that follows is unreachable until ``start``."""
         self.lines += [f"  {terminator}", f"{self.label()}:"]
 
     def jump(self, label: str) -> None:
-        self.end(f"br label %{label}")
+        self.terminate(f"br label %{label}")
 
     def jump_unless(self, condition: Value, label: str, is_rare: bool = False) -> None:
         rest = self.label()
@@ -94,103 +133,106 @@ class Writer:
             f"{rest}:",
         ]
 
-    def get(self, dtype: str, lanes: int, instruction: str) -> Value:
+    def define(self, dtype: Scalar, lanes: int, instruction: str) -> Value:
+        """Writes an instruction that has a result, and returns the result."""
         self._count += 1
-        self.do(f"%r{self._count} = {instruction}")
-        self.types[f"%r{self._count}"] = type_of(dtype, lanes)
-        return Value(f"%r{self._count}", dtype, lanes)
+        name = f"%r{self._count}"
+        self.lines.append(f"  {name} = {instruction}")
+        self.types[name] = type_of(dtype, lanes)
+        return Value(name, dtype, lanes)
 
-    def slot(self, of_type: str, name: str = "") -> Value:
-        """Room on the stack, which LLVM turns into registers where it can."""
+    def alloca(self, of_type: str, name: str = "") -> Value:
+        """Reserves a stack slot, which LLVM promotes to registers where it can."""
         name = f"%{name or self.label()}.slot"
-        self.entry.append(f"  {name} = alloca {of_type}")
-        return Value(name, "ptr")
+        self.allocas.append(f"  {name} = alloca {of_type}")
+        return Value(name, POINTER)
 
-    def load(self, at: Value, dtype: str, lanes: int = 0) -> Value:
-        return self.get(dtype, lanes, f"load {type_of(dtype, lanes)}, {at}, align 1")
+    def load(self, at: Value, dtype: Scalar, lanes: int = 0) -> Value:
+        return self.define(dtype, lanes, f"load {type_of(dtype, lanes)}, {at}, align 1")
 
     def store(self, at: Value, value: Value) -> None:
-        self.do(f"store {value}, {at}, align 1")
+        self.emit(f"store {value}, {at}, align 1")
+
+    def load_element(self, at: Value, dtype: DType, lanes: int = 0) -> Value:
+        """Loads as from an array, where a bool is a byte that may have any value."""
+        return self.cast(self.load(at, DType.UINT8 if dtype is DType.BOOL else dtype, lanes), dtype)
+
+    def to_element(self, x: Value) -> Value:
+        """Converts a value to its form in an array, where a bool is a byte."""
+        return self.cast(x, DType.UINT8) if x.dtype is DType.BOOL else x
 
     def offset(self, at: Value, by: Value | int) -> Value:
-        return self.get(
-            "ptr", 0, f"getelementptr i8, {at}, {integer(by) if isinstance(by, int) else by}"
-        )
+        """Adds a number of bytes to a pointer."""
+        by = integer(by) if isinstance(by, int) else by
+        return self.define(POINTER, 0, f"getelementptr i8, {at}, {by}")
 
-    def intrinsic(self, name: str, dtype: str, lanes: int, *arguments: Value) -> Value:
-        result, listed = type_of(dtype, lanes), ", ".join(map(str, arguments))
-        self.declarations[
-            f"declare {result} @llvm.{name}({', '.join(x.type for x in arguments)})"
-        ] = None
-        if dtype == "void":
-            self.do(f"call void @llvm.{name}({listed})")
-            return Value("", dtype)
-        return self.get(dtype, lanes, f"call {result} @llvm.{name}({listed})")
+    def intrinsic(self, name: str, dtype: Scalar, lanes: int, *arguments: Value) -> Value:
+        result, types = type_of(dtype, lanes), ", ".join(x.type for x in arguments)
+        self.declarations[f"declare {result} @llvm.{name}({types})"] = None
+        call = f"call {result} @llvm.{name}({', '.join(map(str, arguments))})"
+        if dtype is not VOID:
+            return self.define(dtype, lanes, call)
+        self.emit(call)
+        return Value("", VOID)
+
+    def intrinsic_like(self, name: str, a: Value, *others: Value) -> Value:
+        """Calls an intrinsic whose name and result both depend on the type of ``a``."""
+        return self.intrinsic(f"{name}.{mangled(a.dtype, a.lanes)}", a.dtype, a.lanes, a, *others)
 
     def prefetch(self, at: Value) -> None:
-        """It never faults, whatever the address."""
-        self.intrinsic("prefetch.p0", "void", 0, at, *(integer(n, "int32") for n in (0, 3, 1)))
+        """Prefetches data for reading, into every cache level. No address makes this fault."""
+        self.intrinsic("prefetch.p0", VOID, 0, at, *(integer(n, DType.INT32) for n in (0, 3, 1)))
 
-    def splat(self, x: Value, lanes: int) -> Value:
+    def broadcast(self, x: Value, lanes: int) -> Value:
+        """Repeats a scalar in every lane. This does nothing to a vector, or if ``lanes`` is 0."""
+        if x.lanes or not lanes:
+            return x
         vector = type_of(x.dtype, lanes)
-        first = self.get(x.dtype, lanes, f"insertelement {vector} poison, {x}, i32 0")
-        return self.get(
-            x.dtype,
-            lanes,
-            f"shufflevector {first}, {vector} poison, <{lanes} x i32> zeroinitializer",
-        )
+        first = self.define(x.dtype, lanes, f"insertelement {vector} poison, {x}, i32 0")
+        shuffle = f"shufflevector {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
+        return self.define(x.dtype, lanes, shuffle)
 
-    def ramp(self, dtype: str, lanes: int, step: int = 1) -> Value:
-        return Value(
-            f"<{', '.join(str(integer(lane * step, dtype)) for lane in range(lanes))}>",
-            dtype,
-            lanes,
-        )
+    def convert(self, instruction: str, x: Value, dtype: Scalar) -> Value:
+        return self.define(dtype, x.lanes, f"{instruction} {x} to {type_of(dtype, x.lanes)}")
 
-    def convert(self, instruction: str, x: Value, dtype: str) -> Value:
-        return self.get(dtype, x.lanes, f"{instruction} {x} to {type_of(dtype, x.lanes)}")
+    def cast(self, x: Value, to: DType) -> Value:
+        """Converts as ``astype`` does: an integer wraps around, and a float saturates."""
+        source = x.dtype
+        assert isinstance(source, DType)
+        if type_of(source) == type_of(to):
+            return x._replace(dtype=to)
+        if to is DType.BOOL:
+            return self.op(ops.NOT_EQUAL, x, zeros(source, x.lanes))
+        if source.is_float and not to.is_float:
+            name = "fptosi" if to.is_signed else "fptoui"
+            types = f"{mangled(to, x.lanes)}.{mangled(source, x.lanes)}"
+            return self.intrinsic(f"{name}.sat.{types}", to, x.lanes, x)
+        widens = source is DType.BOOL or to.size > source.size
+        if source.is_float:
+            return self.convert("fpext" if widens else "fptrunc", x, to)
+        if to.is_float:
+            return self.convert("sitofp" if source.is_signed else "uitofp", x, to)
+        return self.convert(("sext" if source.is_signed else "zext") if widens else "trunc", x, to)
 
-    def cast(self, x: Value, dtype: str) -> Value:
-        own, sign = x.dtype, "s" if is_signed(x.dtype) else "u"
-        if type_of(own) == type_of(dtype):
-            return x._replace(dtype=dtype)
-        if dtype == "bool":
-            return self.op("not_equal", x, x._replace(name="zeroinitializer"))
-        if is_float(own) and not is_float(dtype):
-            types = f"{mangled(dtype, x.lanes)}.{mangled(own, x.lanes)}"
-            name = f"fpto{'s' if is_signed(dtype) else 'u'}i.sat.{types}"
-            return self.intrinsic(name, dtype, x.lanes, x)
-        widens = own == "bool" or SIZES[dtype] > SIZES[own]
-        if is_float(dtype):
-            return self.convert(
-                ("fpext" if widens else "fptrunc") if is_float(own) else f"{sign}itofp", x, dtype
-            )
-        return self.convert({"s": "sext", "u": "zext"}[sign] if widens else "trunc", x, dtype)
-
-    def op(self, op: str, a: Value, *others: Value) -> Value:
-        """Any operation of the IR but casts and calls of math functions."""
-        dtype, lanes, b = a.dtype, a.lanes, others[0].name if others else ""
-        sign = "s" if is_signed(dtype) else "u"
-        if op == "copy":
+    def op(self, op: Op, a: Value, *others: Value) -> Value:
+        """Writes any operation of the expanded IR, except a cast or a call of a math function."""
+        dtype, lanes = a.dtype, a.lanes
+        if op is ops.COPY:
             return a
-        if op == "select":
-            return self.get(
-                others[0].dtype, others[0].lanes, f"select {a}, {others[0]}, {others[1]}"
-            )
-        if op in INTRINSICS:
-            return self.intrinsic(
-                f"{INTRINSICS[op]}.{mangled(dtype, lanes)}", dtype, lanes, a, *others
-            )
-        if op in PREDICATES:
-            prefix = (
-                ("fcmp u" if op == "not_equal" else "fcmp o")
-                if is_float(dtype)
-                else f"icmp {sign * op.startswith('less')}"
-            )
-            return self.get("bool", lanes, f"{prefix}{PREDICATES[op]} {a}, {b}")
-        if op == "negative":
-            return self.get(dtype, lanes, f"fneg {a}")
-        signed = {"quotient": f"{sign}div", "shift_right": "ashr" if sign == "s" else "lshr"}
-        return self.get(
-            dtype, lanes, f"{signed.get(op) or 'f' * is_float(dtype) + ARITHMETIC[op]} {a}, {b}"
-        )
+        if op is ops.SELECT:
+            yes, no = others
+            return self.define(yes.dtype, yes.lanes, f"select {a}, {yes}, {no}")
+        if op is ops.NEGATIVE:
+            return self.define(dtype, lanes, f"fneg {a}")
+        if op in _FLOAT_INTRINSICS:
+            return self.intrinsic_like(_FLOAT_INTRINSICS[op], a, *others)
+        name = _BINARY_INSTRUCTIONS[op][2 if dtype.is_float else 0 if dtype.is_signed else 1]
+        result = DType.BOOL if op.signature.result is DType.BOOL else dtype
+        return self.define(result, lanes, f"{name} {a}, {others[0].name}")
+
+    def is_below_unsigned(self, x: Value, bound: Value) -> Value:
+        """Tests ``0 <= x < bound`` with one comparison, since a negative int64 is a huge uint64."""
+        return self.op(ops.LESS, self.cast(x, DType.UINT64), bound)
+
+    def logical_not(self, x: Value) -> Value:
+        return self.op(ops.XOR, x, self.broadcast(integer(1, DType.BOOL), x.lanes))

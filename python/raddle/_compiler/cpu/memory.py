@@ -1,339 +1,250 @@
-"""The CPU's values and accesses. Code only ever runs with at least one active lane."""
+"""Writes loads, stores and atomics, with their bounds checks.
+
+An access is one scalar instruction if all lanes use the same element, and one vector instruction if
+they use consecutive elements. Any other access is a loop over the active lanes.
+"""
 
 from __future__ import annotations
 
-from raddle._compiler.cpu import outlining as llvm_parts
-from raddle._compiler.cpu.llvm_writer import Value, Writer, constant, integer, mangled, type_of
-from raddle._compiler.cpu.vectorization import Plan, consecutive_axis, index_loads
-from raddle._compiler.ir import nodes as ir
-from raddle._compiler.ir.nodes import (
-    SIZES,
-    Access,
-    Argument,
-    Const,
-    Id,
-    Operand,
-    Var,
-    is_float,
-    is_signed,
+from raddle._compiler import ir
+from raddle._compiler.cpu import context, prefetching
+from raddle._compiler.cpu.costs import consecutive_axis
+from raddle._compiler.cpu.edge_accesses import declare_edge_function
+from raddle._compiler.cpu.llvm_writer import (
+    VOID,
+    RawType,
+    Value,
+    Writer,
+    integer,
+    mangled,
+    type_of,
+    zeros,
 )
+from raddle._compiler.cpu.masks import Masks
+from raddle._compiler.cpu.variables import Variables
+from raddle._compiler.ir import Access, AccessKind, DType, Operand, Space, ops
 
-# The slots of `Work`, in crates/raddle-cpu/src/native.rs.
-WORK = {
-    "start": 0,
-    "end": 1,
-    "row": 2,
-    "group": 4,
-    "resume": 7,
-    "state": 8,
-    "shared": 9,
-    "math": 10,
-    "poll": 11,
-    "countdown": 12,
-    "fault": 13,
+# A vector access prefetches the memory that lies this many bytes further along its row.
+PREFETCH_BYTES = 1536
+CACHE_LINE_BYTES = 64
+
+# The operation of `atomicrmw` for signed integers, for unsigned integers and for floats.
+_ATOMIC_OPERATIONS = {
+    AccessKind.ATOMIC_ADD: ("add", "add", "fadd"),
+    AccessKind.ATOMIC_MIN: ("min", "umin", "fmin"),
+    AccessKind.ATOMIC_MAX: ("max", "umax", "fmax"),
+    AccessKind.ATOMIC_EXCHANGE: ("xchg", "xchg", "xchg"),
+}
+# The intrinsics that compute the same results without accessing memory.
+_MIN_MAX_INTRINSICS = {
+    AccessKind.ATOMIC_MIN: ("smin", "umin", "minnum"),
+    AccessKind.ATOMIC_MAX: ("smax", "umax", "maxnum"),
 }
 
 
-# How far ahead to fetch: in bytes along a row, and in indices for an array beyond the cache's size.
-STREAM_AHEAD, INDEX_AHEAD, CACHED_BYTES = 1536, 32, 1 << 19
-
-
-class Memory(Writer):
-    def __init__(self, kernel: ir.Kernel, plan: Plan) -> None:
-        super().__init__()
-        self.kernel, self.lanes, self.flow = kernel, plan.lanes, plan.flow
-        self.is_long = llvm_parts.is_long(kernel)
-        # These are read before the work-items start, so that every place can use them.
-        self.known: dict[Operand, Value] = {}
-        self.starts: dict[str, Value] = {}
-        self._slots: dict[Var, Value] = {}
-        self._index_loads = index_loads(kernel) if self.lanes == 1 else {}
-        self.mask_slot = self.slot(type_of("bool", self.lanes), "mask")
-
-    def work(self, name: str, nth: int = 0) -> Value:
-        return self.offset(Value("%work", "ptr"), 8 * (WORK[name] + nth))
-
-    def lanes_of(self, variable: Operand) -> int:
-        return self.lanes if self.flow.step(variable) is None else 0
-
-    def slot_of(self, variable: Var) -> Value:
-        if variable not in self._slots:
-            self._slots[variable] = self.slot(
-                type_of(variable.dtype, self.lanes_of(variable)), variable.name
-            )
-        return self._slots[variable]
-
-    def value(self, operand: Operand) -> Value:
-        """A vector if it varies, and otherwise the first lane's."""
-        if isinstance(operand, Const):
-            return constant(operand)
-        if isinstance(operand, Argument | Id):
-            return self.known[operand]
-        return self.load(self.slot_of(operand), operand.dtype, self.lanes_of(operand))
-
-    def vector(self, operand: Operand) -> Value:
-        x, step = self.value(operand), self.flow.step(operand)
-        if x.lanes:
-            return x
-        first = self.splat(x, self.lanes)
-        return self.op("add", first, self.ramp("int64", self.lanes, step)) if step else first
-
-    def assign(self, target: Var, x: Value) -> None:
-        self.store(
-            self.slot_of(target),
-            self.splat(x, self.lanes) if self.lanes_of(target) > x.lanes else x,
-        )
-
-    def mask(self) -> Value:
-        return self.load(self.mask_slot, "bool", self.lanes)
-
-    def bits(self, mask: Value) -> Value:
-        return self.get(f"i{self.lanes}", 0, f"bitcast {mask} to i{self.lanes}")
-
-    def first_lane(self, bits: Value) -> Value:
-        """The number of the lowest bit that is set. There must be one."""
-        lane = self.intrinsic(f"cttz.{bits.dtype}", bits.dtype, 0, bits, integer(1, "bool"))
-        return self.convert("zext", lane, "int64")
-
-    def any(self, mask: Value) -> Value:
-        return self.op("not_equal", self.bits(mask), integer(0, f"i{self.lanes}"))
-
-    def all(self, mask: Value) -> Value:
-        return self.op("equal", self.bits(mask), integer(-1, f"i{self.lanes}"))
-
-    def inverse(self, mask: Value) -> Value:
-        true = integer(1, "bool")
-        return self.op("xor", mask, self.splat(true, mask.lanes) if mask.lanes else true)
-
-    def lanes_below(self, count: Value) -> Value:
-        clamped = self.intrinsic(
-            "smin.i64",
-            "int64",
-            0,
-            self.intrinsic("smax.i64", "int64", 0, count, integer(0)),
-            integer(self.lanes),
-        )
-        return self.op(
-            "less",
-            self.ramp("int8", self.lanes),
-            self.splat(self.cast(clamped, "int8"), self.lanes),
-        )
-
-    def read(self, at: Value, dtype: str, lanes: int = 0) -> Value:
-        """A bool in memory is a byte, which may have any value."""
-        return self.cast(self.load(at, "uint8" if dtype == "bool" else dtype, lanes), dtype)
-
-    def in_memory(self, x: Value) -> Value:
-        return self.cast(x, "uint8") if x.dtype == "bool" else x
+class Memory:
+    def __init__(
+        self, out: Writer, variables: Variables, masks: Masks, kernel: ir.Kernel, is_long: bool
+    ) -> None:
+        self._out, self._variables, self._masks, self._is_long = out, variables, masks, is_long
+        self._lanes = variables.lanes
+        self._indirect = prefetching.find_indirect_accesses(kernel) if self._lanes == 1 else {}
 
     def access(self, access: Access) -> None:
-        array, flow = access.array, self.flow
-        at, varying = self.starts[array.name], []
-        if access in self._index_loads:
-            self._look_ahead(access)
+        variables, uniformity = self._variables, self._variables.uniformity
+        if access in self._indirect:
+            prefetching.prefetch_indirect(self._out, variables, access, self._indirect[access])
+        at, varying_axes = variables.array_addresses[access.array.name], []
         for axis, index in enumerate(access.indices):
-            if flow.is_uniform(index):
-                at = self._advance(at, access, axis, self.value(index))
+            if uniformity.is_uniform(index):
+                at = self._apply_index(at, access, axis, variables.value(index))
             else:
-                varying.append(axis)
+                varying_axes.append(axis)
 
-        is_plain, along = access.op in ("load", "store"), consecutive_axis(access, flow)
-        is_shared = (
-            is_plain and not varying and array.space != "local" and flow.is_uniform(*access.values)
-        )
-        if self.lanes == 1 or is_shared:
-            old = self._element(access, at, [*map(self.value, access.values)])
+        is_local = access.array.space is Space.LOCAL
+        vector_axis = consecutive_axis(access, uniformity)
+        has_one_index = not varying_axes and not access.kind.is_atomic
+        if self._lanes == 1 or (
+            has_one_index and not is_local and uniformity.is_uniform(*access.values)
+        ):
+            old = self._scalar_access(access, at, [*map(variables.value, access.values)])
             if access.target:
-                self.assign(access.target, old)
-        elif along is not None or (is_plain and not varying and array.space == "local"):
-            self._consecutive(access, at, along)
+                variables.assign(access.target, old)
+        elif vector_axis is not None or (has_one_index and is_local):
+            self._vector_access(access, at, vector_axis)
         else:
-            self._each_lane(access, at, varying)
+            self._access_each_lane(access, at, varying_axes)
 
-    def _advance(self, at: Value, access: Access, axis: int, index: Value) -> Value:
-        length, stride = (
-            self.value(access.array.shape[axis]),
-            self.value(access.array.strides[axis]),
-        )
-        position = self.op(
-            "select", self.op("less", index, integer(0)), self.op("add", index, length), index
-        )
-        if access.check is not None:
-            # A row's index is best left without branches, so that it can leave the loop. Any other
-            # is tried as it is first, since a negative one is huge without its sign.
-            is_row = axis + 1 < len(access.indices) and self.flow.is_uniform(access.indices[axis])
-            slot, done = self.slot("i64"), self.label()
-            for candidate in [position] if is_row else [index, position]:
-                otherwise = self.label()
-                self.store(slot, candidate)
-                self.jump_unless(
-                    self.op("less", self.cast(candidate, "uint64"), length), otherwise, True
-                )
-                self.jump(done)
-                self.start(otherwise)
-            self.store(self.work("fault"), index)
-            self.store(self.work("fault", 1), length)
-            self.end(f"ret i32 {-2 - access.check - axis}")
-            self.start(done)
-            position = self.load(slot, "int64")
-        if access.array.space == "local":
-            stride = self.op("multiply", stride, integer(self.lanes))
-        return self.offset(at, self.op("multiply", position, stride))
+    def _apply_index(self, at: Value, access: Access, axis: int, index: Value) -> Value:
+        """Checks a scalar index, and returns the address ``at`` advanced by that index."""
+        out, variables, array = self._out, self._variables, access.array
+        length, stride = variables.value(array.shape[axis]), variables.value(array.strides[axis])
+        is_negative = out.op(ops.LESS, index, integer(0))
+        wrapped = out.op(ops.SELECT, is_negative, out.op(ops.ADD, index, length), index)
+        if access.first_check is not None:
+            # A uniform index of a row gets a single test, which LLVM can hoist out of a loop. Any
+            # other index is first tested unwrapped, which saves the wrapping unless it is negative.
+            is_last = axis + 1 == len(access.indices)
+            is_row = not is_last and variables.uniformity.is_uniform(access.indices[axis])
+            slot, done = out.alloca("i64"), out.label()
+            for candidate in [wrapped] if is_row else [index, wrapped]:
+                otherwise = out.label()
+                out.store(slot, candidate)
+                out.jump_unless(out.is_below_unsigned(candidate, length), otherwise, is_rare=True)
+                out.jump(done)
+                out.start(otherwise)
+            context.fail(out, access.first_check + axis, index, length)
+            out.start(done)
+            wrapped = out.load(slot, DType.INT64)
+        if array.space is Space.LOCAL:
+            # A local array interleaves the lanes' copies of each element.
+            stride = out.op(ops.MULTIPLY, stride, integer(self._lanes))
+        return out.offset(at, out.op(ops.MULTIPLY, wrapped, stride))
 
-    def _consecutive(self, access: Access, base: Value, axis: int | None) -> None:
-        """One check covers all lanes. A local array has each element once for every lane."""
-        dtype, lanes, at = access.array.dtype, self.lanes, base
-        edge, partial, slow, done = (self.label() for _ in range(4))
-        # Few processors move bytes under a mask.
-        can_mask, name = SIZES[dtype] >= 4, f"{mangled(dtype, lanes)}.p0"
-        x = None if access.target else self.in_memory(self.vector(access.values[0]))
+    def _vector_access(self, access: Access, base: Value, axis: int | None) -> None:
+        """Loads or stores elements that are consecutive along ``axis``, with one bounds check.
+
+        If ``axis`` is None, the elements are the lanes' copies of one element of a local array.
+        """
+        out, variables, masks = self._out, self._variables, self._masks
+        dtype, lanes, at = access.array.dtype, self._lanes, base
+        near_edge, masked, lane_by_lane, done = (out.label() for _ in range(4))
+        # Few processors have masked loads and stores for elements of 8 or 16 bits.
+        can_mask = dtype.size >= 4
+        stored = None if access.target else out.to_element(variables.vector(access.values[0]))
         if axis is not None:
-            first, length = self.value(access.indices[axis]), self.value(access.array.shape[axis])
-            at = self.offset(base, self.op("multiply", first, integer(SIZES[dtype])))
-            room = self.intrinsic("usub.sat.i64", "uint64", 0, length, integer(lanes - 1))
-            self.jump_unless(self.op("less", self.cast(first, "uint64"), room), edge, True)
-            if access.array.space == "global":
-                for line in range(0, lanes * SIZES[dtype], 64):
-                    self.prefetch(self.offset(at, STREAM_AHEAD + line))
-        if x:
-            self.jump_unless(self.all(self.mask()), partial)
-            self.store(at, x)
+            first = variables.value(access.indices[axis])
+            length = variables.value(access.array.shape[axis])
+            at = out.offset(base, out.op(ops.MULTIPLY, first, integer(dtype.size)))
+            start_limit = out.intrinsic_like("usub.sat", length, integer(lanes - 1))
+            out.jump_unless(out.is_below_unsigned(first, start_limit), near_edge, is_rare=True)
+            if access.array.space is Space.GLOBAL:
+                for line in range(0, lanes * dtype.size, CACHE_LINE_BYTES):
+                    out.prefetch(out.offset(at, PREFETCH_BYTES + line))
+        if stored:
+            out.jump_unless(masks.all(masks.active()), masked)
+            out.store(at, stored)
         elif access.target:
-            self.assign(access.target, self.read(at, dtype, lanes))
-        self.jump(done)
+            variables.assign(access.target, out.load_element(at, dtype, lanes))
+        out.jump(done)
 
-        self.start(edge)
-        if self.is_long and axis is not None:
-            self.jump(slow)
+        # Some lanes are out of bounds or negative. A masked access works if all of them are idle.
+        out.start(near_edge)
+        if axis is not None and self._is_long:
+            out.jump(lane_by_lane)
         elif axis is not None and can_mask:
-            self.jump_unless(self.op("less", self.cast(first, "uint64"), length), slow)
-            beyond = self.inverse(self.lanes_below(self.op("subtract", length, first)))
-            self.jump_unless(self.inverse(self.any(self.op("and", self.mask(), beyond))), slow)
-        self.start(partial)
+            out.jump_unless(out.is_below_unsigned(first, length), lane_by_lane)
+            beyond = out.logical_not(masks.lanes_below(out.op(ops.SUBTRACT, length, first)))
+            is_any_beyond = masks.any(out.op(ops.AND, masks.active(), beyond))
+            out.jump_unless(out.logical_not(is_any_beyond), lane_by_lane)
+        out.start(masked)
         if can_mask:
-            where = at, integer(1, "int32"), self.mask()
-            if x:
-                self.intrinsic(f"masked.store.{name}", "void", 0, x, *where)
-            elif access.target:
-                zeros = Value("zeroinitializer", dtype, lanes)
-                self.assign(
-                    access.target,
-                    self.intrinsic(f"masked.load.{name}", dtype, lanes, *where, zeros),
-                )
-            self.jump(done)
-        self.start(slow)
-        if self.is_long and axis is not None:
-            self._call_edge_function(access, base, axis, x)
+            self._masked_access(access, at, stored)
+            out.jump(done)
+        out.start(lane_by_lane)
+        if axis is not None and self._is_long:
+            self._call_edge_function(access, base, axis, stored)
         else:
-            self._each_lane(access, base, [] if axis is None else [axis])
-        self.start(done)
+            self._access_each_lane(access, base, [] if axis is None else [axis])
+        out.start(done)
 
-    def _call_edge_function(self, access: Access, base: Value, axis: int, x: Value | None) -> None:
-        dtype, room, done = access.array.dtype, self.slot(f"[{self.lanes} x i64]"), self.label()
-        name, text = llvm_parts.edge_function(
-            access.op, dtype, access.check is not None, 8 * WORK["fault"]
-        )
-        self.declarations |= {text: None, "declare i64 @llvm.cttz.i64(i64, i1)": None}
-        self.store(room, x or Value("zeroinitializer", "uint8", self.lanes * SIZES[dtype]))
-        first, length = self.value(access.indices[axis]), self.value(access.array.shape[axis])
-        mask = self.convert("zext", self.bits(self.mask()), "int64")
-        call = f"call i1 {name}(ptr %work, {base}, {first}, {length}, {mask}, {room})"
-        self.jump_unless(self.inverse(self.get("bool", 0, call)), done)
-        self.end(f"ret i32 {-2 - (access.check or 0) - axis}")
-        self.start(done)
+    def _masked_access(self, access: Access, at: Value, stored: Value | None) -> None:
+        out, dtype, lanes = self._out, access.array.dtype, self._lanes
+        types, alignment = f"{mangled(dtype, lanes)}.p0", integer(1, DType.INT32)
+        arguments = at, alignment, self._masks.active()
+        if stored:
+            out.intrinsic(f"masked.store.{types}", VOID, 0, stored, *arguments)
+        elif access.target:
+            idle = zeros(dtype, lanes)
+            loaded = out.intrinsic(f"masked.load.{types}", dtype, lanes, *arguments, idle)
+            self._variables.assign(access.target, loaded)
+
+    def _call_edge_function(
+        self, access: Access, base: Value, axis: int, stored: Value | None
+    ) -> None:
+        out, variables, dtype = self._out, self._variables, access.array.dtype
+        name, buffer, done = declare_edge_function(out, access), self._buffer(), out.label()
+        out.store(buffer, stored or zeros(DType.UINT8, self._lanes * dtype.size))
+        first, length = map(variables.value, (access.indices[axis], access.array.shape[axis]))
+        mask = out.convert("zext", self._masks.bits(self._masks.active()), DType.INT64)
+        call = f"call i1 {name}({context.CONTEXT}, {base}, {first}, {length}, {mask}, {buffer})"
+        out.jump_unless(out.logical_not(out.define(DType.BOOL, 0, call)), done)
+        context.fail(out, (access.first_check or 0) + axis)
+        out.start(done)
         if access.target:
-            self.assign(access.target, self.read(room, dtype, self.lanes))
+            variables.assign(access.target, out.load_element(buffer, dtype, self._lanes))
 
-    def _look_ahead(self, access: Access) -> None:
-        """For ``x[ids[k]]``, fetches the element that a later ``k`` will want, if ``x`` is
-        large."""
-        source, done = self._index_loads[access], self.label()
-        ids, array = source.array, access.array
-        stride = self.value(array.strides[0])
-        extent = self.op("multiply", self.value(array.shape[0]), stride)
-        self.jump_unless(self.op("less", integer(CACHED_BYTES), extent), done)
-        later = self.op("add", self.value(source.indices[0]), integer(INDEX_AHEAD))
-        self.jump_unless(
-            self.op("less", self.cast(later, "uint64"), self.value(ids.shape[0])), done
-        )
-        at = self.offset(
-            self.starts[ids.name], self.op("multiply", later, self.value(ids.strides[0]))
-        )
-        index = self.cast(self.load(at, ids.dtype), "int64")
-        self.prefetch(self.offset(self.starts[array.name], self.op("multiply", index, stride)))
-        self.start(done)
+    def _buffer(self) -> Value:
+        """Reserves stack memory for one element of any dtype in each lane."""
+        return self._out.alloca(f"[{self._lanes} x i64]")
 
-    def _each_lane(self, access: Access, base: Value, axes: list[int]) -> None:
-        """Takes the active lanes one by one, in order."""
-        dtype, lanes, bits_type = access.array.dtype, self.lanes, f"i{self.lanes}"
+    def _access_each_lane(self, access: Access, base: Value, axes: list[int]) -> None:
+        """Loops over the active lanes in order. ``base`` includes all indices but ``axes``."""
+        out, variables, masks = self._out, self._variables, self._masks
+        dtype, bits_type = access.array.dtype, masks.bits_type
         operands = [*(access.indices[axis] for axis in axes), *access.values]
-        spilled = [self.slot(f"[{lanes} x i64]") if self.lanes_of(x) else None for x in operands]
-        for operand, room in zip(operands, spilled, strict=True):
-            if room:
-                self.store(room, self.in_memory(self.value(operand)))
-        results, left, turn = self.slot(f"[{lanes} x i64]"), self.slot(bits_type), self.label()
+        buffers = [self._buffer() if variables.lanes_of(x) else None for x in operands]
+        for operand, buffer in zip(operands, buffers, strict=True):
+            if buffer:
+                out.store(buffer, out.to_element(variables.value(operand)))
+        results, remaining, head = self._buffer(), out.alloca(bits_type.text), out.label()
         if access.target:
-            # Idle lanes must hold some value, and a slow one such as a subnormal would not do.
-            self.store(results, Value("zeroinitializer", "uint8", lanes * SIZES[dtype]))
-        self.store(left, self.bits(self.mask()))
+            # Idle lanes get zeros. Arbitrary bits could be subnormal floats, which are slow.
+            out.store(results, zeros(DType.UINT8, self._lanes * dtype.size))
+        out.store(remaining, masks.bits(masks.active()))
 
-        self.start(turn)
-        bits = self.load(left, bits_type)
-        lane = self.first_lane(bits)
+        out.start(head)
+        bits = out.load(remaining, bits_type)
+        lane = masks.first_lane(bits)
 
-        def own(room: Value, dtype: str) -> Value:
-            return self.offset(room, self.op("multiply", lane, integer(SIZES[dtype])))
+        def lane_address(buffer: Value, dtype: DType) -> Value:
+            return out.offset(buffer, out.op(ops.MULTIPLY, lane, integer(dtype.size)))
 
-        def of_lane(operand: Operand, room: Value | None) -> Value:
-            if room:
-                return self.read(own(room, operand.dtype), operand.dtype)
-            step = self.flow.step(operand)
-            return (
-                self.op("add", self.value(operand), self.op("multiply", lane, integer(step)))
-                if step
-                else self.value(operand)
-            )
+        def lane_value(x: Operand, buffer: Value | None) -> Value:
+            if buffer:
+                return out.load_element(lane_address(buffer, x.dtype), x.dtype)
+            first, stride = variables.strided(x)
+            if not stride:
+                return first
+            return out.op(ops.ADD, first, out.op(ops.MULTIPLY, lane, integer(stride)))
 
-        numbers = [*map(of_lane, operands, spilled)]
-        at = own(base, dtype) if access.array.space == "local" else base
-        for axis, index in zip(axes, numbers, strict=False):
-            at = self._advance(at, access, axis, index)
-        old = self._element(access, at, numbers[len(axes) :])
+        scalars = [*map(lane_value, operands, buffers)]
+        at = lane_address(base, dtype) if access.array.space is Space.LOCAL else base
+        for axis, index in zip(axes, scalars, strict=False):
+            at = self._apply_index(at, access, axis, index)
+        old = self._scalar_access(access, at, scalars[len(axes) :])
         if access.target:
-            self.store(own(results, dtype), self.in_memory(old))
-        rest = self.op("and", bits, self.op("subtract", bits, integer(1, bits_type)))
-        self.store(left, rest)
-        self.jump_unless(self.op("equal", rest, integer(0, bits_type)), turn)
+            out.store(lane_address(results, dtype), out.to_element(old))
+        rest = out.op(ops.AND, bits, out.op(ops.SUBTRACT, bits, integer(1, bits_type)))
+        out.store(remaining, rest)
+        out.jump_unless(out.op(ops.EQUAL, rest, integer(0, bits_type)), head)
         if access.target:
-            self.assign(access.target, self.read(results, dtype, lanes))
+            variables.assign(access.target, out.load_element(results, dtype, self._lanes))
 
-    def _element(self, access: Access, at: Value, values: list[Value]) -> Value:
-        op, dtype = access.op, access.array.dtype
-        if op == "load":
-            return self.read(at, dtype)
-        x, bits = values[0], f"uint{8 * SIZES[dtype]}"
-        if op == "store":
-            self.store(at, self.in_memory(x))
+    def _scalar_access(self, access: Access, at: Value, values: list[Value]) -> Value:
+        """Accesses the element at an address. Any access but a store returns the old value."""
+        out, kind, dtype = self._out, access.kind, access.array.dtype
+        if kind is AccessKind.LOAD:
+            return out.load_element(at, dtype)
+        x = values[0]
+        if kind is AccessKind.STORE:
+            out.store(at, out.to_element(x))
             return x
-        if op == "compare_exchange":
-            new, expected = (self.convert("bitcast", value, bits) for value in values)
-            pair = self.get(
-                f"{{{type_of(bits)}, i1}}",
-                0,
-                f"cmpxchg {at}, {expected}, {new} monotonic monotonic",
-            )
-            return self.convert("bitcast", self.get(bits, 0, f"extractvalue {pair}, 0"), dtype)
-        if access.array.space == "global":
-            prefix = "f" if is_float(dtype) else "u" if op != "add" and not is_signed(dtype) else ""
-            return self.get(
-                dtype,
-                0,
-                f"atomicrmw {'xchg' if op == 'exchange' else prefix + op} {at}, {x} monotonic",
-            )
-        # A group runs on one thread, so its own memory needs no lock.
-        old = self.load(at, dtype)
-        if op in ("min", "max"):
-            name = f"{op}num" if is_float(dtype) else f"{'s' if is_signed(dtype) else 'u'}{op}"
-            x = self.intrinsic(f"{name}.{mangled(dtype, 0)}", dtype, 0, old, x)
-        self.store(at, self.op("add", old, x) if op == "add" else x)
+        if kind is AccessKind.ATOMIC_COMPARE_EXCHANGE:
+            bits = dtype.unsigned
+            new, expected = (out.convert("bitcast", value, bits) for value in values)
+            instruction = f"cmpxchg {at}, {expected}, {new} monotonic monotonic"
+            pair = out.define(RawType(f"{{{type_of(bits)}, i1}}"), 0, instruction)
+            return out.convert("bitcast", out.define(bits, 0, f"extractvalue {pair}, 0"), dtype)
+        variant = 2 if dtype.is_float else 0 if dtype.is_signed else 1
+        if access.array.space is Space.GLOBAL:
+            name = _ATOMIC_OPERATIONS[kind][variant]
+            return out.define(dtype, 0, f"atomicrmw {name} {at}, {x} monotonic")
+        # One thread runs a whole group, so the group's shared memory needs no atomic instruction.
+        old = out.load(at, dtype)
+        if kind is AccessKind.ATOMIC_ADD:
+            x = out.op(ops.ADD, old, x)
+        elif kind in _MIN_MAX_INTRINSICS:
+            x = out.intrinsic_like(_MIN_MAX_INTRINSICS[kind][variant], old, x)
+        out.store(at, x)
         return old

@@ -1,132 +1,54 @@
-"""Decides how many work-items the CPU runs at once."""
+"""Chooses how many work-items the CPU runs at once, as the lanes of a SIMD batch."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from raddle._compiler.ir import nodes as ir
-from raddle._compiler.ir.nodes import Access, Block, Const, Id, If, Let, Loop, Operand, Statement
-from raddle._compiler.ir.uniformity import Flow, Step
-
-# A loop of unknown length is taken to have this many turns.
-USUAL_TURNS = 32
+from raddle._compiler import ir
+from raddle._compiler.cpu import costs
+from raddle._compiler.ir import For, Id, IdKind, Let
+from raddle._compiler.ir.uniformity import LaneStride, Uniformity
 
 
 class Plan(NamedTuple):
     lanes: int
-    flow: Flow
-    # A guess at one work-item's operations.
+    uniformity: Uniformity
+    # The estimated time of one work-item, in the thread pool's units.
     cost: int
 
 
 def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
-    """Lanes pay for arithmetic and consecutive accesses. Scattered accesses are quicker without."""
+    """Plans the kernel for a SIMD level. ``lanes`` is the user's choice, if there is one.
 
-    def step_of_id(place: Id) -> Step:
-        # Without group features, a gang may span groups.
-        if place.axis == 0 and (place.kind == "global" or kernel.group_site):
-            return int(place.kind != "group")
-        return None if place.axis == 0 else 0
+    SIMD speeds up arithmetic and consecutive accesses, but scattered accesses are faster in scalar
+    code. So a kernel gets one lane if its estimated cost is lower that way.
+    """
 
-    flow = Flow(kernel, step_of_id)
-    alone, together = _costs(kernel.top.body, flow)
+    def stride_of_id(x: Id) -> LaneStride:
+        if x.axis != 0:
+            return 0
+        if kernel.uses_groups:
+            return 0 if x.kind is IdKind.GROUP else 1
+        # If the kernel does not use groups, one SIMD batch may span several of them.
+        return 1 if x.kind is IdKind.GLOBAL else None
+
+    uniformity = Uniformity(kernel, stride_of_id)
+    cost = costs.estimate(kernel.top.body, uniformity)
     if lanes is None:
-        varying = {
-            s.target.dtype
-            for s in ir.walk(kernel.top.body)
-            if isinstance(s, Let) and flow.step(s.target) is None
-        }
-        calls_math = any(isinstance(s, Let) and s.op in ir.MATH for s in ir.walk(kernel.top.body))
-        # Two registers for each value hide the latency of one.
-        is_wide = any(ir.SIZES[dtype] == 8 for dtype in varying) and not calls_math
-        lanes = {"avx512": 16, "avx2": 8 if is_wide else 16, "neon": 4 if is_wide else 8}.get(
-            level, 1
-        )
-        lanes = lanes if together < alone else 1
+        lanes = _vector_lanes(kernel, uniformity, level) if cost.as_lane < cost.scalar else 1
     if lanes == 1:
-        flow = Flow(kernel, lambda _: 0, are_private_alike=True)
-    return Plan(lanes, flow, int(min(4 * (alone if lanes == 1 else together) + 4, 1 << 30)))
+        uniformity = Uniformity(kernel, lambda _: 0, has_one_lane=True)
+    time = cost.scalar if lanes == 1 else cost.as_lane
+    return Plan(lanes, uniformity, int(min(4 * time + 4, 1 << 30)))
 
 
-def consecutive_axis(access: Access, flow: Flow) -> int | None:
-    """The only axis along which the lanes differ, if they reach neighbouring elements."""
-    axes = [axis for axis, index in enumerate(access.indices) if not flow.is_uniform(index)]
-    if len(axes) != 1 or access.array.space == "local" or access.op not in ("load", "store"):
-        return None
-    is_packed = access.array.strides[axes[0]] == Const(ir.SIZES[access.array.dtype], "int64")
-    return axes[0] if is_packed and flow.step(access.indices[axes[0]]) == 1 else None
-
-
-def index_loads(kernel: ir.Kernel) -> dict[Access, Access]:
-    """For each access like ``x[ids[k]]`` where ``k`` counts up, the load of ``ids[k]``."""
-    definitions: dict[Operand, list[Let | Access]] = {}
-    statements = [s for s in ir.walk(kernel.top.body) if isinstance(s, Let | Access)]
-    for statement in statements:
-        if statement.target:
-            definitions.setdefault(statement.target, []).append(statement)
-
-    def origin(x: Operand) -> Operand:
-        match definitions.get(x):
-            case [Let(_, "copy" | "cast", (source,))]:
-                return origin(source)
-        return x
-
-    def counts_up(x: Operand) -> bool:
-        steps = (
-            definitions.get(s.operands[0], [s])[0]
-            for s in definitions.get(x, [])
-            if isinstance(s, Let)
-        )
-        return x == Id("global", 0) or any(
-            isinstance(s, Let) and s.op == "add" and s.operands == (x, Const(1, "int64"))
-            for s in steps
-        )
-
-    found = {}
-    for access in statements:
-        if isinstance(access, Access) and access.indices and access.array.space == "global":
-            match definitions.get(origin(access.indices[0])):
-                case [Access("load", ids, (k,)) as load] if (
-                    ids.space == "global" and "int" in ids.dtype and counts_up(origin(k))
-                ):
-                    found[access] = load
-    return found
-
-
-def _costs(body: list[Statement], flow: Flow) -> tuple[float, float]:
-    """One work-item's time, when it runs alone and when it is a lane."""
-    alone = together = 0.0
-    for statement in body:
-        own, shared = 0.0, 0.0
-        match statement:
-            case Let(target, op) if op != "copy":
-                own = 60 if op in ir.MATH else 6 if op in ("divide", "sqrt", "quotient") else 1
-                if flow.step(target) is not None:
-                    shared = own / 10
-                else:
-                    shared = own if op == "quotient" else own / 4
-            case Access(op, _, indices):
-                own = 1 + len(indices)
-                is_quick = op in ("load", "store") and (
-                    flow.is_uniform(*indices) or consecutive_axis(statement, flow) is not None
-                )
-                shared = 0.5 if is_quick else own + 4
-            case If(condition, then, otherwise):
-                own, shared = _costs(then + otherwise, flow)
-                own += 0.5 if flow.is_uniform(condition) else 1.5
-            case Block(inner):
-                own, shared = _costs(inner, flow)
-                # Lanes wait for the one that takes the most turns.
-                shared *= (
-                    1.5
-                    if statement in flow.divergent and any(isinstance(s, Loop) for s in inner)
-                    else 1
-                )
-            case Loop(inner, turns):
-                own, shared = (
-                    min(cost * (turns or USUAL_TURNS), 1e30) for cost in _costs(inner, flow)
-                )
-            case ir.Barrier():
-                own, shared = 20, 2
-        alone, together = alone + own, together + shared
-    return alone, together
+def _vector_lanes(kernel: ir.Kernel, uniformity: Uniformity, level: str) -> int:
+    """Returns enough lanes to fill two registers, so that one hides the other's latency."""
+    statements = ir.walk(kernel.top.body)
+    lets = [s for s in statements if isinstance(s, Let)]
+    assigned = [let.target for let in lets] + [s.counter for s in statements if isinstance(s, For)]
+    has_wide_vectors = any(x.dtype.size == 8 and uniformity.stride(x) is None for x in assigned)
+    # A call of a math function has a fixed cost, which more lanes amortize better.
+    is_halved = has_wide_vectors and not any(let.is_math_call for let in lets)
+    lanes = {"avx512": 16, "avx2": 8 if is_halved else 16, "neon": 4 if is_halved else 8}
+    return lanes.get(level, 1)

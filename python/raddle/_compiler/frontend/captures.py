@@ -1,4 +1,7 @@
-"""Records what a kernel reads from outside its arguments, so that each launch can check it."""
+"""Records the globals, closure values and attributes that a kernel reads.
+
+Their values are compiled in as constants, so each launch checks that they have not changed.
+"""
 
 from __future__ import annotations
 
@@ -12,28 +15,28 @@ from raddle._raddle import Bindings
 MISSING = object()
 
 
-class Recorder:
+class CaptureRecorder:
     """Reads globals, closure values and attributes, and remembers how to read them again."""
 
     def __init__(self) -> None:
         self._reads: dict[tuple[int, str], tuple[str, Any, str, Any]] = {}
 
     def item(self, holder: dict[str, Any], name: str) -> Any:
-        """``holder[name]``, or ``MISSING``."""
+        """Returns ``holder[name]``, or ``MISSING``."""
         return self._record("item", holder, name, holder.get(name, MISSING))
 
     def field(self, holder: Any, name: str) -> Any:
-        """An attribute of a function or a closure cell."""
+        """Returns a built-in attribute of a function or a closure cell."""
         return self._record("field", holder, name, getattr(holder, name))
 
     def attribute(self, holder: Any, name: str) -> Any:
-        """Any other attribute, or ``MISSING``."""
+        """Returns an attribute of any object, or ``MISSING``."""
         if type(holder) is ModuleType and name in vars(holder):
             return self.item(vars(holder), name)
         return self._record("attribute", holder, name, getattr(holder, name, MISSING))
 
     def _record(self, lookup: str, holder: Any, name: str, value: Any) -> Any:
-        """A second read gives the first one's value, whatever other threads have done since."""
+        """A repeated read returns the first value, even if another thread has changed it."""
         return self._reads.setdefault((id(holder), name), (lookup, holder, name, value))[-1]
 
     def bindings(self) -> Bindings:
@@ -41,7 +44,7 @@ class Recorder:
 
 
 def _are_equivalent(a: Any, b: Any) -> bool:
-    """Whether two values compile to the same code. ``1`` and ``1.0`` do not, nor do the zeros."""
+    """Whether two values compile to the same code. 1 and 1.0 do not, nor do 0.0 and -0.0."""
     if type(a) is not type(b):
         return False
     if isinstance(a, tuple):

@@ -1,7 +1,8 @@
 """Splits each name of a function into variables, and finds the running totals among them.
 
-A *web* is a set of assignments that can reach a common read, closed transitively. Each web is one
-variable with one type. So a name that is reused, say for a count and later for a byte, is two.
+Two assignments belong to the same *def-use web* if both can reach one read, directly or through a
+chain of such pairs. Each web is one variable with one type. So a name that is used first for a
+count and later for a byte is two variables.
 """
 
 from __future__ import annotations
@@ -14,10 +15,10 @@ from dataclasses import dataclass, field
 
 @dataclass(eq=False)
 class Definition:
-    """An assignment, a parameter, or a merge of those where paths join (a phi of SSA form)."""
+    """An assignment, a parameter, or a merge of definitions where paths meet (a phi in SSA)."""
 
     is_merge: bool = False
-    # For a merge, the definitions that it joins. For an assignment, the earlier definitions of
+    # For a merge, the definitions that it merges. For an assignment, the earlier definitions of
     # the same name that its right side reads.
     inputs: list[Definition] = field(default_factory=list)
     # The `+` and `-` nodes of an assignment that only adds to or subtracts from the name's old
@@ -34,12 +35,13 @@ class Definition:
         return root
 
 
-# The definition that each name has at some place, or None if no path leads there.
+# The definition of each name at one point in the function, or None if no path reaches that point.
 State = dict[str, Definition] | None
 
 
-class Webs:
+class DefUseWebs:
     def __init__(self, function: ast.FunctionDef | ast.Lambda) -> None:
+        # The definition that reaches each read of a name.
         self.reads: dict[ast.Name, Definition] = {}
         # Each definition, keyed by its assignment's target node or by its parameter's name.
         self.writes: dict[ast.Name | str, Definition] = {
@@ -53,7 +55,8 @@ class Webs:
             self._read(function.body, state)
         else:
             self._visit(function.body, state)
-        self._join_webs()
+        self._unite_webs()
+        # The number of assignments in each web.
         self.sizes = Counter(definition.web for definition in self.writes.values())
         self.read_webs = {definition.web for definition in self.reads.values()}
         # For each addition to a running total, the assignments that the total may start from.
@@ -149,7 +152,7 @@ class Webs:
                 merged[name] = definition
         return merged
 
-    def _join_webs(self) -> None:
+    def _unite_webs(self) -> None:
         """Unites each merge with its inputs, skipping dead merges, whose value is never read."""
         pending, seen = list(self.reads.values()), set()
         while pending:
@@ -189,8 +192,8 @@ class Webs:
 
 
 @functools.lru_cache(256)
-def webs_of(function: ast.FunctionDef | ast.Lambda) -> Webs:
-    return Webs(function)
+def webs_of(function: ast.FunctionDef | ast.Lambda) -> DefUseWebs:
+    return DefUseWebs(function)
 
 
 def _names(node: ast.AST) -> list[ast.Name]:
@@ -198,7 +201,10 @@ def _names(node: ast.AST) -> list[ast.Name]:
 
 
 def _additions(value: ast.expr, name: str) -> list[ast.AST] | None:
-    """The additions and subtractions that lead from ``name`` to ``value``, if nothing else does."""
+    """Returns the ``+`` and ``-`` nodes that ``value`` applies to ``name``.
+
+    The result is None if ``value`` also applies any other operation to ``name``.
+    """
 
     def mentions(side: ast.expr) -> bool:
         return any(own.id == name for own in _names(side))

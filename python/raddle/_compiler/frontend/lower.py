@@ -1,29 +1,55 @@
-"""Lowers whole functions, inlining every call.
+"""Lowers a whole kernel, with every call inlined.
 
-A variable (see ``webs``) has the promoted type of its assignments. So the function is lowered again
-and again, each time with the types that the last attempt found, until they stop widening.
+A variable's type is the promotion of all the values that are assigned to it, including later ones.
+So the kernel is lowered repeatedly, each time with the types that the previous attempt found,
+until no type widens.
 """
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from raddle._compiler.frontend.builder import Builder, Types
-from raddle._compiler.frontend.captures import Recorder
-from raddle._compiler.frontend.source import Refusal, Site, syntax_of
-from raddle._compiler.frontend.statements import Call
-from raddle._compiler.frontend.values import INDEX, INT, Number, Type, View, from_python, is_half
-from raddle._compiler.ir import nodes as ir
+from raddle._compiler import ir
+from raddle._compiler.frontend import accesses
+from raddle._compiler.frontend.builder import Builder, VariableType
+from raddle._compiler.frontend.conversions import decode_half
+from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.extensions import Dialect
+from raddle._compiler.frontend.inlining import inline_call
+from raddle._compiler.frontend.values import (
+    FLOAT,
+    INDEX,
+    INT,
+    PYTHON_BOOL,
+    Number,
+    Type,
+    View,
+    dtype_in_memory,
+)
+from raddle._compiler.ir import DType
 from raddle._raddle import Bindings
+
+_PYTHON_TYPES = {own.dtype: own for own in (PYTHON_BOOL, INDEX, FLOAT)}
+
+
+class KernelDefinition(NamedTuple):
+    """A Python function, and the options that say how it becomes a kernel."""
+
+    function: FunctionType
+    checks_bounds: bool = True
+    # Whether the function maps numbers to a number. The kernel then takes the output array as an
+    # extra first argument, and each work-item computes one element of the output.
+    is_elementwise: bool = False
+    dialect: Dialect = Dialect()
 
 
 class Parameter(NamedTuple):
-    """What the launcher says of an argument. ``form`` is ``array``, ``scalar`` or ``number``."""
+    """The launcher's description of one argument."""
 
-    form: str
+    # A "scalar" is one of NumPy's, and a "number" is one of Python's.
+    form: Literal["array", "scalar", "number"]
     dtype: str
     ndim: int
     has_contiguous_rows: bool
@@ -31,105 +57,97 @@ class Parameter(NamedTuple):
 
 class Lowered(NamedTuple):
     kernel: ir.Kernel
-    # The last dimension of the launch that it asks about.
-    highest_dimension: int
-    result: Any
+    # The globals and closure values that the IR depends on.
     bindings: Bindings
+    # The highest dimension of the launch whose id or size the kernel reads.
+    highest_dimension: int
 
 
-def lower(
-    run: Callable[[Builder, list[Any]], Any],
-    parameters: Sequence[tuple[Any, ...]],
+def lower(definition: KernelDefinition, parameters: Sequence[Parameter], ndim: int) -> Lowered:
+    """Lowers a kernel for a launch of ``ndim`` dimensions."""
+    lower_body = _elementwise_body if definition.is_elementwise else _kernel_body
+    builder, _ = _until_types_settle(lower_body, definition, parameters, ndim)
+    return Lowered(builder.kernel, builder.captures.bindings(), builder.highest_dimension)
+
+
+def result_dtype(function: FunctionType, parameters: Sequence[Parameter]) -> tuple[DType, Bindings]:
+    """Returns the dtype of an elementwise function's result, and the globals that it depends on."""
+    definition = KernelDefinition(function)
+    builder, result = _until_types_settle(_elementwise_result, definition, parameters, 1)
+    return result.dtype, builder.captures.bindings()
+
+
+def _until_types_settle(
+    lower_body: Callable[[Builder, FunctionType, list[Any]], Any],
+    definition: KernelDefinition,
+    parameters: Sequence[Parameter],
     ndim: int,
-    is_checked: bool,
-) -> Lowered:
-    types: Types = {}
+) -> tuple[Builder, Any]:
+    """Returns the builder of the last attempt, and what ``lower_body`` returned in that attempt."""
+    code = definition.function.__code__
+    position = ir.Position(code.co_filename, code.co_firstlineno, code.co_name)
+    types: dict[Any, VariableType] = {}
     while True:
-        builder = Builder(types, ndim, is_checked, inline)
+        kernel = ir.Kernel(ir.Block([], position=position), ndim)
+        builder = Builder(kernel, definition.dialect, definition.checks_bounds, types, inline_call)
         try:
-            arguments = [
-                _argument(builder, nth, Parameter(*own)) for nth, own in enumerate(parameters)
-            ]
-            result = run(builder, arguments)
-        except Refusal as refusal:
-            raise builder.site.error(str(refusal)) from None
+            builder.arguments = [_argument(builder, *pair) for pair in enumerate(parameters)]
+            result = lower_body(builder, definition.function, builder.arguments)
+        except LoweringError as error:
+            raise builder.position.error(str(error)) from None
         except RecursionError:
-            raise builder.site.error("the kernel is nested too deeply") from None
+            raise builder.position.error("the kernel is nested too deeply") from None
         if builder.has_widened:
             continue
-        # A variable that has met nothing but literals is an int64.
-        if unsettled := {
-            key: own._replace(type=INDEX) for key, own in types.items() if own.type == INT
-        }:
+        # A variable that was assigned nothing but integer literals becomes an int64.
+        unsettled = {key: own._replace(type=INDEX) for key, own in types.items() if own.type == INT}
+        if unsettled:
             types |= unsettled
             continue
         if builder.overflow:
             raise builder.overflow
-        bindings = builder.outside.bindings()
-        return Lowered(builder.kernel, builder.highest_dimension, result, bindings)
+        return builder, result
 
 
-def _argument(builder: Builder, nth: int, parameter: Parameter) -> Any:
-    kernel, (form, dtype, ndim, has_contiguous_rows) = builder.kernel, parameter
-    slot, stored = kernel.slots, "uint16" if is_half(dtype) else dtype
-    kernel.slots += 1 + 2 * ndim
-    if form != "array":
-        weaknesses = {"bool": "literal", "int64": "index", "float64": "literal"}
-        weakness = weaknesses.get(dtype, "") if form == "number" else ""
-        given = Number(ir.Argument(slot, stored), Type(stored, weakness))
-        return builder.decode(given, dtype) if is_half(dtype) else given
-    numbers: list[ir.Operand] = [*map(ir.Argument, range(slot + 1, kernel.slots))]
-    if has_contiguous_rows and ndim:
-        numbers[-1] = ir.Const(ir.SIZES[dtype], "int64")
-    kernel.arrays.append(
-        ir.Array(
-            f"argument{nth}", stored, "global", tuple(numbers[:ndim]), tuple(numbers[ndim:]), slot
-        )
-    )
-    return View(kernel.arrays[-1], dtype, nth)
+def _argument(builder: Builder, nth: int, parameter: Parameter) -> Number | View:
+    """Gives an argument its slots: one for a number, or an array's address, shape and strides."""
+    kernel, dtype, ndim = builder.kernel, DType(parameter.dtype), parameter.ndim
+    slot, stored = kernel.slot_count, dtype_in_memory(dtype)
+    kernel.slot_count += 1 + 2 * ndim
+    if parameter.form != "array":
+        own = _PYTHON_TYPES.get(dtype) if parameter.form == "number" else None
+        given = Number(ir.Argument(slot, stored), own or Type(stored))
+        return decode_half(builder, given, dtype) if dtype.is_half else given
+    numbers: list[ir.Operand] = [*map(ir.Argument, range(slot + 1, kernel.slot_count))]
+    if parameter.has_contiguous_rows and ndim:
+        numbers[-1] = ir.Const(dtype.size)
+    shape, strides = tuple(numbers[:ndim]), tuple(numbers[ndim:])
+    array = ir.Array(f"argument{nth}", stored, ir.Space.GLOBAL, shape, strides, slot, nth)
+    kernel.arrays.append(array)
+    return View(array, dtype)
 
 
-def inline(
-    builder: Builder,
-    function: FunctionType,
-    arguments: list[Any],
-    keywords: dict[str, Any],
-    is_kernel: bool = False,
-    convert: Callable[[list[Any]], list[Any]] = list,
-) -> Any:
-    """The result of a call. ``convert`` sees the arguments in the order of the parameters."""
-    caller, code = builder.site, function.__code__
-    if not caller.file:
-        builder.site = Site(code.co_filename, code.co_firstlineno, code.co_name)
-    if function in builder.calls:
-        raise Refusal(
-            f"recursion is not part of the kernel language, and {code.co_name} calls itself"
-        )
-    tree, signature = syntax_of(function), inspect.signature(function, follow_wrapped=False)
-    try:
-        bound = signature.bind(*arguments, **keywords)
-    except TypeError as mistake:
-        if not caller.file:
-            raise TypeError(f"{code.co_name}: {mistake}") from None
-        raise Refusal(f"{code.co_name}: {mistake}") from None
-    bound.apply_defaults()
-    builder.calls.append(function)
-    if not builder.is_in_library:
-        _record_definition(builder.outside, function)
-    values = convert([*map(from_python, bound.arguments.values())])
-    given = dict(zip(bound.arguments, values, strict=True))
-    result = Call(builder, function, caller, given, tree, is_kernel).run()
-    builder.calls.pop()
-    builder.site = caller
-    return result
+def _kernel_body(builder: Builder, function: FunctionType, arguments: list[Any]) -> None:
+    inline_call(builder, function, arguments, {}, is_kernel=True)
 
 
-def _record_definition(outside: Recorder, function: FunctionType) -> None:
-    """Tools that reload code, such as IPython's autoreload, change a function in place."""
-    outside.field(function, "__code__")
-    if function.__defaults__:
-        outside.field(function, "__defaults__")
-    if function.__kwdefaults__:
-        defaults = outside.field(function, "__kwdefaults__")
-        for name in defaults:
-            outside.item(defaults, name)
+def _elementwise_body(builder: Builder, function: FunctionType, arguments: list[Any]) -> None:
+    out, *operands = arguments
+    result = _elementwise_result(builder, function, operands)
+    accesses.store(builder, _own_element(builder, out), result)
+
+
+def _elementwise_result(builder: Builder, function: FunctionType, operands: list[Any]) -> Number:
+    numbers = [
+        accesses.load(builder, _own_element(builder, x)) if isinstance(x, View) else x
+        for x in operands
+    ]
+    return accesses.as_number(builder, inline_call(builder, function, numbers, {}))
+
+
+def _own_element(builder: Builder, view: View) -> View:
+    """Indexes an array, which is 0-d or has the launch's shape, by the work-item's ids."""
+    ndim, rank = builder.kernel.ndim, len(view.shape)
+    builder.highest_dimension = max(builder.highest_dimension, rank - 1)
+    ids = (Number(ir.Id(ir.IdKind.GLOBAL, ndim - 1 - d), INDEX) for d in range(rank))
+    return accesses.subarray(builder, view, tuple(ids))

@@ -1,73 +1,47 @@
-"""Lowers the counting of ``for ... in range(...)``."""
+"""Lowers the arguments of ``range`` to the bounds of a counted loop."""
 
 from __future__ import annotations
 
-from raddle._compiler.frontend import conversions as checks
-from raddle._compiler.frontend import library
+from raddle._compiler import ir
+from raddle._compiler.frontend.accesses import as_index
+from raddle._compiler.frontend.arithmetic import compare
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.source import Refusal
-from raddle._compiler.frontend.values import BOOL, INDEX, Number, from_python
-from raddle._compiler.ir import nodes as ir
+from raddle._compiler.frontend.conversions import checked_integer, unchecked_cast
+from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.values import INDEX, Number, literal
+from raddle._compiler.ir import DType, ops
 
 
-class Counter:
-    """The state of one loop. No turn is added or lost where the count passes the end of int64."""
+def counted_loop(builder: Builder, arguments: list[Number], is_counter_read: bool) -> ir.For:
+    """Returns a loop over ``range(*arguments)`` with an empty body, and does not append it."""
+    zero, one = literal(0), literal(1)
+    start, stop, step = (zero, *arguments, one) if len(arguments) == 1 else (*arguments, one)[:3]
+    # If only the number of iterations matters, uint64 bounds need not fit int64.
+    if not is_counter_read and DType.UINT64 in (start.dtype, stop.dtype):
+        start, stop = zero, _distance(builder, start, stop)
+    start, stop, step = (_bound(builder, x) for x in (start, stop, step))
+    message = "the step of a range cannot be zero"
+    if step.constant == 0:
+        raise LoweringError(message)
+    builder.require(compare(builder, ops.NOT_EQUAL, step, zero), ValueError, message)
+    counter = builder.variable(DType.INT64, "counter")
+    return ir.For(counter, start.operand, stop.operand, step.operand, [], position=builder.position)
 
-    def __init__(self, builder: Builder, given: list[Number], is_read: bool) -> None:
-        """Unless the loop's variable ``is_read``, only the number of turns matters."""
-        self._builder = builder
-        zero, one = from_python(0), from_python(1)
-        start, stop, step = (zero, *given, one) if len(given) == 1 else (*given, one)[:3]
-        if not is_read and "uint64" in (start.type.dtype, stop.type.dtype):
-            start, stop = zero, self._distance(start, stop)
-        start, stop, step = self._bounds = [self._fixed(x) for x in (start, stop, step)]
-        if step.constant == 0:
-            raise Refusal("the step of a range cannot be zero")
-        is_nonzero = builder.compare("not_equal", step, zero)
-        builder.require(is_nonzero, ValueError, "the step of a range cannot be zero")
 
-        known = [x.constant for x in self._bounds]
-        self.turns = None if None in known else max(0, -((known[0] - known[1]) // known[2]))
-        self._next = Number(builder.variable("int64"), INDEX)
-        builder.assign(self._next, start)
-        self._has_next: Number | None = None
-        may_wrap = None in known[1:] or abs(known[1] + known[2]) >= 2**63
-        if may_wrap and step.constant not in (1, -1):
-            self._limit = builder.inline(library.range_limit, stop, step)
-            self._has_next = Number(builder.variable("bool"), BOOL)
-            builder.assign(self._has_next, builder.inline(library.precedes, start, stop, step))
+def _bound(builder: Builder, x: Number) -> Number:
+    """Converts to int64. A variable is copied, since the loop's body may assign the original."""
+    x = as_index(builder, checked_integer(builder, x, INDEX) if x.dtype is DType.UINT64 else x)
+    return builder.let(ops.COPY, INDEX, x) if isinstance(x.operand, ir.Var) else x
 
-    def _fixed(self, x: Number) -> Number:
-        """An int64 that the loop's body cannot change."""
-        builder = self._builder
-        x = checks.exact_integer(builder, x, INDEX) if x.type.dtype == "uint64" else x
-        x = builder.index(x)
-        return builder.let("copy", INDEX, x) if isinstance(x.operand, ir.Var) else x
 
-    def _distance(self, start: Number, stop: Number) -> Number:
-        builder = self._builder
-        start, stop = (x if x.type.dtype == "uint64" else builder.index(x) for x in (start, stop))
-        bits = (builder.unchecked_cast(x, INDEX) for x in (stop, start))
-        distance = builder.let("subtract", INDEX, *bits)
-        signs = (
-            builder.compare("less", distance, from_python(0)),
-            builder.compare("less", stop, start),
-        )
-        message = "a range over uint64 must span less than 2**63"
-        builder.require(builder.compare("equal", *signs), OverflowError, message)
-        return distance
-
-    def goes_on(self) -> Number:
-        _, stop, step = self._bounds
-        return self._has_next or self._builder.inline(library.precedes, self._next, stop, step)
-
-    def advance(self) -> Number:
-        """This turn's value."""
-        builder, (start, stop, step) = self._builder, self._bounds
-        value = builder.let("copy", INDEX, self._next)
-        builder.kernel.ranges[value.operand] = ir.Range(start.operand, stop.operand, step.operand)
-        if self._has_next:
-            follows = builder.inline(library.precedes, self._next, self._limit, step)
-            builder.assign(self._has_next, follows)
-        builder.assign(self._next, builder.arithmetic("add", self._next, step))
-        return value
+def _distance(builder: Builder, start: Number, stop: Number) -> Number:
+    """Returns ``stop - start`` as an int64, and checks that it has not wrapped around."""
+    start, stop = (x if x.dtype is DType.UINT64 else as_index(builder, x) for x in (start, stop))
+    bits = [unchecked_cast(builder, x, INDEX) for x in (stop, start)]
+    distance = builder.let(ops.SUBTRACT, INDEX, *bits)
+    is_negative = compare(builder, ops.LESS, distance, literal(0))
+    has_right_sign = compare(
+        builder, ops.EQUAL, is_negative, compare(builder, ops.LESS, stop, start)
+    )
+    builder.require(has_right_sign, OverflowError, "a range over uint64 must span less than 2**63")
+    return distance

@@ -1,4 +1,4 @@
-"""Finds a function's syntax tree, and names places in it."""
+"""Finds a function's syntax tree, and makes sure that it matches the function's bytecode."""
 
 from __future__ import annotations
 
@@ -9,31 +9,9 @@ import linecache
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
-from raddle._raddle import KernelError
-
-
-class Site(NamedTuple):
-    file: str
-    line: int
-    function: str
-    caller: Site | None = None
-
-    def describe(self, message: str) -> str:
-        """The message, then the file, line and text of this place and of the calls that led to
-        it."""
-        text = linecache.getline(self.file, self.line).strip()
-        message += f'\n  File "{self.file}", line {self.line}, in {self.function}'
-        message += f"\n    {text}" if text else ""
-        return self.caller.describe(message) if self.caller else message
-
-    def error(self, message: str) -> KernelError:
-        return KernelError(self.describe(message))
-
-
-class Refusal(Exception):
-    """A mistake whose place is still to be added."""
+from raddle._compiler.frontend.errors import LoweringError
 
 
 def syntax_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
@@ -43,24 +21,24 @@ def syntax_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
 
 @functools.lru_cache(256)
 def _parse(code: CodeType, file: str) -> ast.FunctionDef | ast.Lambda:
-    """Equal code objects may come from different files, so the file is part of the key."""
+    """``file`` is only part of the cache key: equal code objects may come from different files."""
     has_source = False
     for text in filter(None, _texts(code)):
         has_source = True
         if tree := _matching_tree(code, text):
             return tree
     if has_source:
-        raise Refusal(
+        raise LoweringError(
             f"the source of {code.co_name} is not what Python imported; if the file was edited,"
             " reload the module"
         )
-    raise Refusal(
+    raise LoweringError(
         f"{code.co_name} has no source to compile; define it in a file, IPython or Jupyter"
     )
 
 
 def _texts(code: CodeType) -> Iterator[str]:
-    """The file as it was when it was first read, and then as it is now."""
+    """Yields the source file's text as it was first read, and then as it is now."""
     yield "".join(linecache.getlines(code.co_filename))
     try:
         yield "".join(inspect.findsource(code)[0])
@@ -69,15 +47,15 @@ def _texts(code: CodeType) -> Iterator[str]:
 
 
 def _matching_tree(code: CodeType, text: str) -> ast.FunctionDef | ast.Lambda | None:
-    """The function's syntax tree in ``text``, if that compiles to the function's own bytecode."""
+    """Returns the function's tree in ``text``, if that compiles to the function's bytecode."""
     module = _module(text)
     statements = [
         statement
         for statement in module.body
         if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0)
     ]
-    # Bytecode depends on what the rest of a module imports, but IPython compiles each statement
-    # of a cell alone.
+    # A function's bytecode depends on the imports of its module, but IPython compiles each
+    # statement of a cell alone. So the statement is compiled in each of these contexts.
     imports = [own for own in module.body if isinstance(own, ast.Import | ast.ImportFrom)]
     contexts = [[*imports, *statements], statements, module.body]
     wanted = _fingerprint(code)
@@ -105,7 +83,7 @@ def _module(text: str) -> ast.Module:
 
 @functools.lru_cache(32)
 def _fingerprints(statements: tuple[ast.stmt, ...]) -> set[Any]:
-    """The fingerprint of each function that the statements define, at any depth."""
+    """Returns the fingerprint of each function that the statements define, at any depth."""
     module, flags = ast.Module(list(statements), []), ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -118,7 +96,10 @@ def _fingerprints(statements: tuple[ast.stmt, ...]) -> set[Any]:
 
 
 def _fingerprint(code: CodeType) -> Any:
-    """What a function does and where it starts. A lambda is found by its columns, so they count."""
+    """Summarizes a function's bytecode and first line.
+
+    A lambda's summary includes its columns, since ``_find_lambda`` relies on them.
+    """
     constants = tuple(
         own.co_name if isinstance(own, CodeType) else repr(own) for own in code.co_consts
     )
@@ -129,14 +110,14 @@ def _fingerprint(code: CodeType) -> Any:
 
 
 def _find_lambda(code: CodeType, module: ast.Module) -> ast.Lambda | None:
-    """Of those on its line, the innermost whose body holds all its instructions."""
+    """Returns the innermost lambda on the code's first line that spans all its instructions."""
     starts = {
         (line, column)
         for line, _, column, end in code.co_positions()
         if line and column is not None and end
     }
 
-    def holds(node: ast.Lambda) -> bool:
+    def spans_code(node: ast.Lambda) -> bool:
         return all(
             (node.lineno, node.col_offset)
             <= start
@@ -147,4 +128,4 @@ def _find_lambda(code: CodeType, module: ast.Module) -> ast.Lambda | None:
     on_line = (
         n for n in ast.walk(module) if isinstance(n, ast.Lambda) and n.lineno == code.co_firstlineno
     )
-    return max(filter(holds, on_line), key=lambda node: node.col_offset, default=None)
+    return max(filter(spans_code, on_line), key=lambda node: node.col_offset, default=None)

@@ -1,71 +1,72 @@
-"""Lowers ``a[j] += v`` and its like in two forms, plain and atomic. ``ownership`` picks one."""
+"""Lowers augmented assignments to array elements, such as ``a[j] += v``.
+
+Each becomes an ``Update`` with an atomic and a non-atomic form. The ownership pass keeps one.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from raddle._compiler.frontend import conversions as checks
+from raddle._compiler import ir
+from raddle._compiler.frontend import accesses, arithmetic, conversions
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.values import BOOL, INDEX, Number, Type, View, is_half, promote
-from raddle._compiler.ir import nodes as ir
-from raddle._compiler.ir.nodes import SIZES, Const, is_float
+from raddle._compiler.frontend.conversions import cast
+from raddle._compiler.frontend.values import BOOL, INDEX, Number, Type, View, promote
+from raddle._compiler.ir import AccessKind, Op, ops
 
 
-def update(builder: Builder, view: View, op: str, value: Number) -> None:
-    if "int" in view.dtype and op != "divide" and not builder.follows_numba:
-        # As in NumPy, a Python int must fit the element's type, and the result wraps around in it.
-        checks.require_python_int_fits(builder, value, Type(view.dtype))
+def update(builder: Builder, view: View, op: Op, value: Number) -> None:
+    if view.dtype.is_integer and op is not ops.DIVIDE and not builder.dialect.wraps_integers:
+        # As in NumPy, a Python int must fit the element's type, and the result wraps around.
+        conversions.require_python_int_fits(builder, value, Type(view.dtype))
         if value.type == INDEX:
-            value = builder.unchecked_cast(value, Type(view.dtype))
-    branch = ir.If(Const(view.array.space == "local", "bool"), [], [])
-    with builder.into(branch.then):
-        builder.access("store", view, builder.arithmetic(op, builder.access("load", view), value))
-    if view.array.space != "local":
-        with builder.into(branch.otherwise):
-            _update_atomically(builder, view, op, value)
-        note_update(builder, view, branch)
-    builder.body.append(branch)
+            value = conversions.unchecked_cast(builder, value, Type(view.dtype))
+    if view.array.space is ir.Space.LOCAL:
+        return _update_non_atomically(builder, view, op, value)
+    statement = ir.Update(view.array, [], [], position=builder.position)
+    with builder.into(statement.non_atomic):
+        _update_non_atomically(builder, view, op, value)
+    with builder.into(statement.atomic):
+        _update_atomically(builder, view, op, value)
+    builder.body.append(statement)
 
 
-def note_update(builder: Builder, view: View, branch: ir.If | None = None) -> None:
-    indices = tuple(x.operand for x in view.indices)
-    builder.kernel.updates.append(ir.Update(view.array, view.argument, indices, branch))
+def _update_non_atomically(builder: Builder, view: View, op: Op, value: Number) -> None:
+    result = arithmetic.binary(builder, op, accesses.load(builder, view), value)
+    accesses.store(builder, view, result)
 
 
-def _update_atomically(builder: Builder, view: View, op: str, value: Number) -> None:
+def _update_atomically(builder: Builder, view: View, op: Op, value: Number) -> None:
     own = Type(view.dtype)
     keeps_type = promote(own, value.type) == own
-    if op in ("add", "subtract") and keeps_type and SIZES[own.dtype] >= 4:
-        value = builder.cast(value, own)
-        builder.access("add", view, value if op == "add" else builder.negative(value))
+    if op in (ops.ADD, ops.SUBTRACT) and keeps_type and own.dtype.size >= 4:
+        value = cast(builder, value, own)
+        addend = value if op is ops.ADD else arithmetic.negative(builder, value)
+        accesses.access(builder, AccessKind.ATOMIC_ADD, view, addend)
     else:
-        _retry_until_unchanged(builder, view, op, value)
+        _compare_and_swap_loop(builder, view, op, value)
 
 
-def _retry_until_unchanged(builder: Builder, view: View, op: str, value: Number) -> None:
-    """A compare-and-swap loop. It works on bits, since a NaN does not equal itself."""
-    own, bits = Type(view.dtype), Type(f"uint{8 * SIZES[view.dtype]}")
+def _compare_and_swap_loop(builder: Builder, view: View, op: Op, value: Number) -> None:
+    """The loop compares bits and not values, since a NaN does not equal itself."""
+    own, bits = Type(view.dtype), Type(view.dtype.unsigned)
     raw = replace(view, array=view.array._replace(dtype=bits.dtype), dtype=bits.dtype)
-    is_wide_float = is_float(own.dtype) and not is_half(own.dtype)
+    needs_bitcast = own.dtype.is_float and not own.dtype.is_half
     expected = Number(builder.variable(bits.dtype), bits)
-    builder.assign(expected, builder.access("load", raw))
-    # It goes round again only when another work-item has made progress.
-    loop = ir.Loop([], turns=2)
-    done = ir.Block([loop])
+    conversions.assign(builder, expected, accesses.load(builder, raw))
+    # The loop repeats only if another work-item has just written the element, which is rare.
+    loop = ir.Loop([], trip_count=2, position=builder.position)
+    done = builder.block(loop)
     with builder.into(loop.body):
-        if is_half(own.dtype):
-            old = builder.decode(expected, own.dtype)
+        if own.dtype.is_half:
+            old = conversions.decode_half(builder, expected, own.dtype)
+        elif needs_bitcast:
+            old = builder.let(ops.BITCAST, own, expected)
         else:
-            old = (
-                builder.let("bitcast", own, expected)
-                if is_wide_float
-                else builder.cast(expected, own)
-            )
-        new = builder.stored(builder.arithmetic(op, old, value), own.dtype)
-        new = builder.let("bitcast", bits, new) if is_wide_float else builder.cast(new, bits)
-        found = builder.access("compare_exchange", raw, new, expected)
-        builder.body.append(
-            ir.If(builder.let("equal", BOOL, found, expected).operand, [ir.Exit(done)], [])
-        )
-        builder.assign(expected, found)
+            old = cast(builder, expected, own)
+        new = conversions.to_element(builder, arithmetic.binary(builder, op, old, value), own.dtype)
+        new = builder.let(ops.BITCAST, bits, new) if needs_bitcast else cast(builder, new, bits)
+        found = accesses.access(builder, AccessKind.ATOMIC_COMPARE_EXCHANGE, raw, new, expected)
+        builder.exit_if(builder.let(ops.EQUAL, BOOL, found, expected), done)
+        conversions.assign(builder, expected, found)
     builder.body.append(done)

@@ -1,39 +1,48 @@
-"""What an expression stands for while a kernel is compiled, and the rules of promotion."""
+"""What a Python expression stands for during compilation, and the rules of type promotion."""
 
 from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from raddle._compiler.frontend.source import Refusal
-from raddle._compiler.ir.nodes import SIZES, Array, Const, Operand, is_float
+from raddle._compiler import ir
+from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.ir import Const, DType, Operand, dtypes
 from raddle._raddle import result_type
 
 
+class Weakness(Enum):
+    """How the type of a Python number gives way to the type of the other operand."""
+
+    # The number takes the other operand's type.
+    LITERAL = "literal"
+    # The number is an int64 in integer arithmetic, but takes the type of a float operand.
+    INDEX = "index"
+
+    __hash__ = object.__hash__
+
+
 class Type(NamedTuple):
-    """A dtype, with a ``weakness`` if the value is a Python number and not a NumPy scalar.
+    """A dtype, with a ``weakness`` if the value is a Python number and not a NumPy scalar."""
 
-    A ``literal`` takes the other operand's type. An ``index`` is an int64 in integer arithmetic,
-    but takes the other operand's type if that is a float.
-    """
-
-    dtype: str
-    weakness: str = ""
+    dtype: DType
+    weakness: Weakness | None = None
 
     @property
-    def storage(self) -> str:
-        """A 16-bit float is held as a float32 that has been rounded to it."""
-        return "float32" if is_half(self.dtype) else self.dtype
+    def storage(self) -> DType:
+        """The dtype in the IR. A 16-bit float is held in a float32, rounded to 16-bit precision."""
+        return DType.FLOAT32 if self.dtype.is_half else self.dtype
 
 
-BOOL = Type("bool")
-PYTHON_BOOL = Type("bool", "literal")
-INDEX = Type("int64", "index")
-INT = Type("int64", "literal")
-FLOAT = Type("float64", "literal")
+BOOL = Type(DType.BOOL)
+PYTHON_BOOL = Type(DType.BOOL, Weakness.LITERAL)
+INDEX = Type(DType.INT64, Weakness.INDEX)
+INT = Type(DType.INT64, Weakness.LITERAL)
+FLOAT = Type(DType.FLOAT64, Weakness.LITERAL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,39 +51,44 @@ class Number:
     type: Type
     # Whether the kernel holds a float where Python has an int, such as a result of `math.floor`.
     is_whole: bool = False
-    # Whether that float is known to equal Python's int. Arithmetic on it may round.
+    # Whether such a float is known to equal Python's int. Arithmetic on the float may round.
     is_exact: bool = False
-    # A bool that is true at run time if Python would hold a plain int here, whatever `type` says.
-    # After `t = 0` and a loop of `t += x[k]`, it is true only if the loop never ran.
+    # A bool that is true at run time if Python would hold an `int` here, whatever `type` says.
+    # After `t = 0` and a loop of `t += x[k]`, the flag is true only if the loop never ran.
     python_int_flag: Number | None = None
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
 
     @property
     def serves_as_int(self) -> bool:
         """Whether this number may still be used as an index if it is promoted to a float type."""
-        return self.is_whole or not (is_float(self.type.dtype) or self.type.dtype == "uint64")
+        return self.is_whole or not (self.dtype.is_float or self.dtype is DType.UINT64)
 
     @property
     def is_python_int(self) -> Number:
-        """A bool, constant or not: whether the Python function would hold a plain int here."""
+        """A bool, constant or not, that says whether Python would hold an ``int`` here."""
         if self.type in (PYTHON_BOOL, INT, INDEX):
-            return Number(Const(True, "bool"), BOOL)
-        return self.python_int_flag or Number(Const(False, "bool"), BOOL)
+            return TRUE
+        return self.python_int_flag or FALSE
 
     @property
     def constant(self) -> Any:
-        """Its value, if that is known, or else ``None``."""
+        """The number's value if it is known at compile time, and otherwise None."""
         return self.operand.value if isinstance(self.operand, Const) else None
+
+
+TRUE, FALSE = (Number(Const(value, DType.BOOL), BOOL) for value in (True, False))
 
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """An array, or what is left of one after its first few indices."""
+    """An array, or the subarray that its first few indices select."""
 
-    array: Array
+    array: ir.Array
     # The elements' dtype. For 16-bit floats, `array.dtype` is uint16, since it holds their bits.
-    dtype: str
-    # The array's position among the kernel's arguments, or None for a shared or local array.
-    argument: int | None = None
+    dtype: DType
     indices: tuple[Number, ...] = ()
 
     @property
@@ -82,8 +96,26 @@ class View:
         return tuple(Number(length, INDEX) for length in self.array.shape[len(self.indices) :])
 
 
-def is_half(dtype: str) -> bool:
-    return is_float(dtype) and SIZES[dtype] == 2
+def named_dtype(value: Any) -> DType | None:
+    """Returns the dtype of an object with a ``name``, such as a NumPy dtype or a Numba type."""
+    name = getattr(value, "name", None)
+    return dtypes.BY_NAME.get(name) if isinstance(name, str) else None
+
+
+def as_dtype(value: Any) -> DType:
+    """Returns the dtype that a kernel's code means by a dtype, a scalar type or a string."""
+    try:
+        dtype = named_dtype(np.dtype(value) if isinstance(value, type | str) else value)
+    except (TypeError, ValueError, SyntaxError):
+        dtype = None
+    if dtype is None:
+        raise LoweringError(f"{describe(value)} is not a real dtype")
+    return dtype
+
+
+def dtype_in_memory(dtype: DType) -> DType:
+    """Returns the IR's dtype for an element or argument. A 16-bit float is held as its bits."""
+    return DType.UINT16 if dtype.is_half else dtype
 
 
 @functools.cache
@@ -93,43 +125,49 @@ def promote(a: Type, b: Type) -> Type:
     if a.weakness and b.weakness:
         return max(a, b, key=[PYTHON_BOOL, INT, INDEX, FLOAT].index)
     if not a.weakness and not b.weakness:
-        return Type(result_type(a.dtype, b.dtype).name)
+        return Type(DType(result_type(a.dtype.value, b.dtype.value).name))
     weak, strong = (a, b) if a.weakness else (b, a)
-    if is_float(strong.dtype) or weak == PYTHON_BOOL or (weak == INT and strong != BOOL):
+    if strong.dtype.is_float or weak == PYTHON_BOOL or (weak == INT and strong != BOOL):
         return strong
-    if weak == INDEX and strong.dtype == "uint64":
+    if weak == INDEX and strong.dtype is DType.UINT64:
         return strong
     return promote(Type(weak.dtype), strong)
 
 
-def accumulator(common: Type) -> Type:
-    """The type of a running total of such numbers: 64-bit integers, or at least float32."""
-    if common.weakness or common.dtype == "uint64":
-        return common
-    return Type(common.storage if is_float(common.dtype) else "int64")
+def accumulator(term: Type) -> Type:
+    """Returns the type of a running total of such terms: a 64-bit integer, or at least float32."""
+    if term.weakness or term.dtype is DType.UINT64:
+        return term
+    return Type(term.storage if term.dtype.is_float else DType.INT64)
+
+
+def literal(value: float) -> Number:
+    """Returns the constant for a Python bool, int or float."""
+    if isinstance(value, bool):
+        return Number(Const(value, DType.BOOL), PYTHON_BOOL)
+    if isinstance(value, int):
+        if value.bit_length() > 1000:
+            bits = value.bit_length()
+            raise LoweringError(f"an integer of {bits} bits is too large for any dtype")
+        return Number(Const(int(value)), INT)
+    return Number(Const(float(value), DType.FLOAT64), FLOAT)
 
 
 def from_python(value: Any) -> Any:
-    """Numbers become constants. Anything else, such as a module or a function, stays itself."""
-    if isinstance(value, np.generic) and value.dtype.name in SIZES:
-        own = Type(value.dtype.name)
-        return Number(Const(value.item(), own.storage), own)
-    if isinstance(value, bool):
-        return Number(Const(value, "bool"), PYTHON_BOOL)
-    if isinstance(value, int):
-        if value.bit_length() > 1000:
-            raise Refusal(f"an integer of {value.bit_length()} bits is too large for any dtype")
-        return Number(Const(int(value), "int64"), INT)
-    if isinstance(value, float):
-        return Number(Const(float(value), "float64"), FLOAT)
+    """Turns numbers into constants. Any other object, such as a module or function, is kept."""
+    if isinstance(value, np.generic) and (dtype := dtypes.BY_NAME.get(value.dtype.name)):
+        return Number(Const(value.item(), Type(dtype).storage), Type(dtype))
+    if isinstance(value, int | float):
+        return literal(value)
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(from_python, value))
     return value
 
 
 def describe(value: Any) -> str:
+    """Names a value for an error message."""
     if isinstance(value, Number):
-        return f"a number of {value.type.dtype}"
+        return f"a number of {value.dtype}"
     if isinstance(value, View):
         return f"the {len(value.shape)}-d array {value.array.name}"
     if isinstance(value, tuple):

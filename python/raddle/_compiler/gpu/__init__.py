@@ -1,1 +1,5 @@
-"""The GPU back end."""
+"""The GPU back end, which writes the dialect of C that both CUDA and OpenCL compile.
+
+``emitter`` writes the function and its control flow, ``expressions`` the operands and operations,
+and ``accesses`` the loads, stores and atomics. The C calls the helpers in ``prelude.h``.
+"""

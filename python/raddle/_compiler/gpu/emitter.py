@@ -1,318 +1,164 @@
-"""Writes a kernel in the C that CUDA and OpenCL share. It is always launched along one dimension.
+"""Writes a kernel's C function ``run``.
 
-``prelude.h`` says what becomes of barriers.
+The GPU launch always has one dimension, from which the function computes the ids along each axis.
+``prelude.h`` explains the macros for barriers.
 """
 
 from __future__ import annotations
 
 import itertools
-import math
-import struct
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from raddle._compiler.ir import nodes as ir
-from raddle._compiler.ir.nodes import (
-    SIZES,
-    Access,
-    Argument,
-    Barrier,
-    Block,
-    Const,
-    Exit,
-    Id,
-    If,
-    Let,
-    Loop,
-    Operand,
-    Require,
-    Statement,
-    is_float,
-)
-
-SYMBOLS = {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide": "/",
-    "quotient": "/",
-    "and": "&",
-    "or": "|",
-    "xor": "^",
-    "shift_left": "<<",
-    "shift_right": ">>",
-    "less": "<",
-    "less_equal": "<=",
-    "equal": "==",
-    "not_equal": "!=",
-}
-SPACES = {"global": "GLOBAL", "shared": "LOCAL", "local": "PRIVATE"}
+from raddle._compiler import ir
+from raddle._compiler.gpu.accesses import QUALIFIERS, access_lines
+from raddle._compiler.gpu.expressions import c_type, called_functions, expression, operand, to_bits
+from raddle._compiler.ir import Access, Block, Const, For, IdKind, Let, Space, Statement
 
 
-def c_type(dtype: str) -> str:
-    return "bool" if dtype == "bool" else f"{dtype[0]}{8 * SIZES[dtype]}"
-
-
-def _from_bits(dtype: str, bits: str) -> str:
-    if dtype == "bool":
-        return f"((u8){bits} != 0)"
-    return f"{c_type(dtype)}_of_bits({bits})" if is_float(dtype) else f"({c_type(dtype)}){bits}"
-
-
-def _to_bits(dtype: str, x: str) -> str:
-    return f"bits_of_{c_type(dtype)}({x})" if is_float(dtype) else f"(u{8 * SIZES[dtype]}){x}"
-
-
-def _operand(x: Operand) -> str:
-    if isinstance(x, Argument):
-        return _from_bits(
-            x.dtype,
-            f"(u{max(8 * SIZES[x.dtype], 32)})numbers.at[{x.slot}]"
-            if x.dtype != "int64"
-            else f"numbers.at[{x.slot}]",
-        )
-    if isinstance(x, Id):
-        return f"{x.kind}{x.axis}"
-    if not isinstance(x, Const):
-        return x.name
-    if not is_float(x.dtype):
-        digits = int(x.value) if abs(x.value) < 2**31 else hex(int(x.value) % 2**64)
-        return f"({c_type(x.dtype)}){digits}"
-    if math.isfinite(x.value):
-        return f"({float(x.value)!r}{'f' * (x.dtype == 'float32')})"
-    return _from_bits(
-        x.dtype, "0x" + struct.pack(">f" if x.dtype == "float32" else ">d", x.value).hex()
+def emit_source(kernel: ir.Kernel) -> str:
+    pointers = "".join(f"GLOBAL char* {x.name}, " for x in kernel.arrays if x.space is Space.GLOBAL)
+    body = [*_declare_arrays(kernel), *_compute_ids(kernel), *_declare_variables(kernel)]
+    body += _StatementWriter(kernel).kernel_body()
+    return "\n".join(
+        [
+            (Path(__file__).parent / "prelude.h").read_text(),
+            *called_functions(kernel),
+            f"typedef struct {{ i64 at[{kernel.slot_count}]; }} Numbers;\n",
+            f"KERNEL void BOUNDS run({pointers}GLOBAL i64* record, const Numbers numbers) {{",
+            *_indented(body),
+            "}\n",
+        ]
     )
 
 
-def _expression(let: Let) -> str:
-    op, result, dtype = let.op, let.target.dtype, let.operands[0].dtype
-    a, *others = map(_operand, let.operands)
-    if op == "copy":
-        return a
-    if op == "select":
-        return f"{a} ? {others[0]} : {others[1]}"
-    if op == "bitcast":
-        return _from_bits(result, _to_bits(dtype, a))
-    if op == "cast" and is_float(dtype) and not is_float(result):
-        bounds = ", ".join(_operand(Const(bound, result)) for bound in ir.integer_range(result))
-        return f"SATURATE({c_type(result)}, {c_type(dtype)}, {a}, {bounds})"
-    if op in ("cast", "negative"):
-        return f"({c_type(result)}){a}" if op == "cast" else f"-{a}"
-    if op in ("add", "subtract", "multiply", "shift_left") and not is_float(dtype):
-        # Only unsigned arithmetic is sure to wrap around.
-        wide = "u64" if SIZES[dtype] == 8 else "u32"
-        return f"({c_type(dtype)})(({wide}){a} {SYMBOLS[op]} ({wide}){others[0]})"
-    if op in SYMBOLS:
-        return f"{a} {SYMBOLS[op]} {others[0]}"
-    name = {"abs": "fabs"}.get(op, op)
-    if op in ("floor_divide", "remainder"):
-        name += f"_{c_type(dtype)}"
-    return f"{name}({', '.join([a, *others])})"
+def _indented(lines: Iterable[str]) -> Iterator[str]:
+    depth = 1
+    for line in lines:
+        depth -= line.startswith("}")
+        yield "    " * depth + line
+        depth += line.endswith("{")
+
+
+def _declare_arrays(kernel: ir.Kernel) -> Iterator[str]:
+    for space, qualifier in [(Space.SHARED, "SHARED "), (Space.LOCAL, "")]:
+        if kernel.space_bytes[space]:
+            yield f"{qualifier}u64 {space.value}_memory[{kernel.space_bytes[space] // 8}];"
+    for array in kernel.arrays:
+        if array.space is Space.GLOBAL:
+            yield f"{array.name} += numbers.at[{array.start}];"
+        else:
+            pointer, memory = f"{QUALIFIERS[array.space]} char*", f"{array.space.value}_memory"
+            yield f"{pointer} const {array.name} = ({pointer}){memory} + {array.start};"
+
+
+def _compute_ids(kernel: ir.Kernel) -> Iterator[str]:
+    groups, sizes = ([*map(operand, x[: kernel.ndim])] for x in (ir.GROUP_COUNTS, ir.GROUP_SIZES))
+    if kernel.uses_groups:
+        yield from _unravel(IdKind.GROUP, "group_id(0)", groups)
+        yield from _unravel(IdKind.LOCAL, "local_id(0)", sizes)
+        for axis, size in enumerate(sizes):
+            yield f"const i64 global{axis} = group{axis} * {size} + local{axis};"
+        return
+    yield f"if (global_id(0) >= {' * '.join(groups + sizes)}) return;"
+    lengths = [f"({count} * {size})" for count, size in zip(groups, sizes, strict=True)]
+    yield from _unravel(IdKind.GLOBAL, "global_id(0)", lengths)
+    for axis, size in enumerate(sizes):
+        yield f"const i64 group{axis} = global{axis} / {size}, local{axis} = global{axis} % {size};"
+
+
+def _unravel(kind: IdKind, flat_id: str, lengths: list[str]) -> Iterator[str]:
+    """Splits a flat id into an id for each axis."""
+    for axis, length in enumerate(lengths):
+        quotient = " / ".join([flat_id, *lengths[:axis]])
+        coordinate = quotient if axis + 1 == len(lengths) else f"{quotient} % {length}"
+        yield f"const i64 {kind.value}{axis} = {coordinate};"
+
+
+def _declare_variables(kernel: ir.Kernel) -> Iterator[str]:
+    """Declares all variables at the top, since a ``goto`` may not jump past a declaration."""
+    variables = (
+        s.counter if isinstance(s, For) else s.target
+        for s in ir.walk(kernel.top.body)
+        if isinstance(s, Let | Access | For)
+    )
+    return (f"{c_type(x.dtype)} {x.name} = 0;" for x in dict.fromkeys(variables) if x)
 
 
 def _has_barrier(body: list[Statement]) -> bool:
-    return any(isinstance(statement, Barrier) for statement in ir.walk(body))
+    return any(isinstance(statement, ir.Barrier) for statement in ir.walk(body))
 
 
-class Emitter:
-    def __init__(self, kernel: ir.Kernel, ndim: int) -> None:
-        self._kernel, self._ndim = kernel, ndim
-        self._lines: list[str] = []
-        self._depth, self._count = 1, itertools.count()
-        self._labels: dict[Block, str] = {}
-        self._has_barriers = _has_barrier(kernel.top.body)
-        self._return = "RETURN;" if self._has_barriers else "return;"
+class _StatementWriter:
+    def __init__(self, kernel: ir.Kernel) -> None:
+        self._top, self._has_barrier = kernel.top, _has_barrier(kernel.top.body)
+        self._return = "RETURN;" if self._has_barrier else "return;"
+        # Numbers the labels, and the points at which a work-item can resume.
+        self._numbers = itertools.count(1)
+        self._end_labels: dict[Block, str] = {}
 
-    def source(self) -> str:
-        kernel = self._kernel
-        self._declare()
-        self._write(*["BEGIN_ROUNDS"] * self._has_barriers)
-        self._statements(kernel.top.body)
-        self._write(*["END_ROUNDS"] * self._has_barriers)
-        blocks = "".join(
-            f"GLOBAL char* {array.name}, " for array in kernel.arrays if array.space == "global"
-        )
-        return "\n".join(
-            [
-                (Path(__file__).parent / "prelude.h").read_text(),
-                f"typedef struct {{ i64 at[{kernel.slots}]; }} Numbers;\n",
-                f"KERNEL void BOUNDS run({blocks}GLOBAL i64* record, const Numbers numbers) {{",
-                *self._lines,
-                "}\n",
-            ]
-        )
+    def kernel_body(self) -> list[str]:
+        lines = self._statements(self._top.body)
+        return ["BEGIN_ROUNDS", *lines, "END_ROUNDS"] if self._has_barrier else lines
 
-    def _write(self, *lines: str) -> None:
-        for line in lines:
-            self._depth -= line.startswith("}")
-            self._lines.append("    " * self._depth + line)
-            self._depth += line.endswith("{")
-
-    def _declare(self) -> None:
-        kernel = self._kernel
-        for space, qualifier in [("shared", "SHARED "), ("local", "")]:
-            if kernel.space_bytes[space]:
-                self._write(f"{qualifier}u64 {space}_memory[{kernel.space_bytes[space] // 8}];")
-        for array in kernel.arrays:
-            if array.space == "global":
-                self._write(f"{array.name} += numbers.at[{array.start}];")
-            else:
-                pointer = f"{SPACES[array.space]} char*"
-                self._write(
-                    f"{pointer} const {array.name} ="
-                    f" ({pointer}){array.space}_memory + {array.start};"
-                )
-
-        def split(kind: str, whole: str, lengths: list[str]) -> None:
-            for axis in range(self._ndim):
-                rest = whole + "".join(f" / {length}" for length in lengths[:axis])
-                self._write(
-                    f"const i64 {kind}{axis} ="
-                    f" {rest}{f' % {lengths[axis]}' * (axis + 1 < self._ndim)};"
-                )
-
-        groups, sizes = (
-            [f"numbers.at[{first + axis}]" for axis in range(self._ndim)] for first in (0, 3)
-        )
-        if kernel.group_site:
-            split("group", "group_id(0)", groups)
-            split("local", "local_id(0)", sizes)
-            self._write(
-                *(
-                    f"const i64 global{axis} = group{axis} * {size} + local{axis};"
-                    for axis, size in enumerate(sizes)
-                )
-            )
-        else:
-            self._write(f"if (global_id(0) >= {' * '.join(groups + sizes)}) return;")
-            split(
-                "global",
-                "global_id(0)",
-                [f"({count} * {size})" for count, size in zip(groups, sizes, strict=True)],
-            )
-            self._write(
-                *(
-                    (
-                        f"const i64 group{axis} = global{axis} / {size},"
-                        f" local{axis} = global{axis} % {size};"
-                    )
-                    for axis, size in enumerate(sizes)
-                )
-            )
-        # A goto may not pass a declaration.
-        targets = (
-            s.target for s in ir.walk(kernel.top.body) if isinstance(s, Let | Access) and s.target
-        )
-        self._write(*(f"{c_type(x.dtype)} {x.name} = 0;" for x in dict.fromkeys(targets)))
-
-    def _statements(self, body: list[Statement]) -> None:
+    def _statements(self, body: list[Statement]) -> list[str]:
+        lines = []
         for statement in body:
-            match statement:
-                case Let(target):
-                    self._write(f"{target.name} = {_expression(statement)};")
-                case Access():
-                    self._access(statement)
-                case Require(condition, check, shown):
-                    number = _operand(shown)
-                    number = _to_bits(shown.dtype, number) if is_float(shown.dtype) else number
-                    report = f"report(record, {check}, (i64){number}, 0); {self._return}"
-                    self._write(f"if (!{_operand(condition)}) {{ {report} }}")
-                case If(condition, then, otherwise):
-                    self._write(f"if ({_operand(condition)}) {{")
-                    self._statements(then)
-                    self._write(*["} else {"] * bool(otherwise))
-                    self._statements(otherwise)
-                    self._write("}")
-                case Block(inner):
-                    self._labels[statement] = f"end{next(self._count)}"
-                    self._statements(inner)
-                    self._write(f"{self._labels[statement]}:;")
-                case Loop(inner) if _has_barrier(inner):
-                    nth = next(self._count) + 1
-                    self._write(f"BEGIN_LOOP({nth})")
-                    self._statements(inner)
-                    self._write(f"END_LOOP({nth})")
-                case Loop(inner):
-                    self._write("for (;;) {")
-                    self._statements(inner)
-                    self._write("}")
-                case Exit(block):
-                    self._write(
-                        self._return
-                        if block is self._kernel.top
-                        else f"goto {self._labels[block]};"
-                    )
-                case Barrier():
-                    self._write(f"BARRIER({next(self._count) + 1});")
-                case ir.Fence():
-                    self._write("fence();")
+            lines += self._statement(statement)
+        return lines
 
-    def _access(self, access: Access) -> None:
-        array, dtype = access.array, access.array.dtype
-        self._write("{")
-        at = array.name
-        for axis, operands in enumerate(
-            zip(access.indices, array.shape, array.strides, strict=True)
-        ):
-            index, length, stride = map(_operand, operands)
-            self._write(f"const i64 at{axis} = {index} < 0 ? {index} + {length} : {index};")
-            if access.check is not None:
-                report = f"report(record, {access.check + axis}, {index}, {length});"
-                self._write(f"if ((u64)at{axis} >= (u64){length}) {{ {report} {self._return} }}")
-            at += f" + at{axis} * {stride}"
+    def _statement(self, statement: Statement) -> list[str]:
+        match statement:
+            case Let(target):
+                return [f"{target.name} = {expression(statement)};"]
+            case Access():
+                return ["{", *access_lines(statement, self._return), "}"]
+            case ir.Require(condition, check, shown):
+                bits = to_bits(shown.dtype, operand(shown)) if shown.dtype.is_float else None
+                report = f"report(record, {check}, (i64){bits or operand(shown)}, 0);"
+                return [f"if (!{operand(condition)}) {{ {report} {self._return} }}"]
+            case ir.If(condition, then, otherwise):
+                lines = [f"if ({operand(condition)}) {{", *self._statements(then)]
+                if otherwise:
+                    lines += ["} else {", *self._statements(otherwise)]
+                return [*lines, "}"]
+            case Block(body):
+                end = self._end_labels[statement] = f"end{next(self._numbers)}"
+                return [*self._statements(body), f"{end}:;"]
+            case ir.Exit(block):
+                return [self._return if block is self._top else f"goto {self._end_labels[block]};"]
+            case ir.Loop(body):
+                return self._endless_loop(body, [])
+            case For():
+                return self._counted_loop(statement)
+            case ir.Barrier():
+                return [f"BARRIER({next(self._numbers)});"]
+            case ir.InlineCode(c=text):
+                return text.splitlines()
+        raise AssertionError(f"the passes left a {type(statement).__name__}")
 
-        def pointer(to: str) -> str:
-            return f"({SPACES[array.space]} {'u8' if to == 'bool' else to}*)({at})"
+    def _endless_loop(self, body: list[Statement], last_lines: list[str]) -> list[str]:
+        begin, end = "for (;;) {", "}"
+        if _has_barrier(body):
+            nth = next(self._numbers)
+            begin, end = f"BEGIN_LOOP({nth})", f"END_LOOP({nth})"
+        return [begin, *self._statements(body), *last_lines, end]
 
-        element, values = pointer(c_type(dtype)), [*map(_operand, access.values)]
-        if access.target is None:
-            self._write(f"*{element} = {values[0]};")
-        elif access.op == "load":
-            self._write(f"{access.target.name} = *{element};")
-        elif SIZES[dtype] < 4:
-            new, expected = values
-            self._write(
-                f"NARROW_COMPARE_EXCHANGE({SPACES[array.space]}, {c_type(dtype)},"
-                f" {access.target.name}, {at}, {expected}, {new})"
-            )
-        else:
-            self._atomic(
-                access.op,
-                dtype,
-                access.target.name,
-                element,
-                pointer(f"u{8 * SIZES[dtype]}"),
-                values,
-            )
-        self._write("}")
-
-    def _atomic(
-        self, op: str, dtype: str, old: str, element: str, bits_at: str, values: list[str]
-    ) -> None:
-        bits, x = f"u{8 * SIZES[dtype]}", values[0]
-        if op == "compare_exchange":
-            found = (
-                f"compare_exchange_{bits}({bits_at},"
-                f" {_to_bits(dtype, values[1])}, {_to_bits(dtype, x)})"
-            )
-            return self._write(f"{old} = {_from_bits(dtype, found)};")
-        if not is_float(dtype) and op != "exchange":
-            operands = f"{bits_at}, ({bits}){x}" if op == "add" else f"{element}, {x}"
-            return self._write(
-                f"{old} = {'atom' if SIZES[dtype] == 8 else 'atomic'}_{op}({operands});"
-            )
-        new = {"add": f"{old} + {x}", "exchange": x}.get(op, f"f{op}({old}, {x})")
-        if op == "add":
-            # The instruction for float32 flushes subnormals, which only a tiny addend would show.
-            is_safe = f"!(fabs({x}) < 1e-30f)" if dtype == "float32" else "true"
-            native = f"if ({is_safe}) {old} = atomicAdd({element}, {x}); else"
-            self._write("#if __CUDA_ARCH__ >= 600", native, "#endif")
-        self._write(
-            f"for ({bits} seen = 0, expected = 1; seen != expected;) {{",
-            "expected = seen;",
-            f"{old} = {_from_bits(dtype, 'expected')};",
-        )
-        self._write(
-            f"seen = compare_exchange_{bits}({bits_at}, expected, {_to_bits(dtype, f'({new})')});",
-            "}",
-        )
+    def _counted_loop(self, loop: For) -> list[str]:
+        counter, (start, stop, step) = loop.counter.name, map(operand, loop.reads)
+        if isinstance(loop.step, Const) and not loop.may_overflow and not _has_barrier(loop.body):
+            test = f"{counter} {'<' if loop.step.value > 0 else '>'} {stop}"
+            head = f"for ({counter} = {start}; {test}; {counter} += {step}) {{"
+            return [head, *self._statements(loop.body), "}"]
+        # The counter is tested before it is incremented, so that it never overflows.
+        end = f"end{next(self._numbers)}"
+        last_lines = [
+            f"if (!precedes({counter}, range_limit({stop}, {step}), {step})) goto {end};",
+            f"{counter} += {step};",
+        ]
+        return [
+            f"{counter} = {start};",
+            f"if (!precedes({counter}, {stop}, {step})) goto {end};",
+            *self._endless_loop(loop.body, last_lines),
+            f"{end}:;",
+        ]

@@ -1,15 +1,13 @@
-// What the C of Python kernels calls, besides the portable prelude.
+// The helpers that the C of a Python kernel uses, in addition to the driver's prelude.
 
 #ifdef __CUDACC__
 #define PRIVATE
 #define compare_exchange_u32 atomicCAS
 #define compare_exchange_u64 atomicCAS
-#define fence __threadfence
 #else
 #define PRIVATE __private
 #define compare_exchange_u32 atomic_cmpxchg
 #define compare_exchange_u64 atom_cmpxchg
-#define fence() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #endif
 
 #if defined(__CUDACC__) && FRUGAL
@@ -18,9 +16,10 @@
 #define BOUNDS
 #endif
 
-// On CUDA, a work-item that has returned no longer counts at barriers. OpenCL wants all of them at
-// each, and some compilers mishandle a barrier under any condition. So there, all meet at a single
-// barrier, round after round, and each then resumes where it stopped, until none is left running.
+// On CUDA, a barrier does not wait for work-items that have returned. OpenCL requires every
+// work-item to reach every barrier, and some OpenCL compilers mishandle a barrier under any
+// condition. So on OpenCL the kernel runs in rounds that all end at one unconditional barrier. In
+// each round a work-item resumes where it stopped, and the rounds end when all have returned.
 #ifdef __CUDACC__
 #define BEGIN_ROUNDS
 #define BARRIER(nth) local_barrier()
@@ -33,36 +32,38 @@
     SHARED u32 is_running[3];                 \
     if (local_id(0) == 0) is_running[0] = 0;  \
     local_barrier();                          \
-    for (int resume = 0, turn = 0;;) {        \
+    for (int resume = 0, flag = 0;;) {        \
         const int from = resume;              \
         resume = -1;                          \
         switch (from) {                       \
         case 0:;
 #define BARRIER(nth) { resume = nth; goto meet; } case nth:
-// A loop that can be entered in its middle is beyond them too, so each turn is a round.
+// Some OpenCL compilers also mishandle a loop that is entered in its middle, so each iteration of a
+// loop that contains a barrier ends the round.
 #define BEGIN_LOOP(nth) case nth:;
 #define END_LOOP(nth) { resume = nth; goto meet; }
 #define RETURN goto meet
 #define END_ROUNDS                                  \
         }                                           \
     meet:;                                          \
-        const int next = turn == 2 ? 0 : turn + 1;  \
-        if (resume > 0) is_running[turn] = 1;       \
+        const int next = flag == 2 ? 0 : flag + 1;  \
+        if (resume > 0) is_running[flag] = 1;       \
         if (local_id(0) == 0) is_running[next] = 0; \
         local_barrier();                            \
-        if (!is_running[turn]) break;               \
-        turn = next;                                \
+        if (!is_running[flag]) break;               \
+        flag = next;                                \
     }
 #endif
 
-// The first work-item to fail claims the record.
+// Records a failed check for the host, unless another work-item has already recorded one.
 DEVICE void report(GLOBAL i64* record, u32 check, i64 index, i64 len) {
     if (compare_exchange_u32((GLOBAL u32*)record, 0u, check + 1) != 0) return;
     record[1] = index;
     record[2] = len;
 }
 
-// GPUs exchange no less than a word, so an element of 8 or 16 bits is exchanged within its own.
+// GPUs have no compare-and-swap below 32 bits, so an element of 8 or 16 bits is swapped as part of
+// the aligned word that contains it.
 #define NARROW_COMPARE_EXCHANGE(SPACE, Type, old, at, expected, value)                \
     const u32 within = (u32)((size_t)(at) & 3), shift = 8 * within;                   \
     for (u32 word = (u32)(expected) << shift;;) {                                     \
@@ -77,18 +78,11 @@ DEVICE void report(GLOBAL i64* record, u32 check, i64 index, i64 len) {
 #define SATURATE(To, From, x, lowest, most) \
     ((x) >= (From)(most) ? (To)(most) : (x) > (From)(lowest) ? (To)(x) : (x) == (x) ? (To)(lowest) : (To)0)
 
-#define DIVISION(Real)                                                                            \
-    DEVICE Real remainder_##Real(Real a, Real b) {                                                \
-        const Real rest = fmod(a, b);                                                             \
-        return copysign(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest, b);                 \
-    }                                                                                             \
-    DEVICE Real floor_divide_##Real(Real a, Real b) {                                             \
-        const Real rest = fmod(a, b), nearly = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0)); \
-        const Real whole = floor(nearly) + (2 * (nearly - floor(nearly)) > 1);                    \
-        return b == 0 ? a / b : copysign(whole, a / b);                                           \
-    }
+// Whether `a` comes before `b` in a range with this step.
+DEVICE bool precedes(i64 a, i64 b, i64 step) { return step > 0 ? a < b : b < a; }
 
-DIVISION(f32)
-#if defined(__CUDACC__) || defined(cl_khr_fp64)
-DIVISION(f64)
-#endif
+// Returns `stop - step`, saturated. A value of a range has a successor if it precedes this limit.
+DEVICE i64 range_limit(i64 stop, i64 step) {
+    const i64 most = (i64)(~(u64)0 >> 1), extreme = (step > 0 ? -most - 1 : most) + step;
+    return (precedes(stop, extreme, step) ? extreme : stop) - step;
+}

@@ -1,223 +1,385 @@
-"""The typed IR: operations on named values, under structured control flow.
+"""The operands and statements of the IR, and functions that traverse them.
 
-``break``, ``continue`` and ``return`` are all an ``Exit`` from some ``Block``. The dtypes are bool,
-the integers, float32 and float64. Axis 0 of a launch is the one that varies fastest.
+The IR is a tree of statements that one work-item runs. Control flow is structured: ``break``,
+``continue`` and ``return`` are all an ``Exit`` from an enclosing ``Block``. A variable may be
+assigned many times. Axis 0 of a launch is the axis that varies fastest.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple, TypeAlias
 
-from raddle._compiler.frontend.source import Site
+from raddle._compiler.ir import ops
+from raddle._compiler.ir.dtypes import DType
+from raddle._compiler.ir.positions import Position
 
-SIZES = {"bool": 1, "float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
-SIZES |= {f"{sign}int{8 * size}": size for sign in ("", "u") for size in (1, 2, 4, 8)}
-# The operations that are calls of raddle's math functions on the CPU, with their operand counts.
-_UNARY = "exp exp2 expm1 log log2 log10 log1p cbrt erf erfc tgamma lgamma"
-_UNARY += " sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
-MATH = dict.fromkeys(_UNARY.split(), 1)
-MATH |= dict.fromkeys(["pow", "hypot", "atan2", "fmod", "floor_divide", "remainder"], 2)
-COMPARISONS = ("less", "less_equal", "equal", "not_equal")
+# Every operation assigns a new variable, so this limits the size of a kernel.
+MAX_VARIABLES = 50_000
 
 
 @dataclass(eq=False, slots=True)
 class Var:
     name: str
-    dtype: str
+    dtype: DType
 
 
-# Not tuples, since a constant must never equal the argument of that number.
+# Operands are not named tuples, since `Const(3, INT64)` would then equal `Argument(3, INT64)`.
 @dataclass(frozen=True, slots=True)
 class Const:
     value: int | float
-    dtype: str
+    dtype: DType = DType.INT64
 
 
 @dataclass(frozen=True, slots=True)
 class Argument:
-    """One of the launch's numbers. The first six are the groups and the group size."""
+    """A number that the launcher passes in an 8-byte slot: a scalar, a length or a stride."""
 
     slot: int
-    dtype: str = "int64"
+    dtype: DType = DType.INT64
+
+
+# The first six slots hold the number of groups, and the size of a group, along each axis.
+GROUP_COUNTS = Argument(0), Argument(1), Argument(2)
+GROUP_SIZES = Argument(3), Argument(4), Argument(5)
+
+
+class IdKind(Enum):
+    GLOBAL = "global"
+    LOCAL = "local"
+    GROUP = "group"
 
 
 @dataclass(frozen=True, slots=True)
 class Id:
-    """``kind`` is ``global``, ``local`` or ``group``."""
+    """The index of the work-item, or of its group, along one axis of the launch."""
 
-    kind: str
+    kind: IdKind
     axis: int
-    dtype: str = "int64"
+    dtype: DType = DType.INT64
 
 
 Operand: TypeAlias = Var | Const | Argument | Id
 
 
+class Space(Enum):
+    """Who can access an array: all work-items, one group, or one work-item."""
+
+    GLOBAL = "global"
+    SHARED = "shared"
+    LOCAL = "local"
+
+
 class Array(NamedTuple):
     name: str
-    dtype: str
-    # "global", "shared" or "local".
-    space: str
+    dtype: DType
+    space: Space
     shape: tuple[Operand, ...]
-    # In bytes.
+    # The strides are in bytes.
     strides: tuple[Operand, ...]
-    # The slot of an argument's start, or else the bytes before it in its space.
+    # For a global array, the slot that holds its address. For any other array, its byte offset
+    # within its space.
     start: int
+    # The position of a global array among the kernel's arguments.
+    argument: int | None = None
+
+
+class AccessKind(Enum):
+    LOAD = "load"
+    STORE = "store"
+    ATOMIC_ADD = "add"
+    ATOMIC_MIN = "min"
+    ATOMIC_MAX = "max"
+    ATOMIC_EXCHANGE = "exchange"
+    # Takes two values: the new one, then the expected one.
+    ATOMIC_COMPARE_EXCHANGE = "compare_exchange"
+
+    @property
+    def is_atomic(self) -> bool:
+        return self is not AccessKind.LOAD and self is not AccessKind.STORE
 
 
 @dataclass(eq=False, slots=True)
-class Let:
-    """An operation that cannot fail."""
+class Statement:
+    position: Position = field(kw_only=True)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        """The operands of this statement, without those of the statements nested in it."""
+        return ()
+
+    @property
+    def bodies(self) -> tuple[list[Statement], ...]:
+        """The lists of statements that are nested in this one."""
+        return ()
+
+
+@dataclass(eq=False, slots=True)
+class Let(Statement):
+    """Assigns the result of an operation, which has no side effect and cannot fail."""
 
     target: Var
-    op: str
+    op: ops.Op
     operands: tuple[Operand, ...]
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.operands
+
+    @property
+    def is_math_call(self) -> bool:
+        """Whether the operation calls a function such as ``exp``, which takes many instructions."""
+        return self.op.is_math_function and self.operands[0].dtype.is_float
 
 
 @dataclass(eq=False, slots=True)
-class Access:
-    """A ``load``, a ``store``, or an atomic operation. Negative indices count from the end."""
+class Access(Statement):
+    """Reads or writes one element. A negative index counts from the end of its axis."""
 
-    op: str
+    kind: AccessKind
     array: Array
     indices: tuple[Operand, ...]
     values: tuple[Operand, ...]
+    # Receives the element's old value. A store has no target.
     target: Var | None
-    # The number of its first axis's check, unless it is unchecked.
-    check: int | None
+    # The bounds check of axis `n` is `Kernel.checks[first_check + n]`. None means unchecked.
+    first_check: int | None
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.indices + self.values
 
 
 @dataclass(eq=False, slots=True)
-class Require:
-    """Stops the launch, with the error of a check, unless the condition holds."""
+class Update(Statement):
+    """A statement such as ``a[j] += v``, in two forms, of which the ownership pass keeps one."""
+
+    array: Array
+    non_atomic: list[Statement]
+    atomic: list[Statement]
+
+    @property
+    def bodies(self) -> tuple[list[Statement], ...]:
+        return self.non_atomic, self.atomic
+
+
+@dataclass(eq=False, slots=True)
+class Require(Statement):
+    """Stops the launch with the error ``Kernel.checks[check]``, unless the condition holds."""
 
     condition: Operand
     check: int
-    # The number that the error's message shows.
+    # The number that the error message shows.
     shown: Operand
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.condition, self.shown
 
 
 @dataclass(eq=False, slots=True)
-class If:
+class If(Statement):
     condition: Operand
     then: list[Statement]
     otherwise: list[Statement]
 
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.condition,)
+
+    @property
+    def bodies(self) -> tuple[list[Statement], ...]:
+        return self.then, self.otherwise
+
 
 @dataclass(eq=False, slots=True)
-class Block:
-    body: list[Statement] = field(default_factory=list)
-
-
-@dataclass(eq=False, slots=True)
-class Loop:
-    """Repeats until something exits."""
+class Block(Statement):
+    """Statements that an ``Exit`` can leave early."""
 
     body: list[Statement]
-    # The most turns that it can take, if that is known.
-    turns: int | None = None
+
+    @property
+    def bodies(self) -> tuple[list[Statement], ...]:
+        return (self.body,)
 
 
 @dataclass(eq=False, slots=True)
-class Exit:
+class Exit(Statement):
+    """Jumps to the end of an enclosing block."""
+
     block: Block
 
 
 @dataclass(eq=False, slots=True)
-class Barrier:
-    site: Site
+class Loop(Statement):
+    """Repeats its body until an ``Exit`` leaves the loop."""
+
+    body: list[Statement]
+    # An estimate of the number of iterations, for a loop that is known to end soon.
+    trip_count: int | None = None
+
+    @property
+    def bodies(self) -> tuple[list[Statement], ...]:
+        return (self.body,)
 
 
 @dataclass(eq=False, slots=True)
-class Fence:
-    pass
+class For(Statement):
+    """Runs its body with ``counter`` set to each value of Python's ``range(start, stop, step)``.
 
+    All four are int64, and the step is not 0. The counter exists only in the body. The body assigns
+    neither the counter nor the bounds.
+    """
 
-Statement: TypeAlias = Let | Access | Require | If | Block | Loop | Exit | Barrier | Fence
-
-
-class Check(NamedTuple):
-    site: Site
-    error: type[Exception]
-    # A template for the number that failed, which has `dtype`, and for an index its axis's length.
-    message: str
-    dtype: str = "int64"
-
-
-class Range(NamedTuple):
+    counter: Var
     start: Operand
     stop: Operand
     step: Operand
+    body: list[Statement]
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.start, self.stop, self.step
+
+    @property
+    def bodies(self) -> tuple[list[Statement], ...]:
+        return (self.body,)
+
+    @property
+    def trip_count(self) -> int | None:
+        """The number of iterations, if the bounds and the step are constants."""
+        match self.reads:
+            case Const(start), Const(stop), Const(step):
+                return max(0, -int((start - stop) // step))
+        return None
+
+    @property
+    def may_overflow(self) -> bool:
+        """Whether adding the step to the counter's last value could overflow int64."""
+        match self.stop, self.step:
+            case _, Const(1 | -1):
+                return False
+            case Const(stop), Const(step):
+                return abs(stop + step) >= 2**63
+        return True
 
 
-class Update(NamedTuple):
-    """An atomic operation, or a statement such as ``a[j] += v``."""
+@dataclass(eq=False, slots=True)
+class Barrier(Statement):
+    """Waits for the other work-items of the group, and makes their writes visible."""
 
-    array: Array
-    argument: int | None
-    indices: tuple[Operand, ...]
-    # For such a statement: a branch on a constant, to the plain form or else the atomic one.
-    branch: If | None
+
+@dataclass(eq=False, slots=True)
+class InlineCode(Statement):
+    """Text that the back ends copy into their output, like inline assembly.
+
+    Extensions of the language use this statement. The code must not read or assign any variable.
+    """
+
+    # One LLVM instruction with no result, for the CPU.
+    llvm: str
+    # Statements that both CUDA and OpenCL compile.
+    c: str
+
+
+class Check(NamedTuple):
+    """The error that a launch raises when a run-time check fails."""
+
+    position: Position
+    error: type[Exception]
+    # A format string. It receives the number that failed and, for an index, the axis's length.
+    message: str
+    # The dtype of the number that failed.
+    dtype: DType = DType.INT64
+
+
+class Assumptions(NamedTuple):
+    """Conditions that the code relies on, and that the launcher checks before each launch.
+
+    ``crates/raddle-py/src/kernel/assumptions.rs`` reads these fields.
+    """
+
+    # The arguments that must not overlap themselves.
+    distinct: list[int]
+    # The pairs of arguments that must not overlap each other.
+    disjoint: list[tuple[int, int]]
+    # Each entry lists polynomials, of which at least one must be 0 or more. A polynomial is a list
+    # of terms, and a term is a coefficient with the slots of its factors.
+    inequalities: list[list[list[tuple[int, list[int]]]]]
 
 
 @dataclass
 class Kernel:
-    top: Block = field(default_factory=Block)
+    # Exiting this block returns from the kernel.
+    top: Block
+    # The number of dimensions of the launch.
+    ndim: int
     arrays: list[Array] = field(default_factory=list)
-    slots: int = 6
+    slot_count: int = len(GROUP_COUNTS + GROUP_SIZES)
+    variable_count: int = 0
     checks: list[Check] = field(default_factory=list)
-    updates: list[Update] = field(default_factory=list)
-    # What the statements no longer show: the variables of `for` loops, and the results of integer
-    # `//` and `%`, each with its operation and operands.
-    ranges: dict[Operand, Range] = field(default_factory=dict)
-    divisions: dict[Operand, tuple[str, Operand, Operand]] = field(default_factory=dict)
-    # Where each argument is first written, and where a group feature is first used.
-    writes: dict[int, Site] = field(default_factory=dict)
-    group_site: Site | None = None
-    space_bytes: dict[str, int] = field(default_factory=lambda: {"shared": 0, "local": 0})
+    # The total size of the shared arrays, and of the local arrays.
+    space_bytes: dict[Space, int] = field(default_factory=lambda: {Space.SHARED: 0, Space.LOCAL: 0})
+    # The position of the first barrier or shared array. Either makes the kernel need work-groups.
+    first_group_use: Position | None = None
+    # Whether passes may add to `assumptions`.
+    may_assume: bool = True
+    assumptions: Assumptions = field(default_factory=lambda: Assumptions([], [], []))
+
+    @property
+    def uses_groups(self) -> bool:
+        return self.first_group_use is not None
+
+    def new_variable(self, dtype: DType, position: Position, name: str = "t") -> Var:
+        self.variable_count += 1
+        if self.variable_count > MAX_VARIABLES:
+            raise position.error(
+                f"with its calls inlined, the kernel exceeds {MAX_VARIABLES} operations"
+            )
+        # The name goes into generated C and LLVM text, so it must be a valid identifier in both.
+        is_safe = name.isascii() and name.isidentifier() and name[0] != "_"
+        return Var(f"{name if is_safe else 'v'}_{self.variable_count}", dtype)
 
 
-def walk(body: list[Statement]) -> Iterator[Statement]:
-    """Every statement, at any depth."""
+def walk(body: list[Statement]) -> list[Statement]:
+    """Returns every statement at any depth, in source order."""
+    found, pending = [], body[::-1]
+    while pending:
+        found.append(statement := pending.pop())
+        for inner in reversed(statement.bodies):
+            pending += reversed(inner)
+    return found
+
+
+def rewrite(body: list[Statement], replace: Callable[[Statement], list[Statement]]) -> None:
+    """Replaces every statement in place with the result of ``replace``, innermost first."""
+    replaced = []
     for statement in body:
-        yield statement
-        if isinstance(statement, If):
-            yield from walk(statement.then + statement.otherwise)
-        elif isinstance(statement, Block | Loop):
-            yield from walk(statement.body)
-
-
-def reads_of(statement: Statement) -> tuple[Operand, ...]:
-    """What it reads itself, without the statements inside it."""
-    if isinstance(statement, Let):
-        return statement.operands
-    if isinstance(statement, Access):
-        return statement.indices + statement.values
-    if isinstance(statement, Require):
-        return statement.condition, statement.shown
-    return (statement.condition,) if isinstance(statement, If) else ()
+        for inner in statement.bodies:
+            rewrite(inner, replace)
+        replaced += replace(statement)
+    body[:] = replaced
 
 
 def operands_of(body: list[Statement]) -> Iterator[Operand]:
-    """All that its statements read."""
-    return (x for statement in walk(body) for x in reads_of(statement))
+    """Yields every operand that the statements read, at any depth."""
+    return (x for statement in walk(body) for x in statement.reads)
 
 
 def is_cheap(body: list[Statement]) -> bool:
-    """Whether it is harmless to run, and quicker than asking whether to."""
-    return len(body) <= 24 and all(isinstance(s, Let) and s.op not in MATH for s in body)
-
-
-def is_float(dtype: str) -> bool:
-    return "float" in dtype
-
-
-def is_signed(dtype: str) -> bool:
-    return dtype.startswith("int")
-
-
-def integer_range(dtype: str) -> tuple[int, int]:
-    bits = 8 * SIZES[dtype]
-    return (-(1 << bits - 1), (1 << bits - 1) - 1) if is_signed(dtype) else (0, (1 << bits) - 1)
+    """Whether the statements have no side effect, and cost less than a branch around them."""
+    cost = 0
+    for statement in body:
+        if not isinstance(statement, Let) or statement.is_math_call:
+            return False
+        match statement.op, statement.operands:
+            case ops.FLOOR_DIVIDE | ops.REMAINDER, (_, Const(int(n))) if n > 0 and not n & n - 1:
+                cost += 1
+            case ops.FLOOR_DIVIDE | ops.REMAINDER | ops.FMOD, _:
+                # An integer division expands to about this many operations.
+                cost += 16
+            case _:
+                cost += 1
+    return cost <= 24

@@ -1,185 +1,161 @@
-"""Finds which values and branches differ between the work-items that run together.
+"""Uniformity analysis: finds the values and branches that differ between work-items.
 
-While some of them take a branch or another turn of a loop, the others are *idle*. An assignment
-has to spare those only if they will read the variable again; otherwise it can stay uniform.
+The work-items that are compared are called *lanes*: those of a SIMD batch on the CPU, or those of
+a group when barriers are checked. While only some lanes run a branch or an iteration, the other
+lanes are *idle*. An assignment must preserve the idle lanes' values only if those lanes will read
+the variable again. Otherwise the variable can stay uniform.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from raddle._compiler.ir import nodes as ir
+from raddle._compiler.ir import ops
+from raddle._compiler.ir.liveness import Liveness
 from raddle._compiler.ir.nodes import (
     Access,
+    AccessKind,
     Barrier,
     Block,
     Const,
     Exit,
+    For,
     Id,
     If,
+    Kernel,
     Let,
     Loop,
     Operand,
-    Require,
+    Space,
     Statement,
     Var,
 )
 
-# How much a value grows from one work-item to the next: 0 if it is uniform, None if that varies.
-Step = int | None
+# The difference between a value in one lane and in the next. It is 0 for a uniform value, 1 for a
+# consecutive value, and None for a varying value, whose lanes follow no known pattern.
+LaneStride = int | None
+# A statement that lanes can leave at different times. The early lanes wait at its end.
+Region = Block | For
 
 
-class Flow:
+class Uniformity:
     def __init__(
-        self,
-        kernel: ir.Kernel,
-        step_of_id: Callable[[Id], Step],
-        are_private_alike: bool = False,
+        self, kernel: Kernel, stride_of_id: Callable[[Id], LaneStride], has_one_lane: bool = False
     ) -> None:
-        self.top, self._step_of_id = kernel.top, step_of_id
-        self._private_step = 0 if are_private_alike else None
-        # What will be read after each statement that needs it, and in each `else`.
-        self.live_after: dict[Statement, frozenset[Var]] = {}
-        self._live_in_else: dict[If, frozenset[Var]] = {}
-        self._live_in_loop: dict[Loop, set[Var]] = {}
-        self._exited_in_loop: dict[Loop, frozenset[Block]] = {}
-        self._steps: dict[Var, Step] = {}
-        # The assignments that must spare idle work-items, and the exits that only some take.
-        self.blended: set[Let] = set()
+        self.liveness = Liveness(kernel)
+        # The assignments that must preserve the values of idle lanes.
+        self.masked_assignments: set[Let] = set()
+        # The exits that only some of the lanes in their block may take.
         self.masked_exits: set[Exit] = set()
-        self.divergent: set[Block] = set()
-        self.split_barriers: list[Barrier] = []
+        # The regions that lanes may leave at different times.
+        self.divergent: set[Region] = set()
+        # The barriers that only some lanes may reach.
+        self.divergent_barriers: list[Barrier] = []
 
-        self._find_live([self.top], set())
+        self._top, self._stride_of_id = kernel.top, stride_of_id
+        # The stride of a value that each lane loads for itself.
+        self._stride_of_load = 0 if has_one_lane else None
+        self._strides: dict[Var, LaneStride] = {}
+        self._exited_in_loop: dict[Loop | For, frozenset[Region]] = {}
         state = None
-        while state != (state := (dict(self._steps), dict(self._exited_in_loop))):
-            self._visit(self.top.body, frozenset(), (self.top,), ())
+        while state != (state := (dict(self._strides), dict(self._exited_in_loop))):
+            self._visit(kernel.top.body, frozenset(), (kernel.top,), 0)
 
-    def step(self, operand: Operand) -> Step:
+    def stride(self, operand: Operand) -> LaneStride:
         if isinstance(operand, Var):
-            return self._steps.get(operand, 0)
-        return self._step_of_id(operand) if isinstance(operand, Id) else 0
+            return self._strides.get(operand, 0)
+        return self._stride_of_id(operand) if isinstance(operand, Id) else 0
 
     def is_uniform(self, *operands: Operand) -> bool:
-        return all(self.step(x) == 0 for x in operands)
-
-    def _find_live(self, body: list[Statement], after: set[Var] | frozenset[Var]) -> set[Var]:
-        live = set(after)
-        for statement in reversed(body):
-            reads: tuple[Operand, ...] = ()
-            match statement:
-                case Let(target, _, reads):
-                    live.discard(target)
-                case Access(_, _, indices, values, target):
-                    live -= {target}
-                    reads = indices + values
-                case Require():
-                    reads = ir.reads_of(statement)
-                case If(condition, then, otherwise):
-                    self.live_after[statement] = frozenset(live)
-                    self._live_in_else[statement] = frozenset(self._find_live(otherwise, live))
-                    live, reads = (
-                        self._find_live(then, live) | self._live_in_else[statement],
-                        (condition,),
-                    )
-                case Block(inner):
-                    self.live_after[statement] = frozenset(live)
-                    live = self._find_live(inner, live)
-                case Loop(inner):
-                    # Starting from what an earlier visit found keeps nested loops from multiplying.
-                    at_head = self._live_in_loop.setdefault(statement, set())
-                    while not (live := self._find_live(inner, at_head)) <= at_head:
-                        at_head |= live
-                case Exit(block):
-                    live = set(self.live_after[block])
-                case Barrier():
-                    self.live_after[statement] = frozenset(live)
-            live.update(x for x in reads if isinstance(x, Var))
-        return live
+        return all(self.stride(x) == 0 for x in operands)
 
     def _visit(
         self,
         body: list[Statement],
         idle_reads: frozenset[Var],
-        blocks: tuple[Block, ...],
-        split: tuple[Block, ...],
-    ) -> frozenset[Block]:
-        """Gives the enclosing blocks that some work-items have exited, and wait at the end of.
+        regions: tuple[Region, ...],
+        idle_depth: int,
+    ) -> frozenset[Region]:
+        """Returns the enclosing regions that some lanes, but not all, exit from within ``body``.
 
-        Of the enclosing ``blocks``, those in ``split`` have idle work-items.
+        ``idle_reads`` holds the variables that idle lanes will read later. ``regions`` lists the
+        enclosing regions, outermost first, and the first ``idle_depth`` of them have idle lanes.
         """
 
-        def after(exited: frozenset[Block]) -> tuple[frozenset[Var], tuple[Block, ...]]:
-            """``idle_reads`` and ``split``, once some work-items have exited these blocks."""
-            depth = max([len(split), *(blocks.index(block) + 1 for block in exited)])
-            return idle_reads.union(*(self.live_after[block] for block in exited)), blocks[:depth]
+        def after(exited: frozenset[Region], *inner: Region) -> tuple[frozenset[Var], int]:
+            """Returns ``idle_reads`` and ``idle_depth`` once some lanes have exited regions."""
+            depth = max([idle_depth, *((regions + inner).index(own) + 1 for own in exited)])
+            return idle_reads.union(*(self.liveness.after[own] for own in exited)), depth
 
-        waiting: frozenset[Block] = frozenset()
+        all_exited: frozenset[Region] = frozenset()
         for statement in body:
-            exited: frozenset[Block] = frozenset()
+            exited: frozenset[Region] = frozenset()
             match statement:
+                case Let(target) if target in idle_reads:
+                    self.masked_assignments.add(statement)
+                    self._merge_stride(target, None)
                 case Let(target):
-                    if target in idle_reads:
-                        self.blended.add(statement)
-                    self._learn(
-                        target, None if target in idle_reads else self._result_step(statement)
-                    )
-                case Access(op, array, indices, _, Var() as target):
-                    is_shared = (
-                        op == "load" and array.space != "local" and self.is_uniform(*indices)
-                    )
-                    self._learn(target, 0 if is_shared else self._private_step)
+                    self._merge_stride(target, self._result_stride(statement))
+                case Access(kind, array, indices, _, Var() as target):
+                    is_same_element = array.space is not Space.LOCAL and self.is_uniform(*indices)
+                    is_uniform = kind is AccessKind.LOAD and is_same_element
+                    self._merge_stride(target, 0 if is_uniform else self._stride_of_load)
                 case If(condition, then, otherwise) if self.is_uniform(condition):
                     for side in (then, otherwise):
-                        exited |= self._visit(side, idle_reads, blocks, split)
+                        exited |= self._visit(side, idle_reads, regions, idle_depth)
                 case If(_, then, otherwise):
-                    reads = idle_reads | self._live_in_else[statement]
-                    exited = self._visit(then, reads, blocks, blocks)
+                    reads = idle_reads | self.liveness.before_else[statement]
+                    exited = self._visit(then, reads, regions, len(regions))
                     reads, _ = after(exited)
                     if not any(isinstance(s, Exit) for s in then):
-                        reads |= self.live_after[statement]
-                    exited |= self._visit(otherwise, reads, blocks, blocks)
+                        reads |= self.liveness.after[statement]
+                    exited |= self._visit(otherwise, reads, regions, len(regions))
                 case Block(inner):
-                    exited = self._visit(inner, idle_reads, (*blocks, statement), split)
+                    exited = self._visit(inner, idle_reads, (*regions, statement), idle_depth)
                     exited -= {statement}
                 case Loop(inner):
-                    reads, split_inside = after(self._exited_in_loop.get(statement, exited))
-                    exited = self._visit(inner, reads, blocks, split_inside)
+                    reads, depth = after(self._exited_in_loop.get(statement, exited))
+                    exited = self._visit(inner, reads, regions, depth)
                     self._exited_in_loop[statement] = exited
-                case Exit(block) if block in split:
+                case For(counter, start, stop, step, inner):
+                    self._merge_stride(
+                        counter, self.stride(start) if self.is_uniform(step) else None
+                    )
+                    exited = self._exited_in_loop.get(statement, exited)
+                    if not self.is_uniform(counter, stop):
+                        self.divergent.add(statement)
+                        exited |= {statement}
+                    reads, depth = after(exited, statement)
+                    exited = self._visit(inner, reads, (*regions, statement), depth)
+                    self._exited_in_loop[statement] = exited
+                case Exit(block) if block in regions[:idle_depth]:
                     self.masked_exits.add(statement)
-                    if block is not self.top:
+                    # A lane that returns never becomes active again, so it does not count as idle.
+                    if block is not self._top:
                         self.divergent.add(block)
                         exited = frozenset([block])
-                case Barrier() if split:
-                    self.split_barriers.append(statement)
-            if not exited <= waiting:
-                waiting |= exited
-                idle_reads, split = after(exited)
-        return waiting
+                case Barrier() if idle_depth:
+                    self.divergent_barriers.append(statement)
+            if not exited <= all_exited:
+                all_exited |= exited
+                idle_reads, idle_depth = after(exited)
+        return all_exited
 
-    def _learn(self, target: Var, step: Step) -> None:
-        self._steps[target] = step if self._steps.get(target, step) == step else None
+    def _merge_stride(self, target: Var, stride: LaneStride) -> None:
+        """Records one assignment. A variable is varying if its assignments' strides differ."""
+        self._strides[target] = stride if self._strides.get(target, stride) == stride else None
 
-    def _result_step(self, let: Let) -> Step:
-        steps = [step for step in map(self.step, let.operands) if step is not None]
-        if len(steps) < len(let.operands):
+    def _result_stride(self, let: Let) -> LaneStride:
+        strides = [stride for stride in map(self.stride, let.operands) if stride is not None]
+        if len(strides) < len(let.operands):
             return None
-        if let.op == "copy" or not any(steps):
-            return steps[0]
-        if let.op in ("add", "subtract"):
-            return steps[0] + (steps[1] if let.op == "add" else -steps[1])
+        if let.op is ops.COPY or not any(strides):
+            return strides[0]
+        if let.op is ops.ADD:
+            return strides[0] + strides[1]
+        if let.op is ops.SUBTRACT:
+            return strides[0] - strides[1]
         factors = [int(x.value) for x in let.operands if isinstance(x, Const)]
-        return (
-            sum(steps) * factors[0]
-            if let.op == "multiply" and factors and abs(sum(steps) * factors[0]) < 1 << 20
-            else None
-        )
-
-
-def check_barriers(kernel: ir.Kernel) -> None:
-    flow = Flow(kernel, lambda place: 0 if place.kind == "group" else None)
-    if flow.split_barriers:
-        raise flow.split_barriers[0].site.error(
-            "this barrier is inside a branch or loop whose condition differs within a group"
-        )
+        if let.op is ops.MULTIPLY and factors and abs(sum(strides) * factors[0]) < 1 << 20:
+            return sum(strides) * factors[0]
+        return None

@@ -1,1 +1,6 @@
-"""Rewrites the IR."""
+"""The passes. Each takes a kernel's IR and changes it in place; ``pipeline`` lists their order.
+
+``ownership`` (with ``polynomials``) decides which updates need atomics. ``intervals`` removes the
+checks that cannot fail. ``expansion`` rewrites operations that the back ends lack,
+``simplification`` removes dead code, and ``barriers`` rejects barriers in divergent code.
+"""

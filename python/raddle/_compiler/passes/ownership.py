@@ -1,11 +1,12 @@
-"""Proves that an element belongs to one work-item, so that ``a[j] += v`` needs no atomic.
+"""Proves that only one work-item updates each element, so that ``a[j] += v`` needs no atomic.
 
-An index such as ``i * width + j`` is a number in a mixed radix, whose digits are ids and the turns
-of loops. If each digit's weight exceeds all that the lesser digits add up to, the index tells
-them apart. An array is owned if all its updates agree on such indices, and those hold every id.
+An index such as ``i * width + j`` is a number in a mixed radix, whose digits are ids and loop
+iterations. If each digit's weight exceeds the largest sum of the lower digits, then different
+digits give different indices. An array is *owned* if all its updates use the same such indices,
+and the digits of those indices include every id.
 
-What the proof needs of sizes and addresses becomes ``Assumptions``, which each launch checks. A
-launch that breaks them gets code that makes none.
+The proof may need conditions on sizes and addresses, which become the kernel's ``Assumptions``. A
+launch that breaks an assumption runs a second variant, compiled without assumptions.
 """
 
 from __future__ import annotations
@@ -14,108 +15,112 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from raddle._compiler.ir import nodes as ir
-from raddle._compiler.ir.nodes import Argument, Const, Id
+from raddle._compiler import ir
+from raddle._compiler.ir import Access, Argument, Id, IdKind, Space, Statement, Update
 from raddle._compiler.passes.polynomials import Polynomial, Polynomials
 
 ZERO, ONE = Polynomial.of(0), Polynomial.of(1)
-# It holds if any of its polynomials is at least 0.
-Inequality = tuple[Polynomial, ...]
-
-
-class Assumptions(NamedTuple):
-    """In the form that ``crates/raddle-py/src/kernel/assumptions.rs`` reads."""
-
-    distinct: list[int]
-    disjoint: list[tuple[int, int]]
-    inequalities: list[list[list[tuple[int, list[int]]]]]
+# A condition holds if at least one of its polynomials is 0 or more.
+Condition = tuple[Polynomial, ...]
 
 
 class Digit(NamedTuple):
     weight: Polynomial
-    # The number of its values, if that is known.
+    # The number of values that the digit can take, if that is known.
     radix: Polynomial | None
-    # None for the turns of a loop.
+    # The id that the digit stands for, or None for a loop iteration.
     id: Id | None
-    # A digit that counts down is read from its other end, so that its weight is positive.
+    # A digit `d` with a negative weight is replaced by `radix - 1 - d`, whose weight is positive.
     is_reversed: bool
 
 
-class Index(NamedTuple):
+class MixedRadixIndex(NamedTuple):
+    # The value of the index when every digit is 0.
     lowest: Polynomial
-    # From the least weight to the greatest.
+    # The digits, in order of increasing weight.
     digits: tuple[Digit, ...]
 
 
-def choose_updates(kernel: ir.Kernel, ndim: int, may_assume: bool) -> Assumptions:
-    """Picks the plain form of each update of an owned array."""
-    assumptions = Assumptions([], [], [])
-    if not any(update.branch for update in kernel.updates):
-        return assumptions
-    polynomials = Polynomials(kernel)
-    by_array: dict[str, list[ir.Update]] = {}
-    for update in kernel.updates:
-        by_array.setdefault(update.array.name, []).append(update)
-    updated = {update.argument for update in kernel.updates if update.argument is not None}
-    for updates in by_array.values():
-        branches, argument = [own.branch for own in updates if own.branch], updates[0].argument
-        needs = _conditions_of_ownership(updates, polynomials, ndim) if branches else None
-        if needs is None or (not may_assume and (needs or argument is not None)):
+def resolve_updates(kernel: ir.Kernel) -> None:
+    """Replaces each ``Update`` with its atomic form, or its other form if the array is owned."""
+    statements = ir.walk(kernel.top.body)
+    updated = {s.array.name: s.array for s in statements if isinstance(s, Update)}
+    if not updated:
+        return
+    # The atomic form of every `Update` is among these accesses, as is every explicit atomic.
+    atomics = [s for s in statements if isinstance(s, Access) and s.kind.is_atomic]
+    atomic_arguments = {s.array.argument for s in atomics if s.array.argument is not None}
+    polynomials, assumptions, owned = Polynomials(kernel), kernel.assumptions, set()
+    for name, array in updated.items():
+        accesses = [access for access in atomics if access.array.name == name]
+        conditions = _conditions_of_ownership(accesses, polynomials, kernel.ndim)
+        if conditions is None:
             continue
-        for branch in branches:
-            branch.condition = Const(True, "bool")
-        assumptions.inequalities.extend([*map(_for_launcher, need)] for need in needs)
-        if argument is not None:
-            assumptions.distinct.append(argument)
-            assumptions.disjoint.extend((argument, other) for other in updated - {argument})
-    return assumptions
+        if not kernel.may_assume and (conditions or array.argument is not None):
+            continue
+        owned.add(name)
+        assumptions.inequalities.extend([*map(_for_launcher, own)] for own in conditions)
+        if array.argument is not None:
+            assumptions.distinct.append(array.argument)
+            others = atomic_arguments - {array.argument}
+            assumptions.disjoint.extend((array.argument, other) for other in others)
+
+    def resolved(statement: Statement) -> list[Statement]:
+        if isinstance(statement, Update):
+            return statement.non_atomic if statement.array.name in owned else statement.atomic
+        return [statement]
+
+    ir.rewrite(kernel.top.body, resolved)
 
 
 def _conditions_of_ownership(
-    updates: list[ir.Update], polynomials: Polynomials, ndim: int
-) -> list[Inequality] | None:
-    """What must hold for no two work-items to update one element, or None without a proof."""
-    array = updates[0].array
-    # Only the work-items of one group meet in a shared array.
-    kinds = ["local"] if array.space == "shared" else ["local", "group"]
-    unknown = {(kind, axis) for kind in kinds for axis in range(ndim)}
-    needs: list[Inequality] = []
-    for index, length, divisor in _common_indices(updates, polynomials):
-        told = {
+    accesses: list[Access], polynomials: Polynomials, ndim: int
+) -> list[Condition] | None:
+    """Returns conditions under which no two work-items access the same element, or None."""
+    # Each group has its own copy of a shared array, so the group ids need not be in the index.
+    is_shared = accesses[0].array.space is Space.SHARED
+    kinds = [IdKind.LOCAL] if is_shared else [IdKind.LOCAL, IdKind.GROUP]
+    missing_ids = {(kind, axis) for kind in kinds for axis in range(ndim)}
+    conditions: list[Condition] = []
+    for index, length, divisor in _common_indices(accesses, polynomials):
+        ids = {
             (kind, digit.id.axis)
             for digit in index.digits
             for kind in kinds
-            if digit.id and digit.id.kind in (kind, "global")
+            if digit.id and digit.id.kind in (kind, IdKind.GLOBAL)
         }
-        own_needs = _conditions_of_uniqueness(index, length, divisor)
-        if told & unknown and own_needs is not None:
-            unknown -= told
-            needs += own_needs
-    return None if unknown else needs
+        own_conditions = _conditions_of_uniqueness(index, length, divisor)
+        if ids & missing_ids and own_conditions is not None:
+            missing_ids -= ids
+            conditions += own_conditions
+    return None if missing_ids else conditions
 
 
 def _common_indices(
-    updates: list[ir.Update], polynomials: Polynomials
-) -> Iterator[tuple[Index, Polynomial, Polynomial]]:
-    """Each index on which all the updates agree, with its axis's length and a divisor of 1.
+    accesses: list[Access], polynomials: Polynomials
+) -> Iterator[tuple[MixedRadixIndex, Polynomial, Polynomial]]:
+    """Yields ``(index, axis length, divisor)`` for each index that all the accesses share.
 
-    Two indices ``x // d`` and ``x % d`` count as ``x``, with no length and a divisor of ``d``.
+    The divisor of an ordinary index is 1. A pair of indices ``x // d`` and ``x % d`` also counts as
+    the single index ``x``, with a length of 0 and the divisor ``d``.
     """
-    shape = updates[0].array.shape
+    shape = accesses[0].array.shape
     for axis, length in enumerate(shape):
         index, *others = {
-            _digits(polynomials.of(own.indices[axis]), polynomials) for own in updates
+            _digits(polynomials.of(own.indices[axis]), polynomials) for own in accesses
         }
         if index and not others:
             yield index, polynomials.of(length) or ZERO, ONE
     for axes in itertools.permutations(range(len(shape)), 2):
-        pairs = {polynomials.undivided(*(own.indices[axis] for axis in axes)) for own in updates}
-        pair = pairs.pop()
-        if pair and not pairs and (index := _digits(pair[0], polynomials)):
+        pair, *other_pairs = {
+            polynomials.match_divmod(*(own.indices[axis] for axis in axes)) for own in accesses
+        }
+        if pair and not other_pairs and (index := _digits(pair[0], polynomials)):
             yield index, ZERO, pair[1]
 
 
-def _digits(index: Polynomial | None, polynomials: Polynomials) -> Index | None:
+def _digits(index: Polynomial | None, polynomials: Polynomials) -> MixedRadixIndex | None:
+    """Splits an index into digits, if it is linear in the ids and the loop iterations."""
     if index is None:
         return None
     lowest, digits = index, []
@@ -126,9 +131,9 @@ def _digits(index: Polynomial | None, polynomials: Polynomials) -> Index | None:
             for symbols, coefficient in index.terms
             if symbol in symbols
         )
-        if not weight.is_fixed:
+        if not weight.is_launch_constant:
             return None
-        radix = polynomials.count(symbol)
+        radix = polynomials.upper_bound(symbol)
         lowest -= weight * Polynomial.of(symbol)
         is_reversed = False
         if radix and all(coefficient < 0 for _, coefficient in weight.terms):
@@ -136,26 +141,30 @@ def _digits(index: Polynomial | None, polynomials: Polynomials) -> Index | None:
         digits.append(Digit(weight, radix, symbol if isinstance(symbol, Id) else None, is_reversed))
     if len({digit.weight for digit in digits}) < len(digits):
         return None
-    # The order is a guess, which the inequalities then test.
+    # The weights depend on the arguments, so this order is a guess. A wrong guess is safe, because
+    # it makes the conditions of uniqueness false.
     digits.sort(key=lambda digit: (digit.weight.degree, sum(n for _, n in digit.weight.terms)))
-    return Index(lowest, tuple(digits))
+    return MixedRadixIndex(lowest, tuple(digits))
 
 
 def _conditions_of_uniqueness(
-    index: Index, length: Polynomial, divisor: Polynomial
-) -> list[Inequality] | None:
-    """What must hold for different digits to select different elements of an axis."""
-    needs: list[Inequality] = [(divisor - ONE,)]
+    index: MixedRadixIndex, length: Polynomial, divisor: Polynomial
+) -> list[Condition] | None:
+    """Returns conditions under which different digits select different elements, or None."""
+    conditions: list[Condition] = [(divisor - ONE,)]
+    # The number of indices that the digits so far cover, or None if it is unknown.
     span: Polynomial | None = ONE
     for weight, radix, *_ in index.digits:
         if span is None:
             return None
-        needs.append((weight - span,))
+        conditions.append((weight - span,))
         span = radix and span + weight * (radix - ONE)
-    # A negative index counts from the end, where it could meet one that is not negative.
-    needs.append((index.lowest, length - span) if span else (index.lowest,))
-    needs = [need for need in needs if not any(_is_nonnegative(x) for x in need)]
-    return None if any(all(x.constant is not None for x in need) for need in needs) else needs
+    # A negative index and a positive one can select the same element. So either no index is
+    # negative, or the indices span no more than the length of the axis.
+    conditions.append((index.lowest, length - span) if span else (index.lowest,))
+    conditions = [own for own in conditions if not any(map(_is_nonnegative, own))]
+    is_impossible = any(all(x.constant is not None for x in own) for own in conditions)
+    return None if is_impossible else conditions
 
 
 def _is_nonnegative(x: Polynomial) -> bool:
@@ -163,7 +172,7 @@ def _is_nonnegative(x: Polynomial) -> bool:
 
 
 def _for_launcher(x: Polynomial) -> list[tuple[int, list[int]]]:
-    """A coefficient that the launcher cannot hold makes the inequality false."""
+    """Encodes a polynomial for ``Assumptions``, or encodes -1 if a coefficient exceeds int64."""
     if any(abs(coefficient) >= 2**63 for _, coefficient in x.terms):
         return [(-1, [])]
     return [

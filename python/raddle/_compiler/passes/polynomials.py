@@ -1,29 +1,29 @@
-"""Expresses a kernel's integers as polynomials in its ids, loop turns and arguments."""
+"""Expresses a kernel's integers as polynomials in its ids, loop iterations and arguments."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from raddle._compiler.ir import nodes as ir
-from raddle._compiler.ir.nodes import Argument, Const, Id, Let, Operand
-
-
-class Turn(NamedTuple):
-    """How many turns a ``for`` loop has finished. ``value`` is the loop's variable."""
-
-    value: Operand
+from raddle._compiler import ir
+from raddle._compiler.ir import Argument, Const, DType, For, Id, IdKind, Let, Operand, Var, ops
 
 
-Symbol = Argument | Id | Turn
+@dataclass(frozen=True, slots=True)
+class Iteration:
+    """The number of iterations that the loop with this counter has finished."""
+
+    counter: Var
+
+
+Symbol = Argument | Id | Iteration
 Monomial = tuple[Symbol, ...]
 
 
 @dataclass(frozen=True)
 class Polynomial:
-    # Each product of symbols, with its coefficient, which is not 0.
+    # Each term is a product of symbols, with a coefficient that is not 0.
     terms: frozenset[tuple[Monomial, int]]
 
     @staticmethod
@@ -59,70 +59,91 @@ class Polynomial:
 
     @property
     def is_small(self) -> bool:
-        """A larger one is no index that a person wrote, and could grow without limit."""
+        """Whether the polynomial is small enough to track. Products can grow without limit."""
         sizes = (abs(coefficient) for _, coefficient in self.terms)
         return len(self.terms) <= 16 and self.degree <= 6 and max(sizes, default=0) < 2**40
 
     @property
-    def is_fixed(self) -> bool:
-        """Whether it has one value throughout a launch."""
+    def is_launch_constant(self) -> bool:
+        """Whether the polynomial has one value throughout a launch."""
         return all(isinstance(x, Argument) for symbols, _ in self.terms for x in symbols)
 
 
 class Polynomials:
-    """Only variables with a single assignment have one. Each read then sees the latest turn."""
+    """The polynomial of each int64 variable that has one.
+
+    Only a variable with a single assignment has a polynomial. Every read of such a variable sees
+    the value from the current iteration of each enclosing loop.
+    """
 
     def __init__(self, kernel: ir.Kernel) -> None:
         self._known: dict[Operand, Polynomial] = {}
-        self._ranges, self._divisions = kernel.ranges, dict(kernel.divisions)
-        lets = [statement for statement in ir.walk(kernel.top.body) if isinstance(statement, Let)]
-        assignments = Counter(let.target for let in lets)
-        for let in lets:
-            if assignments[let.target] == 1 and let.target.dtype == "int64":
-                if let.op == "copy" and let.operands[0] in self._divisions:
-                    self._divisions.setdefault(let.target, self._divisions[let.operands[0]])
-                found = self._result(let)
-                if found and found.is_small:
-                    self._known[let.target] = found
+        self._loops: dict[Var, For] = {}
+        # The `//` or `%` that computed each variable, looking through copies.
+        self._divisions: dict[Operand, Let] = {}
+        statements = ir.walk(kernel.top.body)
+        assignments = Counter(s.target for s in statements if isinstance(s, Let))
+        for statement in statements:
+            match statement:
+                case For(counter):
+                    self._loops[counter] = statement
+                    start, _, step = map(self.of, statement.reads)
+                    if start and step:
+                        self._record(counter, start + step * Polynomial.of(Iteration(counter)))
+                case Let(Var(_, DType.INT64) as target, op, operands) if assignments[target] == 1:
+                    if op in (ops.FLOOR_DIVIDE, ops.REMAINDER):
+                        self._divisions[target] = statement
+                    elif op is ops.COPY and operands[0] in self._divisions:
+                        self._divisions[target] = self._divisions[operands[0]]
+                    self._record(target, self._result(statement))
 
     def of(self, x: Operand) -> Polynomial | None:
-        if x.dtype == "int64" and isinstance(x, Argument | Id):
-            return Polynomial.of(x)
-        if x.dtype == "int64" and isinstance(x, Const):
-            return Polynomial.of(int(x.value))
-        return self._known.get(x)
+        if x.dtype is not DType.INT64:
+            return None
+        if isinstance(x, Var):
+            return self._known.get(x)
+        return Polynomial.of(int(x.value) if isinstance(x, Const) else x)
 
-    def undivided(self, quotient: Operand, rest: Operand) -> tuple[Polynomial, Polynomial] | None:
-        """``x`` and ``d``, if these two are ``divmod(x, d)`` and ``d`` is fixed."""
-        match self._divisions.get(quotient), self._divisions.get(rest):
-            case ("floor_divide", a, b), ("remainder", c, d):
+    def match_divmod(
+        self, quotient: Operand, remainder: Operand
+    ) -> tuple[Polynomial, Polynomial] | None:
+        """Returns ``(x, d)`` if the operands are ``x // d`` and ``x % d``, for a launch constant
+        ``d``."""
+        match self._divisions.get(quotient), self._divisions.get(remainder):
+            case Let(_, ops.FLOOR_DIVIDE, (a, b)), Let(_, ops.REMAINDER, (c, d)):
                 dividend, divisor = self.of(a), self.of(b)
                 agree = (dividend, divisor) == (self.of(c), self.of(d))
-                if agree and dividend and divisor and divisor.is_fixed:
+                if agree and dividend and divisor and divisor.is_launch_constant:
                     return dividend, divisor
         return None
 
-    def _result(self, let: Let) -> Polynomial | None:
-        if let.target in self._ranges:
-            start, _, step = map(self.of, self._ranges[let.target])
-            return start + step * Polynomial.of(Turn(let.target)) if start and step else None
-        match let.op, [*map(self.of, let.operands)]:
-            case "copy", [source]:
-                return source
-            case "add", [Polynomial() as a, Polynomial() as b]:
-                return a + b
-            case "subtract", [Polynomial() as a, Polynomial() as b]:
-                return a - b
-            case "multiply", [Polynomial() as a, Polynomial() as b]:
-                return a * b
-        return None
+    def upper_bound(self, symbol: Id | Iteration) -> Polynomial | None:
+        """Returns a launch constant that exceeds every value of the symbol, if one is known.
 
-    def count(self, symbol: Id | Turn) -> Polynomial | None:
-        """A number that the symbol stays below. No symbol is ever negative."""
+        The lower bound of every symbol is 0.
+        """
         if isinstance(symbol, Id):
-            groups, size = (Polynomial.of(Argument(first + symbol.axis)) for first in (0, 3))
-            return {"global": groups * size, "local": size, "group": groups}[symbol.kind]
-        start, stop, step = map(self.of, self._ranges[symbol.value])
-        if not (start and stop and step and step.constant and (stop - start).is_fixed):
+            groups = Polynomial.of(ir.GROUP_COUNTS[symbol.axis])
+            size = Polynomial.of(ir.GROUP_SIZES[symbol.axis])
+            bounds = {IdKind.GLOBAL: groups * size, IdKind.LOCAL: size, IdKind.GROUP: groups}
+            return bounds[symbol.kind]
+        start, stop, step = map(self.of, self._loops[symbol.counter].reads)
+        if not (start and stop and step and step.constant and (stop - start).is_launch_constant):
             return None
         return stop - start if step.constant > 0 else start - stop
+
+    def _record(self, variable: Var, polynomial: Polynomial | None) -> None:
+        if polynomial and polynomial.is_small:
+            self._known[variable] = polynomial
+
+    def _result(self, let: Let) -> Polynomial | None:
+        match let.op, [*map(self.of, let.operands)]:
+            case ops.COPY, [source]:
+                return source
+            case ops.ADD, [Polynomial() as a, Polynomial() as b]:
+                return a + b
+            case ops.SUBTRACT, [Polynomial() as a, Polynomial() as b]:
+                return a - b
+            case ops.MULTIPLY, [Polynomial() as a, Polynomial() as b]:
+                return a * b
+        return None

@@ -1,96 +1,73 @@
-"""Tidies the IR before it is analysed."""
+"""Small clean-up passes: a peephole rule for ids, constant branches, and dead code."""
 
-from raddle._compiler.ir import nodes as ir
-from raddle._compiler.ir.nodes import (
-    Argument,
-    Block,
-    Const,
-    Exit,
-    Id,
-    If,
-    Let,
-    Loop,
-    Operand,
-    Require,
-    Statement,
-    Var,
-)
-from raddle._compiler.passes.intervals import settle_checks
+from raddle._compiler import ir
+from raddle._compiler.ir import Block, Const, Exit, Id, IdKind, If, Let, Operand, Statement, ops
 
 
-def simplify(kernel: ir.Kernel) -> None:
-    _find_global_ids(kernel.top.body)
-    settle_checks(kernel)
-    kernel.top.body = _decided(kernel.top.body)
-    statements = list(ir.walk(kernel.top.body))
-    read = {x for own in statements if not isinstance(own, Let) for x in ir.reads_of(own)}
-    sources: dict[Operand, list[Operand]] = {}
-    for statement in statements:
-        if isinstance(statement, Let):
-            sources.setdefault(statement.target, []).extend(statement.operands)
-    pending = list(read)
-    while pending:
-        found = set(sources.pop(pending.pop(), ()))
-        read |= found
-        pending += found
-    exited = {statement.block for statement in statements if isinstance(statement, Exit)}
-    kernel.top.body = _pruned(kernel.top.body, read, exited)
+def recognize_global_ids(kernel: ir.Kernel) -> None:
+    """Replaces ``group_id * local_size + local_id`` with the global id.
 
-
-def _find_global_ids(body: list[Statement]) -> None:
-    """``group_id * local_size + local_id`` is the global id, which the CPU knows to be
-    consecutive."""
-    lets = [statement for statement in ir.walk(body) if isinstance(statement, Let)]
+    The CPU back end knows that the global id is consecutive across lanes, and so uses vector loads.
+    """
+    lets = [statement for statement in ir.walk(kernel.top.body) if isinstance(statement, Let)]
+    # The assignment of each variable, or None for a variable that has several.
     definitions: dict[Operand, Let | None] = {}
     for let in lets:
         definitions[let.target] = None if let.target in definitions else let
 
+    # What an assignment is known to compute: an operand, or `("group start", axis)`.
+    meanings: dict[Let, object] = {}
+
     def meaning(operand: Operand) -> object:
-        let = definitions.get(operand) if isinstance(operand, Var) else None
+        let = definitions.get(operand)
         return meanings.get(let, operand) if let else operand
 
-    meanings: dict[Let, object] = {}
     for let in lets:
-        operands = frozenset(map(meaning, let.operands))
-        if let.op == "copy":
+        if let.op is ops.COPY:
             meanings[let] = meaning(let.operands[0])
-        for axis in range(3):
-            if let.op == "multiply" and operands == {Id("group", axis), Argument(3 + axis)}:
-                meanings[let] = ("group start", axis)
-            elif let.op == "add" and operands == {("group start", axis), Id("local", axis)}:
-                let.op, let.operands = "copy", (Id("global", axis),)
+        elif let.op in (ops.MULTIPLY, ops.ADD):
+            operands = set(map(meaning, let.operands))
+            for axis in range(kernel.ndim):
+                factors = {Id(IdKind.GROUP, axis), ir.GROUP_SIZES[axis]}
+                terms = {("group start", axis), Id(IdKind.LOCAL, axis)}
+                if let.op is ops.MULTIPLY and operands == factors:
+                    meanings[let] = ("group start", axis)
+                elif let.op is ops.ADD and operands == terms:
+                    let.op, let.operands = ops.COPY, (Id(IdKind.GLOBAL, axis),)
 
 
-def _decided(body: list[Statement]) -> list[Statement]:
-    """Without checks that always pass, and with each branch on a constant taken."""
-    kept: list[Statement] = []
-    for statement in body:
+def fold_constant_branches(kernel: ir.Kernel) -> None:
+    """Replaces each branch on a constant with the side that is taken."""
+
+    def folded(statement: Statement) -> list[Statement]:
         match statement:
-            case Require(Const(value)) if value:
-                continue
             case If(Const(value), then, otherwise):
-                kept += _decided(then if value else otherwise)
-                continue
-            case If(_, then, otherwise):
-                statement.then, statement.otherwise = _decided(then), _decided(otherwise)
-            case Block(inner) | Loop(inner):
-                statement.body = _decided(inner)
-        kept.append(statement)
-    return kept
+                return then if value else otherwise
+        return [statement]
+
+    ir.rewrite(kernel.top.body, folded)
 
 
-def _pruned(body: list[Statement], read: set[Operand], exited: set[Block]) -> list[Statement]:
-    """Without operations whose results go unused, and blocks that nothing exits."""
-    kept: list[Statement] = []
-    for statement in body:
-        if isinstance(statement, If):
-            statement.then, statement.otherwise = (
-                _pruned(side, read, exited) for side in (statement.then, statement.otherwise)
-            )
-        elif isinstance(statement, Block | Loop):
-            statement.body = _pruned(statement.body, read, exited)
+def remove_dead_code(kernel: ir.Kernel) -> None:
+    """Removes operations whose results are unused, and flattens blocks that nothing exits."""
+    statements = ir.walk(kernel.top.body)
+    used: set[Operand] = set()
+    inputs: dict[Operand, list[Operand]] = {}
+    for statement in statements:
+        if isinstance(statement, Let):
+            inputs.setdefault(statement.target, []).extend(statement.operands)
+        else:
+            used.update(statement.reads)
+    pending = list(used)
+    while pending:
+        found = inputs.pop(pending.pop(), [])
+        used.update(found)
+        pending += found
+    exited = {statement.block for statement in statements if isinstance(statement, Exit)}
+
+    def kept(statement: Statement) -> list[Statement]:
         if isinstance(statement, Block) and statement not in exited:
-            kept += statement.body
-        elif not isinstance(statement, Let) or statement.target in read:
-            kept.append(statement)
-    return kept
+            return statement.body
+        return [] if isinstance(statement, Let) and statement.target not in used else [statement]
+
+    ir.rewrite(kernel.top.body, kept)

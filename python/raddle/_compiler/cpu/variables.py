@@ -1,0 +1,62 @@
+"""Stores each variable of a SIMD batch.
+
+A varying variable is a vector. A variable with a known lane stride, such as a uniform one, is a
+scalar that holds the first lane's value.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from raddle._compiler.cpu.llvm_writer import Value, Writer, constant, ramp, type_of
+from raddle._compiler.cpu.vectorization import Plan
+from raddle._compiler.ir import Const, DType, Operand, Var, ops
+from raddle._compiler.ir.uniformity import LaneStride
+
+
+class Strided(NamedTuple):
+    """A value in every lane: a vector if ``stride`` is None, and otherwise the first lane."""
+
+    value: Value
+    stride: LaneStride
+
+
+class Variables:
+    def __init__(self, out: Writer, plan: Plan) -> None:
+        self._out = out
+        self.lanes, self.uniformity = plan.lanes, plan.uniformity
+        # The value of each `Argument` and `Id`, and the address of each array by name. The module
+        # `inputs` computes them ahead of the kernel's body, so that every statement can use them.
+        self.inputs: dict[Operand, Value] = {}
+        self.array_addresses: dict[str, Value] = {}
+        self._slots: dict[Var, Value] = {}
+
+    def lanes_of(self, x: Operand) -> int:
+        """Returns the length of the vector that holds the operand, or 0 if a scalar holds it."""
+        return self.lanes if self.uniformity.stride(x) is None else 0
+
+    def slot(self, x: Var) -> Value:
+        if x not in self._slots:
+            self._slots[x] = self._out.alloca(type_of(x.dtype, self.lanes_of(x)), x.name)
+        return self._slots[x]
+
+    def value(self, x: Operand) -> Value:
+        """Returns a vector if the operand is varying, and otherwise the first lane's value."""
+        if isinstance(x, Var):
+            return self._out.load(self.slot(x), x.dtype, self.lanes_of(x))
+        return constant(x) if isinstance(x, Const) else self.inputs[x]
+
+    def strided(self, x: Operand) -> Strided:
+        return Strided(self.value(x), self.uniformity.stride(x))
+
+    def vector(self, x: Operand | Strided) -> Value:
+        """Returns the value of every lane, as a vector."""
+        value, stride = x if isinstance(x, Strided) else self.strided(x)
+        value = self._out.broadcast(value, self.lanes)
+        if not stride:
+            return value
+        return self._out.op(ops.ADD, value, ramp(DType.INT64, self.lanes, stride))
+
+    def assign(self, target: Var, x: Value) -> None:
+        """Sets the variable in all lanes, including the idle ones."""
+        self._out.store(self.slot(target), self._out.broadcast(x, self.lanes_of(target)))

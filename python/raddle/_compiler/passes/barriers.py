@@ -1,0 +1,14 @@
+"""Rejects a barrier that only some work-items of a group may reach."""
+
+from raddle._compiler import ir
+from raddle._compiler.ir.uniformity import Uniformity
+
+
+def check_barriers(kernel: ir.Kernel) -> None:
+    if not kernel.uses_groups:
+        return
+    uniformity = Uniformity(kernel, lambda x: 0 if x.kind is ir.IdKind.GROUP else None)
+    if uniformity.divergent_barriers:
+        raise uniformity.divergent_barriers[0].position.error(
+            "this barrier is inside a branch or loop whose condition differs within a group"
+        )

@@ -1,0 +1,143 @@
+"""Compiles a kernel for one signature, and describes the result to the launcher in Rust."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from raddle._compiler import ir
+from raddle._compiler.cpu import outlining, vectorization
+from raddle._compiler.cpu.emitter import emit_module
+from raddle._compiler.frontend.lower import KernelDefinition, Parameter, lower
+from raddle._compiler.gpu.emitter import emit_source
+from raddle._compiler.interrupts import interruptibly
+from raddle._compiler.locks import IN_LLVM
+from raddle._compiler.pipeline import run_passes
+from raddle._raddle import Array, GpuProgram, _has_float64
+
+T = TypeVar("T")
+
+
+class Variant:
+    """A kernel's code for one device, number of dimensions and list of argument types.
+
+    ``crates/raddle-py/src/kernel/dispatcher.rs`` reads the public fields once. After that, a launch
+    calls the methods only to raise an error or to check arguments that were copied.
+    """
+
+    def __init__(
+        self,
+        definition: KernelDefinition,
+        lanes: int | None,
+        device: str,
+        level: str,
+        ndim: int,
+        parameters: Sequence[tuple[Any, ...]],
+        may_assume: bool = True,
+    ) -> None:
+        kernel, self.bindings, _ = lower(definition, [*map(Parameter._make, parameters)], ndim)
+        self._first_writes = _first_writes(kernel)
+        kernel.may_assume = may_assume
+        run_passes(kernel)
+
+        statements = ir.walk(kernel.top.body)
+        self.assumptions, self.uses_groups = kernel.assumptions, kernel.uses_groups
+        self.written = list(self._first_writes)
+        self.has_loops = any(isinstance(s, ir.Loop | ir.For) for s in statements)
+        # `load` sets one of these two. `native` lists the fields of Rust's `NativeCode`.
+        self.native: list[int] | None = None
+        self.gpu_program: GpuProgram | None = None
+
+        self._checks, self._first_group_use = kernel.checks, kernel.first_group_use
+        self._may_fail = any(map(_may_fail, statements))
+        self._device, self._level, self._is_long = device, level, outlining.is_long(kernel)
+        if device == "cpu":
+            plan = vectorization.plan(kernel, level, lanes)
+            self.source, state_bytes = emit_module(kernel, plan, level)
+            shared_bytes = kernel.space_bytes[ir.Space.SHARED]
+            self._native_properties = [plan.lanes, state_bytes, shared_bytes, plan.cost]
+        else:
+            dtypes = {x.dtype for x in ir.operands_of(kernel.top.body)}
+            if ir.DType.FLOAT64 in dtypes and not _has_float64(device):
+                raise TypeError(
+                    f"kernel: the code needs float64, which {device} lacks; pass float32 arguments,"
+                    " and cast to float32"
+                )
+            self.source = emit_source(kernel)
+
+    def load(self) -> Variant:
+        """Compiles the source to machine code and loads it. A long kernel may take seconds."""
+        if self._device != "cpu":
+            arguments = self._device, self.source, self.uses_groups, self._may_fail
+            self.gpu_program = self._wait_for(functools.partial(GpuProgram, *arguments))
+            return self
+        # This import loads llvmlite, which GPU kernels do not need.
+        from raddle._compiler.cpu import jit
+
+        def compile_to_object() -> bytes:
+            with IN_LLVM:
+                return jit.object_code(self.source, self._level)
+
+        self.native = [jit.load(self._wait_for(compile_to_object), self), *self._native_properties]
+        return self
+
+    def _wait_for(self, work: Callable[[], T]) -> T:
+        return interruptibly(work) if self._is_long else work()
+
+    def report(self, check: int, bits: int, length: int) -> NoReturn:
+        """Raises the error of a failed check. ``bits`` holds the number that failed."""
+        position, error, message, dtype = self._checks[check]
+        value = np.frombuffer(bits.to_bytes(8, "little", signed=True), dtype.value)[0]
+        text = position.describe(message.format(str(value), length))
+        raise (ValueError if math.isnan(value) else error)(text)
+
+    def check_converted(self, arguments: tuple[Any, ...], converted: list[bool]) -> None:
+        """Rejects a written argument that overlaps another, if either one is ``converted``.
+
+        The kernel gets a copy of a converted argument, so writes to one would not reach the other.
+        """
+        on_host = [
+            nth
+            for nth, x in enumerate(arguments)
+            if converted[nth]
+            or isinstance(x, np.ndarray)
+            or (isinstance(x, Array) and str(x.device) == "cpu")
+        ]
+        for nth, other in itertools.product(set(self.written).intersection(on_host), on_host):
+            pair = arguments[nth], arguments[other]
+            is_copy = (converted[nth] or converted[other]) and pair[0] is not pair[1]
+            if is_copy and np.shares_memory(np.asarray(pair[0]), np.asarray(pair[1])):
+                raise ValueError(
+                    f"kernel: arguments {nth} and {other} overlap, and one is big-endian or"
+                    " misaligned; convert their base with rd.array first"
+                )
+
+    def refuse_write(self, argument: int, why: str) -> NoReturn:
+        message = f"argument {argument} is read-only, or a list, but the kernel writes to it: {why}"
+        raise ValueError(self._first_writes[argument].describe(message))
+
+    def refuse_forall(self) -> NoReturn:
+        assert self._first_group_use
+        raise self._first_group_use.error(
+            "this kernel needs work-groups; launch it as k[groups, group_size](...)"
+        )
+
+
+def _first_writes(kernel: ir.Kernel) -> dict[int, ir.Position]:
+    """Maps the index of each argument that the kernel writes to the position of the first write."""
+    positions: dict[int, ir.Position] = {}
+    for statement in ir.walk(kernel.top.body):
+        match statement:
+            case ir.Access(kind, ir.Array(argument=int(nth))) if kind is not ir.AccessKind.LOAD:
+                positions.setdefault(nth, statement.position)
+    return positions
+
+
+def _may_fail(statement: ir.Statement) -> bool:
+    is_checked_access = isinstance(statement, ir.Access) and statement.first_check is not None
+    return is_checked_access or isinstance(statement, ir.Require)
