@@ -33,6 +33,9 @@ settings.load_profile("raddle")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
 
+# Make the kernel compiler verify its IR after every pass, here and in subprocesses.
+os.environ.setdefault("RADDLE_VERIFY_IR", "1")
+
 DEVICES = [str(device) for device in rd.devices()]
 TARGETS = [f"cpu-{level}" for level in rd.simd_levels()] + DEVICES[1:]
 
