@@ -38,6 +38,18 @@ def test_paths_exist(page):
         assert (ROOT / path).exists(), path
 
 
+def test_the_files_in_the_architecture_map_exist():
+    """A file is named relative to its row's folder, and that folder relative to its heading's."""
+    the_map = (ROOT / "ARCHITECTURE.md").read_text().split("\n## Map\n")[1].split("\n## ")[0]
+    for section in the_map.split("\n### ")[1:]:
+        base = ROOT / re.search(r"`(.*?)`", section)[1]
+        for line in section.splitlines():
+            row = re.match(r"\| `(.*?)` \|", line)
+            folder = base / row[1] if row else base
+            for name in re.findall(r"`([a-z0-9_/]+\.(?:rs|pyi?|c|h))`", line):
+                assert (folder / name).exists(), folder / name
+
+
 def test_the_demo_finds_the_nearest_file(tmp_path):
     texts = {
         "a.txt": "red apple pie",
