@@ -76,7 +76,7 @@ class Tensor:
         return Tensor(self.array.copy())
 
     def reshape(self, shape: Sequence[int]) -> Tensor:
-        """A 0 in ``shape`` keeps the length of that axis."""
+        """Reshapes as Paddle does: a 0 in ``shape`` keeps the current length of that axis."""
         return Tensor(self.array.reshape([n or self.shape[axis] for axis, n in enumerate(shape)]))
 
     def numpy(self) -> npt.NDArray[Any]:

@@ -24,8 +24,8 @@ const AHEAD_BYTES: usize = 4 << 10;
 /// The input of a fold loop: consecutive pieces, whose rows are each contiguous and have the
 /// accumulator's dtype.
 pub struct FoldBatch<'a> {
-    /// The first row of each piece, followed by the end of the last piece. `values` and `offsets`
-    /// start at row `bounds[0]`.
+    /// The row number at which each piece starts, followed by the end of the last piece. `values`
+    /// and `offsets` start at row `bounds[0]`.
     pub bounds: &'a [i64],
     pub width: usize,
     /// The address of the first of the contiguous narrow rows, or the base address of wide rows.

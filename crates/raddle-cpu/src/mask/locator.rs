@@ -50,7 +50,7 @@ impl RowLocator for MaskLocator<'_> {
                     let (quotient, coordinate) = divisor.divide(rest);
                     (rest, offset) = (quotient, offset + coordinate as isize * stride);
                 }
-                // SAFETY: the offset replaces the position that was just read.
+                // SAFETY: `out` has entry `nth`, which was just read.
                 unsafe { out.set(nth, offset + rest as isize * slowest.strides[0]) };
             }
         }

@@ -1,8 +1,7 @@
 //! Launches a compiled kernel on the thread pool.
 //!
-//! The code processes a *gang* at a time: a SIMD batch of consecutive work-items, one per lane. In
-//! a kernel with barriers, the launcher runs each gang of a work-group up to its next barrier in
-//! turn.
+//! The code processes one *SIMD batch* at a time: consecutive work-items, one per lane. In a kernel
+//! with barriers, the launcher runs each batch of a work-group up to its next barrier in turn.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -38,7 +37,7 @@ struct KernelContext<'a> {
     group: [usize; 3],
     /// The barrier to resume from, or 0 to start at the beginning.
     resume: i64,
-    /// The gang's private memory.
+    /// The SIMD batch's private memory.
     state: *mut u8,
     /// The work-group's shared memory.
     shared: *mut u8,
@@ -61,9 +60,9 @@ type Entry = unsafe extern "C" fn(numbers: *const i64, context: &mut KernelConte
 pub struct NativeCode {
     /// The address of the entry point.
     pub entry: usize,
-    /// The number of work-items in a gang, which is one SIMD batch.
+    /// The number of work-items in a SIMD batch.
     pub lanes: usize,
-    /// The bytes of private memory for each gang.
+    /// The bytes of private memory for each SIMD batch.
     pub state_bytes: usize,
     /// The bytes of shared memory for each work-group.
     pub shared_bytes: usize,
@@ -194,7 +193,7 @@ impl NativeKernel {
         failure.map(|(_, failure)| failure).transpose()
     }
 
-    /// Runs one task. `units` counts work-groups if `in_groups` is set, and otherwise gangs.
+    /// Runs one task. `units` counts work-groups if `in_groups` is set, and otherwise SIMD batches.
     ///
     /// # Safety
     /// The requirements of [`launch`](Self::launch) apply. `groups` and `size` must be the values
@@ -260,7 +259,7 @@ impl NativeKernel {
             return Ok(None);
         }
 
-        // Each round runs every unfinished gang up to its next barrier.
+        // Each round runs every unfinished SIMD batch up to its next barrier.
         let initial_state = |gang: usize| {
             (
                 gang,

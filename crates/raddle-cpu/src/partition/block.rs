@@ -21,8 +21,8 @@ pub unsafe fn partition_block<const N: usize>(
     mut place: impl FnMut(usize, usize),
 ) -> [usize; N] {
     assert!(len <= 1 << 16, "a row's rank must fit a u16");
-    // Saving each row's rank spares the placing pass from updating counters, which would make each
-    // row wait for the previous row.
+    // The counting pass saves each row's rank among the rows with the same key. The second pass
+    // then updates no counters, which would make each row wait for the previous row.
     let mut starts = [0; N];
     for first in (0..len).step_by(PREFETCH_INTERVAL) {
         prefetch(first);

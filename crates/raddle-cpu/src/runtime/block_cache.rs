@@ -95,8 +95,8 @@ impl Cache {
         Some(std::mem::ManuallyDrop::new(self.blocks.remove(newest)).address)
     }
 
-    /// Evicts blocks until live and cached memory together are within 1.75 times the peak. The
-    /// margin keeps the temporaries of a loop cached when their sizes differ.
+    /// Evicts blocks until live and cached memory together are within 1.75 times the peak of live
+    /// memory. The margin above the peak keeps a loop's temporaries cached when their sizes differ.
     fn make_room(&mut self, live_bytes: usize) -> Vec<FreeBlock> {
         self.peak_bytes = self.peak_bytes.max(live_bytes);
         let allowance = self.peak_bytes - live_bytes + self.peak_bytes / 4 * 3;

@@ -92,8 +92,8 @@ struct PartitionedBlock {
 }
 
 impl StripeBuckets {
-    /// Allocates buckets for `rows` rows whose offsets span `span` bytes, and differ by at least
-    /// `stride`.
+    /// Allocates buckets for `rows` rows. The rows' offsets in the target cover a range of `span`
+    /// bytes, and distinct offsets are at least `stride` bytes apart.
     fn new(rows: usize, span: usize, stride: usize) -> Result<Self> {
         let count = num_threads().next_power_of_two().min(MAX_BUCKETS);
         // A stripe of 64 KiB covers all sets of an L2 cache.

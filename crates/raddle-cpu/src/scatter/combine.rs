@@ -113,7 +113,8 @@ unsafe fn combine_block<T: Element, V: Element>(
             return;
         }
         let mover = CombineRun { function, len: block.run_len, types };
-        // `combine_rows` takes 16 elements at a time, and 16 small integers fit one AVX2 vector.
+        // Integers of 1 or 2 bytes gain nothing from AVX-512: `combine_rows` takes 16 elements at a
+        // time, and those fit one AVX2 vector.
         with_simd!(
             avx512: size_of::<T>() > 2 || matches!(T::DTYPE.kind(), Kind::Float),
             |_| block.write_compactly(mover),

@@ -1,7 +1,7 @@
 //! Primitives over segments (groups of consecutive rows): reduce, map, softmax and scan.
 //!
 //! `schedule` divides the segments into tasks, and each task into batches. For each batch, `load`
-//! reads the rows, `terms` evaluates the term, and `finish` or `output` stores the results. Sums
+//! reads the rows, `terms` evaluates the term, and `finish` or `map` stores the results. Sums
 //! follow the order of additions that `raddle_core` defines: a long segment is cut into *pieces* of
 //! 256 rows, and a short segment is a single piece.
 

@@ -12,9 +12,9 @@ use crate::copy::copy_walk;
 use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
 use crate::walk::{Axis, Walk};
 
-/// The number of rows that are located at a time.
+/// The number of rows whose byte offsets are computed at a time.
 const BLOCK: usize = 1024;
-/// The number of rows that are located at a time when many outer positions reuse their offsets.
+/// Replaces [`BLOCK`] when the offsets are reused at many outer positions, as in `x[:, indices]`.
 const REUSED_BLOCK: usize = 128 << 10;
 
 /// Runs a kernel on the rows of any selection. A method that moves rows returns false if an index

@@ -4,6 +4,9 @@
 //! the mask address. The *sequential* array has one row for each index, in index order: it is a
 //! gather's output, or a scatter's values. A *row* is all the elements that one index selects.
 //!
+//! An *outer position* is one position along the axes before the indexed ones, such as `i` in
+//! `x[i, indices]`. The same indices apply at every outer position.
+//!
 //! There are two loops. [`FusedLoop`] reads an index and moves a short row in one step.
 //! [`BlockedLoop`] handles every other case: a [`RowLocator`] turns a block of indices or mask bits
 //! into byte offsets, and a [`RowKernel`] then moves that block of rows.

@@ -41,7 +41,7 @@ impl Accumulator {
 enum Output<'a, 'py> {
     /// A total, such as a sum or a mean. The field is the `dtype=` argument.
     Total(Argument<'a, 'py>),
-    /// Indices, which a float or complex `out` cannot hold.
+    /// Indices, such as those of `argmax`. A float or complex `out` is refused.
     Indices,
     Other,
 }

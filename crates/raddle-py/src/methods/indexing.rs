@@ -115,7 +115,8 @@ fn get(array: &Array, key: &Bound<'_, PyAny>) -> Result<PyArray> {
     wrap_selected(selected, array, indices)
 }
 
-/// Reads the elements that any key selects. It is kept out of line because its code is large.
+/// The general path for reading, which takes any key. This function is not inlined, because its
+/// code is large.
 #[inline(never)]
 fn read(
     py: Python<'_>,

@@ -239,7 +239,7 @@ impl Backward {
         let segments = &self.operands.segments;
         let x = segments.sort_rows(&self.operands.gathered()?)?.astype(self.dtype, Order::C)?;
         if self.dtype.kind() == Kind::Complex {
-            // A complex gradient uses the conjugate.
+            // A complex gradient uses the conjugate, so negate the imaginary columns.
             let imaginary = real_matrix(&x)?.get(key![.., Slice::stepped(1.., 2)])?;
             imaginary.fill(&negative(&imaginary)?)?;
         }

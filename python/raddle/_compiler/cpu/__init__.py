@@ -1,7 +1,5 @@
 """The CPU back end, which writes LLVM's IR. Each work-item is one lane of a SIMD batch.
 
-The launcher in Rust calls such a batch a *gang*.
-
 ``vectorization`` chooses the number of lanes, from the estimates of ``costs``. ``emitter`` then
 writes the function, with these parts:
 

@@ -62,7 +62,8 @@ def emit_module(kernel: ir.Kernel, plan: Plan, level: str) -> Module:
     if barriers.resume_labels:
         labels = enumerate(barriers.resume_labels, 1)
         cases = " ".join(f"i64 {nth}, label %{label}" for nth, label in labels)
-        # The switch joins an existing line, since the outliner has recorded line numbers.
+        # Append the switch to an existing entry of `lines`. A new entry would shift the line
+        # numbers that the outliner has recorded.
         out.lines[line_before_body] += f"\n  switch {resume}, label %body [{cases}]\nbody:"
 
     out.start("batch.end")

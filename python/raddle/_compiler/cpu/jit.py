@@ -47,7 +47,7 @@ def _machine(level: str) -> Any:
 
 @functools.lru_cache(1)
 def _linker(batch: int) -> Any:
-    """A linker leaks memory for each library, so every batch of kernels gets a new linker."""
+    """Returns a new linker for each batch of kernels, since a linker leaks for each library."""
     # JITLink allocates code next to its constants. LLVM's older linker allocates them separately,
     # and aborts if they are too far apart.
     return llvm.create_lljit_compiler(use_jit_link=True)

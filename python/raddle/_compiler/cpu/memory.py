@@ -82,8 +82,9 @@ class Memory:
         is_negative = out.op(ops.LESS, index, integer(0))
         wrapped = out.op(ops.SELECT, is_negative, out.op(ops.ADD, index, length), index)
         if access.first_check is not None:
-            # A uniform index of a row gets a single test, which LLVM can hoist out of a loop. Any
-            # other index is first tested unwrapped, which saves the wrapping unless it is negative.
+            # A uniform index that is not the last gets one bounds test, which LLVM can hoist out of
+            # a loop. Any other index is first tested as given, so that only a negative index pays
+            # for adding the length.
             is_last = axis + 1 == len(access.indices)
             is_row = not is_last and variables.uniformity.is_uniform(access.indices[axis])
             slot, done = out.alloca("i64"), out.label()
@@ -128,7 +129,8 @@ class Memory:
             variables.assign(access.target, out.load_element(at, dtype, lanes))
         out.jump(done)
 
-        # Some lanes are out of bounds or negative. A masked access works if all of them are idle.
+        # Some lanes have an index that is negative or out of bounds. A masked access still works if
+        # those lanes are all idle.
         out.start(near_edge)
         if axis is not None and self._is_long:
             out.jump(lane_by_lane)

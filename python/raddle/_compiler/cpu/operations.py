@@ -78,7 +78,7 @@ class Operations:
         index = 2 * op.entry.loop_index + (dtype is DType.FLOAT64)
         loop = out.load(out.offset(context.read(out, "math", POINTER), 8 * index), POINTER)
         a, b = self._buffers
-        # A loop may overwrite its operand only with results of the same size.
+        # The results reuse the first operand's buffer, unless they are bools of another size.
         results = out.alloca(_BUFFER) if op.entry.returns_bool else a
         out.emit(f"call void {loop.name}({results}, {a}, {b}, i64 {count})")
         return out.load_element(results, DType.BOOL if op.entry.returns_bool else dtype, lanes)

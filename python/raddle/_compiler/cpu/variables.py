@@ -15,7 +15,7 @@ from raddle._compiler.ir.uniformity import LaneStride
 
 
 class Strided(NamedTuple):
-    """A value in every lane: a vector if ``stride`` is None, and otherwise the first lane."""
+    """The values of all lanes: a vector if ``stride`` is None, or else the first lane's value."""
 
     value: Value
     stride: LaneStride

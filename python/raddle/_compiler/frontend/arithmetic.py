@@ -87,7 +87,7 @@ def select(builder: Builder, condition: Number, yes: Number, no: Number) -> Numb
 
 
 def _select_flag(builder: Builder, condition: Number, yes: Number, no: Number) -> Number:
-    """Selects between two values of ``is_python_int``, which library code never reads."""
+    """Selects between two ``is_python_int`` flags. Library code never reads the result."""
     if condition.constant is not None:
         return yes if condition.constant else no
     if yes == no or builder.is_in_library:
@@ -108,7 +108,8 @@ def binary(builder: Builder, op: Op, a: Number, b: Number) -> Number:
     if is_whole:
         require_unrounded_if_widened(builder, common, a, b)
     if is_whole and op in _DIVISIONS and not a.is_exact:
-        # The result can be small, which would hide that the dividend was rounded.
+        # Check the dividend now. A later check of the result, which can be small, would miss that
+        # the dividend was rounded.
         require_unrounded(builder, replace(cast(builder, a, common), is_whole=True))
     if builder.dialect.operand_type and (to := builder.dialect.operand_type(op, a.type, b.type)):
         a, b = cast(builder, a, to), cast(builder, b, to)

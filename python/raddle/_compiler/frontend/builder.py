@@ -24,7 +24,7 @@ class VariableType(NamedTuple):
 
 
 class Builder:
-    """The state of one attempt to lower a kernel."""
+    """The state of one attempt to lower a kernel. ``lower`` retries until no type widens."""
 
     def __init__(
         self,

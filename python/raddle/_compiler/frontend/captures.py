@@ -36,7 +36,10 @@ class CaptureRecorder:
         return self._record("attribute", holder, name, getattr(holder, name, MISSING))
 
     def _record(self, lookup: str, holder: Any, name: str, value: Any) -> Any:
-        """A repeated read returns the first value, even if another thread has changed it."""
+        """Records a read and returns its value.
+
+        A repeated read returns the first value, even if another thread has since changed it.
+        """
         return self._reads.setdefault((id(holder), name), (lookup, holder, name, value))[-1]
 
     def bindings(self) -> Bindings:

@@ -128,7 +128,8 @@ def _fits(builder: Builder, x: Number, dtype: DType) -> Number:
     tests: list[tuple[Op, Number | float, Number | float]] = []
     if x.dtype.is_float:
         x = Number(x.operand, Type(x.type.storage))
-        # Where the float cannot hold `low - 1`, it holds no number between that and `low`.
+        # The test is `low - 1 < x`. If the float dtype is too coarse to hold `low - 1`, it holds
+        # nothing between that and `low` either, so `low <= x` is equivalent.
         if dtype.is_signed and dtype.bits > PRECISION[x.dtype]:
             tests.append((ops.LESS_EQUAL, float(low), x))
         else:

@@ -32,7 +32,7 @@ class Dialect:
 
     # Whether an integer that is narrowed wraps around, even where NumPy would raise an error.
     wraps_integers: bool = False
-    # Gives the type that both operands of an arithmetic operation are cast to, or None.
+    # Returns the type to cast both operands of an arithmetic operation to, or None for no cast.
     operand_type: Callable[[Op, Type, Type], Type | None] | None = None
-    # Calls of each key go to its value.
+    # Maps a function to the function that the kernel calls in its place.
     substitutes: Mapping[Any, Any] = field(default_factory=dict)

@@ -21,7 +21,11 @@ def syntax_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
 
 @functools.lru_cache(256)
 def _parse(code: CodeType, file: str) -> ast.FunctionDef | ast.Lambda:
-    """``file`` is only part of the cache key: equal code objects may come from different files."""
+    """Returns the function's syntax tree.
+
+    ``file`` serves only as part of the cache key, since equal code objects may come from different
+    files.
+    """
     has_source = False
     for text in filter(None, _texts(code)):
         has_source = True

@@ -48,7 +48,10 @@ def _update_atomically(builder: Builder, view: View, op: Op, value: Number) -> N
 
 
 def _compare_and_swap_loop(builder: Builder, view: View, op: Op, value: Number) -> None:
-    """The loop compares bits and not values, since a NaN does not equal itself."""
+    """Updates an element atomically, by retrying a compare-and-swap until it succeeds.
+
+    The loop compares bits and not values, since a NaN does not equal itself.
+    """
     own, bits = Type(view.dtype), Type(view.dtype.unsigned)
     raw = replace(view, array=view.array._replace(dtype=bits.dtype), dtype=bits.dtype)
     needs_bitcast = own.dtype.is_float and not own.dtype.is_half

@@ -16,7 +16,7 @@ from raddle._raddle import result_type
 
 
 class Weakness(Enum):
-    """How the type of a Python number gives way to the type of the other operand."""
+    """How a Python number, a "weak" scalar in NumPy 2's terms, adopts the other operand's type."""
 
     # The number takes the other operand's type.
     LITERAL = "literal"

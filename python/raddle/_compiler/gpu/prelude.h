@@ -10,6 +10,7 @@
 #define compare_exchange_u64 atom_cmpxchg
 #endif
 
+// When the launcher asks, limit the kernel's registers so that a group of 1024 work-items can run.
 #if defined(__CUDACC__) && FRUGAL
 #define BOUNDS __launch_bounds__(1024)
 #else

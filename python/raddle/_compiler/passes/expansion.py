@@ -38,7 +38,7 @@ class _Expansion:
         self.body: list[Statement] = []
 
     def __call__(self, op: Op, *given: Operand | float, to: DType | None = None) -> Operand:
-        """Appends an operation. A Python number takes the dtype of the last operand of the IR."""
+        """Appends an operation. Python numbers in ``given`` take the last IR operand's dtype."""
         dtype = [x for x in given if not isinstance(x, int | float)][-1].dtype
         operands = tuple(Const(x, dtype) if isinstance(x, int | float) else x for x in given)
         if rule := _rule(op, dtype):
@@ -85,7 +85,7 @@ def _floor_divide(emit: _Expansion, a: Operand, b: Operand) -> Operand:
         signs_differ = emit(ops.LESS, emit(ops.XOR, rest, b), 0)
         rounds_down = emit(ops.AND, emit(ops.NOT_EQUAL, rest, 0), signs_differ)
         quotient = emit(ops.SELECT, rounds_down, emit(ops.SUBTRACT, quotient, 1), quotient)
-    # For a divisor of 0 or -1, the product is the result that NumPy gives.
+    # For a divisor of 0 or -1, NumPy's result equals `a * b`: 0, or `-a` with wraparound.
     return emit(ops.SELECT, is_replaced, emit(ops.MULTIPLY, a, b), quotient)
 
 
@@ -102,7 +102,7 @@ def _fmod(emit: _Expansion, a: Operand, b: Operand) -> Operand:
 
 
 def _shift(emit: _Expansion, unchecked: Op, a: Operand, count: Operand) -> Operand:
-    """A count that is negative or too large shifts out every bit."""
+    """Expands a shift, in which a count that is negative or too large shifts out every bit."""
     bits = a.dtype.bits
     if isinstance(count, Const) and 0 <= count.value < bits:
         return emit(unchecked, a, count)
@@ -132,8 +132,8 @@ def _lesser(emit: _Expansion, a: Operand, b: Operand) -> Operand:
 
 
 def _float_minimum(emit: _Expansion, a: Operand, b: Operand) -> Operand:
-    # The two candidates differ only for a NaN, or for zeros of both signs. The `or` of their bits
-    # is then a NaN, or -0.0.
+    # `_lesser(a, b)` and `_lesser(b, a)` differ only for a NaN, or for zeros of both signs. The
+    # `or` of their bits is then a NaN, or -0.0.
     bits = (
         emit(ops.BITCAST, _lesser(emit, *pair), to=a.dtype.unsigned) for pair in [(a, b), (b, a)]
     )

@@ -15,7 +15,8 @@ def recognize_global_ids(kernel: ir.Kernel) -> None:
     for let in lets:
         definitions[let.target] = None if let.target in definitions else let
 
-    # What an assignment is known to compute: an operand, or `("group start", axis)`.
+    # What an assignment is known to compute: a copy of an operand, or `("group start", axis)`,
+    # which stands for `group_id * local_size` along that axis.
     meanings: dict[Let, object] = {}
 
     def meaning(operand: Operand) -> object:

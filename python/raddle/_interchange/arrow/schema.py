@@ -10,7 +10,8 @@ from raddle._raddle import Array, _import_arrow, _read_arrow_schema, asarray
 
 LIST, LARGE_LIST, FIXED_LIST, STRUCT, NULL, BOOL = "+l", "+L", "+w:", "+s", "n", "b"
 RUN_ENCODED = "+r"
-# Arrow's null type has no values, so any dtype will do for it.
+# The dtype for each of Arrow's format strings. The null type, "n", has no values, so any dtype will
+# do for it.
 DTYPES = {
     format: np.dtype(np.dtype(code).name)
     for format, code in zip("bcCsSiIlLefgn", "?bBhHiIqQefdd", strict=True)

@@ -33,7 +33,8 @@ impl Reduce<'_> {
 /// into, in C order.
 ///
 /// The cuts depend only on the operands' shapes, strides and dtypes, so results are repeatable.
-/// There is either one piece or fewer pieces than elements, so repeating the step ends.
+/// A step gives one piece, or else fewer pieces than the axis had elements. So repeated steps
+/// always end with one piece.
 #[derive(Debug)]
 pub struct Partials {
     /// The partial results. They have the operand's shape, but with the pieces as the first axis.

@@ -16,7 +16,8 @@ pub struct PendingBlocks {
     pub blocks: Vec<BlockRange>,
     /// When the first block of the batch was dropped.
     pub since: Instant,
-    /// An event that follows all work on the blocks. Until it is recorded, the batch can grow.
+    /// An event that completes once all queued work on the blocks has finished. While this is
+    /// `None`, more blocks can join the batch.
     pub event: Option<Box<dyn Event>>,
 }
 
