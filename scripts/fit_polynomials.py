@@ -33,7 +33,7 @@ def fit(name: str, dtype: str, terms: int, span: Any, target: Curve, weight: Cur
         found.append(float(np.dtype(dtype).type(mp.lu_solve(mp.matrix(rows), wanted)[0])))
         left = [y - found[-1] * x**power for x, y in zip(nodes, left, strict=True)]
     error = max(abs(w * y) for w, y in zip(weights, left, strict=True))
-    print(f"/// Its error is 2^{float(mp.log(error, 2)):.1f}.")
+    print(f"/// The maximum error of this fit is 2^{float(mp.log(error, 2)):.1f}.")
     print(f"pub const {name}: [f64; {terms}] = {found};")
 
 

@@ -131,17 +131,22 @@ impl Backend for Cpu {
         partition::group_by_id(ids, count)
     }
 
-    fn segment_map(&self, rows: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
-        segments::map(rows, places, out.as_target()?)
+    fn segment_map(
+        &self,
+        rows: &SegmentRows<'_>,
+        out_indices: Option<&View>,
+        out: &View,
+    ) -> Result<()> {
+        segments::map(rows, out_indices, out.as_target()?)
     }
 
     fn segment_softmax(
         &self,
         rows: &SegmentRows<'_>,
-        places: Option<&View>,
+        out_indices: Option<&View>,
         out: &View,
     ) -> Result<()> {
-        segments::softmax(rows, places, out.as_target()?)
+        segments::softmax(rows, out_indices, out.as_target()?)
     }
 
     fn segment_scan(

@@ -1,4 +1,4 @@
-//! `exp`, `log`, and what is built on them.
+//! `exp` and `log`, and the functions that are computed from them.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -7,25 +7,26 @@ use fearless_simd::{Select, Simd, SimdFloat, SimdMask};
 use crate::fits;
 use crate::vector::{Real, Vector};
 
-/// exp(x) as a factor near one, and a power of two that has been added to the rounder.
+/// Splits exp(x) into a factor near one and a power of two. Returns the factor, and the exponent
+/// plus [`Vector::rounder`], which holds the exponent in its low bits.
 #[inline(always)]
 fn exp_parts<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> (V, V) {
     let shifted = x.fma(x.constant(LOG2_E), x.rounder());
-    let twos = shifted - x.rounder();
-    let high = twos.fma(x.constant(-T::LN_2_HIGH), x);
-    let rest = twos.fma(x.constant(-T::LN_2_LOW), high);
-    let series = rest.polynomial(T::EXP);
+    let power = shifted - x.rounder();
+    let high = power.fma(x.constant(-T::LN_2_HIGH), x);
+    let reduced = power.fma(x.constant(-T::LN_2_LOW), high);
+    let series = reduced.polynomial(T::EXP);
     let small = if const { T::FRACTION_BITS > 23 } {
-        high + (rest * rest).fma(series, twos * x.constant(-T::LN_2_LOW))
+        high + (reduced * reduced).fma(series, power * x.constant(-T::LN_2_LOW))
     } else {
-        (rest * rest).fma(series, rest)
+        (reduced * reduced).fma(series, reduced)
     };
     (x.constant(1.0) + small, shifted)
 }
 
 /// [`exp`] for lanes whose result is a normal number.
 #[inline(always)]
-pub fn moderate_exp<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
+pub fn normal_exp<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
     let (near_one, shifted) = exp_parts(x);
     V::from_bits(near_one.to_bits() + (shifted.to_bits() << T::FRACTION_BITS))
 }
@@ -33,26 +34,27 @@ pub fn moderate_exp<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
 /// e to the power of each lane.
 #[inline(always)]
 pub fn exp<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
-    // Scaling is exact, so both ways give a moderate lane the same bits.
+    // Scaling by a power of two is exact, so this fast path gives the same bits as the general one.
     if x.abs().simd_lt(x.constant((T::BIAS - 2.0) * LN_2)).all_true() {
-        return moderate_exp(x);
+        return normal_exp(x);
     }
     // Lanes that must give zero are computed as e⁰, since underflow is slow on some processors.
-    let vanishes = x.simd_lt(x.constant(-(T::BIAS + f64::from(T::FRACTION_BITS) + 1.0) * LN_2));
+    let underflows = x.simd_lt(x.constant(-(T::BIAS + f64::from(T::FRACTION_BITS) + 1.0) * LN_2));
     let (zero, overflow) = (x.constant(0.0), x.constant((T::BIAS + 2.0) * LN_2));
     let (near_one, shifted) =
-        exp_parts(x.simd_gt(overflow).select(overflow, vanishes.select(zero, x)));
+        exp_parts(x.simd_gt(overflow).select(overflow, underflows.select(zero, x)));
 
-    // The power of two is applied in halves, as the whole may be out of the normal range.
-    let (twos, biased) = (shifted - x.rounder(), x.rounder() + x.constant(T::BIAS));
-    let first = twos.fma(x.constant(0.5), biased);
-    let second = twos - (first - biased) + biased;
+    // Multiply by two halves of the power of two, because the whole power may not be a normal
+    // number.
+    let (power, biased) = (shifted - x.rounder(), x.rounder() + x.constant(T::BIAS));
+    let first = power.fma(x.constant(0.5), biased);
+    let second = power - (first - biased) + biased;
     let first = V::from_bits(first.to_bits() << T::FRACTION_BITS);
     let second = V::from_bits(second.to_bits() << T::FRACTION_BITS);
-    vanishes.select(zero, near_one * first * second)
+    underflows.select(zero, near_one * first * second)
 }
 
-/// The logarithm of a positive, normal number times two to the power of `-scale`.
+/// Returns log(x × 2^-scale), where `x` is a positive, normal number.
 #[inline(always)]
 fn normal_log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V, scale: V) -> V {
     // Split into a power of two and a factor between √½ and √2.
@@ -61,9 +63,9 @@ fn normal_log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V, scale: V) ->
         (x.to_bits() + (one.to_bits() - x.constant(FRAC_1_SQRT_2).to_bits())) >> T::FRACTION_BITS;
     let factor = V::from_bits(x.to_bits() + one.to_bits() - (exponent << T::FRACTION_BITS));
     let f = factor - one;
-    let twos = V::from_bits(exponent | whole.to_bits()) - (whole + x.constant(T::BIAS) + scale);
+    let power = V::from_bits(exponent | whole.to_bits()) - (whole + x.constant(T::BIAS) + scale);
 
-    let low = twos * x.constant(T::LN_2_LOW);
+    let low = power * x.constant(T::LN_2_LOW);
     let small_part = if const { T::FRACTION_BITS > 23 } {
         // ln(1 + f) = 2 atanh(s), arranged so that the exact `f` is added last.
         let (s, half_square) = (f / (factor + one), x.constant(0.5) * f * f);
@@ -72,7 +74,7 @@ fn normal_log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V, scale: V) ->
     } else {
         (f * f).fma(f.polynomial(&fits::LOG_32), low)
     };
-    twos.fma(x.constant(T::LN_2_HIGH), f + small_part)
+    power.fma(x.constant(T::LN_2_HIGH), f + small_part)
 }
 
 #[inline(always)]
@@ -89,19 +91,19 @@ pub fn log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
     x.simd_gt(zero).select(x.simd_eq(infinity).select(infinity, result), outside)
 }
 
-/// For `f32` only.
+/// The hyperbolic tangent of `f32` lanes. The `f64` version comes from `elem-simd-math`.
 #[inline(always)]
 pub fn tanh<S: Simd, V: SimdFloat<S, Element = f32>>(x: V) -> V {
-    let (size, square, end) = (x.abs(), x * x, x.constant(10.0));
-    let near = (size * square).fma(square.polynomial(&fits::TANH_32), size);
-    let capped = size.simd_gt(end).select(end, size);
-    let far = x.constant(1.0) - x.constant(2.0) / (moderate_exp(capped + capped) + x.constant(1.0));
-    size.simd_ge(x.constant(0.625)).select(far, near).copysign(x)
+    let (magnitude, square, end) = (x.abs(), x * x, x.constant(10.0));
+    let near = (magnitude * square).fma(square.polynomial(&fits::TANH_32), magnitude);
+    let capped = magnitude.simd_gt(end).select(end, magnitude);
+    let far = x.constant(1.0) - x.constant(2.0) / (normal_exp(capped + capped) + x.constant(1.0));
+    magnitude.simd_ge(x.constant(0.625)).select(far, near).copysign(x)
 }
 
 #[inline(always)]
 pub fn logaddexp<S: Simd, V: SimdFloat<S, Element: Real>>(a: V, b: V, log1p: impl Fn(V) -> V) -> V {
-    // Equal infinities have no difference.
+    // Subtracting equal infinities would give NaN, so set their difference to zero.
     let gap = a.simd_eq(b).select(a.constant(0.0), (a - b).abs());
     a.simd_gt(b).select(a, b) + log1p(exp(-gap))
 }

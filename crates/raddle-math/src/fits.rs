@@ -1,6 +1,6 @@
 //! Polynomials, lowest power first, as `scripts/fit_polynomials.py` prints them.
 
-/// Its error is 2^-28.1.
+/// The maximum error of this fit is 2^-28.1.
 pub const EXP_32: [f64; 5] = [
     0.49999988079071045,
     0.166665181517601,
@@ -8,7 +8,7 @@ pub const EXP_32: [f64; 5] = [
     0.008368944749236107,
     0.0013745303731411695,
 ];
-/// Its error is 2^-25.9.
+/// The maximum error of this fit is 2^-25.9.
 pub const ERF_NEAR_32: [f64; 6] = [
     0.12837915122509003,
     -0.37612536549568176,
@@ -17,7 +17,7 @@ pub const ERF_NEAR_32: [f64; 6] = [
     0.0050294664688408375,
     -0.0006191551219671965,
 ];
-/// Its error is 2^-57.8.
+/// The maximum error of this fit is 2^-57.8.
 pub const EXP_64: [f64; 10] = [
     0.5000000000000012,
     0.16666666666666471,
@@ -30,7 +30,7 @@ pub const EXP_64: [f64; 10] = [
     2.7630897243072546e-07,
     2.502003026436706e-08,
 ];
-/// Its error is 2^-56.2.
+/// The maximum error of this fit is 2^-56.2.
 pub const ERF_NEAR_64: [f64; 12] = [
     0.1283791670955126,
     -0.37612638903183887,
@@ -45,7 +45,7 @@ pub const ERF_NEAR_64: [f64; 12] = [
     1.4317664506416106e-08,
     -9.10907592270635e-10,
 ];
-/// Its error is 2^-25.9.
+/// The maximum error of this fit is 2^-25.9.
 pub const ERF_FAR_32: [f64; 9] = [
     0.6816723942756653,
     -0.41415464878082275,
@@ -57,7 +57,7 @@ pub const ERF_FAR_32: [f64; 9] = [
     0.00010325261246180162,
     -3.145052687614225e-05,
 ];
-/// Its error is 2^-58.0.
+/// The maximum error of this fit is 2^-58.0.
 pub const ERF_FAR_64: [f64; 18] = [
     -2.4302197229548343,
     -0.826541693334147,
@@ -78,7 +78,7 @@ pub const ERF_FAR_64: [f64; 18] = [
     -4.1505788256085837e-11,
     1.4447288040833758e-12,
 ];
-/// Its error is 2^-27.7.
+/// The maximum error of this fit is 2^-27.7.
 pub const LOG_32: [f64; 9] = [
     -0.49999988079071045,
     0.33333325386047363,
@@ -90,7 +90,7 @@ pub const LOG_32: [f64; 9] = [
     0.12910562753677368,
     -0.07626915723085403,
 ];
-/// Its error is 2^-59.4.
+/// The maximum error of this fit is 2^-59.4.
 pub const LOG_64: [f64; 7] = [
     0.6666666666666736,
     0.39999999999405483,
@@ -100,7 +100,7 @@ pub const LOG_64: [f64; 7] = [
     0.15313895728652202,
     0.1479736350587642,
 ];
-/// Its error is 2^-27.7.
+/// The maximum error of this fit is 2^-27.7.
 pub const TANH_32: [f64; 5] = [
     -0.3333328068256378,
     0.13331419229507446,
@@ -108,12 +108,12 @@ pub const TANH_32: [f64; 5] = [
     0.02063542976975441,
     -0.005701635032892227,
 ];
-/// Its error is 2^-27.7.
+/// The maximum error of this fit is 2^-27.7.
 pub const SIN_32: [f64; 3] = [-0.16666652262210846, 0.008332014083862305, -0.00019495522428769618];
-/// Its error is 2^-32.7.
+/// The maximum error of this fit is 2^-32.7.
 pub const COS_32: [f64; 4] =
     [-0.5, 0.04166664183139801, -0.0013887129025533795, 2.4411792765022255e-05];
-/// Its error is 2^-57.9.
+/// The maximum error of this fit is 2^-57.9.
 pub const SIN_64: [f64; 6] = [
     -0.1666666666666663,
     0.008333333333321952,
@@ -122,7 +122,7 @@ pub const SIN_64: [f64; 6] = [
     -2.505074427098093e-08,
     1.5896048324871652e-10,
 ];
-/// Its error is 2^-64.1.
+/// The maximum error of this fit is 2^-64.1.
 pub const COS_64: [f64; 6] = [
     0.041666666666666595,
     -0.001388888888887344,

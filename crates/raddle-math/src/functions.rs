@@ -1,25 +1,27 @@
-//! Every function, by its name in C.
+//! The loops of every function, under the function's name in C.
 
 #![allow(non_upper_case_globals)]
 
 use elem_simd_math::{f32x, f64x};
-use fearless_simd::{Select, SimdBase, SimdFloat};
+use fearless_simd::{Select, Simd, SimdBase, SimdFloat};
 
 use crate::loops::{Function, loops};
 use crate::vector::Vector;
 use crate::{division, exponential, special, trigonometric};
 
-/// An entry gives the expression for `f32` and, if it differs, the one for `f64`. In either, `lib`
-/// is `elem-simd-math`'s module for that format. One marked `wide` takes 512 bits at a time on
-/// every level, which keeps narrower processors busy through its long chain of operations.
+/// Defines a [`Function`] for each entry. An entry gives the expression for `f32` and, if it
+/// differs, the one for `f64`. In both, `lib` is `elem-simd-math`'s module for that format. An
+/// entry marked `wide` processes 512 bits per iteration on every SIMD level, so that narrower
+/// processors can overlap several long dependency chains. The scalar level ignores `wide`, because
+/// its emulated multiply-adds are slow to compile.
 macro_rules! functions {
     ($simd:ident, $lib:ident; $($name:ident($($argument:ident),+) $($wide:ident)? = $single:expr $(, $double:expr)?;)*) => {
         $(
             #[doc = concat!("`", stringify!($name($($argument),+)), "`.")]
             #[allow(unused_imports, unused_variables)]
             pub static $name: Function = Function {
-                single: loops!(functions!(@vector f32s f32x16 $($wide)?), |$simd, $($argument),+| { use f32x as $lib; $single }),
-                double: loops!(functions!(@vector f64s f64x8 $($wide)?), |$simd, $($argument),+| { use f64x as $lib; functions!(@last $single $(, $double)?) }),
+                single: loops!(functions!(@vector f32s f32x16 $($wide)?), <S as Simd>::f32s, |$simd, $($argument),+| { use f32x as $lib; $single }),
+                double: loops!(functions!(@vector f64s f64x8 $($wide)?), <S as Simd>::f64s, |$simd, $($argument),+| { use f64x as $lib; functions!(@last $single $(, $double)?) }),
             };
         )*
 
@@ -32,15 +34,15 @@ macro_rules! functions {
     (@last $first:expr, $last:expr) => { $last };
 }
 
-/// `$usual`, unless the size of `$x` is beyond `$limit`.
+/// Evaluates `$usual`, but calls `$scalar` for the lanes where `|$x|` exceeds `$limit`.
 macro_rules! below {
     ($limit:expr, $x:ident, $usual:expr, $scalar:path) => {
         $usual.patched($x.abs().simd_gt($x.constant($limit)), [$x; 2], |x, _| $scalar(x))
     };
 }
 
-/// `$usual`, unless `$x` is so small that it is its own result. The first argument is the next term
-/// of the function's series.
+/// Evaluates `$usual`, but returns `$x` in the lanes where `$x` is so small that f(x) rounds to x.
+/// The first argument names the second term of the function's Taylor series: x² or x³.
 macro_rules! through_zero {
     (x2, $x:ident, $usual:expr) => { through_zero!(@ $x.constant(0.25) / $x.rounder(), $x, $usual) };
     (x3, $x:ident, $usual:expr) => { through_zero!(@ ($x.constant(0.25) / $x.rounder()).sqrt(), $x, $usual) };
@@ -71,7 +73,8 @@ functions! {
     acos(x) = lib::u10::acos(simd, x);
     atan(x) = lib::u10::atan(simd, x);
     atan2(y, x) = {
-        // Its extra precision underflows when both are tiny.
+        // The library's double-word arithmetic underflows when both operands are tiny, so scale
+        // them up.
         let is_tiny = (x.abs() + y.abs()).simd_lt(x.constant(1e-18));
         let scale = is_tiny.select(x.constant((1_u128 << 120) as f64), x.constant(1.0));
         lib::u10::atan2(simd, y * scale, x * scale)

@@ -3,7 +3,7 @@
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
-    /// None in particular.
+    /// Only the instructions that every processor of the architecture has.
     Scalar,
     /// Arm's NEON.
     Neon,
@@ -14,7 +14,7 @@ pub enum Level {
 }
 
 impl Level {
-    /// Whether this processor can run it.
+    /// Whether this processor supports the instruction set.
     pub fn is_available(self) -> bool {
         match self {
             Self::Scalar => true,
@@ -29,8 +29,26 @@ impl Level {
     }
 }
 
-/// The proof that this processor has AVX-512. `fearless_simd`'s own check also asks for `xsaves`,
-/// which some hypervisors hide on processors that have everything else.
+/// The token of [`Level::Scalar`]. SSE2 is part of x86-64, and its intrinsics compile much faster
+/// than the portable fallback, which spells out every lane.
+#[cfg(target_arch = "x86_64")]
+pub type Baseline = fearless_simd::Sse2;
+/// The token of [`Level::Scalar`].
+#[cfg(not(target_arch = "x86_64"))]
+pub type Baseline = fearless_simd::Fallback;
+
+/// Returns the token of [`Level::Scalar`], which every processor supports.
+#[inline(always)]
+pub fn baseline() -> Baseline {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2.
+    return unsafe { Baseline::assume_supported() };
+    #[cfg(not(target_arch = "x86_64"))]
+    Baseline::new()
+}
+
+/// Returns the AVX-512 token if this processor supports AVX-512. `fearless_simd`'s own check also
+/// requires `xsaves`, which some hypervisors hide on processors that have every other feature.
 #[cfg(target_arch = "x86_64")]
 #[inline]
 pub fn avx512() -> Option<fearless_simd::Avx512> {
@@ -43,7 +61,7 @@ pub fn avx512() -> Option<fearless_simd::Avx512> {
             "cmpxchg16b" "fma" "fxsr" "gfni" "lzcnt" "movbe" "pclmulqdq" "popcnt" "rdrand" "rdseed"
             "sha" "vaes" "vpclmulqdq" "xsave" "xsavec" "xsaveopt")
     });
-    // SAFETY: these are all the token's features but `xsaves`. Only an operating system may run
-    // that one's instructions, on any processor, so no compiler emits them unasked.
+    // SAFETY: the processor has all the token's features except perhaps `xsaves`. The instructions
+    // of `xsaves` are privileged, so the compiler never emits them for this code.
     IS_PRESENT.then(|| unsafe { fearless_simd::Avx512::assume_supported() })
 }

@@ -1,8 +1,9 @@
 //! Elementary and special functions over SIMD vectors of `f32` or `f64`, with C99's special values.
 //!
-//! No lane looks at another, and a fused multiply-add is emulated where the processor has none, so
-//! a result depends on nothing but its own arguments. The commonest functions are written here;
-//! the rest are `elem-simd-math`'s, with the arguments that it gets wrong sent to `libm`.
+//! Lanes are independent, and fused multiply-add is emulated on processors that lack it, so a
+//! result depends only on its own arguments. The most common functions are implemented here. The
+//! others come from `elem-simd-math`, and call `libm` for the arguments on which that crate is
+//! inaccurate.
 
 mod division;
 mod exponential;
@@ -16,8 +17,8 @@ mod trigonometric;
 mod vector;
 
 pub use exponential::exp;
-pub use level::Level;
 #[cfg(target_arch = "x86_64")]
 pub use level::avx512;
+pub use level::{Baseline, Level, baseline};
 pub use loops::{Function, Loop};
 pub use vector::Real;

@@ -11,21 +11,22 @@ use crate::Level;
 /// `out` and each argument in use must have `len` elements of the loop's format.
 pub type Loop = unsafe extern "C" fn(out: *mut u8, a: *const u8, b: *const u8, len: usize);
 
-/// A function's loops.
+/// The loops of one function, for each float format and instruction set.
 pub struct Function {
     pub(crate) single: fn(Level) -> Loop,
     pub(crate) double: fn(Level) -> Loop,
 }
 
 impl Function {
-    /// The loop for floats of 4 or 8 bytes. The processor must have the level.
+    /// Returns the loop for floats of 4 or 8 bytes. The processor must support `level`.
     #[inline]
     pub fn for_format(&self, bytes: usize, level: Level) -> Loop {
         if bytes == 4 { (self.single)(level) } else { (self.double)(level) }
     }
 }
 
-/// The last elements go through the same code as the others, padded with a harmless argument.
+/// Applies `function` to `len` elements, one vector at a time. A final partial vector is padded
+/// with ones and goes through the same code, so a result never depends on the element's position.
 ///
 /// # Safety
 /// `out` and the first `ARITY` inputs must each have `len` elements of `V`'s type.
@@ -40,7 +41,8 @@ pub(crate) unsafe fn sweep<S: Simd, V: SimdBase<S, Element: From<u8>>, const ARI
     let (mut left, step) = (len * size_of::<V::Element>(), size_of::<V>());
     while left > 0 {
         let mut arguments = [V::splat(simd, 1.into()); ARITY];
-        // SAFETY: a whole vector of the caller's elements, or only those that are left.
+        // SAFETY: each access covers either one whole vector within the caller's elements, or only
+        // the `left` bytes that remain.
         unsafe {
             if left >= step {
                 for nth in 0..ARITY {
@@ -66,7 +68,8 @@ pub(crate) unsafe fn sweep<S: Simd, V: SimdBase<S, Element: From<u8>>, const ARI
     }
 }
 
-/// These loops are so long that the processor does not reach the next cache line early by itself.
+/// Prefetches 1 KiB ahead. A math loop's body is so long that out-of-order execution does not reach
+/// the next cache line early enough.
 #[inline(always)]
 fn prefetch_ahead(_at: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -82,21 +85,32 @@ fn prefetch_ahead(_at: *const u8) {
 #[cold]
 #[inline(never)]
 unsafe fn copy_few(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller's ranges.
+    // SAFETY: the caller guarantees that both ranges are valid.
     unsafe { std::ptr::copy(from, to, bytes) }
 }
 
-/// A `fn(Level) -> Loop` for an expression of vectors. `$vector` may name the level as `S`.
+/// Builds a `fn(Level) -> Loop` from an expression of vectors. `$vector` is the vector type, in
+/// which `S` stands for the level's token. The scalar level uses `$narrow` instead.
 macro_rules! loops {
-    ($vector:ty, |$simd:ident, $($argument:ident),+| $body:expr) => {{
+    ($vector:ty, $narrow:ty, |$simd:ident, $($argument:ident),+| $body:expr) => {{
         /// # Safety
-        /// As for a `Loop`.
+        /// The requirements of `Loop` apply.
         #[inline(always)]
         unsafe fn run<S: fearless_simd::Simd>($simd: S, out: *mut u8, inputs: [*const u8; 2], len: usize) {
-            // SAFETY: a loop's caller vouches for the elements.
+            // SAFETY: the caller guarantees `len` elements at each pointer that is used.
             $simd.vectorize(#[inline(always)] move || unsafe {
                 $crate::loops::sweep::<S, $vector, _>($simd, out, inputs, len, #[inline(always)] |[$($argument),+]| $body)
             })
+        }
+        /// # Safety
+        /// The requirements of `Loop` apply.
+        unsafe extern "C" fn scalar_level(out: *mut u8, a: *const u8, b: *const u8, len: usize) {
+            type S = $crate::Baseline;
+            let $simd = $crate::baseline();
+            // SAFETY: the caller guarantees `len` elements at each pointer that is used.
+            unsafe {
+                $crate::loops::sweep::<S, $narrow, _>($simd, out, [a, b], len, #[inline(always)] |[$($argument),+]| $body)
+            }
         }
         |level| match level {
             #[cfg(target_arch = "x86_64")]
@@ -105,14 +119,14 @@ macro_rules! loops {
             $crate::Level::Avx2 => loops!(@at fearless_simd::Level::new().as_avx2()),
             #[cfg(target_arch = "aarch64")]
             $crate::Level::Neon => loops!(@at fearless_simd::Level::new().as_neon()),
-            _ => loops!(@at Some(fearless_simd::Fallback::new())),
+            _ => scalar_level,
         }
     }};
     (@at $token:expr) => {{
         /// # Safety
-        /// As for a `Loop`.
+        /// The requirements of `Loop` apply.
         unsafe extern "C" fn at_level(out: *mut u8, a: *const u8, b: *const u8, len: usize) {
-            // SAFETY: the caller's promise.
+            // SAFETY: `run` has the same requirements as this function.
             unsafe { run($token.expect("the processor has this level"), out, [a, b], len) }
         }
         at_level as $crate::Loop

@@ -16,7 +16,7 @@ const QUARTER_TURN_32: [f64; 3] = {
     [first, second, FRAC_PI_2 - first - second + QUARTER_TURN_64[1]]
 };
 
-/// Beyond these angles, three parts of π are too few.
+/// Above these angles, range reduction with three parts of π/2 is inaccurate, so `libm` is used.
 const LARGE_32: f64 = (1_u64 << 17) as f64;
 const LARGE_64: f64 = (1_u64 << 36) as f64;
 
@@ -26,12 +26,12 @@ pub fn single<S: Simd, V: SimdFloat<S, Element = f32>, const COSINE: bool>(x: V)
         x,
         LARGE_32,
         #[inline(always)]
-        |mut rest, turns| {
+        |mut reduced, turns| {
             for part in QUARTER_TURN_32 {
-                rest = turns.fma(x.constant(-part), rest);
+                reduced = turns.fma(x.constant(-part), reduced);
             }
-            let square = rest * rest;
-            let sine = (rest * square).fma(square.polynomial(&fits::SIN_32), rest);
+            let square = reduced * reduced;
+            let sine = (reduced * square).fma(square.polynomial(&fits::SIN_32), reduced);
             [sine, square.fma(square.polynomial(&fits::COS_32), x.constant(1.0))]
         },
     )
@@ -43,44 +43,46 @@ pub fn double<S: Simd, V: SimdFloat<S, Element = f64>, const COSINE: bool>(x: V)
         x,
         LARGE_64,
         #[inline(always)]
-        |size, turns| {
-            // The first step is exact, and `low` keeps what the second rounds away.
+        |magnitude, turns| {
+            // The first subtraction is exact, and `low` holds the rounding error of the second.
             let (first, second) = (
-                turns.fma(x.constant(-QUARTER_TURN_64[0]), size),
+                turns.fma(x.constant(-QUARTER_TURN_64[0]), magnitude),
                 turns * x.constant(QUARTER_TURN_64[1]),
             );
-            let rest = first - second;
-            let low = turns.fma(x.constant(-QUARTER_TURN_64[1]), first - rest);
+            let reduced = first - second;
+            let low = turns.fma(x.constant(-QUARTER_TURN_64[1]), first - reduced);
             let low = turns.fma(x.constant(-QUARTER_TURN_64[2]), low);
 
-            let (square, half, one) = (rest * rest, rest * x.constant(-0.5), x.constant(1.0));
-            let rough = half.fma(rest, one);
-            let sine = rest + (rest * square).fma(square.polynomial(&fits::SIN_64), low * rough);
-            let lost = (-rest).fma(low, half.fma(rest, one - rough));
+            let (square, half, one) =
+                (reduced * reduced, reduced * x.constant(-0.5), x.constant(1.0));
+            let rough = half.fma(reduced, one);
+            let sine =
+                reduced + (reduced * square).fma(square.polynomial(&fits::SIN_64), low * rough);
+            let lost = (-reduced).fma(low, half.fma(reduced, one - rough));
             [sine, rough + (square * square).fma(square.polynomial(&fits::COS_64), lost)]
         },
     )
 }
 
-/// `near_zero` takes an angle and its nearest number of quarter turns, and gives the sine and cosine
-/// of their difference.
+/// Computes a sine or cosine by reducing the angle to a quadrant. `near_zero` takes an angle and
+/// the nearest whole number of quarter turns, and returns the sine and cosine of their difference.
 #[inline(always)]
 fn by_quadrant<S: Simd, V: Vector<S>, const COSINE: bool>(
     x: V,
     large: f64,
     near_zero: impl Fn(V, V) -> [V; 2],
 ) -> V {
-    // A cosine is the sine of a quarter turn more.
-    let (size, rounder) = (x.abs(), x.rounder() + x.constant(f64::from(u8::from(COSINE))));
-    let shifted = size.fma(x.constant(FRAC_2_PI), rounder);
-    let [sine, cosine] = near_zero(size, shifted - rounder);
+    // cos(x) = sin(x + π/2), so the cosine adds one to the quadrant.
+    let (magnitude, rounder) = (x.abs(), x.rounder() + x.constant(f64::from(u8::from(COSINE))));
+    let shifted = magnitude.fma(x.constant(FRAC_2_PI), rounder);
+    let [sine, cosine] = near_zero(magnitude, shifted - rounder);
 
     let (quadrant, sign, top) =
         (shifted.to_bits(), x.constant(-0.0).to_bits(), 8 * size_of::<V::Element>() as u32 - 1);
     let value = (quadrant << top).simd_eq(sign).select(cosine, sine);
     let flips = if COSINE { quadrant << (top - 1) } else { (quadrant << (top - 1)) ^ x.to_bits() };
     let result = V::from_bits(value.to_bits() ^ (flips & sign));
-    result.patched(size.simd_gt(x.constant(large)), [x; 2], |x, _| {
+    result.patched(magnitude.simd_gt(x.constant(large)), [x; 2], |x, _| {
         if COSINE { libm::cos(x) } else { libm::sin(x) }
     })
 }

@@ -1,4 +1,4 @@
-//! What functions over both formats share.
+//! Constants and vector helpers that let one function serve both `f32` and `f64`.
 
 use fearless_simd::{Simd, SimdFloat, SimdFloatElement, SimdMask};
 
@@ -6,22 +6,22 @@ use crate::fits;
 
 /// The constants of a floating-point format.
 pub trait Real: SimdFloatElement + Into<f64> {
-    /// The stored bits of the significand.
+    /// The number of stored bits in the significand.
     const FRACTION_BITS: u32;
-    /// What the stored exponent of 1.0 is.
+    /// The exponent bias, which is the stored exponent of 1.0.
     const BIAS: f64;
     /// ln 2 with enough trailing zeros that its product with any exponent is exact.
     const LN_2_HIGH: f64;
-    /// What that leaves of ln 2.
+    /// ln 2 minus `LN_2_HIGH`.
     const LN_2_LOW: f64;
-    /// P, where exp(r) = 1 + r + r² P(r).
+    /// The polynomial P, where exp(r) = 1 + r + r² P(r).
     const EXP: &[f64];
-    /// P, where erf(x) = x + x P(x²) below 7/8.
+    /// The polynomial P, where erf(x) = x + x P(x²) below 7/8.
     const ERF_NEAR: &[f64];
-    /// From here on, erf rounds to 1.
+    /// The argument at and above which erf rounds to 1.
     const ERF_END: f64;
 
-    /// The nearest value.
+    /// Rounds `value` to this format.
     fn nearest(value: f64) -> Self;
 }
 
@@ -55,7 +55,7 @@ impl Real for f64 {
     }
 }
 
-/// A vector of either format.
+/// A SIMD vector of `f32` or `f64`.
 pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
     /// `value` in every lane.
     #[inline(always)]
@@ -69,11 +69,11 @@ pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
         self.mul_add_precise(factor, term)
     }
 
-    /// The polynomial with these coefficients, lowest power first.
+    /// Evaluates the polynomial with these coefficients, which start at the lowest power.
     #[inline(always)]
     fn polynomial(self, coefficients: &[f64]) -> Self {
-        // The high terms are taken in pairs, which halves the chain of operations that wait for one
-        // another. The low ones decide the error, and are taken singly.
+        // Evaluate the high-order terms in pairs, which halves the dependency chain. The low-order
+        // terms dominate the rounding error, so they use Horner's rule, one at a time.
         let singly = if coefficients.len() < 7 {
             coefficients.len() - 1
         } else {
@@ -94,7 +94,7 @@ pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
         sum
     }
 
-    /// Itself, but with `scalar` of the arguments in the lanes of `rare`.
+    /// Returns `self`, with each lane that is set in `rare` replaced by `scalar(a, b)`.
     #[inline(always)]
     fn patched(self, rare: Self::Mask, [a, b]: [Self; 2], scalar: fn(f64, f64) -> f64) -> Self {
         #[cold]
@@ -118,7 +118,8 @@ pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
         results
     }
 
-    /// Adding this rounds a number to an integer, and leaves that in the low bits.
+    /// Returns 1.5 × 2^`FRACTION_BITS`. Adding this constant rounds a number to an integer, and
+    /// leaves the integer in the low bits of the sum.
     #[inline(always)]
     fn rounder(self) -> Self {
         self.constant((3_u64 << (Self::Element::FRACTION_BITS - 1)) as f64)

@@ -110,7 +110,7 @@ macro_rules! kernels {
             let function = match op {
                 $(MapOp::$op => first_family!(dtype, [$($operand)+] $($family $value)*),)*
             };
-            function.unwrap_or_else(|| panic!("{} is not function in {dtype}", op.name()))
+            function.unwrap_or_else(|| panic!("{} has no kernel for {dtype}", op.name()))
         }
     };
 }

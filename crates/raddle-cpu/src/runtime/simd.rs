@@ -17,7 +17,7 @@ macro_rules! with_simd {
         with_simd!(avx512: $is_wanted, |$simd| $body, scalar: $crate::runtime::simd::out_of_line(
             #[inline(always)]
             move || {
-                let $simd = fearless_simd::Fallback::new();
+                let $simd = raddle_math::baseline();
                 $body
             },
         ))
@@ -62,12 +62,12 @@ pub fn out_of_line<R>(body: impl FnOnce() -> R) -> R {
 
 /// The token of a SIMD level, which `with_simd!` passes to its body.
 pub trait SimdToken: fearless_simd::Simd {
-    /// Whether this is the scalar level. Few machines use that level and its emulated vectors are
-    /// slow to compile, so loops test this constant to leave out their unrolled variants.
+    /// Whether this is the scalar level. Few machines use that level, so loops test this constant
+    /// to leave out their unrolled variants, which are slow to compile.
     const IS_SCALAR: bool = false;
 }
 
-impl SimdToken for fearless_simd::Fallback {
+impl SimdToken for raddle_math::Baseline {
     const IS_SCALAR: bool = true;
 }
 #[cfg(target_arch = "x86_64")]

@@ -14,10 +14,10 @@ use crate::runtime::stream::{self, Stream};
 use crate::runtime::{Ptr, memory};
 use crate::selection::{IndexReader, ScatterCopy};
 
-pub fn map(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
+pub fn map(source: &SegmentRows<'_>, out_indices: Option<&View>, out: &View) -> Result<()> {
     assert_ne!(source.term, Term::Value, "only a term's results are packed");
     let rows = RowSource::new(source);
-    let output = RowOutput::new(&rows, source.accumulator, places, out);
+    let output = RowOutput::new(&rows, source.accumulator, out_indices, out);
     for_each_task(&rows, source.segments, &|task| {
         let mut terms = TermEvaluator::new(source, &rows, task.columns.clone())?;
         let mut writer = output.writer(task.columns.clone(), terms.capacity())?;
@@ -33,25 +33,31 @@ pub fn map(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Resul
 pub struct RowOutput {
     grid: Grid,
     size: usize,
-    places: Option<IndexReader>,
+    out_indices: Option<IndexReader>,
     cast: Option<Cast>,
     write: ScatterCopy,
     streams: bool,
 }
 
 impl RowOutput {
-    pub fn new(rows: &RowSource, accumulator: DType, places: Option<&View>, out: &View) -> Self {
+    pub fn new(
+        rows: &RowSource,
+        accumulator: DType,
+        out_indices: Option<&View>,
+        out: &View,
+    ) -> Self {
         assert!(
             out.is_c_contiguous() && out.shape() == [rows.count(), rows.width] && out.size() > 0
         );
-        assert!(places.is_none_or(|places| places.shape() == [rows.count()]));
+        assert!(out_indices.is_none_or(|out_indices| out_indices.shape() == [rows.count()]));
         let size = out.dtype().size();
         let grid = Grid::packed(Ptr::first(out), rows.width, size);
         Self {
             grid,
             size,
-            places: places
-                .map(|places| IndexReader::new(places, places.shape(), rows.count(), grid.row)),
+            out_indices: out_indices.map(|out_indices| {
+                IndexReader::new(out_indices, out_indices.shape(), rows.count(), grid.row)
+            }),
             cast: Cast::if_needed(accumulator, out.dtype()),
             write: ScatterCopy::new(out, out.size()),
             streams: stream::is_worthwhile(out.size() * size),
@@ -86,7 +92,7 @@ impl RowWriter<'_> {
     /// # Safety
     /// `results` must hold contiguous accumulators for `rows`, and the output must have those rows.
     pub unsafe fn write(&mut self, rows: Range<usize>, results: Ptr) -> Result<()> {
-        let RowOutput { grid, size, ref places, cast, ref write, .. } = *self.output;
+        let RowOutput { grid, size, ref out_indices, cast, ref write, .. } = *self.output;
         let (count, width, offsets) = (rows.len(), self.columns.len(), Ptr::start(&self.scratch));
         assert!(count <= self.capacity);
         if count == 0 {
@@ -99,11 +105,11 @@ impl RowWriter<'_> {
             // capacity`.
             unsafe { cast.run(from.start, results, count * width) };
         }
-        if let Some(places) = places {
+        if let Some(out_indices) = out_indices {
             // SAFETY: there is an output index for each row, and the scratch has room for `count`
             // offsets.
-            let are_inside = unsafe { places.write_offsets(rows, offsets) };
-            ensure!(are_inside, Index, "a row's place is outside the output");
+            let are_inside = unsafe { out_indices.write_offsets(rows, offsets) };
+            ensure!(are_inside, Index, "an output index is out of bounds");
             let to = grid.at(0, self.columns.start);
             // SAFETY: the output indices have just been bounds-checked.
             unsafe { write.scatter_rows(to, offsets, from, count, width) };

@@ -16,7 +16,7 @@ use crate::fold::segment_loops::{self as fold, FoldBatch, OVERSHOOT};
 use crate::runtime::simd::with_simd;
 use crate::runtime::{HeapScratch, Ptr};
 
-pub fn softmax(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> Result<()> {
+pub fn softmax(source: &SegmentRows<'_>, out_indices: Option<&View>, out: &View) -> Result<()> {
     let SegmentRows { segments, width, accumulator, .. } = *source;
     let matrix = || View::allocate(&Cpu, &[segments.count(), width], accumulator);
     let (maxima, scales) = (matrix()?, matrix()?);
@@ -44,7 +44,7 @@ pub fn softmax(source: &SegmentRows<'_>, places: Option<&View>, out: &View) -> R
     }
 
     let rows = RowSource::new(&exp);
-    let output = RowOutput::new(&rows, accumulator, places, out);
+    let output = RowOutput::new(&rows, accumulator, out_indices, out);
     for_each_task(&rows, segments, &|task| {
         let columns = || task.columns.clone();
         let (mut exp, mut scaled) = (
