@@ -208,8 +208,8 @@ impl NativeKernel {
     ) -> Result<Option<Fault>, Error> {
         let NativeCode { entry, lanes, state_bytes, shared_bytes, .. } = self.code;
         let per_row = if in_groups { size[0] } else { groups[0] * size[0] }.div_ceil(lanes);
-        let gangs = if in_groups { per_row * size[1] * size[2] } else { 1 };
-        let bytes = shared_bytes + gangs * state_bytes;
+        let batches = if in_groups { per_row * size[1] * size[2] } else { 1 };
+        let bytes = shared_bytes + batches * state_bytes;
         let scratch = (bytes > 0).then(|| memory::allocate(bytes, true)).transpose()?;
         let shared = scratch.as_ref().map_or(Ptr::NULL, Ptr::start);
         let mut context = KernelContext {
@@ -243,42 +243,43 @@ impl NativeKernel {
         };
 
         if !in_groups {
-            let (width, height, mut gang) = (groups[0] * size[0], groups[1] * size[1], units.start);
+            let (width, height, mut batch) =
+                (groups[0] * size[0], groups[1] * size[1], units.start);
             let (mut first, mut row) =
-                (gang % per_row, [gang / per_row % height, gang / per_row / height]);
-            while gang < units.end {
-                let count = (per_row - first).min(units.end - gang);
+                (batch % per_row, [batch / per_row % height, batch / per_row / height]);
+            while batch < units.end {
+                let count = (per_row - first).min(units.end - batch);
                 (context.start, context.end, context.row) =
                     (first * lanes, width.min((first + count) * lanes), row);
                 if let Err(fault) = run(&mut context) {
                     return Ok(fault);
                 }
-                (gang, first) = (gang + count, 0);
+                (batch, first) = (batch + count, 0);
                 row = if row[0] + 1 < height { [row[0] + 1, row[1]] } else { [0, row[1] + 1] };
             }
             return Ok(None);
         }
 
         // Each round runs every unfinished SIMD batch up to its next barrier.
-        let initial_state = |gang: usize| {
+        let initial_state = |batch: usize| {
             (
-                gang,
-                gang % per_row * lanes,
-                [gang / per_row % size[1], gang / per_row / size[1]],
+                batch,
+                batch % per_row * lanes,
+                [batch / per_row % size[1], batch / per_row / size[1]],
                 DONE,
             )
         };
         let (all, mut waiting): (Vec<_>, Vec<_>) =
-            ((0..gangs).map(initial_state).collect(), Vec::new());
+            ((0..batches).map(initial_state).collect(), Vec::new());
         for group in units {
             context.group =
                 [group % groups[0], group / groups[0] % groups[1], group / groups[0] / groups[1]];
             waiting.extend_from_slice(&all);
             while !waiting.is_empty() {
-                for (gang, start, row, barrier) in &mut waiting {
+                for (batch, start, row, barrier) in &mut waiting {
                     (context.start, context.row, context.resume) =
                         (*start, *row, (*barrier).into());
-                    context.state = shared.add(shared_bytes + *gang * state_bytes).raw();
+                    context.state = shared.add(shared_bytes + *batch * state_bytes).raw();
                     match run(&mut context) {
                         Ok(reached) => *barrier = reached,
                         Err(fault) => return Ok(fault),

@@ -20,7 +20,7 @@ pub struct GeneratedKernel {
 
 fn compile(gpu: &'static Gpu, source: &str, limits_registers: bool) -> Result<RawKernel> {
     let definitions = format!(
-        "#define GROUP {}\n#define HAS_ATOMICS_64 {}\n#define FRUGAL {}\n",
+        "#define GROUP {}\n#define HAS_ATOMICS_64 {}\n#define LIMIT_REGISTERS {}\n",
         gpu.group_size,
         u8::from(gpu.profile.has_atomics_64),
         u8::from(limits_registers)

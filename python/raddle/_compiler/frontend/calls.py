@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from raddle._api.operation_table import BY_ANY_NAME
 from raddle._compiler.frontend import math_functions, work_items
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import cast
@@ -19,7 +20,6 @@ from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
 from raddle._compiler.frontend.values import Number, Type, as_dtype, describe, named_dtype
 from raddle._compiler.ir import ops
-from raddle._api.operation_table import BY_ANY_NAME
 from raddle._raddle import Function
 
 _LOWERINGS = math_functions.LOWERINGS | work_items.LOWERINGS

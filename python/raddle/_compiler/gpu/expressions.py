@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import struct
 
+from raddle._api.operation_table import c_functions
 from raddle._compiler import ir
 from raddle._compiler.ir import Argument, Const, DType, Id, Let, Op, Operand, Var, ops
-from raddle._api.operation_table import c_functions
 
 _PRIMITIVE_OPERATORS = {
     ops.UNCHECKED_DIVIDE: "/",

@@ -11,7 +11,7 @@
 #endif
 
 // When the launcher asks, limit the kernel's registers so that a group of 1024 work-items can run.
-#if defined(__CUDACC__) && FRUGAL
+#if defined(__CUDACC__) && LIMIT_REGISTERS
 #define BOUNDS __launch_bounds__(1024)
 #else
 #define BOUNDS

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from raddle._compiler.ir.dtypes import FLOATS, INTEGERS, SCALARS, DType
 from raddle._api.operation_table import OPERATIONS, Operation
+from raddle._compiler.ir.dtypes import FLOATS, INTEGERS, SCALARS, DType
 
 
 class Generic(Enum):
