@@ -147,7 +147,7 @@ conj: Function
 conjugate: Function
 """The complex conjugate of `a`."""
 copysign: Function
-"""The size of `a` with the sign of `b`."""
+"""The magnitude of `a` with the sign of `b`."""
 cos: Function
 """The cosine of `a`, which is in radians."""
 cosh: Function
@@ -241,7 +241,7 @@ remainder: Function
 right_shift: Function
 """`a >> b`, which keeps the sign."""
 rint: Function
-"""The nearest whole number, or of two the even one, as a float."""
+"""The nearest whole number, with ties to even, as a float."""
 sign: Function
 """-1, 0 or 1; for a complex number, `a / abs(a)`."""
 signbit: Function
