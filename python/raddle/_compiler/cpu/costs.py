@@ -39,7 +39,7 @@ def estimate(body: list[Statement], uniformity: Uniformity) -> Cost:
 def _of_statement(statement: Statement, uniformity: Uniformity) -> Cost:
     match statement:
         case Let(target, op) if op is not ops.COPY:
-            scalar = 60 if statement.is_math_call else 6 if op in _SLOW_INSTRUCTIONS else 1
+            scalar: float = 60 if statement.is_math_call else 6 if op in _SLOW_INSTRUCTIONS else 1
             if uniformity.stride(target) is not None:
                 return Cost(scalar, scalar / 10)
             # SIMD has no integer division, so each lane divides separately.

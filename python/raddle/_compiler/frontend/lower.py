@@ -84,7 +84,8 @@ def _until_types_settle(
     ndim: int,
 ) -> tuple[Builder, Any]:
     """Returns the builder of the last attempt, and what ``lower_body`` returned in that attempt."""
-    code = definition.function.__code__
+    function, *_ = definition
+    code = function.__code__
     position = ir.Position(code.co_filename, code.co_firstlineno, code.co_name)
     types: dict[Any, VariableType] = {}
     while True:
@@ -92,7 +93,7 @@ def _until_types_settle(
         builder = Builder(kernel, definition.dialect, definition.checks_bounds, types, inline_call)
         try:
             builder.arguments = [_argument(builder, *pair) for pair in enumerate(parameters)]
-            result = lower_body(builder, definition.function, builder.arguments)
+            result = lower_body(builder, function, builder.arguments)
         except LoweringError as error:
             raise builder.position.error(str(error)) from None
         except RecursionError:
