@@ -33,6 +33,9 @@ def assert_slope(function, x, dy, gradient, rng):
 def well_apart(rng, shape):
     """Returns values near 1, spaced so that a finite-difference step cannot change their order."""
     size = math.prod(shape)
+    # The segments may come from the same seed. With their permutation, each group would get
+    # neighbouring values, where a standard deviation curves too sharply for a finite difference.
+    (rng,) = rng.spawn(1)
     return 1 + (rng.permutation(size).reshape(shape) - size / 2) * max(2e-5, 1 / (size + 1))
 
 
