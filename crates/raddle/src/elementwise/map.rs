@@ -152,6 +152,12 @@ impl<'a> MapCall<'a> {
     #[inline]
     fn allocate(&self) -> Result<Array> {
         let (backend, dtype) = (self.backend()?, self.result_dtype());
+        let matches = |a: &Array, b: &Array| b.is_c_contiguous() && a.shape().iter().eq(b.shape());
+        if let Some(first) = self.arrays.first()
+            && self.arrays.iter().all(|array| matches(first, array))
+        {
+            return View::allocate(backend, first.shape(), dtype).map(Array::owning);
+        }
         let shape: Shape = broadcast_shapes(self.arrays.iter().map(|array| array.shape()))?;
         if self.arrays.iter().all(|array| array.is_c_contiguous()) {
             return View::allocate(backend, &shape, dtype).map(Array::owning);
