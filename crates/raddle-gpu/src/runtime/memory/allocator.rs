@@ -13,7 +13,7 @@ use crate::runtime::Gpu;
 use crate::runtime::blocking::blocking;
 use crate::runtime::exit;
 
-/// A free block that is not reused for this long should_evict back to the driver.
+/// A free block that is not reused for this long goes back to the driver.
 const LIFETIME: Duration = Duration::from_secs(4);
 /// The cache may always hold this many bytes, however little the program has used.
 const SMALL_CACHE: usize = 16 << 20;
