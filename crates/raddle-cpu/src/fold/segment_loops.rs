@@ -221,13 +221,40 @@ unsafe fn wide_blocks<
     batch: &FoldBatch<'_>,
     block: usize,
 ) {
-    let FoldBatch { bounds, width, values, offsets, mut results } = *batch;
+    let FoldBatch { width, offsets, .. } = *batch;
     let ahead = (AHEAD_BYTES / (width * size_of::<T>())).clamp(4, AHEAD_ROWS);
     // For a sum of consecutive rows, the hardware prefetcher runs further ahead without software
-    // prefetches.
-    // SAFETY: `ahead <= AHEAD_ROWS`, and even a batch without rows has that many offsets.
-    let distance = unsafe { offsets.read::<isize>(ahead - 1).wrapping_sub(offsets.read(0)) };
-    let prefetches = !F::IS_CHEAP || distance != ((ahead - 1) * block * size_of::<T>()) as isize;
+    // prefetches. A test of that inside the loop would cost a fifth of its time.
+    // SAFETY: `ahead <= AHEAD_ROWS`, and even a batch without rows has that many offsets. The
+    // caller guarantees the rest.
+    unsafe {
+        let distance = offsets.read::<isize>(ahead - 1).wrapping_sub(offsets.read(0));
+        if F::IS_CHEAP && distance == ((ahead - 1) * block * size_of::<T>()) as isize {
+            fold_blocks::<S, T, V, F, HALF>(simd, batch, block, None)
+        } else {
+            fold_blocks::<S, T, V, F, HALF>(simd, batch, block, Some(ahead))
+        }
+    }
+}
+
+/// The loops of [`wide_blocks`]. If `ahead` is given, they prefetch that many rows ahead.
+///
+/// # Safety
+/// The requirements of [`wide_blocks`] apply, and `ahead` must be at most [`AHEAD_ROWS`].
+#[inline(always)]
+unsafe fn fold_blocks<
+    S: Simd,
+    T: Accumulator,
+    V: Vector<S, Element = T>,
+    F: FoldOp,
+    const HALF: usize,
+>(
+    simd: S,
+    batch: &FoldBatch<'_>,
+    block: usize,
+    ahead: Option<usize>,
+) {
+    let FoldBatch { bounds, width, values, offsets, mut results } = *batch;
     let column_of = |half: usize, nth: usize| half * (block - HALF * V::LEN) + nth * V::LEN;
     for (&start, &end) in bounds.iter().zip(&bounds[1..]) {
         results.add(2 * width * size_of::<T>()).prefetch_range(width * size_of::<T>());
@@ -238,17 +265,16 @@ unsafe fn wide_blocks<
             let values = values.nth::<T>(column);
             let mut totals = [[V::splat(simd, F::identity()); HALF]; 2];
             for row in (start - bounds[0]) as usize..(end - bounds[0]) as usize {
-                // SAFETY: the caller guarantees `AHEAD_ROWS` offsets past the last row.
-                let (row, later) = unsafe {
-                    (values.offset(offsets.read(row)), values.offset(offsets.read(row + ahead)))
-                };
-                if prefetches {
+                if let Some(ahead) = ahead {
+                    // SAFETY: the caller guarantees `AHEAD_ROWS` offsets past the last row.
+                    let later = values.offset(unsafe { offsets.read(row + ahead) });
                     for line in 0..(2 * HALF * size_of::<V::Array>()).div_ceil(64) {
                         later.add(64 * line).prefetch();
                     }
                     later.nth::<T>(block - 1).prefetch();
                 }
-
+                // SAFETY: the caller guarantees an offset for every row.
+                let row = values.offset(unsafe { offsets.read(row) });
                 for (half, totals) in totals.iter_mut().enumerate() {
                     for (nth, total) in totals.iter_mut().enumerate() {
                         // SAFETY: the vector lies inside the block, which lies inside this row.
