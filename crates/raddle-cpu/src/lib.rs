@@ -27,7 +27,10 @@ mod selection;
 mod sort;
 mod walk;
 
-pub use native::{Fault, NativeCode, NativeKernel, has_float_loop, launch_layout};
+pub use native::{
+    Fault, NativeCode, NativeKernel, SegmentCode, SegmentFault, SegmentKernel, has_float_loop,
+    launch_layout, segment_layout,
+};
 pub use runtime::interrupt::{interruptible, uninterrupted};
 pub use runtime::memory::MAPPED_BYTES;
 pub use runtime::settings::{

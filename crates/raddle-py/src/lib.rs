@@ -49,6 +49,7 @@ mod _raddle {
         functions::take::{flatnonzero, put_along_axis, take, take_along_axis},
         hooks::{_install_hooks, _install_torch_hook},
         interchange::arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
+        kernel::per_segment::{SegmentLauncher, segment_layout},
         kernel::raw_kernel::CompiledKernel,
         kernel::{_cached, Bindings, Dispatcher, GpuProgram, Launcher, launch_layout},
         methods::flags::Flags,

@@ -4,26 +4,16 @@
 //! with barriers, the launcher runs each batch of a work-group up to its next barrier in turn.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
-use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
 
 use raddle_core::{Error, Result};
 use raddle_math::Loop;
 
+use super::monitor::{DONE, LaunchMonitor, POLL_ITERATIONS, STOPPED};
 use crate::runtime::interrupt::uninterrupted;
 use crate::runtime::{Ptr, memory, pool};
 
-/// The interval between checks for an interruption.
-const CHECK_PERIOD: Duration = Duration::from_millis(20);
-/// The number of iterations of a kernel's loops between two calls of `poll`.
-const POLL_ITERATIONS: i64 = 1 << 14;
 /// The maximum cost, in the pool's units, of the tasks that are submitted to the pool at once.
 const CHUNK_COST: usize = 1 << 32;
-
-const DONE: i32 = 0;
-const STOPPED: i32 = -1;
 
 /// The second argument of compiled code, which says what to run. The kernel compiler addresses
 /// these fields by the offsets that [`launch_layout`] reports.
@@ -47,7 +37,7 @@ struct KernelContext<'a> {
     countdown: i64,
     /// After a failed bounds check: the index, and the length of its axis.
     fault: [i64; 2],
-    monitor: &'a LaunchMonitor<'a>,
+    monitor: &'a LaunchMonitor<'a, Fault>,
     task: usize,
 }
 
@@ -78,47 +68,6 @@ pub struct NativeKernel {
 
 /// A failed check: the check's number, the index, and the length of the axis.
 pub type Fault = [i64; 3];
-
-/// Tracks whether a launch has been interrupted or has failed.
-struct LaunchMonitor<'a> {
-    is_interrupted: &'a (dyn Fn() -> bool + Sync),
-    caller: ThreadId,
-    /// The time of the first interruption check.
-    started: OnceLock<Instant>,
-    /// The number of whole periods between `started` and the latest interruption check.
-    periods: AtomicUsize,
-    is_stopped: AtomicBool,
-    /// The lowest task that has failed. Later tasks are abandoned and earlier tasks continue, so
-    /// the reported failure does not depend on thread timing.
-    failed_task: AtomicUsize,
-    failure: Mutex<Option<(usize, Result<Fault>)>>,
-}
-
-impl LaunchMonitor<'_> {
-    fn should_stop(&self, task: usize) -> bool {
-        self.is_stopped.load(Relaxed) || self.failed_task.load(Relaxed) < task
-    }
-
-    /// Calls `is_interrupted`, at most once per period and only on the launching thread.
-    fn check_interruption(&self) {
-        if thread::current().id() == self.caller && !self.is_stopped.load(Relaxed) {
-            let periods =
-                self.started.get_or_init(Instant::now).elapsed().div_duration_f64(CHECK_PERIOD)
-                    as usize;
-            if self.periods.swap(periods, Relaxed) < periods && (self.is_interrupted)() {
-                self.is_stopped.store(true, Relaxed);
-            }
-        }
-    }
-
-    fn fail(&self, task: usize, failure: Result<Fault>) {
-        self.failed_task.fetch_min(task, Relaxed);
-        let mut first = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
-        if first.as_ref().is_none_or(|(earlier, _)| task < *earlier) {
-            *first = Some((task, failure));
-        }
-    }
-}
 
 extern "C" fn poll(context: &mut KernelContext<'_>) -> i32 {
     context.countdown = POLL_ITERATIONS;
@@ -153,15 +102,7 @@ impl NativeKernel {
             true => (groups.iter().product(), cost.saturating_mul(size.iter().product())),
             false => (width.div_ceil(lanes) * height * depth, cost.saturating_mul(lanes)),
         };
-        let monitor = LaunchMonitor {
-            is_interrupted,
-            caller: thread::current().id(),
-            started: OnceLock::new(),
-            periods: AtomicUsize::new(0),
-            is_stopped: AtomicBool::new(false),
-            failed_task: AtomicUsize::new(usize::MAX),
-            failure: Mutex::new(None),
-        };
+        let monitor = LaunchMonitor::new(is_interrupted);
         let chunk = (CHUNK_COST / cost.max(1)).max(1 << 12);
         for first in (0..units).step_by(chunk).take_while(|&first| !monitor.should_stop(first)) {
             let task = |range: Range<usize>| {
@@ -189,8 +130,7 @@ impl NativeKernel {
                 pool::for_ranges_polling(count, cost.max(1), task, &|| monitor.check_interruption())
             });
         }
-        let failure = monitor.failure.into_inner().unwrap_or_else(PoisonError::into_inner);
-        failure.map(|(_, failure)| failure).transpose()
+        monitor.into_outcome()
     }
 
     /// Runs one task. `units` counts work-groups if `in_groups` is set, and otherwise SIMD batches.
@@ -204,7 +144,7 @@ impl NativeKernel {
         in_groups: bool,
         [groups, size]: [[usize; 3]; 2],
         units: Range<usize>,
-        monitor: &LaunchMonitor<'_>,
+        monitor: &LaunchMonitor<'_, Fault>,
     ) -> Result<Option<Fault>, Error> {
         let NativeCode { entry, lanes, state_bytes, shared_bytes, .. } = self.code;
         let per_row = if in_groups { size[0] } else { groups[0] * size[0] }.div_ceil(lanes);

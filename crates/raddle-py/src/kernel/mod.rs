@@ -1,4 +1,5 @@
-//! Launches users' kernels. `raw_kernel.rs` is for C kernels, and the other files for Python kernels.
+//! Launches users' kernels. `raw_kernel.rs` is for C kernels, `per_segment.rs` for functions that
+//! are mapped over segments, and the other files for Python kernels.
 //!
 //! `launcher.rs` runs a launch: `arguments.rs` converts the arguments, and `dispatcher.rs` finds the
 //! code for their signature. `raddle._compiler` is called only when there is no such code yet, so a
@@ -10,6 +11,7 @@ mod bindings;
 mod compiler_support;
 mod dispatcher;
 mod launcher;
+pub mod per_segment;
 pub mod raw_kernel;
 mod signature;
 

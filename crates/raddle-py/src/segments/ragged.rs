@@ -13,7 +13,7 @@ use crate::operands::lists;
 
 /// The values and segments of a `raddle.Ragged`.
 #[pyclass(module = "raddle._raddle", frozen)]
-pub struct Batch(Ragged);
+pub struct Batch(pub Ragged);
 
 #[pymethods]
 impl Batch {
@@ -58,6 +58,11 @@ impl Batch {
     #[getter]
     fn segments(&self) -> PySegments {
         PySegments(self.0.segments().clone())
+    }
+
+    /// Whether both batches were made from one `Segments`, and so have the same lengths.
+    fn shares_segments(&self, other: &Self) -> bool {
+        self.0.segments().shares_plan(other.0.segments())
     }
 
     fn sequence(&self, nth: &Bound<'_, PyAny>) -> Result<PyArray> {

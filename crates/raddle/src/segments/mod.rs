@@ -17,7 +17,7 @@ mod statistics;
 
 use std::sync::{Arc, Mutex};
 
-use raddle_core::{Backend, Device, During, Result, SegmentPlan};
+use raddle_core::{Backend, Device, During, Result, SegmentPlan, View};
 
 pub use self::backward::{Backward, Gradients};
 pub use self::reduce::Grouped;
@@ -46,6 +46,11 @@ impl Segments {
     /// Whether the rows are sorted by group, so that each group is one range of rows.
     pub fn is_consecutive(&self) -> bool {
         self.order.is_none()
+    }
+
+    /// Whether both are clones of one `Segments`, which implies equal lengths.
+    pub fn shares_plan(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.plan, &other.plan)
     }
 
     /// The number of groups.
@@ -79,6 +84,11 @@ impl Segments {
     /// overwrite them.
     pub(crate) fn plan_offsets(&self) -> Array {
         Array::borrowing(self.plan.offsets().clone(), false)
+    }
+
+    /// The plan's offsets, for compiled code that only reads them.
+    pub(crate) fn offsets_view(&self) -> &View {
+        self.plan.offsets()
     }
 
     /// The number of rows in each group, as `int64`.
