@@ -1,0 +1,1 @@
+"""NumPy's functions and methods, written on tensors. ``registry`` finds them by the real ones."""

@@ -1,0 +1,158 @@
+"""The functions that make arrays."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from raddle._compiler.arrays.frontend.library.conversions import (
+    array,
+    cast,
+    converted,
+    filled,
+    length_of,
+    same_length,
+    tensor,
+)
+from raddle._compiler.arrays.frontend.library.elementwise import apply, select
+from raddle._compiler.arrays.frontend.library.indexing import set_item
+from raddle._compiler.arrays.frontend.library.registry import implements
+from raddle._compiler.arrays.frontend.library.shapes import checked_shape
+from raddle._compiler.arrays.frontend.values import Tensor, graph, number, to_dtype
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.graph import as_dim
+from raddle._compiler.arrays.ir.nodes import Dim
+from raddle._compiler.ir import DType, ops
+
+# An array of this many elements exceeds any memory, and its size in bytes still fits an int64.
+_MAX_SIZE = 2**50
+
+
+def new_shape(given: Any) -> nodes.Shape:
+    """Checks a shape that the function computed, so that no size overflows."""
+    shape, emit = checked_shape(given), graph().map
+    room: Dim = _MAX_SIZE
+    for length in sorted(shape, key=lambda length: not isinstance(length, int)):
+        message = "array is too big: it has an axis of length {}"
+        graph().require(emit(ops.LESS_EQUAL, length, room), ValueError, message, length)
+        room = graph().dim(ops.FLOOR_DIVIDE, room, graph().dim(ops.MAXIMUM, length, 1))
+    return shape
+
+
+@implements("array")
+def array_(x: Any, dtype: Any = None) -> Tensor:
+    source = tensor(x)
+    return converted(source, source.dtype if dtype is None else to_dtype(dtype))
+
+
+@implements("asarray", "asanyarray")
+def asarray(x: Any, dtype: Any = None) -> Tensor:
+    x = array(x)
+    return x if dtype is None or to_dtype(dtype) is x.dtype else array_(x, dtype)
+
+
+@implements("full")
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
+    value = tensor(fill_value)
+    return filled(new_shape(shape), value, value.dtype if dtype is None else to_dtype(dtype))
+
+
+@implements("full_like")
+def full_like(x: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
+    x = array(x)
+    lengths = x.shape if shape is None else new_shape(shape)
+    return filled(lengths, fill_value, x.dtype if dtype is None else to_dtype(dtype))
+
+
+def _constant_array(value: int, shape: Any, dtype: Any = None) -> Tensor:
+    return full(shape, value, float if dtype is None else dtype)
+
+
+def _constant_like(value: int, x: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
+    return full_like(x, value, dtype, shape=shape)
+
+
+# `empty` is filled too, so that a result never depends on the run.
+for _name, _value in [("zeros", 0), ("empty", 0), ("ones", 1)]:
+    implements(_name)(functools.partial(_constant_array, _value))
+    implements(f"{_name}_like")(functools.partial(_constant_like, _value))
+
+
+def range_length(start: Dim, stop: Dim, step: Dim) -> Dim:
+    """The length of ``range(start, stop, step)``."""
+    dim = graph().dim
+    is_nonzero = graph().map(ops.NOT_EQUAL, step, 0)
+    graph().require(is_nonzero, ValueError, "the step of a range must not be zero")
+    if step == 1:
+        return dim(ops.MAXIMUM, dim(ops.SUBTRACT, stop, start), 0)
+    floor = dim(ops.FLOOR_DIVIDE, dim(ops.SUBTRACT, start, stop), step)
+    return dim(ops.MAXIMUM, dim(ops.SUBTRACT, 0, floor), 0)
+
+
+@implements("arange")
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tensor:
+    given = (0, start, step) if stop is None else (start, stop, step)
+    if any(tensor(x).dtype.is_float for x in given):
+        first, last, stride = (converted(x, DType.FLOAT64) for x in given)
+        span = apply("ceil", apply("divide", apply("subtract", last, first), stride))
+        count = graph().dim(ops.MAXIMUM, cast(span, DType.INT64), 0)
+        if not any(isinstance(x, Tensor) for x in given):
+            count = max(0, -int((given[0] - given[1]) / given[2] // 1))
+    else:
+        bounds = [*map(length_of, given)]
+        count, first, stride = range_length(*bounds), *map(tensor, map(number, bounds[::2]))
+    (count,) = new_shape(number(count))
+    result = apply("add", apply("multiply", Tensor(graph().iota(count)), stride), first)
+    return result if dtype is None else converted(result, to_dtype(dtype))
+
+
+@implements("linspace")
+def linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None) -> Any:
+    first: Any = apply("multiply", start, 1.0)
+    last: Any = apply("multiply", stop, 1.0)
+    positions: Any = arange(number(new_shape(num)[0]))
+    span = last - first
+    step = span / converted(apply("maximum", num - bool(endpoint), 1), span.dtype)
+    result = converted(positions, span.dtype) * step + first
+    if endpoint:
+        result = select((positions == num - 1) & (positions > 0), last, result)
+    return result if dtype is None else converted(result, to_dtype(dtype))
+
+
+@implements("eye", "identity")
+def eye(n: Any, m: Any = None, k: Any = 0, dtype: Any = float) -> Tensor:
+    rows, columns = (arange(number(length)) for length in new_shape((n, n if m is None else m)))
+    return converted(apply("equal", apply("add", rows[:, None], k), columns), to_dtype(dtype))
+
+
+def _triangle(comparison: str, x: Any, k: Any = 0) -> Tensor:
+    x = array(x)
+    rows, columns = (Tensor(graph().iota(length)) for length in (x.shape[-1], *x.shape)[-2:])
+    is_kept = apply(comparison, columns, apply("add", rows[:, None], k))
+    return select(is_kept, x, converted(0, x.dtype))
+
+
+implements("tril")(functools.partial(_triangle, "less_equal"))
+implements("triu")(functools.partial(_triangle, "greater_equal"))
+
+
+@implements("bincount")
+def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tensor:
+    x, emit = array(x), graph().map
+    if x.ndim != 1 or x.dtype.is_float:
+        raise (TypeError if x.ndim == 1 else ValueError)(f"bincount takes a vector of integers, not {x!r}")
+    ids, (least_length,) = cast(x, DType.INT64), checked_shape(minlength)
+    least, greatest = (graph().reduce(op, ids, [0]) for op in (ops.MINIMUM, ops.MAXIMUM))
+    message = "bincount takes no negative elements, but one is {}"
+    graph().require(emit(ops.LESS_EQUAL, 0, least), ValueError, message, least)
+    if least_length == 0:
+        length = as_dim(emit(ops.ADD, emit(ops.MINIMUM, emit(ops.MAXIMUM, greatest, -1), 2**62), 1))
+    else:
+        length = least_length
+        message = "bincount: the element {} needs more than minlength = {} bins"
+        graph().require(emit(ops.LESS, greatest, length), ValueError, message, greatest, length)
+    counts = full(number(length), 0, int if weights is None else float)
+    if weights is not None:
+        same_length(x.shape[0], array(weights).shape[0], "{} elements have {} weights")
+    set_item(counts, Tensor(ids), 1 if weights is None else weights, ops.ADD)
+    return counts

@@ -1,0 +1,216 @@
+"""Sorting, and the functions that are built on an order: quantiles, sets and searches."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from raddle._compiler.arrays.frontend.library.conversions import (
+    array,
+    common_dtype,
+    concatenated,
+    converted,
+    tensor,
+)
+from raddle._compiler.arrays.frontend.library.elementwise import apply, clip, select
+from raddle._compiler.arrays.frontend.library.indexing import flatnonzero, set_item, take_along_axis
+from raddle._compiler.arrays.frontend.library.reductions import (
+    accumulate,
+    diff,
+    fold,
+    inexact,
+    ordered_integers,
+)
+from raddle._compiler.arrays.frontend.library.registry import implements
+from raddle._compiler.arrays.frontend.library.shapes import (
+    copy,
+    expand_dims,
+    moveaxis,
+    normalized_axes,
+    ravel,
+    reshape,
+    shape_of,
+)
+from raddle._compiler.arrays.frontend.values import Tensor, graph, number
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.nodes import Dim
+from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.ir import DType, ops
+
+_INT64, _UINT64 = DType.INT64, DType.UINT64
+
+
+def _order(x: Tensor, first: Dim = 0, end: Dim | None = None, descending: bool = False) -> Tensor:
+    """Positions ``first`` to ``end`` of the stable order along the last axis."""
+    if descending:
+        x = apply("negative" if x.dtype.is_float else "bitwise_invert", x)
+    keys = ordered_integers(x)
+    wide = graph().cast(keys, _UINT64)
+    if keys.dtype.is_signed:
+        wide = graph().map(ops.XOR, wide, 2**63)
+    inputs = wide, graph().scalar(first), graph().scalar(x.shape[-1] if end is None else end)
+    return Tensor(graph().add(nodes.ArgSort(_INT64, x.shape, inputs, bound=x.shape[-1])))
+
+
+@implements("argsort", ".argsort")
+def argsort(
+    x: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, descending: bool = False
+) -> Tensor:
+    if axis is None:
+        x, axis = ravel(x), 0
+    return copy(moveaxis(_order(moveaxis(x, axis, -1), descending=descending), -1, axis))
+
+
+@implements("sort")
+def sort(
+    x: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, descending: bool = False
+) -> Tensor:
+    return take_along_axis(x, argsort(x, axis, descending=descending), axis)
+
+
+@implements(".sort")
+def _sort_in_place(x: Tensor, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+    set_item(x, ..., sort(x, axis))
+
+
+# A full sort is one of the orders that a partition may give.
+implements("partition")(lambda x, kth, axis=-1: sort(x, axis))
+implements("argpartition", ".argpartition")(lambda x, kth, axis=-1: argsort(x, axis))
+
+
+def _along_last_axis(x: Any, axis: Any) -> tuple[Tensor, tuple[int, ...]]:
+    """Merges the axes into one, at the end."""
+    x = array(x)
+    axes = normalized_axes(axis, x.ndim)
+    moved = moveaxis(x, axes, tuple(range(-len(axes), 0)))
+    kept = shape_of(moved)[: x.ndim - len(axes)]
+    return moved if len(axes) == 1 else reshape(moved, (*kept, -1)), axes
+
+
+def _ranked(x: Tensor, low: Any, high: Any) -> tuple[Any, Any]:
+    """The elements of ranks ``low`` and ``high`` along the last axis, or NaN if there are none.
+
+    The ranks are in range unless the axis is empty. Their axes come first in the results.
+    """
+    emit, length = graph().map, x.shape[-1]
+    if low.ndim:
+        order = _order(x)
+    else:
+        order = _order(x, low.node, emit(ops.ADD, high.node, 1))
+    shape = (*low.shape, *x.shape[:-1])
+    ndim, has_elements = len(shape), emit(ops.LESS, 0, length)
+    rows = [graph().along(axis, ndim) for axis in range(low.ndim, ndim)]
+    has_nan = fold("logical_or", apply("isnan", x), -1)
+    region, empty = nodes.Region(graph().region), nodes.Region(graph().region)
+    with graph().inside(region):
+        for rank in (low, high):
+            at = graph().arrange(rank.node, shape, range(low.ndim)) if low.ndim else rank.node
+            positions = graph().index(order.node, shape, [*rows, graph().at(at, ndim)])
+            region.results.append(graph().index(x.node, shape, [*rows, graph().at(positions, ndim)]))
+    with graph().inside(empty):
+        empty.results = [graph().index(graph().constant(math.nan, x.dtype), shape, ())] * 2
+    branch = graph().append(nodes.If(DType.BOOL, (), (has_elements,), then=region, otherwise=empty))
+    branch.outputs = [
+        nodes.Result(x.dtype, shape, owner=branch, region=graph().region) for _ in range(2)
+    ]
+    a, b = (select(has_nan, math.nan, Tensor(output)) for output in branch.outputs)
+    return a, b
+
+
+@implements("median")
+def median(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    x, dtype = inexact(x)
+    x, axes = _along_last_axis(x, axis)
+    count: Any = array(number(x.shape[-1]))
+    a, b = _ranked(x, apply("maximum", (count - 1) >> 1, 0), count >> 1)
+    result = converted(select(count & 1, a, (a + b) / 2), dtype)
+    return expand_dims(result, axes) if keepdims else result
+
+
+@implements("quantile")
+def quantile(
+    x: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    q, source = tensor(q), array(x)
+    if method not in ("linear", "lower", "higher", "nearest", "midpoint"):
+        raise LoweringError(f"quantile has no method {method!r} here; use 'linear'")
+    x, dtype = inexact(source)
+    if method in ("lower", "higher", "nearest"):
+        dtype = source.dtype
+    elif not q.is_weak:
+        x, dtype = inexact(x, common_dtype(converted(0, dtype), q).value)
+    x, axes = _along_last_axis(x, axis)
+    is_fraction = fold("logical_and", (q >= 0) & (q <= 1))
+    graph().require(is_fraction.node, ValueError, "Quantiles must be in the range [0, 1]")
+    has_elements = graph().map(ops.LESS, 0, x.shape[-1])
+    graph().require(has_elements, IndexError, "a quantile needs at least one element")
+    last: Any = array(number(x.shape[-1]) - 1)
+    place = converted(q, DType.FLOAT64) * last
+    rounding = {"higher": "ceil", "nearest": "rint"}.get(method, "floor")
+    low: Any = clip(converted(apply(rounding, place), _INT64), 0, last)
+    result, above = _ranked(x, low, apply("minimum", low + 1, last))
+    if method in ("linear", "midpoint"):
+        part = place - low if method == "linear" else select(place == low, 0.0, 0.5)
+        part = converted(part, x.dtype)[(..., *[None] * (x.ndim - 1))]
+        gap = above - result
+        result = select(part >= 0.5, above - gap * (1 - part), result + gap * part)
+    result = converted(result, dtype)
+    return expand_dims(result, [q.ndim + own for own in axes]) if keepdims else result
+
+
+@implements("percentile")
+def percentile(x: Any, q: Any, axis: Any = None, **options: Any) -> Any:
+    return quantile(x, tensor(q) / 100, axis, **options)
+
+
+def _comparable(a: Any, b: Any) -> tuple[nodes.Node, nodes.Node]:
+    dtype = common_dtype(array(a), array(b))
+    return ordered_integers(converted(a, dtype)), ordered_integers(converted(b, dtype))
+
+
+@implements("searchsorted", ".searchsorted")
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Tensor:
+    a = array(a) if sorter is None else array(a)[sorter]
+    if side not in ("left", "right") or a.ndim != 1:
+        raise ValueError("searchsorted takes a vector, and the side 'left' or 'right'")
+    keys, wanted = _comparable(a, v)
+    return Tensor(graph().add(nodes.Search(_INT64, wanted.shape, (keys, wanted), side == "right")))
+
+
+@implements("isin")
+def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    x, others, emit = array(element), ravel(test_elements), graph().map
+    if isinstance(others.shape[0], int) and others.shape[0] <= 32:
+        found = fold("logical_or", apply("equal", x[..., None], others), -1)
+    else:
+        # One extra element makes every position that the search gives a valid index.
+        padded = concatenated([sort(others), converted([0], others.dtype)], 0)
+        at = searchsorted(padded[: number(others.shape[0])], x).node
+        nearest = padded.like(graph().index(padded.node, x.shape, [graph().at(at, x.ndim)]))
+        found = apply("equal", nearest, x) & Tensor(emit(ops.LESS, at, others.shape[0]))
+    return ~found if invert else found
+
+
+@implements("unique", "unique_values")
+def unique(
+    x: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    flat = ravel(x)
+    order = argsort(flat)
+    values, positions = flat[order], Tensor(graph().iota(flat.shape[0]))
+    keys = Tensor(ordered_integers(values))
+    before = graph().map(ops.MAXIMUM, graph().map(ops.SUBTRACT, positions.node, 1), 0)
+    before.bound = flat.shape[0]
+    is_first = (keys != keys[Tensor(before)]) | (positions == 0)
+    starts = flatnonzero(is_first)
+    results = [values[starts]]
+    if return_index:
+        results.append(order[starts])
+    if return_inverse:
+        inverse = copy(positions)
+        set_item(inverse, order, apply("subtract", accumulate("add", is_first), 1))
+        results.append(reshape(inverse, shape_of(x)))
+    if return_counts:
+        counts = diff(starts, append=number(flat.shape[0])).node
+        results.append(Tensor(graph().arrange(counts, starts.shape, [0])))
+    return results[0] if len(results) == 1 else tuple(results)

@@ -1,0 +1,227 @@
+"""The values that a traced function computes with, and the state of the trace.
+
+A value is a ``Tensor``, a container of values, or any Python object that is known at compile time.
+"""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.graph import Graph
+from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Node, Region, Shape
+from raddle._compiler.frontend.captures import CaptureRecorder
+from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.ir import DType
+from raddle._compiler.ir.dtypes import BY_NAME
+
+
+class SpecializeError(Exception):
+    """The trace must start again, with the numbers in these slots as constants."""
+
+    def __init__(self, slots: set[int]) -> None:
+        self.slots = slots
+
+
+class Unusable(NamedTuple):
+    """Stands for a value that the compiler could not keep. Reading it is an error."""
+
+    reason: str
+
+
+@dataclass(eq=False)
+class Storage:
+    """The elements that an array and its views share."""
+
+    # The elements before any store. `Trace.stores` has the later versions.
+    initial: Node
+    region: Region
+    # What the array is, if the function may not write to it.
+    read_only: str | None = None
+    # Storages that are this one on some paths only. A store into one makes the others unusable.
+    aliases: set[Storage] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Trace:
+    graph: Graph
+    captures: CaptureRecorder
+    # Makes a tensor of an array that the function reads from outside its arguments.
+    capture_array: Callable[[Any], Any]
+    # The current elements of each storage that has been written, as a `Tensor` or `Unusable`.
+    stores: dict[Storage, Any] = field(default_factory=dict)
+    call_stack: list[Any] = field(default_factory=list)
+
+    current: ClassVar[contextvars.ContextVar[Trace]] = contextvars.ContextVar("trace")
+
+
+def trace() -> Trace:
+    return Trace.current.get()
+
+
+def graph() -> Graph:
+    return Trace.current.get().graph
+
+
+def held_as(dtype: DType) -> DType:
+    """The dtype of a tensor's node. A 16-bit float is held as a float32 with the same value."""
+    return DType.FLOAT32 if dtype.is_half else dtype
+
+
+def to_numpy(dtype: DType) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if dtype is DType.BFLOAT16 else dtype.value)
+
+
+def to_dtype(given: Any) -> DType:
+    name = np.dtype(given).name
+    if name not in BY_NAME:
+        raise LoweringError(f"per_segment computes with real numbers, not {name}")
+    return BY_NAME[name]
+
+
+class Tensor:
+    """An array or a number whose elements are known only at run time.
+
+    ``library/operators.py`` adds Python's operators to this class.
+    """
+
+    __array_ufunc__ = None
+
+    def __init__(self, node: Node, dtype: DType | None = None, is_weak: bool = False) -> None:
+        self.dtype = dtype or node.dtype
+        # Whether this is a Python number, which takes the dtype of the array that it meets.
+        self.is_weak = is_weak
+        # For a total that has a wide dtype: whether nothing has been added to it yet.
+        self.is_still_int: Node | None = None
+        self.storage = Storage(node, graph().region)
+        self.shape: Shape = node.shape
+        # For a view, the coordinates in the storage of each element.
+        self.coordinates: Sequence[Coordinate] | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def contents(self) -> Node:
+        """The current elements of the whole storage."""
+        stored = trace().stores.get(self.storage)
+        if isinstance(stored, Unusable):
+            raise LoweringError(stored.reason)
+        return self.storage.initial if stored is None else stored.storage.initial
+
+    @property
+    def node(self) -> Node:
+        if self.coordinates is None:
+            return self.contents
+        return graph().index(self.contents, self.shape, self.coordinates)
+
+    def in_storage(self, shape: Shape, coordinates: Sequence[Coordinate]) -> Sequence[Coordinate]:
+        """Converts coordinates of this tensor, over the domain ``shape``, to its storage's."""
+        if self.coordinates is None:
+            return coordinates
+        return [graph().compose(own, shape, coordinates) for own in self.coordinates]
+
+    def view(self, shape: Shape, coordinates: Sequence[Coordinate]) -> Tensor:
+        if not shape:
+            return self.like(graph().index(self.node, shape, coordinates))
+        view = Tensor(self.storage.initial, self.dtype)
+        view.storage, view.shape = self.storage, shape
+        view.coordinates = self.in_storage(shape, coordinates)
+        return view
+
+    def like(self, node: Node) -> Tensor:
+        """A new array of this dtype."""
+        return Tensor(node, self.dtype)
+
+    def replace_contents(self, node: Node) -> None:
+        if self.storage.read_only:
+            raise LoweringError(
+                f"a per_segment function may not write to {self.storage.read_only};"
+                " write to a copy, made with .copy()"
+            )
+        trace().stores[self.storage] = self.like(node)
+        for alias in self.storage.aliases:
+            trace().stores[alias] = Unusable(
+                "this array may be the same as another that has been written since, depending on"
+                " a branch or loop; assign one of them with .copy()"
+            )
+
+    def __bool__(self) -> bool:
+        raise LoweringError("this argument must be known at compile time; write it as a literal")
+
+    def __index__(self) -> int:
+        return fixed(self)
+
+    def __repr__(self) -> str:
+        if not self.shape:
+            return f"a {self.dtype}"
+        return f"a {self.dtype} array of shape {describe_shape(self.shape)}"
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
+
+    # These declarations stand for the operators that `library/operators.py` adds.
+    __getitem__: Any
+    __setitem__: Any
+
+
+class LocalList(list[Any]):
+    """A list that the function made. It can grow only in the region that made it."""
+
+    def __init__(self, items: Sequence[Any] = ()) -> None:
+        super().__init__(items)
+        self.region = graph().region
+
+
+class LocalDict(dict[Any, Any]):
+    """A dict that the function made. It can change only in the region that made it."""
+
+    def __init__(self, *items: Any, **named: Any) -> None:
+        super().__init__(*items, **named)
+        self.region = graph().region
+
+
+def describe_shape(shape: Shape) -> str:
+    lengths = [str(length) if isinstance(length, int) else "n" for length in shape]
+    return f"({', '.join(lengths)}{',' * (len(lengths) == 1)})"
+
+
+def number(x: Dim) -> Any:
+    """The Python int that a length is."""
+    if isinstance(x, nodes.Constant):
+        return int(x.value)
+    return x if isinstance(x, int) else Tensor(x, is_weak=True)
+
+
+def launch_slots(x: Node) -> set[int] | None:
+    """The slots of the numbers that alone decide a scalar, or None if it also depends on data."""
+    slots, seen, pending = set(), set(), [x]
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        if isinstance(node, nodes.Number):
+            slots.add(node.slot)
+        elif not isinstance(node, nodes.Map | nodes.Constant):
+            return None
+        pending += node.inputs
+    return slots
+
+
+def fixed(x: Any, what: str = "this number") -> int:
+    """Returns an integer at compile time. A number argument is compiled in, if it is needed."""
+    node = x.node if isinstance(x, Tensor) else x
+    if isinstance(node, nodes.Constant) and not node.dtype.is_float:
+        return int(node.value)
+    if not isinstance(node, Node):
+        return range(node).stop
+    if slots := launch_slots(node):
+        raise SpecializeError(slots)
+    raise LoweringError(f"{what} must be the same integer for all groups, but depends on the data")
