@@ -46,7 +46,7 @@ def inline_call(
     bound.apply_defaults()
     builder.call_stack.append(function)
     if not builder.is_in_library:
-        _record_definition(builder.captures, function)
+        record_definition(builder.captures, function)
     values = convert([*map(from_python, bound.arguments.values())])
     scope = Scope(builder, function, webs_of(tree), dict(zip(bound.arguments, values, strict=True)))
     lowerer, result = StatementLowerer(builder, scope, code, caller), None
@@ -68,7 +68,7 @@ def _body_of(tree: ast.FunctionDef | ast.Lambda) -> tuple[list[ast.stmt], int]:
     return tree.body, sum(isinstance(node, ast.Return) for node in ast.walk(tree))
 
 
-def _record_definition(captures: CaptureRecorder, function: FunctionType) -> None:
+def record_definition(captures: CaptureRecorder, function: FunctionType) -> None:
     """Records a function's code and defaults, which reloaders such as IPython's change in place."""
     captures.field(function, "__code__")
     if function.__defaults__:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextvars
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -54,8 +54,10 @@ class Trace:
     captures: CaptureRecorder
     # Makes a tensor of an array that the function reads from outside its arguments.
     capture_array: Callable[[Any], Any]
-    # The current elements of each storage that has been written, as a `Tensor` or `Unusable`.
-    stores: dict[Storage, Any] = field(default_factory=dict)
+    # The current elements of each storage that has been written, or why they are unusable.
+    stores: dict[Storage, Node | Unusable] = field(default_factory=dict)
+    # The argument whose value or length each number of the launch is, by the number's slot.
+    slot_owners: dict[int, int] = field(default_factory=dict)
     call_stack: list[Any] = field(default_factory=list)
 
     current: ClassVar[contextvars.ContextVar[Trace]] = contextvars.ContextVar("trace")
@@ -114,7 +116,7 @@ class Tensor:
         stored = trace().stores.get(self.storage)
         if isinstance(stored, Unusable):
             raise LoweringError(stored.reason)
-        return self.storage.initial if stored is None else stored.storage.initial
+        return self.storage.initial if stored is None else stored
 
     @property
     def node(self) -> Node:
@@ -146,7 +148,7 @@ class Tensor:
                 f"a per_segment function may not write to {self.storage.read_only};"
                 " write to a copy, made with .copy()"
             )
-        trace().stores[self.storage] = self.like(node)
+        trace().stores[self.storage] = node
         for alias in self.storage.aliases:
             trace().stores[alias] = Unusable(
                 "this array may be the same as another that has been written since, depending on"
@@ -164,12 +166,35 @@ class Tensor:
             return f"a {self.dtype}"
         return f"a {self.dtype} array of shape {describe_shape(self.shape)}"
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
+    if TYPE_CHECKING:
+        # These declarations stand for the operators that `library/operators.py` adds.
+        __getitem__: Any
+        __setitem__: Any
+        __add__: Any
+        __sub__: Any
+        __mul__: Any
+        __rmul__: Any
+        __truediv__: Any
+        __and__: Any
+        __or__: Any
+        __invert__: Any
+        __le__: Any
+        __ge__: Any
 
-    # These declarations stand for the operators that `library/operators.py` adds.
-    __getitem__: Any
-    __setitem__: Any
+
+class Counted(NamedTuple):
+    """Something to iterate over, such as a range, whose length may be known only at run time."""
+
+    length: Dim
+    item: Callable[[Any], Any]
+
+
+class SharedRagged(NamedTuple):
+    """A ``Ragged`` that every group sees whole."""
+
+    values: Tensor
+    offsets: Tensor
+    length: Dim
 
 
 class LocalList(list[Any]):
@@ -207,7 +232,7 @@ def launch_slots(x: Node) -> set[int] | None:
         if (node := pending.pop()) in seen:
             continue
         seen.add(node)
-        if isinstance(node, nodes.Number):
+        if isinstance(node, nodes.Number) and node.slot in trace().slot_owners:
             slots.add(node.slot)
         elif not isinstance(node, nodes.Map | nodes.Constant):
             return None

@@ -1,4 +1,4 @@
-"""Evaluates operations on constants at compile time, where Python's result is exactly ours."""
+"""Evaluates operations on constants at compile time."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from raddle._api import elementwise
 from raddle._compiler.ir import DType, Op, ops
+from raddle._raddle import asarray
 
 _EXACT: dict[Op, Callable[..., int | float]] = {
     ops.EQUAL: operator.eq,
@@ -49,5 +51,8 @@ def fold(op: Op, values: list[int | float], operand_dtype: DType) -> int | float
     """Returns the result before its conversion to the result's dtype, or None if it is unknown."""
     if op is ops.CAST:
         return values[0]
-    function = _EXACT.get(op) or (None if operand_dtype.is_float else _ON_INTEGERS.get(op))
+    if operand_dtype.is_float and op.entry and op not in _EXACT and op.name != "clip":
+        operands = (asarray(value, operand_dtype.value, "cpu") for value in values)
+        return float(getattr(elementwise, op.name)(*operands))
+    function = _EXACT.get(op) or _ON_INTEGERS.get(op)
     return function(*values) if function else None

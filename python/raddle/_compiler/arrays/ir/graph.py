@@ -56,7 +56,7 @@ class Graph:
         self.program, self.region, self.position = program, program.body, position
         self.group = GroupIndex(INT64, ())
         self._known: dict[Any, list[Node]] = {}
-        self._node_count = 0
+        self.node_count = 0
 
     @contextlib.contextmanager
     def inside(self, region: Region) -> Iterator[None]:
@@ -67,8 +67,8 @@ class Graph:
             self.region = outer
 
     def append(self, node: N) -> N:
-        self._node_count += 1
-        if self._node_count > MAX_NODES:
+        self.node_count += 1
+        if self.node_count > MAX_NODES:
             raise self.position.error(
                 f"with its calls inlined, the function exceeds {MAX_NODES} operations"
             )
@@ -158,6 +158,8 @@ class Graph:
             return a
         if a is b and op in (ops.EQUAL, ops.LESS_EQUAL, ops.NOT_EQUAL, ops.LESS):
             return self.constant(op in (ops.EQUAL, ops.LESS_EQUAL), BOOL)
+        if op is ops.MINIMUM and isinstance(b, Map) and b.op is ops.MAXIMUM and a in b.inputs:
+            return a
         if op is ops.SUBTRACT and isinstance(a, Map) and a.op is ops.ADD and b in a.inputs:
             return a.inputs[a.inputs[0] is b]
         return self.constant(0, a.dtype) if op is ops.SUBTRACT and a is b else None

@@ -107,6 +107,11 @@ class GroupIndex(Node):
 
 
 @dataclass(eq=False, repr=False)
+class Undefined(Node):
+    """What a region gives for a variable that nothing reads after that region has run."""
+
+
+@dataclass(eq=False, repr=False)
 class Iota(Node):
     """The vector ``0, 1, 2, ...``."""
 

@@ -145,12 +145,8 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tensor:
     least, greatest = (graph().reduce(op, ids, [0]) for op in (ops.MINIMUM, ops.MAXIMUM))
     message = "bincount takes no negative elements, but one is {}"
     graph().require(emit(ops.LESS_EQUAL, 0, least), ValueError, message, least)
-    if least_length == 0:
-        length = as_dim(emit(ops.ADD, emit(ops.MINIMUM, emit(ops.MAXIMUM, greatest, -1), 2**62), 1))
-    else:
-        length = least_length
-        message = "bincount: the element {} needs more than minlength = {} bins"
-        graph().require(emit(ops.LESS, greatest, length), ValueError, message, greatest, length)
+    needed = emit(ops.ADD, emit(ops.MINIMUM, emit(ops.MAXIMUM, greatest, -1), 2**62), 1)
+    length = as_dim(emit(ops.MAXIMUM, needed, least_length))
     counts = full(number(length), 0, int if weights is None else float)
     if weights is not None:
         same_length(x.shape[0], array(weights).shape[0], "{} elements have {} weights")

@@ -1,0 +1,102 @@
+"""Calls anything that is not a function of the user's."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from raddle._compiler.arrays.frontend.library import (  # noqa: F401 (these fill the registry)
+    combinations,
+    creation,
+    products,
+    sorting,
+)
+from raddle._compiler.arrays.frontend.library.conversions import converted
+from raddle._compiler.arrays.frontend.library.python import Method
+from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, find
+from raddle._compiler.arrays.frontend.values import (
+    LocalDict,
+    LocalList,
+    Tensor,
+    graph,
+    to_dtype,
+    to_numpy,
+)
+from raddle._compiler.frontend.errors import LoweringError
+
+# The functions that are called at compile time, since their results do not depend on any data.
+_COMPILE_TIME = np.finfo, np.iinfo, np.dtype, np.issubdtype, np.result_type, ml_dtypes.finfo
+_READING_METHODS = {"get", "items", "keys", "values", "index", "count", "_asdict", "_replace"}
+_ADVICE = {
+    "print": "call .py_func on one group to debug it",
+    "sorted": "use np.sort",
+    "set": "use np.unique",
+    "isinstance": "pass a bool or a string that says which case it is",
+    "einsum": "use @, or multiply and sum",
+    "histogram": "use np.bincount of np.searchsorted",
+    "digitize": "use np.searchsorted",
+    "delete": "index with a mask",
+    "pad": "use np.concatenate",
+}
+
+
+def is_builtin(function: Any) -> bool:
+    """Whether ``call_builtin`` handles a function, even if it is written in Python."""
+    package = (getattr(function, "__module__", None) or "").partition(".")[0]
+    return find(function) is not None or package in ("numpy", "raddle", "scipy")
+
+
+def call_builtin(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    name = getattr(function, "__name__", repr(function))
+    if isinstance(function, Method):
+        name, arguments = function.name, [function.owner, *arguments]
+        implementation = IMPLEMENTATIONS[f".{name}"]
+    elif found := find(function):
+        name, implementation = found[0].removeprefix("builtins."), found[1]
+    else:
+        return _call_other(name, function, arguments, keywords)
+    if "out" in keywords:
+        raise LoweringError(f"{name} takes no out= here; assign its result")
+    try:
+        inspect.signature(implementation).bind(*arguments, **keywords)
+    except TypeError as mistake:
+        raise LoweringError(f"in a per_segment function, {name}: {mistake}") from None
+    except ValueError:
+        # Some of Python's own callables have no signature, and check their arguments themselves.
+        pass
+    return implementation(*arguments, **keywords)
+
+
+def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if isinstance(function, type) and issubclass(function, np.generic | ml_dtypes.bfloat16):
+        return converted(*arguments, to_dtype(function))
+    if isinstance(function, type) and hasattr(function, "_make"):
+        return function(*arguments, **keywords)
+    if any(function is own for own in _COMPILE_TIME):
+        return function(*(to_numpy(x.dtype) if isinstance(x, Tensor) else x for x in arguments))
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, tuple | list | dict) and name in _READING_METHODS:
+        return function(*arguments, **keywords)
+    if isinstance(owner, LocalList | LocalDict):
+        require_changeable(owner)
+        return function(*arguments, **keywords)
+    if (owner is math or isinstance(owner, str)) and not any(
+        isinstance(x, Tensor) for x in arguments
+    ):
+        return function(*arguments, **keywords)
+    advice = _ADVICE.get(name, "write it with the functions that the manual lists")
+    raise LoweringError(f"a per_segment function cannot call {name}; {advice}")
+
+
+def require_changeable(container: Any) -> None:
+    if not isinstance(container, LocalList | LocalDict):
+        raise LoweringError("a per_segment function may change only the arrays and lists it made")
+    if container.region is not graph().region:
+        raise LoweringError(
+            "a list or dict cannot change in a branch or loop that depends on the data;"
+            " store into an array from np.zeros, or select with a mask"
+        )

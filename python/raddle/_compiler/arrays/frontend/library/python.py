@@ -1,0 +1,309 @@
+"""Python's built-in functions and the ``math`` module, and the attributes of arrays."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raddle._api.operation_table import BY_ANY_NAME
+from raddle._compiler.arrays.frontend.library import reductions, shapes
+from raddle._compiler.arrays.frontend.library.conversions import (
+    array,
+    cast,
+    common_dtype,
+    converted,
+    is_numeric,
+    length_of,
+    same_length,
+    tensor,
+)
+from raddle._compiler.arrays.frontend.library.creation import range_length
+from raddle._compiler.arrays.frontend.library.elementwise import apply, round_, select
+from raddle._compiler.arrays.frontend.library.indexing import flatnonzero, get_item, nonzero
+from raddle._compiler.arrays.frontend.library.operators import python_number
+from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, implements
+from raddle._compiler.arrays.frontend.values import (
+    Counted,
+    LocalDict,
+    LocalList,
+    SharedRagged,
+    Tensor,
+    fixed,
+    graph,
+    launch_slots,
+    number,
+    to_numpy,
+)
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.ir import DType, ops
+from raddle._raddle import Array
+
+# The most items that are unpacked, or that a comprehension runs over.
+MAX_UNROLLED = 256
+
+
+def counted(x: Any) -> Counted:
+    """Converts anything that a ``for`` can run over."""
+    if isinstance(x, Counted):
+        return x
+    if isinstance(x, SharedRagged):
+        return Counted(x.length, functools.partial(sequence_of, x))
+    if isinstance(x, Tensor | np.ndarray | Array):
+        rows = tensor(x)
+        if not rows.ndim:
+            raise TypeError("a number has no length, and is not iterable")
+        return Counted(rows.shape[0], functools.partial(get_item, rows))
+    if isinstance(x, range):
+        return range_(x.start, x.stop, x.step)
+    items = list(x)
+    return Counted(len(items), functools.partial(item_of, items))
+
+
+def listed(x: Any) -> list[Any]:
+    if isinstance(x, tuple | list) and not isinstance(x, Counted | SharedRagged):
+        return list(x)
+    length, item = counted(x)
+    if not isinstance(length, int) and launch_slots(length):
+        length = fixed(length)
+    if not isinstance(length, int) or length > MAX_UNROLLED:
+        raise LoweringError(
+            f"this needs a fixed number of items, at most {MAX_UNROLLED};"
+            " use operations on whole arrays, or a for loop"
+        )
+    return [item(nth) for nth in range(length)]
+
+
+def item_of(items: Any, key: Any) -> Any:
+    """``items[key]``, for any value."""
+    if isinstance(items, SharedRagged):
+        return sequence_of(items, key)
+    if isinstance(items, Counted):
+        raise LoweringError("a range or an iterator cannot be indexed here; use np.arange")
+    if isinstance(items, np.ndarray | Array):
+        items = tensor(items)
+    if isinstance(key, Tensor) and isinstance(items, tuple | list):
+        if not all(map(is_numeric, items)):
+            raise LoweringError("only a tuple of numbers or arrays takes an index from the data")
+        dtype = common_dtype(*map(tensor, items))
+        item = tensor([converted(x, dtype) for x in items])[key]
+        return python_number(item) if all(tensor(x).is_weak for x in items) else item
+    return items[key]
+
+
+def sequence_of(ragged: SharedRagged, nth: Any) -> Tensor:
+    index = tensor(nth) if not isinstance(nth, slice | tuple) else None
+    if index is None or index.ndim or not index.dtype.is_integer:
+        raise LoweringError("a shared Ragged takes one integer index; loop over the indices")
+    message = "index {} is out of bounds for a Ragged of {} sequences"
+    return rows_between(ragged, graph().checked_index(index.node, ragged.length, message))
+
+
+def rows_between(ragged: SharedRagged, nth: nodes.Node) -> Tensor:
+    """Sequence ``nth``, which must exist."""
+    emit, values = graph().map, ragged.values
+    start, end = (
+        graph().index(ragged.offsets.node, (), [graph().at(at, 0)])
+        for at in (nth, emit(ops.ADD, nth, 1))
+    )
+    shape = (emit(ops.SUBTRACT, end, start), *values.shape[1:])
+    coordinates = [graph().along(axis, values.ndim) for axis in range(values.ndim)]
+    return values.view(shape, [coordinates[0]._replace(offset=start), *coordinates[1:]])
+
+
+def attribute_of(x: Tensor | SharedRagged, name: str) -> Any:
+    if isinstance(x, SharedRagged):
+        if name not in ("values", "lengths", "offsets"):
+            raise LoweringError(f"a shared Ragged has values, lengths and offsets, but no {name}")
+        return reductions.diff(x.offsets) if name == "lengths" else getattr(x, name)
+    getters: dict[str, Any] = {
+        "shape": shapes.shape_of,
+        "size": shapes.size,
+        "ndim": lambda x: x.ndim,
+        "dtype": lambda x: to_numpy(x.dtype),
+        "itemsize": lambda x: x.dtype.size,
+        "T": shapes.transpose,
+        "mT": lambda x: shapes.swapaxes(x, -1, -2),
+        "real": lambda x: x,
+    }
+    if name in getters:
+        return getters[name](x)
+    if f".{name}" not in IMPLEMENTATIONS:
+        raise LoweringError(
+            f"an array has no .{name} in a per_segment function; the manual lists what it has"
+        )
+    return Method(name, x)
+
+
+class Method(NamedTuple):
+    name: str
+    owner: Tensor
+
+
+@implements("where")
+def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+    return nonzero(condition) if x is None and y is None else select(condition, x, y)
+
+
+@implements("argwhere")
+def argwhere(x: Any) -> Any:
+    return shapes.stack(nonzero(x), 1) if array(x).ndim > 1 else flatnonzero(x)[:, None]
+
+
+@implements(".fill")
+def _fill(x: Tensor, value: Any) -> None:
+    x[...] = value
+
+
+@implements("builtins.len")
+def len_(x: Any) -> Any:
+    return number(counted(x).length)
+
+
+@implements("builtins.range")
+def range_(start: Any, stop: Any = None, step: Any = 1) -> Counted:
+    given = (0, start, step) if stop is None else (start, stop, step)
+    first, last, stride = (length_of(x, "a range's argument") for x in given)
+    length = range_length(first, last, stride)
+
+    def item(nth: Any) -> Any:
+        result = nth * number(stride) + number(first)
+        # The check of `x[i]` is left out for `i in range(len(x))`.
+        if isinstance(result, Tensor) and isinstance(first, int) and isinstance(stride, int):
+            is_bounded = first >= 0 and stride > 0 and result.node.bound is None
+            result.node.bound = last if is_bounded else result.node.bound
+        return result
+
+    return Counted(length, item)
+
+
+@implements("builtins.enumerate")
+def enumerate_(iterable: Any, start: Any = 0) -> Counted:
+    length, item = counted(iterable)
+    return Counted(length, lambda nth: (nth + start, item(nth)))
+
+
+@implements("builtins.zip")
+def zip_(*iterables: Any, strict: bool = False) -> Counted:
+    parts = [*map(counted, iterables)]
+    join = functools.partial(graph().dim, ops.MINIMUM)
+    if strict:
+        join = functools.partial(same_length, message="zip got {} items and {} items")
+    length = functools.reduce(join, (part.length for part in parts))
+    return Counted(length, lambda nth: tuple(part.item(nth) for part in parts))
+
+
+@implements("builtins.reversed")
+def reversed_(x: Any) -> Counted:
+    length, item = counted(x)
+    return Counted(length, lambda nth: item(number(length) - 1 - nth))
+
+
+implements("builtins.tuple")(lambda x=(): tuple(listed(x)))
+implements("builtins.list")(lambda x=(): LocalList(listed(x)))
+implements("builtins.dict")(LocalDict)
+implements("builtins.slice")(slice)
+implements("builtins.abs")(abs)
+implements("builtins.pow")(operator.pow)
+implements("builtins.divmod")(lambda a, b: (a // b, a % b))
+
+
+def _scalar(x: Any) -> Tensor:
+    x = tensor(x)
+    if any(length != 1 for length in x.shape):
+        raise TypeError(f"a number is needed here, not {x!r}; use NumPy's function for arrays")
+    result: Tensor = x[(0,) * x.ndim] if x.ndim else x
+    return result
+
+
+@implements("builtins.int")
+def int_(x: Any = 0) -> Any:
+    x = _scalar(x)
+    if x.dtype.is_float:
+        emit, node = graph().map, x.node
+        is_number = emit(ops.EQUAL, node, node)
+        graph().require(is_number, ValueError, "cannot convert float NaN to integer")
+        fits = emit(ops.LESS, emit(ops.ABS, node), 2.0**63)
+        graph().require(fits, OverflowError, "cannot convert a float beyond 2**63 to integer")
+    return python_number(converted(x, DType.INT64))
+
+
+@implements("builtins.float")
+def float_(x: Any = 0.0) -> Any:
+    return float(x) if isinstance(x, str) else python_number(converted(_scalar(x), DType.FLOAT64))
+
+
+@implements("builtins.bool")
+def bool_(x: Any = False) -> Any:
+    return python_number(Tensor(cast(_scalar(x), DType.BOOL))) if isinstance(x, Tensor) else bool(x)
+
+
+@implements(".item")
+def _item(x: Tensor) -> Any:
+    return (float_ if x.dtype.is_float else int_ if x.dtype.is_integer else bool_)(x)
+
+
+@implements("builtins.round")
+def _round(x: Any, ndigits: Any = None) -> Any:
+    rounded = round_(_scalar(x), ndigits or 0)
+    if ndigits is None:
+        return int_(rounded)
+    return python_number(rounded) if tensor(x).is_weak else rounded
+
+
+def _extreme(name: str, *items: Any, default: Any = None) -> Any:
+    if len(items) == 1 and isinstance(items[0], Tensor):
+        if default is None:
+            return reductions.fold(name, items[0])
+        start = nodes.identity(ops.TABLE[name], items[0].dtype)
+        return select(len_(items[0]), reductions.fold(name, items[0], initial=start), default)
+    best, *others = items if len(items) > 1 else listed(items[0]) or [default]
+    for other in others:
+        wins = other < best if name == "minimum" else other > best
+        if not isinstance(wins, Tensor):
+            best = other if wins else best
+            continue
+        chosen = select(_scalar(wins), other, best)
+        best = python_number(chosen) if tensor(other).is_weak and tensor(best).is_weak else chosen
+    return best
+
+
+implements("builtins.min")(functools.partial(_extreme, "minimum"))
+implements("builtins.max")(functools.partial(_extreme, "maximum"))
+
+
+@implements("builtins.sum")
+def sum_(items: Any, start: Any = 0) -> Any:
+    if isinstance(items, Tensor):
+        return start + reductions.fold("add", items, 0)
+    return functools.reduce(operator.add, listed(items), start)
+
+
+def _any_or_all(name: str, items: Any) -> Any:
+    flags = items if isinstance(items, Tensor) else tensor([*map(bool_, listed(items))])
+    return bool_(reductions.fold(name, flags))
+
+
+implements("builtins.any")(functools.partial(_any_or_all, "logical_or"))
+implements("builtins.all")(functools.partial(_any_or_all, "logical_and"))
+
+
+def _math_function(name: str, *given: Any) -> Any:
+    operands = [*map(_scalar, given)]
+    if name in ("floor", "ceil", "trunc"):
+        return int_(apply(name, *operands))
+    if name == "log" and len(operands) == 2:
+        return _math_function("log", operands[0]) / _math_function("log", operands[1])
+    result = apply(name, *(converted(x, DType.FLOAT64) for x in operands))
+    return python_number(result)
+
+
+for _name in set(dir(math)).intersection(BY_ANY_NAME) - {"remainder"}:
+    implements(f"math.{_name}")(functools.partial(_math_function, BY_ANY_NAME[_name].name))
+implements("math.fabs")(functools.partial(_math_function, "abs"))
+implements("math.degrees")(lambda x: float_(x) * (180 / math.pi))
+implements("math.radians")(lambda x: float_(x) * (math.pi / 180))
