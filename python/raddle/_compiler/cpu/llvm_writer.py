@@ -43,6 +43,7 @@ _FLOAT_INTRINSICS = {
     ops.ABS: "fabs",
     ops.RINT: "roundeven",
     ops.SQRT: "sqrt",
+    ops.FMA: "fma",
     ops.FLOOR: "floor",
     ops.CEIL: "ceil",
     ops.TRUNC: "trunc",

@@ -65,6 +65,8 @@ def expression(let: Let) -> str:
         return a
     if op is ops.SELECT:
         return f"{a} ? {others[0]} : {others[1]}"
+    if op is ops.FMA:
+        return f"fma({a}, {others[0]}, {others[1]})"
     if op is ops.BITCAST:
         return from_bits(result, to_bits(dtype, a))
     if op is ops.CAST and dtype.is_float and not result.is_float:

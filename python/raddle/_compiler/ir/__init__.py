@@ -2,7 +2,8 @@
 
 ``nodes`` defines the statements, ``ops`` the operations, ``dtypes`` the types and ``positions`` the
 source positions. ``printer`` and ``verifier`` serve debugging and tests. ``liveness`` and
-``uniformity`` are the analyses that both the passes and the CPU back end need.
+``uniformity`` are the analyses that both the passes and the CPU back end need. ``vectors`` has the
+statements that only the loops of ``per_segment`` functions use.
 """
 
 from raddle._compiler.ir.dtypes import DType
@@ -34,6 +35,7 @@ from raddle._compiler.ir.nodes import (
     Update,
     Var,
     is_cheap,
+    lanes_of,
     operands_of,
     rewrite,
     walk,
@@ -72,6 +74,7 @@ __all__ = [
     "Update",
     "Var",
     "is_cheap",
+    "lanes_of",
     "operands_of",
     "rewrite",
     "walk",

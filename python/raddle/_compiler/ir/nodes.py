@@ -24,6 +24,8 @@ MAX_VARIABLES = 50_000
 class Var:
     name: str
     dtype: DType
+    # The length of a vector, or 0 for a scalar. Only the loop IR has vectors; see `vectors.py`.
+    lanes: int = 0
 
 
 # Operands are not named tuples, since `Const(3, INT64)` would then equal `Argument(3, INT64)`.
@@ -341,6 +343,10 @@ class Kernel:
         # The name goes into generated C and LLVM text, so it must be a valid identifier in both.
         is_safe = name.isascii() and name.isidentifier() and name[0] != "_"
         return Var(f"{name if is_safe else 'v'}_{self.variable_count}", dtype)
+
+
+def lanes_of(*operands: Operand | None) -> int:
+    return max((x.lanes for x in operands if isinstance(x, Var)), default=0)
 
 
 def walk(body: list[Statement]) -> list[Statement]:

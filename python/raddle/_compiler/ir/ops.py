@@ -125,6 +125,8 @@ COPY = Op("copy", Signature((T,), T, SCALARS))
 CAST = Op("cast", Signature((T,), Generic.ANY_NUMBER, SCALARS))
 BITCAST = Op("bitcast", Signature((T,), Generic.SAME_SIZE, INTEGERS | FLOATS))
 SELECT = Op("select", Signature((DType.BOOL, T, T), T, SCALARS))
+# `a * b + c` with one rounding.
+FMA = Op("fma", Signature((T, T, T), T, FLOATS))
 
 # The processor's own integer division and shifts, which the expansion pass uses. The quotient is
 # truncated. It is undefined if the divisor is 0 or the result overflows, and a shift is undefined

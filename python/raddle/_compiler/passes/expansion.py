@@ -46,6 +46,7 @@ class _Expansion:
         result = op.signature.result
         to = to or (result if isinstance(result, DType) else dtype)
         target = self._kernel.new_variable(to, self._position)
+        target.lanes = ir.lanes_of(*operands)
         self.body.append(Let(target, op, operands, position=self._position))
         return target
 

@@ -14,7 +14,6 @@ from raddle._compiler.arrays.ir.nodes import (
     Constant,
     Coordinate,
     Dim,
-    GroupIndex,
     Index,
     Iota,
     Map,
@@ -54,7 +53,7 @@ class Graph:
 
     def __init__(self, program: Program, position: Position) -> None:
         self.program, self.region, self.position = program, program.body, position
-        self.group = GroupIndex(INT64, ())
+        self.group = program.group
         self._known: dict[Any, list[Node]] = {}
         self.node_count = 0
 

@@ -298,6 +298,7 @@ class Loop(Node):
 class Program:
     name: str
     body: Region = field(default_factory=Region)
+    group: Node = field(default_factory=lambda: GroupIndex(DType.INT64, ()))
     parameters: list[Parameter] = field(default_factory=list)
     # The length of the launch's list of numbers, whose first item is the launch's count.
     slot_count: int = 1

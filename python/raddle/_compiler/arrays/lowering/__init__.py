@@ -1,0 +1,12 @@
+"""Turns the array IR into loops.
+
+Most arrays never exist: the loop that needs an element computes it on the spot. The choices depend
+only on the program, and not on lengths, strides or the processor, so a group's bits never vary.
+
+    storage      decides which arrays are stored, and when one may be changed in place
+    regions      writes a loop nest for each stored array, and the branches and loops around them
+    elements     computes any element of any array, with ``reductions`` and ``prefetching``
+    nests        writes the loops over a shape, and chooses the axis to vectorize
+    buffers      lays arrays out in memory, and loads and stores their elements
+    writer       collects statements of the loop IR, and estimates their cost
+"""

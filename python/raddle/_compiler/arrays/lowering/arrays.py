@@ -1,0 +1,214 @@
+"""Writes the loop nests that fill stored arrays, check indices, and write results."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+
+from raddle._compiler import ir
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.nodes import Node
+from raddle._compiler.arrays.lowering import buffers
+from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Place, Point
+from raddle._compiler.arrays.lowering.elements import Elements
+from raddle._compiler.arrays.lowering.nests import Schedule
+from raddle._compiler.ir import Const, DType, Operand, ops, vectors
+from raddle._compiler.ir.vectors import Address
+
+_INT64, _UINT64 = DType.INT64, DType.UINT64
+
+
+class ArrayWriter:
+    def __init__(self, elements: Elements) -> None:
+        self._elements, self._out = elements, elements.out
+
+    def allocate(self, like: Node, is_for_sort: bool = False, dtype: DType | None = None) -> Buffer:
+        buffer = buffers.new_buffer(self._out, dtype or like.dtype, like.shape, is_for_sort)
+        buffers.reserve(self._out, buffer, self._elements.lengths(like.shape))
+        return buffer
+
+    def _each(
+        self,
+        shape: nodes.Shape,
+        roots: Sequence[Node],
+        body: Callable[[Point], None],
+        are_computed: bool = False,
+        schedule: Schedule | None = None,
+    ) -> None:
+        """Runs ``body`` at each point. It reads ``roots``, or computes them if ``are_computed``."""
+        elements, lengths = self._elements, self._elements.lengths(shape)
+        prepare = elements.prepare if are_computed else elements.prepare_values
+
+        def tile(points: list[Point]) -> None:
+            prepare((root, point) for point in points for root in roots)
+            for point in points:
+                body(point)
+
+        members = [x for root in roots for x in ([root, *root.operands] if are_computed else [root])]
+        write = functools.partial(elements.run_nest, members, lengths, body=tile)
+        write(schedule or elements.schedule(object(), members, lengths, write))
+
+    def compute(self, arrays: Sequence[Node]) -> None:
+        """Stores elementwise arrays of one shape, in one loop nest."""
+        elements, lengths = self._elements, self._elements.lengths(arrays[0].shape)
+        targets = [*map(self.allocate, arrays)]
+
+        def body(point: Point) -> None:
+            for node, target in zip(arrays, targets, strict=True):
+                buffers.store(self._out, target, lengths, point, elements.compute(node, point), True)
+
+        self._each(arrays[0].shape, arrays, body, are_computed=True)
+        elements.buffers.update(zip(arrays, targets, strict=True))
+
+    def fill(self, target: Buffer, source: Node, lengths: Sequence[Operand] = ()) -> Buffer:
+        """Stores a node's elements. ``lengths`` are those by which the target is laid out."""
+        lengths = lengths or self._elements.lengths(source.shape)
+
+        def body(point: Point) -> None:
+            value = self._elements.value(source, point)
+            buffers.store(self._out, target, lengths, point, value, fills_buffer=True)
+
+        if not isinstance(source, nodes.Undefined):
+            self._each(source.shape, [source], body)
+        return target
+
+    def move(self, target: Buffer, source: Buffer, lengths: Sequence[Operand]) -> None:
+        """Copies between two buffers of one layout."""
+        out, elements = self._out, self._elements
+
+        def body(points: list[Point]) -> None:
+            for point in points:
+                value = buffers.load(out, source, lengths, point)
+                buffers.store(out, target, lengths, point, value, fills_buffer=True)
+
+        axis, last = target.order[-1], lengths[target.order[-1]]
+        lanes = min(8, buffers.padded_length(int(last.value))) if isinstance(last, Const) else 8
+        is_vector = out.target.has_vectors and lanes > 4
+        elements.run_nest([], lengths, Schedule(axis, lanes) if is_vector else Schedule(), body)
+
+    def scatter(self, node: nodes.Update | nodes.Write, target: Buffer, values: Node) -> None:
+        elements, out = self._elements, self._out
+        lengths = elements.lengths(node.inputs[0].shape)
+        combine = node.combine if isinstance(node, nodes.Update) else None
+
+        def body(point: Point) -> None:
+            value, at = elements.value(values, point), elements.locate(node.coordinates, point)
+            if combine:
+                value = out(combine, buffers.load(out, target, lengths, at), value)
+            buffers.store(out, target, lengths, at, value)
+
+        # Indices may repeat, so their stores must happen one at a time, in order.
+        self._each(values.shape, [values], body, schedule=Schedule() if node.is_gather else None)
+
+    def concatenate(self, node: nodes.Concatenate) -> Buffer:
+        elements, out, target = self._elements, self._out, self.allocate(node)
+        lengths = elements.lengths(node.shape)
+
+        def store(part: Node, start: Operand, point: Point) -> None:
+            places = list(point.places)
+            place = places[node.axis]
+            places[node.axis] = place._replace(base=out(ops.ADD, place.base, start))
+            buffers.store(out, target, lengths, point.at(places), elements.value(part, point))
+
+        start: Operand = ZERO
+        for part in node.inputs:
+            self._each(part.shape, [part], functools.partial(store, part, start))
+            start = out(ops.ADD, start, elements.scalar(part.shape[node.axis]))
+        return target
+
+    def scan(self, node: nodes.Scan) -> Buffer:
+        """Stores the terms with vectors, and then folds them in place, in NumPy's order."""
+        elements, out, axis = self._elements, self._out, node.axis
+        target, lengths = self.fill(self.allocate(node), node.inputs[0]), elements.lengths(node.shape)
+        start = -0.0 if node.dtype.is_float and node.op is ops.ADD else nodes.identity(node.op, node.dtype)
+
+        def body(points: list[Point]) -> None:
+            totals = [out.variable(Const(start, node.dtype), point.lanes) for point in points]
+            with out.loop(ZERO, lengths[axis]) as step:
+                for total, point in zip(totals, points, strict=True):
+                    at = point.at([*point.places[:axis], Place(step), *point.places[axis:]])
+                    out.assign(total, out(node.op, total, buffers.load(out, target, lengths, at)))
+                    buffers.store(out, target, lengths, at, total, fills_buffer=True)
+
+        contiguous, others = target.order[-1], [*lengths[:axis], *lengths[axis + 1 :]]
+        last, schedule = lengths[contiguous], Schedule()
+        if out.target.has_vectors and contiguous != axis and not (isinstance(last, Const) and last.value < 8):
+            schedule = Schedule(contiguous - (contiguous > axis), 8)
+        elements.run_nest([], others, schedule, body)
+        return target
+
+    def argsort(self, node: nodes.ArgSort) -> Buffer:
+        elements, out = self._elements, self._out
+        keys = self.fill(self.allocate(node, True, _UINT64), node.inputs[0])
+        order, lengths = self.allocate(node, True), elements.lengths(node.shape)
+        first, end = map(elements.scalar, node.inputs[1:])
+
+        def sort_rows(points: list[Point]) -> None:
+            for point in points:
+                row = Point((*point.places, Place(ZERO)))
+                addresses = (buffers.address_of(out, own, lengths, row) for own in (keys, order))
+                out.append(vectors.Sort, *addresses, lengths[-1], first, end, cost=400)
+
+        elements.run_nest([], lengths[:-1], Schedule(), sort_rows)
+        return order
+
+    def filter(self, node: nodes.Filter) -> Buffer:
+        elements, out, mask = self._elements, self._out, node.inputs[0]
+        target = buffers.new_buffer(out, _INT64, node.shape)
+        buffers.reserve(out, target, elements.lengths(mask.shape))
+        count = out.variable(ZERO)
+
+        def body(point: Point) -> None:
+            is_kept = elements.value(mask, point)
+            if point.lanes:
+                active = out.first_lanes(point.active or Const(point.lanes), point.lanes)
+                is_kept = out(ops.AND, is_kept, active)
+            address = Address(target.memory, out(ops.MULTIPLY, count, _INT64.size))
+            position = elements.position(point.places[0], point.lanes)
+            out.append(vectors.Compress, address, position, is_kept, cost=4)
+            out.assign(count, out(ops.ADD, count, out.count(is_kept)))
+
+        self._each(mask.shape, [mask], body)
+        # The length was counted by an earlier read of the mask, which another thread may have changed.
+        is_unchanged = out(ops.EQUAL, count, elements.scalar(node.shape[0]))
+        check = ir.Check(out.position, RuntimeError, "an argument changed during the call")
+        out.fail_unless(is_unchanged, check)
+        return target
+
+    def check_index(self, node: nodes.CheckIndex) -> None:
+        """Keeps a private copy of the indices, so that other threads cannot change them."""
+        elements, out, indices = self._elements, self._out, node.inputs[0]
+        length = elements.scalar(node.inputs[1])
+
+        def checked(point: Point) -> tuple[Operand, Operand, Operand]:
+            given = index = out.cast(elements.value(indices, point), _INT64)
+            if indices.dtype.is_signed:
+                index = out(ops.SELECT, out(ops.LESS, given, 0), out(ops.ADD, given, length), given)
+            return given, index, out(ops.LESS, out.cast(index, _UINT64), out.cast(length, _UINT64))
+
+        if not node.shape:
+            given, elements.scalars[node], is_valid = checked(Point())
+            out.fail_unless(is_valid, node.check, given, length)
+            return
+        target, lengths = self.allocate(node), elements.lengths(node.shape)
+        has_bad = out.variable(Const(False, DType.BOOL))
+
+        def body(point: Point) -> None:
+            _, index, is_valid = checked(point)
+            is_bad = out(ops.XOR, is_valid, True)
+            if point.active:
+                is_bad = out(ops.AND, is_bad, out.first_lanes(point.active, point.lanes))
+            out.assign(has_bad, out(ops.OR, has_bad, out.fold_lanes(ops.OR, is_bad)))
+            buffers.store(out, target, lengths, point, index, fills_buffer=True)
+
+        def report(point: Point) -> None:
+            given, _, is_valid = checked(point)
+            out.fail_unless(is_valid, node.check, given, length)
+
+        self._each(node.shape, [indices], body)
+        with out.branch(has_bad, 0) as (failed, _), failed:
+            saved, elements.max_points = elements.max_points, 1
+            self._each(node.shape, [indices], report, schedule=Schedule())
+            elements.max_points = saved
+            out.fail(ir.Check(out.position, RuntimeError, "an argument changed during the call"))
+        elements.buffers[node] = target

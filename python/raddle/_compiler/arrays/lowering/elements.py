@@ -1,0 +1,222 @@
+"""Computes one element of any array, or one for each lane, from the arrays that are stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from raddle._compiler import ir
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.nodes import Coordinate, Node
+from raddle._compiler.arrays.lowering import buffers, nests
+from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Place, Point
+from raddle._compiler.arrays.lowering.nests import Schedule
+from raddle._compiler.arrays.lowering.prefetching import Prefetcher
+from raddle._compiler.arrays.lowering.reductions import fold_together
+from raddle._compiler.arrays.lowering.storage import StoragePlan
+from raddle._compiler.arrays.lowering.writer import LoopWriter
+from raddle._compiler.ir import Argument, Const, DType, Operand, ops
+
+Request = tuple[Node, Point]
+
+
+class Elements:
+    def __init__(self, out: LoopWriter, plan: StoragePlan) -> None:
+        self.out, self.plan = out, plan
+        # The nodes that have been computed.
+        self.scalars: dict[Node, Operand] = {}
+        self.buffers: dict[Node, Buffer] = {}
+        # How many points the next loop nest may unroll, given those that enclose it.
+        self.max_points = nests.MAX_POINTS
+        self.prefetcher = Prefetcher(self)
+        self._schedules: dict[Any, Schedule] = {}
+
+    def scalar(self, x: nodes.Dim) -> Operand:
+        match x:
+            case int():
+                return Const(x)
+            case nodes.Constant():
+                return Const(x.value, x.dtype)
+            case nodes.Number():
+                return Argument(x.slot, x.dtype)
+            case nodes.Parameter():
+                return buffers.load(self.out, self.buffers[x], (), Point())
+        return self.scalars[x]
+
+    def lengths(self, shape: nodes.Shape) -> list[Operand]:
+        return [*map(self.scalar, shape)]
+
+    def value(self, node: Node, point: Point) -> Operand:
+        if not node.shape:
+            return self.scalar(node)
+        return self.out.remembered((node, point), lambda: self._read(node, point))
+
+    def _read(self, node: Node, point: Point) -> Operand:
+        if node in self.plan.inlined:
+            return self.compute(node, point)
+        return buffers.load(self.out, self.buffers[node], self.lengths(node.shape), point)
+
+    def compute(self, node: Node, point: Point) -> Operand:
+        """Computes an element from the node's operands, even if the node is stored."""
+        out = self.out
+        match node:
+            case nodes.Map():
+                operands = [self.value(x, point) for x in node.inputs]
+                if node.op.is_math_function and node.inputs[0].dtype.is_float and point.active:
+                    operands = [self._with_idle_lanes_one(x, point.active) for x in operands]
+                return out(node.op, *operands, to=node.dtype)
+            case nodes.Index():
+                within = self.locate(node.coordinates, point)
+                self.prefetcher.prefetch(node, point, within)
+                return self.value(node.inputs[0], within)
+            case nodes.Iota():
+                return self.position(point.places[0], point.lanes)
+            case nodes.Reduce():
+                self.prepare([(node, point)])
+                return out.recall((node, point))  # type: ignore[no-any-return]
+            case nodes.Choose():
+                return self._choose(node, point)
+            case nodes.Search():
+                return self._search(node, point)
+        raise AssertionError(f"{type(node).__name__} is not elementwise")
+
+    def _with_idle_lanes_one(self, x: Operand, active: Operand) -> Operand:
+        """Math functions take a slow path if any lane is unusual, as idle lanes often are."""
+        lanes = ir.lanes_of(x)
+        return self.out(ops.SELECT, self.out.first_lanes(active, lanes), x, 1) if lanes else x
+
+    def position(self, place: Place, lanes: int) -> Operand:
+        out, result = self.out, place.base
+        if place.stride:
+            result = out(ops.ADD, out(ops.MULTIPLY, out.ramp(lanes), place.stride), result)
+        return out(ops.ADD, place.vector, result) if place.vector else result
+
+    def locate(self, coordinates: Sequence[Coordinate], point: Point) -> Point:
+        return point.at([self._place(coordinate, point) for coordinate in coordinates])
+
+    def _place(self, coordinate: Coordinate, point: Point) -> Place:
+        out, (offset, steps, indices) = self.out, coordinate
+        base, stride, varying = self.scalar(offset), 0, []
+        for step, place in zip(steps, point.places, strict=True):
+            base = out(ops.ADD, base, out(ops.MULTIPLY, place.base, step))
+            stride += step * place.stride
+            if step and place.vector:
+                varying.append((out(ops.MULTIPLY, place.vector, step), place.extent if step == 1 else None))
+        if indices and ir.lanes_of(value := self.value(indices, point)):
+            bound = indices.bound
+            is_known = isinstance(bound, int) or bound in self.scalars
+            varying.append((value, self.scalar(bound) if bound and is_known else None))
+        elif indices:
+            base = out(ops.ADD, base, value)
+        if len(varying) < 2:
+            return Place(base, stride, *(varying[0] if varying else ()))
+        total = varying[0][0]
+        for vector, _ in varying[1:]:
+            total = out(ops.ADD, total, vector)
+        return Place(base, stride, total)
+
+    def _choose(self, node: nodes.Choose, point: Point) -> Operand:
+        out, (condition, *choices) = self.out, node.inputs
+        result = out.variable(Const(0, node.dtype), point.lanes)
+        with out.branch(self.scalar(condition)) as sides:
+            for side, choice in zip(sides, choices, strict=True):
+                with side:
+                    out.assign(result, self.value(choice, point))
+        return out.snapshot(result)
+
+    def _search(self, node: nodes.Search, point: Point) -> Operand:
+        """A binary search without branches, whose steps are the same in every lane."""
+        out, (keys, wanted) = self.out, node.inputs
+        target, op = self.value(wanted, point), ops.LESS_EQUAL if node.counts_equal else ops.LESS
+        lanes, length = ir.lanes_of(target), self.scalar(keys.shape[0])
+        low, left = out.variable(ZERO, lanes), out.variable(length)
+        block = ir.Block([], position=out.position)
+        out.body.append(block)
+        with out.inside(block.body), out.loop(ZERO, Const(65), trips=8):
+            with out.branch(out(ops.EQUAL, left, 0), 0) as (done, _), done:
+                out.append(ir.Exit, block)
+            # With one candidate left, the last step tests that candidate itself.
+            half = out(ops.RIGHT_SHIFT, left, 1)
+            step = out(ops.MAXIMUM, half, 1)
+            at = out(ops.ADD, low, out(ops.ADD, step, -1))
+            place = Place(ZERO, 0, at, length) if lanes else Place(at)
+            precedes = out(op, self.value(keys, point.at([place])), target)
+            out.assign(low, out(ops.SELECT, precedes, out(ops.ADD, low, step), low))
+            out.assign(left, out(ops.SUBTRACT, left, step))
+        return out.snapshot(low)
+
+    def prepare(self, requests: Iterable[Request]) -> None:
+        """Computes the reductions that these elements need. Those of equal lengths share a loop."""
+        found: dict[Request, None] = {}
+        seen: set[Request] = set()
+        for node, point in requests:
+            self._find_reductions(node, point, found, seen)
+        groups: dict[Any, list[tuple[nodes.Reduce, Point]]] = {}
+        for node, point in found:
+            assert isinstance(node, nodes.Reduce)
+            extents = tuple(node.inputs[0].shape[axis] for axis in node.axes)
+            groups.setdefault((extents, bool(point.lanes)), []).append((node, point))
+        for group in groups.values():
+            if pending := [request for request in group if self.out.recall(request) is None]:
+                for request, result in zip(pending, fold_together(self, pending), strict=True):
+                    self.out.remembered(request, lambda result=result: result)  # type: ignore[misc]
+
+    def _find_reductions(
+        self, node: Node, point: Point, found: dict[Request, None], seen: set[Request]
+    ) -> None:
+        if (node, point) in seen:
+            return
+        seen.add((node, point))
+        if isinstance(node, nodes.Reduce):
+            found[node, point] = None
+        elif isinstance(node, nodes.Map | nodes.Index):
+            for x in node.inputs:
+                if x in self.plan.inlined and self.plan.has_reduction(x):
+                    is_index = isinstance(node, nodes.Index)
+                    within = self.locate(node.coordinates, point) if is_index else point  # type: ignore[attr-defined]
+                    self._find_reductions(x, within, found, seen)
+
+    def prepare_values(self, requests: Iterable[Request]) -> None:
+        """Like ``prepare``, for nodes that ``value`` will read."""
+        self.prepare((node, point) for node, point in requests if node in self.plan.inlined)
+
+    def schedule(
+        self,
+        key: Any,
+        roots: Sequence[Node],
+        lengths: Sequence[Operand],
+        write: Callable[[Schedule], object],
+    ) -> Schedule:
+        """Chooses the cheapest way to run a loop nest, by writing each and comparing their costs."""
+        if not self.out.target.has_vectors:
+            return Schedule()
+        if key not in self._schedules:
+            members = self.plan.expression(roots)
+            floats = [x.dtype.size for x in members if x.dtype.is_float]
+            loaded = [x.dtype.size for x in members if x not in self.plan.inlined]
+            lanes = 8 if max(floats or loaded or [DType.INT64.size]) == 8 else 16
+            has_reduction = any(isinstance(x, nodes.Reduce) for x in members)
+            options = nests.candidates(lengths, lanes, has_reduction)
+            if len(options) > 1:
+                options.sort(key=lambda option: self.out.cost_of(lambda: write(option)))
+            self._schedules[key] = options[0]
+        return self._schedules[key]
+
+    def run_nest(
+        self,
+        roots: Sequence[Node],
+        lengths: Sequence[Operand],
+        schedule: Schedule,
+        body: nests.Body,
+        around_block: Any = None,
+    ) -> None:
+        """Runs a nest that computes ``roots``, and unrolls less if their expressions are large."""
+        outer = self.max_points
+        limit = max(1, min(outer, 512 // (1 + len(self.plan.expression(roots)))))
+
+        def limited(points: list[Point]) -> None:
+            self.max_points = max(min(4, limit), outer // len(points))
+            body(points)
+            self.max_points = outer
+
+        nests.Nest(self.out, lengths, schedule, limit, around_block).run(limited)

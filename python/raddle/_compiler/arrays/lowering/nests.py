@@ -1,0 +1,138 @@
+"""Writes the loops over a shape, with one axis in SIMD lanes and short axes unrolled."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from raddle._compiler.arrays.lowering.buffers import ZERO, Place, Point
+from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH, LoopWriter
+from raddle._compiler.ir import Const, Operand, ops, vectors
+
+# A long axis is cut into blocks of this many iterations. See `Nest.around_block`.
+BLOCK = 256
+# The most points that one iteration handles, which is about the accumulators that fit in registers.
+MAX_POINTS = 8
+
+Body = Callable[[list[Point]], None]
+
+
+class Schedule(NamedTuple):
+    vector_axis: int | None = None
+    lanes: int = 0
+
+
+class _Span(NamedTuple):
+    """The part of one axis that a point covers."""
+
+    place: Place
+    active: Operand | None = None
+
+
+def is_long(length: Operand) -> bool:
+    return not isinstance(length, Const) or length.value > 16 * BLOCK
+
+
+def candidates(lengths: Sequence[Operand], lanes: int, may_be_scalar: bool) -> list[Schedule]:
+    found = []
+    for axis, length in reversed(list(enumerate(lengths))):
+        if not isinstance(length, Const):
+            found.append(Schedule(axis, lanes))
+        elif length.value > 2:
+            found.append(Schedule(axis, min(lanes, 1 << (int(length.value) - 1).bit_length())))
+    is_small = all(isinstance(length, Const) and length.value <= 4 for length in lengths)
+    return [*found, Schedule()] if may_be_scalar or is_small or not found else found
+
+
+class Nest:
+    """Calls ``body`` with the points of one iteration, which are in C order if nothing is a vector."""
+
+    def __init__(
+        self,
+        out: LoopWriter,
+        lengths: Sequence[Operand],
+        schedule: Schedule,
+        max_points: int = MAX_POINTS,
+        around_block: Callable[[], contextlib.AbstractContextManager[Any]] | None = None,
+    ) -> None:
+        """If ``around_block`` is given, it wraps each block of the innermost long axis."""
+        self._out, self._lengths, self._schedule = out, lengths, schedule
+        self._around_block = around_block
+        self._unrolled: dict[int, list[_Span]] = {}
+        vector_axis, room = schedule.vector_axis, max_points
+        others = [axis for axis in range(len(lengths)) if axis != vector_axis]
+        self._tile = 1
+        if vector_axis is not None and not is_long(lengths[vector_axis]):
+            self._tile = max_points
+            room //= max(1, -(-int(lengths[vector_axis].value) // schedule.lanes))  # type: ignore[union-attr]
+        while others and isinstance(length := lengths[others[-1]], Const) and length.value <= room:
+            self._unrolled[others.pop()] = [_Span(Place(Const(n))) for n in range(int(length.value))]
+            room //= max(1, int(length.value))
+        self._looped = others if vector_axis is None else [*others, vector_axis]
+        long_axes = [axis for axis in self._looped if is_long(lengths[axis])]
+        self._block_axis = long_axes[-1] if long_axes else None
+
+    def run(self, body: Body) -> None:
+        if ZERO not in self._lengths:
+            self._loops(self._looped, self._unrolled, body)
+
+    def _loops(self, axes: list[int], spans: dict[int, list[_Span]], body: Body) -> None:
+        if not axes:
+            body(self._points(spans))
+            return
+        out, axis, length = self._out, axes[0], self._lengths[axes[0]]
+        is_vector = axis == self._schedule.vector_axis
+        step = self._schedule.lanes if is_vector else 1
+
+        def inner(own: list[_Span]) -> None:
+            self._loops(axes[1:], {**spans, axis: own}, body)
+
+        if is_vector and isinstance(length, Const) and not is_long(length):
+            self._tiles(int(length.value), inner)
+            return
+        with contextlib.ExitStack() as stack:
+            start: Operand = ZERO
+            stop, trips = length, None
+            if axis == self._block_axis and self._around_block:
+                typical = length.value if isinstance(length, Const) else TYPICAL_LENGTH
+                start = stack.enter_context(out.loop(ZERO, length, BLOCK * step, trips=1))
+                stop = out(ops.MINIMUM, out(ops.ADD, start, BLOCK * step), length)
+                out.append(vectors.Poll, 16, cost=0)
+                stack.enter_context(self._around_block())
+                trips = typical / step + 0.5
+            at = stack.enter_context(out.loop(start, stop, step, trips))
+            if is_long(length) and axis != self._block_axis:
+                out.append(vectors.Poll, 16, cost=0)
+            active = out(ops.MINIMUM, out(ops.SUBTRACT, length, at), step) if is_vector else None
+            inner([_Span(Place(at, int(is_vector)), active)])
+
+    def _tiles(self, length: int, inner: Callable[[list[_Span]], None]) -> None:
+        """Covers a fixed axis with tiles of whole vectors, and then one tile for the rest."""
+        out, lanes = self._out, self._schedule.lanes
+        width = self._tile * lanes
+
+        def tile(start: Operand, size: int) -> list[_Span]:
+            return [
+                _Span(Place(out(ops.ADD, start, n), 1), Const(size - n) if size - n < lanes else None)
+                for n in range(0, size, lanes)
+            ]
+
+        whole = length - length % width if length > width else 0
+        if whole:
+            with out.loop(ZERO, Const(whole), width) as start:
+                inner(tile(start, width))
+        if length > whole:
+            inner(tile(Const(whole), length - whole))
+
+    def _points(self, spans: dict[int, list[_Span]]) -> list[Point]:
+        vector_axis, lanes = self._schedule
+        return [
+            Point(
+                tuple(span.place for span in chosen),
+                lanes,
+                None if vector_axis is None else chosen[vector_axis].active,
+            )
+            for chosen in itertools.product(*(spans[axis] for axis in range(len(spans))))
+        ]

@@ -1,0 +1,63 @@
+"""Prefetches the rows that a gather will read a few indices later, even in the next group."""
+
+from __future__ import annotations
+
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.nodes import Node
+from raddle._compiler.arrays.lowering import buffers
+from raddle._compiler.arrays.lowering.buffers import ZERO, Place, Point
+from raddle._compiler.arrays.lowering.protocol import ElementSource
+from raddle._compiler.ir import DType, ops, vectors
+
+# About this many cache lines are requested ahead of their use.
+_LINES_AHEAD = 48
+_LINE = 64
+
+
+class Prefetcher:
+    def __init__(self, elements: ElementSource) -> None:
+        self._elements = elements
+        # The stored array whose loop is being written, and the one that first read each gather.
+        # Later loops find the rows in the cache.
+        self.reader: Node | None = None
+        self._first_readers: dict[tuple[Node, Node], Node | None] = {}
+
+    def prefetch(self, gather: nodes.Index, point: Point, within: Point) -> None:
+        """``within`` is the point of the table that the gather reads at ``point``."""
+        elements, out, table = self._elements, self._elements.out, gather.inputs[0]
+        is_table = isinstance(table, nodes.Parameter) and nodes.variable_lengths(table.shape)
+        if out.is_trial or not out.target.has_vectors or not is_table:
+            return
+        listed = _listed_indices(gather.coordinates[0].indices)
+        if listed is None or not within.places[0].is_uniform:
+            return
+        sequence, axis = listed
+        if self._first_readers.setdefault((table, sequence), self.reader) is not self.reader:
+            return
+        row_bytes = nodes.fixed_size(table.shape) * table.dtype.size
+        distance = max(2, min(16, _LINES_AHEAD * _LINE // max(row_bytes, 1)))
+        column, start = sequence.inputs[0], elements.scalar(sequence.coordinates[0].offset)
+        ahead = out(ops.ADD, out(ops.ADD, start, distance), point.places[axis].base)
+        ahead = out(ops.MINIMUM, ahead, out(ops.ADD, elements.scalar(column.shape[0]), -1))
+        row = out.cast(elements.value(column, Point((Place(ahead),))), DType.INT64)
+        rest = [Place(place.base if row_bytes > _LINE else ZERO) for place in within.places[1:]]
+        lengths, at = elements.lengths(table.shape), Point((Place(row), *rest))
+        address = buffers.address_of(out, elements.buffers[table], lengths, at)
+        out.remembered(("prefetch", address), lambda: out.append(vectors.Prefetch, address) or True)  # type: ignore[func-returns-value]
+
+
+def _listed_indices(indices: Node | None) -> tuple[nodes.Index, int] | None:
+    """If indices are a group's part of an argument, returns that part and the axis they follow."""
+    axis = 0
+    if isinstance(indices, nodes.Index) and len(indices.coordinates) == 1 and not indices.is_gather:
+        steps = indices.coordinates[0].steps
+        if sorted(steps)[-1:] != [1] or sum(map(abs, steps)) != 1:
+            return None
+        indices, axis = indices.inputs[0], steps.index(1)
+    if not isinstance(indices, nodes.CheckIndex):
+        return None
+    sequence = indices.inputs[0]
+    if not isinstance(sequence, nodes.Index) or not isinstance(sequence.inputs[0], nodes.Parameter):
+        return None
+    is_slice = [own.steps for own in sequence.coordinates] == [(1,)] and not sequence.is_gather
+    return (sequence, axis) if is_slice else None

@@ -1,0 +1,222 @@
+"""Collects statements of the loop IR, without repeating any, and estimates what they cost."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from raddle._compiler import ir
+from raddle._compiler.arrays.ir import folding
+from raddle._compiler.ir import Const, DType, Op, Operand, Position, Statement, Var, ops, vectors
+from raddle._compiler.ir.vectors import Address, LaneOp, Memory, MemoryKind
+
+T = TypeVar("T")
+INT64, BOOL = DType.INT64, DType.BOOL
+# The length that the cost model assumes for an axis whose length varies.
+TYPICAL_LENGTH = 32
+_SLOW = {ops.DIVIDE: 6, ops.SQRT: 8, ops.MINIMUM: 2, ops.MAXIMUM: 2, ops.COPY: 0, ops.BITCAST: 0}
+
+
+class Target(NamedTuple):
+    has_vectors: bool
+    has_float64: bool
+    # The most bytes of one array that are kept on the stack, and of all such arrays.
+    stack_array_bytes: int
+    stack_bytes: int
+
+
+class LoopWriter:
+    def __init__(self, target: Target, position: Position, slot_count: int) -> None:
+        self.target, self.position = target, position
+        self.kernel = ir.Kernel(ir.Block([], position=position), 1, slot_count=slot_count)
+        self.body = self.kernel.top.body
+        self.memories: list[Memory] = []
+        # The estimated cycles for one group, and how often the current statement runs for it.
+        self.cost, self.frequency = 0.0, 1.0
+        # Whether the statements are written only to find their cost.
+        self.is_trial = False
+        self._scopes: list[dict[Any, Any]] = [{}]
+        self._mutable: set[Operand] = set()
+
+    def remembered(self, key: Any, compute: Callable[[], T]) -> T:
+        """Computes a value, unless a statement that has certainly run has computed it."""
+        if (known := self.recall(key)) is None:
+            known = self._scopes[-1][key] = compute()
+        return known  # type: ignore[no-any-return]
+
+    def recall(self, key: Any) -> Any:
+        for scope in reversed(self._scopes):
+            if key in scope:
+                return scope[key]
+        return None
+
+    def append(self, kind: Callable[..., Statement], *fields: Any, cost: float = 1) -> None:
+        self.body.append(kind(*fields, position=self.position))
+        self.cost += cost * self.frequency
+
+    def fresh(self, dtype: DType, lanes: int = 0, name: str = "t") -> Var:
+        variable = self.kernel.new_variable(dtype, self.position, name)
+        variable.lanes = lanes
+        return variable
+
+    def variable(self, first: Operand, lanes: int = 0) -> Var:
+        """A variable that ``assign`` can change."""
+        self._mutable.add(variable := self.fresh(first.dtype, lanes, "v"))
+        self.assign(variable, first)
+        return variable
+
+    def assign(self, variable: Var, value: Operand) -> None:
+        self.append(ir.Let, variable, ops.COPY, (value,), cost=0)
+
+    def snapshot(self, variable: Operand) -> Operand:
+        """The current value of a variable, which later assignments do not change."""
+        return self(ops.COPY, variable) if variable in self._mutable else variable
+
+    def __call__(self, op: Op, *given: Operand | float, to: DType | None = None) -> Operand:
+        """Writes an operation. A Python number takes the dtype of the last operand, or int64."""
+        dtype = next((x.dtype for x in reversed(given) if not isinstance(x, int | float)), INT64)
+        operands = tuple(Const(x, dtype) if isinstance(x, int | float) else x for x in given)
+        result = op.signature.result
+        to = to or (result if isinstance(result, DType) else dtype)
+        if not dtype.is_float and (simpler := _simplified(op, operands, to)):
+            return self.snapshot(simpler) if op is not ops.COPY else simpler
+
+        def write() -> Operand:
+            target = self.fresh(to, ir.lanes_of(*operands))
+            self.append(ir.Let, target, op, operands, cost=_cost(op, operands, target.lanes))
+            return target
+
+        if not self._mutable.isdisjoint(operands):
+            return write()
+        # The key holds a float as text, because 0.0 equals -0.0.
+        texts = [repr(x.value) for x in operands if isinstance(x, Const)] * dtype.is_float
+        return self.remembered((op, operands, to, *texts), write)
+
+    def cast(self, x: Operand, to: DType) -> Operand:
+        return x if x.dtype is to else self(ops.CAST, x, to=to)
+
+    def across(
+        self, op: LaneOp, dtype: DType, lanes: int, *operands: Operand, picks: Sequence[int] = ()
+    ) -> Operand:
+        operands = tuple(map(self.snapshot, operands))
+
+        def write() -> Operand:
+            target = self.fresh(dtype, lanes)
+            self.append(vectors.AcrossLanes, target, op, operands, tuple(picks))
+            return target
+
+        return self.remembered((op, lanes, operands, *picks), write)
+
+    def ramp(self, lanes: int) -> Operand:
+        return self.across(LaneOp.RAMP, INT64, lanes)
+
+    def first_lanes(self, count: Operand, lanes: int) -> Operand:
+        return self.across(LaneOp.FIRST, BOOL, lanes, count)
+
+    def count(self, mask: Operand) -> Operand:
+        return self.across(LaneOp.COUNT, INT64, 0, mask) if ir.lanes_of(mask) else self.cast(mask, INT64)
+
+    def fold_lanes(self, op: Op, x: Operand) -> Operand:
+        """Folds the upper half of the lanes into the lower half, until one is left."""
+        lanes = ir.lanes_of(x)
+        if x.dtype is BOOL and op is not ops.XOR:
+            return self(ops.LESS, lanes - 1 if op is ops.AND else 0, self.count(x)) if lanes else x
+        while lanes > 1:
+            lanes //= 2
+            low, high = (
+                self.across(LaneOp.SHUFFLE, x.dtype, lanes * (lanes > 1), x, x, picks=picks)
+                for picks in (range(lanes), range(lanes, 2 * lanes))
+            )
+            x = self(op, low, high)
+        return x
+
+    def load(self, address: Address, dtype: DType, lanes: int, cost: float = 1) -> Operand:
+        def write() -> Operand:
+            target = self.fresh(dtype, lanes)
+            self.append(vectors.Load, target, address, cost=cost)
+            return target
+
+        # Private memory may be changed in place, but arguments are never written.
+        is_constant = address.memory.kind is MemoryKind.ARGUMENT
+        return self.remembered((address, dtype, lanes), write) if is_constant else write()
+
+    def memory(self, kind: MemoryKind, number: int, name: str = "") -> Memory:
+        self.memories.append(Memory(name or f"{kind.value}{len(self.memories)}", kind, number))
+        return self.memories[-1]
+
+    def fail_unless(self, condition: Operand, check: ir.Check, *shown: Operand) -> None:
+        with self.branch(condition) as (_, otherwise), otherwise:
+            self.fail(check, *shown)
+
+    def fail(self, check: ir.Check, *shown: Operand) -> None:
+        self.kernel.checks.append(check)
+        padded = (*(self.cast(x, INT64) for x in shown), Const(0), Const(0))[:2]
+        self.append(vectors.Fail, len(self.kernel.checks) - 1, padded, cost=0)
+
+    @contextlib.contextmanager
+    def inside(self, body: list[Statement], frequency: float = 1) -> Iterator[None]:
+        saved = self.body, self.frequency
+        self.body, self.frequency = body, self.frequency * frequency
+        self._scopes.append({})
+        try:
+            yield
+        finally:
+            self._scopes.pop()
+            self.body, self.frequency = saved
+
+    @contextlib.contextmanager
+    def branch(self, condition: Operand, chance: float = 1) -> Iterator[tuple[Any, Any]]:
+        """Gives a context manager for each side. ``chance`` is that of the first side."""
+        then: list[Statement] = []
+        otherwise: list[Statement] = []
+        self.append(ir.If, condition, then, otherwise)
+        yield self.inside(then, chance), self.inside(otherwise, 1 - chance)
+
+    @contextlib.contextmanager
+    def loop(
+        self, start: Operand, stop: Operand, step: int = 1, trips: float | None = None
+    ) -> Iterator[Var]:
+        if trips is None and isinstance(start, Const) and isinstance(stop, Const):
+            trips = math.ceil((stop.value - start.value) / step)
+        counter, body = self.fresh(INT64, name="i"), []  # type: ignore[var-annotated]
+        self.append(ir.For, counter, start, stop, Const(step), body, cost=4)
+        with self.inside(body, TYPICAL_LENGTH / step + 0.5 if trips is None else trips):
+            self.cost += self.frequency
+            yield counter
+
+    def cost_of(self, write: Callable[[], object]) -> float:
+        """Finds what some statements cost, and discards them."""
+        saved = self.cost, self.frequency, self.is_trial, self.kernel.variable_count
+        self.cost, self.frequency, self.is_trial = 0.0, 1.0, True
+        with self.inside([]):
+            write()
+        cost = self.cost
+        self.cost, self.frequency, self.is_trial, self.kernel.variable_count = saved
+        return cost
+
+
+def _simplified(op: Op, operands: tuple[Operand, ...], to: DType) -> Operand | None:
+    values = [x.value for x in operands if isinstance(x, Const)]
+    if len(values) == len(operands):
+        value = folding.fold(op, values, operands[0].dtype)
+        return None if value is None else Const(folding.represent(value, to), to)
+    if op in (ops.ADD, ops.MULTIPLY):
+        for this, other in (operands, operands[::-1]):
+            if isinstance(this, Const) and this.value == (op is ops.MULTIPLY):
+                return other
+            if isinstance(this, Const) and this.value == 0:
+                return this
+    return None
+
+
+def _cost(op: Op, operands: tuple[Operand, ...], lanes: int) -> float:
+    dtype = operands[-1].dtype
+    if dtype.is_float and op.is_math_function:
+        return 40
+    if op in (ops.FLOOR_DIVIDE, ops.REMAINDER, ops.FMOD):
+        return 4 if isinstance(operands[1], Const) else 12 * max(lanes, 1)
+    if not lanes and not dtype.is_float:
+        return 0.3
+    return _SLOW.get(op, 1) * max(1, lanes * dtype.size / 64)

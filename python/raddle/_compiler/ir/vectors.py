@@ -1,0 +1,178 @@
+"""The statements that make the kernel IR a *loop IR*, in which vectors and memory are explicit.
+
+A variable may be a vector, and a scalar operand of a vector operation is repeated in every lane.
+Branches and loops have scalar conditions. Nothing is checked implicitly, and offsets are in bytes.
+On a GPU there are no vectors.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from raddle._compiler.ir.dtypes import DType
+from raddle._compiler.ir.nodes import Block, Kernel, Operand, Statement, Var
+
+
+class MemoryKind(Enum):
+    # An array of the launch. `Memory.number` is the slot of its address.
+    ARGUMENT = "argument"
+    # Private memory with a fixed size, which `Memory.number` gives in bytes.
+    STACK = "stack"
+    # Private memory that `Reserve` grows. `Memory.number` counts these from 0.
+    SCRATCH = "scratch"
+
+
+class Memory(NamedTuple):
+    name: str
+    kind: MemoryKind
+    number: int
+
+
+class Address(NamedTuple):
+    """The elements of one access: consecutive ones from ``offset``, unless there are ``indices``."""
+
+    memory: Memory
+    offset: Operand
+    # A vector of int64. Lane `n` is at `offset + scale * indices[n]`.
+    indices: Operand | None = None
+    scale: int = 1
+    # If it is set, only this many of the first lanes access memory. It may be 0 or less.
+    active: Operand | None = None
+    # If it is set, the indices lie in `range(extent)`, and all of that range may be read.
+    extent: Operand | None = None
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return tuple(x for x in (self.offset, self.indices, self.active, self.extent) if x)
+
+
+@dataclass(eq=False, slots=True)
+class Load(Statement):
+    """Inactive lanes get 0."""
+
+    target: Var
+    address: Address
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.address.operands
+
+
+@dataclass(eq=False, slots=True)
+class Store(Statement):
+    address: Address
+    value: Operand
+    lanes: int
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return *self.address.operands, self.value
+
+
+@dataclass(eq=False, slots=True)
+class Compress(Statement):
+    """Stores the lanes that the mask selects one after another, and may overwrite a whole vector."""
+
+    address: Address
+    value: Operand
+    mask: Operand
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return *self.address.operands, self.value, self.mask
+
+
+@dataclass(eq=False, slots=True)
+class Prefetch(Statement):
+    """A hint, for which no address is invalid."""
+
+    address: Address
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.address.operands
+
+
+class LaneOp(Enum):
+    # The integers 0, 1, 2, ..., from no operand.
+    RAMP = "ramp"
+    # A mask of as many of the first lanes as the operand says.
+    FIRST = "first"
+    # The number of true lanes in a mask, as an int64.
+    COUNT = "count"
+    # The lanes `picks` of the two operands, joined. A scalar target has one pick.
+    SHUFFLE = "shuffle"
+
+
+@dataclass(eq=False, slots=True)
+class AcrossLanes(Statement):
+    """An operation that treats the lanes differently, or that combines them."""
+
+    target: Var
+    op: LaneOp
+    operands: tuple[Operand, ...]
+    picks: tuple[int, ...] = ()
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.operands
+
+
+@dataclass(eq=False, slots=True)
+class Reserve(Statement):
+    """Gives scratch memory at least this many bytes. If it has to grow, it loses its contents."""
+
+    memory: Memory
+    size: Operand
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.size,)
+
+
+@dataclass(eq=False, slots=True)
+class Sort(Statement):
+    """Writes items ``first`` to ``end`` of the stable order of uint64 keys, both in scratch memory."""
+
+    keys: Address
+    order: Address
+    length: Operand
+    first: Operand
+    end: Operand
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.keys.offset, self.order.offset, self.length, self.first, self.end
+
+
+@dataclass(eq=False, slots=True)
+class Fail(Statement):
+    """Stops this group and those after it, with ``Kernel.checks[check]`` and two int64 to show."""
+
+    check: int
+    shown: tuple[Operand, Operand]
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.shown
+
+
+@dataclass(eq=False, slots=True)
+class Poll(Statement):
+    """Lets Ctrl-C stop the code. About ``weight`` iterations have run since the last ``Poll``."""
+
+    weight: int
+
+
+@dataclass
+class Loops:
+    """A program in the loop IR."""
+
+    # Holds the checks, the statements that run once for all groups, and lastly `body`.
+    kernel: Kernel
+    # What runs for each group.
+    body: Block
+    group: Var = field(default_factory=lambda: Var("group", DType.INT64))
+    memories: list[Memory] = field(default_factory=list)
