@@ -24,6 +24,7 @@ from numpy import (
 from raddle import _hooks, linalg
 from raddle._api import elementwise as _elementwise
 from raddle._api.broadcasting import broadcast_arrays, meshgrid
+from raddle._api.combinations import combinations
 from raddle._api.comparison import allclose, array_equal
 from raddle._api.creation import (
     arange,
@@ -68,6 +69,7 @@ from raddle._api.shape import (
     view,
     where,
 )
+from raddle._api.softmax import logsumexp, softmax
 from raddle._api.tensordot import tensordot
 from raddle._api.unique import (
     unique,
@@ -89,6 +91,7 @@ from raddle._compiler.frontend.intrinsics import (
     shared,
 )
 from raddle._compiler.kernel import Kernel, kernel
+from raddle._compiler.per_segment import PerSegment, per_segment
 from raddle._compiler.vectorize import vectorize
 from raddle._raddle import (
     Array,
@@ -168,7 +171,12 @@ __all__ = [
     "Device",
     "Kernel",
     "KernelError",
+    "PerSegment",
     "Ragged",
+    "combinations",
+    "logsumexp",
+    "per_segment",
+    "softmax",
     "RawKernel",
     "Segments",
     "__array_api_version__",

@@ -38,7 +38,8 @@ class Operations:
         )
         operands = [variables.value(x) if is_scalar else variables.vector(x) for x in let.operands]
         if let.is_math_call:
-            return self._call_math(op, let.operands[0].dtype, operands)
+            table = context.read(out, "math", POINTER)
+            return call_math(out, op, operands, table, self._buffers, self._level)
         if op is ops.CAST:
             return out.cast(operands[0], let.target.dtype)
         if op is ops.BITCAST:
@@ -63,22 +64,25 @@ class Operations:
         leading = self._masks.lanes_below(count)
         return leading if is_left_consecutive else out.logical_not(leading)
 
-    def _call_math(self, op: Op, dtype: DType, operands: list[Value]) -> Value:
-        """Calls the operation's loop, from the launcher's table, on buffers on the stack."""
-        assert op.entry
-        assert op.entry.loop_index is not None
-        out, lanes = self._out, operands[0].lanes
-        # A short operand is repeated to fill one whole step of the loop, whose tail code is slower.
-        step_bytes = 64 if op.name in _ALWAYS_WIDE else _STEP_BYTES.get(self._level, 16)
-        count = max(lanes, step_bytes // dtype.size)
-        for buffer, x in zip(self._buffers, operands, strict=False):
-            for first in range(0, count, lanes or count):
-                out.store(out.offset(buffer, first * dtype.size), out.broadcast(x, count))
 
-        index = 2 * op.entry.loop_index + (dtype is DType.FLOAT64)
-        loop = out.load(out.offset(context.read(out, "math", POINTER), 8 * index), POINTER)
-        a, b = self._buffers
-        # The results reuse the first operand's buffer, unless they are bools of another size.
-        results = out.alloca(_BUFFER) if op.entry.returns_bool else a
-        out.emit(f"call void {loop.name}({results}, {a}, {b}, i64 {count})")
-        return out.load_element(results, DType.BOOL if op.entry.returns_bool else dtype, lanes)
+def call_math(
+    out: Writer, op: Op, operands: list[Value], table: Value, buffers: list[Value], level: str
+) -> Value:
+    """Calls the operation's loop, from the launcher's table, on two buffers on the stack."""
+    dtype, lanes = operands[0].dtype, operands[0].lanes
+    assert isinstance(dtype, DType)
+    assert op.entry
+    assert op.entry.loop_index is not None
+    # A short operand is repeated to fill one whole step of the loop, whose tail code is slower.
+    step_bytes = 64 if op.name in _ALWAYS_WIDE else _STEP_BYTES.get(level, 16)
+    count = max(lanes, step_bytes // dtype.size)
+    for buffer, x in zip(buffers, operands, strict=False):
+        for first in range(0, count, lanes or count):
+            out.store(out.offset(buffer, first * dtype.size), out.broadcast(x, count))
+
+    index = 2 * op.entry.loop_index + (dtype is DType.FLOAT64)
+    loop, (a, b) = out.load(out.offset(table, 8 * index), POINTER), buffers
+    # A loop may overwrite its operand only with results of the same size.
+    results = out.alloca(_BUFFER) if op.entry.returns_bool else a
+    out.emit(f"call void {loop.name}({results}, {a}, {b}, i64 {count})")
+    return out.load_element(results, DType.BOOL if op.entry.returns_bool else dtype, lanes)

@@ -2,4 +2,5 @@
 
 ``emitter`` writes the function and its control flow, ``expressions`` the operands and operations,
 and ``accesses`` the loads, stores and atomics. The C calls the helpers in ``prelude.h``.
+``loop_emitter`` writes the loops of ``per_segment`` functions, which also use ``loop_prelude.h``.
 """

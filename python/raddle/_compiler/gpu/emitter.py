@@ -26,13 +26,13 @@ def emit_source(kernel: ir.Kernel) -> str:
             *called_functions(kernel),
             f"typedef struct {{ i64 at[{kernel.slot_count}]; }} Numbers;\n",
             f"KERNEL void BOUNDS run({pointers}GLOBAL i64* record, const Numbers numbers) {{",
-            *_indented(body),
+            *indented(body),
             "}\n",
         ]
     )
 
 
-def _indented(lines: Iterable[str]) -> Iterator[str]:
+def indented(lines: Iterable[str]) -> Iterator[str]:
     depth = 1
     for line in lines:
         depth -= line.startswith("}")

@@ -51,6 +51,12 @@ def fold_constant_branches(kernel: ir.Kernel) -> None:
 
 def remove_dead_code(kernel: ir.Kernel) -> None:
     """Removes operations whose results are unused, and flattens blocks that nothing exits."""
+    remove_unused_operations(kernel)
+    exited = {s.block for s in ir.walk(kernel.top.body) if isinstance(s, Exit)}
+    ir.rewrite(kernel.top.body, lambda s: s.body if isinstance(s, Block) and s not in exited else [s])
+
+
+def remove_unused_operations(kernel: ir.Kernel) -> None:
     statements = ir.walk(kernel.top.body)
     used: set[Operand] = set()
     inputs: dict[Operand, list[Operand]] = {}
@@ -64,11 +70,4 @@ def remove_dead_code(kernel: ir.Kernel) -> None:
         found = inputs.pop(pending.pop(), [])
         used.update(found)
         pending += found
-    exited = {statement.block for statement in statements if isinstance(statement, Exit)}
-
-    def kept(statement: Statement) -> list[Statement]:
-        if isinstance(statement, Block) and statement not in exited:
-            return statement.body
-        return [] if isinstance(statement, Let) and statement.target not in used else [statement]
-
-    ir.rewrite(kernel.top.body, kept)
+    ir.rewrite(kernel.top.body, lambda s: [] if isinstance(s, Let) and s.target not in used else [s])

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from raddle._api.combinations import MAX_COUNT, MAX_SIZE
 from raddle._compiler.arrays.frontend.library.conversions import converted, length_of, tensor
 from raddle._compiler.arrays.frontend.library.elementwise import apply, clip
 from raddle._compiler.arrays.frontend.library.registry import implements
@@ -20,7 +21,6 @@ from raddle._compiler.arrays.frontend.values import Tensor, fixed, graph, number
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.ir import DType, ops
 
-MAX_SIZE = 8
 _TABLE_LENGTH = 8192
 _INT64 = DType.INT64
 
@@ -70,7 +70,7 @@ def combinations(n: Any, k: Any) -> tuple[Tensor, ...]:
     count, size, emit = length_of(n, "n"), fixed(k, "the size of a combination"), graph().map
     if not 1 <= size <= MAX_SIZE:
         raise ValueError(f"combinations: k is {size}, but must be 1 to {MAX_SIZE}")
-    limit = _greatest_n(size, 2**48)
+    limit = _greatest_n(size, MAX_COUNT)
     fits = emit(ops.AND, emit(ops.LESS_EQUAL, 0, count), emit(ops.LESS_EQUAL, count, limit))
     message = f"combinations: n is {{}}, but must be 0 to {limit}"
     graph().require(fits, ValueError, message, count)

@@ -1,0 +1,65 @@
+// The helpers that the C of a per_segment function uses, in addition to prelude.h.
+
+// The words at the start of a launch's status array. A row of FAULT_WORDS follows for each work-item.
+#define HEAP_USED 0
+#define HAS_FAULT 1
+#define HEAP_WANTED 2
+#define STATUS_WORDS 4
+#define FAULT_WORDS 4
+// The heap is handed out in units of this many bytes, so that 32-bit atomics can count them.
+#define HEAP_UNIT 64
+
+// Returns the offset of a new block of the heap. If the heap is full, returns -1, and leaves the
+// size for the host, which launches again with a larger heap.
+DEVICE i64 allocate(GLOBAL i64* status, i64 heap_bytes, i64 bytes) {
+    const i64 units = (bytes + HEAP_UNIT - 1) / HEAP_UNIT;
+    for (u32 used = 0; used + units <= heap_bytes / HEAP_UNIT;) {
+        const u32 seen = compare_exchange_u32((GLOBAL u32*)(status + HEAP_USED), used, used + (u32)units);
+        if (seen == used) return (i64)used * HEAP_UNIT;
+        used = seen;
+    }
+    status[HEAP_WANTED] = bytes;
+    return -1;
+}
+
+// Records a work-item's first failure, after which it stops. The host reports the lowest group's.
+DEVICE void record_fault(GLOBAL i64* status, i64 check, i64 group, i64 first, i64 second) {
+    GLOBAL i64* row = status + STATUS_WORDS + FAULT_WORDS * global_id(0);
+    row[0] = check + 1;
+    row[1] = group;
+    row[2] = first;
+    row[3] = second;
+    status[HAS_FAULT] = 1;
+}
+
+// Equal keys are ordered by position, which makes any method of sorting stable.
+DEVICE bool sorts_before(GLOBAL const u64* keys, i64 a, i64 b) {
+    return keys[a] < keys[b] || (keys[a] == keys[b] && a < b);
+}
+
+// Puts `item` at `root` of a heap of `len` positions, or lower if a child sorts after it.
+DEVICE void sift_down(GLOBAL const u64* keys, GLOBAL i64* order, i64 root, i64 len, i64 item) {
+    for (i64 child = 2 * root + 1; child < len; root = child, child = 2 * root + 1) {
+        child += child + 1 < len && sorts_before(keys, order[child], order[child + 1]);
+        if (!sorts_before(keys, item, order[child])) break;
+        order[root] = order[child];
+    }
+    order[root] = item;
+}
+
+// Writes the first `end` positions of the sorted order. A heapsort needs no memory, and a heap of
+// only `end` items selects them.
+OUT_OF_LINE void argsort(GLOBAL const u64* keys, i64 len, GLOBAL i64* order, i64 end) {
+    end = end < len ? end : len;
+    if (end <= 0) return;
+    for (i64 nth = 0; nth < end; nth++) order[nth] = nth;
+    for (i64 root = end / 2 - 1; root >= 0; root--) sift_down(keys, order, root, end, order[root]);
+    for (i64 next = end; next < len; next++) {
+        if (sorts_before(keys, next, order[0])) sift_down(keys, order, 0, end, next);
+    }
+    for (i64 last = end - 1; last > 0; last--) {
+        const i64 item = order[last];
+        order[last] = order[0];
+        sift_down(keys, order, 0, last, item);
+    }
+}

@@ -1,0 +1,164 @@
+"""The ``per_segment`` decorator. The compiler itself is imported at the first compilation."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from raddle._compiler.arrays.signature import Kind
+from raddle._compiler.kernel import python_function
+from raddle._compiler.locks import COMPILING
+from raddle._ragged import Ragged
+from raddle._raddle import Array, Batch, _default_device, _operand, get_simd_level
+
+if TYPE_CHECKING:
+    from raddle._compiler.arrays.variant import Variant
+
+# The most variants that are kept for one signature. They differ in fixed shapes and in globals.
+_VARIANTS_KEPT = 16
+
+
+class _Call:
+    """The arguments of one call, converted, with the signature that selects their code."""
+
+    __slots__ = ("count", "key", "sizes", "values")
+
+    def __init__(self, name: str, args: tuple[Any, ...], shared: dict[str, Any]) -> None:
+        given = [*args, *shared.values()]
+        device = _device_of(name, given)
+        # What a launch passes for each argument, and the value or length that may be compiled in.
+        self.values: list[Any] = []
+        self.sizes: list[Any] = []
+        self.count = -1
+        keywords = [None] * len(args) + list(shared)
+        described = [self._add(name, *pair, device) for pair in zip(keywords, given, strict=True)]
+        if self.count < 0:
+            raise TypeError(f"{name}: pass at least one positional Ragged or array to map over")
+        self.key = device, get_simd_level(), tuple(described)
+
+    def _add(self, name: str, keyword: str | None, x: Any, device: str) -> tuple[Any, ...]:
+        """Returns the fields of a ``signature.Argument``."""
+        detail: Any = None
+        if type(x) is Ragged:
+            value, kind = x._batch, Kind.WHOLE_RAGGED if keyword else Kind.SEQUENCES
+            array, size = value.values, len(x)
+            if not keyword:
+                sharers = (type(own) is Batch and own.shares_segments(value) for own in self.values)
+                detail = next((nth for nth, shares in enumerate(sharers) if shares), len(self.values))
+        elif type(x) is not Array and (described := self._add_scalar(keyword, x)):
+            return described
+        else:
+            value = array = x if type(x) is Array else _converted(name, keyword, x, device)
+            size, kind = array.shape[0] if array.ndim else 0, Kind.WHOLE if keyword else Kind.ROWS
+            kind, detail = kind if array.ndim else Kind.ZERO_DIMENSIONAL, bool(keyword) and size == 1
+        if kind is Kind.ROWS or kind is Kind.SEQUENCES:
+            if self.count not in (-1, size):
+                raise ValueError(
+                    f"{name}: argument {len(self.values)} has {size} groups, but an earlier one has"
+                    f" {self.count}; pass an array that all groups share by keyword"
+                )
+            self.count = size
+        self.values.append(value)
+        self.sizes.append(size)
+        return keyword, kind, array.dtype, array.shape[1:], array.flags.c_contiguous, detail
+
+    def _add_scalar(self, keyword: str | None, x: Any) -> tuple[Any, ...] | None:
+        if isinstance(x, np.generic) and not isinstance(x, np.str_):
+            value, dtype, is_weak = x.item(), x.dtype, False
+            if isinstance(value, int):
+                value = int(value) - (value >= 2**63) * 2**64
+        elif isinstance(x, float) or (type(x) is int and -(2**63) <= x < 2**63):
+            value, dtype, is_weak = (x, int, True) if type(x) is int else (float(x), float, True)
+        elif _is_constant(x):
+            self.values.append(x)
+            self.sizes.append(None)
+            # The text tells 1 from True and 1.0, which are equal as keys.
+            return keyword, Kind.CONSTANT, repr(x) if isinstance(x, tuple) else type(x), (), True, x
+        else:
+            return None
+        self.values.append(value)
+        self.sizes.append(x)
+        return keyword, Kind.NUMBER, dtype, (), True, is_weak
+
+
+def _is_constant(x: Any) -> bool:
+    if isinstance(x, tuple):
+        return all(isinstance(item, float | np.generic) or _is_constant(item) for item in x)
+    return x is None or isinstance(x, int | str | np.dtype) or callable(x)
+
+
+def _device_of(name: str, arguments: list[Any]) -> str:
+    devices = {x.device for x in arguments if type(x) is Array or type(x) is Ragged}
+    if len(devices) > 1:
+        listed = " and ".join(sorted(map(str, devices)))
+        raise ValueError(f"{name}: the arguments are on {listed}; move them with to_device")
+    return str(devices.pop() if devices else _default_device())
+
+
+def _converted(name: str, keyword: str | None, x: Any, device: str) -> Array:
+    try:
+        return _operand(x, device).to_device(device)
+    except (TypeError, ValueError) as error:
+        which = f"the argument {keyword}" if keyword else "a positional argument"
+        raise type(error)(f"{name}: {which} is neither an array nor a Ragged: {error}") from None
+
+
+class PerSegment:
+    """A function of one group's NumPy arrays, compiled to run on all groups.
+
+    ``f(*args, **shared)`` gives what ``f.py_func`` gives for each group. It sees one sequence of each
+    positional ``Ragged``, one row of each positional array, and the whole of each keyword argument.
+    """
+
+    __qualname__: str
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.py_func = python_function(function, "per_segment")
+        functools.update_wrapper(self, self.py_func, updated=())
+        self._variants: dict[Any, list[Variant]] = {}
+
+    def __call__(self, /, *args: Any, **shared: Any) -> Any:
+        call = _Call(self.py_func.__name__, args, shared)
+        for variant in self._variants.get(call.key, ()):
+            if variant.suits(call.sizes):
+                return variant(call.count, call.values)
+        with COMPILING:
+            variant = self._compile(call, args, shared).load()
+            self._variants[call.key] = [variant, *self._variants.get(call.key, ())][:_VARIANTS_KEPT]
+        return variant(call.count, call.values)
+
+    def explain(self, /, *args: Any, **shared: Any) -> str:
+        """Lists the loops for these arguments, what each fuses, and the arrays that are stored."""
+        with COMPILING:
+            return self._compile(_Call(self.py_func.__name__, args, shared), args, shared).explain()
+
+    def source(self, /, *args: Any, **shared: Any) -> str:
+        """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
+        with COMPILING:
+            return self._compile(_Call(self.py_func.__name__, args, shared), args, shared).source
+
+    def _compile(self, call: _Call, args: tuple[Any, ...], shared: dict[str, Any]) -> Variant:
+        from raddle._compiler.arrays.signature import Argument
+        from raddle._compiler.arrays.variant import Variant
+
+        try:
+            inspect.signature(self.py_func, follow_wrapped=False).bind(*args, **shared)
+        except TypeError as mistake:
+            raise TypeError(f"{self.py_func.__name__}: {mistake}") from None
+        device, level, described = call.key
+        return Variant(self.py_func, device, level, [*map(Argument._make, described)], call.sizes)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<raddle.PerSegment {self.__qualname__}>"
+
+
+def per_segment(function: Callable[..., Any], /) -> PerSegment:
+    """Compiles NumPy code for one group into fused loops over all groups."""
+    return PerSegment(function)
