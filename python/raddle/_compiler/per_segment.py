@@ -12,8 +12,8 @@ import numpy as np
 from raddle._compiler.arrays.signature import Kind
 from raddle._compiler.kernel import python_function
 from raddle._compiler.locks import COMPILING
-from raddle._ragged import Ragged
 from raddle._raddle import Array, Batch, _default_device, _operand, get_simd_level
+from raddle._ragged import Ragged
 
 if TYPE_CHECKING:
     from raddle._compiler.arrays.variant import Variant
@@ -48,13 +48,18 @@ class _Call:
             array, size = value.values, len(x)
             if not keyword:
                 sharers = (type(own) is Batch and own.shares_segments(value) for own in self.values)
-                detail = next((nth for nth, shares in enumerate(sharers) if shares), len(self.values))
+                detail = next(
+                    (nth for nth, shares in enumerate(sharers) if shares), len(self.values)
+                )
         elif type(x) is not Array and (described := self._add_scalar(keyword, x)):
             return described
         else:
             value = array = x if type(x) is Array else _converted(name, keyword, x, device)
             size, kind = array.shape[0] if array.ndim else 0, Kind.WHOLE if keyword else Kind.ROWS
-            kind, detail = kind if array.ndim else Kind.ZERO_DIMENSIONAL, bool(keyword) and size == 1
+            kind, detail = (
+                kind if array.ndim else Kind.ZERO_DIMENSIONAL,
+                bool(keyword) and size == 1,
+            )
         if kind is Kind.ROWS or kind is Kind.SEQUENCES:
             if self.count not in (-1, size):
                 raise ValueError(

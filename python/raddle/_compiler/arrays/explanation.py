@@ -41,7 +41,9 @@ def explain(lowered: Lowered) -> Iterator[str]:
         is_input_shape = isinstance(node, nodes.Reduce | nodes.Write | nodes.Update | nodes.Filter)
         shape = node.inputs[-1].shape if is_input_shape else node.shape
         yield f"  loop {number} over {lengths.shape(shape)}: {', '.join(map(operation_name, nest))}"
-        for file, line in dict.fromkeys(x.position[:2] for x in nest if x.position and not isinstance(x, nodes.Write)):
+        for file, line in dict.fromkeys(
+            x.position[:2] for x in nest if x.position and not isinstance(x, nodes.Write)
+        ):
             yield f"    line {line}: {linecache.getline(file, line).strip()}"
         members = plan.expression(x for own in nest for x in own.operands) & plan.inlined
         names = (operation_name(x) for x in sorted(members, key=plan.paths.__getitem__))

@@ -30,7 +30,11 @@ def launch(
         _, has_fault, wanted = status[:3].tolist()
         del heap
         if not wanted:
-            return _first_fault(status[_STATUS_WORDS:].reshape(-1, _FAULT_WORDS)) if has_fault else None
+            return (
+                _first_fault(status[_STATUS_WORDS:].reshape(-1, _FAULT_WORDS))
+                if has_fault
+                else None
+            )
         if heap_bytes >= _LARGE_HEAP and work_items > 1 and 2 * wanted < heap_bytes:
             work_items = max(1, work_items // 8)
         else:

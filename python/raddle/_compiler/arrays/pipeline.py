@@ -37,7 +37,9 @@ def optimize(program: Program) -> None:
             verifier.verify(program)
 
 
-def generate(program: Program, device: str, level: str, position: ir.Position) -> tuple[Lowered, str]:
+def generate(
+    program: Program, device: str, level: str, position: ir.Position
+) -> tuple[Lowered, str]:
     """Returns an optimized program's loops, and their LLVM or C source."""
     # A Python thread's stack may have only 32 KiB, and a GPU's private memory is scarcer still.
     target = Target(True, True, 2048, 8192)

@@ -18,8 +18,8 @@ from raddle._compiler.arrays.signature import Argument, Kind, Source
 from raddle._compiler.interrupts import interruptibly
 from raddle._compiler.ir.vectors import MemoryKind
 from raddle._compiler.locks import IN_LLVM
-from raddle._ragged import Ragged
 from raddle._raddle import Array, Batch, SegmentLauncher, Segments, _allocate, _operand, asarray
+from raddle._ragged import Ragged
 
 # The thread pool measures work in bytes moved. It moves about this many in one cycle.
 _BYTES_PER_CYCLE = 8
@@ -84,7 +84,9 @@ class _Launch:
         if self._device == "cpu":
             fault = self._launcher.launch(count, arguments)
         else:
-            fault = gpu_launch.launch(self._launcher, self._device, count, arguments, self._slot_count)
+            fault = gpu_launch.launch(
+                self._launcher, self._device, count, arguments, self._slot_count
+            )
         if fault:
             self._report(*fault)
 
@@ -121,7 +123,11 @@ class Variant:
     def explain(self) -> str:
         lines = []
         for launch in self._launches:
-            goal = "To count the lengths of the results" if launch is self._counting else "For the results"
+            goal = (
+                "To count the lengths of the results"
+                if launch is self._counting
+                else "For the results"
+            )
             lines += [f"{goal}, each group runs:", *explanation.explain(launch.lowered)]
         return "\n".join(lines)
 
@@ -147,10 +153,13 @@ class Variant:
                 made[Source.RESULT_OFFSETS, nth] = Segments.from_lengths(made[Source.LENGTHS, nth])
         results: list[Any] = []
         for nth, (dtype, row_shape, origin) in enumerate(self._outputs):
-            segments = origin and (made[origin] if origin in made else values[origin[1]].segments)
-            array = self._empty((count if origin is None else segments.rows, *row_shape), dtype)
-            made[Source.RESULT, nth] = array
-            results.append(array if origin is None else Ragged(array, segments))
+            segments, rows = None, count
+            if origin in made:
+                segments, rows = made[origin], int(made[Source.LENGTHS, origin[1]].sum())
+            elif origin:
+                segments, rows = values[origin[1]].segments, len(values[origin[1]].values)
+            array = made[Source.RESULT, nth] = self._empty((rows, *row_shape), dtype)
+            results.append(array if segments is None else Ragged(array, segments))
         self._main.run(count, values, made)
         return self._main.traced.assemble(results)
 

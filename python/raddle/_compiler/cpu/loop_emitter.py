@@ -32,7 +32,9 @@ _SLOT_BYTES = 16
 def emit_module(loops: vectors.Loops, level: str) -> str:
     out = Writer()
     _Emitter(out, loops, level).function()
-    attributes = '"min-legal-vector-width"="512" "prefer-vector-width"="512" "probe-stack"="inline-asm"'
+    attributes = (
+        '"min-legal-vector-width"="512" "prefer-vector-width"="512" "probe-stack"="inline-asm"'
+    )
     return "\n".join(
         [
             f"define i32 @run(ptr noalias readonly %numbers, ptr %context) nounwind {attributes} {{",
@@ -53,7 +55,9 @@ class _Emitter:
         statements = ir.walk(loops.kernel.top.body)
         assignments = Counter(s.target for s in statements if isinstance(s, ir.Let))
         # A variable with one assignment is an SSA value. LLVM promotes the others to registers.
-        self._slots = {x: out.alloca(type_of(x.dtype, x.lanes)) for x, n in assignments.items() if n > 1}
+        self._slots = {
+            x: out.alloca(type_of(x.dtype, x.lanes)) for x, n in assignments.items() if n > 1
+        }
         for x in dict.fromkeys(x for s in statements for x in s.reads if isinstance(x, Argument)):
             self._values[x] = out.load(out.offset(NUMBERS, 8 * x.slot), x.dtype)
         self._ends: dict[ir.Block, str] = {}
@@ -136,7 +140,9 @@ class _Emitter:
             case vectors.Store(address, value, lanes):
                 self._store(address, out.to_element(self._value(value, lanes)))
             case vectors.Compress(address, value, mask) if ir.lanes_of(value):
-                self._vectors.compress(self._pointer(address), self._value(value), self._value(mask))
+                self._vectors.compress(
+                    self._pointer(address), self._value(value), self._value(mask)
+                )
             case vectors.Compress(address, value):
                 out.store(self._pointer(address), self._value(value))
             case vectors.Prefetch(address):
@@ -146,7 +152,9 @@ class _Emitter:
             case vectors.Sort(keys, order, length, first, end):
                 arguments = [self._pointer(keys), self._value(length), self._pointer(order)]
                 arguments += map(self._value, (first, end))
-                out.emit(f"call void {self._read('argsort', POINTER).name}({', '.join(map(str, arguments))})")
+                out.emit(
+                    f"call void {self._read('argsort', POINTER).name}({', '.join(map(str, arguments))})"
+                )
             case vectors.Fail(check, shown):
                 for nth, x in enumerate((self._loops.group, *shown)):
                     out.store(self._field("fault", nth), self._value(x))
@@ -190,14 +198,22 @@ class _Emitter:
         if statement.op is LaneOp.FIRST:
             return self._vectors.first_lanes(operands[0], target.lanes)
         if statement.op is LaneOp.COUNT:
-            bits = out.define(RawType(f"i{operands[0].lanes}"), 0, f"bitcast {operands[0]} to i{operands[0].lanes}")
+            bits = out.define(
+                RawType(f"i{operands[0].lanes}"),
+                0,
+                f"bitcast {operands[0]} to i{operands[0].lanes}",
+            )
             return out.intrinsic_like("ctpop", out.convert("zext", bits, _INT64))
         if not target.lanes:
             return out.define(target.dtype, 0, f"extractelement {operands[0]}, i32 {picks[0]}")
         return self._vectors.shuffle(operands[0], operands[1], picks)
 
     def _load(self, target: Var, address: Address) -> Value:
-        at, dtype, active = self._pointer(address), in_memory(target.dtype), self._optional(address.active)
+        at, dtype, active = (
+            self._pointer(address),
+            in_memory(target.dtype),
+            self._optional(address.active),
+        )
         if not target.lanes:
             return self._out.load(at, dtype)
         if not address.indices:
@@ -266,7 +282,9 @@ class _Emitter:
         self._statements(branch.otherwise)
         out.start(end)
 
-    def _counted_loop(self, start: Value, stop: Value, step: int, body: Callable[[Value], None]) -> None:
+    def _counted_loop(
+        self, start: Value, stop: Value, step: int, body: Callable[[Value], None]
+    ) -> None:
         out, counter = self._out, self._variable(start)
         head, end = out.label(), out.label()
         out.start(head)

@@ -66,7 +66,9 @@ class VectorMemory:
 
         def masked() -> Value:
             mask, name = self.first_lanes(active, lanes), f"masked.load.{mangled(dtype, lanes)}.p0"
-            return out.intrinsic(name, dtype, lanes, at, integer(1, _INT32), mask, zeros(dtype, lanes))
+            return out.intrinsic(
+                name, dtype, lanes, at, integer(1, _INT32), mask, zeros(dtype, lanes)
+            )
 
         result = self._unless_full(dtype, lanes, active, lambda: out.load(at, dtype, lanes), masked)
         assert result
@@ -78,7 +80,9 @@ class VectorMemory:
 
         def masked() -> None:
             name = f"masked.store.{mangled(value.dtype, lanes)}.p0"
-            out.intrinsic(name, VOID, 0, value, at, integer(1, _INT32), self.first_lanes(active, lanes))
+            out.intrinsic(
+                name, VOID, 0, value, at, integer(1, _INT32), self.first_lanes(active, lanes)
+            )
 
         self._unless_full(value.dtype, lanes, active, lambda: out.store(at, value), masked)
 
@@ -90,7 +94,13 @@ class VectorMemory:
         return out.define(POINTER, indices.lanes, f"getelementptr i{8 * scale}, {at}, {indices}")
 
     def gather(
-        self, at: Value, indices: Value, scale: int, dtype: DType, active: Value | None, extent: Value | None
+        self,
+        at: Value,
+        indices: Value,
+        scale: int,
+        dtype: DType,
+        active: Value | None,
+        extent: Value | None,
     ) -> Value:
         out, lanes = self._out, indices.lanes
 
@@ -102,7 +112,9 @@ class VectorMemory:
                 pointers = out.op(ops.SELECT, mask, pointers, out.broadcast(first, lanes))
                 mask = self.first_lanes(None, lanes)
             name = f"masked.gather.{mangled(dtype, lanes)}.v{lanes}p0"
-            return out.intrinsic(name, dtype, lanes, pointers, integer(1, _INT32), mask, zeros(dtype, lanes))
+            return out.intrinsic(
+                name, dtype, lanes, pointers, integer(1, _INT32), mask, zeros(dtype, lanes)
+            )
 
         if extent is None or self._level != "avx512" or dtype.size < 4 or lanes < 8:
             return gathered()
@@ -117,11 +129,20 @@ class VectorMemory:
         out, width, lanes = self._out, 64 // dtype.size, indices.lanes
         word = _INT32 if dtype.size == 4 else _INT64
         low = self.load(at, word, width, extent)
-        high = self.load(out.offset(at, 64), word, width, out.op(ops.SUBTRACT, extent, integer(width)))
+        high = self.load(
+            out.offset(at, 64), word, width, out.op(ops.SUBTRACT, extent, integer(width))
+        )
         name = f"x86.avx512.vpermi2var.{'d' if word is _INT32 else 'q'}.512"
         indices = out.cast(indices, word)
         parts = [
-            out.intrinsic(name, word, width, low, self.shuffle(indices, indices, range(first, first + width)), high)
+            out.intrinsic(
+                name,
+                word,
+                width,
+                low,
+                self.shuffle(indices, indices, range(first, first + width)),
+                high,
+            )
             for first in range(0, lanes, width)
         ]
         joined = self.shuffle(parts[0], parts[-1], range(lanes))
@@ -132,7 +153,9 @@ class VectorMemory:
         mask = f"{type_of(_INT32, len(picks))} <{listed}>"
         return self._out.define(a.dtype, len(picks), f"shufflevector {a}, {b}, {mask}")
 
-    def scatter(self, at: Value, indices: Value, scale: int, value: Value, active: Value | None) -> None:
+    def scatter(
+        self, at: Value, indices: Value, scale: int, value: Value, active: Value | None
+    ) -> None:
         lanes = value.lanes
         name = f"masked.scatter.{mangled(value.dtype, lanes)}.v{lanes}p0"
         pointers, mask = self._pointers(at, indices, scale), self.first_lanes(active, lanes)

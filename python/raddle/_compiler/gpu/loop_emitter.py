@@ -84,7 +84,11 @@ def _lines(body: list[Statement], labels: dict[ir.Block, str]) -> Iterator[str]:
             case vectors.Reserve(memory, size):
                 yield from _reserve(memory.name, operand(size))
             case vectors.Sort(keys, order, length, _, end):
-                arguments = _pointer(keys, DType.UINT64), operand(length), _pointer(order, DType.INT64)
+                arguments = (
+                    _pointer(keys, DType.UINT64),
+                    operand(length),
+                    _pointer(order, DType.INT64),
+                )
                 yield f"argsort({', '.join(arguments)}, {operand(end)});"
             case vectors.Fail(check, shown):
                 yield f"record_fault(status, {check}, group, {', '.join(map(operand, shown))});"

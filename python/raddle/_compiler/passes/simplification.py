@@ -53,7 +53,9 @@ def remove_dead_code(kernel: ir.Kernel) -> None:
     """Removes operations whose results are unused, and flattens blocks that nothing exits."""
     remove_unused_operations(kernel)
     exited = {s.block for s in ir.walk(kernel.top.body) if isinstance(s, Exit)}
-    ir.rewrite(kernel.top.body, lambda s: s.body if isinstance(s, Block) and s not in exited else [s])
+    ir.rewrite(
+        kernel.top.body, lambda s: s.body if isinstance(s, Block) and s not in exited else [s]
+    )
 
 
 def remove_unused_operations(kernel: ir.Kernel) -> None:
@@ -70,4 +72,6 @@ def remove_unused_operations(kernel: ir.Kernel) -> None:
         found = inputs.pop(pending.pop(), [])
         used.update(found)
         pending += found
-    ir.rewrite(kernel.top.body, lambda s: [] if isinstance(s, Let) and s.target not in used else [s])
+    ir.rewrite(
+        kernel.top.body, lambda s: [] if isinstance(s, Let) and s.target not in used else [s]
+    )

@@ -148,7 +148,9 @@ class Evaluator:
                     self.condition(test), lambda: self.evaluate(yes), lambda: self.evaluate(no)
                 )
             case ast.Subscript(container, key):
-                return imported(self._at(node, python.item_of, self.value(container), self.value(key)))
+                return imported(
+                    self._at(node, python.item_of, self.value(container), self.value(key))
+                )
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
             case ast.Call():
@@ -274,7 +276,11 @@ def _compare(op: ast.cmpop, left: Any, right: Any) -> Any:
     if not isinstance(op, ast.In | ast.NotIn):
         return OPERATORS[type(op)](left, right)
     items = right if isinstance(right, Tensor | dict | str) else python.listed(right)
-    if isinstance(left, Tensor) or isinstance(items, Tensor) or any(isinstance(x, Tensor) for x in items):
+    if (
+        isinstance(left, Tensor)
+        or isinstance(items, Tensor)
+        or any(isinstance(x, Tensor) for x in items)
+    ):
         found = truth(fold("logical_or", tensor(items) == left))
     else:
         found = left in items

@@ -90,7 +90,9 @@ def _items_of(value: Any) -> dict[Any, Any] | None:
 def _are_same(a: Any, b: Any) -> bool:
     if isinstance(a, Tensor) and isinstance(b, Tensor) and not a.ndim and not b.ndim:
         return a.node is b.node and (a.dtype, a.is_weak) == (b.dtype, b.is_weak)
-    return a is b or (type(a) is type(b) and isinstance(a, int | float | str) and repr(a) == repr(b))
+    return a is b or (
+        type(a) is type(b) and isinstance(a, int | float | str) and repr(a) == repr(b)
+    )
 
 
 def _describe(value: Any) -> str:
@@ -231,7 +233,9 @@ class Merger:
             yield from _leaves(template, self._value(state, key))
 
     def _find_aliases(self, state: State) -> None:
-        arrays = [(s, x.storage) for s, x in self._leaves(state) if isinstance(x, Tensor) and x.ndim]
+        arrays = [
+            (s, x.storage) for s, x in self._leaves(state) if isinstance(x, Tensor) and x.ndim
+        ]
         before = sum(len(slot.sources) + len(slot.aliases) for slot, _ in arrays)
         for slot, storage in arrays:
             slot.sources |= {
@@ -287,7 +291,10 @@ class Merger:
             result = Tensor(node, slot.dtype, slot.is_weak)
             result.is_still_int = make(DType.BOOL, ()) if _has_int_flag(slot) else None
             storages[slot] = storage = result.storage
-            for other in [*slot.sources, *(storages[own] for own in slot.aliases & storages.keys())]:
+            for other in [
+                *slot.sources,
+                *(storages[own] for own in slot.aliases & storages.keys()),
+            ]:
                 storage.aliases.add(other)
                 other.aliases.add(storage)
                 storage.read_only = storage.read_only or other.read_only

@@ -49,7 +49,12 @@ def totals(function: Function) -> frozenset[str]:
         elif isinstance(node, ast.Assign):
             parts = ast.walk(node.value)
             if added_term(node) or not any(isinstance(part, ast.Name) for part in parts):
-                allowed.update(own for target in node.targets for own in ast.walk(target) if isinstance(own, ast.Name))
+                allowed.update(
+                    own
+                    for target in node.targets
+                    for own in ast.walk(target)
+                    if isinstance(own, ast.Name)
+                )
     others = {name.id for name in _stored_names(function) if name not in allowed}
     return local_names(function) - others
 

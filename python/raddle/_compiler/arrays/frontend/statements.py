@@ -121,7 +121,9 @@ class Interpreter(Evaluator):
         match statement:
             case ast.Expr(value):
                 self.evaluate(value)
-            case ast.Assign([ast.Name(name)], ast.BinOp(left, op, term)) if names.added_term(statement):
+            case ast.Assign([ast.Name(name)], ast.BinOp(left, op, term)) if names.added_term(
+                statement
+            ):
                 result = self._combined(name, self.value(left), op, self.value(term))
                 self.frame.variables[name] = result
             case ast.Assign(targets, assigned):
@@ -172,9 +174,13 @@ class Interpreter(Evaluator):
     def _require(self, condition: Any, error: Any, arguments: list[ast.expr]) -> None:
         if not (isinstance(error, type) and issubclass(error, Exception)):
             raise LoweringError("raise takes an exception class, as in `raise ValueError('why')`")
-        texts = (own.value if isinstance(own, ast.Constant) else ast.unparse(own) for own in arguments)
+        texts = (
+            own.value if isinstance(own, ast.Constant) else ast.unparse(own) for own in arguments
+        )
         message = " ".join(map(str, texts)) or error.__name__
-        graph().require(tensor(condition).node, error, message.replace("{", "{{").replace("}", "}}"))
+        graph().require(
+            tensor(condition).node, error, message.replace("{", "{{").replace("}", "}}")
+        )
 
     def assign(self, target: ast.expr, value: Any) -> None:
         match target:
@@ -227,7 +233,9 @@ class Interpreter(Evaluator):
         new = self._combined(getattr(target, "id", ""), old, op, term)
         is_array = isinstance(old, Tensor) and old.ndim > 0
         if is_array and not np.can_cast(to_numpy(new.dtype), to_numpy(old.dtype), "same_kind"):
-            raise TypeError(f"cannot store a {new.dtype} result in place in an array of {old.dtype}")
+            raise TypeError(
+                f"cannot store a {new.dtype} result in place in an array of {old.dtype}"
+            )
         if isinstance(target, ast.Subscript) and isinstance(container, Tensor):
             container[key] = new
         elif is_array:
@@ -276,9 +284,15 @@ class Interpreter(Evaluator):
             self.run(statement.body)
 
         can_unroll = isinstance(length, int) and length <= python.MAX_UNROLLED
-        is_container = isinstance(iterable, tuple | list | dict) and not isinstance(iterable, Counted)
+        is_container = isinstance(iterable, tuple | list | dict) and not isinstance(
+            iterable, Counted
+        )
         if not can_unroll or not (is_container or length <= _ALWAYS_UNROLLED):  # type: ignore[operator]
-            entry, depth, calls_made = self.frame.save(), self.frame.loop_depth, len(trace().call_stack)
+            entry, depth, calls_made = (
+                self.frame.save(),
+                self.frame.loop_depth,
+                len(trace().call_stack),
+            )
             try:
                 control_flow.loop(self.frame, length, iteration)
             except LoweringError:

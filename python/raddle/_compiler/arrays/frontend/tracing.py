@@ -111,7 +111,12 @@ class _Tracer:
             self._output(x, counts)
 
     def _declare(
-        self, source: Source, nth: int, dtype: DType, shape: Sequence[int | None], is_dense: bool = True
+        self,
+        source: Source,
+        nth: int,
+        dtype: DType,
+        shape: Sequence[int | None],
+        is_dense: bool = True,
     ) -> nodes.Parameter:
         self.traced.sources.append((source, nth))
         stored = DType.UINT16 if dtype.is_half else dtype
@@ -136,7 +141,9 @@ class _Tracer:
         whole = self._readable(parameter, dtype, "its arguments")
         if argument.kind is Kind.ROWS:
             coordinates = [self.graph.along(axis - 1, whole.ndim - 1) for axis in range(whole.ndim)]
-            return whole.view(whole.shape[1:], [self.graph.at(self.graph.group, whole.ndim - 1), *coordinates[1:]])
+            return whole.view(
+                whole.shape[1:], [self.graph.at(self.graph.group, whole.ndim - 1), *coordinates[1:]]
+            )
         if argument.kind is Kind.SEQUENCES:
             return self._sequence(whole, argument.detail)
         if argument.kind is Kind.WHOLE_RAGGED:
@@ -188,7 +195,9 @@ class _Tracer:
         if is_ragged:
             segments, start = self._ragged.get(x.shape[0]) or self._count(x.shape[0], counts)
         if not counts:
-            target = self._declare(Source.RESULT, len(self.traced.outputs), x.dtype, [None, *row_shape])
+            target = self._declare(
+                Source.RESULT, len(self.traced.outputs), x.dtype, [None, *row_shape]
+            )
             node = half_floats.encode(x.node, x.dtype) if x.dtype.is_half else x.node
             self._write(target, start, node, is_ragged)
         self.traced.outputs.append(Output(x.dtype, row_shape, segments))

@@ -230,7 +230,9 @@ class Graph:
         for step, own in zip(inner.steps, outer, strict=True):
             if step:
                 offset = self.map(ops.ADD, offset, self.map(ops.MULTIPLY, own.offset, step))
-                steps = [total + step * other for total, other in zip(steps, own.steps, strict=True)]
+                steps = [
+                    total + step * other for total, other in zip(steps, own.steps, strict=True)
+                ]
                 terms += [self.map(ops.MULTIPLY, own.indices, step)] if own.indices else []
         indices = None
         for term in terms:

@@ -89,4 +89,6 @@ def _heading(node: Node, names: Names) -> str:
         text += f" along {node.axes}"
     if isinstance(node, nodes.Scan | nodes.Concatenate):
         text += f" along {node.axis}"
-    return text if isinstance(node, nodes.Require | nodes.Write) else f"{names.typed(node)} = {text}"
+    return (
+        text if isinstance(node, nodes.Require | nodes.Write) else f"{names.typed(node)} = {text}"
+    )

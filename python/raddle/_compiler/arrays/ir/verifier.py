@@ -66,7 +66,9 @@ def _type_problem(node: Node) -> str | None:
             fits &= inputs[0].dtype is inputs[-1].dtype
         case nodes.Reduce():
             kept = tuple(n for axis, n in enumerate(inputs[0].shape) if axis not in node.axes)
-            fits = kept == node.shape and node.dtype is (inputs[0].dtype if node.op else DType.INT64)
+            fits = kept == node.shape and node.dtype is (
+                inputs[0].dtype if node.op else DType.INT64
+            )
         case nodes.Concatenate():
             fits = _agree(*([x] for x in (node, *inputs)))
         case nodes.Scan() | nodes.CheckIndex():

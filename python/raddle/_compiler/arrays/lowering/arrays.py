@@ -44,7 +44,9 @@ class ArrayWriter:
             for point in points:
                 body(point)
 
-        members = [x for root in roots for x in ([root, *root.operands] if are_computed else [root])]
+        members = [
+            x for root in roots for x in ([root, *root.operands] if are_computed else [root])
+        ]
         write = functools.partial(elements.run_nest, members, lengths, body=tile)
         write(schedule or elements.schedule(object(), members, lengths, write))
 
@@ -55,7 +57,9 @@ class ArrayWriter:
 
         def body(point: Point) -> None:
             for node, target in zip(arrays, targets, strict=True):
-                buffers.store(self._out, target, lengths, point, elements.compute(node, point), True)
+                buffers.store(
+                    self._out, target, lengths, point, elements.compute(node, point), True
+                )
 
         self._each(arrays[0].shape, arrays, body, are_computed=True)
         elements.buffers.update(zip(arrays, targets, strict=True))
@@ -119,8 +123,15 @@ class ArrayWriter:
     def scan(self, node: nodes.Scan) -> Buffer:
         """Stores the terms with vectors, and then folds them in place, in NumPy's order."""
         elements, out, axis = self._elements, self._out, node.axis
-        target, lengths = self.fill(self.allocate(node), node.inputs[0]), elements.lengths(node.shape)
-        start = -0.0 if node.dtype.is_float and node.op is ops.ADD else nodes.identity(node.op, node.dtype)
+        target, lengths = (
+            self.fill(self.allocate(node), node.inputs[0]),
+            elements.lengths(node.shape),
+        )
+        start = (
+            -0.0
+            if node.dtype.is_float and node.op is ops.ADD
+            else nodes.identity(node.op, node.dtype)
+        )
 
         def body(points: list[Point]) -> None:
             totals = [out.variable(Const(start, node.dtype), point.lanes) for point in points]
@@ -132,7 +143,11 @@ class ArrayWriter:
 
         contiguous, others = target.order[-1], [*lengths[:axis], *lengths[axis + 1 :]]
         last, schedule = lengths[contiguous], Schedule()
-        if out.target.has_vectors and contiguous != axis and not (isinstance(last, Const) and last.value < 8):
+        if (
+            out.target.has_vectors
+            and contiguous != axis
+            and not (isinstance(last, Const) and last.value < 8)
+        ):
             schedule = Schedule(contiguous - (contiguous > axis), 8)
         elements.run_nest([], others, schedule, body)
         return target

@@ -77,7 +77,10 @@ def axis_order(shape: nodes.Shape) -> tuple[int, ...]:
 
 
 def for_parameter(out: LoopWriter, parameter: nodes.Parameter) -> Buffer:
-    memory, ndim = out.memory(MemoryKind.ARGUMENT, parameter.slot, parameter.name), len(parameter.shape)
+    memory, ndim = (
+        out.memory(MemoryKind.ARGUMENT, parameter.slot, parameter.name),
+        len(parameter.shape),
+    )
     strides = tuple(Argument(parameter.slot + 1 + ndim + axis) for axis in range(ndim))
     order = tuple(range(ndim))
     return Buffer(memory, parameter.dtype, order, None if parameter.is_contiguous else strides)
@@ -135,7 +138,9 @@ def strides_of(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand]) -> l
     return strides
 
 
-def address_of(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Point) -> Address:
+def address_of(
+    out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Point
+) -> Address:
     pairs = list(zip(point.places, strides_of(out, buffer, lengths), strict=True))
     add, size = functools.partial(out, ops.ADD), buffer.dtype.size
     offset = functools.reduce(add, (out(ops.MULTIPLY, at.base, by) for at, by in pairs), ZERO)
@@ -151,7 +156,9 @@ def address_of(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], poin
         return Address(buffer.memory, offset, place.vector, int(scale.value), point.active, extent)
     terms = [out(ops.MULTIPLY, at.vector or ZERO, by) for at, by in gathered]
     ramp = out.ramp(point.lanes)
-    indices = functools.reduce(add, terms, ramp if step == Const(1) else out(ops.MULTIPLY, ramp, step))
+    indices = functools.reduce(
+        add, terms, ramp if step == Const(1) else out(ops.MULTIPLY, ramp, step)
+    )
     return Address(buffer.memory, offset, indices, 1, point.active)
 
 
@@ -177,9 +184,16 @@ def _load_column(
         return None
     width, column = 1, 0
     for length, place in zip(lengths[1:], others, strict=True):
-        if not place.is_uniform or not isinstance(place.base, Const) or not isinstance(length, Const):
+        if (
+            not place.is_uniform
+            or not isinstance(place.base, Const)
+            or not isinstance(length, Const)
+        ):
             return None
-        width, column = width * int(length.value), column * int(length.value) + int(place.base.value)
+        width, column = (
+            width * int(length.value),
+            column * int(length.value) + int(place.base.value),
+        )
     if not 1 < width <= _MAX_INTERLEAVED:
         return None
     lanes, dtype = point.lanes, buffer.dtype

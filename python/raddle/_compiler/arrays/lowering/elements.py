@@ -101,7 +101,9 @@ class Elements:
             base = out(ops.ADD, base, out(ops.MULTIPLY, place.base, step))
             stride += step * place.stride
             if step and place.vector:
-                varying.append((out(ops.MULTIPLY, place.vector, step), place.extent if step == 1 else None))
+                varying.append(
+                    (out(ops.MULTIPLY, place.vector, step), place.extent if step == 1 else None)
+                )
         if indices and ir.lanes_of(value := self.value(indices, point)):
             bound = indices.bound
             is_known = isinstance(bound, int) or bound in self.scalars

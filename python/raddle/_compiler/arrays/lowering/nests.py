@@ -68,7 +68,9 @@ class Nest:
             self._tile = max_points
             room //= max(1, -(-int(lengths[vector_axis].value) // schedule.lanes))  # type: ignore[union-attr]
         while others and isinstance(length := lengths[others[-1]], Const) and length.value <= room:
-            self._unrolled[others.pop()] = [_Span(Place(Const(n))) for n in range(int(length.value))]
+            self._unrolled[others.pop()] = [
+                _Span(Place(Const(n))) for n in range(int(length.value))
+            ]
             room //= max(1, int(length.value))
         self._looped = others if vector_axis is None else [*others, vector_axis]
         long_axes = [axis for axis in self._looped if is_long(lengths[axis])]
@@ -115,7 +117,9 @@ class Nest:
 
         def tile(start: Operand, size: int) -> list[_Span]:
             return [
-                _Span(Place(out(ops.ADD, start, n), 1), Const(size - n) if size - n < lanes else None)
+                _Span(
+                    Place(out(ops.ADD, start, n), 1), Const(size - n) if size - n < lanes else None
+                )
                 for n in range(0, size, lanes)
             ]
 

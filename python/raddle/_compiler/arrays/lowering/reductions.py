@@ -29,7 +29,9 @@ def fold_together(
         folds = [_Fold(elements, *request, schedule.lanes, is_long) for request in requests]
 
         def body(points: list[Point]) -> None:
-            terms = [(fold, inner, fold.point_in_source(inner)) for inner in points for fold in folds]
+            terms = [
+                (fold, inner, fold.point_in_source(inner)) for inner in points for fold in folds
+            ]
             elements.prepare_values((fold.node.inputs[0], at) for fold, _, at in terms)
             for fold, inner, at in terms:
                 fold.add(inner, at)
@@ -77,7 +79,12 @@ class _Fold:
         source, old = self.node.inputs[0], self._partial
         mask = out.first_lanes(inner.active, inner.lanes) if inner.active else None
         is_product = isinstance(source, nodes.Map) and source.op is ops.MULTIPLY
-        if op is ops.ADD and source.dtype.is_float and is_product and source in elements.plan.inlined:
+        if (
+            op is ops.ADD
+            and source.dtype.is_float
+            and is_product
+            and source in elements.plan.inlined
+        ):
             new = out(ops.FMA, *(elements.value(x, at) for x in source.inputs), old)
         elif op:
             new = out(op, old, elements.value(source, at))
@@ -93,12 +100,18 @@ class _Fold:
     def _folded(self) -> Operand:
         out = self._elements.out
         partial = out.snapshot(self._partial)
-        return out.fold_lanes(self.node.op or ops.MINIMUM, partial) if self._is_across_lanes else partial
+        return (
+            out.fold_lanes(self.node.op or ops.MINIMUM, partial)
+            if self._is_across_lanes
+            else partial
+        )
 
     def end_block(self) -> None:
         out = self._elements.out
         if self._total:
-            out.assign(self._total, out(ops.ADD, self._total, out.cast(self._folded(), self._total.dtype)))
+            out.assign(
+                self._total, out(ops.ADD, self._total, out.cast(self._folded(), self._total.dtype))
+            )
             out.assign(self._partial, self._start)
 
     def result(self) -> Operand:

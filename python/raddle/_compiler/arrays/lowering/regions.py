@@ -169,11 +169,15 @@ class _Lowerer:
         """An array's lengths, with a constant hidden wherever ``like`` has a variable length."""
         out, lengths = self._out, self._elements.lengths(array.shape)
         return [
-            out.snapshot(out.variable(n)) if isinstance(n, Const) and not isinstance(own, int) else n
+            out.snapshot(out.variable(n))
+            if isinstance(n, Const) and not isinstance(own, int)
+            else n
             for n, own in zip(lengths, like.shape, strict=True)
         ]
 
-    def _take_all(self, arrays: Sequence[Node], like: Sequence[Node], reader: Node | Region) -> list[Any]:
+    def _take_all(
+        self, arrays: Sequence[Node], like: Sequence[Node], reader: Node | Region
+    ) -> list[Any]:
         """Returns a buffer for each array, and an operand for each scalar."""
         taken: list[Any] = []
         for array, own in zip(arrays, like, strict=True):
@@ -218,7 +222,9 @@ class _Lowerer:
             if output.shape:
                 # If both sides have the array in one buffer, as after a store, nothing is copied.
                 shared = a if a == b else None
-                elements.buffers[output] = shared or buffers.new_buffer(out, output.dtype, output.shape)
+                elements.buffers[output] = shared or buffers.new_buffer(
+                    out, output.dtype, output.shape
+                )
         for body, region, values in zip(bodies, node.regions, sides, strict=True):
             with out.inside(body, 0.5):
                 for output, result, value in zip(node.outputs, region.results, values, strict=True):

@@ -81,7 +81,9 @@ class StoragePlan:
         self._with_reduction: set[Node] = set()
         for node in self._order:
             self._sources[node] = self.sources(node.operands)
-            has_loop = isinstance(node, nodes.Reduce) or not self._with_reduction.isdisjoint(node.inputs)
+            has_loop = isinstance(node, nodes.Reduce) or not self._with_reduction.isdisjoint(
+                node.inputs
+            )
             if has_loop and node in self.inlined:
                 self._with_reduction.add(node)
         self.paths: dict[Node | Region, Path] = {}
@@ -90,7 +92,9 @@ class StoragePlan:
 
     def sources(self, operands: Iterable[Node]) -> frozenset[Node]:
         """The stored arrays and the scalars that computing these nodes' elements reads."""
-        return frozenset().union(*(self._sources[x] if x in self.inlined else (x,) for x in operands))
+        return frozenset().union(
+            *(self._sources[x] if x in self.inlined else (x,) for x in operands)
+        )
 
     def has_reduction(self, node: Node) -> bool:
         """Whether computing an element of an inlined node takes a loop."""
@@ -144,8 +148,12 @@ class StoragePlan:
             for nth, operand in enumerate(node.operands):
                 if operand.shape:
                     factor = _reads_per_element(node, nth, operand)
-                    is_aligned = isinstance(node, nodes.Map | nodes.Choose) or operand.shape == node.shape and nth
-                    scaled = {key if is_aligned else (key, node): w * factor for key, w in weights.items()}
+                    is_aligned = isinstance(node, nodes.Map | nodes.Choose) or (
+                        operand.shape == node.shape and nth
+                    )
+                    scaled = {
+                        key if is_aligned else (key, node): w * factor for key, w in weights.items()
+                    }
                     demand(operand, node.region, scaled)
 
     def _is_worth_storing(self, node: Node, evaluations: float) -> bool:
@@ -154,7 +162,9 @@ class StoragePlan:
         # Wide and pairwise arrays fall out of the cache, so recomputing them pays off sooner.
         size = typical_size(node.shape)
         penalty = 1 if size <= 256 else 3
-        if len(nodes.variable_lengths(node.shape)) > 1 or size > TYPICAL_LENGTH**2 / 4 * nodes.fixed_size(node.shape):
+        if len(
+            nodes.variable_lengths(node.shape)
+        ) > 1 or size > TYPICAL_LENGTH**2 / 4 * nodes.fixed_size(node.shape):
             penalty = 24
         return (evaluations - 1) * self._costs[node] > penalty * (3 + evaluations)
 

@@ -116,7 +116,11 @@ class LoopWriter:
         return self.across(LaneOp.FIRST, BOOL, lanes, count)
 
     def count(self, mask: Operand) -> Operand:
-        return self.across(LaneOp.COUNT, INT64, 0, mask) if ir.lanes_of(mask) else self.cast(mask, INT64)
+        return (
+            self.across(LaneOp.COUNT, INT64, 0, mask)
+            if ir.lanes_of(mask)
+            else self.cast(mask, INT64)
+        )
 
     def fold_lanes(self, op: Op, x: Operand) -> Operand:
         """Folds the upper half of the lanes into the lower half, until one is left."""

@@ -140,7 +140,9 @@ implements("triu")(functools.partial(_triangle, "greater_equal"))
 def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tensor:
     x, emit = array(x), graph().map
     if x.ndim != 1 or x.dtype.is_float:
-        raise (TypeError if x.ndim == 1 else ValueError)(f"bincount takes a vector of integers, not {x!r}")
+        raise (TypeError if x.ndim == 1 else ValueError)(
+            f"bincount takes a vector of integers, not {x!r}"
+        )
     ids, (least_length,) = cast(x, DType.INT64), checked_shape(minlength)
     least, greatest = (graph().reduce(op, ids, [0]) for op in (ops.MINIMUM, ops.MAXIMUM))
     message = "bincount takes no negative elements, but one is {}"

@@ -168,7 +168,7 @@ def select(condition: Any, yes: Any, no: Any) -> Tensor:
 
 
 @implements("clip", ".clip")
-def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:  # noqa: A002
+def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     x = array(x)
     result = x.like(x.node)
     for name, bound, other_name in [("maximum", a_min, min), ("minimum", a_max, max)]:

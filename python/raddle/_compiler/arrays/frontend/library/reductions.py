@@ -208,14 +208,16 @@ implements("nanmax")(functools.partial(_extreme_ignoring_nan, "maximum"))
 
 
 @implements("linalg.norm")
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:  # noqa: A002
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     if len(normalized_axes(axis, array(x).ndim)) > 1 and ord is not None and ord != "fro":
         raise LoweringError("the only norm of a matrix here is Frobenius's; pass one axis")
-    return vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord is None or ord == "fro" else ord)
+    return vector_norm(
+        x, axis=axis, keepdims=keepdims, ord=2 if ord is None or ord == "fro" else ord
+    )
 
 
 @implements("linalg.vector_norm")
-def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:  # noqa: A002
+def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
     x, dtype = inexact(x)
     total = functools.partial(fold, "add", axis=axis, keepdims=keepdims)
     if isinstance(ord, Tensor) or ord not in (0, 2, math.inf, -math.inf):

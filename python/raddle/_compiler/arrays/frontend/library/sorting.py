@@ -106,7 +106,9 @@ def _ranked(x: Tensor, low: Any, high: Any) -> tuple[Any, Any]:
         for rank in (low, high):
             at = graph().arrange(rank.node, shape, range(low.ndim)) if low.ndim else rank.node
             positions = graph().index(order.node, shape, [*rows, graph().at(at, ndim)])
-            region.results.append(graph().index(x.node, shape, [*rows, graph().at(positions, ndim)]))
+            region.results.append(
+                graph().index(x.node, shape, [*rows, graph().at(positions, ndim)])
+            )
     with graph().inside(empty):
         empty.results = [graph().index(graph().constant(math.nan, x.dtype), shape, ())] * 2
     branch = graph().append(nodes.If(DType.BOOL, (), (has_elements,), then=region, otherwise=empty))
@@ -178,7 +180,9 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Tens
 
 
 @implements("isin")
-def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+def isin(
+    element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False
+) -> Any:
     x, others, emit = array(element), ravel(test_elements), graph().map
     if isinstance(others.shape[0], int) and others.shape[0] <= 32:
         found = fold("logical_or", apply("equal", x[..., None], others), -1)
