@@ -13,7 +13,8 @@ import numpy as np
 import raddle as rd
 
 from benchmarks import cluster, index, kernel, latency, math, report, segment, small
-from benchmarks.harness import Measurement, measure
+from benchmarks.harness import Measurement, duration, measure
+from benchmarks.programs import tables as programs
 from benchmarks.sweep.primitives import PRIMITIVES
 from benchmarks.sweep.run import sweep
 
@@ -29,20 +30,19 @@ GROUPS = {
     "launch": [kernel.warm_launch],
 }
 CHARTED = ("index", "segment", "math", "kernel")
-TABLES = {"latency": latency.table, "cluster": cluster.table}
-PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "pyarrow", "thinc"]
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e3:.1f} ms" if seconds > 1e-4 else f"{seconds * 1e9:.0f} ns"
+TABLES = {
+    "latency": latency.table,
+    "program-latency": programs.latency_table,
+    "cluster": cluster.table,
+}
+PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "pyarrow", "awkward", "thinc"]
 
 
 def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
-    peers = sorted(result.peers, key=result.peers.__getitem__)[: None if shows_all else 1]
     row = {
         "job": result.name,
         "raddle": duration(result.ours),
-        "fastest peer": ", ".join(f"{peer} {duration(result.peers[peer])}" for peer in peers),
+        "fastest peer": result.list_peers(shows_all),
         "ratio": f"{result.ratio:.2f}",
     }
     if not isnan(result.limit):
@@ -64,6 +64,11 @@ def summary(results: list[Measurement], shows_all: bool) -> str:
     )
 
 
+def program_summary(results: list[Measurement], shows_all: bool) -> str:
+    table = report.markdown([programs.cells(result, shows_all) for result in results])
+    return f"{table}\n\n{programs.means(results)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument(
@@ -71,8 +76,8 @@ def main() -> None:
     )
     parser.add_argument("--all-peers", action="store_true", help="show every peer's time")
     options = parser.parse_args()
-    names = options.names or [*GROUPS, *TABLES, "sweep"]
-    parts = [name for name in names if name not in GROUPS | TABLES]
+    names = options.names or [*GROUPS, *programs.GROUPS, *TABLES, "sweep"]
+    parts = [name for name in names if name not in {*GROUPS, *programs.GROUPS, *TABLES}]
 
     print(f"{platform.machine()}, {rd.get_simd_level()}, {rd.get_num_threads()} threads")
     print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in PACKAGES))
@@ -87,6 +92,16 @@ def main() -> None:
             report.record(group, summary(results, False))
             if group in CHARTED:
                 report.draw(group, results)
+    for group, members in programs.GROUPS.items():
+        results = [
+            programs.measure_program(program, scale=1, with_libraries=True)
+            for program in members
+            if group in names or any(part in program.__name__ for part in parts)
+        ]
+        if results:
+            print(f"\n{group}\n\n{program_summary(results, options.all_peers)}", flush=True)
+        if group in names:
+            report.record(group, program_summary(results, False))
     for name, table in TABLES.items():
         if name in names:
             text = report.markdown(table())

@@ -33,6 +33,14 @@ class Job:
     """The minimum memory traffic of the job: the bytes it must read plus those it must write."""
     tolerance: float = 0.0
     inner_loops: int = 1
+    may_differ: float = 0.0
+    """The share of the results that may be outside the tolerance."""
+    loop: Call | None = None
+    """A hand-written loop, which is timed too but is not counted among the peers."""
+
+    @property
+    def rivals(self) -> dict[str, Call]:
+        return self.peers | ({"loop": self.loop} if self.loop else {})
 
 
 @dataclass
@@ -45,6 +53,7 @@ class Measurement:
     limit: float
     first_call: float
     peak_bytes: float
+    loop: float
 
     @property
     def fastest_peer(self) -> str:
@@ -53,6 +62,14 @@ class Measurement:
     @property
     def ratio(self) -> float:
         return self.peers[self.fastest_peer] / self.ours
+
+    def list_peers(self, shows_all: bool) -> str:
+        peers = sorted(self.peers, key=self.peers.__getitem__)[: None if shows_all else 1]
+        return ", ".join(f"{peer} {duration(self.peers[peer])}" for peer in peers)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.1f} ms" if seconds > 1e-4 else f"{seconds * 1e9:.0f} ns"
 
 
 def updating(target: Any, update: Callable[[Any], object]) -> Call:
@@ -87,12 +104,13 @@ def measure(name: str, job: Job) -> Measurement:
     answer = job.ours()
     first_call = time.perf_counter() - started
     peak_bytes = _memory("VmHWM") - before
-    for peer, call in job.peers.items():
-        _compare(f"{name}: {peer}", call(), answer, job.tolerance)
+    check(name, job, answer)
     del answer
 
     source, target = (rd.ones(job.moved_bytes // 2, "uint8") for _ in range(2))
-    calls = {"raddle": job.ours, **job.peers, "limit": lambda: target.__setitem__(..., source)}
+    calls = {"raddle": job.ours, **job.rivals}
+    if job.moved_bytes:
+        calls["limit"] = lambda: target.__setitem__(..., source)
     best = dict.fromkeys(calls, math.inf)
     # Tiny calls start no threads, so the libraries can alternate in many short rounds, which
     # spreads the machine's noise evenly among them.
@@ -108,10 +126,14 @@ def measure(name: str, job: Job) -> Measurement:
                 if not is_tiny:
                     settle()
                 best[library] = min(best[library], _median_time(call, job.inner_loops, seconds))
-    ours, limit = best.pop("raddle"), best.pop("limit")
-    return Measurement(
-        name, ours, best, limit if job.moved_bytes else math.nan, first_call, peak_bytes
-    )
+    ours, limit, loop = (best.pop(key, math.nan) for key in ("raddle", "limit", "loop"))
+    return Measurement(name, ours, best, limit, first_call, peak_bytes, loop)
+
+
+def check(name: str, job: Job, answer: Any) -> None:
+    """Raises an ``AssertionError`` unless every rival agrees with raddle's ``answer``."""
+    for rival, call in job.rivals.items():
+        _compare(f"{name}: {rival}", call(), answer, job.tolerance, job.may_differ)
 
 
 def _median_time(call: Call, loops: int, seconds: float) -> float:
@@ -121,14 +143,17 @@ def _median_time(call: Call, loops: int, seconds: float) -> float:
     return statistics.median(times) / loops
 
 
-def _compare(label: str, theirs: Any, ours: Any, tolerance: float) -> None:
+def _compare(label: str, theirs: Any, ours: Any, tolerance: float, may_differ: float = 0) -> None:
     if isinstance(ours, tuple):
         for pair in zip(theirs, ours, strict=True):
-            _compare(label, pair[0], pair[1], tolerance)
+            _compare(label, pair[0], pair[1], tolerance, may_differ)
         return
     theirs, ours = np.asarray(theirs).squeeze(), np.asarray(ours).squeeze()
-    if theirs.shape != ours.shape or not np.allclose(theirs, ours, tolerance, tolerance):
-        raise AssertionError(f"{label} disagrees with raddle")
+    if theirs.shape != ours.shape:
+        raise AssertionError(f"{label} gives the shape {theirs.shape}, and raddle {ours.shape}")
+    wrong = np.count_nonzero(~np.isclose(theirs, ours, tolerance, tolerance, equal_nan=True))
+    if wrong > math.ceil(may_differ * ours.size):
+        raise AssertionError(f"{label} disagrees with raddle in {wrong} of {ours.size} values")
 
 
 def _reset_peak_memory() -> float:
