@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from raddle._compiler import ir
@@ -61,6 +61,7 @@ class Elements:
         out = self.out
         match node:
             case nodes.Map():
+                self._compute_inputs(node, point)
                 operands = [self.value(x, point) for x in node.inputs]
                 if node.op.is_math_function and node.inputs[0].dtype.is_float and point.active:
                     operands = [self._with_idle_lanes_one(x, point.active) for x in operands]
@@ -79,6 +80,19 @@ class Elements:
             case nodes.Search():
                 return self._search(node, point)
         raise AssertionError(f"{type(node).__name__} is not elementwise")
+
+    def _compute_inputs(self, node: nodes.Map, point: Point) -> None:
+        """Computes the inlined operations below this one, deepest first, with no deep recursion."""
+        found: set[Node] = set()
+        pending = list(node.inputs)
+        while pending:
+            x = pending.pop()
+            is_new = x in self.plan.inlined and x not in found and not self.out.recall((x, point))
+            if is_new and isinstance(x, nodes.Map):
+                found.add(x)
+                pending += x.inputs
+        for x in sorted(found, key=self.plan.paths.__getitem__):
+            self.value(x, point)
 
     def _with_idle_lanes_one(self, x: Operand, active: Operand) -> Operand:
         """Math functions take a slow path if any lane is unusual, as idle lanes often are."""
@@ -149,13 +163,8 @@ class Elements:
 
     def prepare(self, requests: Iterable[Request]) -> None:
         """Computes the reductions that these elements need. Those of equal lengths share a loop."""
-        found: dict[Request, None] = {}
-        seen: set[Request] = set()
-        for node, point in requests:
-            self._find_reductions(node, point, found, seen)
         groups: dict[Any, list[tuple[nodes.Reduce, Point]]] = {}
-        for node, point in found:
-            assert isinstance(node, nodes.Reduce)
+        for node, point in self._find_reductions(requests):
             extents = tuple(node.inputs[0].shape[axis] for axis in node.axes)
             groups.setdefault((extents, bool(point.lanes)), []).append((node, point))
         for group in groups.values():
@@ -163,20 +172,20 @@ class Elements:
                 for request, result in zip(pending, fold_together(self, pending), strict=True):
                     self.out.remembered(request, lambda result=result: result)  # type: ignore[misc]
 
-    def _find_reductions(
-        self, node: Node, point: Point, found: dict[Request, None], seen: set[Request]
-    ) -> None:
-        if (node, point) in seen:
-            return
-        seen.add((node, point))
-        if isinstance(node, nodes.Reduce):
-            found[node, point] = None
-        elif isinstance(node, nodes.Map | nodes.Index):
-            for x in node.inputs:
-                if x in self.plan.inlined and self.plan.has_reduction(x):
-                    is_index = isinstance(node, nodes.Index)
-                    within = self.locate(node.coordinates, point) if is_index else point  # type: ignore[attr-defined]
-                    self._find_reductions(x, within, found, seen)
+    def _find_reductions(self, requests: Iterable[Request]) -> Iterator[tuple[nodes.Reduce, Point]]:
+        pending, seen = list(requests)[::-1], set()
+        while pending:
+            node, point = request = pending.pop()
+            if request in seen:
+                continue
+            seen.add(request)
+            inputs = [x for x in node.inputs if self.plan.has_reduction(x)]
+            if isinstance(node, nodes.Reduce):
+                yield node, point
+            elif isinstance(node, nodes.Map):
+                pending += [(x, point) for x in inputs]
+            elif isinstance(node, nodes.Index) and inputs:
+                pending.append((inputs[0], self.locate(node.coordinates, point)))
 
     def prepare_values(self, requests: Iterable[Request]) -> None:
         """Like ``prepare``, for nodes that ``value`` will read."""

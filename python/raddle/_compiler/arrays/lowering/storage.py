@@ -13,8 +13,8 @@ from raddle._compiler.ir import ops
 
 # The nodes of which any one element can be computed by itself.
 ELEMENTWISE = nodes.Map | nodes.Index | nodes.Iota | nodes.Reduce | nodes.Search | nodes.Choose
-# A deeper expression is stored, which bounds the compiler's recursion.
-_MAX_DEPTH = 48
+# An expression with more levels of indexing and reduction is stored, which bounds the recursion.
+_MAX_DEPTH = 24
 _SHARED_LENGTH = 1 << 16
 
 # A node's place in the program: its number in the body, then for each enclosing branch or loop the
@@ -114,7 +114,8 @@ class StoragePlan:
         for node in self._order:
             if not node.shape or not isinstance(node, ELEMENTWISE):
                 continue
-            depths[node] = 1 + max((depths.get(x, 0) for x in node.operands), default=0)
+            deepest = max((depths.get(x, 0) for x in node.operands), default=0)
+            depths[node] = deepest + (not isinstance(node, nodes.Map))
             if depths[node] > _MAX_DEPTH:
                 depths[node] = 0
                 continue
@@ -207,6 +208,9 @@ def _reads_per_element(reader: Node, nth: int, operand: Node) -> float:
         ratio = typical_size(reader.shape) / typical_size(operand.shape)
         # A gather or a single element cannot use the vectors that a loop over the operand would.
         return ratio * (8 if not reader.shape else 2 if reader.is_gather and not nth else 1)
+    if isinstance(reader, nodes.Choose) and nth == 2:
+        # Storing any part of this array would compute it even when it is not chosen.
+        return 0
     if isinstance(reader, nodes.Search) and nth == 0:
         return 16 * typical_size(reader.shape) / typical_size(operand.shape)
     return 1
