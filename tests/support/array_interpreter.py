@@ -71,9 +71,20 @@ def run_program(program, count, arguments):
     for x in arguments:
         slots += [x, *x.shape, *x.strides] if len(slots) in starts else [x]
     assert len(slots) == program.slot_count
+    deferred = _alternatives(program)
     with np.errstate(all="ignore"):
         for group in range(count):
-            _Group(slots, group).run(program.body)
+            _Group(slots, group, deferred).run(program.body)
+
+
+def _alternatives(program):
+    """Finds the views that a `Choose` reads, and their casts. They are valid only if chosen."""
+    found = set()
+    for node in nodes.walk(program.body):
+        for x in node.inputs[1:] if isinstance(node, nodes.Choose) else ():
+            view = x.inputs[0] if isinstance(x, nodes.Map) and x.op is ops.CAST else x
+            found |= {x, view} if isinstance(view, nodes.Index) else set()
+    return found
 
 
 def cast(x, dtype):
@@ -98,8 +109,8 @@ def apply(op, operands, dtype):
 
 
 class _Group:
-    def __init__(self, slots, group):
-        self.slots, self.group, self.values = slots, group, {}
+    def __init__(self, slots, group, deferred):
+        self.slots, self.group, self.deferred, self.values = slots, group, deferred, {}
 
     def value(self, x):
         match x:
@@ -111,6 +122,8 @@ class _Group:
                 return np.asarray(self.slots[x.slot], x.dtype.value)
             case nodes.GroupIndex():
                 return np.asarray(self.group)
+        if x in self.deferred:
+            self.define([x], [np.asarray(self.compute(x, *map(self.value, x.inputs)))])
         return self.values[x]
 
     def shape(self, node):
@@ -118,7 +131,9 @@ class _Group:
 
     def run(self, region):
         for node in region.nodes:
-            inputs = [*map(self.value, node.inputs)]
+            if node in self.deferred:
+                continue
+            inputs = [*map(self.value, node.inputs[: 1 if isinstance(node, nodes.Choose) else None])]
             match node:
                 case nodes.If():
                     self.define(node.outputs, self.run(node.then if inputs[0] else node.otherwise))
@@ -171,7 +186,7 @@ class _Group:
             case nodes.Map():
                 return apply(node.op, inputs, node.dtype)
             case nodes.Choose():
-                return inputs[1] if x else inputs[2]
+                return self.value(node.inputs[1 if x else 2])
             case nodes.Index():
                 return np.broadcast_to(x[self.coordinates(node, shape)], shape)
             case nodes.Update():
