@@ -13,6 +13,9 @@ NDArray = npt.NDArray[Any]
 Rng = np.random.Generator
 Loop = Callable[..., Any]
 
+# A loop that needs scratch arrays allocates them once for each of this many runs of groups.
+CHUNKS = 64
+
 
 @dataclass
 class Case:

@@ -7,6 +7,7 @@ import raddle as rd
 from numba import prange
 
 from benchmarks.programs.case import (
+    CHUNKS,
     Case,
     NDArray,
     Program,
@@ -20,8 +21,6 @@ from benchmarks.programs.case import (
     uniform32,
 )
 
-# A loop that needs scratch arrays allocates them once for each of this many runs of groups.
-CHUNKS = 64
 TOP_MASS = 172.5
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Job, Measurement, duration, measure
-from benchmarks.programs import featured
+from benchmarks.programs import featured, others
 from benchmarks.programs.case import Program
 
-GROUPS = {"programs": featured.PROGRAMS}
+GROUPS = {"programs": featured.PROGRAMS, "other-programs": others.PROGRAMS}
 
 
 def make_job(program: Program, scale: float, with_libraries: bool) -> Job:
