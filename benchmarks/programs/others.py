@@ -176,7 +176,8 @@ def count_codons_loop(offsets: NDArray, bases: NDArray) -> Any:
         for k in range(np.uint64(offsets[i] + 2), np.uint64(offsets[i + 1])):
             code = (code * 4 + bases[k]) & 63
             out[i, code] += 1
-    return out
+    # The length of a bincount depends on its values, so raddle's result is a Ragged.
+    return out.ravel()
 
 
 def kmer_counts(rng: Rng, scale: float) -> Case:
