@@ -7,7 +7,6 @@ import textwrap
 import warnings
 
 import numpy as np
-
 import raddle as rd
 
 # These lie on both sides of the widths of SIMD registers.

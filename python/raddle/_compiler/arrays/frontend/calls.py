@@ -9,14 +9,21 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from raddle._api.operation_table import BY_ANY_NAME
 from raddle._compiler.arrays.frontend.library import (  # noqa: F401 (these fill the registry)
     combinations,
+    composites,
     creation,
     products,
     sorting,
 )
-from raddle._compiler.arrays.frontend.library.conversions import converted
-from raddle._compiler.arrays.frontend.library.python import Method
+from raddle._compiler.arrays.frontend.library.conversions import (
+    converted,
+    numpy_operand,
+    require_same_kind,
+)
+from raddle._compiler.arrays.frontend.library.elementwise import select
+from raddle._compiler.arrays.frontend.library.python import Method, static_key
 from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, find
 from raddle._compiler.arrays.frontend.values import (
     LocalDict,
@@ -24,7 +31,6 @@ from raddle._compiler.arrays.frontend.values import (
     Tensor,
     graph,
     to_dtype,
-    to_numpy,
 )
 from raddle._compiler.frontend.errors import LoweringError
 
@@ -33,14 +39,13 @@ _COMPILE_TIME = np.finfo, np.iinfo, np.dtype, np.issubdtype, np.result_type, ml_
 _READING_METHODS = {"get", "items", "keys", "values", "index", "count", "_asdict", "_replace"}
 _ADVICE = {
     "print": "call .py_func on one group to debug it",
-    "sorted": "use np.sort",
     "set": "use np.unique",
     "isinstance": "pass a bool or a string that says which case it is",
-    "einsum": "use @, or multiply and sum",
-    "histogram": "use np.bincount of np.searchsorted",
-    "digitize": "use np.searchsorted",
     "delete": "index with a mask",
-    "pad": "use np.concatenate",
+    "insert": "use np.concatenate",
+    "split": "take slices",
+    "map": "use a comprehension, or operations on whole arrays",
+    "filter": "index with a mask",
 }
 
 
@@ -59,8 +64,11 @@ def call_builtin(function: Any, arguments: list[Any], keywords: dict[str, Any]) 
         name, implementation = found[0].removeprefix("builtins."), found[1]
     else:
         return _call_other(name, function, arguments, keywords)
-    if "out" in keywords:
-        raise LoweringError(f"{name} takes no out= here; assign its result")
+    if (out := keywords.pop("out", None)) is not None:
+        mask = keywords.pop("where", True) if name in BY_ANY_NAME else True
+        return _stored(
+            call_builtin(function, arguments[isinstance(function, Method) :], keywords), out, mask
+        )
     try:
         inspect.signature(implementation).bind(*arguments, **keywords)
     except TypeError as mistake:
@@ -71,14 +79,24 @@ def call_builtin(function: Any, arguments: list[Any], keywords: dict[str, Any]) 
     return implementation(*arguments, **keywords)
 
 
+def _stored(result: Any, out: Any, mask: Any) -> Tensor:
+    if not isinstance(result, Tensor) or not isinstance(out, Tensor) or not out.ndim:
+        raise LoweringError("out= takes one array that has axes; assign the result instead")
+    require_same_kind(result, out)
+    out[...] = select(mask, converted(result, out.dtype), out)
+    return out
+
+
 def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if isinstance(function, type) and issubclass(function, np.generic | ml_dtypes.bfloat16):
-        return converted(*arguments, to_dtype(function))
+        return converted(arguments[0] if arguments else 0, to_dtype(function))
     if isinstance(function, type) and hasattr(function, "_make"):
         return function(*arguments, **keywords)
     if any(function is own for own in _COMPILE_TIME):
-        return function(*(to_numpy(x.dtype) if isinstance(x, Tensor) else x for x in arguments))
+        return function(*(numpy_operand(x) if isinstance(x, Tensor) else x for x in arguments))
     owner = getattr(function, "__self__", None)
+    if isinstance(owner, dict) and name in ("get", "pop", "setdefault") and arguments:
+        arguments = [static_key(arguments[0]), *arguments[1:]]
     if isinstance(owner, tuple | list | dict) and name in _READING_METHODS:
         return function(*arguments, **keywords)
     if isinstance(owner, LocalList | LocalDict):
@@ -93,8 +111,11 @@ def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[s
 
 
 def require_changeable(container: Any) -> None:
-    if not isinstance(container, LocalList | LocalDict):
-        raise LoweringError("a per_segment function may change only the arrays and lists it made")
+    if not isinstance(container, LocalList | LocalDict) or container.region is None:
+        raise LoweringError(
+            "a per_segment function may change only the arrays, lists and dicts that it made, and no"
+            " list or dict that a branch has chosen; change a copy"
+        )
     if container.region is not graph().region:
         raise LoweringError(
             "a list or dict cannot change in a branch or loop that depends on the data;"

@@ -6,6 +6,7 @@ run in a branch on those flags.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -13,8 +14,8 @@ from typing import Any
 
 from raddle._compiler.arrays.frontend.library.conversions import cast, tensor
 from raddle._compiler.arrays.frontend.library.operators import python_number
-from raddle._compiler.arrays.frontend.merging import DEAD, RESULT, UNBOUND, Merger, State
-from raddle._compiler.arrays.frontend.values import Storage, Tensor, graph, number, trace
+from raddle._compiler.arrays.frontend.merging import DEAD, FAILED, RESULT, UNBOUND, Merger, State
+from raddle._compiler.arrays.frontend.values import PathError, Storage, Tensor, graph, number, trace
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Region, Shape
 from raddle._compiler.ir import DType, Position, ops
@@ -23,6 +24,10 @@ from raddle._compiler.ir import DType, Position, ops
 SKIPS, STOPS, RETURNED = "$skips", "$stops", "$returned"
 FLAGS = SKIPS, STOPS, RETURNED
 ENDLESS = 2**63 - 1
+
+
+class UnreachableError(Exception):
+    """The error of a path that has always raised another one already."""
 
 
 @dataclass(eq=False)
@@ -47,7 +52,7 @@ class Frame:
         variables = self.variables
         if variables[RETURNED] is True:
             variables = {name: x for name, x in variables.items() if name.startswith("$")}
-        return {**variables, **trace().stores}
+        return dict([*variables.items(), *trace().stores.items()])
 
     def restore(self, state: State) -> None:
         self.variables = {
@@ -73,6 +78,25 @@ def negation(condition: Any) -> Any:
     return not condition
 
 
+def require(condition: Any, error: type[Exception], message: str) -> None:
+    """Adds a run-time check whose message is plain text."""
+    graph().require(tensor(condition).node, error, message.replace("{", "{{").replace("}", "}}"))
+
+
+def _path(frame: Frame, run: Callable[[], object]) -> State:
+    """Traces one side of a branch, or an iteration, and returns the state at its end."""
+    loop_depth, call_depth = frame.loop_depth, len(trace().call_stack)
+    try:
+        run()
+    except PathError as failure:
+        require(False, failure.error, failure.message)
+        return FAILED
+    finally:
+        frame.loop_depth = loop_depth
+        del trace().call_stack[call_depth:]
+    return frame.save()
+
+
 def branch(
     frame: Frame, condition: Any, then: Callable[[], object], otherwise: Callable[[], object]
 ) -> None:
@@ -84,8 +108,7 @@ def branch(
     for run in (then, otherwise):
         frame.restore(entry)
         with graph().inside(region := Region(graph().region)):
-            run()
-            paths.append((region, frame.save()))
+            paths.append((region, _path(frame, run)))
     graph().position = position
     for _, state in paths:
         merger.add(state)
@@ -95,6 +118,8 @@ def branch(
     (first, _), (second, _) = paths
     node = nodes.If(DType.BOOL, (), (condition.node,), then=first, otherwise=second)
     frame.restore(merger.build(_result_maker(graph().append(node))))
+    if all(state is FAILED for _, state in paths):
+        raise PathError(UnreachableError, "")
 
 
 def _result_maker(owner: nodes.If | nodes.Loop) -> Callable[[DType, Shape], Node]:
@@ -133,10 +158,10 @@ def loop(frame: Frame, count: Dim, iteration: Callable[[Any], object]) -> None:
         with graph().inside(node.body):
             frame.restore(merger.build(_carried_maker(node)))
             frame.variables.update({RESULT: DEAD, **dict.fromkeys(FLAGS, False)})
-            iteration(number(node.counter))
-            goes_on = tensor(negation(frame.variables[STOPS])).node
-            frame.variables.update({SKIPS: False, STOPS: False})
-            last = frame.save()
+            last = _path(frame, functools.partial(iteration, number(node.counter)))
+            goes_on = tensor(negation(last.get(STOPS, True))).node
+            if last is not FAILED:
+                last |= {SKIPS: False, STOPS: False}
         graph().position = position
         has_changed = merger.add(last)
     with graph().inside(node.body):

@@ -15,13 +15,14 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     cast,
     common_dtype,
     is_numeric,
+    literal_of,
     tensor,
+    widened,
 )
 from raddle._compiler.arrays.frontend.values import (
-    Counted,
     LocalDict,
     LocalList,
-    SharedRagged,
+    Opaque,
     Storage,
     Tensor,
     Unusable,
@@ -40,9 +41,12 @@ RESULT = "$result"
 
 # The variables by name, and the elements of each written array by its storage.
 State = dict[Any, Any]
+# The state of a path that has raised an exception.
+FAILED: State = {}
 
 
-class Maybe(NamedTuple):
+@dataclass(eq=False)
+class Maybe(Opaque):
     """A value that some paths lack. On those, the variable is ``absent``: None or ``UNBOUND``."""
 
     value: Any
@@ -64,6 +68,8 @@ class Slot:
     is_node: bool = False
     # Whether the value is a Python int on some paths only.
     may_be_int: bool = False
+    # The Python ints among the values, which the dtype must hold.
+    literals: set[int] = field(default_factory=set)
     sources: set[Storage] = field(default_factory=set)
     aliases: set[Slot] = field(default_factory=set)
 
@@ -80,8 +86,6 @@ class _Optional(NamedTuple):
 
 
 def _items_of(value: Any) -> dict[Any, Any] | None:
-    if isinstance(value, Maybe | Unusable | Counted | SharedRagged):
-        return None
     if isinstance(value, tuple | list):
         return dict(enumerate(value))
     return value if isinstance(value, dict) else None
@@ -113,6 +117,8 @@ class Merger:
         self._has_changed = False
 
     def _value(self, state: State, key: Any) -> Any:
+        if state is FAILED:
+            return DEAD
         if isinstance(key, Storage):
             return state.get(key, key.initial)
         return state.get(key, DEAD if state.get("$returned") is True else UNBOUND)
@@ -143,8 +149,8 @@ class Merger:
                 return self._outer.can_see(value.node)
             return value.coordinates is None and self._outer.is_within(value.storage.region)
         if isinstance(value, LocalList | LocalDict):
-            return self._outer.is_within(value.region)
-        return not isinstance(value, tuple | slice)
+            return value.region is not None and self._outer.is_within(value.region)
+        return not isinstance(value, tuple | slice | Opaque)
 
     def _join(self, template: Any, value: Any, may_broadcast: bool, state: State) -> Any:
         if value is DEAD or isinstance(template, Unusable):
@@ -181,6 +187,9 @@ class Merger:
                 template=self._join(template.template, inner, may_broadcast, state)
             )
         if (items := _items_of(value)) is not None:
+            # The merged container is a copy, so neither it nor the original may change afterwards.
+            if isinstance(value, LocalList | LocalDict):
+                value.region = None
             if template is DEAD:
                 template = _Items(type(value), dict.fromkeys(items, DEAD))
             if isinstance(template, _Items) and template.templates.keys() == items.keys():
@@ -207,7 +216,9 @@ class Merger:
         shape = [n if isinstance(n, int) or self._outer.can_see(n) else None for n in x.shape]
         may_be_int = x.is_still_int is not None or (x.is_weak and x.dtype.is_integer)
         if slot is DEAD:
-            return Slot(x.dtype, x.is_weak, shape, isinstance(value, Node), may_be_int)
+            return Slot(
+                x.dtype, x.is_weak, shape, isinstance(value, Node), may_be_int, literal_of(x)
+            )
         # A Python number that meets an array is the start of a total, such as `t = 0; t = t + row`.
         if len(shape) != len(slot.shape):
             is_number = x.is_weak if slot.shape else slot.is_weak
@@ -217,15 +228,12 @@ class Merger:
         else:
             shape = [a if a == b else None for a, b in zip(slot.shape, shape, strict=True)]
         sample = Tensor(graph().constant(0, held_as(slot.dtype)), slot.dtype, slot.is_weak)
-        joined = common_dtype(sample, x), slot.is_weak and x.is_weak, shape
-        may_be_int |= slot.may_be_int
-        self._has_changed |= (*joined, may_be_int) != (
-            slot.dtype,
-            slot.is_weak,
-            slot.shape,
-            slot.may_be_int,
-        )
-        slot.dtype, slot.is_weak, slot.shape, slot.may_be_int = *joined, may_be_int
+        before = slot.dtype, slot.is_weak, slot.shape, slot.may_be_int
+        slot.literals |= literal_of(x)
+        slot.dtype, slot.shape = widened(common_dtype(sample, x), slot.literals), shape
+        slot.is_weak &= x.is_weak
+        slot.may_be_int |= may_be_int
+        self._has_changed |= before != (slot.dtype, slot.is_weak, slot.shape, slot.may_be_int)
         return slot
 
     def _leaves(self, state: State) -> Iterator[tuple[Slot, Any]]:
@@ -291,13 +299,8 @@ class Merger:
             result = Tensor(node, slot.dtype, slot.is_weak)
             result.is_still_int = make(DType.BOOL, ()) if _has_int_flag(slot) else None
             storages[slot] = storage = result.storage
-            for other in [
-                *slot.sources,
-                *(storages[own] for own in slot.aliases & storages.keys()),
-            ]:
-                storage.aliases.add(other)
-                other.aliases.add(storage)
-                storage.read_only = storage.read_only or other.read_only
+            for other in slot.sources | {storages[own] for own in slot.aliases & storages.keys()}:
+                storage.may_be(other)
             return node if slot.is_node else result
 
         return {key: value(template) for key, template in self._templates.items()}
@@ -308,11 +311,11 @@ def _has_int_flag(slot: Slot) -> bool:
 
 
 def _container(kind: type, items: dict[Any, Any]) -> Any:
-    if issubclass(kind, dict):
-        return LocalDict(items)
-    if issubclass(kind, list):
-        return LocalList([*items.values()])
-    return getattr(kind, "_make", tuple)(items.values())
+    if issubclass(kind, tuple):
+        return getattr(kind, "_make", tuple)(items.values())
+    container = LocalDict(items) if issubclass(kind, dict) else LocalList([*items.values()])
+    container.region = None
+    return container
 
 
 def _leaves(template: Any, value: Any) -> Iterator[tuple[Slot, Any]]:

@@ -56,6 +56,7 @@ def totals(function: Function) -> frozenset[str]:
                     if isinstance(own, ast.Name)
                 )
     others = {name.id for name in _stored_names(function) if name not in allowed}
+    others |= {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
     return local_names(function) - others
 
 

@@ -23,16 +23,26 @@ from raddle._compiler.arrays.frontend.control_flow import (
     unless,
 )
 from raddle._compiler.arrays.frontend.expressions import (
-    OPERATORS,
     Closure,
     Evaluator,
-    imported,
+    operate,
     present,
 )
 from raddle._compiler.arrays.frontend.library import python
-from raddle._compiler.arrays.frontend.library.conversions import converted, tensor
+from raddle._compiler.arrays.frontend.library.conversions import (
+    converted,
+    require_same_kind,
+)
 from raddle._compiler.arrays.frontend.merging import DEAD, RESULT
-from raddle._compiler.arrays.frontend.values import Counted, Tensor, graph, to_numpy, trace
+from raddle._compiler.arrays.frontend.outside import captured, imported
+from raddle._compiler.arrays.frontend.values import (
+    PathError,
+    Tensor,
+    fixed,
+    graph,
+    launch_slots,
+    trace,
+)
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.inlining import record_definition
 from raddle._compiler.frontend.source import syntax_of
@@ -57,17 +67,20 @@ def call_function(function: Any, arguments: list[Any], keywords: dict[str, Any])
     if tree in stack:
         raise LoweringError(f"{name} calls itself; write the recursion as a loop")
     bound = signature.bind(*arguments, **keywords)
+    given = set(bound.arguments)
     bound.apply_defaults()
     caller = position if stack else None
     frame = Frame(function, name, caller, names.local_names(tree), names.totals(tree), enclosing)
-    frame.variables.update({own: imported(x) for own, x in bound.arguments.items()})
+    for own, x in bound.arguments.items():
+        is_outside = own not in given and not enclosing and x is signature.parameters[own].default
+        frame.variables[own] = captured(x) if is_outside else imported(x)
     body = tree.body if isinstance(tree.body, list) else [ast.Return(tree.body, lineno=tree.lineno)]
     stack.append(tree)
     Interpreter(frame).run([*body, ast.Return(None, lineno=body[-1].lineno)])
     stack.pop()
-    graph().position = position
     if frame.variables[RESULT] is DEAD:
-        raise LoweringError(f"{name} raises an exception on every path")
+        raise LoweringError(f"{name} never returns; end its loop with break or return")
+    graph().position = position
     return frame.variables[RESULT]
 
 
@@ -90,8 +103,7 @@ def _signature(closure: Closure) -> inspect.Signature:
 
 class Interpreter(Evaluator):
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-        if not isinstance(function, tuple):
-            function = getattr(function, "py_func", function)
+        function = getattr(function, "py_func", function)
         if isinstance(function, Closure) or (
             isinstance(function, FunctionType) and not calls.is_builtin(function)
         ):
@@ -146,13 +158,10 @@ class Interpreter(Evaluator):
             case ast.While():
                 self._loop(statement, functools.partial(self._while, statement))
             case ast.Assert(test, message):
-                self._require(self.condition(test), AssertionError, [message] if message else [])
-            case ast.Raise(ast.Call(error, arguments)):
-                self._require(False, self.value(error), arguments)
-                self._leave(FLAGS)
-            case ast.Raise(ast.Name() as error):
-                self._require(False, self.value(error), [])
-                self._leave(FLAGS)
+                condition = self.condition(test)
+                control_flow.require(condition, AssertionError, self._message(message or test))
+            case ast.Raise(ast.expr() as raised):
+                raise self._failure(raised)
             case ast.FunctionDef(name, decorator_list=[]):
                 self.frame.variables[name] = self.closure(statement)
             case ast.With([ast.withitem(ast.Call(manager), None)], body) if (
@@ -171,16 +180,17 @@ class Interpreter(Evaluator):
     def _leave(self, flags: tuple[str, ...], result: Any = DEAD) -> None:
         self.frame.variables.update({RESULT: result, **dict.fromkeys(flags, True)})
 
-    def _require(self, condition: Any, error: Any, arguments: list[ast.expr]) -> None:
+    def _failure(self, raised: ast.expr) -> PathError:
+        error = self.value(raised.func if isinstance(raised, ast.Call) else raised)
         if not (isinstance(error, type) and issubclass(error, Exception)):
             raise LoweringError("raise takes an exception class, as in `raise ValueError('why')`")
-        texts = (
-            own.value if isinstance(own, ast.Constant) else ast.unparse(own) for own in arguments
-        )
-        message = " ".join(map(str, texts)) or error.__name__
-        graph().require(
-            tensor(condition).node, error, message.replace("{", "{{").replace("}", "}}")
-        )
+        arguments = raised.args if isinstance(raised, ast.Call) else []
+        return PathError(error, " ".join(map(self._message, arguments)) or error.__name__)
+
+    @staticmethod
+    def _message(node: ast.expr) -> str:
+        """An error's text. Anything but a literal is shown as its source."""
+        return str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
 
     def assign(self, target: ast.expr, value: Any) -> None:
         match target:
@@ -196,14 +206,16 @@ class Interpreter(Evaluator):
     def _store(self, container: Any, key: Any, value: Any) -> None:
         if not isinstance(container, Tensor):
             calls.require_changeable(container)
+            key = python.static_key(key)
         container[key] = value
 
     def _unpack(self, targets: list[ast.expr], value: Any) -> None:
-        items = python.listed(value)
+        is_starred = any(isinstance(target, ast.Starred) for target in targets)
+        items = python.listed(value, None if is_starred else len(targets))
         for nth, target in enumerate(targets):
             if isinstance(target, ast.Starred) and len(items) >= len(targets) - 1:
                 end = len(items) - len(targets) + nth + 1
-                items[nth:end] = [tuple(items[nth:end])]
+                items[nth:end] = [imported(items[nth:end])]
         if len(items) != len(targets):
             raise ValueError(f"cannot unpack {len(items)} values into {len(targets)} names")
         for target, item in zip(targets, items, strict=True):
@@ -215,7 +227,7 @@ class Interpreter(Evaluator):
         if is_total and not term.ndim and isinstance(old, int | float | Tensor):
             wide = DType.FLOAT32 if term.dtype.is_float else DType.INT64
             term = converted(term, wide) if term.dtype.size < wide.size else term
-        return OPERATORS[type(op)](old, term)
+        return operate(op, old, term)
 
     def _augment(self, statement: ast.AugAssign) -> None:
         target, op = statement.target, statement.op
@@ -232,10 +244,8 @@ class Interpreter(Evaluator):
             return
         new = self._combined(getattr(target, "id", ""), old, op, term)
         is_array = isinstance(old, Tensor) and old.ndim > 0
-        if is_array and not np.can_cast(to_numpy(new.dtype), to_numpy(old.dtype), "same_kind"):
-            raise TypeError(
-                f"cannot store a {new.dtype} result in place in an array of {old.dtype}"
-            )
+        if is_array:
+            require_same_kind(new, old)
         if isinstance(target, ast.Subscript) and isinstance(container, Tensor):
             container[key] = new
         elif is_array:
@@ -275,34 +285,27 @@ class Interpreter(Evaluator):
 
     def _for(self, statement: ast.For) -> None:
         iterable = self.value(statement.iter)
-        length, item = python.counted(iterable)
+        items = python.counted(iterable)
 
         def iteration(nth: Any) -> None:
             self.frame.variables[SKIPS] = False
             self.move_to(statement)
-            self.assign(statement.target, imported(item(nth)))
+            self.assign(statement.target, imported(items.item(nth)))
             self.run(statement.body)
 
-        can_unroll = isinstance(length, int) and length <= python.MAX_UNROLLED
-        is_container = isinstance(iterable, tuple | list | dict) and not isinstance(
-            iterable, Counted
-        )
-        if not can_unroll or not (is_container or length <= _ALWAYS_UNROLLED):  # type: ignore[operator]
-            entry, depth, calls_made = (
-                self.frame.save(),
-                self.frame.loop_depth,
-                len(trace().call_stack),
-            )
+        length, limit = items.length, _ALWAYS_UNROLLED
+        if isinstance(iterable, tuple | list | dict):
+            limit = python.MAX_UNROLLED
+        if not isinstance(length, int) or length > limit:
+            entry = self.frame.save()
             try:
-                control_flow.loop(self.frame, length, iteration)
+                return control_flow.loop(self.frame, length, iteration)
             except LoweringError:
                 # The body may need constant indices, or may append to a list.
-                if not can_unroll:
+                if not isinstance(length, int) and launch_slots(length):
+                    length = fixed(length)
+                if not isinstance(length, int) or length > python.MAX_UNROLLED:
                     raise
                 self.frame.restore(entry)
-                self.frame.loop_depth = depth
-                del trace().call_stack[calls_made:]
-            else:
-                return
-        for nth in range(length):  # type: ignore[arg-type]
+        for nth in range(length):
             unless(self.frame, STOPS, functools.partial(iteration, nth))

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from raddle._compiler.arrays.frontend.control_flow import UnreachableError
 from raddle._compiler.arrays.frontend.expressions import present
 from raddle._compiler.arrays.frontend.library import half_floats
 from raddle._compiler.arrays.frontend.library.conversions import array, is_numeric
 from raddle._compiler.arrays.frontend.library.python import rows_between
 from raddle._compiler.arrays.frontend.merging import Maybe
+from raddle._compiler.arrays.frontend.outside import captured
 from raddle._compiler.arrays.frontend.statements import call_function
 from raddle._compiler.arrays.frontend.values import (
-    Counted,
+    PathError,
     SharedRagged,
     SpecializeError,
     Tensor,
@@ -82,6 +84,11 @@ def trace_function(
             specialized |= {nth: sizes[nth] for nth in owners}
         except LoweringError as error:
             raise tracer.graph.position.error(str(error)) from None
+        except PathError as failure:
+            position = tracer.graph.position
+            if failure.error is UnreachableError:
+                raise position.error("the function raises an exception on every path") from None
+            raise failure.error(position.describe(f"{code.co_name}: {failure.message}")) from None
         except RecursionError:
             raise start.error("the function's calls and branches nest too deeply") from None
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
@@ -129,7 +136,7 @@ class _Tracer:
 
     def _argument(self, nth: int, argument: Argument) -> Any:
         if argument.kind is Kind.CONSTANT:
-            return argument.detail
+            return captured(argument.detail)
         dtype, known = to_dtype(argument.dtype), self.traced.specialized.get(nth)
         if argument.kind is Kind.NUMBER:
             return self._number(nth, dtype, known, is_weak=argument.detail)
@@ -239,8 +246,10 @@ def _flatten(result: Any, leaves: list[Tensor]) -> Callable[[list[Any]], Any]:
     if isinstance(result, dict):
         named = {key: _flatten(x, leaves) for key, x in result.items()}
         return lambda outputs: {key: build(outputs) for key, build in named.items()}
-    if not isinstance(result, tuple | list) or isinstance(result, Counted | SharedRagged):
-        raise LoweringError("return numbers and arrays, or tuples and dicts of them")
+    if not isinstance(result, tuple | list):
+        raise LoweringError(
+            f"the function returns {result!r}; return numbers and arrays, or tuples and dicts of them"
+        )
     parts = [_flatten(x, leaves) for x in result]
     make = list if isinstance(result, list) else getattr(type(result), "_make", tuple)
     return lambda outputs: make([build(outputs) for build in parts])

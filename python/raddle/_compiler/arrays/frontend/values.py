@@ -6,9 +6,9 @@ A value is a ``Tensor``, a container of values, or any Python object that is kno
 from __future__ import annotations
 
 import contextvars
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import ml_dtypes
 import numpy as np
@@ -29,7 +29,19 @@ class SpecializeError(Exception):
         self.slots = slots
 
 
-class Unusable(NamedTuple):
+class PathError(Exception):
+    """Python would raise ``error`` here. Inside a branch or loop, that becomes a run-time check."""
+
+    def __init__(self, error: type[Exception], message: str) -> None:
+        self.error, self.message = error, message
+
+
+class Opaque:
+    """The base of the front end's own values that may hold nodes, but that branches cannot merge."""
+
+
+@dataclass(eq=False)
+class Unusable(Opaque):
     """Stands for a value that the compiler could not keep. Reading it is an error."""
 
     reason: str
@@ -46,6 +58,13 @@ class Storage:
     read_only: str | None = None
     # Storages that are this one on some paths only. A store into one makes the others unusable.
     aliases: set[Storage] = field(default_factory=set)
+    # Whether NumPy's array would certainly be C-contiguous, so that reshaping it gives a view.
+    is_c_order: bool = False
+
+    def may_be(self, other: Storage) -> None:
+        self.aliases.add(other)
+        other.aliases.add(self)
+        self.read_only = self.read_only or other.read_only
 
 
 @dataclass(eq=False)
@@ -58,6 +77,8 @@ class Trace:
     stores: dict[Storage, Node | Unusable] = field(default_factory=dict)
     # The argument whose value or length each number of the launch is, by the number's slot.
     slot_owners: dict[int, int] = field(default_factory=dict)
+    # For the scalars that have served as a length: the region in which they cannot be negative.
+    lengths: dict[Node, Region] = field(default_factory=dict)
     call_stack: list[Any] = field(default_factory=list)
 
     current: ClassVar[contextvars.ContextVar[Trace]] = contextvars.ContextVar("trace")
@@ -142,6 +163,14 @@ class Tensor:
         """A new array of this dtype."""
         return Tensor(node, self.dtype)
 
+    def possible_view(self, node: Node, read_only: str | None = None) -> Tensor:
+        """A new array, where NumPy may give a view. A store into either makes the other unusable."""
+        result = self.like(node)
+        for storage in [self.storage, *self.storage.aliases]:
+            result.storage.may_be(storage)
+        result.storage.read_only = read_only or self.storage.read_only
+        return result
+
     def replace_contents(self, node: Node) -> None:
         if self.storage.read_only:
             raise LoweringError(
@@ -151,11 +180,15 @@ class Tensor:
         trace().stores[self.storage] = node
         for alias in self.storage.aliases:
             trace().stores[alias] = Unusable(
-                "this array may be the same as another that has been written since, depending on"
-                " a branch or loop; assign one of them with .copy()"
+                "this array may share its elements with another that has been written since;"
+                " assign one of them with .copy()"
             )
 
     def __bool__(self) -> bool:
+        if isinstance(node := self.node, nodes.Constant):
+            return bool(node.value)
+        if slots := launch_slots(node):
+            raise SpecializeError(slots)
         raise LoweringError("this argument must be known at compile time; write it as a literal")
 
     def __index__(self) -> int:
@@ -168,49 +201,73 @@ class Tensor:
 
     if TYPE_CHECKING:
         # These declarations stand for the operators that `library/operators.py` adds.
-        __getitem__: Any
-        __setitem__: Any
-        __add__: Any
-        __sub__: Any
-        __mul__: Any
-        __rmul__: Any
-        __truediv__: Any
-        __and__: Any
-        __or__: Any
-        __invert__: Any
-        __le__: Any
-        __ge__: Any
+        def __getitem__(self, key: Any) -> Tensor: ...
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __iter__(self) -> Iterator[Tensor]: ...
+        def __eq__(self, other: object) -> Any: ...
+        def __ne__(self, other: object) -> Any: ...
+        def __hash__(self) -> int: ...
+        def __add__(self, other: Any) -> Tensor: ...
+        def __radd__(self, other: Any) -> Tensor: ...
+        def __sub__(self, other: Any) -> Tensor: ...
+        def __rsub__(self, other: Any) -> Tensor: ...
+        def __mul__(self, other: Any) -> Tensor: ...
+        def __rmul__(self, other: Any) -> Tensor: ...
+        def __truediv__(self, other: Any) -> Tensor: ...
+        def __rtruediv__(self, other: Any) -> Tensor: ...
+        def __floordiv__(self, other: Any) -> Tensor: ...
+        def __pow__(self, other: Any) -> Tensor: ...
+        def __and__(self, other: Any) -> Tensor: ...
+        def __or__(self, other: Any) -> Tensor: ...
+        def __rshift__(self, other: Any) -> Tensor: ...
+        def __lt__(self, other: Any) -> Tensor: ...
+        def __le__(self, other: Any) -> Tensor: ...
+        def __gt__(self, other: Any) -> Tensor: ...
+        def __ge__(self, other: Any) -> Tensor: ...
+        def __invert__(self) -> Tensor: ...
+        def __abs__(self) -> Tensor: ...
 
 
-class Counted(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Counted(Opaque):
     """Something to iterate over, such as a range, whose length may be known only at run time."""
 
     length: Dim
     item: Callable[[Any], Any]
+    # For a comprehension: its items as the rows of an array, and whether they are Python numbers.
+    elements: Tensor | None = None
+    is_weak: bool = False
+
+    def __repr__(self) -> str:
+        return "a range, an iterator or a list of varying length"
 
 
-class SharedRagged(NamedTuple):
+@dataclass(eq=False, repr=False)
+class SharedRagged(Opaque):
     """A ``Ragged`` that every group sees whole."""
 
     values: Tensor
     offsets: Tensor
     length: Dim
 
+    def __repr__(self) -> str:
+        return "a shared Ragged"
+
 
 class LocalList(list[Any]):
-    """A list that the function made. It can grow only in the region that made it."""
+    """A list. It can change only in the region that made it, and never if ``region`` is None."""
 
     def __init__(self, items: Sequence[Any] = ()) -> None:
         super().__init__(items)
-        self.region = graph().region
+        self.region: Region | None = graph().region
 
 
 class LocalDict(dict[Any, Any]):
-    """A dict that the function made. It can change only in the region that made it."""
+    """A dict. It can change only in the region that made it, and never if ``region`` is None."""
 
     def __init__(self, *items: Any, **named: Any) -> None:
         super().__init__(*items, **named)
-        self.region = graph().region
+        self.region: Region | None = graph().region
 
 
 def describe_shape(shape: Shape) -> str:
@@ -223,6 +280,20 @@ def number(x: Dim) -> Any:
     if isinstance(x, nodes.Constant):
         return int(x.value)
     return x if isinstance(x, int) else Tensor(x, is_weak=True)
+
+
+def as_length(x: Dim) -> Any:
+    """Like ``number``, for a scalar that cannot be negative from here on."""
+    if isinstance(x, Node) and not is_natural(x):
+        trace().lengths[x] = graph().region
+    return number(x)
+
+
+def is_natural(x: Dim) -> bool:
+    """Whether a scalar is known not to be negative."""
+    if isinstance(x, int):
+        return x >= 0
+    return x in trace().lengths and graph().region.is_within(trace().lengths[x])
 
 
 def launch_slots(x: Node) -> set[int] | None:

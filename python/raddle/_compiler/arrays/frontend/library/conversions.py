@@ -9,6 +9,8 @@ import numpy as np
 
 from raddle._compiler.arrays.frontend.library import half_floats
 from raddle._compiler.arrays.frontend.values import (
+    Counted,
+    PathError,
     SpecializeError,
     Tensor,
     describe_shape,
@@ -50,6 +52,10 @@ def tensor(x: Any) -> Tensor:
         return captured
     if isinstance(x, list | tuple | range):
         return stacked([array(item) for item in x], 0) if x else filled((0,), 0, DType.FLOAT64)
+    if isinstance(x, Counted) and x.elements is not None:
+        return x.elements.like(x.elements.node)
+    if x is None:
+        raise PathError(TypeError, "an array or a number is needed here, not None")
     raise LoweringError(f"an array or a real number is needed here, not {x!r}")
 
 
@@ -70,6 +76,28 @@ def common_dtype(*operands: Tensor) -> DType:
     if all(x.is_weak for x in operands):
         return to_dtype(np.result_type(*map(numpy_operand, operands)))
     return to_dtype(result_type(*map(numpy_operand, operands)))
+
+
+def literal_of(x: Tensor) -> set[int]:
+    """The value of a Python int that is known at compile time, and otherwise nothing."""
+    is_int = x.is_weak and x.dtype.is_integer
+    return {int(node.value)} if is_int and isinstance(node := x.node, nodes.Constant) else set()
+
+
+def widened(dtype: DType, literals: set[int]) -> DType:
+    """The dtype of a choice between Python ints and values of ``dtype``, such as -1 or a byte."""
+    if not dtype.is_integer or dtype.size == 8:
+        return dtype
+    least, greatest = dtype.bounds
+    return dtype if all(least <= own <= greatest for own in literals) else DType.INT64
+
+
+def require_same_kind(result: Tensor, target: Tensor) -> None:
+    """Checks an operation in place. bfloat16 counts as a float."""
+    if not np.can_cast(held_as(result.dtype).value, held_as(target.dtype).value, "same_kind"):
+        raise TypeError(f"cannot store a {result.dtype} result in an array of {target.dtype}")
+    if result.ndim > target.ndim:
+        raise ValueError(f"cannot store {result!r} in {target!r}")
 
 
 def cast(x: Tensor, dtype: DType) -> Node:
@@ -109,7 +137,9 @@ def rounded(node: Node, dtype: DType) -> Tensor:
 
 
 def filled(shape: Shape, value: Any, dtype: DType) -> Tensor:
-    return Tensor(broadcast_to(cast(tensor(value), dtype), shape), dtype)
+    result = Tensor(broadcast_to(cast(tensor(value), dtype), shape), dtype)
+    result.storage.is_c_order = True
+    return result
 
 
 def length_of(x: Any, what: str = "a length") -> Dim:

@@ -18,7 +18,7 @@ from raddle._compiler.arrays.frontend.library.elementwise import apply, select
 from raddle._compiler.arrays.frontend.library.indexing import set_item
 from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.library.shapes import checked_shape
-from raddle._compiler.arrays.frontend.values import Tensor, graph, number, to_dtype
+from raddle._compiler.arrays.frontend.values import Tensor, graph, is_natural, number, to_dtype
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.graph import as_dim
 from raddle._compiler.arrays.ir.nodes import Dim
@@ -40,15 +40,19 @@ def new_shape(given: Any) -> nodes.Shape:
 
 
 @implements("array")
-def array_(x: Any, dtype: Any = None) -> Tensor:
+def array_(x: Any, dtype: Any = None, *, copy: bool | None = True) -> Tensor:
+    if not copy:
+        return asarray(x, dtype)
+    if dtype is not None and isinstance(x, list | tuple) and x:
+        return tensor([array_(item, dtype) for item in x])
     source = tensor(x)
     return converted(source, source.dtype if dtype is None else to_dtype(dtype))
 
 
 @implements("asarray", "asanyarray")
 def asarray(x: Any, dtype: Any = None) -> Tensor:
-    x = array(x)
-    return x if dtype is None or to_dtype(dtype) is x.dtype else array_(x, dtype)
+    is_same = isinstance(x, Tensor) and not x.is_weak
+    return x if is_same and (dtype is None or to_dtype(dtype) is x.dtype) else array_(x, dtype)
 
 
 @implements("full")
@@ -61,7 +65,9 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
 def full_like(x: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     x = array(x)
     lengths = x.shape if shape is None else new_shape(shape)
-    return filled(lengths, fill_value, x.dtype if dtype is None else to_dtype(dtype))
+    result = filled(lengths, fill_value, x.dtype if dtype is None else to_dtype(dtype))
+    result.storage.is_c_order = x.storage.is_c_order and x.coordinates is None
+    return result
 
 
 def _constant_array(value: int, shape: Any, dtype: Any = None) -> Tensor:
@@ -84,6 +90,8 @@ def range_length(start: Dim, stop: Dim, step: Dim) -> Dim:
     is_nonzero = graph().map(ops.NOT_EQUAL, step, 0)
     graph().require(is_nonzero, ValueError, "the step of a range must not be zero")
     if step == 1:
+        if start == 0 and is_natural(stop):
+            return stop
         return dim(ops.MAXIMUM, dim(ops.SUBTRACT, stop, start), 0)
     floor = dim(ops.FLOOR_DIVIDE, dim(ops.SUBTRACT, start, stop), step)
     return dim(ops.MAXIMUM, dim(ops.SUBTRACT, 0, floor), 0)

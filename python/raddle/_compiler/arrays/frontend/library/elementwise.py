@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-import numpy as np
+import ml_dtypes
 
 from raddle._api.operation_table import BY_ANY_NAME, OPERATIONS
 from raddle._compiler.arrays.frontend.library.conversions import (
@@ -19,7 +19,14 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     tensor,
 )
 from raddle._compiler.arrays.frontend.library.registry import implements
-from raddle._compiler.arrays.frontend.values import Tensor, fixed, graph, held_as, to_dtype
+from raddle._compiler.arrays.frontend.values import (
+    Tensor,
+    fixed,
+    graph,
+    held_as,
+    to_dtype,
+    to_numpy,
+)
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Node
 from raddle._compiler.ir import DType, ops
@@ -73,7 +80,7 @@ def _compute(name: str, dtype: DType, inputs: list[Node]) -> Node:
     if name == "pow":
         return _power(*inputs)
     if dtype.is_float:
-        if "f" not in OPERATIONS[name].kinds:
+        if name.startswith("bitwise"):
             raise TypeError(f"{name} takes integers or booleans, not {dtype}")
         if name == "nextafter" and dtype.is_half:
             raise TypeError(f"nextafter cannot take {dtype} here; cast to float32")
@@ -216,7 +223,7 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
     x = array(x)
     if not x.dtype.is_float:
         return x.like(x.node)
-    greatest = float(np.finfo(held_as(x.dtype).value if x.dtype.size > 2 else "float16").max)
+    greatest = float(ml_dtypes.finfo(to_numpy(x.dtype)).max)
     result = select(x == math.inf, greatest if posinf is None else posinf, x)
     result = select(x == -math.inf, -greatest if neginf is None else neginf, result)
     return converted(select(apply("isnan", x), nan, result), x.dtype)

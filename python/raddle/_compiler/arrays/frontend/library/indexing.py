@@ -17,7 +17,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
 )
 from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.library.shapes import ravel
-from raddle._compiler.arrays.frontend.values import Tensor, graph
+from raddle._compiler.arrays.frontend.values import Tensor, graph, is_natural
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Node, Shape
 from raddle._compiler.ir import DType, Op, ops
@@ -81,8 +81,8 @@ def _ends(start: Dim | None, stop: Dim | None, length: Dim, is_up: bool) -> tupl
     def clamped(x: Dim) -> Dim:
         from_end = dim(ops.MAXIMUM, dim(ops.ADD, x, length), low)
         from_start = 0 if x == 0 and is_up else dim(ops.MINIMUM, x, high)
-        if isinstance(x, int):
-            return from_end if x < 0 else from_start
+        if isinstance(x, int) or is_natural(x):
+            return from_start if is_natural(x) else from_end
         return emit(ops.SELECT, emit(ops.LESS, x, 0), *map(graph().scalar, (from_end, from_start)))
 
     first = (low if is_up else high) if start is None else clamped(start)
@@ -230,6 +230,8 @@ def flatnonzero(x: Any) -> Tensor:
 
 @implements("take", ".take")
 def take(x: Any, indices: Any, axis: Any = None) -> Tensor:
+    if _is_mask(indices := _as_index(indices)):
+        indices = Tensor(cast(indices, DType.INT64))
     x = ravel(x) if axis is None else array(x)
     taken = get_item(x, (*[slice(None)] * normalized_axis(axis or 0, x.ndim), indices))
     return taken.like(taken.node)

@@ -8,7 +8,7 @@ from typing import Any
 from raddle._compiler.arrays.frontend.library import indexing, products
 from raddle._compiler.arrays.frontend.library.conversions import tensor
 from raddle._compiler.arrays.frontend.library.elementwise import apply
-from raddle._compiler.arrays.frontend.values import Tensor, graph
+from raddle._compiler.arrays.frontend.values import Tensor, fixed, graph
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.ir import DType, ops
 
@@ -25,6 +25,9 @@ _KEEP_BOOLS = {"bitwise_and", "bitwise_or", "bitwise_xor"}
 def operate(name: str, *given: Any) -> Any:
     if name in ("equal", "not_equal") and any(x is None or isinstance(x, str) for x in given):
         return name == "not_equal"
+    for items, other in (given, given[::-1]) if name == "multiply" else ():
+        if isinstance(items, list | tuple) and not other.ndim:
+            return items * fixed(other, "the count of a repeated list (np.full takes any count)")
     operands = [*map(tensor, given)]
     is_weak = all(x.is_weak for x in operands)
     if is_weak and name not in _KEEP_BOOLS:

@@ -85,5 +85,4 @@ def diagonal(x: Any) -> Tensor:
     if x.ndim != 2:
         raise ValueError(f"a diagonal needs a matrix here, not {x!r}")
     length = graph().dim(ops.MINIMUM, *x.shape)
-    result: Tensor = x.like(graph().arrange(x.node, (length,), [0, 0]))
-    return result
+    return x.possible_view(graph().arrange(x.node, (length,), [0, 0]), "a diagonal")

@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from raddle._api.operation_table import BY_ANY_NAME
-from raddle._compiler.arrays.frontend.library import reductions, shapes
+from raddle._compiler.arrays.frontend.library import reductions, shapes, sorting
 from raddle._compiler.arrays.frontend.library.conversions import (
     array,
     cast,
@@ -18,8 +20,10 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     converted,
     is_numeric,
     length_of,
+    literal_of,
     same_length,
     tensor,
+    widened,
 )
 from raddle._compiler.arrays.frontend.library.creation import range_length
 from raddle._compiler.arrays.frontend.library.elementwise import apply, round_, select
@@ -30,8 +34,11 @@ from raddle._compiler.arrays.frontend.values import (
     Counted,
     LocalDict,
     LocalList,
+    Opaque,
+    PathError,
     SharedRagged,
     Tensor,
+    as_length,
     fixed,
     graph,
     launch_slots,
@@ -39,6 +46,7 @@ from raddle._compiler.arrays.frontend.values import (
     to_numpy,
 )
 from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.nodes import Dim
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
 from raddle._raddle import Array
@@ -60,39 +68,81 @@ def counted(x: Any) -> Counted:
         return Counted(rows.shape[0], functools.partial(get_item, rows))
     if isinstance(x, range):
         return range_(x.start, x.stop, x.step)
+    if x is None:
+        raise PathError(TypeError, "None is not iterable")
+    if isinstance(x, Opaque):
+        raise TypeError(f"{x!r} is not iterable")
     items = list(x)
     return Counted(len(items), functools.partial(item_of, items))
 
 
-def listed(x: Any) -> list[Any]:
-    if isinstance(x, tuple | list) and not isinstance(x, Counted | SharedRagged):
-        return list(x)
-    length, item = counted(x)
+def as_list(rows: Tensor, is_weak: bool = False) -> Counted:
+    """A list that has the rows of an array as its items."""
+    return Counted(
+        rows.shape[0], lambda nth: python_number(rows[nth]) if is_weak else rows[nth], rows, is_weak
+    )
+
+
+def can_list(items: Counted) -> bool:
+    """Whether there is a small, fixed number of items. A number argument is compiled in for that."""
+    length = items.length
     if not isinstance(length, int) and launch_slots(length):
         length = fixed(length)
-    if not isinstance(length, int) or length > MAX_UNROLLED:
+    return isinstance(length, int) and length <= MAX_UNROLLED
+
+
+def listed(x: Any, expected: int | None = None) -> list[Any]:
+    """The items of an iterable. If their number varies, it must be ``expected`` at run time."""
+    if isinstance(x, tuple | list):
+        return list(x)
+    items = counted(x)
+    if can_list(items):
+        return [items.item(nth) for nth in range(fixed(items.length))]
+    if expected is None:
         raise LoweringError(
             f"this needs a fixed number of items, at most {MAX_UNROLLED};"
             " use operations on whole arrays, or a for loop"
         )
-    return [item(nth) for nth in range(length)]
+    same_length(items.length, expected, "cannot unpack {} values into {} names")
+    return [items.item(nth) for nth in range(expected)]
+
+
+def static_key(key: Any) -> Any:
+    """Converts the key of a dict or a list, which must be known at compile time."""
+    if isinstance(key, tuple):
+        return tuple(map(static_key, key))
+    what = "a key of a dict or a list (an array takes any index)"
+    return fixed(key, what) if isinstance(key, Tensor) else key
 
 
 def item_of(items: Any, key: Any) -> Any:
     """``items[key]``, for any value."""
+    if isinstance(items, Tensor):
+        return items[key]
     if isinstance(items, SharedRagged):
         return sequence_of(items, key)
-    if isinstance(items, Counted):
-        raise LoweringError("a range or an iterator cannot be indexed here; use np.arange")
-    if isinstance(items, np.ndarray | Array):
-        items = tensor(items)
-    if isinstance(key, Tensor) and isinstance(items, tuple | list):
-        if not all(map(is_numeric, items)):
-            raise LoweringError("only a tuple of numbers or arrays takes an index from the data")
+    if isinstance(items, Counted) and items.elements is not None and is_numeric(key):
+        return items.item(key)
+    if isinstance(items, Opaque):
+        raise LoweringError(f"{items!r} cannot be indexed here; use np.arange or np.array")
+    if items is None:
+        raise PathError(TypeError, "None cannot be indexed")
+    if items is np.r_:
+        return shapes.concatenate(
+            [*map(shapes.atleast_1d, key if isinstance(key, tuple) else [key])]
+        )
+    if _is_table(items) and isinstance(key, Tensor) and not isinstance(key.node, nodes.Constant):
         dtype = common_dtype(*map(tensor, items))
-        item = tensor([converted(x, dtype) for x in items])[key]
+        item = tensor([converted(x, dtype) for x in items])[_scalar(key)]
         return python_number(item) if all(tensor(x).is_weak for x in items) else item
-    return items[key]
+    return items[static_key(key)]
+
+
+def _is_table(items: Any) -> bool:
+    """Whether a value is a sequence of numbers, which can take an index from the data."""
+    if not isinstance(items, tuple | list) or not items:
+        return False
+    return all(is_numeric(x) and not tensor(x).ndim for x in items)
 
 
 def sequence_of(ragged: SharedRagged, nth: Any) -> Tensor:
@@ -139,9 +189,13 @@ def attribute_of(x: Tensor | SharedRagged, name: str) -> Any:
     return Method(name, x)
 
 
-class Method(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Method(Opaque):
     name: str
     owner: Tensor
+
+    def __repr__(self) -> str:
+        return f"the method .{self.name}"
 
 
 @implements("where")
@@ -161,7 +215,7 @@ def _fill(x: Tensor, value: Any) -> None:
 
 @implements("builtins.len")
 def len_(x: Any) -> Any:
-    return number(counted(x).length)
+    return as_length(counted(x).length)
 
 
 @implements("builtins.range")
@@ -183,14 +237,14 @@ def range_(start: Any, stop: Any = None, step: Any = 1) -> Counted:
 
 @implements("builtins.enumerate")
 def enumerate_(iterable: Any, start: Any = 0) -> Counted:
-    length, item = counted(iterable)
-    return Counted(length, lambda nth: (nth + start, item(nth)))
+    items = counted(iterable)
+    return Counted(items.length, lambda nth: (nth + start, items.item(nth)))
 
 
 @implements("builtins.zip")
 def zip_(*iterables: Any, strict: bool = False) -> Counted:
     parts = [*map(counted, iterables)]
-    join = functools.partial(graph().dim, ops.MINIMUM)
+    join: Callable[[Dim, Dim], Dim] = functools.partial(graph().dim, ops.MINIMUM)
     if strict:
         join = functools.partial(same_length, message="zip got {} items and {} items")
     length = functools.reduce(join, (part.length for part in parts))
@@ -199,13 +253,39 @@ def zip_(*iterables: Any, strict: bool = False) -> Counted:
 
 @implements("builtins.reversed")
 def reversed_(x: Any) -> Counted:
-    length, item = counted(x)
-    return Counted(length, lambda nth: item(number(length) - 1 - nth))
+    items = counted(x)
+    return Counted(items.length, lambda nth: items.item(number(items.length) - 1 - nth))
+
+
+@implements("builtins.sorted")
+def sorted_(items: Any, *, reverse: bool = False) -> Counted:
+    if (values := tensor(items)).ndim != 1:
+        raise LoweringError("sorted takes numbers here; use np.argsort or np.lexsort")
+    return as_list(sorting.sort(values, descending=reverse), _are_weak(items))
+
+
+def _are_weak(items: Any) -> bool:
+    if isinstance(items, tuple | list):
+        return all(tensor(x).is_weak for x in items)
+    return isinstance(items, Counted) and items.is_weak
+
+
+def _rows(items: Any) -> Tensor | None:
+    """The array whose rows an iterable yields, if there is one."""
+    rows = items.elements if isinstance(items, Counted) else items
+    return rows if isinstance(rows, Tensor) and rows.ndim else None
+
+
+def _vector(name: str, rows: Tensor) -> Tensor:
+    if rows.ndim != 1:
+        raise ValueError(f"Python's {name} cannot take the rows of {rows!r}; use NumPy's")
+    return rows
 
 
 implements("builtins.tuple")(lambda x=(): tuple(listed(x)))
 implements("builtins.list")(lambda x=(): LocalList(listed(x)))
 implements("builtins.dict")(LocalDict)
+setattr(Tensor, "__iter__", lambda x: iter(listed(x)))  # noqa: B010 (the class declares no body for it)
 implements("builtins.slice")(slice)
 implements("builtins.abs")(abs)
 implements("builtins.pow")(operator.pow)
@@ -239,6 +319,7 @@ def float_(x: Any = 0.0) -> Any:
 
 @implements("builtins.bool")
 def bool_(x: Any = False) -> Any:
+    x = len_(x) if isinstance(x, Counted | SharedRagged) else x
     return python_number(Tensor(cast(_scalar(x), DType.BOOL))) if isinstance(x, Tensor) else bool(x)
 
 
@@ -256,20 +337,33 @@ def _round(x: Any, ndigits: Any = None) -> Any:
 
 
 def _extreme(name: str, *items: Any, default: Any = None) -> Any:
-    if len(items) == 1 and isinstance(items[0], Tensor):
-        if default is None:
-            return reductions.fold(name, items[0])
-        start = nodes.identity(ops.TABLE[name], items[0].dtype)
-        return select(len_(items[0]), reductions.fold(name, items[0], initial=start), default)
-    best, *others = items if len(items) > 1 else listed(items[0]) or [default]
+    if len(items) == 1 and (rows := _rows(items[0])) is not None:
+        x = _vector(name[:3], rows)
+        start = nodes.identity(ops.TABLE[name], x.dtype)
+        # A comparison with NaN is false, so a NaN wins only if it comes first.
+        if x.dtype.is_float:
+            x = select((x == x) | (Tensor(graph().iota(x.shape[0])) == 0), x, start)
+        start = converted(start, x.dtype)
+        found = reductions.fold(name, x, initial=None if default is None else start)
+        found = python_number(found) if _are_weak(items[0]) else found
+        return found if default is None else _either(len_(x), found, default)
+    candidates = items if len(items) > 1 else listed(items[0])
+    if not candidates and default is None:
+        raise PathError(ValueError, f"{name[:3]}() arg is an empty sequence")
+    best, *others = candidates or [default]
     for other in others:
-        wins = other < best if name == "minimum" else other > best
-        if not isinstance(wins, Tensor):
-            best = other if wins else best
-            continue
-        chosen = select(_scalar(wins), other, best)
-        best = python_number(chosen) if tensor(other).is_weak and tensor(best).is_weak else chosen
+        best = _either(other < best if name == "minimum" else other > best, other, best)
     return best
+
+
+def _either(condition: Any, yes: Any, no: Any) -> Any:
+    """``yes if condition else no``, for numbers."""
+    if not isinstance(condition, Tensor):
+        return yes if condition else no
+    yes, no = tensor(yes), tensor(no)
+    dtype = widened(common_dtype(yes, no), literal_of(yes) | literal_of(no))
+    chosen = select(_scalar(condition), converted(yes, dtype), converted(no, dtype))
+    return python_number(chosen) if yes.is_weak and no.is_weak else chosen
 
 
 implements("builtins.min")(functools.partial(_extreme, "minimum"))
@@ -278,13 +372,15 @@ implements("builtins.max")(functools.partial(_extreme, "maximum"))
 
 @implements("builtins.sum")
 def sum_(items: Any, start: Any = 0) -> Any:
-    if isinstance(items, Tensor):
-        return start + reductions.fold("add", items, 0)
+    if (rows := _rows(items)) is not None:
+        total = reductions.fold("add", rows, 0)
+        return start + (python_number(total) if _are_weak(items) else total)
     return functools.reduce(operator.add, listed(items), start)
 
 
 def _any_or_all(name: str, items: Any) -> Any:
-    flags = items if isinstance(items, Tensor) else tensor([*map(bool_, listed(items))])
+    rows = _rows(items)
+    flags = tensor([*map(bool_, listed(items))]) if rows is None else _vector("any or all", rows)
     return bool_(reductions.fold(name, flags))
 
 

@@ -59,7 +59,7 @@ def require_elements(x: Tensor, axes: tuple[int, ...], message: str) -> None:
         graph().require(graph().map(ops.LESS, 0, x.shape[axis]), ValueError, message)
 
 
-def _finished(result: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+def _finished(result: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:
     return expand_dims(result, axes) if keepdims else result
 
 
@@ -72,7 +72,7 @@ def fold(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = None,
-) -> Any:
+) -> Tensor:
     x = array(x)
     axes, (op, dtype) = normalized_axes(axis, x.ndim), _fold_of(name, x, dtype)
     if name in ("minimum", "maximum") and initial is None:
@@ -107,7 +107,11 @@ def _reduce(name: str, x: Any, axis: Any = 0, dtype: Any = None, **options: Any)
 
 
 @implements("ufunc.at")
-def _at(name: str, x: Tensor, key: Any, values: Any) -> None:
+def _at(name: str, x: Any, key: Any, values: Any) -> None:
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{name}.at: the first operand must be an array")
+    if name == "subtract":
+        name, values = "add", apply("negative", converted(values, x.dtype))
     op, _ = _fold_of(name, x, x.dtype.value)
     if x.dtype.is_half:
         raise LoweringError(f"{name}.at cannot take {x.dtype} here; use float32")

@@ -17,7 +17,16 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     with_new_axis,
 )
 from raddle._compiler.arrays.frontend.library.registry import implements
-from raddle._compiler.arrays.frontend.values import Tensor, describe_shape, fixed, graph, number
+from raddle._compiler.arrays.frontend.values import (
+    Counted,
+    Tensor,
+    as_length,
+    describe_shape,
+    fixed,
+    graph,
+    is_natural,
+    number,
+)
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Shape
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import ops
@@ -40,19 +49,21 @@ def lengths_of(shape: Any) -> Shape:
 def checked_shape(given: Any) -> Shape:
     shape = lengths_of(given)
     for length in shape:
-        is_natural = graph().map(ops.LESS_EQUAL, 0, length)
-        graph().require(is_natural, ValueError, "negative dimensions are not allowed: {}", length)
+        if not is_natural(length):
+            message = "negative dimensions are not allowed: {}"
+            graph().require(graph().map(ops.LESS_EQUAL, 0, length), ValueError, message, length)
+            as_length(length)
     return shape
 
 
 @implements("shape")
 def shape_of(x: Any) -> tuple[Any, ...]:
-    return tuple(map(number, array(x).shape))
+    return tuple(map(as_length, array(x).shape))
 
 
 @implements("size")
 def size(x: Any, axis: Any = None) -> Any:
-    return number(size_of(array(x).shape)) if axis is None else shape_of(x)[axis]
+    return as_length(size_of(array(x).shape)) if axis is None else shape_of(x)[axis]
 
 
 implements("ndim")(lambda x: array(x).ndim)
@@ -121,9 +132,9 @@ def flip(x: Any, axis: Any = None) -> Any:
 @implements("broadcast_to")
 def broadcast_to(x: Any, shape: Any) -> Tensor:
     x = array(x)
-    result: Tensor = x.like(conversions.broadcast_to(x.node, checked_shape(shape)))
-    result.storage.read_only = "a broadcast array"
-    return result
+    return x.possible_view(
+        conversions.broadcast_to(x.node, checked_shape(shape)), "a broadcast array"
+    )
 
 
 @implements("reshape")
@@ -144,8 +155,17 @@ def reshape(x: Any, shape: Any) -> Tensor:
         lengths[lengths.index(-1)] = unknown = _quotient((*old,), want)
         want = graph().dim(ops.MULTIPLY, unknown, want)
     conversions.same_length(have, want, message + ": {} elements are not {}")
-    result: Tensor = x.view((*lengths,), _reshaped_coordinates(x.shape, (*lengths,)))
-    return result
+    coordinates = _reshaped_coordinates(x.shape, (*lengths,))
+    keeps_axes = [n for n in x.shape if n != 1] == [n for n in lengths if n != 1]
+    if keeps_axes or _is_contiguous(x) or x.storage.read_only:
+        return x.view((*lengths,), coordinates)
+    return x.possible_view(graph().index(x.node, (*lengths,), coordinates))
+
+
+def _is_contiguous(x: Tensor) -> bool:
+    return x.coordinates is None and (
+        x.storage.is_c_order or (x.ndim == 1 and not x.storage.aliases)
+    )
 
 
 def _quotient(shape: Shape, divisor: Dim) -> Dim:
@@ -185,21 +205,41 @@ implements(".reshape")(lambda x, *shape: reshape(x, shape[0] if len(shape) == 1 
 @implements("ravel", ".ravel")
 def ravel(x: Any) -> Tensor:
     x = array(x)
-    return x if x.ndim == 1 else reshape(x, -1)
+    return ascontiguousarray(x) if x.ndim == 1 else reshape(x, -1)
 
 
-@implements("copy", ".copy", "ascontiguousarray")
+@implements("ascontiguousarray")
+def ascontiguousarray(x: Any) -> Tensor:
+    x = array(x)
+    if not x.ndim:
+        return reshape(x, 1)
+    return x if _is_contiguous(x) or x.storage.read_only else x.possible_view(x.node)
+
+
+@implements("copy")
 def copy(x: Any) -> Tensor:
     return array(x).like(array(x).node)
 
 
+@implements(".copy")
+def _copy_in_c_order(x: Tensor) -> Tensor:
+    result = copy(x)
+    result.storage.is_c_order = True
+    return result
+
+
 implements("flatten", ".flatten")(lambda x: copy(ravel(x)))
-implements("atleast_1d")(lambda x: array(x) if array(x).ndim else ravel(x))
+
+
+@implements("atleast_1d")
+def atleast_1d(x: Any) -> Tensor:
+    x = array(x)
+    return x if x.ndim else ravel(x)
 
 
 def _arrays(parts: Any) -> list[Tensor]:
-    if isinstance(parts, Tensor):
-        raise LoweringError("pass the arrays to join as a tuple or a list")
+    if not isinstance(parts, tuple | list):
+        raise LoweringError("pass a fixed number of arrays to join, as a tuple or a list")
     if not parts:
         raise ValueError("need at least one array to concatenate")
     return [*map(array, parts)]
@@ -215,6 +255,8 @@ def concatenate(arrays: Any, axis: Any = 0) -> Tensor:
 
 @implements("stack")
 def stack(arrays: Any, axis: int = 0) -> Tensor:
+    if isinstance(arrays, Tensor | Counted):
+        return copy(moveaxis(arrays, 0, axis))
     parts = _arrays(arrays)
     return stacked(parts, normalized_axis(axis, parts[0].ndim + 1))
 
@@ -250,15 +292,4 @@ def roll(x: Any, shift: Any, axis: Any = None) -> Any:
     moved = emit(ops.SUBTRACT, graph().iota(length), emit(ops.REMAINDER, length_of(shift), length))
     positions = emit(ops.SELECT, emit(ops.LESS, moved, 0), emit(ops.ADD, moved, length), moved)
     positions.bound = length
-    return x[(*[slice(None)] * axis, Tensor(positions))]
-
-
-@implements("repeat", ".repeat")
-def repeat(x: Any, repeats: Any, axis: Any = None) -> Any:
-    x = ravel(x) if axis is None else array(x)
-    axis = normalized_axis(axis or 0, x.ndim)
-    if array(repeats).ndim:
-        raise LoweringError("repeat takes one count here; index with searchsorted of a cumsum")
-    (count,), length = checked_shape(repeats), x.shape[axis]
-    positions = graph().map(ops.FLOOR_DIVIDE, graph().iota(size_of((length, count))), count)
     return x[(*[slice(None)] * axis, Tensor(positions))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import namedtuple
 from typing import Any
 
 from raddle._compiler.arrays.frontend.library.conversions import (
@@ -10,6 +11,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     common_dtype,
     concatenated,
     converted,
+    same_length,
     tensor,
 )
 from raddle._compiler.arrays.frontend.library.elementwise import apply, clip, select
@@ -38,6 +40,9 @@ from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
 
 _INT64, _UINT64 = DType.INT64, DType.UINT64
+_UniqueCounts = namedtuple("_UniqueCounts", "values counts")
+_UniqueInverse = namedtuple("_UniqueInverse", "values inverse_indices")
+_UniqueAll = namedtuple("_UniqueAll", "values indices inverse_indices counts")
 
 
 def _order(x: Tensor, first: Dim = 0, end: Dim | None = None, descending: bool = False) -> Tensor:
@@ -218,3 +223,35 @@ def unique(
         counts = diff(starts, append=number(flat.shape[0])).node
         results.append(Tensor(graph().arrange(counts, starts.shape, [0])))
     return results[0] if len(results) == 1 else tuple(results)
+
+
+implements("unique_counts")(lambda x: _UniqueCounts(*unique(x, return_counts=True)))
+implements("unique_inverse")(lambda x: _UniqueInverse(*unique(x, return_inverse=True)))
+implements("unique_all")(lambda x: _UniqueAll(*unique(x, True, True, True)))
+
+
+@implements("lexsort")
+def lexsort(keys: Any) -> Tensor:
+    first, *others = map(array, keys)
+    order = argsort(first)
+    for key in others:
+        same_length(key.shape[-1], first.shape[-1], "lexsort's keys have the lengths {} and {}")
+        order = take_along_axis(order, argsort(take_along_axis(key, order)))
+    return order
+
+
+@implements("union1d")
+def union1d(a: Any, b: Any) -> Any:
+    return unique(concatenated([ravel(a), ravel(b)], 0))
+
+
+@implements("intersect1d")
+def intersect1d(a: Any, b: Any, assume_unique: bool = False) -> Tensor:
+    values = unique(a)
+    return converted(values[isin(values, b)], common_dtype(values, array(b)))
+
+
+@implements("setdiff1d")
+def setdiff1d(a: Any, b: Any, assume_unique: bool = False) -> Any:
+    values = ravel(a) if assume_unique else unique(a)
+    return values[isin(values, b, invert=True)]
