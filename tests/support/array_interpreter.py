@@ -133,7 +133,9 @@ class _Group:
         for node in region.nodes:
             if node in self.deferred:
                 continue
-            inputs = [*map(self.value, node.inputs[: 1 if isinstance(node, nodes.Choose) else None])]
+            inputs = [
+                *map(self.value, node.inputs[: 1 if isinstance(node, nodes.Choose) else None])
+            ]
             match node:
                 case nodes.If():
                     self.define(node.outputs, self.run(node.then if inputs[0] else node.otherwise))
@@ -153,7 +155,9 @@ class _Group:
         for node, x in zip(targets, values, strict=True):
             assert (x.shape, x.dtype) == (self.shape(node), node.dtype.value), type(node)
             # A pass may remove the node that gives a bound.
-            if node.bound is not None and (node.bound in self.values or not _is_computed(node.bound)):
+            if node.bound is not None and (
+                node.bound in self.values or not _is_computed(node.bound)
+            ):
                 assert np.all((x == UNSORTED) | ((x >= 0) & (x < self.value(node.bound))))
 
     def loop(self, node, count, *state):
@@ -165,7 +169,9 @@ class _Group:
         self.define(node.outputs, state)
 
     def fail(self, check, *shown):
-        raise check.error(f"in segment {self.group}, {check.message.format(*map(int, shown), 0, 0)}")
+        raise check.error(
+            f"in segment {self.group}, {check.message.format(*map(int, shown), 0, 0)}"
+        )
 
     def coordinates(self, node, domain):
         grid, found = np.indices(domain, sparse=True), []

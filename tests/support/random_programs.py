@@ -7,7 +7,6 @@ import contextlib
 import itertools
 import math
 import random
-import runpy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -93,7 +92,9 @@ class RandomProgram:
         self.statements(size)
         self.return_statement()
         head = "def f(x, y, z, u, row, ids, *, table, weights):"
-        self.source = "\n".join(["import numpy as np", "import raddle as rd", head, *self.lines, ""])
+        self.source = "\n".join(
+            ["import numpy as np", "import raddle as rd", head, *self.lines, ""]
+        )
 
     def arguments(self, count=10):
         """Returns a list of arrays for each positional argument, and the keyword arguments."""
@@ -112,12 +113,21 @@ class RandomProgram:
         args, segments = [], {}
         for x, parts in zip([*self.inputs, self.ids], mapped, strict=True):
             if isinstance(x.shape[0], int):
-                args.append(np.array(parts, x.dtype).reshape(-1, *x.shape))
+                args.append(self.laid_out(x, np.array(parts, x.dtype).reshape(-1, *x.shape)))
             else:
                 values = np.concatenate([np.empty((0, *x.shape[1:]), x.dtype), *parts])
                 own = rd.Segments.from_lengths(np.array([*map(len, parts)], np.int64))
-                args.append(rd.Ragged(values, segments.setdefault(x.shape[0], own)))
+                args.append(
+                    rd.Ragged(self.laid_out(x, values), segments.setdefault(x.shape[0], own))
+                )
         return args
+
+    def laid_out(self, x, values):
+        """Gives some arguments of some programs reversed rows, or Fortran's order."""
+        layout = random.Random(f"{self.seed}{x.name}").randrange(8)
+        if layout == 0:
+            return rd.asarray(values[::-1].copy())[::-1]
+        return rd.asarray(values.T.copy()).T if layout == 1 else values
 
     # Building blocks
 
@@ -496,13 +506,17 @@ class RandomProgram:
         kinds += [self.unary, self.sliced, self.masked, self.product, self.scan, self.sort]
         kinds += [self.search, self.concatenate, self.combinations]
         if self.depth < 3:
-            kinds += [self.branch, self.loop] + [self.branch] * bool(self.results or self.loop_depth)
+            kinds += [self.branch, self.loop] + [self.branch] * bool(
+                self.results or self.loop_depth
+            )
         for _ in range(count):
             self.choice(kinds)()
 
     def return_statement(self):
         texts = [
-            f"{self.vector()}[1:].astype(np.{dtype})" if shape is None else self.filled(shape, dtype)
+            f"{self.vector()}[1:].astype(np.{dtype})"
+            if shape is None
+            else self.filled(shape, dtype)
             for dtype, shape in self.results
         ]
         if not self.results:
@@ -513,11 +527,13 @@ class RandomProgram:
         self.write(f"return {', '.join(texts)},")
 
 
-def load(source, folder):
-    """Returns the function `f` of a source text. The compiler reads it from a file."""
-    path = folder / f"program{len(list(folder.iterdir()))}.py"
-    path.write_text(source)
-    return runpy.run_path(str(path), run_name="programs")["f"]
+def on_device(compiled, device):
+    """Returns a runner for `assert_agrees`, which moves the arguments to a device."""
+
+    def moved(x):
+        return (x if isinstance(x, rd.Ragged) else rd.asarray(x)).to_device(device)
+
+    return lambda args, shared: compiled(*map(moved, args), **{k: moved(shared[k]) for k in shared})
 
 
 def rows_of(result):

@@ -8,15 +8,24 @@
 #define FAULT_WORDS 4
 // The heap is handed out in units of this many bytes, so that 32-bit atomics can count them.
 #define HEAP_UNIT 64
+// A small block is taken by one atomic addition, which never retries but counts even if the heap is
+// full. The count cannot wrap: a heap has at most 2^31 units, and 2^16 work-items each fail once.
+#define SMALL_BLOCK_UNITS (1 << 14)
 
 // Returns the offset of a new block of the heap. If the heap is full, returns -1, and leaves the
 // size for the host, which launches again with a larger heap.
 DEVICE i64 allocate(GLOBAL i64* status, i64 heap_bytes, i64 bytes) {
-    const i64 units = (bytes + HEAP_UNIT - 1) / HEAP_UNIT;
-    for (u32 used = 0; used + units <= heap_bytes / HEAP_UNIT;) {
-        const u32 seen = compare_exchange_u32((GLOBAL u32*)(status + HEAP_USED), used, used + (u32)units);
-        if (seen == used) return (i64)used * HEAP_UNIT;
-        used = seen;
+    GLOBAL u32* const counter = (GLOBAL u32*)(status + HEAP_USED);
+    const i64 units = (bytes + HEAP_UNIT - 1) / HEAP_UNIT, heap_units = heap_bytes / HEAP_UNIT;
+    if (units <= SMALL_BLOCK_UNITS) {
+        const i64 start = atomic_add(counter, (u32)units);
+        if (start + units <= heap_units) return start * HEAP_UNIT;
+    } else {
+        for (u32 start = 0; start + units <= heap_units;) {
+            const u32 seen = compare_exchange_u32(counter, start, start + (u32)units);
+            if (seen == start) return (i64)start * HEAP_UNIT;
+            start = seen;
+        }
     }
     status[HEAP_WANTED] = bytes;
     return -1;

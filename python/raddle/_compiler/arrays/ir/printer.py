@@ -79,7 +79,8 @@ def _heading(node: Node, names: Names) -> str:
         outputs = ", ".join(map(names.typed, node.outputs)) + " = " * bool(node.outputs)
         if isinstance(node, nodes.If):
             return f"{outputs}if {names(node.inputs[0])}:"
-        pairs = zip(node.carried, node.inputs[1:], strict=True)
+        # The verifier also prints programs in which these lists differ in length.
+        pairs = zip(node.carried, node.inputs[1:], strict=False)
         carried = "".join(f", {names.typed(own)} = {names(first)}" for own, first in pairs)
         return f"{outputs}loop {names(node.counter)} < {names(node.inputs[0])}{carried}:"
     text = f"{operation_name(node)}({names.listed(node.inputs)})"

@@ -28,7 +28,9 @@ def _region_problems(region: Region, outer: set[Node]) -> Iterator[str]:
         where = f"{operation_name(node)} of line {node.position and node.position.line}"
         if undefined([*node.operands]):
             yield f"{where} reads a node that is not defined before it"
-        if not all(_is_scalar(x, DType.INT64) for x in nodes.variable_lengths(node.shape)):
+        if node.region is not region:
+            yield f"{where} is listed in a region that is not its own"
+        if not _are_lengths(nodes.variable_lengths(node.shape)):
             yield f"{where} has a length that is not an int64 scalar"
         if problem := _type_problem(node):
             yield f"{where}: {problem}"
@@ -44,47 +46,66 @@ def _is_scalar(node: Node, dtype: DType) -> bool:
     return not node.shape and node.dtype is dtype
 
 
+def _are_lengths(scalars: Sequence[Node]) -> bool:
+    return all(_is_scalar(x, DType.INT64) for x in scalars)
+
+
 def _agree(*lists: Sequence[Node]) -> bool:
     return len({tuple((x.dtype, len(x.shape)) for x in own) for own in lists}) == 1
 
 
 def _type_problem(node: Node) -> str | None:
-    inputs = node.inputs
+    if not isinstance(node, nodes.Map):
+        return None if _fits(node) else "its shapes or dtypes do not fit"
+    if any(x.shape not in ((), node.shape) for x in node.inputs):
+        return "an input has another shape"
+    return node.op.mismatch([x.dtype for x in node.inputs], node.dtype)
+
+
+def _fits(node: Node) -> bool:
+    if not node.inputs:
+        return isinstance(node, nodes.Iota | nodes.Undefined)
+    first, *rest = node.inputs
+    axes, has_same_shape = range(len(first.shape)), node.shape == first.shape
     match node:
-        case nodes.Map():
-            if any(x.shape not in ((), node.shape) for x in inputs):
-                return "an input has another shape"
-            return node.op.mismatch([x.dtype for x in inputs], node.dtype)
-        case nodes.Addressed():
-            domain = inputs[-1].shape if len(inputs) == 2 else node.shape
-            fits = len(node.coordinates) == len(inputs[0].shape) and all(
-                _is_scalar(offset, DType.INT64)
-                and len(steps) == len(domain)
-                and (indices is None or (indices.shape, indices.dtype) == (domain, DType.INT64))
-                for offset, steps, indices in node.coordinates
-            )
-            fits &= inputs[0].dtype is inputs[-1].dtype
+        case nodes.Index():
+            return node.dtype is first.dtype and _coordinates_fit(node, node.shape)
+        case nodes.Update() | nodes.Write():
+            is_typed = node.dtype is first.dtype is rest[0].dtype
+            is_shaped = has_same_shape or isinstance(node, nodes.Write)
+            return is_typed and is_shaped and _coordinates_fit(node, rest[0].shape)
         case nodes.Reduce():
-            kept = tuple(n for axis, n in enumerate(inputs[0].shape) if axis not in node.axes)
-            fits = kept == node.shape and node.dtype is (
-                inputs[0].dtype if node.op else DType.INT64
-            )
+            kept = tuple(first.shape[axis] for axis in axes if axis not in node.axes)
+            dtype = first.dtype if node.op else DType.INT64
+            return set(node.axes) <= set(axes) and (node.shape, node.dtype) == (kept, dtype)
         case nodes.Concatenate():
-            fits = _agree(*([x] for x in (node, *inputs)))
-        case nodes.Scan() | nodes.CheckIndex():
-            fits = node.shape == inputs[0].shape
+            return node.axis in axes and _agree(*([x] for x in (node, *node.inputs)))
+        case nodes.Scan():
+            return node.axis in axes and has_same_shape and node.dtype is first.dtype
+        case nodes.CheckIndex():
+            return has_same_shape and not first.dtype.is_float and _are_lengths(rest)
         case nodes.ArgSort():
-            fits = node.shape == inputs[0].shape and inputs[0].dtype is DType.UINT64
+            return has_same_shape and first.dtype is DType.UINT64 and _are_lengths(rest)
         case nodes.Filter():
-            fits = len(inputs[0].shape) == 1 and inputs[0].dtype is DType.BOOL
+            return len(axes) == 1 and first.dtype is DType.BOOL
         case nodes.Search():
-            fits = len(inputs[0].shape) == 1 and inputs[0].dtype is inputs[1].dtype
+            return len(axes) == 1 and (first.dtype, node.shape) == (rest[0].dtype, rest[0].shape)
         case nodes.Require() | nodes.Choose():
-            fits = _is_scalar(inputs[0], DType.BOOL)
+            return _is_scalar(first, DType.BOOL)
         case nodes.If():
-            fits = _agree(node.outputs, node.then.results, node.otherwise.results)
+            sides = node.then.results, node.otherwise.results
+            return _is_scalar(first, DType.BOOL) and _agree(node.outputs, *sides)
         case nodes.Loop():
-            fits = _agree(node.outputs, node.carried, inputs[1:], node.body.results[1:])
-        case _:
-            fits = True
-    return None if fits else "its shapes or dtypes do not fit"
+            goes_on, *results = node.body.results
+            is_controlled = _is_scalar(first, DType.INT64) and _is_scalar(goes_on, DType.BOOL)
+            return is_controlled and _agree(node.outputs, node.carried, rest, results)
+    return True
+
+
+def _coordinates_fit(node: nodes.Addressed, domain: nodes.Shape) -> bool:
+    return len(node.coordinates) == len(node.inputs[0].shape) and all(
+        _is_scalar(offset, DType.INT64)
+        and len(steps) == len(domain)
+        and (indices is None or (indices.shape, indices.dtype) == (domain, DType.INT64))
+        for offset, steps, indices in node.coordinates
+    )
