@@ -26,14 +26,14 @@ def main() -> None:
         known = [program.__name__ for group in tables.GROUPS.values() for program in group]
         parser.error(f"choose from {', '.join([*tables.GROUPS, *known])}")
 
-    results = []
+    results, latencies = [], tables.latency_rows(chosen)
     for program in chosen:
         if options.check:
             job = tables.make_job(program, options.scale, options.libraries)
             check(program.__name__, job, job.ours())
             row = {"results": "agree"}
         elif options.latency:
-            row = tables.latency_row(program)
+            row = next(latencies)
         else:
             results.append(tables.measure_program(program, options.scale, options.libraries))
             row = tables.cells(results[-1], shows_all=True)

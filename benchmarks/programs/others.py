@@ -26,7 +26,8 @@ def _nearby(rng: Rng, offsets: NDArray, reach: int, count: int) -> NDArray:
     """For each row, an index below ``count`` near its group's position, as in an ordered mesh."""
     groups = len(offsets) - 1
     centres = np.repeat(np.arange(groups) * count // groups, np.diff(offsets))
-    return np.mod(centres + rng.integers(-reach, reach + 1, offsets[-1]), count)
+    indices: NDArray = centres + rng.integers(-reach, reach + 1, len(centres))
+    return indices % count
 
 
 def _zipf(rng: Rng, count: int, size: int) -> NDArray:

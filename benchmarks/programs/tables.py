@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import timeit
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from benchmarks.programs import featured, others
 from benchmarks.programs.case import Program
 
 GROUPS = {"programs": featured.PROGRAMS, "other-programs": others.PROGRAMS}
+# The method of `Case` that runs each library's version.
+_SIDES = {"raddle": "run", "Numba": "run_loop"}
 
 
 def make_job(program: Program, scale: float, with_libraries: bool) -> Job:
@@ -60,17 +63,22 @@ def means(results: list[Measurement]) -> str:
 
 
 def print_latency(name: str, side: str) -> None:
-    """Prints the times of a process's first call and of a later one, both on two groups."""
+    """Prints the times of a process's first call and of a later one, both on a tiny batch."""
     program = next(own for group in GROUPS.values() for own in group if own.__name__ == name)
     call = getattr(program(np.random.default_rng(0), 0), side)
     print(timeit.timeit(call, number=1), min(timeit.repeat(call, number=100, repeat=20)) / 100)
 
 
-def _latencies(program: Program, side: str) -> tuple[float, float, float]:
+def _latencies(program: Program, side: str, bytecode: str) -> tuple[float, float, float]:
     """The times of a first call without a disk cache, of one with it, and of a later call."""
     code = f"import {__name__} as tables; tables.print_latency({program.__name__!r}, {side!r})"
     with tempfile.TemporaryDirectory() as folder:
-        settings = os.environ | {"RADDLE_CACHE_DIR": folder, "NUMBA_CACHE_DIR": folder}
+        settings = os.environ | {
+            "RADDLE_CACHE_DIR": folder,
+            "NUMBA_CACHE_DIR": folder,
+            "PYTHONPYCACHEPREFIX": bytecode,
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
         root, command = Path(__file__).parents[2], [sys.executable, "-c", code]
         cold, warm = (
             subprocess.check_output(command, cwd=root, env=settings).split() for _ in range(2)
@@ -78,14 +86,20 @@ def _latencies(program: Program, side: str) -> tuple[float, float, float]:
     return float(cold[0]), float(warm[0]), min(float(cold[1]), float(warm[1]))
 
 
-def latency_row(program: Program) -> dict[str, str]:
-    row = {"program": str(program.__doc__).split(":")[0]}
-    for who, side in {"raddle": "run", "Numba": "run_loop"}.items():
-        cold, warm, later = _latencies(program, side)
-        row[f"{who}: first call"], row[f"{who}: from disk"] = duration(cold), duration(warm)
-        row[f"{who}: later call"] = f"{later * 1e6:.1f} µs"
-    return row
+def latency_rows(programs: list[Program]) -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory() as bytecode:
+        # Let both libraries cache their Python bytecode first, as an installed package would.
+        for side in _SIDES.values():
+            _latencies(programs[0], side, bytecode)
+        for program in programs:
+            row = {"program": str(program.__doc__).split(":")[0]}
+            for who, side in _SIDES.items():
+                cold, warm, later = _latencies(program, side, bytecode)
+                row[f"{who}: first call"] = duration(cold)
+                row[f"{who}: from disk"] = duration(warm)
+                row[f"{who}: later call"] = f"{later * 1e6:.1f} µs"
+            yield row
 
 
 def latency_table() -> list[dict[str, str]]:
-    return [latency_row(program) for group in GROUPS.values() for program in group]
+    return [*latency_rows([program for group in GROUPS.values() for program in group])]
