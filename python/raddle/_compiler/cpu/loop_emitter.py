@@ -9,7 +9,6 @@ from raddle._compiler import ir
 from raddle._compiler.cpu.context import CONTEXT, DONE, NUMBERS, STOPPED
 from raddle._compiler.cpu.llvm_writer import (
     POINTER,
-    RawType,
     Scalar,
     Value,
     Writer,
@@ -198,12 +197,7 @@ class _Emitter:
         if statement.op is LaneOp.FIRST:
             return self._vectors.first_lanes(operands[0], target.lanes)
         if statement.op is LaneOp.COUNT:
-            bits = out.define(
-                RawType(f"i{operands[0].lanes}"),
-                0,
-                f"bitcast {operands[0]} to i{operands[0].lanes}",
-            )
-            return out.intrinsic_like("ctpop", out.convert("zext", bits, _INT64))
+            return self._vectors.count(operands[0])
         if not target.lanes:
             return out.define(target.dtype, 0, f"extractelement {operands[0]}, i32 {picks[0]}")
         return self._vectors.shuffle(operands[0], operands[1], picks)
@@ -274,8 +268,8 @@ class _Emitter:
     def _branch(self, branch: ir.If) -> None:
         out = self._out
         otherwise, end = out.label(), out.label()
-        fails = any(isinstance(s, vectors.Fail) for s in branch.otherwise)
-        out.jump_unless(self._value(branch.condition), otherwise, is_rare=fails)
+        is_rare = any(isinstance(s, vectors.Fail | vectors.Poll) for s in branch.otherwise)
+        out.jump_unless(self._value(branch.condition), otherwise, is_rare=is_rare)
         self._statements(branch.then)
         out.jump(end)
         out.start(otherwise)

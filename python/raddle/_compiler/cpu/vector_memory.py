@@ -7,6 +7,7 @@ from collections.abc import Callable
 from raddle._compiler.cpu.llvm_writer import (
     POINTER,
     VOID,
+    RawType,
     Value,
     Writer,
     integer,
@@ -33,6 +34,10 @@ class VectorMemory:
         if count is None:
             return out.broadcast(integer(1, DType.BOOL), lanes)
         return out.op(ops.LESS, ramp(_INT32, lanes), out.broadcast(out.cast(count, _INT32), lanes))
+
+    def count(self, mask: Value) -> Value:
+        bits = self._out.define(RawType(f"i{mask.lanes}"), 0, f"bitcast {mask} to i{mask.lanes}")
+        return self._out.intrinsic_like("ctpop", self._out.convert("zext", bits, _INT64))
 
     def _has_masks(self, dtype: DType) -> bool:
         return self._level == "avx512" or (self._level == "avx2" and dtype.size >= 4)
@@ -164,9 +169,12 @@ class VectorMemory:
     def compress(self, at: Value, value: Value, mask: Value) -> None:
         out = self._out
         if self._level == "avx512" and value.lanes >= 8:
-            name = f"experimental.vector.compress.{mangled(value.dtype, value.lanes)}"
-            empty = zeros(value.dtype, value.lanes)
-            out.store(at, out.intrinsic(name, value.dtype, value.lanes, value, mask, empty))
+            # LLVM miscompiles a compress that is wider than a register.
+            for first in range(0, value.lanes, 8):
+                part, kept = (self.shuffle(x, x, range(first, first + 8)) for x in (value, mask))
+                name, empty = "x86.avx512.mask.compress.v8i64", zeros(_INT64, 8)
+                out.store(at, out.intrinsic(name, _INT64, 8, part, empty, kept))
+                at = out.offset(at, out.op(ops.MULTIPLY, self.count(kept), integer(_INT64.size)))
             return
         for lane in range(value.lanes):
             out.store(at, out.define(value.dtype, 0, f"extractelement {value}, i32 {lane}"))

@@ -142,7 +142,11 @@ def _float_minimum(emit: _Expansion, a: Operand, b: Operand) -> Operand:
 
 
 def _float_maximum(emit: _Expansion, a: Operand, b: Operand) -> Operand:
-    return emit(ops.NEGATIVE, emit(ops.MINIMUM, emit(ops.NEGATIVE, a), emit(ops.NEGATIVE, b)))
+    # As in `_float_minimum`, but the sign is the `and` of both signs, so that 0.0 beats -0.0.
+    greater = (emit(ops.SELECT, emit(ops.LESS, y, x), x, y) for x, y in [(a, b), (b, a)])
+    first, second = (emit(ops.BITCAST, x, to=a.dtype.unsigned) for x in greater)
+    signs_differ = emit(ops.AND, emit(ops.XOR, first, second), 1 << a.dtype.bits - 1)
+    return emit(ops.BITCAST, emit(ops.XOR, emit(ops.OR, first, second), signs_differ), to=a.dtype)
 
 
 # The expansions for every dtype, for integers and bools, and for floats, by the operation's name.

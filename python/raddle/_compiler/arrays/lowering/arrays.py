@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 
 from raddle._compiler import ir
@@ -13,7 +14,7 @@ from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Place, Point
 from raddle._compiler.arrays.lowering.elements import Elements
 from raddle._compiler.arrays.lowering.nests import Schedule
 from raddle._compiler.ir import Const, DType, Operand, ops, vectors
-from raddle._compiler.ir.vectors import Address
+from raddle._compiler.ir.vectors import Address, LaneOp
 
 _INT64, _UINT64 = DType.INT64, DType.UINT64
 
@@ -121,20 +122,48 @@ class ArrayWriter:
         return target
 
     def scan(self, node: nodes.Scan) -> Buffer:
-        """Stores the terms with vectors, and then folds them in place, in NumPy's order."""
+        out, order = self._out, buffers.axis_order(node.shape)
+        start = nodes.identity(node.op, node.dtype)
+        neutral = Const(-0.0 if node.dtype.is_float and node.op is ops.ADD else start, node.dtype)
+        is_short = isinstance(length := node.shape[node.axis], int) and length < 8
+        if out.target.has_vectors and order[-1] == node.axis and not is_short:
+            return self._scan_across_lanes(node, neutral)
+        return self._scan_in_place(node, neutral)
+
+    def _scan_across_lanes(self, node: nodes.Scan, neutral: Const) -> Buffer:
+        """Scans each vector by itself, and then combines it with the total of those before it."""
+        elements, out, axis, source = self._elements, self._out, node.axis, node.inputs[0]
+        target, lengths = self.allocate(node), elements.lengths(node.shape)
+        length = node.shape[axis]
+        lanes = 8 if node.dtype.size == 8 or (isinstance(length, int) and length == 8) else 16
+
+        def rows(points: list[Point]) -> None:
+            totals = [out.variable(neutral, lanes) for _ in points]
+
+            def vectors_of_rows(parts: list[Point]) -> None:
+                for part, (total, row) in itertools.product(parts, zip(totals, points, strict=True)):
+                    at = part.at([*row.places[:axis], *part.places, *row.places[axis:]])
+                    terms = out.snapshot(out.variable(elements.value(source, at), lanes))
+                    own = out.scan_lanes(node.op, terms, neutral)
+                    buffers.store(out, target, lengths, at, out(node.op, total, own), True)
+                    last = out.across(LaneOp.SHUFFLE, node.dtype, lanes, own, own, picks=[lanes - 1] * lanes)
+                    out.assign(total, out(node.op, total, last))
+
+            elements.run_nest([source], [lengths[axis]], Schedule(0, lanes), vectors_of_rows)
+
+        elements.run_nest([source], [*lengths[:axis], *lengths[axis + 1 :]], Schedule(), rows)
+        return target
+
+    def _scan_in_place(self, node: nodes.Scan, neutral: Const) -> Buffer:
+        """Stores the terms, and then folds them one after another."""
         elements, out, axis = self._elements, self._out, node.axis
         target, lengths = (
             self.fill(self.allocate(node), node.inputs[0]),
             elements.lengths(node.shape),
         )
-        start = (
-            -0.0
-            if node.dtype.is_float and node.op is ops.ADD
-            else nodes.identity(node.op, node.dtype)
-        )
 
         def body(points: list[Point]) -> None:
-            totals = [out.variable(Const(start, node.dtype), point.lanes) for point in points]
+            totals = [out.variable(neutral, point.lanes) for point in points]
             with out.loop(ZERO, lengths[axis]) as step:
                 for total, point in zip(totals, points, strict=True):
                     at = point.at([*point.places[:axis], Place(step), *point.places[axis:]])

@@ -170,7 +170,10 @@ def load(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Poi
         return out.load(Address(address.memory, address.offset), buffer.dtype, 0)
     if buffer.is_private and not address.indices:
         address = address._replace(active=None)
-    return out.load(address, buffer.dtype, point.lanes, 4 + point.lanes if address.indices else 1)
+    cost = 1 if point.lanes else 0.5
+    if address.indices:
+        cost = 6 if address.extent else 8 + 1.5 * point.lanes
+    return out.load(address, buffer.dtype, point.lanes, cost)
 
 
 def _load_column(

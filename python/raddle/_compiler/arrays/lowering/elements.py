@@ -120,7 +120,8 @@ class Elements:
                 )
         if indices and ir.lanes_of(value := self.value(indices, point)):
             bound = indices.bound
-            is_known = isinstance(bound, int) or bound in self.scalars
+            # A bound is worth testing only if it may be short, as a shared table's length is not.
+            is_known = bound in self.scalars or (isinstance(bound, int) and bound <= 32)
             varying.append((value, self.scalar(bound) if bound and is_known else None))
         elif indices:
             base = out(ops.ADD, base, value)
@@ -206,8 +207,11 @@ class Elements:
             floats = [x.dtype.size for x in members if x.dtype.is_float]
             loaded = [x.dtype.size for x in members if x not in self.plan.inlined]
             lanes = 8 if max(floats or loaded or [DType.INT64.size]) == 8 else 16
-            has_reduction = any(isinstance(x, nodes.Reduce) for x in members)
-            options = nests.candidates(lengths, lanes, has_reduction)
+            may_be_scalar = any(
+                isinstance(x, nodes.Reduce) or (isinstance(x, nodes.Index) and x.is_gather)
+                for x in members
+            )
+            options = nests.candidates(lengths, lanes, may_be_scalar)
             if len(options) > 1:
                 options.sort(key=lambda option: self.out.cost_of(lambda: write(option)))
             self._schedules[key] = options[0]
@@ -219,7 +223,7 @@ class Elements:
         lengths: Sequence[Operand],
         schedule: Schedule,
         body: nests.Body,
-        around_block: Any = None,
+        end_block: Callable[[], None] | None = None,
     ) -> None:
         """Runs a nest that computes ``roots``, and unrolls less if their expressions are large."""
         outer = self.max_points
@@ -230,4 +234,4 @@ class Elements:
             body(points)
             self.max_points = outer
 
-        nests.Nest(self.out, lengths, schedule, limit, around_block).run(limited)
+        nests.Nest(self.out, lengths, schedule, limit, end_block).run(limited)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from raddle._compiler.arrays.lowering.buffers import ZERO, Place, Point
-from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH, LoopWriter
-from raddle._compiler.ir import Const, Operand, ops, vectors
+from raddle._compiler.arrays.lowering.writer import LoopWriter
+from raddle._compiler.ir import Const, Operand, ops
 
-# A long axis is cut into blocks of this many iterations. See `Nest.around_block`.
-BLOCK = 256
+# A long axis is cut into blocks of this many iterations, or fewer if it encloses another.
+BLOCK, _OUTER_BLOCK = 256, 16
 # The most points that one iteration handles, which is about the accumulators that fit in registers.
 MAX_POINTS = 8
 
@@ -55,11 +54,11 @@ class Nest:
         lengths: Sequence[Operand],
         schedule: Schedule,
         max_points: int = MAX_POINTS,
-        around_block: Callable[[], contextlib.AbstractContextManager[Any]] | None = None,
+        end_block: Callable[[], None] | None = None,
     ) -> None:
-        """If ``around_block`` is given, it wraps each block of the innermost long axis."""
+        """``end_block`` writes what runs between two blocks of a long axis."""
         self._out, self._lengths, self._schedule = out, lengths, schedule
-        self._around_block = around_block
+        self._end_block = end_block
         self._unrolled: dict[int, list[_Span]] = {}
         vector_axis, room = schedule.vector_axis, max_points
         others = [axis for axis in range(len(lengths)) if axis != vector_axis]
@@ -94,21 +93,13 @@ class Nest:
         if is_vector and isinstance(length, Const) and not is_long(length):
             self._tiles(int(length.value), inner)
             return
-        with contextlib.ExitStack() as stack:
-            start: Operand = ZERO
-            stop, trips = length, None
-            if axis == self._block_axis and self._around_block:
-                typical = length.value if isinstance(length, Const) else TYPICAL_LENGTH
-                start = stack.enter_context(out.loop(ZERO, length, BLOCK * step, trips=1))
-                stop = out(ops.MINIMUM, out(ops.ADD, start, BLOCK * step), length)
-                out.append(vectors.Poll, 16, cost=0)
-                stack.enter_context(self._around_block())
-                trips = typical / step + 0.5
-            at = stack.enter_context(out.loop(start, stop, step, trips))
-            if is_long(length) and axis != self._block_axis:
-                out.append(vectors.Poll, 16, cost=0)
+        with out.loop(ZERO, length, step) as at:
             active = out(ops.MINIMUM, out(ops.SUBTRACT, length, at), step) if is_vector else None
             inner([_Span(Place(at, int(is_vector)), active)])
+            is_innermost = axis == self._block_axis
+            if is_long(length) and (self._end_block or not is_innermost):
+                with out.every((BLOCK if is_innermost else _OUTER_BLOCK) * step, at, step):
+                    (self._end_block or (lambda: None))()
 
     def _tiles(self, length: int, inner: Callable[[list[_Span]], None]) -> None:
         """Covers a fixed axis with tiles of whole vectors, and then one tile for the rest."""

@@ -36,5 +36,5 @@ class ElementSource(Protocol):
         lengths: Sequence[Operand],
         schedule: Schedule,
         body: Body,
-        around_block: Any = None,
+        end_block: Callable[[], None] | None = None,
     ) -> None: ...

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from raddle._compiler.arrays.ir import nodes
@@ -36,13 +35,11 @@ def fold_together(
             for fold, inner, at in terms:
                 fold.add(inner, at)
 
-        @contextlib.contextmanager
-        def around_block() -> Iterator[None]:
-            yield
+        def end_block() -> None:
             for fold in folds:
                 fold.end_block()
 
-        elements.run_nest(sources, lengths, schedule, body, around_block)
+        elements.run_nest(sources, lengths, schedule, body, end_block)
         return [fold.result() for fold in folds]
 
     if point.lanes:
@@ -60,13 +57,24 @@ class _Fold:
         self._elements, self.node, self._point = elements, node, point
         self._is_across_lanes, out, dtype = lanes > 0, elements.out, node.inputs[0].dtype
         self._start = Const(nodes.identity(node.op or ops.MINIMUM, dtype), dtype)
-        self._partial = out.variable(self._start, lanes or point.lanes)
-        self._position = None if node.op else out.variable(ZERO, lanes or point.lanes)
+        source = node.inputs[0]
+        # The true lanes of a mask are counted in one instruction, with no vector of integers.
+        is_cast = isinstance(source, nodes.Map) and source.op is ops.CAST
+        self._counts = (
+            self._is_across_lanes
+            and (node.op, dtype) == (ops.ADD, DType.INT64)
+            and is_cast
+            and source.inputs[0].dtype is DType.BOOL
+            and source in elements.plan.inlined
+        )
+        lanes = 0 if self._counts else lanes or point.lanes
+        self._partial = out.variable(self._start, lanes)
+        self._position = None if node.op else out.variable(ZERO, lanes)
         # A long sum of floats is added in blocks, which keeps its rounding error small.
         self._total: Var | None = None
         if node.op is ops.ADD and dtype.is_float and is_long:
             wide = DType.FLOAT64 if out.target.has_float64 and not point.lanes else dtype
-            self._total = out.variable(Const(0, wide), point.lanes)
+            self._total = out.variable(Const(0, wide), lanes)
 
     def point_in_source(self, inner: Point) -> Point:
         reduced, kept = iter(inner.places), iter(self._point.places)
@@ -78,6 +86,10 @@ class _Fold:
         elements, out, op = self._elements, self._elements.out, self.node.op
         source, old = self.node.inputs[0], self._partial
         mask = out.first_lanes(inner.active, inner.lanes) if inner.active else None
+        if self._counts:
+            flags = out(ops.AND, elements.value(source.inputs[0], at), out.first_lanes(inner.active or Const(inner.lanes), inner.lanes))
+            out.assign(old, out(ops.ADD, old, out.count(flags)))
+            return
         is_product = isinstance(source, nodes.Map) and source.op is ops.MULTIPLY
         if (
             op is ops.ADD
@@ -107,17 +119,16 @@ class _Fold:
         )
 
     def end_block(self) -> None:
-        out = self._elements.out
-        if self._total:
-            out.assign(
-                self._total, out(ops.ADD, self._total, out.cast(self._folded(), self._total.dtype))
-            )
+        out, total = self._elements.out, self._total
+        if total:
+            out.assign(total, out(ops.ADD, total, out.cast(self._partial, total.dtype)))
             out.assign(self._partial, self._start)
 
     def result(self) -> Operand:
         out = self._elements.out
         if self._total:
-            return out.cast(out.snapshot(self._total), self.node.dtype)
+            earlier = out.cast(self._total, self.node.dtype)
+            out.assign(self._partial, out(ops.ADD, self._partial, earlier))
         if not self._position:
             return self._folded()
         if not self._is_across_lanes:

@@ -40,6 +40,7 @@ def lower(program: Program, target: Target, position: Position) -> Lowered:
     lowerer.hoist_invariants(program.body)
     out.body.append(body)
     with out.inside(body.body):
+        out.append(vectors.Poll, 1)
         lowerer.region(program.body)
     return Lowered(loops, plan, lowerer.nests, out.cost)
 
@@ -256,7 +257,9 @@ class _Lowerer:
             bind(node.carried)
             self.region(node.body)
             self._carry(node, states, self._take_all(results, node.carried, node.body))
-            out.append(vectors.Poll, 1 if len(self.nests) == first_nest else 64)
+            is_innermost = not any(isinstance(x, nodes.Loop) for x in nodes.walk(node.body))
+            with out.every(4096 if is_innermost and len(self.nests) == first_nest else 8, counter):
+                pass
             if (proceeds := elements.scalar(goes_on)) != Const(1, DType.BOOL):
                 with out.branch(proceeds) as (_, leaves), leaves:
                     out.append(ir.Exit, block)

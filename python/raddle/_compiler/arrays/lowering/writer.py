@@ -72,7 +72,10 @@ class LoopWriter:
 
     def snapshot(self, variable: Operand) -> Operand:
         """The current value of a variable, which later assignments do not change."""
-        return self(ops.COPY, variable) if variable in self._mutable else variable
+        if variable not in self._mutable:
+            return variable
+        self.append(ir.Let, copy := self.fresh(variable.dtype, ir.lanes_of(variable)), ops.COPY, (variable,), cost=0)
+        return copy
 
     def __call__(self, op: Op, *given: Operand | float, to: DType | None = None) -> Operand:
         """Writes an operation. A Python number takes the dtype of the last operand, or int64."""
@@ -81,7 +84,7 @@ class LoopWriter:
         result = op.signature.result
         to = to or (result if isinstance(result, DType) else dtype)
         if not dtype.is_float and (simpler := _simplified(op, operands, to)):
-            return self.snapshot(simpler) if op is not ops.COPY else simpler
+            return self.snapshot(simpler)
 
         def write() -> Operand:
             target = self.fresh(to, ir.lanes_of(*operands))
@@ -134,6 +137,16 @@ class LoopWriter:
                 for picks in (range(lanes), range(lanes, 2 * lanes))
             )
             x = self(op, low, high)
+        return x
+
+    def scan_lanes(self, op: Op, x: Operand, neutral: Const) -> Operand:
+        """The running fold of a vector's lanes, in as many steps as the lane count has bits."""
+        lanes, distance = ir.lanes_of(x), 1
+        padding = self.snapshot(self.variable(neutral, lanes))
+        while distance < lanes:
+            picks = range(lanes - distance, 2 * lanes - distance)
+            x = self(op, self.across(LaneOp.SHUFFLE, x.dtype, lanes, padding, x, picks=picks), x)
+            distance *= 2
         return x
 
     def load(self, address: Address, dtype: DType, lanes: int, cost: float = 1) -> Operand:
@@ -190,6 +203,14 @@ class LoopWriter:
             self.cost += self.frequency
             yield counter
 
+    @contextlib.contextmanager
+    def every(self, period: int, counter: Operand, step: int = 1) -> Iterator[None]:
+        """Runs statements, and polls, whenever a counter is about to reach a multiple of 2**n."""
+        phase = self(ops.AND, self(ops.ADD, counter, step), period - 1)
+        with self.branch(self(ops.NOT_EQUAL, phase, 0)) as (_, rarely), rarely:
+            yield
+            self.append(vectors.Poll, 256)
+
     def cost_of(self, write: Callable[[], object]) -> float:
         """Finds what some statements cost, and discards them."""
         saved = self.cost, self.frequency, self.is_trial, self.kernel.variable_count
@@ -221,6 +242,6 @@ def _cost(op: Op, operands: tuple[Operand, ...], lanes: int) -> float:
         return 40
     if op in (ops.FLOOR_DIVIDE, ops.REMAINDER, ops.FMOD):
         return 4 if isinstance(operands[1], Const) else 12 * max(lanes, 1)
-    if not lanes and not dtype.is_float:
-        return 0.3
+    if not lanes:
+        return _SLOW.get(op, 1) * (0.5 if dtype.is_float else 0.3)
     return _SLOW.get(op, 1) * max(1, lanes * dtype.size / 64)
