@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import host, ragged
-
 import raddle as rd
+from support.per_segment_oracle import host, ragged
 
 LENGTHS = [5, 1, 300, 16, 2, 9000, 17, 64, 3, 33] * 4
 

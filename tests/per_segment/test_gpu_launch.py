@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import check, host, ragged
-
 import raddle as rd
+from support.per_segment_oracle import check, host, ragged
 
 
 @rd.per_segment

@@ -4,16 +4,15 @@ import functools
 
 import numpy as np
 import pytest
-from support.array_interpreter import interpret, traced
-from support.per_segment_oracle import function_of, ragged
-from support.random_programs import RandomProgram, assert_agrees
-
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.printer import format_program
 from raddle._compiler.arrays.ir.verifier import verify
 from raddle._compiler.arrays.pipeline import PASSES, optimize
 from raddle._compiler.ir import DType
 from raddle._compiler.ir.verifier import InvalidIRError
+from support.array_interpreter import interpret, traced
+from support.per_segment_oracle import function_of, ragged
+from support.random_programs import RandomProgram, assert_agrees
 
 ARGUMENTS = ragged([3, 0, 5], np.arange(8.0))
 EVERY_NODE = """

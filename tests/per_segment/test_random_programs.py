@@ -1,10 +1,9 @@
 """Compares compiled random functions with the Python loop, on every device and SIMD level."""
 
 import pytest
+import raddle as rd
 from support.per_segment_oracle import function_of
 from support.random_programs import RandomProgram, assert_agrees, on_device
-
-import raddle as rd
 
 
 def check_seed(seed, device):

@@ -5,7 +5,6 @@ shape, that coordinates are in bounds, and that each node's `bound` holds.
 """
 
 import numpy as np
-
 import raddle as rd
 from raddle._compiler.arrays.frontend.tracing import trace_function
 from raddle._compiler.arrays.ir import nodes

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-
 import raddle as rd
 
 WIDTHS = [1, 2, 3, 3, 4, 5, 8, 16, 17, 40, 130]
@@ -391,6 +390,21 @@ class RandomProgram:
         text = " - ".join(f"{a}[{name}]" for name in names)
         self.define(text, a.dtype, (length, *a.shape[1:]), k * a.limit)
 
+    def rearrange(self):
+        (x, axis), kind = self.array(), self.random.randrange(4)
+        if kind == 0 and len(x.shape) < 3 and 2 * most(*x.shape) <= MAX_SIZE:
+            shape = (*x.shape[:axis], 2, *x.shape[axis:])
+            self.define(f"np.stack([{x}, -{x}[::-1]], axis={axis})", x.dtype, shape, x.limit)
+        elif kind == 1:
+            is_fixed = all(isinstance(length, int) for length in x.shape)
+            length = most(*x.shape) if is_fixed else self.length(most(*x.shape))
+            self.define(f"{x}.ravel()", x.dtype, (length,), x.limit)
+        elif kind == 2:
+            text = f"np.bincount({x}.ravel().astype(np.int64) % 7)"
+            self.define(text, "int64", (self.length(7),), most(*x.shape))
+        else:
+            self.define(f"{x}.T", x.dtype, x.shape[::-1], x.limit)
+
     # Statements
 
     def new_state(self):
@@ -441,7 +455,11 @@ class RandomProgram:
             room = MAX_SIZE // max(1, most(*rest))
             at = self.indices(length, lambda y: len(y.shape) <= kind - 3 and most(*y.shape) <= room)
             value = self.fit(self.number(), replaced(x.shape, axis, *at.shape))
-            self.write(f"{name}[{key_along(axis, str(at))}] = {value}")
+            if axis or self.chance(0.5):
+                self.write(f"{name}[{key_along(axis, str(at))}] = {value}")
+            else:
+                self.write(f"np.add.at({name}, {at}, {value}.astype(np.{x.dtype}))")
+                self.write(f"{name} %= 41")
 
     @contextlib.contextmanager
     def block(self, head):
@@ -504,7 +522,7 @@ class RandomProgram:
     def statements(self, count):
         kinds = [self.elementwise] * 4 + [self.gather, self.reduction, self.stores] * 2
         kinds += [self.unary, self.sliced, self.masked, self.product, self.scan, self.sort]
-        kinds += [self.search, self.concatenate, self.combinations]
+        kinds += [self.search, self.concatenate, self.combinations, self.rearrange]
         if self.depth < 3:
             kinds += [self.branch, self.loop] + [self.branch] * bool(
                 self.results or self.loop_depth

@@ -1,4 +1,4 @@
-"""Launches a ``per_segment`` program on a GPU, with the heap and status of ``gpu/loop_prelude.h``."""
+"""Launches a ``per_segment`` program on a GPU, with the heap and status of ``loop_prelude.h``."""
 
 from __future__ import annotations
 

@@ -107,8 +107,8 @@ def _lines(body: list[Statement], labels: dict[ir.Block, str]) -> Iterator[str]:
             case ir.Exit(block):
                 yield f"goto {labels[block]};"
             case ir.For(counter, start, stop, step, inner):
-                at = counter.name
-                yield f"for ({at} = {operand(start)}; {at} < {operand(stop)}; {at} += {operand(step)}) {{"
+                at, first, limit, stride = map(operand, (counter, start, stop, step))
+                yield f"for ({at} = {first}; {at} < {limit}; {at} += {stride}) {{"
                 yield from _lines(inner, labels)
                 yield "}"
             case vectors.Poll():

@@ -257,7 +257,7 @@ class Graph:
             self.add(Require(BOOL, (), (condition, *map(self.scalar, shown)), check=check))
 
     def checked_index(self, indices: Node, length: Dim, message: str) -> Node:
-        """Returns int64 indices from 0. ``message`` is a format string for an index and a length."""
+        """Returns int64 indices from 0. ``message`` is a format string for index and length."""
         bound = indices.bound
         if isinstance(indices, Constant) and isinstance(length, int):
             if -length <= indices.value < length:

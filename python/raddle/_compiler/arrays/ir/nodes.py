@@ -2,7 +2,7 @@
 
 A program describes the work of one group. A node is a value with a dtype and a shape, in which each
 length is a Python int or an int64 scalar node. No node changes another: a store into an array gives
-a new array. Only checks, writes of results and loops have effects.
+a new array. Only checks and writes of results have effects.
 """
 
 from __future__ import annotations
@@ -127,7 +127,8 @@ class Map(Node):
 class Choose(Node):
     """The second input if the first, a scalar, is true, and otherwise the third.
 
-    Unlike a ``select``, it reads only the array that it chooses.
+    Unlike a ``select``, it reads only the array that it chooses. The other may be a view whose
+    coordinates are out of bounds, so such a view must never be stored.
     """
 
 

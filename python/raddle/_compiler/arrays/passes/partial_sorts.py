@@ -1,4 +1,4 @@
-"""Narrows a sort to the one slice of its order that the program reads, as in ``argsort(x)[:10]``."""
+"""Narrows a sort to the one slice of its order that is read, as in ``argsort(x)[:10]``."""
 
 from __future__ import annotations
 
