@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use crate::runtime::simd::with_simd;
 
+/// Up to this many keys are ranked whole, which needs no preparation.
+const TINY: usize = 8;
 /// Up to this many keys are packed into 32 bits, and sorted by SIMD comparisons with no branch.
 const SHORT: usize = 256;
 const LANES: usize = 16;
@@ -14,15 +16,29 @@ const LANES: usize = 16;
 /// Writes to `order[wanted]` the positions that a stable sort of `keys` would put there. The rest of
 /// `order` gets arbitrary values.
 pub fn argsort(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
-    if keys.len() <= 8 {
-        for (position, &key) in keys.iter().enumerate() {
-            let precedes = |(at, &other): (usize, &u64)| usize::from((other, at) < (key, position));
-            order[keys.iter().enumerate().map(precedes).sum::<usize>()] = position as u64;
-        }
+    if keys.len() <= TINY {
+        with_simd!(|_| argsort_tiny(keys, order));
+    } else if keys.len() <= 2 * LANES {
+        with_simd!(|_| argsort_short::<{ 2 * LANES }>(keys, order, wanted));
     } else if keys.len() <= SHORT {
-        with_simd!(|_| argsort_short(keys, order, wanted));
+        with_simd!(|_| argsort_short::<SHORT>(keys, order, wanted));
     } else {
         argsort_long(keys, order, wanted);
+    }
+}
+
+#[inline(always)]
+fn argsort_tiny(keys: &[u64], order: &mut [u64]) {
+    let own: [u64; TINY] = std::array::from_fn(|lane| keys.get(lane).copied().unwrap_or(0));
+    let mut ranks = [0; TINY];
+    for (position, &other) in keys.iter().enumerate() {
+        for lane in 0..TINY {
+            ranks[lane] +=
+                usize::from((other < own[lane]) | (other == own[lane]) & (position < lane));
+        }
+    }
+    for (position, &rank) in ranks[..keys.len()].iter().enumerate() {
+        order[rank] = position as u64;
     }
 }
 
@@ -36,8 +52,9 @@ fn normalization(keys: &[u64]) -> (u64, u32) {
     (least, (greatest - least).leading_zeros().min(63))
 }
 
+/// `N` is a multiple of `LANES` that is at least the number of keys, and at most `SHORT`.
 #[inline(always)]
-fn argsort_short(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
+fn argsort_short<const N: usize>(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
     let len = keys.len();
     let (least, shift) = normalization(keys);
     let from_end = len - wanted.start < wanted.end;
@@ -45,12 +62,12 @@ fn argsort_short(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
     let selects = 4 * needed <= len;
     // Inverting the words turns a selection of the greatest into a selection of the least.
     let flip = if selects && from_end { u32::MAX } else { 0 };
-    let mut words = [u32::MAX; SHORT];
+    let mut words = [u32::MAX; N];
     for (position, (word, &key)) in words.iter_mut().zip(keys).enumerate() {
         *word = (((key - least) << shift >> 32) as u32 & !0xFF | position as u32) ^ flip;
     }
     let blocks = &words.as_chunks::<LANES>().0[..len.div_ceil(LANES)];
-    let mut sorted = [0; SHORT];
+    let mut sorted = [0; N];
     let count = match selects {
         true => select_least(blocks, len, needed, &mut sorted),
         false => rank_all(blocks, len, &mut sorted),
@@ -75,7 +92,7 @@ fn argsort_short(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
 
 /// Sorts by counting the lesser words of each word. Returns `len`.
 #[inline(always)]
-fn rank_all(blocks: &[[u32; LANES]], len: usize, sorted: &mut [u32; SHORT]) -> usize {
+fn rank_all<const N: usize>(blocks: &[[u32; LANES]], len: usize, sorted: &mut [u32; N]) -> usize {
     for block in blocks {
         let mut ranks = [0_u32; LANES];
         for &other in &blocks.as_flattened()[..len] {
@@ -85,7 +102,7 @@ fn rank_all(blocks: &[[u32; LANES]], len: usize, sorted: &mut [u32; SHORT]) -> u
         }
         // The padding's rank is `len`, or that of a real word equal to it, so it does no harm.
         for lane in 0..LANES {
-            sorted[ranks[lane] as usize % SHORT] = block[lane];
+            sorted[ranks[lane] as usize % N] = block[lane];
         }
     }
     len
@@ -94,11 +111,11 @@ fn rank_all(blocks: &[[u32; LANES]], len: usize, sorted: &mut [u32; SHORT]) -> u
 /// Finds the `needed` least words in order, and any more whose leading bits tie with the last of
 /// them. Returns how many it found.
 #[inline(always)]
-fn select_least(
+fn select_least<const N: usize>(
     blocks: &[[u32; LANES]],
     len: usize,
     needed: usize,
-    sorted: &mut [u32; SHORT],
+    sorted: &mut [u32; N],
 ) -> usize {
     let mut floor = 0_u32;
     for count in 0..len {
