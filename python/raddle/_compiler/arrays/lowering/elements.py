@@ -54,6 +54,7 @@ class Elements:
     def _read(self, node: Node, point: Point) -> Operand:
         if node in self.plan.inlined:
             return self.compute(node, point)
+        self.prefetcher.stream(node, point)
         return buffers.load(self.out, self.buffers[node], self.lengths(node.shape), point)
 
     def compute(self, node: Node, point: Point) -> Operand:
@@ -75,6 +76,8 @@ class Elements:
             case nodes.Reduce():
                 self.prepare([(node, point)])
                 return out.recall((node, point))  # type: ignore[no-any-return]
+            case nodes.Concatenate():
+                return self._from_stack(node, point)
             case nodes.Choose():
                 return self._choose(node, point)
             case nodes.Search():
@@ -131,6 +134,16 @@ class Elements:
         for vector, _ in varying[1:]:
             total = out(ops.ADD, total, vector)
         return Place(base, stride, total)
+
+    def _from_stack(self, node: nodes.Concatenate, point: Point) -> Operand:
+        places = list(point.places)
+        which, places[node.axis] = self.position(places[node.axis], point.lanes), Place(ZERO)
+        if isinstance(which, Const):
+            return self.value(node.inputs[int(which.value)], point.at(places))
+        result, *others = (self.value(part, point.at(places)) for part in node.inputs)
+        for nth, other in enumerate(others, 1):
+            result = self.out(ops.SELECT, self.out(ops.EQUAL, which, nth), other, result)
+        return result
 
     def _choose(self, node: nodes.Choose, point: Point) -> Operand:
         out, (condition, *choices) = self.out, node.inputs

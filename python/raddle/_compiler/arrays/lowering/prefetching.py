@@ -1,4 +1,4 @@
-"""Prefetches the rows that a gather will read a few indices later, even in the next group."""
+"""Prefetches what a loop will read a little later, even if that belongs to the next group."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from raddle._compiler.arrays.lowering import buffers
 from raddle._compiler.arrays.lowering.buffers import ZERO, Place, Point
 from raddle._compiler.arrays.lowering.protocol import ElementSource
 from raddle._compiler.ir import DType, ops, vectors
+from raddle._compiler.ir.vectors import Address
 
 # About this many cache lines are requested ahead of their use.
 _LINES_AHEAD = 48
 _LINE = 64
+_STREAM_BYTES_AHEAD = 2048
 
 
 class Prefetcher:
@@ -21,11 +23,41 @@ class Prefetcher:
         # Later loops find the rows in the cache.
         self.reader: Node | None = None
         self._first_readers: dict[tuple[Node, Node], Node | None] = {}
+        # The arguments of which each group reads the rows after those of the group before.
+        self.streamed: set[Node] = set()
+
+    def stream(self, array: Node, point: Point) -> None:
+        """Runs ahead of consecutive rows, since a mispredicted end of a group stalls the loads."""
+        elements, out = self._elements, self._elements.out
+        if out.is_trial or array not in self.streamed or not point.lanes:
+            return
+        if self._first_readers.setdefault((array, array), self.reader) is not self.reader:
+            return
+        buffer, first = elements.buffers[array], point.places[0]
+        if buffer.strides or first.vector:
+            return
+        row_bytes = nodes.fixed_size(array.shape) * array.dtype.size
+        if first.stride:
+            start, size = out(ops.MULTIPLY, first.base, row_bytes), row_bytes * point.lanes
+        else:
+            start = buffers.address_of(out, buffer, elements.lengths(array.shape), point).offset
+            size = _LINE
+        for line in range(0, min(size, 8 * _LINE), _LINE):
+            self._request(Address(buffer.memory, out(ops.ADD, start, _STREAM_BYTES_AHEAD + line)))
+
+    def _request(self, address: Address) -> None:
+        def write() -> Address:
+            self._elements.out.append(vectors.Prefetch, address)
+            return address
+
+        self._elements.out.remembered(address, write)
 
     def prefetch(self, gather: nodes.Index, point: Point, within: Point) -> None:
         """``within`` is the point of the table that the gather reads at ``point``."""
         elements, out, table = self._elements, self._elements.out, gather.inputs[0]
         is_table = isinstance(table, nodes.Parameter) and nodes.variable_lengths(table.shape)
+        if is_table and _follows_groups(gather.coordinates[0].offset):
+            self.streamed.add(table)
         if out.is_trial or not out.target.has_vectors or not is_table:
             return
         listed = _listed_indices(gather.coordinates[0].indices)
@@ -43,7 +75,16 @@ class Prefetcher:
         rest = [Place(place.base if row_bytes > _LINE else ZERO) for place in within.places[1:]]
         lengths, at = elements.lengths(table.shape), Point((Place(row), *rest))
         address = buffers.address_of(out, elements.buffers[table], lengths, at)
-        out.remembered(("prefetch", address), lambda: out.append(vectors.Prefetch, address) or True)  # type: ignore[func-returns-value]
+        self._request(address)
+
+
+def _follows_groups(offset: Node) -> bool:
+    """Whether an offset is the group's number or its first row, plus anything."""
+    if isinstance(offset, nodes.Map) and offset.op is ops.ADD:
+        offset = offset.inputs[0]
+    if isinstance(offset, nodes.Index) and offset.coordinates:
+        offset = offset.coordinates[0].offset
+    return isinstance(offset, nodes.GroupIndex)
 
 
 def _listed_indices(indices: Node | None) -> tuple[nodes.Index, int] | None:

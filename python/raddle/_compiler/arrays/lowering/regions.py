@@ -15,7 +15,7 @@ from raddle._compiler.arrays.lowering import buffers
 from raddle._compiler.arrays.lowering.arrays import ArrayWriter
 from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Point
 from raddle._compiler.arrays.lowering.elements import Elements
-from raddle._compiler.arrays.lowering.storage import ELEMENTWISE, StoragePlan
+from raddle._compiler.arrays.lowering.storage import StoragePlan, is_elementwise
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH, LoopWriter, Target
 from raddle._compiler.ir import Const, DType, Operand, Position, vectors
 
@@ -48,7 +48,7 @@ def lower(program: Program, target: Target, position: Position) -> Lowered:
 def _fusion_key(node: Node) -> Any:
     if isinstance(node, nodes.Reduce):
         return node.shape, tuple(node.inputs[0].shape[axis] for axis in node.axes)
-    return node.shape if node.shape and isinstance(node, ELEMENTWISE) else node
+    return node.shape if node.shape and is_elementwise(node) else node
 
 
 def _has_layout_of(array: Node, like: Node) -> bool:
@@ -82,7 +82,7 @@ class _Lowerer:
             if node in self._plan.inlined or node in self._elements.scalars:
                 continue
             sources = self._plan.sources(node.operands)
-            if isinstance(node, ELEMENTWISE):
+            if is_elementwise(node):
                 self._waiting[node] = sources
                 self._lower_ready_scalars()
             else:

@@ -11,8 +11,8 @@ from raddle._compiler.arrays.ir.nodes import Dim, Node, Program, Region
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH
 from raddle._compiler.ir import ops
 
-# The nodes of which any one element can be computed by itself.
-ELEMENTWISE = nodes.Map | nodes.Index | nodes.Iota | nodes.Reduce | nodes.Search | nodes.Choose
+# A stack of more arrays than this is stored, since reading an element may compute all of them.
+_MAX_STACKED = 8
 # An expression with more levels of indexing and reduction is stored, which bounds the recursion.
 _MAX_DEPTH = 24
 _SHARED_LENGTH = 1 << 16
@@ -20,6 +20,14 @@ _SHARED_LENGTH = 1 << 16
 # A node's place in the program: its number in the body, then for each enclosing branch or loop the
 # number of the region and the number within that region.
 Path = tuple[int, ...]
+
+
+def is_elementwise(node: Node) -> bool:
+    """Whether any one element can be computed by itself."""
+    if isinstance(node, nodes.Concatenate):
+        return len(node.inputs) <= _MAX_STACKED and all(x.shape[node.axis] == 1 for x in node.inputs)
+    kinds = nodes.Map | nodes.Index | nodes.Iota | nodes.Reduce | nodes.Search | nodes.Choose
+    return isinstance(node, kinds)
 
 
 def typical_length(length: Dim) -> float:
@@ -112,7 +120,7 @@ class StoragePlan:
     def _find_costs(self) -> None:
         depths: dict[Node, int] = {}
         for node in self._order:
-            if not node.shape or not isinstance(node, ELEMENTWISE):
+            if not node.shape or not is_elementwise(node):
                 continue
             deepest = max((depths.get(x, 0) for x in node.operands), default=0)
             depths[node] = deepest + (not isinstance(node, nodes.Map))
@@ -144,17 +152,13 @@ class StoragePlan:
                 self.inlined.add(node)
             else:
                 weights = {node: 1.0}
-            if len(weights) > 8:
+            if len(weights) > 32:
                 weights = {node: sum(weights.values())}
             for nth, operand in enumerate(node.operands):
                 if operand.shape:
                     factor = _reads_per_element(node, nth, operand)
-                    is_aligned = isinstance(node, nodes.Map | nodes.Choose) or (
-                        operand.shape == node.shape and nth
-                    )
-                    scaled = {
-                        key if is_aligned else (key, node): w * factor for key, w in weights.items()
-                    }
+                    step = _indexing_step(node, nth)
+                    scaled = {(key, step) if step else key: w * factor for key, w in weights.items()}
                     demand(operand, node.region, scaled)
 
     def _is_worth_storing(self, node: Node, evaluations: float) -> bool:
@@ -200,6 +204,15 @@ def _may_follow(later: Path, earlier: Path) -> bool:
             # At an odd depth, the paths are on the two sides of a branch.
             return a > b and depth % 2 == 0
     return len(later) > len(earlier)
+
+
+def _indexing_step(reader: Node, nth: int) -> object:
+    """Identifies how a reader's position gives its operand's. It is None if they are the same."""
+    if isinstance(reader, nodes.Index):
+        return None if nth else (reader.coordinates, reader.shape)
+    if isinstance(reader, nodes.Reduce):
+        return reader.axes, reader.inputs[0].shape
+    return reader if isinstance(reader, nodes.Search) and not nth else None
 
 
 def _reads_per_element(reader: Node, nth: int, operand: Node) -> float:
