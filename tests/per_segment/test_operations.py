@@ -60,7 +60,7 @@ CORE = {
     """,
     "building": """
         np.arange(len(x)); np.arange(j, 9, 2); np.zeros(3); np.ones(len(x), int); np.full((j, 2), s)
-        np.zeros_like(m); np.ones_like(i); np.full_like(x, 2); np.array([x.sum(), j, 1])
+        np.zeros_like(m); np.ones_like(i); np.full_like(x, 2); np.array([p.sum(), j, 1])
         np.concatenate([x, y]); np.concatenate([m, m[:, :1]], axis=1); np.stack([x, p], axis=1)
         np.bincount(i); np.bincount(i, p, minlength=4); rd.combinations(len(x), 2)
         rd.combinations(len(x), 3)
@@ -77,7 +77,7 @@ NEED_ELEMENTS = {
         np.percentile(i, 90); np.quantile(m, s, axis=0); np.quantile(m, 0.5, axis=1, keepdims=True)
         np.quantile(i, 0.4, method="lower"); np.quantile(x, 0.4, method="nearest")
         np.quantile(i, 0.4, method="higher"); np.quantile(i, 0.4, method="midpoint")
-        np.percentile(x, [25, 75]); np.sort(x)[-1]; np.argsort(x)[0]; np.bincount(i).argmax()
+        np.percentile(p, [25, 75]); np.sort(x)[-1]; np.argsort(x)[0]; np.bincount(i).argmax()
         np.convolve(x, r); np.convolve(x, r, "same"); np.convolve(x, r, "valid"); np.correlate(x, r)
         np.correlate(x, r[:2], "full"); np.interp(edges, np.sort(x), p); np.interp(g, edges, edges ** 2)
     """,

@@ -113,3 +113,21 @@ def check_expressions(texts, mapped, shared=None):
     lines = "".join(f"        {text!r}: ({text}),\n" for text in texts)
     source = f"def f({', '.join([*mapped, *shared])}):\n    return {{\n{lines}    }}"
     return check(function_of(source), *mapped.values(), **shared)
+
+
+def check_functions(functions, /, *args, **shared):
+    """Checks several functions of the same arguments, with one compilation."""
+
+    def together(*args, **shared):
+        return {name: function(*args, **shared) for name, function in by_name.items()}
+
+    by_name = {function.__name__: function for function in functions}
+    return check(together, *args, **shared)
+
+
+class Functions(list):
+    """A list of functions, which adds each one that it decorates."""
+
+    def __call__(self, function):
+        self.append(function)
+        return function
