@@ -4,10 +4,9 @@ import types
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import WITH_EMPTY, check, function_of, host, ragged
-
 import raddle as rd
 from raddle._compiler.arrays import variant
+from support.per_segment_oracle import WITH_EMPTY, check, function_of, host, ragged
 
 
 @pytest.fixture
@@ -24,17 +23,31 @@ def summary(x, row, *, table):
 
 
 def _arrays(rng):
-    return rng.normal(size=(sum(WITH_EMPTY), 3)), rng.normal(size=(len(WITH_EMPTY), 3)), np.eye(3, 2)
+    return (
+        rng.normal(size=(sum(WITH_EMPTY), 3)),
+        rng.normal(size=(len(WITH_EMPTY), 3)),
+        np.eye(3, 2),
+    )
 
 
 def test_strided_input(rng, device):
     x, rows, table = (rd.asarray(np.repeat(own, 2, 0), device=device) for own in _arrays(rng))
-    check(summary, *ragged(WITH_EMPTY, x[::-2, ::-1], device=device), rows[::2], table=table.T[:, ::2].T)
+    check(
+        summary,
+        *ragged(WITH_EMPTY, x[::-2, ::-1], device=device),
+        rows[::2],
+        table=table.T[:, ::2].T,
+    )
 
 
 @pytest.mark.parametrize(
     "convert",
-    [np.asfortranarray, lambda x: x.astype(">f8"), np.ndarray.tolist, lambda x: np.broadcast_to(x[:1], x.shape)],
+    [
+        np.asfortranarray,
+        lambda x: x.astype(">f8"),
+        np.ndarray.tolist,
+        lambda x: np.broadcast_to(x[:1], x.shape),
+    ],
     ids=["fortran", "byte-swapped", "list", "broadcast"],
 )
 def test_other_layouts(convert, rng):
@@ -56,11 +69,17 @@ def test_segments_from_offsets_and_unsorted_ids(rng, device):
 def test_no_groups_and_no_rows(lengths, device):
     (x,) = ragged(lengths, np.zeros((0, 3)), device=device)
     fixed, same, counted = check(summary, x, np.ones((len(lengths), 3)), table=np.eye(3, 2))
-    assert (fixed.shape, same.values.shape, counted.values.shape) == ((len(lengths), 2), (0,), (0, 3))
+    assert (fixed.shape, same.values.shape, counted.values.shape) == (
+        (len(lengths), 2),
+        (0,),
+        (0, 3),
+    )
 
 
 def test_only_arrays(rng):
-    check(lambda a, b, c: a[b] * c, rng.normal(size=(50, 4)), rng.integers(-4, 4, 50), np.array(2.0))
+    check(
+        lambda a, b, c: a[b] * c, rng.normal(size=(50, 4)), rng.integers(-4, 4, 50), np.array(2.0)
+    )
     check(lambda a: (a.sum(), a), np.zeros((5, 0)))
 
 
@@ -70,7 +89,14 @@ def test_a_shared_ragged(rng, device):
         for j in own:
             total += np.isin(graph[j], own).sum()
         sizes = sum(len(row) for row in graph)
-        return total, graph[-1], graph.lengths[own], graph.values[graph.offsets[1]], len(graph), sizes
+        return (
+            total,
+            graph[-1],
+            graph.lengths[own],
+            graph.values[graph.offsets[1]],
+            len(graph),
+            sizes,
+        )
 
     (graph,) = ragged(WITH_EMPTY, rng.integers(0, len(WITH_EMPTY), sum(WITH_EMPTY)), device=device)
     check(f, graph, graph=graph)
@@ -131,8 +157,12 @@ def test_numpy_scalars_keep_their_dtype():
 
 def test_changed_globals_are_seen(compilations):
     table, options, settings = np.arange(3.0), {"scale": [2, 3]}, types.SimpleNamespace(shift=1)
-    source = "def f(x): return x * options['scale'][0] + (2 * table).sum() + settings.shift + g(LIMIT)"
-    f = rd.per_segment(function_of(source, table=table, options=options, settings=settings, g=abs, LIMIT=1))
+    source = (
+        "def f(x): return x * options['scale'][0] + (2 * table).sum() + settings.shift + g(LIMIT)"
+    )
+    f = rd.per_segment(
+        function_of(source, table=table, options=options, settings=settings, g=abs, LIMIT=1)
+    )
     x = np.arange(3)
     check(f, x)
     table[0] = 9
@@ -170,7 +200,12 @@ def test_changed_closure_values_and_arrays_in_containers_are_seen():
 @pytest.mark.parametrize(
     ("args", "shared", "error", "message"),
     [
-        ((np.ones(2), np.ones(3)), {}, ValueError, "argument 1 has 3 groups, but an earlier one has 2"),
+        (
+            (np.ones(2), np.ones(3)),
+            {},
+            ValueError,
+            "argument 1 has 3 groups, but an earlier one has 2",
+        ),
         ((1, 2), {}, TypeError, "at least one positional"),
         ((), {"x": np.ones(2), "y": 1}, TypeError, "at least one positional"),
         ((np.ones(2),), {}, TypeError, "missing a required argument: 'y'"),

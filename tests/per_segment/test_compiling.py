@@ -7,10 +7,9 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import raddle as rd
 from support.per_segment_oracle import check, ragged
 from support.processes import python
-
-import raddle as rd
 
 
 @rd.per_segment

@@ -5,9 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import WITH_EMPTY, Functions, check, check_functions, host, ragged
-
 import raddle as rd
+from support.per_segment_oracle import WITH_EMPTY, Functions, check, check_functions, host, ragged
 
 branches, loops, calls = Functions(), Functions(), Functions()
 Range = collections.namedtuple("Range", "low high")
@@ -242,7 +241,7 @@ def comprehensions(x, i, k):
     table = {name: function(x) for name, function in [("sum", np.sum), ("size", np.size)]}
     windows = np.array([x[nth : nth + 2].sum() for nth in range(len(x))], np.float32)
     rows = np.ones(2, int) + sum(np.arange(2) * label for label in i if label)
-    return first, rest, table, windows, rows, sum(a * b for a, b in zip(sorted(x), i))
+    return first, rest, table, windows, rows, sum(a * b for a, b in zip(sorted(x), i, strict=False))
 
 
 @calls

@@ -3,9 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support.per_segment_oracle import LENGTHS, check_expressions, expressions, host, ragged
-
 import raddle as rd
+from support.per_segment_oracle import LENGTHS, check_expressions, expressions, host, ragged
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 ANY = """

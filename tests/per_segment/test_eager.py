@@ -4,9 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import check, host
-
 import raddle as rd
+from support.per_segment_oracle import check, host
 
 
 @pytest.mark.parametrize("axis", [None, 0, -1, (0, 2)])

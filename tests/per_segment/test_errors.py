@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import function_of, host, loop, ragged
-
 import raddle as rd
+from support.per_segment_oracle import function_of, host, loop, ragged
 
 
 def _function(body):
@@ -55,6 +54,7 @@ MORE_FAILURES = [
     ("return max(v for v in x if v < 4)", 2),
     ("return x.min() + x[2]", 1),
     ("x.max(); return 1", 3),
+    ("return np.linalg.inv(np.eye(2) * len(x))", 3),
 ]
 
 

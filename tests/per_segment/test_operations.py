@@ -21,7 +21,8 @@ def arguments(lengths, device):
 # The operations of the language's table. These run on every device.
 CORE = {
     "arithmetic": """
-        x + p; x - 1; 2 * x; x / p; x // 0.3; x % 0.7; p ** x; x ** 2; -x; +x; abs(x); i // 2; i % -4
+        x + p; x - 1; 2 * x; x / p; x // 0.3; x % 0.7; p ** x; x ** 2; -x; +x; abs(x); i // 2
+        i % -4
         i ** i; i / 2; i & 3; i | j; i ^ 5; ~i; i << 2; i >> 1; x < p; x <= 0; x > s; i >= k; i == j
         i != 2; (x > 0) & ~(p > 0.5); np.where(x > 0, x, i); np.clip(x, -0.5, p); x.clip(min=0)
         (x * 9).astype(np.int16); i.astype(bool); m * r; m - p[:, None]
@@ -30,7 +31,8 @@ CORE = {
     "functions": """
         np.sqrt(p); np.cbrt(x); np.hypot(x, p); np.exp(x); np.exp2(x); np.expm1(x); np.log(p)
         np.log2(p); np.log10(p); np.log1p(p); np.logaddexp(x, p); np.sin(x); np.cos(x); np.tan(p)
-        np.arcsin(p); np.arccos(p); np.arctan(x); np.arctan2(x, p); np.sinh(x); np.cosh(x); np.tanh(x)
+        np.arcsin(p); np.arccos(p); np.arctan(x); np.arctan2(x, p); np.sinh(x); np.cosh(x)
+        np.tanh(x)
         np.arcsinh(x); np.arccosh(p + 1); np.arctanh(p); rd.erf(x); rd.erfc(x); rd.gamma(p)
         rd.lgamma(p); np.floor(x); np.ceil(x); np.trunc(x); np.rint(x); np.sign(x); np.square(x)
         np.reciprocal(p); np.fmod(x, p); np.copysign(p, x); np.nextafter(x, 9); np.signbit(x)
@@ -44,7 +46,8 @@ CORE = {
     """,
     "reductions": """
         x.sum(); i.sum(); p.prod(); x.min(initial=9); x.max(initial=-9); x.mean(); x.var(); x.std()
-        (x > 1).any(); (x > -1).all(); np.count_nonzero(i); m.sum(axis=0); m.max(axis=1); m.argmin(1)
+        (x > 1).any(); (x > -1).all(); np.count_nonzero(i); m.sum(axis=0); m.max(axis=1)
+        m.argmin(1)
         m.mean(axis=0, keepdims=True); t.sum(axis=(0, 2)); t.argmax(axis=1); np.sum(x, initial=2)
         np.linalg.norm(m, axis=1); np.linalg.norm(x); rd.logsumexp(x); rd.softmax(x)
         rd.softmax(m, axis=0); rd.logsumexp(m, axis=1, keepdims=True); np.median(x)
@@ -72,31 +75,39 @@ NEED_ELEMENTS = {
         i.argmax(); m.argmax(); m.argmin(axis=0); np.quantile(x, 0.3); np.quantile(g, [0, 0.5, 1])
     """,
     "more extremes": """
-        np.ptp(x); np.nanmax(g); np.nanmin(g); x.argmax(keepdims=True); m.max(keepdims=True)
-        np.average(x, weights=p); np.average(m, axis=0, weights=p); max(x); min(i); np.linalg.norm(x, -np.inf)
+        np.ptp(x); np.nanargmax(np.append(g, 0)); np.nanargmin(x)
+        np.nanmax(g); np.nanmin(g); x.argmax(keepdims=True); m.max(keepdims=True)
+        np.average(x, weights=p); np.average(m, axis=0, weights=p); max(x); min(i)
+        np.linalg.norm(x, -np.inf)
         np.percentile(i, 90); np.quantile(m, s, axis=0); np.quantile(m, 0.5, axis=1, keepdims=True)
         np.quantile(i, 0.4, method="lower"); np.quantile(x, 0.4, method="nearest")
         np.quantile(i, 0.4, method="higher"); np.quantile(i, 0.4, method="midpoint")
         np.percentile(p, [25, 75]); np.sort(x)[-1]; np.argsort(x)[0]; np.bincount(i).argmax()
         np.convolve(x, r); np.convolve(x, r, "same"); np.convolve(x, r, "valid"); np.correlate(x, r)
-        np.correlate(x, r[:2], "full"); np.interp(edges, np.sort(x), p); np.interp(g, edges, edges ** 2)
+        np.correlate(x, r[:2], "full"); np.interp(edges, np.sort(x), p)
+        np.interp(g, edges, edges ** 2)
     """,
 }
-# Other spellings and options. The front end builds them from the same nodes as the operations above.
+# Other spellings and options, which the front end builds from the same nodes.
 FURTHER = {
     "more elementwise": """
         np.round(p, 2); i.round(-1); round(s * j); np.isclose(x, x + 1e-6); np.nan_to_num(1 / g)
         np.fmax(g, x); np.fmin(g, 0); np.fabs(i); np.degrees(x); np.radians(p); np.divmod(i, 4)
-        divmod(j, 2); np.float32(p); np.int64(j); np.add(i, 1, dtype=float); p ** -1; p ** 0.5; 2 ** i
+        divmod(j, 2); np.float32(p); np.int64(j); np.add(i, 1, dtype=float); p ** -1; p ** 0.5
+        2 ** i
         2.0 ** x; x ** 3; x ** 0; p ** s; x ** k; np.subtract.outer(x, r); np.where(i, 1, 0.5)
         np.clip(i, 1, None); np.clip(i, 0.5, 3); x.real; np.select([x > 1, x > 0], [p, 2], -1)
         np.array_equal(i, i[::-1]); np.array_equal(i, y); np.allclose(x, x + 1e-9); np.polyval(r, x)
+        np.nextafter(g, 1) - g > 0; (np.nextafter(x, 0) - x) * 2**24; np.nextafter(g, 1) == g
     """,
     "python": """
-        int(r[0] * 9); float(j); bool(j - 1); min(j, 2); max(r[0], r[1], 0.5); abs(-j); sum(x); sum(m, r)
+        int(r[0] * 9); float(j); bool(j - 1); min(j, 2); max(r[0], r[1], 0.5); abs(-j); sum(x)
+        sum(m, r)
         any(x > 1); all(i); max(x, default=0); len(x) / 2; len(x) // k; len(x) ** 2; -len(x) % 3
-        math.sqrt(j); math.floor(r[0]); math.log(j, 2); math.isnan(r[0]); math.hypot(j, k); math.pi * j
-        r[0].item(); j in (1, 3); j not in i; j in {1, 2}; 1 < j <= 2; not j - 1; j - 1 or 7; j and k
+        math.sqrt(j); math.floor(r[0]); math.log(j, 2); math.isnan(r[0]); math.hypot(j, k)
+        math.pi * j
+        r[0].item(); j in (1, 3); j not in i; j in {1, 2}; 1 < j <= 2; not j - 1; j - 1 or 7
+        j and k
         (1, 2, 4, 8)[j]; (j, 1) < (2, k); m.shape == x.shape; (j, k) != (2, 2); x.size; m.ndim
         np.finfo(x.dtype).eps; np.iinfo(i.dtype).max; x.dtype == np.float32; round(r[0], 1)
         sum(v * v for v in r); sum(v * v for v in p); sum(1 for v in x if v > 0)
@@ -104,7 +115,8 @@ FURTHER = {
         len([v for v in i if v]); np.sum([n * v for n, v in enumerate(p)], dtype=float)
     """,
     "more selection": """
-        x[-2:]; x[3:1]; x[5:1:-2]; x[-99:99]; x[::j]; x[::-j]; x[-j::-1]; x[j - 2 : k]; x[:-k]; x[[]]
+        x[-2:]; x[3:1]; x[5:1:-2]; x[-99:99]; x[::j]; x[::-j]; x[-j::-1]; x[j - 2 : k]; x[:-k]
+        x[[]]
         m[m > 0]; m[x > 0, 1:]; m[:, r > 0].sum(); t[:, [0, 2], [1, 3]]; t[[0, 1], :, [1, 3]]
         t[0, :, [1, 3]]; t[None, ..., None, 1]; w[i[:, None], [0, 2]]; x[np.arange(len(x))]
         np.take(w, i, axis=0); w.take(i); np.take_along_axis(m, (i % 3)[:, None], axis=1)
@@ -114,24 +126,32 @@ FURTHER = {
         m.ravel(); m.T.ravel(); m.flatten().reshape(-1, 3); t.reshape(4, -1); t.T.reshape(-1)
         t.transpose(1, 0, 2); t.swapaxes(0, 2); np.moveaxis(t, 0, -1); t.mT; np.expand_dims(x, 1)
         m[:, :1].squeeze(1); np.flip(m); np.roll(x, j); np.roll(m, -1, axis=0); np.roll(t, 5)
-        np.repeat(x, 2); np.repeat(m, i, axis=0); np.tile(x, 2); np.tile(r, (j, 2)); np.atleast_1d(j)
+        np.repeat(x, 2); np.repeat(m, i, axis=0); np.tile(x, 2); np.tile(r, (j, 2))
+        np.atleast_1d(j)
         np.broadcast_to(r, m.shape); np.append(x, 1); np.hstack([x, r]); np.vstack([m, r])
         np.column_stack([x, m]); np.pad(x, (1, j)); np.pad(m, 1, constant_values=2); np.diag(r)
         np.diag(w); np.trace(m.T @ m); np.meshgrid(r, edges); np.triu_indices(len(x), 1)
         np.lib.stride_tricks.sliding_window_view(np.append(x, r), 3); np.r_[0, x, r]
+        np.insert(r, j, 7); np.insert(i, 0, r); np.delete(r, j - 1); np.delete(m, i > 3, axis=0)
+        np.unravel_index(i, (2, 3)); np.broadcast_arrays(m, r); np.unstack(m, axis=1)
     """,
     "more reductions": """
         m.sum(); t.prod(axis=-1); x.sum(dtype=float); x.sum(where=i > 2); i.mean(); (x > 0).mean()
         x.var(ddof=1); m.std(axis=0); m.var(axis=1, keepdims=True); m.std(); np.any(m > 1, axis=0)
         np.count_nonzero(m > 0, axis=1); np.nansum(g); np.nanmean(g); np.nanstd(g); np.add.reduce(m)
         np.bitwise_or.reduce(i); np.linalg.norm(x, 1); np.linalg.norm(m); np.linalg.norm(r, np.inf)
-        np.linalg.norm(i, 3); np.median(g); np.median(i); np.median(m, axis=0); np.median(t, axis=(0, 2))
+        np.linalg.norm(i, 3); np.median(g); np.median(i); np.median(m, axis=0)
+        np.median(t, axis=(0, 2))
         rd.sum(x); rd.mean(m, axis=1); rd.logsumexp(m); rd.softmax(i); np.trapezoid(x, p)
     """,
     "more products": """
-        np.inner(m, w); np.vdot(m, m); np.dot(2, x); np.dot(t, t[0].T); (i > 2) @ (x > 0); [1, 2, 3] @ w.T
+        np.inner(m, w); np.vdot(m, m); np.dot(2, x); np.dot(t, t[0].T); (i > 2) @ (x > 0)
+        [1, 2, 3] @ w.T
         np.einsum("ij,ij->i", m, m); np.einsum("ni,nj", m, m); np.einsum("n,nd->d", i, m)
         np.einsum("ii", w[:3]); np.einsum("abc,b->ca", t, r); np.tensordot(r, t, (0, 1))
+        np.linalg.solve(t[0, :, :3], r); np.linalg.solve(w[:3], w[3:]); np.linalg.det(t[1, :, 1:])
+        np.linalg.det(w[[0, 1, 0]]); np.linalg.inv(w[:j, :j] + np.eye(j)).ravel(); np.cov(t[0])
+        np.cov(w, rowvar=False); np.corrcoef(t[0, 0], t[1, 1]); np.cov(r, bias=True)
     """,
     "more order": """
         m.cumsum(); m.cumprod(axis=1); (x > 0).cumsum(); np.minimum.accumulate(m); np.diff(i, 2)

@@ -4,9 +4,15 @@ import collections
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import WITH_EMPTY, check, check_expressions, expressions, host, ragged
-
 import raddle as rd
+from support.per_segment_oracle import (
+    WITH_EMPTY,
+    check,
+    check_expressions,
+    expressions,
+    host,
+    ragged,
+)
 
 Pair = collections.namedtuple("Pair", "first second")
 
@@ -16,6 +22,10 @@ def x(rng):
     return ragged(WITH_EMPTY, rng.normal(size=sum(WITH_EMPTY)))[0]
 
 
+def _share_segments(a, b):
+    return a._batch.shares_segments(b._batch)
+
+
 def test_containers_nest(x):
     result = check(lambda x: {"a": (x.sum(), [x, 1]), 2: Pair(True, {"b": x[1:]}), "c": ()}, x)
     assert type(result[2]) is Pair
@@ -23,17 +33,18 @@ def test_containers_nest(x):
 
 def test_a_result_of_the_inputs_length_shares_its_segments(x):
     texts = """
-        x; x * 2; x[::-1]; np.sort(x); x.cumsum(); np.arange(len(x)); np.zeros((x.size, 2)); x[:len(x)]
+        x; x * 2; x[::-1]; np.sort(x); x.cumsum(); np.arange(len(x)); np.zeros((x.size, 2))
         x[np.argsort(x)]; x if len(x) > 2 else -x; np.array([v + 1 for v in x]); np.roll(x, 1)
-        np.ones(x.shape[0]); np.stack([x, x], axis=1); np.where(x > 0, 1, 0); np.linspace(0, 1, len(x))
+        np.ones(x.shape[0]); np.stack([x, x], axis=1); np.where(x > 0, 1, 0)
+        x[:len(x)]; np.linspace(0, 1, len(x))
     """
     for text, result in check_expressions(expressions(texts), {"x": x}).items():
-        assert result.segments is x.segments, text
+        assert _share_segments(result, x), text
 
 
 def test_results_of_one_new_length_share_their_segments(x):
     kept, positions = check(lambda x: (x[x > 0], np.flatnonzero(x > 0)), x)
-    assert kept.segments is positions.segments
+    assert _share_segments(kept, positions)
 
 
 def test_the_kind_of_a_result_does_not_depend_on_the_data():

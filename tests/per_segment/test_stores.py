@@ -2,9 +2,15 @@
 
 import numpy as np
 import pytest
-from support.per_segment_oracle import WITH_EMPTY, Functions, check, check_functions, function_of, ragged
-
 import raddle as rd
+from support.per_segment_oracle import (
+    WITH_EMPTY,
+    Functions,
+    check,
+    check_functions,
+    function_of,
+    ragged,
+)
 
 stores, views = Functions(), Functions()
 
@@ -21,6 +27,7 @@ def every_kind_of_key(x, i):
     table[..., -1] += 0.5
     table[table[:, 0] > 0] -= 1
     table[len(x) % 6, 1] = len(x)
+    np.put_along_axis(table, table.argmin(1)[:, None], 4, 1)
     return y, table
 
 

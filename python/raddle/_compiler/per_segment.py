@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -115,8 +116,8 @@ def _converted(name: str, keyword: str | None, x: Any, device: str) -> Array:
 class PerSegment:
     """A function of one group's NumPy arrays, compiled to run on all groups.
 
-    ``f(*args, **shared)`` gives what ``f.py_func`` gives for each group. It sees one sequence of each
-    positional ``Ragged``, one row of each positional array, and the whole of each keyword argument.
+    ``f(*args, **shared)`` gives what ``f.py_func`` gives for each group. It sees one sequence of
+    each positional ``Ragged``, one row of each positional array, and all of each keyword argument.
     """
 
     __qualname__: str
@@ -157,8 +158,12 @@ class PerSegment:
         device, level, described = call.key
         return Variant(self.py_func, device, level, [*map(Argument._make, described)], call.sizes)
 
-    def __reduce__(self) -> str:
-        return self.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Pickles by name, or as the Python function if the name does not belong to this object."""
+        found: Any = sys.modules.get(self.__module__)
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
+        return self.__qualname__ if found is self else (PerSegment, (self.py_func,))
 
     def __repr__(self) -> str:
         return f"<raddle.PerSegment {self.__qualname__}>"

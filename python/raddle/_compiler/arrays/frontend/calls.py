@@ -14,6 +14,7 @@ from raddle._compiler.arrays.frontend.library import (  # noqa: F401 (these fill
     combinations,
     composites,
     creation,
+    linear_algebra,
     products,
     sorting,
 )
@@ -41,8 +42,6 @@ _ADVICE = {
     "print": "call .py_func on one group to debug it",
     "set": "use np.unique",
     "isinstance": "pass a bool or a string that says which case it is",
-    "delete": "index with a mask",
-    "insert": "use np.concatenate",
     "split": "take slices",
     "map": "use a comprehension, or operations on whole arrays",
     "filter": "index with a mask",
@@ -102,7 +101,7 @@ def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[s
     if isinstance(owner, LocalList | LocalDict):
         require_changeable(owner)
         return function(*arguments, **keywords)
-    if (owner is math or isinstance(owner, str)) and not any(
+    if (owner is math or isinstance(owner, str) or function is ord) and not any(
         isinstance(x, Tensor) for x in arguments
     ):
         return function(*arguments, **keywords)
@@ -113,8 +112,8 @@ def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[s
 def require_changeable(container: Any) -> None:
     if not isinstance(container, LocalList | LocalDict) or container.region is None:
         raise LoweringError(
-            "a per_segment function may change only the arrays, lists and dicts that it made, and no"
-            " list or dict that a branch has chosen; change a copy"
+            "a per_segment function may change only the arrays, lists and dicts that it made, and"
+            " no list or dict that a branch has chosen; change a copy"
         )
     if container.region is not graph().region:
         raise LoweringError(

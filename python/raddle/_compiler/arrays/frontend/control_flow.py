@@ -20,7 +20,7 @@ from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Region, Shape
 from raddle._compiler.ir import DType, Position, ops
 
-# Whether the rest of the iteration is skipped, whether the loop ends, and whether the function does.
+# Whether the rest of the iteration is skipped, the loop ends, and the function ends.
 SKIPS, STOPS, RETURNED = "$skips", "$stops", "$returned"
 FLAGS = SKIPS, STOPS, RETURNED
 ENDLESS = 2**63 - 1
@@ -104,7 +104,7 @@ def branch(
         (then if condition else otherwise)()
         return
     entry, position = frame.save(), graph().position
-    merger, paths = Merger(entry), []
+    merger, paths = Merger(entry, frame.loop_depth > 0), []
     for run in (then, otherwise):
         frame.restore(entry)
         with graph().inside(region := Region(graph().region)):
@@ -149,7 +149,7 @@ def unless(frame: Frame, flag: str, run: Callable[[], object]) -> None:
 def loop(frame: Frame, count: Dim, iteration: Callable[[Any], object]) -> None:
     """Traces ``iteration(counter)`` again and again, until the variables' types stop changing."""
     entry, position, node_count = frame.save(), graph().position, graph().node_count
-    merger, has_changed = Merger(entry), True
+    merger, has_changed = Merger(entry, is_in_loop=True), True
     merger.add(entry)
     while has_changed:
         graph().node_count = node_count

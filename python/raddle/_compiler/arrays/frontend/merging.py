@@ -1,7 +1,7 @@
 """Finds one representation for the values that each variable has on several paths.
 
-A *template* describes the merged value. The parts that differ between the paths are ``Slot``s, which
-become the results of a branch or the carried values of a loop.
+A *template* describes the merged value. The parts that differ between the paths are ``Slot``s,
+which become the results of a branch or the carried values of a loop.
 """
 
 from __future__ import annotations
@@ -110,8 +110,8 @@ def _describe(value: Any) -> str:
 class Merger:
     """Merges the states of paths that began with the state ``entry``, in the current region."""
 
-    def __init__(self, entry: State) -> None:
-        self._outer, self._entry = graph().region, entry
+    def __init__(self, entry: State, is_in_loop: bool) -> None:
+        self._outer, self._entry, self._is_in_loop = graph().region, entry, is_in_loop
         self._templates: dict[Any, Any] = {}
         self._states: list[State] = []
         self._has_changed = False
@@ -132,8 +132,9 @@ class Merger:
                 continue
             template = self._templates.get(key, DEAD)
             self._has_changed |= key not in self._templates
+            may_broadcast = self._is_in_loop and isinstance(key, str) and key[0] != "$"
             for own in [state] if key in self._templates else self._states:
-                template = self._join(template, self._value(own, key), key != RESULT, own)
+                template = self._join(template, self._value(own, key), may_broadcast, own)
             self._templates[key] = template
         for own in self._states:
             self._find_aliases(own)
@@ -204,7 +205,7 @@ class Merger:
         ):
             return self._join_slot(template, value, may_broadcast, state)
         if template is DEAD:
-            return Unusable(f"it is {_describe(value)} on some paths only")
+            return Unusable(f"it is {_describe(value)} on one path and something else on another")
         return Unusable(
             f"it is {_describe(template)} on one path and {_describe(value)} on another"
         )
@@ -219,7 +220,7 @@ class Merger:
             return Slot(
                 x.dtype, x.is_weak, shape, isinstance(value, Node), may_be_int, literal_of(x)
             )
-        # A Python number that meets an array is the start of a total, such as `t = 0; t = t + row`.
+        # In a loop, a Python number that meets an array starts a total: `t = 0; t = t + row`.
         if len(shape) != len(slot.shape):
             is_number = x.is_weak if slot.shape else slot.is_weak
             if not may_broadcast or not is_number or None in slot.shape + shape:
@@ -255,7 +256,7 @@ class Merger:
         self._has_changed |= before != sum(len(s.sources) + len(s.aliases) for s, _ in arrays)
 
     def flatten(self, state: State) -> list[Node]:
-        """Lists the nodes that one state gives for the slots. It must run in that state's region."""
+        """Lists the nodes that one state gives for the slots. Call it in that state's region."""
         trace().stores = {key: x for key, x in state.items() if isinstance(key, Storage)}
         found: list[Node] = []
         for slot, value in self._leaves(state):

@@ -80,7 +80,7 @@ def call_function(function: Any, arguments: list[Any], keywords: dict[str, Any])
     stack.pop()
     if frame.variables[RESULT] is DEAD:
         raise LoweringError(f"{name} never returns; end its loop with break or return")
-    graph().position = position
+    graph().position = caller or graph().position
     return frame.variables[RESULT]
 
 
@@ -148,7 +148,10 @@ class Interpreter(Evaluator):
             case ast.AugAssign():
                 self._augment(statement)
             case ast.Return(returned):
-                self._leave(FLAGS, returned and self.evaluate(returned))
+                result = returned and self.evaluate(returned)
+                if result is None and not self.frame.caller:
+                    raise LoweringError("the function must return a value on every path")
+                self._leave(FLAGS, result)
             case ast.Break():
                 self._leave((SKIPS, STOPS, self._broke))
             case ast.Continue():

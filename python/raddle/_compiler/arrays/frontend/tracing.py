@@ -12,7 +12,6 @@ from raddle._compiler.arrays.frontend.expressions import present
 from raddle._compiler.arrays.frontend.library import half_floats
 from raddle._compiler.arrays.frontend.library.conversions import array, is_numeric
 from raddle._compiler.arrays.frontend.library.python import rows_between
-from raddle._compiler.arrays.frontend.merging import Maybe
 from raddle._compiler.arrays.frontend.outside import captured
 from raddle._compiler.arrays.frontend.statements import call_function
 from raddle._compiler.arrays.frontend.values import (
@@ -193,8 +192,8 @@ class _Tracer:
                 raise SpecializeError(slots)
         if nodes.variable_lengths(x.shape[1:]):
             raise LoweringError(
-                f"a result has the shape {describe_shape(x.shape)}, but only its first axis may vary;"
-                " reduce, transpose or ravel it"
+                f"a result has the shape {describe_shape(x.shape)}, but only its first axis may"
+                " vary; reduce, transpose or ravel it"
             )
         is_ragged = bool(nodes.variable_lengths(x.shape))
         row_shape = tuple(n for n in x.shape if isinstance(n, int))
@@ -236,8 +235,6 @@ class _Tracer:
 
 def _flatten(result: Any, leaves: list[Tensor]) -> Callable[[list[Any]], Any]:
     """Appends the arrays of a result. Returns a function that rebuilds it from all the outputs."""
-    if result is None or isinstance(result, Maybe):
-        raise LoweringError("the function must return a value on every path, and never None")
     result = present(result, "the result")
     if is_numeric(result):
         leaves.append(array(result))
@@ -248,7 +245,8 @@ def _flatten(result: Any, leaves: list[Tensor]) -> Callable[[list[Any]], Any]:
         return lambda outputs: {key: build(outputs) for key, build in named.items()}
     if not isinstance(result, tuple | list):
         raise LoweringError(
-            f"the function returns {result!r}; return numbers and arrays, or tuples and dicts of them"
+            f"the function returns {result!r}; return numbers and arrays (np.array makes one of a"
+            " comprehension), or tuples and dicts of them"
         )
     parts = [_flatten(x, leaves) for x in result]
     make = list if isinstance(result, list) else getattr(type(result), "_make", tuple)

@@ -30,14 +30,14 @@ class SpecializeError(Exception):
 
 
 class PathError(Exception):
-    """Python would raise ``error`` here. Inside a branch or loop, that becomes a run-time check."""
+    """Python would raise ``error`` here. In a branch or loop, that becomes a run-time check."""
 
     def __init__(self, error: type[Exception], message: str) -> None:
         self.error, self.message = error, message
 
 
 class Opaque:
-    """The base of the front end's own values that may hold nodes, but that branches cannot merge."""
+    """The base of the front end's own values, which may hold nodes but cannot be merged."""
 
 
 @dataclass(eq=False)
@@ -164,7 +164,7 @@ class Tensor:
         return Tensor(node, self.dtype)
 
     def possible_view(self, node: Node, read_only: str | None = None) -> Tensor:
-        """A new array, where NumPy may give a view. A store into either makes the other unusable."""
+        """A new array, where NumPy may give a view. A store into one makes the other unusable."""
         result = self.like(node)
         for storage in [self.storage, *self.storage.aliases]:
             result.storage.may_be(storage)

@@ -37,7 +37,7 @@ def _greatest_n(k: int, most: int) -> int:
 
 @functools.cache
 def _table(k: int) -> np.ndarray[Any, Any]:
-    """Row ``j`` holds item ``j`` of the mirrored combinations. A smaller ``n`` uses the row's end."""
+    """Row ``j`` holds item ``j`` of the mirrored combinations. A smaller ``n`` uses its end."""
     n = _greatest_n(k, _TABLE_LENGTH)
     columns = zip(*itertools.combinations(range(n - 1, -1, -1), k), strict=True)
     return np.frombuffer(b"".join(map(bytes, columns)), np.uint8).reshape(k, -1)

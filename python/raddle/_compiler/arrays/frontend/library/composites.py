@@ -22,8 +22,14 @@ from raddle._compiler.arrays.frontend.library.conversions import (
 from raddle._compiler.arrays.frontend.library.creation import arange, linspace, new_shape
 from raddle._compiler.arrays.frontend.library.elementwise import apply, clip, isclose, select
 from raddle._compiler.arrays.frontend.library.indexing import nonzero, set_item
-from raddle._compiler.arrays.frontend.library.products import diagonal
-from raddle._compiler.arrays.frontend.library.reductions import accumulate, diff, fold, inexact
+from raddle._compiler.arrays.frontend.library.products import diagonal, matmul
+from raddle._compiler.arrays.frontend.library.reductions import (
+    accumulate,
+    diff,
+    fold,
+    inexact,
+    mean,
+)
 from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.library.shapes import (
     checked_shape,
@@ -32,6 +38,8 @@ from raddle._compiler.arrays.frontend.library.shapes import (
     normalized_axes,
     ravel,
     size_of,
+    transpose,
+    vstack,
 )
 from raddle._compiler.arrays.frontend.library.sorting import searchsorted
 from raddle._compiler.arrays.frontend.values import Tensor, as_length, graph, held_as, number
@@ -155,6 +163,85 @@ def diag(x: Any) -> Tensor:
         return diagonal(values)
     positions = _positions(values.shape[0])
     return select(positions[:, None] == positions, values, converted(0, values.dtype))
+
+
+@implements("fill_diagonal")
+def fill_diagonal(a: Any, val: Any) -> None:
+    if not isinstance(a, Tensor) or a.ndim != 2 or array(val).ndim:
+        raise LoweringError("fill_diagonal takes a matrix and a number here; store by indices")
+    a[_positions(a.shape[0])[:, None] == _positions(a.shape[1])] = val
+
+
+@implements("put_along_axis")
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
+    target = array(arr)
+    key = [
+        _positions(n)[(..., *[None] * (target.ndim - 1 - own))]
+        for own, n in enumerate(target.shape)
+    ]
+    key[normalized_axis(axis, target.ndim)] = array(indices)
+    target[tuple(key)] = values
+
+
+@implements("insert")
+def insert(arr: Any, obj: Any, values: Any) -> Tensor:
+    x, at = ravel(arr), length_of(obj, "insert's position")
+    position, length = number(at), as_length(x.shape[0])
+    graph().require(
+        tensor(abs(position) <= length).node, IndexError, "index {} is out of bounds", at
+    )
+    return concatenated([x[:position], converted(ravel(values), x.dtype), x[position:]], 0)
+
+
+@implements("delete")
+def delete(arr: Any, obj: Any, axis: Any = None) -> Tensor:
+    x = ravel(arr) if axis is None else array(arr)
+    axis = normalized_axis(axis or 0, x.ndim)
+    is_kept = filled((x.shape[axis],), True, DType.BOOL)
+    is_kept[obj] = False
+    return x[(*[slice(None)] * axis, is_kept)]
+
+
+@implements("unravel_index")
+def unravel_index(indices: Any, shape: Any) -> tuple[Tensor, ...]:
+    rest, lengths = converted(indices, DType.INT64), new_shape(shape)
+    _require((rest >= 0) & (rest < number(size_of(lengths))), "an index is out of bounds")
+    found = []
+    for length in map(number, reversed(lengths)):
+        found.append(apply("remainder", rest, length))
+        rest = apply("floor_divide", rest, length)
+    return tuple(reversed(found))
+
+
+@implements("cov")
+def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Tensor:
+    given = [converted(x, DType.FLOAT64) for x in (m, y) if x is not None]
+    rows = vstack([x if rowvar else transpose(x) for x in given])
+    deviations = rows - mean(rows, 1, keepdims=True)
+    freedom = number(rows.shape[1]) - (int(not bias) if ddof is None else ddof)
+    result = matmul(deviations, transpose(deviations)) / apply("maximum", freedom, 0)
+    return result[0, 0] if rows.shape[0] == 1 else result
+
+
+@implements("corrcoef")
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    covariances = cov(x, y, rowvar)
+    if not covariances.ndim:
+        return covariances / covariances
+    deviations = apply("sqrt", diagonal(covariances))
+    return clip(covariances / deviations[:, None] / deviations, -1, 1)
+
+
+@implements("broadcast_arrays")
+def broadcast_arrays(*arrays: Any) -> tuple[Tensor, ...]:
+    given = [*map(array, arrays)]
+    shape = conversions.broadcast_shape([x.shape for x in given])
+    return tuple(
+        x.possible_view(conversions.broadcast_to(x.node, shape), "a broadcast array") for x in given
+    )
+
+
+implements("unstack")(lambda x, *, axis=0: tuple(moveaxis(x, axis, 0)))
 
 
 @implements("meshgrid")

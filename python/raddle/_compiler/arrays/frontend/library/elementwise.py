@@ -9,6 +9,7 @@ from typing import Any
 import ml_dtypes
 
 from raddle._api.operation_table import BY_ANY_NAME, OPERATIONS
+from raddle._compiler.arrays.frontend.library import half_floats
 from raddle._compiler.arrays.frontend.library.conversions import (
     array,
     broadcast,
@@ -56,7 +57,9 @@ def operand_dtype(name: str, operands: list[Tensor]) -> DType:
         return DType.INT8
     if dtype.is_float or promotion not in ("ToFloat", "ToFloat64"):
         return dtype
-    return _FLOAT_OF_SIZE[dtype.size] if promotion == "ToFloat" else DType.FLOAT64
+    sizes = [x.dtype.size for x in operands if not x.is_weak]
+    is_widest = dtype.size == 8 or promotion == "ToFloat64"
+    return DType.FLOAT64 if is_widest else _FLOAT_OF_SIZE[max(sizes, default=1)]
 
 
 def apply(name: str, *given: Any, dtype: Any = None) -> Tensor:
@@ -82,8 +85,8 @@ def _compute(name: str, dtype: DType, inputs: list[Node]) -> Node:
     if dtype.is_float:
         if name.startswith("bitwise"):
             raise TypeError(f"{name} takes integers or booleans, not {dtype}")
-        if name == "nextafter" and dtype.is_half:
-            raise TypeError(f"nextafter cannot take {dtype} here; cast to float32")
+        if name == "nextafter":
+            return _next_after(dtype, *inputs)
         return emit(ops.TABLE[name], *inputs)
     if name in _CONSTANT_ON_INTEGERS:
         return graph().index(graph().constant(_CONSTANT_ON_INTEGERS[name], _BOOL), a.shape, ())
@@ -103,6 +106,21 @@ def _compute(name: str, dtype: DType, inputs: list[Node]) -> Node:
         negated = emit(ops.SUBTRACT, 0, a)
         return negated if name == "negative" else emit(ops.MAXIMUM, a, negated)
     return emit(ops.TABLE[name], *inputs)
+
+
+def _next_after(dtype: DType, a: Node, b: Node) -> Node:
+    emit, unsigned = graph().map, dtype.unsigned
+    # A step from zero takes the sign of the goal.
+    is_zero = emit(ops.EQUAL, a, 0)
+    start = emit(ops.SELECT, is_zero, emit(ops.TABLE["copysign"], a, b), a)
+    bits = (
+        half_floats.encode(start, dtype) if dtype.is_half else emit(ops.BITCAST, start, to=unsigned)
+    )
+    grows = emit(ops.OR, is_zero, emit(ops.XOR, emit(ops.LESS, a, b), emit(ops.LESS, a, 0)))
+    bits = emit(ops.SELECT, grows, emit(ops.ADD, bits, 1), emit(ops.SUBTRACT, bits, 1))
+    moved = half_floats.decode(bits, dtype) if dtype.is_half else emit(ops.BITCAST, bits, to=dtype)
+    differ = emit(ops.OR, emit(ops.LESS, a, b), emit(ops.LESS, b, a))
+    return emit(ops.SELECT, differ, moved, emit(ops.SELECT, emit(ops.EQUAL, a, a), b, a))
 
 
 def _compare(name: str, a: Tensor, b: Tensor) -> Tensor:

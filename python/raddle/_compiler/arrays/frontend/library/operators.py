@@ -36,6 +36,8 @@ def operate(name: str, *given: Any) -> Any:
         _check_divisor(name, *operands)
     if is_weak and name == "pow" and isinstance(given[1], int) and given[1] < 0:
         operands[1] = tensor(float(given[1]))
+    if name == "pow" and type(given[1]) is int and given[1] == 2 and operands[0].ndim:
+        name, operands = "square", operands[:1]
     result = apply(name, *operands)
     return python_number(result) if is_weak else result
 

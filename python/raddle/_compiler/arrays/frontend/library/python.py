@@ -84,7 +84,7 @@ def as_list(rows: Tensor, is_weak: bool = False) -> Counted:
 
 
 def can_list(items: Counted) -> bool:
-    """Whether there is a small, fixed number of items. A number argument is compiled in for that."""
+    """Whether the number of items is small and fixed. This may compile a number argument in."""
     length = items.length
     if not isinstance(length, int) and launch_slots(length):
         length = fixed(length)
@@ -131,6 +131,8 @@ def item_of(items: Any, key: Any) -> Any:
         return shapes.concatenate(
             [*map(shapes.atleast_1d, key if isinstance(key, tuple) else [key])]
         )
+    if isinstance(items, bytes) and isinstance(key, Tensor):
+        items = tuple(items)
     if _is_table(items) and isinstance(key, Tensor) and not isinstance(key.node, nodes.Constant):
         dtype = common_dtype(*map(tensor, items))
         item = tensor([converted(x, dtype) for x in items])[_scalar(key)]
@@ -342,7 +344,7 @@ def _extreme(name: str, *items: Any, default: Any = None) -> Any:
         start = nodes.identity(ops.TABLE[name], x.dtype)
         # A comparison with NaN is false, so a NaN wins only if it comes first.
         if x.dtype.is_float:
-            x = select((x == x) | (Tensor(graph().iota(x.shape[0])) == 0), x, start)
+            x = select(~apply("isnan", x) | (Tensor(graph().iota(x.shape[0])) == 0), x, start)
         start = converted(start, x.dtype)
         found = reductions.fold(name, x, initial=None if default is None else start)
         found = python_number(found) if _are_weak(items[0]) else found

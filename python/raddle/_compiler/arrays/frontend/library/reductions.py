@@ -187,9 +187,19 @@ def var(
 
 
 @implements("std", ".std")
-def std(x: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+def std(
+    x: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    correction: Any = None,
+) -> Tensor:
     x, result = inexact(x, dtype)
-    return converted(apply("sqrt", var(x, axis, **options)), result)
+    variance = var(x, axis, ddof=ddof, keepdims=keepdims, where=where, correction=correction)
+    return converted(apply("sqrt", variance), result)
 
 
 def _ignoring_nan(function: Any, x: Any, axis: Any = None, **options: Any) -> Any:
@@ -248,12 +258,12 @@ def ordered_integers(x: Tensor) -> Node:
     return emit(ops.SELECT, emit(ops.EQUAL, node, node), keys, greatest)
 
 
-def _extreme_position(name: str, x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def extreme_position(name: str, x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     x, emit = array(x), graph().map
     axes = normalized_axes(axis, x.ndim)
     require_elements(x, axes, f"attempt to get {name} of an empty sequence")
     x, along = (ravel(x), (0,)) if axis is None else (x, axes)
-    # The first NaN wins in both directions, so floats are always inverted, and negated for a minimum.
+    # The first NaN always wins, so floats are always inverted, and negated first for a minimum.
     keys = ordered_integers(apply("negative", x) if name == "argmin" and x.dtype.is_float else x)
     if name == "argmax" or x.dtype.is_float:
         keys = emit(ops.XOR, keys, nodes.identity(ops.AND, keys.dtype))
@@ -261,7 +271,19 @@ def _extreme_position(name: str, x: Any, axis: Any = None, *, keepdims: bool = F
 
 
 for _name in ("argmin", "argmax"):
-    implements(_name, f".{_name}")(functools.partial(_extreme_position, _name))
+    implements(_name, f".{_name}")(functools.partial(extreme_position, _name))
+
+
+def _position_ignoring_nan(name: str, x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    is_number = apply("equal", x, x)
+    has_number = fold("logical_and", fold("logical_or", is_number, axis))
+    graph().require(has_number.node, ValueError, "All-NaN slice encountered")
+    worst = nodes.identity(ops.MINIMUM if name == "argmin" else ops.MAXIMUM, array(x).dtype)
+    return extreme_position(name, select(is_number, x, worst), axis, keepdims=keepdims)
+
+
+implements("nanargmin")(functools.partial(_position_ignoring_nan, "argmin"))
+implements("nanargmax")(functools.partial(_position_ignoring_nan, "argmax"))
 
 
 def _shifted_exponentials(x: Any, axis: Any) -> tuple[Any, Any]:

@@ -13,8 +13,8 @@ import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# The implementations by name: "sum" and "linalg.norm" for NumPy's and raddle's functions, ".sum" for
-# a method, and "math.exp" and "builtins.len" for Python's.
+# The implementations by name: "sum" and "linalg.norm" for NumPy's and raddle's functions, ".sum"
+# for a method, and "math.exp" and "builtins.len" for Python's.
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {}
 
 

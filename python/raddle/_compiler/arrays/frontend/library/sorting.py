@@ -98,10 +98,7 @@ def _ranked(x: Tensor, low: Any, high: Any) -> tuple[Any, Any]:
     The ranks are in range unless the axis is empty. Their axes come first in the results.
     """
     emit, length = graph().map, x.shape[-1]
-    if low.ndim:
-        order = _order(x)
-    else:
-        order = _order(x, low.node, emit(ops.ADD, high.node, 1))
+    order = _order(x) if low.ndim else _order(x, low.node, emit(ops.ADD, high.node, 1))
     shape = (*low.shape, *x.shape[:-1])
     ndim, has_elements = len(shape), emit(ops.LESS, 0, length)
     rows = [graph().along(axis, ndim) for axis in range(low.ndim, ndim)]
