@@ -40,7 +40,8 @@ def explain(lowered: Lowered) -> Iterator[str]:
         node = nest[0]
         is_input_shape = isinstance(node, nodes.Reduce | nodes.Write | nodes.Update | nodes.Filter)
         shape = node.inputs[-1].shape if is_input_shape else node.shape
-        yield f"  loop {number} over {lengths.shape(shape)}: {', '.join(map(operation_name, nest))}"
+        when = ", before the first group only" * (number <= lowered.hoisted_count)
+        yield f"  loop {number} over {lengths.shape(shape)}{when}: {', '.join(map(operation_name, nest))}"
         for file, line in dict.fromkeys(
             x.position[:2] for x in nest if x.position and not isinstance(x, nodes.Write)
         ):

@@ -17,6 +17,7 @@ from raddle._compiler.arrays.lowering.writer import Target
 from raddle._compiler.arrays.passes.dead_code import remove_dead_code
 from raddle._compiler.arrays.passes.masked_reductions import mask_reductions
 from raddle._compiler.arrays.passes.partial_sorts import narrow_sorts
+from raddle._compiler.arrays.passes.shared_work import Prologue, split_shared_work
 from raddle._compiler.cpu import loop_emitter as cpu_emitter
 from raddle._compiler.gpu import loop_emitter as gpu_emitter
 from raddle._compiler.passes import expansion, simplification
@@ -30,10 +31,20 @@ PASSES: list[Callable[[Program], None]] = [
 ]
 
 
-def optimize(program: Program) -> None:
-    for run in [lambda _: None, *PASSES]:
+def optimize(program: Program) -> list[Prologue]:
+    """Returns the programs that must run before this one."""
+    _verify(program)
+    for run in PASSES:
         run(program)
-        if os.environ.get("RADDLE_VERIFY_IR") == "1":
+        _verify(program)
+    prologues = split_shared_work(program)
+    _verify(program, *(prologue.program for prologue in prologues))
+    return prologues
+
+
+def _verify(*programs: Program) -> None:
+    if os.environ.get("RADDLE_VERIFY_IR") == "1":
+        for program in programs:
             verifier.verify(program)
 
 

@@ -2,64 +2,57 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from raddle._compiler import ir
-from raddle._compiler.arrays import explanation, gpu_launch, pipeline
-from raddle._compiler.arrays.frontend.tracing import trace_function
+from raddle._compiler.arrays import pipeline
+from raddle._compiler.arrays.executable import Executable
+from raddle._compiler.arrays.frontend.tracing import Traced, trace_function
 from raddle._compiler.arrays.frontend.values import to_numpy
-from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH
+from raddle._compiler.arrays.ir.nodes import Dim
 from raddle._compiler.arrays.signature import Argument, Kind, Source
-from raddle._compiler.interrupts import interruptibly
-from raddle._compiler.ir.vectors import MemoryKind
-from raddle._compiler.locks import IN_LLVM
-from raddle._raddle import Array, Batch, SegmentLauncher, Segments, _allocate, _operand, asarray
+from raddle._raddle import Array, Batch, Segments, _allocate, _operand, asarray
 from raddle._ragged import Ragged
 
-# The thread pool measures work in bytes moved. It moves about this many in one cycle.
-_BYTES_PER_CYCLE = 8
-# Compiling a source of more characters than this may take long enough to need Ctrl-C.
-_LONG_SOURCE = 200_000
+
+def _empty(shape: tuple[int, ...], dtype: Any, device: str) -> Array:
+    return _allocate("empty", shape, dtype, None, device, None)
 
 
-class _Launch:
-    """One program: the one that counts the lengths of results, or the one that computes them."""
+class _Pass:
+    """One pass over the groups, which either counts the lengths of results or computes them."""
 
-    def __init__(
-        self, function: FunctionType, device: str, level: str, *trace_arguments: Any, counts: bool
-    ) -> None:
-        code = function.__code__
-        self._name, self._device, self._level = code.co_name, device, level
-        self.traced = trace_function(function, *trace_arguments, counts)
-        pipeline.optimize(self.traced.program)
-        position = ir.Position(code.co_filename, code.co_firstlineno, code.co_name)
-        self.lowered, self.source = pipeline.generate(self.traced.program, device, level, position)
-        self._checks = self.lowered.loops.kernel.checks
-        self._slot_count = sum(x.kind is MemoryKind.SCRATCH for x in self.lowered.loops.memories)
-        self._captured = [(x, x.shape, x.dtype) for x in self.traced.captured]
+    def __init__(self, traced: Traced, device: str, level: str, position: ir.Position) -> None:
+        self.traced, self._device, program = traced, device, traced.program
+        # The position among the launch's arguments of the array that has each variable length.
+        positions = {f"{source.value}{nth}": at for at, (source, nth) in enumerate(traced.sources)}
+        self._owners = {x.shape[0]: positions[x.name] for x in program.parameters if x.shape}
+        self._prologues = [
+            (Executable(own.program, device, level, position), own.result, own.count)
+            for own in pipeline.optimize(program)
+        ]
+        self._main = Executable(program, device, level, position)
+        self._captured = [(x, x.shape, x.dtype) for x in traced.captured]
+
+    @property
+    def sources(self) -> list[str]:
+        return [*(executable.source for executable, _, _ in self._prologues), self._main.source]
+
+    def explain(self, goal: str) -> Iterator[str]:
+        for executable, result, _ in self._prologues:
+            yield f"Once for all groups, a {result.dtype} array is stored by:"
+            yield from executable.explanation
+        yield f"{goal}, each group runs:"
+        yield from self._main.explanation
 
     def load(self, has_rows: bool) -> None:
-        run = interruptibly if len(self.source) > _LONG_SOURCE else lambda work: work()
-        if self._device != "cpu":
-            self._launcher = run(lambda: SegmentLauncher.for_gpu(self._device, self.source))
-        else:
-            # This import loads llvmlite, which GPUs do not need.
-            from raddle._compiler.cpu import jit
-
-            def compile_to_object() -> bytes:
-                with IN_LLVM:
-                    return jit.object_code(self.source, self._level)
-
-            cost = math.ceil(min(self.lowered.cost, 1e9) * _BYTES_PER_CYCLE)
-            costs = (cost // 4, 1 + cost // TYPICAL_LENGTH) if has_rows else (cost, 0)
-            entry = jit.load(run(compile_to_object), self)
-            self._launcher = SegmentLauncher.for_cpu(entry, self._slot_count, *costs)
-        del self.lowered
+        for executable, _, _ in self._prologues:
+            executable.load(has_rows=False)
+        self._main.load(has_rows)
 
     def has_same_captures(self) -> bool:
         """An array's shape and dtype can be changed in place."""
@@ -81,20 +74,22 @@ class _Launch:
                 arguments.append(asarray(array, device=self._device, order="C"))
             else:
                 arguments.append(made[key])
-        if self._device == "cpu":
-            fault = self._launcher.launch(count, arguments)
-        else:
-            fault = gpu_launch.launch(
-                self._launcher, self._device, count, arguments, self._slot_count
-            )
-        if fault:
-            self._report(*fault)
+        if self._prologues and count:
+            self._run_prologues(arguments)
+        self._main.run(count, arguments)
 
-    def _report(self, check: int, segment: int, *shown: int) -> NoReturn:
-        position, error, message, dtype = self._checks[check]
-        first = shown[0] % 2**64 if dtype is ir.DType.UINT64 else shown[0]
-        text = f"{self._name}: in segment {segment}, {message.format(first, shown[1])}"
-        raise error(position.describe(text))
+    def _run_prologues(self, arguments: list[Any]) -> None:
+        """Appends their results to the arguments."""
+
+        def known(length: Dim) -> int:
+            return length if isinstance(length, int) else len(arguments[self._owners[length]])
+
+        for _, result, _ in self._prologues:
+            arguments.append(_empty((*map(known, result.shape),), result.dtype.value, self._device))
+        # A prologue's groups are not the call's, so the segments must not be used to share its work.
+        unmapped = [x.segments if type(x) is Batch else x for x in arguments]
+        for executable, _, count in self._prologues:
+            executable.run(known(count), unmapped)
 
 
 class Variant:
@@ -107,33 +102,31 @@ class Variant:
         sizes: Sequence[Any],
     ) -> None:
         self._device, self._has_rows = device, any(x.kind is Kind.SEQUENCES for x in arguments)
-        self._main = _Launch(function, device, level, arguments, sizes, counts=False)
-        traced, self._counting = self._main.traced, None
+        code = function.__code__
+        position = ir.Position(code.co_filename, code.co_firstlineno, code.co_name)
+        traced = trace_function(function, arguments, sizes, counts=False)
+        self._main, self._counting = _Pass(traced, device, level, position), None
         if traced.counted_lengths:
-            self._counting = _Launch(function, device, level, arguments, sizes, counts=True)
+            counting = trace_function(function, arguments, sizes, counts=True)
+            self._counting = _Pass(counting, device, level, position)
         self._specialized = [(nth, repr(x)) for nth, x in traced.specialized.items()]
         self._bindings = traced.captures.bindings()
         self._outputs = [(to_numpy(dtype), shape, own) for dtype, shape, own in traced.outputs]
-        self._launches = [own for own in (self._counting, self._main) if own]
+        self._passes = [own for own in (self._counting, self._main) if own]
 
     @property
     def source(self) -> str:
-        return "\n".join(launch.source for launch in self._launches)
+        return "\n".join(source for own in self._passes for source in own.sources)
 
     def explain(self) -> str:
-        lines = []
-        for launch in self._launches:
-            goal = (
-                "To count the lengths of the results"
-                if launch is self._counting
-                else "For the results"
-            )
-            lines += [f"{goal}, each group runs:", *explanation.explain(launch.lowered)]
-        return "\n".join(lines)
+        lines = (
+            self._counting.explain("To count the lengths of the results") if self._counting else ()
+        )
+        return "\n".join([*lines, *self._main.explain("For the results")])
 
     def load(self) -> Variant:
-        for launch in self._launches:
-            launch.load(self._has_rows)
+        for own in self._passes:
+            own.load(self._has_rows)
         return self
 
     def suits(self, sizes: Sequence[Any]) -> bool:
@@ -147,7 +140,9 @@ class Variant:
         made: dict[tuple[Source, int], Any] = {}
         if self._counting:
             numbers = range(self._main.traced.counted_lengths)
-            made = {(Source.LENGTHS, nth): self._empty((count,), np.int64) for nth in numbers}
+            made = {
+                (Source.LENGTHS, nth): _empty((count,), np.int64, self._device) for nth in numbers
+            }
             self._counting.run(count, values, made)
             for nth in numbers:
                 made[Source.RESULT_OFFSETS, nth] = Segments.from_lengths(made[Source.LENGTHS, nth])
@@ -158,10 +153,7 @@ class Variant:
                 segments, rows = made[origin], int(made[Source.LENGTHS, origin[1]].sum())
             elif origin:
                 segments, rows = values[origin[1]].segments, len(values[origin[1]].values)
-            array = made[Source.RESULT, nth] = self._empty((rows, *row_shape), dtype)
+            array = made[Source.RESULT, nth] = _empty((rows, *row_shape), dtype, self._device)
             results.append(array if segments is None else Ragged(array, segments))
         self._main.run(count, values, made)
         return self._main.traced.assemble(results)
-
-    def _empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        return _allocate("empty", shape, dtype, None, self._device, None)

@@ -154,8 +154,8 @@ class _Emitter:
                 out.emit(
                     f"call void {self._read('argsort', POINTER).name}({', '.join(map(str, arguments))})"
                 )
-            case vectors.Fail(check, shown):
-                for nth, x in enumerate((self._loops.group, *shown)):
+            case vectors.Fail(check):
+                for nth, x in enumerate(statement.reads):
                     out.store(self._field("fault", nth), self._value(x))
                 out.terminate(f"ret i32 {-2 - check}")
             case vectors.Poll(weight):

@@ -90,8 +90,8 @@ def _lines(body: list[Statement], labels: dict[ir.Block, str]) -> Iterator[str]:
                     _pointer(order, DType.INT64),
                 )
                 yield f"argsort({', '.join(arguments)}, {operand(end)});"
-            case vectors.Fail(check, shown):
-                yield f"record_fault(status, {check}, group, {', '.join(map(operand, shown))});"
+            case vectors.Fail(check):
+                yield f"record_fault(status, {check}, {', '.join(map(operand, statement.reads))});"
                 yield "return;"
             case ir.If(condition, then, otherwise):
                 yield f"if ({operand(condition)}) {{"

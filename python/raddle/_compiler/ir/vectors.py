@@ -152,11 +152,12 @@ class Fail(Statement):
     """Stops this group and those after it, with ``Kernel.checks[check]`` and two int64 to show."""
 
     check: int
+    group: Operand
     shown: tuple[Operand, Operand]
 
     @property
     def reads(self) -> tuple[Operand, ...]:
-        return self.shown
+        return self.group, *self.shown
 
 
 @dataclass(eq=False, slots=True)

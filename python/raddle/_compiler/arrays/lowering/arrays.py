@@ -141,12 +141,16 @@ class ArrayWriter:
             totals = [out.variable(neutral, lanes) for _ in points]
 
             def vectors_of_rows(parts: list[Point]) -> None:
-                for part, (total, row) in itertools.product(parts, zip(totals, points, strict=True)):
+                for part, (total, row) in itertools.product(
+                    parts, zip(totals, points, strict=True)
+                ):
                     at = part.at([*row.places[:axis], *part.places, *row.places[axis:]])
                     terms = out.snapshot(out.variable(elements.value(source, at), lanes))
                     own = out.scan_lanes(node.op, terms, neutral)
                     buffers.store(out, target, lengths, at, out(node.op, total, own), True)
-                    last = out.across(LaneOp.SHUFFLE, node.dtype, lanes, own, own, picks=[lanes - 1] * lanes)
+                    last = out.across(
+                        LaneOp.SHUFFLE, node.dtype, lanes, own, own, picks=[lanes - 1] * lanes
+                    )
                     out.assign(total, out(node.op, total, last))
 
             elements.run_nest([source], [lengths[axis]], Schedule(0, lanes), vectors_of_rows)

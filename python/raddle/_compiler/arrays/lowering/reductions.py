@@ -87,7 +87,11 @@ class _Fold:
         source, old = self.node.inputs[0], self._partial
         mask = out.first_lanes(inner.active, inner.lanes) if inner.active else None
         if self._counts:
-            flags = out(ops.AND, elements.value(source.inputs[0], at), out.first_lanes(inner.active or Const(inner.lanes), inner.lanes))
+            flags = out(
+                ops.AND,
+                elements.value(source.inputs[0], at),
+                out.first_lanes(inner.active or Const(inner.lanes), inner.lanes),
+            )
             out.assign(old, out(ops.ADD, old, out.count(flags)))
             return
         is_product = isinstance(source, nodes.Map) and source.op is ops.MULTIPLY

@@ -28,6 +28,8 @@ class Lowered(NamedTuple):
     plan: StoragePlan
     # The nodes that each loop nest computes, in the order in which the nests run.
     nests: list[list[Node]]
+    # How many of the first nests run once for each task, and not for each group.
+    hoisted_count: int
     # The estimated cycles for a group of typical length.
     cost: float
 
@@ -37,12 +39,13 @@ def lower(program: Program, target: Target, position: Position) -> Lowered:
     body = ir.Block([], position=position)
     loops = vectors.Loops(out.kernel, body, memories=out.memories)
     lowerer = _Lowerer(Elements(out, plan), program, loops.group)
-    lowerer.hoist_invariants(program.body)
+    lowerer.sequence(plan.hoisted)
+    hoisted_count, out.cost, out.group = len(lowerer.nests), 0, loops.group
     out.body.append(body)
     with out.inside(body.body):
         out.append(vectors.Poll, 1)
         lowerer.region(program.body)
-    return Lowered(loops, plan, lowerer.nests, out.cost)
+    return Lowered(loops, plan, lowerer.nests, hoisted_count, out.cost)
 
 
 def _fusion_key(node: Node) -> Any:
@@ -67,19 +70,12 @@ class _Lowerer:
         for parameter in program.parameters:
             elements.buffers[parameter] = buffers.for_parameter(self._out, parameter)
 
-    def hoist_invariants(self, body: Region) -> None:
-        """Computes, once for all groups, the scalars that depend only on number arguments."""
-        invariant: set[Node] = set()
-        for node in body.nodes:
-            if isinstance(node, nodes.Map) and all(
-                x in invariant or isinstance(x, nodes.Number | nodes.Constant) for x in node.inputs
-            ):
-                invariant.add(node)
-                self._lower([node])
-
     def region(self, region: Region) -> None:
-        for node in region.nodes:
-            if node in self._plan.inlined or node in self._elements.scalars:
+        self.sequence([node for node in region.nodes if node not in self._plan.hoisted])
+
+    def sequence(self, ordered: Iterable[Node]) -> None:
+        for node in ordered:
+            if node in self._plan.inlined:
                 continue
             sources = self._plan.sources(node.operands)
             if is_elementwise(node):

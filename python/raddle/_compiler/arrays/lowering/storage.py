@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.invariance import invariant_nodes
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Program, Region
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH
 from raddle._compiler.ir import ops
@@ -25,7 +26,9 @@ Path = tuple[int, ...]
 def is_elementwise(node: Node) -> bool:
     """Whether any one element can be computed by itself."""
     if isinstance(node, nodes.Concatenate):
-        return len(node.inputs) <= _MAX_STACKED and all(x.shape[node.axis] == 1 for x in node.inputs)
+        return len(node.inputs) <= _MAX_STACKED and all(
+            x.shape[node.axis] == 1 for x in node.inputs
+        )
     kinds = nodes.Map | nodes.Index | nodes.Iota | nodes.Reduce | nodes.Search | nodes.Choose
     return isinstance(node, kinds)
 
@@ -80,6 +83,8 @@ class StoragePlan:
     def __init__(self, program: Program) -> None:
         self._order = list(nodes.walk(program.body))
         self._loop_bodies = {n.body for n in self._order if isinstance(n, nodes.Loop)}
+        # The nodes that each task computes once, before its first group.
+        self.hoisted = {x: None for x in invariant_nodes(program) if x.region is program.body}
         self._costs: dict[Node, float] = {}
         self._find_costs()
         # The elementwise arrays that are computed where they are read.
@@ -157,8 +162,12 @@ class StoragePlan:
             for nth, operand in enumerate(node.operands):
                 if operand.shape:
                     factor = _reads_per_element(node, nth, operand)
+                    if operand in self.hoisted and node not in self.hoisted:
+                        factor *= 1 if nodes.variable_lengths(operand.shape) else TYPICAL_LENGTH
                     step = _indexing_step(node, nth)
-                    scaled = {(key, step) if step else key: w * factor for key, w in weights.items()}
+                    scaled = {
+                        (key, step) if step else key: w * factor for key, w in weights.items()
+                    }
                     demand(operand, node.region, scaled)
 
     def _is_worth_storing(self, node: Node, evaluations: float) -> bool:
@@ -193,7 +202,11 @@ class StoragePlan:
     def is_last_use(self, array: Node, reader: Node | Region) -> bool:
         """Whether nothing reads a stored array after a node, or after a region's results."""
         region = reader if isinstance(reader, Region) else reader.region
-        if array in self.inlined or self._loops_between(region, array.region):
+        if (
+            array in self.inlined
+            or array in self.hoisted
+            or self._loops_between(region, array.region)
+        ):
             return False
         return not any(_may_follow(use, self.paths[reader]) for use in self._uses[array])
 

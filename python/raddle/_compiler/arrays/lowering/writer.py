@@ -32,6 +32,8 @@ class LoopWriter:
         self.target, self.position = target, position
         self.kernel = ir.Kernel(ir.Block([], position=position), 1, slot_count=slot_count)
         self.body = self.kernel.top.body
+        # The group that a failure names. Work for all groups fails in the first.
+        self.group: Operand = Const(0)
         self.memories: list[Memory] = []
         # The estimated cycles for one group, and how often the current statement runs for it.
         self.cost, self.frequency = 0.0, 1.0
@@ -74,7 +76,13 @@ class LoopWriter:
         """The current value of a variable, which later assignments do not change."""
         if variable not in self._mutable:
             return variable
-        self.append(ir.Let, copy := self.fresh(variable.dtype, ir.lanes_of(variable)), ops.COPY, (variable,), cost=0)
+        self.append(
+            ir.Let,
+            copy := self.fresh(variable.dtype, ir.lanes_of(variable)),
+            ops.COPY,
+            (variable,),
+            cost=0,
+        )
         return copy
 
     def __call__(self, op: Op, *given: Operand | float, to: DType | None = None) -> Operand:
@@ -170,7 +178,7 @@ class LoopWriter:
     def fail(self, check: ir.Check, *shown: Operand) -> None:
         self.kernel.checks.append(check)
         padded = (*(self.cast(x, INT64) for x in shown), Const(0), Const(0))[:2]
-        self.append(vectors.Fail, len(self.kernel.checks) - 1, padded, cost=0)
+        self.append(vectors.Fail, len(self.kernel.checks) - 1, self.group, padded, cost=0)
 
     @contextlib.contextmanager
     def inside(self, body: list[Statement], frequency: float = 1) -> Iterator[None]:
