@@ -398,7 +398,7 @@ class RandomProgram:
         elif kind == 1:
             is_fixed = all(isinstance(length, int) for length in x.shape)
             length = most(*x.shape) if is_fixed else self.length(most(*x.shape))
-            self.define(f"{x}.ravel()", x.dtype, (length,), x.limit)
+            self.define(f"{x}.flatten()", x.dtype, (length,), x.limit)
         elif kind == 2:
             text = f"np.bincount({x}.ravel().astype(np.int64) % 7)"
             self.define(text, "int64", (self.length(7),), most(*x.shape))
