@@ -5,6 +5,9 @@
     passes/     simplifies the array IR
     lowering/   decides what to store and what to fuse, and writes loops in the loop IR
 
-``pipeline`` runs these stages. The loop IR is the kernel IR with the vector statements of
+``pipeline`` runs these stages, ``executable`` loads and launches one program, and ``variant`` holds
+the programs for one signature.
+
+The loop IR is the kernel IR with the vector statements of
 ``_compiler/ir/vectors.py``, and the ``loop_emitter`` of each back end translates it.
 """

@@ -41,7 +41,8 @@ def explain(lowered: Lowered) -> Iterator[str]:
         is_input_shape = isinstance(node, nodes.Reduce | nodes.Write | nodes.Update | nodes.Filter)
         shape = node.inputs[-1].shape if is_input_shape else node.shape
         when = ", before the first group only" * (number <= lowered.hoisted_count)
-        yield f"  loop {number} over {lengths.shape(shape)}{when}: {', '.join(map(operation_name, nest))}"
+        results = ", ".join(map(operation_name, nest))
+        yield f"  loop {number} over {lengths.shape(shape)}{when}: {results}"
         for file, line in dict.fromkeys(
             x.position[:2] for x in nest if x.position and not isinstance(x, nodes.Write)
         ):
@@ -52,7 +53,8 @@ def explain(lowered: Lowered) -> Iterator[str]:
             yield f"    fuses {', '.join(fused)}"
         for array in (own for own in nest if own.shape and not isinstance(own, nodes.Update)):
             stored.append(array)
-            yield f"    stores {array.dtype}{lengths.shape(array.shape)}, {lengths.size(array)} bytes"
+            kind = f"{array.dtype}{lengths.shape(array.shape)}"
+            yield f"    stores {kind}, {lengths.size(array)} bytes"
     if not lowered.nests:
         yield "  no loop over an array"
     if not stored:

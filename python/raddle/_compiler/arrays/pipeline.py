@@ -1,7 +1,7 @@
 """Runs the stages from a traced program to the source code for one device.
 
-If the environment variable ``RADDLE_VERIFY_IR`` is 1, as it is in the tests, the verifier checks the
-array IR before the first pass and after each pass.
+If the environment variable ``RADDLE_VERIFY_IR`` is 1, as it is in the tests, the verifier checks
+the array IR before the first pass and after each pass.
 """
 
 from __future__ import annotations

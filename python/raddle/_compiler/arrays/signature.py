@@ -1,4 +1,4 @@
-"""What the compiled code of a ``per_segment`` function depends on, and what a launch passes to it."""
+"""What the code of a ``per_segment`` function depends on, and what a launch passes to it."""
 
 from __future__ import annotations
 

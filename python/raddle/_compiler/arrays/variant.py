@@ -32,7 +32,7 @@ class _Pass:
         positions = {f"{source.value}{nth}": at for at, (source, nth) in enumerate(traced.sources)}
         self._owners = {x.shape[0]: positions[x.name] for x in program.parameters if x.shape}
         self._prologues = [
-            (Executable(own.program, device, level, position), own.result, own.count)
+            (Executable(own.program, device, level, position), own.result, own.group_count)
             for own in pipeline.optimize(program)
         ]
         self._main = Executable(program, device, level, position)
@@ -86,7 +86,7 @@ class _Pass:
 
         for _, result, _ in self._prologues:
             arguments.append(_empty((*map(known, result.shape),), result.dtype.value, self._device))
-        # A prologue's groups are not the call's, so the segments must not be used to share its work.
+        # A prologue has groups of its own, so the call's segments must not balance its work.
         unmapped = [x.segments if type(x) is Batch else x for x in arguments]
         for executable, _, count in self._prologues:
             executable.run(known(count), unmapped)

@@ -15,8 +15,8 @@ writes the function, with these parts:
     barriers       suspending a batch at a barrier, and resuming it
     outlining      splitting a long function into several
 
-``loop_emitter``, with ``vector_memory``, writes the loops of ``per_segment`` functions, whose vectors
-are already explicit.
+``loop_emitter``, with ``vector_memory``, writes the loops of ``per_segment`` functions, whose
+vectors are already explicit.
 
 ``jit`` compiles the text to machine code, and loads that code.
 """

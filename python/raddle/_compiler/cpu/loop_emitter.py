@@ -36,7 +36,7 @@ def emit_module(loops: vectors.Loops, level: str) -> str:
     )
     return "\n".join(
         [
-            f"define i32 @run(ptr noalias readonly %numbers, ptr %context) nounwind {attributes} {{",
+            f"define i32 @run(ptr %numbers, ptr %context) nounwind {attributes} {{",
             *out.allocas,
             *out.lines,
             "}",
@@ -110,7 +110,7 @@ class _Emitter:
         return self._out.broadcast(value, lanes)
 
     def _optional(self, x: Operand | None) -> Value | None:
-        return x and self._value(x)
+        return self._value(x) if x else None
 
     def _assign(self, target: Var, value: Value) -> None:
         value = self._out.broadcast(value, target.lanes)._replace(dtype=target.dtype)
@@ -151,9 +151,8 @@ class _Emitter:
             case vectors.Sort(keys, order, length, first, end):
                 arguments = [self._pointer(keys), self._value(length), self._pointer(order)]
                 arguments += map(self._value, (first, end))
-                out.emit(
-                    f"call void {self._read('argsort', POINTER).name}({', '.join(map(str, arguments))})"
-                )
+                function = self._read("argsort", POINTER)
+                out.emit(f"call void {function.name}({', '.join(map(str, arguments))})")
             case vectors.Fail(check):
                 for nth, x in enumerate(statement.reads):
                     out.store(self._field("fault", nth), self._value(x))

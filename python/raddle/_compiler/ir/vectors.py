@@ -31,7 +31,7 @@ class Memory(NamedTuple):
 
 
 class Address(NamedTuple):
-    """The elements of one access: consecutive ones from ``offset``, unless there are ``indices``."""
+    """The elements of one access: consecutive from ``offset``, unless there are ``indices``."""
 
     memory: Memory
     offset: Operand
@@ -73,7 +73,7 @@ class Store(Statement):
 
 @dataclass(eq=False, slots=True)
 class Compress(Statement):
-    """Stores the lanes that the mask selects one after another, and may overwrite a whole vector."""
+    """Stores the selected int64 lanes one after another. It may overwrite a whole vector."""
 
     address: Address
     value: Operand
@@ -134,7 +134,7 @@ class Reserve(Statement):
 
 @dataclass(eq=False, slots=True)
 class Sort(Statement):
-    """Writes items ``first`` to ``end`` of the stable order of uint64 keys, both in scratch memory."""
+    """Writes items ``first`` to ``end`` of the stable order of uint64 keys, in scratch memory."""
 
     keys: Address
     order: Address

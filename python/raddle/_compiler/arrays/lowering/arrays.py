@@ -217,7 +217,7 @@ class ArrayWriter:
             out.assign(count, out(ops.ADD, count, out.count(is_kept)))
 
         self._each(mask.shape, [mask], body)
-        # The length was counted by an earlier read of the mask, which another thread may have changed.
+        # An earlier loop counted the length, and another thread may have changed the mask since.
         is_unchanged = out(ops.EQUAL, count, elements.scalar(node.shape[0]))
         check = ir.Check(out.position, RuntimeError, "an argument changed during the call")
         out.fail_unless(is_unchanged, check)

@@ -17,7 +17,7 @@ MAX_LANES = 16
 _SLACK = 8 * MAX_LANES
 # Rows of up to this many elements are loaded whole, and their columns are separated by shuffles.
 _MAX_INTERLEAVED = 8
-ZERO = Const(0)
+ZERO: Operand = Const(0)
 
 
 class Place(NamedTuple):

@@ -212,7 +212,7 @@ class Elements:
         lengths: Sequence[Operand],
         write: Callable[[Schedule], object],
     ) -> Schedule:
-        """Chooses the cheapest way to run a loop nest, by writing each and comparing their costs."""
+        """Chooses how to run a loop nest, by writing each candidate and comparing their costs."""
         if not self.out.target.has_vectors:
             return Schedule()
         if key not in self._schedules:

@@ -46,7 +46,7 @@ def candidates(lengths: Sequence[Operand], lanes: int, may_be_scalar: bool) -> l
 
 
 class Nest:
-    """Calls ``body`` with the points of one iteration, which are in C order if nothing is a vector."""
+    """A loop nest, whose body gets the points of one iteration. Scalar points come in C order."""
 
     def __init__(
         self,

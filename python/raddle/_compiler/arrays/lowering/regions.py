@@ -264,7 +264,7 @@ class _Lowerer:
     def _carry(self, node: nodes.Loop, states: list[Any], values: list[Any]) -> None:
         items = list(zip(node.carried, node.body.results[1:], states, strict=True))
         for nth, (carried, result, state) in enumerate(items):
-            # An array that moves to another variable's buffer is set aside before that is overwritten.
+            # An array in another variable's buffer is set aside before that buffer is overwritten.
             if carried.shape and values[nth] != state and values[nth] in states:
                 aside = buffers.new_buffer(self._out, carried.dtype, carried.shape)
                 self._move(aside, values[nth], result, carried)

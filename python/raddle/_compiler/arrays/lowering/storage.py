@@ -229,7 +229,7 @@ def _indexing_step(reader: Node, nth: int) -> object:
 
 
 def _reads_per_element(reader: Node, nth: int, operand: Node) -> float:
-    """How often each element of an operand is computed, if each of the reader's is computed once."""
+    """How often an operand's element is computed, if each of the reader's is computed once."""
     if isinstance(reader, nodes.Index):
         ratio = typical_size(reader.shape) / typical_size(operand.shape)
         # A gather or a single element cannot use the vectors that a loop over the operand would.

@@ -24,7 +24,7 @@ class Prologue(NamedTuple):
     program: Program
     result: Parameter
     # The number of groups to launch, which share the rows of the result.
-    count: Dim
+    group_count: Dim
 
 
 def split_shared_work(program: Program) -> list[Prologue]:
@@ -87,7 +87,8 @@ def _prologue(main: Program, work: list[Node], result: Parameter) -> Prologue:
         copies[node] = graph.append(copy.copy(node))
         copies[node].replace_operands(lambda operand: copies.get(operand, operand))
     value = copies[work[-1]]
-    ndim, count = len(value.shape), 1
+    ndim = len(value.shape)
+    count: Dim = 1
     coordinates = [graph.along(axis, ndim) for axis in range(ndim)]
     if ndim > isinstance(value, nodes.Map) and isinstance(value, nodes.Map | nodes.Reduce):
         count = value.shape[0]
