@@ -90,6 +90,28 @@ def test_the_lowest_of_many_failing_segments_is_reported(device):
     assert host(f(rd.asarray(indices[:5], device=device), w=np.ones(3))).sum() == 5
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.zeros((k, k, k))[0, 0, 0]",
+        "(np.arange(k)[:, None] + np.arange(k)).ravel()[-1]",
+        "np.broadcast_to(k, (k, k, 4)).size",
+        "np.concatenate([huge] * 8 + [np.ones(1, bool)])[-1]",
+        "np.repeat(np.arange(k), k)[-1]",
+        "np.tile(np.arange(k), k)[-1]",
+    ],
+)
+def test_a_size_never_wraps_around(expression):
+    f = rd.per_segment(function_of(f"def f(k, *, huge): return {expression}"))
+    with pytest.raises(ValueError, match="array is too big"):
+        f(np.array([2**31]), huge=rd.broadcast_to(rd.ones(1, bool), (2**61,)))
+
+
+def test_an_array_beyond_memory():
+    with pytest.raises(MemoryError):
+        rd.per_segment(lambda k: np.arange(k).cumsum()[-1])(np.array([2**48]))
+
+
 def test_a_sequence_of_one_row_does_not_broadcast():
     x, y = rd.Ragged.from_list([[1, 2], [3, 4]]), rd.Ragged.from_list([[1, 2], [3]])
     with pytest.raises(ValueError, match=r"in segment 1, .*2 is not 1"):

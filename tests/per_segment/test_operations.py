@@ -98,6 +98,7 @@ FURTHER = {
         2.0 ** x; x ** 3; x ** 0; p ** s; x ** k; np.subtract.outer(x, r); np.where(i, 1, 0.5)
         np.clip(i, 1, None); np.clip(i, 0.5, 3); x.real; np.select([x > 1, x > 0], [p, 2], -1)
         np.array_equal(i, i[::-1]); np.array_equal(i, y); np.allclose(x, x + 1e-9); np.polyval(r, x)
+        np.degrees(i.astype('u1')); x[:: -(2**63) + j - j]
         np.nextafter(g, 1) - g > 0; (np.nextafter(x, 0) - x) * 2**24; np.nextafter(g, 1) == g
     """,
     "python": """
@@ -131,7 +132,7 @@ FURTHER = {
         np.broadcast_to(r, m.shape); np.append(x, 1); np.hstack([x, r]); np.vstack([m, r])
         np.column_stack([x, m]); np.pad(x, (1, j)); np.pad(m, 1, constant_values=2); np.diag(r)
         np.diag(w); np.trace(m.T @ m); np.meshgrid(r, edges); np.triu_indices(len(x), 1)
-        np.lib.stride_tricks.sliding_window_view(np.append(x, r), 3); np.r_[0, x, r]
+        np.lib.stride_tricks.sliding_window_view(np.append(x, r), 3); np.r_[0, x, 1.5]
         np.insert(r, j, 7); np.insert(i, 0, r); np.delete(r, j - 1); np.delete(m, i > 3, axis=0)
         np.unravel_index(i, (2, 3)); np.broadcast_arrays(m, r); np.unstack(m, axis=1)
     """,
@@ -160,6 +161,7 @@ FURTHER = {
         np.argsort(x)[:3]; np.unique(g); np.unique(i, True, True, True); np.unique_counts(i).counts
         np.searchsorted(np.sort(y), i, side="right"); edges.searchsorted(r[0]); np.isin(i, [1, 4])
         np.isin(m, r, invert=True); np.lexsort((x, i)); np.intersect1d(i, y); np.union1d(i, y)
+        np.isin(y, np.arange(len(x) * 30) - 1); np.isin(g, np.arange(200.0))
         np.setdiff1d(i, y); np.digitize(x, edges); np.digitize(x, edges, right=True)
     """,
     "more building": """

@@ -44,6 +44,7 @@ class _Call:
     def _add(self, name: str, keyword: str | None, x: Any, device: str) -> tuple[Any, ...]:
         """Returns the fields of a ``signature.Argument``."""
         detail: Any = None
+        value: Any
         if type(x) is Ragged:
             value, kind = x._batch, Kind.WHOLE_RAGGED if keyword else Kind.SEQUENCES
             array, size = value.values, len(x)
@@ -73,6 +74,7 @@ class _Call:
         return keyword, kind, array.dtype, array.shape[1:], array.flags.c_contiguous, detail
 
     def _add_scalar(self, keyword: str | None, x: Any) -> tuple[Any, ...] | None:
+        dtype: Any
         if isinstance(x, np.generic) and not isinstance(x, np.str_):
             value, dtype, is_weak = x.item(), x.dtype, False
             if isinstance(value, int):

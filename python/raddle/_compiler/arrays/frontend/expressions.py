@@ -237,7 +237,8 @@ class Evaluator:
         return imported(value)
 
     def _call(self, node: ast.Call) -> Any:
-        function, arguments, keywords = self.value(node.func), self.values(node.args), {}
+        function, arguments = self.value(node.func), self.values(node.args)
+        keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
             keywords.update({keyword.arg: value} if keyword.arg else value)
@@ -341,7 +342,8 @@ class Evaluator:
         """Returns a list, or a ``Counted`` if the number of items depends on the data."""
         if not clauses:
             return [self.evaluate(item)]
-        clause, found = clauses[0], []
+        clause = clauses[0]
+        found: list[Any] = []
         items = python.counted(self.value(clause.iter))
         may_vary &= len(clauses) == 1
         if may_vary and not python.can_list(items):

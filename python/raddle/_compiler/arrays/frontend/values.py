@@ -98,7 +98,8 @@ def held_as(dtype: DType) -> DType:
 
 
 def to_numpy(dtype: DType) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if dtype is DType.BFLOAT16 else dtype.value)
+    result: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16 if dtype is DType.BFLOAT16 else dtype.value)
+    return result
 
 
 def to_dtype(given: Any) -> DType:

@@ -44,7 +44,7 @@ def _table(k: int) -> np.ndarray[Any, Any]:
 
 
 def _binomial(n: Any, k: int) -> Any:
-    result = 1
+    result: Any = 1
     for nth in range(k):
         result = apply("floor_divide", result * (n - nth), nth + 1)
     return result

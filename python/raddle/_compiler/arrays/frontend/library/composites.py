@@ -19,7 +19,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     same_length,
     tensor,
 )
-from raddle._compiler.arrays.frontend.library.creation import arange, linspace, new_shape
+from raddle._compiler.arrays.frontend.library.creation import arange, linspace
 from raddle._compiler.arrays.frontend.library.elementwise import apply, clip, isclose, select
 from raddle._compiler.arrays.frontend.library.indexing import nonzero, set_item
 from raddle._compiler.arrays.frontend.library.products import diagonal, matmul
@@ -35,6 +35,7 @@ from raddle._compiler.arrays.frontend.library.shapes import (
     checked_shape,
     copy,
     moveaxis,
+    new_shape,
     normalized_axes,
     ravel,
     size_of,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ from raddle._compiler.ir import DType, ops
 from raddle._raddle import Array, result_type
 
 _PYTHON_DTYPES = {bool: DType.BOOL, int: DType.INT64, float: DType.FLOAT64}
+# An array of this many elements exceeds any memory, and its size in bytes still fits an int64.
+_MAX_SIZE = 2**50
 
 
 def is_numeric(x: Any) -> bool:
@@ -155,6 +157,34 @@ def length_of(x: Any, what: str = "a length") -> Dim:
     return as_dim(graph().cast(node, DType.INT64))
 
 
+def require_size(shape: Shape) -> None:
+    """Checks lengths that are not negative, so that no product of them overflows."""
+    emit = graph().map
+    # The product is taken in floats, which do not wrap around.
+    size = graph().constant(1, DType.FLOAT32)
+    for nth, length in enumerate(shape):
+        factor = graph().cast(emit(ops.MAXIMUM, length, 1), DType.FLOAT32)
+        size = emit(ops.MULTIPLY, size, factor) if nth else factor
+    graph().require(emit(ops.LESS_EQUAL, size, _MAX_SIZE), ValueError, "array is too big")
+
+
+def either(
+    condition: Node, then: Callable[[], list[Node]], otherwise: Callable[[], list[Node]]
+) -> Sequence[Node]:
+    """Runs one of two computations, whose results have the same dtypes and shapes."""
+    if isinstance(condition, nodes.Constant):
+        return then() if condition.value else otherwise()
+    first, second = nodes.Region(graph().region), nodes.Region(graph().region)
+    for region, compute in [(first, then), (second, otherwise)]:
+        with graph().inside(region):
+            region.results = compute()
+    node = graph().append(nodes.If(DType.BOOL, (), (condition,), then=first, otherwise=second))
+    node.outputs = [
+        nodes.Result(x.dtype, x.shape, owner=node, region=node.region) for x in first.results
+    ]
+    return node.outputs
+
+
 def normalized_axis(axis: Any, ndim: int) -> int:
     return int(np.lib.array_utils.normalize_axis_index(axis, ndim))
 
@@ -222,7 +252,10 @@ def concatenated(parts: Sequence[Tensor], axis: int) -> Tensor:
             raise ValueError("all the input arrays must have the same number of dimensions")
         for own, length in enumerate(part.shape):
             if own == axis:
-                shape[own] = graph().dim(ops.ADD, shape[own], length)
+                shape[own] = total = graph().dim(ops.ADD, shape[own], length)
+                graph().require(
+                    graph().map(ops.LESS_EQUAL, 0, total), ValueError, "array is too big"
+                )
             else:
                 shape[own] = same_length(shape[own], length, message + ", but {} is not {}")
     inputs = tuple(

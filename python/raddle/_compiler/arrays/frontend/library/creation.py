@@ -8,6 +8,7 @@ from typing import Any
 from raddle._compiler.arrays.frontend.library.conversions import (
     array,
     cast,
+    common_dtype,
     converted,
     filled,
     length_of,
@@ -17,26 +18,12 @@ from raddle._compiler.arrays.frontend.library.conversions import (
 from raddle._compiler.arrays.frontend.library.elementwise import apply, select
 from raddle._compiler.arrays.frontend.library.indexing import set_item
 from raddle._compiler.arrays.frontend.library.registry import implements
-from raddle._compiler.arrays.frontend.library.shapes import checked_shape
+from raddle._compiler.arrays.frontend.library.shapes import checked_shape, new_shape
 from raddle._compiler.arrays.frontend.values import Tensor, graph, is_natural, number, to_dtype
-from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.graph import as_dim
 from raddle._compiler.arrays.ir.nodes import Dim
+from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
-
-# An array of this many elements exceeds any memory, and its size in bytes still fits an int64.
-_MAX_SIZE = 2**50
-
-
-def new_shape(given: Any) -> nodes.Shape:
-    """Checks a shape that the function computed, so that no size overflows."""
-    shape, emit = checked_shape(given), graph().map
-    room: Dim = _MAX_SIZE
-    for length in sorted(shape, key=lambda length: not isinstance(length, int)):
-        message = "array is too big: it has an axis of length {}"
-        graph().require(emit(ops.LESS_EQUAL, length, room), ValueError, message, length)
-        room = graph().dim(ops.FLOOR_DIVIDE, room, graph().dim(ops.MAXIMUM, length, 1))
-    return shape
 
 
 @implements("array")
@@ -116,9 +103,11 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Te
 
 @implements("linspace")
 def linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None) -> Any:
-    first: Any = apply("multiply", start, 1.0)
-    last: Any = apply("multiply", stop, 1.0)
-    positions: Any = arange(number(new_shape(num)[0]))
+    dtype_of_ends = common_dtype(*map(tensor, (start, stop, 1.0)))
+    first, last = converted(start, dtype_of_ends), converted(stop, dtype_of_ends)
+    if first.ndim or last.ndim:
+        raise LoweringError("linspace takes numbers here; scale np.linspace(0, 1, n) by the arrays")
+    positions = arange(number(new_shape(num)[0]))
     span = last - first
     step = span / converted(apply("maximum", num - bool(endpoint), 1), span.dtype)
     result = converted(positions, span.dtype) * step + first
@@ -159,6 +148,11 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tensor:
     length = as_dim(emit(ops.MAXIMUM, needed, least_length))
     counts = full(number(length), 0, int if weights is None else float)
     if weights is not None:
+        if array(weights).ndim != 1:
+            raise ValueError(f"bincount takes a vector of weights, not {array(weights)!r}")
         same_length(x.shape[0], array(weights).shape[0], "{} elements have {} weights")
+    # The clamp changes nothing, unless another thread writes to the input. It replaces a check.
+    ids = emit(ops.MINIMUM, emit(ops.MAXIMUM, ids, 0), graph().dim(ops.SUBTRACT, length, 1))
+    ids.bound = length
     set_item(counts, Tensor(ids), 1 if weights is None else weights, ops.ADD)
     return counts

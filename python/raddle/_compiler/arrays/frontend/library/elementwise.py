@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-import ml_dtypes
+import numpy as np
 
 from raddle._api.operation_table import BY_ANY_NAME, OPERATIONS
 from raddle._compiler.arrays.frontend.library import half_floats
@@ -26,13 +26,14 @@ from raddle._compiler.arrays.frontend.values import (
     graph,
     held_as,
     to_dtype,
-    to_numpy,
 )
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Node
+from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
 
 _BOOL, _INT64, _UINT64 = DType.BOOL, DType.INT64, DType.UINT64
+_BFLOAT16_MAX = 2.0**128 - 2.0**120
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 _SWAPPED = {"greater": "less", "greater_equal": "less_equal"}
 _ON_BOOLS = {"add": "bitwise_or", "maximum": "bitwise_or", "logical_or": "bitwise_or"}
@@ -65,6 +66,8 @@ def operand_dtype(name: str, operands: list[Tensor]) -> DType:
 def apply(name: str, *given: Any, dtype: Any = None) -> Tensor:
     """Calls the entry ``name`` of the table of operations."""
     operands = [*map(tensor, given)]
+    if len(operands) == OPERATIONS[name].arity + 1:
+        raise LoweringError(f"{name} takes its output only by keyword here; write out=")
     if len(operands) != OPERATIONS[name].arity:
         raise TypeError(f"{name} takes {OPERATIONS[name].arity} operands, not {len(operands)}")
     if name in _COMPARISONS:
@@ -241,7 +244,7 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
     x = array(x)
     if not x.dtype.is_float:
         return x.like(x.node)
-    greatest = float(ml_dtypes.finfo(to_numpy(x.dtype)).max)
+    greatest = _BFLOAT16_MAX if x.dtype is DType.BFLOAT16 else float(np.finfo(x.dtype.value).max)
     result = select(x == math.inf, greatest if posinf is None else posinf, x)
     result = select(x == -math.inf, -greatest if neginf is None else neginf, result)
     return converted(select(apply("isnan", x), nan, result), x.dtype)
@@ -251,10 +254,19 @@ def _ignoring_nan(name: str, a: Any, b: Any) -> Tensor:
     return select(apply("isnan", a), b, select(apply("isnan", b), a, apply(name, a, b)))
 
 
+def _as_float(x: Any) -> Tensor:
+    return converted(x, operand_dtype("sqrt", [tensor(x)]))
+
+
+def _scaled(factor: float, x: Any) -> Tensor:
+    floats = _as_float(x)
+    return converted(converted(floats, held_as(floats.dtype)) * factor, floats.dtype)
+
+
 implements("fmin")(functools.partial(_ignoring_nan, "minimum"))
 implements("fmax")(functools.partial(_ignoring_nan, "maximum"))
-implements("fabs")(lambda x: apply("copysign", x, 1))
-implements("deg2rad", "radians")(lambda x: apply("multiply", x, math.pi / 180))
-implements("rad2deg", "degrees")(lambda x: apply("multiply", x, 180 / math.pi))
+implements("fabs")(lambda x: apply("abs", _as_float(x)))
+implements("deg2rad", "radians")(functools.partial(_scaled, math.pi / 180))
+implements("rad2deg", "degrees")(functools.partial(_scaled, 180 / math.pi))
 implements("divmod")(lambda a, b: (apply("floor_divide", a, b), apply("remainder", a, b)))
 implements("real")(array)

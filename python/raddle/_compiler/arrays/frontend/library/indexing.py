@@ -54,14 +54,16 @@ def slice_range(key: slice, length: Dim) -> tuple[Dim, Dim, Dim]:
     if step == 0:
         raise ValueError("slice step cannot be zero")
     if not isinstance(step, int):
+        # Any longer step selects the same single element, and this one can be negated.
+        step = graph().map(ops.MAXIMUM, step, -(2**62))
         graph().require(graph().cast(step, DType.BOOL), ValueError, "slice step cannot be zero")
         forwards, backwards = (_ends(start, stop, length, is_up) for is_up in (True, False))
         is_up = graph().map(ops.LESS, 0, step)
-        first, span = (
+        start, extent = (
             graph().map(ops.SELECT, is_up, *map(graph().scalar, pair))
             for pair in zip(forwards, backwards, strict=True)
         )
-        return first, step, _ceiling(span, dim(ops.MAXIMUM, step, dim(ops.SUBTRACT, 0, step)))
+        return start, step, _ceiling(extent, dim(ops.MAXIMUM, step, dim(ops.SUBTRACT, 0, step)))
     first, span = _ends(start, stop, length, step > 0)
     return first, step, _ceiling(span, abs(step))
 
@@ -100,7 +102,7 @@ def _ends(start: Dim | None, stop: Dim | None, length: Dim, is_up: bool) -> tupl
 
 def _expanded(x: Tensor, key: Any) -> list[Any]:
     """Converts a key to one entry for each axis and each None. An Ellipsis stays, for no axis."""
-    entries = [
+    entries: list[Any] = [
         entry if entry is None or entry is ... or isinstance(entry, slice) else _as_index(entry)
         for entry in (key if isinstance(key, tuple) else (key,))
     ]
@@ -240,6 +242,8 @@ def take(x: Any, indices: Any, axis: Any = None) -> Tensor:
 @implements("take_along_axis")
 def take_along_axis(x: Any, indices: Any, axis: Any = -1) -> Tensor:
     x, indices = ravel(x) if axis is None else array(x), array(indices)
+    if not indices.dtype.is_integer:
+        raise IndexError("`indices` must be an integer array")
     axis = normalized_axis(axis or 0, x.ndim)
     if indices.ndim != x.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
@@ -250,4 +254,4 @@ def take_along_axis(x: Any, indices: Any, axis: Any = -1) -> Tensor:
     checked = broadcast_to(graph().checked_index(indices.node, x.shape[axis], message), (*shape,))
     coordinates = [graph().along(None if n == 1 else own, x.ndim) for own, n in enumerate(x.shape)]
     coordinates[axis] = graph().at(checked, x.ndim)
-    return x.like(graph().index(x.node, (*shape,), coordinates))
+    return Tensor(graph().index(x.node, (*shape,), coordinates), x.dtype)

@@ -62,7 +62,7 @@ def outer(a: Any, b: Any) -> Tensor:
 
 @implements("ufunc.outer")
 def _ufunc_outer(name: str, a: Any, b: Any) -> Tensor:
-    return apply(name, array(a)[(..., *[None] * array(b).ndim)], b)
+    return apply(name, array(a)[(..., *[None] * array(b).ndim)], array(b))
 
 
 @implements("cross", "linalg.cross")
@@ -81,8 +81,8 @@ def trace_(x: Any) -> Any:
 
 @implements("diagonal", ".diagonal")
 def diagonal(x: Any) -> Tensor:
-    x = array(x)
-    if x.ndim != 2:
-        raise ValueError(f"a diagonal needs a matrix here, not {x!r}")
-    length = graph().dim(ops.MINIMUM, *x.shape)
-    return x.possible_view(graph().arrange(x.node, (length,), [0, 0]), "a diagonal")
+    matrix = array(x)
+    if matrix.ndim != 2:
+        raise ValueError(f"a diagonal needs a matrix here, not {matrix!r}")
+    length = graph().dim(ops.MINIMUM, *matrix.shape)
+    return matrix.possible_view(graph().arrange(matrix.node, (length,), [0, 0]), "a diagonal")

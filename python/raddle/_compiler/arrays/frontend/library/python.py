@@ -128,9 +128,9 @@ def item_of(items: Any, key: Any) -> Any:
     if items is None:
         raise PathError(TypeError, "None cannot be indexed")
     if items is np.r_:
-        return shapes.concatenate(
-            [*map(shapes.atleast_1d, key if isinstance(key, tuple) else [key])]
-        )
+        parts = [*map(tensor, key if isinstance(key, tuple) else [key])]
+        dtype = common_dtype(*parts)
+        return shapes.concatenate([shapes.atleast_1d(converted(x, dtype)) for x in parts])
     if isinstance(items, bytes) and isinstance(key, Tensor):
         items = tuple(items)
     if _is_table(items) and isinstance(key, Tensor) and not isinstance(key.node, nodes.Constant):
@@ -345,8 +345,8 @@ def _extreme(name: str, *items: Any, default: Any = None) -> Any:
         # A comparison with NaN is false, so a NaN wins only if it comes first.
         if x.dtype.is_float:
             x = select(~apply("isnan", x) | (Tensor(graph().iota(x.shape[0])) == 0), x, start)
-        start = converted(start, x.dtype)
-        found = reductions.fold(name, x, initial=None if default is None else start)
+        initial = None if default is None else converted(start, x.dtype)
+        found = reductions.fold(name, x, initial=initial)
         found = python_number(found) if _are_weak(items[0]) else found
         return found if default is None else _either(len_(x), found, default)
     candidates = items if len(items) > 1 else listed(items[0])

@@ -209,7 +209,7 @@ def _ignoring_nan(function: Any, x: Any, axis: Any = None, **options: Any) -> An
 def _extreme_ignoring_nan(name: str, x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     x = array(x)
     is_number, start = apply("equal", x, x), nodes.identity(ops.TABLE[name], x.dtype)
-    extreme = fold(name, select(is_number, x, start), axis, keepdims=keepdims)
+    extreme = fold(name, select(is_number, x, converted(start, x.dtype)), axis, keepdims=keepdims)
     has_number = fold("logical_or", is_number, axis, keepdims=keepdims)
     return select(has_number, extreme, math.nan) if x.dtype.is_float else extreme
 

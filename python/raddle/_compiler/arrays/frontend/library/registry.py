@@ -34,7 +34,9 @@ def _names_by_identity() -> dict[int, tuple[Any, str]]:
         python_module = {"math": math, "builtins": builtins}.get(first)
         for module in [python_module] if python_module else [np, sys.modules["raddle"]]:
             path = (rest if python_module else name).split(".")
-            real = functools.reduce(lambda holder, part: getattr(holder, part, None), path, module)
+            real: object = module
+            for part in path:
+                real = getattr(real, part, None)
             if real is not None:
                 found.setdefault(id(real), (real, name))
     return found

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     concatenated,
     length_of,
     normalized_axis,
+    require_size,
     stacked,
     with_new_axis,
 )
@@ -33,7 +33,13 @@ from raddle._compiler.ir import ops
 
 
 def size_of(shape: Shape) -> Dim:
-    return functools.reduce(functools.partial(graph().dim, ops.MULTIPLY), shape, 1)
+    """The number of elements. A broadcast array takes no memory, so this may be too many."""
+    if len([length for length in shape if length != 1]) > 1:
+        require_size(shape)
+    size: Dim = 1
+    for length in shape:
+        size = graph().dim(ops.MULTIPLY, size, length)
+    return size
 
 
 def normalized_axes(axis: Any, ndim: int) -> tuple[int, ...]:
@@ -53,6 +59,12 @@ def checked_shape(given: Any) -> Shape:
             message = "negative dimensions are not allowed: {}"
             graph().require(graph().map(ops.LESS_EQUAL, 0, length), ValueError, message, length)
             as_length(length)
+    return shape
+
+
+def new_shape(given: Any) -> Shape:
+    """Checks a shape that the function computed."""
+    require_size(shape := checked_shape(given))
     return shape
 
 
@@ -131,21 +143,20 @@ def flip(x: Any, axis: Any = None) -> Any:
 
 @implements("broadcast_to")
 def broadcast_to(x: Any, shape: Any) -> Tensor:
-    x = array(x)
-    return x.possible_view(
-        conversions.broadcast_to(x.node, checked_shape(shape)), "a broadcast array"
-    )
+    source = array(x)
+    node = conversions.broadcast_to(source.node, new_shape(shape))
+    return source.possible_view(node, "a broadcast array")
 
 
 @implements("reshape")
 def reshape(x: Any, shape: Any) -> Tensor:
-    x, lengths = array(x), list(lengths_of(shape))
-    message = f"cannot reshape an array of shape {describe_shape(x.shape)}"
+    source, lengths = array(x), list(lengths_of(shape))
+    message = f"cannot reshape an array of shape {describe_shape(source.shape)}"
     if lengths.count(-1) > 1:
         raise ValueError("can only specify one unknown dimension")
     checked_shape([number(length) for length in lengths if length != -1])
     # Lengths that both shapes have are cancelled first, so that the rest is often constant.
-    old, new = list(x.shape), [length for length in lengths if length != -1]
+    old, new = list(source.shape), [length for length in lengths if length != -1]
     for length in [own for own in new if own != 0]:
         if length in old:
             old.remove(length)
@@ -155,11 +166,11 @@ def reshape(x: Any, shape: Any) -> Tensor:
         lengths[lengths.index(-1)] = unknown = _quotient((*old,), want)
         want = graph().dim(ops.MULTIPLY, unknown, want)
     conversions.same_length(have, want, message + ": {} elements are not {}")
-    coordinates = _reshaped_coordinates(x.shape, (*lengths,))
-    keeps_axes = [n for n in x.shape if n != 1] == [n for n in lengths if n != 1]
-    if keeps_axes or _is_contiguous(x) or x.storage.read_only:
-        return x.view((*lengths,), coordinates)
-    return x.possible_view(graph().index(x.node, (*lengths,), coordinates))
+    coordinates = _reshaped_coordinates(source.shape, (*lengths,))
+    keeps_axes = [n for n in source.shape if n != 1] == [n for n in lengths if n != 1]
+    if keeps_axes or _is_contiguous(source) or source.storage.read_only:
+        return source.view((*lengths,), coordinates)
+    return source.possible_view(graph().index(source.node, (*lengths,), coordinates))
 
 
 def _is_contiguous(x: Tensor) -> bool:
@@ -210,10 +221,11 @@ def ravel(x: Any) -> Tensor:
 
 @implements("ascontiguousarray")
 def ascontiguousarray(x: Any) -> Tensor:
-    x = array(x)
-    if not x.ndim:
-        return reshape(x, 1)
-    return x if _is_contiguous(x) or x.storage.read_only else x.possible_view(x.node)
+    source = array(x)
+    if not source.ndim:
+        return reshape(source, 1)
+    is_same = _is_contiguous(source) or source.storage.read_only
+    return source if is_same else source.possible_view(source.node)
 
 
 @implements("copy")
@@ -287,6 +299,8 @@ def roll(x: Any, shift: Any, axis: Any = None) -> Any:
     x = array(x)
     if axis is None and x.ndim != 1:
         return reshape(roll(ravel(x), shift), shape_of(x))
+    if array(shift).ndim:
+        raise LoweringError("roll takes one shift here; call it once for each axis")
     axis, emit = normalized_axis(axis or 0, x.ndim), graph().map
     length = x.shape[axis]
     moved = emit(ops.SUBTRACT, graph().iota(length), emit(ops.REMAINDER, length_of(shift), length))

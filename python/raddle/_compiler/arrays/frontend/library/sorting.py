@@ -11,6 +11,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     common_dtype,
     concatenated,
     converted,
+    either,
     same_length,
     tensor,
 )
@@ -40,6 +41,8 @@ from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
 
 _INT64, _UINT64 = DType.INT64, DType.UINT64
+# Up to this many test elements, comparing with each is faster than sorting and searching them.
+_MAX_COMPARED = 192
 _UniqueCounts = namedtuple("_UniqueCounts", "values counts")
 _UniqueInverse = namedtuple("_UniqueInverse", "values inverse_indices")
 _UniqueAll = namedtuple("_UniqueAll", "values indices inverse_indices counts")
@@ -103,21 +106,18 @@ def _ranked(x: Tensor, low: Any, high: Any) -> tuple[Any, Any]:
     ndim, has_elements = len(shape), emit(ops.LESS, 0, length)
     rows = [graph().along(axis, ndim) for axis in range(low.ndim, ndim)]
     has_nan = fold("logical_or", apply("isnan", x), -1)
-    region, empty = nodes.Region(graph().region), nodes.Region(graph().region)
-    with graph().inside(region):
-        for rank in (low, high):
-            at = graph().arrange(rank.node, shape, range(low.ndim)) if low.ndim else rank.node
-            positions = graph().index(order.node, shape, [*rows, graph().at(at, ndim)])
-            region.results.append(
-                graph().index(x.node, shape, [*rows, graph().at(positions, ndim)])
-            )
-    with graph().inside(empty):
-        empty.results = [graph().index(graph().constant(math.nan, x.dtype), shape, ())] * 2
-    branch = graph().append(nodes.If(DType.BOOL, (), (has_elements,), then=region, otherwise=empty))
-    branch.outputs = [
-        nodes.Result(x.dtype, shape, owner=branch, region=graph().region) for _ in range(2)
-    ]
-    a, b = (select(has_nan, math.nan, Tensor(output)) for output in branch.outputs)
+
+    def element(rank: Tensor) -> nodes.Node:
+        at = graph().arrange(rank.node, shape, range(low.ndim)) if low.ndim else rank.node
+        positions = graph().index(order.node, shape, [*rows, graph().at(at, ndim)])
+        return graph().index(x.node, shape, [*rows, graph().at(positions, ndim)])
+
+    found = either(
+        has_elements,
+        lambda: [element(low), element(high)],
+        lambda: [graph().index(graph().constant(math.nan, x.dtype), shape, ())] * 2,
+    )
+    a, b = (select(has_nan, math.nan, Tensor(own)) for own in found)
     return a, b
 
 
@@ -186,14 +186,19 @@ def isin(
     element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False
 ) -> Any:
     x, others, emit = array(element), ravel(test_elements), graph().map
-    if isinstance(others.shape[0], int) and others.shape[0] <= 32:
-        found = fold("logical_or", apply("equal", x[..., None], others), -1)
-    else:
-        # One extra element makes every position that the search gives a valid index.
-        padded = concatenated([sort(others), converted([0], others.dtype)], 0)
-        at = searchsorted(padded[: number(others.shape[0])], x).node
-        nearest = padded.like(graph().index(padded.node, x.shape, [graph().at(at, x.ndim)]))
-        found = apply("equal", nearest, x) & Tensor(emit(ops.LESS, at, others.shape[0]))
+    count = others.shape[0]
+
+    def by_comparing() -> list[nodes.Node]:
+        return [fold("logical_or", apply("equal", x[..., None], others), -1).node]
+
+    def by_searching() -> list[nodes.Node]:
+        ordered = sort(others)
+        at = emit(ops.MINIMUM, searchsorted(ordered, x).node, graph().dim(ops.SUBTRACT, count, 1))
+        nearest = graph().index(ordered.node, x.shape, [graph().at(at, x.ndim)])
+        return [apply("equal", ordered.like(nearest), x).node]
+
+    (node,) = either(emit(ops.LESS_EQUAL, count, _MAX_COMPARED), by_comparing, by_searching)
+    found = Tensor(node)
     return ~found if invert else found
 
 
@@ -229,7 +234,8 @@ implements("unique_all")(lambda x: _UniqueAll(*unique(x, True, True, True)))
 
 @implements("lexsort")
 def lexsort(keys: Any) -> Tensor:
-    first, *others = map(array, keys)
+    first, *others = keys if isinstance(keys, tuple | list) else array(keys)
+    first, others = array(first), [*map(array, others)]
     order = argsort(first)
     for key in others:
         same_length(key.shape[-1], first.shape[-1], "lexsort's keys have the lengths {} and {}")
