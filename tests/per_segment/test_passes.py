@@ -99,7 +99,7 @@ def test_the_printer_shows_types_coordinates_and_lines():
         "    %4: float64[%3] = view(argument0) at [%1 + i0]  # line 2",
         "    %5: float64[%3] = multiply(%4, 2.0)  # line 2",
         "    %6: float64 = add.reduce(%5) along (0,)  # line 2",
-        "    write(result0, %6) at [group]  # line 1",
+        "    write(result0, %6) at [group]  # line 2",
     ]
 
 
