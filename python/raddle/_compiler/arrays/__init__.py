@@ -8,6 +8,6 @@
 ``pipeline`` runs these stages, ``executable`` loads and launches one program, and ``variant`` holds
 the programs for one signature.
 
-The loop IR is the kernel IR with the vector statements of
-``_compiler/ir/vectors.py``, and the ``loop_emitter`` of each back end translates it.
+The loop IR is the kernel IR with the vector statements of ``_compiler/ir/vectors.py``, and the
+``loop_emitter`` of each back end translates it.
 """
