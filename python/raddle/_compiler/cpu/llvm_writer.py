@@ -204,6 +204,8 @@ class Writer:
             return x._replace(dtype=to)
         if to is DType.BOOL:
             return self.op(ops.NOT_EQUAL, x, zeros(source, x.lanes))
+        if source.is_float and not to.is_float and x.lanes:
+            return self._saturate_vector(x, source, to)
         if source.is_float and not to.is_float:
             name = "fptosi" if to.is_signed else "fptoui"
             types = f"{mangled(to, x.lanes)}.{mangled(source, x.lanes)}"
@@ -214,6 +216,21 @@ class Writer:
         if to.is_float:
             return self.convert("sitofp" if source.is_signed else "uitofp", x, to)
         return self.convert(("sext" if source.is_signed else "zext") if widens else "trunc", x, to)
+
+    def _saturate_vector(self, x: Value, source: DType, to: DType) -> Value:
+        """LLVM's own saturating conversion handles each lane separately."""
+
+        def splat(value: float, dtype: DType) -> Value:
+            return self.broadcast(constant(Const(value, dtype)), x.lanes)
+
+        least, greatest = to.bounds
+        # Both limits are 0 or powers of two, and so are exact as floats.
+        is_below_top = self.op(ops.LESS, x, splat(greatest + 1, source))
+        is_above_bottom = self.op(ops.LESS, splat(least, source), x)
+        converted = self.convert("fptosi" if to.is_signed else "fptoui", x, to)
+        high = self.op(ops.SELECT, is_above_bottom, splat(greatest, to), splat(0, to))
+        low = self.op(ops.SELECT, is_above_bottom, converted, splat(least, to))
+        return self.op(ops.SELECT, is_below_top, low, high)
 
     def op(self, op: Op, a: Value, *others: Value) -> Value:
         """Writes any operation of the expanded IR, except a cast or a call of a math function."""

@@ -34,10 +34,12 @@ class Prefetcher:
         if self._first_readers.setdefault((array, array), self.reader) is not self.reader:
             return
         buffer, first = elements.buffers[array], point.places[0]
-        if buffer.strides or first.vector:
+        if buffer.strides:
             return
         row_bytes = nodes.fixed_size(array.shape) * array.dtype.size
-        if first.stride:
+        if first.vector:
+            start, size = out(ops.MULTIPLY, first.base, row_bytes), _LINE
+        elif first.stride:
             start, size = out(ops.MULTIPLY, first.base, row_bytes), row_bytes * point.lanes
         else:
             start = buffers.address_of(out, buffer, elements.lengths(array.shape), point).offset
