@@ -30,6 +30,7 @@ def _arrays(rng):
     )
 
 
+@pytest.mark.sweep
 def test_strided_input(rng, device):
     x, rows, table = (rd.asarray(np.repeat(own, 2, 0), device=device) for own in _arrays(rng))
     check(
@@ -55,6 +56,7 @@ def test_other_layouts(convert, rng):
     check(summary, rd.Ragged(x, rd.Segments.from_lengths(WITH_EMPTY)), rows, table=table)
 
 
+@pytest.mark.sweep
 def test_segments_from_offsets_and_unsorted_ids(rng, device):
     x, rows, table = (rd.asarray(own, device=device) for own in _arrays(rng))
     offsets = rd.asarray(np.cumsum([0, *WITH_EMPTY]), device=device)
@@ -83,6 +85,7 @@ def test_only_arrays(rng):
     check(lambda a: (a.sum(), a), np.zeros((5, 0)))
 
 
+@pytest.mark.sweep
 def test_a_shared_ragged(rng, device):
     def f(own, *, graph):
         total = 0
@@ -179,6 +182,17 @@ def test_changed_globals_are_seen(compilations):
     ]:
         change()
         check(f, x)
+
+
+def test_a_method_sees_its_changed_object(compilations):
+    class Model:
+        def scaled(self, x):
+            return x * self.scale
+
+    model, f = Model(), rd.per_segment(lambda x: model.scaled(x))
+    for model.scale in (2, 2, 3):
+        check(f, np.arange(3))
+    assert len(compilations) == 2
 
 
 def test_changed_closure_values_and_arrays_in_containers_are_seen():

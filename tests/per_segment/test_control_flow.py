@@ -1,6 +1,8 @@
 """Branches, loops, helper functions and totals."""
 
 import collections
+import functools
+import itertools
 import math
 
 import numpy as np
@@ -199,6 +201,33 @@ def ranges(x, i, k):
     return total, nth
 
 
+@loops
+def iterators(x, i, k):
+    total = 0.0
+    for a, b in itertools.combinations(range(len(x)), 2):
+        total += x[a] * b
+    for a, (b, c) in itertools.product(i, itertools.pairwise(x)):
+        total += a * b - c
+    return total, [a - b for a, b in itertools.combinations((k, 1, len(x)), 2)]
+
+
+class _Model:
+    def __init__(self):
+        self.weights = np.arange(6.0)
+        self.limited = functools.partial(np.clip, a_min=-1, a_max=1)
+
+    def score(self, x, i):
+        return self.limited(x) @ self.weights[i]
+
+
+MODEL = _Model()
+
+
+@calls
+def methods(x, i, k):
+    return MODEL.score(x, i)
+
+
 def _scaled(x, by=2, *, shift=0.0):
     if not len(x):
         return x
@@ -261,6 +290,7 @@ def _arguments(device):
     return ragged(WITH_EMPTY, x, i, device=device)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("functions", [branches, loops, calls], ids=["branches", "loops", "calls"])
 def test_control_flow(functions, device):
     check_functions(functions, *_arguments(device), k=3)

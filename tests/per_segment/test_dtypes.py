@@ -49,6 +49,7 @@ def test_each_dtype(dtype, device):
     _check("\n".join(texts), dtype, dtype, device)
 
 
+@pytest.mark.sweep
 def test_bfloat16(device):
     texts = """
         x + y; x * 2; x / y; -x; x < y; np.exp(x); np.maximum(x, y); x.astype(float); x.max(); x[0]

@@ -9,7 +9,8 @@ from support.per_segment_oracle import function_of, host, loop, ragged
 
 
 def _function(body):
-    return function_of("def f(x, i, *, w, graph):\n    " + body.replace("\n", "\n    "), TABLE=[1])
+    source = "def f(x, i, *, w, graph):\n    " + body.replace("\n", "\n    ")
+    return function_of(source, TABLE=[1], LISTS=rd.Ragged.from_list([[1]]))
 
 
 def _arguments(device="cpu"):
@@ -180,6 +181,8 @@ OUTSIDE = [
     ("y = x if len(x) else x + 1; y[:] = 0; return y", ".copy()"),
     ("TABLE.append(1); return x", "that it made"),
     ("TABLE[0] = 2; return x", "that it made"),
+    ("return LISTS[0]", "by keyword"),
+    ("return (LISTS * 2).values", "by keyword"),
     ("w.shape = 12; return x", "only names and elements"),
     ("return x[:, None] * x", "only its first axis may vary"),
     ("return w[0, :, None] * x", "only its first axis may vary"),

@@ -111,6 +111,9 @@ FURTHER = {
         j and k
         (1, 2, 4, 8)[j]; (j, 1) < (2, k); m.shape == x.shape; (j, k) != (2, 2); x.size; m.ndim
         np.finfo(x.dtype).eps; np.iinfo(i.dtype).max; x.dtype == np.float32; round(r[0], 1)
+        2 ** -len(x); np.array(range(len(x) + 1)); np.array(range(3)); sum(range(j, 9))
+        3 in range(len(x)); sum(sorted(p, reverse=True)[:3]); sum(i.tolist()); np.float32("inf")
+        np.nanmedian(g)
         sum(v * v for v in r); sum(v * v for v in p); sum(1 for v in x if v > 0)
         any(a < b for a, b in zip(x, y)); max((v for v in i if v < 4), default=-1)
         len([v for v in i if v]); np.sum([n * v for n, v in enumerate(p)], dtype=float)
@@ -158,7 +161,7 @@ FURTHER = {
         m.cumsum(); m.cumprod(axis=1); (x > 0).cumsum(); np.minimum.accumulate(m); np.diff(i, 2)
         np.logical_or.accumulate(x > 1); np.diff(x, prepend=0); np.diff(x > 0); np.sort(m, axis=0)
         np.sort(m); np.sort(m, axis=None); np.argsort(-g, kind="stable"); np.sort(x)[::-1][:k]
-        np.argsort(x)[:3]; np.unique(g); np.unique(i, True, True, True); np.unique_counts(i).counts
+        np.argsort(x)[:3]; np.unique(g); np.unique(i, True, True, True); np.unique_counts(i)
         np.searchsorted(np.sort(y), i, side="right"); edges.searchsorted(r[0]); np.isin(i, [1, 4])
         np.isin(m, r, invert=True); np.lexsort((x, i)); np.intersect1d(i, y); np.union1d(i, y)
         np.isin(y, np.arange(len(x) * 30) - 1); np.isin(g, np.arange(200.0))
@@ -169,7 +172,8 @@ FURTHER = {
         np.arange(3, dtype="f4"); np.linspace(0, j, 4); np.linspace(0, 1, len(x), endpoint=False)
         np.eye(3); np.eye(2, 3, 1, int); np.tril(w); np.triu(m, 1); np.zeros((k, 2), bool)
         np.array([[j, 0], [1, s]]); np.array([r, r]); np.asarray(i, float); np.array(x, copy=True)
-        np.stack([r, r]); np.concatenate([[0], i]); np.full(2, j); np.bincount(i, minlength=k)[:k]
+        np.stack([r, r]); np.concatenate([[0], i], dtype=float); np.full(2, j)
+        np.bincount(i, minlength=k)[:k]
         np.histogram(g, edges)[0]; np.histogram(p, 4, (0, 1)); np.histogram(x, edges, weights=p)[0]
         rd.combinations(j, 1); rd.combinations(5, 4); rd.combinations(len(y) // 3, k)
     """,

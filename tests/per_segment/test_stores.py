@@ -143,6 +143,7 @@ def _arguments(device="cpu"):
     return ragged(WITH_EMPTY, rng.normal(size=rows), rng.integers(0, 6, rows), device=device)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("functions", [stores, views], ids=["stores", "views"])
 def test_stores(functions, device):
     check_functions(functions, *_arguments(device))

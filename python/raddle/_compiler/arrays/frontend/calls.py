@@ -14,6 +14,7 @@ from raddle._compiler.arrays.frontend.library import (  # noqa: F401 (these fill
     combinations,
     composites,
     creation,
+    iterators,
     linear_algebra,
     products,
     sorting,
@@ -43,6 +44,7 @@ _ADVICE = {
     "set": "use np.unique",
     "isinstance": "pass a bool or a string that says which case it is",
     "split": "take slices",
+    "next": "write a for loop with break",
     "map": "use a comprehension, or operations on whole arrays",
     "filter": "index with a mask",
 }
@@ -88,7 +90,8 @@ def _stored(result: Any, out: Any, mask: Any) -> Tensor:
 
 def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if isinstance(function, type) and issubclass(function, np.generic | ml_dtypes.bfloat16):
-        return converted(arguments[0] if arguments else 0, to_dtype(function))
+        value = arguments[0] if arguments else 0
+        return converted(function(value) if isinstance(value, str) else value, to_dtype(function))
     if isinstance(function, type) and hasattr(function, "_make"):
         return function(*arguments, **keywords)
     if any(function is own for own in _COMPILE_TIME):
@@ -106,6 +109,8 @@ def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[s
     ):
         return function(*arguments, **keywords)
     advice = _ADVICE.get(name, "write it with the functions that the manual lists")
+    if name in IMPLEMENTATIONS:
+        advice = f"use NumPy's or raddle's {name}"
     raise LoweringError(f"a per_segment function cannot call {name}; {advice}")
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
+import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -84,6 +86,8 @@ def operate(op: ast.AST, *operands: Any) -> Any:
             raise LoweringError(f"an operator cannot take {x!r}; make an array first")
         if x is None and not isinstance(op, ast.Eq | ast.NotEq):
             raise PathError(TypeError, "an operand is None")
+        if hasattr(type(x), "__len__"):
+            python.require_container(x)
     try:
         return imported(OPERATORS[type(op)](*operands))
     except ZeroDivisionError as error:
@@ -230,6 +234,10 @@ class Evaluator:
         is_fixed = isinstance(owner, tuple | LocalList | LocalDict | str | np.ufunc | np.dtype)
         if is_fixed or isinstance(owner, np.finfo | np.iinfo | Opaque):
             value = MISSING if isinstance(owner, Opaque) else getattr(owner, name, MISSING)
+        elif isinstance(inspect.getattr_static(type(owner), name, None), FunctionType):
+            # A bound method is a new object at each access, so the class's function is recorded.
+            value = getattr(owner, name)
+            trace().captures.attribute(type(owner), name)
         else:
             value = captured(trace().captures.attribute(owner, name))
         if value is MISSING:

@@ -6,7 +6,7 @@ import ast
 import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
 from raddle._compiler.arrays.frontend.merging import DEAD, RESULT
 from raddle._compiler.arrays.frontend.outside import captured, imported
 from raddle._compiler.arrays.frontend.values import (
+    MAX_UNROLLED,
     PathError,
     Tensor,
     fixed,
@@ -104,6 +105,11 @@ def _signature(closure: Closure) -> inspect.Signature:
 class Interpreter(Evaluator):
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         function = getattr(function, "py_func", function)
+        if isinstance(function, MethodType) and not calls.is_builtin(function):
+            return self.call(function.__func__, [captured(function.__self__), *arguments], keywords)
+        if isinstance(function, functools.partial):
+            arguments = [*captured(function.args), *arguments]
+            return self.call(function.func, arguments, {**captured(function.keywords), **keywords})
         if isinstance(function, Closure) or (
             isinstance(function, FunctionType) and not calls.is_builtin(function)
         ):
@@ -298,7 +304,7 @@ class Interpreter(Evaluator):
 
         length, limit = items.length, _ALWAYS_UNROLLED
         if isinstance(iterable, tuple | list | dict):
-            limit = python.MAX_UNROLLED
+            limit = MAX_UNROLLED
         if not isinstance(length, int) or length > limit:
             entry = self.frame.save()
             try:
@@ -307,7 +313,7 @@ class Interpreter(Evaluator):
                 # The body may need constant indices, or may append to a list.
                 if not isinstance(length, int) and launch_slots(length):
                     length = fixed(length)
-                if not isinstance(length, int) or length > python.MAX_UNROLLED:
+                if not isinstance(length, int) or length > MAX_UNROLLED:
                     raise
                 self.frame.restore(entry)
         for nth in range(length):

@@ -21,6 +21,9 @@ from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType
 from raddle._compiler.ir.dtypes import BY_NAME
 
+# The most items that are unpacked, or that a comprehension or a loop is unrolled for.
+MAX_UNROLLED = 256
+
 
 class SpecializeError(Exception):
     """The trace must start again, with the numbers in these slots as constants."""
@@ -235,7 +238,7 @@ class Counted(Opaque):
 
     length: Dim
     item: Callable[[Any], Any]
-    # For a comprehension: its items as the rows of an array, and whether they are Python numbers.
+    # For a list or a range: its items as the rows of an array, and whether they are Python numbers.
     elements: Tensor | None = None
     is_weak: bool = False
 

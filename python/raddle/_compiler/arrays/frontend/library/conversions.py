@@ -9,6 +9,7 @@ import numpy as np
 
 from raddle._compiler.arrays.frontend.library import half_floats
 from raddle._compiler.arrays.frontend.values import (
+    MAX_UNROLLED,
     Counted,
     PathError,
     SpecializeError,
@@ -56,6 +57,8 @@ def tensor(x: Any) -> Tensor:
         return stacked([array(item) for item in x], 0) if x else filled((0,), 0, DType.FLOAT64)
     if isinstance(x, Counted) and x.elements is not None:
         return x.elements.like(x.elements.node)
+    if isinstance(x, Counted) and isinstance(x.length, int) and x.length <= MAX_UNROLLED:
+        return tensor([*map(x.item, range(x.length))])
     if x is None:
         raise PathError(TypeError, "an array or a number is needed here, not None")
     raise LoweringError(f"an array or a real number is needed here, not {x!r}")

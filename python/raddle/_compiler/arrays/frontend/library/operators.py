@@ -10,6 +10,7 @@ from raddle._compiler.arrays.frontend.library.conversions import tensor
 from raddle._compiler.arrays.frontend.library.elementwise import apply
 from raddle._compiler.arrays.frontend.values import Tensor, fixed, graph
 from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.graph import is_constant
 from raddle._compiler.ir import DType, ops
 
 _BINARY = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "pow"}
@@ -34,8 +35,8 @@ def operate(name: str, *given: Any) -> Any:
         operands = [_bool_as_int(x) for x in operands]
     if name in ("divide", "floor_divide", "remainder"):
         _check_divisor(name, *operands)
-    if is_weak and name == "pow" and isinstance(given[1], int) and given[1] < 0:
-        operands[1] = tensor(float(given[1]))
+    if is_weak and name == "pow" and _looks_negative(operands[1].node):
+        operands[1] = Tensor(graph().cast(operands[1].node, DType.FLOAT64), is_weak=True)
     if name == "pow" and type(given[1]) is int and given[1] == 2 and operands[0].ndim:
         name, operands = "square", operands[:1]
     result = apply(name, *operands)
@@ -48,6 +49,13 @@ def python_number(x: Tensor) -> Any:
     if isinstance(node, nodes.Constant):
         return bool(node.value) if node.dtype is DType.BOOL else node.value
     return Tensor(node, is_weak=True)
+
+
+def _looks_negative(x: nodes.Node) -> bool:
+    """Whether a Python int is written as in ``2 ** -1`` or ``2 ** -n``, which give floats."""
+    if isinstance(x, nodes.Constant):
+        return x.value < 0
+    return isinstance(x, nodes.Map) and x.op is ops.SUBTRACT and is_constant(x.inputs[0], 0)
 
 
 def _bool_as_int(x: Tensor) -> Tensor:

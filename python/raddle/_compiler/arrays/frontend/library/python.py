@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, MappingView
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ import numpy as np
 from raddle._api.operation_table import BY_ANY_NAME
 from raddle._compiler.arrays.frontend.library import reductions, shapes, sorting
 from raddle._compiler.arrays.frontend.library.conversions import (
-    array,
     cast,
     common_dtype,
     converted,
@@ -27,10 +26,11 @@ from raddle._compiler.arrays.frontend.library.conversions import (
 )
 from raddle._compiler.arrays.frontend.library.creation import range_length
 from raddle._compiler.arrays.frontend.library.elementwise import apply, round_, select
-from raddle._compiler.arrays.frontend.library.indexing import flatnonzero, get_item, nonzero
+from raddle._compiler.arrays.frontend.library.indexing import get_item, nonzero
 from raddle._compiler.arrays.frontend.library.operators import python_number
 from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, implements
 from raddle._compiler.arrays.frontend.values import (
+    MAX_UNROLLED,
     Counted,
     LocalDict,
     LocalList,
@@ -51,8 +51,16 @@ from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
 from raddle._raddle import Array
 
-# The most items that are unpacked, or that a comprehension runs over.
-MAX_UNROLLED = 256
+
+def require_container(x: Any) -> None:
+    """Refuses another library's container, whose items could change unnoticed after compiling."""
+    if not isinstance(
+        x, tuple | list | dict | frozenset | str | bytes | range | MappingView | np.dtype
+    ):
+        raise LoweringError(
+            f"a per_segment function cannot read the items of this {type(x).__name__};"
+            " pass an array or a Ragged by keyword"
+        )
 
 
 def counted(x: Any) -> Counted:
@@ -70,8 +78,9 @@ def counted(x: Any) -> Counted:
         return range_(x.start, x.stop, x.step)
     if x is None:
         raise PathError(TypeError, "None is not iterable")
-    if isinstance(x, Opaque):
+    if isinstance(x, Opaque | int | float):
         raise TypeError(f"{x!r} is not iterable")
+    require_container(x)
     items = list(x)
     return Counted(len(items), functools.partial(item_of, items))
 
@@ -121,8 +130,10 @@ def item_of(items: Any, key: Any) -> Any:
         return items[key]
     if isinstance(items, SharedRagged):
         return sequence_of(items, key)
-    if isinstance(items, Counted) and items.elements is not None and is_numeric(key):
-        return items.item(key)
+    if isinstance(items, Counted) and items.elements is not None:
+        if isinstance(key, slice):
+            return as_list(items.elements[key], items.is_weak)
+        return as_list(items.elements, items.is_weak).item(number(length_of(key, "an index")))
     if isinstance(items, Opaque):
         raise LoweringError(f"{items!r} cannot be indexed here; use np.arange or np.array")
     if items is None:
@@ -131,6 +142,9 @@ def item_of(items: Any, key: Any) -> Any:
         parts = [*map(tensor, key if isinstance(key, tuple) else [key])]
         dtype = common_dtype(*parts)
         return shapes.concatenate([shapes.atleast_1d(converted(x, dtype)) for x in parts])
+    if isinstance(items, int | float):
+        raise TypeError("a number cannot be indexed")
+    require_container(items)
     if isinstance(items, bytes) and isinstance(key, Tensor):
         items = tuple(items)
     if _is_table(items) and isinstance(key, Tensor) and not isinstance(key.node, nodes.Constant):
@@ -207,7 +221,7 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
 
 @implements("argwhere")
 def argwhere(x: Any) -> Any:
-    return shapes.stack(nonzero(x), 1) if array(x).ndim > 1 else flatnonzero(x)[:, None]
+    return shapes.stack(nonzero(x), 1)
 
 
 @implements(".fill")
@@ -234,7 +248,9 @@ def range_(start: Any, stop: Any = None, step: Any = 1) -> Counted:
             result.node.bound = last if is_bounded else result.node.bound
         return result
 
-    return Counted(length, item)
+    if isinstance(length, int) and length <= MAX_UNROLLED:
+        return Counted(length, item)
+    return Counted(length, item, item(Tensor(graph().iota(length))), is_weak=True)
 
 
 @implements("builtins.enumerate")
@@ -311,6 +327,9 @@ def int_(x: Any = 0) -> Any:
         graph().require(is_number, ValueError, "cannot convert float NaN to integer")
         fits = emit(ops.LESS, emit(ops.ABS, node), 2.0**63)
         graph().require(fits, OverflowError, "cannot convert a float beyond 2**63 to integer")
+    elif x.dtype is DType.UINT64:
+        message = "cannot convert an integer beyond 2**63 to a Python int here"
+        graph().require(graph().map(ops.LESS, x.node, 2**63), OverflowError, message)
     return python_number(converted(x, DType.INT64))
 
 
@@ -323,6 +342,16 @@ def float_(x: Any = 0.0) -> Any:
 def bool_(x: Any = False) -> Any:
     x = len_(x) if isinstance(x, Counted | SharedRagged) else x
     return python_number(Tensor(cast(_scalar(x), DType.BOOL))) if isinstance(x, Tensor) else bool(x)
+
+
+@implements(".tolist")
+def _tolist(x: Tensor) -> Any:
+    if x.ndim > 1 or x.dtype is DType.UINT64:
+        raise LoweringError(f"tolist cannot take {x!r} here; loop over the array itself")
+    dtype = DType.FLOAT64 if x.dtype.is_float else DType.INT64 if x.dtype.is_integer else x.dtype
+    if not x.ndim:
+        return _item(x)
+    return as_list(converted(x, dtype), is_weak=True)
 
 
 @implements(".item")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import itertools
 import math
 import sys
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def _names_by_identity() -> dict[int, tuple[Any, str]]:
     found: dict[int, tuple[Any, str]] = {}
     for name in IMPLEMENTATIONS:
         first, _, rest = name.partition(".")
-        python_module = {"math": math, "builtins": builtins}.get(first)
+        python_module = {"math": math, "builtins": builtins, "itertools": itertools}.get(first)
         for module in [python_module] if python_module else [np, sys.modules["raddle"]]:
             path = (rest if python_module else name).split(".")
             real: object = module

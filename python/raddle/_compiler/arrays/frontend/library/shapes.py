@@ -26,6 +26,7 @@ from raddle._compiler.arrays.frontend.values import (
     graph,
     is_natural,
     number,
+    to_dtype,
 )
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Shape
 from raddle._compiler.frontend.errors import LoweringError
@@ -258,8 +259,9 @@ def _arrays(parts: Any) -> list[Tensor]:
 
 
 @implements("concatenate", "concat")
-def concatenate(arrays: Any, axis: Any = 0) -> Tensor:
+def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tensor:
     parts = [*map(ravel if axis is None else array, _arrays(arrays))]
+    parts = parts if dtype is None else [conversions.converted(x, to_dtype(dtype)) for x in parts]
     if not parts[0].ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     return concatenated(parts, normalized_axis(axis or 0, parts[0].ndim))

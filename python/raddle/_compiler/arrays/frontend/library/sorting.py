@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections import namedtuple
 from typing import Any
+
+import numpy as np
 
 from raddle._compiler.arrays.frontend.library.conversions import (
     array,
@@ -43,9 +44,10 @@ from raddle._compiler.ir import DType, ops
 _INT64, _UINT64 = DType.INT64, DType.UINT64
 # Up to this many test elements, comparing with each is faster than sorting and searching them.
 _MAX_COMPARED = 192
-_UniqueCounts = namedtuple("_UniqueCounts", "values counts")
-_UniqueInverse = namedtuple("_UniqueInverse", "values inverse_indices")
-_UniqueAll = namedtuple("_UniqueAll", "values indices inverse_indices counts")
+# NumPy does not export the named tuples that these functions return.
+_UniqueCounts: Any = type(np.unique_counts([]))
+_UniqueInverse: Any = type(np.unique_inverse([]))
+_UniqueAll: Any = type(np.unique_all([]))
 
 
 def _order(x: Tensor, first: Dim = 0, end: Dim | None = None, descending: bool = False) -> Tensor:
@@ -129,6 +131,12 @@ def median(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     a, b = _ranked(x, apply("maximum", (count - 1) >> 1, 0), count >> 1)
     result = converted(select(count & 1, a, (a + b) / 2), dtype)
     return expand_dims(result, axes) if keepdims else result
+
+
+@implements("nanmedian")
+def nanmedian(x: Any) -> Any:
+    flat = ravel(x)
+    return median(flat[~apply("isnan", flat)])
 
 
 @implements("quantile")
