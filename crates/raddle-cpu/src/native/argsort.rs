@@ -5,104 +5,119 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{u32x16, u64x8};
+
 use crate::runtime::simd::with_simd;
 
-/// Up to this many keys are ranked whole, which needs no preparation.
-const TINY: usize = 8;
 /// Up to this many keys are packed into 32 bits, and sorted by SIMD comparisons with no branch.
 const SHORT: usize = 256;
-const LANES: usize = 16;
+/// The keys are read in blocks of this many.
+pub const LANES: usize = 16;
 
-/// Writes to `order[wanted]` the positions that a stable sort of `keys` would put there. The rest of
-/// `order` gets arbitrary values.
+/// Writes to `order[wanted]` the positions that a stable sort of the keys would put there. The rest
+/// of `order` gets arbitrary values. `keys` is as long as `order`, rounded up to whole blocks.
 pub fn argsort(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
-    if keys.len() <= TINY {
-        with_simd!(|_| argsort_tiny(keys, order));
-    } else if keys.len() <= 2 * LANES {
-        with_simd!(|_| argsort_short::<{ 2 * LANES }>(keys, order, wanted));
-    } else if keys.len() <= SHORT {
-        with_simd!(|_| argsort_short::<SHORT>(keys, order, wanted));
+    if order.len() <= 2 * LANES {
+        with_simd!(|simd| argsort_short::<_, { 2 * LANES }>(simd, keys, order, wanted));
+    } else if order.len() <= SHORT {
+        with_simd!(|simd| argsort_short::<_, SHORT>(simd, keys, order, wanted));
     } else {
-        argsort_long(keys, order, wanted);
-    }
-}
-
-#[inline(always)]
-fn argsort_tiny(keys: &[u64], order: &mut [u64]) {
-    let own: [u64; TINY] = std::array::from_fn(|lane| keys.get(lane).copied().unwrap_or(0));
-    let mut ranks = [0; TINY];
-    for (position, &other) in keys.iter().enumerate() {
-        for lane in 0..TINY {
-            ranks[lane] +=
-                usize::from((other < own[lane]) | (other == own[lane]) & (position < lane));
-        }
-    }
-    for (position, &rank) in ranks[..keys.len()].iter().enumerate() {
-        order[rank] = position as u64;
+        argsort_long(&keys[..order.len()], order, wanted);
     }
 }
 
 /// Returns the least key, and the left shift that moves the keys' differences to the top bits.
 #[inline(always)]
-fn normalization(keys: &[u64]) -> (u64, u32) {
-    let (mut least, mut greatest) = (u64::MAX, 0);
-    for &key in keys {
-        (least, greatest) = (least.min(key), greatest.max(key));
+fn normalization<S: Simd>(simd: S, keys: &[u64], len: usize) -> (u64, u32) {
+    let first = u64x8::splat(simd, keys[0]);
+    let (mut least, mut greatest) = (first, first);
+    let mut positions = u64x8::from_fn(simd, |lane| lane as u64);
+    for block in keys.as_chunks::<8>().0 {
+        let is_key = positions.simd_lt(u64x8::splat(simd, len as u64));
+        let block = is_key.select(u64x8::from_slice(simd, block), first);
+        (least, greatest, positions) = (least.min(block), greatest.max(block), positions + 8);
     }
-    (least, (greatest - least).leading_zeros().min(63))
+    let least = least.reduce_min();
+    (least, (greatest.reduce_max() - least).leading_zeros().min(63))
 }
 
 /// `N` is a multiple of `LANES` that is at least the number of keys, and at most `SHORT`.
 #[inline(always)]
-fn argsort_short<const N: usize>(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
-    let len = keys.len();
-    let (least, shift) = normalization(keys);
+fn argsort_short<S: Simd, const N: usize>(
+    simd: S,
+    keys: &[u64],
+    order: &mut [u64],
+    wanted: Range<usize>,
+) {
+    let len = order.len();
+    let (least, shift) = normalization(simd, keys, len);
     let from_end = len - wanted.start < wanted.end;
     let needed = if from_end { len - wanted.start } else { wanted.end };
     let selects = 4 * needed <= len;
     // Inverting the words turns a selection of the greatest into a selection of the least.
     let flip = if selects && from_end { u32::MAX } else { 0 };
-    let mut words = [u32::MAX; N];
-    for (position, (word, &key)) in words.iter_mut().zip(keys).enumerate() {
-        *word = (((key - least) << shift >> 32) as u32 & !0xFF | position as u32) ^ flip;
+    let mut words = [0; N];
+    let mut positions = u32x16::from_fn(simd, |lane| lane as u32);
+    for (words, keys) in
+        words.as_chunks_mut::<LANES>().0.iter_mut().zip(keys.as_chunks::<LANES>().0)
+    {
+        let halves = [&keys[..8], &keys[8..]].map(
+            #[inline(always)]
+            |half| (u64x8::from_slice(simd, half) - least) << shift >> 32,
+        );
+        let leading = u32x16::from_fn(simd, |lane| halves[lane / 8][lane % 8] as u32);
+        let is_key = positions.simd_lt(u32x16::splat(simd, len as u32));
+        is_key
+            .select((leading & !0xFF | positions) ^ flip, u32x16::splat(simd, u32::MAX))
+            .store_slice(words);
+        positions += LANES as u32;
     }
-    let blocks = &words.as_chunks::<LANES>().0[..len.div_ceil(LANES)];
+    let words = &words[..keys.len()];
     let mut sorted = [0; N];
     let count = match selects {
-        true => select_least(blocks, len, needed, &mut sorted),
-        false => rank_all(blocks, len, &mut sorted),
+        true => select_least(simd, words, len, needed, &mut sorted),
+        false => rank_all(simd, words, len, &mut sorted),
     };
     let first = if flip == 0 { 0 } else { len - count };
-    let (sorted, order) = (&mut sorted[..count], &mut order[first..first + count]);
+    let sorted = &mut sorted[..count];
     if flip != 0 {
         sorted.reverse();
     }
-    for (position, &word) in order.iter_mut().zip(&*sorted) {
+    // Only the wanted words and their two neighbours can show a tie that matters.
+    let near = wanted.start.saturating_sub(1).max(first)..(wanted.end + 1).min(first + count);
+    let (mut has_ties, mut previous) = (false, !sorted[near.start - first]);
+    for (position, &word) in order[near.clone()].iter_mut().zip(&sorted[near.start - first..]) {
         *position = u64::from((word ^ flip) & 0xFF);
-    }
-    let mut has_ties = false;
-    for (a, b) in sorted.iter().zip(&sorted[1..]) {
-        has_ties |= a ^ b <= 0xFF;
+        (has_ties, previous) = (has_ties | (word ^ previous <= 0xFF), word);
     }
     // With this shift, the packed bits are the whole key, so ties are already in order.
     if has_ties && shift < 40 {
+        let order = &mut order[first..first + count];
+        order.iter_mut().zip(sorted).for_each(|(at, word)| *at = u64::from((*word ^ flip) & 0xFF));
         insertion_sort(keys, order);
     }
 }
 
 /// Sorts by counting the lesser words of each word. Returns `len`.
 #[inline(always)]
-fn rank_all<const N: usize>(blocks: &[[u32; LANES]], len: usize, sorted: &mut [u32; N]) -> usize {
-    for block in blocks {
-        let mut ranks = [0_u32; LANES];
-        for &other in &blocks.as_flattened()[..len] {
-            for lane in 0..LANES {
-                ranks[lane] += u32::from(other < block[lane]);
+fn rank_all<S: Simd, const N: usize>(
+    simd: S,
+    words: &[u32],
+    len: usize,
+    sorted: &mut [u32; N],
+) -> usize {
+    for block in words.as_chunks::<LANES>().0 {
+        let (own, mut ranks) = (u32x16::from_slice(simd, block), u32x16::splat(simd, 0));
+        // Whole blocks keep the branches predictable. The padding is less than no word.
+        for others in words.as_chunks::<LANES>().0 {
+            for &other in others {
+                ranks = u32x16::splat(simd, other).simd_lt(own).select(ranks + 1, ranks);
             }
         }
-        // The padding's rank is `len`, or that of a real word equal to it, so it does no harm.
-        for lane in 0..LANES {
-            sorted[ranks[lane] as usize % N] = block[lane];
+        // The padding's rank is `len`, so it does no harm.
+        for (&rank, &word) in ranks.as_slice().iter().zip(block) {
+            sorted[rank as usize % N] = word;
         }
     }
     len
@@ -111,22 +126,21 @@ fn rank_all<const N: usize>(blocks: &[[u32; LANES]], len: usize, sorted: &mut [u
 /// Finds the `needed` least words in order, and any more whose leading bits tie with the last of
 /// them. Returns how many it found.
 #[inline(always)]
-fn select_least<const N: usize>(
-    blocks: &[[u32; LANES]],
+fn select_least<S: Simd>(
+    simd: S,
+    words: &[u32],
     len: usize,
     needed: usize,
-    sorted: &mut [u32; N],
+    sorted: &mut [u32],
 ) -> usize {
     let mut floor = 0_u32;
     for count in 0..len {
         // The subtraction wraps the words already taken around to the top.
-        let mut distances = [u32::MAX; LANES];
-        for block in blocks {
-            for lane in 0..LANES {
-                distances[lane] = distances[lane].min(block[lane].wrapping_sub(floor));
-            }
+        let mut distances = u32x16::splat(simd, u32::MAX);
+        for block in words.as_chunks::<LANES>().0 {
+            distances = distances.min(u32x16::from_slice(simd, block) - floor);
         }
-        let word = floor.wrapping_add(distances.into_iter().fold(u32::MAX, u32::min));
+        let word = floor.wrapping_add(distances.reduce_min());
         if count >= needed && word ^ sorted[count - 1] > 0xFF {
             return count;
         }
@@ -148,7 +162,9 @@ fn insertion_sort(keys: &[u64], order: &mut [u64]) {
 }
 
 fn argsort_long(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
-    let (least, shift) = normalization(keys);
+    let (least, greatest) =
+        keys.iter().fold((u64::MAX, 0), |(a, b), &key| (key.min(a), key.max(b)));
+    let shift = (greatest - least).leading_zeros().min(63);
     let position_bits = keys.len().next_power_of_two() as u64 - 1;
     for (position, (word, &key)) in order.iter_mut().zip(keys).enumerate() {
         *word = (key - least) << shift & !position_bits | position as u64;

@@ -102,7 +102,8 @@ unsafe extern "C" fn reserve(context: &mut SegmentContext<'_>, slot: usize, byte
 /// See [`argsort::argsort`].
 ///
 /// # Safety
-/// `keys` and `order` must each be `len` aligned elements of scratch memory.
+/// `keys` and `order` must each be `len` aligned elements of different scratch buffers, and `keys`
+/// must be readable up to the next multiple of [`argsort::LANES`].
 unsafe extern "C" fn argsort_entry(
     keys: *mut u64,
     len: usize,
@@ -111,9 +112,10 @@ unsafe extern "C" fn argsort_entry(
     end: usize,
 ) {
     if first < end.min(len) {
+        let padded = len.next_multiple_of(argsort::LANES);
         // SAFETY: the caller guarantees the elements, and scratch memory belongs to this thread.
         let (keys, order) = unsafe {
-            (std::slice::from_raw_parts(keys, len), std::slice::from_raw_parts_mut(order, len))
+            (std::slice::from_raw_parts(keys, padded), std::slice::from_raw_parts_mut(order, len))
         };
         argsort::argsort(keys, order, first..end.min(len));
     }

@@ -174,12 +174,9 @@ class StoragePlan:
         if isinstance(node, nodes.Reduce) and evaluations > 1.01:
             return True
         # Wide and pairwise arrays fall out of the cache, so recomputing them pays off sooner.
-        size = typical_size(node.shape)
-        penalty = 1 if size <= 256 else 3
-        if len(
-            nodes.variable_lengths(node.shape)
-        ) > 1 or size > TYPICAL_LENGTH**2 / 4 * nodes.fixed_size(node.shape):
-            penalty = 24
+        size, variable_count = typical_size(node.shape), len(nodes.variable_lengths(node.shape))
+        is_pairwise = variable_count > 1 or size > 256 * nodes.fixed_size(node.shape)
+        penalty = 24 if is_pairwise else 3 if size > 256 else 1
         return (evaluations - 1) * self._costs[node] > penalty * (3 + evaluations)
 
     def _loops_between(self, inner: Region | None, outer: Region | None) -> int:
@@ -234,8 +231,8 @@ def _reads_per_element(reader: Node, nth: int, operand: Node) -> float:
         ratio = typical_size(reader.shape) / typical_size(operand.shape)
         # A gather or a single element cannot use the vectors that a loop over the operand would.
         return ratio * (8 if not reader.shape else 2 if reader.is_gather and not nth else 1)
-    if isinstance(reader, nodes.Choose) and nth == 2:
-        # Storing any part of this array would compute it even when it is not chosen.
+    if isinstance(reader, nodes.Choose):
+        # Storing a choice would compute it when it is not chosen, and may be out of bounds.
         return 0
     if isinstance(reader, nodes.Search) and nth == 0:
         return 16 * typical_size(reader.shape) / typical_size(operand.shape)
