@@ -98,7 +98,7 @@ FURTHER = {
         2.0 ** x; x ** 3; x ** 0; p ** s; x ** k; np.subtract.outer(x, r); np.where(i, 1, 0.5)
         np.clip(i, 1, None); np.clip(i, 0.5, 3); x.real; np.select([x > 1, x > 0], [p, 2], -1)
         np.array_equal(i, i[::-1]); np.array_equal(i, y); np.allclose(x, x + 1e-9); np.polyval(r, x)
-        np.degrees(i.astype('u1')); x[:: -(2**63) + j - j]
+        np.degrees(i.astype('u1'))
         np.nextafter(g, 1) - g > 0; (np.nextafter(x, 0) - x) * 2**24; np.nextafter(g, 1) == g
     """,
     "python": """
@@ -124,6 +124,7 @@ FURTHER = {
         m[m > 0]; m[x > 0, 1:]; m[:, r > 0].sum(); t[:, [0, 2], [1, 3]]; t[[0, 1], :, [1, 3]]
         t[0, :, [1, 3]]; t[None, ..., None, 1]; w[i[:, None], [0, 2]]; x[np.arange(len(x))]
         np.take(w, i, axis=0); w.take(i); np.take_along_axis(m, (i % 3)[:, None], axis=1)
+        x[:: -(2**63) + j - j]; x[:: -(2**63) + j // 9]; x[:: 2**70]; m[:: 2**40][:: -(2**40)]
         np.where(x > 0); np.nonzero(m > 0); np.argwhere(m > 1); x[x > 0][1:][::-1]
     """,
     "shapes": """

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # The most variants that are kept for one signature. They differ in fixed shapes and in globals.
 _VARIANTS_KEPT = 16
+# The most signatures that are kept. Each new value of a constant argument makes one.
+_SIGNATURES_KEPT = 256
 
 
 class _Call:
@@ -137,6 +139,8 @@ class PerSegment:
         with COMPILING:
             variant = self._compile(call, args, shared).load()
             self._variants[call.key] = [variant, *self._variants.get(call.key, ())][:_VARIANTS_KEPT]
+            if len(self._variants) > _SIGNATURES_KEPT:
+                del self._variants[next(iter(self._variants))]
         return variant(call.count, call.values)
 
     def explain(self, /, *args: Any, **shared: Any) -> str:

@@ -51,11 +51,11 @@ def slice_range(key: slice, length: Dim) -> tuple[Dim, Dim, Dim]:
         for x in (key.start, key.stop, key.step)
     )
     step, dim = 1 if step is None else step, graph().dim
+    # Any longer step backwards selects the same single element, and this one can be negated.
+    step = dim(ops.MAXIMUM, step, -(2**62))
     if step == 0:
         raise ValueError("slice step cannot be zero")
     if not isinstance(step, int):
-        # Any longer step selects the same single element, and this one can be negated.
-        step = graph().map(ops.MAXIMUM, step, -(2**62))
         graph().require(graph().cast(step, DType.BOOL), ValueError, "slice step cannot be zero")
         forwards, backwards = (_ends(start, stop, length, is_up) for is_up in (True, False))
         is_up = graph().map(ops.LESS, 0, step)
