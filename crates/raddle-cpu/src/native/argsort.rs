@@ -62,10 +62,10 @@ fn argsort_short<S: Simd, const N: usize>(
     for (words, keys) in
         words.as_chunks_mut::<LANES>().0.iter_mut().zip(keys.as_chunks::<LANES>().0)
     {
-        let halves = [&keys[..8], &keys[8..]].map(
-            #[inline(always)]
-            |half| (u64x8::from_slice(simd, half) - least) << shift >> 32,
-        );
+        let halves = [
+            (u64x8::from_slice(simd, &keys[..8]) - least) << shift >> 32,
+            (u64x8::from_slice(simd, &keys[8..]) - least) << shift >> 32,
+        ];
         let leading = u32x16::from_fn(simd, |lane| halves[lane / 8][lane % 8] as u32);
         let is_key = positions.simd_lt(u32x16::splat(simd, len as u32));
         is_key
