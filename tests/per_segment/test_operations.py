@@ -201,3 +201,9 @@ def test_further_operations(topic, device):
 @pytest.mark.parametrize("topic", CORE)
 def test_operations_on_long_groups_at_each_simd_level(topic, target):
     check_expressions(expressions(CORE[topic]), *arguments([130, 0, 67, 1], target))
+
+
+def test_a_search_in_a_small_local_array(device):
+    """NVRTC 12.9 has miscompiled this search after unrolling it."""
+    text = 'np.searchsorted(np.array([-1, -0.5, 0, 0.5, 1]), g, "right")'
+    check_expressions([text], *arguments(LENGTHS, device))
