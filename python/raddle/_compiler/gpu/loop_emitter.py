@@ -67,7 +67,10 @@ def _declarations(loops: vectors.Loops) -> Iterator[str]:
 def _pointer(address: Address, dtype: DType) -> str:
     (name, kind, _), element = address.memory, "u8" if dtype is DType.BOOL else c_type(dtype)
     if kind is MemoryKind.STACK:
-        return f"(PRIVATE {element}*)((PRIVATE char*){name} + {operand(address.offset)})"
+        # NVRTC 12.9 drops the stores to a private array that a binary search then reads, unless
+        # the accesses with a variable offset are volatile.
+        qualifier = "" if isinstance(address.offset, ir.Const) else "volatile "
+        return f"({qualifier}PRIVATE {element}*)((PRIVATE char*){name} + {operand(address.offset)})"
     start = f"heap + {name}" if kind is MemoryKind.SCRATCH else name
     return f"(GLOBAL {element}*)({start} + {operand(address.offset)})"
 
