@@ -115,7 +115,7 @@ def test_an_array_beyond_memory():
 
 def test_a_sequence_of_one_row_does_not_broadcast():
     x, y = rd.Ragged.from_list([[1, 2], [3, 4]]), rd.Ragged.from_list([[1, 2], [3]])
-    with pytest.raises(ValueError, match=r"in segment 1, .*2 is not 1"):
+    with pytest.raises(ValueError, match=r"in segment 1, .*2 elements in one and 1 in another"):
         rd.per_segment(lambda x, y: x + y)(x, y)
 
 

@@ -1,4 +1,4 @@
-"""Sorts and their slices, at each length where the method changes, and with keys that nearly tie."""
+"""Sorts and their slices, at each length where the method changes, with keys that nearly tie."""
 
 import numpy as np
 import pytest

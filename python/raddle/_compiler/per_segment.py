@@ -114,7 +114,10 @@ def _converted(name: str, keyword: str | None, x: Any, device: str) -> Array:
         return _operand(x, device).to_device(device)
     except (TypeError, ValueError) as error:
         which = f"the argument {keyword}" if keyword else "a positional argument"
-        raise type(error)(f"{name}: {which} is neither an array nor a Ragged: {error}") from None
+        advice = "; make sequences of different lengths with rd.Ragged.from_list" * isinstance(
+            x, list
+        )
+        raise type(error)(f"{name}: cannot use {which} as an array: {error}{advice}") from None
 
 
 class PerSegment:

@@ -57,7 +57,7 @@ class Storage:
     # The elements before any store. `Trace.stores` has the later versions.
     initial: Node
     region: Region
-    # What the array is, if the function may not write to it.
+    # If the function may not write to the array, the noun that the error message calls it.
     read_only: str | None = None
     # Storages that are this one on some paths only. A store into one makes the others unusable.
     aliases: set[Storage] = field(default_factory=set)
@@ -124,7 +124,8 @@ class Tensor:
         self.dtype = dtype or node.dtype
         # Whether this is a Python number, which takes the dtype of the array that it meets.
         self.is_weak = is_weak
-        # For a total that has a wide dtype: whether nothing has been added to it yet.
+        # For a total that starts from `0`: whether it is still that Python int, with nothing added.
+        # Dividing it by a count of 0 then raises, as it does in Python.
         self.is_still_int: Node | None = None
         self.storage = Storage(node, graph().region)
         self.shape: Shape = node.shape

@@ -21,7 +21,8 @@ def invariant_nodes(program: Program) -> dict[Node, None]:
                 x in found or isinstance(x, _ARGUMENTS) for x in node.operands
             ):
                 continue
-            # A check in a branch or loop may never run, and the nodes after it rely on it.
+            # A check in a branch or loop may never run, so it cannot move. The nodes after it may
+            # rely on it, so they cannot move either.
             if node.has_effect and region is not program.body:
                 return
             found[node] = None

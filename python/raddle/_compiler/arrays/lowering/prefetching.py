@@ -19,9 +19,9 @@ _STREAM_BYTES_AHEAD = 2048
 class Prefetcher:
     def __init__(self, elements: ElementSource) -> None:
         self._elements = elements
-        # The stored array whose loop is being written, and the one that first read each gather.
-        # Later loops find the rows in the cache.
+        # The node whose loop nest is being written.
         self.reader: Node | None = None
+        # The first nest that read each argument. Later nests find the rows in the cache.
         self._first_readers: dict[tuple[Node, Node], Node | None] = {}
         # The arguments of which each group reads the rows after those of the group before.
         self.streamed: set[Node] = set()

@@ -132,7 +132,7 @@ class StoragePlan:
             if depths[node] > _MAX_DEPTH:
                 depths[node] = 0
                 continue
-            # Of a choice, only the first array is likely to be read.
+            # The second array of a choice serves rare cases, such as very many combinations.
             read = node.inputs[:2] if isinstance(node, nodes.Choose) else node.operands
             cost = own_cost(node) + sum(self._costs.get(x, 0) for x in set(read))
             if isinstance(node, nodes.Reduce):
@@ -211,7 +211,7 @@ class StoragePlan:
 def _may_follow(later: Path, earlier: Path) -> bool:
     for depth, (a, b) in enumerate(zip(later, earlier, strict=False)):
         if a != b:
-            # At an odd depth, the paths are on the two sides of a branch.
+            # An odd item of a path numbers a side of a branch, and only one side runs.
             return a > b and depth % 2 == 0
     return len(later) > len(earlier)
 

@@ -23,7 +23,7 @@ class Prologue(NamedTuple):
 
     program: Program
     result: Parameter
-    # The number of groups to launch, which share the rows of the result.
+    # The number of groups to launch: one for each row of the result, or one for all of it.
     group_count: Dim
 
 

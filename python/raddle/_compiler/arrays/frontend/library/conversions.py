@@ -209,7 +209,8 @@ def broadcast_shape(shapes: Sequence[Shape], error: type[Exception] = ValueError
     """Only a length that is 1 at compile time broadcasts."""
     result: list[Dim] = [1] * max(map(len, shapes), default=0)
     listed = " ".join(map(describe_shape, shapes))
-    message = f"operands could not be broadcast together with shapes {listed}: {{}} is not {{}}"
+    message = f"operands could not be broadcast together with shapes {listed}"
+    message += ", since an axis has {} elements in one and {} in another"
     for shape in shapes:
         for axis, length in enumerate(shape, len(result) - len(shape)):
             if length != 1:

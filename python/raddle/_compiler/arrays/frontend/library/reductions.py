@@ -11,6 +11,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     array,
     broadcast_to,
     cast,
+    common_dtype,
     concatenated,
     converted,
     normalized_axis,
@@ -160,7 +161,8 @@ def average(x: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
         if axis is None or weights.ndim != 1:
             raise TypeError("average: weights of another shape must be a vector, and need an axis")
         weights = weights[(..., *[None] * (x.ndim - 1 - normalized_axis(axis, x.ndim)))]
-    products, result = inexact(x * weights)
+    result = common_dtype(inexact(x)[0] if not x.dtype.is_float else x, weights)
+    products = converted(x, held_as(result)) * converted(weights, held_as(result))
     spread = Tensor(broadcast_to(cast(weights, products.dtype), products.shape))
     total = fold("add", spread, axis, keepdims=keepdims)
     message = "Weights sum to zero, can't be normalized"

@@ -166,7 +166,7 @@ def reshape(x: Any, shape: Any) -> Tensor:
     if -1 in lengths:
         lengths[lengths.index(-1)] = unknown = _quotient((*old,), want)
         want = graph().dim(ops.MULTIPLY, unknown, want)
-    conversions.same_length(have, want, message + ": {} elements are not {}")
+    conversions.same_length(have, want, message + ": the new shape cannot hold exactly {} elements")
     coordinates = _reshaped_coordinates(source.shape, (*lengths,))
     keeps_axes = [n for n in source.shape if n != 1] == [n for n in lengths if n != 1]
     if keeps_axes or _is_contiguous(source) or source.storage.read_only:
