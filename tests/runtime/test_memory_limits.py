@@ -44,7 +44,7 @@ def test_running_out_of_host_memory_at_any_point():
 @pytest.mark.sweep
 def test_memory_stays_flat_over_a_long_loop(device):
     script = """
-        import pickle
+        import ctypes, pickle
         def work(size):
             x = rd.arange(size)
             ragged = rd.Ragged(x[x % 3 == 0], rd.Segments.from_lengths([(size + 2) // 3]))
@@ -56,6 +56,8 @@ def test_memory_stays_flat_over_a_long_loop(device):
             for size in np.random.default_rng(0).lognormal(5, 2.5, iterations).clip(1, 30_000):
                 work(int(size))
             rd.empty_cache()
+            # The free pages that malloc keeps for PoCL's threads vary by about a megabyte.
+            ctypes.CDLL(None).malloc_trim(0)
             return memory(1)
         iterations = 10_000 if os.environ["RADDLE_DEVICE"] == "cpu" else 1000
         # Measure from the end of a first run, which compiles the kernels.
