@@ -85,7 +85,7 @@ def to_element(builder: Builder, x: Number, dtype: DType) -> Number:
         return unchecked_cast(builder, x, to)
     if dtype.is_signed:
         return checked_integer(builder, x, to)
-    # NumPy lets its own integers wrap around into an unsigned array, but not Python's.
+    # As in NumPy, a typed integer may wrap around in an unsigned array, but a Python int must fit.
     require_python_int_fits(builder, x, to)
     return unchecked_cast(builder, x, to)
 

@@ -69,12 +69,12 @@ class atomic:
 
     @staticmethod
     def min(array: Any, index: Any, value: Any) -> Any:
-        """Stores the lesser of the element and ``value``. A NaN counts as missing."""
+        """Stores the lesser of the element and ``value``, ignoring a NaN as ``np.fmin`` does."""
         raise_outside_kernel("atomic.min")
 
     @staticmethod
     def max(array: Any, index: Any, value: Any) -> Any:
-        """Stores the greater of the element and ``value``. A NaN counts as missing."""
+        """Stores the greater of the element and ``value``, ignoring a NaN as ``np.fmax`` does."""
         raise_outside_kernel("atomic.max")
 
     @staticmethod

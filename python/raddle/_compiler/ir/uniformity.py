@@ -76,7 +76,7 @@ class Uniformity:
         regions: tuple[Region, ...],
         idle_depth: int,
     ) -> frozenset[Region]:
-        """Returns the enclosing regions that some lanes, but not all, exit from within ``body``.
+        """Returns the enclosing blocks and loops that ``body`` may exit in only some SIMD lanes.
 
         ``idle_reads`` holds the variables that idle lanes will read later. ``regions`` lists the
         enclosing regions, outermost first, and the first ``idle_depth`` of them have idle lanes.

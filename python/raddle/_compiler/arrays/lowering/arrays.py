@@ -217,7 +217,8 @@ class ArrayWriter:
             out.assign(count, out(ops.ADD, count, out.count(is_kept)))
 
         self._each(mask.shape, [mask], body)
-        # An earlier loop counted the length, and another thread may have changed the mask since.
+        # The result's length came from an earlier pass over the mask. If another thread has changed
+        # the mask since then, the two counts differ, and later loops would read unwritten indices.
         is_unchanged = out(ops.EQUAL, count, elements.scalar(node.shape[0]))
         check = ir.Check(out.position, RuntimeError, "an argument changed during the call")
         out.fail_unless(is_unchanged, check)

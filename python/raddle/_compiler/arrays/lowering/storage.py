@@ -34,7 +34,7 @@ def is_elementwise(node: Node) -> bool:
 
 
 def typical_length(length: Dim) -> float:
-    """A guess, from how the length is computed."""
+    """Estimates an axis's length for the cost model, from the expression that gives it."""
     match length:
         case int():
             return length
@@ -226,7 +226,7 @@ def _indexing_step(reader: Node, nth: int) -> object:
 
 
 def _reads_per_element(reader: Node, nth: int, operand: Node) -> float:
-    """How often an operand's element is computed, if each of the reader's is computed once."""
+    """Estimates how many times one pass over ``reader`` reads each element of ``operand``."""
     if isinstance(reader, nodes.Index):
         ratio = typical_size(reader.shape) / typical_size(operand.shape)
         # A gather or a single element cannot use the vectors that a loop over the operand would.

@@ -41,7 +41,7 @@ def rewrite(program: Program, rule: Rule) -> None:
 
 
 def readers(program: Program) -> dict[Node, list[Node]]:
-    """Maps each node to the nodes that read it. A branch or loop reads its regions' results."""
+    """Maps each node to its users. An ``If`` or ``Loop`` uses the results of its own bodies."""
     found: dict[Node, list[Node]] = {}
     for node in nodes.walk(program.body):
         for operand in [*node.operands, *(x for inner in node.regions for x in inner.results)]:

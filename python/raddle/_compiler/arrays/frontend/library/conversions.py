@@ -163,7 +163,7 @@ def length_of(x: Any, what: str = "a length") -> Dim:
 def require_size(shape: Shape) -> None:
     """Checks lengths that are not negative, so that no product of them overflows."""
     emit = graph().map
-    # The product is taken in floats, which do not wrap around.
+    # The lengths are multiplied as floats, because an int64 product could overflow.
     size = graph().constant(1, DType.FLOAT32)
     for nth, length in enumerate(shape):
         factor = graph().cast(emit(ops.MAXIMUM, length, 1), DType.FLOAT32)
