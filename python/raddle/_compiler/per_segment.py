@@ -114,10 +114,10 @@ def _converted(name: str, keyword: str | None, x: Any, device: str) -> Array:
         return _operand(x, device).to_device(device)
     except (TypeError, ValueError) as error:
         which = f"the argument {keyword}" if keyword else "a positional argument"
-        advice = "; make sequences of different lengths with rd.Ragged.from_list" * isinstance(
-            x, list
-        )
-        raise type(error)(f"{name}: cannot use {which} as an array: {error}{advice}") from None
+        message = f"{name}: cannot use {which} as an array: {error}"
+        if isinstance(x, list):
+            message += "; make sequences of different lengths with rd.Ragged.from_list"
+        raise type(error)(message) from None
 
 
 class PerSegment:

@@ -16,7 +16,6 @@ from raddle._compiler.cpu.emitter import emit_module
 from raddle._compiler.frontend.lower import KernelDefinition, Parameter, lower
 from raddle._compiler.gpu.emitter import emit_source
 from raddle._compiler.interrupts import interruptibly
-from raddle._compiler.locks import IN_LLVM
 from raddle._compiler.pipeline import run_passes
 from raddle._raddle import Array, GpuProgram, _has_float64
 
@@ -79,11 +78,8 @@ class Variant:
         # This import loads llvmlite, which GPU kernels do not need.
         from raddle._compiler.cpu import jit
 
-        def compile_to_object() -> bytes:
-            with IN_LLVM:
-                return jit.object_code(self.source, self._level)
-
-        self.native = [jit.load(self._wait_for(compile_to_object), self), *self._native_properties]
+        code = self._wait_for(functools.partial(jit.object_code, self.source, self._level))
+        self.native = [jit.load(code, self), *self._native_properties]
         return self
 
     def _wait_for(self, work: Callable[[], T]) -> T:

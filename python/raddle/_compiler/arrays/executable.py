@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn, TypeVar
 
 from raddle._compiler import ir
 from raddle._compiler.arrays import explanation, gpu_launch, pipeline
@@ -11,8 +12,9 @@ from raddle._compiler.arrays.ir.nodes import Program
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH
 from raddle._compiler.interrupts import interruptibly
 from raddle._compiler.ir.vectors import MemoryKind
-from raddle._compiler.locks import IN_LLVM
 from raddle._raddle import SegmentLauncher
+
+T = TypeVar("T")
 
 # The thread pool measures work in bytes moved. It moves about this many in one cycle.
 _BYTES_PER_CYCLE = 8
@@ -23,36 +25,33 @@ _LONG_SOURCE = 200_000
 class Executable:
     def __init__(self, program: Program, device: str, level: str, position: ir.Position) -> None:
         self._name, self._device, self._level = program.name, device, level
-        lowered, self.source = pipeline.generate(program, device, level, position)
-        self.explanation = list(explanation.explain(lowered))
-        self._checks, self._cost = lowered.loops.kernel.checks, lowered.cost
-        self._buffer_count = sum(x.kind is MemoryKind.SCRATCH for x in lowered.loops.memories)
+        self._lowered, self.source = pipeline.generate(program, device, level, position)
+        loops = self._lowered.loops
+        self._checks = loops.kernel.checks
+        self._buffer_count = sum(x.kind is MemoryKind.SCRATCH for x in loops.memories)
+
+    def explain(self) -> Iterator[str]:
+        """Describes the loops. This works only before ``load``, which frees them."""
+        return explanation.explain(self._lowered)
 
     def load(self, has_rows: bool) -> None:
         """``has_rows`` says whether the lengths of the mapped sequences predict a group's work."""
-        if len(self.source) > _LONG_SOURCE:
-            compiled = interruptibly(self._compile)
-        else:
-            compiled = self._compile()
-        if isinstance(compiled, SegmentLauncher):
-            self._launcher = compiled
-            return
-        from raddle._compiler.cpu import jit
-
-        cost = math.ceil(min(self._cost, 1e9) * _BYTES_PER_CYCLE)
-        costs = (cost // 4, 1 + cost // TYPICAL_LENGTH) if has_rows else (cost, 0)
-        self._launcher = SegmentLauncher.for_cpu(
-            jit.load(compiled, self), self._buffer_count, *costs
-        )
-
-    def _compile(self) -> bytes | SegmentLauncher:
+        cost = math.ceil(min(self._lowered.cost, 1e9) * _BYTES_PER_CYCLE)
+        del self._lowered
         if self._device != "cpu":
-            return SegmentLauncher.for_gpu(self._device, self.source)
+            self._launcher = self._wait_for(
+                lambda: SegmentLauncher.for_gpu(self._device, self.source)
+            )
+            return
         # This import loads llvmlite, which GPUs do not need.
         from raddle._compiler.cpu import jit
 
-        with IN_LLVM:
-            return jit.object_code(self.source, self._level)
+        entry = jit.load(self._wait_for(lambda: jit.object_code(self.source, self._level)), self)
+        costs = (cost // 4, 1 + cost // TYPICAL_LENGTH) if has_rows else (cost, 0)
+        self._launcher = SegmentLauncher.for_cpu(entry, self._buffer_count, *costs)
+
+    def _wait_for(self, work: Callable[[], T]) -> T:
+        return interruptibly(work) if len(self.source) > _LONG_SOURCE else work()
 
     def run(self, count: int, arguments: list[Any]) -> None:
         launcher, device = self._launcher, self._device

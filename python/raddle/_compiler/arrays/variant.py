@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from raddle._api.creation import empty
 from raddle._compiler import ir
 from raddle._compiler.arrays import pipeline
 from raddle._compiler.arrays.executable import Executable
@@ -15,12 +16,8 @@ from raddle._compiler.arrays.frontend.tracing import Traced, trace_function
 from raddle._compiler.arrays.frontend.values import to_numpy
 from raddle._compiler.arrays.ir.nodes import Dim
 from raddle._compiler.arrays.signature import Argument, Kind, Source
-from raddle._raddle import Array, Batch, Segments, _allocate, _operand, asarray
+from raddle._raddle import Batch, Segments, _operand, asarray
 from raddle._ragged import Ragged
-
-
-def _empty(shape: tuple[int, ...], dtype: Any, device: str) -> Array:
-    return _allocate("empty", shape, dtype, None, device, None)
 
 
 class _Pass:
@@ -45,9 +42,9 @@ class _Pass:
     def explain(self, goal: str) -> Iterator[str]:
         for executable, result, _ in self._prologues:
             yield f"Once for all groups, a {result.dtype} array is stored by:"
-            yield from executable.explanation
+            yield from executable.explain()
         yield f"{goal}, each group runs:"
-        yield from self._main.explanation
+        yield from self._main.explain()
 
     def load(self, has_rows: bool) -> None:
         for executable, _, _ in self._prologues:
@@ -85,7 +82,8 @@ class _Pass:
             return length if isinstance(length, int) else len(arguments[self._owners[length]])
 
         for _, result, _ in self._prologues:
-            arguments.append(_empty((*map(known, result.shape),), result.dtype.value, self._device))
+            shape = tuple(map(known, result.shape))
+            arguments.append(empty(shape, result.dtype.value, device=self._device))
         # A prologue has groups of its own, so the call's segments must not balance its work.
         unmapped = [x.segments if type(x) is Batch else x for x in arguments]
         for executable, _, count in self._prologues:
@@ -102,8 +100,7 @@ class Variant:
         sizes: Sequence[Any],
     ) -> None:
         self._device, self._has_rows = device, any(x.kind is Kind.SEQUENCES for x in arguments)
-        code = function.__code__
-        position = ir.Position(code.co_filename, code.co_firstlineno, code.co_name)
+        position = ir.Position.of(function.__code__)
         traced = trace_function(function, arguments, sizes, counts=False)
         self._main, self._counting = _Pass(traced, device, level, position), None
         if traced.counted_lengths:
@@ -141,7 +138,8 @@ class Variant:
         if self._counting:
             numbers = range(self._main.traced.counted_lengths)
             made = {
-                (Source.LENGTHS, nth): _empty((count,), np.int64, self._device) for nth in numbers
+                (Source.LENGTHS, nth): empty(count, np.int64, device=self._device)
+                for nth in numbers
             }
             self._counting.run(count, values, made)
             for nth in numbers:
@@ -153,7 +151,7 @@ class Variant:
                 segments, rows = made[origin], int(made[Source.LENGTHS, origin[1]].sum())
             elif origin:
                 segments, rows = values[origin[1]].segments, len(values[origin[1]].values)
-            array = made[Source.RESULT, nth] = _empty((rows, *row_shape), dtype, self._device)
+            array = made[Source.RESULT, nth] = empty((rows, *row_shape), dtype, device=self._device)
             results.append(array if segments is None else Ragged(array, segments))
         self._main.run(count, values, made)
         return self._main.traced.assemble(results)

@@ -9,6 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from raddle._compiler.locks import IN_LLVM
 from raddle._raddle import _cached
 
 KERNELS_PER_LINKER = 32
@@ -79,9 +80,10 @@ def _optimize(module: Any, machine: Any) -> None:
 
 
 def object_code(text: str, level: str) -> bytes:
-    """Returns the contents of an object file. The caller must hold the lock ``IN_LLVM``."""
-    key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
-    return _cached(key, lambda: _compile(text, level))
+    """Returns the contents of an object file."""
+    with IN_LLVM:
+        key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {_processor(level)}\n{text}"
+        return _cached(key, lambda: _compile(text, level))
 
 
 def load(code: bytes, owner: object) -> int:

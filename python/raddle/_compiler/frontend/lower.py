@@ -85,8 +85,7 @@ def _until_types_settle(
 ) -> tuple[Builder, Any]:
     """Returns the builder of the last attempt, and what ``lower_body`` returned in that attempt."""
     function, *_ = definition
-    code = function.__code__
-    position = ir.Position(code.co_filename, code.co_firstlineno, code.co_name)
+    position = ir.Position.of(function.__code__)
     types: dict[Any, VariableType] = {}
     while True:
         kernel = ir.Kernel(ir.Block([], position=position), ndim)

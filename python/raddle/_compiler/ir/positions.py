@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+from types import CodeType
 from typing import NamedTuple
 
 from raddle._raddle import KernelError
@@ -14,6 +15,11 @@ class Position(NamedTuple):
     function: str
     # The position of the call, if the function was inlined into another.
     caller: Position | None = None
+
+    @classmethod
+    def of(cls, code: CodeType) -> Position:
+        """The first line of a function."""
+        return cls(code.co_filename, code.co_firstlineno, code.co_name)
 
     def describe(self, message: str) -> str:
         """Returns the message, followed by a traceback from this position through its callers."""

@@ -71,7 +71,7 @@ def trace_function(
     """
     specialized: dict[int, Any] = {}
     code = function.__code__
-    start = Position(code.co_filename, code.co_firstlineno, code.co_name)
+    start = Position.of(code)
     while True:
         tracer = _Tracer(Traced(Program(code.co_name), specialized=specialized), start)
         state = Trace(tracer.graph, tracer.traced.captures, tracer.capture)
