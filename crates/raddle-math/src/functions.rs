@@ -7,7 +7,7 @@ use fearless_simd::{Select, Simd, SimdBase, SimdFloat};
 
 use crate::loops::{Function, loops};
 use crate::vector::Vector;
-use crate::{division, exponential, special, trigonometric};
+use crate::{division, exponential, hyperbolic, special, trigonometric};
 
 /// Defines a [`Function`] for each entry. An entry gives the expression for `f32` and, if it
 /// differs, the one for `f64`. In both, `lib` is `elem-simd-math`'s module for that format. An
@@ -79,10 +79,8 @@ functions! {
         let scale = is_tiny.select(x.constant((1_u128 << 120) as f64), x.constant(1.0));
         lib::u10::atan2(simd, y * scale, x * scale)
     };
-    sinh(x) = below!(88.0, x, through_zero!(x3, x, lib::u10::sinh(simd, x)), libm::sinh),
-        below!(709.0, x, through_zero!(x3, x, lib::u10::sinh(simd, x)), libm::sinh);
-    cosh(x) = below!(88.0, x, lib::u10::cosh(simd, x), libm::cosh),
-        below!(709.0, x, lib::u10::cosh(simd, x), libm::cosh);
+    sinh(x) = hyperbolic::sinh(x);
+    cosh(x) = hyperbolic::cosh(x);
     tanh(x) = exponential::tanh(x), through_zero!(x3, x, lib::u10::tanh(simd, x));
     asinh(x) = below!(1e18, x, through_zero!(x3, x, lib::u10::asinh(simd, x)), libm::asinh),
         below!(1e153, x, through_zero!(x3, x, lib::u10::asinh(simd, x)), libm::asinh);

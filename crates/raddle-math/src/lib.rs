@@ -10,6 +10,7 @@ mod exponential;
 #[allow(clippy::approx_constant)]
 mod fits;
 pub mod functions;
+mod hyperbolic;
 mod level;
 mod loops;
 mod special;

@@ -23,11 +23,13 @@ fn apply<T: Copy>(function: &Function, level: Level, a: &[T], b: &[T]) -> Vec<T>
 fn float32_is_within_two_units_in_the_last_place() {
     type Exact = fn(f64) -> f64;
     let step = std::env::var("RADDLE_TEST_STEP").map_or(1009, |step| step.parse().unwrap());
-    let own: [(&str, &Function, Exact); 6] = [
+    let own: [(&str, &Function, Exact); 8] = [
         ("exp", &functions::exp, libm::exp),
         ("log", &functions::log, libm::log),
         ("sin", &functions::sin, libm::sin),
         ("cos", &functions::cos, libm::cos),
+        ("sinh", &functions::sinh, libm::sinh),
+        ("cosh", &functions::cosh, libm::cosh),
         ("tanh", &functions::tanh, libm::tanh),
         ("erf", &functions::erf, libm::erf),
     ];
