@@ -53,7 +53,7 @@ def generate(
 ) -> tuple[Lowered, str]:
     """Returns an optimized program's loops, and their LLVM or C source."""
     # A Python thread's stack may have only 32 KiB, and a GPU's private memory is scarcer still.
-    target = Target(True, True, 2048, 8192)
+    target = Target(True, True, 2048, 8192, has_byte_masks=level == "avx512")
     if device != "cpu":
         target = Target(False, _has_float64(device), 256, 1024)
     lowered = lower(program, target, position)

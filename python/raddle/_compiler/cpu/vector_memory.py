@@ -33,11 +33,18 @@ class VectorMemory:
         out = self._out
         if count is None:
             return out.broadcast(integer(1, DType.BOOL), lanes)
-        return out.op(ops.LESS, ramp(_INT32, lanes), out.broadcast(out.cast(count, _INT32), lanes))
+        word = _INT32
+        if lanes > 16:
+            # The lane numbers fit in one register only as bytes.
+            count = out.intrinsic_like("smin", count, integer(lanes))
+            count = out.intrinsic_like("smax", count, integer(0))
+            word = DType.INT8
+        return out.op(ops.LESS, ramp(word, lanes), out.broadcast(out.cast(count, word), lanes))
 
     def count(self, mask: Value) -> Value:
         bits = self._out.define(RawType(f"i{mask.lanes}"), 0, f"bitcast {mask} to i{mask.lanes}")
-        return self._out.intrinsic_like("ctpop", self._out.convert("zext", bits, _INT64))
+        widening = "zext" if mask.lanes < 64 else "bitcast"
+        return self._out.intrinsic_like("ctpop", self._out.convert(widening, bits, _INT64))
 
     def _has_masks(self, dtype: DType) -> bool:
         return self._level == "avx512" or (self._level == "avx2" and dtype.size >= 4)

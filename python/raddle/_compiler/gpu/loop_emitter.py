@@ -22,15 +22,16 @@ def emit_source(loops: vectors.Loops) -> str:
     pointers = "".join(f"GLOBAL char* {own.name}, " for own in arguments)
     # Each of the two vectors takes three numbers: its start, its length and its stride.
     status, heap, count = (kernel.slot_count + nth for nth in (0, 3, 6))
+    labels: dict[ir.Block, str] = {}
     lines = [
         "if (global_id(0) >= numbers.at[0]) return;",
         f"GLOBAL i64* const status = (GLOBAL i64*)(status_block + numbers.at[{status}]);",
         f"heap += numbers.at[{heap}];",
         f"const i64 heap_bytes = numbers.at[{heap + 1}];",
         *_declarations(loops),
-        *_lines([s for s in kernel.top.body if s is not loops.body], {}),
+        *_lines([s for s in kernel.top.body if s is not loops.body], labels),
         f"for (i64 group = global_id(0); group < numbers.at[{count}]; group += numbers.at[0]) {{",
-        *_lines([loops.body], {}),
+        *_lines([loops.body], labels),
         "}",
     ]
     extras = "GLOBAL char* status_block, GLOBAL char* heap, GLOBAL i64* unused"

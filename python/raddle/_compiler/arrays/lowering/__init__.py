@@ -1,9 +1,11 @@
 """Turns the array IR into loops.
 
 Most arrays never exist: the loop that needs an element computes it on the spot. The choices depend
-only on the program, and not on lengths, strides or the processor, so a group's bits never vary.
+only on the program, and not on lengths or strides, so a group's bits never vary. The processor
+matters only where the arithmetic is exact.
 
-    storage      decides which arrays are stored, and when one may be changed in place
+    storage      decides which arrays are stored, and when one may be changed in place; with
+                 ``short_circuits``, also which operands of ``&`` and ``|`` may be skipped
     regions      writes a loop nest for each stored array, and the branches and loops around them
     elements     computes any element of any array, with ``reductions`` and ``prefetching``
     nests        writes the loops over a shape, and chooses the axis to vectorize

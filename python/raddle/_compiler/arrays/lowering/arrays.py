@@ -19,6 +19,10 @@ from raddle._compiler.ir.vectors import Address, LaneOp
 _INT64, _UINT64 = DType.INT64, DType.UINT64
 
 
+def _follows_last_axis(view: nodes.Index) -> bool:
+    return any(own.steps[-1] for own in view.coordinates)
+
+
 class ArrayWriter:
     def __init__(self, elements: Elements) -> None:
         self._elements, self._out = elements, elements.out
@@ -49,7 +53,15 @@ class ArrayWriter:
             x for root in roots for x in ([root, *root.operands] if are_computed else [root])
         ]
         write = functools.partial(elements.run_nest, members, lengths, body=tile)
-        write(schedule or elements.schedule(object(), members, lengths, write))
+        schedule = schedule or elements.schedule(object(), members, lengths, write)
+        if not schedule.if_short:
+            write(schedule)
+            return
+        with self._out.branch(schedule.fills_vector(self._out, lengths)) as (full, short):
+            with full:
+                write(schedule)
+            with short:
+                write(schedule.if_short)
 
     def compute(self, arrays: Sequence[Node]) -> None:
         """Stores elementwise arrays of one shape, in one loop nest."""
@@ -100,10 +112,23 @@ class ArrayWriter:
             value, at = elements.value(values, point), elements.locate(node.coordinates, point)
             if combine:
                 value = out(combine, buffers.load(out, target, lengths, at), value)
+            if not target.is_private:
+                elements.prefetcher.result(target, lengths, at)
             buffers.store(out, target, lengths, at, value)
 
-        # Indices may repeat, so their stores must happen one at a time, in order.
-        self._each(values.shape, [values], body, schedule=Schedule() if node.is_gather else None)
+        schedule = self._scatter_schedule(node, values) if node.is_gather else None
+        self._each(values.shape, [values], body, schedule=schedule)
+
+    def _scatter_schedule(self, node: nodes.Addressed, values: Node) -> Schedule:
+        """Indices may repeat, so the lanes can only run along a row that one index selects."""
+        width, last = values.shape[-1], node.coordinates[-1]
+        is_row = last.steps[-1] == 1 and all(
+            isinstance(x, nodes.Index) and not x.is_gather and not _follows_last_axis(x)
+            for x in (own.indices for own in node.coordinates if own.indices)
+        )
+        if not (self._out.target.has_vectors and is_row and isinstance(width, int) and width >= 8):
+            return Schedule()
+        return Schedule(len(values.shape) - 1, 8 if node.dtype.size == 8 or width == 8 else 16)
 
     def concatenate(self, node: nodes.Concatenate) -> Buffer:
         elements, out, target = self._elements, self._out, self.allocate(node)

@@ -168,9 +168,12 @@ def load(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Poi
     address = address_of(out, buffer, lengths, point)
     if address.indices == ZERO:
         return out.load(Address(address.memory, address.offset), buffer.dtype, 0)
+    cost = 1 if point.lanes else 0.5
     if buffer.is_private and not address.indices:
         address = address._replace(active=None)
-    cost = 1 if point.lanes else 0.5
+        # A tiny array is usually written one element at a time. Loading it whole waits for those
+        # stores, and its unwritten padding may hold a subnormal, which makes arithmetic slow.
+        cost = 12 if point.lanes == 4 and point.active else cost
     if address.indices:
         cost = 6 if address.extent else 8 + 1.5 * point.lanes
     return out.load(address, buffer.dtype, point.lanes, cost)

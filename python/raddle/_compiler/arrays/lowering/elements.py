@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Place, Point
 from raddle._compiler.arrays.lowering.nests import Schedule
 from raddle._compiler.arrays.lowering.prefetching import Prefetcher
 from raddle._compiler.arrays.lowering.reductions import fold_together
+from raddle._compiler.arrays.lowering.short_circuits import Guard
 from raddle._compiler.arrays.lowering.storage import StoragePlan
 from raddle._compiler.arrays.lowering.writer import LoopWriter
 from raddle._compiler.ir import Argument, Const, DType, Operand, ops
@@ -61,6 +63,8 @@ class Elements:
         """Computes an element from the node's operands, even if the node is stored."""
         out = self.out
         match node:
+            case nodes.Map() if guard := self.plan.guards.get(node):
+                return self._short_circuit(node, guard, point)
             case nodes.Map():
                 self._compute_inputs(node, point)
                 operands = [self.value(x, point) for x in node.inputs]
@@ -93,9 +97,26 @@ class Elements:
             is_new = x in self.plan.inlined and x not in found and not self.out.recall((x, point))
             if is_new and isinstance(x, nodes.Map):
                 found.add(x)
-                pending += x.inputs
+                pending += () if x in self.plan.guards else x.inputs
         for x in sorted(found, key=self.plan.paths.__getitem__):
             self.value(x, point)
+
+    def _short_circuit(self, node: nodes.Map, guard: Guard, point: Point) -> Operand:
+        """Computes the costly operands only if the cheap ones leave some lane undecided."""
+        out = self.out
+
+        def joined(operands: Sequence[Node], *known: Operand) -> Operand:
+            values = [*known, *(self.value(x, point) for x in operands)]
+            return functools.reduce(functools.partial(out, node.op), values)
+
+        cheap = joined(guard.cheap)
+        result = out.variable(cheap, point.lanes)
+        undecided = cheap if node.op is ops.AND else out(ops.XOR, cheap, True)
+        if point.active:
+            undecided = out(ops.AND, undecided, out.first_lanes(point.active, point.lanes))
+        with out.branch(out.fold_lanes(ops.OR, undecided)) as (needed, _), needed:
+            out.assign(result, joined(guard.costly, cheap))
+        return out.snapshot(result)
 
     def _with_idle_lanes_one(self, x: Operand, active: Operand) -> Operand:
         """Math functions take a slow path if any lane is unusual, as idle lanes often are."""
@@ -211,6 +232,7 @@ class Elements:
         roots: Sequence[Node],
         lengths: Sequence[Operand],
         write: Callable[[Schedule], object],
+        is_fold: bool = False,
     ) -> Schedule:
         """Chooses how to run a loop nest, by writing each candidate and comparing their costs."""
         if not self.out.target.has_vectors:
@@ -220,13 +242,18 @@ class Elements:
             floats = [x.dtype.size for x in members if x.dtype.is_float]
             loaded = [x.dtype.size for x in members if x not in self.plan.inlined]
             lanes = 8 if max(floats or loaded or [DType.INT64.size]) == 8 else 16
+            widest = max((x.dtype.size for x in members), default=8)
+            # A fold of integers is exact, so its lanes may depend on the processor.
+            if is_fold and widest <= 2 and not floats and self.out.target.has_byte_masks:
+                lanes = 64 // widest
             may_be_scalar = any(
                 isinstance(x, nodes.Reduce) or (isinstance(x, nodes.Index) and x.is_gather)
                 for x in members
             )
-            options = nests.candidates(lengths, lanes, may_be_scalar)
+            options = nests.candidates(lengths, lanes, may_be_scalar, is_fold)
             if len(options) > 1:
-                options.sort(key=lambda option: self.out.cost_of(lambda: write(option)))
+                costs = {x: self.out.cost_of(functools.partial(write, x)) for x in options}
+                options = [nests.cheapest(costs, lengths)]
             self._schedules[key] = options[0]
         return self._schedules[key]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from raddle._compiler.arrays.lowering.buffers import ZERO, Place, Point
 from raddle._compiler.arrays.lowering.writer import LoopWriter
-from raddle._compiler.ir import Const, Operand, ops
+from raddle._compiler.ir import Argument, Const, Operand, ops
 
 # A long axis is cut into blocks of this many iterations, or fewer if it encloses another.
 BLOCK, _OUTER_BLOCK = 256, 16
@@ -21,6 +21,14 @@ Body = Callable[[list[Point]], None]
 class Schedule(NamedTuple):
     vector_axis: int | None = None
     lanes: int = 0
+    # Whether the loop over the vector axis encloses the others, which can then reuse its loads.
+    is_outermost: bool = False
+    # The schedule to run instead if the vector axis does not fill a vector.
+    if_short: Schedule | None = None
+
+    def fills_vector(self, out: LoopWriter, lengths: Sequence[Operand]) -> Operand:
+        assert self.vector_axis is not None
+        return out(ops.LESS_EQUAL, self.lanes, lengths[self.vector_axis])
 
 
 class _Span(NamedTuple):
@@ -34,15 +42,30 @@ def is_long(length: Operand) -> bool:
     return not isinstance(length, Const) or length.value > 16 * BLOCK
 
 
-def candidates(lengths: Sequence[Operand], lanes: int, may_be_scalar: bool) -> list[Schedule]:
+def candidates(
+    lengths: Sequence[Operand], lanes: int, may_be_scalar: bool, is_fold: bool
+) -> list[Schedule]:
     found = []
     for axis, length in reversed(list(enumerate(lengths))):
         if not isinstance(length, Const):
             found.append(Schedule(axis, lanes))
         elif length.value > 2:
             found.append(Schedule(axis, min(lanes, 1 << (int(length.value) - 1).bit_length())))
+    variable = [axis for axis, length in enumerate(lengths) if not isinstance(length, Const)]
+    if is_fold and len(variable) > 1:
+        found += [Schedule(axis, lanes, is_outermost=True) for axis in reversed(variable)]
     is_small = all(isinstance(length, Const) and length.value <= 4 for length in lengths)
     return [*found, Schedule()] if may_be_scalar or is_small or not found else found
+
+
+def cheapest(costs: dict[Schedule, float], lengths: Sequence[Operand]) -> Schedule:
+    """An axis of a shared argument may prove short, so a close rival is kept for that case."""
+    best, *others = sorted(costs, key=costs.__getitem__)
+    axis = best.vector_axis
+    if axis is not None and isinstance(lengths[axis], Argument):
+        rivals = (x for x in others if x.vector_axis != axis and costs[x] < 2 * costs[best])
+        return best._replace(if_short=next(rivals, None))
+    return best
 
 
 class Nest:
@@ -71,7 +94,9 @@ class Nest:
                 _Span(Place(Const(n))) for n in range(int(length.value))
             ]
             room //= max(1, int(length.value))
-        self._looped = others if vector_axis is None else [*others, vector_axis]
+        self._looped = others
+        if vector_axis is not None:
+            self._looped.insert(0 if schedule.is_outermost else len(others), vector_axis)
         long_axes = [axis for axis in self._looped if is_long(lengths[axis])]
         self._block_axis = long_axes[-1] if long_axes else None
 
@@ -93,13 +118,13 @@ class Nest:
         if is_vector and isinstance(length, Const) and not is_long(length):
             self._tiles(int(length.value), inner)
             return
-        with out.loop(ZERO, length, step) as at:
+        is_innermost, loop = axis == self._block_axis, out.loop(ZERO, length, step)
+        if is_long(length) and (self._end_block or not is_innermost):
+            block = BLOCK if is_innermost else _OUTER_BLOCK
+            loop = out.blocked_loop(length, step, block, self._end_block or (lambda: None))
+        with loop as at:
             active = out(ops.MINIMUM, out(ops.SUBTRACT, length, at), step) if is_vector else None
             inner([_Span(Place(at, int(is_vector)), active)])
-            is_innermost = axis == self._block_axis
-            if is_long(length) and (self._end_block or not is_innermost):
-                with out.every((BLOCK if is_innermost else _OUTER_BLOCK) * step, at, step):
-                    (self._end_block or (lambda: None))()
 
     def _tiles(self, length: int, inner: Callable[[list[_Span]], None]) -> None:
         """Covers a fixed axis with tiles of whole vectors, and then one tile for the rest."""
@@ -122,7 +147,7 @@ class Nest:
             inner(tile(Const(whole), length - whole))
 
     def _points(self, spans: dict[int, list[_Span]]) -> list[Point]:
-        vector_axis, lanes = self._schedule
+        vector_axis, lanes = self._schedule.vector_axis, self._schedule.lanes
         return [
             Point(
                 tuple(span.place for span in chosen),

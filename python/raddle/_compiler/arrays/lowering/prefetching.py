@@ -1,13 +1,15 @@
-"""Prefetches what a loop will read a little later, even if that belongs to the next group."""
+"""Prefetches what a loop will soon read or write, even if that belongs to the next group."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Node
 from raddle._compiler.arrays.lowering import buffers
-from raddle._compiler.arrays.lowering.buffers import ZERO, Place, Point
+from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Place, Point
 from raddle._compiler.arrays.lowering.protocol import ElementSource
-from raddle._compiler.ir import DType, ops, vectors
+from raddle._compiler.ir import DType, Operand, ops, vectors
 from raddle._compiler.ir.vectors import Address
 
 # About this many cache lines are requested ahead of their use.
@@ -47,12 +49,21 @@ class Prefetcher:
         for line in range(0, min(size, 8 * _LINE), _LINE):
             self._request(Address(buffer.memory, out(ops.ADD, start, _STREAM_BYTES_AHEAD + line)))
 
+    def result(self, target: Buffer, lengths: Sequence[Operand], point: Point) -> None:
+        """Runs ahead of a result's rows. A store that misses the cache delays all later stores."""
+        out = self._elements.out
+        if not out.is_trial and point.lanes * target.dtype.size >= _LINE // 2:
+            start = buffers.address_of(out, target, lengths, point).offset
+            for line in range(0, point.lanes * target.dtype.size, _LINE):
+                ahead = out(ops.ADD, start, _STREAM_BYTES_AHEAD + line)
+                self._request(Address(target.memory, ahead))
+
     def _request(self, address: Address) -> None:
         def write() -> Address:
             self._elements.out.append(vectors.Prefetch, address)
             return address
 
-        self._elements.out.remembered(address, write)
+        self._elements.out.hoisted(address, [address.offset], write)
 
     def prefetch(self, gather: nodes.Index, point: Point, within: Point) -> None:
         """``within`` is the point of the table that the gather reads at ``point``."""

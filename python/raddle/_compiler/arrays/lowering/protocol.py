@@ -29,6 +29,7 @@ class ElementSource(Protocol):
         roots: Sequence[Node],
         lengths: Sequence[Operand],
         write: Callable[[Schedule], object],
+        is_fold: bool = False,
     ) -> Schedule: ...
     def run_nest(
         self,

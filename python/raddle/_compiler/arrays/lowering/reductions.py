@@ -45,7 +45,17 @@ def fold_together(
     if point.lanes:
         return write(Schedule())
     key = "fold", *dict.fromkeys(node for node, _ in requests)
-    return write(elements.schedule(key, sources, lengths, write))
+    schedule = elements.schedule(key, sources, lengths, write, is_fold=True)
+    if not schedule.if_short:
+        return write(schedule)
+    out, schedules = elements.out, (schedule, schedule.if_short)
+    results = [out.variable(Const(0, node.dtype)) for node, _ in requests]
+    with out.branch(schedule.fills_vector(out, lengths)) as sides:
+        for side, own in zip(sides, schedules, strict=True):
+            with side:
+                for result, value in zip(results, write(own), strict=True):
+                    out.assign(result, value)
+    return [*map(out.snapshot, results)]
 
 
 class _Fold:

@@ -254,8 +254,7 @@ class _Lowerer:
             self.region(node.body)
             self._carry(node, states, self._take_all(results, node.carried, node.body))
             is_innermost = not any(isinstance(x, nodes.Loop) for x in nodes.walk(node.body))
-            with out.every(4096 if is_innermost and len(self.nests) == first_nest else 8, counter):
-                pass
+            out.poll_every(4096 if is_innermost and len(self.nests) == first_nest else 8, counter)
             if (proceeds := elements.scalar(goes_on)) != Const(1, DType.BOOL):
                 with out.branch(proceeds) as (_, leaves), leaves:
                     out.append(ir.Exit, block)

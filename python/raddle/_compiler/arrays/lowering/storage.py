@@ -9,6 +9,7 @@ from typing import Any
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.invariance import invariant_nodes
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Program, Region
+from raddle._compiler.arrays.lowering.short_circuits import find_guards
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH
 from raddle._compiler.ir import ops
 
@@ -90,6 +91,7 @@ class StoragePlan:
         # The elementwise arrays that are computed where they are read.
         self.inlined: set[Node] = set()
         self._choose(program)
+        self.guards = find_guards(program, self.inlined)
         self._sources: dict[Node, frozenset[Node]] = {}
         self._with_reduction: set[Node] = set()
         for node in self._order:
@@ -231,6 +233,9 @@ def _reads_per_element(reader: Node, nth: int, operand: Node) -> float:
         ratio = typical_size(reader.shape) / typical_size(operand.shape)
         # A gather or a single element cannot use the vectors that a loop over the operand would.
         return ratio * (8 if not reader.shape else 2 if reader.is_gather and not nth else 1)
+    if isinstance(reader, nodes.Update) and reader.is_gather and nth and len(operand.shape) == 1:
+        # A scatter's loop is scalar, so its indices and values are better computed beforehand.
+        return 8
     if isinstance(reader, nodes.Choose):
         # Storing a choice would compute it when it is not chosen, and may be out of bounds.
         return 0

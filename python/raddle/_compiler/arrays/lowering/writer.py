@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from raddle._compiler import ir
@@ -25,42 +25,71 @@ class Target(NamedTuple):
     # The most bytes of one array that are kept on the stack, and of all such arrays.
     stack_array_bytes: int
     stack_bytes: int
+    # Whether one instruction can load any part of a vector of bytes.
+    has_byte_masks: bool = False
+
+
+class _Scope(NamedTuple):
+    """The statements of one body, and the values that they have computed."""
+
+    body: list[Statement]
+    # How often the body runs for one group.
+    frequency: float
+    known: dict[Any, Any]
+    variables: set[Operand]
+    # Whether statements may move to the enclosing scope. This holds for the body of a loop, whose
+    # enclosing scope (the preheader) runs only if the loop has an iteration.
+    can_hoist: bool = False
 
 
 class LoopWriter:
     def __init__(self, target: Target, position: Position, slot_count: int) -> None:
         self.target, self.position = target, position
         self.kernel = ir.Kernel(ir.Block([], position=position), 1, slot_count=slot_count)
-        self.body = self.kernel.top.body
         # The group that a failure names. Work for all groups fails in the first.
         self.group: Operand = Const(0)
         self.memories: list[Memory] = []
-        # The estimated cycles for one group, and how often the current statement runs for it.
-        self.cost, self.frequency = 0.0, 1.0
+        # The estimated cycles for one group.
+        self.cost = 0.0
         # Whether the statements are written only to find their cost.
         self.is_trial = False
-        self._scopes: list[dict[Any, Any]] = [{}]
+        self._scopes = [_Scope(self.kernel.top.body, 1.0, {}, set())]
         self._mutable: set[Operand] = set()
+
+    @property
+    def body(self) -> list[Statement]:
+        return self._scopes[-1].body
 
     def remembered(self, key: Any, compute: Callable[[], T]) -> T:
         """Computes a value, unless a statement that has certainly run has computed it."""
         if (known := self.recall(key)) is None:
-            known = self._scopes[-1][key] = compute()
+            known = self._scopes[-1].known[key] = compute()
         return known  # type: ignore[no-any-return]
 
     def recall(self, key: Any) -> Any:
         for scope in reversed(self._scopes):
-            if key in scope:
-                return scope[key]
+            if key in scope.known:
+                return scope.known[key]
         return None
+
+    def hoisted(self, key: Any, reads: Iterable[Operand | None], write: Callable[[], T]) -> T:
+        """Like ``remembered``, but moves a statement out of a loop that cannot change its value."""
+        if not (self._scopes[-1].can_hoist and self._scopes[-1].variables.isdisjoint(reads)):
+            return self.remembered(key, write)
+        loop = self._scopes.pop()
+        try:
+            return self.remembered(key, write)
+        finally:
+            self._scopes.append(loop)
 
     def append(self, kind: Callable[..., Statement], *fields: Any, cost: float = 1) -> None:
         self.body.append(kind(*fields, position=self.position))
-        self.cost += cost * self.frequency
+        self.cost += cost * self._scopes[-1].frequency
 
     def fresh(self, dtype: DType, lanes: int = 0, name: str = "t") -> Var:
         variable = self.kernel.new_variable(dtype, self.position, name)
         variable.lanes = lanes
+        self._scopes[-1].variables.add(variable)
         return variable
 
     def variable(self, first: Operand, lanes: int = 0) -> Var:
@@ -103,7 +132,7 @@ class LoopWriter:
             return write()
         # The key holds a float as text, because 0.0 equals -0.0.
         texts = [repr(x.value) for x in operands if isinstance(x, Const)] * dtype.is_float
-        return self.remembered((op, operands, to, *texts), write)
+        return self.hoisted((op, operands, to, *texts), operands, write)
 
     def cast(self, x: Operand, to: DType) -> Operand:
         return x if x.dtype is to else self(ops.CAST, x, to=to)
@@ -118,7 +147,7 @@ class LoopWriter:
             self.append(vectors.AcrossLanes, target, op, operands, tuple(picks))
             return target
 
-        return self.remembered((op, lanes, operands, *picks), write)
+        return self.hoisted((op, lanes, operands, *picks), operands, write)
 
     def ramp(self, lanes: int) -> Operand:
         return self.across(LaneOp.RAMP, INT64, lanes)
@@ -164,8 +193,10 @@ class LoopWriter:
             return target
 
         # Private memory may be changed in place, but arguments are never written.
-        is_constant = address.memory.kind is MemoryKind.ARGUMENT
-        return self.remembered((address, dtype, lanes), write) if is_constant else write()
+        if address.memory.kind is not MemoryKind.ARGUMENT:
+            return write()
+        reads = address.offset, address.indices, address.active, address.extent
+        return self.hoisted((address, dtype, lanes), reads, write)
 
     def memory(self, kind: MemoryKind, number: int, name: str = "") -> Memory:
         self.memories.append(Memory(name or f"{kind.value}{len(self.memories)}", kind, number))
@@ -176,20 +207,22 @@ class LoopWriter:
             self.fail(check, *shown)
 
     def fail(self, check: ir.Check, *shown: Operand) -> None:
+        # Later statements may rely on the check, so they must not move above it.
+        self._scopes[:] = [scope._replace(can_hoist=False) for scope in self._scopes]
         self.kernel.checks.append(check)
         padded = (*(self.cast(x, INT64) for x in shown), Const(0), Const(0))[:2]
         self.append(vectors.Fail, len(self.kernel.checks) - 1, self.group, padded, cost=0)
 
     @contextlib.contextmanager
-    def inside(self, body: list[Statement], frequency: float = 1) -> Iterator[None]:
-        saved = self.body, self.frequency
-        self.body, self.frequency = body, self.frequency * frequency
-        self._scopes.append({})
+    def inside(
+        self, body: list[Statement], frequency: float = 1, can_hoist: bool = False
+    ) -> Iterator[None]:
+        frequency *= self._scopes[-1].frequency
+        self._scopes.append(_Scope(body, frequency, {}, set(), can_hoist))
         try:
             yield
         finally:
             self._scopes.pop()
-            self.body, self.frequency = saved
 
     @contextlib.contextmanager
     def branch(self, condition: Operand, chance: float = 1) -> Iterator[tuple[Any, Any]]:
@@ -205,28 +238,48 @@ class LoopWriter:
     ) -> Iterator[Var]:
         if trips is None and isinstance(start, Const) and isinstance(stop, Const):
             trips = math.ceil((stop.value - start.value) / step)
-        counter, body = self.fresh(INT64, name="i"), []  # type: ignore[var-annotated]
-        self.append(ir.For, counter, start, stop, Const(step), body, cost=4)
-        with self.inside(body, TYPICAL_LENGTH / step + 0.5 if trips is None else trips):
-            self.cost += self.frequency
-            yield counter
+        body: list[Statement] = []
+        start, stop = self.snapshot(start), self.snapshot(stop)
+        with self.branch(self(ops.LESS, start, stop)) as (preheader, _), preheader:
+            with self.inside(body, TYPICAL_LENGTH / step + 0.5 if trips is None else trips, True):
+                self.cost += self._scopes[-1].frequency
+                yield (counter := self.fresh(INT64, name="i"))
+            self.append(ir.For, counter, start, stop, Const(step), body, cost=3)
 
     @contextlib.contextmanager
-    def every(self, period: int, counter: Operand, step: int = 1) -> Iterator[None]:
-        """Runs statements, and polls, whenever a counter is about to reach a multiple of 2**n."""
-        phase = self(ops.AND, self(ops.ADD, counter, step), period - 1)
+    def blocked_loop(
+        self, stop: Operand, step: int, block: int, end_block: Callable[[], None]
+    ) -> Iterator[Var]:
+        """A loop from 0 that runs ``end_block``, and polls, after each ``block`` iterations."""
+        whole, size = ir.Block([], position=self.position), block * step
+        self.body.append(whole)
+        trips = stop.value / step if isinstance(stop, Const) else None
+        with self.inside(whole.body), self.loop(Const(0), stop, size, trips=1) as start:
+            full = self(ops.ADD, start, size)
+            with self.loop(start, self(ops.MINIMUM, full, stop), step, trips) as counter:
+                yield counter
+            with self.branch(self(ops.LESS_EQUAL, stop, full)) as (done, goes_on):
+                with done:
+                    self.append(ir.Exit, whole, cost=0)
+                with goes_on:
+                    end_block()
+                    self.append(vectors.Poll, 256)
+
+    def poll_every(self, period: int, counter: Operand) -> None:
+        """Polls whenever a counter is about to reach a multiple of ``period``, a power of two."""
+        phase = self(ops.AND, self(ops.ADD, counter, 1), period - 1)
         with self.branch(self(ops.NOT_EQUAL, phase, 0)) as (_, rarely), rarely:
-            yield
             self.append(vectors.Poll, 256)
 
     def cost_of(self, write: Callable[[], object]) -> float:
         """Finds what some statements cost, and discards them."""
-        saved = self.cost, self.frequency, self.is_trial, self.kernel.variable_count
-        self.cost, self.frequency, self.is_trial = 0.0, 1.0, True
-        with self.inside([]):
-            write()
+        saved = self.cost, self.is_trial, self.kernel.variable_count
+        self.cost, self.is_trial = 0.0, True
+        self._scopes.append(_Scope([], 1.0, {}, set()))
+        write()
+        self._scopes.pop()
         cost = self.cost
-        self.cost, self.frequency, self.is_trial, self.kernel.variable_count = saved
+        self.cost, self.is_trial, self.kernel.variable_count = saved
         return cost
 
 

@@ -141,9 +141,16 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Tensor:
             f"bincount takes a vector of integers, not {x!r}"
         )
     ids, (least_length,) = cast(x, DType.INT64), checked_shape(minlength)
-    least, greatest = (graph().reduce(op, ids, [0]) for op in (ops.MINIMUM, ops.MAXIMUM))
-    message = "bincount takes no negative elements, but one is {}"
-    graph().require(emit(ops.LESS_EQUAL, 0, least), ValueError, message, least)
+    # The extremes are found in the given dtype, of which more elements fit in a vector.
+    narrow = ids if x.dtype in (DType.BOOL, DType.UINT64) else x.node
+    least, greatest = (
+        graph().cast(graph().reduce(op, narrow, [0]), DType.INT64)
+        for op in (ops.MINIMUM, ops.MAXIMUM)
+    )
+    if narrow.dtype.is_signed:
+        message = "bincount takes no negative elements, but one is {}"
+        graph().require(emit(ops.LESS_EQUAL, 0, least), ValueError, message, least)
+    greatest = emit(ops.SELECT, emit(ops.EQUAL, x.shape[0], 0), -1, greatest)
     needed = emit(ops.ADD, emit(ops.MINIMUM, emit(ops.MAXIMUM, greatest, -1), 2**62), 1)
     length = as_dim(emit(ops.MAXIMUM, needed, least_length))
     counts = full(number(length), 0, int if weights is None else float)
