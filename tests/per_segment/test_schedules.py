@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import raddle as rd
-from support.per_segment_oracle import WITH_EMPTY, check, check_expressions, ragged
+from support.per_segment_oracle import WITH_EMPTY, check, check_expressions, function_of, ragged
 
 rng = np.random.default_rng(5)
 
@@ -79,3 +79,37 @@ def test_a_load_never_moves_above_the_check_of_its_index(device):
     check(total, at, rd.asarray([2, 0], device=device), table=table)
     with pytest.raises(IndexError, match="in segment 1"):
         total(at, rd.asarray([2, 1], device=device), table=table)
+
+
+@pytest.mark.parametrize("shape", [(1024, 1024), (256, 4096), (4096, 3, 100), (70, 70, 70)])
+def test_sums_over_large_fixed_axes_are_accurate(shape):
+    @rd.per_segment
+    def total(p):
+        return p.sum()
+
+    tenths = np.full((1, *shape), 0.1, np.float32)
+    exact = tenths.sum(dtype=np.float64)
+    for argument in (tenths, rd.Ragged(tenths[0], rd.Segments.from_lengths(shape[:1]))):
+        assert float(total(argument)[0]) == pytest.approx(exact, rel=1e-5)
+
+
+def test_a_fold_of_bytes_inside_a_float_sum_gives_the_same_bits_at_each_simd_level():
+    @rd.per_segment
+    def total(w, b):
+        return (np.exp(w) * np.sin(w) * np.cos(w) * b.max(axis=1)).sum()
+
+    lengths = [40, 77, 300, 19, 100]
+    w, b = rng.normal(size=536).astype(np.float32), rng.integers(0, 256, (536, 52), np.uint8)
+    results = set()
+    for level in rd.simd_levels():
+        rd.set_simd_level(level)
+        results.add(np.asarray(total(*ragged(lengths, w, b))).tobytes())
+    assert len(results) == 1
+
+
+def test_many_alternating_masks_with_math_calls():
+    steps = "".join(
+        f"    m = (m | (x > {k / 50})) & (np.sin(x * {k}) > -0.99)\n" for k in range(100)
+    )
+    function = function_of(f"def f(x):\n    m = x < 0\n{steps}    return m.sum()")
+    check(rd.per_segment(function), *ragged([5, 40], rng.normal(size=45)))

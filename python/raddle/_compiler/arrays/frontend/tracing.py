@@ -49,7 +49,7 @@ class Output(NamedTuple):
 class Traced:
     program: Program
     captures: CaptureRecorder = field(default_factory=CaptureRecorder)
-    # Where each argument of the launch comes from, with its number in that source.
+    # For each argument of the launch: the kind of source that supplies it, and its index there.
     sources: list[tuple[Source, int]] = field(default_factory=list)
     # The arrays that the function reads from globals and closures.
     captured: list[Any] = field(default_factory=list)

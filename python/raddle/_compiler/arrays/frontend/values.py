@@ -78,7 +78,7 @@ class Trace:
     capture_array: Callable[[Any], Any]
     # The current elements of each storage that has been written, or why they are unusable.
     stores: dict[Storage, Node | Unusable] = field(default_factory=dict)
-    # The argument whose value or length each number of the launch is, by the number's slot.
+    # Maps the slot of each scalar of the launch to the argument whose value or length it holds.
     slot_owners: dict[int, int] = field(default_factory=dict)
     # For the scalars that have served as a length: the region in which they cannot be negative.
     lengths: dict[Node, Region] = field(default_factory=dict)

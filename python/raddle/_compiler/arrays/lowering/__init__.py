@@ -1,8 +1,8 @@
 """Turns the array IR into loops.
 
 Most arrays never exist: the loop that needs an element computes it on the spot. The choices depend
-only on the program, and not on lengths or strides, so a group's bits never vary. The processor
-matters only where the arithmetic is exact.
+on the program and the lengths of shared arguments, but not on strides or on other groups, so a
+group's bits never vary. The processor matters only where the arithmetic is exact.
 
     storage      decides which arrays are stored, and when one may be changed in place; with
                  ``short_circuits``, also which operands of ``&`` and ``|`` may be skipped

@@ -171,8 +171,8 @@ def load(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Poi
     cost = 1 if point.lanes else 0.5
     if buffer.is_private and not address.indices:
         address = address._replace(active=None)
-        # A tiny array is usually written one element at a time. Loading it whole waits for those
-        # stores, and its unwritten padding may hold a subnormal, which makes arithmetic slow.
+        # The cost discourages loading a tiny array whole. The load would wait for the stores of its
+        # single elements, and its padding may hold a subnormal, which makes arithmetic slow.
         cost = 12 if point.lanes == 4 and point.active else cost
     if address.indices:
         cost = 6 if address.extent else 8 + 1.5 * point.lanes

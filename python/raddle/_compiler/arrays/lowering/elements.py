@@ -242,10 +242,6 @@ class Elements:
             floats = [x.dtype.size for x in members if x.dtype.is_float]
             loaded = [x.dtype.size for x in members if x not in self.plan.inlined]
             lanes = 8 if max(floats or loaded or [DType.INT64.size]) == 8 else 16
-            widest = max((x.dtype.size for x in members), default=8)
-            # A fold of integers is exact, so its lanes may depend on the processor.
-            if is_fold and widest <= 2 and not floats and self.out.target.has_byte_masks:
-                lanes = 64 // widest
             may_be_scalar = any(
                 isinstance(x, nodes.Reduce) or (isinstance(x, nodes.Index) and x.is_gather)
                 for x in members
@@ -255,7 +251,24 @@ class Elements:
                 costs = {x: self.out.cost_of(functools.partial(write, x)) for x in options}
                 options = [nests.cheapest(costs, lengths)]
             self._schedules[key] = options[0]
-        return self._schedules[key]
+        chosen = self._schedules[key]
+        return self._widened(chosen, roots, lengths) if is_fold else chosen
+
+    def _widened(
+        self, schedule: Schedule, roots: Sequence[Node], lengths: Sequence[Operand]
+    ) -> Schedule:
+        """Gives a fold of narrow integers more lanes, if the processor can mask them.
+
+        The fold is exact, so its result stays the same. A trial never sees the wider lanes, because
+        their cost could change the schedule of an enclosing sum of floats, and so its bits.
+        """
+        axis, out = schedule.vector_axis, self.out
+        if axis is None or out.is_trial or not out.target.has_byte_masks:
+            return schedule
+        widest = max((x.dtype.size for x in self.plan.expression(roots)), default=8)
+        if widest > 2:
+            return schedule
+        return schedule._replace(lanes=nests.lanes_for(lengths[axis], 64 // widest))
 
     def run_nest(
         self,

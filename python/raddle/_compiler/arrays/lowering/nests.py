@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from raddle._compiler.arrays.lowering.buffers import ZERO, Place, Point
 from raddle._compiler.arrays.lowering.writer import LoopWriter
 from raddle._compiler.ir import Argument, Const, Operand, ops
 
-# A long axis is cut into blocks of this many iterations, or fewer if it encloses another.
+# A long loop is cut into blocks of about this many points for each lane, or of this many iterations
+# if it encloses another long loop.
 BLOCK, _OUTER_BLOCK = 256, 16
 # The most points that one iteration handles, which is about the accumulators that fit in registers.
 MAX_POINTS = 8
@@ -42,15 +44,25 @@ def is_long(length: Operand) -> bool:
     return not isinstance(length, Const) or length.value > 16 * BLOCK
 
 
+def needs_blocks(lengths: Sequence[Operand]) -> bool:
+    """Whether a nest may have so many points that a sum must be added in blocks."""
+    known = [x.value for x in lengths if isinstance(x, Const)]
+    return len(known) < len(lengths) or math.prod(known) > 16 * BLOCK
+
+
+def lanes_for(length: Operand, most: int) -> int:
+    if isinstance(length, Const):
+        return min(most, 1 << (int(length.value) - 1).bit_length())
+    return most
+
+
 def candidates(
     lengths: Sequence[Operand], lanes: int, may_be_scalar: bool, is_fold: bool
 ) -> list[Schedule]:
     found = []
     for axis, length in reversed(list(enumerate(lengths))):
-        if not isinstance(length, Const):
-            found.append(Schedule(axis, lanes))
-        elif length.value > 2:
-            found.append(Schedule(axis, min(lanes, 1 << (int(length.value) - 1).bit_length())))
+        if not isinstance(length, Const) or length.value > 2:
+            found.append(Schedule(axis, lanes_for(length, lanes)))
     variable = [axis for axis, length in enumerate(lengths) if not isinstance(length, Const)]
     if is_fold and len(variable) > 1:
         found += [Schedule(axis, lanes, is_outermost=True) for axis in reversed(variable)]
@@ -59,7 +71,11 @@ def candidates(
 
 
 def cheapest(costs: dict[Schedule, float], lengths: Sequence[Operand]) -> Schedule:
-    """An axis of a shared argument may prove short, so a close rival is kept for that case."""
+    """Returns the cheapest schedule.
+
+    An axis of a shared argument may be shorter than a vector at run time. If the schedule
+    vectorizes one, another that costs under twice as much becomes its ``if_short``.
+    """
     best, *others = sorted(costs, key=costs.__getitem__)
     axis = best.vector_axis
     if axis is not None and isinstance(lengths[axis], Argument):
@@ -97,8 +113,26 @@ class Nest:
         self._looped = others
         if vector_axis is not None:
             self._looped.insert(0 if schedule.is_outermost else len(others), vector_axis)
-        long_axes = [axis for axis in self._looped if is_long(lengths[axis])]
-        self._block_axis = long_axes[-1] if long_axes else None
+        self._blocks = self._block_sizes()
+
+    def _block_sizes(self) -> dict[int, int]:
+        """The iterations in each block, for the axes that are cut into blocks."""
+        lengths, vector_axis = self._lengths, self._schedule.vector_axis
+        if not self._end_block:
+            long_axes = [axis for axis in self._looped if is_long(lengths[axis])]
+            return dict.fromkeys(long_axes[:-1], _OUTER_BLOCK)
+        blocks = {}
+        # About how many terms each lane adds in one iteration of the axis.
+        terms = math.prod(map(len, self._unrolled.values()))
+        for axis in reversed(self._looped) if needs_blocks(lengths) else ():
+            length, step = lengths[axis], self._schedule.lanes if axis == vector_axis else 1
+            if isinstance(length, Const) and not is_long(length):
+                total = terms * math.ceil(length.value / step)
+                if total <= BLOCK or axis == vector_axis:
+                    terms = total
+                    continue
+            blocks[axis], terms = max(1, BLOCK // max(terms, 1)), BLOCK // _OUTER_BLOCK
+        return blocks
 
     def run(self, body: Body) -> None:
         if ZERO not in self._lengths:
@@ -118,9 +152,8 @@ class Nest:
         if is_vector and isinstance(length, Const) and not is_long(length):
             self._tiles(int(length.value), inner)
             return
-        is_innermost, loop = axis == self._block_axis, out.loop(ZERO, length, step)
-        if is_long(length) and (self._end_block or not is_innermost):
-            block = BLOCK if is_innermost else _OUTER_BLOCK
+        loop = out.loop(ZERO, length, step)
+        if block := self._blocks.get(axis):
             loop = out.blocked_loop(length, step, block, self._end_block or (lambda: None))
         with loop as at:
             active = out(ops.MINIMUM, out(ops.SUBTRACT, length, at), step) if is_vector else None

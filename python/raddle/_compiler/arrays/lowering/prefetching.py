@@ -29,7 +29,7 @@ class Prefetcher:
         self.streamed: set[Node] = set()
 
     def stream(self, array: Node, point: Point) -> None:
-        """Runs ahead of consecutive rows, since a mispredicted end of a group stalls the loads."""
+        """Prefetches consecutive rows, since a mispredicted end of a group stalls the loads."""
         elements, out = self._elements, self._elements.out
         if out.is_trial or array not in self.streamed or not point.lanes:
             return
@@ -50,7 +50,7 @@ class Prefetcher:
             self._request(Address(buffer.memory, out(ops.ADD, start, _STREAM_BYTES_AHEAD + line)))
 
     def result(self, target: Buffer, lengths: Sequence[Operand], point: Point) -> None:
-        """Runs ahead of a result's rows. A store that misses the cache delays all later stores."""
+        """Prefetches a result's rows. A store that misses the cache delays all later stores."""
         out = self._elements.out
         if not out.is_trial and point.lanes * target.dtype.size >= _LINE // 2:
             start = buffers.address_of(out, target, lengths, point).offset

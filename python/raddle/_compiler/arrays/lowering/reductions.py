@@ -24,7 +24,7 @@ def fold_together(
     sources = [*dict.fromkeys(node.inputs[0] for node, _ in requests)]
 
     def write(schedule: Schedule) -> list[Operand]:
-        is_long = any(map(nests.is_long, lengths))
+        is_long = nests.needs_blocks(lengths)
         folds = [_Fold(elements, *request, schedule.lanes, is_long) for request in requests]
 
         def body(points: list[Point]) -> None:

@@ -163,7 +163,11 @@ class _Lowerer:
         return self._arrays.fill(buffer, array, lengths)
 
     def _layout_lengths(self, array: Node, like: Node) -> list[Operand]:
-        """An array's lengths, with a constant hidden wherever ``like`` has a variable length."""
+        """Returns an array's lengths.
+
+        Where ``like`` has a variable axis, a constant is wrapped in a variable, so that both arrays
+        get the same padding.
+        """
         out, lengths = self._out, self._elements.lengths(array.shape)
         return [
             out.snapshot(out.variable(n))

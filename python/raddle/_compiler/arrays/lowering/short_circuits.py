@@ -9,6 +9,9 @@ from raddle._compiler.arrays.ir.nodes import Node, Program
 from raddle._compiler.arrays.passes.rewriting import readers
 from raddle._compiler.ir import DType, Op, ops
 
+# Lowering recurses once for each guard inside another.
+_MAX_NESTING = 8
+
 
 class Guard(NamedTuple):
     """The operands of a chain such as ``a & b & c``."""
@@ -22,13 +25,15 @@ def find_guards(program: Program, inlined: set[Node]) -> dict[Node, Guard]:
     # The math calls that computing an element of each inlined node makes.
     calls: dict[Node, frozenset[Node]] = {}
     guards: dict[Node, Guard] = {}
+    nesting: dict[Node, int] = {}
     for node in nodes.walk(program.body):
+        nesting[node] = max((nesting[x] for x in node.inputs if x in inlined), default=0)
         own = [node] if _is_math_call(node) else []
         if node in inlined:
             calls[node] = frozenset(own).union(*(calls.get(x, ()) for x in node.inputs))
         if not (isinstance(node, nodes.Map) and node.shape and node.dtype is DType.BOOL):
             continue
-        if node.op not in (ops.AND, ops.OR):
+        if node.op not in (ops.AND, ops.OR) or nesting[node] == _MAX_NESTING:
             continue
         operands = _chain(node, node.op, inlined)
         guard = Guard(
@@ -37,6 +42,7 @@ def find_guards(program: Program, inlined: set[Node]) -> dict[Node, Guard]:
         is_useful = any(x.shape for x in guard.cheap) and guard.costly
         if is_useful and _only_feed(node, [c for x in guard.costly for c in calls[x]], readers_of):
             guards[node] = guard
+            nesting[node] += 1
     return guards
 
 

@@ -134,7 +134,7 @@ class StoragePlan:
             if depths[node] > _MAX_DEPTH:
                 depths[node] = 0
                 continue
-            # The second array of a choice serves rare cases, such as very many combinations.
+            # Only a choice's first array counts, because the second is a rare fallback.
             read = node.inputs[:2] if isinstance(node, nodes.Choose) else node.operands
             cost = own_cost(node) + sum(self._costs.get(x, 0) for x in set(read))
             if isinstance(node, nodes.Reduce):

@@ -46,7 +46,7 @@ class LoopWriter:
     def __init__(self, target: Target, position: Position, slot_count: int) -> None:
         self.target, self.position = target, position
         self.kernel = ir.Kernel(ir.Block([], position=position), 1, slot_count=slot_count)
-        # The group that a failure names. Work for all groups fails in the first.
+        # The group number that errors report. It is 0 during work that all groups share.
         self.group: Operand = Const(0)
         self.memories: list[Memory] = []
         # The estimated cycles for one group.

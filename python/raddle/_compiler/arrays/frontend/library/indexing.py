@@ -51,7 +51,7 @@ def slice_range(key: slice, length: Dim) -> tuple[Dim, Dim, Dim]:
         for x in (key.start, key.stop, key.step)
     )
     step, dim = 1 if step is None else step, graph().dim
-    # Any longer step backwards selects the same single element, and this one can be negated.
+    # The clamp lets the step be negated. Any step this negative selects at most one element.
     step = dim(ops.MAXIMUM, step, -(2**62))
     if step == 0:
         raise ValueError("slice step cannot be zero")
