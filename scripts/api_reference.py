@@ -33,9 +33,9 @@ def entry(name: str, value: Any, depth: int) -> Iterator[str]:
 
 
 def without_importing(*paths: str) -> Iterator[str]:
-    """Documents a module's public functions from its source, as importing needs PyTorch or Dask.
+    """Documents a module's public names from its source, as importing needs PyTorch or Dask.
 
-    The first path defines `__all__`, and all paths are searched for the functions.
+    The first path defines `__all__`, and all paths are searched for the definitions.
     """
     module = paths[0].partition("/")[0].removesuffix(".py")
     public = ast.parse((PACKAGE / paths[0]).read_text())
@@ -54,6 +54,8 @@ def without_importing(*paths: str) -> Iterator[str]:
                 f"`{node.name}({ast.unparse(node.args)})`",
                 ast.get_docstring(node) or "",
             ]
+        elif isinstance(node, ast.ClassDef) and node.name in names:
+            yield from [f"### {module}.{node.name}", ast.get_docstring(node) or ""]
 
 
 def reference() -> Iterator[str]:
@@ -75,7 +77,8 @@ def reference() -> Iterator[str]:
         yield f"## {title}"
         for name, value in members.items():
             yield from entry(name, value, 3)
-    yield from without_importing("torch/__init__.py", "torch/_pooling.py", "torch/_scatter.py")
+    modules = ("__init__", "_pooling", "_embedding", "_optimizers", "_torch_scatter")
+    yield from without_importing(*(f"torch/{module}.py" for module in modules))
     yield from without_importing("dask/__init__.py")
 
 

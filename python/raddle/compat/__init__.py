@@ -1,4 +1,4 @@
-"""Other libraries' APIs on top of raddle: ``pygpu``, ``hsa``, ``torch`` and ``paddle``.
+"""Other libraries' APIs on top of raddle: pygpu, ``numba.hsa``, PyTorch, Paddle and torch_scatter.
 
 Each layer translates names, arguments and exceptions, and leaves the computing to raddle.
 """
@@ -18,12 +18,25 @@ _PYGPU_MODULES = (
     "reduction",
     "tools",
 )
-_NAMES = ("pygpu", "numba.hsa", "numba.roc")
+# Each submodule of torch_scatter, and the module here that has its functions.
+_TORCH_SCATTER_MODULES = {
+    "scatter": "torch_scatter",
+    "segment_coo": "torch_scatter",
+    "segment_csr": "torch_scatter",
+    "composite": "torch_scatter.composite",
+    "composite.logsumexp": "torch_scatter.composite",
+    "composite.softmax": "torch_scatter.composite",
+    "composite.std": "torch_scatter.composite",
+    "testing": "torch_scatter.testing",
+    "utils": "torch_scatter.utils",
+}
+_NAMES = ("pygpu", "numba.hsa", "numba.roc", "torch_scatter")
 
 
 def install(*names: str) -> None:
-    """Makes ``import pygpu``, ``numba.hsa`` or ``numba.roc`` give raddle's layer, in this process.
+    """Makes importing each name give raddle's layer, in this process.
 
+    The names are ``pygpu``, ``numba.hsa``, ``numba.roc`` and ``torch_scatter``.
     If Numba is installed, only the named submodule is replaced.
     """
     for name in names:
@@ -34,6 +47,13 @@ def install(*names: str) -> None:
             _alias_module("pygpu", "pygpu")
             for module in _PYGPU_MODULES:
                 _alias_module(f"pygpu.{module}", f"pygpu.{module}")
+        elif name == "torch_scatter":
+            _alias_module(name, name)
+            for module, layer in _TORCH_SCATTER_MODULES.items():
+                _alias_module(f"{name}.{module}", layer)
+                # A function hides the submodule of the same name, as in the original package.
+                parent, _, attribute = f"{name}.{module}".rpartition(".")
+                vars(sys.modules[parent]).setdefault(attribute, sys.modules[f"{name}.{module}"])
         else:
             if "numba" not in sys.modules and importlib.util.find_spec("numba") is None:
                 _alias_module("numba", "_numba")

@@ -1,7 +1,6 @@
 """Segment reductions on PyTorch's tensors, without copies and with autograd.
 
-The ``scatter`` functions, ``segment_coo`` and ``segment_csr`` have torch_scatter's signatures and
-results.
+The ``scatter``, ``*_coo`` and ``*_csr`` functions have torch_scatter's signatures and results.
 
 A call starts in ``_scatter`` or ``_pooling``, which describe its groups as tensors (``_groups``)
 and call one of the registered ``_operators``. The operator's kernel passes the tensors' memory to
@@ -13,34 +12,78 @@ import torch
 
 from raddle import _pickle
 from raddle.torch import _derivatives  # noqa: F401 (importing it registers the formulas)
-from raddle.torch._pooling import embedding_bag, segment_reduce, segment_softmax
-from raddle.torch._scatter import (
+from raddle.torch._embedding import EmbeddingBag, embedding_bag
+from raddle.torch._optimizers import SGD, Adagrad
+from raddle.torch._pooling import (
+    gather,
+    segment_broadcast,
+    segment_cumsum,
+    segment_reduce,
+    segment_softmax,
+)
+from raddle.torch._torch_scatter import (
+    gather_coo,
+    gather_csr,
     scatter,
     scatter_add,
+    scatter_log_softmax,
+    scatter_logsumexp,
     scatter_max,
     scatter_mean,
     scatter_min,
     scatter_mul,
     scatter_softmax,
+    scatter_std,
     scatter_sum,
+    segment_add_coo,
+    segment_add_csr,
     segment_coo,
     segment_csr,
+    segment_max_coo,
+    segment_max_csr,
+    segment_mean_coo,
+    segment_mean_csr,
+    segment_min_coo,
+    segment_min_csr,
+    segment_sum_coo,
+    segment_sum_csr,
 )
 
 __all__ = [
+    "SGD",
+    "Adagrad",
+    "EmbeddingBag",
     "embedding_bag",
+    "gather",
+    "gather_coo",
+    "gather_csr",
     "scatter",
     "scatter_add",
+    "scatter_log_softmax",
+    "scatter_logsumexp",
     "scatter_max",
     "scatter_mean",
     "scatter_min",
     "scatter_mul",
     "scatter_softmax",
+    "scatter_std",
     "scatter_sum",
+    "segment_add_coo",
+    "segment_add_csr",
+    "segment_broadcast",
     "segment_coo",
     "segment_csr",
+    "segment_cumsum",
+    "segment_max_coo",
+    "segment_max_csr",
+    "segment_mean_coo",
+    "segment_mean_csr",
+    "segment_min_coo",
+    "segment_min_csr",
     "segment_reduce",
     "segment_softmax",
+    "segment_sum_coo",
+    "segment_sum_csr",
 ]
 
 # These functions only build and validate numeric arrays, so `torch.load` may call them by default.

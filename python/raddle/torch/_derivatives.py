@@ -16,9 +16,9 @@ from torch import Tensor
 
 from raddle.torch import _operators
 from raddle.torch._groups import by_ids
+from raddle.torch._operators import LINEAR
 from raddle.torch._registration import differentiate_as, differentiate_by
 
-_LINEAR = ("sum", "mean")
 # The reductions whose result is a copy of one of the group's elements.
 _SELECTING = ("max", "min", "first", "last")
 
@@ -36,8 +36,8 @@ def _as_gradient_of(operand: Tensor, gradient: Tensor) -> Tensor:
 
 
 def _column(per_row: Tensor, like: Tensor) -> Tensor:
-    """Reshapes a vector with one number for each row, so that it broadcasts against ``like``."""
-    return per_row.reshape(per_row.shape[0], *[1] * (like.dim() - 1))
+    """Reshapes numbers for each row, or each row and head, to broadcast against ``like``."""
+    return per_row.reshape(*per_row.shape, *[1] * (like.dim() - per_row.dim()))
 
 
 class _GroupedRows:
@@ -104,7 +104,7 @@ class _GroupedRows:
         using the fused backward operator."""
         ones = rows.new_ones((self.groups[0].shape[0] - 1, *rows.shape[1:]))
         return _operators.segment_reduce_backward(
-            ones, rows, *self.groups, op, None, None, self.where, None
+            ones, rows, *self.groups, op, None, None, self.where, None, True, False
         )[0].conj()
 
     def is_selected(self, rows: Tensor, op: str) -> Tensor:
@@ -163,7 +163,7 @@ def _row_gradients(
     """Returns the gradient of ``values[indices]``. For a mean, ``dy`` must already be divided by
     the total weights."""
     dy_per_row = rows.broadcast(dy)
-    if op in _LINEAR:
+    if op in LINEAR:
         return (
             dy_per_row
             if weights is None
@@ -189,15 +189,20 @@ def _weight_partials(
 
 
 def _scaled_dy_and_weights_gradient(
-    rows: _GroupedRows, dy: Tensor, values: Tensor, op: str, weights: Tensor | None
+    rows: _GroupedRows,
+    dy: Tensor,
+    values: Tensor,
+    op: str,
+    weights: Tensor | None,
+    needs_weights: bool,
 ) -> tuple[Tensor, Tensor]:
     dy = _widened(dy, values, weights)
     if op == "mean":
         dy = dy / rows.total_weights(weights, dy)
-    if weights is None:
+    if weights is None or not needs_weights:
         return dy, values.new_empty((0, *values.shape[1:]))
     products = rows.broadcast(dy) * _weight_partials(rows, values, op, weights, dy).conj()
-    return dy, _as_gradient_of(weights, products.unsqueeze(-1).flatten(1).sum(1))
+    return dy, _as_gradient_of(weights, products.unsqueeze(-1).flatten(weights.dim()).sum(-1))
 
 
 @differentiate_as(_operators.segment_reduce_backward)
@@ -211,14 +216,18 @@ def _reduce_backward(
     weights: Tensor | None,
     where: Tensor | None,
     result: Tensor | None,
+    needs_values: bool,
+    needs_weights: bool,
 ) -> tuple[Tensor, Tensor]:
     rows = _GroupedRows(values, offsets, ids, indices, where)
-    dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights)
+    dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights, needs_weights)
+    if not needs_values:
+        return values.new_empty((0, *values.shape[1:])), d_weights
     if rows.gather_indices is None:
         return _as_gradient_of(values, _row_gradients(rows, dy, values, op, weights)), d_weights
     # A row of `values` may be gathered many times, and its gradient is the sum over those uses.
     uses = by_ids(rows.gather_indices, values.shape[0])
-    if op in _LINEAR:
+    if op in LINEAR:
         terms, term_indices = dy, rows.ids
     else:
         terms, term_indices = _row_gradients(rows, dy, values, op, None), None
@@ -239,10 +248,11 @@ def _reduce_sparse_backward(
     weights: Tensor | None,
     where: Tensor | None,
     result: Tensor | None,
+    needs_weights: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The result may list a row several times, as an uncoalesced sparse tensor allows."""
     rows = _GroupedRows(values, offsets, ids, indices, where)
-    dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights)
+    dy, d_weights = _scaled_dy_and_weights_gradient(rows, dy, values, op, weights, needs_weights)
     d_rows = _as_gradient_of(values, _row_gradients(rows, dy, values, op, weights))
     return rows.gather_indices, d_rows, d_weights
 
@@ -267,7 +277,8 @@ def _save_reduction(
     ctx.op, ctx.is_sparse = op, sparse and not torch._C._are_functorch_transforms_active()
     ctx.result_dtype = result.dtype
     ctx.save_for_forward(values, offsets, ids, indices, weights, where)
-    if op in (*_LINEAR, "first", "last") and weights is None:
+    *_, needs_weights, _, _, _, _ = ctx.needs_input_grad
+    if op in (*LINEAR, "first", "last") and not needs_weights:
         # The gradient needs only the shape and dtype of `values`. Saving a placeholder lets the
         # user free or change the real tensor.
         values = values.new_zeros(()).expand(values.shape)
@@ -293,10 +304,22 @@ def _reduction_vjp(ctx: Any, dy: Tensor, needed: Sequence[bool]) -> tuple[Tensor
     operands = dy, values, offsets, ids, ctx.op, indices, weights, where, extremes
     d_values = d_weights = d_empty_row = None
     if needs_values and ctx.is_sparse:
-        rows, d_rows, d_weights = _operators.segment_reduce_sparse_backward(*operands)
-        d_values = torch.sparse_coo_tensor(rows[None], d_rows, values.shape, check_invariants=False)
+        rows, d_rows, d_weights = _operators.segment_reduce_sparse_backward(
+            *operands, needs_weights
+        )
+        # A backward pass that autograd tracks may list a row several times.
+        is_coalesced = not torch.is_grad_enabled()
+        d_values = torch.sparse_coo_tensor(
+            rows[None], d_rows, values.shape, check_invariants=False, is_coalesced=is_coalesced
+        )
+        if is_coalesced:
+            # Autograd drops that flag when it moves a gradient to `.grad`, but keeps it in a copy.
+            # A second reference makes it copy.
+            ctx.sparse_gradient = d_values
     elif needs_values or needs_weights:
-        d_values, d_weights = _operators.segment_reduce_backward(*operands)
+        d_values, d_weights = _operators.segment_reduce_backward(
+            *operands, needs_values, needs_weights
+        )
     if needs_empty_row:
         received = torch.where(_is_empty(offsets, ids, where, dy), _widened(dy), 0)
         d_empty_row = _as_gradient_of(empty_row, received.sum_to_size(empty_row.shape))
@@ -313,7 +336,7 @@ def _reduction_jvp(ctx: Any, saved: Sequence[Any], *tangents: Any) -> Tensor | N
     rows, op = _GroupedRows(values, offsets, ids, indices, where), ctx.op
     shape = (offsets.shape[0] - 1, *values.shape[1:])
     total = _widened(torch.zeros(shape, dtype=ctx.result_dtype, device=values.device))
-    if d_values is not None and op in (*_LINEAR, "first", "last"):
+    if d_values is not None and op in (*LINEAR, "first", "last"):
         total = total + rows.reduce(_widened(d_values, total), op, indices, weights)
     elif d_values is not None:
         gathered, d_rows = (_widened(rows.gather(x), total) for x in (values, d_values))

@@ -67,6 +67,8 @@ def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -
         with torch.inference_mode(False):
             ids = None if is_consecutive else constant(segments.ids)
             groups = Groups(constant(segments.offsets), ids)
+        # The shapes of consecutive groups do not tell a fake kernel how many rows they have.
+        groups.offsets.total_rows = int(segments.offsets[-1])
         _PLANS[groups.offsets], _GROUPS_OF_SEGMENTS[segments] = twin, groups
     return groups
 
@@ -162,6 +164,19 @@ def line_ids(index: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
     lines = torch.arange(math.prod(index.shape[1:]), device=index.device)
     ids = lines.add(index.flatten(1).long(), alpha=len(lines))
     return ids.contiguous().flatten(), index.new_empty((count, 0))
+
+
+def _fake_last_offset(indptr: Tensor) -> Tensor:
+    if type(indptr) is Tensor and indptr.is_meta:
+        raise ValueError("a meta indptr has no values to count the rows by; pass out")
+    return indptr.new_empty((torch.library.get_ctx().new_dynamic_size(), 0))
+
+
+@without_derivative
+@operator(_fake_last_offset)
+def last_offset(indptr: Tensor) -> Tensor:
+    """Returns the greatest offset that ends a line of ``indptr``, encoded by ``count_as_shape``."""
+    return indptr.new_empty((max(int(indptr[..., -1].max()), 0) if indptr.numel() else 0, 0))
 
 
 def _fake_plan_lines(indptr: Tensor, rows: Tensor) -> Tensor:

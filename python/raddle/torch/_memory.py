@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.utils.dlpack import DLDeviceType
 
 import raddle as rd
+from raddle.torch._workers import limit_spawned_worker
 
 
 class _HostTensor:
@@ -38,6 +39,7 @@ def as_array(tensor: Tensor | None) -> Any:
     """Returns an array that shares the tensor's memory, or ``None`` for ``None``."""
     if tensor is None:
         return None
+    limit_spawned_worker()
     if tensor.layout is not torch.strided:
         raise TypeError(f"raddle.torch takes dense tensors, not {tensor.layout}")
     # The dispatcher usually applies a tensor's lazy conjugation or negation before the kernel runs,

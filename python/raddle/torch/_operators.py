@@ -15,20 +15,29 @@ from torch.types import Number
 
 import raddle as rd
 from raddle._raddle import (
-    ReduceBackward,
     _gradients_into,
     _reduce_backward,
-    _reduce_into,
     _softmax_backward_into,
     _softmax_into,
 )
 from raddle.torch._groups import plan_of
+from raddle.torch._linear_backward import LinearBackward, kept_rows
 from raddle.torch._memory import as_array, copy_to_tensor, dtype_name, write_into
 from raddle.torch._registration import operator, without_derivative
+from raddle.torch._transposed import (
+    cached_uses,
+    is_worth_caching,
+    uses_of_all_rows,
+    uses_of_used_rows,
+    without_negatives,
+)
+from raddle.torch._weighted import reduce_into
+
+LINEAR = ("sum", "mean")
 
 
 @functools.cache
-def _result_dtype(op: str, values: torch.dtype, weights: torch.dtype | None) -> torch.dtype:
+def result_dtype(op: str, values: torch.dtype, weights: torch.dtype | None) -> torch.dtype:
     """Finds a reduction's result dtype by reducing one element. Raises if raddle refuses ``op``."""
 
     def one(dtype: torch.dtype) -> rd.Array:
@@ -45,7 +54,7 @@ def _inexact_like(tensor: Tensor) -> Tensor:
     return tensor.new_empty(tensor.shape, dtype=tensor.dtype if is_inexact else torch.float64)
 
 
-def _check_rows(values: Tensor, indices: Tensor | None, **per_row: Tensor | None) -> None:
+def check_rows(values: Tensor, indices: Tensor | None, **per_row: Tensor | None) -> None:
     """Checks the operands' shapes in a fake kernel. In a real kernel, raddle does the checking."""
     if values.dim() == 0:
         raise ValueError("values is 0-d, but needs an axis of rows")
@@ -56,10 +65,14 @@ def _check_rows(values: Tensor, indices: Tensor | None, **per_row: Tensor | None
             torch._check_value(operand.dim() == 1 and operand.shape[0] == rows, message.__str__)
 
 
+def _has_heads(weights: Tensor | None) -> bool:
+    return weights is not None and weights.dim() > 1
+
+
 def _empty_result(
     values: Tensor, offsets: Tensor, op: str, weights: Tensor | None = None
 ) -> Tensor:
-    dtype = _result_dtype(op, values.dtype, None if weights is None else weights.dtype)
+    dtype = result_dtype(op, values.dtype, None if weights is None else weights.dtype)
     return values.new_empty((offsets.shape[0] - 1, *values.shape[1:]), dtype=dtype)
 
 
@@ -73,11 +86,22 @@ def _fake_reduce(
     where: Tensor | None,
     *_: Any,
 ) -> Tensor:
-    _check_rows(values, indices, ids=ids, weights=weights, where=where)
+    check_rows(
+        values, indices, ids=ids, weights=None if _has_heads(weights) else weights, where=where
+    )
+    if weights is not None and weights.dim() > 1:
+        rows = values.shape[0] if indices is None else indices.shape[0]
+        torch._check_value(
+            weights.shape == (rows, *values.shape[1 : weights.dim()]),
+            lambda: (
+                f"segment_reduce: weights has shape {tuple(weights.shape)}, but needs {rows} rows,"
+                f" and then leading axes of a row of shape {tuple(values.shape[1:])}"
+            ),
+        )
     return _empty_result(values, offsets, op, weights)
 
 
-@operator(_fake_reduce, columnwise=["values"])
+@operator(_fake_reduce, columnwise=["values"], vectors=["weights"])
 def segment_reduce(
     values: Tensor,
     offsets: Tensor,
@@ -95,39 +119,24 @@ def segment_reduce(
     Only the autograd formula reads ``sparse``.
     """
     array, plan = as_array(values), plan_of(offsets, ids)
-    out = _empty_result(values, offsets, op, weights)
+    if _has_heads(weights):
+        out = _fake_reduce(values, offsets, ids, op, indices, weights, where)
+    else:
+        out = _empty_result(values, offsets, op, weights)
     fill_value = empty if empty_row is None else as_array(empty_row)
     options = as_array(indices), as_array(weights), as_array(where), fill_value
-    write_into(out, _reduce_into, array, plan, op, options)
+    write_into(out, reduce_into, array, plan, op, options)
     return out
 
 
-def _backward_pass(
-    values: Tensor,
-    plan: rd.Segments,
-    op: str,
-    indices: Tensor | None,
-    weights: Tensor | None,
-    where: Tensor | None,
-    result: Tensor | None,
-) -> ReduceBackward:
-    return _reduce_backward(
-        as_array(values),
-        plan,
-        op,
-        as_array(indices),
-        as_array(weights),
-        as_array(result),
-        as_array(where),
-    )
+def _gradient_for(operand: Tensor | None, is_needed: bool, values: Tensor) -> Tensor:
+    """Allocates the gradient of ``operand``.
 
-
-def _fake_weights_gradient(values: Tensor, weights: Tensor | None) -> Tensor:
-    """Allocates the gradient of ``weights``.
-
-    Without weights, the result has no rows, but keeps the column axes for the ``vmap`` rule.
+    An absent or unneeded gradient has no rows, but keeps the column axes for the ``vmap`` rule.
     """
-    return values.new_empty((0, *values.shape[1:])) if weights is None else _inexact_like(weights)
+    if operand is None or not is_needed:
+        return values.new_empty((0, *values.shape[1:]))
+    return _inexact_like(operand)
 
 
 def _fake_reduce_backward(
@@ -138,9 +147,14 @@ def _fake_reduce_backward(
     op: str,
     indices: Tensor | None,
     weights: Tensor | None,
-    *_: Any,
+    where: Tensor | None,
+    result: Tensor | None,
+    needs_values: bool,
+    needs_weights: bool,
 ) -> tuple[Tensor, Tensor]:
-    return _inexact_like(values), _fake_weights_gradient(values, weights)
+    return _gradient_for(values, needs_values, values), _gradient_for(
+        weights, needs_weights, values
+    )
 
 
 @operator(_fake_reduce_backward, columnwise=["dy", "values", "result"], unless=["weights"])
@@ -154,24 +168,48 @@ def segment_reduce_backward(
     weights: Tensor | None,
     where: Tensor | None,
     result: Tensor | None,
+    needs_values: bool,
+    needs_weights: bool,
 ) -> tuple[Tensor, Tensor]:
-    """Returns the gradients of ``values`` and ``weights``.
+    """Returns the gradients of ``values`` and ``weights``, if they are needed.
 
     ``result`` is the forward result of ``max`` or ``min``, passed to avoid computing it again.
     """
-    backward = _backward_pass(values, plan_of(offsets, ids), op, indices, weights, where, result)
-    d_values = _inexact_like(values)
-    d_weights = write_into(d_values, _gradients_into, backward, as_array(dy))
-    if weights is None:
-        return d_values, _fake_weights_gradient(values, None)
-    return d_values, copy_to_tensor(d_weights)
+    d_values = _gradient_for(values, needs_values, values)
+    d_weights = _gradient_for(weights, needs_weights, values)
+    operands = as_array(values), plan_of(offsets, ids), op, as_array(indices), as_array(weights)
+    has_cached_plan = indices is not None and where is None and is_worth_caching(indices)
+    needs_all = needs_values and (weights is None or needs_weights)
+    if op in LINEAR and (has_cached_plan or _has_heads(weights) or not needs_all):
+        steps = LinearBackward(as_array(dy), *operands, as_array(where))
+        if needs_values:
+            if has_cached_plan:
+                uses = cached_uses(indices, len(values))
+            else:
+                uses = (
+                    None if steps.indices is None else uses_of_all_rows(steps.indices, len(values))
+                )
+            write_into(d_values, steps.store_values_gradient, uses)
+        if needs_weights and weights is not None:
+            write_into(d_weights, steps.store_weights_gradient)
+    elif needs_values:
+        backward = _reduce_backward(*operands, as_array(result), as_array(where))
+        found = write_into(d_values, _gradients_into, backward, as_array(dy))
+        d_weights = d_weights if found is None else copy_to_tensor(found)
+    return d_values, d_weights
 
 
-def _fake_reduce_sparse_backward(dy: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
-    d_values, d_weights = _fake_reduce_backward(dy, *args)
+def _rows_like(values: Tensor, count: int) -> Tensor:
+    return _inexact_like(values.new_empty(()).expand(count, *values.shape[1:]))
+
+
+def _fake_reduce_sparse_backward(
+    dy: Tensor, values: Tensor, *args: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    *_, weights, _, _, needs_weights = args
     used = torch.library.get_ctx().new_dynamic_size()
     rows = dy.new_empty(used, dtype=torch.int64)
-    return rows, d_values.new_empty((used, *d_values.shape[1:])), d_weights
+    return rows, _rows_like(values, used), _gradient_for(weights, needs_weights, values)
 
 
 @operator(_fake_reduce_sparse_backward)
@@ -185,18 +223,28 @@ def segment_reduce_sparse_backward(
     weights: Tensor | None,
     where: Tensor | None,
     result: Tensor | None,
+    needs_weights: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Returns the indices of the gathered rows, their gradients, and the weights' gradient."""
-    backward = _backward_pass(values, plan_of(offsets, ids), op, indices, weights, where, result)
-    found = backward(as_array(dy), sparse=True)
-    if weights is None:
-        return (
-            copy_to_tensor(found[0]),
-            copy_to_tensor(found[1]),
-            _fake_weights_gradient(values, None),
-        )
-    (rows, d_rows), d_weights = found
-    return copy_to_tensor(rows), copy_to_tensor(d_rows), copy_to_tensor(d_weights)
+    """Returns the gathered rows' distinct indices in ascending order, their gradients, and the
+    weights' gradient. No step takes time in proportion to the table."""
+    table, plan, used = as_array(values), plan_of(offsets, ids), as_array(indices)
+    d_weights = _gradient_for(weights, needs_weights, values)
+    if op in LINEAR:
+        options = used, as_array(weights), as_array(where)
+        steps = LinearBackward(as_array(dy), table, plan, op, *options)
+        assert steps.indices is not None
+        rows, uses = uses_of_used_rows(steps.indices, len(table))
+        d_rows = _rows_like(values, len(rows))
+        write_into(d_rows, steps.store_values_gradient, uses)
+        if needs_weights and weights is not None:
+            write_into(d_weights, steps.store_weights_gradient)
+        return copy_to_tensor(rows), d_rows, d_weights
+    if where is not None:
+        _, plan, used = kept_rows(plan, used, as_array(where))
+    # The dense gradient of a table that has only the gathered rows.
+    rows, renumbered = rd.unique_inverse(without_negatives(used, len(table)))
+    backward = _reduce_backward(table[rows], plan, op, renumbered, None, as_array(result))
+    return copy_to_tensor(rows), copy_to_tensor(backward(as_array(dy))), d_weights
 
 
 def _fake_extreme_rows(values: Tensor, offsets: Tensor, ids: Tensor | None, op: str) -> Tensor:
@@ -221,7 +269,7 @@ def segment_extreme_rows(values: Tensor, offsets: Tensor, ids: Tensor | None, op
 
 
 def _fake_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
-    _check_rows(values, None, ids=ids)
+    check_rows(values, None, ids=ids)
     return _inexact_like(values)
 
 

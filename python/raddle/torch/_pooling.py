@@ -1,4 +1,4 @@
-"""``segment_reduce``, ``segment_softmax`` and ``embedding_bag`` for tensors."""
+"""raddle's segment functions for tensors, and ``gather``."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 import raddle as rd
-from raddle.torch import _operators
-from raddle.torch._groups import Groups, by_ids, plan_bags
+from raddle.torch import _operators, _row_wise
+from raddle.torch._groups import Groups, by_ids, count_as_shape
 
 _FAKE = torch._C._TorchDispatchModeKey.FAKE
 
@@ -32,7 +32,7 @@ def _groups(segments: rd.Segments | Tensor, count: int | None, *operands: object
     return groups
 
 
-def _reduce_groups(
+def reduce_groups(
     values: Tensor,
     groups: Groups,
     op: str,
@@ -73,10 +73,11 @@ def segment_reduce(
     """``raddle.segment_reduce``, with derivatives for ``values``, ``weights`` and ``empty``.
 
     ``segments`` may also be a tensor of ids, for ``count`` groups. With ``indices``, ``sparse``
-    makes the gradient of ``values`` a sparse tensor.
+    makes the gradient of ``values`` a sparse tensor. ``weights`` may have a number for each
+    attention head: its axes after the first then match the leading axes of a row.
     """
     groups = _groups(segments, count, values, weights, empty)
-    return _reduce_groups(
+    return reduce_groups(
         values,
         groups,
         op,
@@ -98,19 +99,40 @@ def segment_softmax(
     return _operators.segment_softmax(values, *_groups(segments, count, values))
 
 
-def embedding_bag(
-    input: Tensor,
-    weight: Tensor,
-    offsets: Tensor | None = None,
+def segment_cumsum(
+    values: Tensor,
+    segments: rd.Segments | Tensor,
     *,
-    mode: str = "mean",
-    sparse: bool = False,
-    per_sample_weights: Tensor | None = None,
-    include_last_offset: bool = False,
+    reverse: bool = False,
+    count: int | None = None,
 ) -> Tensor:
-    """``torch.nn.functional.embedding_bag``. ``mode`` may be any of raddle's reductions."""
-    bags = Groups(plan_bags(input, offsets, per_sample_weights, include_last_offset), None)
-    weights = None if per_sample_weights is None else per_sample_weights.flatten()
-    return _reduce_groups(
-        weight, bags, mode, indices=input.flatten(), weights=weights, empty=0, sparse=sparse
-    )
+    """The running sums within each group, starting from the group's end if ``reverse``.
+
+    ``segments`` may also be a tensor of ids, for ``count`` groups.
+    """
+    return _row_wise.segment_cumsum(values, *_groups(segments, count, values), reverse)
+
+
+def segment_broadcast(per_segment: Tensor, segments: rd.Segments | Tensor) -> Tensor:
+    """Copies row ``g`` of ``per_segment`` to every row of group ``g``.
+
+    ``segments`` may also be a tensor of ids.
+    """
+    if per_segment.dim() == 0:
+        raise ValueError("segment_broadcast: per_segment is 0-d, but needs a row for each group")
+    if isinstance(segments, Tensor):
+        groups, rows = _groups(segments, per_segment.shape[0], per_segment), segments.shape[0]
+    else:
+        groups, rows = _groups(segments, None), segments._torch_groups.offsets.total_rows
+    return _row_wise.segment_broadcast(per_segment, *groups, count_as_shape(rows, per_segment))
+
+
+def gather(values: Tensor, indices: Tensor) -> Tensor:
+    """``values[indices]``, for a tensor of integers of any shape.
+
+    The gradient is a segment sum, which has the same bits on every run.
+    """
+    if indices.dim() == 1:
+        return _row_wise.gather_rows(values, indices)
+    rows = _row_wise.gather_rows(values, indices.flatten())
+    return rows.reshape((*indices.shape, *values.shape[1:]))

@@ -7,8 +7,9 @@ module implements the kernels for the dispatcher's Autograd key itself.
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,9 +17,11 @@ from torch._C._dynamo import eval_frame
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.autograd.function import _SingleLevelFunction
+from torch.jit._builtins import _register_builtin
 
 Operator = Any
 Function = Callable[..., Any]
+_F = TypeVar("_F", bound=Function)
 
 _LIBRARY = torch.library.Library("raddle", "DEF")
 # The kernels use the default stream and wait for it, which a CUDA graph cannot capture.
@@ -38,13 +41,17 @@ def hidden_from_dynamo(function: Function) -> Function:
 
 
 def operator(
-    fake: Function, columnwise: Sequence[str] = (), unless: Sequence[str] = ()
+    fake: Function,
+    columnwise: Sequence[str] = (),
+    unless: Sequence[str] = (),
+    vectors: Sequence[str] = (),
 ) -> Callable[[Function], Operator]:
     """Makes an annotated function the kernel of the operator ``raddle::<its name>``.
 
     ``fake`` returns empty tensors with the results' shapes and dtypes. ``columnwise`` names the
     operands whose columns are processed independently, so that ``vmap`` can treat the batch axis as
     more columns. ``unless`` names optional operands that, when passed, couple the columns.
+    ``vectors`` names optional operands that couple them only if they have several axes.
     """
 
     def register(kernel: Function) -> Operator:
@@ -54,11 +61,27 @@ def operator(
         op = getattr(torch.ops.raddle, name).default
         _KERNELS[op] = kernel
         torch.library.register_fake(op, _refusing_mixed_devices(op, fake), lib=_LIBRARY)
-        rule = functools.partial(_batched, op, columnwise, unless)
+        rule = functools.partial(_batched, op, columnwise, unless, vectors)
         torch.library.register_vmap(op, rule, lib=_LIBRARY)
         return op
 
     return register
+
+
+def scriptable(function: _F) -> _F:
+    """Lets TorchScript call an annotated function that is written with other operators.
+
+    A script calls it as the operator ``raddle::<its name>``, so its body may use all of Python.
+    If it has an argument ``out``, it must write to that tensor and return it as its first result.
+    """
+    name, schema = function.__name__, torch.library.infer_schema(function, mutates_args=())
+    if "Tensor? out" in schema:
+        schema = schema.replace("Tensor? out", "Tensor(a!)? out")
+        schema = re.sub(r"(-> \(?Tensor)", r"\1(a!)", schema)
+    _LIBRARY.define(name + schema)
+    _LIBRARY.impl(name, function, "CompositeImplicitAutograd")
+    _register_builtin(function, f"raddle::{name}")
+    return function
 
 
 def _refusing_mixed_devices(op: Operator, fake: Function) -> Function:
@@ -82,6 +105,7 @@ def _batched(
     op: Operator,
     columnwise: Sequence[str],
     unless: Sequence[str],
+    vectors: Sequence[str],
     info: Any,
     dims: Sequence[int | None],
     *args: Any,
@@ -99,7 +123,9 @@ def _batched(
         return x.movedim(dim, 1)
 
     if all(
-        (name in columnwise or dim is None) and (name not in unless or x is None)
+        (name in columnwise or dim is None)
+        and (name not in unless or x is None)
+        and (name not in vectors or x is None or x.dim() == 1)
         for name, x, dim in operands
     ):
         wide = [

@@ -1,4 +1,4 @@
-"""The functions of torch_scatter.
+"""The implementation of torch_scatter's reductions.
 
 Each function reshapes ``src`` to rows in groups, calls an operator on the rows, and reshapes the
 operator's result to match ``src``.
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from raddle.torch import _operators
+from raddle.torch import _operators, _row_wise
 from raddle.torch._groups import (
     Groups,
     by_ids,
@@ -21,7 +21,10 @@ from raddle.torch._groups import (
     line_ids,
     plan_lines,
 )
+from raddle.torch._registration import scriptable
 
+# torch_scatter adds this to the divisor of a variance.
+_STD_EPS = 1e-6
 # raddle's name for each of torch_scatter's reductions.
 _OPS = {"sum": "sum", "add": "sum", "mul": "prod", "mean": "mean", "min": "min", "max": "max"}
 
@@ -242,6 +245,7 @@ def _extremes(
     return extremes, winners // grouping.lines
 
 
+@scriptable
 def scatter(
     src: Tensor,
     index: Tensor,
@@ -255,101 +259,142 @@ def scatter(
     return _reduce(rows, grouping, reduce, out)
 
 
-def scatter_sum(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-) -> Tensor:
-    """``scatter`` with ``reduce="sum"``."""
-    return scatter(src, index, dim, out, dim_size, "sum")
-
-
-scatter_add = scatter_sum
-
-
-def scatter_mul(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-) -> Tensor:
-    """``scatter`` with ``reduce="mul"``."""
-    return scatter(src, index, dim, out, dim_size, "mul")
-
-
-def scatter_mean(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-) -> Tensor:
-    """``scatter`` with ``reduce="mean"``. Integer means round down, and an empty group gives 0."""
-    return scatter(src, index, dim, out, dim_size, "mean")
-
-
-def scatter_max(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+@scriptable
+def scatter_extremes(
+    src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, op: str
 ) -> tuple[Tensor, Tensor]:
-    """The maxima and their indices along ``dim``. An empty group gives 0 and ``src.size(dim)``."""
-    return _extremes(*_by_index(src, index, dim, out, dim_size), "max", out)
+    return _extremes(*_by_index(src, index, dim, out, dim_size), op, out)
 
 
-def scatter_min(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The minima and their indices along ``dim``. An empty group gives 0 and ``src.size(dim)``."""
-    return _extremes(*_by_index(src, index, dim, out, dim_size), "min", out)
-
-
-def scatter_softmax(
-    src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None
-) -> Tensor:
-    """The softmax over the elements of ``src`` that have the same ``index``, along ``dim``."""
-    if not src.is_floating_point():
-        raise ValueError(f"scatter_softmax: src must hold floats, not {src.dtype}")
-    rows, grouping = _by_index(src, index, dim, None, dim_size)
-    return (
-        _operators.segment_softmax(rows, *grouping.groups)
-        .reshape(src.movedim(dim, 0).shape)
-        .movedim(0, dim)
-        .contiguous()
-    )
-
-
+@scriptable
 def segment_coo(
-    src: Tensor,
-    index: Tensor,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-    reduce: str = "sum",
+    src: Tensor, index: Tensor, out: Tensor | None, dim_size: int | None, reduce: str
 ) -> Tensor:
-    """``scatter`` along the last dimension of ``index``."""
     rows, grouping = _by_index(src, index, index.dim() - 1, out, dim_size)
     return _reduce(rows, grouping, reduce, out, "trunc")
 
 
-def segment_csr(
-    src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum"
-) -> Tensor:
-    """Reduces the ranges between the offsets along the last dimension of ``indptr``."""
-    rows = _rows_for(out, src)
-    if out is not None and not _is_inexact(out.dtype) and src.element_size() < 8:
-        rows = rows.long()
-    result = _reduce(*_by_offsets(rows, indptr), reduce, None, "trunc")
+def _overwrite(out: Tensor | None, result: Tensor) -> Tensor:
     if out is not None and out.shape != result.shape:
         raise ValueError(
             f"out has shape {tuple(out.shape)}, but the result has {tuple(result.shape)}"
         )
     return result if out is None else out.copy_(result)
+
+
+@scriptable
+def segment_csr(src: Tensor, indptr: Tensor, out: Tensor | None, reduce: str) -> Tensor:
+    rows = _rows_for(out, src)
+    if out is not None and not _is_inexact(out.dtype) and src.element_size() < 8:
+        rows = rows.long()
+    return _overwrite(out, _reduce(*_by_offsets(rows, indptr), reduce, None, "trunc"))
+
+
+@scriptable
+def segment_csr_extremes(
+    src: Tensor, indptr: Tensor, out: Tensor | None, op: str
+) -> tuple[Tensor, Tensor]:
+    extremes, winners = _extremes(*_by_offsets(_rows_for(out, src), indptr), op, None)
+    dim = indptr.dim() - 1
+    if dim:
+        # Count from the start of each line. An empty group's position is past the last line.
+        batch, length = src.shape[:dim], src.shape[dim]
+        lines = torch.arange(winners.flatten(0, dim - 1).shape[0], device=winners.device)
+        starts = lines.reshape(*batch, *[1] * (src.dim() - dim)) * length
+        winners = (winners - starts).clamp(max=length)
+    return _overwrite(out, extremes), winners
+
+
+def _pooled(rows: Tensor, grouping: _Grouping, op: str) -> Tensor:
+    """Reduces each group to one row, which is zero for an empty group."""
+    return _operators.segment_reduce(rows, *grouping.groups, op, None, None, None, None, 0, False)
+
+
+def _check_floats(function: str, **tensors: Tensor | None) -> None:
+    for name, tensor in tensors.items():
+        if tensor is not None and not tensor.is_floating_point():
+            raise ValueError(f"{function}: {name} must hold floats, not {tensor.dtype}")
+
+
+def _at_least_float32(rows: Tensor) -> Tensor:
+    return rows.to(torch.promote_types(rows.dtype, torch.float32))
+
+
+def _like_src(rows: Tensor, src: Tensor, dim: int) -> Tensor:
+    """Undoes the reshaping of ``src`` to rows."""
+    return rows.to(src.dtype).reshape(src.movedim(dim, 0).shape).movedim(0, dim).contiguous()
+
+
+@scriptable
+def scatter_std(
+    src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, unbiased: bool
+) -> Tensor:
+    _check_floats("scatter_std", out=out)
+    rows, grouping = _by_index(src, index, dim, out, dim_size)
+    # Integers keep their dtype, because the operator reduces them in float64.
+    rows = _at_least_float32(_rows_for(out, rows)) if src.is_floating_point() else rows
+    pooled = grouping.unflatten(_pooled(rows, grouping, "std" if out is None else "var"))
+    lengths = _lengths(grouping, rows).to(pooled.dtype)
+    divisors = (lengths - int(unbiased)).clamp(min=1) + _STD_EPS
+    if out is None:
+        dtype = src.dtype if src.is_floating_point() else torch.get_default_dtype()
+        return (pooled * (lengths / divisors).sqrt()).to(dtype)
+    variances = (out + pooled * lengths) / divisors
+    # The square root has no derivative at zero, so keep zeros out of it.
+    is_zero = variances == 0
+    return out.copy_(torch.where(is_zero, 0, torch.where(is_zero, 1, variances).sqrt()))
+
+
+def _with_eps(log_sums: Tensor, greatest: Tensor | float, eps: float) -> Tensor:
+    """Returns ``log(sum(exp(x - greatest)) + eps) + greatest``, given ``logsumexp(x)``."""
+    return log_sums + (eps * (greatest - log_sums).nan_to_num(0, 0, 0).exp()).log1p()
+
+
+def _matters(eps: float, rows: Tensor) -> bool:
+    """Whether adding ``eps`` can change a sum that is at least 1."""
+    return bool(abs(eps) > torch.finfo(rows.dtype).eps / 4)
+
+
+@scriptable
+def scatter_logsumexp(
+    src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, eps: float
+) -> Tensor:
+    _check_floats("scatter_logsumexp", src=src, out=out)
+    rows, grouping = _by_index(src, index, dim, out, dim_size)
+    rows = _at_least_float32(_rows_for(out, rows))
+    result = grouping.unflatten(_pooled(rows, grouping, "logsumexp"))
+    if _matters(eps, rows):
+        greatest = grouping.unflatten(_pooled(rows, grouping, "max"))
+        result = torch.where(_lengths(grouping, rows) > 0, _with_eps(result, greatest, eps), 0)
+    if out is None:
+        return result.to(src.dtype)
+    # Autograd saves the operands of `logaddexp`, so that call must not read `out` itself.
+    start, has_rows = out.to(result.dtype, copy=True), _lengths(grouping, rows) > 0
+    return out.copy_(torch.where(has_rows, torch.logaddexp(start, result), start))
+
+
+@scriptable
+def scatter_softmax(src: Tensor, index: Tensor, dim: int, dim_size: int | None) -> Tensor:
+    _check_floats("scatter_softmax", src=src)
+    rows, grouping = _by_index(src, index, dim, None, dim_size)
+    return _like_src(_operators.segment_softmax(rows, *grouping.groups), src, dim)
+
+
+@scriptable
+def scatter_log_softmax(
+    src: Tensor, index: Tensor, dim: int, eps: float, dim_size: int | None
+) -> Tensor:
+    _check_floats("scatter_log_softmax", src=src)
+    rows, grouping = _by_index(src, index, dim, None, dim_size)
+    rows, count = _at_least_float32(rows), count_as_shape(rows.shape[0], rows)
+
+    def for_each_row(per_group: Tensor) -> Tensor:
+        return _row_wise.segment_broadcast(per_group, *grouping.groups, count)
+
+    # Subtracting the rounded logsumexp of large values directly would lose their differences. The
+    # result depends on this shift only through `eps`.
+    uses_eps = _matters(eps, rows)
+    rows = rows - for_each_row(_pooled(rows if uses_eps else rows.detach(), grouping, "max"))
+    log_sums = _pooled(rows, grouping, "logsumexp")
+    log_sums = _with_eps(log_sums, 0, eps) if uses_eps else log_sums
+    return _like_src(rows - for_each_row(log_sums), src, dim)
