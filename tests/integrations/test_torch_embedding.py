@@ -80,6 +80,17 @@ def test_a_sparse_gradient_never_visits_the_table(mode, padding_idx):
     assert_close(table.grad.values(), small.grad[first:])
 
 
+@pytest.mark.parametrize("passes", [1, 2])
+def test_accumulated_gradients_coalesce_to_distinct_rows(passes):
+    bag = rt.EmbeddingBag(6, 3, mode="sum", sparse=True)
+    sums = [bag(IDS[None, :4]).sum(), bag(IDS[None, 4:]).sum()]
+    for loss in sums if passes == 2 else [sums[0] + sums[1]]:
+        loss.backward()
+    gradient = bag.weight.grad.coalesce()
+    assert gradient.indices().tolist() == [[0, 2, 4, 5]]
+    assert gradient.values()[:, 0].tolist() == [1, 3, 1, 3]
+
+
 def test_a_batch_of_only_padding():
     bag = rt.EmbeddingBag(3, 2, padding_idx=0, sparse=True)
     bag(torch.zeros(2, 2, dtype=torch.int64)).sum().backward()

@@ -298,6 +298,25 @@ def _is_empty(offsets: Tensor, ids: Tensor | None, where: Tensor | None, like: T
     return _column(~has_rows.to(like.device), like)
 
 
+def _sparse_gradient(ctx: Any, rows: Tensor, d_rows: Tensor, shape: torch.Size) -> Tensor:
+    # A backward pass that autograd tracks may list a row several times.
+    is_coalesced = not torch.is_grad_enabled()
+    table = getattr(ctx.next_functions[0][0], "variable", None)
+
+    def restore_flag() -> None:
+        """Autograd drops the flag when it moves a gradient to ``.grad``, so that ``coalesce`` would
+        sort the rows again. A sum of several gradients has other indices, and is left alone."""
+        gradient = None if table is None else table.grad
+        if gradient is not None and gradient.is_sparse and gradient._indices().is_set_to(rows):
+            gradient._coalesced_(True)
+
+    if is_coalesced and type(rows) is Tensor:
+        torch.autograd.Variable._execution_engine.queue_callback(restore_flag)
+    return torch.sparse_coo_tensor(
+        rows, d_rows, shape, check_invariants=False, is_coalesced=is_coalesced
+    )
+
+
 def _reduction_vjp(ctx: Any, dy: Tensor, needed: Sequence[bool]) -> tuple[Tensor | None, ...]:
     values, offsets, ids, indices, weights, where, extremes, empty_row = ctx.saved_tensors
     needs_values, _, _, _, _, needs_weights, _, needs_empty_row, _, _ = needed
@@ -307,15 +326,7 @@ def _reduction_vjp(ctx: Any, dy: Tensor, needed: Sequence[bool]) -> tuple[Tensor
         rows, d_rows, d_weights = _operators.segment_reduce_sparse_backward(
             *operands, needs_weights
         )
-        # A backward pass that autograd tracks may list a row several times.
-        is_coalesced = not torch.is_grad_enabled()
-        d_values = torch.sparse_coo_tensor(
-            rows[None], d_rows, values.shape, check_invariants=False, is_coalesced=is_coalesced
-        )
-        if is_coalesced:
-            # Autograd drops that flag when it moves a gradient to `.grad`, but keeps it in a copy.
-            # A second reference makes it copy.
-            ctx.sparse_gradient = d_values
+        d_values = _sparse_gradient(ctx, rows[None], d_rows, values.shape)
     elif needs_values or needs_weights:
         d_values, d_weights = _operators.segment_reduce_backward(
             *operands, needs_values, needs_weights
