@@ -13,8 +13,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
-# integrations.md needs other libraries, so tests/integrations runs its examples.
-WITH_EXAMPLES = [p for p in PAGES if ">>>" in p.read_text() and p.name != "integrations.md"]
+# These pages need other libraries, so tests/integrations runs their examples.
+ELSEWHERE = ("integrations.md", "torch-scatter.md")
+WITH_EXAMPLES = [p for p in PAGES if ">>>" in p.read_text() and p.name not in ELSEWHERE]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)

@@ -27,6 +27,7 @@ assert_close = torch.testing.assert_close
 pytestmark = pytest.mark.filterwarnings("default")
 
 CONSECUTIVE = rd.Segments.from_lengths([2, 0, 3, 2])
+SORTED, LENGTHS = IDS.sort()[0], IDS.bincount().double()[:, None]
 CONSTANT = floats(7, 2, seed=4)
 # Says whether row `j` is in the group of row `i`, and not after it.
 PRECEDES = (IDS[:, None] == IDS).tril()
@@ -46,12 +47,27 @@ CALLS = {
     "broadcast": (lambda x: rt.segment_broadcast(x[:COUNT], IDS), lambda x: x[IDS]),
     "broadcast-consecutive": (
         lambda x: rt.segment_broadcast(x[:COUNT], CONSECUTIVE) * x,
-        lambda x: x[IDS.sort()[0]] * x,
+        lambda x: x[SORTED] * x,
     ),
     "cumsum": (lambda x: rt.segment_cumsum(x, SEGMENTS), lambda x: PRECEDES.to(x) @ x),
     "cumsum-reverse": (
         lambda x: rt.segment_cumsum(x, IDS, reverse=True, count=COUNT),
         lambda x: PRECEDES.to(x).T @ x,
+    ),
+    "gather_csr": (
+        lambda x: rt.gather_csr(x[:COUNT], torch.tensor([0, 2, 2, 5, 7]), x.sin()),
+        lambda x: x[SORTED],
+    ),
+    "scatter_std": (
+        lambda x: rt.gather_coo(rt.scatter_std(x, IDS, 0, None, COUNT, False), IDS),
+        lambda x: (reference(x, "std") * (LENGTHS / (LENGTHS + 1e-6)).sqrt().to(x))[IDS],
+    ),
+    "scatter_log_softmax": (
+        lambda x: (
+            rt.scatter_log_softmax(x, IDS, 0, dim_size=COUNT)
+            + rt.scatter_logsumexp(x.sin(), IDS, 0, dim_size=COUNT)[IDS]
+        ),
+        lambda x: x + (reference(x.sin(), "logsumexp") - reference(x, "logsumexp"))[IDS],
     ),
     "heads": (
         lambda x: rt.segment_reduce(by_head(x), SEGMENTS, "sum", indices=INDICES, weights=x),
@@ -93,7 +109,9 @@ def test_one_compiled_graph():
     def everything(x):
         return torch.cat([ours(x).flatten() for ours in calls])
 
-    calls = [ours for name, (ours, _) in CALLS.items() if not name.startswith("constant")]
+    calls = [
+        ours for name, (ours, _) in CALLS.items() if not name.startswith(("constant", "scatter"))
+    ]
     compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
     x = floats(7, 2)
     assert_close(value_and_gradient(compiled, x), value_and_gradient(everything, x))

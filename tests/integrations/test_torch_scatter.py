@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.processes import succeeds
 from support.requirements import library
+from test_docs import ROOT
 
 from integrations.test_torch_transforms import RECORDERS, floats, reloaded
 
@@ -244,9 +245,9 @@ def test_broadcast():
         assert_close(function(INDEX, src, 1), INDEX[..., None].expand(2, 6, 3))
 
 
-def test_install():
+def test_install_and_its_guide():
     succeeds(
-        """
+        f"""
         import raddle.compat
         assert "torch" not in sys.modules
         raddle.compat.install("torch_scatter")
@@ -262,5 +263,10 @@ def test_install():
         assert len(torch_scatter.__all__) == 25
         assert all(getattr(torch_scatter, n) is getattr(rt, n) for n in torch_scatter.__all__)
         assert callable(torch_scatter.utils.broadcast)
+
+        import pathlib
+        sys.path.insert(0, {str(ROOT / "tests")!r})
+        from test_docs import run_examples
+        run_examples(pathlib.Path({str(ROOT / "docs/migrating/torch-scatter.md")!r}))
         """
     )

@@ -2,8 +2,8 @@
 
 The ``scatter``, ``*_coo`` and ``*_csr`` functions have torch_scatter's signatures and results.
 
-A call starts in ``_scatter`` or ``_pooling``, which describe its groups as tensors (``_groups``)
-and call one of the registered ``_operators``. The operator's kernel passes the tensors' memory to
+A call starts in a module such as ``_scatter``, which describes its groups as tensors (``_groups``)
+and calls one of the registered ``_operators``. The operator's kernel passes the tensors' memory to
 raddle (``_memory``). ``_derivatives`` holds the autograd formulas, and ``_registration`` attaches
 kernels and formulas to PyTorch's dispatcher.
 """

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import raddle as rd
 from raddle._raddle import _gradients_into, _reduce_backward
+from raddle.torch._memory import beside
 from raddle.torch._transposed import Uses
 from raddle.torch._weighted import reduce_into, row_dots
 
@@ -48,6 +49,7 @@ class LinearBackward:
         weights: rd.Array | None,
         where: rd.Array | None,
     ) -> None:
+        indices, weights, where = beside(dy, indices, weights, where)
         self.kept: rd.Array | None = None
         if where is not None:
             self.kept, plan, indices = kept_rows(plan, indices, where)
@@ -80,7 +82,7 @@ class LinearBackward:
             out[...] = wide
 
     def store_weights_gradient(self, out: rd.Array) -> None:
-        ids = self.plan.ids.to_device(out.device)
+        ids = self.plan.ids.to_device(self.dy.device)
         dots = row_dots(self.values, self.indices, self.dy, ids, out.shape[1:])
         if self.totals is not None and self.weights is not None:
             # A larger weight also raises the divisor of its group's mean.
@@ -88,7 +90,7 @@ class LinearBackward:
                 dots - (rd.segment_reduce(dots * self.weights, self.plan, "sum") / self.totals)[ids]
             )
         if self.kept is None:
-            out[...] = dots
+            out[...] = dots.to_device(out.device)
         else:
             out.fill(0)
-            out[self.kept] = dots
+            out[self.kept.to_device(out.device)] = dots.to_device(out.device)

@@ -53,6 +53,11 @@ def as_array(tensor: Tensor | None) -> Any:
         return rd.from_dlpack(tensor.detach())
 
 
+def beside(array: rd.Array, *others: rd.Array | None) -> list[Any]:
+    """Returns ``others`` on the device of ``array``. Indices may come from another device."""
+    return [x if x is None else x.to_device(array.device) for x in others]
+
+
 def write_into(out: Tensor, write: Callable[..., Any], *args: Any) -> Any:
     """Fills the new tensor ``out`` by calling ``write(array, *args)``, and returns that result."""
     if out.is_cpu:

@@ -20,9 +20,9 @@ from raddle._raddle import (
     _softmax_backward_into,
     _softmax_into,
 )
-from raddle.torch._groups import plan_of
+from raddle.torch._groups import check_integers, plan_of
 from raddle.torch._linear_backward import LinearBackward, kept_rows
-from raddle.torch._memory import as_array, copy_to_tensor, dtype_name, write_into
+from raddle.torch._memory import as_array, beside, copy_to_tensor, dtype_name, write_into
 from raddle.torch._registration import operator, without_derivative
 from raddle.torch._transposed import (
     cached_uses,
@@ -90,6 +90,8 @@ def _fake_reduce(
         values, indices, ids=ids, weights=None if _has_heads(weights) else weights, where=where
     )
     if weights is not None and weights.dim() > 1:
+        if indices is not None:
+            check_integers("segment_reduce: indices", indices)
         rows = values.shape[0] if indices is None else indices.shape[0]
         torch._check_value(
             weights.shape == (rows, *values.shape[1 : weights.dim()]),
@@ -183,12 +185,11 @@ def segment_reduce_backward(
     if op in LINEAR and (has_cached_plan or _has_heads(weights) or not needs_all):
         steps = LinearBackward(as_array(dy), *operands, as_array(where))
         if needs_values:
+            uses = None
             if has_cached_plan:
-                uses = cached_uses(indices, len(values))
-            else:
-                uses = (
-                    None if steps.indices is None else uses_of_all_rows(steps.indices, len(values))
-                )
+                uses = cached_uses(indices, len(values), values.device)
+            elif steps.indices is not None:
+                uses = uses_of_all_rows(steps.indices, len(values))
             write_into(d_values, steps.store_values_gradient, uses)
         if needs_weights and weights is not None:
             write_into(d_weights, steps.store_weights_gradient)
@@ -227,11 +228,11 @@ def segment_reduce_sparse_backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Returns the gathered rows' distinct indices in ascending order, their gradients, and the
     weights' gradient. No step takes time in proportion to the table."""
-    table, plan, used = as_array(values), plan_of(offsets, ids), as_array(indices)
+    table, plan = as_array(values), plan_of(offsets, ids)
+    used, mask = beside(table, as_array(indices), as_array(where))
     d_weights = _gradient_for(weights, needs_weights, values)
     if op in LINEAR:
-        options = used, as_array(weights), as_array(where)
-        steps = LinearBackward(as_array(dy), table, plan, op, *options)
+        steps = LinearBackward(as_array(dy), table, plan, op, used, as_array(weights), mask)
         assert steps.indices is not None
         rows, uses = uses_of_used_rows(steps.indices, len(table))
         d_rows = _rows_like(values, len(rows))
@@ -240,7 +241,7 @@ def segment_reduce_sparse_backward(
             write_into(d_weights, steps.store_weights_gradient)
         return copy_to_tensor(rows), d_rows, d_weights
     if where is not None:
-        _, plan, used = kept_rows(plan, used, as_array(where))
+        _, plan, used = kept_rows(plan, used, mask)
     # The dense gradient of a table that has only the gathered rows.
     rows, renumbered = rd.unique_inverse(without_negatives(used, len(table)))
     backward = _reduce_backward(table[rows], plan, op, renumbered, None, as_array(result))

@@ -45,7 +45,8 @@ def gather_rows_backward(dy: Tensor, indices: Tensor, table: Tensor) -> Tensor:
 
     ``table`` is the number of rows to return, encoded by ``count_as_shape``.
     """
-    out, uses = _fake_gather_rows_backward(dy, indices, table), cached_uses(indices, len(table))
+    out = _fake_gather_rows_backward(dy, indices, table)
+    uses = cached_uses(indices, len(table), dy.device)
     options = uses.order, None, None, None
     write_into(out, _reduce_into, as_array(dy), uses.segments, "sum", options)
     return out

@@ -9,6 +9,7 @@ from __future__ import annotations
 import weakref
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 import raddle as rd
@@ -83,12 +84,12 @@ def is_worth_caching(indices: Tensor) -> bool:
     return bool(indices.numel() >= _FEWEST_CACHED)
 
 
-def cached_uses(indices: Tensor, table_rows: int) -> Uses:
-    """Returns ``uses_of_all_rows``, and reuses the result while ``indices`` is unchanged."""
-    array = as_array(indices)
+def cached_uses(indices: Tensor, table_rows: int, device: torch.device) -> Uses:
+    """Returns ``uses_of_all_rows`` on ``device``, and reuses it while ``indices`` is unchanged."""
+    array = as_array(indices.to(device))
     if not is_worth_caching(indices):
         return uses_of_all_rows(array, table_rows)
-    key = indices.device, indices.data_ptr(), indices.dtype, array.shape, array.strides, table_rows
+    key = device, indices.data_ptr(), indices.dtype, array.shape, indices.stride(), table_rows
     entry = _CACHE.pop(key, None)
     if entry is None or not (entry.indices == array).all():
         # The plan has two int64 for each index, and one for each row of the table.

@@ -15,6 +15,7 @@ import numpy as np
 
 import raddle as rd
 from raddle._raddle import _reduce_into
+from raddle.torch._memory import beside
 
 # A call with fewer products than this would not repay the time to compile or load its loop.
 _FEWEST_COMPILED = 1 << 20
@@ -58,6 +59,7 @@ def reduce_into(
         and empty is None
         and _is_worth_compiling(values, len(weights))
     ):
+        indices, weights = beside(values, indices, weights)
         if indices is None:
             indices = rd.arange(len(values), device=values.device)
         weights = weights.astype(rd.result_type(out, rd.float32), copy=False)
