@@ -93,6 +93,7 @@ from raddle._compiler.frontend.intrinsics import (
 from raddle._compiler.kernel import Kernel, kernel
 from raddle._compiler.per_segment import PerSegment, per_segment
 from raddle._compiler.vectorize import vectorize
+from raddle._compiler.vjp import vjp
 from raddle._raddle import (
     Array,
     Device,
@@ -323,6 +324,7 @@ __all__ = [
     "vecdot",
     "vectorize",
     "view",
+    "vjp",
     "where",
     "zeros",
     "zeros_like",

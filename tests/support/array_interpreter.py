@@ -10,7 +10,7 @@ from raddle._compiler.arrays.frontend.tracing import trace_function
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.signature import Argument, Source
 from raddle._compiler.ir import ops
-from raddle._compiler.per_segment import _Call
+from raddle._compiler.per_segment import Call
 
 # What a sort gives outside the part of its order that is defined. It is no valid coordinate.
 UNSORTED = -(2**40)
@@ -18,7 +18,7 @@ UNSORTED = -(2**40)
 
 def traced(function, args, shared, counts=False):
     """Traces a function for these arguments. The result's `program` has had no pass."""
-    call = _Call(function.__name__, args, shared)
+    call = Call(function.__name__, args, shared)
     return trace_function(function, [*map(Argument._make, call.key[-1])], call.sizes, counts)
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raddle._compiler.arrays.signature import Kind
+from raddle._compiler.arrays.signature import Argument, Kind, Sizes
 from raddle._compiler.kernel import python_function
 from raddle._compiler.locks import COMPILING
 from raddle._raddle import Array, Batch, _default_device, _operand, get_simd_level
 from raddle._ragged import Ragged
 
 if TYPE_CHECKING:
+    from raddle._compiler.arrays.derivatives.function import DifferentiableVariant
     from raddle._compiler.arrays.variant import Variant
 
 # The most variants that are kept for one signature. They differ in fixed shapes and in globals.
@@ -25,7 +26,7 @@ _VARIANTS_KEPT = 16
 _SIGNATURES_KEPT = 256
 
 
-class _Call:
+class Call:
     """The arguments of one call, converted, with the signature that selects their code."""
 
     __slots__ = ("count", "key", "sizes", "values")
@@ -133,39 +134,43 @@ class PerSegment:
         self.py_func = python_function(function, "per_segment")
         functools.update_wrapper(self, self.py_func, updated=())
         self._variants: dict[Any, list[Variant]] = {}
+        self._differentiable_variants: dict[Any, list[DifferentiableVariant]] = {}
 
     def __call__(self, /, *args: Any, **shared: Any) -> Any:
-        call = _Call(self.py_func.__name__, args, shared)
+        call = Call(self.py_func.__name__, args, shared)
         for variant in self._variants.get(call.key, ()):
             if variant.suits(call.sizes):
                 return variant(call.count, call.values)
         with COMPILING:
-            variant = self._compile(call, args, shared).load()
-            self._variants[call.key] = [variant, *self._variants.get(call.key, ())][:_VARIANTS_KEPT]
-            if len(self._variants) > _SIGNATURES_KEPT:
-                del self._variants[next(iter(self._variants))]
+            variant = self._compile(call).load()
+            _remember(self._variants, call.key, variant)
         return variant(call.count, call.values)
 
     def explain(self, /, *args: Any, **shared: Any) -> str:
         """Lists the loops for these arguments, what each fuses, and the arrays that are stored."""
         with COMPILING:
-            return self._compile(_Call(self.py_func.__name__, args, shared), args, shared).explain()
+            return self._compile(Call(self.py_func.__name__, args, shared)).explain()
 
     def source(self, /, *args: Any, **shared: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
         with COMPILING:
-            return self._compile(_Call(self.py_func.__name__, args, shared), args, shared).source
+            return self._compile(Call(self.py_func.__name__, args, shared)).source
 
-    def _compile(self, call: _Call, args: tuple[Any, ...], shared: dict[str, Any]) -> Variant:
-        from raddle._compiler.arrays.signature import Argument
+    def _compile(self, call: Call) -> Variant:
         from raddle._compiler.arrays.variant import Variant
 
+        device, level, described = call.key
+        return Variant(self.py_func, device, level, self._arguments(described), call.sizes)
+
+    def _arguments(self, described: Sequence[Any]) -> list[Argument]:
+        arguments = [*map(Argument._make, described)]
+        positional = [own for own in arguments if own.name is None]
+        keywords = {own.name: own for own in arguments if own.name}
         try:
-            inspect.signature(self.py_func, follow_wrapped=False).bind(*args, **shared)
+            inspect.signature(self.py_func, follow_wrapped=False).bind(*positional, **keywords)
         except TypeError as mistake:
             raise TypeError(f"{self.py_func.__name__}: {mistake}") from None
-        device, level, described = call.key
-        return Variant(self.py_func, device, level, [*map(Argument._make, described)], call.sizes)
+        return arguments
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickles by name, or as the Python function if the name does not belong to this object."""
@@ -176,6 +181,32 @@ class PerSegment:
 
     def __repr__(self) -> str:
         return f"<raddle.PerSegment {self.__qualname__}>"
+
+
+_decorated = functools.lru_cache(maxsize=128)(PerSegment)
+
+
+def differentiable_variant(
+    function: Callable[..., Any], described: Sequence[Any], sizes: Sizes
+) -> DifferentiableVariant:
+    """``function`` may be decorated. ``described`` has the fields of each ``Argument``."""
+    compiled = function if isinstance(function, PerSegment) else _decorated(function)
+    key = tuple([(*own[:4], True, own[5]) for own in described])
+    for variant in compiled._differentiable_variants.get(key, ()):
+        if variant.suits(sizes):
+            return variant
+    from raddle._compiler.arrays.derivatives.function import DifferentiableVariant
+
+    with COMPILING:
+        variant = DifferentiableVariant(compiled.py_func, compiled._arguments(key), sizes)
+        _remember(compiled._differentiable_variants, key, variant)
+    return variant
+
+
+def _remember(variants: dict[Any, list[Any]], key: Any, variant: Any) -> None:
+    variants[key] = [variant, *variants.get(key, ())][:_VARIANTS_KEPT]
+    if len(variants) > _SIGNATURES_KEPT:
+        del variants[next(iter(variants))]
 
 
 def per_segment(function: Callable[..., Any], /) -> PerSegment:

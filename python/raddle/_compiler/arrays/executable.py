@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from raddle._compiler import ir
@@ -12,7 +12,7 @@ from raddle._compiler.arrays.ir.nodes import Program
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH
 from raddle._compiler.interrupts import interruptibly
 from raddle._compiler.ir.vectors import MemoryKind
-from raddle._raddle import SegmentLauncher
+from raddle._raddle import Array, SegmentLauncher
 
 T = TypeVar("T")
 
@@ -34,9 +34,12 @@ class Executable:
         """Describes the loops. This works only before ``load``, which frees them."""
         return explanation.explain(self._lowered)
 
-    def load(self, has_rows: bool) -> None:
-        """``has_rows`` says whether the lengths of the mapped sequences predict a group's work."""
-        cost = math.ceil(min(self._lowered.cost, 1e9) * _BYTES_PER_CYCLE)
+    def load(self, has_rows: bool, is_heavy: bool = False) -> None:
+        """``has_rows`` says whether the lengths of the mapped sequences predict a group's work.
+
+        If the program ``is_heavy``, each item of a launch is worth a task of its own.
+        """
+        cost = math.ceil((1e9 if is_heavy else min(self._lowered.cost, 1e9)) * _BYTES_PER_CYCLE)
         del self._lowered
         if self._device != "cpu":
             self._launcher = self._wait_for(
@@ -53,12 +56,15 @@ class Executable:
     def _wait_for(self, work: Callable[[], T]) -> T:
         return interruptibly(work) if len(self.source) > _LONG_SOURCE else work()
 
-    def run(self, count: int, arguments: list[Any]) -> None:
+    def run(self, count: int, arguments: list[Any], summed: Sequence[Array] = ()) -> None:
+        """``summed`` has the arguments that the program adds into."""
         launcher, device = self._launcher, self._device
         if device == "cpu":
             fault = launcher.launch(count, arguments)
         else:
-            fault = gpu_launch.launch(launcher, device, count, arguments, self._buffer_count)
+            fault = gpu_launch.launch(
+                launcher, device, count, arguments, self._buffer_count, summed
+            )
         if fault:
             self._report(*fault)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from raddle._api.creation import empty, zeros
@@ -19,12 +20,19 @@ _MAX_HEAP = _HEAP_UNIT << 31
 
 
 def launch(
-    launcher: SegmentLauncher, device: str, count: int, arguments: list[Any], buffer_count: int
+    launcher: SegmentLauncher,
+    device: str,
+    count: int,
+    arguments: list[Any],
+    buffer_count: int,
+    summed: Sequence[Array],
 ) -> list[int] | None:
     """Returns the failed check of the lowest group that has one.
 
     If the scratch memory runs out, the launch is repeated with a larger heap or fewer work-items.
+    The program adds into the ``summed`` arrays, so they are restored first.
     """
+    before = [(array, array.copy()) for array in summed if buffer_count]
     work_items = min(count, _MAX_WORK_ITEMS)
     heap_bytes = min(work_items * buffer_count * _FIRST_BUFFER_BYTES, _LARGE_HEAP) + _HEAP_UNIT
     while count:
@@ -35,6 +43,8 @@ def launch(
         del heap
         if not wanted:
             return _first_fault(status) if has_fault else None
+        for array, copy in before:
+            array[...] = copy
         if heap_bytes >= _LARGE_HEAP and work_items > 1 and 2 * wanted < heap_bytes:
             work_items = max(1, work_items // 8)
         else:

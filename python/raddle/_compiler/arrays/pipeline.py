@@ -31,12 +31,16 @@ PASSES: list[Callable[[Program], None]] = [
 ]
 
 
-def optimize(program: Program) -> list[Prologue]:
-    """Returns the programs that must run before this one."""
+def simplify(program: Program) -> None:
     _verify(program)
     for run in PASSES:
         run(program)
         _verify(program)
+
+
+def optimize(program: Program) -> list[Prologue]:
+    """Returns the programs that must run before this one."""
+    simplify(program)
     prologues = split_shared_work(program)
     _verify(program, *(prologue.program for prologue in prologues))
     return prologues

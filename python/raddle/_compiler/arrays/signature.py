@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
+
+# The value or the length of each argument, by its position. Only those compiled in are read.
+Sizes = Sequence[Any] | Mapping[int, Any]
 
 
 class Kind(Enum):

@@ -29,7 +29,7 @@ from raddle._compiler.arrays.frontend.values import (
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.graph import Graph, as_dim
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Program
-from raddle._compiler.arrays.signature import Argument, Kind, Source
+from raddle._compiler.arrays.signature import Argument, Kind, Sizes, Source
 from raddle._compiler.frontend.captures import CaptureRecorder
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, Position, ops
@@ -45,12 +45,20 @@ class Output(NamedTuple):
     segments: tuple[Source, int] | None
 
 
+class Builder(NamedTuple):
+    """A function that is called on the symbolic arrays, so that its source is never read."""
+
+    build: Callable[..., Any]
+
+
 @dataclass
 class Traced:
     program: Program
     captures: CaptureRecorder = field(default_factory=CaptureRecorder)
     # For each argument of the launch: the kind of source that supplies it, and its index there.
     sources: list[tuple[Source, int]] = field(default_factory=list)
+    # The parameter or number for each of the sources.
+    arguments: list[Node] = field(default_factory=list)
     # The arrays that the function reads from globals and closures.
     captured: list[Any] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
@@ -63,18 +71,23 @@ class Traced:
 
 
 def trace_function(
-    function: FunctionType, arguments: Sequence[Argument], sizes: Sequence[Any], counts: bool
+    function: FunctionType | Builder,
+    arguments: Sequence[Argument],
+    sizes: Sizes,
+    counts: bool,
+    is_differentiated: bool = False,
 ) -> Traced:
     """``sizes`` has each argument's value or length, of which only those needed are compiled in.
 
-    If ``counts``, the program writes the lengths of its ragged results, and not the results.
+    If ``counts``, the program writes the lengths of its ragged results, and not the results. If it
+    ``is_differentiated``, the launch passes arrays of 16-bit floats as float32.
     """
     specialized: dict[int, Any] = {}
-    code = function.__code__
+    code = (function.build if isinstance(function, Builder) else function).__code__
     start = Position.of(code)
     while True:
         tracer = _Tracer(Traced(Program(code.co_name), specialized=specialized), start)
-        state = Trace(tracer.graph, tracer.traced.captures, tracer.capture)
+        state = Trace(tracer.graph, tracer.traced.captures, tracer.capture, is_differentiated)
         token = Trace.current.set(state)
         try:
             tracer.run(function, arguments, counts)
@@ -107,10 +120,16 @@ class _Tracer:
         self._ragged: dict[Dim, tuple[tuple[Source, int], Node]] = {}
         self._captured: dict[int, nodes.Parameter] = {}
 
-    def run(self, function: FunctionType, arguments: Sequence[Argument], counts: bool) -> None:
+    def run(
+        self, function: FunctionType | Builder, arguments: Sequence[Argument], counts: bool
+    ) -> None:
         values = [(own.name, self._argument(nth, own)) for nth, own in enumerate(arguments)]
         positional = [value for name, value in values if name is None]
-        result = call_function(function, positional, {name: x for name, x in values if name})
+        named = {name: x for name, x in values if name}
+        if isinstance(function, Builder):
+            result = function.build(*positional, **named)
+        else:
+            result = call_function(function, positional, named)
         leaves: list[Tensor] = []
         self.traced.assemble = _flatten(result, leaves)
         for x in leaves:
@@ -125,11 +144,14 @@ class _Tracer:
         is_dense: bool = True,
     ) -> nodes.Parameter:
         self.traced.sources.append((source, nth))
-        stored = DType.UINT16 if dtype.is_half else dtype
-        return self.graph.parameter(f"{source.value}{nth}", stored, shape, is_dense)
+        stored = DType.UINT16 if _is_encoded(dtype) else held_as(dtype)
+        parameter = self.graph.parameter(f"{source.value}{nth}", stored, shape, is_dense)
+        self.traced.arguments.append(parameter)
+        return parameter
 
     def _readable(self, parameter: nodes.Parameter, dtype: DType, what: str) -> Tensor:
-        result = Tensor(half_floats.decode(parameter, dtype) if dtype.is_half else parameter, dtype)
+        node = half_floats.decode(parameter, dtype) if _is_encoded(dtype) else parameter
+        result = Tensor(node, dtype)
         result.storage.read_only = what
         return result
 
@@ -166,6 +188,7 @@ class _Tracer:
             return known
         self.traced.sources.append((Source.ARGUMENT, nth))
         number = self.graph.number(DType.FLOAT64 if dtype.is_float else _INT64)
+        self.traced.arguments.append(number)
         trace().slot_owners[number.slot] = nth
         return Tensor(self.graph.cast(number, held_as(dtype)), dtype, is_weak)
 
@@ -204,7 +227,7 @@ class _Tracer:
             target = self._declare(
                 Source.RESULT, len(self.traced.outputs), x.dtype, [None, *row_shape]
             )
-            node = half_floats.encode(x.node, x.dtype) if x.dtype.is_half else x.node
+            node = half_floats.encode(x.node, x.dtype) if _is_encoded(x.dtype) else x.node
             self._write(target, start, node, is_ragged)
         self.traced.outputs.append(Output(x.dtype, row_shape, segments))
 
@@ -230,7 +253,12 @@ class _Tracer:
         ndim = len(value.shape)
         coordinates = [self.graph.along(0 if is_ragged else None, ndim, start)]
         coordinates += [self.graph.along(axis, ndim) for axis in range(is_ragged, ndim)]
-        self.graph.append(nodes.Write(value.dtype, (), (target, value), (*coordinates,)))
+        self.graph.write(target, value, coordinates)
+
+
+def _is_encoded(dtype: DType) -> bool:
+    """Whether the launch passes arrays of this dtype as their bits."""
+    return dtype.is_half and not trace().is_differentiated
 
 
 def _flatten(result: Any, leaves: list[Tensor]) -> Callable[[list[Any]], Any]:

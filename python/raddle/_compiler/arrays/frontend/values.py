@@ -76,6 +76,7 @@ class Trace:
     captures: CaptureRecorder
     # Makes a tensor of an array that the function reads from outside its arguments.
     capture_array: Callable[[Any], Any]
+    is_differentiated: bool = False
     # The current elements of each storage that has been written, or why they are unusable.
     stores: dict[Storage, Node | Unusable] = field(default_factory=dict)
     # Maps the slot of each scalar of the launch to the argument whose value or length it holds.

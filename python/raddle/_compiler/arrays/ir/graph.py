@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from raddle._compiler.arrays.ir import folding
 from raddle._compiler.arrays.ir.nodes import (
+    Carried,
     CheckIndex,
     Concatenate,
     Constant,
     Coordinate,
     Dim,
+    If,
     Index,
     Iota,
+    Loop,
     Map,
     Node,
     Number,
@@ -24,7 +28,10 @@ from raddle._compiler.arrays.ir.nodes import (
     Reduce,
     Region,
     Require,
+    Result,
     Shape,
+    Update,
+    Write,
 )
 from raddle._compiler.ir import Check, DType, Op, Position, ops
 
@@ -51,9 +58,9 @@ def as_dim(node: Node) -> Dim:
 class Graph:
     """Appends nodes to ``region``, each with the source position ``position``."""
 
-    def __init__(self, program: Program, position: Position) -> None:
+    def __init__(self, program: Program, position: Position, limit: int = MAX_NODES) -> None:
         self.program, self.region, self.position = program, program.body, position
-        self.group = program.group
+        self.group, self._limit = program.group, limit
         self._known: dict[Any, list[Node]] = {}
         self.node_count = 0
 
@@ -67,9 +74,9 @@ class Graph:
 
     def append(self, node: N) -> N:
         self.node_count += 1
-        if self.node_count > MAX_NODES:
+        if self.node_count > self._limit:
             raise self.position.error(
-                f"with its calls inlined, the function exceeds {MAX_NODES} operations"
+                f"with its calls inlined, the function exceeds {self._limit} operations"
             )
         node.position, node.region = self.position, self.region
         self.region.nodes.append(node)
@@ -249,6 +256,51 @@ class Graph:
         shape = tuple(length for axis, length in enumerate(source.shape) if axis not in axes)
         dtype, bound = (source.dtype, None) if op else (INT64, source.shape[axes[0]])
         return self.add(Reduce(dtype, shape, (source,), op, tuple(sorted(axes)), bound=bound))
+
+    def full(self, shape: Shape, value: float, dtype: DType) -> Node:
+        return self.index(self.constant(value, dtype), shape, ())
+
+    def sum_of(self, terms: Sequence[Node]) -> Node:
+        return functools.reduce(functools.partial(self.map, ops.ADD), terms)
+
+    def update(
+        self, old: Node, values: Node, coordinates: Sequence[Coordinate], combine: Op | None = None
+    ) -> Node:
+        return self.add(Update(old.dtype, old.shape, (old, values), (*coordinates,), combine))
+
+    def write(
+        self, to: Node, values: Node, coordinates: Sequence[Coordinate], combine: Op | None = None
+    ) -> None:
+        self.append(Write(values.dtype, (), (to, values), (*coordinates,), combine))
+
+    def branch(
+        self, condition: Node, then: Callable[[], list[Node]], otherwise: Callable[[], list[Node]]
+    ) -> Sequence[Node]:
+        """Runs one of two computations, whose results have the same dtypes and shapes."""
+        if isinstance(condition, Constant):
+            return then() if condition.value else otherwise()
+        first, second = Region(self.region), Region(self.region)
+        for region, compute in [(first, then), (second, otherwise)]:
+            with self.inside(region):
+                region.results = compute()
+        node = self.append(If(BOOL, (), (condition,), then=first, otherwise=second))
+        node.outputs = [
+            Result(x.dtype, x.shape, owner=node, region=self.region) for x in first.results
+        ]
+        return node.outputs
+
+    def loop(
+        self, count: Dim, first: Sequence[Node], step: Callable[[Node, list[Node]], list[Node]]
+    ) -> Sequence[Node]:
+        """Repeats ``values = step(counter, values)``. The values keep their dtypes and shapes."""
+        node = Loop(BOOL, (), (self.scalar(count), *first), body=Region(self.region))
+        node.counter.bound = count
+        node.carried = [Carried(x.dtype, x.shape, owner=node, region=node.body) for x in first]
+        with self.inside(node.body):
+            node.body.results = [self.constant(True, BOOL), *step(node.counter, [*node.carried])]
+        self.append(node)
+        node.outputs = [Result(x.dtype, x.shape, owner=node, region=self.region) for x in first]
+        return node.outputs
 
     def require(self, condition: Node, error: type[Exception], message: str, *shown: Dim) -> None:
         """Adds a run-time check. ``message`` is a format string for up to two int64."""

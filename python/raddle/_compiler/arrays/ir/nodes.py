@@ -186,6 +186,8 @@ class Update(Addressed):
 class Write(Addressed):
     """Stores the second input into the first, which is a result of the launch."""
 
+    # If it is set, each element is combined with the one that it would replace.
+    combine: Op | None = None
     has_effect = True
 
 
@@ -295,6 +297,14 @@ class Loop(Node):
         return (self.body,)
 
 
+class Chunks(NamedTuple):
+    # The number of the chunk that is running.
+    current: GroupIndex
+    # The number of groups in each chunk but the last, and in all chunks.
+    size: Node
+    group_count: Node
+
+
 @dataclass(eq=False)
 class Program:
     name: str
@@ -303,6 +313,8 @@ class Program:
     parameters: list[Parameter] = field(default_factory=list)
     # The length of the launch's list of numbers, whose first item is the launch's count.
     slot_count: int = 1
+    # If it is set, the launch counts chunks of consecutive groups, and one thread runs each chunk.
+    chunks: Chunks | None = None
 
 
 def walk(region: Region) -> Iterator[Node]:

@@ -51,6 +51,8 @@ def operation_name(node: Node) -> str:
             return f"{node.op.name}.accumulate"
         case nodes.Index():
             return "gather" if node.is_gather else "view"
+        case nodes.Write() if node.combine:
+            return f"{node.combine.name}.at"
         case nodes.CheckIndex():
             return "check_index"
     return type(node).__name__.lower()

@@ -106,13 +106,14 @@ class ArrayWriter:
     def scatter(self, node: nodes.Update | nodes.Write, target: Buffer, values: Node) -> None:
         elements, out = self._elements, self._out
         lengths = elements.lengths(node.inputs[0].shape)
-        combine = node.combine if isinstance(node, nodes.Update) else None
+        combine = node.combine
+        out.written.add(target.memory)
 
         def body(point: Point) -> None:
             value, at = elements.value(values, point), elements.locate(node.coordinates, point)
             if combine:
                 value = out(combine, buffers.load(out, target, lengths, at), value)
-            if not target.is_private:
+            if not (target.is_private or combine):
                 elements.prefetcher.result(target, lengths, at)
             buffers.store(out, target, lengths, at, value)
 

@@ -5,7 +5,8 @@ A pure node waits until something needs it, so that those with the same lengths 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from raddle._compiler import ir
@@ -17,7 +18,7 @@ from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Point
 from raddle._compiler.arrays.lowering.elements import Elements
 from raddle._compiler.arrays.lowering.storage import StoragePlan, is_elementwise
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH, LoopWriter, Target
-from raddle._compiler.ir import Const, DType, Operand, Position, vectors
+from raddle._compiler.ir import Const, DType, Operand, Position, ops, vectors
 
 # The most arrays or reductions that share one loop nest.
 _MAX_FUSED = 8
@@ -38,11 +39,11 @@ def lower(program: Program, target: Target, position: Position) -> Lowered:
     out, plan = LoopWriter(target, position, program.slot_count), StoragePlan(program)
     body = ir.Block([], position=position)
     loops = vectors.Loops(out.kernel, body, memories=out.memories)
-    lowerer = _Lowerer(Elements(out, plan), program, loops.group)
+    lowerer = _Lowerer(Elements(out, plan), program)
     lowerer.sequence(plan.hoisted)
-    hoisted_count, out.cost, out.group = len(lowerer.nests), 0, loops.group
+    hoisted_count, out.cost = len(lowerer.nests), 0
     out.body.append(body)
-    with out.inside(body.body):
+    with out.inside(body.body), lowerer.each_group(program, loops.group):
         out.append(vectors.Poll, 1)
         lowerer.region(program.body)
     return Lowered(loops, plan, lowerer.nests, hoisted_count, out.cost)
@@ -60,15 +61,28 @@ def _has_layout_of(array: Node, like: Node) -> bool:
 
 
 class _Lowerer:
-    def __init__(self, elements: Elements, program: Program, group: Operand) -> None:
+    def __init__(self, elements: Elements, program: Program) -> None:
         self._elements, self._out, self._plan = elements, elements.out, elements.plan
         self._arrays = ArrayWriter(elements)
         # The pure nodes that wait, each with the stored nodes that it reads.
         self._waiting: dict[Node, frozenset[Node]] = {}
         self.nests: list[list[Node]] = []
-        elements.scalars[program.group] = group
         for parameter in program.parameters:
             elements.buffers[parameter] = buffers.for_parameter(self._out, parameter)
+
+    @contextlib.contextmanager
+    def each_group(self, program: Program, item: Operand) -> Iterator[None]:
+        """Encloses one group's statements. ``item`` is the launch's group, or its chunk of them."""
+        out, scalars = self._out, self._elements.scalars
+        with contextlib.ExitStack() as loop:
+            if chunks := program.chunks:
+                scalars[chunks.current] = item
+                size, count = map(self._elements.scalar, (chunks.size, chunks.group_count))
+                start = out(ops.MULTIPLY, item, size)
+                end = out(ops.MINIMUM, out(ops.ADD, start, size), count)
+                item = loop.enter_context(out.loop(start, end, trips=1))
+            out.group = scalars[program.group] = item
+            yield
 
     def region(self, region: Region) -> None:
         self.sequence([node for node in region.nodes if node not in self._plan.hoisted])

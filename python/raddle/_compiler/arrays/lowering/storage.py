@@ -233,8 +233,9 @@ def _reads_per_element(reader: Node, nth: int, operand: Node) -> float:
         ratio = typical_size(reader.shape) / typical_size(operand.shape)
         # A gather or a single element cannot use the vectors that a loop over the operand would.
         return ratio * (8 if not reader.shape else 2 if reader.is_gather and not nth else 1)
-    if isinstance(reader, nodes.Update) and reader.is_gather and nth and len(operand.shape) == 1:
-        # A scatter's loop is scalar, so its indices and values are better computed beforehand.
+    is_scatter = isinstance(reader, nodes.Update | nodes.Write) and reader.is_gather
+    if is_scatter and nth and nodes.fixed_size(operand.shape[-1:]) < 8:
+        # A scatter of narrow rows is a scalar loop, so its operands are better computed beforehand.
         return 8
     if isinstance(reader, nodes.Choose):
         # Storing a choice would compute it when it is not chosen, and may be out of bounds.

@@ -49,6 +49,8 @@ class LoopWriter:
         # The group number that errors report. It is 0 during work that all groups share.
         self.group: Operand = Const(0)
         self.memories: list[Memory] = []
+        # The memories that a scatter stores into.
+        self.written: set[Memory] = set()
         # The estimated cycles for one group.
         self.cost = 0.0
         # Whether the statements are written only to find their cost.
@@ -192,8 +194,8 @@ class LoopWriter:
             self.append(vectors.Load, target, address, cost=cost)
             return target
 
-        # Private memory may be changed in place, but arguments are never written.
-        if address.memory.kind is not MemoryKind.ARGUMENT:
+        # A load can move or be reused only if nothing changes the memory.
+        if address.memory.kind is not MemoryKind.ARGUMENT or address.memory in self.written:
             return write()
         reads = address.offset, address.indices, address.active, address.extent
         return self.hoisted((address, dtype, lanes), reads, write)

@@ -95,5 +95,5 @@ def _prologue(main: Program, work: list[Node], result: Parameter) -> Prologue:
         coordinates = [graph.at(graph.group, ndim - 1)]
         coordinates += [graph.along(axis, ndim - 1) for axis in range(ndim - 1)]
         value = graph.index(value, value.shape[1:], coordinates)
-    graph.append(nodes.Write(value.dtype, (), (result, value), (*coordinates,)))
+    graph.write(result, value, coordinates)
     return Prologue(program, result, count)

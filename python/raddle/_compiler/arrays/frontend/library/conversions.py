@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from raddle._compiler.arrays.frontend.values import (
     to_numpy,
     trace,
 )
-from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir import markers, nodes
 from raddle._compiler.arrays.ir.graph import as_dim
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Shape
 from raddle._compiler.frontend.errors import LoweringError
@@ -113,7 +113,8 @@ def cast(x: Tensor, dtype: DType) -> Node:
     if x.is_weak and x.dtype.is_integer and dtype.is_integer:
         _require_fit(node, dtype)
     if dtype.is_half:
-        return half_floats.decode(half_floats.encode(node, dtype), dtype)
+        nearest = half_floats.decode(half_floats.encode(node, dtype), dtype)
+        return with_derivative_of(node, nearest)
     result = graph().cast(node, dtype)
     if node.bound is not None and dtype.is_integer and dtype.size >= node.dtype.size:
         result.bound = node.bound
@@ -134,6 +135,13 @@ def _require_fit(node: Node, dtype: DType) -> None:
 
 def converted(x: Any, dtype: DType) -> Tensor:
     return Tensor(cast(tensor(x), dtype), dtype)
+
+
+def with_derivative_of(model: Node, value: Node) -> Node:
+    """Returns ``value``, which was computed from the bits of ``model`` and is close to it."""
+    if not (trace().is_differentiated and model.dtype.is_float):
+        return value
+    return graph().map(markers.WITH_DERIVATIVE_OF, graph().cast(model, value.dtype), value)
 
 
 def rounded(node: Node, dtype: DType) -> Tensor:
@@ -169,23 +177,6 @@ def require_size(shape: Shape) -> None:
         factor = graph().cast(emit(ops.MAXIMUM, length, 1), DType.FLOAT32)
         size = emit(ops.MULTIPLY, size, factor) if nth else factor
     graph().require(emit(ops.LESS_EQUAL, size, _MAX_SIZE), ValueError, "array is too big")
-
-
-def either(
-    condition: Node, then: Callable[[], list[Node]], otherwise: Callable[[], list[Node]]
-) -> Sequence[Node]:
-    """Runs one of two computations, whose results have the same dtypes and shapes."""
-    if isinstance(condition, nodes.Constant):
-        return then() if condition.value else otherwise()
-    first, second = nodes.Region(graph().region), nodes.Region(graph().region)
-    for region, compute in [(first, then), (second, otherwise)]:
-        with graph().inside(region):
-            region.results = compute()
-    node = graph().append(nodes.If(DType.BOOL, (), (condition,), then=first, otherwise=second))
-    node.outputs = [
-        nodes.Result(x.dtype, x.shape, owner=node, region=node.region) for x in first.results
-    ]
-    return node.outputs
 
 
 def normalized_axis(axis: Any, ndim: int) -> int:

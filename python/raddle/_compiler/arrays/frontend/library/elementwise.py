@@ -18,6 +18,7 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     converted,
     rounded,
     tensor,
+    with_derivative_of,
 )
 from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.values import (
@@ -89,7 +90,7 @@ def _compute(name: str, dtype: DType, inputs: list[Node]) -> Node:
         if name.startswith("bitwise"):
             raise TypeError(f"{name} takes integers or booleans, not {dtype}")
         if name == "nextafter":
-            return _next_after(dtype, *inputs)
+            return with_derivative_of(a, _next_after(dtype, *inputs))
         return emit(ops.TABLE[name], *inputs)
     if name in _CONSTANT_ON_INTEGERS:
         return graph().index(graph().constant(_CONSTANT_ON_INTEGERS[name], _BOOL), a.shape, ())

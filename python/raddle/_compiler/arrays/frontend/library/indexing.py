@@ -213,8 +213,7 @@ def set_item(x: Tensor, key: Any, value: Any, combine: Op | None = None) -> None
     coordinates = [*x.in_storage(shape, coordinates)]
     whole = [graph().along(axis, len(shape)) for axis in range(len(shape))]
     if combine or shape != old.shape or coordinates != whole:
-        update = nodes.Update(old.dtype, old.shape, (old, node), (*coordinates,), combine)
-        node = graph().add(update)
+        node = graph().update(old, node, coordinates, combine)
     x.replace_contents(node)
 
 

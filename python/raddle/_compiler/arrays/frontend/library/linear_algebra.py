@@ -18,9 +18,8 @@ from raddle._compiler.arrays.frontend.library.elementwise import select
 from raddle._compiler.arrays.frontend.library.reductions import extreme_position, inexact
 from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.values import Tensor, as_length, graph
-from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.nodes import Node
 from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.ir import DType
 
 
 def _square(name: str, a: Any) -> Tensor:
@@ -48,22 +47,15 @@ def _step(rows: Tensor, product: Tensor, column: Tensor) -> tuple[Tensor, Tensor
 def _eliminate(given: Tensor, must_be_regular: bool) -> tuple[Tensor, Tensor]:
     """Reduces the left square of a matrix to the identity. Also returns its determinant."""
     start = inexact(given)[0].node
-    first = start, graph().constant(1, start.dtype)
-    loop = nodes.Loop(
-        DType.BOOL, (), (graph().scalar(given.shape[0]), *first), body=nodes.Region(graph().region)
-    )
-    loop.counter.bound = given.shape[0]
-    loop.carried = [nodes.Carried(x.dtype, x.shape, owner=loop, region=loop.body) for x in first]
-    with graph().inside(loop.body):
-        rows, product, pivot = _step(
-            Tensor(loop.carried[0]), Tensor(loop.carried[1]), Tensor(loop.counter)
-        )
+
+    def step(column: Node, state: list[Node]) -> list[Node]:
+        rows, product, pivot = _step(*map(Tensor, [*state, column]))
         if must_be_regular:
             graph().require((pivot != 0).node, np.linalg.LinAlgError, "Singular matrix")
-        loop.body.results = [graph().constant(True, DType.BOOL), rows.node, product.node]
-    graph().append(loop)
-    loop.outputs = [nodes.Result(x.dtype, x.shape, owner=loop, region=loop.region) for x in first]
-    return Tensor(loop.outputs[0]), Tensor(loop.outputs[1])
+        return [rows.node, product.node]
+
+    rows, product = graph().loop(given.shape[0], [start, graph().constant(1, start.dtype)], step)
+    return Tensor(rows), Tensor(product)
 
 
 @implements("linalg.solve")

@@ -27,7 +27,15 @@ from raddle._compiler.arrays.frontend.library.shapes import (
     ravel,
     size_of,
 )
-from raddle._compiler.arrays.frontend.values import Tensor, fixed, graph, held_as, number, to_dtype
+from raddle._compiler.arrays.frontend.values import (
+    Tensor,
+    fixed,
+    graph,
+    held_as,
+    number,
+    to_dtype,
+    trace,
+)
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Node
 from raddle._compiler.frontend.errors import LoweringError
@@ -188,6 +196,12 @@ def var(
     return converted(total / converted(apply("maximum", freedom, 0), x.dtype), result)
 
 
+def _root(squares: Any) -> Tensor:
+    """The square root of a sum of squares. Where that is 0, its derivative is 0 and not NaN."""
+    root = apply("sqrt", squares)
+    return select(squares == 0, 0, root) if trace().is_differentiated else root
+
+
 @implements("std", ".std")
 def std(
     x: Any,
@@ -201,7 +215,7 @@ def std(
 ) -> Tensor:
     x, result = inexact(x, dtype)
     variance = var(x, axis, ddof=ddof, keepdims=keepdims, where=where, correction=correction)
-    return converted(apply("sqrt", variance), result)
+    return converted(_root(variance), result)
 
 
 def _ignoring_nan(function: Any, x: Any, axis: Any = None, **options: Any) -> Any:
@@ -239,7 +253,7 @@ def vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 
     if isinstance(ord, Tensor) or ord not in (0, 2, math.inf, -math.inf):
         result = total(abs(x) ** ord) ** (1.0 / ord)
     elif ord == 2:
-        result = apply("sqrt", total(x * x))
+        result = _root(total(x * x))
     elif ord == 0:
         result = total(x != 0)
     else:

@@ -12,7 +12,6 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     common_dtype,
     concatenated,
     converted,
-    either,
     same_length,
     tensor,
 )
@@ -114,7 +113,7 @@ def _ranked(x: Tensor, low: Any, high: Any) -> tuple[Any, Any]:
         positions = graph().index(order.node, shape, [*rows, graph().at(at, ndim)])
         return graph().index(x.node, shape, [*rows, graph().at(positions, ndim)])
 
-    found = either(
+    found = graph().branch(
         has_elements,
         lambda: [element(low), element(high)],
         lambda: [graph().index(graph().constant(math.nan, x.dtype), shape, ())] * 2,
@@ -205,7 +204,7 @@ def isin(
         nearest = graph().index(ordered.node, x.shape, [graph().at(at, x.ndim)])
         return [apply("equal", ordered.like(nearest), x).node]
 
-    (node,) = either(emit(ops.LESS_EQUAL, count, _MAX_COMPARED), by_comparing, by_searching)
+    (node,) = graph().branch(emit(ops.LESS_EQUAL, count, _MAX_COMPARED), by_comparing, by_searching)
     found = Tensor(node)
     return ~found if invert else found
 
