@@ -77,7 +77,8 @@ def reference() -> Iterator[str]:
         yield f"## {title}"
         for name, value in members.items():
             yield from entry(name, value, 3)
-    modules = ("__init__", "_pooling", "_embedding", "_optimizers", "_torch_scatter")
+    modules = ["__init__", "_per_segment", "_ragged", "_explanation", "_pooling", "_embedding"]
+    modules += ["_optimizers", "_torch_scatter"]
     yield from without_importing(*(f"torch/{module}.py" for module in modules))
     yield from without_importing("dask/__init__.py")
 

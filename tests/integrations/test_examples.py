@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from support.processes import python
 from support.requirements import library
 from test_docs import run_examples
@@ -20,6 +21,13 @@ def test_the_guide():
     for name in ("torch", "pyarrow", "dask"):
         library(name)
     run_examples(EXAMPLES.parent / "docs/integrations.md")
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize("page", ["gradients.md", "graph-networks.md"])
+def test_the_guides_to_training(page):
+    library("torch_geometric")
+    run_examples(EXAMPLES.parent / "docs" / page)
 
 
 def test_semantic_search(tmp_path):

@@ -13,7 +13,9 @@ import torch
 from raddle import _pickle
 from raddle.torch import _derivatives  # noqa: F401 (importing it registers the formulas)
 from raddle.torch._embedding import EmbeddingBag, embedding_bag
+from raddle.torch._explanation import explain
 from raddle.torch._optimizers import SGD, Adagrad
+from raddle.torch._per_segment import per_segment
 from raddle.torch._pooling import (
     gather,
     segment_broadcast,
@@ -21,6 +23,7 @@ from raddle.torch._pooling import (
     segment_reduce,
     segment_softmax,
 )
+from raddle.torch._ragged import Ragged
 from raddle.torch._torch_scatter import (
     gather_coo,
     gather_csr,
@@ -53,10 +56,13 @@ __all__ = [
     "SGD",
     "Adagrad",
     "EmbeddingBag",
+    "Ragged",
     "embedding_bag",
+    "explain",
     "gather",
     "gather_coo",
     "gather_csr",
+    "per_segment",
     "scatter",
     "scatter_add",
     "scatter_log_softmax",

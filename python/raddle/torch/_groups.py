@@ -43,6 +43,13 @@ def plan_of(offsets: Tensor, ids: Tensor | None) -> rd.Segments:
     return rd.Segments.from_ids(as_array(ids), len(offsets) - 1)
 
 
+def offsets_of(plan: rd.Segments) -> Tensor:
+    """Returns a new tensor of the plan's offsets, and caches the plan for it."""
+    offsets = copy_to_tensor(plan.offsets)
+    _PLANS[offsets] = plan
+    return offsets
+
+
 def _planned_offsets(offsets: Tensor) -> Tensor:
     """Caches a plan for ``offsets``, which must be a new tensor, and returns ``offsets``."""
     _PLANS[offsets] = rd.Segments.from_offsets(as_array(offsets))
@@ -126,9 +133,7 @@ def plan_ids(ids: Tensor, groups: Tensor | None) -> Tensor:
     ``groups`` is the number of groups, encoded by ``count_as_shape``.
     """
     plan = rd.Segments.from_ids(as_array(ids), None if groups is None else len(groups))
-    offsets = copy_to_tensor(plan.offsets)
-    _PLANS[offsets] = plan
-    return offsets
+    return offsets_of(plan)
 
 
 def by_ids(ids: Tensor, count: int | None, requires_grad: bool = False) -> Groups:

@@ -15,7 +15,7 @@ from raddle.torch._groups import Groups, by_ids, count_as_shape
 _FAKE = torch._C._TorchDispatchModeKey.FAKE
 
 
-def _groups(segments: rd.Segments | Tensor, count: int | None, *operands: object) -> Groups:
+def groups_of(segments: rd.Segments | Tensor, count: int | None, *operands: object) -> Groups:
     if isinstance(segments, Tensor):
         requires_grad = any(isinstance(x, Tensor) and x.requires_grad for x in operands)
         return by_ids(segments, count, requires_grad)
@@ -76,7 +76,7 @@ def segment_reduce(
     makes the gradient of ``values`` a sparse tensor. ``weights`` may have a number for each
     attention head: its axes after the first then match the leading axes of a row.
     """
-    groups = _groups(segments, count, values, weights, empty)
+    groups = groups_of(segments, count, values, weights, empty)
     return reduce_groups(
         values,
         groups,
@@ -96,7 +96,7 @@ def segment_softmax(
 
     ``segments`` may also be a tensor of ids, for ``count`` groups.
     """
-    return _operators.segment_softmax(values, *_groups(segments, count, values))
+    return _operators.segment_softmax(values, *groups_of(segments, count, values))
 
 
 def segment_cumsum(
@@ -110,7 +110,7 @@ def segment_cumsum(
 
     ``segments`` may also be a tensor of ids, for ``count`` groups.
     """
-    return _row_wise.segment_cumsum(values, *_groups(segments, count, values), reverse)
+    return _row_wise.segment_cumsum(values, *groups_of(segments, count, values), reverse)
 
 
 def segment_broadcast(per_segment: Tensor, segments: rd.Segments | Tensor) -> Tensor:
@@ -121,9 +121,9 @@ def segment_broadcast(per_segment: Tensor, segments: rd.Segments | Tensor) -> Te
     if per_segment.dim() == 0:
         raise ValueError("segment_broadcast: per_segment is 0-d, but needs a row for each group")
     if isinstance(segments, Tensor):
-        groups, rows = _groups(segments, per_segment.shape[0], per_segment), segments.shape[0]
+        groups, rows = groups_of(segments, per_segment.shape[0], per_segment), segments.shape[0]
     else:
-        groups, rows = _groups(segments, None), segments._torch_groups.offsets.total_rows
+        groups, rows = groups_of(segments, None), segments._torch_groups.offsets.total_rows
     return _row_wise.segment_broadcast(per_segment, *groups, count_as_shape(rows, per_segment))
 
 

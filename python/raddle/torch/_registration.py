@@ -231,18 +231,96 @@ def differentiate_by(op: Operator, save: Function, vjp: Function, jvp: Function)
             primals = [x if x is None else torch._unpack_dual(x, 0)[0] for x in ctx.saved_tensors]
             return jvp(ctx, primals, *tangents)
 
-    methods: dict[str, Function] = {"forward": forward, "backward": backward, "jvp": tangent}
-    node: Any = type(
+    node = _autograd_node(op, forward, backward, tangent)
+
+    def record(keys: Any, *args: Any) -> Any:
+        call = keys, torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
+        return _applied(node, call, args)
+
+    _register_autograd(op, record)
+
+
+def list_operator(fake: Function) -> Callable[[Function], Operator]:
+    """Like ``operator``, for a kernel from a key and a list of tensors to another list."""
+
+    def register(kernel: Function) -> Operator:
+        name = kernel.__name__
+        _LIBRARY.define(f"{name}(str key, Tensor[] operands) -> Tensor[]", tags=_TAGS)
+        _LIBRARY.impl(name, hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
+        op = getattr(torch.ops.raddle, name).default
+        _KERNELS[op] = kernel
+        torch.library.register_fake(op, fake, lib=_LIBRARY)
+        torch.library.register_vmap(op, functools.partial(_for_each_sample, op), lib=_LIBRARY)
+        return op
+
+    return register
+
+
+@hidden_from_dynamo
+def _for_each_sample(
+    op: Operator, info: Any, dims: Any, key: str, operands: list[Tensor]
+) -> tuple[list[Tensor], int]:
+    if info.batch_size == 0:
+        raise ValueError(f"{op.name()}: vmap over these operands needs at least one sample")
+    pairs = list(zip(operands, dims[1], strict=True))
+    samples = [
+        op(key, [x if dim is None else x.select(dim, nth) for x, dim in pairs])
+        for nth in range(info.batch_size)
+    ]
+    return [_stacked(op, parts) for parts in zip(*samples, strict=True)], 0
+
+
+def differentiate_lists_by(op: Operator, save: Function, vjp: Function, jvp: Function) -> None:
+    """Like ``differentiate_by``, for a ``list_operator``.
+
+    The formulas are ``save(ctx, key, operands, needed)``, ``vjp(ctx, dys, needed)`` and
+    ``jvp(ctx, saved, tangents)``.
+    """
+
+    def forward(ctx: Any, call: tuple[Any, str, bool, bool], *operands: Tensor) -> Any:
+        keys, key, is_reverse_on, is_forward_on = call
+        if torch._C._are_functorch_transforms_active():
+            with torch.set_grad_enabled(is_reverse_on), _set_fwd_grad_enabled(is_forward_on):
+                results = _below_autograd(op, keys, (key, [*operands]))
+        else:
+            results = _below_autograd(op, keys, (key, [*operands]))
+        ctx.set_materialize_grads(False)
+        ctx.mark_non_differentiable(*(x for x in results if not x.is_floating_point()))
+        save(ctx, key, operands, ctx.needs_input_grad[1:])
+        return (*results,)
+
+    @hidden_from_dynamo
+    def backward(ctx: Any, *dys: Tensor | None) -> tuple[Tensor | None, ...]:
+        dense = [dy.to_dense() if dy is not None and dy.is_sparse else dy for dy in dys]
+        return None, *vjp(ctx, dense, ctx.needs_input_grad[1:])
+
+    def tangent(ctx: Any, _: None, *tangents: Tensor | None) -> Any:
+        with _set_fwd_grad_enabled(True):
+            return (*jvp(ctx, [torch._unpack_dual(x, 0)[0] for x in ctx.saved_tensors], tangents),)
+
+    node = _autograd_node(op, forward, backward, tangent)
+
+    @hidden_from_dynamo
+    def kernel(keys: Any, key: str, operands: list[Tensor]) -> Any:
+        if not _is_differentiated(operands):
+            return _below_autograd(op, keys, (key, operands))
+        call = keys, key, torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
+        return [*_applied(node, call, operands)]
+
+    _LIBRARY.impl(op, kernel, "Autograd", with_keyset=True)
+
+
+def _autograd_node(op: Operator, forward: Function, backward: Function, jvp: Function) -> Any:
+    methods = {"forward": forward, "backward": backward, "jvp": jvp}
+    return type(
         op._opname.title().replace("_", ""),
         (_SingleLevelFunction,),
         {name: staticmethod(method) for name, method in methods.items()},
     )
 
-    def record(keys: Any, *args: Any) -> Any:
-        call = keys, torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
-        if not torch._C._are_functorch_transforms_active():
-            return node.apply(call, *args)
-        with enable_single_level_autograd_function():
-            return node.apply(call, *args)
 
-    _register_autograd(op, record)
+def _applied(node: Any, call: tuple[Any, ...], args: Sequence[Any]) -> Any:
+    if not torch._C._are_functorch_transforms_active():
+        return node.apply(call, *args)
+    with enable_single_level_autograd_function():
+        return node.apply(call, *args)
