@@ -41,6 +41,7 @@ impl Backend for Cpu {
     }
 
     fn empty_cache(&self) {
+        runtime::scratch::clear();
         runtime::block_cache::clear();
     }
 

@@ -25,6 +25,7 @@ mod scatter;
 mod segments;
 mod selection;
 mod sort;
+mod tuning;
 mod walk;
 
 pub use native::{

@@ -2,14 +2,14 @@
 
 use raddle_core::{Buffer, Owner, Result, error};
 
-use super::{LINE, block_cache, freeze, pages};
+use super::{LINE, block_cache, freeze, pages, scratch};
 use crate::Cpu;
 
 /// Blocks of at least this size are mapped directly, so their pages have only ever held raddle's
 /// data. Smaller blocks come from `malloc`.
 pub const MAPPED_BYTES: usize = 128 << 10;
 /// Below this size, aligning to a cache line costs more than it saves.
-const ALIGNED_BYTES: usize = 4 << 10;
+pub(super) const ALIGNED_BYTES: usize = 4 << 10;
 
 /// Allocates host memory, aligned to at least 16 bytes. Unless `zeroed` is set, the bytes have
 /// arbitrary values, but reading them is allowed.
@@ -21,6 +21,7 @@ pub fn allocate(bytes: usize, zeroed: bool) -> Result<Buffer> {
     };
     let address = attempt()
         .or_else(|| {
+            scratch::clear();
             block_cache::clear();
             attempt()
         })

@@ -9,7 +9,7 @@ mod pages;
 pub mod pool;
 pub mod processor;
 mod ptr;
-mod scratch;
+pub mod scratch;
 pub mod settings;
 pub mod simd;
 pub mod stream;

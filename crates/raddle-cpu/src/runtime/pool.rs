@@ -13,21 +13,12 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::interrupt::{self, checkpoint};
 use crate::num_threads;
-
-/// Work that moves fewer bytes than this runs on one thread, because it would finish before a
-/// second thread could help.
-pub const PARALLEL_BYTES: usize = 512 << 10;
-/// The minimum and maximum bytes that one task moves. Smaller tasks cost too much to claim, and
-/// larger tasks balance poorly.
-const TASK_BYTES: Range<usize> = 128 << 10..4 << 20;
-const TASKS_PER_THREAD: usize = 16;
-/// How long an idle worker spins before it parks. Calls often come in bursts, and waking a parked
-/// thread takes about this long.
-const SPIN: Duration = Duration::from_micros(100);
+pub use crate::tuning::pool::PARALLEL_BYTES;
+use crate::tuning::pool::{SPIN, TASK_BYTES, TASKS_PER_THREAD};
 
 /// Splits `0..count` into ranges and runs `body` on each, in parallel if the work is large enough.
 ///

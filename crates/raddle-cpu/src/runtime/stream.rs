@@ -3,14 +3,12 @@
 //! large to stay cached.
 
 use super::{LINE, Ptr};
-
-/// An output of at least this size would be evicted from the cache before anything reads it.
-const STREAM_BYTES: usize = 24 << 20;
+use crate::tuning;
 
 /// Whether an output of `bytes` should bypass the cache.
 #[inline]
 pub fn is_worthwhile(bytes: usize) -> bool {
-    cfg!(target_arch = "x86_64") && bytes >= STREAM_BYTES
+    cfg!(target_arch = "x86_64") && bytes >= tuning::memory::stream_bytes()
 }
 
 /// A guard for non-temporal stores. Dropping the guard issues a store fence, which the storing

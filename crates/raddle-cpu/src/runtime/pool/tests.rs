@@ -1,4 +1,5 @@
 use std::sync::{PoisonError, mpsc};
+use std::time::Duration;
 
 use super::*;
 

@@ -1,0 +1,11 @@
+//! The tuning constants of the CPU back end, in one file for each topic.
+//!
+//! A value here changes only speed and memory use, so it may depend on the machine's [`caches`] or
+//! on the thread count. A constant that fixes the order of float additions must not: it belongs
+//! beside the algorithm that documents the order.
+
+mod caches;
+pub mod memory;
+pub mod pool;
+
+pub use caches::caches;
