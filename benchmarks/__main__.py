@@ -9,11 +9,10 @@ import statistics
 from importlib.metadata import version
 from math import isnan
 
-import numpy as np
 import raddle as rd
 
 from benchmarks import cluster, index, kernel, latency, math, report, segment, small
-from benchmarks.harness import Measurement, duration, measure
+from benchmarks.harness import Measurement, duration, measure_job, mebibytes
 from benchmarks.programs import tables as programs
 from benchmarks.sweep.primitives import PRIMITIVES
 from benchmarks.sweep.run import sweep
@@ -45,10 +44,12 @@ def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
         "fastest peer": result.list_peers(shows_all),
         "ratio": f"{result.ratio:.2f}",
     }
-    if not isnan(result.limit):
-        row["time / copy"] = f"{result.ours / result.limit:.1f}"
+    if not result.is_tiny:
+        row["time / copy"] = "" if isnan(result.limit) else f"{result.ours / result.limit:.1f}"
         row["first call"] = duration(result.first_call)
-        row["peak MiB"] = f"{result.peak_bytes / 2**20:.0f}"
+        row["peak MiB"] = mebibytes(result.peak_bytes)
+        row["peer's MiB"] = mebibytes(min(result.peer_peaks.values()))
+        row["growth: time, memory"] = result.growth
     return row
 
 
@@ -85,7 +86,7 @@ def main() -> None:
         chosen = [
             job for job in jobs if group in names or any(part in job.__name__ for part in parts)
         ]
-        results = [measure(str(job.__doc__), job(np.random.default_rng(0))) for job in chosen]
+        results = [measure_job(job) for job in chosen]
         if results:
             print(f"\n{group}\n\n{summary(results, options.all_peers)}", flush=True)
         if group in names:

@@ -2,13 +2,14 @@
 
 import ctypes
 import gc
+import inspect
 import math
 import statistics
 import sys
 import time
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ ROUNDS = 5
 SECONDS_PER_ROUND = 0.15
 # All other threads must have been idle for this long before a call is timed.
 QUIET_SECONDS = 0.02
+# Growth is measured from this fraction of a job's size to its full size.
+SMALL_SCALE = 0.1
+# Resident memory is too coarse to give the growth of a peak below this size.
+LEAST_PEAK_BYTES = 1 << 19
 
 
 @dataclass
@@ -54,6 +59,13 @@ class Measurement:
     first_call: float
     peak_bytes: float
     loop: float
+    peer_peaks: dict[str, float]
+    """The peak memory of each peer's first call, in bytes."""
+    is_tiny: bool
+    time_growth: float = math.nan
+    """raddle's time at the full size, divided by its time at `SMALL_SCALE` of that size."""
+    memory_growth: float = math.nan
+    """The same ratio for raddle's peak memory."""
 
     @property
     def fastest_peer(self) -> str:
@@ -63,6 +75,11 @@ class Measurement:
     def ratio(self) -> float:
         return self.peers[self.fastest_peer] / self.ours
 
+    @property
+    def growth(self) -> str:
+        factors = (self.time_growth, self.memory_growth)
+        return ", ".join("-" if math.isnan(factor) else f"{factor:.0f}" for factor in factors)
+
     def list_peers(self, shows_all: bool) -> str:
         peers = sorted(self.peers, key=self.peers.__getitem__)[: None if shows_all else 1]
         return ", ".join(f"{peer} {duration(self.peers[peer])}" for peer in peers)
@@ -70,6 +87,10 @@ class Measurement:
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.1f} ms" if seconds > 1e-4 else f"{seconds * 1e9:.0f} ns"
+
+
+def mebibytes(size: float) -> str:
+    return f"{max(size, 0) / 2**20:.0f}"
 
 
 def updating(target: Any, update: Callable[[Any], object]) -> Call:
@@ -95,17 +116,35 @@ def settle() -> None:
             return
 
 
+def measure_job(make: Callable[..., Job]) -> Measurement:
+    """Measures the job that ``make(rng)`` returns, whose name is the docstring of ``make``.
+
+    If ``make`` also takes a ``scale`` that multiplies the job's size, the result includes growth.
+    """
+    result = measure(str(make.__doc__), make(np.random.default_rng(0)))
+    if "scale" not in inspect.signature(make).parameters:
+        return result
+    return with_growth(result, make(np.random.default_rng(0), scale=SMALL_SCALE))
+
+
+def with_growth(result: Measurement, small: Job) -> Measurement:
+    """Adds the growth from ``small``, which is the same job at ``SMALL_SCALE`` of its size."""
+    peak_bytes = _first_call(small.ours)[2]
+    seconds = min(_median_time(small.ours, 1, SMALL_SCALE * SECONDS_PER_ROUND) for _ in range(3))
+    memory_growth = result.peak_bytes / peak_bytes if peak_bytes >= LEAST_PEAK_BYTES else math.nan
+    return replace(result, time_growth=result.ours / seconds, memory_growth=memory_growth)
+
+
 def measure(name: str, job: Job) -> Measurement:
     gc.collect()
-    settle()
-    rd.empty_cache()
-    before = _reset_peak_memory()
-    started = time.perf_counter()
-    answer = job.ours()
-    first_call = time.perf_counter() - started
-    peak_bytes = _memory("VmHWM") - before
-    check(name, job, answer)
+    answer, first_call, peak_bytes = _first_call(job.ours)
+    peer_peaks = {}
+    for rival, call in job.rivals.items():
+        theirs, _, peer_peaks[rival] = _first_call(call)
+        _compare(f"{name}: {rival}", theirs, answer, job.tolerance, job.may_differ)
+        del theirs
     del answer
+    peer_peaks.pop("loop", None)
 
     source, target = (rd.ones(job.moved_bytes // 2, "uint8") for _ in range(2))
     calls = {"raddle": job.ours, **job.rivals}
@@ -127,13 +166,23 @@ def measure(name: str, job: Job) -> Measurement:
                     settle()
                 best[library] = min(best[library], _median_time(call, job.inner_loops, seconds))
     ours, limit, loop = (best.pop(key, math.nan) for key in ("raddle", "limit", "loop"))
-    return Measurement(name, ours, best, limit, first_call, peak_bytes, loop)
+    return Measurement(name, ours, best, limit, first_call, peak_bytes, loop, peer_peaks, is_tiny)
 
 
 def check(name: str, job: Job, answer: Any) -> None:
     """Raises an ``AssertionError`` unless every rival agrees with raddle's ``answer``."""
     for rival, call in job.rivals.items():
         _compare(f"{name}: {rival}", call(), answer, job.tolerance, job.may_differ)
+
+
+def _first_call(call: Call) -> tuple[Any, float, float]:
+    """Returns a call's result, its time, and how far it raised the process's resident memory."""
+    settle()
+    rd.empty_cache()
+    before = _reset_peak_memory()
+    started = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - started, _memory("VmHWM") - before
 
 
 def _median_time(call: Call, loops: int, seconds: float) -> float:

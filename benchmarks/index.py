@@ -13,9 +13,10 @@ from benchmarks.harness import Job, updating
 from benchmarks.peers import M, NDArray, Rng, floats, jitted, jitted_update, tensors
 
 
-def mask_select(rng: Rng) -> Job:
+def mask_select(rng: Rng, scale: float = 1) -> Job:
     """`x[mask]`, 16M, half kept"""
-    x, mask = floats(rng, 16 * M), rng.random(16 * M) < 0.5
+    size = int(16 * M * scale)
+    x, mask = floats(rng, size), rng.random(size) < 0.5
     rx, rmask, (tx, tmask) = rd.asarray(x), rd.asarray(mask), tensors(x, mask)
     px, pmask, ax, amask = pl.Series(x), pl.Series(mask), pa.array(x), pa.array(mask)
     peers = {
@@ -27,9 +28,10 @@ def mask_select(rng: Rng) -> Job:
     return Job(lambda: rx[rmask], peers, x.nbytes + mask.nbytes + 4 * int(mask.sum()))
 
 
-def mask_rows(rng: Rng) -> Job:
+def mask_rows(rng: Rng, scale: float = 1) -> Job:
     """`x[mask]`, 1024 x 640 mask over rows of 24"""
-    x, mask = floats(rng, 1024, 640, 24), rng.random((1024, 640)) < 0.5
+    rows = int(1024 * scale)
+    x, mask = floats(rng, rows, 640, 24), rng.random((rows, 640)) < 0.5
     rx, rmask, (tx, tmask) = rd.asarray(x), rd.asarray(mask), tensors(x, mask)
     peers = {
         "NumPy": lambda: np.compress(mask.ravel(), x.reshape(-1, 24), axis=0),
@@ -41,9 +43,10 @@ def mask_rows(rng: Rng) -> Job:
     return Job(lambda: rx[rmask], peers, mask.nbytes + 2 * 96 * int(mask.sum()))
 
 
-def mask_fill(rng: Rng) -> Job:
+def mask_fill(rng: Rng, scale: float = 1) -> Job:
     """`x[mask] = 0`, 16M"""
-    x, mask = floats(rng, 16 * M), rng.random(16 * M) < 0.5
+    size = int(16 * M * scale)
+    x, mask = floats(rng, size), rng.random(size) < 0.5
     rmask, (tx, tmask) = rd.asarray(mask), tensors(x.copy(), mask)
     peers = {
         "NumPy": updating(x.copy(), lambda a: np.putmask(a, mask, 0)),
@@ -55,9 +58,9 @@ def mask_fill(rng: Rng) -> Job:
     )
 
 
-def nonzero(rng: Rng) -> Job:
+def nonzero(rng: Rng, scale: float = 1) -> Job:
     """`nonzero`, 16M, 30% set"""
-    mask = rng.random(16 * M) < 0.3
+    mask = rng.random(int(16 * M * scale)) < 0.3
     rmask, (tmask,), pmask, amask = rd.asarray(mask), tensors(mask), pl.Series(mask), pa.array(mask)
     peers = {
         "NumPy": lambda: np.flatnonzero(mask),
@@ -79,9 +82,10 @@ def _take(x: NDArray, ids: NDArray, axis: int) -> Job:
     return Job(lambda: rx[key], peers, ids.nbytes + 2 * x.nbytes * ids.size // x.shape[axis])
 
 
-def gather_scalars(rng: Rng) -> Job:
+def gather_scalars(rng: Rng, scale: float = 1) -> Job:
     """`x[i]`, 8M random from 16M"""
-    x, ids = floats(rng, 16 * M), rng.integers(0, 16 * M, 8 * M)
+    size = int(16 * M * scale)
+    x, ids = floats(rng, size), rng.integers(0, size, size // 2)
     px, pids, ax, aids = pl.Series(x), pl.Series(ids, dtype=pl.UInt32), pa.array(x), pa.array(ids)
     tx, tids = tensors(x, ids)
     job = _take(x, ids, 0)
@@ -93,19 +97,21 @@ def gather_scalars(rng: Rng) -> Job:
     return job
 
 
-def gather_rows(rng: Rng) -> Job:
+def gather_rows(rng: Rng, scale: float = 1) -> Job:
     """`x[i]`, 200k rows of 128"""
-    return _take(floats(rng, 200_000, 128), rng.integers(0, 200_000, 200_000), 0)
+    rows = int(200_000 * scale)
+    return _take(floats(rng, rows, 128), rng.integers(0, rows, rows), 0)
 
 
-def gather_columns(rng: Rng) -> Job:
+def gather_columns(rng: Rng, scale: float = 1) -> Job:
     """`x[:, i]`, 2000 of 4000 columns"""
-    return _take(floats(rng, 4000, 4000), rng.integers(0, 4000, 2000), 1)
+    return _take(floats(rng, int(4000 * scale), 4000), rng.integers(0, 4000, 2000), 1)
 
 
-def gather_pairs(rng: Rng) -> Job:
+def gather_pairs(rng: Rng, scale: float = 1) -> Job:
     """`x[i, j]`, 4M pairs"""
-    x, (i, j) = floats(rng, 4000, 4000), rng.integers(0, 4000, (2, 4 * M))
+    side = int(4000 * scale**0.5)
+    x, (i, j) = floats(rng, side, side), rng.integers(0, side, (2, int(4 * M * scale)))
     rx, ri, rj = map(rd.asarray, (x, i, j))
     tx, ti, tj = tensors(x, i, j)
     peers = {
@@ -116,13 +122,11 @@ def gather_pairs(rng: Rng) -> Job:
     return Job(lambda: rx[ri, rj], peers, i.size * (16 + 8))
 
 
-def scatter_rows(rng: Rng) -> Job:
+def scatter_rows(rng: Rng, scale: float = 1) -> Job:
     """`x[i] = v`, 200k rows of 64"""
-    x, ids, values = (
-        floats(rng, 400_000, 64),
-        rng.permutation(400_000)[:200_000],
-        floats(rng, 200_000, 64),
-    )
+    rows = int(200_000 * scale)
+    x, ids = floats(rng, 2 * rows, 64), rng.permutation(2 * rows)[:rows]
+    values = floats(rng, rows, 64)
     rids, rvalues, (tx, tids, tvalues) = (
         rd.asarray(ids),
         rd.asarray(values),
@@ -155,15 +159,17 @@ def _add_at(x: NDArray, ids: NDArray, values: NDArray) -> Job:
     return Job(ours, peers, ids.nbytes + values.nbytes + 2 * x.nbytes, tolerance=1e-5)
 
 
-def add_at_scalars(rng: Rng) -> Job:
+def add_at_scalars(rng: Rng, scale: float = 1) -> Job:
     """`add.at`, 8M values into 1M"""
-    return _add_at(floats(rng, M), rng.integers(0, M, 8 * M), floats(rng, 8 * M))
+    size = int(M * scale)
+    return _add_at(floats(rng, size), rng.integers(0, size, 8 * size), floats(rng, 8 * size))
 
 
-def add_at_rows(rng: Rng) -> Job:
+def add_at_rows(rng: Rng, scale: float = 1) -> Job:
     """`add.at`, 500k rows of 64 into 50k"""
+    rows = int(50_000 * scale)
     return _add_at(
-        floats(rng, 50_000, 64), rng.integers(0, 50_000, 500_000), floats(rng, 500_000, 64)
+        floats(rng, rows, 64), rng.integers(0, rows, 10 * rows), floats(rng, 10 * rows, 64)
     )
 
 
@@ -177,14 +183,14 @@ def _permute(x: NDArray, axes: tuple[int, ...]) -> Job:
     return Job(lambda: rx.transpose(axes).copy("C"), peers, 2 * x.nbytes)
 
 
-def transpose(rng: Rng) -> Job:
+def transpose(rng: Rng, scale: float = 1) -> Job:
     """`x.T.copy("C")`, 4096 x 4096"""
-    return _permute(floats(rng, 4096, 4096), (1, 0))
+    return _permute(floats(rng, int(4096 * scale), 4096), (1, 0))
 
 
-def channels_first(rng: Rng) -> Job:
+def channels_first(rng: Rng, scale: float = 1) -> Job:
     """64 uint8 images of 512 x 512, channels last to first"""
-    return _permute(rng.integers(0, 256, (64, 512, 512, 3), np.uint8), (0, 3, 1, 2))
+    return _permute(rng.integers(0, 256, (64, int(512 * scale), 512, 3), np.uint8), (0, 3, 1, 2))
 
 
 JOBS = [

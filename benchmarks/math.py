@@ -35,29 +35,29 @@ def _reduction(name: str, x: NDArray, axis: int | None) -> Job:
     return Job(lambda: reduce_with(rd, rx), peers, x.nbytes, 1e-2 if len(x) > M else 1e-3)
 
 
-def exp(rng: Rng) -> Job:
+def exp(rng: Rng, scale: float = 1) -> Job:
     """`exp`, 4M"""
-    return _function("exp", rng.standard_normal(4 * M, np.float32))
+    return _function("exp", rng.standard_normal(int(4 * M * scale), np.float32))
 
 
-def erf(rng: Rng) -> Job:
+def erf(rng: Rng, scale: float = 1) -> Job:
     """`erf`, 4M"""
-    return _function("erf", rng.standard_normal(4 * M, np.float32))
+    return _function("erf", rng.standard_normal(int(4 * M * scale), np.float32))
 
 
-def sin(rng: Rng) -> Job:
+def sin(rng: Rng, scale: float = 1) -> Job:
     """`sin`, 2M float64"""
-    return _function("sin", rng.uniform(-10, 10, 2 * M))
+    return _function("sin", rng.uniform(-10, 10, int(2 * M * scale)))
 
 
-def log(rng: Rng) -> Job:
+def log(rng: Rng, scale: float = 1) -> Job:
     """`log`, 2M float64"""
-    return _function("log", rng.uniform(0.01, 100, 2 * M))
+    return _function("log", rng.uniform(0.01, 100, int(2 * M * scale)))
 
 
-def add_row(rng: Rng) -> Job:
+def add_row(rng: Rng, scale: float = 1) -> Job:
     """a row of 12 added to 1M rows"""
-    x, row = floats(rng, M, 12), floats(rng, 12)
+    x, row = floats(rng, int(M * scale), 12), floats(rng, 12)
     (rx, rrow), (tx, trow) = map(rd.asarray, (x, row)), tensors(x, row)
     peers = {
         "NumPy": lambda: x + row,
@@ -67,19 +67,19 @@ def add_row(rng: Rng) -> Job:
     return Job(lambda: rx + rrow, peers, 2 * x.nbytes)
 
 
-def sum_columns(rng: Rng) -> Job:
+def sum_columns(rng: Rng, scale: float = 1) -> Job:
     """`sum(axis=0)` of 200k x 80"""
-    return _reduction("sum", floats(rng, 200_000, 80), 0)
+    return _reduction("sum", floats(rng, int(200_000 * scale), 80), 0)
 
 
-def argmax_rows(rng: Rng) -> Job:
+def argmax_rows(rng: Rng, scale: float = 1) -> Job:
     """`argmax(axis=1)` of 200k x 80"""
-    return _reduction("argmax", floats(rng, 200_000, 80), 1)
+    return _reduction("argmax", floats(rng, int(200_000 * scale), 80), 1)
 
 
 def _other_function(name: str, dtype: str, low: float) -> Any:
-    def job(rng: Rng) -> Job:
-        return _function(name, rng.uniform(low, 4, 2 * M).astype(dtype))
+    def job(rng: Rng, scale: float = 1) -> Job:
+        return _function(name, rng.uniform(low, 4, int(2 * M * scale)).astype(dtype))
 
     job.__name__, job.__doc__ = f"{name}_{dtype}", f"`{name}`, 2M {dtype}"
     return job
@@ -88,39 +88,40 @@ def _other_function(name: str, dtype: str, low: float) -> Any:
 def _other_reduction(
     name: str, shape: tuple[int, ...], axis: int | None, dtype: str = "float32"
 ) -> Any:
-    def job(rng: Rng) -> Job:
-        return _reduction(name, (100 * floats(rng, *shape)).astype(dtype), axis)
+    def job(rng: Rng, scale: float = 1) -> Job:
+        x = floats(rng, int(shape[0] * scale), *shape[1:])
+        return _reduction(name, (100 * x).astype(dtype), axis)
 
     job.__name__, job.__doc__ = f"{name}_{axis}", f"`{name}(axis={axis})` of {shape} {dtype}"
     return job
 
 
-def matmul(rng: Rng) -> Job:
+def matmul(rng: Rng, scale: float = 1) -> Job:
     """`a @ b`, 1000 x 1000"""
-    a, b = floats(rng, 2, 1000, 1000)
+    a, b = floats(rng, int(1000 * scale), 1000), floats(rng, 1000, 1000)
     (ra, rb), (ta, tb) = map(rd.asarray, (a, b)), tensors(a, b)
     return Job(lambda: ra @ rb, {"NumPy": lambda: a @ b, "PyTorch": lambda: ta @ tb}, 0, 1e-4)
 
 
-def matrix_vector(rng: Rng) -> Job:
+def matrix_vector(rng: Rng, scale: float = 1) -> Job:
     """`a @ v`, 100k x 128"""
-    a, v = floats(rng, 100_000, 128), floats(rng, 128)
+    a, v = floats(rng, int(100_000 * scale), 128), floats(rng, 128)
     (ra, rv), (ta, tv) = map(rd.asarray, (a, v)), tensors(a, v)
     return Job(
         lambda: ra @ rv, {"NumPy": lambda: a @ v, "PyTorch": lambda: ta @ tv}, a.nbytes, 1e-4
     )
 
 
-def sort(rng: Rng) -> Job:
+def sort(rng: Rng, scale: float = 1) -> Job:
     """`sort`, 2M"""
-    x = floats(rng, 2 * M)
+    x = floats(rng, int(2 * M * scale))
     rx = rd.asarray(x)
     return Job(lambda: rd.sort(rx), {"NumPy": lambda: np.sort(x)}, 2 * x.nbytes)
 
 
-def argsort(rng: Rng) -> Job:
+def argsort(rng: Rng, scale: float = 1) -> Job:
     """stable `argsort`, 2M"""
-    x = floats(rng, 2 * M)
+    x = floats(rng, int(2 * M * scale))
     rx, (tx,) = rd.asarray(x), tensors(x)
     peers = {
         "NumPy": lambda: np.argsort(x, stable=True),

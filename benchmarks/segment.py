@@ -16,8 +16,8 @@ from benchmarks.harness import Call, Job
 from benchmarks.peers import M, NDArray, Rng, floats, jitted, tensors
 
 
-def _geometric(rng: Rng, rows: int, mean: int) -> NDArray:
-    return rng.geometric(1 / mean, rows // mean)
+def _geometric(rng: Rng, rows: float, mean: int) -> NDArray:
+    return rng.geometric(1 / mean, int(rows) // mean)
 
 
 def _ids(lengths: NDArray) -> NDArray:
@@ -62,36 +62,36 @@ def _pool(x: NDArray, lengths: NDArray, op: str, tolerance: float = 1e-4) -> Job
     )
 
 
-def _pool_geometric(rng: Rng, op: str, rows: int, mean: int, *row: int, dtype: str = "f4") -> Job:
+def _pool_geometric(rng: Rng, op: str, rows: float, mean: int, *row: int, dtype: str = "f4") -> Job:
     lengths = _geometric(rng, rows, mean)
     return _pool(floats(rng, lengths.sum(), *row).astype(dtype), lengths, op)
 
 
-def pool_mean(rng: Rng) -> Job:
+def pool_mean(rng: Rng, scale: float = 1) -> Job:
     """mean of 400k rows of 96, mean length 25"""
-    return _pool_geometric(rng, "mean", 400_000, 25, 96)
+    return _pool_geometric(rng, "mean", 400_000 * scale, 25, 96)
 
 
-def pool_max(rng: Rng) -> Job:
+def pool_max(rng: Rng, scale: float = 1) -> Job:
     """max of the same"""
-    return _pool_geometric(rng, "max", 400_000, 25, 96)
+    return _pool_geometric(rng, "max", 400_000 * scale, 25, 96)
 
 
-def pool_scalars(rng: Rng) -> Job:
+def pool_scalars(rng: Rng, scale: float = 1) -> Job:
     """sum of 16M scalars, mean length 8"""
-    return _pool_geometric(rng, "sum", 16 * M, 8)
+    return _pool_geometric(rng, "sum", 16 * M * scale, 8)
 
 
-def pool_skewed(rng: Rng) -> Job:
+def pool_skewed(rng: Rng, scale: float = 1) -> Job:
     """sum of 400k rows of 96, three quarters in one segment"""
-    lengths = np.insert(_geometric(rng, 100_000, 25), 1000, 300_000)
+    lengths = np.insert(_geometric(rng, 100_000 * scale, 25), int(1000 * scale), 300_000 * scale)
     # The peers sum the long segment sequentially, so their rounding error needs a wider tolerance.
     return _pool(floats(rng, lengths.sum(), 96), lengths, "sum", tolerance=1e-3)
 
 
-def pool_bag(rng: Rng) -> Job:
+def pool_bag(rng: Rng, scale: float = 1) -> Job:
     """embedding bag: 1M ids into 500k rows of 64"""
-    table, lengths = floats(rng, 500_000, 64), _geometric(rng, M, 25)
+    table, lengths = floats(rng, int(500_000 * scale), 64), _geometric(rng, M * scale, 25)
     ids = rng.integers(0, len(table), lengths.sum())
     rtable, rids, rlengths = map(rd.asarray, (table, ids, lengths))
     ttable, tids, tstarts = tensors(table, ids, np.cumsum(lengths) - lengths)
@@ -112,10 +112,10 @@ def pool_bag(rng: Rng) -> Job:
     )
 
 
-def pool_unsorted(rng: Rng) -> Job:
+def pool_unsorted(rng: Rng, scale: float = 1) -> Job:
     """max by unsorted ids, 500k rows of 64 into 50k"""
-    count = 50_000
-    x, ids = floats(rng, 500_000, 64), rng.integers(0, count, 500_000)
+    count = int(50_000 * scale)
+    x, ids = floats(rng, 10 * count, 64), rng.integers(0, count, 10 * count)
     rx, rids, (tx, tids) = rd.asarray(x), rd.asarray(ids), tensors(x, ids)
     peers = {
         "JAX": jitted(lambda a, i: jax.ops.segment_max(a, i, count), x, ids),
@@ -130,9 +130,9 @@ def pool_unsorted(rng: Rng) -> Job:
     )
 
 
-def pool_backward(rng: Rng) -> Job:
+def pool_backward(rng: Rng, scale: float = 1) -> Job:
     """max of 400k rows of 96, forward and backward"""
-    lengths = _geometric(rng, 400_000, 25)
+    lengths = _geometric(rng, 400_000 * scale, 25)
     x, dy, narrow = (
         floats(rng, lengths.sum(), 96),
         floats(rng, len(lengths), 96),
@@ -158,9 +158,9 @@ def pool_backward(rng: Rng) -> Job:
     )
 
 
-def pool_softmax(rng: Rng) -> Job:
+def pool_softmax(rng: Rng, scale: float = 1) -> Job:
     """softmax over 2M rows of 8, mean length 16"""
-    lengths = _geometric(rng, 2 * M, 16)
+    lengths = _geometric(rng, 2 * M * scale, 16)
     x, ids = floats(rng, lengths.sum(), 8), _ids(lengths)
     rx, rlengths, (tx, tlengths, tids) = (
         rd.asarray(x),
@@ -185,24 +185,24 @@ def pool_softmax(rng: Rng) -> Job:
     )
 
 
-def narrow_points(rng: Rng) -> Job:
+def narrow_points(rng: Rng, scale: float = 1) -> Job:
     """mean of 4M rows of 3, mean length 10"""
-    return _pool_geometric(rng, "mean", 4 * M, 10, 3)
+    return _pool_geometric(rng, "mean", 4 * M * scale, 10, 3)
 
 
-def narrow_eights(rng: Rng) -> Job:
+def narrow_eights(rng: Rng, scale: float = 1) -> Job:
     """max of 2M rows of 8, mean length 16"""
-    return _pool_geometric(rng, "max", 2 * M, 16, 8)
+    return _pool_geometric(rng, "max", 2 * M * scale, 16, 8)
 
 
-def narrow_doubles(rng: Rng) -> Job:
+def narrow_doubles(rng: Rng, scale: float = 1) -> Job:
     """sum of 8M float64 scalars, mean length 8"""
-    return _pool_geometric(rng, "sum", 8 * M, 8, dtype="f8")
+    return _pool_geometric(rng, "sum", 8 * M * scale, 8, dtype="f8")
 
 
-def wide_doubles(rng: Rng) -> Job:
+def wide_doubles(rng: Rng, scale: float = 1) -> Job:
     """mean of 300k float64 rows of 50, mean length 25"""
-    return _pool_geometric(rng, "mean", 300_000, 25, 50, dtype="f8")
+    return _pool_geometric(rng, "mean", 300_000 * scale, 25, 50, dtype="f8")
 
 
 JOBS = [

@@ -11,7 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Job, Measurement, duration, measure
+from benchmarks.harness import (
+    SMALL_SCALE,
+    Job,
+    Measurement,
+    duration,
+    measure,
+    mebibytes,
+    with_growth,
+)
 from benchmarks.programs import featured, others
 from benchmarks.programs.case import Program
 
@@ -35,7 +43,8 @@ def make_job(program: Program, scale: float, with_libraries: bool) -> Job:
 
 
 def measure_program(program: Program, scale: float, with_libraries: bool) -> Measurement:
-    return measure(str(program.__doc__), make_job(program, scale, with_libraries))
+    result = measure(str(program.__doc__), make_job(program, scale, with_libraries))
+    return with_growth(result, make_job(program, SMALL_SCALE * scale, with_libraries=False))
 
 
 def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
@@ -46,7 +55,8 @@ def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
     return row | {
         "Numba loop": duration(result.loop),
         "ratio to loop": f"{result.loop / result.ours:.2f}",
-        "peak MiB": f"{result.peak_bytes / 2**20:.0f}",
+        "peak MiB": mebibytes(result.peak_bytes),
+        "growth: time, memory": result.growth,
     }
 
 
