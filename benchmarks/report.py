@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import matplotlib.figure
-
 from benchmarks.harness import Measurement
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -26,6 +24,9 @@ def record(group: str, text: str) -> None:
 
 
 def draw(group: str, results: list[Measurement]) -> None:
+    # Matplotlib takes a second to import, and only the charts need it.
+    import matplotlib.figure
+
     figure = matplotlib.figure.Figure((8.5, 0.9 + 0.32 * len(results)), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(

@@ -1,31 +1,17 @@
-"""The operations that the sweep times, each implemented with raddle, NumPy and PyTorch."""
+"""The operations that the sweep times, each implemented with raddle, NumPy and often PyTorch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import raddle as rd
 import torch
 
-from benchmarks.peers import NDArray
-from benchmarks.sweep.cases import Case
+from benchmarks.sweep import ordering, segments
+from benchmarks.sweep.cases import ARRAYS, INDICES, MASKS, REALS, SIZES, Case, NDArray
+from benchmarks.sweep.primitive import SMALLER_BASE, Implementation, Primitive
+from benchmarks.sweep.segments import by_rows
 
-Implementation = Callable[..., Any]
-ARRAY = ["dtype", "size", "width", "view"]
-MASKED, INDEXED = [*ARRAY, "density", "run"], [*ARRAY, "order", "index"]
-
-
-@dataclass
-class Primitive:
-    """An operation to time. An implementation that returns `None` updates its first operand."""
-
-    label: str
-    factors: list[str]
-    operands: Callable[[Case], list[NDArray]]
-    ours: Implementation
-    numpy: list[Implementation]
-    torch: list[Implementation]
+MASKED, INDEXED = ARRAYS | MASKS, ARRAYS | INDICES
 
 
 def read(x: Any, key: Any) -> Any:
@@ -38,10 +24,6 @@ def write(x: Any, key: Any, values: Any) -> None:
 
 def fill(x: Any, mask: Any) -> None:
     x[mask] = 1
-
-
-def by_rows(mask: Any, x: Any) -> Any:
-    return mask if x.ndim == 1 else mask[:, None]
 
 
 def with_mask(case: Case) -> list[NDArray]:
@@ -57,29 +39,25 @@ def with_indexed_values(case: Case) -> list[NDArray]:
     return [case.array(), indices, case.values(len(indices))]
 
 
-def with_offsets(case: Case) -> list[NDArray]:
-    """Returns the case's array, and offsets of non-empty segments that average 8 rows."""
-    starts = np.flatnonzero(np.random.default_rng(3).random(case.rows - 1) < 1 / 8) + 1
-    return [case.array(), np.r_[0, starts, case.rows]]
-
-
 def alone(case: Case) -> list[NDArray]:
     return [case.array()]
 
 
-def pooling(op: str, ufunc: Any) -> Primitive:
-    return Primitive(
-        f"segment {op}",
-        ARRAY,
-        with_offsets,
-        lambda x, offsets: rd.segment_reduce(x, rd.Segments.from_offsets(offsets), op),
-        [lambda x, offsets: ufunc.reduceat(x, offsets[:-1])],
-        [lambda x, offsets: torch.segment_reduce(x, op, offsets=offsets, unsafe=True)],
-    )
+def reduction(name: str, axis: int) -> Primitive:
+    def call(x: Any) -> Any:
+        return getattr(x, name)(axis)
+
+    def operands(case: Case) -> list[NDArray]:
+        return [case.array() if name == "sum" else case.laid_out(case.spread_values())]
+
+    factors = REALS | {
+        "dtype": [own for own in REALS["dtype"] if (name, own) != ("sum", "float16")]
+    }
+    return Primitive(f"`{name}({axis})`", factors, operands, call, [call], base=SMALLER_BASE)
 
 
 def method(label: str, call: Implementation) -> Primitive:
-    return Primitive(label, ARRAY, alone, call, [call], [call])
+    return Primitive(label, ARRAYS, alone, call, [call], [call])
 
 
 PRIMITIVES = {
@@ -97,7 +75,7 @@ PRIMITIVES = {
     ),
     "nonzero": Primitive(
         "`nonzero`",
-        ["size", "density", "run"],
+        SIZES | MASKS,
         lambda case: [case.mask()],
         lambda mask: mask.nonzero()[0],
         [lambda mask: mask.nonzero()[0]],
@@ -127,11 +105,9 @@ PRIMITIVES = {
         [np.add.at],
         [lambda x, i, v: x.index_add_(0, i, v)],
     ),
-    "segment-sum": pooling("sum", np.add),
-    "segment-max": pooling("max", np.maximum),
     "copy": Primitive(
         "`copy`",
-        ARRAY,
+        ARRAYS,
         alone,
         lambda x: x.copy("C"),
         [lambda x: x.copy("C")],
@@ -140,4 +116,13 @@ PRIMITIVES = {
     "map": method("`x + x`", lambda x: x + x),
     "reduce": method("`sum(0)`", lambda x: x.sum(0)),
     "scan": method("`cumsum(0)`", lambda x: x.cumsum(0)),
+    "row-sum": reduction("sum", -1),
+    "max": reduction("max", 0),
+    "row-max": reduction("max", -1),
+    "argmax": reduction("argmax", 0),
+    "row-argmax": reduction("argmax", -1),
+    "any": reduction("any", 0),
+    "row-any": reduction("any", -1),
+    **segments.PRIMITIVES,
+    **ordering.PRIMITIVES,
 }
