@@ -278,3 +278,20 @@ def test_errors(device, values, op, options, error, message):
         rd.segment_reduce(
             rd.asarray(values, device=device), rd.Segments.from_lengths([2]), op, **options
         )
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "width"), [("f4", 1), ("f8", 3), ("c8", 1), ("i4", 2), ("f4", 300)]
+)
+def test_long_cumulative_sums_follow_the_documented_order(device, rng, dtype, width, reverse):
+    lengths = [3, 5000, 0, 5001, 900, 10_000] if width > 3 else [3, 5000, 0, 5001, 150_000, 10_000]
+    rows, step = random_array(rng, (sum(lengths), width), dtype), -1 if reverse else 1
+    expected = []
+    for group in filter(len, segment_oracle.groups(rows, lengths)):
+        blocks = [b.cumsum(0) for b in np.split(group[::step], range(5000, len(group), 5000))]
+        for before, block in itertools.pairwise(blocks):
+            block += before[-1]
+        expected.append(np.concatenate(blocks)[::step])
+    values, segments = rd.asarray(rows, device=device), rd.Segments.from_lengths(lengths)
+    assert_equal(rd.segment_cumsum(values, segments, reverse=reverse), np.concatenate(expected))

@@ -20,7 +20,8 @@ pub use backend::plan::key::{AdvancedIndex, Index, ResolvedKey, Slice};
 pub use backend::plan::map::Input;
 pub use backend::plan::mask::MaskPlan;
 pub use backend::plan::segments::{
-    Boundaries, LongSegments, PIECE_ROWS, SegmentPlan, SegmentReduce, SegmentRows, interleaved_rows,
+    Boundaries, LongSegments, PIECE_ROWS, SCAN_BLOCK_ROWS, SegmentPlan, SegmentReduce, SegmentRows,
+    interleaved_rows,
 };
 pub use backend::view::View;
 pub use device::Device;

@@ -143,8 +143,9 @@ pub trait Backend: Send + Sync {
         out: &View,
     ) -> Result<()>;
 
-    /// Cumulative sums or products within each segment, strictly in order, and from the segment's
-    /// end if `reverse`. The dtype is not `bool` or a 16-bit float. Both views are C-contiguous.
+    /// Cumulative sums or products within each segment, in the order of
+    /// [`SCAN_BLOCK_ROWS`](crate::SCAN_BLOCK_ROWS), and from the segment's end if `reverse`. The
+    /// dtype is not `bool` or a 16-bit float. Both views are C-contiguous.
     fn segment_scan(
         &self,
         fold: Fold,

@@ -9,10 +9,7 @@ use crate::element::dispatch::without_sign;
 use crate::element::fold_op::{FoldOp, Product, Sum};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
-
-/// The number of runs that are scanned together. Each addition depends on the previous one, so
-/// interleaving independent runs hides its latency.
-const INTERLEAVED_RUNS: usize = 4;
+use crate::tuning::scan::INTERLEAVED_RUNS;
 
 /// `count` independent sequences ("runs") to scan, each of `rows` rows of `width` contiguous
 /// elements.
@@ -71,7 +68,9 @@ unsafe fn scan_blocks<T: Number, F: FoldOp>(runs: &ScanRuns) {
                 3 => in_registers::<T, F, 3>(to, from, rows),
                 4 => in_registers::<T, F, 4>(to, from, rows),
                 _ => {
-                    to.start.copy_from(from.start, width * size_of::<T>());
+                    if to.start != from.start {
+                        to.start.copy_from(from.start, width * size_of::<T>());
+                    }
                     with_simd!(|_| for row in 1..rows {
                         let before = to.at(0, row - 1);
                         combine_rows::<T, T>(
@@ -115,6 +114,11 @@ unsafe fn carry<T: Number, F: FoldOp>(runs: &ScanRuns) {
     /// that repeats the carry.
     const FLAT: usize = 96;
     let ScanRuns { to, from, count, rows, width } = *runs;
+    // The order of the rows does not matter, so reversed rows are visited by rising address.
+    let to = match to.column {
+        ..0 => Grid { start: to.at(0, rows.saturating_sub(1)), column: -to.column, ..to },
+        _ => to,
+    };
     let is_flat = width <= FLAT / 2 && to.column == (width * size_of::<T>()) as isize;
     let copies = if is_flat { FLAT / width } else { 1 };
     let mut repeated = [false.cast::<T>(); FLAT];

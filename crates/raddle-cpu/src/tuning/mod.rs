@@ -7,5 +7,6 @@
 mod caches;
 pub mod memory;
 pub mod pool;
+pub mod scan;
 
 pub use caches::caches;

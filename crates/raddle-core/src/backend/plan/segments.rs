@@ -12,6 +12,13 @@ use crate::{DType, Fold, Item, Term, View};
 /// The number of rows in a piece, which is the unit that a long segment is cut into.
 pub const PIECE_ROWS: usize = 256;
 
+/// The number of rows in a block of a cumulative sum within a segment. Each block is summed in order
+/// from its own first row, and then the final row of the block before it is added to every row.
+/// Cumulative products are not blocked, because regrouping the factors could overflow.
+///
+/// It is not a power of two, so that blocks which are scanned together use different cache sets.
+pub const SCAN_BLOCK_ROWS: usize = 5000;
+
 /// The number of interleaved accumulators for a piece whose rows have `width` real values.
 ///
 /// The accumulators together fill at most eight SIMD lanes, so narrow rows still use a whole vector.

@@ -1,9 +1,12 @@
 //! Running sums and products within segments.
 
-use raddle_core::{Fold, Result, SegmentPlan, View};
+use raddle_core::{Fold, Result, SCAN_BLOCK_ROWS, SegmentPlan, View};
 
 use crate::runtime::Gpu;
 use crate::runtime::launch::{KernelSource, kernel_source};
+
+const BATCH: usize = 8;
+const _: () = assert!(SCAN_BLOCK_ROWS.is_multiple_of(BATCH));
 
 static KERNEL: KernelSource = kernel_source!(
     "segments" / "segment_scan",
@@ -28,12 +31,13 @@ pub fn segment_scan(
     gpu.kernel(&KERNEL, out.size())
         .operation(Some(fold.op()), out.dtype())
         .items(1)
-        .batch(8)
+        .batch(BATCH)
         .dtype("dtype", Some(out.dtype()))
         .pointer("values", values)
         .pointer("out", out)
         .list("offsets", segments.offsets())
         .number("count", segments.count())
+        .number("block", if fold == Fold::Sum { SCAN_BLOCK_ROWS } else { segments.rows() })
         .divisor("width", width)
         .specialize("reverse", reverse)
         .run(segments.count().saturating_mul(width))
