@@ -6,9 +6,8 @@ use super::tiling::Tiling;
 
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{HeapScratch, LINE, Ptr, pool};
+use crate::tuning::tiles::{COPY_SLICE_BYTES as SLICE, COPY_TILE_BYTES as TILE_BYTES};
 use crate::walk::Walk;
-
-const TILE_BYTES: usize = 32 << 10;
 
 /// A multithreaded `memcpy`.
 ///
@@ -103,7 +102,6 @@ pub unsafe fn stream_rows(
     rows: usize,
     next: &mut [TilePrefetcher],
 ) {
-    const SLICE: usize = 4 * LINE;
     let (runs, rows_each) = if to.row == from.row { (1, rows) } else { (rows, 1) };
     let bytes = rows_each * from.row as usize;
     for run in 0..runs {

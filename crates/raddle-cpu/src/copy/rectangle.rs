@@ -5,6 +5,7 @@ use super::transpose;
 use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};
+use crate::tuning::tiles::PREFETCH_BYTES;
 
 /// The location of a rectangle of elements: its first address, and its row and column strides in
 /// bytes.
@@ -28,7 +29,7 @@ impl Grid {
     }
 
     #[inline]
-    fn transposed(self) -> Self {
+    pub fn transposed(self) -> Self {
         Self { start: self.start, row: self.column, column: self.row }
     }
 }
@@ -107,7 +108,6 @@ unsafe fn copy_words<T: Copy>(to: Grid, from: Grid, rows: usize, columns: usize)
 #[inline(always)]
 unsafe fn copy_line<T: Copy>(to: Ptr, to_step: isize, from: Ptr, from_step: isize, len: usize) {
     const BLOCK: usize = 64;
-    const AHEAD_BYTES: isize = 2 << 10;
     let item = size_of::<T>() as isize;
     let copy = |nth: usize| {
         // SAFETY: every call below passes `nth < len`.
@@ -117,7 +117,7 @@ unsafe fn copy_line<T: Copy>(to: Ptr, to_step: isize, from: Ptr, from_step: isiz
     for first in (0..blocked).step_by(BLOCK) {
         // The prefetched lines mostly belong to the next tile, so they load while this tile is in
         // use.
-        let ahead = from.step(first, from_step).offset(from_step.signum() * AHEAD_BYTES);
+        let ahead = from.step(first, from_step).offset(from_step.signum() * PREFETCH_BYTES);
         for line in 0..from_step.unsigned_abs() {
             ahead.step(line, from_step.signum() * LINE as isize).prefetch();
         }

@@ -4,10 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::tuning::tiles::SMALL_TILE;
 use crate::walk::{Axis, Walk};
-
-/// With fewer elements than this, the overhead of a tile outweighs its work.
-const SMALL_TILE: usize = 256;
 
 /// A division of a walk over `N` arrays into tiles. A tile's rows run along the axis on which the
 /// first array has its smallest stride.

@@ -11,6 +11,7 @@ use super::kernel::{Kernel, MapKernel};
 use super::strided::TiledMap;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, Scratch, pool};
+use crate::tuning::tiles::MAP_SLICE_BYTES;
 
 /// Computes `out = op(inputs)` in `dtype`.
 pub fn map(op: MapOp, dtype: DType, inputs: &[Input<'_>], out: &View) {
@@ -115,12 +116,11 @@ impl ContiguousMap {
     /// The inputs and the target must have the elements in `range`, and nothing else may access
     /// that part of the target during the call.
     unsafe fn stream(&self, range: Range<usize>) {
-        const SLICE_BYTES: usize = 512;
-        let (mut buffer, stream) = (Scratch::<SLICE_BYTES>::new(), Stream::new());
+        let (mut buffer, stream) = (Scratch::<MAP_SLICE_BYTES>::new(), Stream::new());
         let mut first = range.start;
         while first < range.end {
             let to = self.target.add(first * self.size);
-            let len = ((SLICE_BYTES - to.address() % LINE) / self.size).min(range.end - first);
+            let len = ((MAP_SLICE_BYTES - to.address() % LINE) / self.size).min(range.end - first);
             // SAFETY: the slice lies inside `range`, fits in the buffer, and is written only once.
             unsafe {
                 self.run(buffer.ptr(), first..first + len);

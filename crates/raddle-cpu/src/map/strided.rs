@@ -10,12 +10,8 @@ use crate::copy::tiling::{Tile, Tiling};
 use crate::copy::{Grid, copy_grid, stream_rows};
 use crate::runtime::stream::Stream;
 use crate::runtime::{HeapScratch, Ptr, pool};
+use crate::tuning::tiles::{LONG_ROW, MAP_TILE_BYTES as TILE_BYTES};
 use crate::walk::Walk;
-
-const TILE_BYTES: usize = 8 << 10;
-/// Contiguous rows of at least this many elements are worth one kernel call each, so they are not
-/// copied to a scratch tile.
-const LONG_ROW: usize = 32;
 
 #[derive(Clone, Copy)]
 struct Operand {

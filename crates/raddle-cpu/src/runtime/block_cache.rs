@@ -8,20 +8,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::pages;
-
-const MAX_BYTES: usize = 1 << 30;
-const MAX_BLOCKS: usize = 128;
-const MAX_AGE: Duration = Duration::from_secs(3);
-/// The cache may always hold this many bytes, even if peak memory use is low.
-const MIN_ALLOWANCE: usize = 32 << 20;
-/// The shortest sleep of the background thread, so that it unmaps blocks in batches.
-const MIN_SLEEP: Duration = Duration::from_millis(250);
-/// A request for more zeroed bytes than this maps fresh pages instead of clearing a cached block.
-/// Fresh pages are already zero, and cost nothing until they are touched.
-const MAX_CLEARED_BYTES: usize = 16 << 20;
+use crate::tuning::block_cache::{
+    MAX_AGE, MAX_BLOCKS, MAX_BYTES, MAX_CLEARED_BYTES, MIN_ALLOWANCE, MIN_SLEEP,
+};
 
 /// The total capacity of the blocks in use.
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);

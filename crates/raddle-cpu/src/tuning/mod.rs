@@ -4,9 +4,11 @@
 //! on the thread count. A constant that fixes the order of float additions must not: it belongs
 //! beside the algorithm that documents the order.
 
+pub mod block_cache;
 mod caches;
 pub mod memory;
 pub mod pool;
 pub mod scan;
+pub mod tiles;
 
 pub use caches::caches;
