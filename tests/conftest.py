@@ -13,7 +13,7 @@ from support.requirements import need
 cuda_standin.activate()
 
 import raddle as rd  # noqa: E402
-from raddle._raddle import _compile_for_cuda  # noqa: E402
+from raddle._raddle import _allow_avx512_extensions, _compile_for_cuda  # noqa: E402
 
 # Hypothesis uses fixed seeds by default, so that a failure repeats. Setting RADDLE_TEST_EXAMPLES
 # changes the number of examples, and draws new seeds.
@@ -46,6 +46,7 @@ def pytest_configure(config):
 
 def pytest_addoption(parser):
     parser.addoption("--no-long", action="store_true", help="leave out the tests marked long")
+    parser.addoption("--skylake", action="store_true", help="use no later extension of AVX-512")
 
 
 def is_long(item):
@@ -103,11 +104,12 @@ def one_gpu(request):
 
 
 @pytest.fixture(autouse=True)
-def _fixed_settings():
+def _fixed_settings(pytestconfig):
     """Gives each test four threads, and restores the thread count and SIMD level afterwards."""
     level, threads = rd.get_simd_level(), rd.get_num_threads()
     # Four threads exercise every multithreaded code path, even on a machine with fewer cores.
     rd.set_num_threads(4)
+    _allow_avx512_extensions(not pytestconfig.getoption("--skylake"))
     with np.errstate(all="ignore"):
         yield
     rd.set_simd_level(level)

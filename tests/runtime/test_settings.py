@@ -11,7 +11,7 @@ from support.processes import python
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_every_level_that_the_processor_has_is_found():
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    needs = {"avx2": {"avx2", "fma"}, "avx512": {"avx512_vbmi2", "gfni", "sha_ni", "vaes"}}
+    needs = {"avx2": {"avx2", "fma"}, "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"}}
     assert {level for level in needs if needs[level] <= flags} <= set(rd.simd_levels())
 
 

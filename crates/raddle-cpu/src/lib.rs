@@ -34,9 +34,10 @@ pub use native::{
 };
 pub use runtime::interrupt::{interruptible, uninterrupted};
 pub use runtime::memory::MAPPED_BYTES;
+pub use runtime::pool::record_tasks;
 pub use runtime::settings::{
-    MAX_THREADS, SimdLevel, check_environment, num_threads, set_num_threads, set_simd_level,
-    simd_level,
+    MAX_THREADS, SimdLevel, allow_avx512_extensions, check_environment, has_avx512_extensions,
+    num_threads, set_num_threads, set_simd_level, simd_level,
 };
 
 /// The CPU as a device. It is synchronous: the work is finished when a call returns.

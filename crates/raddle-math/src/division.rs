@@ -1,11 +1,10 @@
 //! Exact remainders, and Python's `//` and `%`.
 
-use fearless_simd::{Select, Simd, SimdFloat};
-
+use crate::lanes::{LaneMask, Lanes};
 use crate::vector::{Real, Vector};
 
 #[inline(always)]
-pub fn fmod<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(a: V, b: V) -> V {
+pub fn fmod<S, T: Real, V: Lanes<S, Element = T>>(a: V, b: V) -> V {
     let (dividend, divisor) = (a.abs(), b.abs());
     // The truncated quotient is either correct or one too large. In both cases the fused
     // multiply-add gives the exact remainder.
@@ -19,7 +18,7 @@ pub fn fmod<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(a: V, b: V) -> V {
 
 /// Returns the quotient rounded down, and the remainder with the divisor's sign.
 #[inline(always)]
-pub fn divmod<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(a: V, b: V) -> (V, V) {
+pub fn divmod<S, T: Real, V: Lanes<S, Element = T>>(a: V, b: V) -> (V, V) {
     let (zero, one, remainder) = (a.constant(0.0), a.constant(1.0), fmod(a, b));
     let signs_differ = remainder.simd_ne(zero) & (remainder.simd_lt(zero) ^ b.simd_lt(zero));
     let nearly_whole = (a - remainder) / b - signs_differ.select(one, zero);

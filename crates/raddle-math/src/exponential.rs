@@ -2,15 +2,14 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use fearless_simd::{Select, Simd, SimdFloat, SimdMask};
-
 use crate::fits;
+use crate::lanes::{LaneMask, Lanes};
 use crate::vector::{Real, Vector};
 
 /// Splits exp(x) into a factor near one and a power of two. Returns the factor, and the exponent
 /// plus [`Vector::rounder`], which holds the exponent in its low bits.
 #[inline(always)]
-fn exp_parts<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> (V, V) {
+fn exp_parts<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> (V, V) {
     let shifted = x.fma(x.constant(LOG2_E), x.rounder());
     let power = shifted - x.rounder();
     let high = power.fma(x.constant(-T::LN_2_HIGH), x);
@@ -26,14 +25,14 @@ fn exp_parts<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> (V, V) {
 
 /// [`exp`] for lanes whose result is a normal number.
 #[inline(always)]
-pub fn normal_exp<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
+pub fn normal_exp<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V {
     let (near_one, shifted) = exp_parts(x);
     V::from_bits(near_one.to_bits() + (shifted.to_bits() << T::FRACTION_BITS))
 }
 
 /// e to the power of each lane.
 #[inline(always)]
-pub fn exp<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
+pub fn exp<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V {
     // Scaling by a power of two is exact, so this fast path gives the same bits as the general one.
     if x.abs().simd_lt(x.constant((T::BIAS - 2.0) * LN_2)).all_true() {
         return normal_exp(x);
@@ -56,7 +55,7 @@ pub fn exp<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
 
 /// Returns log(x × 2^-scale), where `x` is a positive, normal number.
 #[inline(always)]
-fn normal_log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V, scale: V) -> V {
+fn normal_log<S, T: Real, V: Lanes<S, Element = T>>(x: V, scale: V) -> V {
     // Split into a power of two and a factor between √½ and √2.
     let (one, whole) = (x.constant(1.0), x.constant((1_u64 << T::FRACTION_BITS) as f64));
     let exponent =
@@ -78,7 +77,7 @@ fn normal_log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V, scale: V) ->
 }
 
 #[inline(always)]
-pub fn log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
+pub fn log<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V {
     let (zero, infinity) = (x.constant(0.0), x.constant(f64::INFINITY));
     let least_normal = x.constant(f64::from_bits((1024 - T::BIAS as u64) << 52));
     if (x.simd_ge(least_normal) & x.simd_lt(infinity)).all_true() {
@@ -93,7 +92,7 @@ pub fn log<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
 
 /// The hyperbolic tangent of `f32` lanes. The `f64` version comes from `elem-simd-math`.
 #[inline(always)]
-pub fn tanh<S: Simd, V: SimdFloat<S, Element = f32>>(x: V) -> V {
+pub fn tanh<S, V: Lanes<S, Element = f32>>(x: V) -> V {
     let (magnitude, square, end) = (x.abs(), x * x, x.constant(10.0));
     let near = (magnitude * square).fma(square.polynomial(&fits::TANH_32), magnitude);
     let capped = magnitude.simd_gt(end).select(end, magnitude);
@@ -102,7 +101,7 @@ pub fn tanh<S: Simd, V: SimdFloat<S, Element = f32>>(x: V) -> V {
 }
 
 #[inline(always)]
-pub fn logaddexp<S: Simd, V: SimdFloat<S, Element: Real>>(a: V, b: V, log1p: impl Fn(V) -> V) -> V {
+pub fn logaddexp<S, V: Lanes<S>>(a: V, b: V, log1p: impl Fn(V) -> V) -> V {
     // Subtracting equal infinities would give NaN, so set their difference to zero.
     let gap = a.simd_eq(b).select(a.constant(0.0), (a - b).abs());
     a.simd_gt(b).select(a, b) + log1p(exp(-gap))

@@ -5,8 +5,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use fearless_simd::{Simd, SimdFloat};
-
+use crate::lanes::Lanes;
 use crate::vector::{Real, Vector};
 
 /// The Taylor series of (cosh(r) - 1) / r², in powers of r².
@@ -17,24 +16,24 @@ const ODD: [f64; 6] =
 
 /// The hyperbolic sine of each lane.
 #[inline(always)]
-pub fn sinh<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
+pub fn sinh<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V {
     of_magnitude::<S, T, V, false>(x).copysign(x).patched(is_huge(x), [x; 2], |x, _| libm::sinh(x))
 }
 
 /// The hyperbolic cosine of each lane.
 #[inline(always)]
-pub fn cosh<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
+pub fn cosh<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V {
     of_magnitude::<S, T, V, true>(x).patched(is_huge(x), [x; 2], |x, _| libm::cosh(x))
 }
 
 /// The lanes in which 2^-k would not be a normal number.
 #[inline(always)]
-fn is_huge<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V::Mask {
+fn is_huge<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V::Mask {
     x.abs().simd_gt(x.constant((T::BIAS - 3.0) * LN_2))
 }
 
 #[inline(always)]
-fn of_magnitude<S: Simd, T: Real, V: SimdFloat<S, Element = T>, const IS_COSH: bool>(x: V) -> V {
+fn of_magnitude<S, T: Real, V: Lanes<S, Element = T>, const IS_COSH: bool>(x: V) -> V {
     let shifted = x.abs().fma(x.constant(LOG2_E), x.rounder());
     let k = shifted - x.rounder();
     let r_high = k.fma(x.constant(-T::LN_2_HIGH), x.abs());
@@ -59,7 +58,7 @@ fn of_magnitude<S: Simd, T: Real, V: SimdFloat<S, Element = T>, const IS_COSH: b
 /// Sums the terms in independent pairs (Estrin's scheme), which shortens the dependency chain.
 /// `f32` needs only the first four.
 #[inline(always)]
-fn series<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V, terms: [f64; 6]) -> V {
+fn series<S, T: Real, V: Lanes<S, Element = T>>(x: V, terms: [f64; 6]) -> V {
     let first = x.fma(x.constant(terms[1]), x.constant(terms[0]));
     let mut rest = x.fma(x.constant(terms[3]), x.constant(terms[2]));
     if const { T::FRACTION_BITS > 23 } {

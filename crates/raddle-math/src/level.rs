@@ -9,12 +9,15 @@ pub enum Level {
     Neon,
     /// AVX2 with FMA.
     Avx2,
-    /// AVX-512, as of Ice Lake.
+    /// The F, BW, DQ and VL subsets of AVX-512, as in Skylake.
     Avx512,
+    /// AVX-512 with the later extensions of Ice Lake and Zen 4, such as VBMI2.
+    Avx512Extended,
 }
 
 impl Level {
     /// Whether this processor supports the instruction set.
+    #[inline]
     pub fn is_available(self) -> bool {
         match self {
             Self::Scalar => true,
@@ -23,7 +26,9 @@ impl Level {
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => fearless_simd::Level::new().as_avx2().is_some(),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => avx512().is_some(),
+            Self::Avx512 => crate::Avx512Base::new().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Extended => avx512_extended().is_some(),
             _ => false,
         }
     }
@@ -47,11 +52,12 @@ pub fn baseline() -> Baseline {
     Baseline::new()
 }
 
-/// Returns the AVX-512 token if this processor supports AVX-512. `fearless_simd`'s own check also
-/// requires `xsaves`, which some hypervisors hide on processors that have every other feature.
+/// Returns the token of [`Level::Avx512Extended`] if this processor supports it. `fearless_simd`'s own
+/// check also requires `xsaves`, which some hypervisors hide on processors that have every other
+/// feature.
 #[cfg(target_arch = "x86_64")]
 #[inline]
-pub fn avx512() -> Option<fearless_simd::Avx512> {
+pub fn avx512_extended() -> Option<fearless_simd::Avx512> {
     macro_rules! has {
         ($($feature:tt)+) => { $(is_x86_feature_detected!($feature))&&+ };
     }

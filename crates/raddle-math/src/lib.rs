@@ -5,21 +5,27 @@
 //! others come from `elem-simd-math`, and call `libm` for the arguments on which that crate is
 //! inaccurate.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod division;
 mod exponential;
 #[allow(clippy::approx_constant)]
 mod fits;
 pub mod functions;
 mod hyperbolic;
+mod lanes;
 mod level;
 mod loops;
 mod special;
 mod trigonometric;
 mod vector;
 
-pub use exponential::exp;
 #[cfg(target_arch = "x86_64")]
-pub use level::avx512;
+pub use avx512::{Avx512Base, F32x16, F64x8};
+pub use exponential::exp;
+pub use lanes::Lanes;
+#[cfg(target_arch = "x86_64")]
+pub use level::avx512_extended;
 pub use level::{Baseline, Level, baseline};
 pub use loops::{Function, Loop};
 pub use vector::Real;

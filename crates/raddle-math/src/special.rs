@@ -1,13 +1,12 @@
 //! The error function.
 
-use fearless_simd::{Select, Simd, SimdFloat};
-
 use crate::exponential::normal_exp;
 use crate::fits::{ERF_FAR_32, ERF_FAR_64, ERFC_AT_SPLIT};
+use crate::lanes::{LaneMask, Lanes};
 use crate::vector::{Real, Vector};
 
 #[inline(always)]
-pub fn erf<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(x: V) -> V {
+pub fn erf<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V {
     let (magnitude, split, one) = (x.abs(), x.constant(0.875), x.constant(1.0));
     let near = x.fma((x * x).polynomial(T::ERF_NEAR), x);
     // For NaN the result is `near`, so it does not matter how `min` treats a NaN.

@@ -2,9 +2,8 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
-use fearless_simd::{Select, Simd, SimdBase, SimdFloat};
-
 use crate::fits;
+use crate::lanes::{LaneMask, Lanes};
 use crate::vector::Vector;
 
 /// π/2 as the sum of three `f64`, and of three `f32`.
@@ -21,7 +20,7 @@ const LARGE_32: f64 = (1_u64 << 17) as f64;
 const LARGE_64: f64 = (1_u64 << 36) as f64;
 
 #[inline(always)]
-pub fn single<S: Simd, V: SimdFloat<S, Element = f32>, const COSINE: bool>(x: V) -> V {
+pub fn single<S, V: Lanes<S, Element = f32>, const COSINE: bool>(x: V) -> V {
     by_quadrant::<S, V, COSINE>(
         x,
         LARGE_32,
@@ -38,7 +37,7 @@ pub fn single<S: Simd, V: SimdFloat<S, Element = f32>, const COSINE: bool>(x: V)
 }
 
 #[inline(always)]
-pub fn double<S: Simd, V: SimdFloat<S, Element = f64>, const COSINE: bool>(x: V) -> V {
+pub fn double<S, V: Lanes<S, Element = f64>, const COSINE: bool>(x: V) -> V {
     by_quadrant::<S, V, COSINE>(
         x,
         LARGE_64,
@@ -67,7 +66,7 @@ pub fn double<S: Simd, V: SimdFloat<S, Element = f64>, const COSINE: bool>(x: V)
 /// Computes a sine or cosine by reducing the angle to a quadrant. `near_zero` takes an angle and
 /// the nearest whole number of quarter turns, and returns the sine and cosine of their difference.
 #[inline(always)]
-fn by_quadrant<S: Simd, V: Vector<S>, const COSINE: bool>(
+fn by_quadrant<S, V: Vector<S>, const COSINE: bool>(
     x: V,
     large: f64,
     near_zero: impl Fn(V, V) -> [V; 2],
@@ -79,7 +78,7 @@ fn by_quadrant<S: Simd, V: Vector<S>, const COSINE: bool>(
 
     let (quadrant, sign, top) =
         (shifted.to_bits(), x.constant(-0.0).to_bits(), 8 * size_of::<V::Element>() as u32 - 1);
-    let value = (quadrant << top).simd_eq(sign).select(cosine, sine);
+    let value = V::bits_eq(quadrant << top, sign).select(cosine, sine);
     let flips = if COSINE { quadrant << (top - 1) } else { (quadrant << (top - 1)) ^ x.to_bits() };
     let result = V::from_bits(value.to_bits() ^ (flips & sign));
     result.patched(magnitude.simd_gt(x.constant(large)), [x; 2], |x, _| {

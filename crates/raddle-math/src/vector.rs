@@ -1,11 +1,12 @@
 //! Constants and vector helpers that let one function serve both `f32` and `f64`.
 
-use fearless_simd::{Simd, SimdFloat, SimdFloatElement, SimdMask};
+use fearless_simd::SimdFloatElement;
 
 use crate::fits;
+use crate::lanes::{LaneMask, Lanes};
 
 /// The constants of a floating-point format.
-pub trait Real: SimdFloatElement + Into<f64> {
+pub trait Real: SimdFloatElement + Into<f64> + std::ops::Add<Output = Self> {
     /// The number of stored bits in the significand.
     const FRACTION_BITS: u32;
     /// The exponent bias, which is the stored exponent of 1.0.
@@ -55,8 +56,8 @@ impl Real for f64 {
     }
 }
 
-/// A SIMD vector of `f32` or `f64`.
-pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
+/// Helpers for every vector of floats.
+pub trait Vector<S>: Lanes<S> {
     /// `value` in every lane.
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
@@ -113,8 +114,14 @@ pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
         if !rare.any_true() {
             return self;
         }
-        let (mut results, a, b) = (self, a, b);
-        patch(results.as_mut_slice(), rare.to_bitmask(), a.as_slice(), b.as_slice(), scalar);
+        let (mut results, mut a, mut b) = (self, a, b);
+        patch(
+            results.as_mut_slice(),
+            rare.to_bitmask(),
+            a.as_mut_slice(),
+            b.as_mut_slice(),
+            scalar,
+        );
         results
     }
 
@@ -126,4 +133,4 @@ pub trait Vector<S: Simd>: SimdFloat<S, Element: Real> {
     }
 }
 
-impl<S: Simd, V: SimdFloat<S, Element: Real>> Vector<S> for V {}
+impl<S, V: Lanes<S>> Vector<S> for V {}

@@ -5,7 +5,7 @@ use raddle_math::functions::{self, ALL};
 use raddle_math::{Function, Level};
 
 fn levels() -> Vec<Level> {
-    let all = [Level::Scalar, Level::Neon, Level::Avx2, Level::Avx512];
+    let all = [Level::Scalar, Level::Neon, Level::Avx2, Level::Avx512, Level::Avx512Extended];
     all.into_iter().filter(|level| level.is_available()).collect()
 }
 

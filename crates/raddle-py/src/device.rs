@@ -8,6 +8,7 @@ use raddle::{Device, MAX_THREADS, SimdLevel, error};
 use crate::arguments::integer;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::release;
+use crate::interpreter::invoke::Invoke;
 
 /// The device that holds an array. It compares equal to its name: `"cpu"`, `"cuda:N"` or
 /// `"opencl:N"`.
@@ -169,4 +170,24 @@ pub fn set_simd_level(cap: &str) -> Result<()> {
         raddle::set_simd_level(cap.parse()?);
         Ok(())
     })
+}
+
+/// Whether the `avx512` level also uses the extensions of Ice Lake.
+#[pyfunction]
+pub fn _has_avx512_extensions() -> bool {
+    raddle::has_avx512_extensions()
+}
+
+/// Lets tests run the `avx512` level as Skylake would.
+#[pyfunction]
+pub fn _allow_avx512_extensions(allowed: bool) {
+    raddle::allow_avx512_extensions(allowed);
+}
+
+/// Calls `function` on one thread, and returns the seconds of each task of each parallel region.
+#[pyfunction]
+pub fn _record_tasks(function: &Bound<'_, PyAny>) -> Result<Vec<Vec<f64>>> {
+    let (result, regions) = raddle::record_tasks(|| function.invoke(()));
+    result?;
+    Ok(regions)
 }

@@ -60,6 +60,8 @@ pub use raddle_core::{
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, interruptible, num_threads, set_num_threads, set_simd_level, simd_level,
 };
+#[doc(hidden)]
+pub use raddle_cpu::{allow_avx512_extensions, has_avx512_extensions, record_tasks};
 pub use raddle_gpu::{Program, shut_down};
 pub use ragged::Ragged;
 pub use segments::{Backward, Gradients, Grouped, Reduction, Segments};

@@ -67,7 +67,7 @@ mod tests {
         for a in VALUES {
             let kept = F::combine(F::identity(), a);
             assert!(kept == a || kept.is_nan() && a.is_nan(), "the identity turns {a} into {kept}");
-            let lanes = with_simd!(|simd| {
+            let lanes = with_simd!(avx512: extended, |simd| {
                 let b = fearless_simd::f32x8::load_array(simd, VALUES);
                 F::combine_vectors(fearless_simd::f32x8::splat(simd, a), b).to_array()
             });

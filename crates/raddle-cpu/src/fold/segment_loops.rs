@@ -62,7 +62,7 @@ pub fn kernel(fold: Fold, accumulator: DType) -> FoldKernel {
 /// The requirements of [`FoldKernel`] apply, with accumulators of `T`.
 unsafe fn run<T: Accumulator, F: FoldOp>(batch: &FoldBatch<'_>) {
     // SAFETY: `run_at` has the same requirements as this function.
-    with_simd!(|simd| unsafe { run_at::<_, T, F>(simd, batch) })
+    with_simd!(avx512: extended, |simd| unsafe { run_at::<_, T, F>(simd, batch) })
 }
 
 /// # Safety

@@ -49,7 +49,7 @@ pub fn plan_mask(mask: &View) -> Result<MaskPlan> {
     let data = memory::allocate(8 * (words + groups), false)?;
     let (packed, counts) = (Ptr::start(&data), Ptr::start(&data).nth::<u64>(words));
     pool::for_ranges(groups, WORD * GROUP, |groups| {
-        with_simd!(|simd| for group in groups {
+        with_simd!(avx512: extended, |simd| for group in groups {
             let first = group * GROUP;
             let len = (size - first * WORD).min(WORD * GROUP);
             // SAFETY: the mask has `len` bytes for this group, and the buffer has its words and
@@ -184,7 +184,7 @@ impl<'a> PackedMask<'a> {
     /// `out` must have room for an `i64` for each rank.
     pub unsafe fn write_positions(&self, ranks: Range<usize>, stride: isize, out: Ptr) {
         assert!(ranks.start < ranks.end && ranks.end <= self.count);
-        with_simd!(|simd| {
+        with_simd!(avx512: extended, |simd| {
             // A batch of positions is first listed as 16-bit distances from the batch's first word,
             // which can be stored eight at a time. The distances are then widened to 64 bits.
             const BATCH: usize = 128;

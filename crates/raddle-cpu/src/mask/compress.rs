@@ -23,7 +23,7 @@ const BUFFER_BYTES: usize = 2 << 10;
 pub unsafe fn compress_contiguous(mask: &PackedMask<'_>, row_bytes: usize, from: Ptr, out: Ptr) {
     let streams = stream::is_worthwhile(mask.count * row_bytes);
     pool::for_ranges(mask.words.len(), 2 * WORD * row_bytes, |words| {
-        with_word!(row_bytes, T => with_simd!(|simd| {
+        with_word!(row_bytes, T => with_simd!(avx512: extended, |simd| {
             // SAFETY: `T` has the size of a row, and each task gets different words.
             unsafe { compress_words::<_, T>(simd, mask, words, from, out, streams) }
         }), else unreachable!())

@@ -23,6 +23,7 @@ pub unsafe fn expand_contiguous(mask: &PackedMask<'_>, row_bytes: usize, values:
     pool::for_ranges(mask.words.len(), 2 * WORD * row_bytes, |words| unsafe {
         with_word!(row_bytes, T => if has_masked_stores {
             with_simd!(
+                avx512: extended,
                 |simd| expand_by_masked_stores::<_, T>(simd, mask, words, values, target),
                 scalar: expand_by_list::<T>(mask, words, values, target)
             )

@@ -78,6 +78,7 @@ pub unsafe fn fill_contiguous(
     pool::for_ranges(len.div_ceil(WORD), WORD * (1 + 2 * size), |words| unsafe {
         if has_masked_stores {
             with_word!(size, T => with_simd!(
+                avx512: extended,
                 |simd| fill_by_masked_stores::<_, T>(simd, mask, len, words, value.read(0), target),
                 scalar: fill_by_list::<T>(mask, len, words, value.read(0), target)
             ), else unreachable!())

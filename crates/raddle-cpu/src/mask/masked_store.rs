@@ -4,16 +4,19 @@
 use fearless_simd::{Simd, SimdBase};
 
 use super::bits::set_bits;
-use crate::runtime::{Ptr, processor};
+use crate::runtime::Ptr;
+use crate::runtime::settings::has_avx512_extensions;
 use crate::{SimdLevel, simd_level};
 
-/// Returns whether the SIMD level in use has fast masked stores for elements of `size` bytes. On
-/// AMD's processors, AVX2's masked stores are microcoded, and take two to three times as long as
-/// storing through a [`BitList`](super::bit_list::BitList).
+/// Returns whether the SIMD level in use has masked stores for elements of `size` bytes that are
+/// faster than storing through a [`BitList`](super::bit_list::BitList).
 pub fn has_fast_masked_stores(size: usize) -> bool {
     match simd_level() {
-        SimdLevel::Avx512 => matches!(size, 1 | 2 | 4 | 8),
-        SimdLevel::Avx2 => matches!(size, 4 | 8) && !processor::is_amd(),
+        SimdLevel::Avx512 if has_avx512_extensions() => matches!(size, 1 | 2 | 4 | 8),
+        #[cfg(target_arch = "x86_64")]
+        SimdLevel::Avx2 | SimdLevel::Avx512 => {
+            matches!(size, 4 | 8) && crate::tuning::masked_stores::are_fast_with_avx2()
+        }
         _ => false,
     }
 }
@@ -84,10 +87,10 @@ mod tests {
         }
     }
 
-    /// No other test reaches AVX2's masked stores on AMD's processors.
+    /// No other test reaches AVX2's masked stores on a processor where they are slow.
     #[test]
     fn masked_stores_leave_other_lanes_alone() {
-        with_simd!(|simd| {
+        with_simd!(avx512: extended, |simd| {
             stores_only_set_lanes::<_, u8>(simd);
             stores_only_set_lanes::<_, u16>(simd);
             stores_only_set_lanes::<_, u32>(simd);

@@ -19,9 +19,9 @@ pub const LANES: usize = 16;
 /// of `order` gets arbitrary values. `keys` is as long as `order`, rounded up to whole blocks.
 pub fn argsort(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
     if order.len() <= 2 * LANES {
-        with_simd!(|simd| argsort_short::<_, { 2 * LANES }>(simd, keys, order, wanted));
+        with_simd!(avx512: extended, |simd| argsort_short::<_, { 2 * LANES }>(simd, keys, order, wanted));
     } else if order.len() <= SHORT {
-        with_simd!(|simd| argsort_short::<_, SHORT>(simd, keys, order, wanted));
+        with_simd!(avx512: extended, |simd| argsort_short::<_, SHORT>(simd, keys, order, wanted));
     } else {
         argsort_long(&keys[..order.len()], order, wanted);
     }

@@ -84,9 +84,14 @@ pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     with_triggers(|triggers| Triggers { poller: std::ptr::null(), ..triggers }, work)
 }
 
-/// Runs one task of a pool job. The task stops at its next checkpoint once `is_cancelled` is set.
+/// Runs tasks of a pool job, which stop at their next checkpoint once `is_cancelled` is set.
 pub(super) fn cancellable(is_cancelled: &AtomicBool, task: impl FnOnce()) {
     with_triggers(|triggers| Triggers { is_cancelled, ..triggers }, task);
+}
+
+/// Whether this thread is running a task of a pool job.
+pub(super) fn is_in_task() -> bool {
+    !TRIGGERS.get().is_cancelled.is_null()
 }
 
 /// Unwinds if this thread's work should stop. This function may read the clock, so a loop should do

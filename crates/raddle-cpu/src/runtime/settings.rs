@@ -3,7 +3,7 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
 
 use raddle_core::{During, Error, Result, ensure, error};
 
@@ -14,6 +14,9 @@ pub const MAX_THREADS: usize = 1024;
 // `OnceLock` locked forever.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 static LEVEL: AtomicU8 = AtomicU8::new(0);
+/// Whether the program has set the thread count, which then no longer follows [`cores`].
+static IS_CHOSEN: AtomicBool = AtomicBool::new(false);
+static ALLOWS_EXTENSIONS: AtomicBool = AtomicBool::new(true);
 
 /// An instruction set that kernels are compiled for, from the narrowest to the widest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +27,7 @@ pub enum SimdLevel {
     Neon,
     /// x86-64-v3.
     Avx2,
-    /// AVX-512 as in Ice Lake, Zen 4 and later.
+    /// The F, BW, DQ and VL subsets of AVX-512, as in Skylake, Zen 4 and later.
     Avx512,
 }
 
@@ -36,6 +39,7 @@ impl SimdLevel {
             Self::Scalar => raddle_math::Level::Scalar,
             Self::Neon => raddle_math::Level::Neon,
             Self::Avx2 => raddle_math::Level::Avx2,
+            Self::Avx512 if has_avx512_extensions() => raddle_math::Level::Avx512Extended,
             Self::Avx512 => raddle_math::Level::Avx512,
         }
     }
@@ -90,18 +94,47 @@ pub fn set_simd_level(cap: SimdLevel) -> SimdLevel {
     level
 }
 
+/// Whether loops at the `avx512` level may also use the extensions of Ice Lake, such as VBMI2.
+#[inline]
+pub fn has_avx512_extensions() -> bool {
+    ALLOWS_EXTENSIONS.load(Relaxed) && raddle_math::Level::Avx512Extended.is_available()
+}
+
+/// Lets tests run the `avx512` level as Skylake would.
+pub fn allow_avx512_extensions(allowed: bool) {
+    ALLOWS_EXTENSIONS.store(allowed, Relaxed);
+}
+
 /// Returns the maximum number of threads that a call uses, including the calling thread.
 #[inline]
 pub fn num_threads() -> usize {
-    if THREADS.load(Relaxed) == 0 {
-        THREADS.store(threads_from_environment().unwrap_or_else(|_| cores()), Relaxed);
+    match THREADS.load(Relaxed) {
+        0 => default_threads(),
+        threads => threads,
     }
-    THREADS.load(Relaxed)
+}
+
+#[cold]
+fn default_threads() -> usize {
+    /// A forked child is often pinned to fewer cores than its parent, so it counts them again.
+    extern "C" fn forget_default() {
+        if !IS_CHOSEN.load(Relaxed) {
+            THREADS.store(0, Relaxed);
+        }
+    }
+    static HANDLES_FORK: AtomicBool = AtomicBool::new(false);
+    if !HANDLES_FORK.swap(true, Relaxed) {
+        // SAFETY: the handler only uses atomics, which is allowed after a fork.
+        unsafe { libc::pthread_atfork(None, None, Some(forget_default)) };
+    }
+    let threads = threads_from_environment().unwrap_or_else(|_| cores());
+    THREADS.compare_exchange(0, threads, Relaxed, Relaxed).map_or_else(|set| set, |_| threads)
 }
 
 /// Sets the maximum number of threads that a call uses. Results do not depend on the thread count.
 pub fn set_num_threads(threads: usize) -> Result<()> {
     let threads = parse_threads(&threads.to_string()).during("set_num_threads")?;
+    IS_CHOSEN.store(true, Relaxed);
     THREADS.store(threads, Relaxed);
     Ok(())
 }
@@ -140,6 +173,6 @@ fn parse_threads(text: &str) -> Result<usize> {
 }
 
 /// The number of cores that this process may use, given its affinity mask and its cgroup's quota.
-fn cores() -> usize {
+pub(super) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS))
 }

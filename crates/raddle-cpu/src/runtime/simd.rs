@@ -5,6 +5,10 @@
 /// Only code that is inlined into the expression gets that level's instructions, so the functions
 /// and closures it calls must be `#[inline(always)]`. Forgetting that is correct but slow.
 ///
+/// With AVX-512, the compiler vectorizes loops with Skylake's instructions, and the token is AVX2's.
+/// `avx512: extended` is for loops on `fearless_simd`'s 512-bit vectors, which need Ice Lake's
+/// extensions. On a processor without those, such a loop runs its AVX2 copy.
+///
 /// `avx512: false` uses AVX2 in its place. That is for loops which measure slower with it, mostly
 /// because the compiler turns them into gathers.
 ///
@@ -13,8 +17,31 @@ macro_rules! with_simd {
     (|$simd:pat_param| $body:expr $(, scalar: $scalar:expr)?) => {
         with_simd!(avx512: true, |$simd| $body $(, scalar: $scalar)?)
     };
-    (avx512: $is_wanted:expr, |$simd:pat_param| $body:expr) => {
-        with_simd!(avx512: $is_wanted, |$simd| $body, scalar: $crate::runtime::simd::out_of_line(
+    (avx512: extended, |$simd:pat_param| $body:expr $(, scalar: $scalar:expr)?) => {
+        with_simd!(
+            @levels $crate::runtime::settings::has_avx512_extensions(),
+            with_simd!(@run raddle_math::avx512_extended(), $simd, $body),
+            |$simd| $body $(, scalar: $scalar)?
+        )
+    };
+    (avx512: $is_wanted:expr, |$simd:pat_param| $body:expr $(, scalar: $scalar:expr)?) => {
+        with_simd!(
+            @levels const { $is_wanted },
+            {
+                let token = raddle_math::Avx512Base::new().expect("it is the level in use");
+                token.vectorize(
+                    #[inline(always)]
+                    move || {
+                        let $simd = token.avx2();
+                        $body
+                    },
+                )
+            },
+            |$simd| $body $(, scalar: $scalar)?
+        )
+    };
+    (@levels $has_avx512:expr, $avx512:expr, |$simd:pat_param| $body:expr) => {
+        with_simd!(@levels $has_avx512, $avx512, |$simd| $body, scalar: $crate::runtime::simd::out_of_line(
             #[inline(always)]
             move || {
                 let $simd = raddle_math::baseline();
@@ -22,12 +49,10 @@ macro_rules! with_simd {
             },
         ))
     };
-    (avx512: $is_wanted:expr, |$simd:pat_param| $body:expr, scalar: $scalar:expr) => {
+    (@levels $has_avx512:expr, $avx512:expr, |$simd:pat_param| $body:expr, scalar: $scalar:expr) => {
         match $crate::simd_level() {
             #[cfg(target_arch = "x86_64")]
-            $crate::SimdLevel::Avx512 if const { $is_wanted } => {
-                with_simd!(@run raddle_math::avx512(), $simd, $body)
-            }
+            $crate::SimdLevel::Avx512 if $has_avx512 => $avx512,
             #[cfg(target_arch = "x86_64")]
             $crate::SimdLevel::Avx2 | $crate::SimdLevel::Avx512 => {
                 with_simd!(@run fearless_simd::Level::new().as_avx2(), $simd, $body)

@@ -107,7 +107,7 @@ macro_rules! define_term_code {
             match loops.term {
                 $(Term::$term if const { has_loops(Term::$term, T::DTYPE) } => {
                     // SAFETY: the caller guarantees the batch, and this arm passes `loops.term`.
-                    with_simd!(|simd| unsafe { loops.run_at::<_, T, { Term::$term as usize }>(simd, batch, loaded) })
+                    with_simd!(avx512: extended, |simd| unsafe { loops.run_at::<_, T, { Term::$term as usize }>(simd, batch, loaded) })
                 })*
                 term => panic!("{term:?} is not planned in {}", T::DTYPE),
             }

@@ -10,31 +10,33 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from raddle._compiler.locks import IN_LLVM
-from raddle._raddle import _cached
+from raddle._raddle import _cached, _has_avx512_extensions
 
 KERNELS_PER_LINKER = 32
+# The prefixes of the names of the features that came with AVX-512, or after it.
+_WIDE_FEATURES = ("avx512", "avx10", "amx", "evex")
+_SKYLAKE_FEATURES = {"avx512f", "avx512bw", "avx512dq", "avx512vl", "evex512"}
 _NUMBERS = itertools.count()
 # Each loaded library, with its owner and its linker. `load` unloads the libraries whose owners have
 # died. A finalizer cannot do that, since it may run on any thread and without the compiler's lock.
 _LIBRARIES: list[tuple[weakref.ref[object], Any, Any]] = []
 
 
-@functools.cache
 def _processor(level: str) -> tuple[str, str]:
     """Returns this processor's name and features, without the features above the SIMD level."""
+    return _limited_processor(level, _has_avx512_extensions())
+
+
+@functools.cache
+def _limited_processor(level: str, has_extensions: bool) -> tuple[str, str]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     if level == "scalar":
         return "", ""
     features = llvm.get_host_cpu_features()
-    if level == "avx2":
-        features.update(
-            {
-                name: False
-                for name in features
-                if name.startswith(("avx512", "avx10", "amx", "evex"))
-            }
-        )
+    if level == "avx2" or not has_extensions:
+        wide = {name for name in features if name.startswith(_WIDE_FEATURES)}
+        features.update(dict.fromkeys(wide if level == "avx2" else wide - _SKYLAKE_FEATURES, False))
     return llvm.get_host_cpu_name(), features.flatten()
 
 

@@ -1,6 +1,11 @@
-use std::sync::{PoisonError, mpsc};
+use std::collections::HashSet;
+use std::panic::catch_unwind;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::thread;
 use std::time::Duration;
 
+use super::workers::wait_until;
 use super::*;
 
 /// Runs `test` with exclusive use of a two-thread pool, and fails if the test hangs or leaves the
@@ -18,12 +23,14 @@ fn alone_on_two_threads(test: fn()) {
     finished.recv_timeout(Duration::from_secs(60)).expect("the test hung or failed");
 }
 
-/// A barrier: returns once both tasks of a two-task job have started.
-fn meet(started: &AtomicUsize) {
+/// A barrier: returns once `tasks` tasks have called it.
+fn meet_all(started: &AtomicUsize, tasks: usize) {
     started.fetch_add(1, SeqCst);
-    while started.load(SeqCst) < 2 {
-        thread::yield_now();
-    }
+    wait_until(|| started.load(SeqCst) >= tasks, &|| {});
+}
+
+fn meet(started: &AtomicUsize) {
+    meet_all(started, 2);
 }
 
 fn two_tasks_run_at_once() {
@@ -60,7 +67,7 @@ fn a_panic_in_a_task_releases_the_task_that_waits_for_it() {
         let body = |task| {
             meet(&started);
             assert_ne!(task, failing, "the task fails");
-            wait_for_task(|| false);
+            wait_until(|| false, &checkpoint);
         };
         assert!(catch_unwind(|| run(2, &body)).is_err());
     }
@@ -70,7 +77,7 @@ fn a_panic_in_a_task_releases_the_task_that_waits_for_it() {
 #[test]
 fn an_interruption_stops_the_tasks_of_every_thread() {
     alone_on_two_threads(|| {
-        let endless = || run(usize::MAX / 4, &|_| wait_for_task(|| false));
+        let endless = || run(usize::MAX / 4, &|_| wait_until(|| false, &checkpoint));
         let error = crate::interruptible(&|| true, endless).unwrap_err();
         assert_eq!(error.kind(), raddle_core::ErrorKind::Interrupted);
     });
@@ -81,5 +88,61 @@ fn uninterrupted_work_finishes() {
     alone_on_two_threads(|| {
         let slow = || run(40, &|_| thread::sleep(Duration::from_millis(15)));
         assert!(crate::interruptible(&|| true, || crate::uninterrupted(slow)).is_ok());
+    });
+}
+
+#[test]
+fn the_tree_wakes_every_parked_worker() {
+    alone_on_two_threads(|| {
+        crate::set_num_threads(64).unwrap();
+        for tasks in [64, 7, 64] {
+            thread::sleep(Duration::from_millis(20));
+            let started = AtomicUsize::new(0);
+            run(tasks, &|_| meet_all(&started, tasks));
+        }
+    });
+}
+
+#[test]
+fn a_job_gets_workers_while_another_job_holds_their_parents_in_the_tree() {
+    alone_on_two_threads(|| {
+        crate::set_num_threads(32).unwrap();
+        let started = AtomicUsize::new(0);
+        thread::scope(|scope| {
+            scope.spawn(|| run(5, &|_| meet_all(&started, 5 + 20)));
+            wait_until(|| started.load(SeqCst) == 5, &|| {});
+            thread::sleep(Duration::from_millis(20));
+            run(20, &|_| meet_all(&started, 5 + 20));
+        });
+    });
+}
+
+#[test]
+fn more_callers_than_slots_run_each_task_once() {
+    alone_on_two_threads(|| {
+        crate::set_num_threads(5).unwrap();
+        let (callers, started) = (70, AtomicUsize::new(0));
+        let call = || {
+            run(2, &|task| _ = (task == 0).then(|| meet_all(&started, callers)));
+            for tasks in 0..40 {
+                let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
+                run(tasks, &|task| _ = runs[task].fetch_add(1, SeqCst));
+                assert!(runs.iter().all(|count| count.load(SeqCst) == 1));
+            }
+        };
+        thread::scope(|scope| (0..callers).for_each(|_| _ = scope.spawn(call)));
+    });
+}
+
+#[test]
+fn a_recording_has_a_time_for_each_task_of_each_outermost_call() {
+    alone_on_two_threads(|| {
+        let threads = Mutex::new(HashSet::new());
+        let ((), regions) = record_tasks(|| {
+            run(3, &|_| run(9, &|_| _ = threads.lock().unwrap().insert(thread::current().id())));
+            run(5, &|_| {});
+        });
+        assert_eq!(regions.iter().map(Vec::len).collect::<Vec<_>>(), [3, 5]);
+        assert_eq!(threads.into_inner().unwrap(), HashSet::from([thread::current().id()]));
     });
 }
