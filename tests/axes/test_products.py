@@ -72,3 +72,33 @@ def test_the_other_products(device, rng):
 def test_matmul_with_the_most_axes(device):
     x = rd.full((2, *[1] * 62, 1), 3, device=device)
     assert_equal(x @ x, np.full(x.shape, 9))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(7, 9001, 5), (48, 2500, 48), (131, 530, 277), (1100, 3, 700)], ids=str
+)
+def test_products_across_blocks_and_threads(rng, dtype, m, k, n):
+    # Sums of products of small integers are exact in any order.
+    a, b = (rng.integers(-3, 4, (*shape, 2)) @ [1, 1j] for shape in [(m, k), (k, n)])
+    a, b = (own.astype(dtype) if dtype[0] == "c" else own.real.astype(dtype) for own in (a, b))
+    for view in (lambda x: x, np.asfortranarray, lambda x: np.repeat(x, 2, 1)[::-1, ::-2]):
+        x, y = (rd.asarray(view(own), device="cpu") for own in (a, b))
+        np.testing.assert_array_equal(x @ y, view(a) @ view(b), strict=True)
+        np.testing.assert_array_equal(x @ x.T, view(a) @ view(a).T, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8"])
+def test_the_simd_level_changes_no_bit_of_a_product(rng, dtype):
+    a, b = (rd.asarray(random_array(rng, s, dtype), device="cpu") for s in [(13, 2100), (2100, 37)])
+    expected = (a @ b).numpy()
+    for level in rd.simd_levels():
+        rd.set_simd_level(level)
+        assert_equal(a @ b, expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8"])
+@pytest.mark.parametrize("shape", [(3000, 50), (300, 333), (4, 70, 40)], ids=str)
+def test_a_gram_matrix_has_the_bits_of_any_other_product(rng, dtype, shape):
+    x = rd.asarray(random_array(rng, shape, dtype), device="cpu")
+    assert_equal(x.mT @ x, (x.mT @ x.copy()).numpy())

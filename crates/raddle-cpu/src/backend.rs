@@ -90,8 +90,7 @@ impl Backend for Cpu {
     }
 
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
-        matmul::matmul(a, b, out.as_target()?);
-        Ok(())
+        matmul::matmul(a, b, out.as_target()?)
     }
 
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {

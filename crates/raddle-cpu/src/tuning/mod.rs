@@ -8,6 +8,7 @@ pub mod block_cache;
 mod caches;
 #[cfg(target_arch = "x86_64")]
 pub mod masked_stores;
+pub mod matmul;
 pub mod memory;
 pub mod pool;
 pub mod scan;
