@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from raddle._compiler.cpu import context
+from raddle._compiler.cpu.division import divide_vectors
 from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, integer
 from raddle._compiler.cpu.masks import Masks
 from raddle._compiler.cpu.variables import Strided, Variables
-from raddle._compiler.ir import DType, Let, Op, ops
+from raddle._compiler.ir import Const, DType, Let, Op, ops
 
 # The number of bytes that a math loop processes in one step, by SIMD level. Other levels take 16.
 _STEP_BYTES = {"avx512": 64, "avx2": 32}
@@ -44,6 +45,11 @@ class Operations:
             return out.cast(operands[0], let.target.dtype)
         if op is ops.BITCAST:
             return out.convert("bitcast", operands[0], let.target.dtype)
+        if op is ops.UNCHECKED_DIVIDE and not is_scalar:
+            (a, b), divisor = operands, let.operands[1]
+            # LLVM divides narrow integers by a constant with vector multiplications.
+            if divisor.dtype.size == 8 or not isinstance(divisor, Const):
+                return divide_vectors(out, self._masks, a, b, self._level)
         return out.op(op, *operands)
 
     def compare(self, op: Op, a: Strided, b: Strided) -> Value:

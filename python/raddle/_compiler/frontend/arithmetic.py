@@ -153,8 +153,9 @@ def require_nonzero_divisor(
 
 
 def _power(builder: Builder, a: Number, b: Number, common: Type) -> Number:
-    if b.constant == 2:
-        return compute_in(builder, ops.MULTIPLY, common, a, a)
+    most = ops.MAX_MULTIPLIED_POWER
+    if b.constant and b.constant in range(-most if common.dtype.is_float else 0, most + 1):
+        return _multiplied_power(builder, a, int(b.constant), common)
     if common.dtype.is_float and b.constant == 0.5:
         return compute_in(builder, ops.SQRT, common, a)
     if common.dtype.is_float:
@@ -166,6 +167,20 @@ def _power(builder: Builder, a: Number, b: Number, common: Type) -> Number:
         builder.require(compare(builder, ops.LESS_EQUAL, literal(0), b), ValueError, message, b)
     operands = [cast(builder, x, Type(common.dtype)) for x in (a, b)]
     return cast(builder, builder.inline(library.integer_power, *operands), common)
+
+
+def _multiplied_power(builder: Builder, base: Number, exponent: int, common: Type) -> Number:
+    """Raises to a constant power other than 0 by squaring. A 16-bit float is rounded only once."""
+    storage = Type(common.storage)
+    squares = [Number(cast(builder, base, common).operand, storage)]
+    while abs(exponent) >> len(squares):
+        squares.append(builder.let(ops.MULTIPLY, storage, squares[-1], squares[-1]))
+    result, *factors = (x for bit, x in enumerate(squares) if abs(exponent) >> bit & 1)
+    for factor in factors:
+        result = builder.let(ops.MULTIPLY, storage, result, factor)
+    if exponent < 0:
+        result = builder.let(ops.DIVIDE, storage, cast(builder, literal(1.0), storage), result)
+    return cast(builder, builder.let(ops.COPY, storage, result), common)
 
 
 def compare(builder: Builder, op: Op, a: Number, b: Number) -> Number:

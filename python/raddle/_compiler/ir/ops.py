@@ -120,6 +120,10 @@ FLOAT_INSTRUCTIONS = _ARITHMETIC | {DIVIDE, NEGATIVE, ABS, COPYSIGN, SQRT, FLOOR
 EXPANDED_ON_FLOATS = {"sign", "square", "reciprocal", "minimum", "maximum", "clip"}
 EXPANDED_ON_FLOATS |= {"isnan", "isinf", "isfinite", "signbit"}
 
+# `x ** n` is computed by multiplication, if `n` is a whole constant of at most this magnitude. For
+# a float, the error grows with `n`, to about `abs(n)` units in the last place.
+MAX_MULTIPLIED_POWER = 32
+
 COPY = Op("copy", Signature((T,), T, SCALARS))
 # Converts as `astype` does: an integer wraps around, a float saturates, and NaN gives 0.
 CAST = Op("cast", Signature((T,), Generic.ANY_NUMBER, SCALARS))

@@ -71,6 +71,8 @@ def _guarded_divide(emit: _Expansion, a: Operand, b: Operand) -> tuple[Operand, 
 
     The processor traps on a divisor of 0, and on the least integer divided by -1.
     """
+    if isinstance(b, Const) and b.value > 0:
+        return emit(ops.UNCHECKED_DIVIDE, a, b), Const(False, DType.BOOL)
     is_replaced = emit(ops.EQUAL, b, 0)
     if b.dtype.is_signed:
         is_replaced = emit(ops.OR, is_replaced, emit(ops.EQUAL, b, -1))
