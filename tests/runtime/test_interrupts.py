@@ -100,19 +100,29 @@ def test_a_product_is_right_across_the_points_where_it_can_stop(rng, dtype):
     np.testing.assert_array_equal(product, a @ b)
 
 
-@pytest.mark.parametrize("items", [1, 10**6])
-def test_ctrl_c_stops_an_endless_loop(tmp_path, items):
+@pytest.mark.parametrize(
+    ("items", "loop"),
+    [
+        (1, "while x[0] == 0: pass"),
+        (10**6, "while x[0] == 0: pass"),
+        # These loops run with an element in a variable, and with private bins.
+        (10**6, "for k in range(2**62 * int(x[0] == 0)): out[i] = out[i] * k + out[i]"),
+        (10**6, "while x[0] == 0: bins[i % 3] += 1"),
+    ],
+)
+def test_ctrl_c_stops_an_endless_loop(tmp_path, items, loop):
     script = f"""
         @rd.kernel
-        def spin(x):
-            while x[0] == 0:
-                pass
-        spin.forall(1)(np.ones(1))
+        def spin(out, bins, x):
+            i = rd.global_id(0)
+            {loop}
+        outputs = np.zeros({items}), np.zeros(3)
+        spin.forall(1)(*outputs, np.ones(1))
         try:
             print("started", flush=True)
-            spin.forall({items})(np.zeros(1))
+            spin.forall({items})(*outputs, np.zeros(1))
         except KeyboardInterrupt:
-            spin.forall({items})(np.ones(1))
+            spin.forall({items})(*outputs, np.ones(1))
             print("stopped")
     """
     preamble = (

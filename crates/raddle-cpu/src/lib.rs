@@ -29,8 +29,8 @@ mod tuning;
 mod walk;
 
 pub use native::{
-    Fault, NativeCode, NativeKernel, SegmentCode, SegmentFault, SegmentKernel, has_float_loop,
-    launch_layout, segment_layout,
+    Accumulated, Fault, NativeCode, NativeKernel, SegmentCode, SegmentFault, SegmentKernel,
+    has_float_loop, launch_layout, segment_layout,
 };
 pub use runtime::interrupt::{interruptible, uninterrupted};
 pub use runtime::memory::MAPPED_BYTES;

@@ -1,5 +1,8 @@
 """Runs the passes in order.
 
+``start`` and then ``finish`` rewrite the front end's IR, in place, into the form that the back ends
+accept. The CPU back end also uses ``make_interior`` between the two, and ``version_loops`` after.
+
 If the environment variable ``RADDLE_VERIFY_IR`` is 1, as it is in the tests, the verifier checks
 the IR before the first pass and after each pass.
 """
@@ -11,23 +14,57 @@ from collections.abc import Callable
 
 from raddle._compiler import ir
 from raddle._compiler.ir import verifier
-from raddle._compiler.passes import barriers, expansion, intervals, ownership, simplification
+from raddle._compiler.ir.uniformity import Uniformity
+from raddle._compiler.passes import (
+    barriers,
+    expansion,
+    intervals,
+    loop_versions,
+    ownership,
+    simplification,
+)
+from raddle._compiler.passes.interior import Interior, find_interior
 
-PASSES: list[Callable[[ir.Kernel], None]] = [
-    ownership.resolve_updates,
-    simplification.recognize_global_ids,
-    intervals.remove_redundant_checks,
-    simplification.fold_constant_branches,
-    expansion.expand_operations,
-    simplification.remove_dead_code,
-    barriers.check_barriers,
-]
 
-
-def run_passes(kernel: ir.Kernel) -> None:
-    """Rewrites the front end's IR, in place, into the form that the back ends accept."""
+def start(kernel: ir.Kernel) -> None:
     _verify(kernel, "the front end")
-    for run in PASSES:
+    _run(
+        kernel,
+        ownership.resolve_updates,
+        simplification.recognize_global_ids,
+        intervals.remove_redundant_checks,
+        simplification.fold_constant_branches,
+        simplification.remove_dead_code,
+    )
+
+
+def finish(kernel: ir.Kernel) -> None:
+    _run(
+        kernel,
+        expansion.expand_operations,
+        simplification.remove_unused_operations,
+        barriers.check_barriers,
+    )
+
+
+def make_interior(kernel: ir.Kernel) -> Interior:
+    interior = find_interior(kernel)
+    _verify(interior.kernel, find_interior.__name__)
+    finish(interior.kernel)
+    _run(interior.setup, expansion.expand_operations)
+    return interior
+
+
+def version_loops(kernel: ir.Kernel, uniformity: Uniformity) -> bool:
+    """Returns whether the kernel has changed."""
+    has_changed = loop_versions.version_loops(kernel, uniformity)
+    if has_changed:
+        _run(kernel, expansion.expand_operations)
+    return has_changed
+
+
+def _run(kernel: ir.Kernel, *passes: Callable[[ir.Kernel], None]) -> None:
+    for run in passes:
         run(kernel)
         _verify(kernel, run.__name__)
 

@@ -10,13 +10,12 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from raddle._compiler import ir
-from raddle._compiler.cpu import outlining, vectorization
+from raddle._compiler import ir, pipeline
+from raddle._compiler.cpu import accumulation, outlining, polling, vectorization
 from raddle._compiler.cpu.emitter import emit_module
 from raddle._compiler.frontend.lower import KernelDefinition, Parameter, lower
 from raddle._compiler.gpu.emitter import emit_source
 from raddle._compiler.interrupts import interruptibly
-from raddle._compiler.pipeline import run_passes
 from raddle._raddle import Array, GpuProgram, _has_float64
 
 T = TypeVar("T")
@@ -42,7 +41,7 @@ class Variant:
         kernel, self.bindings, _ = lower(definition, [*map(Parameter._make, parameters)], ndim)
         self._first_writes = _first_writes(kernel)
         kernel.may_assume = may_assume
-        run_passes(kernel)
+        pipeline.start(kernel)
 
         statements = ir.walk(kernel.top.body)
         self.assumptions, self.uses_groups = kernel.assumptions, kernel.uses_groups
@@ -53,14 +52,18 @@ class Variant:
         self.gpu_program: GpuProgram | None = None
 
         self._checks, self._first_group_use = kernel.checks, kernel.first_group_use
-        self._may_fail = any(map(_may_fail, statements))
-        self._device, self._level, self._is_long = device, level, outlining.is_long(kernel)
+        self._may_fail = any(map(ir.may_fail, statements))
+        self._device, self._level = device, level
         if device == "cpu":
             plan = vectorization.plan(kernel, level, lanes)
-            self.source, state_bytes = emit_module(kernel, plan, level)
+            self.source, state_bytes = emit_module(plan, level)
             shared_bytes = kernel.space_bytes[ir.Space.SHARED]
-            self._native_properties = [plan.lanes, state_bytes, shared_bytes, plan.cost]
+            self._native_properties = [plan.main.lanes, state_bytes, shared_bytes, plan.cost]
+            self.has_open_loops = any(map(polling.is_open_loop, statements))
+            accumulated = accumulation.find_accumulated(kernel).items()
+            self.accumulated = [(x.argument, x.start, kind.value) for x, kind in accumulated]
         else:
+            pipeline.finish(kernel)
             dtypes = {x.dtype for x in ir.operands_of(kernel.top.body)}
             if ir.DType.FLOAT64 in dtypes and not _has_float64(device):
                 raise TypeError(
@@ -68,6 +71,7 @@ class Variant:
                     " and cast to float32"
                 )
             self.source = emit_source(kernel)
+        self._is_long = outlining.is_long(kernel)
 
     def load(self) -> Variant:
         """Compiles the source to machine code and loads it. A long kernel may take seconds."""
@@ -132,8 +136,3 @@ def _first_writes(kernel: ir.Kernel) -> dict[int, ir.Position]:
             case ir.Access(kind, ir.Array(argument=int(nth))) if kind is not ir.AccessKind.LOAD:
                 positions.setdefault(nth, statement.position)
     return positions
-
-
-def _may_fail(statement: ir.Statement) -> bool:
-    is_checked_access = isinstance(statement, ir.Access) and statement.first_check is not None
-    return is_checked_access or isinstance(statement, ir.Require)

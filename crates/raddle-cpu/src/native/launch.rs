@@ -4,16 +4,18 @@
 //! with barriers, the launcher runs each batch of a work-group up to its next barrier in turn.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use raddle_core::{Error, Result};
+use raddle_core::{Result, View};
 use raddle_math::Loop;
 
 use super::monitor::{DONE, LaunchMonitor, POLL_ITERATIONS, STOPPED};
+use super::private_bins::{Accumulated, PrivateBins};
 use crate::runtime::interrupt::uninterrupted;
 use crate::runtime::{Ptr, memory, pool};
-
-/// The maximum cost, in the pool's units, of the tasks that are submitted to the pool at once.
-const CHUNK_COST: usize = 1 << 32;
+use crate::tuning::kernels::{
+    CHUNK_COST, FIRST_LAUNCH_COST, ITERATION_COST, MOST_JOINED_UNITS, MOST_TASKS_PER_THREAD,
+};
 
 /// The second argument of compiled code, which says what to run. The kernel compiler addresses
 /// these fields by the offsets that [`launch_layout`] reports.
@@ -37,8 +39,22 @@ struct KernelContext<'a> {
     countdown: i64,
     /// After a failed bounds check: the index, and the length of its axis.
     fault: [i64; 2],
+    /// A bit for each argument that is this thread's private copy, and so needs no atomics.
+    private: u64,
     monitor: &'a LaunchMonitor<'a, Fault>,
     task: usize,
+    /// The number of calls of `poll`.
+    polls: usize,
+}
+
+/// What the tasks of one launch share.
+struct Launch<'a> {
+    in_groups: bool,
+    groups: [usize; 3],
+    size: [usize; 3],
+    monitor: LaunchMonitor<'a, Fault>,
+    /// The number of iterations of the kernel's loops, in the tasks that have finished.
+    iterations: AtomicUsize,
 }
 
 /// The entry point of compiled code. It returns `DONE`, `STOPPED`, the number of the barrier that
@@ -64,6 +80,9 @@ pub struct NativeCode {
 pub struct NativeKernel {
     code: NativeCode,
     math: Vec<Option<Loop>>,
+    has_open_loops: bool,
+    /// The cost of one unit, as the iterations of the previous launch suggest.
+    counted_cost: AtomicUsize,
 }
 
 /// A failed check: the check's number, the index, and the length of the axis.
@@ -71,14 +90,40 @@ pub type Fault = [i64; 3];
 
 extern "C" fn poll(context: &mut KernelContext<'_>) -> i32 {
     context.countdown = POLL_ITERATIONS;
+    context.polls += 1;
     context.monitor.check_interruption();
     context.monitor.should_stop(context.task).into()
 }
 
+/// Divides `0..units` into tasks, and runs them on the pool until the monitor stops the launch.
+fn run_in_parallel(
+    units: usize,
+    cost: usize,
+    monitor: &LaunchMonitor<'_, Fault>,
+    task: &(dyn Fn(Range<usize>) + Sync),
+) {
+    let most_tasks = crate::num_threads() * MOST_TASKS_PER_THREAD;
+    let joined = (units / most_tasks).clamp(1, MOST_JOINED_UNITS);
+    let (blocks, cost) = (units.div_ceil(joined), cost.saturating_mul(joined));
+    let chunk = (CHUNK_COST / cost).max(2 * most_tasks);
+    for first in (0..blocks).step_by(chunk).take_while(|first| !monitor.should_stop(first * joined))
+    {
+        let unit = |block: usize| units.min((first + block) * joined);
+        pool::for_ranges_polling(
+            chunk.min(blocks - first),
+            cost,
+            |range| task(unit(range.start)..unit(range.end)),
+            &|| monitor.check_interruption(),
+        );
+    }
+}
+
 impl NativeKernel {
-    /// Pairs the code with the math functions of the SIMD level in use.
-    pub fn new(code: NativeCode) -> Self {
-        Self { code, math: super::operation_loops::table() }
+    /// Pairs the code with the math functions of the SIMD level in use. `has_open_loops` says that
+    /// the code has loops of unknown length, so that its cost is only a guess.
+    pub fn new(code: NativeCode, has_open_loops: bool) -> Self {
+        let counted_cost = AtomicUsize::new(if has_open_loops { FIRST_LAUNCH_COST } else { 0 });
+        Self { code, math: super::operation_loops::table(), has_open_loops, counted_cost }
     }
 
     /// Runs every work-item, one work-group at a time if `in_groups` is set. The launch ends early
@@ -88,10 +133,12 @@ impl NativeKernel {
     /// # Safety
     /// `numbers` must start with the three group counts and the three group sizes, whose product
     /// must be at most `isize::MAX`. The arguments that the code was compiled for must follow.
+    /// Each view of `accumulated` must be the argument that its description names.
     pub unsafe fn launch(
         &self,
         numbers: &[i64],
         in_groups: bool,
+        accumulated: &[(Accumulated, &View)],
         is_interrupted: &(dyn Fn() -> bool + Sync),
     ) -> Result<Option<Fault>> {
         let [groups, size]: [[usize; 3]; 2] =
@@ -102,50 +149,66 @@ impl NativeKernel {
             true => (groups.iter().product(), cost.saturating_mul(size.iter().product())),
             false => (width.div_ceil(lanes) * height * depth, cost.saturating_mul(lanes)),
         };
-        let monitor = LaunchMonitor::new(is_interrupted);
-        let chunk = (CHUNK_COST / cost.max(1)).max(1 << 12);
-        for first in (0..units).step_by(chunk).take_while(|&first| !monitor.should_stop(first)) {
-            let task = |range: Range<usize>| {
-                let range = first + range.start..first + range.end;
-                if monitor.should_stop(range.start) {
-                    return;
-                }
-                // SAFETY: the caller guarantees `numbers`, and `range` lies within the launch's
-                // units.
-                let outcome = unsafe {
-                    self.run_task(numbers, in_groups, [groups, size], range.clone(), &monitor)
-                };
-                outcome
-                    .transpose()
-                    .into_iter()
-                    .for_each(|failure| monitor.fail(range.start, failure));
-                if range.len() < units {
-                    monitor.check_interruption();
-                }
+        let cost = cost.max(self.counted_cost.load(Relaxed)).max(1);
+        let launch = Launch {
+            in_groups,
+            groups,
+            size,
+            monitor: LaunchMonitor::new(is_interrupted),
+            iterations: AtomicUsize::new(0),
+        };
+        let monitor = &launch.monitor;
+        let bins = PrivateBins::plan(accumulated, units.saturating_mul(cost));
+        let task = |range: Range<usize>| {
+            if monitor.should_stop(range.start) {
+                return;
+            }
+            // SAFETY: the caller guarantees `numbers`, a private copy has the shape of the array
+            // that it replaces, and `range` lies within the launch's units.
+            let run = |numbers: &[i64], private| unsafe {
+                self.run_task(&launch, numbers, private, range.clone())
             };
-            // Only the monitor may stop a launch. An unwind would discard a failure that the caller
-            // must receive.
-            uninterrupted(|| {
-                let count = chunk.min(units - first);
-                pool::for_ranges_polling(count, cost.max(1), task, &|| monitor.check_interruption())
-            });
+            let outcome = match &bins {
+                Some(bins) => bins.with_copies(numbers, |own| run(&own.numbers, bins.arguments)),
+                None => run(numbers, 0),
+            };
+            outcome.transpose().into_iter().for_each(|failure| monitor.fail(range.start, failure));
+            if range.len() < units {
+                monitor.check_interruption();
+            }
+        };
+        // Only the monitor may stop a launch. An unwind would discard a failure that the caller
+        // must receive.
+        if units.saturating_mul(cost) < pool::PARALLEL_BYTES {
+            uninterrupted(|| task(0..units));
+        } else {
+            uninterrupted(|| run_in_parallel(units, cost, monitor, &task));
         }
-        monitor.into_outcome()
+        if let Some(bins) = bins {
+            // SAFETY: the caller guarantees that the kernel may update these arrays atomically.
+            uninterrupted(|| unsafe { bins.merge() });
+        }
+        if self.has_open_loops {
+            let total = launch.iterations.into_inner().saturating_mul(ITERATION_COST);
+            self.counted_cost.store(total / units.max(1), Relaxed);
+        }
+        launch.monitor.into_outcome()
     }
 
-    /// Runs one task. `units` counts work-groups if `in_groups` is set, and otherwise SIMD batches.
+    /// Runs one task. `units` counts work-groups if the launch runs in groups, and otherwise SIMD
+    /// batches. `private` has a bit for each argument that no other thread accesses.
     ///
     /// # Safety
-    /// The requirements of [`launch`](Self::launch) apply. `groups` and `size` must be the values
-    /// at the start of `numbers`, and `units` must be part of that launch.
+    /// The requirements of [`launch`](Self::launch) apply. The launch's shape must be the one at
+    /// the start of `numbers`, and `units` must be part of that launch.
     unsafe fn run_task(
         &self,
+        launch: &Launch<'_>,
         numbers: &[i64],
-        in_groups: bool,
-        [groups, size]: [[usize; 3]; 2],
+        private: u64,
         units: Range<usize>,
-        monitor: &LaunchMonitor<'_, Fault>,
-    ) -> Result<Option<Fault>, Error> {
+    ) -> Result<Option<Fault>> {
+        let &Launch { in_groups, groups, size, ref monitor, .. } = launch;
         let NativeCode { entry, lanes, state_bytes, shared_bytes, .. } = self.code;
         let per_row = if in_groups { size[0] } else { groups[0] * size[0] }.div_ceil(lanes);
         let batches = if in_groups { per_row * size[1] * size[2] } else { 1 };
@@ -164,8 +227,10 @@ impl NativeKernel {
             poll,
             countdown: POLL_ITERATIONS,
             fault: [0; 2],
+            private,
             monitor,
             task: units.start,
+            polls: 0,
         };
         // SAFETY: the caller guarantees that `entry` is the address of compiled code with this
         // signature.
@@ -180,6 +245,13 @@ impl NativeKernel {
                 }
                 reached => Ok(reached),
             }
+        };
+        let finish = |context: &KernelContext<'_>| {
+            if self.has_open_loops {
+                let started = (context.polls + 1) * POLL_ITERATIONS as usize;
+                launch.iterations.fetch_add(started - context.countdown as usize, Relaxed);
+            }
+            Ok(None)
         };
 
         if !in_groups {
@@ -197,7 +269,7 @@ impl NativeKernel {
                 (batch, first) = (batch + count, 0);
                 row = if row[0] + 1 < height { [row[0] + 1, row[1]] } else { [0, row[1] + 1] };
             }
-            return Ok(None);
+            return finish(&context);
         }
 
         // Each round runs every unfinished SIMD batch up to its next barrier.
@@ -228,7 +300,7 @@ impl NativeKernel {
                 waiting.retain(|&(.., barrier)| barrier != DONE);
             }
         }
-        Ok(None)
+        finish(&context)
     }
 }
 
@@ -239,5 +311,5 @@ pub fn launch_layout() -> Vec<(&'static str, usize)> {
             vec![$((stringify!($field), std::mem::offset_of!(KernelContext<'_>, $field))),*]
         };
     }
-    offsets!(start, end, row, group, resume, state, shared, math, poll, countdown, fault)
+    offsets!(start, end, row, group, resume, state, shared, math, poll, countdown, fault, private)
 }

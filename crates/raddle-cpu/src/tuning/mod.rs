@@ -6,6 +6,7 @@
 
 pub mod block_cache;
 mod caches;
+pub mod kernels;
 #[cfg(target_arch = "x86_64")]
 pub mod masked_stores;
 pub mod matmul;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
-use raddle::compiled::{NativeCode, Program};
+use raddle::compiled::{Accumulated, Fold, NativeCode, Program};
 use smallvec::SmallVec;
 
 use super::arguments::convert_arguments;
@@ -42,6 +42,21 @@ impl CodeProperties {
             assumptions: Assumptions::read(&owner.getattr("assumptions")?)?,
         })
     }
+}
+
+/// Reads the arguments that the kernel only accumulates into.
+fn read_accumulated(owner: &Bound<'_, PyAny>) -> PyResult<Vec<Accumulated>> {
+    let entries: Vec<(usize, usize, String)> = owner.getattr("accumulated")?.extract()?;
+    let describe = |(argument, slot, kind): (usize, usize, String)| {
+        let fold = match kind.as_str() {
+            "add" => Fold::Sum,
+            "min" => Fold::Min,
+            "max" => Fold::Max,
+            _ => return None,
+        };
+        Some(Accumulated { argument, slot, fold })
+    };
+    Ok(entries.into_iter().filter_map(describe).collect())
 }
 
 /// A kernel's code for one signature and one set of values of its globals.
@@ -114,6 +129,8 @@ impl Dispatcher {
             Some([entry, lanes, state_bytes, shared_bytes, cost]) => Arc::new(Program::for_cpu(
                 NativeCode { entry, lanes, state_bytes, shared_bytes, cost },
                 properties.uses_groups,
+                owner.getattr("has_open_loops")?.extract()?,
+                read_accumulated(&owner)?,
             )),
             None => owner
                 .getattr("gpu_program")?

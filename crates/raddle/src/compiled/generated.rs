@@ -1,7 +1,7 @@
 //! Launches the code that a compiler has generated from a user's kernel.
 
 use raddle_core::{Device, Result, Tuple, View, ensure};
-use raddle_cpu::{Fault, NativeCode, NativeKernel};
+use raddle_cpu::{Accumulated, Fault, NativeCode, NativeKernel};
 use raddle_gpu::{GeneratedKernel, Grid};
 use smallvec::SmallVec;
 
@@ -11,7 +11,7 @@ use super::argument::KernelArgument;
 const LARGEST_GROUP: usize = 1024;
 
 enum Code {
-    Cpu(NativeKernel),
+    Cpu(NativeKernel, Vec<Accumulated>),
     Gpu(GeneratedKernel),
 }
 
@@ -30,9 +30,19 @@ pub struct Program {
 }
 
 impl Program {
-    /// Wraps machine code that was compiled for the current SIMD level.
-    pub fn for_cpu(code: NativeCode, uses_groups: bool) -> Self {
-        Self { code: Code::Cpu(NativeKernel::new(code)), uses_groups, is_checked: true }
+    /// Wraps machine code that was compiled for the current SIMD level. `has_open_loops` says that
+    /// the code has loops of unknown length.
+    pub fn for_cpu(
+        code: NativeCode,
+        uses_groups: bool,
+        has_open_loops: bool,
+        accumulated: Vec<Accumulated>,
+    ) -> Self {
+        Self {
+            code: Code::Cpu(NativeKernel::new(code, has_open_loops), accumulated),
+            uses_groups,
+            is_checked: true,
+        }
     }
 
     /// Compiles generated C for a GPU, or loads it from the disk cache.
@@ -70,7 +80,7 @@ impl Program {
                 }
                 KernelArgument::Array(array) => {
                     numbers.push(match self.code {
-                        Code::Cpu(_) => array.view.address() as i64,
+                        Code::Cpu(..) => array.view.address() as i64,
                         Code::Gpu(_) => array.layout().offset() as i64,
                     });
                     array.shape().iter().for_each(|&len| numbers.push(len as i64));
@@ -116,7 +126,11 @@ impl Program {
         // them out as the code expects.
         unsafe {
             match &self.code {
-                Code::Cpu(kernel) => kernel.launch(&numbers, self.uses_groups, is_interrupted),
+                Code::Cpu(kernel, accumulated) => {
+                    let unshared: Vec<_> =
+                        accumulated.iter().filter_map(|&own| unshared(own, arguments)).collect();
+                    kernel.launch(&numbers, self.uses_groups, &unshared, is_interrupted)
+                }
                 Code::Gpu(kernel) => kernel.launch(
                     count,
                     self.uses_groups.then_some(size),
@@ -127,6 +141,17 @@ impl Program {
             }
         }
     }
+}
+
+/// Finds the array, unless it overlaps another argument. The kernel could not see its updates of a
+/// private copy through that other argument.
+fn unshared<'a>(
+    accumulated: Accumulated,
+    arguments: &[KernelArgument<'a>],
+) -> Option<(Accumulated, &'a View)> {
+    let KernelArgument::Array(array) = arguments[accumulated.argument] else { return None };
+    let overlaps = views(arguments).iter().filter(|view| view.may_overlap(&array.view)).count();
+    (overlaps == 1).then_some((accumulated, &array.view))
 }
 
 fn views<'a>(arguments: &[KernelArgument<'a>]) -> SmallVec<[&'a View; 8]> {

@@ -8,9 +8,10 @@ mod generated;
 mod per_segment;
 pub(crate) mod raw;
 
-pub use raddle_core::SharedAxis;
+pub use raddle_core::{Fold, SharedAxis};
 pub use raddle_cpu::{
-    Fault, NativeCode, SegmentCode, SegmentFault, has_float_loop, launch_layout, segment_layout,
+    Accumulated, Fault, NativeCode, SegmentCode, SegmentFault, has_float_loop, launch_layout,
+    segment_layout,
 };
 pub use raddle_gpu::{Grid, c_functions};
 

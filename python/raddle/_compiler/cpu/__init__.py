@@ -1,14 +1,15 @@
 """The CPU back end, which writes LLVM's IR. Each work-item is one lane of a SIMD batch.
 
-``vectorization`` chooses the number of lanes, from the estimates of ``costs``. ``emitter`` then
-writes the function, with these parts:
+``vectorization`` chooses the kernel's versions and their lanes, from the estimates of ``costs``.
+``accumulation`` finds the arrays that can have private bins. ``emitter`` then writes the function,
+with these parts:
 
     llvm_writer    single LLVM instructions
     context        the struct that the launcher passes, and the codes that the function returns
     inputs         the launch's arguments, and the ids of the work-items
     variables      the storage of each variable, as a scalar or as a vector
     masks          the execution mask, which says which lanes are active
-    operations     arithmetic, and calls of math functions
+    operations     arithmetic, with ``division``, and calls of math functions
     memory         loads, stores and atomics, with ``prefetching`` and ``edge_accesses``
     control_flow   branches, loops and run-time checks
     polling        the checks that let Ctrl-C stop a long loop

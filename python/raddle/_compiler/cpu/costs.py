@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from raddle._compiler import ir
-from raddle._compiler.ir import Access, Block, Const, For, If, Let, Loop, Space, Statement, ops
+from raddle._compiler.ir import (
+    Access,
+    AccessKind,
+    Array,
+    Block,
+    Const,
+    For,
+    If,
+    Let,
+    Loop,
+    Space,
+    Statement,
+    ops,
+)
 from raddle._compiler.ir.uniformity import Uniformity
 
 # The number of iterations that is assumed for a loop with no known trip count.
 USUAL_TRIP_COUNT = 32
 # Lanes wait for the lane with the most iterations, which makes a divergent loop this much slower.
 DIVERGENCE_FACTOR = 1.5
+# The same for each uneven loop around another. The lane with the most outer iterations usually has
+# the most inner ones too: triples in lists of mean length 2 keep about one lane in eight busy.
+NESTED_DIVERGENCE_FACTOR = 2.25
 _SLOW_INSTRUCTIONS = (ops.DIVIDE, ops.SQRT, ops.UNCHECKED_DIVIDE)
+# The accesses that all lanes can usually make at once, if they use the same element.
+_SHARED_BY_LANES = (AccessKind.LOAD, AccessKind.STORE, AccessKind.ATOMIC_ADD)
 
 
 class Cost(NamedTuple):
@@ -31,6 +50,12 @@ def consecutive_axis(access: Access, uniformity: Uniformity) -> int | None:
     return axes[0] if is_contiguous and uniformity.stride(access.indices[axes[0]]) == 1 else None
 
 
+def is_summed_first(access: Access, uniformity: Uniformity, accumulated: Container[Array]) -> bool:
+    """Whether the lanes add to one element and ignore the result, so that one update serves all."""
+    is_sum = access.kind is AccessKind.ATOMIC_ADD and access.array in accumulated
+    return is_sum and uniformity.is_uniform(*access.indices)
+
+
 def estimate(body: list[Statement], uniformity: Uniformity) -> Cost:
     costs = [_of_statement(statement, uniformity) for statement in body]
     return Cost(sum(cost.scalar for cost in costs), sum(cost.as_lane for cost in costs))
@@ -42,34 +67,52 @@ def _of_statement(statement: Statement, uniformity: Uniformity) -> Cost:
             scalar: float = 60 if statement.is_math_call else 6 if op in _SLOW_INSTRUCTIONS else 1
             if uniformity.stride(target) is not None:
                 return Cost(scalar, scalar / 10)
-            # SIMD has no integer division, so each lane divides separately.
-            return Cost(scalar, scalar if op is ops.UNCHECKED_DIVIDE else scalar / 4)
+            return Cost(scalar, scalar / 2 if op is ops.UNCHECKED_DIVIDE else scalar / 4)
         case Access(kind, _, indices):
-            is_one_instruction = not kind.is_atomic and (
-                uniformity.is_uniform(*indices)
-                or consecutive_axis(statement, uniformity) is not None
+            is_one_instruction = consecutive_axis(statement, uniformity) is not None or (
+                uniformity.is_uniform(*indices) and kind in _SHARED_BY_LANES
             )
-            return Cost(1 + len(indices), 0.5 if is_one_instruction else 5 + len(indices))
+            checks = len(indices) - len(statement.inside_axes)
+            return Cost(1 + checks, 0.3 + 0.15 * checks if is_one_instruction else 5 + checks)
         case If(condition, then, otherwise):
             scalar, as_lane = estimate(then + otherwise, uniformity)
             return Cost(scalar + (0.5 if uniformity.is_uniform(condition) else 1.5), as_lane)
         case Block(inner):
             scalar, as_lane = estimate(inner, uniformity)
-            waits = statement in uniformity.divergent and any(isinstance(s, Loop) for s in inner)
-            return Cost(scalar, as_lane * DIVERGENCE_FACTOR if waits else as_lane)
+            return Cost(scalar, as_lane * _waiting_factor(statement, uniformity))
         case Loop(inner, trip_count):
             return _repeated(estimate(inner, uniformity), trip_count)
         case For():
             scalar, as_lane = estimate(statement.body, uniformity)
             # Each iteration also increments the counter, tests it and branches.
             if statement in uniformity.divergent:
-                iteration = Cost(scalar + 4.5, (as_lane + 0.75) * DIVERGENCE_FACTOR)
+                iteration = Cost(
+                    scalar + 4.5, (as_lane + 0.75) * _waiting_factor(statement, uniformity)
+                )
             else:
                 iteration = Cost(scalar + 3.5, as_lane + 0.3)
             return _repeated(iteration, statement.trip_count)
         case ir.Barrier():
             return Cost(20, 2)
     return Cost(0, 0)
+
+
+def _waiting_factor(region: Block | For, uniformity: Uniformity) -> float:
+    if not _is_uneven_loop(region, uniformity):
+        return 1
+    is_nest = any(_is_uneven_loop(s, uniformity) for s in ir.walk(region.body))
+    return NESTED_DIVERGENCE_FACTOR if is_nest else DIVERGENCE_FACTOR
+
+
+def _is_uneven_loop(statement: Statement, uniformity: Uniformity) -> bool:
+    """Whether lanes may run different numbers of iterations. A ``Loop`` counts as its block."""
+    match statement:
+        case For(counter, _, stop):
+            stride = uniformity.stride(counter)
+            return stride is None or stride != uniformity.stride(stop)
+        case Block(inner):
+            return statement in uniformity.divergent and any(isinstance(s, Loop) for s in inner)
+    return False
 
 
 def _repeated(iteration: Cost, trip_count: int | None) -> Cost:

@@ -2,24 +2,32 @@
 
 One call runs a range of work-items along axis 0, one SIMD batch after another. If the kernel uses
 groups, one call instead runs a single batch up to its next barrier.
+
+A kernel with an interior has two loops over batches. The function alternates between them: a span
+of the interior, and then a batch of the general version at the span's edge.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from raddle._compiler import ir
 from raddle._compiler.cpu import context, inputs, outlining
+from raddle._compiler.cpu.accumulation import find_accumulated
 from raddle._compiler.cpu.barriers import Barriers
 from raddle._compiler.cpu.control_flow import ControlFlow
-from raddle._compiler.cpu.llvm_writer import Writer, integer
+from raddle._compiler.cpu.llvm_writer import Value, Writer, integer
 from raddle._compiler.cpu.masks import Masks
 from raddle._compiler.cpu.memory import Memory
 from raddle._compiler.cpu.operations import Operations
 from raddle._compiler.cpu.polling import Polling
 from raddle._compiler.cpu.variables import Variables
-from raddle._compiler.cpu.vectorization import Plan
+from raddle._compiler.cpu.vectorization import Plan, Version, uniformity_of
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.passes.interior import Interior
+
+# Each search that finds no interior doubles the number of work-items that run before the next
+# search, up to this limit. A kernel may have no interior at all for its arguments.
+MOST_EDGE_ITEMS = 1024
 
 _HEADER = (
     f"define i32 @run(ptr noalias readonly {context.NUMBERS.name},"
@@ -36,43 +44,123 @@ class Module(NamedTuple):
     state_bytes: int
 
 
-def emit_module(kernel: ir.Kernel, plan: Plan, level: str) -> Module:
-    out, is_long = Writer(), outlining.is_long(kernel)
-    variables, masks = Variables(out, plan), Masks(out, plan.lanes)
-    barriers, polling = Barriers(out, variables, masks, kernel), Polling(out)
-    operations = Operations(out, variables, masks, level)
-    memory = Memory(out, variables, masks, kernel, is_long)
-    outliner = outlining.Outliner(out, is_long)
-    flow = ControlFlow(out, variables, masks, operations, memory, barriers, polling, outliner)
-
-    inputs.load_arguments(out, variables, kernel)
-    end, first_slot = context.read(out, "end"), out.alloca("i64", "first")
-    out.store(first_slot, context.read(out, "start"))
-    polling.load_countdown()
-    row = [context.read(out, "row", nth=nth) for nth in range(2)]
-    group = [context.read(out, "group", nth=nth) for nth in range(3)]
-    resume = context.read(out, "resume")
-
-    out.start("batch")
-    first = out.load(first_slot, DType.INT64)
-    inputs.compute_ids(out, variables, kernel, [first, *row], group)
-    masks.activate(masks.lanes_below(out.op(ops.SUBTRACT, end, first)))
-    line_before_body = len(out.lines) - 1
-    flow.kernel_body(kernel.top, "batch.end")
-    if barriers.resume_labels:
-        labels = enumerate(barriers.resume_labels, 1)
-        cases = " ".join(f"i64 {nth}, label %{label}" for nth, label in labels)
-        # Append the switch to an existing entry of `lines`. A new entry would shift the line
-        # numbers that the outliner has recorded.
-        out.lines[line_before_body] += f"\n  switch {resume}, label %body [{cases}]\nbody:"
-
-    out.start("batch.end")
-    if not kernel.uses_groups:
-        following = out.op(ops.ADD, first, integer(plan.lanes))
-        out.store(first_slot, following)
-        out.jump_unless(out.op(ops.LESS_EQUAL, end, following), "batch")
-    polling.write_return(context.DONE)
-
-    parts = outliner.outline()
+def emit_module(plan: Plan, level: str) -> Module:
+    function = _Function(plan, level)
+    out = function.out
+    state_bytes = function.write()
+    parts = function.outliner.outline()
     run = [_HEADER, *out.allocas, *out.lines, "  unreachable\n}"]
-    return Module("\n".join([*run, *parts, *out.declarations, _FOOTER]), barriers.state_bytes)
+    return Module("\n".join([*run, *parts, *out.declarations, _FOOTER]), state_bytes)
+
+
+class _Function:
+    def __init__(self, plan: Plan, level: str) -> None:
+        self.out = out = Writer()
+        self._plan, self._level = plan, level
+        self._is_long = not plan.interior and outlining.is_long(plan.general.kernel)
+        self._polling, self.outliner = Polling(out), outlining.Outliner(out, self._is_long)
+        self._accumulated = find_accumulated(plan.general.kernel)
+        self._end, self._first = context.read(out, "end"), out.alloca("i64", "first")
+        out.store(self._first, context.read(out, "start"))
+        self._polling.load_countdown()
+        self._row = [context.read(out, "row", nth=nth) for nth in range(2)]
+        self._group = [context.read(out, "group", nth=nth) for nth in range(3)]
+
+    def write(self) -> int:
+        """Writes the function's body, and returns the size of a SIMD batch's private memory."""
+        out, plan = self.out, self._plan
+        general = self._prepare(plan.general)
+        if not plan.interior:
+            self._run_batches(plan.general, general, self._end)
+            self._polling.write_return(context.DONE)
+            return general.barriers.state_bytes
+
+        main, code = self._prepare(plan.main), plan.interior.setup
+        setup = self._prepare(Version(code, 1, uniformity_of(code, 1), 0))
+        edge_slot, batch = out.alloca("i64", "edge"), integer(plan.main.lanes)
+        out.store(edge_slot, batch)
+        out.start("span")
+        first = out.load(self._first, DType.INT64)
+        stop = self._find_span(plan.interior, setup, main.variables, first, "edge")
+        self._run_batches(plan.main, main, stop, are_full=True)
+        out.store(edge_slot, batch)
+        out.jump("span.end")
+        out.start("edge")
+        edge = out.load(edge_slot, DType.INT64)
+        # The number of lanes decides which of several errors comes first. If it differs between
+        # the versions, a batch's version must not depend on where its task starts.
+        if plan.general.lanes == plan.main.lanes:
+            doubled = out.op(ops.ADD, edge, edge)
+            out.store(edge_slot, out.intrinsic_like("smin", doubled, integer(MOST_EDGE_ITEMS)))
+        stop = out.op(ops.ADD, first, edge)
+        self._run_batches(plan.general, general, out.intrinsic_like("smin", stop, self._end))
+        out.start("span.end")
+        is_done = out.op(ops.LESS_EQUAL, self._end, out.load(self._first, DType.INT64))
+        out.jump_unless(is_done, "span")
+        self._polling.write_return(context.DONE)
+        return main.barriers.state_bytes
+
+    def _prepare(self, version: Version) -> ControlFlow:
+        """Loads the arguments of a version, and returns the writer of its statements."""
+        out, kernel = self.out, version.kernel
+        variables, masks = Variables(out, version), Masks(out, version.lanes)
+        barriers = Barriers(out, variables, masks, kernel)
+        operations = Operations(out, variables, masks, self._level)
+        memory = Memory(out, variables, masks, kernel, self._is_long, self._accumulated)
+        inputs.load_arguments(out, variables, kernel, self._plan.general.kernel.slot_count)
+        return ControlFlow(
+            out, variables, masks, operations, memory, barriers, self._polling, self.outliner
+        )
+
+    def _find_span(
+        self, interior: Interior, setup: ControlFlow, main: Variables, first: Value, otherwise: str
+    ) -> Value:
+        """Returns the end of the full batches from ``first`` that are in the interior.
+
+        If there is no such batch, the code jumps to ``otherwise``.
+        """
+        out, lanes, value = self.out, integer(main.lanes), setup.variables.value
+        remaining = out.op(ops.SUBTRACT, self._end, first)
+        out.jump_unless(out.op(ops.LESS_EQUAL, lanes, remaining), otherwise)
+        inputs.compute_ids(out, setup.variables, interior.setup, [first, *self._row], self._group)
+        setup.kernel_body(interior.setup.top, otherwise)
+        out.jump_unless(value(interior.is_inside), otherwise)
+        count = out.intrinsic_like("smin", value(interior.length), remaining)
+        out.jump_unless(out.op(ops.LESS_EQUAL, lanes, count), otherwise)
+        for argument, result in interior.results.items():
+            main.inputs[argument] = value(result)
+        return out.op(ops.ADD, first, out.op(ops.AND, count, integer(-main.lanes)))
+
+    def _run_batches(
+        self, version: Version, flow: ControlFlow, stop: Value, are_full: bool = False
+    ) -> None:
+        """Runs one batch, and then more until ``stop``. A kernel that uses groups runs only one."""
+        out, kernel, masks = self.out, version.kernel, flow.masks
+        head, body, end = (out.label() for _ in range(3))
+        out.start(head)
+        first = out.load(self._first, DType.INT64)
+        inputs.compute_ids(out, flow.variables, kernel, [first, *self._row], self._group)
+        count = integer(version.lanes) if are_full else out.op(ops.SUBTRACT, stop, first)
+        masks.activate(masks.lanes_below(count))
+        resume = context.read(out, "resume")
+        line_before_body = len(out.lines) - 1
+        flow.kernel_body(kernel.top, end)
+        if flow.barriers.resume_labels:
+            labels = enumerate(flow.barriers.resume_labels, 1)
+            cases = " ".join(f"i64 {nth}, label %{label}" for nth, label in labels)
+            # Append the switch to an existing entry of `lines`. A new entry would shift the line
+            # numbers that the outliner has recorded.
+            out.lines[line_before_body] += f"\n  switch {resume}, label %{body} [{cases}]\n{body}:"
+        out.start(end)
+        if not kernel.uses_groups:
+            following = out.op(ops.ADD, first, integer(version.lanes))
+            out.store(self._first, following)
+            is_done = out.op(ops.LESS_EQUAL, stop, following)
+            # The weights give the registers to the interior's loop, where most of the time goes.
+            if are_full:
+                done = out.label()
+                out.jump_unless(out.logical_not(is_done), done, is_rare=True)
+                out.jump(head)
+                out.start(done)
+            else:
+                out.jump_unless(is_done, head)

@@ -9,13 +9,14 @@ from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.ir import Argument, DType, Id, IdKind, Space, ops
 
 
-def load_arguments(out: Writer, variables: Variables, kernel: ir.Kernel) -> None:
+def load_arguments(out: Writer, variables: Variables, kernel: ir.Kernel, slot_count: int) -> None:
+    """Loads what the kernel reads of the launch's ``slot_count`` slots."""
     operands: list[ir.Operand] = [*ir.GROUP_COUNTS, *ir.GROUP_SIZES]
     for array in kernel.arrays:
         operands += array.shape + array.strides
         variables.array_addresses[array.name] = _address(out, array, variables.lanes)
     for x in dict.fromkeys([*operands, *ir.operands_of(kernel.top.body)]):
-        if isinstance(x, Argument):
+        if isinstance(x, Argument) and x.slot < slot_count:
             variables.inputs[x] = out.load_element(out.offset(context.NUMBERS, 8 * x.slot), x.dtype)
 
 

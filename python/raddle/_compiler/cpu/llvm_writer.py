@@ -193,6 +193,13 @@ class Writer:
         shuffle = f"shufflevector {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
         return self.define(x.dtype, lanes, shuffle)
 
+    def halves(self, x: Value) -> list[Value]:
+        """Splits a vector into its first half and its second half."""
+        half = x.lanes // 2
+        picks = (", ".join(f"i32 {first + n}" for n in range(half)) for first in (0, half))
+        shuffle = f"shufflevector {x}, {x.type} poison, <{half} x i32>"
+        return [self.define(x.dtype, half, f"{shuffle} <{own}>") for own in picks]
+
     def convert(self, instruction: str, x: Value, dtype: Scalar) -> Value:
         return self.define(dtype, x.lanes, f"{instruction} {x} to {type_of(dtype, x.lanes)}")
 

@@ -14,13 +14,13 @@ class Masks:
 
     def __init__(self, out: Writer, lanes: int) -> None:
         self._out, self._lanes = out, lanes
-        self.slot = self.new_slot("mask")
+        self.slot = self.new_slot()
         self.empty = zeros(DType.BOOL, lanes)
         # The integer type that has one bit for each lane.
         self.bits_type = RawType(f"i{lanes}")
 
-    def new_slot(self, name: str = "") -> Value:
-        return self._out.alloca(type_of(DType.BOOL, self._lanes), name)
+    def new_slot(self) -> Value:
+        return self._out.alloca(type_of(DType.BOOL, self._lanes))
 
     def load(self, slot: Value) -> Value:
         return self._out.load(slot, DType.BOOL, self._lanes)

@@ -6,15 +6,18 @@ they use consecutive elements. Any other access is a loop over the active lanes.
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from raddle._compiler import ir
 from raddle._compiler.cpu import context, prefetching
-from raddle._compiler.cpu.costs import consecutive_axis
+from raddle._compiler.cpu.costs import consecutive_axis, is_summed_first
 from raddle._compiler.cpu.edge_accesses import declare_edge_function
 from raddle._compiler.cpu.llvm_writer import (
     VOID,
     RawType,
     Value,
     Writer,
+    constant,
     integer,
     mangled,
     type_of,
@@ -22,7 +25,7 @@ from raddle._compiler.cpu.llvm_writer import (
 )
 from raddle._compiler.cpu.masks import Masks
 from raddle._compiler.cpu.variables import Variables
-from raddle._compiler.ir import Access, AccessKind, DType, Operand, Space, ops
+from raddle._compiler.ir import Access, AccessKind, Const, DType, Operand, Space, ops
 
 # A vector access prefetches the memory that lies this many bytes further along its row.
 PREFETCH_BYTES = 1536
@@ -44,13 +47,37 @@ _MIN_MAX_INTRINSICS = {
 
 class Memory:
     def __init__(
-        self, out: Writer, variables: Variables, masks: Masks, kernel: ir.Kernel, is_long: bool
+        self,
+        out: Writer,
+        variables: Variables,
+        masks: Masks,
+        kernel: ir.Kernel,
+        is_long: bool,
+        accumulated: Container[ir.Array],
     ) -> None:
         self._out, self._variables, self._masks, self._is_long = out, variables, masks, is_long
-        self._lanes = variables.lanes
+        self._lanes, self._accumulated = variables.lanes, accumulated
         self._indirect = prefetching.find_indirect_accesses(kernel) if self._lanes == 1 else {}
+        self._streams = prefetching.find_streams(kernel, variables.uniformity)
 
     def access(self, access: Access) -> None:
+        out, array = self._out, access.array
+        if array not in self._accumulated:
+            # One thread runs a whole group, so the group's shared memory is private to it.
+            return self._access(access, is_private=array.space is not Space.GLOBAL)
+        # The launcher may have replaced the array with this thread's own copy.
+        assert array.argument is not None
+        is_shared, done = out.label(), out.label()
+        bit = out.op(ops.AND, context.read(out, "private"), integer(1 << array.argument))
+        out.jump_unless(out.op(ops.NOT_EQUAL, bit, integer(0)), is_shared)
+        self._access(access, is_private=True)
+        out.jump(done)
+        out.start(is_shared)
+        self._access(access, is_private=False)
+        out.start(done)
+
+    def _access(self, access: Access, is_private: bool) -> None:
+        """If ``is_private`` is set, no other thread accesses the array."""
         variables, uniformity = self._variables, self._variables.uniformity
         if access in self._indirect:
             prefetching.prefetch_indirect(self._out, variables, access, self._indirect[access])
@@ -67,13 +94,26 @@ class Memory:
         if self._lanes == 1 or (
             has_one_index and not is_local and uniformity.is_uniform(*access.values)
         ):
-            old = self._scalar_access(access, at, [*map(variables.value, access.values)])
+            values = [*map(variables.value, access.values)]
+            old = self._scalar_access(access, at, values, is_private)
             if access.target:
                 variables.assign(access.target, old)
         elif vector_axis is not None or (has_one_index and is_local):
             self._vector_access(access, at, vector_axis)
+        elif is_summed_first(access, uniformity, self._accumulated):
+            self._scalar_access(access, at, [self._sum_of_lanes(access.values[0])], is_private)
         else:
-            self._access_each_lane(access, at, varying_axes)
+            self._access_each_lane(access, at, varying_axes, is_private)
+
+    def _sum_of_lanes(self, x: Operand) -> Value:
+        """Adds up the active lanes' values, in no particular order."""
+        out, dtype = self._out, x.dtype
+        zero = constant(Const(-0.0 if dtype.is_float else 0, dtype))
+        sides = self._variables.vector(x), out.broadcast(zero, self._lanes)
+        terms = out.op(ops.SELECT, self._masks.active(), *sides)
+        while terms.lanes > 1:
+            terms = out.op(ops.ADD, *out.halves(terms))
+        return out.define(dtype, 0, f"extractelement {terms}, i32 0")
 
     def _apply_index(self, at: Value, access: Access, axis: int, index: Value) -> Value:
         """Checks a scalar index, and returns the address ``at`` advanced by that index."""
@@ -81,7 +121,9 @@ class Memory:
         length, stride = variables.value(array.shape[axis]), variables.value(array.strides[axis])
         is_negative = out.op(ops.LESS, index, integer(0))
         wrapped = out.op(ops.SELECT, is_negative, out.op(ops.ADD, index, length), index)
-        if access.first_check is not None:
+        if axis in access.inside_axes:
+            wrapped = index
+        elif access.first_check is not None:
             # A uniform index that is not the last gets one bounds test, which LLVM can hoist out of
             # a loop. Any other index is first tested as given, so that only a negative index pays
             # for adding the length.
@@ -112,14 +154,16 @@ class Memory:
         near_edge, masked, lane_by_lane, done = (out.label() for _ in range(4))
         # Few processors have masked loads and stores for elements of 8 or 16 bits.
         can_mask = dtype.size >= 4
+        is_checked = axis is not None and axis not in access.inside_axes
         stored = None if access.target else out.to_element(variables.vector(access.values[0]))
         if axis is not None:
             first = variables.value(access.indices[axis])
             length = variables.value(access.array.shape[axis])
             at = out.offset(base, out.op(ops.MULTIPLY, first, integer(dtype.size)))
-            start_limit = out.intrinsic_like("usub.sat", length, integer(lanes - 1))
-            out.jump_unless(out.is_below_unsigned(first, start_limit), near_edge, is_rare=True)
-            if access.array.space is Space.GLOBAL:
+            if is_checked:
+                start_limit = out.intrinsic_like("usub.sat", length, integer(lanes - 1))
+                out.jump_unless(out.is_below_unsigned(first, start_limit), near_edge, is_rare=True)
+            if access in self._streams:
                 for line in range(0, lanes * dtype.size, CACHE_LINE_BYTES):
                     out.prefetch(out.offset(at, PREFETCH_BYTES + line))
         if stored:
@@ -132,9 +176,9 @@ class Memory:
         # Some lanes have an index that is negative or out of bounds. A masked access still works if
         # those lanes are all idle.
         out.start(near_edge)
-        if axis is not None and self._is_long:
+        if is_checked and self._is_long:
             out.jump(lane_by_lane)
-        elif axis is not None and can_mask:
+        elif is_checked and can_mask:
             out.jump_unless(out.is_below_unsigned(first, length), lane_by_lane)
             beyond = out.logical_not(masks.lanes_below(out.op(ops.SUBTRACT, length, first)))
             is_any_beyond = masks.any(out.op(ops.AND, masks.active(), beyond))
@@ -180,7 +224,9 @@ class Memory:
         """Reserves stack memory for one element of any dtype in each lane."""
         return self._out.alloca(f"[{self._lanes} x i64]")
 
-    def _access_each_lane(self, access: Access, base: Value, axes: list[int]) -> None:
+    def _access_each_lane(
+        self, access: Access, base: Value, axes: list[int], is_private: bool = False
+    ) -> None:
         """Loops over the active lanes in order. ``base`` includes all indices but ``axes``."""
         out, variables, masks = self._out, self._variables, self._masks
         dtype, bits_type = access.array.dtype, masks.bits_type
@@ -214,7 +260,7 @@ class Memory:
         at = lane_address(base, dtype) if access.array.space is Space.LOCAL else base
         for axis, index in zip(axes, scalars, strict=False):
             at = self._apply_index(at, access, axis, index)
-        old = self._scalar_access(access, at, scalars[len(axes) :])
+        old = self._scalar_access(access, at, scalars[len(axes) :], is_private)
         if access.target:
             out.store(lane_address(results, dtype), out.to_element(old))
         rest = out.op(ops.AND, bits, out.op(ops.SUBTRACT, bits, integer(1, bits_type)))
@@ -223,7 +269,9 @@ class Memory:
         if access.target:
             variables.assign(access.target, out.load_element(results, dtype, self._lanes))
 
-    def _scalar_access(self, access: Access, at: Value, values: list[Value]) -> Value:
+    def _scalar_access(
+        self, access: Access, at: Value, values: list[Value], is_private: bool
+    ) -> Value:
         """Accesses the element at an address. Any access but a store returns the old value."""
         out, kind, dtype = self._out, access.kind, access.array.dtype
         if kind is AccessKind.LOAD:
@@ -239,10 +287,9 @@ class Memory:
             pair = out.define(RawType(f"{{{type_of(bits)}, i1}}"), 0, instruction)
             return out.convert("bitcast", out.define(bits, 0, f"extractvalue {pair}, 0"), dtype)
         variant = 2 if dtype.is_float else 0 if dtype.is_signed else 1
-        if access.array.space is Space.GLOBAL:
-            name = _ATOMIC_OPERATIONS[kind][variant]
-            return out.define(dtype, 0, f"atomicrmw {name} {at}, {x} monotonic")
-        # One thread runs a whole group, so the group's shared memory needs no atomic instruction.
+        if not is_private:
+            operation = _ATOMIC_OPERATIONS[kind][variant]
+            return out.define(dtype, 0, f"atomicrmw {operation} {at}, {x} monotonic")
         old = out.load(at, dtype)
         if kind is AccessKind.ATOMIC_ADD:
             x = out.op(ops.ADD, old, x)

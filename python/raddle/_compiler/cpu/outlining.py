@@ -24,7 +24,16 @@ _JUMP = re.compile(r"label %([\w.]+)")
 
 
 def is_long(kernel: ir.Kernel) -> bool:
-    return sum(_SIZES.get(type(s), 30) for s in ir.walk(kernel.top.body)) > LONG_KERNEL
+    return _size(kernel) > LONG_KERNEL
+
+
+def may_duplicate(kernel: ir.Kernel) -> bool:
+    """Whether the kernel is short enough to compile in several versions."""
+    return _size(kernel) <= LONG_KERNEL // 2
+
+
+def _size(kernel: ir.Kernel) -> int:
+    return sum(_SIZES.get(type(s), 30) for s in ir.walk(kernel.top.body))
 
 
 class Outliner:

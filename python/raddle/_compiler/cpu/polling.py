@@ -13,6 +13,11 @@ from raddle._compiler.ir import DType, For, Loop, ops
 SHORT_LOOP = 64
 
 
+def is_open_loop(statement: ir.Statement) -> bool:
+    """Whether the statement is a loop whose number of iterations is unknown."""
+    return isinstance(statement, Loop | For) and statement.trip_count is None
+
+
 class Polling:
     """Counts loop iterations down to zero, and then calls the launcher's ``poll`` function."""
 

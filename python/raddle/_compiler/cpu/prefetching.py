@@ -1,16 +1,36 @@
-"""Prefetches for indirect accesses such as ``x[ids[k]]``, which the hardware cannot predict."""
+"""Chooses what to prefetch: the rows of vector accesses, and elements such as ``x[ids[k]]``."""
 
 from __future__ import annotations
 
 from raddle._compiler import ir
+from raddle._compiler.cpu.costs import consecutive_axis
 from raddle._compiler.cpu.llvm_writer import Writer, integer
 from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.ir import Access, AccessKind, Const, DType, Let, Operand, Space, ops
+from raddle._compiler.ir.uniformity import Uniformity
+from raddle._compiler.passes.polynomials import Polynomials
 
 # The access at `k` prefetches the element for `k + PREFETCH_DISTANCE`.
 PREFETCH_DISTANCE = 32
 # An array of at most this many bytes probably stays in the cache, and needs no prefetching.
 CACHED_BYTES = 1 << 19
+
+
+def find_streams(kernel: ir.Kernel, uniformity: Uniformity) -> set[Access]:
+    """Returns the vector accesses that should prefetch further along their rows.
+
+    One prefetch serves neighbours such as ``x[i, j - 1]`` and ``x[i, j + 1]``.
+    """
+    polynomials, streams = Polynomials(kernel), dict[object, Access]()
+    for access in ir.walk(kernel.top.body):
+        if not isinstance(access, Access) or access.array.space is not Space.GLOBAL:
+            continue
+        if (axis := consecutive_axis(access, uniformity)) is not None:
+            key: list[object] = [polynomials.of(x) or x for x in access.indices]
+            if along := polynomials.of(access.indices[axis]):
+                key[axis] = frozenset((symbols, n) for symbols, n in along.terms if symbols)
+            streams.setdefault((access.array.name, *key), access)
+    return set(streams.values())
 
 
 def find_indirect_accesses(kernel: ir.Kernel) -> dict[Access, Access]:
@@ -55,9 +75,11 @@ def prefetch_indirect(out: Writer, variables: Variables, access: Access, load: A
     array, ids, value, done = access.array, load.array, variables.value, out.label()
     stride = value(array.strides[0])
     extent = out.op(ops.MULTIPLY, value(array.shape[0]), stride)
-    out.jump_unless(out.op(ops.LESS, integer(CACHED_BYTES), extent), done)
+    # LLVM computes the limit outside the loop, which leaves one test inside.
+    is_large = out.op(ops.LESS, integer(CACHED_BYTES), extent)
+    limit = out.op(ops.MULTIPLY, out.cast(is_large, DType.INT64), value(ids.shape[0]))
     later = out.op(ops.ADD, value(load.indices[0]), integer(PREFETCH_DISTANCE))
-    out.jump_unless(out.is_below_unsigned(later, value(ids.shape[0])), done)
+    out.jump_unless(out.is_below_unsigned(later, limit), done)
     addresses = variables.array_addresses
     at = out.offset(addresses[ids.name], out.op(ops.MULTIPLY, later, value(ids.strides[0])))
     index = out.cast(out.load(at, ids.dtype), DType.INT64)

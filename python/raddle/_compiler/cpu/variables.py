@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from raddle._compiler.cpu.llvm_writer import Value, Writer, constant, ramp, type_of
-from raddle._compiler.cpu.vectorization import Plan
+from raddle._compiler.cpu.vectorization import Version
 from raddle._compiler.ir import Const, DType, Operand, Var, ops
 from raddle._compiler.ir.uniformity import LaneStride
 
@@ -22,9 +22,9 @@ class Strided(NamedTuple):
 
 
 class Variables:
-    def __init__(self, out: Writer, plan: Plan) -> None:
+    def __init__(self, out: Writer, version: Version) -> None:
         self._out = out
-        self.lanes, self.uniformity = plan.lanes, plan.uniformity
+        self.lanes, self.uniformity = version.lanes, version.uniformity
         # The value of each `Argument` and `Id`, and the address of each array by name. The module
         # `inputs` computes them ahead of the kernel's body, so that every statement can use them.
         self.inputs: dict[Operand, Value] = {}
@@ -37,7 +37,8 @@ class Variables:
 
     def slot(self, x: Var) -> Value:
         if x not in self._slots:
-            self._slots[x] = self._out.alloca(type_of(x.dtype, self.lanes_of(x)), x.name)
+            name = f"{x.name}.{self._out.label()}"
+            self._slots[x] = self._out.alloca(type_of(x.dtype, self.lanes_of(x)), name)
         return self._slots[x]
 
     def value(self, x: Operand) -> Value:

@@ -1,45 +1,88 @@
-"""Chooses how many work-items the CPU runs at once, as the lanes of a SIMD batch."""
+"""Chooses the versions of a kernel, and how many work-items each runs at once as SIMD lanes."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from raddle._compiler import ir
-from raddle._compiler.cpu import costs
+from raddle._compiler import ir, pipeline
+from raddle._compiler.cpu import costs, outlining
 from raddle._compiler.ir import For, Id, IdKind, Let
 from raddle._compiler.ir.uniformity import LaneStride, Uniformity
+from raddle._compiler.passes.interior import Interior
+
+# The interior version costs compilation time, so it must take at most this share of the general
+# version's time.
+WORTHWHILE_SHARE = 0.9
+
+
+class Version(NamedTuple):
+    """One body of the compiled function."""
+
+    kernel: ir.Kernel
+    lanes: int
+    uniformity: Uniformity
+    # The estimated time of one work-item, where a scalar addition takes 1.
+    time: float
 
 
 class Plan(NamedTuple):
-    lanes: int
-    uniformity: Uniformity
-    # The estimated time of one work-item, in the thread pool's units.
-    cost: int
+    # The version that can run any work-item. It has one lane, or as many as `main`.
+    general: Version
+    # The version that runs most work-items. It is `general`, unless there is an `interior`.
+    main: Version
+    interior: Interior | None
+
+    @property
+    def cost(self) -> int:
+        """The estimated time of one work-item, in the thread pool's units."""
+        return int(min(4 * self.main.time + 4, 1 << 30))
 
 
 def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
-    """Plans the kernel for a SIMD level. ``lanes`` is the user's choice, if there is one.
+    """Runs the remaining passes, and plans the kernel for a SIMD level.
 
-    SIMD speeds up arithmetic and consecutive accesses, but scattered accesses are faster in scalar
-    code. So a kernel gets one lane if its estimated cost is lower that way.
+    ``lanes`` is the user's choice, if there is one.
     """
+    may_duplicate = outlining.may_duplicate(kernel)
+    interior = pipeline.make_interior(kernel) if may_duplicate and not kernel.uses_groups else None
+    pipeline.finish(kernel)
+    main = general = _version(kernel, level, lanes)
+    if interior:
+        main = _version(interior.kernel, level, lanes)
+        if main.time > WORTHWHILE_SHARE * general.time:
+            main, interior = general, None
+        elif general.lanes not in (1, main.lanes):
+            general = _version(kernel, level, main.lanes)
+    if may_duplicate and pipeline.version_loops(main.kernel, main.uniformity):
+        main = main._replace(uniformity=uniformity_of(main.kernel, main.lanes))
+    return Plan(general if interior else main, main, interior)
 
+
+def uniformity_of(kernel: ir.Kernel, lanes: int) -> Uniformity:
     def stride_of_id(x: Id) -> LaneStride:
-        if x.axis != 0:
+        if x.axis != 0 or lanes == 1:
             return 0
         if kernel.uses_groups:
             return 0 if x.kind is IdKind.GROUP else 1
         # If the kernel does not use groups, one SIMD batch may span several of them.
         return 1 if x.kind is IdKind.GLOBAL else None
 
-    uniformity = Uniformity(kernel, stride_of_id)
+    return Uniformity(kernel, stride_of_id, has_one_lane=lanes == 1)
+
+
+def _version(kernel: ir.Kernel, level: str, lanes: int | None) -> Version:
+    """Chooses the number of lanes, unless ``lanes`` gives it.
+
+    SIMD speeds up arithmetic and consecutive accesses, but scattered accesses and uneven loops are
+    faster in scalar code. So a kernel gets one lane if its estimated cost is lower that way.
+    """
+    uniformity = uniformity_of(kernel, lanes=2)
     cost = costs.estimate(kernel.top.body, uniformity)
     if lanes is None:
         lanes = _vector_lanes(kernel, uniformity, level) if cost.as_lane < cost.scalar else 1
     if lanes == 1:
-        uniformity = Uniformity(kernel, lambda _: 0, has_one_lane=True)
-    time = cost.scalar if lanes == 1 else cost.as_lane
-    return Plan(lanes, uniformity, int(min(4 * time + 4, 1 << 30)))
+        return Version(kernel, 1, uniformity_of(kernel, 1), cost.scalar)
+    return Version(kernel, lanes, uniformity, cost.as_lane)
 
 
 def _vector_lanes(kernel: ir.Kernel, uniformity: Uniformity, level: str) -> int:

@@ -2,8 +2,8 @@
 
 ``nodes`` defines the statements, ``ops`` the operations, ``dtypes`` the types and ``positions`` the
 source positions. ``printer`` and ``verifier`` serve debugging and tests. ``liveness`` and
-``uniformity`` are the analyses that both the passes and the CPU back end need. ``vectors`` has the
-statements that only the loops of ``per_segment`` functions use.
+``uniformity`` are the analyses that both the passes and the CPU back end need. ``copying``
+duplicates statements. ``vectors`` has the statements that only ``per_segment`` functions use.
 """
 
 from raddle._compiler.ir.dtypes import DType
@@ -34,8 +34,10 @@ from raddle._compiler.ir.nodes import (
     Statement,
     Update,
     Var,
+    assigned_by,
     is_cheap,
     lanes_of,
+    may_fail,
     operands_of,
     rewrite,
     walk,
@@ -73,8 +75,10 @@ __all__ = [
     "Statement",
     "Update",
     "Var",
+    "assigned_by",
     "is_cheap",
     "lanes_of",
+    "may_fail",
     "operands_of",
     "rewrite",
     "walk",

@@ -148,6 +148,8 @@ class Access(Statement):
     target: Var | None
     # The bounds check of axis `n` is `Kernel.checks[first_check + n]`. None means unchecked.
     first_check: int | None
+    # The axes whose indices are proved to be at least 0, and less than the axis's length.
+    inside_axes: frozenset[int] = frozenset()
 
     @property
     def reads(self) -> tuple[Operand, ...]:
@@ -372,6 +374,20 @@ def rewrite(body: list[Statement], replace: Callable[[Statement], list[Statement
 def operands_of(body: list[Statement]) -> Iterator[Operand]:
     """Yields every operand that the statements read, at any depth."""
     return (x for statement in walk(body) for x in statement.reads)
+
+
+def assigned_by(statement: Statement) -> Var | None:
+    """Returns the variable that the statement itself assigns, if there is one."""
+    if isinstance(statement, Let | Access):
+        return statement.target
+    return statement.counter if isinstance(statement, For) else None
+
+
+def may_fail(statement: Statement) -> bool:
+    """Whether the statement itself has a run-time check."""
+    if isinstance(statement, Access) and statement.first_check is not None:
+        return len(statement.inside_axes) < len(statement.indices)
+    return isinstance(statement, Require)
 
 
 def is_cheap(body: list[Statement]) -> bool:

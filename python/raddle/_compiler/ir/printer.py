@@ -93,6 +93,7 @@ def _heading(statement: Statement, labels: dict[Block, str]) -> str:
             elif kind is AccessKind.STORE:
                 text += f" = {_listed(values)}"
             text += " unchecked" * (first_check is None and bool(indices))
+            text += f" inside {sorted(statement.inside_axes)}" * bool(statement.inside_axes)
             return f"{target.name}: {target.dtype} = {text}" if target else text
         case Update(array):
             return f"if owns_element({array.name}):"

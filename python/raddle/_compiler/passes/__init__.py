@@ -3,4 +3,7 @@
 ``ownership`` (with ``polynomials``) decides which updates need atomics. ``intervals`` removes the
 checks that cannot fail. ``expansion`` rewrites operations that the back ends lack,
 ``simplification`` removes dead code, and ``barriers`` rejects barriers in divergent code.
+
+The rest serve the CPU. ``interior`` and ``loop_versions`` duplicate code to move checks out of it,
+with the analysis in ``spans``. ``promotion`` keeps elements in variables during a loop.
 """

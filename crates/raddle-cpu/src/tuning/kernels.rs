@@ -1,0 +1,30 @@
+//! How the launch of a compiled kernel is divided, and when it uses private bins.
+//!
+//! A cost is in the thread pool's units, and a *unit* of a launch is a SIMD batch or a work-group.
+
+use super::caches;
+
+/// The maximum cost of the tasks that are submitted to the pool at once. A launch that has stopped
+/// still claims the rest of those tasks.
+pub const CHUNK_COST: usize = 1 << 32;
+/// The most tasks that each thread gets. A cost is only an estimate, and one that is far too high
+/// would otherwise make a task of each work-item.
+pub const MOST_TASKS_PER_THREAD: usize = 256;
+/// The most units that are joined to keep within that limit, since Ctrl-C may wait for a task.
+pub const MOST_JOINED_UNITS: usize = 1024;
+/// The cost of one iteration of a kernel's loop, for the estimate from a previous launch.
+pub const ITERATION_COST: usize = 16;
+/// The cost of a unit with loops of unknown length, before any launch has counted the iterations.
+/// It is high, because waking threads for nothing loses less than leaving them idle.
+pub const FIRST_LAUNCH_COST: usize = 1 << 18;
+
+/// A launch that costs less than this keeps its atomics, which are faster than allocating bins.
+pub const PRIVATE_BINS_COST: usize = 16 << 10;
+/// The cost of clearing and merging one private bin.
+pub const BIN_COST: usize = 32;
+
+/// The most bytes in one thread's private copy of an array. Threads seldom contend for the elements
+/// of a larger array, and the copies would evict one another from the cache.
+pub fn private_bins_bytes() -> usize {
+    4 * caches().l2
+}
