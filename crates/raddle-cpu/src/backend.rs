@@ -85,8 +85,11 @@ impl Backend for Cpu {
         after_equal: bool,
         out: &View,
     ) -> Result<()> {
-        sort::search_sorted(sorted, queries, after_equal, out.as_target()?);
-        Ok(())
+        sort::search_sorted(sorted, queries, after_equal, out.as_target()?)
+    }
+
+    fn is_in(&self, set: &View, queries: &View, out: &View) -> Result<()> {
+        sort::is_in(set, queries, out.as_target()?)
     }
 
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {

@@ -77,6 +77,10 @@ impl Backend for Gpu {
         sort::search_sorted(self, sorted, queries, after_equal, out.as_target()?)
     }
 
+    fn is_in(&self, set: &View, queries: &View, out: &View) -> Result<()> {
+        sort::is_in(self, set, queries, out.as_target()?)
+    }
+
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
         axes::matmul(self, a, b, out.as_target()?)
     }

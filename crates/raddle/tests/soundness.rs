@@ -67,6 +67,7 @@ fn no_primitive_writes_a_read_only_buffer() -> Result<()> {
             backend.map(MapOp::Negative, DType::Int64, &[Input::View(&ints)], &out),
             backend.scan(&Scan { values: &cube, fold, block: 2 }, &cube.frozen()),
             backend.search_sorted(&ints, &ints, false, &out),
+            backend.is_in(&ints, &ints, &mask.frozen()),
             backend.matmul(&floats, &floats, &matrix),
             backend.nonzero(&kept, &[2], &out),
             backend.compress(&kept, 1, &ints, &out),

@@ -71,8 +71,9 @@ pub trait Backend: Send + Sync {
     /// Sorts the rows of a matrix that is not empty into a new C-contiguous matrix.
     fn sort(&self, plan: &Sort<'_>) -> Result<View>;
 
-    /// Finds the insertion point of each query in `sorted`, which is not empty: before any equal
-    /// elements, or after them. All views are C-contiguous, and the first two share a sortable dtype.
+    /// Finds the insertion point of each query in `sorted`, a vector of any stride that is not empty:
+    /// before any equal elements, or after them. The other views are C-contiguous, and the first two
+    /// share a sortable dtype.
     fn search_sorted(
         &self,
         sorted: &View,
@@ -80,6 +81,10 @@ pub trait Backend: Send + Sync {
         after_equal: bool,
         out: &View,
     ) -> Result<()>;
+
+    /// Writes to a `bool` view whether each query equals an element of `set`, which is not empty.
+    /// All views are C-contiguous, and the first two share a sortable dtype.
+    fn is_in(&self, set: &View, queries: &View, out: &View) -> Result<()>;
 
     /// Multiplies stacks of matrices into a C-contiguous view. The three views are not empty and have
     /// the same leading axes. They share a real or complex dtype of 32 bits or more, and their

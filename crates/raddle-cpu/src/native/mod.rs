@@ -1,7 +1,6 @@
 //! Runs the machine code that was compiled from users' Python: a kernel (`launch.rs`), or a function
 //! that is mapped over segments (`per_segment.rs`).
 
-mod argsort;
 mod launch;
 mod monitor;
 mod operation_loops;

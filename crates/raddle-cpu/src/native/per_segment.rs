@@ -6,10 +6,10 @@ use std::ops::Range;
 use raddle_core::{Buffer, Error, Result, error};
 use raddle_math::Loop;
 
-use super::argsort;
 use super::monitor::{LaunchMonitor, POLL_ITERATIONS, STOPPED};
 use crate::runtime::interrupt::uninterrupted;
 use crate::runtime::{LINE, Ptr, memory, pool};
+use crate::sort::{LIST_PADDING, argsort_list};
 
 /// The most work, in the pool's units, that is submitted to the pool at once.
 const CHUNK_COST: usize = 1 << 32;
@@ -99,11 +99,11 @@ unsafe extern "C" fn reserve(context: &mut SegmentContext<'_>, slot: usize, byte
     }
 }
 
-/// See [`argsort::argsort`].
+/// See [`argsort_list`].
 ///
 /// # Safety
 /// `keys` and `order` must each be `len` aligned elements of different scratch buffers, and `keys`
-/// must be readable up to the next multiple of [`argsort::LANES`].
+/// must be readable up to the next multiple of [`LIST_PADDING`].
 unsafe extern "C" fn argsort_entry(
     keys: *mut u64,
     len: usize,
@@ -112,12 +112,12 @@ unsafe extern "C" fn argsort_entry(
     end: usize,
 ) {
     if first < end.min(len) {
-        let padded = len.next_multiple_of(argsort::LANES);
+        let padded = len.next_multiple_of(LIST_PADDING);
         // SAFETY: the caller guarantees the elements, and scratch memory belongs to this thread.
         let (keys, order) = unsafe {
             (std::slice::from_raw_parts(keys, padded), std::slice::from_raw_parts_mut(order, len))
         };
-        argsort::argsort(keys, order, first..end.min(len));
+        argsort_list(keys, order, first..end.min(len));
     }
 }
 

@@ -13,6 +13,7 @@ pub mod matmul;
 pub mod memory;
 pub mod pool;
 pub mod scan;
+pub mod sort;
 pub mod tiles;
 
 pub use caches::caches;

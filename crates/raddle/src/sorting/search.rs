@@ -1,4 +1,6 @@
-//! Binary search: `searchsorted` and `isin`.
+//! `searchsorted` and `isin`.
+
+use std::borrow::Cow;
 
 use raddle_core::{DType, During, IndexMode, Kind, Result, Tuple, ensure};
 
@@ -7,6 +9,11 @@ use crate::array::{Array, Blank, Order, promote_types};
 use crate::elementwise::equal;
 use crate::key;
 use crate::manipulation::concat;
+
+/// A strided vector is searched in place if it has at least this many elements for each query.
+const ELEMENTS_PER_QUERY: usize = 16;
+/// `is_in` avoids a wider copy of an array with at least this many elements.
+const MIN_UNPROMOTED: usize = 8 << 10;
 
 impl Array {
     /// Returns the index at which each query would be inserted into this sorted vector: before any
@@ -50,14 +57,17 @@ impl Array {
                     ranks.get(key![self.size() as isize..])?,
                 );
             }
-            let (out, dtype) =
-                (out.uninitialized()?, sortable(promote_types(sorted.dtype(), queries.dtype())));
-            self.backend().search_sorted(
-                &sorted.contiguous_as(dtype)?.view,
-                &queries.contiguous_as(dtype)?.view,
-                after_equal,
-                &out.view,
-            )?;
+            let dtype = promote_types(sorted.dtype(), queries.dtype());
+            let (dtype, out) = (sortable(dtype), out.uninitialized()?);
+            let sorted = if queries.size() > self.size() / ELEMENTS_PER_QUERY {
+                sorted.contiguous_as(dtype)?
+            } else if sorted.dtype() == DType::Bool && dtype == DType::UInt8 {
+                Cow::Owned(sorted.view_as(dtype)?)
+            } else {
+                sorted.as_dtype(dtype)?
+            };
+            let queries = queries.contiguous_as(dtype)?;
+            self.backend().search_sorted(&sorted.view, &queries.view, after_equal, &out.view)?;
             Ok(out)
         };
         run().during("searchsorted")
@@ -67,25 +77,38 @@ impl Array {
     pub fn is_in(&self, set: &Self) -> Result<Self> {
         let run = || {
             self.check_same_device(set)?;
-            let mut set = set.reshape(&[-1])?;
-            if self.dtype().is_integer()
-                && set.dtype().is_integer()
-                && promote_types(self.dtype(), set.dtype()).is_inexact()
-            {
-                // The search would run in `float64`, which cannot tell large integers apart. So
-                // cast the set to the array's dtype, and drop the members that the cast changes.
+            let (mut set, mut dtype) =
+                (Cow::Borrowed(set), promote_types(self.dtype(), set.dtype()));
+            if self.narrows_members(set.dtype()) {
+                // A member that the cast changes equals no element.
                 let cast = set.astype(self.dtype(), Order::C)?;
-                set = cast.get(key![&equal(&cast, &set)?])?;
+                (set, dtype) = (Cow::Owned(cast.get(key![&equal(&cast, &*set)?])?), self.dtype());
             }
-            if set.size() == 0 {
-                return Blank::like(self, Order::C).dtype(DType::Bool).zeros();
+            let out = Blank::like(self, Order::C).dtype(DType::Bool);
+            if set.size() == 0 || self.size() == 0 {
+                return out.zeros();
             }
-            let set = set.sort(0, false)?;
-            equal(
-                &set.take(&set.search_sorted(self, false, None)?, Some(0), IndexMode::Clip)?,
-                self,
-            )
+            if dtype.kind() == Kind::Complex {
+                let set = set.flat()?.sort(0, false)?;
+                let places = set.search_sorted(self, false, None)?;
+                return equal(&set.take(&places, Some(0), IndexMode::Clip)?, self);
+            }
+            let dtype = sortable(dtype);
+            let (set, queries) = (set.contiguous_as(dtype)?, self.contiguous_as(dtype)?);
+            let out = out.uninitialized()?;
+            self.backend().is_in(&set.view, &queries.view, &out.view).map(|()| out)
         };
         run().during("isin")
+    }
+
+    /// Whether `is_in` casts members of this dtype to the array's, instead of promoting both.
+    fn narrows_members(&self, members: DType) -> bool {
+        let (own, common) = (self.dtype(), promote_types(self.dtype(), members));
+        if own.is_integer() && members.is_integer() && common.is_inexact() {
+            // `float64` cannot tell large integers apart.
+            return true;
+        }
+        let is_exact = !(own.is_integer() && own.size() == 8) && common.kind() != Kind::Complex;
+        own != common && is_exact && self.size() >= MIN_UNPROMOTED
     }
 }

@@ -12,8 +12,9 @@ impl Array {
             Kind::Complex => self
                 .argsort(axis, descending)
                 .and_then(|order| self.take_along_axis(&order, Some(axis))),
-            _ => self
-                .by_rows(axis, |rows| sort_rows(rows, descending, false)?.into_dtype(self.dtype())),
+            _ => {
+                self.by_rows(axis, |rows| sort_rows(rows, descending, false)?.view_as(self.dtype()))
+            }
         };
         sorted.during("sort")
     }
@@ -58,7 +59,7 @@ impl Array {
     }
 }
 
-/// Returns the dtype that backends sort `dtype` as.
+/// Returns the dtype that backends sort and search `dtype` as.
 pub(super) fn sortable(dtype: DType) -> DType {
     if dtype == DType::Bool { DType::UInt8 } else { dtype }
 }

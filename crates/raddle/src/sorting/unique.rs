@@ -1,6 +1,6 @@
 //! The distinct elements of an array, with their first indices, inverse and counts.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use raddle_core::{DType, During, MapOp, Result};
 
@@ -19,6 +19,8 @@ pub struct Unique {
     order: OnceCell<Array>,
     /// The sorted elements, and a mask of those that differ from their predecessor.
     sorted_and_starts: OnceCell<(Array, Array)>,
+    /// The distinct elements, if `inverse` has found them and `values` has not yet returned them.
+    values: RefCell<Option<Array>>,
 }
 
 impl Array {
@@ -30,6 +32,7 @@ impl Array {
             nans_are_equal,
             order: OnceCell::new(),
             sorted_and_starts: OnceCell::new(),
+            values: RefCell::new(None),
         }
     }
 }
@@ -37,9 +40,9 @@ impl Array {
 impl Unique {
     /// Returns the distinct elements.
     pub fn values(&self) -> Result<Array> {
-        self.sorted_and_starts()
-            .and_then(|(sorted, is_first)| sorted.get(key![is_first]))
-            .during("unique")
+        let select =
+            || self.sorted_and_starts().and_then(|(sorted, is_first)| sorted.get(key![is_first]));
+        self.values.take().map_or_else(select, Ok).during("unique")
     }
 
     /// Returns the index of each distinct element's first occurrence in the flattened array.
@@ -52,6 +55,14 @@ impl Unique {
     /// Returns, for each element of the array, its index in [`values`](Self::values).
     pub fn inverse(&self) -> Result<Array> {
         let run = || {
+            // Searching the distinct elements costs less than an argsort, a gather and a scatter.
+            // Floats need the argsort, because it tells NaNs apart.
+            if self.order.get().is_none() && !self.array.dtype().is_inexact() {
+                let values = self.values()?;
+                let inverse = values.search_sorted(&self.array, false, None);
+                self.values.replace(Some(values));
+                return inverse;
+            }
             let (order, ranks) =
                 (self.order()?, self.sorted_and_starts()?.1.cumulative_sum(None, None, false)?);
             let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).uninitialized()?;

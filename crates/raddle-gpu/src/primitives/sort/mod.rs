@@ -7,5 +7,5 @@ mod sort_keys;
 
 pub use key_offsets::key_offsets;
 pub use radix_sort::radix_sort;
-pub use search_sorted::search_sorted;
+pub use search_sorted::{is_in, search_sorted};
 pub use sort_keys::sort_keys;

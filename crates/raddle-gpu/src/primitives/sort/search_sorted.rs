@@ -1,6 +1,6 @@
 //! Binary search for many queries in one sorted vector.
 
-use raddle_core::{Result, View};
+use raddle_core::{Backend, DType, Layout, Result, Sort, View};
 
 use crate::runtime::Gpu;
 use crate::runtime::launch::{KernelSource, kernel_source};
@@ -8,6 +8,7 @@ use crate::runtime::launch::{KernelSource, kernel_source};
 static KERNEL: KernelSource =
     kernel_source!("sort" / "search_sorted", "prelude/dtypes.h", "sort/keys.h");
 
+/// Writes each query's insertion point to an `int64` view, or whether it was found to a `bool` view.
 pub fn search_sorted(
     gpu: &Gpu,
     sorted: &View,
@@ -15,14 +16,25 @@ pub fn search_sorted(
     after_equal: bool,
     out: &View,
 ) -> Result<()> {
-    assert!(sorted.is_c_contiguous() && queries.is_c_contiguous() && out.size() == queries.size());
+    assert!(sorted.ndim() == 1 && queries.is_c_contiguous() && out.is_c_contiguous());
+    assert!(out.size() == queries.size() && matches!(out.dtype(), DType::Int64 | DType::Bool));
     gpu.kernel(&KERNEL, out.size())
         .items(1)
         .typed("sorted", sorted)
         .typed("queries", queries)
-        .list("out", out)
+        .typed("out", out)
         .specialize("after_equal", after_equal)
+        .number("stride", sorted.strides()[0])
         .number("len", sorted.size())
         .number("size", out.size())
         .run(out.size())
+}
+
+pub fn is_in(gpu: &Gpu, set: &View, queries: &View, out: &View) -> Result<()> {
+    assert!(set.is_c_contiguous() && out.dtype() == DType::Bool);
+    let members = (set.size(), set.dtype().size() as isize);
+    let values = &set.with_layout(Layout::from_axes([(1, 0), members], set.layout().offset()))?;
+    let row = gpu.sort(&Sort { values, descending: false, gives_positions: false })?;
+    let sorted = row.with_layout(Layout::from_axes([members], row.layout().offset()))?;
+    search_sorted(gpu, &sorted, queries, false, out)
 }

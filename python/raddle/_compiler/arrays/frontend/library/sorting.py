@@ -57,7 +57,8 @@ def _order(x: Tensor, first: Dim = 0, end: Dim | None = None, descending: bool =
     keys = ordered_integers(x)
     wide = graph().cast(keys, _UINT64)
     if keys.dtype.is_signed:
-        wide = graph().map(ops.XOR, wide, 2**63)
+        # Narrow keys stay below 2**32, which lets the CPU compare twice as many at once.
+        wide = graph().map(ops.ADD, wide, 2 ** (8 * keys.dtype.size - 1))
     inputs = wide, graph().scalar(first), graph().scalar(x.shape[-1] if end is None else end)
     return Tensor(graph().add(nodes.ArgSort(_INT64, x.shape, inputs, bound=x.shape[-1])))
 

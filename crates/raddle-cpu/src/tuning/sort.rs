@@ -1,0 +1,74 @@
+//! When sorting and searching change their method, and how they share work among threads.
+
+use super::caches;
+use crate::num_threads;
+
+/// Fewer keys than this are sorted on one thread.
+pub const MIN_PARALLEL_KEYS: usize = 32 << 10;
+/// The fewest keys that one task splits or sorts.
+pub const MIN_TASK_KEYS: usize = 8 << 10;
+/// A parallel quicksort splits its keys into at least this many parts for each thread.
+pub const PARTS_PER_THREAD: usize = 8;
+/// Each round of splitting has about this many tasks for each thread.
+pub const CHUNKS_PER_THREAD: usize = 2;
+/// A parallel split takes its pivot from this many keys.
+pub const PARALLEL_SAMPLE: usize = 256;
+/// A part of at least this many keys takes its pivot from a scattered sample.
+pub const MIN_SCATTERED_SAMPLE: usize = 4 << 10;
+/// How far ahead an in-place split prefetches, in bytes.
+pub const SPLIT_PREFETCH_BYTES: isize = 4 << 10;
+/// A shorter row is sorted without a check for whether it is in order already.
+pub const MIN_CHECKED_FOR_ORDER: usize = 257;
+
+/// Elements of `bytes` bytes are counted, not compared, in a row of at least this many.
+pub const fn min_counted(bytes: usize) -> usize {
+    match bytes {
+        1 => 512,
+        2 => 128 << 10,
+        _ => usize::MAX,
+    }
+}
+
+/// `argsort` compares all pairs of at most this many keys, which must be under 64.
+pub const MAX_RANKED_KEYS: usize = 48;
+pub const MAX_RANKED_KEYS_WITHOUT_SIMD: usize = 24;
+/// `argsort` merges a row of at most this many sorted runs.
+pub const MAX_RUNS: usize = 16;
+/// `argsort` makes one radix pass if the keys differ in at most this many bits.
+pub const RADIX_BITS: u32 = 11;
+/// `argsort` looks for frequent keys in a sample of this many, in a row 16 times as long or more.
+pub const FREQUENT_SAMPLE: usize = 1 << 10;
+/// The most distinct keys in that sample for which each key gets a bucket.
+pub const MAX_FREQUENT_KEYS: usize = 400;
+
+/// The number of tasks for a pass over `len` keys whose tasks each have a fixed cost.
+pub fn tasks_for(len: usize, threads: usize) -> usize {
+    let most = if threads == 1 { 1 } else { 4 * threads };
+    (len / (2 * MIN_TASK_KEYS)).clamp(1, most).max(len >> 22)
+}
+
+/// Whether rows are better given to one thread each than each sorted by all threads.
+pub fn shares_out_rows(rows: usize, len: usize) -> bool {
+    len < MIN_PARALLEL_KEYS || rows >= (2 * num_threads()).min(len / (2 * MIN_TASK_KEYS))
+}
+
+/// This many searches run in lockstep, so that their cache misses overlap.
+pub const SEARCH_BATCH: usize = 64;
+
+/// Whether so many queries repay building a search tree over `len` elements.
+pub fn repays_search_tree(queries: usize, len: usize) -> bool {
+    queries >= 256 + len / 64
+}
+
+/// `isin` compares each element with every member of a set of at most this many bytes.
+pub const MAX_COMPARED_BYTES: usize = 64;
+
+/// `isin` uses a table of flags if the members' values span at most this many integers.
+pub fn max_flag_table(members: usize, queries: usize) -> usize {
+    16 * members + (4 * queries).min(caches().l2)
+}
+
+/// The number of buckets, of four slots each, in the hash table of `isin`.
+pub fn hash_buckets(members: usize) -> usize {
+    (members / 8 * 5).max((4 * members).min(caches().l2 / 128))
+}
