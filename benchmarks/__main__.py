@@ -11,7 +11,7 @@ from math import isnan
 
 import raddle as rd
 
-from benchmarks import cluster, index, kernel, latency, math, report, segment, small
+from benchmarks import cluster, index, kernel, latency, math, order, report, segment, small
 from benchmarks.harness import Measurement, duration, measure_job, mebibytes
 from benchmarks.programs import tables as programs
 from benchmarks.sweep.primitives import PRIMITIVES
@@ -24,6 +24,8 @@ GROUPS = {
     "other-segments": segment.OTHER_SHAPES,
     "math": math.JOBS,
     "other-math": math.OTHER_SHAPES,
+    "order": order.JOBS,
+    "other-order": order.OTHER_SHAPES,
     "kernel": kernel.JOBS,
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],

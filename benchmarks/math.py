@@ -1,4 +1,4 @@
-"""Jobs for elementwise functions, reductions, matrix products and sorting."""
+"""Jobs for elementwise functions, reductions and matrix products."""
 
 from typing import Any
 
@@ -112,24 +112,6 @@ def matrix_vector(rng: Rng, scale: float = 1) -> Job:
     )
 
 
-def sort(rng: Rng, scale: float = 1) -> Job:
-    """`sort`, 2M"""
-    x = floats(rng, int(2 * M * scale))
-    rx = rd.asarray(x)
-    return Job(lambda: rd.sort(rx), {"NumPy": lambda: np.sort(x)}, 2 * x.nbytes)
-
-
-def argsort(rng: Rng, scale: float = 1) -> Job:
-    """stable `argsort`, 2M"""
-    x = floats(rng, int(2 * M * scale))
-    rx, (tx,) = rd.asarray(x), tensors(x)
-    peers = {
-        "NumPy": lambda: np.argsort(x, stable=True),
-        "PyTorch": lambda: tx.argsort(stable=True),
-    }
-    return Job(lambda: rd.argsort(rx), peers, 3 * x.nbytes)
-
-
 JOBS = [exp, erf, sin, log, add_row, sum_columns, argmax_rows]
 OTHER_SHAPES = [
     _other_function("exp", "float64", -4),
@@ -148,6 +130,4 @@ OTHER_SHAPES = [
     _other_reduction("var", (200_000, 80), 1),
     matmul,
     matrix_vector,
-    sort,
-    argsort,
 ]
