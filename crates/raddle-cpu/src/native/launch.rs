@@ -26,6 +26,8 @@ struct KernelContext<'a> {
     start: usize,
     end: usize,
     row: [usize; 2],
+    /// The number of rows to run, from `row` along axis 1. It is 1 if the kernel uses groups.
+    rows: usize,
     group: [usize; 3],
     /// The barrier to resume from, or 0 to start at the beginning.
     resume: i64,
@@ -34,8 +36,8 @@ struct KernelContext<'a> {
     /// The work-group's shared memory.
     shared: *mut u8,
     math: *const Option<Loop>,
-    /// The code calls this when `countdown` runs out, and stops if the result is not zero.
-    poll: extern "C" fn(&mut Self) -> i32,
+    /// The code calls this when `countdown` runs out.
+    poll: extern "C" fn(&mut Self) -> i64,
     countdown: i64,
     /// After a failed bounds check: the index, and the length of its axis.
     fault: [i64; 2],
@@ -88,11 +90,12 @@ pub struct NativeKernel {
 /// A failed check: the check's number, the index, and the length of the axis.
 pub type Fault = [i64; 3];
 
-extern "C" fn poll(context: &mut KernelContext<'_>) -> i32 {
-    context.countdown = POLL_ITERATIONS;
+/// Returns the next countdown, or 0 if the task must stop. Compiled code assumes that this accesses
+/// none of the fields that the code itself accesses.
+extern "C" fn poll(context: &mut KernelContext<'_>) -> i64 {
     context.polls += 1;
     context.monitor.check_interruption();
-    context.monitor.should_stop(context.task).into()
+    if context.monitor.should_stop(context.task) { 0 } else { POLL_ITERATIONS }
 }
 
 /// Divides `0..units` into tasks, and runs them on the pool until the monitor stops the launch.
@@ -219,6 +222,7 @@ impl NativeKernel {
             start: 0,
             end: size[0],
             row: [0; 2],
+            rows: 1,
             group: [0; 3],
             resume: 0,
             state: shared.add(shared_bytes).raw(),
@@ -261,13 +265,17 @@ impl NativeKernel {
                 (batch % per_row, [batch / per_row % height, batch / per_row / height]);
             while batch < units.end {
                 let count = (per_row - first).min(units.end - batch);
-                (context.start, context.end, context.row) =
-                    (first * lanes, width.min((first + count) * lanes), row);
+                let is_whole = count == per_row;
+                let rows =
+                    if is_whole { ((units.end - batch) / count).min(height - row[0]) } else { 1 };
+                (context.start, context.end, context.row, context.rows) =
+                    (first * lanes, width.min((first + count) * lanes), row, rows);
                 if let Err(fault) = run(&mut context) {
                     return Ok(fault);
                 }
-                (batch, first) = (batch + count, 0);
-                row = if row[0] + 1 < height { [row[0] + 1, row[1]] } else { [0, row[1] + 1] };
+                (batch, first) = (batch + count * rows, 0);
+                row =
+                    if row[0] + rows < height { [row[0] + rows, row[1]] } else { [0, row[1] + 1] };
             }
             return finish(&context);
         }
@@ -311,5 +319,7 @@ pub fn launch_layout() -> Vec<(&'static str, usize)> {
             vec![$((stringify!($field), std::mem::offset_of!(KernelContext<'_>, $field))),*]
         };
     }
-    offsets!(start, end, row, group, resume, state, shared, math, poll, countdown, fault, private)
+    offsets!(
+        start, end, row, rows, group, resume, state, shared, math, poll, countdown, fault, private
+    )
 }

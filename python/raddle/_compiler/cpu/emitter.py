@@ -1,7 +1,7 @@
 """Writes the LLVM module of a kernel, whose function ``run`` the launcher calls.
 
-One call runs a range of work-items along axis 0, one SIMD batch after another. If the kernel uses
-groups, one call instead runs a single batch up to its next barrier.
+One call runs a range of work-items along axis 0 in each of several rows, one SIMD batch after
+another. If the kernel uses groups, one call instead runs a single batch up to its next barrier.
 
 A kernel with an interior has two loops over batches. The function alternates between them: a span
 of the interior, and then a batch of the general version at the span's edge.
@@ -9,6 +9,8 @@ of the interior, and then a batch of the general version at the span's edge.
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from raddle._compiler.cpu import context, inputs, outlining
@@ -61,27 +63,53 @@ class _Function:
         self._polling, self.outliner = Polling(out), outlining.Outliner(out, self._is_long)
         self._accumulated = find_accumulated(plan.general.kernel)
         self._end, self._first = context.read(out, "end"), out.alloca("i64", "first")
-        out.store(self._first, context.read(out, "start"))
         self._polling.load_countdown()
         self._row = [context.read(out, "row", nth=nth) for nth in range(2)]
         self._group = [context.read(out, "group", nth=nth) for nth in range(3)]
 
     def write(self) -> int:
         """Writes the function's body, and returns the size of a SIMD batch's private memory."""
-        out, plan = self.out, self._plan
+        plan = self._plan
         general = self._prepare(plan.general)
-        if not plan.interior:
-            self._run_batches(plan.general, general, self._end)
-            self._polling.write_return(context.DONE)
-            return general.barriers.state_bytes
+        main = self._prepare(plan.main) if plan.interior else general
+        with self._each_row():
+            if plan.interior:
+                self._run_spans(plan.interior, main, general)
+            else:
+                self._run_batches(plan.general, general, self._end)
+        self._polling.write_return(context.DONE)
+        return main.barriers.state_bytes
 
-        main, code = self._prepare(plan.main), plan.interior.setup
-        setup = self._prepare(Version(code, 1, uniformity_of(code, 1), 0))
+    @contextlib.contextmanager
+    def _each_row(self) -> Iterator[None]:
+        """Surrounds the code of one row with a loop, so that LLVM can hoist the common work."""
+        out, kernel = self.out, self._plan.general.kernel
+        start = context.read(out, "start")
+        if kernel.ndim == 1 or kernel.uses_groups:
+            out.store(self._first, start)
+            yield
+            return
+        slot, stop = (
+            out.alloca("i64", "row"),
+            out.op(ops.ADD, self._row[0], context.read(out, "rows")),
+        )
+        out.store(slot, self._row[0])
+        out.start("row")
+        self._row[0] = out.load(slot, DType.INT64)
+        out.store(self._first, start)
+        yield
+        following = out.op(ops.ADD, self._row[0], integer(1))
+        out.store(slot, following)
+        out.jump_unless(out.op(ops.EQUAL, following, stop), "row")
+
+    def _run_spans(self, interior: Interior, main: ControlFlow, general: ControlFlow) -> None:
+        out, plan = self.out, self._plan
+        setup = self._prepare(Version(interior.setup, 1, uniformity_of(interior.setup, 1), 0))
         edge_slot, batch = out.alloca("i64", "edge"), integer(plan.main.lanes)
         out.store(edge_slot, batch)
         out.start("span")
         first = out.load(self._first, DType.INT64)
-        stop = self._find_span(plan.interior, setup, main.variables, first, "edge")
+        stop = self._find_span(interior, setup, main.variables, first, "edge")
         self._run_batches(plan.main, main, stop, are_full=True)
         out.store(edge_slot, batch)
         out.jump("span.end")
@@ -97,8 +125,6 @@ class _Function:
         out.start("span.end")
         is_done = out.op(ops.LESS_EQUAL, self._end, out.load(self._first, DType.INT64))
         out.jump_unless(is_done, "span")
-        self._polling.write_return(context.DONE)
-        return main.barriers.state_bytes
 
     def _prepare(self, version: Version) -> ControlFlow:
         """Loads the arguments of a version, and returns the writer of its statements."""

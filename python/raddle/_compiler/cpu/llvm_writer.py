@@ -193,6 +193,9 @@ class Writer:
         shuffle = f"shufflevector {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
         return self.define(x.dtype, lanes, shuffle)
 
+    def extract(self, x: Value, lane: int) -> Value:
+        return self.define(x.dtype, 0, f"extractelement {x}, i32 {lane}")
+
     def halves(self, x: Value) -> list[Value]:
         """Splits a vector into its first half and its second half."""
         half = x.lanes // 2

@@ -103,7 +103,31 @@ class Memory:
         elif is_summed_first(access, uniformity, self._accumulated):
             self._scalar_access(access, at, [self._sum_of_lanes(access.values[0])], is_private)
         else:
+            done = self._out.label()
+            if is_private and access.array in self._accumulated and not self._is_long:
+                self._update_full_batch(access, at, varying_axes, done)
             self._access_each_lane(access, at, varying_axes, is_private)
+            self._out.start(done)
+
+    def _update_full_batch(self, access: Access, base: Value, axes: list[int], done: str) -> None:
+        """Updates private bins with no loop, and jumps to ``done``.
+
+        The code falls through instead if a lane is idle, or its index is negative or too large.
+        """
+        out, variables, masks, array = self._out, self._variables, self._masks, access.array
+        is_usual, offsets, otherwise = masks.active(), zeros(DType.INT64, self._lanes), out.label()
+        for axis in axes:
+            operands = access.indices[axis], array.shape[axis], array.strides[axis]
+            index, length, stride = map(variables.vector, operands)
+            is_usual = out.op(ops.AND, is_usual, masks.freeze(out.is_below_unsigned(index, length)))
+            offsets = out.op(ops.ADD, offsets, out.op(ops.MULTIPLY, index, stride))
+        out.jump_unless(masks.all(is_usual), otherwise)
+        values = variables.vector(access.values[0])
+        for lane in range(self._lanes):
+            at = out.offset(base, out.extract(offsets, lane))
+            self._scalar_access(access, at, [out.extract(values, lane)], is_private=True)
+        out.jump(done)
+        out.start(otherwise)
 
     def _sum_of_lanes(self, x: Operand) -> Value:
         """Adds up the active lanes' values, in no particular order."""
@@ -113,7 +137,7 @@ class Memory:
         terms = out.op(ops.SELECT, self._masks.active(), *sides)
         while terms.lanes > 1:
             terms = out.op(ops.ADD, *out.halves(terms))
-        return out.define(dtype, 0, f"extractelement {terms}, i32 0")
+        return out.extract(terms, 0)
 
     def _apply_index(self, at: Value, access: Access, axis: int, index: Value) -> Value:
         """Checks a scalar index, and returns the address ``at`` advanced by that index."""

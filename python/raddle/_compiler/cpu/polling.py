@@ -11,6 +11,8 @@ from raddle._compiler.ir import DType, For, Loop, ops
 
 # A loop needs no polling if it and its inner loops have at most this many iterations in all.
 SHORT_LOOP = 64
+# A poll accesses no memory that the code accesses, so LLVM may still move loads out of the loop.
+_EFFECTS = "memory(inaccessiblemem: readwrite)"
 
 
 def is_open_loop(statement: ir.Statement) -> bool:
@@ -46,8 +48,8 @@ class Polling:
         out.jump(done)
         out.start(polls)
         poll = context.read(out, "poll", POINTER)
-        stops = out.define(DType.INT32, 0, f"call i32 {poll.name}({context.CONTEXT})")
-        self.load_countdown()
-        out.jump_unless(out.op(ops.NOT_EQUAL, stops, integer(0, DType.INT32)), done)
+        renewed = out.define(DType.INT64, 0, f"call i64 {poll.name}({context.CONTEXT}) {_EFFECTS}")
+        out.store(self._countdown, renewed)
+        out.jump_unless(out.op(ops.EQUAL, renewed, integer(0)), done)
         out.terminate(f"ret i32 {context.STOPPED}")
         out.start(done)
