@@ -11,7 +11,19 @@ from math import isnan
 
 import raddle as rd
 
-from benchmarks import cluster, index, kernel, latency, math, order, report, segment, small
+from benchmarks import (
+    backward,
+    cluster,
+    index,
+    kernel,
+    latency,
+    math,
+    memory,
+    order,
+    report,
+    segment,
+    small,
+)
 from benchmarks.harness import Measurement, duration, measure_job, mebibytes
 from benchmarks.programs import tables as programs
 from benchmarks.sweep.primitives import PRIMITIVES
@@ -22,6 +34,7 @@ GROUPS = {
     "small": small.JOBS,
     "segment": segment.JOBS,
     "other-segments": segment.OTHER_SHAPES,
+    "memory": memory.JOBS,
     "math": math.JOBS,
     "other-math": math.OTHER_SHAPES,
     "order": order.JOBS,
@@ -32,6 +45,7 @@ GROUPS = {
 }
 CHARTED = ("index", "segment", "math", "kernel")
 TABLES = {
+    "backward": backward.table,
     "latency": latency.table,
     "program-latency": programs.latency_table,
     "cluster": cluster.table,

@@ -42,6 +42,7 @@ class Job:
     """The share of the results that may be outside the tolerance."""
     loop: Call | None = None
     """A hand-written loop, which is timed too but is not counted among the peers."""
+    rounds: int = ROUNDS
 
     @property
     def rivals(self) -> dict[str, Call]:
@@ -154,7 +155,7 @@ def measure(name: str, job: Job) -> Measurement:
     # Tiny calls start no threads, so the libraries can alternate in many short rounds, which
     # spreads the machine's noise evenly among them.
     is_tiny = job.inner_loops > 1
-    rounds, seconds = (20 * ROUNDS, 0.0) if is_tiny else (ROUNDS, SECONDS_PER_ROUND)
+    rounds, seconds = (20 * job.rounds, 0.0) if is_tiny else (job.rounds, SECONDS_PER_ROUND)
     for round_number in range(rounds):
         for library, call in calls.items():
             # After the first round, skip a peer that takes over twice as long as the fastest peer.
