@@ -25,6 +25,9 @@ from raddle._raddle import (
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
 
+# Iteration reads the offsets of this many sequences at a time, which on a GPU means a wait.
+_ITERATION_BLOCK = 1024
+
 
 def map_rows(function: Callable[..., Any], operands: Sequence[Any], out: object = None) -> Ragged:
     """Applies an elementwise function to operands of which at least one is a ``Ragged``."""
@@ -138,6 +141,11 @@ class Ragged:
         if all(isinstance(item, list | tuple) for item in items):
             values = _exact_array(list(chain.from_iterable(items)), dtype, device)
             return cls(values, Segments.from_lengths([len(item) for item in items]))
+        if joined := Batch.join_short(items):
+            values, lengths = joined
+            if device is None and not isinstance(items[0], Array):
+                device = _default_device()
+            return cls(asarray(values, dtype, device), Segments.from_lengths(lengths))
         return cls._of(Batch.from_sequences([_exact_array(item, dtype, device) for item in items]))
 
     @classmethod
@@ -244,8 +252,11 @@ class Ragged:
         return len(self.segments)
 
     def __iter__(self) -> Iterator[Array]:
-        values = self.values
-        return (values[start:end] for start, end in pairwise(self.segments.offsets.tolist()))
+        for first in range(0, len(self), _ITERATION_BLOCK):
+            block = self._batch.select(slice(first, first + _ITERATION_BLOCK))
+            values = block.values
+            for start, end in pairwise(block.segments.offsets.tolist()):
+                yield values[start:end]
 
     @overload
     def __getitem__(self, key: int | np.integer[Any]) -> Array: ...

@@ -108,3 +108,11 @@ def test_the_error_names_the_first_bad_index(device, dtype, step, position):
     indices[(position + 1) * step :] = 10
     with pytest.raises(IndexError, match="index -11 is out of bounds for axis 0 with size 10"):
         rd.zeros(10, device=device)[rd.asarray(indices, device=device)[::step]]
+
+
+@pytest.mark.parametrize("density", [0.001, 0.05, 0.999])
+def test_a_number_through_a_mask_of_sixteen_byte_elements(target, rng, density):
+    x, mask = np.arange(100_003) * (1 + 2j), rng.random(100_003) < density
+    ours = rd.array(x, device=target)
+    ours[rd.asarray(mask, device=target)] = x[mask] = 1 - 1j
+    assert ours.numpy().tobytes() == x.tobytes()

@@ -147,6 +147,7 @@ def segments(rng):
 
         calls[f"sum, {name}"] = lambda pooled=pooled: pooled("sum")
         calls[f"max, {name}"] = lambda pooled=pooled: pooled("max")
+        calls[f"prod, {name}"] = lambda pooled=pooled: pooled("prod")
         calls[f"std, {name}"] = lambda pooled=pooled: pooled("std")
         calls[f"softmax, {name}"] = lambda ids=ids: rd.segment_softmax(x, rd.Segments.from_ids(ids))
     return calls

@@ -222,3 +222,86 @@ def test_equal_values_whose_mean_is_rounded_have_no_std_gradient(device):
     x = rd.full(3, 0.1, device=device)
     _, backward = rd.segment_reduce_vjp(x, rd.Segments.from_lengths([3]), "std")
     assert backward([1]).tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 8, 9, 20, 130])
+def test_products_of_the_other_rows_are_exact(target, rng, width):
+    lengths = [*range(28), 256, 257, 1000, *([70_000] if width <= 3 else [])]
+    ids = np.repeat(np.arange(len(lengths)), lengths)
+    rates = np.minimum(0.2, 6 / np.repeat(lengths, lengths))[:, None]
+    draws = rng.random((len(ids), width)) / rates
+    x = np.select([draws < 0.1, draws < 0.5, draws < 1], [0, -2, 0.5], 1).astype("float32")
+    dy = rng.integers(1, 9, (len(lengths), width))
+    expected = []
+    for rows, scale in zip(segment_oracle.groups(x, lengths), dy, strict=True):
+        before, after = (np.cumprod([np.ones(width), *own], 0)[:-1] for own in (rows, rows[::-1]))
+        expected.extend(before * after[::-1] * scale)
+    for order in (np.arange(len(ids)), rng.permutation(len(ids))):
+        segments = rd.Segments.from_ids(ids[order], len(lengths))
+        _, backward = rd.segment_reduce_vjp(rd.asarray(x[order], device=target), segments, "prod")
+        assert_equal(backward(dy), np.array(expected, "float32")[order])
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("table_rows", [30, 5000])
+def test_a_table_gets_the_sum_of_its_rows_gradients(device, rng, op, table_rows):
+    table = rd.asarray(rng.integers(1, 9, (table_rows, 5)), float, device)
+    segments = rd.Segments.from_ids(rng.integers(1, 20, 200), 22)
+    indices, dy = rng.integers(-15, 15, 200), rng.normal(size=(22, 5))
+    # The groups without rows pass nothing on.
+    dy[[0, 20, 21]] = np.nan
+    expected = np.zeros(table.shape)
+    per_row = rd.segment_reduce_vjp(table[indices], segments, op, empty=0)[1](dy)
+    np.add.at(expected, indices, per_row.numpy())
+    _, backward = rd.segment_reduce_vjp(table, segments, op, indices=indices, empty=0)
+    dense, (rows, d_rows) = backward(dy).numpy(), backward(dy, sparse=True)
+    np.testing.assert_allclose(dense, expected, 1e-12, 1e-12)
+    assert_equal(rows, np.unique(indices % table_rows))
+    assert_equal(d_rows, dense[rows.numpy()])
+
+
+def test_the_gradient_of_many_max_bags(device, rng):
+    table, indices = rng.random((50, 40), "float32"), rng.integers(0, 50, (60_000, 2))
+    segments = rd.Segments.from_lengths(np.full(len(indices), 2))
+    y, backward = rd.segment_reduce_vjp(
+        rd.asarray(table, device=device), segments, "max", indices=indices.ravel()
+    )
+    winners = np.take_along_axis(indices, table[indices].argmax(1), 1)
+    expected = np.array([np.bincount(column, minlength=50) for column in winners.T], "float32")
+    assert_equal(backward(rd.ones_like(y)), expected.T)
+
+
+@pytest.mark.parametrize("op", ["sum", "max"])
+def test_a_sparse_gradient_never_plans_the_whole_table(op):
+    table = rd.broadcast_to(rd.ones(3, device="cpu"), (10**15, 3))
+    segments, indices = rd.Segments.from_lengths([1, 2]), [10**14, -1, 10**14]
+    _, backward = rd.segment_reduce_vjp(table, segments, op, indices=indices)
+    rows, d_rows = backward([[1] * 3, [2] * 3], sparse=True)
+    assert rows.tolist() == [10**14, 10**15 - 1]
+    assert d_rows.tolist() == [[3 if op == "sum" else 1] * 3, [2] * 3]
+
+
+@pytest.mark.parametrize("width", [1, 2, 7, 8, 13, 64, 259, 600])
+def test_the_gradient_of_weights_adds_in_the_documented_order(target, rng, width):
+    x, dy = (rng.normal(size=(rows, width)).astype("float32") for rows in (30, 4))
+    for ids in (np.arange(30) // 8, rng.integers(0, 4, 30)):
+        values, weights = rd.asarray(x, device=target), np.ones(30, "float32")
+        segments = rd.Segments.from_ids(ids, 4)
+        _, backward = rd.segment_reduce_vjp(values, segments, "sum", weights=weights)
+        expected = [segment_oracle.sum_in_documented_order(row[:, None])[0] for row in x * dy[ids]]
+        assert_equal(backward(dy)[1], expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("width", [1, 9])
+def test_only_groups_of_equal_values_have_no_std_gradient(device, rng, dtype, width):
+    close = 1 + 8 * np.finfo(dtype).eps
+    table = np.tile(np.array([[0.1], [1 / 3], [1e5 / 7], [1], [close], [5]], dtype), width)
+    groups = [[3, 5], [0] * 3, [], [1] * 255, [3, 4], [2] * 70_000]
+    order = rng.permutation(sum(map(len, groups)))
+    indices = np.array([index for group in groups for index in group])[order]
+    ids = np.repeat(np.arange(len(groups)), [len(group) for group in groups])[order]
+    values, segments = rd.asarray(table, device=device), rd.Segments.from_ids(ids)
+    y, backward = rd.segment_reduce_vjp(values, segments, "std", indices=indices, empty=0)
+    expected = np.tile(np.array([[0], [0], [0], [-1], [0.5], [0.5]], dtype), width)
+    assert_equal(backward(rd.ones_like(y)) + 0, expected)

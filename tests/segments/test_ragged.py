@@ -233,3 +233,51 @@ def test_a_vectorized_function_keeps_the_lists(device):
     r = rd.Ragged.from_list([[1.0, 4], [9, 16]], device=device)
     assert halved(r).tolist() == [[0.5, 2], [4.5, 8]]
     assert {halved(r.values[1])} == {2}
+
+
+@pytest.mark.parametrize(("dtype", "row"), [("uint8", ()), ("uint16", ()), ("float32", (3,))])
+def test_selecting_many_sequences(device, rng, dtype, row):
+    lengths = np.insert(rng.integers(0, 30, 20_000), 7, 500_000)
+    x, starts = random_array(rng, (lengths.sum(), *row), dtype), lengths.cumsum() - lengths
+    ragged = rd.Ragged(rd.asarray(x, device=device), rd.Segments.from_lengths(lengths))
+    order = rng.permutation(len(lengths))
+    for key in (order, (order - len(order)).astype("int16")[::2], order % 3 > 0, np.s_[::-1]):
+        shifts = starts[key] - (lengths[key].cumsum() - lengths[key])
+        rows = shifts.repeat(lengths[key]) + np.arange(lengths[key].sum())
+        assert_equal(ragged[key].lengths, lengths[key])
+        assert_equal(ragged[key].values, x[rows])
+    for index in (len(lengths), -len(lengths) - 1, np.uint64(2**64 - 1)):
+        with pytest.raises(IndexError, match="out of bounds"):
+            ragged[np.array([index])]
+
+
+def test_iteration_crosses_its_blocks(device):
+    lists = [list(range(nth, nth + nth % 4)) for nth in range(2500)]
+    ragged = rd.Ragged.from_list(lists, device=device)
+    sequences = list(ragged)
+    assert [sequence.tolist() for sequence in sequences] == lists
+    sequences[-1][-1] = -1
+    assert ragged.values[-1] == -1
+
+
+@pytest.mark.parametrize("convert", [np.asarray, rd.asarray], ids=["numpy", "raddle"])
+@pytest.mark.parametrize("dtype", ["bool", "int16", rd.bfloat16, ">f4", "complex128"], ids=str)
+def test_from_a_list_of_short_arrays(device, rng, convert, dtype):
+    x = rng.integers(0, 9, (9, 2, 3)).astype(dtype)
+    items = [x[:2], x[::-2], np.zeros(0), np.asfortranarray(x), np.broadcast_to(x[0], (4, 2, 3))]
+    ragged = rd.Ragged.from_list(map(convert, items), device=device)
+    assert (ragged.lengths.tolist(), ragged.device) == ([2, 5, 0, 9, 4], rd.Device(device))
+    expected = np.concatenate([item for item in items if len(item)])
+    assert_equal(ragged.values, expected)
+    cast = rd.Ragged.from_list(map(convert, items), "complex64", device)
+    assert_equal(cast.values, expected.astype("complex64"))
+
+
+def test_from_a_list_of_arrays_that_differ():
+    ones = np.ones((2, 2), "int8")
+    assert rd.Ragged.from_list([ones, ones * 0.5]).tolist() == [[[1, 1]] * 2, [[0.5, 0.5]] * 2]
+    assert rd.Ragged.from_list([ones, rd.asarray(ones)]).dtype == "int8"
+    with pytest.raises(ValueError, match=r"sequence 1 has rows of shape \(1,\), not \(2,\)"):
+        rd.Ragged.from_list([ones, ones[:, :1]])
+    with pytest.raises(ValueError, match="mask"):
+        rd.Ragged.from_list([ones, np.ma.array(ones, mask=True)])

@@ -13,6 +13,7 @@ mod ops;
 
 pub use backend::Backend;
 pub use backend::buffer::{Buffer, Owner};
+pub use backend::fused::{FusedSegments, Repeats};
 pub use backend::host_bytes::HostBytes;
 pub use backend::plan::axes::{Partials, Reduce, Scan, Sort};
 pub use backend::plan::index::{AxisIndex, IndexMode, IndexPlan};

@@ -1,8 +1,9 @@
 //! The [`Backend`] implementation: it forwards each primitive to the module that implements it.
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp,
-    MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Backend, Boundaries, Buffer, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
+    Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
+    Sort, View,
 };
 
 use crate::runtime::{self, Ptr};
@@ -162,6 +163,10 @@ impl Backend for Cpu {
     ) -> Result<()> {
         segments::scan(fold, values, segments, reverse, out.as_target()?);
         Ok(())
+    }
+
+    fn fused_segments(&self) -> Option<&dyn FusedSegments> {
+        Some(self)
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {

@@ -3,7 +3,7 @@
 use raddle_core::{DType, During, ErrorKind, Index, Result, Tuple, ensure, error};
 
 use crate::array::{Array, Blank, Operand, Order, promote_all};
-use crate::elementwise::{add, greater, less, not_equal, subtract};
+use crate::elementwise::{greater, less, not_equal, subtract};
 use crate::key;
 use crate::segments::{Grouped, Reduction, Segments};
 
@@ -156,6 +156,9 @@ impl Ragged {
     /// Selects sequences by a slice, a 1-d index array or a mask. A slice with step 1 gives a view.
     pub fn select(&self, index: Index<'_>) -> Result<Self> {
         let run = || {
+            if let Some((segments, values)) = self.select_fused(index)? {
+                return Ok(Self { values, segments });
+            }
             let [starts, ends] = self.starts_and_ends(index)?;
             ensure!(
                 starts.ndim() == 1,
@@ -171,14 +174,37 @@ impl Ragged {
                     segments,
                 });
             }
-            // A selected row's old index is its new index plus the distance that its sequence
-            // moved.
-            let shifts = segments
-                .broadcast(&subtract(&starts, &segments.plan_offsets().get(key![..-1])?)?)?;
-            let rows = add(&shifts, &Array::arange_on(shifts.backend(), segments.rows())?)?;
+            let rows = segments.rows_from(&starts)?;
             Ok(Self { values: self.values.get(key![&rows])?, segments })
         };
         run().during("Ragged.getitem")
+    }
+
+    /// Copies whole sequences, with no index for each row. Returns `None` if that is not possible,
+    /// or if [`select`](Self::select) gives a view or an error.
+    fn select_fused(&self, index: Index<'_>) -> Result<Option<(Segments, Array)>> {
+        if self.values.backend().fused_segments().is_none() || !self.values.is_c_contiguous() {
+            return Ok(None);
+        }
+        let numbers = match index {
+            Index::Array(key)
+                if key.ndim() != 1 || key.backend().device() != self.values.device() =>
+            {
+                return Ok(None);
+            }
+            // A `uint64` that is out of bounds could become a valid `int64`.
+            Index::Array(key) if key.dtype().is_integer() && key.dtype() != DType::UInt64 => {
+                Array::borrowing(key.clone(), false)
+            }
+            Index::Array(_) => {
+                Array::arange_on(self.values.backend(), self.len())?.get(&[index])?
+            }
+            Index::Slice(slice) if slice.step != 1 => {
+                Array::arange_on(self.values.backend(), self.len())?.get(&[index])?
+            }
+            _ => return Ok(None),
+        };
+        self.segments.select_fused(&self.values, &numbers)
     }
 
     /// Keeps, within each sequence, the rows where a ragged mask is true.

@@ -2,13 +2,15 @@
 //! public function is built from. They take views of buffers, and the plans in [`plan`].
 
 pub mod buffer;
+pub mod fused;
 pub mod host_bytes;
 pub mod plan;
 pub mod view;
 
 use crate::{
-    Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Boundaries, Buffer, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input, Item,
+    MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort,
+    View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -125,6 +127,11 @@ pub trait Backend: Send + Sync {
     /// rows with each id, and the row numbers stably sorted by id, or `None` if the ids are already
     /// sorted. Both results are `int64`.
     fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)>;
+
+    /// The device's fused segment primitives, if it has them.
+    fn fused_segments(&self) -> Option<&dyn FusedSegments> {
+        None
+    }
 
     /// Reduces each segment to a row of a C-contiguous view. An index that is out of bounds gives
     /// an error that does not say which index it was.

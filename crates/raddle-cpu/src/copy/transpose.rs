@@ -42,7 +42,10 @@ pub unsafe fn transpose(size: usize, to: Grid, from: Grid, rows: usize, columns:
 /// the previous one.
 #[inline(always)]
 fn windows(len: usize, width: usize) -> impl Iterator<Item = usize> {
-    (0..len.div_ceil(width)).map(move |nth| (nth * width).min(len - width))
+    (0..len.div_ceil(width)).map(
+        #[inline(always)]
+        move |nth| (nth * width).min(len - width),
+    )
 }
 
 /// Transposes `N` by `N` blocks in vector registers.
@@ -75,7 +78,7 @@ unsafe fn by_squares<S: Simd, V: SimdBase<S>, const N: usize>(
                         before[nth].interleave(before[nth + N / 2]);
                 }
             }
-            for (nth, vector) in square.into_iter().enumerate() {
+            for (nth, &vector) in square.iter().enumerate() {
                 // SAFETY: the window lies inside the rectangle, and the target's rows are
                 // contiguous.
                 unsafe { to.at(row + nth, column).store(vector) };
@@ -134,7 +137,7 @@ unsafe fn shuffle_channels<const K: usize>(
                 *output |= bytes.swizzle_dyn_precise(u8x16::load_array(simd, shuffles[input]));
             }
         }
-        for (nth, output) in outputs.into_iter().enumerate() {
+        for (nth, &output) in outputs.iter().enumerate() {
             // SAFETY: the window of pixels lies inside `0..len`, and occupies `K` whole vectors on
             // each side.
             unsafe { to.0.add(pixel * to.1).step(nth, to.2).store(output) };

@@ -1,6 +1,6 @@
 //! The element types that segment operations accumulate in, and their SIMD vectors.
 
-use fearless_simd::{Select, Simd, SimdBase, SimdElement, SimdFloat};
+use fearless_simd::{Bytes, Select, Simd, SimdBase, SimdElement};
 use fearless_simd::{f32x8, f32x16, f64x4, f64x8, i64x4, i64x8, u64x4, u64x8};
 use raddle_core::Element;
 
@@ -77,7 +77,7 @@ macro_rules! float_vectors {
                 } else {
                     (a.min(b), b.min(a))
                 };
-                Self::from_bits(first.to_bits() | second.to_bits())
+                Self::from_bytes(first.to_bytes() | second.to_bytes())
             }
         }
     )*};

@@ -8,6 +8,7 @@ use raddle_core::{
     DType, Fold, Formula, Layout, Partials, Reduce, Result, Shape, Term, TermInput, View,
 };
 
+use super::axis_extremes::LineSearch;
 use super::axis_loops::{AxisLoops, Lines, dot};
 use crate::Cpu;
 use crate::copy::{Grid, copy_grid};
@@ -17,12 +18,13 @@ use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{HeapScratch, Ptr, pool};
 use crate::walk::{Axis, Walk};
 
+/// This and the next two constants fix the order of additions, so they are the same on every machine.
 const TILE_BYTES: usize = 16 << 10;
 /// The maximum length of a piece when floats are summed across lines. Those additions are
 /// sequential, so this limit bounds the rounding error.
 const ACROSS_PIECE: usize = 128;
 /// Lines shorter than this are transposed, so that the inner loop runs along the longer axis.
-const SHORT_LINE: usize = 16;
+pub(super) const SHORT_LINE: usize = 16;
 /// The number of tiles between checks for interruption, which are needed because one piece may span
 /// a whole long axis.
 const CHECKPOINT_TILES: usize = 256;
@@ -51,6 +53,9 @@ struct TiledReduce<'a> {
 
 /// Returns one partial result for each piece of the first axis.
 pub fn reduce(job: &Reduce<'_>) -> Result<Partials> {
+    if let Some(search) = LineSearch::new(job) {
+        return search.run();
+    }
     let plan = TiledReduce::new(job);
     let mut shape = Shape::from_slice(job.values.shape());
     shape[0] = plan.reduced.len.div_ceil(plan.piece);
@@ -129,12 +134,14 @@ impl<'a> TiledReduce<'a> {
         let lead = usize::from(reduced.strides[0] == 0 || columns.strides[0] == 0);
         let is_stored_along =
             reduced.strides[lead].unsigned_abs() <= columns.strides[lead].unsigned_abs();
-        let is_along = columns.len == 1
+        let loops = AxisLoops::new(job.fold, job.dtype(), job.finds_position);
+        let favours_along = columns.len == 1
             || if is_stored_along {
                 reduced.len >= 2 * SHORT_LINE || reduced.len > columns.len
             } else {
                 columns.len < SHORT_LINE.min(reduced.len)
             };
+        let is_along = favours_along && loops.along.is_some();
         let tile_capacity =
             TILE_BYTES / job.dtype().size().max(values.dtype().size()).max(other.dtype().size());
         let (piece, tile_rows, tile_columns);
@@ -157,10 +164,10 @@ impl<'a> TiledReduce<'a> {
             tile_columns = columns
                 .len
                 .min(tile_capacity / reduced.len.min(if is_stored_along { 32 } else { 8 }))
-                .min(TILE_BYTES / 16);
+                // Strided results pass through a scratch tile.
+                .min(if columns.strides[2] > 1 { TILE_BYTES / 16 } else { usize::MAX });
             tile_rows = tile_capacity / tile_columns;
         }
-        let loops = AxisLoops::new(job.fold, job.dtype(), job.finds_position);
         let size = job.dtype().size() as isize;
         let is_dot = matches!((job.fold, job.other), (Fold::Sum, Some((Term::Scaled, _))))
             && is_along
@@ -236,8 +243,8 @@ impl<'a> TiledReduce<'a> {
                 };
                 if let (Some(dot), Some((_, other))) = (self.dot, self.job.other) {
                     dot(&lines, self.grid(offsets, 1, other));
-                } else if self.is_along {
-                    (self.loops.along)(&lines);
+                } else if let Some(along) = self.loops.along.filter(|_| self.is_along) {
+                    along(&lines);
                     self.loops.find.inspect(|find| find(&lines));
                 } else {
                     (self.loops.across)(&lines);
@@ -369,6 +376,17 @@ impl ReduceScratch {
         }
         let (buffer, tile) = (self.of(operand), Some((from.start.address(), shape)));
         if std::mem::replace(&mut self.contents[operand], tile) != tile {
+            if let Some(cast) =
+                cast.filter(|_| !is_packed && from.column == size as isize && len >= 8 * SHORT_LINE)
+            {
+                for line in 0..lines {
+                    // SAFETY: the line is contiguous, and the scratch tile has room for every line.
+                    unsafe {
+                        cast.run(buffer.add(line * len * wanted.size()), from.at(line, 0), len)
+                    };
+                }
+                return buffer;
+            }
             let packed = if is_packed {
                 from.start
             } else {

@@ -11,9 +11,7 @@ use crate::element::dispatch::without_sign;
 use crate::element::fold_op::{FoldOp, Max, Min, Product, Sum};
 use crate::runtime::simd::{SimdToken, with_simd};
 use crate::runtime::{LINE, Ptr};
-
-/// The prefetch distance along a line, in bytes.
-const PREFETCH_BYTES: usize = 2048;
+use crate::tuning::folds::PREFETCH_BYTES;
 
 /// The number of lines that the `across` loops combine in one pass. It is also their prefetch
 /// distance, in lines.
@@ -65,8 +63,9 @@ pub type AxisLoop = unsafe fn(&Lines);
 /// The loops of one fold in one dtype.
 #[derive(Clone, Copy)]
 pub struct AxisLoops {
-    /// Folds each line to one result.
-    pub along: AxisLoop,
+    /// Folds each line to one result. The extremes of real numbers have their own loop for that, in
+    /// [`extremes`](super::extremes).
+    pub along: Option<AxisLoop>,
     /// Combines every line, elementwise, into the `len` existing results.
     pub across: AxisLoop,
     /// Runs after `along`, and stores the position where each line's result first occurs.
@@ -78,7 +77,7 @@ impl AxisLoops {
         macro_rules! totals {
             ($op:ty) => {
                 with_element!(without_sign(dtype), [UInt64, Float32, Float64, Complex64, Complex128],
-                    T => Self { along: along::<T, $op>, across: across::<T, $op>, find: None },
+                    T => Self { along: Some(along::<T, $op>), across: across::<T, $op>, find: None },
                     else panic!("totals are not planned in {dtype}"))
             };
         }
@@ -87,9 +86,9 @@ impl AxisLoops {
                 with_element!(dtype,
                     [Bool, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
                     T => Self {
-                        along: along::<T, $op>,
+                        along: with_element!(dtype, [Bool, Complex64, Complex128], U => Some(along::<U, $op> as AxisLoop), else None),
                         across: if finds_position { across_with_positions::<T, $greatest> } else { across::<T, $op> },
-                        find: finds_position.then(|| find_loop(dtype)),
+                        find: find_loop(dtype).filter(|_| finds_position),
                     },
                     else panic!("extremes are not planned in {dtype}"))
             };
@@ -103,12 +102,8 @@ impl AxisLoops {
     }
 }
 
-/// Returns the [`find`] loop for a dtype. That loop only tests equality, which ignores the sign of
-/// an integer.
-fn find_loop(dtype: DType) -> AxisLoop {
-    with_element!(without_sign(dtype),
-        [Bool, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
-        T => find::<T>, else panic!("extremes are not planned in {dtype}"))
+fn find_loop(dtype: DType) -> Option<AxisLoop> {
+    with_element!(dtype, [Bool, Complex64, Complex128], T => Some(find::<T> as AxisLoop), else None)
 }
 
 /// Calls a function with two lane counts as const arguments: the elements in 128 bytes and in 32

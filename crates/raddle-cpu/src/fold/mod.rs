@@ -2,7 +2,9 @@
 //! reductions.
 
 mod axis;
+mod axis_extremes;
 pub mod axis_loops;
+pub mod extremes;
 pub mod segment_loops;
 
 pub use axis::reduce;

@@ -8,6 +8,7 @@ use crate::element::dispatch::without_sign;
 use crate::element::fold_op::{FoldOp, Max, Min, Product, Sum};
 use crate::runtime::Ptr;
 use crate::runtime::simd::{SimdToken, with_simd};
+use crate::tuning::folds::{AHEAD_ROWS, PREFETCH_BYTES, WIDE_PREFETCH_BYTES};
 
 /// Rows of at most this many values are *narrow*, and use the narrow loop. Longer rows are *wide*.
 pub const NARROW: usize = 8;
@@ -17,9 +18,6 @@ const EAGER_STEPS: usize = 6;
 /// The number of values that the narrow loop may read past its last row, or write past its last
 /// result.
 pub const OVERSHOOT: usize = (EAGER_STEPS + 1) * NARROW;
-/// The number of row offsets that the wide loop may read past its last row, for prefetching.
-pub const AHEAD_ROWS: usize = 32;
-const AHEAD_BYTES: usize = 4 << 10;
 
 /// The input of a fold loop: consecutive pieces, whose rows are each contiguous and have the
 /// accumulator's dtype.
@@ -120,12 +118,16 @@ unsafe fn narrow<S: Simd, T: Accumulator, F: FoldOp>(
     let FoldBatch { bounds, width, values, mut results, .. } = *batch;
     let (step, first) = (interleaved_rows(width) * width, bounds[0]);
     let identity = T::Eight::<S>::splat(simd, F::identity());
-    let lane_numbers = T::Eight::<S>::from_fn(simd, |lane| T::from_u64(lane as u64));
+    let lane_numbers = T::Eight::<S>::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| T::from_u64(lane as u64),
+    );
     let stride = T::Eight::<S>::splat(simd, T::from_u64(step as u64));
     for (start, &end) in bounds.iter().zip(&bounds[1..]) {
         // Prefetch later offsets, because the scheduler binary-searches them to find the next
         // batch.
-        Ptr::to(std::slice::from_ref(start)).add(2 * AHEAD_BYTES).prefetch();
+        Ptr::to(std::slice::from_ref(start)).add(4 * PREFETCH_BYTES).prefetch();
         let start = *start;
         let piece = values.nth::<T>((start - first) as usize * width);
 
@@ -141,15 +143,25 @@ unsafe fn narrow<S: Simd, T: Accumulator, F: FoldOp>(
                 (numbers, done) = (numbers + stride, done + step);
             };
         }
-        piece.add(AHEAD_BYTES / 2).prefetch();
+        piece.add(PREFETCH_BYTES).prefetch();
         for _ in 0..eager_steps {
             if width > 1 {
-                piece.nth::<T>(done).add(AHEAD_BYTES / 2).prefetch();
+                piece.nth::<T>(done).add(PREFETCH_BYTES).prefetch();
             }
             step!();
         }
+        if done + EAGER_STEPS * step < len {
+            // Most of a long piece needs no mask. Lanes beyond `step` never reach a result.
+            while done + step < len {
+                piece.nth::<T>(done).add(PREFETCH_BYTES).prefetch();
+                // SAFETY: the vector starts inside the piece, and `OVERSHOOT` values follow the batch.
+                total = F::combine_vectors(total, unsafe { piece.nth::<T>(done).load(simd) });
+                done += step;
+            }
+            numbers = lane_numbers + T::Eight::<S>::splat(simd, T::from_i64(done as i64));
+        }
         while done < len {
-            piece.nth::<T>(done).add(AHEAD_BYTES / 2).prefetch();
+            piece.nth::<T>(done).add(PREFETCH_BYTES).prefetch();
             step!();
         }
         if width == 3 {
@@ -222,7 +234,7 @@ unsafe fn wide_blocks<
     block: usize,
 ) {
     let FoldBatch { width, offsets, .. } = *batch;
-    let ahead = (AHEAD_BYTES / (width * size_of::<T>())).clamp(4, AHEAD_ROWS);
+    let ahead = (WIDE_PREFETCH_BYTES / (width * size_of::<T>())).clamp(4, AHEAD_ROWS);
     // For a sum of consecutive rows, the hardware prefetcher runs further ahead without software
     // prefetches. A test of that inside the loop would cost a fifth of its time.
     // SAFETY: `ahead <= AHEAD_ROWS`, and even a batch without rows has that many offsets. The

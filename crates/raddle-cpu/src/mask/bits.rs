@@ -12,13 +12,12 @@ use crate::Cpu;
 use crate::map::copy;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr, Scratch, memory, pool};
+use crate::tuning::masks::PREFETCH_BYTES;
 
 /// The number of mask elements in a `u64` word.
 pub const WORD: usize = 64;
 /// A running count is stored once for each group of this many words.
 const GROUP: usize = 64;
-/// The loops that sweep through a mask or a masked array prefetch this many bytes ahead.
-pub const PREFETCH_BYTES: usize = 2 << 10;
 
 /// For each value of a byte, the positions of the set bits, padded with zeros.
 pub static SET_BITS: [[u16; 8]; 256] = {

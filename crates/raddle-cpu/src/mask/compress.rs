@@ -9,10 +9,7 @@ use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::stream::{self, Stream};
 use crate::runtime::{LINE, Ptr, Scratch, pool};
-
-/// The buffer of selected rows is flushed at about this size. Frequent flushes overlap the writing
-/// of the output with the reading of the input.
-const BUFFER_BYTES: usize = 2 << 10;
+use crate::tuning::masks::BUFFER_BYTES;
 
 /// Copies the selected rows of `from` to `out`, on all threads.
 ///

@@ -11,20 +11,13 @@ use super::masked_store::{has_fast_masked_stores, store_masked};
 use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
+use crate::tuning::masks::{FEW_BITS, FILL_AHEAD_BYTES, PREFETCH_BITS};
 
 /// Both loops interleave this many streams, so that the hardware prefetcher keeps more loads in
 /// flight.
 const STREAMS: usize = LISTED_WORDS;
 /// [`fill_by_list`] interleaves at most this many words at a time, so that positions fit a `u16`.
 const WINDOW: usize = STREAMS * 255;
-/// With at most this many set bits in a list's words, visiting each bit is faster than listing
-/// them.
-const FEW_BITS: u32 = 6;
-/// The hardware does not prefetch for scattered stores, so [`fill_by_list`] prefetches the target
-/// when a list has at least this many set bits.
-const PREFETCH_BITS: u32 = 4;
-/// Each stream is prefetched this many bytes ahead.
-const AHEAD_BYTES: usize = 768;
 
 /// A mask, either as the bytes of a boolean array or already packed into words.
 #[derive(Clone, Copy)]
@@ -161,7 +154,7 @@ unsafe fn fill_by_list<T: Copy>(
                 let (rows, spacing) = (target.nth::<T>(first * WORD), stream_words * WORD);
                 if count >= PREFETCH_BITS {
                     for stream in 0..STREAMS {
-                        let ahead = rows.nth::<T>(stream * spacing).add(AHEAD_BYTES);
+                        let ahead = rows.nth::<T>(stream * spacing).add(FILL_AHEAD_BYTES);
                         ahead.prefetch_lines(WORD * size_of::<T>());
                     }
                 }

@@ -5,9 +5,7 @@ use raddle_core::{DType, MaskPlan, View};
 use super::bits::PackedMask;
 use super::divisor::Divisor;
 use crate::runtime::{Ptr, pool};
-
-/// This many flat positions are unraveled at a time, so that they stay in the cache.
-const BLOCK: usize = 2048;
+use crate::tuning::masks::UNRAVEL_BLOCK;
 
 /// Writes the coordinates of the set bits to `out`, which has one row for each axis of `shape`.
 pub fn nonzero(plan: &MaskPlan, shape: &[usize], out: &View) {
@@ -20,10 +18,10 @@ pub fn nonzero(plan: &MaskPlan, shape: &[usize], out: &View) {
     let row_of = |axis: usize, rank: usize| Ptr::first(out).nth::<i64>(axis * mask.count + rank);
     let cost = 8 * shape.len() + mask.size / mask.count / 4;
     pool::for_ranges(mask.count, cost, |ranks| {
-        for first in ranks.clone().step_by(BLOCK) {
+        for first in ranks.clone().step_by(UNRAVEL_BLOCK) {
             // The first axis's row starts out with the flat positions. Dividing by the length of
             // each other axis leaves the first coordinate there.
-            let (len, rest) = (BLOCK.min(ranks.end - first), row_of(0, first));
+            let (len, rest) = (UNRAVEL_BLOCK.min(ranks.end - first), row_of(0, first));
             // SAFETY: each row of `out` has an element for each set bit.
             unsafe { mask.write_positions(first..first + len, 1, rest) };
             for (axis, &axis_len) in shape.iter().enumerate().skip(1).rev() {

@@ -3,10 +3,11 @@
 
 use raddle_core::View;
 
-use super::bits::{PREFETCH_BYTES, PackedMask, WORD, set_bits};
+use super::bits::{PackedMask, WORD, set_bits};
 use crate::copy::fixed_length::{Ends, Move};
 use crate::runtime::{LINE, Ptr, pool};
 use crate::selection::{CACHED_BYTES, move_run, with_short_move};
+use crate::tuning::masks::PREFETCH_BYTES;
 use crate::walk::Walk;
 
 /// The most bytes in a row.

@@ -10,9 +10,7 @@ use crate::element::dispatch::with_word;
 use crate::map::cast::Cast;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{HeapScratch, Ptr};
-
-/// The maximum size of one batch's results.
-pub const RESULT_BYTES: usize = 16 << 10;
+use crate::tuning::segments::RESULT_BYTES;
 
 /// Converts accumulated rows to final results, and stores them in an output matrix.
 pub struct ResultWriter {
@@ -109,7 +107,7 @@ unsafe fn divide_by_lengths<T: Element + std::ops::Div<Output = T>>(
 /// # Safety
 /// `results` must have a contiguous row of `width` elements, in the dtype of `empty`, for each
 /// piece in `bounds`.
-unsafe fn fill_empty(results: Grid, bounds: &[i64], width: usize, empty: &Item) {
+pub unsafe fn fill_empty(results: Grid, bounds: &[i64], width: usize, empty: &Item) {
     let pieces = bounds.iter().zip(&bounds[1..]).enumerate();
     with_word!(empty.dtype().size(), T => with_simd!(|_| {
         // SAFETY: `T` has the size of the item's dtype.

@@ -3,24 +3,19 @@
 
 use std::ops::Range;
 
-use raddle_core::{Buffer, DType, PIECE_ROWS, Result, SegmentRows, Term, error};
+use raddle_core::{DType, PIECE_ROWS, Result, SegmentRows, Term, error};
 
+use super::schedule::panels;
 use crate::copy::{Grid, copy_grid};
-use crate::fold::segment_loops::{AHEAD_ROWS, NARROW, OVERSHOOT};
+use crate::fold::segment_loops::{NARROW, OVERSHOOT};
 use crate::map::cast::Cast;
-use crate::runtime::{Ptr, memory};
+use crate::runtime::Ptr;
+use crate::runtime::scratch::ThreadScratch;
 use crate::selection::{IndexReader, gather_rows};
-
-/// The most rows in a batch.
-const BATCH_ROWS: usize = 2048;
-/// The target size of buffered rows, so that they stay in the L1 cache. A batch exceeds it if one
-/// piece is larger.
-const BUFFER_BYTES: usize = 16 << 10;
-/// The maximum width of a panel (a range of columns processed together) when rows are read in
-/// place.
-const PANEL: usize = 1024;
-/// The maximum width of a panel when rows or their terms are buffered.
-const BUFFERED_PANEL: usize = 128;
+use crate::tuning::folds::AHEAD_ROWS;
+use crate::tuning::segments::{
+    BATCH_ROWS, BUFFER_BYTES, BUFFERED_PANEL, COLUMN_PANEL, GATHER_COST, PANEL,
+};
 
 /// The input rows of a segment operation: all rows of a matrix, or the rows that gather indices
 /// select from it.
@@ -69,7 +64,7 @@ impl RowSource {
     /// Estimates the cost of one row, as bytes of memory traffic.
     pub fn row_cost(&self) -> usize {
         ((self.width * self.dtype.size()) << u8::from(self.has_term))
-            + if self.indices.is_some() { 32 } else { 0 }
+            + if self.indices.is_some() { GATHER_COST } else { 0 }
     }
 
     fn has_contiguous_rows(&self) -> bool {
@@ -88,16 +83,18 @@ impl RowSource {
             || self.width <= NARROW && !self.is_packed()
     }
 
-    /// Splits the columns into panels of nearly equal width, so that no panel of a wide row is
-    /// narrow.
+    /// Splits the columns into the panels that suit their layout.
     pub fn panels(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + use<> {
-        let width = self.width;
-        let count = width.div_ceil(if self.needs_buffer() || self.has_term {
+        let is_by_columns = self.indices.is_none()
+            && self.grid.row.unsigned_abs() < self.grid.column.unsigned_abs();
+        let most_columns = if is_by_columns && self.count > PIECE_ROWS {
+            COLUMN_PANEL
+        } else if self.needs_buffer() || self.has_term {
             BUFFERED_PANEL
         } else {
             PANEL
-        });
-        (0..count).map(move |nth| nth * width / count..(nth + 1) * width / count)
+        };
+        panels(self.width, most_columns)
     }
 }
 
@@ -116,7 +113,7 @@ pub struct RowLoader<'a> {
     raw: Ptr,
     /// Holds contiguous rows in the accumulator's dtype.
     buffer: Ptr,
-    _scratch: Buffer,
+    _scratch: ThreadScratch,
 }
 
 impl<'a> RowLoader<'a> {
@@ -128,15 +125,13 @@ impl<'a> RowLoader<'a> {
             if uses_buffer || rows.has_term { BUFFER_BYTES / row_bytes } else { BATCH_ROWS };
         let capacity = batch_rows.max(PIECE_ROWS).min(rows.count);
         let cast = Cast::if_needed(rows.dtype, rows.accumulator);
-        // Allocate only the parts that are needed, because small blocks are much faster to
-        // allocate.
         let has_offsets = width > NARROW || rows.indices.is_some();
         let offset_bytes =
             if has_offsets { (8 * (capacity + AHEAD_ROWS)).next_multiple_of(64) } else { 0 };
         let buffer_bytes = if uses_buffer { capacity * row_bytes + 8 * OVERSHOOT } else { 0 };
         let raw_bytes = cast.map_or(0, |_| capacity * width * rows.dtype.size());
-        let scratch = memory::allocate(offset_bytes + buffer_bytes + raw_bytes, false)?;
-        let offsets = Ptr::start(&scratch);
+        let scratch = ThreadScratch::new(offset_bytes + buffer_bytes + raw_bytes)?;
+        let offsets = scratch.ptr();
         Ok(Self {
             rows,
             grid: Grid { start: rows.grid.at(0, columns.start), ..rows.grid },
@@ -167,7 +162,7 @@ impl<'a> RowLoader<'a> {
             if self.width > NARROW {
                 return self.locate(range, AHEAD_ROWS).then_some((self.grid.start, self.offsets));
             }
-            if (rows.count - range.end) * self.width >= OVERSHOOT {
+            if self.width == rows.width && (rows.count - range.end) * self.width >= OVERSHOOT {
                 return Some((self.grid.at(range.start, 0), Ptr::NULL));
             }
         }

@@ -3,15 +3,16 @@
 
 use std::ops::Range;
 
-use raddle_core::{Buffer, DType, Result, SegmentRows, Term, View, ensure};
+use raddle_core::{DType, Result, SegmentRows, Term, View, ensure};
 
 use super::load::RowSource;
 use super::schedule::for_each_task;
 use super::terms::TermEvaluator;
 use crate::copy::{Grid, copy_grid};
 use crate::map::cast::Cast;
+use crate::runtime::Ptr;
+use crate::runtime::scratch::ThreadScratch;
 use crate::runtime::stream::{self, Stream};
-use crate::runtime::{Ptr, memory};
 use crate::selection::{IndexReader, ScatterCopy};
 
 pub fn map(source: &SegmentRows<'_>, out_indices: Option<&View>, out: &View) -> Result<()> {
@@ -66,7 +67,7 @@ impl RowOutput {
 
     /// Creates one task's writer for a panel of columns, for batches of up to `capacity` rows.
     pub fn writer(&self, columns: Range<usize>, capacity: usize) -> Result<RowWriter<'_>> {
-        let scratch = memory::allocate(capacity * (8 + columns.len() * self.size), false)?;
+        let scratch = ThreadScratch::new(capacity * (8 + columns.len() * self.size))?;
         Ok(RowWriter {
             output: self,
             columns,
@@ -82,7 +83,7 @@ pub struct RowWriter<'a> {
     columns: Range<usize>,
     capacity: usize,
     /// Room for one batch's row offsets, followed by its rows in the output's dtype.
-    scratch: Buffer,
+    scratch: ThreadScratch,
     stream: Option<Stream>,
 }
 
@@ -93,7 +94,7 @@ impl RowWriter<'_> {
     /// `results` must hold contiguous accumulators for `rows`, and the output must have those rows.
     pub unsafe fn write(&mut self, rows: Range<usize>, results: Ptr) -> Result<()> {
         let RowOutput { grid, size, ref out_indices, cast, ref write, .. } = *self.output;
-        let (count, width, offsets) = (rows.len(), self.columns.len(), Ptr::start(&self.scratch));
+        let (count, width, offsets) = (rows.len(), self.columns.len(), self.scratch.ptr());
         assert!(count <= self.capacity);
         if count == 0 {
             return Ok(());

@@ -3,9 +3,10 @@
 //! `schedule` divides the segments into tasks, and each task into batches. For each batch, `load`
 //! reads the rows, `terms` evaluates the term, and `finish` or `map` stores the results. Sums
 //! follow the order of additions that `raddle_core` defines: a long segment is cut into *pieces* of
-//! 256 rows, and a short segment is a single piece.
+//! 256 rows, and a short segment is a single piece. `fused` has the primitives that only the CPU offers.
 
 mod finish;
+mod fused;
 mod load;
 mod map;
 mod plan;

@@ -3,17 +3,15 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use raddle_core::{Backend, Boundaries, DType, Input, LongSegments, PIECE_ROWS, Result};
+use raddle_core::{Boundaries, DType, Input, LongSegments, PIECE_ROWS, Result};
 use raddle_core::{SegmentPlan, View};
+use smallvec::{SmallVec, smallvec};
 
 use crate::Cpu;
 use crate::map::copy;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
-
-/// The number of segments processed at a time. A chunk stays in the cache between the prefix sum
-/// and the validation.
-const CHUNK: usize = 8 << 10;
+use crate::tuning::segments::{PLAN_CHUNK as CHUNK, SEGMENT_COST};
 
 /// Returns a plan's offsets as a slice.
 pub fn offsets(plan: &SegmentPlan) -> &[i64] {
@@ -56,32 +54,65 @@ pub fn plan(boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
             (offsets, summary, 1)
         }
     };
-    if let Some(segment) = summary.first_decrease {
-        return Ok(Err(segment + shift));
-    }
+    Ok(checked(offsets, summary)?.map_err(|segment| segment + shift))
+}
 
-    // SAFETY: the offsets are private and fully written, and every call passes a valid index.
-    let offset = |nth: usize| unsafe { Ptr::first(&offsets).get::<i64>(nth) } as usize;
-    let rows = offset(offsets.size() - 1);
-    let mut long = None;
-    if !summary.long.is_empty() {
-        let mut ids = summary.long;
-        ids.sort_unstable();
-        let pieces = ids.iter().map(|&id| (offset(id + 1) - offset(id)).div_ceil(PIECE_ROWS));
-        let pieces = to_view(&pieces.collect::<Vec<_>>())?;
-        let pieces = plan(Boundaries::Lengths(&pieces))?.expect("there are fewer pieces than rows");
-        long = Some(LongSegments { ids: to_view(&ids)?, pieces });
+/// Like [`plan`], for lengths that are stored in `offsets` after its first element.
+///
+/// # Safety
+/// `offsets` must be contiguous `int64` that no other view will write.
+pub unsafe fn plan_in_place(offsets: View) -> Result<Result<SegmentPlan, usize>> {
+    // SAFETY: the caller guarantees that the lengths are there.
+    let summary = unsafe { sum_contiguous(Ptr::first(&offsets).nth::<i64>(1), &offsets) };
+    checked(offsets, summary)
+}
+
+/// Makes the plan for private offsets that start at zero, unless `summary` found a decrease.
+fn checked(offsets: View, mut summary: OffsetSummary) -> Result<Result<SegmentPlan, usize>> {
+    if let Some(segment) = summary.first_decrease {
+        return Ok(Err(segment));
     }
+    // SAFETY: the offsets are private and fully written.
+    let bounds = unsafe {
+        std::slice::from_raw_parts(Ptr::first(&offsets).span::<i64>(offsets.size()), offsets.size())
+    };
+    let long =
+        (!summary.long.is_empty()).then(|| long_segments(bounds, &mut summary.long)).transpose()?;
+    let rows = bounds[bounds.len() - 1] as usize;
     // SAFETY: the summary shows that the private offsets start at 0 and never decrease, and `long`
     // lists every long segment.
     Ok(Ok(unsafe { SegmentPlan::new(offsets, rows, summary.has_empty, long) }))
 }
 
-fn to_view(numbers: &[usize]) -> Result<View> {
-    let view = View::allocate(&Cpu, &[numbers.len()], DType::Int64)?;
-    let bytes: Vec<u8> = numbers.iter().flat_map(|&number| (number as i64).to_ne_bytes()).collect();
-    Cpu.upload(bytes[..].into(), &view)?;
-    Ok(view)
+/// Lists the long segments, given each chunk that has some, and how many it has.
+fn long_segments(bounds: &[i64], chunks: &mut [(usize, usize)]) -> Result<LongSegments> {
+    chunks.sort_unstable();
+    let mut total = 0;
+    for (_, count) in chunks.iter_mut() {
+        total += std::mem::replace(count, total);
+    }
+    let [ids, piece_offsets] =
+        [total, total + 1].map(|len| View::allocate(&Cpu, &[len], DType::Int64));
+    let (ids, piece_offsets) = (ids?, piece_offsets?);
+    let (to_ids, to_lengths) = (Ptr::first(&ids), Ptr::first(&piece_offsets).nth::<i64>(1));
+    pool::for_ranges(chunks.len(), SEGMENT_COST * CHUNK.min(bounds.len()), |range| {
+        for &(chunk, mut nth) in &chunks[range] {
+            for segment in segments_of(chunk, bounds.len() - 1) {
+                let len = (bounds[segment + 1] - bounds[segment]) as usize;
+                if len > PIECE_ROWS {
+                    // SAFETY: `summarize` counted this segment, in offsets that have not changed.
+                    unsafe {
+                        to_ids.set(nth, segment as i64);
+                        to_lengths.set(nth, len.div_ceil(PIECE_ROWS) as i64);
+                    }
+                    nth += 1;
+                }
+            }
+        }
+    });
+    // SAFETY: the view is new, and every length has been stored.
+    let pieces = unsafe { plan_in_place(piece_offsets)? };
+    Ok(LongSegments { ids, pieces: pieces.expect("there are fewer pieces than rows") })
 }
 
 /// What a pass over the offsets found.
@@ -90,7 +121,8 @@ struct OffsetSummary {
     /// The first segment whose end is before its start.
     first_decrease: Option<usize>,
     has_empty: bool,
-    long: Vec<usize>,
+    /// Each chunk that has long segments, with their number.
+    long: Vec<(usize, usize)>,
 }
 
 /// Writes the prefix sums of `lengths` to `offsets`, and validates them.
@@ -105,7 +137,17 @@ fn sum_lengths(lengths: &View, offsets: &View) -> Result<OffsetSummary> {
         copy(Input::View(lengths), &offsets.with_layout(layout)?);
         from = to.nth::<i64>(1);
     }
-    let mut starts = vec![0_i64; count.div_ceil(CHUNK) + 1];
+    // SAFETY: `from` has `count` contiguous 64-bit lengths.
+    Ok(unsafe { sum_contiguous(from, offsets) })
+}
+
+/// The part of [`sum_lengths`] that follows the cast.
+///
+/// # Safety
+/// `from` must have a 64-bit length for each offset after the first. It may be those offsets.
+unsafe fn sum_contiguous(from: Ptr, offsets: &View) -> OffsetSummary {
+    let (count, to) = (offsets.size() - 1, Ptr::first(offsets));
+    let mut starts: SmallVec<[i64; 4]> = smallvec![0; count.div_ceil(CHUNK) + 1];
     let totals = Ptr::to_mut(&mut starts[1..]);
     pool::for_ranges(starts.len() - 1, 8 * CHUNK, |chunks| {
         with_simd!(|_| for chunk in chunks {
@@ -123,7 +165,7 @@ fn sum_lengths(lengths: &View, offsets: &View) -> Result<OffsetSummary> {
     }
     // SAFETY: `offsets` has `count + 1` elements, so it is not empty.
     unsafe { to.set(0, 0_i64) };
-    Ok(summarize_chunks(offsets, |chunk| {
+    summarize_chunks(offsets, |chunk| {
         let mut end = starts[chunk];
         for nth in segments_of(chunk, count) {
             // SAFETY: `nth < count`, and there are `count` lengths and `count + 1` offsets.
@@ -136,9 +178,10 @@ fn sum_lengths(lengths: &View, offsets: &View) -> Result<OffsetSummary> {
         let end: i64 = unsafe { to.read_once(segments_of(chunk, count).end) };
         // The two sums differ only if another thread changed the lengths between the two passes.
         (end == starts[chunk + 1]).then_some(starts[chunk])
-    }))
+    })
 }
 
+#[inline(always)]
 fn segments_of(chunk: usize, count: usize) -> Range<usize> {
     chunk * CHUNK..count.min((chunk + 1) * CHUNK)
 }
@@ -185,10 +228,11 @@ fn summarize_chunks(
 fn summarize(first: usize, start: i64, ends: &[i64]) -> OffsetSummary {
     // The sign bits of these three values say whether a segment is invalid, empty or long. ORing
     // sign bits vectorizes, whereas 64-bit minima and maxima do not.
-    let signs = |start: i64, end: i64| {
+    #[inline(always)]
+    fn signs(start: i64, end: i64) -> [i64; 3] {
         let len = end.wrapping_sub(start);
         [end | len, len.wrapping_sub(1), (PIECE_ROWS as i64).wrapping_sub(len)]
-    };
+    }
     let [decreases, empty, long] = with_simd!(|_| {
         let mut all = signs(start, ends[0]);
         for (&start, &end) in ends.iter().zip(&ends[1..]) {
@@ -197,15 +241,12 @@ fn summarize(first: usize, start: i64, ends: &[i64]) -> OffsetSummary {
         }
         all.map(|signs| signs < 0)
     });
-    let flagged = |which: usize| {
-        let starts = std::iter::once(&start).chain(ends);
-        (first..).zip(starts.zip(ends)).filter_map(move |(segment, (&start, &end))| {
-            (signs(start, end)[which] < 0).then_some(segment)
-        })
-    };
+    let segments = || std::iter::once((&start, &ends[0])).chain(ends.iter().zip(&ends[1..]));
+    let count_long = || segments().filter(|&(start, end)| end - start > PIECE_ROWS as i64).count();
+    let find_decrease = || segments().position(|(&start, &end)| signs(start, end)[0] < 0);
     OffsetSummary {
-        first_decrease: if decreases { flagged(0).next() } else { None },
+        first_decrease: if decreases { find_decrease().map(|nth| first + nth) } else { None },
         has_empty: empty,
-        long: if long && !decreases { flagged(2).collect() } else { Vec::new() },
+        long: if long && !decreases { vec![(first / CHUNK, count_long())] } else { Vec::new() },
     }
 }

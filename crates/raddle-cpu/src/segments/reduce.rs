@@ -2,14 +2,16 @@
 
 use raddle_core::{PIECE_ROWS, Result, SegmentReduce, SegmentRows, View};
 
-use super::finish::{RESULT_BYTES, ResultWriter};
+use super::finish::ResultWriter;
 use super::load::RowSource;
 use super::plan::{long_ids, offsets};
 use super::schedule::for_each_task;
 use super::terms::TermEvaluator;
 use crate::Cpu;
 use crate::fold::segment_loops::{self as fold, FoldBatch, FoldKernel, NARROW, OVERSHOOT};
-use crate::runtime::{Ptr, memory};
+use crate::runtime::scratch::ThreadScratch;
+use crate::runtime::{Ptr, pool};
+use crate::tuning::segments::{RESULT_BYTES, SEGMENT_COST};
 
 /// Writes one row of `out` for each segment.
 pub fn reduce(job: &SegmentReduce<'_>, out: &View) -> Result<()> {
@@ -50,21 +52,25 @@ pub fn reduce_to(
     reduce_to(&partials, kernel, &to_totals, SegmentFilter::All)?;
 
     let (bounds, panels) = (offsets(source.segments), RowSource::new(&partials).panels());
-    for (nth, &id) in long_ids(source.segments).iter().enumerate() {
-        let total = Ptr::first(&totals).step(nth, totals.strides()[0]);
-        for columns in panels.clone() {
-            let results = total.add(columns.start * accumulator.size());
-            // SAFETY: `results` is one panel of this segment's row of `totals`, which is not read
-            // again, and the output has a row for every segment.
-            unsafe { writer.put(id as usize, &bounds[id as usize..][..2], columns, results) };
+    let ids = long_ids(source.segments);
+    pool::for_ranges(ids.len(), 16 * (SEGMENT_COST + width), |range| {
+        for nth in range {
+            let id = ids[nth];
+            let total = Ptr::first(&totals).step(nth, totals.strides()[0]);
+            for columns in panels.clone() {
+                let results = total.add(columns.start * accumulator.size());
+                // SAFETY: `results` is one panel of this segment's row of `totals`, which is not read
+                // again, and the output has a row for every segment.
+                unsafe { writer.put(id as usize, &bounds[id as usize..][..2], columns, results) };
+            }
         }
-    }
+    });
     Ok(())
 }
 
 /// Folds every piece. The results of short segments go to `writer`, and those of long segments'
 /// pieces go to `partials`. If either is `None`, its pieces are skipped.
-fn fold_pieces(
+pub fn fold_pieces(
     source: &SegmentRows<'_>,
     kernel: FoldKernel,
     writer: Option<&ResultWriter>,
@@ -76,8 +82,8 @@ fn fold_pieces(
         let width = task.columns.len();
         let all_pieces = source.segments.count() + source.segments.rows() / PIECE_ROWS;
         let most_pieces = (RESULT_BYTES / (8 * width)).min(all_pieces);
-        let scratch = memory::allocate(8 * (most_pieces * width + OVERSHOOT), false)?;
-        let results = Ptr::start(&scratch);
+        let scratch = ThreadScratch::new(8 * (most_pieces * width + OVERSHOOT))?;
+        let results = scratch.ptr();
         task.for_batches(terms.batch_rows(), most_pieces, &mut |batch| {
             let (writer, first) =
                 batch.long.map_or((writer, batch.segment), |part| (partials, part.slot));

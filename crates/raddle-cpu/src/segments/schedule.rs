@@ -8,10 +8,7 @@ use raddle_core::{PIECE_ROWS, Result, SegmentPlan};
 use super::load::RowSource;
 use super::plan::{long_ids, offsets};
 use crate::runtime::pool;
-
-/// The fixed cost of one segment, expressed as bytes of memory traffic.
-const SEGMENT_COST: usize = 32;
-const BATCH_PIECES: usize = 512;
+use crate::tuning::segments::{BATCH_PIECES, SEGMENT_COST};
 
 /// A batch of consecutive pieces: either whole short segments, or pieces of one long segment.
 #[derive(Clone, Copy)]
@@ -43,13 +40,16 @@ impl SegmentBatch<'_> {
     #[inline(always)]
     pub fn pieces(&self) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
         let first = self.bounds[0];
-        self.bounds.iter().zip(&self.bounds[1..]).enumerate().map(move |(nth, (&start, &end))| {
-            let rows = (start - first) as usize..(end - first) as usize;
-            match self.long {
-                Some(part) => (self.segment, rows, (start - part.segment_start) as usize),
-                None => (self.segment + nth, rows, 0),
-            }
-        })
+        self.bounds.iter().zip(&self.bounds[1..]).enumerate().map(
+            #[inline(always)]
+            move |(nth, (&start, &end))| {
+                let rows = (start - first) as usize..(end - first) as usize;
+                match self.long {
+                    Some(part) => (self.segment, rows, (start - part.segment_start) as usize),
+                    None => (self.segment + nth, rows, 0),
+                }
+            },
+        )
     }
 }
 
@@ -70,19 +70,49 @@ pub fn for_each_task(
     segments: &SegmentPlan,
     work: &(dyn Fn(SegmentTask<'_>) -> Result<()> + Sync),
 ) -> Result<()> {
+    for_each_task_in(rows, segments, rows.panels(), work)
+}
+
+/// Like [`for_each_task`], for the given panels of columns.
+pub fn for_each_task_in(
+    rows: &RowSource,
+    segments: &SegmentPlan,
+    panels: impl ExactSizeIterator<Item = Range<usize>> + Clone + Sync,
+    work: &(dyn Fn(SegmentTask<'_>) -> Result<()> + Sync),
+) -> Result<()> {
     assert_eq!(rows.count(), segments.rows());
-    let panels = rows.panels();
     let row_cost = (rows.row_cost() / panels.len()).max(1);
     let weight = 1 + SEGMENT_COST / row_cost;
     let all = segments.rows() + weight * segments.count();
-    pool::try_ranges(all * panels.len(), row_cost, |range| {
+    for_each_range(all, panels, row_cost, &|units, columns| {
+        work(SegmentTask { segments, units, weight, columns })
+    })
+}
+
+/// Calls `work` in parallel, on ranges of units that together cover `0..all` for every panel.
+pub fn for_each_range(
+    all: usize,
+    panels: impl ExactSizeIterator<Item = Range<usize>> + Clone + Sync,
+    unit_cost: usize,
+    work: &(dyn Fn(Range<usize>, Range<usize>) -> Result<()> + Sync),
+) -> Result<()> {
+    pool::try_ranges(all * panels.len(), unit_cost, |range| {
         let in_task = panels.clone().enumerate().skip(range.start / all);
         for (nth, columns) in in_task.take_while(|(nth, _)| nth * all < range.end) {
-            let units = range.start.saturating_sub(nth * all)..all.min(range.end - nth * all);
-            work(SegmentTask { segments, units, weight, columns })?;
+            work(range.start.saturating_sub(nth * all)..all.min(range.end - nth * all), columns)?;
         }
         Ok(())
     })
+}
+
+/// Splits `width` columns into panels of nearly equal width, so that no panel of a wide row is much
+/// narrower than `most_columns`.
+pub fn panels(
+    width: usize,
+    most_columns: usize,
+) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    let count = width.div_ceil(most_columns);
+    (0..count).map(move |nth| nth * width / count..(nth + 1) * width / count)
 }
 
 impl SegmentTask<'_> {

@@ -4,7 +4,7 @@
 
 use raddle_core::{DType, Fold, Result, SegmentRows, Term, View, with_element};
 
-use super::finish::{RESULT_BYTES, ResultWriter};
+use super::finish::ResultWriter;
 use super::load::RowSource;
 use super::map::RowOutput;
 use super::plan::long_ids;
@@ -14,7 +14,8 @@ use super::terms::TermEvaluator;
 use crate::Cpu;
 use crate::fold::segment_loops::{self as fold, FoldBatch, OVERSHOOT};
 use crate::runtime::simd::with_simd;
-use crate::runtime::{HeapScratch, Ptr};
+use crate::runtime::{HeapScratch, Ptr, pool};
+use crate::tuning::segments::{RESULT_BYTES, SEGMENT_COST};
 
 pub fn softmax(source: &SegmentRows<'_>, out_indices: Option<&View>, out: &View) -> Result<()> {
     let SegmentRows { segments, width, accumulator, .. } = *source;
@@ -30,17 +31,20 @@ pub fn softmax(source: &SegmentRows<'_>, out_indices: Option<&View>, out: &View)
     if segments.long().is_some() {
         reduce_to(source, max, &to_maxima, SegmentFilter::Long)?;
         reduce_to(&exp, sum, &to_scales, SegmentFilter::Long)?;
-        for &id in long_ids(segments) {
-            // SAFETY: `scales` has `width` accumulators for each segment, and this row has just
-            // been written.
-            unsafe {
-                invert(
-                    accumulator,
-                    Ptr::first(&scales).step(id as usize, scales.strides()[0]),
-                    width,
-                )
-            };
-        }
+        let ids = long_ids(segments);
+        pool::for_ranges(ids.len(), 8 * (SEGMENT_COST + width), |range| {
+            for &id in &ids[range] {
+                // SAFETY: `scales` has `width` accumulators for each segment, and this row has just
+                // been written.
+                unsafe {
+                    invert(
+                        accumulator,
+                        Ptr::first(&scales).step(id as usize, scales.strides()[0]),
+                        width,
+                    )
+                };
+            }
+        });
     }
 
     let rows = RowSource::new(&exp);

@@ -3,20 +3,21 @@
 
 use std::ops::Range;
 
-use raddle_core::{Buffer, Result, SegmentRows, Term, View, with_element};
+use raddle_core::{Result, SegmentRows, Term, View, with_element};
 
 use super::load::{RowLoader, RowSource};
 use super::schedule::SegmentBatch;
 use super::term_loops::{TermLoops, Uses};
-use crate::fold::segment_loops::{AHEAD_ROWS, NARROW, OVERSHOOT};
-
-use crate::runtime::{Ptr, memory};
+use crate::fold::segment_loops::{NARROW, OVERSHOOT};
+use crate::runtime::Ptr;
+use crate::runtime::scratch::ThreadScratch;
+use crate::tuning::folds::AHEAD_ROWS;
 
 /// One task's term evaluator for a panel of columns.
 pub struct TermEvaluator<'a> {
     loader: RowLoader<'a>,
     /// The term's loops and their scratch memory, or `None` if the term is the value itself.
-    loops: Option<(TermLoops, Buffer)>,
+    loops: Option<(TermLoops, ThreadScratch)>,
 }
 
 impl<'a> TermEvaluator<'a> {
@@ -50,8 +51,8 @@ impl<'a> TermEvaluator<'a> {
         };
         let block = ((loader.capacity * width + OVERSHOOT) * size).next_multiple_of(64);
         let extra = if width <= NARROW { 3 * block } else { 8 * (loader.capacity + AHEAD_ROWS) };
-        let scratch = memory::allocate(block + extra, false)?;
-        let result = Ptr::start(&scratch);
+        let scratch = ThreadScratch::new(block + extra)?;
+        let result = scratch.ptr();
         if width > NARROW {
             for row in 0..loader.capacity + AHEAD_ROWS {
                 // SAFETY: for wide rows, `extra` reserves `capacity + AHEAD_ROWS` offsets after the

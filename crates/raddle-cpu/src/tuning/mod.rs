@@ -6,13 +6,16 @@
 
 pub mod block_cache;
 mod caches;
+pub mod folds;
 pub mod kernels;
 #[cfg(target_arch = "x86_64")]
 pub mod masked_stores;
+pub mod masks;
 pub mod matmul;
 pub mod memory;
 pub mod pool;
 pub mod scan;
+pub mod segments;
 pub mod sort;
 pub mod tiles;
 

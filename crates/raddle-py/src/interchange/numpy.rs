@@ -46,6 +46,62 @@ pub fn is_numpy_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     object.is_instance(imported!(object.py(), "numpy", "generic")?)
 }
 
+/// The memory of an array, as raw parts.
+pub struct RawArray<'a> {
+    pub data: *const u8,
+    pub dtype: DType,
+    pub shape: &'a [usize],
+    pub strides: &'a [isize],
+}
+
+/// Reads the memory of many NumPy arrays, without making a raddle array of each.
+#[derive(Default)]
+pub struct RawReader<'py> {
+    /// The dtype object that was read last, and its dtype if raddle can use that as it is.
+    last: Option<(Bound<'py, PyAny>, Option<DType>)>,
+}
+
+impl<'py> RawReader<'py> {
+    /// Returns `None` unless `object` is exactly an ndarray with at least one axis, and has a dtype
+    /// of raddle's in native byte order.
+    ///
+    /// # Safety
+    /// No Python code may run while the result is in use, because it could reshape the array.
+    pub unsafe fn read<'a>(
+        &mut self,
+        object: &'a Bound<'py, PyAny>,
+    ) -> PyResult<Option<RawArray<'a>>> {
+        if !is_exact_ndarray(object)? {
+            return Ok(None);
+        }
+        let fields = object.as_ptr().cast::<NdArray>();
+        // SAFETY: the object is an ndarray, so `descr` points to a live dtype object.
+        unsafe {
+            if self.last.as_ref().is_none_or(|(descr, _)| descr.as_ptr() != (*fields).descr) {
+                let descr = Bound::from_borrowed_ptr(object.py(), (*fields).descr);
+                let native = read_descriptor(&descr).ok().filter(|&(_, is_swapped)| !is_swapped);
+                self.last = Some((descr, native.map(|(dtype, _)| dtype)));
+            }
+        }
+        // SAFETY: the object is an ndarray, and the caller keeps it from changing.
+        let fields = unsafe { &*fields };
+        let known = self
+            .last
+            .as_ref()
+            .filter(|(descr, _)| descr.as_ptr() == fields.descr && fields.ndim > 0);
+        Ok(known.and_then(|&(_, dtype)| dtype).map(|dtype| {
+            // SAFETY: an ndarray has a length and a stride for each axis.
+            let (shape, strides) = unsafe {
+                (
+                    std::slice::from_raw_parts(fields.shape, fields.ndim as usize),
+                    std::slice::from_raw_parts(fields.strides, fields.ndim as usize),
+                )
+            };
+            RawArray { data: fields.data, dtype, shape, strides }
+        }))
+    }
+}
+
 /// Calls `numpy.asarray`. With `must_share`, an object that would have to be copied is an error.
 pub fn to_ndarray<'py>(
     object: &Bound<'py, PyAny>,

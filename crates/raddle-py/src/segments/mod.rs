@@ -4,4 +4,5 @@ pub mod class;
 pub mod ragged;
 pub mod reduce;
 pub mod row_wise;
+mod short_arrays;
 pub mod torch;

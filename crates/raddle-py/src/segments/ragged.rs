@@ -1,9 +1,11 @@
 //! The native half of `raddle.Ragged`. The Python class holds one of these objects.
 
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use raddle::{Ragged, ensure};
 
 use super::class::{PySegments, SegmentsArgument};
+use super::short_arrays;
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
@@ -28,6 +30,13 @@ impl Batch {
         let sequences: Vec<_> = sequences.iter().map(|sequence| sequence.get().0.clone()).collect();
         let cost = sequences.iter().map(raddle::Array::size).fold(0, usize::saturating_add);
         Ok(Self(compute(py, cost, || Ragged::from_sequences(&sequences))?))
+    }
+
+    /// Returns the rows and lengths of many short arrays that are alike, or else `None`.
+    #[staticmethod]
+    fn join_short(sequences: &Bound<'_, PyList>) -> Result<Option<(PyArray, PyArray)>> {
+        let joined = named("Ragged.from_list", || short_arrays::join(sequences))?;
+        Ok(joined.map(|(values, lengths)| (PyArray(values), PyArray(lengths))))
     }
 
     #[staticmethod]

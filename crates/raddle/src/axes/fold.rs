@@ -128,6 +128,10 @@ fn result_layout(model: &Array, axes: &[usize], stored: &[usize], dtype: DType) 
 
 /// Returns the index of the first minimum or maximum along `axis`, which must not be empty.
 pub fn arg_extreme(values: &Array, axis: usize, fold: Fold) -> Result<Array> {
+    if values.ndim() == 1 {
+        let position = first_extreme(&values.view, fold)?.view;
+        return position.with_layout(Layout::c_order(&[], 8)).map(Array::owning);
+    }
     let kept: Shape = (0..values.ndim()).filter(|&own| own != axis).collect();
     let stored: Shape = common_axis_order(&[values], values.ndim())
         .into_iter()

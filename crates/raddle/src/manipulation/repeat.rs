@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use raddle_core::{During, IndexMode, Layout, Result, Shape, Tuple, checked_size, ensure};
+use raddle_core::{
+    During, FusedSegments, IndexMode, Layout, Repeats, Result, Shape, Tuple, View, checked_size,
+    ensure,
+};
 
 use crate::array::{Array, Blank, Order, resolve_axis};
 use crate::segments::Segments;
@@ -30,7 +33,10 @@ impl Array {
             let counts = counts.as_integers()?.flat()?.into_owned();
             if counts.size() != 1 {
                 let groups = Segments::from_lengths(&counts)?;
-                return if axis == 0 {
+                return if let Some(fused) = x.backend().fused_segments() {
+                    let groups = groups.on_backend(x.backend())?;
+                    x.repeat_fused(fused, axis, Repeats::ToFill(groups.plan()), groups.rows())
+                } else if axis == 0 {
                     groups.broadcast(&x)
                 } else {
                     x.take(
@@ -42,11 +48,37 @@ impl Array {
             }
             let count = if len == 0 { 0 } else { counts.integer_at(0)? };
             ensure!(count >= 0, Value, "repeats is {count}, but must be at least 0");
+            if let Some(fused) = x.backend().fused_segments().filter(|_| count > 1) {
+                let count = usize::try_from(count).unwrap_or(usize::MAX);
+                return x.repeat_fused(
+                    fused,
+                    axis,
+                    Repeats::Evenly(count),
+                    len.saturating_mul(count),
+                );
+            }
             let mut times = vec![[1, 1]; x.ndim()];
             times[axis][1] = count as usize;
             x.repeated(&times)
         };
         run().during("repeat")
+    }
+
+    /// Repeats the slices along `axis`, which gives that axis the length `len`.
+    pub(crate) fn repeat_fused(
+        &self,
+        fused: &dyn FusedSegments,
+        axis: usize,
+        repeats: Repeats<'_>,
+        len: usize,
+    ) -> Result<Self> {
+        let mut shape = Shape::from_slice(self.shape());
+        shape[axis] = len;
+        let out = View::allocate(self.backend(), &shape, self.dtype())?;
+        if out.size() > 0 {
+            fused.repeat(&self.contiguous_as(self.dtype())?.view, axis, repeats, &out)?;
+        }
+        Ok(Self::owning(out))
     }
 
     /// Repeats the whole array, `counts[i]` times along each of the last `counts.len()` axes.

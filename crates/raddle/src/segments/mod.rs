@@ -8,22 +8,25 @@
 mod backward;
 mod construct;
 mod destination;
+mod extremes;
 mod mask;
 mod operands;
 mod per_row;
 mod reduce;
 mod reduction;
+mod row_gradients;
 mod statistics;
+mod table_gradients;
 
 use std::sync::{Arc, Mutex};
 
-use raddle_core::{Backend, Device, During, Result, SegmentPlan, View};
+use raddle_core::{Backend, DType, Device, During, Result, SegmentPlan, View};
 
 pub use self::backward::{Backward, Gradients};
 pub use self::reduce::Grouped;
 pub use self::reduction::Reduction;
 use crate::array::{Array, Blank, Order};
-use crate::elementwise::subtract;
+use crate::elementwise::{add, subtract};
 use crate::key;
 
 /// A division of rows into groups. It is validated once, owns its data, and is cheap to clone.
@@ -78,6 +81,10 @@ impl Segments {
     pub fn offsets(&self) -> Result<Array> {
         let copy = self.plan_offsets().copy(Order::C).during("Segments.offsets")?;
         Ok(Array::borrowing(copy.view.frozen(), false))
+    }
+
+    pub(crate) fn plan(&self) -> &SegmentPlan {
+        &self.plan
     }
 
     /// Returns the plan's offsets without a copy. They must never reach the user, who could
@@ -142,6 +149,25 @@ impl Segments {
     /// Returns `rows` sorted by group. The result is a copy, unless the rows are already sorted.
     pub(crate) fn sort_rows(&self, rows: &Array) -> Result<Array> {
         self.order.as_ref().map_or_else(|| Ok(rows.clone()), |order| rows.get(key![order]))
+    }
+
+    /// Returns `starts[i]` plus the row's position in its group `i`, for each of the consecutive rows.
+    pub(crate) fn rows_from(&self, starts: &Array) -> Result<Array> {
+        let shifts = self.broadcast(&subtract(starts, &self.end_row_numbers(false)?)?)?;
+        add(&shifts, &Array::arange_on(shifts.backend(), self.rows())?)
+    }
+
+    /// Copies the groups of consecutive `rows` that `indices` select, if the device has a primitive
+    /// for that and every index is in bounds.
+    pub(crate) fn select_fused(
+        &self,
+        rows: &Array,
+        indices: &Array,
+    ) -> Result<Option<(Self, Array)>> {
+        let Some(fused) = rows.backend().fused_segments() else { return Ok(None) };
+        let selected =
+            fused.select(&self.plan, &rows.view, &indices.contiguous_as(DType::Int64)?.view)?;
+        Ok(selected.map(|(plan, rows)| (Self::new(Arc::new(plan), None), Array::owning(rows))))
     }
 
     /// Undoes [`sort_rows`](Self::sort_rows).

@@ -12,6 +12,7 @@ use super::Segments;
 use super::construct::integer_vector;
 use super::destination::Destination;
 use crate::array::{Array, Order};
+use crate::elementwise::subtract;
 use crate::index::index_on_backend;
 use crate::key;
 
@@ -67,6 +68,19 @@ impl SegmentOperands {
         };
         let weights = self.weights.as_ref().map(copy).transpose()?;
         Self::new(&self.segments, &values, indices, weights.as_ref())
+    }
+
+    /// Returns the operands of only the numbered `groups`, without weights and without copying rows.
+    pub fn of_groups(&self, groups: &Array) -> Result<Self> {
+        let offsets = self.segments.plan_offsets();
+        let (starts, ends) =
+            (offsets.get(key![groups])?, offsets.get(key![1..])?.get(key![groups])?);
+        let segments = Segments::from_lengths(&subtract(&ends, &starts)?)?;
+        let mut rows = segments.rows_from(&starts)?;
+        if let Some(lookup) = &self.gather_indices {
+            rows = lookup.get(key![&rows])?;
+        }
+        Self::new(&segments, &self.matrix, Some(&rows), None)
     }
 
     /// Returns `values[indices]`, in the user's row order.
@@ -176,7 +190,7 @@ impl SegmentOperands {
 
     /// Prepares the arguments of a segment primitive, calls `primitive` with them and the output,
     /// and returns the output.
-    fn run(
+    pub fn run(
         &self,
         BoundTerm(term, accumulator, per_segment): BoundTerm<'_>,
         shape: &[usize],
@@ -216,7 +230,8 @@ impl SegmentOperands {
         Ok(out)
     }
 
-    fn matrix_shape(&self, len: usize) -> [usize; 2] {
+    /// Returns the shape of a real matrix with `len` rows like those of the values.
+    pub fn matrix_shape(&self, len: usize) -> [usize; 2] {
         [len, self.matrix.shape()[1]]
     }
 

@@ -1,7 +1,8 @@
 //! Segment operations with a result for every row: softmax, cumulative sums and broadcasting.
 
 use raddle_core::{
-    DType, During, Fold, Index, Kind, MapOp, Result, Term, Tuple, View, checked_size, ensure,
+    DType, During, Fold, Index, Kind, MapOp, Repeats, Result, Term, Tuple, View, checked_size,
+    ensure,
 };
 
 use super::Segments;
@@ -108,6 +109,18 @@ impl Segments {
             let shape = [&[self.rows()], &shape[1..]].concat();
             if checked_size(&shape, dtype)? == 0 {
                 return View::allocate(per_segment.backend(), &shape, dtype).map(Array::owning);
+            }
+            // Unsorted rows that are made of words are scattered as they are computed.
+            if (self.is_consecutive() || !row_bytes.is_multiple_of(4))
+                && let Some(fused) = per_segment.backend().fused_segments()
+            {
+                let local = self.on_backend(per_segment.backend())?;
+                return local.unsort_rows(per_segment.repeat_fused(
+                    fused,
+                    0,
+                    Repeats::ToFill(&local.plan),
+                    self.rows(),
+                )?);
             }
             if !row_bytes.is_multiple_of(4) {
                 return per_segment.get(key![&self.on_backend(per_segment.backend())?.ids()?]);

@@ -10,6 +10,7 @@ use super::destination::{Destination, store};
 use super::mask::KeptRows;
 use super::operands::{BoundTerm, SegmentOperands, checked_operands, real_matrix};
 use super::reduction::{Reduction, accumulator};
+use super::statistics::Saved;
 use crate::array::{Array, Operand, Order, promote_types};
 use crate::elementwise::{add, equal};
 use crate::key;
@@ -73,7 +74,7 @@ impl<'a> Grouped<'a> {
 
     fn reduce_to(&self, op: Reduction, out: Destination<'_>) -> Result<Array> {
         let (operands, kept) = self.operands()?;
-        ForwardPass { out, ..self.check(&operands, kept.as_ref(), op)? }.run()
+        ForwardPass { out, ..self.check(&operands, kept.as_ref(), op)? }.run(None)
     }
 
     /// Returns the result of [`reduce`](Self::reduce) and its backward pass. The backward pass
@@ -84,9 +85,9 @@ impl<'a> Grouped<'a> {
             op.check_has_gradient()?;
             let indices = self.indices.map(|indices| indices.copy(Order::C)).transpose()?;
             let (operands, kept) = Grouped { indices: indices.as_ref(), ..*self }.operands()?;
-            let y = self.check(&operands, kept.as_ref(), op)?.run()?;
-            let backward =
-                Backward::new(operands, kept, indices.is_some(), op, y.dtype(), Some(&y))?;
+            let mut saved = Saved::Nothing;
+            let y = self.check(&operands, kept.as_ref(), op)?.run(Some(&mut saved))?;
+            let backward = Backward::new(operands, kept, indices.is_some(), op, y.dtype(), saved);
             Ok((y, backward.with_own_operands()?))
         };
         run().during("segment_reduce_vjp")
@@ -99,19 +100,20 @@ impl<'a> Grouped<'a> {
         let run = || {
             op.check_has_gradient()?;
             let (operands, kept) = self.operands()?;
-            let forward = self.empty(0).check(&operands, kept.as_ref(), op)?;
-            let dtype = forward.dtype;
-            let extremes = match result {
-                _ if !op.is_extreme() => None,
-                Some(result) => Some(checked_gradient(
-                    result,
-                    self.values,
-                    &operands.shape_of(self.segments.len()),
-                    dtype,
-                )?),
-                None => Some(forward.run()?),
-            };
-            Backward::new(operands, kept, self.indices.is_some(), op, dtype, extremes.as_ref())
+            let dtype = self.empty(0).check(&operands, kept.as_ref(), op)?.dtype;
+            let mut saved = Saved::Nothing;
+            if op.is_extreme() {
+                let shape = operands.shape_of(self.segments.len());
+                let known = result
+                    .map(|rows| real_matrix(&checked_gradient(rows, self.values, &shape, dtype)?))
+                    .transpose()?;
+                saved = Saved::Positions(operands.extreme_positions(
+                    op.extreme_fold(),
+                    known.as_ref(),
+                    false,
+                )?);
+            }
+            Ok(Backward::new(operands, kept, self.indices.is_some(), op, dtype, saved))
         };
         run().during("backward")
     }
@@ -182,33 +184,36 @@ struct ForwardPass<'a> {
 }
 
 impl ForwardPass<'_> {
-    fn run(&self) -> Result<Array> {
+    /// Runs the reduction. With `saved`, it also keeps there what the backward pass can reuse.
+    fn run(&self, saved: Option<&mut Saved>) -> Result<Array> {
         use Reduction::*;
         let Self { operands, op, dtype, .. } = self;
         let work_dtype = accumulator(*dtype);
         let weighted = if operands.weights.is_some() { Term::Weighted } else { Term::Value };
         let matrix = match op {
-            Sum => return self.single_fold(operands, Fold::Sum, weighted, 0),
+            Sum => return self.single_fold(Fold::Sum, weighted, 0),
             Mean if operands.weights.is_none() => {
-                return self.single_fold(operands, Fold::Sum, Term::Value, 0);
+                return self.single_fold(Fold::Sum, Term::Value, 0);
             }
             Prod if dtype.kind() != Kind::Complex => {
-                return self.single_fold(operands, Fold::Product, Term::Value, 1);
+                return self.single_fold(Fold::Product, Term::Value, 1);
             }
-            Max => return self.single_fold(operands, Fold::Max, Term::Value, 0),
-            Min => return self.single_fold(operands, Fold::Min, Term::Value, 0),
-            Any | All => {
-                let (fold, identity) = if *op == Any { (Fold::Max, 0) } else { (Fold::Min, 1) };
-                return self.single_fold(&operands.as_booleans()?, fold, Term::Value, identity);
+            Max | Min | Any | All => {
+                return self.with_empty((*op == All).into(), |empty| {
+                    let Some(saved) = saved else {
+                        return operands.extremes(op.extreme_fold(), empty, self.out);
+                    };
+                    let (extremes, positions) =
+                        operands.extremes_and_positions(op.extreme_fold(), empty)?;
+                    *saved = Saved::Positions(positions);
+                    Ok(extremes)
+                });
             }
             First | Last => return self.fill_empty(operands.end_rows(*op == Last)?),
             Prod => real_matrix(&operands.complex_product()?)?,
             Mean => operands.mean(work_dtype)?,
             ArgMax | ArgMin => {
-                let fold = if *op == ArgMax { Fold::Max } else { Fold::Min };
-                let extremes =
-                    operands.fold(fold, BoundTerm(Term::Value, operands.position_dtype(), &[]))?;
-                let positions = operands.first_position_of(&extremes)?;
+                let positions = operands.extreme_positions(op.extreme_fold(), None, true)?;
                 match self.kept {
                     Some(kept) => kept.positions_among_all(&positions)?,
                     None => positions,
@@ -216,32 +221,46 @@ impl ForwardPass<'_> {
             }
             LogSumExp => {
                 let (shift, sum) = operands.shifted_exp_sum(work_dtype)?;
-                add(&sum.apply(MapOp::Log)?, &shift)?
+                let result = add(&sum.apply(MapOp::Log)?, &shift)?;
+                if let Some(saved) = saved {
+                    *saved = Saved::ShiftedSum(shift, sum);
+                }
+                result
             }
-            Var => operands.variance(&operands.mean(work_dtype)?)?,
-            Std => operands.variance(&operands.mean(work_dtype)?)?.apply(MapOp::Sqrt)?,
+            Var | Std => {
+                let mean = operands.mean(work_dtype)?;
+                let variance = operands.variance(&mean)?;
+                if let Some(saved) = saved {
+                    *saved = Saved::Moments(mean, (*op == Std).then(|| variance.clone()));
+                }
+                if *op == Std { variance.apply(MapOp::Sqrt)? } else { variance }
+            }
         };
         self.fill_empty(operands.to_rows(&matrix, *dtype)?)
     }
 
-    /// Runs a reduction that takes one backend call. If the value for empty groups is a real
-    /// number, the same call stores it.
-    fn single_fold(
+    /// Runs a sum, mean or product that takes one backend call.
+    fn single_fold(&self, fold: Fold, term: Term, identity: u8) -> Result<Array> {
+        let (term, average) =
+            (BoundTerm(term, accumulator(self.dtype), &[]), self.op == Reduction::Mean);
+        self.with_empty(identity, |empty| {
+            self.operands.fold_to_rows(fold, term, average, empty, self.dtype, self.out)
+        })
+    }
+
+    /// Calls `reduce` with the value to store for empty groups. That is the user's if it is a real
+    /// number. Otherwise it is `identity`, and the user's value is stored afterwards.
+    fn with_empty(
         &self,
-        operands: &SegmentOperands,
-        fold: Fold,
-        term: Term,
         identity: u8,
+        reduce: impl FnOnce(Item) -> Result<Array>,
     ) -> Result<Array> {
         let real = self.dtype.real_part();
         let given = match self.empty {
             Some(Operand::Scalar(scalar)) if real == self.dtype => Some(scalar.to_item(real)?),
             _ => None,
         };
-        let empty = given.unwrap_or(Item::new(identity).cast(real));
-        let term = BoundTerm(term, accumulator(real), &[]);
-        let average = self.op == Reduction::Mean;
-        let rows = operands.fold_to_rows(fold, term, average, empty, self.dtype, self.out)?;
+        let rows = reduce(given.unwrap_or_else(|| Item::new(identity).cast(real)))?;
         if given.is_some() { Ok(rows) } else { self.fill_empty(rows) }
     }
 

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use raddle_core::{DType, Error, Result, ensure, error};
+use raddle_core::{DType, Error, Fold, Result, ensure, error};
 
 use crate::array::{inexact_dtype, sum_dtype};
 
@@ -58,6 +58,12 @@ impl Reduction {
 
     pub(super) fn is_extreme(self) -> bool {
         matches!(self, Self::Max | Self::Min)
+    }
+
+    /// The fold of a reduction that seeks an extreme, its position, or the greatest or least truth
+    /// value.
+    pub(super) fn extreme_fold(self) -> Fold {
+        if matches!(self, Self::Max | Self::ArgMax | Self::Any) { Fold::Max } else { Fold::Min }
     }
 
     pub(super) fn check_has_gradient(self) -> Result<()> {

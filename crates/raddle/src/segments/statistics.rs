@@ -1,12 +1,26 @@
-//! Per-group quantities that take more than one fold, such as means, variances and the positions of
-//! extremes. Reductions and their gradients share them. Each has one row per group.
+//! Per-group quantities that take more than one fold, such as means and variances.
+//! Reductions and their gradients share them. Each has one row per group.
 
 use raddle_core::{DType, Fold, Item, Result, Term};
 
-use super::operands::{BoundTerm, SegmentOperands, smaller_of_table_and_rows};
-use super::reduction::{Reduction, accumulator};
+use super::operands::{BoundTerm, SegmentOperands};
+use super::reduction::Reduction;
 use crate::array::{Array, Blank, Order};
 use crate::elementwise::{divide, equal, if_else, subtract};
+
+/// What a reduction has found out about each group, which its backward pass would otherwise compute
+/// again. Each array is a real matrix that the user cannot reach.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Saved {
+    #[default]
+    Nothing,
+    /// The positions of the first extremes.
+    Positions(Array),
+    /// The results of [`shifted_exp_sum`](SegmentOperands::shifted_exp_sum).
+    ShiftedSum(Array, Array),
+    /// The mean, and for a standard deviation the variance.
+    Moments(Array, Option<Array>),
+}
 
 impl SegmentOperands {
     pub(super) fn mean(&self, work_dtype: DType) -> Result<Array> {
@@ -50,37 +64,6 @@ impl SegmentOperands {
         let shift = if_else(&equal(&subtract(&max, &max)?, 0)?, &max, 0)?;
         let sum = self.fold(Fold::Sum, BoundTerm(Term::Exp, work_dtype, &[&shift]))?;
         Ok((shift, sum))
-    }
-
-    /// Returns a dtype that represents both the values and their positions within a group exactly.
-    pub(super) fn position_dtype(&self) -> DType {
-        match accumulator(self.values.dtype()) {
-            DType::Float64
-                if self.values.dtype().is_integer() && !self.values.backend().has_float64() =>
-            {
-                DType::Int64
-            }
-            DType::Float32 if self.segments.plan.longest_bound() > 1 << f32::MANTISSA_DIGITS => {
-                DType::Float64
-            }
-            work_dtype => work_dtype,
-        }
-    }
-
-    /// Returns the position, within each group, of the first row that equals `extremes`, column by
-    /// column.
-    pub(super) fn first_position_of(&self, extremes: &Array) -> Result<Array> {
-        self.fold(Fold::Min, BoundTerm(Term::PositionOfMatch, self.position_dtype(), &[extremes]))
-    }
-
-    /// Returns the same operands with the values cast to `bool`, and without weights if a cast is
-    /// needed.
-    pub(super) fn as_booleans(&self) -> Result<Self> {
-        if self.values.dtype() == DType::Bool {
-            return Ok(self.clone());
-        }
-        let (values, indices) = smaller_of_table_and_rows(&self.values, self.indices.as_ref())?;
-        Self::new(&self.segments, &*values.as_dtype(DType::Bool)?, indices, None)
     }
 
     /// Returns each group's first or last row. An empty group gets an arbitrary row.
