@@ -127,6 +127,7 @@ def cases(base: Case, factors: Factors, seed: str, largest: int) -> Iterator[Cas
     if "length" in factors:
         # Long groups behave unlike short ones, so try them with every dtype and in Fortran order.
         choices += [{"length": 10**4, "dtype": dtype} for dtype in factors["dtype"]]
+    if "length" in factors and "transposed" in factors["view"]:
         choices += [{"length": 100, "view": "transposed", "dtype": own} for own in factors["dtype"]]
     for choice in choices:
         choice["size"] = min(choice.get("size", base.size), largest)

@@ -144,6 +144,16 @@ def test_searchsorted(target, rng, dtype):
                 assert_equal(rd.searchsorted(ours, queries[::step], side), expected)
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "f2"])
+def test_many_more_elements_than_the_dtype_has_values(rng, dtype):
+    a = with_extremes(rng, 2**19 + 3, np.dtype(dtype))
+    x = rd.asarray(a, device="cpu")
+    assert np.array_equal(rd.sort(x), np.sort(wide(a)), equal_nan=True)
+    table = ascending(a[:20])
+    for side in ("left", "right"):
+        assert_equal(rd.searchsorted(table, x, side), np.searchsorted(wide(table), wide(a), side))
+
+
 def test_searchsorted_does_not_copy_a_strided_array(device):
     huge = rd.broadcast_to(rd.asarray(5, device=device), (2**40,))
     assert rd.searchsorted(huge, [4, 5, 6], "right").tolist() == [0, 2**40, 2**40]

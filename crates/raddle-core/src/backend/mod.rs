@@ -70,7 +70,7 @@ pub trait Backend: Send + Sync {
     /// Writes cumulative sums or products to a C-contiguous view of any dtype but `bool` and the 16-bit floats.
     fn scan(&self, plan: &Scan<'_>, out: &View) -> Result<()>;
 
-    /// Sorts the rows of a matrix that is not empty into a new C-contiguous matrix.
+    /// Sorts the rows of an array that is not empty into a new C-contiguous array.
     fn sort(&self, plan: &Sort<'_>) -> Result<View>;
 
     /// Finds the insertion point of each query in `sorted`, a vector of any stride that is not empty:

@@ -1,14 +1,31 @@
 //! A parallel counting sort, for elements of one or two bytes.
 
+use std::ops::Range;
+
 use raddle_core::Result;
 
 use super::share;
 use super::vector::{Codec, Key};
 use crate::runtime::scratch::ThreadScratch;
+use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
+use crate::tuning::sort::MIN_COUNTING_TASK_KEYS;
 
 /// A run is written in pieces of this many bytes, so that short runs need no branch.
 const PIECE_BYTES: usize = 32;
+
+/// Bytes are checked in blocks of this many for whether they take only two values, as bools do.
+const BYTE_BLOCK: usize = 4 << 10;
+
+/// The number of different keys.
+pub const fn bins<K>() -> usize {
+    if size_of::<K>() == 1 { 1 << 8 } else { 1 << 16 }
+}
+
+/// Bytes take turns among four histograms, so that a repeated value need not wait for itself.
+const fn copies<K>() -> usize {
+    if size_of::<K>() == 1 { 4 } else { 1 }
+}
 
 /// # Safety
 /// `from` and `to` must have `len` elements of one or two bytes, and `to` must be private.
@@ -19,10 +36,8 @@ pub unsafe fn counting_sort<K: Key>(
     len: usize,
     threads: usize,
 ) -> Result<()> {
-    let bins = 1 << (8 * size_of::<K>().min(2));
-    // Bytes take turns among four histograms, so that a repeated value need not wait for itself.
-    let copies = if size_of::<K>() == 1 { 4 } else { 1 };
-    let tasks = (len / (128 << 10)).clamp(1, threads).max(len >> 26);
+    let (bins, copies) = (bins::<K>(), copies::<K>());
+    let tasks = (len / MIN_COUNTING_TASK_KEYS).clamp(1, threads).max(len >> 26);
     let memory = ThreadScratch::new(4 * bins * copies * tasks + 8 * bins)?;
     let (ends, histograms) = (memory.ptr(), memory.ptr().nth::<usize>(bins));
     let histogram = move |nth: usize| histograms.nth::<u32>(nth * bins);
@@ -31,18 +46,7 @@ pub unsafe fn counting_sort<K: Key>(
         // SAFETY: the range is within the elements, and only this task uses these histograms.
         unsafe {
             own.span::<u32>(copies * bins).write_bytes(0, copies * bins);
-            let bin = move |nth: usize| {
-                codec.encode(from.read(nth)).into().wrapping_sub(K::MIN.into()) as usize
-            };
-            let count = move |bin: usize| own.set(bin, own.read::<u32>(bin) + 1);
-            let unrolled = range.start + (range.len() & !3);
-            for first in (range.start..unrolled).step_by(4) {
-                [0, 1, 2, 3]
-                    .map(|nth| bin(first + nth) + nth % copies * bins)
-                    .into_iter()
-                    .for_each(count);
-            }
-            (unrolled..range.end).map(bin).for_each(count);
+            count(codec, from, range, own);
         }
     });
     pool::for_ranges(bins, 4 * copies * tasks, |range| {
@@ -63,24 +67,78 @@ pub unsafe fn counting_sort<K: Key>(
         *end
     });
     let ends = &*ends;
-    pool::for_ranges(len, 2 * size_of::<K>(), |range| {
-        let (mut filled, piece) = (range.start, PIECE_BYTES / size_of::<K>());
-        let first_bin = ends.partition_point(|&end| end <= range.start);
-        for (bin, &end) in ends.iter().enumerate().skip(first_bin) {
-            let element = codec.decode(K::truncate(bin as i64) ^ K::MIN);
-            let fits_piece = end - filled <= piece && filled + piece <= range.end;
-            // SAFETY: both loops stop within this task's range.
-            unsafe {
-                match fits_piece {
-                    true => (0..piece).for_each(|nth| to.set(filled + nth, element)),
-                    false => (filled..end.min(range.end)).for_each(|nth| to.set(nth, element)),
-                }
-            }
-            filled = end;
-            if filled >= range.end {
-                break;
-            }
-        }
+    // SAFETY: each range is within the elements, and only its task writes it.
+    pool::for_ranges(len, 2 * size_of::<K>(), |range| unsafe {
+        write_runs(codec, ends, to, range)
     });
     Ok(())
+}
+
+/// Adds a range of elements to the histograms.
+///
+/// # Safety
+/// `from` must have the range. `histograms` must be private, and have [`copies`] of [`bins`] counts.
+unsafe fn count<K: Key>(codec: Codec<K>, from: Ptr, range: Range<usize>, histograms: Ptr) {
+    // SAFETY: every call below passes an index within the range.
+    let key = move |nth: usize| codec.encode(unsafe { from.read(nth) });
+    let add = move |key: K, copy: usize, count: u32| {
+        let bin =
+            key.into().wrapping_sub(K::MIN.into()) as usize + copy % copies::<K>() * bins::<K>();
+        // SAFETY: the histograms have a bin for every key.
+        unsafe { histograms.set(bin, histograms.read::<u32>(bin) + count) };
+    };
+    for start in range.clone().step_by(BYTE_BLOCK) {
+        let end = range.end.min(start + BYTE_BLOCK);
+        if size_of::<K>() == 1 {
+            let even = key(start) & !K::truncate(1);
+            let (others, odds) = with_simd!(|_| {
+                let (mut others, mut odds) = (0_u8, 0_u16);
+                for nth in start..end {
+                    let difference = (key(nth) ^ even).into() as u8;
+                    (others, odds) = (others | difference, odds + u16::from(difference & 1));
+                }
+                (others >> 1, u32::from(odds))
+            });
+            if others == 0 {
+                add(even, 0, (end - start) as u32 - odds);
+                add(even ^ K::truncate(1), 0, odds);
+                continue;
+            }
+        }
+        let mut nth = start;
+        while nth + 4 <= end {
+            let (a, b, c, d) = (key(nth), key(nth + 1), key(nth + 2), key(nth + 3));
+            add(a, 0, 1);
+            add(b, 1, 1);
+            add(c, 2, 1);
+            add(d, 3, 1);
+            nth += 4;
+        }
+        (nth..end).for_each(|nth| add(key(nth), 0, 1));
+    }
+}
+
+/// Writes a range of the result, given where each key's run ends.
+///
+/// # Safety
+/// `to` must have the range, which no other thread may use.
+unsafe fn write_runs<K: Key>(codec: Codec<K>, ends: &[usize], to: Ptr, range: Range<usize>) {
+    let (mut filled, piece) = (range.start, PIECE_BYTES / size_of::<K>());
+    let mut bin = ends.partition_point(|&end| end <= range.start);
+    while filled < range.end {
+        let (element, end) = (codec.decode(K::truncate(bin as i64) ^ K::MIN), ends[bin]);
+        // SAFETY: both loops stop within the range.
+        unsafe {
+            if end - filled <= piece && filled + piece <= range.end {
+                for nth in 0..piece {
+                    to.set(filled + nth, element);
+                }
+            } else {
+                for nth in filled..end.min(range.end) {
+                    to.set(nth, element);
+                }
+            }
+        }
+        (filled, bin) = (end, bin + 1);
+    }
 }

@@ -43,14 +43,14 @@ macro_rules! with_key {
 }
 use with_key;
 
-/// Returns a new matrix of the sorted rows, or of the indices that sort them.
+/// Returns a new array of the sorted rows, or of the indices that sort them.
 pub fn sort(job: &Sort<'_>) -> Result<View> {
-    let &[rows, len] = job.values.shape() else { panic!("a sort is planned on a matrix") };
+    let (rows, len) = job.matrix_shape();
     assert!(job.values.is_c_contiguous());
     let out = View::allocate(&Cpu, job.values.shape(), job.result_dtype())?;
     let (from, to, dtype) = (Ptr::first(job.values), Ptr::first(&out), job.values.dtype());
     let map = keys::KeyMap::new(dtype, job.descending);
-    // SAFETY: both matrices have this shape, and no other thread can reach `out`.
+    // SAFETY: both arrays have this shape, and no other thread can reach `out`.
     unsafe {
         match job.gives_positions {
             true => argsort::argsort_rows(keys::KeyReader::new(from, map), to, rows, len),

@@ -10,7 +10,7 @@ use crate::runtime::scratch::ThreadScratch;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
 use crate::tuning::sort::{
-    MIN_CHECKED_FOR_ORDER, MIN_PARALLEL_KEYS, PARTS_PER_THREAD, min_counted,
+    MIN_CHECKED_FOR_ORDER, MIN_PARALLEL_KEYS, PARTS_PER_THREAD, WIDENED_BATCH, min_counted,
 };
 
 /// Sorts lists of any length, one at a time, whose elements have the size of `K`.
@@ -25,6 +25,10 @@ impl<K: Sortable> ListSorter<K> {
         Self { codec, sorter: K::sorter() }
     }
 
+    fn min_counted(&self) -> usize {
+        min_counted(size_of::<K>(), self.sorter.is_some())
+    }
+
     /// Writes the elements of `from` to `to`, in order. Only counting uses more than one thread.
     ///
     /// # Safety
@@ -37,10 +41,10 @@ impl<K: Sortable> ListSorter<K> {
                 return Ok(());
             }
             match self.sorter {
-                _ if size_of::<K>() <= 2 && len >= min_counted(size_of::<K>()) => {
+                _ if size_of::<K>() <= 2 && len >= self.min_counted() => {
                     counting_sort(self.codec, from, to, len, threads)
                 }
-                None if size_of::<K>() <= 2 => sort_widened(self.codec, from, to, len),
+                None if size_of::<K>() <= 2 => sort_widened(self.codec, from, to, 1, len),
                 sorter => {
                     sorter.expect("wide keys have a sorter").sort_elements(
                         &self.codec,
@@ -68,7 +72,7 @@ pub unsafe fn sort_rows<K: Sortable>(
     let row_of = |matrix: Ptr, row: usize| matrix.nth::<K>(row * len);
     let splits_rows = threads > 1
         && rows < PARTS_PER_THREAD * threads
-        && (MIN_PARALLEL_KEYS..min_counted(size_of::<K>())).contains(&len);
+        && (MIN_PARALLEL_KEYS..lists.min_counted()).contains(&len);
     // SAFETY: each call gets rows of the caller's matrices, and no two get the same row.
     unsafe {
         if splits_rows && let Some(sorter) = lists.sorter {
@@ -80,6 +84,20 @@ pub unsafe fn sort_rows<K: Sortable>(
             let parts = (0..rows).filter(|&row| !done[row]).map(|row| row * len..(row + 1) * len);
             parallel::sort_parts(sorter, codec, Some(from), to, parts, threads);
             return Ok(());
+        }
+        if size_of::<K>() <= 2 && lists.sorter.is_none() && len < MIN_CHECKED_FOR_ORDER {
+            let batch = WIDENED_BATCH / len;
+            return pool::try_ranges(rows, 32 * len, |range| {
+                range.clone().step_by(batch).try_for_each(|row| {
+                    sort_widened(
+                        codec,
+                        row_of(from, row),
+                        row_of(to, row),
+                        batch.min(range.end - row),
+                        len,
+                    )
+                })
+            });
         }
         for_each_row(rows, len, |row, threads| {
             lists.sort(row_of(from, row), row_of(to, row), len, threads)
@@ -127,21 +145,31 @@ unsafe fn copy_if_in_order<K: Sortable>(codec: Codec<K>, from: Ptr, to: Ptr, len
     })
 }
 
-/// Sorts narrow elements as keys of 32 bits.
+/// Sorts rows of narrow elements as keys of 32 bits.
 ///
 /// # Safety
-/// As for [`ListSorter::sort`].
-unsafe fn sort_widened<K: Sortable>(codec: Codec<K>, from: Ptr, to: Ptr, len: usize) -> Result<()> {
-    let scratch = ThreadScratch::new(len * size_of::<i32>())?;
-    let keys = scratch.ptr();
-    // SAFETY: the caller guarantees both lists, and the scratch is private and has `len` keys.
+/// As for [`sort_rows`].
+unsafe fn sort_widened<K: Sortable>(
+    codec: Codec<K>,
+    from: Ptr,
+    to: Ptr,
+    rows: usize,
+    len: usize,
+) -> Result<()> {
+    let (size, sorter) = (rows * len, super::vector::sorter32());
+    let scratch = ThreadScratch::new(2 * size * size_of::<i32>())?;
+    let (keys, sorted) = (scratch.ptr(), scratch.ptr().nth::<i32>(size));
+    // SAFETY: the caller guarantees both matrices, and the scratch is private and holds two more.
     unsafe {
-        with_simd!(|_| for nth in 0..len {
+        with_simd!(|_| for nth in 0..size {
             keys.set(nth, codec.encode(from.read(nth)).into() as i32);
         });
-        super::vector::sorter32().sort_keys(&Codec::IDENTITY, keys, len);
-        with_simd!(|_| for nth in 0..len {
-            to.set(nth, codec.decode(K::truncate(keys.read::<i32>(nth).into())));
+        for row in 0..rows {
+            let (keys, sorted) = (keys.nth::<i32>(row * len), sorted.nth::<i32>(row * len));
+            sorter.sort_elements(&Codec::IDENTITY, keys, sorted, len);
+        }
+        with_simd!(|_| for nth in 0..size {
+            to.set(nth, codec.decode(K::truncate(sorted.read::<i32>(nth).into())));
         });
     }
     Ok(())

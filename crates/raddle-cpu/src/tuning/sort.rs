@@ -21,13 +21,20 @@ pub const SPLIT_PREFETCH_BYTES: isize = 4 << 10;
 pub const MIN_CHECKED_FOR_ORDER: usize = 257;
 
 /// Elements of `bytes` bytes are counted, not compared, in a row of at least this many.
-pub const fn min_counted(bytes: usize) -> usize {
+/// `has_vectors` says whether they can be compared without being widened.
+pub const fn min_counted(bytes: usize, has_vectors: bool) -> usize {
     match bytes {
         1 => 512,
+        2 if has_vectors => 512 << 10,
         2 => 128 << 10,
         _ => usize::MAX,
     }
 }
+
+/// The fewest keys that one task of a counting sort counts.
+pub const MIN_COUNTING_TASK_KEYS: usize = 64 << 10;
+/// Short rows of narrow elements are widened in batches of about this many elements.
+pub const WIDENED_BATCH: usize = 2 << 10;
 
 /// `argsort` compares all pairs of at most this many keys, which must be under 64.
 pub const MAX_RANKED_KEYS: usize = 48;
@@ -59,6 +66,10 @@ pub const SEARCH_BATCH: usize = 64;
 pub fn repays_search_tree(queries: usize, len: usize) -> bool {
     queries >= 256 + len / 64
 }
+
+/// A search for narrow elements answers every possible query first, if there are this many times
+/// as many queries.
+pub const QUERIES_PER_TABULATED_ANSWER: usize = 4;
 
 /// `isin` compares each element with every member of a set of at most this many bytes.
 pub const MAX_COMPARED_BYTES: usize = 64;

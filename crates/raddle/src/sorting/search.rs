@@ -33,7 +33,7 @@ impl Array {
                 "the sorted array must be 1-d, not of shape {}",
                 Tuple(self.shape())
             );
-            let mut sorted = self.clone();
+            let mut sorted = Cow::Borrowed(self);
             if let Some(sorter) = sorter {
                 let (sorter_shape, shape) = (Tuple(sorter.shape()), Tuple(self.shape()));
                 ensure!(
@@ -41,20 +41,20 @@ impl Array {
                     Value,
                     "sorter has shape {sorter_shape}, but the array has {shape}"
                 );
-                sorted = self.take(sorter, Some(0), IndexMode::Raise)?;
+                sorted = Cow::Owned(self.take(sorter, Some(0), IndexMode::Raise)?);
             }
             let out = Blank::like(queries, Order::C).dtype(DType::Int64);
             if self.size() == 0 || queries.size() == 0 {
                 return out.zeros();
             }
-            let mut queries = queries.clone();
+            let mut queries = Cow::Borrowed(queries);
             if promote_types(self.dtype(), queries.dtype()).kind() == Kind::Complex {
                 // Backends cannot search complex numbers, so replace each value with its rank among
                 // the elements and queries together. Ranks have the same order as the values.
                 let ranks = concat(&[&sorted, &queries], None)?.unique(true).inverse()?;
                 (sorted, queries) = (
-                    ranks.get(key![..self.size() as isize])?,
-                    ranks.get(key![self.size() as isize..])?,
+                    Cow::Owned(ranks.get(key![..self.size() as isize])?),
+                    Cow::Owned(ranks.get(key![self.size() as isize..])?),
                 );
             }
             let dtype = promote_types(sorted.dtype(), queries.dtype());

@@ -12,9 +12,10 @@ impl Array {
             Kind::Complex => self
                 .argsort(axis, descending)
                 .and_then(|order| self.take_along_axis(&order, Some(axis))),
-            _ => {
-                self.by_rows(axis, |rows| sort_rows(rows, descending, false)?.view_as(self.dtype()))
+            Kind::Bool => {
+                self.by_rows(axis, |rows| sort_rows(rows, descending, false)?.view_as(DType::Bool))
             }
+            _ => self.by_rows(axis, |rows| sort_rows(rows, descending, false)),
         };
         sorted.during("sort")
     }
@@ -33,8 +34,8 @@ impl Array {
             let mut order = sort_rows(&im, descending, true)?;
             for (keys, descending) in [(re, descending), (nan_class, false)] {
                 order = order.take_along_axis(
-                    &sort_rows(&keys.take_along_axis(&order, Some(1))?, descending, true)?,
-                    Some(1),
+                    &sort_rows(&keys.take_along_axis(&order, Some(-1))?, descending, true)?,
+                    Some(-1),
                 )?;
             }
             Ok(order)
@@ -42,19 +43,18 @@ impl Array {
         self.by_rows(axis, sort).during("argsort")
     }
 
-    /// Reshapes the array to a matrix whose rows run along `axis`, applies `sort_each_row`, and
-    /// restores the shape.
+    /// Moves `axis` to the end, applies `sort_each_row`, and moves the axis back.
     fn by_rows(
         &self,
         axis: isize,
         sort_each_row: impl FnOnce(&Self) -> Result<Self>,
     ) -> Result<Self> {
         let axis = resolve_axis(axis, self.ndim())? as isize;
-        let moved = self.move_axes(&[axis], &[-1])?;
-        let (&len, others) = moved.shape().split_last().expect("it has that axis");
-        let rows =
-            sort_each_row(&moved.reshape_to(&[others.iter().product(), len], Order::C, None)?)?;
-        let result = rows.reshape_to(moved.shape(), Order::C, None)?.move_axes(&[-1], &[axis])?;
+        let result = if axis + 1 == self.ndim() as isize {
+            sort_each_row(self)?
+        } else {
+            sort_each_row(&self.move_axes(&[axis], &[-1])?)?.move_axes(&[-1], &[axis])?
+        };
         Ok(Self::owning(result.contiguous_as(result.dtype())?.view.clone()))
     }
 }

@@ -57,8 +57,8 @@ pub struct Scan<'a> {
     pub block: usize,
 }
 
-/// A sort of each row of a C-contiguous matrix of integers or real floats. NaNs come last in either
-/// direction, and equal elements keep their order.
+/// A sort along the last axis of a C-contiguous array of integers or real floats. NaNs come last in
+/// either direction, and equal elements keep their order.
 #[derive(Clone, Copy, Debug)]
 pub struct Sort<'a> {
     /// The rows.
@@ -70,6 +70,12 @@ pub struct Sort<'a> {
 }
 
 impl Sort<'_> {
+    /// The number of rows, and their length.
+    pub fn matrix_shape(&self) -> (usize, usize) {
+        let (&len, others) = self.values.shape().split_last().expect("a sort needs an axis");
+        (others.iter().product(), len)
+    }
+
     /// The dtype of the result.
     pub fn result_dtype(&self) -> DType {
         if self.gives_positions { DType::Int64 } else { self.values.dtype() }

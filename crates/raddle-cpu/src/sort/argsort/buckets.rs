@@ -2,14 +2,13 @@
 
 use raddle_core::Result;
 
-use super::spread::Spread;
 use super::{Order, packed};
 use crate::partition::RadixPartition;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};
 use crate::sort::keys::KeyReader;
 use crate::sort::map_tasks;
-use crate::sort::vector::{pivots, sorter64};
+use crate::sort::vector::{Spread, pivots, sorter64};
 use crate::tuning::sort::{FREQUENT_SAMPLE, MAX_FREQUENT_KEYS, MIN_PARALLEL_KEYS, RADIX_BITS};
 
 /// Sorts keys that differ in few bits. Returns false, and does nothing, for other keys.

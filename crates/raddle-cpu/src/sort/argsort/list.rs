@@ -3,10 +3,12 @@
 
 use std::ops::Range;
 
-use super::spread::{Packing, Spread};
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Scratch, freeze};
-use crate::sort::vector::{Key, Sorter, argsort_by_ranks, sorter32, sorter64};
+use crate::sort::vector::{
+    Key, Packing, Sorter, Spread, argsort_by_ranks, pack_words, sorter32, sorter64,
+};
+use crate::tuning::sort::MIN_CHECKED_FOR_ORDER;
 
 /// A list's keys must be readable up to the next multiple of this number.
 pub const LIST_PADDING: usize = 16;
@@ -26,6 +28,36 @@ pub fn argsort_list(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
     }
 }
 
+/// Sorts consecutive lists of `len` keys each. `keys` has [`LIST_PADDING`] more keys than `order`.
+pub fn argsort_lists(keys: &[u64], order: &mut [u64], len: usize) {
+    match len {
+        1 => order.fill(0),
+        2 => argsort_tiny::<2>(keys, order),
+        3 => argsort_tiny::<3>(keys, order),
+        4 => argsort_tiny::<4>(keys, order),
+        _ => {
+            for (nth, order) in order.chunks_mut(len).enumerate() {
+                argsort_list(&keys[nth * len..], order, 0..len);
+            }
+        }
+    }
+}
+
+/// Compares each pair of keys once, for lists that would leave most of a vector idle.
+fn argsort_tiny<const LEN: usize>(keys: &[u64], order: &mut [u64]) {
+    let keys = keys.as_chunks::<LEN>().0;
+    for (nth, order) in order.as_chunks_mut::<LEN>().0.iter_mut().enumerate() {
+        let (keys, mut ranks) = (keys[nth], [0; LEN]);
+        for later in 0..LEN {
+            for earlier in 0..later {
+                let falls = usize::from(keys[later] < keys[earlier]);
+                (ranks[earlier], ranks[later]) = (ranks[earlier] + falls, ranks[later] + 1 - falls);
+            }
+        }
+        (0..LEN).for_each(|position| order[ranks[position]] = position as u64);
+    }
+}
+
 fn argsort_short(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
     let (len, padded) = (order.len(), order.len().next_multiple_of(LIST_PADDING));
     let mut scratch = Scratch::<{ 4 * MAX_SHORT }>::new();
@@ -33,24 +65,12 @@ fn argsort_short(keys: &[u64], order: &mut [u64], wanted: Range<usize>) {
     // SAFETY: the scratch is aligned and has room for the words, and `freeze` has initialized it.
     let words =
         unsafe { std::slice::from_raw_parts_mut(scratch.ptr().span::<i32>(padded), padded) };
+    let packing = pack_words(keys, len, words);
     with_simd!(|_| {
-        // Whole blocks need no loop for the remainder, whose length the processor cannot predict.
-        let blocks = keys[..padded].as_chunks::<LIST_PADDING>().0;
-        let mut spread = Spread::EMPTY;
-        for (nth, &key) in blocks.as_flattened().iter().enumerate() {
-            spread = spread.join(Spread::of(&[if nth < len { key } else { keys[0] }]));
-        }
-        let packing = Packing::new::<i32>(spread, len - 1);
-        for (nth, (words, keys)) in
-            words.as_chunks_mut::<LIST_PADDING>().0.iter_mut().zip(blocks).enumerate()
-        {
-            for lane in 0..LIST_PADDING {
-                words[lane] = packing.word(keys[lane], (nth * LIST_PADDING + lane) as u64);
-            }
-        }
         sort_words(sorter32(), packing, keys, &mut words[..len], wanted.clone());
-        for (position, &word) in order[wanted.clone()].iter_mut().zip(&words[wanted]) {
-            *position = packing.position(word);
+        let (order, words) = (&mut order[wanted.clone()], &words[wanted]);
+        for nth in 0..order.len() {
+            order[nth] = packing.position(words[nth]);
         }
     });
 }
@@ -86,7 +106,7 @@ fn sort_words<W: Key>(
 ) {
     // Only the wanted words and their two neighbours can show a tie that matters.
     let near = wanted.start.saturating_sub(1)..words.len().min(wanted.end + 1);
-    if words.len() <= 64 || !words.is_sorted() {
+    if words.len() < MIN_CHECKED_FOR_ORDER || !words.is_sorted() {
         sorter.sort_range(words, near.clone());
     }
     if !packing.is_exact && packing.has_ties(&words[near.clone()]) {

@@ -7,7 +7,6 @@ mod buckets;
 mod list;
 mod packed;
 mod runs;
-mod spread;
 
 pub use list::{LIST_PADDING, argsort_list};
 use raddle_core::Result;
@@ -48,9 +47,7 @@ pub unsafe fn argsort_rows(keys: KeyReader, to: Ptr, rows: usize, len: usize) ->
                 for first in range.clone().step_by(batch) {
                     let elements = first * len..range.end.min(first + batch) * len;
                     keys.read(elements.start, &mut block[..elements.len()]);
-                    for (row, order) in Order(to).slice(elements).chunks_mut(len).enumerate() {
-                        argsort_list(&block[row * len..], order, 0..len);
-                    }
+                    list::argsort_lists(block, Order(to).slice(elements), len);
                 }
             }
             Ok(())

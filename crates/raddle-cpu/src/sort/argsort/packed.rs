@@ -9,12 +9,11 @@ use raddle_core::Result;
 
 use super::Order;
 use super::list::{LIST_PADDING, MAX_SHORT, argsort_list};
-use super::spread::{Packing, Spread};
 use crate::runtime::scratch::ThreadScratch;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, pool};
 use crate::sort::keys::{BLOCK, KeyReader};
-use crate::sort::vector::{Codec, Key, Sorter, sorter32, sorter64};
+use crate::sort::vector::{Codec, Key, Packing, Sorter, Spread, sorter32, sorter64};
 use crate::sort::{map_tasks, parallel, partition_point, share};
 use crate::tuning::sort::{MIN_PARALLEL_KEYS, tasks_for};
 

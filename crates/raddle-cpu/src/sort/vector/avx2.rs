@@ -3,8 +3,7 @@
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
-use super::ranks::RankSimd;
-use super::simd::{KeySimd, SPLITS_OF_EIGHT, intrinsics, split_permutations};
+use super::simd::{KeySimd, ListSimd, SPLITS_OF_EIGHT, intrinsics, split_permutations};
 use crate::runtime::Ptr;
 
 static SPLITS_OF_FOUR: [[u8; 8]; 16] = split_permutations();
@@ -169,10 +168,10 @@ impl KeySimd for Avx2<i64> {
     }
 }
 
-/// Implements [`RankSimd`] with the intrinsics for one width of key.
-macro_rules! rank_simd {
+/// Implements [`ListSimd`] with the intrinsics for one width of key.
+macro_rules! list_simd {
     ($key:ty, $subtract:ident, $is_greater:ident, $is_equal:ident, $to_floats:ident, $signs:ident) => {
-        impl RankSimd for Avx2<$key> {
+        impl ListSimd for Avx2<$key> {
             intrinsics! {
                 fn count_less(self, counts: __m256i, a: __m256i, b: __m256i) -> __m256i {
                     $subtract(counts, $is_greater(b, a))
@@ -180,6 +179,10 @@ macro_rules! rank_simd {
 
                 fn equal_lanes(self, a: __m256i, b: __m256i) -> u32 {
                     $signs($to_floats($is_equal(a, b))) as u32
+                }
+
+                fn shift_left(self, a: __m256i, bits: u32) -> __m256i {
+                    _mm256_sllv_epi64(a, _mm256_set1_epi64x(bits.into()))
                 }
 
                 fn halves(self, a: __m256i, b: __m256i) -> (__m256i, __m256i) {
@@ -191,7 +194,7 @@ macro_rules! rank_simd {
     };
 }
 
-rank_simd!(
+list_simd!(
     i32,
     _mm256_sub_epi32,
     _mm256_cmpgt_epi32,
@@ -199,7 +202,7 @@ rank_simd!(
     _mm256_castsi256_ps,
     _mm256_movemask_ps
 );
-rank_simd!(
+list_simd!(
     i64,
     _mm256_sub_epi64,
     _mm256_cmpgt_epi64,

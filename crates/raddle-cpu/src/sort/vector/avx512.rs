@@ -3,8 +3,7 @@
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
-use super::ranks::RankSimd;
-use super::simd::{KeySimd, SPLITS_OF_EIGHT, intrinsics};
+use super::simd::{KeySimd, ListSimd, SPLITS_OF_EIGHT, intrinsics};
 use crate::runtime::Ptr;
 
 /// The truth table of `a ^ b ^ c`. Given two keys and their minimum, it gives their maximum, and
@@ -107,7 +106,8 @@ impl KeySimd for Avx512<i16> {
         fn signs(self, a: __m512i) -> __m512i { _mm512_srai_epi16::<15>(a) }
 
         fn min_max(self, a: __m512i, b: __m512i) -> (__m512i, __m512i) {
-            (_mm512_min_epi16(a, b), _mm512_max_epi16(a, b))
+            let min = _mm512_min_epi16(a, b);
+            (min, _mm512_ternarylogic_epi32::<XOR_OF_THREE>(min, a, b))
         }
 
         fn min_or_max(self, a: __m512i, b: __m512i, bit: usize) -> __m512i {
@@ -165,11 +165,13 @@ impl KeySimd for Avx512<i32> {
         fn signs(self, a: __m512i) -> __m512i { _mm512_srai_epi32::<31>(a) }
 
         fn min_max(self, a: __m512i, b: __m512i) -> (__m512i, __m512i) {
-            (_mm512_min_epi32(a, b), _mm512_max_epi32(a, b))
+            let min = _mm512_min_epi32(a, b);
+            (min, _mm512_ternarylogic_epi32::<XOR_OF_THREE>(min, a, b))
         }
 
         fn min_or_max(self, a: __m512i, b: __m512i, bit: usize) -> __m512i {
-            _mm512_mask_max_epi32(_mm512_min_epi32(a, b), lanes_with(bit) as u16, a, b)
+            let min = _mm512_min_epi32(a, b);
+            _mm512_mask_ternarylogic_epi32::<XOR_OF_THREE>(min, lanes_with(bit) as u16, a, b)
         }
 
         fn swap_lanes(self, a: __m512i, bits: usize) -> __m512i {
@@ -280,16 +282,20 @@ impl KeySimd for Avx512<i64> {
     }
 }
 
-/// Implements [`RankSimd`] with the intrinsics for one width of key.
-macro_rules! rank_simd {
+/// Implements [`ListSimd`] with the intrinsics for one width of key.
+macro_rules! list_simd {
     ($key:ty, $masked_add:ident, $is_less:ident, $is_equal:ident) => {
-        impl RankSimd for Avx512<$key> {
+        impl ListSimd for Avx512<$key> {
             intrinsics! {
                 fn count_less(self, counts: __m512i, a: __m512i, b: __m512i) -> __m512i {
                     $masked_add(counts, $is_less(a, b), counts, self.splat(1))
                 }
 
                 fn equal_lanes(self, a: __m512i, b: __m512i) -> u32 { $is_equal(a, b).into() }
+
+                fn shift_left(self, a: __m512i, bits: u32) -> __m512i {
+                    _mm512_sllv_epi64(a, _mm512_set1_epi64(bits.into()))
+                }
 
                 fn halves(self, a: __m512i, b: __m512i) -> (__m512i, __m512i) {
                     let low = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
@@ -301,5 +307,5 @@ macro_rules! rank_simd {
     };
 }
 
-rank_simd!(i32, _mm512_mask_add_epi32, _mm512_cmplt_epi32_mask, _mm512_cmpeq_epi32_mask);
-rank_simd!(i64, _mm512_mask_add_epi64, _mm512_cmplt_epi64_mask, _mm512_cmpeq_epi64_mask);
+list_simd!(i32, _mm512_mask_add_epi32, _mm512_cmplt_epi32_mask, _mm512_cmpeq_epi32_mask);
+list_simd!(i64, _mm512_mask_add_epi64, _mm512_cmplt_epi64_mask, _mm512_cmpeq_epi64_mask);

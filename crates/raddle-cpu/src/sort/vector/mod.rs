@@ -14,7 +14,9 @@ mod ranks;
 mod scalar;
 mod simd;
 mod split;
+mod spread;
 mod tree;
+mod words;
 
 use std::ops::Range;
 
@@ -22,7 +24,9 @@ pub use codec::Codec;
 pub use ranks::argsort_by_ranks;
 pub use simd::Key;
 use simd::KeySimd;
+pub use spread::{Packing, Spread};
 pub use tree::{Level, NODE_BYTES};
+pub use words::pack_words;
 
 use crate::runtime::Ptr;
 #[cfg(target_arch = "x86_64")]

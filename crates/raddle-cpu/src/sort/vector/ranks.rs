@@ -5,47 +5,23 @@
 
 use std::ops::Range;
 
-use super::simd::{Key, KeySimd};
+use super::simd::{Key, ListSimd, with_list_simd};
 use crate::runtime::{Ptr, freeze};
 use crate::tuning::sort::{MAX_RANKED_KEYS, MAX_RANKED_KEYS_WITHOUT_SIMD};
-
-/// The further operations that counting needs.
-pub trait RankSimd: KeySimd {
-    /// Adds one to `counts` in the lanes where `a < b`.
-    fn count_less(self, counts: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// Returns one bit for each lane, which is set if `a == b`.
-    fn equal_lanes(self, a: Self::Vector, b: Self::Vector) -> u32;
-    /// Returns the low halves and the high halves of the 64-bit integers in `a` and then `b`.
-    fn halves(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
-}
 
 /// Writes to `order[wanted]` the positions that a stable sort would put there. Returns false, and
 /// does nothing, if the list is too long. `keys` is as long as `order`, rounded up to 16.
 #[inline]
 pub fn argsort_by_ranks(keys: &[u64], order: &mut [u64], wanted: Range<usize>) -> bool {
-    if order.len() > MAX_RANKED_KEYS {
-        return false;
-    }
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the processor supports the level in use.
-    unsafe {
-        use super::{avx2::Avx2, avx512::Avx512};
-        match crate::simd_level() {
-            crate::SimdLevel::Avx512 => {
-                let (narrow, wide) =
-                    (Avx512::<i32>::assume_supported(), Avx512::<i64>::assume_supported());
-                return by_length(narrow, keys, order, wanted.clone())
-                    || by_length(wide, keys, order, wanted);
-            }
-            crate::SimdLevel::Avx2 => {
-                let (narrow, wide) =
-                    (Avx2::<i32>::assume_supported(), Avx2::<i64>::assume_supported());
-                return by_length(narrow, keys, order, wanted.clone())
-                    || by_length(wide, keys, order, wanted);
-            }
-            _ => {}
-        }
-    }
+    order.len() <= MAX_RANKED_KEYS
+        && with_list_simd!(
+            |narrow, wide| by_length(narrow, keys, order, wanted.clone())
+                || by_length(wide, keys, order, wanted),
+            scalar: without_vectors(keys, order, wanted)
+        )
+}
+
+fn without_vectors(keys: &[u64], order: &mut [u64], _wanted: Range<usize>) -> bool {
     if order.len() > MAX_RANKED_KEYS_WITHOUT_SIMD {
         return false;
     }
@@ -60,7 +36,7 @@ pub fn argsort_by_ranks(keys: &[u64], order: &mut [u64], wanted: Range<usize>) -
 
 /// Returns false if the keys need more than four vectors, or wider lanes.
 #[inline(always)]
-fn by_length<S: RankSimd>(simd: S, keys: &[u64], order: &mut [u64], wanted: Range<usize>) -> bool {
+fn by_length<S: ListSimd>(simd: S, keys: &[u64], order: &mut [u64], wanted: Range<usize>) -> bool {
     if size_of::<S::Key>() < 8 && (keys[0] ^ keys[order.len() - 1]) >> 32 != 0 {
         return false;
     }
@@ -74,7 +50,7 @@ fn by_length<S: RankSimd>(simd: S, keys: &[u64], order: &mut [u64], wanted: Rang
 }
 
 #[inline(always)]
-fn argsort<S: RankSimd, const ROWS: usize>(
+fn argsort<S: ListSimd, const ROWS: usize>(
     simd: S,
     keys: &[u64],
     order: &mut [u64],
@@ -102,7 +78,7 @@ fn argsort<S: RankSimd, const ROWS: usize>(
 /// Returns signed keys, padded with the greatest. Lanes of 32 bits get the keys' low halves, or
 /// `None` if the high halves differ.
 #[inline(always)]
-fn load<S: RankSimd, const ROWS: usize>(
+fn load<S: ListSimd, const ROWS: usize>(
     simd: S,
     keys: &[u64],
     len: usize,
@@ -129,7 +105,7 @@ fn load<S: RankSimd, const ROWS: usize>(
 
 /// Returns each key's *rank*, which is the number of lesser keys. Equal keys share a rank.
 #[inline(always)]
-fn count_lesser_keys<S: RankSimd, const ROWS: usize>(
+fn count_lesser_keys<S: ListSimd, const ROWS: usize>(
     simd: S,
     rows: [S::Vector; ROWS],
 ) -> [S::Vector; ROWS] {
@@ -157,7 +133,7 @@ fn count_lesser_keys<S: RankSimd, const ROWS: usize>(
 
 /// Returns the position of the key that a stable sort puts at `place`.
 #[inline(always)]
-fn position_at<S: RankSimd, const ROWS: usize>(
+fn position_at<S: ListSimd, const ROWS: usize>(
     simd: S,
     ranks: &[S::Vector; ROWS],
     place: usize,

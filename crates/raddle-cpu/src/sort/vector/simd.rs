@@ -97,6 +97,42 @@ pub trait KeySimd: Copy + Send + Sync {
     }
 }
 
+/// The further operations that the argsort of a short list needs, for keys of 32 and 64 bits.
+pub trait ListSimd: KeySimd {
+    /// Adds one to `counts` in the lanes where `a < b`.
+    fn count_less(self, counts: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Returns one bit for each lane, which is set if `a == b`.
+    fn equal_lanes(self, a: Self::Vector, b: Self::Vector) -> u32;
+    /// Shifts the 64-bit integers in `a`.
+    fn shift_left(self, a: Self::Vector, bits: u32) -> Self::Vector;
+    /// Returns the low halves and the high halves of the 64-bit integers in `a` and then `b`.
+    fn halves(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);
+}
+
+/// Evaluates `$body` with the [`ListSimd`] tokens for both widths, or `$scalar` at a level that has
+/// none.
+macro_rules! with_list_simd {
+    (|$narrow:ident, $wide:ident| $body:expr, scalar: $scalar:expr) => {
+        match $crate::simd_level() {
+            #[cfg(target_arch = "x86_64")]
+            $crate::SimdLevel::Avx512 => with_list_simd!(avx512::Avx512, $narrow, $wide, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::SimdLevel::Avx2 => with_list_simd!(avx2::Avx2, $narrow, $wide, $body),
+            _ => $scalar,
+        }
+    };
+    ($module:ident::$token:ident, $narrow:ident, $wide:ident, $body:expr) => {{
+        use $crate::sort::vector::$module::$token;
+        // SAFETY: the processor supports the level in use.
+        let $narrow = unsafe { $token::<i32>::assume_supported() };
+        // SAFETY: as above.
+        let $wide = unsafe { $token::<i64>::assume_supported() };
+        $body
+    }};
+}
+
+pub(super) use with_list_simd;
+
 /// Defines inlined methods whose bodies call intrinsics.
 #[cfg(target_arch = "x86_64")]
 macro_rules! intrinsics {

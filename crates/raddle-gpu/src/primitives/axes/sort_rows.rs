@@ -10,9 +10,7 @@ use crate::runtime::Gpu;
 
 /// Sorts all elements as one list, and then stably by row number, which brings each row back together.
 pub fn sort_rows(gpu: &Gpu, job: &Sort<'_>) -> Result<View> {
-    let (&[rows, len], size) = (job.values.shape(), job.values.size()) else {
-        panic!("a sort is planned on a matrix")
-    };
+    let ((rows, len), size) = (job.matrix_shape(), job.values.size());
     let out = View::allocate(gpu.as_static(), job.values.shape(), job.result_dtype())?;
     let (keys, greatest_key) = sort_keys(gpu, job.values, job.descending)?;
     let mut order = radix_sort(gpu, &keys, None, greatest_key, list_dtype(size))?.order;

@@ -32,9 +32,8 @@ pub fn search_sorted(
 
 pub fn is_in(gpu: &Gpu, set: &View, queries: &View, out: &View) -> Result<()> {
     assert!(set.is_c_contiguous() && out.dtype() == DType::Bool);
-    let members = (set.size(), set.dtype().size() as isize);
-    let values = &set.with_layout(Layout::from_axes([(1, 0), members], set.layout().offset()))?;
-    let row = gpu.sort(&Sort { values, descending: false, gives_positions: false })?;
-    let sorted = row.with_layout(Layout::from_axes([members], row.layout().offset()))?;
+    let flat = [(set.size(), set.dtype().size() as isize)];
+    let values = &set.with_layout(Layout::from_axes(flat, set.layout().offset()))?;
+    let sorted = gpu.sort(&Sort { values, descending: false, gives_positions: false })?;
     search_sorted(gpu, &sorted, queries, false, out)
 }

@@ -3,15 +3,15 @@
 //! All such words differ, so any method of sorting them is stable. If a key's bits do not all fit,
 //! words whose leading bits tie must be put in order afterwards.
 
-use crate::sort::vector::Key;
+use super::Key;
 
 /// The range of some keys, and the bits that are not the same in all.
 #[derive(Clone, Copy)]
 pub struct Spread {
-    least: u64,
-    greatest: u64,
-    set_in_all: u64,
-    set_in_any: u64,
+    pub(super) least: u64,
+    pub(super) greatest: u64,
+    pub(super) set_in_all: u64,
+    pub(super) set_in_any: u64,
 }
 
 impl Spread {
@@ -114,8 +114,8 @@ impl Packing {
     #[inline(always)]
     pub fn has_ties<W: Key>(self, words: &[W]) -> bool {
         let mut found = false;
-        for (&a, &b) in words.iter().zip(&words[1..]) {
-            found |= self.ties(a, b);
+        for nth in 1..words.len() {
+            found |= self.ties(words[nth - 1], words[nth]);
         }
         found
     }
