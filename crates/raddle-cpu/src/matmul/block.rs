@@ -7,17 +7,16 @@
 //! interleaved, and packing turns each `x + iy` of `b` into the two rows `[x, y]` and `[-y, x]`.
 
 use fearless_simd::Simd;
-use raddle_core::Result;
 use raddle_math::Lanes;
 
 use super::SLICE_TERMS;
+use super::prefetch::{Stream, Streams};
 use super::tile::Tile;
 use crate::copy::{Grid, copy_grid};
 use crate::runtime::interrupt::checkpoint;
-use crate::runtime::scratch::ThreadScratch;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{LINE, Ptr};
-use crate::tuning::matmul::{PACKED_STRIDE_BYTES, TILE_ROWS};
+use crate::tuning::matmul::{MAX_UNPACKED_ROWS, PACKED_STRIDE_BYTES, TILE_ROWS};
 
 /// The product of `rows × depth` elements of `a` and `depth × columns` elements of `b`.
 pub struct Block {
@@ -29,6 +28,11 @@ pub struct Block {
     pub depth: usize,
     pub columns: usize,
     pub is_complex: bool,
+    /// For a symmetric product, the column at which the diagonal meets the first row. Elements to
+    /// the left of the diagonal may get zeros instead of their sums.
+    pub diagonal: Option<isize>,
+    /// Memory of [`scratch_bytes`](Self::scratch_bytes) bytes.
+    pub scratch: Ptr,
 }
 
 /// The division of a block's row into panels, which have almost equal numbers of vectors.
@@ -67,12 +71,17 @@ impl Panels {
 }
 
 impl Block {
+    /// The scratch memory of a block whose rows have at most `row_bytes` bytes and `terms` real terms.
+    pub fn scratch_bytes(terms: usize, row_bytes: usize) -> usize {
+        terms.min(SLICE_TERMS) * (row_bytes.next_multiple_of(LINE) + TILE_ROWS * size_of::<f64>())
+    }
+
     /// Stores the product in `out`.
     ///
     /// # Safety
-    /// The three rectangles must be valid and not empty. Their elements must be floats of
-    /// `real_size` bytes, or pairs of those if `is_complex`. `real_size` must be 4 or 8.
-    pub unsafe fn multiply(&self, real_size: usize) -> Result<()> {
+    /// The three rectangles must be valid and not empty, and `scratch` must be valid. The elements
+    /// must be floats of `real_size` bytes, which is 4 or 8, or pairs of those if `is_complex`.
+    pub unsafe fn multiply(&self, real_size: usize) {
         #[cfg(target_arch = "x86_64")]
         if crate::simd_level() == crate::SimdLevel::Avx512 {
             let simd = raddle_math::Avx512Base::new().expect("it is the level in use");
@@ -94,7 +103,7 @@ impl Block {
     /// # Safety
     /// The requirements of [`multiply`](Self::multiply) apply.
     #[inline(always)]
-    unsafe fn multiply_at<S: Simd>(&self, simd: S, real_size: usize) -> Result<()> {
+    unsafe fn multiply_at<S: Simd>(&self, simd: S, real_size: usize) {
         // Arm has 32 vector registers, and x86-64 has 16 without AVX-512.
         const VECTORS: usize = if cfg!(target_arch = "aarch64") { 4 } else { 2 };
         // SAFETY: the vectors' elements have `real_size` bytes.
@@ -111,55 +120,76 @@ impl Block {
     /// # Safety
     /// The requirements of [`multiply`](Self::multiply) apply, for floats of `V`'s element type.
     #[inline(always)]
-    unsafe fn multiply_with<S: Copy, V: Lanes<S>, const VECTORS: usize>(
-        &self,
-        simd: S,
-    ) -> Result<()> {
+    unsafe fn multiply_with<S: Copy, V: Lanes<S>, const VECTORS: usize>(&self, simd: S) {
         let (real_size, reals) = (size_of::<V::Element>(), 1 + usize::from(self.is_complex));
         let panels = Panels::new(self.columns * reals * real_size, size_of::<V>(), VECTORS);
-        let most_terms = SLICE_TERMS.min(self.depth * reals);
-        let b_bytes = most_terms * panels.row_bytes.next_multiple_of(size_of::<V>());
-        let scratch = ThreadScratch::new(b_bytes + most_terms * TILE_ROWS * real_size)?;
-        let (packed_b, packed_a) = (scratch.ptr(), scratch.ptr().add(b_bytes));
+        let padded_bytes = panels.row_bytes.next_multiple_of(size_of::<V>());
+        let packed_a = self.scratch.add(SLICE_TERMS.min(self.depth * reals) * padded_bytes);
+        let packs_b = self.is_complex
+            || self.b.column != self.out.column
+            || padded_bytes != panels.row_bytes
+            || self.b.row.unsigned_abs() >= PACKED_STRIDE_BYTES
+            || self.rows > MAX_UNPACKED_ROWS;
 
         for done in (0..self.depth).step_by(SLICE_TERMS / reals) {
             if done > 0 {
                 checkpoint();
             }
             let depth = (SLICE_TERMS / reals).min(self.depth - done);
-            // SAFETY: the slice lies inside `b`, and `b_bytes` has room for its padded rows.
-            unsafe { self.pack_b(packed_b, done, depth, real_size, panels) };
-            // Each tile prefetches one column of cache lines of the next slice.
-            let has_next = done + depth < self.depth && self.b.column == self.out.column;
-            let mut lines_left = if has_next { panels.row_bytes.div_ceil(LINE) } else { 0 };
+            let is_below_diagonal =
+                self.diagonal.is_some_and(|first| first >= (padded_bytes / real_size) as isize);
+            if packs_b && !is_below_diagonal {
+                // SAFETY: the slice lies inside `b`, and the scratch has room for its padded rows.
+                unsafe { self.pack_b(self.scratch, done, depth, real_size, panels) };
+            }
+            let (mut next_b, mut next_a) = self.next_slice(done, depth, panels);
             for row in (0..self.rows).step_by(TILE_ROWS) {
                 let rows = TILE_ROWS.min(self.rows - row);
+                let below = self.diagonal.map_or(0, |first| (first + row as isize).max(0) as usize);
+                let skipped =
+                    (below * real_size / size_of::<V>() * size_of::<V>()).min(panels.row_bytes);
+                if skipped > 0 && done == 0 {
+                    for row in row..row + rows {
+                        // SAFETY: `skipped` does not exceed the block's row.
+                        unsafe { self.out.at(row, 0).span::<u8>(skipped).write_bytes(0, skipped) };
+                    }
+                }
+                if skipped == panels.row_bytes {
+                    continue;
+                }
                 let a = Grid { start: self.a.at(row, done), ..self.a };
+                let mut next_rows = self.next_rows(row, done, depth, panels);
                 // SAFETY: these rows of the slice lie inside `a`, and the scratch has room for them.
                 let a = unsafe { self.reals_of_a(a, packed_a, [rows, depth], real_size) };
                 for nth in 0..panels.count {
                     let (offset, vectors, row_bytes) = panels.get(nth);
-                    let b = packed_b.add(offset * depth * reals);
-                    let mut ahead = (b, 0);
-                    if lines_left > 0 {
-                        lines_left -= 1;
-                        let line = self.b.at(done + depth, 0).add(lines_left * LINE);
-                        ahead = (line, self.b.row / reals as isize);
+                    let skipped = skipped.saturating_sub(offset);
+                    if skipped >= row_bytes {
+                        continue;
                     }
+                    let (b, b_row) = match packs_b {
+                        true => (
+                            self.scratch.add(offset * depth * reals),
+                            (vectors * size_of::<V>()) as isize,
+                        ),
+                        false => (self.b.at(done, 0).add(offset), self.b.row),
+                    };
+                    let ahead =
+                        next_rows.take().or_else(|| next_b.take()).or_else(|| next_a.take());
                     let tile = Tile {
                         a,
-                        b,
-                        out: Grid { start: self.out.at(row, 0).add(offset), ..self.out },
+                        b: Grid { start: b.add(skipped), row: b_row, ..self.out },
+                        out: Grid { start: self.out.at(row, 0).add(offset + skipped), ..self.out },
                         rows,
-                        row_bytes,
+                        row_bytes: row_bytes - skipped,
                         terms: depth * reals,
                         adds: done > 0,
-                        ahead,
+                        ahead: ahead.unwrap_or(Stream { start: b, stride: 0 }),
                     };
-                    // SAFETY: the panel was packed with `vectors` vectors for each term, and the
-                    // tile lies inside the block.
+                    // SAFETY: the panel has `vectors` whole vectors for each term, of which the tile
+                    // skips a whole number, and the tile lies inside the block.
                     unsafe {
-                        match vectors {
+                        match vectors - skipped / size_of::<V>() {
                             4 if VECTORS >= 4 => tile.multiply::<S, V, 4>(simd),
                             3 if VECTORS >= 3 => tile.multiply::<S, V, 3>(simd),
                             2 => tile.multiply::<S, V, 2>(simd),
@@ -169,7 +199,56 @@ impl Block {
                 }
             }
         }
-        Ok(())
+    }
+
+    /// Whether `a` is stored by columns, and these are so short that a slice of `a` is one stream.
+    #[inline(always)]
+    fn has_short_columns(&self) -> bool {
+        self.a.row == self.out.column && self.a.column.unsigned_abs() < PACKED_STRIDE_BYTES
+    }
+
+    /// Plans the prefetching of the next slice of `b`, and of `a` if that has short columns.
+    #[inline(always)]
+    fn next_slice(&self, done: usize, depth: usize, panels: Panels) -> (Streams, Streams) {
+        if done + depth == self.depth {
+            return (Streams::NONE, Streams::NONE);
+        }
+        let a = Grid { start: self.a.at(0, done + depth), ..self.a.transposed() };
+        let b = Grid { start: self.b.at(done + depth, 0), ..self.b };
+        let has_b = b.column == self.out.column;
+        let has_a = self.has_short_columns() && !(has_b && a.start == b.start);
+        let tiles = self.rows.div_ceil(TILE_ROWS) * panels.count;
+        let share = (tiles / (1 + usize::from(has_a && has_b))).max(1);
+        let a_bytes = self.rows * self.out.column as usize;
+        (
+            if has_b {
+                Streams::new(b, depth, panels.row_bytes, share, depth)
+            } else {
+                Streams::NONE
+            },
+            if has_a { Streams::new(a, depth, a_bytes, share, depth) } else { Streams::NONE },
+        )
+    }
+
+    /// Plans the prefetching of the rows of `a` that follow those of the tiles at `row`.
+    #[inline(always)]
+    fn next_rows(&self, row: usize, done: usize, depth: usize, panels: Panels) -> Streams {
+        let (size, next) = (self.out.column as usize, self.a.at(row + TILE_ROWS, done));
+        if row + TILE_ROWS >= self.rows || self.has_short_columns() {
+            Streams::NONE
+        } else if self.a.column == self.out.column {
+            Streams::new(
+                Grid { start: next, ..self.a },
+                TILE_ROWS,
+                depth * size,
+                panels.count,
+                depth,
+            )
+        } else {
+            // The last of the next rows is the one that may lie in a new cache line.
+            let last = Grid { start: next.step(TILE_ROWS - 1, self.a.row), ..self.a.transposed() };
+            Streams::new(last, depth, size, 1, depth)
+        }
     }
 
     /// Packs `depth` rows of `b`, from row `first` on. Each panel is contiguous, and is padded with

@@ -11,6 +11,8 @@
 
 mod block;
 mod parallel;
+mod prefetch;
+mod symmetry;
 mod tile;
 
 pub use parallel::matmul;

@@ -4,9 +4,11 @@ use raddle_core::{Kind, Result, View};
 
 use super::SLICE_TERMS;
 use super::block::Block;
+use super::symmetry::{is_symmetric, mirror};
 use crate::copy::Grid;
 use crate::element::combine_rows::combine_rows;
 use crate::num_threads;
+use crate::runtime::scratch::ThreadScratch;
 use crate::runtime::{Ptr, memory, pool};
 use crate::tuning::matmul::{
     BLOCK_ROW_UNIT_BYTES, BLOCKS_PER_THREAD, MAX_BLOCK_ROWS, MIN_BLOCK_ROWS, PRODUCTS_PER_MOVE,
@@ -48,45 +50,58 @@ pub fn matmul(a: &View, b: &View, out: &View) -> Result<()> {
     };
     let is_large = cost(m, n).saturating_mul(products) >= pool::PARALLEL_BYTES;
     let threads = if is_large { num_threads() } else { 1 };
-    let [down, across] = block_counts([m, n], size, real_size, products, threads);
+    let is_symmetric = is_symmetric(a, b);
+    // Half the blocks of a symmetric product have no work.
+    let shares = if is_symmetric && threads > 1 { 2 * threads } else { threads };
+    let [down, across] = block_counts([m, n], size, real_size, products, shares);
     let unit = BLOCK_ROW_UNIT_BYTES / size;
     let bound = |nth: usize, count: usize, len: usize, unit: usize| {
         len.min(nth * len.div_ceil(unit) / count * unit)
     };
+    let widest = n.min(n.div_ceil(unit).div_ceil(across) * unit);
+    let scratch_bytes = Block::scratch_bytes(k.saturating_mul(size / real_size), widest * size);
+    let [a, b] = [a, b].map(|view| Grid {
+        start: Ptr::first(view),
+        row: view.strides()[batch],
+        column: view.strides()[batch + 1],
+    });
     pool::try_ranges(products * down * across, cost(m / down, n / across), |blocks| {
+        let scratch = ThreadScratch::new(scratch_bytes)?;
         for nth in blocks {
             let (product, below, beside) = (nth / (down * across), nth % down, nth / down % across);
-            let [row, end_row] = [below, below + 1].map(|nth| bound(nth, down, m, TILE_ROWS));
-            let [column, end_column] = [beside, beside + 1].map(|nth| bound(nth, across, n, unit));
+            let (row, end_row) =
+                (bound(below, down, m, TILE_ROWS), bound(below + 1, down, m, TILE_ROWS));
+            let (column, end_column) =
+                (bound(beside, across, n, unit), bound(beside + 1, across, n, unit));
             let first_term = product / matrices.size() * part_depth;
             let offsets = matrices.offsets(product % matrices.size());
-            let [a, b] = [(a, offsets[0]), (b, offsets[1])].map(|(view, offset)| Grid {
-                start: Ptr::first(view).offset(offset),
-                row: view.strides()[batch],
-                column: view.strides()[batch + 1],
-            });
             let out = Grid::packed(sums.add(product * m * n * size), n, size);
             let block = Block {
-                a: Grid { start: a.at(row, first_term), ..a },
-                b: Grid { start: b.at(first_term, column), ..b },
+                a: Grid { start: a.at(row, first_term).offset(offsets[0]), ..a },
+                b: Grid { start: b.at(first_term, column).offset(offsets[1]), ..b },
                 out: Grid { start: out.at(row, column), ..out },
                 rows: end_row - row,
                 depth: part_depth.min(k - first_term),
                 columns: end_column - column,
                 is_complex,
+                diagonal: is_symmetric.then_some(row as isize - column as isize),
+                scratch: scratch.ptr(),
             };
             // SAFETY: the three rectangles lie inside their arrays, which have this dtype. There
-            // are no more blocks than units along either axis, so none is empty. No other task
-            // writes this block of the sums.
-            unsafe { block.multiply(real_size) }?;
+            // are no more blocks than units along either axis, so none is empty or wider than
+            // `widest`. No other task writes this block of the sums.
+            unsafe { block.multiply(real_size) };
         }
-        Ok(())
+        Ok::<_, raddle_core::Error>(())
     })?;
 
     if parts > 1 {
         let add = if real_size == 4 { add_parts::<f32> } else { add_parts::<f64> };
         // SAFETY: `sums` has `parts` arrays of the size of `out`, all of which were written above.
         unsafe { add(Ptr::first(out), sums, parts, out_bytes / real_size) };
+    }
+    if is_symmetric {
+        mirror(out);
     }
     Ok(())
 }

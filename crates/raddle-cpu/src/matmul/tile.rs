@@ -2,14 +2,16 @@
 
 use raddle_math::{Lanes, Real};
 
+use super::prefetch::Stream;
 use crate::copy::Grid;
-use crate::runtime::Ptr;
-use crate::tuning::matmul::TILE_ROWS;
+use crate::runtime::{LINE, Ptr};
+use crate::tuning::matmul::{TERMS_PER_OUTPUT_PREFETCH, TILE_ROWS};
 
-/// The product of a few rows of `a` and one packed panel of `b`, over one slice of the inner axis.
+/// The product of a few rows of `a` and one panel of `b`, over one slice of the inner axis.
 pub struct Tile {
     pub a: Grid,
-    pub b: Ptr,
+    /// The rows of `b` are contiguous.
+    pub b: Grid,
     pub out: Grid,
     pub rows: usize,
     /// The bytes in a row of `out`. Only the last vector of a row may be partial.
@@ -17,34 +19,46 @@ pub struct Tile {
     pub terms: usize,
     /// Whether to add the product to `out`, rather than to overwrite `out`.
     pub adds: bool,
-    /// The first address and the stride of the lines to prefetch, one for each term.
-    pub ahead: (Ptr, isize),
+    pub ahead: Stream,
 }
 
 impl Tile {
     /// # Safety
     /// `rows` must be from 1 to `TILE_ROWS`. `a` must have `rows × terms` elements of `V`'s type,
-    /// `b` must have `terms × VECTORS` vectors, and `out` must have `rows` rows of `row_bytes`.
+    /// `b` must have `terms` rows of `VECTORS` vectors, and `out` must have `rows` rows of `row_bytes`.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "an iterator can force `sums` into memory")]
     pub unsafe fn multiply<S: Copy, V: Lanes<S>, const VECTORS: usize>(&self, simd: S) {
         let zero = V::splat(simd, V::Element::nearest(0.0));
         let mut sums = [[zero; VECTORS]; TILE_ROWS];
         // A short tile repeats its last row, and discards those sums.
         let mut offsets = [0; TILE_ROWS];
-        for (row, offset) in offsets.iter_mut().enumerate() {
-            *offset = row.min(self.rows - 1) as isize * self.a.row;
+        for row in 0..TILE_ROWS {
+            offsets[row] = row.min(self.rows - 1) as isize * self.a.row;
         }
-        for term in 0..self.terms {
-            self.ahead.0.step(term, self.ahead.1).prefetch();
-            // SAFETY: `term < terms`, and each offset leads to one of the `rows` rows.
-            unsafe {
-                let (column, factors) = (self.a.at(0, term), self.b.read::<[V; VECTORS]>(term));
-                for row in 0..TILE_ROWS {
-                    let scale = V::splat(simd, column.offset(offsets[row]).read(0));
-                    for nth in 0..VECTORS {
-                        sums[row][nth] = scale.mul_add_precise(factors[nth], sums[row][nth]);
+        let (mut a, mut b, mut ahead) = (self.a.start, self.b.start, self.ahead.start);
+        for run in 0..self.terms.div_ceil(TERMS_PER_OUTPUT_PREFETCH) {
+            if run < self.rows {
+                for line in 0..=size_of::<[V; VECTORS]>() / LINE {
+                    self.out.at(run, 0).add(line * LINE).prefetch();
+                }
+            }
+            for _ in 0..TERMS_PER_OUTPUT_PREFETCH.min(self.terms - run * TERMS_PER_OUTPUT_PREFETCH)
+            {
+                ahead.prefetch();
+                // SAFETY: the loops visit `terms` terms, and each offset leads to one of the `rows`
+                // rows.
+                unsafe {
+                    let factors = b.read::<[V; VECTORS]>(0);
+                    for row in 0..TILE_ROWS {
+                        let scale = V::splat(simd, a.offset(offsets[row]).read(0));
+                        for nth in 0..VECTORS {
+                            sums[row][nth] = scale.mul_add_precise(factors[nth], sums[row][nth]);
+                        }
                     }
                 }
+                (a, b) = (a.offset(self.a.column), b.offset(self.b.row));
+                ahead = ahead.offset(self.ahead.stride);
             }
         }
 
@@ -57,9 +71,9 @@ impl Tile {
                 store_partial::<V::Element>(self.out, from, self.rows, self.row_bytes, self.adds)
             };
         }
-        for (row, sums) in sums.into_iter().enumerate() {
-            for (nth, sum) in sums.into_iter().enumerate() {
-                let to = self.out.at(row, 0);
+        for row in 0..TILE_ROWS {
+            for nth in 0..VECTORS {
+                let (to, sum) = (self.out.at(row, 0), sums[row][nth]);
                 // SAFETY: the tile is whole, so `out` has this vector.
                 unsafe { to.set(nth, if self.adds { to.read::<V>(nth) + sum } else { sum }) };
             }

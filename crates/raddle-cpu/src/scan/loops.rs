@@ -60,8 +60,8 @@ unsafe fn scan_blocks<T: Number, F: FoldOp>(runs: &ScanRuns) {
             in_registers::<T, F, INTERLEAVED_RUNS>(to, from, rows);
         }
         for run in interleaved..count {
-            let [to, from] =
-                [to, from].map(|grid| Grid { start: grid.at(run, 0), row: size, ..grid });
+            let to = Grid { start: to.at(run, 0), row: size, ..to };
+            let from = Grid { start: from.at(run, 0), row: size, ..from };
             match width {
                 1 => in_registers::<T, F, 1>(to, from, rows),
                 2 => in_registers::<T, F, 2>(to, from, rows),
@@ -91,15 +91,22 @@ unsafe fn scan_blocks<T: Number, F: FoldOp>(runs: &ScanRuns) {
 /// # Safety
 /// Both grids must have `N` rows of `len` elements of `T`. `len` must be at least one.
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "an iterator can force `totals` into memory")]
 unsafe fn in_registers<T: Number, F: FoldOp, const N: usize>(to: Grid, from: Grid, len: usize) {
     // SAFETY: every access has `line < N` and `nth < len`, which the caller guarantees to be valid.
     unsafe {
-        let read = |nth| std::array::from_fn::<T, N, _>(|line| from.at(line, nth).get(0));
-        let mut totals = read(0);
-        (0..N).for_each(|line| to.at(line, 0).set(0, totals[line]));
+        let mut totals = [from.start.get::<T>(0); N];
+        for line in 0..N {
+            totals[line] = from.at(line, 0).get(0);
+            to.at(line, 0).set(0, totals[line]);
+        }
         for nth in 1..len {
-            for (line, value) in read(nth).into_iter().enumerate() {
-                totals[line] = F::combine(totals[line], value);
+            // All the loads come first, because a store could delay a later load with a similar
+            // address.
+            for line in 0..N {
+                totals[line] = F::combine(totals[line], from.at(line, nth).get(0));
+            }
+            for line in 0..N {
                 to.at(line, nth).set(0, totals[line]);
             }
         }

@@ -30,8 +30,8 @@ pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, ou
             let rows = (end - start) as usize;
             if (1..=most_rows).contains(&rows) {
                 let first = (if reverse { end - 1 } else { start }) as usize * width * size;
-                let [to, from] =
-                    matrices.map(|matrix| Grid { start: matrix.add(first), row: 0, column: step });
+                let to = Grid { start: matrices[0].add(first), row: 0, column: step };
+                let from = Grid { start: matrices[1].add(first), ..to };
                 // SAFETY: the assertions show that both matrices have this segment's rows, in the
                 // dtype of the loops.
                 unsafe { (loops.scan_blocks)(&ScanRuns { to, from, count: 1, rows, width }) };

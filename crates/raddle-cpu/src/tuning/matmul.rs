@@ -18,6 +18,14 @@ pub const PRODUCTS_PER_MOVE: usize = 16;
 /// A tile's rows of `a` are packed if their elements are at least this far apart, because large
 /// strides map to few cache sets.
 pub const PACKED_STRIDE_BYTES: usize = 512;
+/// `b` is read in place if a block has at most this many rows, unless its stride is large too.
+pub const MAX_UNPACKED_ROWS: usize = 16 * TILE_ROWS;
+/// A tile prefetches one row of its output after each run of this many terms.
+pub const TERMS_PER_OUTPUT_PREFETCH: usize = 32;
+/// A symmetric product with fewer terms costs less to compute in full than to mirror.
+pub const MIN_SYMMETRIC_DEPTH: usize = 64;
+/// The rows of a symmetric product that are mirrored together.
+pub const MIRRORED_ROWS: usize = 32;
 
 /// The size of the packed part of `b`, which every row of a block reads again.
 #[inline]
