@@ -26,6 +26,7 @@ from benchmarks import (
 )
 from benchmarks.harness import Measurement, duration, measure_job, mebibytes
 from benchmarks.programs import tables as programs
+from benchmarks.scaling import tables as scaling
 from benchmarks.sweep.primitives import PRIMITIVES
 from benchmarks.sweep.run import sweep
 
@@ -93,8 +94,8 @@ def main() -> None:
     )
     parser.add_argument("--all-peers", action="store_true", help="show every peer's time")
     options = parser.parse_args()
-    names = options.names or [*GROUPS, *programs.GROUPS, *TABLES, "sweep"]
-    parts = [name for name in names if name not in {*GROUPS, *programs.GROUPS, *TABLES}]
+    names = options.names or [*GROUPS, *programs.GROUPS, *TABLES, "scaling", "sweep"]
+    parts = [name for name in names if name not in {*GROUPS, *programs.GROUPS, *TABLES, "scaling"}]
 
     print(f"{platform.machine()}, {rd.get_simd_level()}, {rd.get_num_threads()} threads")
     print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in PACKAGES))
@@ -124,6 +125,10 @@ def main() -> None:
             text = report.markdown(table())
             print(f"\n{name}\n\n{text}", flush=True)
             report.record(name, text)
+    if "scaling" in names:
+        text = scaling.summary(scaling.measure_all(GROUPS, lambda group, job: True))
+        print(f"\nscaling\n\n{text}", flush=True)
+        report.record("scaling", text)
     swept = [name for name in PRIMITIVES if {"sweep", f"sweep:{name}"} & {*names}]
     if swept:
         text = sweep(swept)

@@ -184,7 +184,8 @@ pub fn _allow_avx512_extensions(allowed: bool) {
     raddle::allow_avx512_extensions(allowed);
 }
 
-/// Calls `function` on one thread, and returns the seconds of each task of each parallel region.
+/// Calls `function` on one thread. Returns, for each parallel region, `time.thread_time()` at its
+/// start and after each task.
 #[pyfunction]
 pub fn _record_tasks(function: &Bound<'_, PyAny>) -> Result<Vec<Vec<f64>>> {
     let (result, regions) = raddle::record_tasks(|| function.invoke(()));

@@ -142,7 +142,7 @@ fn a_recording_has_a_time_for_each_task_of_each_outermost_call() {
             run(3, &|_| run(9, &|_| _ = threads.lock().unwrap().insert(thread::current().id())));
             run(5, &|_| {});
         });
-        assert_eq!(regions.iter().map(Vec::len).collect::<Vec<_>>(), [3, 5]);
+        assert_eq!(regions.iter().map(Vec::len).collect::<Vec<_>>(), [1 + 3, 1 + 5]);
         assert_eq!(threads.into_inner().unwrap(), HashSet::from([thread::current().id()]));
     });
 }

@@ -1,0 +1,1 @@
+"""A model of the speed-up on many cores, from the times of tasks on one."""
