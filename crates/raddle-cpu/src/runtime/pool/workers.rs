@@ -33,11 +33,12 @@ struct Slot {
     job: AtomicPtr<()>,
 }
 
-/// What idle workers watch. It changes only when a job opens or closes.
+/// What idle workers watch. It changes only when a job opens, closes or finishes.
 #[derive(Default)]
 struct Offers {
     open_slots: AtomicU64,
-    /// The sum of the open jobs' [`Job::helpers`].
+    /// The sum of the unfinished jobs' [`Job::helpers`]. A closed job still counts, because its last
+    /// tasks keep some workers from the open jobs.
     helpers: AtomicUsize,
 }
 
@@ -83,9 +84,10 @@ impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         if !self.is_finished() {
             self.job.cancel();
-            self.pool.close(self.slot, self.job);
+            self.pool.close(self.slot);
             wait_until(|| self.is_finished(), &|| {});
         }
+        self.pool.offers.0.helpers.fetch_sub(self.job.helpers(), SeqCst);
         self.pool.reserved_slots.0.fetch_and(!(1 << self.slot), Release);
     }
 }
@@ -137,7 +139,7 @@ impl ThreadPool {
         self.start_workers();
         self.wake_children(0, self.wanted_workers());
         job.run_tasks(0, || false);
-        self.close(slot, job);
+        self.close(slot);
         wait_until(|| reservation.is_finished(), &|| {
             poll();
             checkpoint();
@@ -145,8 +147,8 @@ impl ThreadPool {
     }
 
     fn open(&self, slot: usize, job: &Job<'_>) {
-        // The slot opens last, because a worker that joins may close it at once, which undoes the
-        // changes to `offers`.
+        // The slot opens last, because a worker that joins may close it at once, which clears its
+        // bit in `offers`.
         self.slots[slot].0.job.store(std::ptr::from_ref(job).cast_mut().cast(), Relaxed);
         self.offers.0.helpers.fetch_add(job.helpers(), SeqCst);
         self.offers.0.open_slots.fetch_or(1 << slot, SeqCst);
@@ -155,11 +157,10 @@ impl ThreadPool {
 
     /// Stops more workers from joining. Only the job's caller, or a worker that has joined the job,
     /// may close it.
-    fn close(&self, slot: usize, job: &Job<'_>) {
+    fn close(&self, slot: usize) {
         let state = &self.slots[slot].0.state;
         if state.load(Relaxed) & OPEN != 0 && state.fetch_and(!OPEN, AcqRel) & OPEN != 0 {
             self.offers.0.open_slots.fetch_and(!(1 << slot), SeqCst);
-            self.offers.0.helpers.fetch_sub(job.helpers(), SeqCst);
         }
     }
 
@@ -219,7 +220,7 @@ impl ThreadPool {
         // until every worker has left.
         let job = unsafe { &*job.load(Relaxed).cast::<Job<'_>>() };
         if job.run_tasks(number + 1, || self.offers.0.open_slots.load(Relaxed) != open_slots) {
-            self.close(slot, job);
+            self.close(slot);
         }
         state.fetch_sub(1, Release);
         true
@@ -245,7 +246,7 @@ impl ThreadPool {
             // A caller opens its job before it reads the flag, so either that caller sees the flag
             // or this worker sees the job.
             is_parked.store(true, SeqCst);
-            if number < self.wanted_workers() {
+            if self.offers.0.open_slots.load(SeqCst) != 0 && number < self.wanted_workers() {
                 is_parked.store(false, SeqCst);
                 thread::yield_now();
             }
