@@ -45,7 +45,7 @@ impl Span {
     pub fn split(&self, size: usize) -> impl Iterator<Item = Self> {
         let fitting = span_bytes() / (self.block * self.columns.len() * size);
         let unit = if self.columns.len() == 1 { INTERLEAVED_RUNS } else { 1 };
-        let rows = fitting.max(1).next_multiple_of(unit) * self.block;
+        let rows = (fitting / unit).max(1) * unit * self.block;
         self.rows.clone().step_by(rows).map(move |first| Self {
             rows: first..self.rows.end.min(first + rows),
             continues: self.continues || first > self.rows.start,

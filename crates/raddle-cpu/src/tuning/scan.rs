@@ -15,11 +15,12 @@ pub const SCANS_PER_THREAD: usize = 4;
 /// The output of one span, which stays in the core's cache with its input.
 #[inline]
 pub fn span_bytes() -> usize {
-    caches().l2 / 8
+    caches().l2 / 16
 }
 
-/// The output that each thread writes in one round, and reads again in the next.
+/// The output that each thread writes in one round, and reads again in the next. In between, three
+/// times as much passes through its cache: an input and the outputs of two rounds.
 #[inline]
 pub fn round_bytes() -> usize {
-    caches().l2
+    caches().l2 / 3
 }
