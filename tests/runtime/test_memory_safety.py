@@ -84,6 +84,12 @@ def test_no_access_strays_past_either_end_of_an_operand(level):
                 rd.segment_reduce(x, segments, "sum", indices=ids), rd.segment_cumsum(x, segments)
                 for op in ("mean", "max", "var") if dtype != "c16" else ("mean",):
                     rd.segment_reduce(x, segments, op)
+            if dtype != "c16":
+                values = rng.integers(0, 250, (rows, width)).astype(dtype)
+                x, table = fenced(values, at_end), fenced(np.sort(values, None), at_end)
+                rd.sort(x), rd.argsort(x), rd.sort(x, None), rd.argsort(x, None)
+                rd.sort(table), rd.argsort(table), rd.isin(x, x), rd.isin(x, x[-1])
+                rd.searchsorted(table, x), rd.searchsorted(table, x[-1], "right")
     """)
 
 
@@ -108,6 +114,31 @@ def test_indices_and_masks_that_change_during_a_call_stay_in_bounds():
                         assert (call().numpy() == 1).all()
                     except (IndexError, ValueError):
                         pass
+        finally:
+            stop.set()
+    """)
+
+
+def test_keys_that_change_during_a_sort_or_search_cause_no_failure():
+    succeeds("""
+        rng, stop, size = np.random.default_rng(0), threading.Event(), 70_000
+        steps, wide = np.arange(size), rng.integers(0, 2**62, size)
+        states = [steps, -steps // 3, steps % 9000, steps % 5, wide, wide[steps % 7] + steps % 99]
+        keys = steps.copy()
+        x = rd.asarray(keys, device="cpu")
+        def meddle():
+            while not stop.is_set():
+                for state in states:
+                    keys[:] = state
+                    stop.wait(2e-4)
+        sys.setswitchinterval(1e-4)
+        threading.Thread(target=meddle).start()
+        try:
+            for _ in range(100):
+                for view in (x, x.view("u1")[:size]):
+                    assert rd.sort(view).shape == rd.argsort(view).shape == (size,)
+                    assert rd.isin(view, view).shape == (size,)
+                    assert rd.searchsorted(view, view).max() <= size
         finally:
             stop.set()
     """)

@@ -34,7 +34,9 @@ def test_large_calls_release_the_gil():
 def test_the_smallest_thread_stack_is_enough():
     succeeds("""
         z, ids, done = rd.ones((600, 600)), np.arange(600)[::-1], []
+        keys = np.random.default_rng(0).random(100_000)
         def work():
+            rd.sort(keys), rd.argsort(np.r_[1 + keys / 2**30, 0]), rd.argsort(keys.reshape(100, -1))
             rd.add.at(z, ids, z.T + z.T.copy())
             done.append(rd.segment_reduce(z[:, ids], rd.Segments.from_ids(ids), "std"))
         threading.stack_size(32768)
