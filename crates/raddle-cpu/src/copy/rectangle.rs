@@ -128,8 +128,11 @@ unsafe fn copy_line<T: Copy>(to: Ptr, to_step: isize, from: Ptr, from_step: isiz
                 // SAFETY: `first + 16 <= len`, and both lines are contiguous.
                 unsafe {
                     let block: [T; 16] = from.step(first + 15, from_step).read(0);
-                    to.nth::<T>(first)
-                        .set::<[T; 16]>(0, std::array::from_fn(|nth| block[15 - nth]));
+                    let mut reversed = block;
+                    for nth in 0..16 {
+                        reversed[nth] = block[15 - nth];
+                    }
+                    to.nth::<T>(first).set(0, reversed);
                 }
             }
         } else {

@@ -190,5 +190,6 @@ unsafe fn sample<S: KeySimd>(simd: S, from: Ptr, reader: Codec<S::Key>, len: usi
     let (low, high) = simd.min_max(vectors[0], vectors[1]);
     let mut medians = [simd.min_max(low, simd.min_max(high, vectors[2]).0).1];
     sort_vectors(simd, &mut medians);
-    [0, S::LANES / 2, S::LANES - 1].map(|lane| simd.lane(medians[0], lane))
+    let [medians] = medians;
+    [simd.lane(medians, 0), simd.lane(medians, S::LANES / 2), simd.lane(medians, S::LANES - 1)]
 }
