@@ -5,6 +5,7 @@ use raddle::{DType, Device, Order};
 
 use crate::arguments::{self, is_untyped};
 use crate::array::PyArray;
+use crate::interchange::raw_elements::RawElements;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::operands::array_like::{ArrayLike, ArrayOrNumber, device_of};
@@ -33,12 +34,16 @@ pub fn take<'py>(
     mode: &str,
 ) -> Result<Bound<'py, PyAny>> {
     named("take", || {
-        let (source, mode) = (
-            ArrayLike::new(a, device_of(&[indices, out.as_ref().unwrap_or(a)]))?,
-            arguments::index_mode(mode)?,
-        );
-        let indices = index_array(indices)?;
-        let (source, indices) = (source.get(), indices.get());
+        let device = device_of(&[indices, out.as_ref().unwrap_or(a)]);
+        let (mode, indices) = (arguments::index_mode(mode)?, index_array(indices)?);
+        let indices = indices.get();
+        if let Some(raw) = RawElements::new(a, device)?
+            && let Some(taken) = compute(a.py(), usize::MAX, || raw.take(indices, axis, mode))?
+        {
+            return deliver(a.py(), taken, out.as_ref());
+        }
+        let source = ArrayLike::new(a, device)?;
+        let source = source.get();
         let axis_len = axis.and_then(|axis| {
             source.shape().get(axis.rem_euclid(source.ndim().max(1) as isize) as usize)
         });
@@ -59,9 +64,16 @@ pub fn take_along_axis(
     axis: Option<isize>,
 ) -> Result<PyArray> {
     named("take_along_axis", || {
-        let (source, indices) =
-            (ArrayLike::new(arr, device_of(&[indices]))?, index_array(indices)?);
-        let (source, indices) = (source.get(), indices.get());
+        let (device, indices) = (device_of(&[indices]), index_array(indices)?);
+        let indices = indices.get();
+        if let Some(raw) = RawElements::new(arr, device)?
+            && let Some(taken) =
+                compute(arr.py(), usize::MAX, || raw.take_along_axis(indices, axis))?
+        {
+            return Ok(PyArray(taken));
+        }
+        let source = ArrayLike::new(arr, device)?;
+        let source = source.get();
         let cost = source.size().max(indices.size());
         Ok(PyArray(compute(arr.py(), cost, || source.take_along_axis(indices, axis))?))
     })

@@ -7,4 +7,5 @@ pub mod cuda;
 pub mod dlpack;
 pub mod import;
 pub mod numpy;
+pub mod raw_elements;
 mod strides;

@@ -165,10 +165,7 @@ impl<'py> Imported<'py> {
     /// Returns whether two elements of the other library's array may share memory.
     pub fn may_overlap_itself(&self) -> Result<bool> {
         let Some(original) = self.original() else { return Ok(self.array.may_overlap_itself()) };
-        // Check a uint8 view of the original, which can be shared whatever its alignment or order.
-        let py = original.py();
-        let elements = original.get_item((PyEllipsis::get(py), py.None()))?;
-        Self::from_ndarray(elements.invoke_method("view", ("uint8",))?)?.may_overlap_itself()
+        Ok(share_bytes(original)?.may_overlap_itself())
     }
 
     /// Returns the array to a caller that will not call [`write_back`](Self::write_back). A copy is
@@ -184,14 +181,22 @@ impl<'py> Imported<'py> {
     }
 }
 
-/// Describes a NumPy array that must be copied, because raddle's loops cannot use its memory.
-struct Unshareable {
-    dtype: DType,
-    writeable: bool,
-    is_swapped: bool,
+/// Returns a `uint8` view with each element's bytes along a new last axis. Bytes can be shared
+/// whatever the elements' alignment or byte order.
+pub(super) fn share_bytes(ndarray: &Bound<'_, PyAny>) -> Result<Array> {
+    let py = ndarray.py();
+    let elements = ndarray.get_item((PyEllipsis::get(py), py.None()))?;
+    Ok(Imported::from_ndarray(elements.invoke_method("view", ("uint8",))?)?.array)
 }
 
-fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, Unshareable>> {
+/// Describes a NumPy array that must be copied, because raddle's loops cannot use its memory.
+pub(super) struct Unshareable {
+    pub dtype: DType,
+    writeable: bool,
+    pub is_swapped: bool,
+}
+
+pub(super) fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, Unshareable>> {
     ensure!(is_ndarray(ndarray)?, Type, "{} did not give a NumPy array", ndarray.get_type());
     let exporter = exporter_of(ndarray)?;
     let fields = ndarray.as_ptr().cast::<NdArray>();
