@@ -70,6 +70,14 @@ def test_bincount(device, rng):
         rd.bincount(rd.asarray([-1], device=device))
 
 
+@pytest.mark.parametrize(("count", "bins"), [(5, 300_001), (200_000, 40), (200_000, 90_000)])
+def test_bincount_of_many_ids_or_bins(device, rng, count, bins):
+    ids, weights = rng.integers(0, bins, count, "i4"), random_array(rng, count, "f8")
+    x = rd.asarray(ids, device=device)
+    for arguments in [(), (weights, bins)]:
+        check(lambda: rd.bincount(x, *arguments), lambda: np.bincount(ids, *arguments))
+
+
 def test_large_integers_of_both_signs_are_told_apart(device):
     ids = [2**62 + 1, 2**62 + 2, 2**62 + 3]
     assert rd.isin(rd.asarray(ids, "u8", device), [-1, *ids[1:]]).tolist() == [False, True, True]

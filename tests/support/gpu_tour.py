@@ -81,6 +81,12 @@ def scatters():
         getattr(rd, name).at(x, ids, y)
         getattr(np, name).at(a, ids, b)
         assert_equal(x, a)
+    for dtype, name in [("f4", "add"), ("f8", "multiply"), ("f4", "minimum")]:
+        (a, x), b = pair(300, dtype), np.full(ids.shape, -1, dtype)
+        a[:], x[:] = 3, 3
+        getattr(rd, name).at(x, ids, b, ordered=False)
+        getattr(np, name).at(a, ids, b)
+        assert_equal(x, a)
 
 
 def segments():

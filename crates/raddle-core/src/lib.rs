@@ -16,7 +16,7 @@ pub use backend::buffer::{Buffer, Owner};
 pub use backend::fused::{FusedSegments, Repeats};
 pub use backend::host_bytes::HostBytes;
 pub use backend::plan::axes::{Partials, Reduce, Scan, Sort};
-pub use backend::plan::index::{AxisIndex, IndexMode, IndexPlan};
+pub use backend::plan::index::{AxisIndex, Combine, IndexMode, IndexPlan};
 pub use backend::plan::key::{AdvancedIndex, Index, ResolvedKey, Slice};
 pub use backend::plan::map::Input;
 pub use backend::plan::mask::MaskPlan;

@@ -1,9 +1,9 @@
 //! The [`Backend`] implementation: it forwards each primitive to the module that implements it.
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
-    Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
-    Sort, View,
+    Backend, Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan,
+    Input, Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce,
+    SegmentRows, Sort, View,
 };
 
 use crate::runtime::{self, Ptr};
@@ -18,6 +18,10 @@ impl Backend for Cpu {
 
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
         runtime::memory::allocate(bytes, zeroed)
+    }
+
+    fn allocate_for_scatter(&self, bytes: usize, writes: usize) -> Result<Buffer> {
+        runtime::memory::allocate_for_scatter(bytes, writes)
     }
 
     fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()> {
@@ -122,7 +126,7 @@ impl Backend for Cpu {
         gather::gather(plan, out.as_target()?)
     }
 
-    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<Combine>) -> Result<()> {
         plan.base().as_target()?;
         scatter::scatter(plan, values, combine)
     }

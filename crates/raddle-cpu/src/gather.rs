@@ -4,7 +4,7 @@ use raddle_core::{IndexPlan, Input, Result, View};
 
 use crate::map::copy;
 use crate::runtime::pool;
-use crate::selection::{BlockedLoop, FusedLoop, GatherCopy, IndexLocator, RowLoop};
+use crate::selection::{BlockedLoop, FusedLoop, GatherCopy, IndexLocator, Route, RowLoop};
 use crate::selection::{SelectedAxes, SelectionStrides};
 use crate::selection::{first_bad_index, transposed_buffer, with_short_move};
 
@@ -15,9 +15,13 @@ pub fn gather(plan: &IndexPlan<'_>, out: &View) -> Result<()> {
     assert!(out.shape().iter().eq(plan.shape()), "shapes disagree");
     // SAFETY: `out` has the plan's dtype and shape, as just asserted.
     let in_bounds = unsafe {
-        if let Some(one_axis) = FusedLoop::<1>::new(plan, out, None) {
+        if let Some(one_axis) = FusedLoop::<1>::new(plan, out, None)
+            && Route::Fused.is_chosen(true)
+        {
             gather_fused(&one_axis)
-        } else if let Some(two_axes) = FusedLoop::<2>::new(plan, out, None) {
+        } else if let Some(two_axes) = FusedLoop::<2>::new(plan, out, None)
+            && Route::Fused.is_chosen(true)
+        {
             gather_fused(&two_axes)
         } else {
             gather_blocked(plan, out)?
@@ -49,7 +53,7 @@ unsafe fn gather_blocked(plan: &IndexPlan<'_>, out: &View) -> Result<bool> {
     let selected = SelectedAxes::of(plan);
     // A transposed buffer costs a second pass, which pays off only for many small elements.
     let is_dense = out.dtype().size() <= 4 && 4 * out.size() >= plan.base().size();
-    let buffer = if is_dense { transposed_buffer(&selected, out)? } else { None };
+    let buffer = transposed_buffer(&selected, out, is_dense)?;
     let strides = SelectionStrides::new(&selected, buffer.as_ref().unwrap_or(out));
     let (locator, kernel) = (IndexLocator::new(plan), GatherCopy::new(out));
     // SAFETY: the strides and the locator come from one plan, and the dtypes are equal.

@@ -32,6 +32,7 @@ pub use native::{
     Accumulated, Fault, NativeCode, NativeKernel, SegmentCode, SegmentFault, SegmentKernel,
     has_float_loop, launch_layout, segment_layout,
 };
+pub use partition::{GroupSums, copy_ids, sum_by_id};
 pub use runtime::interrupt::{interruptible, uninterrupted};
 pub use runtime::memory::MAPPED_BYTES;
 pub use runtime::pool::record_tasks;
@@ -39,6 +40,8 @@ pub use runtime::settings::{
     MAX_THREADS, SimdLevel, allow_avx512_extensions, check_environment, has_avx512_extensions,
     num_threads, set_num_threads, set_simd_level, simd_level,
 };
+#[doc(hidden)]
+pub use selection::force_route;
 
 /// The CPU as a device. It is synchronous: the work is finished when a call returns.
 pub struct Cpu;

@@ -1,8 +1,9 @@
 //! Implements [`Backend`] for a GPU, by passing each method to its primitive.
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp,
-    MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Backend, Boundaries, Buffer, Combine, DType, Device, Fold, HostBytes, IndexPlan, Input, Item,
+    MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort,
+    View,
 };
 
 use crate::primitives::{axes, elementwise, index, mask, segments, sort};
@@ -109,7 +110,7 @@ impl Backend for Gpu {
         index::gather(self, plan, out.as_target()?)
     }
 
-    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<Combine>) -> Result<()> {
         plan.base().as_target()?;
         index::scatter(self, plan, values, combine)
     }

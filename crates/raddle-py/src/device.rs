@@ -192,3 +192,10 @@ pub fn _record_tasks(function: &Bound<'_, PyAny>) -> Result<Vec<Vec<f64>>> {
     result?;
     Ok(regions)
 }
+
+/// For tests: forces the CPU's gathers and scatters down a route, or with None stops doing so.
+/// Returns how many calls have taken the route that was forced until now.
+#[pyfunction]
+pub fn _force_route(name: Option<&str>) -> Result<usize> {
+    named("_force_route", || Ok(raddle::force_route(name)?))
+}

@@ -25,9 +25,9 @@ mod _raddle {
         array::PyArray,
         device::{
             _allow_avx512_extensions, _built_kernels, _compile_for_cuda, _default_device,
-            _has_avx512_extensions, _has_float64, _profile, _record_tasks, _search_gpus, PyDevice,
-            devices, empty_cache, get_num_threads, get_simd_level, set_num_threads, set_simd_level,
-            simd_levels, synchronize,
+            _force_route, _has_avx512_extensions, _has_float64, _profile, _record_tasks,
+            _search_gpus, PyDevice, devices, empty_cache, get_num_threads, get_simd_level,
+            set_num_threads, set_simd_level, simd_levels, synchronize,
         },
         functions::conversion::{_operand, array, asarray, from_dlpack},
         functions::creation::{_allocate, _allocate_like, _arange, _fill, _linspace, eye},

@@ -57,6 +57,8 @@ pub use raddle_core::{
     Index, IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Tuple, bf16,
     broadcast_shapes, ensure, error, f16,
 };
+#[doc(hidden)]
+pub use raddle_cpu::force_route;
 pub use raddle_cpu::{
     MAX_THREADS, SimdLevel, interruptible, num_threads, set_num_threads, set_simd_level, simd_level,
 };
@@ -64,5 +66,5 @@ pub use raddle_cpu::{
 pub use raddle_cpu::{allow_avx512_extensions, has_avx512_extensions, record_tasks};
 pub use raddle_gpu::{Program, shut_down};
 pub use ragged::Ragged;
-pub use segments::{Backward, Gradients, Grouped, Reduction, Segments};
+pub use segments::{Backward, Gradients, Grouped, Reduction, Segments, UnsortedIds};
 pub use sorting::Unique;

@@ -8,9 +8,9 @@ pub mod plan;
 pub mod view;
 
 use crate::{
-    Boundaries, Buffer, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input, Item,
-    MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort,
-    View,
+    Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
+    Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
+    Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -37,6 +37,11 @@ pub trait Backend: Send + Sync {
 
     /// New memory, aligned for any dtype. Unless `zeroed`, its bytes have arbitrary values.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer>;
+
+    /// Zeroed memory of which the caller will write at most `writes` scattered elements.
+    fn allocate_for_scatter(&self, bytes: usize, _writes: usize) -> Result<Buffer> {
+        self.allocate(bytes, true)
+    }
 
     /// Copies host bytes into all of a C-contiguous view.
     fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()>;
@@ -117,15 +122,15 @@ pub trait Backend: Send + Sync {
     /// Writes `values`, broadcast to the plan's shape, as if one by one in C order. With
     /// `combine`, each value is combined with the target's element, in the dtype of `values`.
     /// Without it, `values` has the target's dtype. A bad index is reported before anything is written.
-    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()>;
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<Combine>) -> Result<()>;
 
     /// Checks and copies boundaries. The inner error is the position of the first element that is
     /// negative, decreasing, or takes the total past `i64::MAX`.
     fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>>;
 
-    /// Groups rows by their ids, which are contiguous `int64` below `count`. Returns the number of
-    /// rows with each id, and the row numbers stably sorted by id, or `None` if the ids are already
-    /// sorted. Both results are `int64`.
+    /// Groups rows by their ids, which are contiguous `int32` or `int64` below `count`. Returns the
+    /// number of rows with each id, and the row numbers stably sorted by id, or `None` if the ids
+    /// are already sorted. Both results are `int64`.
     fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)>;
 
     /// The device's fused segment primitives, if it has them.

@@ -22,7 +22,8 @@ pub unsafe fn combine_rows<T: Element, V: Element>(
         ($($len:literal)*) => {$(
             while len - done >= $len {
                 let mut block = [false.cast::<T>(); $len];
-                for (nth, new) in (done..).zip(&mut block) {
+                for (lane, new) in block.iter_mut().enumerate() {
+                    let nth = done + lane;
                     // SAFETY: `nth < len`, and both rows have `len` elements.
                     *new = unsafe { function(a.get::<T>(nth).cast(), b.get(nth)) }.cast();
                 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::runtime::Ptr;
+use crate::runtime::in_fours;
 
 /// Adds the keys of `rows` to `counts`. Calls `ranked(row, rank)` for each row, where `rank` is the
 /// number of rows with the same key that were counted earlier.
@@ -11,52 +11,53 @@ use crate::runtime::Ptr;
 pub fn histogram(
     counts: &mut [usize],
     rows: Range<usize>,
-    mut key_of: impl FnMut(usize) -> usize,
+    key_of: impl FnMut(usize) -> usize,
     mut ranked: impl FnMut(usize, usize),
 ) {
-    for row in rows {
-        let count = &mut counts[key_of(row)];
-        let rank = std::mem::replace(count, *count + 1);
+    in_fours(rows, key_of, |row, key| {
+        let rank = counts[key];
+        counts[key] = rank + 1;
         ranked(row, rank);
-    }
+    });
 }
 
-/// Replaces each count with the slot of the first row that it counted, and calls `total(key, rows)`
-/// for each key. `histograms` holds one histogram of `keys` counts for each consecutive range of
-/// rows.
+/// Replaces each count with the slot of the first row that it counted.
 #[inline(always)]
-pub fn prefix_sum(histograms: &mut [usize], keys: usize, mut total: impl FnMut(usize, usize)) {
+pub fn prefix_sum(counts: &mut [usize]) {
     let mut slot = 0;
-    for key in 0..keys {
-        let (first_slot, mut at) = (slot, key);
-        while let Some(count) = histograms.get_mut(at) {
-            slot += std::mem::replace(count, slot);
-            at += keys;
-        }
-        total(key, slot - first_slot);
+    for count in counts {
+        slot += std::mem::replace(count, slot);
     }
 }
 
-/// Calls `store(slot, row)` for each of `rows`, taking the slots from the range's histogram after
-/// [`prefix_sum`]. Stores that miss the cache overlap only if they are prefetched, so
-/// `prefetch(slot)` is called some rows ahead of each store.
+/// Calls `store(slot, item)` for each of `rows`, where `item_of(row)` returns the row's key and
+/// item. `next_slots` has the next slot of each key.
 #[inline(always)]
-pub fn place(
+pub fn place<T>(
     next_slots: &mut [usize],
     rows: Range<usize>,
-    key_of: impl Fn(usize) -> usize,
-    prefetch: impl Fn(usize),
-    mut store: impl FnMut(usize, usize),
+    item_of: impl Fn(usize) -> (usize, T),
+    mut store: impl FnMut(usize, T),
 ) {
-    const AHEAD: usize = 24;
-    let last = rows.end.saturating_sub(1);
-    for row in rows {
-        // A slot can be prefetched only once its counter has arrived, so counters go twice as far
-        // ahead.
-        Ptr::to(next_slots).nth::<usize>(key_of((row + 2 * AHEAD).min(last))).prefetch();
-        prefetch(next_slots[key_of((row + AHEAD).min(last))]);
-        let next = &mut next_slots[key_of(row)];
-        let slot = std::mem::replace(next, *next + 1);
-        store(slot, row);
+    let mut take_slot = |(key, item): (usize, T)| {
+        let slot = next_slots[key];
+        next_slots[key] = slot + 1;
+        (slot, item)
+    };
+    // As in `in_fours`, four rows take each step together.
+    let mut first = rows.start;
+    for _ in 0..rows.len() / 4 {
+        let (a, b) = (item_of(first), item_of(first + 1));
+        let (c, d) = (item_of(first + 2), item_of(first + 3));
+        let (a, b, c, d) = (take_slot(a), take_slot(b), take_slot(c), take_slot(d));
+        store(a.0, a.1);
+        store(b.0, b.1);
+        store(c.0, c.1);
+        store(d.0, d.1);
+        first += 4;
+    }
+    for row in first..rows.end {
+        let (slot, item) = take_slot(item_of(row));
+        store(slot, item);
     }
 }

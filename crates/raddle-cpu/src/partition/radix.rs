@@ -8,16 +8,11 @@ use std::ops::Range;
 
 use raddle_core::{Buffer, Result};
 
+use super::counting::{histogram, place};
 use crate::num_threads;
 use crate::runtime::{LINE, Ptr, memory, pool};
-
-/// A task has at least this many rows, and this many rows for each key. Shorter runs of one key
-/// would make neighbouring tasks write the same cache lines.
-const MIN_TASK_ROWS: usize = 8 << 10;
-const MIN_TASK_ROWS_PER_KEY: usize = 16;
-/// The most rows in a task, which bounds the wait for an interrupt.
-const MAX_TASK_ROWS: usize = 4 << 20;
-const TASKS_PER_THREAD: usize = 4;
+use crate::tuning::selection::{MAX_RADIX_TASK_ROWS, MIN_RADIX_TASK_ROWS};
+use crate::tuning::selection::{MIN_RADIX_TASK_ROWS_PER_KEY, TASKS_PER_THREAD};
 
 /// The counted keys of the rows `0..rows`. A row's *slot* is its position once all rows are ordered
 /// stably by key.
@@ -38,11 +33,7 @@ impl RadixPartition {
         keys: usize,
         key_of: impl Fn(usize) -> usize + Copy + Sync,
     ) -> Result<Self> {
-        Self::count_ranges(rows, keys, &|rows, counts| {
-            // A local copy keeps the closure's captures in registers.
-            let key_of = key_of;
-            rows.for_each(|row| counts[key_of(row)] += 1);
-        })
+        Self::count_ranges(rows, keys, &|rows, counts| histogram(counts, rows, key_of, |_, _| {}))
     }
 
     /// Like [`count`](Self::count), but `count_range(rows, counts)` adds the keys of a range of
@@ -53,10 +44,11 @@ impl RadixPartition {
         count_range: &(dyn Fn(Range<usize>, &mut [usize]) + Sync),
     ) -> Result<Self> {
         let most_tasks = if num_threads() == 1 { 1 } else { TASKS_PER_THREAD * num_threads() };
-        let tasks = (rows / MIN_TASK_ROWS.max(keys * MIN_TASK_ROWS_PER_KEY)).clamp(1, most_tasks);
+        let tasks = (rows / MIN_RADIX_TASK_ROWS.max(keys * MIN_RADIX_TASK_ROWS_PER_KEY))
+            .clamp(1, most_tasks);
         // Whole rounds of tasks keep every thread busy to the end.
         let tasks = if tasks > num_threads() { tasks - tasks % num_threads() } else { tasks };
-        let tasks = tasks.max(rows.div_ceil(MAX_TASK_ROWS));
+        let tasks = tasks.max(rows.div_ceil(MAX_RADIX_TASK_ROWS));
         let histograms = memory::allocate(tasks * histogram_bytes(keys), false)?;
         let mut partition = Self { rows, tasks, histograms, starts: vec![0; keys + 1] };
         pool::run(tasks, &|task| {
@@ -87,25 +79,8 @@ impl RadixPartition {
         store: impl Fn(usize, T) + Copy + Sync,
     ) -> Vec<usize> {
         let last = self.rows.saturating_sub(1);
-        self.place_ranges(&|rows, next_slots| {
-            let (item_of, store, last) = (item_of, store, last);
-            let mut take_slot = |(key, item): (usize, T)| {
-                let slot = next_slots[key];
-                next_slots[key] = slot + 1;
-                (slot.min(last), item)
-            };
-            // Where speculative store bypass is disabled, a load waits for the address of every
-            // earlier store. Loading four rows before their stores hides that delay.
-            let unrolled = rows.start + (rows.len() & !3);
-            for first in (rows.start..unrolled).step_by(4) {
-                let four = [0, 1, 2, 3].map(|nth| item_of(first + nth)).map(&mut take_slot);
-                four.into_iter().for_each(|(slot, item)| store(slot, item));
-            }
-            for row in unrolled..rows.end {
-                let (slot, item) = take_slot(item_of(row));
-                store(slot, item);
-            }
-        })
+        let store = move |slot: usize, item| store(slot.min(last), item);
+        self.place_ranges(&|rows, next_slots| place(next_slots, rows, item_of, store))
     }
 
     /// Like [`place`](Self::place), but `place_range(rows, next_slots)` places a range of rows

@@ -4,6 +4,7 @@ use raddle_core::{Buffer, Owner, Result, error};
 
 use super::{LINE, block_cache, freeze, pages, scratch};
 use crate::Cpu;
+use crate::tuning::memory::{MAPPING_PAGE_FAULTS, PAGE_FAULT_BYTES};
 
 /// Blocks of at least this size are mapped directly, so their pages have only ever held raddle's
 /// data. Smaller blocks come from `malloc`.
@@ -30,6 +31,17 @@ pub fn allocate(bytes: usize, zeroed: bool) -> Result<Buffer> {
     // SAFETY: the block is new and has at least `bytes` bytes, and `release` frees blocks from this
     // function.
     Ok(unsafe { Buffer::new(&Cpu, address, bytes, true, Owner::Release(release)) })
+}
+
+/// Allocates zeros for `writes` scattered writes. If those are few, the block is a new mapping of
+/// small pages, so that the system clears only the pages that are written.
+pub fn allocate_for_scatter(bytes: usize, writes: usize) -> Result<Buffer> {
+    let is_sparse = writes.saturating_add(MAPPING_PAGE_FAULTS) <= bytes / PAGE_FAULT_BYTES;
+    let Some(address) = is_sparse.then(|| pages::map_small_pages(bytes)).flatten() else {
+        return allocate(bytes, true);
+    };
+    // SAFETY: the mapping is new and has `bytes` bytes, and `unmap` frees it.
+    Ok(unsafe { Buffer::new(&Cpu, address, bytes, true, Owner::Release(pages::unmap)) })
 }
 
 #[inline]

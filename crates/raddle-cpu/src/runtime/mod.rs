@@ -7,12 +7,13 @@ pub mod interrupt;
 pub mod memory;
 mod pages;
 pub mod pool;
-pub mod processor;
 mod ptr;
 pub mod scratch;
 pub mod settings;
 pub mod simd;
 pub mod stream;
+mod unroll;
 
 pub use ptr::{LINE, Ptr, freeze};
 pub use scratch::{HeapScratch, Scratch};
+pub use unroll::in_fours;

@@ -15,13 +15,7 @@ pub fn capacity_for(bytes: usize) -> Option<usize> {
 /// Maps a zero-filled block and returns its address, or `None` if the system is out of memory.
 pub fn map(capacity: usize) -> Option<usize> {
     let slack = if capacity >= HUGE_PAGE { HUGE_PAGE } else { 0 };
-    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-    let len = capacity.checked_add(slack)?;
-    // SAFETY: an anonymous mapping at an address of the system's choice affects nothing else.
-    let mapped = unsafe { libc::mmap(std::ptr::null_mut(), len, access, kind, -1, 0) };
-    if mapped == libc::MAP_FAILED {
-        return None;
-    }
+    let mapped = map_anonymous(capacity.checked_add(slack)?)?;
     let start = mapped.expose_provenance();
     let aligned = start.next_multiple_of(slack.max(1));
     // SAFETY: both ranges are the unused ends of the mapping just made.
@@ -37,10 +31,28 @@ pub fn map(capacity: usize) -> Option<usize> {
     Some(aligned)
 }
 
+/// Works like [`map`] for any size, but never uses huge pages.
+pub fn map_small_pages(bytes: usize) -> Option<usize> {
+    let mapped = map_anonymous(bytes)?;
+    #[cfg(target_os = "linux")]
+    // SAFETY: the range is the new mapping, and `MADV_NOHUGEPAGE` does not change its contents.
+    unsafe {
+        libc::madvise(mapped, bytes, libc::MADV_NOHUGEPAGE)
+    };
+    Some(mapped.expose_provenance())
+}
+
+fn map_anonymous(bytes: usize) -> Option<*mut libc::c_void> {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+    // SAFETY: an anonymous mapping at an address of the system's choice affects nothing else.
+    let mapped = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0) };
+    (mapped != libc::MAP_FAILED).then_some(mapped)
+}
+
 /// Returns pages to the system.
 ///
 /// # Safety
-/// The pages must come from [`map`], and nothing may use them again.
+/// The pages must come from this module, and nothing may use them again.
 pub unsafe fn unmap(address: usize, bytes: usize) {
     if bytes > 0 {
         // SAFETY: the caller owns these pages and gives them up.

@@ -224,20 +224,6 @@ impl Ptr {
         }
     }
 
-    /// Like [`prefetch_range`](Self::prefetch_range), but with a non-temporal hint, for bytes that
-    /// are read once and should not evict other data.
-    #[inline(always)]
-    pub fn prefetch_once(self, bytes: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for line in 0..=bytes / LINE {
-            use std::arch::x86_64::{_MM_HINT_NTA, _mm_prefetch};
-            // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-            unsafe { _mm_prefetch::<_MM_HINT_NTA>(self.add((line * LINE).min(bytes - 1)).raw()) };
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        self.prefetch_range(bytes);
-    }
-
     /// Prefetches one address per 64 bytes of the next `bytes` bytes. An unaligned range's last
     /// cache line may be missed, so this suits sequential loops, whose next call covers that line.
     #[inline(always)]

@@ -17,7 +17,7 @@ use crate::map::functions::for_op;
 use crate::map::kernel::Kernel;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{Ptr, Scratch};
-use crate::selection::{FusedLoop, RowBlock, RowKernel, RowLoop};
+use crate::selection::{FusedLoop, RowBlock, RowKernel, RowLoop, ShortRows};
 
 /// Applies `op` in the dtype of the values, and rounds to the target's dtype after each step.
 pub struct CombineKernel {
@@ -46,11 +46,32 @@ macro_rules! dispatch {
             MapOp::Add => for_dtypes!(with_signless, Number::add),
             MapOp::Subtract => for_dtypes!(with_signless, Number::subtract),
             MapOp::Multiply => for_dtypes!(with_signless, Number::multiply),
-            MapOp::Maximum => for_dtypes!(with_element, Number::maximum),
-            MapOp::Minimum => for_dtypes!(with_element, Number::minimum),
+            MapOp::Maximum => for_dtypes!(with_element, maximum),
+            MapOp::Minimum => for_dtypes!(with_element, minimum),
             other => panic!("a scatter cannot combine with {}", other.name()),
         }
     }};
+}
+
+#[inline(always)]
+fn maximum<T: Number>(a: T, b: T) -> T {
+    first_nan_or(a, b, Number::maximum(a, b))
+}
+
+#[inline(always)]
+fn minimum<T: Number>(a: T, b: T) -> T {
+    first_nan_or(a, b, Number::minimum(a, b))
+}
+
+/// [`Number`]'s extremes mix the other operand's bits into a NaN. Keeping the first NaN as it is
+/// makes the bits of an extreme independent of how a route groups the values.
+#[inline(always)]
+fn first_nan_or<T: Number>(a: T, b: T, extreme: T) -> T {
+    match T::DTYPE.kind() {
+        Kind::Float if !a.equal(a) => a,
+        Kind::Float if !b.equal(b) => b,
+        _ => extreme,
+    }
 }
 
 impl RowKernel for CombineKernel {
@@ -64,6 +85,16 @@ impl ScatterKernel for CombineKernel {
     unsafe fn run_fused(&self, fused: &FusedLoop) -> bool {
         // SAFETY: the caller guarantees the rows, and `dispatch!` passes the types of their dtypes.
         unsafe { dispatch!(self, combine_fused(fused), else self.run_fused_any_dtypes(fused)) }
+    }
+
+    unsafe fn run_on_one_row(&self, row: Ptr, rows: &ShortRows) {
+        // SAFETY: the caller guarantees the rows, and `dispatch!` passes the types of their dtypes.
+        unsafe {
+            dispatch!(self, combine_into_one(row, rows), else {
+                let mover = CombineAnyDtypes::new(self, 1);
+                (0..rows.count).for_each(|nth| mover.apply(row, rows.sequential.add(nth * rows.row_stride)));
+            })
+        }
     }
 }
 
@@ -94,6 +125,24 @@ unsafe fn combine_fused<T: Element, V: Element>(
 ) -> bool {
     // SAFETY: the mover reads and writes the types that the caller guarantees.
     unsafe { fused.apply::<_, true>(CombineElement(function, PhantomData::<(T, V)>)) }
+}
+
+/// Keeps the total in a register, where each step takes a third as long as through memory.
+///
+/// # Safety
+/// `total` must have a `T`, and each of `rows` must be one `V`.
+#[inline(never)]
+unsafe fn combine_into_one<T: Element, V: Element>(
+    total: Ptr,
+    &ShortRows { count, sequential, row_stride, .. }: &ShortRows,
+    function: impl Fn(V, V) -> V,
+) {
+    // SAFETY: the caller guarantees the total and the rows.
+    unsafe {
+        let step =
+            |total: T, nth| function(total.cast(), sequential.add(nth * row_stride).get(0)).cast();
+        total.set(0, (0..count).fold(total.get::<T>(0), step));
+    }
 }
 
 /// # Safety

@@ -1,12 +1,18 @@
 //! Scatters: `x[indices] = values`, and those that combine, such as `add.at`.
 //!
-//! Writes to one element must happen in index order, so threads divide the target among themselves
-//! rather than the indices. `routes` chooses how: by cache-sized region, by stripe, or not at all.
+//! The result must be as if the rows were written in index order. Where that order matters, threads
+//! divide the target among themselves. Where it does not, they can divide the indices instead.
+//! `routes` lists the ways, and `costs` estimates which is fastest.
 
-mod by_region;
-mod by_stripe;
+mod buckets;
 mod combine;
+mod costs;
 mod kernel;
+mod last_writes;
+mod partitioned;
+mod payloads;
+mod private_copies;
 mod routes;
+mod sample;
 
 pub use routes::scatter;

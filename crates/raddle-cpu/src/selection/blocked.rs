@@ -5,17 +5,13 @@ use std::ops::Range;
 
 use raddle_core::Result;
 
-use super::LONG_AXIS;
+use super::Route;
 use super::row_block::{RowBlock, RowKernel, RowLocator};
 use super::strides::SelectionStrides;
 use crate::copy::copy_walk;
 use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
+use crate::tuning::selection::{LOCATED_ROWS, LONG_AXIS, REUSED_ROWS};
 use crate::walk::{Axis, Walk};
-
-/// The number of rows whose byte offsets are computed at a time.
-const BLOCK: usize = 1024;
-/// Replaces [`BLOCK`] when the offsets are reused at many outer positions, as in `x[:, indices]`.
-const REUSED_BLOCK: usize = 128 << 10;
 
 /// Runs a kernel on the rows of any selection. A method that moves rows returns false if an index
 /// is out of bounds.
@@ -61,15 +57,18 @@ impl<'a> BlockedLoop<'a> {
         locator: &dyn RowLocator,
         kernel: &dyn RowKernel,
     ) -> Result<bool> {
-        if strides.has_huge_rows() {
+        if Route::HugeRows.is_chosen(strides.has_huge_rows()) {
             // SAFETY: the caller guarantees the locator, and the arrays of a copy have one dtype.
             return Ok(unsafe { Self::copy_huge_rows(&strides, locator, WRITES) });
         }
         // SAFETY: the caller guarantees the locator and the kernel.
         let blocked = unsafe { BlockedLoop::new(&mut strides, locator, kernel) };
-        if blocked.has_many_outer_positions() {
+        if blocked.strides.outer.size() > 1
+            && Route::ByOuterPosition.is_chosen(blocked.has_many_outer_positions())
+        {
             blocked.split_by_outer_position()
         } else {
+            Route::Blocked.is_chosen(true);
             Ok(pool::all_ranges(locator.count(), blocked.row_cost(), |rows| blocked.run_rows(rows)))
         }
     }
@@ -133,10 +132,10 @@ impl<'a> BlockedLoop<'a> {
     /// Moves `rows` at every outer position, in order, on this thread.
     pub fn run_rows(&self, rows: Range<usize>) -> bool {
         assert!(rows.end <= self.locator.count());
-        let mut offsets = HeapScratch::<{ 8 * BLOCK }>::new();
+        let mut offsets = HeapScratch::<{ 8 * LOCATED_ROWS }>::new();
         let mut first = rows.start;
         while first < rows.end {
-            let range = first..rows.end.min(first + BLOCK);
+            let range = first..rows.end.min(first + LOCATED_ROWS);
             first = range.end;
             let block = self.block(offsets.ptr(), &range);
             // SAFETY: the range ends by the locator's count, and the scratch has room for a block.
@@ -148,16 +147,28 @@ impl<'a> BlockedLoop<'a> {
         true
     }
 
-    /// Moves `count` rows that the caller has already located and reordered, on this thread.
+    /// Moves `count` rows that the caller has already located and reordered, on this thread. Only
+    /// the elements `columns` of each run are moved.
     ///
     /// # Safety
     /// The kernel must write. `row_numbers` must hold `count` of the locator's row numbers, as
     /// `usize`, and `offsets` must hold the checked offsets of those rows.
-    pub unsafe fn run_reordered(&self, offsets: Ptr, row_numbers: Ptr, count: usize) {
+    pub unsafe fn run_reordered(
+        &self,
+        offsets: Ptr,
+        row_numbers: Ptr,
+        count: usize,
+        columns: Range<usize>,
+    ) {
+        let SelectionStrides { element_size, sequential_element_size, run_len, .. } = *self.strides;
+        assert!(!columns.is_empty() && columns.end <= run_len);
+        let skipped =
+            [element_size, sequential_element_size].map(|size| (size * columns.start) as isize);
         self.run_at_every_outer_position(&RowBlock {
             row_numbers: Some(row_numbers),
+            run_len: columns.len(),
             prefetches: true,
-            ..self.block(offsets, &(0..count))
+            ..self.block(offsets, &(0..count)).shifted(skipped)
         });
     }
 
@@ -165,9 +176,9 @@ impl<'a> BlockedLoop<'a> {
     /// position, the rows are moved in order.
     pub fn split_by_outer_position(&self) -> Result<bool> {
         let (strides, count) = (self.strides, self.locator.count());
-        let offsets = memory::allocate(8 * count.min(REUSED_BLOCK), false)?;
-        for first in (0..count).step_by(REUSED_BLOCK) {
-            let range = first..count.min(first + REUSED_BLOCK);
+        let offsets = memory::allocate(8 * count.min(REUSED_ROWS), false)?;
+        for first in (0..count).step_by(REUSED_ROWS) {
+            let range = first..count.min(first + REUSED_ROWS);
             let block = self.block(Ptr::start(&offsets), &range);
             // SAFETY: the range ends by the locator's count, and the buffer has room for a block.
             if !unsafe { self.locator.locate(range, block.offsets) } {

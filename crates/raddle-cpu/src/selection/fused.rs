@@ -6,9 +6,11 @@ use std::ops::Range;
 use raddle_core::{DType, Element, IndexMode, IndexPlan, MapOp, View};
 
 use super::row_block::{RowLoop, move_run};
-use super::{CACHED_BYTES, UNCACHED_BYTES};
 use crate::copy::fixed_length::Move;
 use crate::runtime::{LINE, Ptr};
+use crate::tuning::selection::{
+    PREFETCH_ROWS, PREFETCH_ROWS_FROM_L3, cached_bytes, uncached_bytes,
+};
 
 /// The most bytes in a short row.
 const SHORT_ROW_BYTES: usize = 16;
@@ -110,6 +112,8 @@ pub struct FusedLoop<const N: usize = 1> {
     /// The bytes in one index: 4 or 8.
     pub index_size: usize,
     pub rows: ShortRows,
+    /// About how many bytes of the indexed array the indices can address.
+    pub reach: usize,
 }
 
 impl<const N: usize> FusedLoop<N> {
@@ -136,14 +140,10 @@ impl<const N: usize> FusedLoop<N> {
             }),
             index_size: dtype.size(),
             rows,
+            reach: (base.layout().axes().take(N))
+                .map(|(len, stride)| len.saturating_mul(stride.unsigned_abs()))
+                .fold(0, usize::max),
         })
-    }
-
-    /// Estimates how many bytes of the indexed array the indices can address.
-    #[inline]
-    pub fn indexed_bytes(&self) -> usize {
-        let span = |axis: &IndexedAxis| axis.len.saturating_mul(axis.stride.unsigned_abs());
-        self.axes.iter().map(span).fold(0, usize::max)
     }
 
     /// Returns the total size of the indices and the sequential array.
@@ -154,7 +154,17 @@ impl<const N: usize> FusedLoop<N> {
     /// Estimates the cost of one row, in bytes of memory traffic.
     #[inline]
     pub fn row_cost(&self) -> usize {
-        if self.indexed_bytes() > CACHED_BYTES { LINE } else { 16 }
+        if self.reach > cached_bytes() { LINE } else { 16 }
+    }
+
+    /// Returns how many rows ahead to prefetch, or the number of rows if they are cached.
+    #[inline]
+    fn prefetch_distance(&self) -> usize {
+        match self.reach {
+            reach if reach <= cached_bytes() => self.rows.count,
+            reach if reach < uncached_bytes() => PREFETCH_ROWS_FROM_L3,
+            _ => PREFETCH_ROWS,
+        }
     }
 
     /// Prefetches the start of the indices and of the sequential array.
@@ -188,8 +198,13 @@ impl<const N: usize> FusedLoop<N> {
         let (count, sequential, row_stride) =
             (rows.count, rows.sequential, rows.row_stride as isize);
         let indices_of = |nth: usize| {
-            // SAFETY: every call below passes a number less than `count`, and indices are aligned.
-            axes.map(|axis| unsafe { axis.indices.read_once::<I>(nth) }.cast::<i64>() as usize)
+            let mut indices = [0; N];
+            for (axis, index) in indices.iter_mut().enumerate() {
+                // SAFETY: every call below passes a number less than `count`, and indices are
+                // aligned.
+                *index = unsafe { axes[axis].indices.read_once::<I>(nth) }.cast::<i64>() as usize;
+            }
+            indices
         };
         let address_of = |indices: [usize; N]| {
             (0..N).fold(indexed, |row, axis| row.step(indices[axis], axes[axis].stride))
@@ -197,7 +212,8 @@ impl<const N: usize> FusedLoop<N> {
         macro_rules! check_and_move {
             ($nth:expr, $indices:expr) => {{
                 let mut indices = $indices;
-                for (index, axis) in indices.iter_mut().zip(&axes) {
+                for (axis, index) in indices.iter_mut().enumerate() {
+                    let axis = axes[axis];
                     // A negative index is huge as a `usize`, so the common case takes one
                     // comparison.
                     if *index >= axis.len {
@@ -212,30 +228,28 @@ impl<const N: usize> FusedLoop<N> {
                 unsafe { move_run::<M, WRITES>(mover, row) };
             }};
         }
-        let ahead = match self.indexed_bytes() {
-            ..=CACHED_BYTES => count,
-            UNCACHED_BYTES.. => 64,
-            _ => 24,
-        };
+        let ahead = self.prefetch_distance();
         let (prefetched, unrolled) = (count.saturating_sub(ahead) & !3, count & !3);
         let mut first = 0;
         while first < unrolled {
             if first < prefetched {
                 // Among so many random accesses, the hardware prefetcher loses the sequential
                 // streams.
-                axes.iter().for_each(|axis| axis.indices.nth::<I>(first + 256).prefetch());
+                for axis in &axes {
+                    axis.indices.nth::<I>(first + 256).prefetch();
+                }
                 sequential.step(first + 256, row_stride).prefetch();
                 for nth in 0..4 {
                     address_of(indices_of(first + ahead + nth)).prefetch();
                 }
             }
-            // Many virtual machines disable speculative store bypass, so a load waits for the
-            // address of every earlier store. Reading four indices before their stores hides that
-            // delay.
-            let four = [0, 1, 2, 3].map(|nth| indices_of(first + nth));
-            for (nth, indices) in four.into_iter().enumerate() {
-                check_and_move!(first + nth, indices);
-            }
+            // The loads come first, for the reason that `in_fours` gives.
+            let (a, b) = (indices_of(first), indices_of(first + 1));
+            let (c, d) = (indices_of(first + 2), indices_of(first + 3));
+            check_and_move!(first, a);
+            check_and_move!(first + 1, b);
+            check_and_move!(first + 2, c);
+            check_and_move!(first + 3, d);
             first += 4;
         }
         for nth in unrolled..count {

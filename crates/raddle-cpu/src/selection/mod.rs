@@ -16,6 +16,7 @@ mod bounds;
 mod fused;
 mod indices;
 mod repack;
+mod route;
 mod row_block;
 mod row_copy;
 mod strides;
@@ -26,13 +27,7 @@ pub(crate) use fused::with_short_move;
 pub use fused::{FusedLoop, IndexedAxis, ShortRows};
 pub use indices::{IndexLocator, IndexReader};
 pub use repack::{repack_values, transposed_buffer};
+pub use route::{Route, force_route};
 pub use row_block::{RowBlock, RowKernel, RowLocator, RowLoop, move_run};
 pub use row_copy::{GatherCopy, ScatterCopy, gather_rows};
 pub use strides::{SelectedAxes, SelectionStrides};
-
-/// Random accesses within this many bytes stay in a core's own cache.
-pub const CACHED_BYTES: usize = 512 << 10;
-/// Random accesses over more than this many bytes miss every cache, and the TLB too.
-pub const UNCACHED_BYTES: usize = 16 << 20;
-/// An axis of at least this length is long enough to be worth a loop of its own.
-const LONG_AXIS: usize = 16;

@@ -3,11 +3,12 @@
 
 use raddle_core::{Input, Layout, Result, View};
 
-use super::strides::{HUGE_ROW_BYTES, SelectedAxes};
-use super::{CACHED_BYTES, LONG_AXIS};
+use super::Route;
+use super::strides::SelectedAxes;
 use crate::Cpu;
 use crate::map::copy;
 use crate::runtime::LINE;
+use crate::tuning::selection::{HUGE_ROW_BYTES, LONG_AXIS, cached_bytes};
 use crate::walk::Walk;
 
 /// Returns a contiguous copy of a write's `values`, or `None` if the blocked loop can use them as
@@ -40,21 +41,27 @@ pub fn repack_values(selected: &SelectedAxes<'_>, values: &View) -> Result<Optio
 
 /// Returns an uninitialized column-major array to use in place of `sequential`, if the selection
 /// takes many rows of a large column-major matrix. The blocked loop can then work column by column,
-/// and each column of the matrix stays in the cache while it is read or written.
-pub fn transposed_buffer(selected: &SelectedAxes<'_>, sequential: &View) -> Result<Option<View>> {
+/// and each column of the matrix stays in the cache while it is read or written. `may_pay` is
+/// false if the caller knows that the buffer costs more than it saves.
+pub fn transposed_buffer(
+    selected: &SelectedAxes<'_>,
+    sequential: &View,
+    may_pay: bool,
+) -> Result<Option<View>> {
     let SelectedAxes { indexed, ref axes, shape } = *selected;
     let (&[rows, width], &[row_stride, column_stride]) = (shape, indexed.strides()) else {
         return Ok(None);
     };
     let column_bytes = indexed.shape()[0] * row_stride.unsigned_abs();
-    let is_worthwhile = *axes == (0..1)
+    let is_possible = *axes == (0..1)
         && row_stride.unsigned_abs() < column_stride.unsigned_abs()
         && sequential.shape() == shape
-        && sequential.is_c_contiguous()
+        && sequential.is_c_contiguous();
+    let is_worthwhile = may_pay
         && width >= LONG_AXIS
         && rows.saturating_mul(LINE) >= column_bytes
-        && width.saturating_mul(column_bytes) > 4 * CACHED_BYTES;
-    if !is_worthwhile {
+        && width.saturating_mul(column_bytes) > 4 * cached_bytes();
+    if !(is_possible && Route::TransposedBuffer.is_chosen(is_worthwhile)) {
         return Ok(None);
     }
     let layout = Layout::packed(shape, sequential.dtype().size(), 0..2);

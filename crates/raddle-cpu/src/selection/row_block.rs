@@ -3,12 +3,9 @@
 use std::ops::Range;
 
 use crate::copy::fixed_length::Move;
-use crate::runtime::{Ptr, processor};
+use crate::runtime::Ptr;
+use crate::tuning::selection::{PREFETCH_BYTES, PREFETCH_ROWS};
 use crate::walk::Axis;
-
-/// The loops prefetch about this many bytes ahead, but at most this many rows ahead.
-const PREFETCH_BYTES: usize = 4 << 10;
-const PREFETCH_ROWS: usize = 64;
 
 /// Computes the byte offset of each selected row in the indexed array, from indices or from a mask.
 pub trait RowLocator: Sync {
@@ -84,11 +81,10 @@ impl RowBlock {
             true => (self.prefetch_distance::<M, true>(mover), rows),
             false => (0, 0),
         };
-        let is_amd = processor::is_amd();
         for leading in 0..rows + ahead {
             if leading < prefetched {
                 // SAFETY: `prefetched` is at most the number of rows.
-                unsafe { self.prefetch::<M, true>(mover, leading, is_amd) };
+                unsafe { self.prefetch::<M, true>(mover, leading) };
             }
             if let Some(nth) = leading.checked_sub(ahead) {
                 // SAFETY: `nth` is less than the number of rows, which the caller guarantees.
@@ -138,20 +134,14 @@ impl RowBlock {
     /// # Safety
     /// `nth` must be less than `self.rows`.
     #[inline(always)]
-    unsafe fn prefetch<M: Move, const WRITES: bool>(&self, mover: M, nth: usize, is_amd: bool) {
+    unsafe fn prefetch<M: Move, const WRITES: bool>(&self, mover: M, nth: usize) {
         // SAFETY: the caller guarantees that the row exists.
         let [indexed, sequential] = unsafe { self.row::<WRITES>(nth) };
         if M::READS_TARGET || !WRITES {
             mover.prefetch(indexed);
         }
         if WRITES && !M::SHORT {
-            // The values are read once, so a non-temporal prefetch keeps them from evicting the
-            // target. On Intel's processors, however, such a prefetch takes twice as long.
-            if is_amd {
-                sequential.prefetch_once(mover.bytes().min(1024));
-            } else {
-                mover.prefetch(sequential);
-            }
+            mover.prefetch(sequential);
         }
     }
 }
@@ -171,15 +161,14 @@ impl RowLoop for RowBlock {
         let mut done = 0;
         if block.prefetches {
             let ahead = block.prefetch_distance::<M, WRITES>(mover);
-            let is_amd = WRITES && !M::SHORT && processor::is_amd();
             done = block.rows - ahead;
             // SAFETY: `done + ahead` is the number of rows, and the caller guarantees every row.
             unsafe {
                 for nth in 0..ahead {
-                    block.prefetch::<M, WRITES>(mover, nth, is_amd);
+                    block.prefetch::<M, WRITES>(mover, nth);
                 }
                 for nth in 0..done {
-                    block.prefetch::<M, WRITES>(mover, nth + ahead, is_amd);
+                    block.prefetch::<M, WRITES>(mover, nth + ahead);
                     move_run::<M, WRITES>(mover, block.row::<WRITES>(nth));
                 }
             }

@@ -4,12 +4,9 @@ use std::ops::Range;
 
 use raddle_core::{IndexPlan, View};
 
-use super::CACHED_BYTES;
 use crate::runtime::{LINE, Ptr};
+use crate::tuning::selection::{HUGE_ROW_BYTES, cached_bytes};
 use crate::walk::{Axis, Walk};
-
-/// Copying a single row of this many bytes is enough work for all threads.
-pub(super) const HUGE_ROW_BYTES: usize = 1 << 20;
 
 /// Says which axes of an array the indices or the mask address.
 pub struct SelectedAxes<'a> {
@@ -37,10 +34,11 @@ impl<'a> SelectedAxes<'a> {
 /// In `x[:, indices, :]`, the axes before the indices are the *outer* axes, and the axes after the
 /// indices make up a row.
 pub struct SelectionStrides {
-    pub(super) indexed: Ptr,
+    pub indexed: Ptr,
     pub(super) sequential: Ptr,
     /// The size of an element of the indexed array.
     pub(super) element_size: usize,
+    pub(super) sequential_element_size: usize,
     pub outer: Walk<2>,
     /// The stride between rows of the sequential array.
     pub(super) row_stride: isize,
@@ -48,6 +46,8 @@ pub struct SelectionStrides {
     pub least_stride: usize,
     /// The range of byte offsets at which a row of the indexed array can start.
     pub offset_range: Range<isize>,
+    /// Every such offset is a multiple of `1 << offset_shift`.
+    pub offset_shift: u32,
     /// A row's axes, from slowest to fastest: a row has `slabs.size()` slabs, a slab has `runs.len`
     /// runs, and a run has `run_len` elements that are contiguous in both arrays.
     pub(super) slabs: Walk<2>,
@@ -76,10 +76,11 @@ impl SelectionStrides {
         let rows = Walk::over(shape, index_axes, [layout]);
         assert!(rows.axes().len() <= 1, "the rows of the sequential array are not evenly spaced");
 
-        let (mut least_stride, mut offset_range) = (usize::MAX, 0..0);
+        let (mut least_stride, mut offset_range, mut stride_bits) = (usize::MAX, 0..0, 1 << 30);
         for (len, stride) in indexed.layout().axes().take(axes.end).skip(axes.start) {
             if len > 1 {
                 let last = (len - 1) as isize * stride;
+                stride_bits |= stride;
                 least_stride = least_stride.min(stride.unsigned_abs());
                 offset_range = offset_range.start + last.min(0)..offset_range.end + last.max(0);
             }
@@ -90,10 +91,12 @@ impl SelectionStrides {
             indexed: Ptr::first(indexed),
             sequential: Ptr::first(sequential),
             element_size: indexed.dtype().size(),
+            sequential_element_size: sequential.dtype().size(),
             outer,
             row_stride: rows.fastest().strides[0],
             least_stride,
             offset_range,
+            offset_shift: stride_bits.trailing_zeros(),
             runs: slabs.pop(),
             slabs,
             run_len,
@@ -105,6 +108,30 @@ impl SelectionStrides {
         self.slabs.size() * self.runs.len * self.run_len * self.element_size
     }
 
+    /// Returns the numbers of all elements in a run.
+    pub fn columns(&self) -> Range<usize> {
+        0..self.run_len
+    }
+
+    /// Returns the most parts that [`column_part`](Self::column_part) should cut a run into.
+    pub fn most_column_parts(&self) -> usize {
+        (self.run_len * self.element_size / (2 * LINE)).max(1)
+    }
+
+    /// Cuts a run's elements into `parts` ranges, at cache lines of the indexed array's first row,
+    /// and returns the `nth` range.
+    pub fn column_part(&self, nth: usize, parts: usize) -> Range<usize> {
+        let (lead, bytes) = (self.indexed.address() % LINE, self.run_len * self.element_size);
+        let cut = |nth: usize| match nth {
+            _ if nth == parts => self.run_len,
+            _ => {
+                ((lead + bytes / parts * nth) / LINE * LINE).saturating_sub(lead)
+                    / self.element_size
+            }
+        };
+        cut(nth)..cut(nth + 1)
+    }
+
     /// Returns whether each row is so large that all threads should copy it together.
     pub fn has_huge_rows(&self) -> bool {
         self.row_bytes() >= HUGE_ROW_BYTES
@@ -112,7 +139,7 @@ impl SelectionStrides {
 
     /// Returns whether all rows that can be selected start within a range that fits a core's cache.
     pub fn is_cached(&self) -> bool {
-        self.offset_range.len() <= CACHED_BYTES
+        self.offset_range.len() <= cached_bytes()
     }
 
     /// Returns whether the runs of one row lie further apart than the rows of the indexed array do,

@@ -5,6 +5,11 @@ use super::caches;
 /// The most scratch blocks that one thread keeps for reuse.
 pub const KEPT_SCRATCH_BLOCKS: usize = 8;
 
+/// The first write to a small page takes about as long as clearing this many bytes.
+pub const PAGE_FAULT_BYTES: usize = 64 << 10;
+/// Mapping and unmapping a block take about as long as this many page faults.
+pub const MAPPING_PAGE_FAULTS: usize = 8;
+
 /// The largest scratch block that a thread keeps. A task that needs more works beyond its core's
 /// own cache, and takes long enough to afford the shared block cache.
 #[inline]

@@ -15,7 +15,9 @@ pub mod matmul;
 pub mod memory;
 pub mod pool;
 pub mod scan;
+pub mod scatter;
 pub mod segments;
+pub mod selection;
 pub mod sort;
 pub mod tiles;
 

@@ -50,9 +50,14 @@ typedef ulonglong2 Word;
 #define atomic_add atomicAdd
 #define atomic_min atomicMin
 #define atomic_max atomicMax
+#define atomic_cmpxchg atomicCAS
 #define atom_add atomicAdd
 #define atom_min atomicMin
 #define atom_max atomicMax
+#define atom_cmpxchg atomicCAS
+#if __CUDA_ARCH__ >= 600
+#define atomic_add_float atomicAdd
+#endif
 
 // CUDA's hypot may round the largest finite result up to infinity. This version does not: it scales
 // the operands by a power of two, which is exact, and so is the square root of a single square.

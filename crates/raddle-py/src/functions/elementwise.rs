@@ -54,20 +54,27 @@ impl Function {
     }
 
     /// Applies the function in place to `target[key]` and `value`. An element that the key selects
-    /// several times is updated each time.
-    #[pyo3(signature = (target, key, value, /))]
+    /// several times is updated each time, in index order.
+    ///
+    /// `ordered=False` allows any order, which is often faster. Float sums and products may then
+    /// round differently from one call to the next.
+    #[pyo3(signature = (target, key, value, /, *, ordered=true))]
     fn at(
         &self,
         target: &Bound<'_, PyAny>,
         key: &Bound<'_, PyAny>,
         value: &Bound<'_, PyAny>,
+        ordered: bool,
     ) -> Result<()> {
         let update = |target: &Array| {
             let (mut converted, mut indices) = (None, Indices::new());
             key::parse(key, &mut converted, &mut indices)?;
             let selection = target.select(&indices)?;
             let updated = ArrayOrNumber::new(value, Some(target.device())).and_then(|value| {
-                Ok(compute(key.py(), selection.cost(), || selection.update(self.0, value.get()))?)
+                Ok(compute(key.py(), selection.cost(), || match ordered {
+                    true => selection.update(self.0, value.get()),
+                    false => selection.update_unordered(self.0, value.get()),
+                })?)
             });
             updated.map_err(|failure| key::first_write_error(target, key, failure))
         };

@@ -54,7 +54,10 @@ fn convert<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<SegmentArgument<'a>> {
     } else if let Ok(batch) = object.cast_exact::<Batch>() {
         SegmentArgument::Segments { segments: batch.get().0.segments(), is_mapped: true }
     } else if let Ok(segments) = object.cast_exact::<PySegments>() {
-        SegmentArgument::Segments { segments: &segments.get().0, is_mapped: false }
+        SegmentArgument::Segments {
+            segments: segments.get().planned(object.py())?,
+            is_mapped: false,
+        }
     } else if let Ok(float) = object.cast_exact::<PyFloat>() {
         SegmentArgument::Number(float.value().to_bits() as i64)
     } else {

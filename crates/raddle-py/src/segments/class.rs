@@ -1,7 +1,9 @@
 //! The `Segments` class.
 
+use std::sync::OnceLock;
+
 use pyo3::prelude::*;
-use raddle::{Array, Segments, error};
+use raddle::{Array, Segments, UnsortedIds, error};
 
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Failure, Result, abbreviated, named};
@@ -13,9 +15,56 @@ use crate::{arguments, hooks};
 ///
 /// A `Segments` is checked once, owns its data, and can be used for any number of calls.
 #[pyclass(name = "Segments", module = "raddle", frozen, weakref)]
-pub struct PySegments(pub Segments);
+pub struct PySegments {
+    /// If this is set, `planned` is filled in by the first call that needs the rows sorted.
+    unsorted: Option<UnsortedIds>,
+    planned: OnceLock<Segments>,
+}
 
-/// A `segments` argument. Its TypeError tells a user who passed lengths or ids how to convert them.
+impl From<Segments> for PySegments {
+    fn from(segments: Segments) -> Self {
+        Self { unsorted: None, planned: segments.into() }
+    }
+}
+
+impl PySegments {
+    /// Casts a `segments` argument. The TypeError tells a user who passed lengths or ids how to
+    /// convert them.
+    pub fn of<'a>(object: Borrowed<'a, '_, PyAny>) -> Result<&'a Self> {
+        let segments = object.cast::<Self>().map_err(|_| {
+            error!(Type, "segments is {}, not a Segments; use Segments.from_lengths, from_offsets or from_ids", abbreviated(&object))
+        })?;
+        Ok(segments.get())
+    }
+
+    pub fn unsorted(&self) -> Option<&UnsortedIds> {
+        self.unsorted.as_ref()
+    }
+
+    /// Returns the segments, sorting the rows by group if no call has yet.
+    #[inline]
+    pub fn planned(&self, py: Python<'_>) -> Result<&Segments> {
+        self.planned.get().map_or_else(|| self.plan(py), Ok)
+    }
+
+    #[cold]
+    fn plan(&self, py: Python<'_>) -> Result<&Segments> {
+        let ids = self.unsorted.as_ref().expect("segments without ids are planned");
+        // Sorting outside the cell's lock keeps a fork from leaving it locked.
+        let segments = compute(py, ids.rows(), || ids.to_segments())?;
+        Ok(self.planned.get_or_init(|| segments))
+    }
+
+    /// The numbers of groups and of rows.
+    fn sizes(&self, py: Python<'_>) -> Result<[usize; 2]> {
+        match &self.unsorted {
+            Some(ids) => Ok([ids.groups(), ids.rows()]),
+            None => self.planned(py).map(|segments| [segments.len(), segments.rows()]),
+        }
+    }
+}
+
+/// A `segments` argument, with its rows sorted by group.
 #[derive(Clone, Copy)]
 pub struct SegmentsArgument<'a>(pub &'a Segments);
 
@@ -23,10 +72,7 @@ impl<'a, 'py> FromPyObject<'a, 'py> for SegmentsArgument<'a> {
     type Error = Failure;
 
     fn extract(object: Borrowed<'a, 'py, PyAny>) -> Result<Self> {
-        let segments = object.cast::<PySegments>().map_err(|_| {
-            error!(Type, "segments is {}, not a Segments; use Segments.from_lengths, from_offsets or from_ids", abbreviated(&object))
-        })?;
-        Ok(Self(&segments.get().0))
+        Ok(Self(PySegments::of(object)?.planned(object.py())?))
     }
 }
 
@@ -37,7 +83,7 @@ fn build(
     make: &(dyn Fn(&Array) -> raddle::Result<Segments> + Sync),
 ) -> Result<PySegments> {
     let array = lists::segment_integers(name, object)?;
-    Ok(PySegments(compute(object.py(), array.size(), || make(&array))?))
+    Ok(compute(object.py(), array.size(), || make(&array))?.into())
 }
 
 #[pymethods]
@@ -66,46 +112,54 @@ impl PySegments {
                     .map_err(|_| error!(Value, "count is {count}, but must be at least 0"))
             };
             let count = count.map(arguments::integer).transpose()?.map(unsigned).transpose()?;
-            build("ids", ids, &|ids| Segments::from_ids(ids, count))
+            let array = lists::segment_integers("ids", ids)?;
+            compute(ids.py(), array.size(), || match UnsortedIds::new(&array, count)? {
+                None => Ok(Segments::from_ids(&array, count)?.into()),
+                unsorted => Ok(Self { unsorted, planned: OnceLock::new() }),
+            })
         })
     }
 
     /// The group of each row.
     #[getter]
     fn ids(&self, py: Python<'_>) -> Result<PyArray> {
-        Ok(PyArray(compute(py, self.0.rows(), || self.0.ids())?))
+        let segments = self.planned(py)?;
+        Ok(PyArray(compute(py, segments.rows(), || segments.ids())?))
     }
 
     /// The number of rows in each group.
     #[getter]
     fn lengths(&self, py: Python<'_>) -> Result<PyArray> {
-        Ok(PyArray(compute(py, self.0.len(), || self.0.lengths())?))
+        let segments = self.planned(py)?;
+        Ok(PyArray(compute(py, segments.len(), || segments.lengths())?))
     }
 
     /// Zero, then the running total of the lengths, as a read-only copy.
     #[getter]
     fn offsets(&self, py: Python<'_>) -> Result<PyArray> {
-        Ok(PyArray(compute(py, self.0.len(), || self.0.offsets())?))
+        let segments = self.planned(py)?;
+        Ok(PyArray(compute(py, segments.len(), || segments.offsets())?))
     }
 
-    fn __len__(&self) -> usize {
-        self.0.len()
+    fn __len__(&self, py: Python<'_>) -> Result<usize> {
+        Ok(self.sizes(py)?[0])
     }
 
-    fn __repr__(&self) -> String {
-        format!("Segments({} groups of {} rows in all)", self.0.len(), self.0.rows())
+    fn __repr__(&self, py: Python<'_>) -> Result<String> {
+        let [groups, rows] = self.sizes(py)?;
+        Ok(format!("Segments({groups} groups of {rows} rows in all)"))
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        hooks::pickle_segments(this.py(), this, this.get().0.is_consecutive())
+        hooks::pickle_segments(this.py(), this, this.get().planned(this.py())?.is_consecutive())
     }
 
     /// The groups as tensors, once `raddle.torch` has been imported. This is a native attribute
     /// because `torch.compile` treats one as an input of its graph, but traces into a Python property.
     #[getter]
     fn _torch_groups<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let segments = &this.get().0;
-        let twin = Bound::new(this.py(), Self(segments.clone()))?;
+        let segments = this.get().planned(this.py())?;
+        let twin = Bound::new(this.py(), Self::from(segments.clone()))?;
         hooks::torch_groups(this, &twin, segments.is_consecutive())
     }
 }

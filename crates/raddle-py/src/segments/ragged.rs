@@ -66,7 +66,7 @@ impl Batch {
 
     #[getter]
     fn segments(&self) -> PySegments {
-        PySegments(self.0.segments().clone())
+        self.0.segments().clone().into()
     }
 
     /// Whether both batches were made from one `Segments`, and so have the same lengths.

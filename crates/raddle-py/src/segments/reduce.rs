@@ -2,11 +2,12 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use raddle::{Array, Backward, Device, Grouped, Reduction, Segments};
+use raddle::{Array, Backward, Device, Grouped, IndexMode, Reduction, Segments, UnsortedIds};
 
-use super::class::SegmentsArgument;
-use crate::arguments::Argument;
+use super::class::{PySegments, SegmentsArgument};
+use crate::arguments::{Argument, python_number};
 use crate::array::PyArray;
+use crate::interchange::raw_elements::RawElements;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::operands::array_like::{ArrayLike, device_of};
@@ -62,6 +63,39 @@ fn run_on_groups(
     Ok(compute(py, cost(values, segments), || work(grouped, op))?)
 }
 
+/// Runs the reduction if it needs no sorting of the rows.
+fn reduce_unsorted(
+    py: Python<'_>,
+    values: &Array,
+    ids: &UnsortedIds,
+    op: Reduction,
+    empty: Argument<'_, '_>,
+) -> Result<Option<Array>> {
+    let empty = match empty.map(python_number).transpose()? {
+        Some(None) => return Ok(None),
+        number => number.flatten(),
+    };
+    Ok(compute(py, ids.rows(), || ids.reduce(values, op, empty))?)
+}
+
+/// Returns `table[indices]`, if importing the table would copy it and the indices select less.
+fn gather_before_import<'py>(
+    table: &Bound<'py, PyAny>,
+    indices: &Bound<'_, PyAny>,
+    weights: Argument<'_, '_>,
+    segments: &Segments,
+) -> Result<Option<Bound<'py, PyAny>>> {
+    let device = device_of(weights.as_slice()).or_else(|| device_of(&[indices]));
+    let Some(raw) = RawElements::new(table, device)? else { return Ok(None) };
+    let indices = lists::keeping_integers(indices, Some(Device::Cpu))?;
+    let (py, indices) = (table.py(), indices.get());
+    if indices.shape() != [segments.rows()] || !indices.dtype().is_integer() {
+        return Ok(None);
+    }
+    let rows = compute(py, usize::MAX, || raw.take(indices, Some(0), IndexMode::Raise))?;
+    Ok(rows.map(|rows| PyArray(rows).into_bound_py_any(py)).transpose()?)
+}
+
 /// Estimates how many elements a call touches, where `rows` has the shape of its rows.
 pub fn cost(rows: &Array, segments: &Segments) -> usize {
     rows.shape()
@@ -82,7 +116,7 @@ pub fn cost(rows: &Array, segments: &Segments) -> usize {
 #[pyo3(signature = (values, segments, op, *, indices=None, weights=None, r#where=None, empty=None))]
 pub fn segment_reduce(
     values: &Bound<'_, PyAny>,
-    segments: SegmentsArgument<'_>,
+    segments: &Bound<'_, PyAny>,
     op: &str,
     indices: Argument<'_, '_>,
     weights: Argument<'_, '_>,
@@ -90,7 +124,25 @@ pub fn segment_reduce(
     empty: Argument<'_, '_>,
 ) -> Result<PyArray> {
     named("segment_reduce", || {
-        with_groups(values, segments.0, op, [indices, weights, r#where, empty], |groups, op| {
+        let segments = PySegments::of(segments.as_borrowed())?;
+        let converted;
+        let mut values = values;
+        if let (Some(ids), [None, None, None]) = (segments.unsorted(), [indices, weights, r#where])
+        {
+            let (py, array) = (values.py(), ArrayLike::new(values, None)?.get().clone());
+            if let Some(reduced) = reduce_unsorted(py, &array, ids, op.parse()?, empty)? {
+                return Ok(PyArray(reduced));
+            }
+            converted = PyArray(array).into_bound_py_any(py)?;
+            values = &converted;
+        }
+        let segments = segments.planned(values.py())?;
+        let rows = match (indices, r#where) {
+            (Some(indices), None) => gather_before_import(values, indices, weights, segments)?,
+            _ => None,
+        };
+        let (values, indices) = rows.as_ref().map_or((values, indices), |rows| (rows, None));
+        with_groups(values, segments, op, [indices, weights, r#where, empty], |groups, op| {
             groups.reduce(op)
         })
         .map(PyArray)

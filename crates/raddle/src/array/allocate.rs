@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use raddle_core::{
-    Backend, DType, Device, During, Input, Item, Layout, Result, Shape, View, checked_size,
+    Backend, Buffer, DType, Device, During, Input, Item, Layout, Result, Shape, View, checked_size,
 };
 
 use super::{Array, Order};
@@ -88,9 +88,21 @@ impl Blank {
         self.allocate(true).during("zeros")
     }
 
+    /// Allocates zeros as the target of a scatter that writes at most `writes` elements.
+    pub(crate) fn zeros_for_scatter(&self, writes: usize) -> Result<Array> {
+        self.allocate_with(|backend, bytes| backend.allocate_for_scatter(bytes, writes))
+    }
+
     fn allocate(&self, zeroed: bool) -> Result<Array> {
+        self.allocate_with(|backend, bytes| backend.allocate(bytes, zeroed))
+    }
+
+    fn allocate_with(
+        &self,
+        allocate: impl FnOnce(&'static dyn Backend, usize) -> Result<Buffer>,
+    ) -> Result<Array> {
         let bytes = checked_size(&self.shape, self.dtype)? * self.dtype.size();
-        let buffer = backend_or_default(self.device)?.allocate(bytes, zeroed)?;
+        let buffer = allocate(backend_or_default(self.device)?, bytes)?;
         // NumPy gives a new empty array strides of zero.
         let itemsize = if bytes == 0 { 0 } else { self.dtype.size() };
         let layout =

@@ -9,6 +9,23 @@ impl Array {
     pub(crate) fn max_integer(&self) -> Result<i128> {
         if self.size() == 0 { Ok(0) } else { self.whole().keep_axes(true).max()?.integer_at(0) }
     }
+
+    /// The greatest element of an array of integers, or `None` if an element is negative.
+    pub(crate) fn max_if_not_negative(&self) -> Result<Option<i128>> {
+        // Read as unsigned, a negative number is huge, so one pass checks both bounds.
+        let unsigned = match self.dtype().size() {
+            1 => DType::UInt8,
+            2 => DType::UInt16,
+            4 => DType::UInt32,
+            _ => DType::UInt64,
+        };
+        let greatest = self.view_as(unsigned)?.max_integer()?;
+        Ok(self
+            .dtype()
+            .integer_range()
+            .is_some_and(|all| all.contains(&greatest))
+            .then_some(greatest))
+    }
 }
 
 impl Operand<'_> {

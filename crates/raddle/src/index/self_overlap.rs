@@ -5,7 +5,8 @@
 //! Every backend applies duplicate indices in order.
 
 use raddle_core::{
-    AxisIndex, DType, IndexMode, IndexPlan, Input, Item, Layout, MapOp, Result, Tuple, View, ensure,
+    AxisIndex, Combine, DType, IndexMode, IndexPlan, Input, Item, Layout, MapOp, Result, Tuple,
+    View, ensure,
 };
 
 use super::read::gather;
@@ -19,7 +20,7 @@ struct FlatTarget<'a> {
 
 /// Writes or combines `values` into all of `target`, as if one by one in C order.
 #[cold]
-pub(super) fn write_all(target: &View, values: &Array, combine: Option<MapOp>) -> Result<()> {
+pub(super) fn write_all(target: &View, values: &Array, combine: Option<Combine>) -> Result<()> {
     let select_all = |offsets: View| Ok(Array::borrowing(offsets, false));
     FlatTarget::new(target)?.scatter(target.shape(), select_all, values, combine)
 }
@@ -29,7 +30,7 @@ pub(super) fn write_all(target: &View, values: &Array, combine: Option<MapOp>) -
 pub(super) fn write_selected(
     plan: &IndexPlan<'_>,
     values: &Array,
-    combine: Option<MapOp>,
+    combine: Option<Combine>,
 ) -> Result<()> {
     plan.base().backend().check_indices(plan)?;
     let select = |offsets: View| {
@@ -69,7 +70,7 @@ impl<'a> FlatTarget<'a> {
         shape: &[usize],
         select: impl Fn(View) -> Result<Array>,
         values: &Array,
-        combine: Option<MapOp>,
+        combine: Option<Combine>,
     ) -> Result<()> {
         let (target, backend) = (self.target, self.target.backend());
         let spacing = self.flat.strides()[0];

@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 
 use raddle_core::{
-    AxisIndex, DType, During, Index, IndexMode, IndexPlan, Input, Kind, MapOp, Result, Tuple, View,
-    checked_size, ensure,
+    AxisIndex, Combine, DType, During, Index, IndexMode, IndexPlan, Input, Kind, MapOp, Result,
+    Tuple, View, checked_size, ensure,
 };
 use raddle_cpu::uninterrupted;
 
@@ -81,7 +81,15 @@ impl Selection<'_> {
     /// Sets each selected element to `op(element, value)`. An element that is selected several
     /// times is updated each time, in order.
     pub fn update<'a>(&self, op: MapOp, value: impl Into<Operand<'a>>) -> Result<()> {
-        uninterrupted(|| self.combine(op, value.into())).during(op.at_name())
+        let combine = Combine { op, is_ordered: true };
+        uninterrupted(|| self.combine(combine, value.into())).during(op.at_name())
+    }
+
+    /// Like [`update`](Self::update), but may apply an element's updates in any order and grouping,
+    /// which is often faster. Float sums and products may then round differently on each call.
+    pub fn update_unordered<'a>(&self, op: MapOp, value: impl Into<Operand<'a>>) -> Result<()> {
+        let combine = Combine { op, is_ordered: false };
+        uninterrupted(|| self.combine(combine, value.into())).during(op.at_name())
     }
 
     fn assign(&self, value: Operand<'_>) -> Result<()> {
@@ -156,7 +164,8 @@ impl Selection<'_> {
         target.backend().copy(Input::View(&value.copy_if_overlaps(&target)?.view), &target)
     }
 
-    fn combine(&self, op: MapOp, value: Operand<'_>) -> Result<()> {
+    fn combine(&self, combine: Combine, value: Operand<'_>) -> Result<()> {
+        let op = combine.op;
         ensure!(
             op.can_scatter(),
             Value,
@@ -190,7 +199,7 @@ impl Selection<'_> {
             let target = self.array.view.with_layout(self.key.layout.clone())?;
             check_broadcast(&value, target.shape())?;
             if target.may_overlap_itself() {
-                return self_overlap::write_all(&target, &value, Some(op));
+                return self_overlap::write_all(&target, &value, Some(combine));
             }
             return target.backend().map(
                 op,
@@ -199,11 +208,11 @@ impl Selection<'_> {
                 &target,
             );
         }
-        self.scatter(&value, Some(op))
+        self.scatter(&value, Some(combine))
     }
 
     /// Writes `values` through the key's index arrays, combining them with the target if `combine` is set.
-    fn scatter(&self, values: &Array, combine: Option<MapOp>) -> Result<()> {
+    fn scatter(&self, values: &Array, combine: Option<Combine>) -> Result<()> {
         let arrays = self.index_arrays(true)?;
         let indices = arrays.axis_indices();
         let plan = &arrays.plan(&indices)?;

@@ -48,15 +48,18 @@ impl Segments {
         let run = || {
             let ids = if ids.dtype() == DType::Bool { &*ids.as_integers()? } else { ids };
             let given = integer_vector(ids, "ids")?;
-            let ids = given.astype(DType::Int64, Order::C)?;
-            // Read as unsigned, a negative id is huge, so one maximum checks both bounds.
-            let needed =
-                if ids.size() == 0 { 0 } else { ids.view_as(DType::UInt64)?.max_integer()? + 1 };
+            let ids = &*contiguous_ids(&given)?;
+            let needed = match ids.size() {
+                0 => 0,
+                _ => ids.max_if_not_negative()?.map_or(i128::MAX, |greatest| greatest + 1),
+            };
             let limit = count.map_or(i64::MAX.into(), |count| count as i128);
             if needed > limit {
+                let ids = given.astype(DType::Int64, Order::C)?;
                 let is_bad =
                     bitwise_or(&less(&ids, 0)?, &greater_equal(&ids, Scalar::Int(limit))?)?;
-                let position = is_bad.first_nonzero()?.expect("the greatest id is out of range");
+                let position = (is_bad.first_nonzero()?)
+                    .ok_or_else(|| error!(Value, "another thread has changed the ids"))?;
                 let id = given.integer_at(position)?;
                 let fields = ErrorFields { index: Some(id), size: count, ..ErrorFields::default() };
                 return Err(error!(
@@ -66,12 +69,7 @@ impl Segments {
                 .with_fields(fields));
             }
             let groups = count.unwrap_or(needed as usize);
-            let plan = || {
-                let (lengths, order) = ids.backend().group_by_id(&ids.view, groups)?;
-                let plan = Self::from_lengths(&Array::owning(lengths))?.plan;
-                Ok(Self::new(plan, order.map(Array::owning)))
-            };
-            plan().map_err(|error: Error| match error.kind() {
+            Self::from_checked_ids(ids, groups).map_err(|error: Error| match error.kind() {
                 // An allocation whose byte size overflows fails with a `Value` error, not `Memory`.
                 ErrorKind::Memory | ErrorKind::Value if groups > ids.size() => {
                     too_many_groups(groups, needed - 1)
@@ -81,6 +79,19 @@ impl Segments {
         };
         run().during("Segments.from_ids")
     }
+
+    /// `ids` must come from [`contiguous_ids`], and be below `groups`.
+    pub(super) fn from_checked_ids(ids: &Array, groups: usize) -> Result<Self> {
+        let (lengths, order) = ids.backend().group_by_id(&ids.view, groups)?;
+        let plan = Self::from_lengths(&Array::owning(lengths))?.plan;
+        Ok(Self::new(plan, order.map(Array::owning)))
+    }
+}
+
+/// Converts integers or bools to contiguous `int32`, or to `int64` if their dtype needs it.
+pub(super) fn contiguous_ids(ids: &Array) -> Result<Cow<'_, Array>> {
+    let is_narrow = ids.dtype().size() < 4 || ids.dtype() == DType::Int32;
+    ids.contiguous_as(if is_narrow { DType::Int32 } else { DType::Int64 })
 }
 
 /// Checks that `array` is a vector of integers. An empty vector may have any dtype, because

@@ -17,6 +17,7 @@ mod reduction;
 mod row_gradients;
 mod statistics;
 mod table_gradients;
+mod unsorted;
 
 use std::sync::{Arc, Mutex};
 
@@ -25,6 +26,7 @@ use raddle_core::{Backend, DType, Device, During, Result, SegmentPlan, View};
 pub use self::backward::{Backward, Gradients};
 pub use self::reduce::Grouped;
 pub use self::reduction::Reduction;
+pub use self::unsorted::UnsortedIds;
 use crate::array::{Array, Blank, Order};
 use crate::elementwise::{add, subtract};
 use crate::key;

@@ -1,6 +1,6 @@
 //! `bincount`, as a scatter-add.
 
-use raddle_core::{DType, During, MapOp, Result, Tuple, ensure};
+use raddle_core::{DType, During, MapOp, Result, Tuple, ensure, error};
 
 use crate::array::{Array, Blank, Order};
 use crate::key;
@@ -20,14 +20,16 @@ impl Array {
             let ids = self.as_integers()?;
             let mut len = least_len;
             if ids.size() > 0 {
-                let least = ids.whole().keep_axes(true).min()?.integer_at(0)?;
-                ensure!(least >= 0, Value, "the array holds {least}, but the bins start at 0");
-                len = len.max((ids.max_integer()? as usize).saturating_add(1));
+                let Some(greatest) = ids.max_if_not_negative()? else {
+                    let least = ids.whole().keep_axes(true).min()?.integer_at(0)?;
+                    return Err(error!(Value, "the array holds {least}, but the bins start at 0"));
+                };
+                len = len.max((greatest as usize).saturating_add(1));
             }
             let totals = Blank::like(self, Order::C)
                 .shape(&[len])
                 .dtype(weights.map_or(DType::Int64, |_| DType::Float64))
-                .zeros()?;
+                .zeros_for_scatter(ids.size())?;
             match weights {
                 None => totals.update(MapOp::Add, key![&*ids], 1)?,
                 Some(weights) => {

@@ -1,6 +1,8 @@
 //! The plan for reading or writing the elements that index arrays select.
 
-use crate::{Error, ErrorFields, MAX_AXES, Result, Shape, View, broadcast_shapes, ensure, error};
+use crate::{
+    Error, ErrorFields, MAX_AXES, MapOp, Result, Shape, View, broadcast_shapes, ensure, error,
+};
 
 /// What to do with an index outside its axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,6 +14,16 @@ pub enum IndexMode {
     Wrap,
     /// Move the index to the nearer end of the axis. A negative index gives the first element.
     Clip,
+}
+
+/// How a scatter combines each value with the target's element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Combine {
+    /// The operation, which is applied in the dtype of the values.
+    pub op: MapOp,
+    /// Whether the result must be that of applying the values in index order. If not, a back end
+    /// may order and group them in any way, and round floats to the target's dtype at any step.
+    pub is_ordered: bool,
 }
 
 /// Integer positions along one axis.

@@ -8,14 +8,14 @@ use crate::runtime::launch::{JointLayout, KernelSource, kernel_source};
 
 static KERNEL: KernelSource = kernel_source!("index" / "flat_gather_scatter");
 
-/// In the order of the enum in `flat_gather_scatter.c`. The last four are atomic updates of
-/// integers.
+/// In the order of the enum in `flat_gather_scatter.c`. The last five are atomic updates.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Gather,
     Assign,
     Add,
     Subtract,
+    Multiply,
     Minimum,
     Maximum,
 }
@@ -31,9 +31,10 @@ pub fn flat_gather_scatter(
     dense: &View,
 ) -> Result<()> {
     let (base, axes) = (plan.base(), axes_with_position(plan, dense));
-    let (layout, bytes) = match action {
-        Action::Gather | Action::Assign => in_words(plan, dense, axes),
-        _ => (JointLayout::new(axes), base.dtype().size()),
+    let is_copy = matches!(action, Action::Gather | Action::Assign);
+    let (layout, bytes) = match is_copy {
+        true => in_words(plan, dense, axes),
+        false => (JointLayout::new(axes), base.dtype().size()),
     };
     gpu.kernel(&KERNEL, plan.shape().iter().product())
         .specialize("action", action as usize)
@@ -43,6 +44,7 @@ pub fn flat_gather_scatter(
             matches!(action, Action::Minimum | Action::Maximum)
                 && base.dtype().kind() == Kind::Signed,
         )
+        .specialize("is_float_dtype", !is_copy && base.dtype().kind() == Kind::Float)
         .pointer("base", base)
         .pointer("dense", dense)
         .list("flat_indices", flat_indices)

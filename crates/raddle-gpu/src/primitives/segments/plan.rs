@@ -6,7 +6,7 @@ use raddle_core::{
 
 use super::check_offsets::check_offsets;
 use super::count_pieces::count_pieces;
-use crate::primitives::elementwise::{copy, map};
+use crate::primitives::elementwise::{cast, copy, map};
 use crate::primitives::lists::slice;
 use crate::primitives::mask;
 use crate::primitives::prefix_sum::prefix_sum;
@@ -42,6 +42,7 @@ pub fn plan_segments(gpu: &Gpu, boundaries: Boundaries<'_>) -> Result<Result<Seg
 }
 
 pub fn group_by_id(gpu: &Gpu, ids: &View, count: usize) -> Result<(View, Option<View>)> {
+    let ids = &cast(gpu, ids, DType::Int64)?;
     let is_sorted = ids.size() == 0 || !check_offsets(gpu, ids)?.decreases;
     let sorted = (!is_sorted)
         .then(|| radix_sort(gpu, ids, None, count as u64 - 1, DType::Int64))
