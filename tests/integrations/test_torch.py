@@ -422,6 +422,30 @@ def test_groups_and_results_may_change_before_backward(create_graph):
     assert gradient.tolist() == [1, 2, 3]
 
 
+def test_ids_of_scalars_may_change_before_backward():
+    x, ids = torch.tensor([1.0, 5, 2], requires_grad=True), torch.tensor([1, 0, 1])
+    means = rt.scatter_mean(x, ids)
+    ids.numpy()[:] = 0
+    assert torch.autograd.grad(means, x, torch.tensor([3.0, 8]))[0].tolist() == [4, 3, 4]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize("long_rows", [0, 200_000])
+def test_sums_of_scalars_are_accurate_in_long_groups(dtype, long_rows):
+    ids = torch.cat([torch.arange(300_000) % 5000, torch.full((long_rows,), 7)])
+    x = torch.full(ids.shape, 0.1, dtype=dtype)
+    expected = (torch.bincount(ids) * x[0].double()).to(dtype)
+    tolerance = 5e-12 if dtype == torch.float64 else 2e-6
+    torch.testing.assert_close(rt.scatter_sum(x, ids), expected, rtol=tolerance, atol=0)
+
+
+@pytest.mark.parametrize(("bad", "count"), [(-1, None), (-1, 300), (3, 3)])
+def test_a_bad_id_of_a_scalar_is_named(bad, count):
+    ids = torch.tensor([0, bad], dtype=torch.int8)
+    with pytest.raises(ValueError, match=rf"ids\[1\] is {bad}"):
+        rt.scatter_sum(torch.ones(2), ids, dim_size=count)
+
+
 def test_refilled_ids_are_planned_again():
     x, ids = torch.tensor([1.0, 2, 4]), torch.tensor([0, 0, 1])
     assert rt.scatter_sum(x, ids).tolist() == [3, 4]

@@ -129,6 +129,10 @@ CALLS |= {
         lambda x: rt.scatter_mul(x, IDS, 0, x[:COUNT] * 2),
         lambda x: reference(x, "prod", 1.0) * x[:COUNT] * 2,
     ),
+    "scatter_sum-scalars": (
+        lambda x: rt.scatter_sum(x[:, 1], IDS, dim_size=COUNT),
+        lambda x: reference(x[:, 1], "sum"),
+    ),
     "scatter_mean-lines": (
         lambda x: rt.scatter_mean(x, torch.stack([IDS, OTHER_IDS], 1), 0, dim_size=COUNT),
         lambda x, others=members(OTHER_IDS): torch.stack(  # noqa: B008
@@ -291,6 +295,7 @@ def test_vmap_over_groups_indices_and_weights():
 def by_index(x, ids):
     return (
         rt.scatter_mean(x, ids, 0),
+        rt.scatter_mean(x[:, 0], ids),
         *rt.scatter_max(x, ids[:, None].expand(x.shape) + 0, 0),
         rt.scatter_sum(x, ids, 0, dim_size=x.shape[0] + 1),
         rt.segment_csr(x, ids.sort()[0]),
@@ -404,6 +409,8 @@ def operator_samples():
     return [
         ("plan_ids", (IDS, four)),
         ("plan_ids", (IDS, None)),
+        ("sum_by_ids", (w, IDS, four)),
+        ("sum_by_ids", (w, IDS, None)),
         ("line_ids", (torch.stack([IDS, OTHER_IDS]).T, None)),
         ("plan_lines", (offsets.expand(2, -1), torch.empty(7, 0))),
         ("plan_bags", (IDS, offsets[:-1], w, False)),

@@ -27,6 +27,14 @@ class Groups(NamedTuple):
     ids: Tensor | None
 
 
+class UnplannedGroups(NamedTuple):
+    """Groups for ``sum_by_ids``, which needs no plan."""
+
+    ids: Tensor
+    # The number of groups, encoded by `count_as_shape`.
+    count_shape: Tensor | None
+
+
 # Maps each `offsets` tensor that this module made to its plan. Users never get these tensors, so
 # a cached plan cannot go stale. A copied tensor, as in a saved graph, is planned again.
 _PLANS = WeakIdKeyDictionary()
@@ -97,7 +105,7 @@ def _check_range(name: str, numbers: Tensor, most: int) -> None:
             raise ValueError(f"{name} holds {number}, which is outside 0 to {most}")
 
 
-def _fake_count(ids: Tensor, groups: Tensor | None, extra: int = 0) -> Any:
+def fake_count(ids: Tensor, groups: Tensor | None, extra: int = 0) -> Any:
     """Returns the number of groups plus ``extra``, for a fake kernel.
 
     The caller cannot add ``extra`` itself: PyTorch needs a data-dependent size to be a single
@@ -113,7 +121,7 @@ def _fake_count(ids: Tensor, groups: Tensor | None, extra: int = 0) -> Any:
 def _fake_plan_ids(ids: Tensor, groups: Tensor | None) -> Tensor:
     if ids.dim() != 1:
         raise ValueError(f"ids must be 1-d, not of shape {tuple(ids.shape)}")
-    return ids.new_empty(_fake_count(ids, groups, 1), dtype=torch.int64)
+    return ids.new_empty(fake_count(ids, groups, 1), dtype=torch.int64)
 
 
 @without_derivative
@@ -130,20 +138,26 @@ def plan_ids(ids: Tensor, groups: Tensor | None) -> Tensor:
 
 
 def by_ids(ids: Tensor, count: int | None, requires_grad: bool = False) -> Groups:
-    """Groups the rows by ``ids``. ``requires_grad`` says whether an operand needs a gradient.
+    """Groups the rows by ``ids``. ``requires_grad`` says whether an operand needs a gradient."""
+    return Groups(plan_ids(ids, count_as_shape(count, ids)), _to_save(ids, requires_grad))
 
-    If autograd will save the groups, ``ids`` is copied, so the user may overwrite ``ids`` before
-    the backward pass.
-    """
-    offsets = plan_ids(ids, count_as_shape(count, ids))
+
+def unplanned(ids: Tensor, count: int | None, requires_grad: bool = False) -> UnplannedGroups:
+    """Works like ``by_ids``, but makes no plan."""
+    return UnplannedGroups(_to_save(ids, requires_grad), count_as_shape(count, ids))
+
+
+def _to_save(ids: Tensor, requires_grad: bool) -> Tensor:
+    """Copies ``ids`` if autograd will save them, so that the user may overwrite ``ids`` before the
+    backward pass."""
     # A trace must be the same with and without autograd.
     is_saved = torch.jit.is_tracing() or (torch.is_grad_enabled() and requires_grad)
-    return Groups(offsets, ids.clone() if is_saved else ids)
+    return ids.clone() if is_saved else ids
 
 
 def _fake_line_ids(index: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
     ids = index.new_empty(index.numel(), dtype=torch.int64)
-    return ids, index.new_empty((_fake_count(index, groups), 0))
+    return ids, index.new_empty((fake_count(index, groups), 0))
 
 
 @without_derivative

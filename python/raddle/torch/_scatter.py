@@ -15,12 +15,15 @@ from torch import Tensor
 from raddle.torch import _operators
 from raddle.torch._groups import (
     Groups,
+    UnplannedGroups,
     by_ids,
     check_integers,
     count_as_shape,
     line_ids,
     plan_lines,
+    unplanned,
 )
+from raddle.torch._sum_by_ids import sum_by_ids
 
 # raddle's name for each of torch_scatter's reductions.
 _OPS = {"sum": "sum", "add": "sum", "mul": "prod", "mean": "mean", "min": "min", "max": "max"}
@@ -29,7 +32,7 @@ _OPS = {"sum": "sum", "add": "sum", "mul": "prod", "mean": "mean", "min": "min",
 class _Grouping(NamedTuple):
     """How the rows of a flattened ``src`` are grouped, and how to undo the flattening."""
 
-    groups: Groups
+    groups: Groups | UnplannedGroups
     # Reshapes a tensor with one row for each group to the shape that the user expects.
     unflatten: Callable[[Tensor], Tensor]
     # The number of flattened rows for each position along `dim`.
@@ -74,11 +77,17 @@ def _varying_part(index: Tensor, src: Tensor, dim: int) -> Tensor:
 
 
 def _by_index(
-    src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None
+    src: Tensor,
+    index: Tensor,
+    dim: int,
+    out: Tensor | None,
+    dim_size: int | None,
+    needs_plan: bool = True,
 ) -> tuple[Tensor, _Grouping]:
     """Returns ``src`` as rows, and their grouping by ``index``.
 
     The axes along which ``index`` varies are flattened into the row axis, with ``dim`` outermost.
+    Unless ``needs_plan``, rows of one number on the CPU get ``UnplannedGroups``.
     """
     check_integers("index", index)
     if not -src.dim() <= dim < src.dim():
@@ -93,9 +102,10 @@ def _by_index(
         )
     count = dim_size if out is None else out.shape[dim]
     index, rows = _varying_part(index, src, dim), src.movedim(dim, 0) if dim else src
+    group = by_ids if needs_plan or index.dim() < src.dim() or not src.is_cpu else unplanned
     if index.dim() == 1:
         return rows, _Grouping(
-            by_ids(index, count, src.requires_grad),
+            group(index, count, src.requires_grad),
             lambda pooled: pooled.movedim(0, dim).contiguous() if dim else pooled,
         )
     ids, line = line_ids(index, count_as_shape(count, index))
@@ -105,7 +115,7 @@ def _by_index(
         pooled = pooled.reshape(count, *others, *pooled.shape[1:])
         return pooled.movedim(0, dim).contiguous()
 
-    return rows.flatten(0, len(others)), _Grouping(by_ids(ids, count * lines), unflatten, lines)
+    return rows.flatten(0, len(others)), _Grouping(group(ids, count * lines), unflatten, lines)
 
 
 def _by_offsets(src: Tensor, indptr: Tensor) -> tuple[Tensor, _Grouping]:
@@ -146,7 +156,12 @@ def _rows_for(out: Tensor | None, rows: Tensor) -> Tensor:
 
 def _lengths(grouping: _Grouping, rows: Tensor) -> Tensor:
     """Returns the length of each group, in a shape that broadcasts to the result."""
-    lengths = grouping.groups.offsets.diff().to(rows.device)
+    groups = grouping.groups
+    if isinstance(groups, UnplannedGroups):
+        one = torch.ones((), dtype=torch.int64, device=rows.device)
+        lengths = sum_by_ids(one.expand(rows.shape[0]), *groups)
+    else:
+        lengths = groups.offsets.diff().to(rows.device)
     return grouping.unflatten(lengths.reshape(lengths.shape[0], *[1] * (rows.dim() - 1)))
 
 
@@ -223,6 +238,14 @@ def _reduce(
         if not _is_inexact(rows.dtype) and rows.element_size() == 8:
             # A sum of 64-bit integers may overflow, so sum their 32-bit halves separately.
             terms = _halves(rows)
+    if isinstance(grouping.groups, UnplannedGroups):
+        sums = sum_by_ids(terms, *grouping.groups)
+        # The lengths must have the same size as the sums, even if that size depends on the data.
+        grouping = grouping._replace(groups=unplanned(grouping.groups.ids, sums.shape[0]))
+        sums = grouping.unflatten(sums)
+        if operator_op == "mean":
+            sums = sums / _lengths(grouping, rows).clamp(min=1)
+        return _finish(sums, rows, grouping, op, out, rounding)
     empty = None if operator_op in ("sum", "prod") else 0
     pooled = _operators.segment_reduce(
         terms, *grouping.groups, operator_op, None, None, None, None, empty, False
@@ -251,7 +274,8 @@ def scatter(
     reduce: str = "sum",
 ) -> Tensor:
     """Reduces the elements of ``src`` that have the same ``index``, along ``dim``."""
-    rows, grouping = _by_index(src, index, dim, out, dim_size)
+    needs_plan = reduce not in ("sum", "add", "mean")
+    rows, grouping = _by_index(src, index, dim, out, dim_size, needs_plan)
     return _reduce(rows, grouping, reduce, out)
 
 
