@@ -25,7 +25,7 @@ from raddle._raddle import (
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
 
-# Iteration reads the offsets of this many sequences at a time, which on a GPU means a wait.
+# Iteration reads the offsets of up to this many sequences at a time, which on a GPU means a wait.
 _ITERATION_BLOCK = 1024
 
 
@@ -252,8 +252,10 @@ class Ragged:
         return len(self.segments)
 
     def __iter__(self) -> Iterator[Array]:
-        for first in range(0, len(self), _ITERATION_BLOCK):
-            block = self._batch.select(slice(first, first + _ITERATION_BLOCK))
+        first = 0
+        while first < len(self):
+            count = min(first + 16, _ITERATION_BLOCK)
+            block, first = self._batch.select(slice(first, first + count)), first + count
             values = block.values
             for start, end in pairwise(block.segments.offsets.tolist()):
                 yield values[start:end]

@@ -70,3 +70,23 @@ def test_fortran_order_does_not_change_the_order_of_additions(device, rng, width
     sums = rd.segment_reduce(LAYOUTS["F"](x, device), rd.Segments.from_lengths(lengths), "sum")
     groups = segment_oracle.groups(x, lengths)
     assert_equal(sums, [segment_oracle.sum_in_documented_order(rows) for rows in groups])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "uint64"])
+@pytest.mark.parametrize("layout", ["F", "C"])
+def test_integer_totals_of_long_columns(target, rng, dtype, layout):
+    x, lengths = rng.integers(0, 4, (2100, 11)).astype(dtype), [700, 0, 40, 1360]
+    values, segments = LAYOUTS[layout](x, target), rd.Segments.from_lengths(lengths)
+    for op in ("sum", "prod"):
+        expected = [getattr(rows, op)(0) for rows in segment_oracle.groups(x, lengths)]
+        assert_equal(rd.segment_reduce(values, segments, op), expected)
+
+
+@pytest.mark.parametrize("layout", ["C", "reversed"])
+def test_long_groups_that_their_first_rows_settle(device, layout):
+    lengths = [300_000] * 4 + [5000, 2, 0] + [300_000] * 4
+    x = np.arange(sum(lengths)) % 7 == 3
+    # These two groups are too short to be sampled, and have their only true value at the end.
+    x[1_200_000:1_205_002] = False
+    x[[1_204_999, 1_205_001]] = True
+    check(x, lengths, device, layout)

@@ -108,7 +108,7 @@ unsafe fn shuffle_channels<const K: usize>(
     from: Grid,
     len: usize,
 ) {
-    // Lane `l` of output vector `o` takes lane `shuffles[o][i][l]` of input vector `i`.
+    // Lane `l` of output vector `o` takes lane `shuffles[i][o][l]` of input vector `i`.
     let mut shuffles = [[[0xff_u8; VECTOR]; K]; K];
     let shift = size.ilog2();
     for mixed in 0..K * VECTOR {
@@ -117,7 +117,7 @@ unsafe fn shuffle_channels<const K: usize>(
         let mixed = (mixed / VECTOR, mixed % VECTOR);
         let (output, input) =
             if planes == Planes::Target { (planar, mixed) } else { (mixed, planar) };
-        shuffles[output.0][input.0][output.1] = input.1 as u8;
+        shuffles[input.0][output.0][output.1] = input.1 as u8;
     }
     // Each side is described by its start, its bytes per pixel, and the bytes between its `K`
     // vectors.
@@ -128,13 +128,13 @@ unsafe fn shuffle_channels<const K: usize>(
     };
     with_simd!(avx512: false, |simd| for pixel in windows(len, VECTOR >> shift) {
         let mut outputs = [u8x16::splat(simd, 0); K];
-        for input in 0..K {
+        for (input, shuffles) in shuffles.iter().enumerate() {
             // SAFETY: the window of pixels lies inside `0..len`, and occupies `K` whole vectors on
             // each side.
             let bytes: u8x16<_> =
                 unsafe { from.0.add(pixel * from.1).step(input, from.2).load(simd) };
-            for (output, shuffles) in outputs.iter_mut().zip(&shuffles) {
-                *output |= bytes.swizzle_dyn_precise(u8x16::load_array(simd, shuffles[input]));
+            for (nth, output) in outputs.iter_mut().enumerate() {
+                *output |= bytes.swizzle_dyn_precise(u8x16::load_array(simd, shuffles[nth]));
             }
         }
         for (nth, &output) in outputs.iter().enumerate() {

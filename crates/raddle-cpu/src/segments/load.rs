@@ -14,7 +14,7 @@ use crate::runtime::scratch::ThreadScratch;
 use crate::selection::{IndexReader, gather_rows};
 use crate::tuning::folds::AHEAD_ROWS;
 use crate::tuning::segments::{
-    BATCH_ROWS, BUFFER_BYTES, BUFFERED_PANEL, COLUMN_PANEL, GATHER_COST, PANEL,
+    BATCH_ROWS, BUFFER_BYTES, BUFFERED_PANEL, COLUMN_PANEL, COLUMN_ROWS, GATHER_COST, PANEL,
 };
 
 /// The input rows of a segment operation: all rows of a matrix, or the rows that gather indices
@@ -28,6 +28,8 @@ pub struct RowSource {
     indices: Option<IndexReader>,
     has_values: bool,
     has_term: bool,
+    /// Whether each column is a panel of its own, and is contiguous.
+    splits_columns: bool,
 }
 
 impl RowSource {
@@ -42,6 +44,7 @@ impl RowSource {
             indices: None,
             has_values: source.values.is_some(),
             has_term: source.term != Term::Value,
+            splits_columns: false,
         };
         let Some(values) = source.values else {
             assert!(rows.has_term, "there is nothing to read");
@@ -54,6 +57,13 @@ impl RowSource {
         rows.count = source.indices.map_or(len, |indices| indices.size());
         rows.indices =
             source.indices.map(|indices| IndexReader::new(indices, indices.shape(), len, row));
+        // Integers give the same result in any order, so their columns need not be transposed.
+        rows.splits_columns = accumulator.is_integer()
+            && !rows.has_term
+            && rows.indices.is_none()
+            && row == rows.dtype.size() as isize
+            && rows.count >= BATCH_ROWS
+            && rows.count / COLUMN_ROWS >= source.segments.count();
         rows
     }
 
@@ -68,28 +78,31 @@ impl RowSource {
     }
 
     fn has_contiguous_rows(&self) -> bool {
-        self.grid.column == self.dtype.size() as isize
+        self.splits_columns || self.grid.column == self.dtype.size() as isize
     }
 
-    fn is_packed(&self) -> bool {
+    /// Whether the rows of a panel of `width` columns follow one another with no gaps.
+    fn is_packed(&self, width: usize) -> bool {
         self.indices.is_none()
             && self.has_contiguous_rows()
-            && self.grid.row == (self.width * self.dtype.size()) as isize
+            && self.grid.row == (width * self.dtype.size()) as isize
     }
 
-    fn needs_buffer(&self) -> bool {
+    fn needs_buffer(&self, width: usize) -> bool {
         self.dtype != self.accumulator
             || !self.has_contiguous_rows()
-            || self.width <= NARROW && !self.is_packed()
+            || width <= NARROW && !self.is_packed(width)
     }
 
     /// Splits the columns into the panels that suit their layout.
     pub fn panels(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + use<> {
         let is_by_columns = self.indices.is_none()
             && self.grid.row.unsigned_abs() < self.grid.column.unsigned_abs();
-        let most_columns = if is_by_columns && self.count > PIECE_ROWS {
+        let most_columns = if self.splits_columns {
+            1
+        } else if is_by_columns && self.count > PIECE_ROWS {
             COLUMN_PANEL
-        } else if self.needs_buffer() || self.has_term {
+        } else if self.needs_buffer(self.width) || self.has_term {
             BUFFERED_PANEL
         } else {
             PANEL
@@ -120,7 +133,7 @@ impl<'a> RowLoader<'a> {
     pub fn new(rows: &'a RowSource, columns: Range<usize>) -> Result<Self> {
         let width = columns.len();
         let row_bytes = width * rows.accumulator.size();
-        let uses_buffer = rows.needs_buffer() || width <= NARROW;
+        let uses_buffer = rows.needs_buffer(width) || width <= NARROW;
         let batch_rows =
             if uses_buffer || rows.has_term { BUFFER_BYTES / row_bytes } else { BATCH_ROWS };
         let capacity = batch_rows.max(PIECE_ROWS).min(rows.count);
@@ -158,11 +171,11 @@ impl<'a> RowLoader<'a> {
         if !rows.has_values {
             return Some((Ptr::NULL, Ptr::NULL));
         }
-        if !rows.needs_buffer() {
+        if !rows.needs_buffer(self.width) {
             if self.width > NARROW {
                 return self.locate(range, AHEAD_ROWS).then_some((self.grid.start, self.offsets));
             }
-            if self.width == rows.width && (rows.count - range.end) * self.width >= OVERSHOOT {
+            if (rows.count - range.end) * self.width >= OVERSHOOT {
                 return Some((self.grid.at(range.start, 0), Ptr::NULL));
             }
         }
@@ -193,7 +206,7 @@ impl<'a> RowLoader<'a> {
             // SAFETY: `locate` has bounds-checked the rows' offsets, and the scratch has room for
             // `count` rows.
             unsafe { gather_rows(size, packed, self.grid, self.offsets, count, self.width) };
-        } else if self.cast.is_some() && rows.is_packed() && self.width == rows.width {
+        } else if self.cast.is_some() && rows.is_packed(self.width) {
             packed = from;
         } else {
             // SAFETY: `try_load` asserted that the rows exist and that the scratch has room for

@@ -25,15 +25,17 @@ pub const BUFFERED_PANEL: usize = 128;
 /// The maximum width of a panel when each column is contiguous. The hardware prefetcher follows only
 /// so many streams. It must be at least 10, because panels of under five columns add in another order.
 pub const COLUMN_PANEL: usize = 16;
+/// Segments of at least this mean length are reduced one column at a time, if the order does not
+/// matter and the columns are contiguous.
+pub const COLUMN_ROWS: usize = 32;
 
 /// The most bytes in a panel's row when extremes are found in place.
 pub const EXTREME_PANEL_BYTES: usize = 4 << 10;
+/// The number of rows of a long segment that are copied first. Later copies are longer.
+pub const EXTREME_FIRST_ROWS: i64 = 64;
 /// The number of extremes in one batch's results.
 pub const EXTREME_RESULTS: usize = 1024;
-/// Segments of at least this mean length are searched for extremes one column at a time, if the
-/// columns are contiguous or few.
-pub const EXTREME_COLUMN_ROWS: usize = 32;
-/// The most columns that are transposed in order to search them one at a time.
+/// The most columns that are transposed in order to search them for extremes one at a time.
 pub const TRANSPOSED_WIDTH: usize = 4;
 /// Below this mean length, scalars that need no cast have their extremes found by the loop for sums.
 pub const EXTREME_SCALAR_ROWS: usize = 32;

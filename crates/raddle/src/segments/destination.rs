@@ -2,7 +2,7 @@
 
 use raddle_core::{Backend, DType, Result, Tuple, View, ensure};
 
-use crate::array::{Array, Blank, Order};
+use crate::array::{Array, Order};
 
 /// The alignment of every array that a backend allocates. Primitives may rely on it for their
 /// output.
@@ -24,37 +24,17 @@ impl Destination<'_> {
         shape: &[usize],
         dtype: DType,
     ) -> Result<Array> {
-        self.suitable(backend, shape, dtype)
-            .unwrap_or_else(|| View::allocate(backend, shape, dtype).map(Array::owning))
-    }
-
-    /// Like [`memory`](Self::memory), but fills it with zeros.
-    pub fn zeros(
-        self,
-        backend: &'static dyn Backend,
-        shape: &[usize],
-        dtype: DType,
-    ) -> Result<Array> {
-        match self.suitable(backend, shape, dtype).transpose()? {
-            Some(out) => out.fill(0).map(|()| out),
-            None => Blank::new(shape, dtype).device(backend.device()).zeros(),
+        let is_suitable = |out: &&Array| {
+            (out.device(), out.dtype(), out.size())
+                == (backend.device(), dtype, shape.iter().product())
+                && out.is_writeable()
+                && out.is_c_contiguous()
+                && out.view.address().is_multiple_of(ALIGNMENT)
+        };
+        match self.0.filter(is_suitable) {
+            Some(out) => out.reshape_to(shape, Order::C, Some(false)),
+            None => View::allocate(backend, shape, dtype).map(Array::owning),
         }
-    }
-
-    #[inline]
-    fn suitable(
-        self,
-        backend: &'static dyn Backend,
-        shape: &[usize],
-        dtype: DType,
-    ) -> Option<Result<Array>> {
-        let out = self.0?;
-        let is_suitable = (out.device(), out.dtype(), out.size())
-            == (backend.device(), dtype, shape.iter().product())
-            && out.is_writeable()
-            && out.is_c_contiguous()
-            && out.view.address().is_multiple_of(ALIGNMENT);
-        is_suitable.then(|| out.reshape_to(shape, Order::C, Some(false)))
     }
 }
 

@@ -10,7 +10,7 @@ use super::backward::Backward;
 use super::destination::Destination;
 use super::operands::{BoundTerm, SegmentOperands};
 use super::reduction::{Reduction, accumulator};
-use crate::array::{Array, Blank};
+use crate::array::{Array, Blank, Order};
 use crate::elementwise::{add, greater, if_else, less, map_into};
 use crate::key;
 
@@ -18,7 +18,7 @@ use crate::key;
 /// rows than there are indices.
 const SORTED_RATIO: usize = 4;
 /// The gradients of selected values are added in blocks of this many, to bound their indices' memory.
-const BLOCK_VALUES: usize = 1 << 21;
+const BLOCK_VALUES: usize = 1 << 20;
 
 impl Backward {
     /// Returns the table's gradient as a real matrix in the accumulator's dtype. If `sparse`, it has
@@ -32,15 +32,21 @@ impl Backward {
         out: Destination<'_>,
     ) -> Result<(Option<Array>, Array)> {
         let table_rows = without_negatives(indices, table_len)?;
+        let is_large = table_len / SORTED_RATIO > table_rows.size();
+        // New zeroed pages cost nothing until they are written, but reused memory is faster to write.
         let zeros = |len: usize, out: Destination<'_>| {
-            out.zeros(dy.backend(), &[len, dy.shape()[1]], dy.dtype())
+            let shape = [len, dy.shape()[1]];
+            if is_large && !sparse && out.0.is_none() {
+                return Blank::new(&shape, dy.dtype()).device(dy.device()).zeros();
+            }
+            let all = out.memory(dy.backend(), &shape, dy.dtype())?;
+            all.fill(0).map(|()| all)
         };
         let positions = self.selected_positions()?;
         if let (Some(positions), false) = (&positions, sparse) {
             let sums = zeros(table_len, out)?;
             return self.add_selected(dy, positions, &table_rows, &sums).map(|()| (None, sums));
         }
-        let is_large = table_len / SORTED_RATIO > table_rows.size();
         if !sparse && !is_large {
             return Ok((
                 None,
@@ -121,8 +127,9 @@ impl Backward {
                 // An empty group adds zeros to an arbitrary row.
                 dy = if_else(&less(&starts, &part(&ends)?)?, &dy, 0)?;
             }
-            let rows = add(&*part(positions)?.as_dtype(DType::Int64)?, &starts)?;
-            let rows = targets.take(&rows, None, IndexMode::Clip)?;
+            let mut rows = part(positions)?.astype(DType::Int64, Order::C)?;
+            map_into(MapOp::Add, &[(&rows).into(), (&starts).into()], &rows)?;
+            rows = targets.take(&rows, None, IndexMode::Clip)?;
             if positions.shape()[1] == 1 {
                 sums.select(key![&rows.flat()?.into_owned()])?.update(MapOp::Add, &dy)?;
             } else {

@@ -18,7 +18,8 @@ use crate::segments::finish::fill_empty;
 use crate::segments::plan::offsets;
 use crate::segments::schedule::{for_each_range, panels, partition_point};
 use crate::tuning::segments::{
-    EXTREME_RESULTS, EXTREME_SCALAR_ROWS, GATHER_COST, SAMPLED_SEGMENTS, SEGMENT_COST,
+    EXTREME_FIRST_ROWS, EXTREME_RESULTS, EXTREME_SCALAR_ROWS, GATHER_COST, SAMPLED_SEGMENTS,
+    SEGMENT_COST,
 };
 
 /// Whether the loops for sums find the extremes faster. They need no keys, but they take only short
@@ -242,7 +243,13 @@ impl Finder<'_> {
                 row = bounds[first + 1];
                 continue;
             }
-            let chunk_end = end.min(row.saturating_add(reader.chunk_rows as i64));
+            let mut chunk_end = end.min(row.saturating_add(reader.chunk_rows as i64));
+            if !self.source.is_in_place && bounds[first + 1] - bounds[first] > 4 * PIECE_ROWS as i64
+            {
+                // Copy few rows of a long segment at first, in case they settle it.
+                let limit = row + EXTREME_FIRST_ROWS + 8 * (row - bounds[first]);
+                chunk_end = chunk_end.min(limit).min(bounds[first + 1]);
+            }
             let chunk = Chunk {
                 bounds: &bounds[first..=bounds.partition_point(|&bound| bound < chunk_end)],
                 rows: row as usize..chunk_end as usize,

@@ -11,7 +11,7 @@ use crate::runtime::scratch::ThreadScratch;
 use crate::selection::{IndexReader, gather_rows};
 use crate::tuning::folds::EXTREME_PASS_ROWS;
 use crate::tuning::segments::{
-    BUFFER_BYTES, COLUMN_PANEL, EXTREME_COLUMN_ROWS, EXTREME_PANEL_BYTES, TRANSPOSED_WIDTH,
+    BUFFER_BYTES, COLUMN_PANEL, COLUMN_ROWS, EXTREME_PANEL_BYTES, TRANSPOSED_WIDTH,
 };
 
 /// The input matrix, and the choice of loop for it.
@@ -23,7 +23,8 @@ pub struct Source {
     rows: usize,
     /// Whether a vector holds several rows of one column, rather than several columns of one row.
     pub is_along: bool,
-    is_in_place: bool,
+    /// Whether the loop reads the values where they are, rather than a copy.
+    pub is_in_place: bool,
     /// The most columns to read together.
     pub panel: usize,
 }
@@ -42,7 +43,7 @@ impl Source {
         let is_along = match rows.indices {
             Some(_) => width == 1,
             None => {
-                let is_long = count / EXTREME_COLUMN_ROWS >= rows.segments.count();
+                let is_long = count / COLUMN_ROWS >= rows.segments.count();
                 // The `along` loop pays for each column of each segment, and `across` for each row.
                 width == 1 || is_long && (has_contiguous_columns || width <= TRANSPOSED_WIDTH)
             }
