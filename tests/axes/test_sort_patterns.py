@@ -116,6 +116,13 @@ def test_sorts_give_the_same_bits_on_any_threads_and_level(rng, dtype):
             assert [np.asarray(f(x)).tobytes() for f in (rd.sort, rd.argsort)] == expected, name
 
 
+@pytest.mark.parametrize("threads", [2, 16, 64])
+def test_sorts_that_take_several_rounds_of_splitting(rng, threads):
+    rd.set_num_threads(threads)
+    for name, a in patterns(rng, 800_003, np.dtype("i4")):
+        assert np.array_equal(rd.sort(rd.asarray(a, device="cpu")), np.sort(a)), name
+
+
 def test_strided_sorts(device, rng):
     a = rng.integers(-50, 50, (300, 70)).astype("f4")
     x = rd.asarray(a, device=device)

@@ -3,6 +3,7 @@
 
 mod argsort;
 mod counting;
+mod exchange;
 mod keys;
 mod parallel;
 mod search;

@@ -1,32 +1,26 @@
-//! Quicksort on all threads, in place.
+//! A sample sort on all threads, in place.
 //!
-//! Each round splits all the long parts at once. A task splits one chunk of a part, and a second
-//! step swaps the keys that are then on the wrong side of the part's own split. Once there are
-//! enough parts, each is sorted by one thread. The first round also encodes the elements.
+//! Each round splits all the long parts into buckets. A task splits one chunk of a part, and an
+//! [`Exchange`] then joins the chunks' buckets. Once the parts are short enough, each is sorted by
+//! one thread. The first round also encodes the elements.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::vector::{Codec, Key, Sorter, pivots};
+use super::exchange::Exchange;
+use super::vector::{Codec, Key, MIN_SPLIT_KEYS, Scalar, Sorter, pivots};
 use super::{map_tasks, share};
 use crate::runtime::{Ptr, pool};
-use crate::tuning::sort::{CHUNKS_PER_THREAD, MIN_TASK_KEYS, PARALLEL_SAMPLE, PARTS_PER_THREAD};
-
-/// The most keys in a chunk, which bounds the wait for an interrupt.
-const MAX_CHUNK_KEYS: usize = 1 << 24;
+use crate::tuning::sort::{
+    MIN_PARALLEL_SAMPLE, MIN_TASK_KEYS, PARTS_PER_THREAD, SAMPLES_PER_BUCKET, chunk_len,
+    max_buckets,
+};
 
 /// Keys that are still to be sorted, and limits on their values.
-#[derive(Clone)]
 struct Part<K> {
     range: Range<usize>,
     least: K,
     greatest: K,
-}
-
-/// Two ranges of `len` keys that must change places.
-struct Swap {
-    first: usize,
-    second: usize,
-    len: usize,
 }
 
 struct ParallelSort<'a, K> {
@@ -34,6 +28,8 @@ struct ParallelSort<'a, K> {
     codec: Codec<K>,
     keys: Ptr,
     chunk_len: usize,
+    /// The length that the splits aim for.
+    part_len: usize,
 }
 
 /// Sorts each of the `ranges` of `keys`, and decodes the keys. With a `source`, the keys are first
@@ -53,10 +49,8 @@ pub unsafe fn sort_parts<K: Key>(
     let mut parts: Vec<_> =
         ranges.map(|range| Part { range, least: K::MIN, greatest: K::MAX }).collect();
     let total: usize = parts.iter().map(|part| part.range.len()).sum();
-    let longest = (total / (PARTS_PER_THREAD * threads)).max(MIN_TASK_KEYS);
-    let chunk_len = (total / (CHUNKS_PER_THREAD * threads)).clamp(MIN_TASK_KEYS, MAX_CHUNK_KEYS);
-    let sort = ParallelSort { sorter, codec, keys, chunk_len };
-    let mut finished = Vec::new();
+    let part_len = (total / (PARTS_PER_THREAD * threads)).max(MIN_TASK_KEYS);
+    let (mut finished, longest) = (Vec::new(), 3 * part_len);
     for round in 0.. {
         let is_final =
             |part: &mut Part<K>| part.range.len() <= longest || part.least == part.greatest;
@@ -66,6 +60,9 @@ pub unsafe fn sort_parts<K: Key>(
         if parts.is_empty() {
             break;
         }
+        let remaining: usize = parts.iter().map(|part| part.range.len()).sum();
+        let chunk_len = chunk_len(remaining, parts.len(), threads);
+        let sort = ParallelSort { sorter, codec, keys, chunk_len, part_len };
         // SAFETY: the parts are disjoint pieces of the caller's ranges, and each is long enough.
         parts = unsafe { sort.split_all(&parts, source.take(), round < pivots::budget(total)) };
     }
@@ -74,9 +71,17 @@ pub unsafe fn sort_parts<K: Key>(
         let starts = range.clone().step_by(longest);
         starts.map(move |start| (start..range.end.min(start + longest), least == greatest))
     });
-    let pieces: Vec<_> = pieces.collect();
-    pool::run(pieces.len(), &|nth| {
-        let (range, is_constant) = &pieces[nth];
+    let needs_decoding = codec.unless_identity().is_some();
+    let mut pieces: Vec<_> =
+        pieces.filter(|(_, is_constant)| needs_decoding || !is_constant).collect();
+    // Each thread starts with consecutive tasks. Dealing out the longest pieces first leaves the
+    // shortest for the end, so that the threads finish together.
+    pieces.sort_unstable_by_key(|(range, is_constant)| (*is_constant, Reverse(range.len())));
+    let each = pieces.len().div_ceil(threads);
+    pool::run(each * threads, &|task| {
+        let Some((range, is_constant)) = pieces.get(task % each * threads + task / each) else {
+            return;
+        };
         let (first, len) = (keys.nth::<K>(range.start), range.len());
         // SAFETY: only this task uses this piece, which is not empty.
         unsafe {
@@ -91,7 +96,11 @@ pub unsafe fn sort_parts<K: Key>(
 }
 
 impl<K: Key> ParallelSort<'_, K> {
-    /// Splits each part in two, at a sampled pivot or else in the middle of its values.
+    fn chunks_in(&self, len: usize) -> usize {
+        ((len + self.chunk_len / 2) / self.chunk_len).max(1)
+    }
+
+    /// Splits each part at sampled bounds, or else in the middle of its values.
     ///
     /// # Safety
     /// As for [`sort_parts`]. Each part must have at least [`MIN_TASK_KEYS`], and unequal limits.
@@ -103,103 +112,103 @@ impl<K: Key> ParallelSort<'_, K> {
     ) -> Vec<Part<K>> {
         let bounds = map_tasks(parts.len(), |nth| match samples {
             // SAFETY: the caller guarantees the part.
-            true => unsafe { self.sampled_bound(&parts[nth], source) },
-            false => pivots::bound_in_range(parts[nth].least, parts[nth].greatest, None),
+            true => unsafe { self.sampled_bounds(&parts[nth], source) },
+            false => vec![pivots::bound_in_range(parts[nth].least, parts[nth].greatest, None)],
         });
-        let mut chunks = Vec::new();
+        let (mut chunks, mut chunks_of) = (Vec::new(), Vec::new());
         for (nth, Part { range, .. }) in parts.iter().enumerate() {
-            let count = ((range.len() + self.chunk_len / 2) / self.chunk_len).max(1);
+            let count = self.chunks_in(range.len());
             let shares = (0..count).map(|chunk| share(chunk, count, range.len()));
+            chunks_of.push(chunks.len()..chunks.len() + count);
             chunks.extend(shares.map(|own| (nth, range.start + own.start..range.start + own.end)));
         }
-        let middles = map_tasks(chunks.len(), |nth| {
-            let (part, Range { start, end }) = chunks[nth].clone();
-            let (keys, len, bound) = (self.keys.nth::<K>(start), end - start, bounds[part]);
-            // SAFETY: only this task uses this chunk, which has thousands of keys. A bound is
-            // greater than some key, so it is not the least.
-            start
-                + unsafe {
-                    match source {
-                        Some(from) => self.sorter.split_into(
-                            &self.codec,
-                            from.nth::<K>(start),
-                            keys,
-                            len,
-                            bound,
-                        ),
-                        None => self.sorter.split_in_place(keys, len, bound),
-                    }
-                }
+        let cuts = map_tasks(chunks.len(), |nth| {
+            let (part, range) = chunks[nth].clone();
+            let mut cuts = Vec::with_capacity(bounds[part].len() + 2);
+            cuts.push(range.start);
+            // SAFETY: only this task uses this chunk, which has thousands of keys. Each bound is
+            // greater than the part's least key.
+            unsafe { self.split(source, range, &bounds[part], &mut cuts) };
+            cuts
+        });
+        let plan = |nth: usize| Exchange::plan(&cuts[chunks_of[nth].clone()], self.chunk_len / 4);
+        let exchanges = map_tasks(parts.len(), plan);
+        let batches =
+            exchanges.iter().flat_map(|own| own.batches.iter().map(move |batch| (own, batch)));
+        let batches: Vec<_> = batches.collect();
+        // SAFETY: the keys are private, and each batch runs once.
+        pool::run(batches.len(), &|nth| unsafe {
+            batches[nth].0.run::<K>(batches[nth].1.clone(), self.keys)
         });
 
-        let (mut sides, mut swaps, mut done) = (Vec::new(), Vec::new(), 0);
-        for own in chunks.chunk_by(|a, b| a.0 == b.0) {
-            let (Part { range, least, greatest }, bound) =
-                (parts[own[0].0].clone(), bounds[own[0].0]);
-            let splits = own
-                .iter()
-                .zip(&middles[done..])
-                .map(|((_, chunk), &at)| (chunk.start..at, at..chunk.end));
-            let middle = range.start + splits.clone().map(|(less, _)| less.len()).sum::<usize>();
-            let too_early = splits.clone().map(|(_, more)| more.start..more.end.min(middle));
-            let too_late = splits.map(|(less, _)| less.start.max(middle)..less.end);
-            pair_up(too_early, too_late, self.chunk_len / 8, &mut swaps);
-            sides.push(Part {
-                range: range.start..middle,
-                least,
-                greatest: K::truncate(bound.into() - 1),
-            });
-            sides.push(Part { range: middle..range.end, least: bound, greatest });
-            done += own.len();
+        let mut buckets = Vec::new();
+        for ((part, bounds), Exchange { regions, .. }) in parts.iter().zip(&bounds).zip(&exchanges)
+        {
+            buckets.extend((0..=bounds.len()).map(|nth| Part {
+                range: regions[nth]..regions[nth + 1],
+                least: if nth == 0 { part.least } else { bounds[nth - 1] },
+                greatest:
+                    bounds.get(nth).map_or(part.greatest, |&next| K::truncate(next.into() - 1)),
+            }));
         }
-        pool::run(swaps.len(), &|nth| {
-            let Swap { first, second, len } = swaps[nth];
-            let [first, second] =
-                [first, second].map(|start| self.keys.nth::<K>(start).span::<K>(len));
-            // SAFETY: the ranges of all swaps are disjoint, and within the parts.
-            unsafe { std::ptr::swap_nonoverlapping(first, second, len) };
-        });
-        sides
+        buckets
     }
 
+    /// Splits a range of the keys at ascending bounds, and appends the end of each bucket to `cuts`.
+    ///
+    /// # Safety
+    /// No other thread may use the range, and no bound may be `K::MIN`. With a `source`, there must
+    /// be a bound, and the range must have at least [`MIN_SPLIT_KEYS`].
+    unsafe fn split(
+        &self,
+        source: Option<Ptr>,
+        range: Range<usize>,
+        bounds: &[K],
+        cuts: &mut Vec<usize>,
+    ) {
+        let (lesser, others) = bounds.split_at(bounds.len() / 2);
+        let Some((&bound, greater)) = others.split_first() else { return cuts.push(range.end) };
+        let (keys, len) = (self.keys.nth::<K>(range.start), range.len());
+        // SAFETY: the caller guarantees the range, and each loop gets a length that it accepts.
+        unsafe {
+            let less = match source.map(|from| from.nth::<K>(range.start)) {
+                Some(from) => self.sorter.split_into(&self.codec, from, keys, len, bound),
+                None if len < MIN_SPLIT_KEYS => Scalar.split_in_place(keys, len, bound),
+                None => self.sorter.split_in_place(keys, len, bound),
+            };
+            self.split(None, range.start..range.start + less, lesser, cuts);
+            self.split(None, range.start + less..range.end, greater, cuts);
+        }
+    }
+
+    /// Returns ascending bounds, each of which leaves some of the part's possible values on both sides.
+    /// There is at least one. A frequent key gets a bucket of its own, which needs no more sorting.
+    ///
     /// # Safety
     /// As for [`split_all`](Self::split_all).
-    unsafe fn sampled_bound(&self, part: &Part<K>, source: Option<Ptr>) -> K {
-        let first = source.unwrap_or(self.keys).nth::<K>(part.range.start);
+    unsafe fn sampled_bounds(&self, part: &Part<K>, source: Option<Ptr>) -> Vec<K> {
+        let (first, len) =
+            (source.unwrap_or(self.keys).nth::<K>(part.range.start), part.range.len());
         let codec = if source.is_some() { self.codec } else { Codec::IDENTITY };
-        let mut sample: [K; PARALLEL_SAMPLE] = std::array::from_fn(|nth| {
-            // SAFETY: a sample's position is within the part.
-            codec.encode(unsafe {
-                first.read(pivots::position(nth, PARALLEL_SAMPLE, part.range.len()))
-            })
-        });
-        // SAFETY: the array is private and has this many keys.
-        unsafe {
-            self.sorter.sort_keys(&Codec::IDENTITY, Ptr::to_mut(&mut sample), PARALLEL_SAMPLE)
-        };
-        let median = sample[PARALLEL_SAMPLE / 2];
-        pivots::bound_from_sample(sample[0], median, sample[PARALLEL_SAMPLE - 1])
-            .unwrap_or_else(|| pivots::bound_in_range(part.least, part.greatest, Some(median)))
-    }
-}
-
-/// Matches two lists of ranges with the same total length, in swaps of at most `longest` keys.
-fn pair_up(
-    firsts: impl Iterator<Item = Range<usize>>,
-    seconds: impl Iterator<Item = Range<usize>>,
-    longest: usize,
-    swaps: &mut Vec<Swap>,
-) {
-    let mut firsts = firsts.filter(|range| !range.is_empty());
-    let mut first = 0..0;
-    for mut second in seconds {
-        while !second.is_empty() {
-            if first.is_empty() {
-                first = firsts.next().expect("both sides have as many misplaced keys");
+        let most = max_buckets(self.chunks_in(len));
+        let buckets = ((len + self.part_len / 2) / self.part_len).clamp(2, most);
+        let step = SAMPLES_PER_BUCKET.max(MIN_PARALLEL_SAMPLE / buckets);
+        let count = step * buckets;
+        // SAFETY: a sample's position is within the part.
+        let key = |nth| codec.encode(unsafe { first.read(pivots::position(nth, count, len)) });
+        let mut sample: Vec<K> = (0..count).map(key).collect();
+        self.sorter.sort_range(&mut sample, 0..count);
+        let mut bounds: Vec<K> = Vec::with_capacity(2 * buckets);
+        for at in (step..count).step_by(step) {
+            let key = sample[at];
+            if key > *bounds.last().unwrap_or(&part.least) {
+                bounds.push(key);
             }
-            let len = first.len().min(second.len()).min(longest);
-            swaps.push(Swap { first: first.start, second: second.start, len });
-            (first.start, second.start) = (first.start + len, second.start + len);
+            let is_frequent = sample[at - step / 2] == key || sample[at + step / 2] == key;
+            if is_frequent && key < part.greatest && key == *bounds.last().unwrap_or(&part.least) {
+                bounds.push(K::truncate(key.into() + 1));
+            }
         }
+        bounds
     }
 }

@@ -7,18 +7,31 @@ use crate::num_threads;
 pub const MIN_PARALLEL_KEYS: usize = 32 << 10;
 /// The fewest keys that one task splits or sorts.
 pub const MIN_TASK_KEYS: usize = 8 << 10;
-/// A parallel quicksort splits its keys into at least this many parts for each thread.
+/// A parallel sort splits its keys into about this many parts for each thread.
 pub const PARTS_PER_THREAD: usize = 8;
-/// Each round of splitting has about this many tasks for each thread.
-pub const CHUNKS_PER_THREAD: usize = 2;
-/// A parallel split takes its pivot from this many keys.
-pub const PARALLEL_SAMPLE: usize = 256;
+/// The bounds come from a sample of this many keys for each bucket, and at least this many in all.
+pub const SAMPLES_PER_BUCKET: usize = 16;
+pub const MIN_PARALLEL_SAMPLE: usize = 128;
 /// A part of at least this many keys takes its pivot from a scattered sample.
 pub const MIN_SCATTERED_SAMPLE: usize = 4 << 10;
 /// How far ahead an in-place split prefetches, in bytes.
 pub const SPLIT_PREFETCH_BYTES: isize = 4 << 10;
 /// A shorter row is sorted without a check for whether it is in order already.
 pub const MIN_CHECKED_FOR_ORDER: usize = 257;
+
+/// The keys that one task splits, in a round with `keys` keys in `parts` parts. Tasks of different
+/// parts cost different amounts, so they must be smaller to balance. The upper limit bounds the wait
+/// for an interrupt.
+pub fn chunk_len(keys: usize, parts: usize, threads: usize) -> usize {
+    let tasks_per_thread = if parts == 1 { 2 } else { 4 };
+    (keys / (tasks_per_thread * threads)).clamp(MIN_TASK_KEYS, 1 << 23)
+}
+
+/// The most buckets for a part of this many chunks, apart from those of frequent keys. One thread
+/// plans the moves of all the chunks' buckets.
+pub fn max_buckets(chunks: usize) -> usize {
+    (256 / chunks).clamp(4, 32)
+}
 
 /// Elements of `bytes` bytes are counted, not compared, in a row of at least this many.
 /// `has_vectors` says whether they can be compared without being widened.

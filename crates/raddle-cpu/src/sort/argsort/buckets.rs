@@ -107,12 +107,19 @@ impl FrequentKeys {
     /// # Safety
     /// The row must have `len` elements.
     unsafe fn find(row: KeyReader, len: usize) -> Option<Self> {
+        let sorted_sample = |count: usize| -> Vec<u64> {
+            // SAFETY: a sample's position is less than `len`.
+            let key = |nth| unsafe { row.at(pivots::position(nth, count, len)) };
+            let mut signed: Vec<_> = (0..count).map(|nth| key(nth) as i64 ^ i64::MIN).collect();
+            sorter64().sort_range(&mut signed, 0..count);
+            signed.into_iter().map(|key| (key ^ i64::MIN) as u64).collect()
+        };
         let count = FREQUENT_SAMPLE.min(len / 16);
-        // SAFETY: a sample's position is less than `len`.
-        let key = |nth| unsafe { row.at(pivots::position(nth, count, len)) };
-        let mut signed: Vec<_> = (0..count).map(|nth| key(nth) as i64 ^ i64::MIN).collect();
-        sorter64().sort_range(&mut signed, 0..count);
-        let mut sample: Vec<_> = signed.into_iter().map(|key| (key ^ i64::MIN) as u64).collect();
+        // An eighth of the sample almost surely repeats a key if the whole would pass the test below.
+        if sorted_sample(count / 8).is_sorted_by(|a, b| a < b) {
+            return None;
+        }
+        let mut sample = sorted_sample(count);
         // The share of keys that were seen once estimates the share of the row that was not seen.
         let seen_once = sample.chunk_by(|a, b| a == b).filter(|run| run.len() == 1).count();
         sample.dedup();

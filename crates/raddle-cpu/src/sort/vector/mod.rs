@@ -22,6 +22,7 @@ use std::ops::Range;
 
 pub use codec::Codec;
 pub use ranks::argsort_by_ranks;
+pub use scalar::Scalar;
 pub use simd::Key;
 use simd::KeySimd;
 pub use spread::{Packing, Spread};
@@ -31,6 +32,9 @@ pub use words::pack_words;
 use crate::runtime::Ptr;
 #[cfg(target_arch = "x86_64")]
 use crate::{SimdLevel, simd_level};
+
+/// The fewest keys that a split accepts. They fill two of its blocks at every width.
+pub const MIN_SPLIT_KEYS: usize = 512;
 
 /// The loops for keys of one size. Each runs on the calling thread.
 pub trait Sorter<K>: Sync {
@@ -54,8 +58,8 @@ pub trait Sorter<K>: Sync {
     /// `to`, and the others after them. Returns how many are less.
     ///
     /// # Safety
-    /// As for [`sort_elements`](Self::sort_elements). `len` must be at least 512, and `bound` must
-    /// not be `K::MIN`.
+    /// As for [`sort_elements`](Self::sort_elements). `len` must be at least [`MIN_SPLIT_KEYS`], and
+    /// `bound` must not be `K::MIN`.
     unsafe fn split_into(
         &self,
         codec: &Codec<K>,
@@ -111,12 +115,12 @@ impl<S: KeySimd> Sorter<S::Key> for S {
         len: usize,
         bound: S::Key,
     ) -> usize {
-        // SAFETY: the requirements are the same, and 512 keys fill enough vectors.
+        // SAFETY: the requirements are the same.
         unsafe { split::split_into(*self, codec, from, to, len, bound) }
     }
 
     unsafe fn split_in_place(&self, keys: Ptr, len: usize, bound: S::Key) -> usize {
-        // SAFETY: the requirements are the same, and 512 keys fill enough vectors.
+        // SAFETY: the requirements are the same.
         unsafe { split::split_in_place(*self, keys, len, bound) }
     }
 
@@ -142,7 +146,7 @@ macro_rules! sorter_function {
                     _ => {}
                 }
             }
-            &scalar::Scalar
+            &Scalar
         }
     };
 }
