@@ -69,7 +69,7 @@ fn for_each_row(
     len: usize,
     body: impl Fn(usize, usize) -> Result<()> + Sync,
 ) -> Result<()> {
-    if rows > 1 && shares_out_rows(rows, len) {
+    if rows > 1 && shares_out_rows(rows, len, num_threads()) {
         pool::try_ranges(rows, 32 * len, |mut range| range.try_for_each(|row| body(row, 1)))
     } else {
         (0..rows).try_for_each(|row| body(row, num_threads()))

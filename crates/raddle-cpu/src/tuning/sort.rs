@@ -1,7 +1,6 @@
 //! When sorting and searching change their method, and how they share work among threads.
 
 use super::caches;
-use crate::num_threads;
 
 /// Fewer keys than this are sorted on one thread.
 pub const MIN_PARALLEL_KEYS: usize = 32 << 10;
@@ -68,8 +67,8 @@ pub fn tasks_for(len: usize, threads: usize) -> usize {
 }
 
 /// Whether rows are better given to one thread each than each sorted by all threads.
-pub fn shares_out_rows(rows: usize, len: usize) -> bool {
-    len < MIN_PARALLEL_KEYS || rows >= (2 * num_threads()).min(len / (2 * MIN_TASK_KEYS))
+pub fn shares_out_rows(rows: usize, len: usize, threads: usize) -> bool {
+    len < MIN_PARALLEL_KEYS || rows >= (2 * threads).min(len / (2 * MIN_TASK_KEYS))
 }
 
 /// This many searches run in lockstep, so that their cache misses overlap.
