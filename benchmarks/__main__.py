@@ -9,12 +9,24 @@ import statistics
 from importlib.metadata import version
 from math import isnan
 
-import numpy as np
 import raddle as rd
 
-from benchmarks import cluster, index, kernel, latency, math, report, segment, small
-from benchmarks.harness import Measurement, duration, measure
+from benchmarks import (
+    backward,
+    cluster,
+    index,
+    kernel,
+    latency,
+    math,
+    memory,
+    order,
+    report,
+    segment,
+    small,
+)
+from benchmarks.harness import Measurement, duration, measure_job, mebibytes
 from benchmarks.programs import tables as programs
+from benchmarks.scaling import tables as scaling
 from benchmarks.sweep.primitives import PRIMITIVES
 from benchmarks.sweep.run import sweep
 
@@ -23,14 +35,18 @@ GROUPS = {
     "small": small.JOBS,
     "segment": segment.JOBS,
     "other-segments": segment.OTHER_SHAPES,
+    "memory": memory.JOBS,
     "math": math.JOBS,
     "other-math": math.OTHER_SHAPES,
+    "order": order.JOBS,
+    "other-order": order.OTHER_SHAPES,
     "kernel": kernel.JOBS,
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],
 }
 CHARTED = ("index", "segment", "math", "kernel")
 TABLES = {
+    "backward": backward.table,
     "latency": latency.table,
     "program-latency": programs.latency_table,
     "cluster": cluster.table,
@@ -45,10 +61,12 @@ def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
         "fastest peer": result.list_peers(shows_all),
         "ratio": f"{result.ratio:.2f}",
     }
-    if not isnan(result.limit):
-        row["time / copy"] = f"{result.ours / result.limit:.1f}"
+    if not result.is_tiny:
+        row["time / copy"] = "" if isnan(result.limit) else f"{result.ours / result.limit:.1f}"
         row["first call"] = duration(result.first_call)
-        row["peak MiB"] = f"{result.peak_bytes / 2**20:.0f}"
+        row["peak MiB"] = mebibytes(result.peak_bytes)
+        row["peer's MiB"] = mebibytes(min(result.peer_peaks.values()))
+        row["growth: time, memory"] = result.growth
     return row
 
 
@@ -76,8 +94,8 @@ def main() -> None:
     )
     parser.add_argument("--all-peers", action="store_true", help="show every peer's time")
     options = parser.parse_args()
-    names = options.names or [*GROUPS, *programs.GROUPS, *TABLES, "sweep"]
-    parts = [name for name in names if name not in {*GROUPS, *programs.GROUPS, *TABLES}]
+    names = options.names or [*GROUPS, *programs.GROUPS, *TABLES, "scaling", "sweep"]
+    parts = [name for name in names if name not in {*GROUPS, *programs.GROUPS, *TABLES, "scaling"}]
 
     print(f"{platform.machine()}, {rd.get_simd_level()}, {rd.get_num_threads()} threads")
     print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in PACKAGES))
@@ -85,7 +103,7 @@ def main() -> None:
         chosen = [
             job for job in jobs if group in names or any(part in job.__name__ for part in parts)
         ]
-        results = [measure(str(job.__doc__), job(np.random.default_rng(0))) for job in chosen]
+        results = [measure_job(job) for job in chosen]
         if results:
             print(f"\n{group}\n\n{summary(results, options.all_peers)}", flush=True)
         if group in names:
@@ -107,6 +125,10 @@ def main() -> None:
             text = report.markdown(table())
             print(f"\n{name}\n\n{text}", flush=True)
             report.record(name, text)
+    if "scaling" in names:
+        text = scaling.summary(scaling.measure_all(GROUPS, lambda group, job: True))
+        print(f"\nscaling\n\n{text}", flush=True)
+        report.record("scaling", text)
     swept = [name for name in PRIMITIVES if {"sweep", f"sweep:{name}"} & {*names}]
     if swept:
         text = sweep(swept)

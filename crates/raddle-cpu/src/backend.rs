@@ -1,8 +1,9 @@
 //! The [`Backend`] implementation: it forwards each primitive to the module that implements it.
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp,
-    MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Backend, Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan,
+    Input, Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce,
+    SegmentRows, Sort, View,
 };
 
 use crate::runtime::{self, Ptr};
@@ -17,6 +18,10 @@ impl Backend for Cpu {
 
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
         runtime::memory::allocate(bytes, zeroed)
+    }
+
+    fn allocate_for_scatter(&self, bytes: usize, writes: usize) -> Result<Buffer> {
+        runtime::memory::allocate_for_scatter(bytes, writes)
     }
 
     fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()> {
@@ -41,6 +46,7 @@ impl Backend for Cpu {
     }
 
     fn empty_cache(&self) {
+        runtime::scratch::clear();
         runtime::block_cache::clear();
     }
 
@@ -84,13 +90,15 @@ impl Backend for Cpu {
         after_equal: bool,
         out: &View,
     ) -> Result<()> {
-        sort::search_sorted(sorted, queries, after_equal, out.as_target()?);
-        Ok(())
+        sort::search_sorted(sorted, queries, after_equal, out.as_target()?)
+    }
+
+    fn is_in(&self, set: &View, queries: &View, out: &View) -> Result<()> {
+        sort::is_in(set, queries, out.as_target()?)
     }
 
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
-        matmul::matmul(a, b, out.as_target()?);
-        Ok(())
+        matmul::matmul(a, b, out.as_target()?)
     }
 
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
@@ -118,7 +126,7 @@ impl Backend for Cpu {
         gather::gather(plan, out.as_target()?)
     }
 
-    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()> {
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<Combine>) -> Result<()> {
         plan.base().as_target()?;
         scatter::scatter(plan, values, combine)
     }
@@ -159,6 +167,10 @@ impl Backend for Cpu {
     ) -> Result<()> {
         segments::scan(fold, values, segments, reverse, out.as_target()?);
         Ok(())
+    }
+
+    fn fused_segments(&self) -> Option<&dyn FusedSegments> {
+        Some(self)
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {

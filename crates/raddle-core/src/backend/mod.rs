@@ -2,13 +2,15 @@
 //! public function is built from. They take views of buffers, and the plans in [`plan`].
 
 pub mod buffer;
+pub mod fused;
 pub mod host_bytes;
 pub mod plan;
 pub mod view;
 
 use crate::{
-    Boundaries, Buffer, DType, Device, Fold, HostBytes, IndexPlan, Input, Item, MapOp, MaskPlan,
-    Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort, View,
+    Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
+    Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
+    Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -35,6 +37,11 @@ pub trait Backend: Send + Sync {
 
     /// New memory, aligned for any dtype. Unless `zeroed`, its bytes have arbitrary values.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Buffer>;
+
+    /// Zeroed memory of which the caller will write at most `writes` scattered elements.
+    fn allocate_for_scatter(&self, bytes: usize, _writes: usize) -> Result<Buffer> {
+        self.allocate(bytes, true)
+    }
 
     /// Copies host bytes into all of a C-contiguous view.
     fn upload(&self, bytes: HostBytes<'_>, to: &View) -> Result<()>;
@@ -68,11 +75,12 @@ pub trait Backend: Send + Sync {
     /// Writes cumulative sums or products to a C-contiguous view of any dtype but `bool` and the 16-bit floats.
     fn scan(&self, plan: &Scan<'_>, out: &View) -> Result<()>;
 
-    /// Sorts the rows of a matrix that is not empty into a new C-contiguous matrix.
+    /// Sorts the rows of an array that is not empty into a new C-contiguous array.
     fn sort(&self, plan: &Sort<'_>) -> Result<View>;
 
-    /// Finds the insertion point of each query in `sorted`, which is not empty: before any equal
-    /// elements, or after them. All views are C-contiguous, and the first two share a sortable dtype.
+    /// Finds the insertion point of each query in `sorted`, a vector of any stride that is not empty:
+    /// before any equal elements, or after them. The other views are C-contiguous, and the first two
+    /// share a sortable dtype.
     fn search_sorted(
         &self,
         sorted: &View,
@@ -80,6 +88,10 @@ pub trait Backend: Send + Sync {
         after_equal: bool,
         out: &View,
     ) -> Result<()>;
+
+    /// Writes to a `bool` view whether each query equals an element of `set`, which is not empty.
+    /// All views are C-contiguous, and the first two share a sortable dtype.
+    fn is_in(&self, set: &View, queries: &View, out: &View) -> Result<()>;
 
     /// Multiplies stacks of matrices into a C-contiguous view. The three views are not empty and have
     /// the same leading axes. They share a real or complex dtype of 32 bits or more, and their
@@ -110,16 +122,21 @@ pub trait Backend: Send + Sync {
     /// Writes `values`, broadcast to the plan's shape, as if one by one in C order. With
     /// `combine`, each value is combined with the target's element, in the dtype of `values`.
     /// Without it, `values` has the target's dtype. A bad index is reported before anything is written.
-    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<MapOp>) -> Result<()>;
+    fn scatter(&self, plan: &IndexPlan<'_>, values: &View, combine: Option<Combine>) -> Result<()>;
 
     /// Checks and copies boundaries. The inner error is the position of the first element that is
     /// negative, decreasing, or takes the total past `i64::MAX`.
     fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>>;
 
-    /// Groups rows by their ids, which are contiguous `int64` below `count`. Returns the number of
-    /// rows with each id, and the row numbers stably sorted by id, or `None` if the ids are already
-    /// sorted. Both results are `int64`.
+    /// Groups rows by their ids, which are contiguous `int32` or `int64` below `count`. Returns the
+    /// number of rows with each id, and the row numbers stably sorted by id, or `None` if the ids
+    /// are already sorted. Both results are `int64`.
     fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)>;
+
+    /// The device's fused segment primitives, if it has them.
+    fn fused_segments(&self) -> Option<&dyn FusedSegments> {
+        None
+    }
 
     /// Reduces each segment to a row of a C-contiguous view. An index that is out of bounds gives
     /// an error that does not say which index it was.
@@ -143,8 +160,9 @@ pub trait Backend: Send + Sync {
         out: &View,
     ) -> Result<()>;
 
-    /// Cumulative sums or products within each segment, strictly in order, and from the segment's
-    /// end if `reverse`. The dtype is not `bool` or a 16-bit float. Both views are C-contiguous.
+    /// Cumulative sums or products within each segment, in the order of
+    /// [`SCAN_BLOCK_ROWS`](crate::SCAN_BLOCK_ROWS), and from the segment's end if `reverse`. The
+    /// dtype is not `bool` or a 16-bit float. Both views are C-contiguous.
     fn segment_scan(
         &self,
         fold: Fold,

@@ -9,10 +9,7 @@ use crate::element::dispatch::without_sign;
 use crate::element::fold_op::{FoldOp, Product, Sum};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
-
-/// The number of runs that are scanned together. Each addition depends on the previous one, so
-/// interleaving independent runs hides its latency.
-const INTERLEAVED_RUNS: usize = 4;
+use crate::tuning::scan::INTERLEAVED_RUNS;
 
 /// `count` independent sequences ("runs") to scan, each of `rows` rows of `width` contiguous
 /// elements.
@@ -63,15 +60,17 @@ unsafe fn scan_blocks<T: Number, F: FoldOp>(runs: &ScanRuns) {
             in_registers::<T, F, INTERLEAVED_RUNS>(to, from, rows);
         }
         for run in interleaved..count {
-            let [to, from] =
-                [to, from].map(|grid| Grid { start: grid.at(run, 0), row: size, ..grid });
+            let to = Grid { start: to.at(run, 0), row: size, ..to };
+            let from = Grid { start: from.at(run, 0), row: size, ..from };
             match width {
                 1 => in_registers::<T, F, 1>(to, from, rows),
                 2 => in_registers::<T, F, 2>(to, from, rows),
                 3 => in_registers::<T, F, 3>(to, from, rows),
                 4 => in_registers::<T, F, 4>(to, from, rows),
                 _ => {
-                    to.start.copy_from(from.start, width * size_of::<T>());
+                    if to.start != from.start {
+                        to.start.copy_from(from.start, width * size_of::<T>());
+                    }
                     with_simd!(|_| for row in 1..rows {
                         let before = to.at(0, row - 1);
                         combine_rows::<T, T>(
@@ -92,15 +91,22 @@ unsafe fn scan_blocks<T: Number, F: FoldOp>(runs: &ScanRuns) {
 /// # Safety
 /// Both grids must have `N` rows of `len` elements of `T`. `len` must be at least one.
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "an iterator can force `totals` into memory")]
 unsafe fn in_registers<T: Number, F: FoldOp, const N: usize>(to: Grid, from: Grid, len: usize) {
     // SAFETY: every access has `line < N` and `nth < len`, which the caller guarantees to be valid.
     unsafe {
-        let read = |nth| std::array::from_fn::<T, N, _>(|line| from.at(line, nth).get(0));
-        let mut totals = read(0);
-        (0..N).for_each(|line| to.at(line, 0).set(0, totals[line]));
+        let mut totals = [from.start.get::<T>(0); N];
+        for line in 0..N {
+            totals[line] = from.at(line, 0).get(0);
+            to.at(line, 0).set(0, totals[line]);
+        }
         for nth in 1..len {
-            for (line, value) in read(nth).into_iter().enumerate() {
-                totals[line] = F::combine(totals[line], value);
+            // All the loads come first, because a store could delay a later load with a similar
+            // address.
+            for line in 0..N {
+                totals[line] = F::combine(totals[line], from.at(line, nth).get(0));
+            }
+            for line in 0..N {
                 to.at(line, nth).set(0, totals[line]);
             }
         }
@@ -115,6 +121,11 @@ unsafe fn carry<T: Number, F: FoldOp>(runs: &ScanRuns) {
     /// that repeats the carry.
     const FLAT: usize = 96;
     let ScanRuns { to, from, count, rows, width } = *runs;
+    // The order of the rows does not matter, so reversed rows are visited by rising address.
+    let to = match to.column {
+        ..0 => Grid { start: to.at(0, rows.saturating_sub(1)), column: -to.column, ..to },
+        _ => to,
+    };
     let is_flat = width <= FLAT / 2 && to.column == (width * size_of::<T>()) as isize;
     let copies = if is_flat { FLAT / width } else { 1 };
     let mut repeated = [false.cast::<T>(); FLAT];

@@ -3,24 +3,19 @@
 
 use std::ops::Range;
 
-use raddle_core::{Buffer, DType, PIECE_ROWS, Result, SegmentRows, Term, error};
+use raddle_core::{DType, PIECE_ROWS, Result, SegmentRows, Term, error};
 
+use super::schedule::panels;
 use crate::copy::{Grid, copy_grid};
-use crate::fold::segment_loops::{AHEAD_ROWS, NARROW, OVERSHOOT};
+use crate::fold::segment_loops::{NARROW, OVERSHOOT};
 use crate::map::cast::Cast;
-use crate::runtime::{Ptr, memory};
+use crate::runtime::Ptr;
+use crate::runtime::scratch::ThreadScratch;
 use crate::selection::{IndexReader, gather_rows};
-
-/// The most rows in a batch.
-const BATCH_ROWS: usize = 2048;
-/// The target size of buffered rows, so that they stay in the L1 cache. A batch exceeds it if one
-/// piece is larger.
-const BUFFER_BYTES: usize = 16 << 10;
-/// The maximum width of a panel (a range of columns processed together) when rows are read in
-/// place.
-const PANEL: usize = 1024;
-/// The maximum width of a panel when rows or their terms are buffered.
-const BUFFERED_PANEL: usize = 128;
+use crate::tuning::folds::AHEAD_ROWS;
+use crate::tuning::segments::{
+    BATCH_ROWS, BUFFER_BYTES, BUFFERED_PANEL, COLUMN_PANEL, COLUMN_ROWS, GATHER_COST, PANEL,
+};
 
 /// The input rows of a segment operation: all rows of a matrix, or the rows that gather indices
 /// select from it.
@@ -33,6 +28,8 @@ pub struct RowSource {
     indices: Option<IndexReader>,
     has_values: bool,
     has_term: bool,
+    /// Whether each column is a panel of its own, and is contiguous.
+    splits_columns: bool,
 }
 
 impl RowSource {
@@ -47,6 +44,7 @@ impl RowSource {
             indices: None,
             has_values: source.values.is_some(),
             has_term: source.term != Term::Value,
+            splits_columns: false,
         };
         let Some(values) = source.values else {
             assert!(rows.has_term, "there is nothing to read");
@@ -59,6 +57,13 @@ impl RowSource {
         rows.count = source.indices.map_or(len, |indices| indices.size());
         rows.indices =
             source.indices.map(|indices| IndexReader::new(indices, indices.shape(), len, row));
+        // Integers give the same result in any order, so their columns need not be transposed.
+        rows.splits_columns = accumulator.is_integer()
+            && !rows.has_term
+            && rows.indices.is_none()
+            && row == rows.dtype.size() as isize
+            && rows.count >= BATCH_ROWS
+            && rows.count / COLUMN_ROWS >= source.segments.count();
         rows
     }
 
@@ -69,35 +74,40 @@ impl RowSource {
     /// Estimates the cost of one row, as bytes of memory traffic.
     pub fn row_cost(&self) -> usize {
         ((self.width * self.dtype.size()) << u8::from(self.has_term))
-            + if self.indices.is_some() { 32 } else { 0 }
+            + if self.indices.is_some() { GATHER_COST } else { 0 }
     }
 
     fn has_contiguous_rows(&self) -> bool {
-        self.grid.column == self.dtype.size() as isize
+        self.splits_columns || self.grid.column == self.dtype.size() as isize
     }
 
-    fn is_packed(&self) -> bool {
+    /// Whether the rows of a panel of `width` columns follow one another with no gaps.
+    fn is_packed(&self, width: usize) -> bool {
         self.indices.is_none()
             && self.has_contiguous_rows()
-            && self.grid.row == (self.width * self.dtype.size()) as isize
+            && self.grid.row == (width * self.dtype.size()) as isize
     }
 
-    fn needs_buffer(&self) -> bool {
+    fn needs_buffer(&self, width: usize) -> bool {
         self.dtype != self.accumulator
             || !self.has_contiguous_rows()
-            || self.width <= NARROW && !self.is_packed()
+            || width <= NARROW && !self.is_packed(width)
     }
 
-    /// Splits the columns into panels of nearly equal width, so that no panel of a wide row is
-    /// narrow.
+    /// Splits the columns into the panels that suit their layout.
     pub fn panels(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + use<> {
-        let width = self.width;
-        let count = width.div_ceil(if self.needs_buffer() || self.has_term {
+        let is_by_columns = self.indices.is_none()
+            && self.grid.row.unsigned_abs() < self.grid.column.unsigned_abs();
+        let most_columns = if self.splits_columns {
+            1
+        } else if is_by_columns && self.count > PIECE_ROWS {
+            COLUMN_PANEL
+        } else if self.needs_buffer(self.width) || self.has_term {
             BUFFERED_PANEL
         } else {
             PANEL
-        });
-        (0..count).map(move |nth| nth * width / count..(nth + 1) * width / count)
+        };
+        panels(self.width, most_columns)
     }
 }
 
@@ -116,27 +126,25 @@ pub struct RowLoader<'a> {
     raw: Ptr,
     /// Holds contiguous rows in the accumulator's dtype.
     buffer: Ptr,
-    _scratch: Buffer,
+    _scratch: ThreadScratch,
 }
 
 impl<'a> RowLoader<'a> {
     pub fn new(rows: &'a RowSource, columns: Range<usize>) -> Result<Self> {
         let width = columns.len();
         let row_bytes = width * rows.accumulator.size();
-        let uses_buffer = rows.needs_buffer() || width <= NARROW;
+        let uses_buffer = rows.needs_buffer(width) || width <= NARROW;
         let batch_rows =
             if uses_buffer || rows.has_term { BUFFER_BYTES / row_bytes } else { BATCH_ROWS };
         let capacity = batch_rows.max(PIECE_ROWS).min(rows.count);
         let cast = Cast::if_needed(rows.dtype, rows.accumulator);
-        // Allocate only the parts that are needed, because small blocks are much faster to
-        // allocate.
         let has_offsets = width > NARROW || rows.indices.is_some();
         let offset_bytes =
             if has_offsets { (8 * (capacity + AHEAD_ROWS)).next_multiple_of(64) } else { 0 };
         let buffer_bytes = if uses_buffer { capacity * row_bytes + 8 * OVERSHOOT } else { 0 };
         let raw_bytes = cast.map_or(0, |_| capacity * width * rows.dtype.size());
-        let scratch = memory::allocate(offset_bytes + buffer_bytes + raw_bytes, false)?;
-        let offsets = Ptr::start(&scratch);
+        let scratch = ThreadScratch::new(offset_bytes + buffer_bytes + raw_bytes)?;
+        let offsets = scratch.ptr();
         Ok(Self {
             rows,
             grid: Grid { start: rows.grid.at(0, columns.start), ..rows.grid },
@@ -163,7 +171,7 @@ impl<'a> RowLoader<'a> {
         if !rows.has_values {
             return Some((Ptr::NULL, Ptr::NULL));
         }
-        if !rows.needs_buffer() {
+        if !rows.needs_buffer(self.width) {
             if self.width > NARROW {
                 return self.locate(range, AHEAD_ROWS).then_some((self.grid.start, self.offsets));
             }
@@ -198,7 +206,7 @@ impl<'a> RowLoader<'a> {
             // SAFETY: `locate` has bounds-checked the rows' offsets, and the scratch has room for
             // `count` rows.
             unsafe { gather_rows(size, packed, self.grid, self.offsets, count, self.width) };
-        } else if self.cast.is_some() && rows.is_packed() && self.width == rows.width {
+        } else if self.cast.is_some() && rows.is_packed(self.width) {
             packed = from;
         } else {
             // SAFETY: `try_load` asserted that the rows exist and that the scratch has room for

@@ -46,6 +46,62 @@ pub fn is_numpy_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     object.is_instance(imported!(object.py(), "numpy", "generic")?)
 }
 
+/// The memory of an array, as raw parts.
+pub struct RawArray<'a> {
+    pub data: *const u8,
+    pub dtype: DType,
+    pub shape: &'a [usize],
+    pub strides: &'a [isize],
+}
+
+/// Reads the memory of many NumPy arrays, without making a raddle array of each.
+#[derive(Default)]
+pub struct RawReader<'py> {
+    /// The dtype object that was read last, and its dtype if raddle can use that as it is.
+    last: Option<(Bound<'py, PyAny>, Option<DType>)>,
+}
+
+impl<'py> RawReader<'py> {
+    /// Returns `None` unless `object` is exactly an ndarray with at least one axis, and has a dtype
+    /// of raddle's in native byte order.
+    ///
+    /// # Safety
+    /// No Python code may run while the result is in use, because it could reshape the array.
+    pub unsafe fn read<'a>(
+        &mut self,
+        object: &'a Bound<'py, PyAny>,
+    ) -> PyResult<Option<RawArray<'a>>> {
+        if !is_exact_ndarray(object)? {
+            return Ok(None);
+        }
+        let fields = object.as_ptr().cast::<NdArray>();
+        // SAFETY: the object is an ndarray, so `descr` points to a live dtype object.
+        unsafe {
+            if self.last.as_ref().is_none_or(|(descr, _)| descr.as_ptr() != (*fields).descr) {
+                let descr = Bound::from_borrowed_ptr(object.py(), (*fields).descr);
+                let native = read_descriptor(&descr).ok().filter(|&(_, is_swapped)| !is_swapped);
+                self.last = Some((descr, native.map(|(dtype, _)| dtype)));
+            }
+        }
+        // SAFETY: the object is an ndarray, and the caller keeps it from changing.
+        let fields = unsafe { &*fields };
+        let known = self
+            .last
+            .as_ref()
+            .filter(|(descr, _)| descr.as_ptr() == fields.descr && fields.ndim > 0);
+        Ok(known.and_then(|&(_, dtype)| dtype).map(|dtype| {
+            // SAFETY: an ndarray has a length and a stride for each axis.
+            let (shape, strides) = unsafe {
+                (
+                    std::slice::from_raw_parts(fields.shape, fields.ndim as usize),
+                    std::slice::from_raw_parts(fields.strides, fields.ndim as usize),
+                )
+            };
+            RawArray { data: fields.data, dtype, shape, strides }
+        }))
+    }
+}
+
 /// Calls `numpy.asarray`. With `must_share`, an object that would have to be copied is an error.
 pub fn to_ndarray<'py>(
     object: &Bound<'py, PyAny>,
@@ -109,10 +165,7 @@ impl<'py> Imported<'py> {
     /// Returns whether two elements of the other library's array may share memory.
     pub fn may_overlap_itself(&self) -> Result<bool> {
         let Some(original) = self.original() else { return Ok(self.array.may_overlap_itself()) };
-        // Check a uint8 view of the original, which can be shared whatever its alignment or order.
-        let py = original.py();
-        let elements = original.get_item((PyEllipsis::get(py), py.None()))?;
-        Self::from_ndarray(elements.invoke_method("view", ("uint8",))?)?.may_overlap_itself()
+        Ok(share_bytes(original)?.may_overlap_itself())
     }
 
     /// Returns the array to a caller that will not call [`write_back`](Self::write_back). A copy is
@@ -128,14 +181,22 @@ impl<'py> Imported<'py> {
     }
 }
 
-/// Describes a NumPy array that must be copied, because raddle's loops cannot use its memory.
-struct Unshareable {
-    dtype: DType,
-    writeable: bool,
-    is_swapped: bool,
+/// Returns a `uint8` view with each element's bytes along a new last axis. Bytes can be shared
+/// whatever the elements' alignment or byte order.
+pub(super) fn share_bytes(ndarray: &Bound<'_, PyAny>) -> Result<Array> {
+    let py = ndarray.py();
+    let elements = ndarray.get_item((PyEllipsis::get(py), py.None()))?;
+    Ok(Imported::from_ndarray(elements.invoke_method("view", ("uint8",))?)?.array)
 }
 
-fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, Unshareable>> {
+/// Describes a NumPy array that must be copied, because raddle's loops cannot use its memory.
+pub(super) struct Unshareable {
+    pub dtype: DType,
+    writeable: bool,
+    pub is_swapped: bool,
+}
+
+pub(super) fn share(ndarray: &Bound<'_, PyAny>) -> Result<std::result::Result<Array, Unshareable>> {
     ensure!(is_ndarray(ndarray)?, Type, "{} did not give a NumPy array", ndarray.get_type());
     let exporter = exporter_of(ndarray)?;
     let fields = ndarray.as_ptr().cast::<NdArray>();
