@@ -159,11 +159,12 @@ def _power(base: Node, exponent: Node) -> Node:
     if base.dtype.is_float:
         if known == 0.5:
             return emit(ops.SQRT, base)
-        if known in (-1, -2):
-            return emit(ops.DIVIDE, 1, emit(ops.MULTIPLY, base, base) if known == -2 else base)
+        if known in range(-ops.MAX_MULTIPLIED_POWER, 0):
+            # Inverting first keeps a tiny result from becoming 0 through an infinite divisor.
+            return _power(emit(ops.DIVIDE, 1, base), graph().constant(-(known or 0), base.dtype))
         if isinstance(base, nodes.Constant) and base.value == 2:
             return emit(ops.TABLE["exp2"], exponent)
-        if known not in range(5):
+        if known not in range(ops.MAX_MULTIPLIED_POWER + 1):
             return emit(ops.POW, base, exponent)
     elif exponent.dtype.is_signed:
         is_natural = emit(ops.LESS_EQUAL, 0, exponent)
