@@ -6,6 +6,7 @@ Running a whole group also updates that group's table and chart in docs/.
 import argparse
 import platform
 import statistics
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from math import isnan
 
@@ -24,13 +25,13 @@ from benchmarks import (
     segment,
     small,
 )
-from benchmarks.harness import Measurement, duration, measure_job, mebibytes
+from benchmarks.harness import Job, Measurement, duration, measure_job, mebibytes
 from benchmarks.programs import tables as programs
 from benchmarks.scaling import tables as scaling
 from benchmarks.sweep.primitives import PRIMITIVES
 from benchmarks.sweep.run import sweep
 
-GROUPS = {
+GROUPS: dict[str, Sequence[Callable[..., Job]]] = {
     "index": index.JOBS,
     "small": small.JOBS,
     "segment": segment.JOBS,

@@ -86,7 +86,7 @@ def measure(primitive: Primitive, case: Case, base: Case, with_torch: bool) -> T
         raise AssertionError(f"{primitive.label}, {case}: NumPy disagrees with raddle")
     del answer, expected, twin
 
-    numpys = [functools.partial(primitive.numpy[0], *operands)]
+    numpys: list[Call] = [functools.partial(primitive.numpy[0], *operands)]
     numpys += applicable(primitive.numpy[1:], lambda: operands)
     torches = applicable(
         primitive.torch if with_torch else [], lambda: [*map(torch.from_numpy, operands)]

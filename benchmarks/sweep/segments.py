@@ -13,7 +13,7 @@ from benchmarks.sweep.primitive import SMALLER_BASE, Implementation, Primitive
 GROUPED = REALS | GROUPS
 # NumPy adds float16 values in float16, so its results are not comparable.
 SUMMED = GROUPED | {"dtype": [*(own for own in REALS["dtype"] if own != "float16"), "complex128"]}
-DIFFERENTIABLE = GROUPED | {"dtype": ["float32", "float64"], "size": [10**2, 10**4, 10**6, 10**7]}
+DIFFERENTIABLE = GROUPED | {"dtype": ["float32", "float64"]}
 # A Python loop over the groups can only win if there are few of them.
 MOST_LOOPED_GROUPS = 2000
 
