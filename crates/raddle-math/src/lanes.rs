@@ -4,7 +4,7 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
-use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask};
+use fearless_simd::{Bytes, Select, Simd, SimdBase, SimdFloat, SimdMask};
 
 use crate::vector::Real;
 
@@ -82,8 +82,9 @@ impl<S: Simd, V: SimdFloat<S, Element: Real>> Lanes<S> for V {
         splat(simd: S, value: Self::Element) -> V = SimdBase::splat(simd, value);
         token(self) -> S = fearless_simd::ExtractToken::token(&self);
         as_mut_slice(&mut self) -> &mut [Self::Element] = SimdBase::as_mut_slice(self);
-        to_bits(self) -> Self::Bits = SimdFloat::to_bits(self);
-        from_bits(bits: Self::Bits) -> V = SimdFloat::from_bits(bits);
+        // Unlike the library's `to_bits` and `from_bits`, `bitcast` is always inlined.
+        to_bits(self) -> Self::Bits = Bytes::bitcast(self);
+        from_bits(bits: Self::Bits) -> V = Bytes::bitcast(bits);
         bits_eq(a: Self::Bits, b: Self::Bits) -> Self::Mask = SimdBase::simd_eq(a, b);
         mul_add_precise(self, factor: V, term: V) -> V = SimdFloat::mul_add_precise(self, factor, term);
         abs(self) -> V = SimdBase::abs(self);
