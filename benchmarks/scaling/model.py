@@ -61,7 +61,7 @@ def record(call: Callable[[], object], threads: int) -> Trace:
 
 def median_traces(call: Callable[[], object], thread_counts: list[int]) -> list[Trace]:
     """Returns a trace for each thread count, in which each time is the median of several calls."""
-    # The counts alternate, so that a change in the machine's speed affects them all. The first round
+    # The counts alternate, so that a change in the machine's speed affects all. The first round
     # only warms the caches.
     rounds = [[record(call, threads) for threads in thread_counts] for _ in range(1 + REPEATS)]
     clock = min(timeit.repeat(time.thread_time, number=100, repeat=5)) / 100

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import raddle as rd
-from raddle._raddle import _allow_avx512_extensions, _has_avx512_extensions
+from raddle._raddle import _allow_avx512_extensions, _has_avx512_extensions, _record_tasks
 
 SIZE = 600_000
 CASES = {}
@@ -205,6 +205,7 @@ def test_the_thread_count_changes_no_bit(rng, name):
             rd.set_num_threads(threads)
             is_same = bits(call) == expected
             assert is_same, f"{label} differs on {threads} threads"
+        assert _record_tasks(call), f"{label} is too small to use threads"
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -10,9 +10,7 @@ use super::monitor::{LaunchMonitor, POLL_ITERATIONS, STOPPED};
 use crate::runtime::interrupt::uninterrupted;
 use crate::runtime::{LINE, Ptr, memory, pool};
 use crate::sort::{LIST_PADDING, argsort_list};
-
-/// The most work, in the pool's units, that is submitted to the pool at once.
-const CHUNK_COST: usize = 1 << 32;
+use crate::tuning::kernels::CHUNK_COST;
 
 /// The compiler's description of the machine code that it generated.
 #[derive(Clone, Copy, Debug)]
