@@ -75,8 +75,7 @@ impl Backend for Cpu {
     }
 
     fn scan(&self, job: &Scan<'_>, out: &View) -> Result<()> {
-        scan::scan(job, out.as_target()?);
-        Ok(())
+        scan::scan(job, out.as_target()?)
     }
 
     fn sort(&self, job: &Sort<'_>) -> Result<View> {
@@ -165,8 +164,7 @@ impl Backend for Cpu {
         reverse: bool,
         out: &View,
     ) -> Result<()> {
-        segments::scan(fold, values, segments, reverse, out.as_target()?);
-        Ok(())
+        segments::scan(fold, values, segments, reverse, out.as_target()?)
     }
 
     fn fused_segments(&self) -> Option<&dyn FusedSegments> {

@@ -1,6 +1,6 @@
 //! Cumulative sums and products along the middle axis of an array of shape `[outer, len, width]`.
 
-use raddle_core::{Scan, View};
+use raddle_core::{Result, Scan, View};
 
 use super::loops::ScanLoops;
 use super::parallel::Panels;
@@ -9,7 +9,7 @@ use crate::runtime::pool;
 use crate::tuning::scan::{INTERLEAVED_RUNS, span_bytes};
 
 /// Writes the cumulative sum or product of `job.values` to `out`.
-pub fn scan(job: &Scan<'_>, out: &View) {
+pub fn scan(job: &Scan<'_>, out: &View) -> Result<()> {
     let (&[outer, len, width], size) = (out.shape(), out.dtype().size()) else {
         panic!("a scan is planned on three axes")
     };
@@ -34,11 +34,12 @@ pub fn scan(job: &Scan<'_>, out: &View) {
 
     if len > block {
         // SAFETY: the scans tile the output.
-        unsafe { scanner.run((0..spans).map(span).collect()) };
+        unsafe { scanner.run((0..spans).map(span).collect()) }
     } else {
         pool::for_ranges(spans, 4 * per_span * len * panels.widest() * size, |spans| {
             // SAFETY: the span lies inside the output, and no other task writes it.
             spans.for_each(|nth| unsafe { scanner.scan_blocks(&span(nth)) });
         });
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The array has the shape `[outer, len, width]`, and the scan runs along `len`, which is split
 //! into blocks. Each block is scanned on its own, and then combined with its *carry*: the final row
-//! of the previous block.
+//! of the previous block. The *ends* of a span are the last rows of its whole blocks.
 
 use std::ops::Range;
 
@@ -40,6 +40,10 @@ impl Span {
         self.outer.len() * self.rows.len() * self.columns.len()
     }
 
+    pub fn whole_blocks(&self) -> usize {
+        self.rows.len() / self.block
+    }
+
     /// Splits the span into spans of whole blocks that fit in the cache, for elements of `size`
     /// bytes.
     pub fn split(&self, size: usize) -> impl Iterator<Item = Self> {
@@ -70,16 +74,24 @@ impl Span {
 }
 
 impl Scanner<'_> {
+    /// Returns the span's ends in the output.
+    pub fn ends(&self, span: &Span) -> Grid {
+        let grid = span.grid_in(self.out, span.rows.start + span.block - 1);
+        let column = self.out.dtype().size() as isize;
+        Grid { start: grid.start, row: grid.column * span.block as isize, column }
+    }
+
     /// Computes the span's final values.
     ///
     /// # Safety
-    /// The requirements of all three steps apply.
+    /// The requirements of all three steps apply, with the ends in the output.
     pub unsafe fn complete(&self, span: &Span) {
+        let ends = self.ends(span);
         // SAFETY: the requirements are the same.
         unsafe {
             self.scan_blocks(span);
-            self.link_blocks(span);
-            self.add_carries(span);
+            self.link_blocks(span, ends);
+            self.add_carries(span, ends);
         }
     }
 
@@ -119,20 +131,18 @@ impl Scanner<'_> {
         }
     }
 
-    /// The second step: makes the last row of each whole block final, by scanning just those rows.
+    /// The second step: makes the ends final, by scanning just those rows.
     ///
     /// # Safety
-    /// The requirements of [`scan_blocks`](Self::scan_blocks) apply. If the span `continues`, no
-    /// other thread may be using the row before it.
-    pub unsafe fn link_blocks(&self, span: &Span) {
-        let rows = span.rows.len() / span.block + usize::from(span.continues);
+    /// `ends` must have the span's ends, after the previous span's last end if the span `continues`.
+    /// No other thread may be using those rows.
+    pub unsafe fn link_blocks(&self, span: &Span, ends: Grid) {
+        let rows = span.whole_blocks() + usize::from(span.continues);
         if rows > 1 {
-            let first_end = span.rows.start + if span.continues { 0 } else { span.block };
-            let grid = span.grid_in(self.out, first_end - 1);
-            let ends = Grid { column: grid.column * span.block as isize, ..grid };
+            let start = ends.start.offset(if span.continues { -ends.row } else { 0 });
+            let ends = Grid { start, row: 0, column: ends.row };
             let runs = ScanRuns { to: ends, from: ends, count: 1, rows, width: span.columns.len() };
-            // SAFETY: these are the last rows of the span's whole blocks, after the row before the
-            // span if it continues a scan.
+            // SAFETY: the caller guarantees these rows.
             unsafe { (self.loops.scan_blocks)(&runs) };
         }
     }
@@ -140,14 +150,16 @@ impl Scanner<'_> {
     /// The third step: combines the other rows of each block with the block's carry.
     ///
     /// # Safety
-    /// The requirements of [`scan_blocks`](Self::scan_blocks) apply. If the span `continues`, no
-    /// other thread may be writing the row before it.
-    pub unsafe fn add_carries(&self, span: &Span) {
-        for start in span.rows.clone().step_by(span.block).skip(usize::from(!span.continues)) {
-            let rows = (span.block - 1).min(span.rows.end - start);
-            let [to, from] = [start, start - 1].map(|row| span.grid_in(self.out, row));
+    /// The requirements of [`scan_blocks`](Self::scan_blocks) apply. `ends` must have the rows that
+    /// [`link_blocks`](Self::link_blocks) needs, and no other thread may be writing them.
+    pub unsafe fn add_carries(&self, span: &Span, ends: Grid) {
+        for block in usize::from(!span.continues)..span.rows.len().div_ceil(span.block) {
+            let start = span.rows.start + block * span.block;
+            let (to, rows) =
+                (span.grid_in(self.out, start), (span.block - 1).min(span.rows.end - start));
+            let from = Grid { start: ends.at(block, 0).offset(-ends.row), ..to };
             let runs = ScanRuns { to, from, count: 1, rows, width: span.columns.len() };
-            // SAFETY: the rows lie inside the span, and the row before them belongs to the scan.
+            // SAFETY: the rows lie inside the span, and the caller guarantees the previous end.
             unsafe { (self.loops.carry)(&runs) };
         }
     }

@@ -1,6 +1,6 @@
 //! Cumulative sums and products within each segment, in the order of [`SCAN_BLOCK_ROWS`].
 
-use raddle_core::{Fold, Layout, PIECE_ROWS, SCAN_BLOCK_ROWS, SegmentPlan, View};
+use raddle_core::{Fold, Layout, PIECE_ROWS, Result, SCAN_BLOCK_ROWS, SegmentPlan, View};
 
 use super::plan::{long_ids, offsets};
 use super::schedule::partition_point;
@@ -10,7 +10,13 @@ use crate::scan::loops::{ScanLoops, ScanRuns};
 use crate::scan::{Panels, Scanner, Span};
 use crate::tuning::scan::round_bytes;
 
-pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, out: &View) {
+pub fn scan(
+    fold: Fold,
+    values: &View,
+    segments: &SegmentPlan,
+    reverse: bool,
+    out: &View,
+) -> Result<()> {
     assert!(values.is_c_contiguous() && out.is_c_contiguous() && values.dtype() == out.dtype());
     assert!(
         values.shape() == out.shape() && values.shape()[0] == segments.rows() && out.size() > 0
@@ -43,7 +49,7 @@ pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, ou
     let long = long_ids(segments).iter().map(rows_of).filter(|rows| rows.len() > most_rows);
     let long: Vec<_> = long.collect();
     if long.is_empty() {
-        return;
+        return Ok(());
     }
     // A reverse scan is a forward scan of views whose rows are reversed.
     let all = segments.rows();
@@ -69,5 +75,5 @@ pub fn scan(fold: Fold, values: &View, segments: &SegmentPlan, reverse: bool, ou
         })
     });
     // SAFETY: the segments lie inside the output, and neither they nor the panels overlap.
-    unsafe { Scanner { values: &values, out: &out, loops }.run(scans.collect()) };
+    unsafe { Scanner { values: &values, out: &out, loops }.run(scans.collect()) }
 }

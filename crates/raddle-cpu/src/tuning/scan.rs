@@ -9,6 +9,8 @@ pub const PANEL_BYTES: Range<usize> = 512..4 << 10;
 /// The number of runs that are scanned together. Each addition depends on the previous one, so
 /// interleaving independent runs hides its latency.
 pub const INTERLEAVED_RUNS: usize = 4;
+/// The fewest rows in a block of integers. A parallel scan keeps a copy of one row of each block.
+pub const MIN_INTEGER_BLOCK: usize = 32;
 /// A scan is divided among threads if it is more than this fraction of one thread's share.
 pub const SCANS_PER_THREAD: usize = 4;
 
