@@ -1,7 +1,8 @@
 //! Exact remainders, and Python's `//` and `%`.
 
 use crate::lanes::{LaneMask, Lanes};
-use crate::vector::{Real, Vector};
+use crate::real::Real;
+use crate::vector::Vector;
 
 #[inline(always)]
 pub fn fmod<S, T: Real, V: Lanes<S, Element = T>>(a: V, b: V) -> V {

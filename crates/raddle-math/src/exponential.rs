@@ -4,7 +4,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use crate::fits;
 use crate::lanes::{LaneMask, Lanes};
-use crate::vector::{Real, Vector};
+use crate::real::Real;
+use crate::vector::Vector;
 
 /// Splits exp(x) into a factor near one and a power of two. Returns the factor, and the exponent
 /// plus [`Vector::rounder`], which holds the exponent in its low bits.

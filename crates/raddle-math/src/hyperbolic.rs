@@ -6,7 +6,8 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use crate::lanes::Lanes;
-use crate::vector::{Real, Vector};
+use crate::real::Real;
+use crate::vector::Vector;
 
 /// The Taylor series of (cosh(r) - 1) / r², in powers of r².
 const EVEN: [f64; 6] = [1. / 2., 1. / 24., 1. / 720., 1. / 40320., 1. / 3628800., 1. / 479001600.];

@@ -6,7 +6,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use fearless_simd::{Bytes, Select, Simd, SimdBase, SimdFloat, SimdMask};
 
-use crate::vector::Real;
+use crate::real::Real;
 
 /// A SIMD vector of `f32` or `f64`, on the instruction set whose token is `S`. Each method has the
 /// meaning of `fearless_simd`'s method of the same name.

@@ -3,7 +3,8 @@
 use crate::exponential::normal_exp;
 use crate::fits::{ERF_FAR_32, ERF_FAR_64, ERFC_AT_SPLIT};
 use crate::lanes::{LaneMask, Lanes};
-use crate::vector::{Real, Vector};
+use crate::real::Real;
+use crate::vector::Vector;
 
 #[inline(always)]
 pub fn erf<S, T: Real, V: Lanes<S, Element = T>>(x: V) -> V {

@@ -1,8 +1,6 @@
 //! The tiles of copies and elementwise calls. Their sizes are constants because they are the sizes
 //! of buffers, and suit a first-level cache of 32 KiB or more.
 
-use crate::runtime::LINE;
-
 /// The tile of a copy between layouts.
 pub const COPY_TILE_BYTES: usize = 32 << 10;
 /// The tile of each operand of an elementwise call.
@@ -13,7 +11,7 @@ pub const SMALL_TILE: usize = 256;
 /// copied to a scratch tile.
 pub const LONG_ROW: usize = 32;
 /// The bytes that a copy stores past the cache between two prefetches of its next tile.
-pub const COPY_SLICE_BYTES: usize = 4 * LINE;
+pub const COPY_SLICE_BYTES: usize = 256;
 /// The bytes that an elementwise call computes before it stores them past the cache.
 pub const MAP_SLICE_BYTES: usize = 512;
 /// How far ahead a strided copy prefetches its source.
