@@ -82,8 +82,11 @@ impl Block {
     /// The three rectangles must be valid and not empty, and `scratch` must be valid. The elements
     /// must be floats of `real_size` bytes, which is 4 or 8, or pairs of those if `is_complex`.
     pub unsafe fn multiply(&self, real_size: usize) {
+        // A row that fits in an AVX2 vector gains nothing from a wider one.
         #[cfg(target_arch = "x86_64")]
-        if crate::simd_level() == crate::SimdLevel::Avx512 {
+        if crate::simd_level() == crate::SimdLevel::Avx512
+            && self.columns * self.out.column as usize > 32
+        {
             let simd = raddle_math::Avx512Base::new().expect("it is the level in use");
             return simd.vectorize(
                 #[inline(always)]

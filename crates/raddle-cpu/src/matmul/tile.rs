@@ -62,7 +62,7 @@ impl Tile {
             }
         }
 
-        if self.rows < TILE_ROWS || self.row_bytes < size_of::<[V; VECTORS]>() {
+        if self.row_bytes < size_of::<[V; VECTORS]>() {
             // The copy lets `sums` stay in registers, since its own address is never taken.
             let spilled = sums;
             let from = Grid::packed(Ptr::to(&spilled), 1, size_of::<[V; VECTORS]>());
@@ -72,9 +72,12 @@ impl Tile {
             };
         }
         for row in 0..TILE_ROWS {
+            if row == self.rows {
+                break;
+            }
             for nth in 0..VECTORS {
                 let (to, sum) = (self.out.at(row, 0), sums[row][nth]);
-                // SAFETY: the tile is whole, so `out` has this vector.
+                // SAFETY: the rows are whole, so `out` has this vector.
                 unsafe { to.set(nth, if self.adds { to.read::<V>(nth) + sum } else { sum }) };
             }
         }
