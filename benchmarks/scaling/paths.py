@@ -30,7 +30,12 @@ def calls() -> Iterator[tuple[str, Call]]:
     yield "`add.at`, 128k rows of 128 into 20k", lambda: rd.add.at(table, row_ids, rows)
 
     ids = rd.asarray(rng.integers(0, M, 4 * M, np.int32))
-    yield "`Segments.from_ids`, 4M rows in 1M groups", lambda: rd.Segments.from_ids(ids, M)
+    # Reading the lengths makes `from_ids` sort the rows, which a sum of a vector does not.
+    yield "`Segments.from_ids`, 4M rows in 1M groups", lambda: rd.Segments.from_ids(ids, M).lengths
+    yield (
+        "`from_ids` and a sum of the same",
+        lambda: rd.segment_reduce(values, rd.Segments.from_ids(ids, M), "sum"),
+    )
     yield "stable `argsort`, 4M float32", lambda: rd.argsort(values)
     yield "`unique_inverse`, 4M int32", lambda: rd.unique_inverse(ids)
     yield "`sort`, 16M float32", lambda: rd.sort(x)

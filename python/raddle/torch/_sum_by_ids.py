@@ -17,8 +17,10 @@ from raddle.torch._groups import fake_count
 from raddle.torch._memory import as_array, write_into
 from raddle.torch._registration import differentiate_by, operator
 
-# Rows that need a cast, or whose groups are long, are added in blocks of at least this many.
+# Rows are added in blocks of about this many, which bounds the memory of casts and partitions.
 _BLOCK_ROWS = 1 << 17
+# The length of a piece in a segment sum. A longer group needs more than one running total.
+_SHORT_ROWS = 256
 
 
 def _total_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -53,15 +55,14 @@ def sum_by_ids(values: Tensor, ids: Tensor, groups: Tensor | None) -> Tensor:
 def _store_sums(totals: rd.Array, values: rd.Array, ids: rd.Array) -> None:
     if totals.size == 0:
         return
-    step = max(_BLOCK_ROWS, len(totals))
-    blocks = [slice(first, first + step) for first in range(0, len(ids), step)]
     if totals.dtype.kind in "iu" or _are_groups_short(ids, len(totals), scratch=totals):
         totals.fill(0)
-        for block in [slice(None)] if values.dtype == totals.dtype else blocks:
+        for block in _blocks(len(ids), _BLOCK_ROWS * rd.get_num_threads() // 2):
             rd.add.at(totals, ids[block], values[block])
         return
     # One running total would lose the precision of a long group, so add up blocks in float64.
     wide = rd.zeros_like(totals, dtype=rd.result_type(totals, rd.float64))
+    blocks = _blocks(len(ids), max(_BLOCK_ROWS, len(totals)))
     if wide.dtype != totals.dtype:
         for block in blocks:
             rd.add.at(wide, ids[block], values[block])
@@ -73,15 +74,22 @@ def _store_sums(totals: rd.Array, values: rd.Array, ids: rd.Array) -> None:
     totals[...] = wide
 
 
+def _blocks(rows: int, step: int) -> list[slice]:
+    return [slice(first, first + step) for first in range(0, rows, step)]
+
+
 def _are_groups_short(ids: rd.Array, count: int, scratch: rd.Array) -> bool:
-    """Whether every group has fewer than 256 rows, the length of a piece in a segment sum."""
-    if not 256 <= len(ids) < 256 * count:
-        return len(ids) < 256
-    # Counts of one byte add up to the number of rows unless one of them has overflowed.
+    """Whether no group has many more than ``_SHORT_ROWS`` rows, to judge by a fixed sample."""
+    if not _SHORT_ROWS <= len(ids) < _SHORT_ROWS * count:
+        return len(ids) < _SHORT_ROWS
+    thinning = 16 if len(ids) > _BLOCK_ROWS else 1
+    if thinning > 1:
+        ids = ids[: len(ids) // 1024 * 1024].reshape(-1, 1024)[:, : 1024 // thinning]
     counts = scratch.reshape(-1).view(rd.uint8)[:count]
     counts.fill(0)
     rd.add.at(counts, ids, 1)
-    return int(counts.sum()) == len(ids)
+    # Counts of one byte add up to the number of ids unless one of them has overflowed.
+    return int(counts.sum()) == ids.size and int(counts.max()) < _SHORT_ROWS // thinning
 
 
 def _save(ctx: Any, result: Tensor, values: Tensor, ids: Tensor, groups: Tensor | None) -> None:

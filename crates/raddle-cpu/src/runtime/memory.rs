@@ -2,9 +2,9 @@
 
 use raddle_core::{Buffer, Owner, Result, error};
 
-use super::{LINE, block_cache, freeze, pages, scratch};
+use super::{LINE, Ptr, block_cache, freeze, pages, pool, scratch};
 use crate::Cpu;
-use crate::tuning::memory::{MAPPING_PAGE_FAULTS, PAGE_FAULT_BYTES};
+use crate::tuning::memory::{MAPPING_PAGE_FAULTS, MAX_EAGERLY_CLEARED_BYTES, PAGE_FAULT_BYTES};
 
 /// Blocks of at least this size are mapped directly, so their pages have only ever held raddle's
 /// data. Smaller blocks come from `malloc`.
@@ -38,10 +38,26 @@ pub fn allocate(bytes: usize, zeroed: bool) -> Result<Buffer> {
 pub fn allocate_for_scatter(bytes: usize, writes: usize) -> Result<Buffer> {
     let is_sparse = writes.saturating_add(MAPPING_PAGE_FAULTS) <= bytes / PAGE_FAULT_BYTES;
     let Some(address) = is_sparse.then(|| pages::map_small_pages(bytes)).flatten() else {
-        return allocate(bytes, true);
+        return allocate_cleared(bytes);
     };
     // SAFETY: the mapping is new and has `bytes` bytes, and `unmap` frees it.
     Ok(unsafe { Buffer::new(&Cpu, address, bytes, true, Owner::Release(pages::unmap)) })
+}
+
+/// Allocates zeros whose pages will probably all be written, and so clears them on all threads.
+fn allocate_cleared(bytes: usize) -> Result<Buffer> {
+    if bytes > MAX_EAGERLY_CLEARED_BYTES {
+        return allocate(bytes, true);
+    }
+    let buffer = allocate(bytes, false)?;
+    pool::for_ranges(bytes.div_ceil(LINE), LINE, |lines| {
+        let (first, end) = (lines.start * LINE, bytes.min(lines.end * LINE));
+        // SAFETY: the range lies in the new block.
+        unsafe {
+            Ptr::start(&buffer).add(first).span::<u8>(end - first).write_bytes(0, end - first)
+        };
+    });
+    Ok(buffer)
 }
 
 #[inline]

@@ -224,6 +224,19 @@ impl Ptr {
         }
     }
 
+    /// Like [`prefetch`](Self::prefetch), but only into the second-level cache, which can wait for
+    /// more lines from memory at once.
+    #[inline(always)]
+    pub fn prefetch_from_memory(self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(self.0.cast());
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        self.prefetch();
+    }
+
     /// Prefetches one address per 64 bytes of the next `bytes` bytes. An unaligned range's last
     /// cache line may be missed, so this suits sequential loops, whose next call covers that line.
     #[inline(always)]

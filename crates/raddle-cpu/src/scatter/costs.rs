@@ -3,10 +3,11 @@
 use super::buckets::MAX_STRIPED_BUCKETS;
 use super::last_writes::ENTRY_BYTES;
 use super::partitioned::is_dense;
+use super::undo::prefers_backup;
 use crate::runtime::LINE;
 use crate::tuning::scatter::{BLOCKED_ROW, BYTE, FUSED_ROW, MERGED_ELEMENT, NOTED_ROW};
 use crate::tuning::scatter::{OVERFETCHED_BYTES, PARALLEL_REGION, PARTITIONED_ROW};
-use crate::tuning::scatter::{SAMPLED_ROW, missed_line};
+use crate::tuning::scatter::{SAMPLED_ROW, SAMPLED_ROWS_PER_THREAD, missed_line};
 use crate::tuning::selection::{TASKS_PER_THREAD, cached_bytes};
 
 /// The sizes of a scatter that its time depends on.
@@ -78,10 +79,10 @@ impl Workload {
         (self.with_tables(tables, bytes, row, merging), tables)
     }
 
-    /// The number of rows to sample, which takes a small part of the time of a parallel route.
-    pub fn sample_size(&self) -> usize {
+    /// The number of rows whose sampling takes a small part of the time of a parallel route.
+    pub fn affordable_sample(&self) -> usize {
         let affordable = self.on_one_thread() / self.threads as f32 / SAMPLED_ROW / 16.0;
-        (affordable as usize).clamp(64, 64 * self.threads.max(4))
+        (affordable as usize).max(SAMPLED_ROWS_PER_THREAD)
     }
 
     /// One row at every outer position, written at random among `reach` bytes.
@@ -92,7 +93,10 @@ impl Workload {
     }
 
     fn checking(&self) -> f32 {
-        self.rows as f32 * 8.0 * BYTE / self.threads as f32
+        let target_bytes = self.span.saturating_mul(self.outer_positions);
+        let has_backup = prefers_backup(target_bytes, self.input_bytes);
+        let bytes = if has_backup { 2 * target_bytes } else { size_of::<i64>() * self.rows };
+        bytes as f32 * BYTE / self.threads as f32
     }
 
     fn regions(&self, count: usize) -> f32 {
@@ -106,7 +110,9 @@ impl Workload {
         };
         let overfetching = (self.outer_positions * overfetched_bytes) as f32 * BYTE;
         let row = PARTITIONED_ROW + self.row(is_fused, reach) + overfetching;
-        (self.rows as f32 * row + loading) / self.threads as f32 + 3.0 * PARALLEL_REGION
+        (self.rows as f32 * row + loading) / self.threads as f32
+            + self.checking()
+            + 3.0 * PARALLEL_REGION
     }
 
     /// The number of private tables of `bytes` each. Together they are smaller than the input, and

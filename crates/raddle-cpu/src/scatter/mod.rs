@@ -14,5 +14,6 @@ mod payloads;
 mod private_copies;
 mod routes;
 mod sample;
+mod undo;
 
 pub use routes::scatter;

@@ -13,10 +13,11 @@ use raddle_core::{Buffer, IndexPlan, Result};
 
 use super::buckets::{Buckets, MAX_BUCKETS, RowStarts};
 use super::sample::Sample;
+use super::undo::all_or_nothing;
 use crate::num_threads;
 use crate::partition::{PREFETCH_INTERVAL, partition_block};
 use crate::runtime::{HeapScratch, LINE, Ptr, memory, pool};
-use crate::selection::{RowLocator, check_indices};
+use crate::selection::RowLocator;
 use crate::tuning::scatter::ROUND_ROWS_PER_LINE;
 use crate::tuning::selection::{MAX_ROUND_ROWS, PARTITIONED_ROWS, TASKS_PER_THREAD, cached_bytes};
 
@@ -185,8 +186,9 @@ pub fn is_dense(rows: usize, span: usize, stride: usize) -> bool {
     rows >= span / stride.max(LINE) / 2
 }
 
-/// Runs the scatter on all threads. Returns false if an index is out of bounds, having written
-/// nothing unless another thread has changed the indices meanwhile.
+/// Runs the scatter on all threads. Returns false if an index is out of bounds, having changed
+/// nothing unless another thread has changed the indices meanwhile. `input_bytes` is the size of the
+/// indices and the values.
 ///
 /// # Safety
 /// `locator`, `starts` and `payload` must all be for `plan`.
@@ -196,6 +198,7 @@ pub unsafe fn run(
     starts: &RowStarts,
     sample: &Sample,
     payload: &dyn Payload,
+    input_bytes: usize,
 ) -> Result<bool> {
     let (count, span) = (locator.count(), starts.offsets.len());
     let tasks = TASKS_PER_THREAD * num_threads();
@@ -210,12 +213,9 @@ pub unsafe fn run(
     let round_rows =
         (ROUND_ROWS_PER_LINE * (span / starts.stride.max(LINE))).max(tasks * block_rows);
     let round_rows = round_rows.min(MAX_ROUND_ROWS).next_multiple_of(block_rows);
-    // Several rounds need the memory of two, and a separate pass to check the indices.
+    // Several rounds need the memory of two.
     let round_rows = if count <= 2 * round_rows { count } else { round_rows };
     let (rounds, field_bytes) = (count.div_ceil(round_rows), payload.field_bytes());
-    if rounds > 1 {
-        check_indices(plan)?;
-    }
     let round_bytes = round_rows.div_ceil(block_rows) * block_bytes(block_rows, field_bytes);
     let storage: Buffer = memory::allocate(rounds.min(2) * round_bytes, false)?;
     let round = |nth: usize| Round {
@@ -227,7 +227,7 @@ pub unsafe fn run(
     };
 
     let in_bounds = AtomicBool::new(true);
-    for nth in 0..=rounds {
+    let step = |nth: usize| {
         let (previous, next) = (round(nth.saturating_sub(1)), round(nth));
         let writes = if nth > 0 { &writes[..] } else { &[] };
         run_longest_first(writes.len() + next.blocks(), &|task| match writes.get(task) {
@@ -240,11 +240,11 @@ pub unsafe fn run(
                 }
             }
         });
-        if !in_bounds.load(Relaxed) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+        in_bounds.load(Relaxed)
+    };
+    // A single round meets every index before its first write.
+    let write = || (0..=rounds).all(step);
+    if rounds == 1 { Ok(write()) } else { all_or_nothing(plan, input_bytes, write) }
 }
 
 /// Returns the tasks that write one round, heaviest first. A bucket with more than half a thread's

@@ -7,9 +7,9 @@ use super::kernel::ScatterKernel;
 use super::partitioned::{KeyedBlock, Payload, Round, Task, is_dense};
 use crate::element::dispatch::with_word;
 use crate::partition::PREFETCH_INTERVAL;
-use crate::runtime::{LINE, Ptr, Scratch};
+use crate::runtime::{HeapScratch, LINE, Ptr, Scratch};
 use crate::selection::{BlockedLoop, FusedLoop, IndexedAxis, SelectionStrides, ShortRows};
-use crate::tuning::selection::cached_bytes;
+use crate::tuning::selection::{LOCATED_ROWS, cached_bytes};
 
 /// Stores each value with an `int32` index, so that the fused loop can write a bucket's rows.
 pub struct Values<'a> {
@@ -158,12 +158,29 @@ impl Payload for RowNumbers<'_> {
 
     unsafe fn write(&self, round: &Round<'_>, &Task { bucket, part, parts }: &Task) {
         let columns = self.0.strides().column_part(part, parts);
+        // SAFETY: both lists come from the round's blocks, which hold checked offsets and numbers.
+        let write = |[offsets, numbers]: [Ptr; 2], count| unsafe {
+            self.0.run_reordered(offsets, numbers, count, columns.clone());
+        };
+        // The loop prefetches only within one call, so short lists of rows are joined first.
+        let mut scratch = HeapScratch::<{ 16 * LOCATED_ROWS }>::new();
+        let (joined, mut len) = ([scratch.ptr(), scratch.ptr().nth::<isize>(LOCATED_ROWS)], 0);
         for block in 0..round.blocks() {
-            // SAFETY: the caller guarantees the block, which holds checked offsets and row numbers.
-            unsafe {
-                let ([offsets, row_numbers], count) = round.bucket_in(block, bucket);
-                self.0.run_reordered(offsets, row_numbers, count, columns.clone());
+            // SAFETY: the caller guarantees every block of the round.
+            let (fields, count) = unsafe { round.bucket_in(block, bucket) };
+            if len + count > LOCATED_ROWS {
+                write(joined, std::mem::take(&mut len));
             }
+            if count > LOCATED_ROWS {
+                write(fields, count);
+                continue;
+            }
+            for nth in 0..2 {
+                // SAFETY: the field has `count` words, and the scratch has room for as many more.
+                unsafe { joined[nth].nth::<usize>(len).copy_from(fields[nth], 8 * count) };
+            }
+            len += count;
         }
+        write(joined, len);
     }
 }

@@ -14,6 +14,7 @@ use crate::element::dispatch::with_word;
 use crate::runtime::{HeapScratch, LINE, Ptr, pool};
 use crate::selection::{BlockedLoop, FusedLoop, IndexLocator, RowBlock, RowKernel};
 use crate::selection::{SelectedAxes, SelectionStrides};
+use crate::tuning::pool::TASK_BYTES;
 use crate::walk::{Axis, Walk};
 
 /// The number of elements that are merged at a time.
@@ -74,13 +75,10 @@ pub unsafe fn run(plan: &IndexPlan<'_>, values: &View, op: MapOp, count: usize) 
         identity: identity(op, dtype)?,
     };
     let (rows, in_bounds) = (plan.index_shape().iter().product::<usize>(), AtomicBool::new(true));
-    let views = (0..count).map(|nth| copies.view(nth)).collect::<Result<Vec<_>>>()?;
-    let plans = (views.iter())
-        .map(|copy| IndexPlan::new(copy, plan.outer(), plan.indices(), plan.mode()))
-        .collect::<Result<Vec<_>>>()?;
     let kernel = CombineKernel { op, target: dtype, values: dtype };
-    pool::run(count, &|nth| {
-        let (plan, each) = (&plans[nth], rows.div_ceil(count));
+    let run_on_copy = |nth: usize| {
+        let (copy, each) = (copies.view(nth)?, rows.div_ceil(count));
+        let plan = &IndexPlan::new(&copy, plan.outer(), plan.indices(), plan.mode())?;
         let rows = rows.min(nth * each)..rows.min((nth + 1) * each);
         // SAFETY: only this task uses this copy, and the kernel is for the dtype of both arrays.
         let succeeded = unsafe {
@@ -93,7 +91,9 @@ pub unsafe fn run(plan: &IndexPlan<'_>, values: &View, op: MapOp, count: usize) 
             }
         };
         in_bounds.fetch_and(succeeded, Relaxed);
-    });
+        Result::<()>::Ok(())
+    };
+    pool::try_ranges(count, TASK_BYTES.end, |mut range| range.try_for_each(run_on_copy))?;
     if !in_bounds.into_inner() {
         return Ok(false);
     }

@@ -23,13 +23,15 @@ use super::kernel::ScatterKernel;
 use super::partitioned::Payload;
 use super::payloads::{RowNumbers, Values};
 use super::sample::Sample;
+use super::undo::all_or_nothing;
 use super::{last_writes, partitioned, private_copies};
 use crate::map::copy;
+use crate::num_threads;
 use crate::selection::{BlockedLoop, FusedLoop, IndexLocator, Route, RowLocator, ScatterCopy};
 use crate::selection::{SelectedAxes, SelectionStrides, ShortRows};
 use crate::selection::{check_indices, first_bad_index, repack_values, transposed_buffer};
 use crate::tuning::pool::PARALLEL_BYTES;
-use crate::{Cpu, num_threads};
+use crate::tuning::scatter::{ROUTE_SAMPLE_ROWS, SAMPLED_ROWS_PER_THREAD};
 
 /// Writes `values` to the rows that `plan` selects, or combines them with those rows.
 pub fn scatter(plan: &IndexPlan<'_>, values: &View, combine: Option<Combine>) -> Result<()> {
@@ -64,22 +66,9 @@ struct Scatter<'a> {
 impl Scatter<'_> {
     #[inline]
     fn run_fused(&self, fused: &FusedLoop) -> Result<bool> {
-        // A failed scatter must change nothing. For a small target, keeping a backup is cheaper
-        // than checking the indices in a separate pass.
-        let target = self.plan.base();
-        let is_small = 16 * target.size() * target.dtype().size() <= fused.sequential_bytes();
-        let backup =
-            is_small.then(|| View::allocate(&Cpu, target.shape(), target.dtype())).transpose()?;
-        match &backup {
-            Some(backup) => copy(Input::View(target), backup),
-            None => check_indices(self.plan)?,
-        }
         // SAFETY: the kernel and the loop were made for this scatter.
-        let in_bounds = unsafe { self.kernel.run_fused(fused) };
-        if let Some(backup) = backup.filter(|_| !in_bounds) {
-            copy(Input::View(&backup), target);
-        }
-        Ok(in_bounds)
+        let write = || unsafe { self.kernel.run_fused(fused) };
+        all_or_nothing(self.plan, fused.sequential_bytes(), write)
     }
 
     fn run_fastest_route(&self, values: &View) -> Result<bool> {
@@ -124,9 +113,9 @@ impl Scatter<'_> {
         let mut route = self.fastest_route(&workload, short_values.is_some(), values);
         if !matches!(route, Route::Fused | Route::Blocked | Route::ByOuterPosition) {
             // The estimates so far assume random indices, which favour the other routes most.
-            let Some(sample) = Sample::take(locator, workload.sample_size()) else {
-                return Ok(false);
-            };
+            let affordable = workload.affordable_sample();
+            let take_sample = |most: usize| Sample::take(locator, affordable.min(most));
+            let Some(mut sample) = take_sample(ROUTE_SAMPLE_ROWS) else { return Ok(false) };
             workload.missing_share = sample.missing_share();
             route = self.fastest_route(&workload, short_values.is_some(), values);
             let payload: Option<&dyn Payload> = match (route, &short_values) {
@@ -135,13 +124,21 @@ impl Scatter<'_> {
                 _ => None,
             };
             if let Some(payload) = payload {
+                // Balancing many threads takes a larger sample.
+                let wanted = affordable.min(SAMPLED_ROWS_PER_THREAD * num_threads());
+                if wanted > ROUTE_SAMPLE_ROWS {
+                    let Some(larger) = take_sample(wanted) else { return Ok(false) };
+                    sample = larger;
+                }
                 let starts = RowStarts {
                     address: plan.base().address(),
                     offsets: strides.offset_range.clone(),
                     stride: strides.least_stride,
                 };
                 // SAFETY: all of these were made for this scatter.
-                return unsafe { partitioned::run(plan, locator, &starts, &sample, payload) };
+                return unsafe {
+                    partitioned::run(plan, locator, &starts, &sample, payload, workload.input_bytes)
+                };
             }
         }
         match (route, &self.fused, op) {

@@ -140,9 +140,9 @@ impl<const N: usize> FusedLoop<N> {
             }),
             index_size: dtype.size(),
             rows,
-            reach: (base.layout().axes().take(N))
-                .map(|(len, stride)| len.saturating_mul(stride.unsigned_abs()))
-                .fold(0, usize::max),
+            reach: (0..N).fold(0, |reach, axis| {
+                base.shape()[axis].saturating_mul(base.strides()[axis].unsigned_abs()).max(reach)
+            }),
         })
     }
 
@@ -240,7 +240,8 @@ impl<const N: usize> FusedLoop<N> {
                 }
                 sequential.step(first + 256, row_stride).prefetch();
                 for nth in 0..4 {
-                    address_of(indices_of(first + ahead + nth)).prefetch();
+                    let row = address_of(indices_of(first + ahead + nth));
+                    if ahead == PREFETCH_ROWS { row.prefetch_from_memory() } else { row.prefetch() }
                 }
             }
             // The loads come first, for the reason that `in_fours` gives.

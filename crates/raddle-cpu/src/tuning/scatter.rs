@@ -17,7 +17,7 @@ pub const NOTED_ROW: f32 = 1.0;
 pub const MERGED_ELEMENT: f32 = 1.0;
 /// When threads take turns in the values, the hardware prefetcher of each core also loads up to
 /// this many bytes of the rows that follow each of its own.
-pub const OVERFETCHED_BYTES: usize = 384;
+pub const OVERFETCHED_BYTES: usize = 128;
 /// Starting the threads on a region, and waiting for the last of them.
 pub const PARALLEL_REGION: f32 = 10_000.0;
 /// Reading one index of a sample, and sorting it among the others.
@@ -32,9 +32,14 @@ pub const PLANNED_VALUE: f32 = 15.0;
 /// In a sample, consecutive rows that start within this many bytes of each other
 /// count as neighbours.
 pub const NEAR_BYTES: usize = 4 << 10;
+/// The most rows that are sampled to choose a route, and to balance each thread of a partition.
+pub const ROUTE_SAMPLE_ROWS: usize = 256;
+pub const SAMPLED_ROWS_PER_THREAD: usize = 64;
+/// With this much more input than target, a backup of the target replaces a check of the indices.
+pub const INPUT_BYTES_PER_BACKUP_BYTE: usize = 16;
 /// Each round of a partition loads the whole target again, so it should have this many rows for each
 /// cache line of the target. Longer rounds need more scratch memory.
-pub const ROUND_ROWS_PER_LINE: usize = 4;
+pub const ROUND_ROWS_PER_LINE: usize = 8;
 /// Sorted indices sweep through the target, and only narrow stripes keep every thread busy.
 pub const SEQUENTIAL_STRIPE_BYTES: usize = 4 << 10;
 /// Each bucket has at least this many stripes, so that the last, partial deal hardly matters.
@@ -47,5 +52,5 @@ pub const MIN_HOT_SAMPLES: usize = 4;
 #[inline]
 pub fn missed_line(bytes: usize) -> f32 {
     let own_caches = bytes as f32 / caches().l2 as f32;
-    if own_caches <= 0.5 { 0.0 } else { (1.2 * own_caches.sqrt()).min(10.0) }
+    if own_caches <= 0.5 { 0.0 } else { own_caches.sqrt().min(10.0) }
 }

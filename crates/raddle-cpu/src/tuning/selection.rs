@@ -13,7 +13,7 @@ pub fn cached_bytes() -> usize {
 /// Random accesses over more than this many bytes miss every cache, and the TLB too.
 #[inline]
 pub fn uncached_bytes() -> usize {
-    caches().l3 / 2
+    caches().l3 / 4
 }
 
 /// An axis of at least this length is long enough to be worth a loop of its own.
