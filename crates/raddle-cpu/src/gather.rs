@@ -7,6 +7,7 @@ use crate::runtime::pool;
 use crate::selection::{BlockedLoop, FusedLoop, GatherCopy, IndexLocator, Route, RowLoop};
 use crate::selection::{SelectedAxes, SelectionStrides};
 use crate::selection::{first_bad_index, transposed_buffer, with_short_move};
+use crate::tuning::selection::cached_bytes;
 
 /// Copies the rows that `plan` selects to `out`. Short rows along one or two axes take the fused
 /// loop, and everything else takes the blocked loop.
@@ -51,9 +52,12 @@ unsafe fn gather_fused<const N: usize>(fused: &FusedLoop<N>) -> bool {
 #[inline]
 unsafe fn gather_blocked(plan: &IndexPlan<'_>, out: &View) -> Result<bool> {
     let selected = SelectedAxes::of(plan);
-    // A transposed buffer costs a second pass, which pays off only for many small elements.
-    let is_dense = out.dtype().size() <= 4 && 4 * out.size() >= plan.base().size();
-    let buffer = transposed_buffer(&selected, out, is_dense)?;
+    // A transposed buffer costs a second pass, which pays off only for many small elements, from
+    // columns so long that a core's cache cannot hold several.
+    let (base, size) = (plan.base(), out.dtype().size());
+    let may_pay =
+        size <= 4 && 4 * out.size() >= base.size() && base.shape()[0] > cached_bytes() / size;
+    let buffer = transposed_buffer(&selected, out, may_pay)?;
     let strides = SelectionStrides::new(&selected, buffer.as_ref().unwrap_or(out));
     let (locator, kernel) = (IndexLocator::new(plan), GatherCopy::new(out));
     // SAFETY: the strides and the locator come from one plan, and the dtypes are equal.
