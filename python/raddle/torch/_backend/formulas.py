@@ -35,6 +35,11 @@ def _sigmoid(input: Any) -> Any:
     return select(input < 0, small, 1) / (1 + small)
 
 
+def _atan2(input: Any, other: Any) -> Any:
+    angle = apply("atan2", input, other)
+    return select(input * input + other * other == 0, _with_derivative_of(0, angle), angle)
+
+
 def _gelu(input: Any, approximate: str = "none") -> Any:
     if approximate == "tanh":
         inner = math.sqrt(2 / math.pi) * (input + 0.044715 * input * input * input)
@@ -67,7 +72,7 @@ def _same(input: Any, *_: Any, **__: Any) -> Any:
     return input
 
 
-_UNARY = "exp expm1 log log1p log2 sqrt abs sin cos tanh erf square reciprocal sign"
+_UNARY = "exp expm1 log log1p log2 sqrt abs sin cos tanh erf square reciprocal"
 COMPARISONS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"}
 COMPARISONS |= {"eq": "equal", "ne": "not_equal"}
 # Only the first operand of these matters. The caller converts it to the result's dtype.
@@ -77,7 +82,7 @@ ELEMENTWISE: dict[str, Formula] = {
     **{name: _unary(name) for name in _UNARY.split()},
     **{name: _binary(own) for name, own in COMPARISONS.items()},
     **{
-        name: _binary(name) for name in ("maximum", "minimum", "atan2", "bitwise_and", "bitwise_or")
+        name: _binary(name) for name in ("maximum", "minimum", "bitwise_and", "bitwise_or")
     },
     **dict.fromkeys(CONVERSIONS, _same),
     "add": lambda input, other, *, alpha=1: input + _scaled(other, alpha),
@@ -93,6 +98,7 @@ ELEMENTWISE: dict[str, Formula] = {
     "clamp": _clamp,
     "clamp_min": lambda input, min: _clamp(input, min),
     "clamp_max": lambda input, max: _clamp(input, None, max),
+    "atan2": _atan2,
     "sigmoid": _sigmoid,
     "gelu": _gelu,
     "softplus": _softplus,

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, fx
+from torch import fx
+from torch._subclasses import FakeTensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 # The functions of these modules change only what their names and arguments say they change.
@@ -50,8 +51,9 @@ def example(x: Any) -> Any:
 
 
 def is_tensor(x: Any) -> bool:
+    """Whether this is a dense tensor, and not of a subclass, which may redefine any operation."""
     value = example(x)
-    return isinstance(value, Tensor) and value.layout is torch.strided and not value.is_nested
+    return type(value) is FakeTensor and value.layout is torch.strided and not value.is_nested
 
 
 def are_equal(a: Any, b: Any) -> bool:

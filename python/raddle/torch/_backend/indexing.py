@@ -138,7 +138,7 @@ def _index_put(input: Any, indices: Any, values: Any, accumulate: bool = False) 
 
 def _checked(scatter: Scatter) -> Scatter:
     start, rows = example(scatter.start), example(scatter.rows)
-    if not is_tensor(rows) or not rows.dim() or scatter.reduction not in _REDUCTIONS:
+    if not is_tensor(scatter.rows) or not rows.dim() or scatter.reduction not in _REDUCTIONS:
         raise UnfusableError("it does not reduce the rows of a tensor")
     _same_lengths(start.shape[1:], rows.shape[1:])
     if not rows.is_floating_point() or start.dtype != rows.dtype:
