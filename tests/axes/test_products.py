@@ -102,3 +102,12 @@ def test_the_simd_level_changes_no_bit_of_a_product(rng, dtype):
 def test_a_gram_matrix_has_the_bits_of_any_other_product(rng, dtype, shape):
     x = rd.asarray(random_array(rng, shape, dtype), device="cpu")
     assert_equal(x.mT @ x, (x.mT @ x.copy()).numpy())
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8"])
+@pytest.mark.parametrize("n", [2, 3, 5, 8, 11])
+def test_batches_of_small_matrices(target, rng, dtype, n):
+    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(3, 1, 4, 3), (900, 3, n)])
+    for right in (b, b.mT.copy().mT):
+        x, y = (rd.asarray(own, device=target) for own in (a, right))
+        np.testing.assert_array_equal(x @ y, a @ right, strict=True)

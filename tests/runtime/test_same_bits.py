@@ -94,6 +94,7 @@ def products(rng):
         "float64": lambda: a.astype("f8") @ b,
         "complex": lambda: mixed @ mixed.T,
         "batch": lambda: stack @ stack.mT,
+        "batch of larger matrices": lambda: stack.mT @ stack,
     }
 
 

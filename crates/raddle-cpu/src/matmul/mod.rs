@@ -12,6 +12,7 @@
 mod block;
 mod parallel;
 mod prefetch;
+mod small;
 mod symmetry;
 mod tile;
 

@@ -4,6 +4,7 @@ use raddle_core::{Kind, Result, View};
 
 use super::SLICE_TERMS;
 use super::block::Block;
+use super::small::SmallProducts;
 use super::symmetry::{is_symmetric, mirror};
 use crate::copy::Grid;
 use crate::element::combine_rows::combine_rows;
@@ -11,8 +12,8 @@ use crate::num_threads;
 use crate::runtime::scratch::ThreadScratch;
 use crate::runtime::{Ptr, memory, pool};
 use crate::tuning::matmul::{
-    BLOCK_ROW_UNIT_BYTES, BLOCKS_PER_THREAD, MAX_BLOCK_ROWS, MIN_BLOCK_ROWS, PRODUCTS_PER_MOVE,
-    TILE_ROWS, packed_bytes,
+    BLOCK_ROW_UNIT_BYTES, BLOCKS_PER_THREAD, MAX_BLOCK_ROWS, MAX_SMALL_PRODUCTS, MIN_BLOCK_ROWS,
+    PRODUCTS_PER_MOVE, TILE_ROWS, packed_bytes,
 };
 use crate::walk::Walk;
 
@@ -35,6 +36,20 @@ pub fn matmul(a: &View, b: &View, out: &View) -> Result<()> {
     let matrices = Walk::new(
         (0..batch).map(|axis| (out.shape()[axis], [a, b].map(|view| view.strides()[axis]))),
     );
+    let is_symmetric = is_symmetric(a, b);
+    let grid = |view: &View| Grid {
+        start: Ptr::first(view),
+        row: view.strides()[batch],
+        column: view.strides()[batch + 1],
+    };
+    let (a, b) = (grid(a), grid(b));
+    if !is_complex && k <= SLICE_TERMS && (m * n).saturating_mul(k) <= MAX_SMALL_PRODUCTS {
+        let products =
+            SmallProducts { a, b, out: Ptr::first(out), matrices: &matrices, shape: [m, k, n] };
+        // SAFETY: the assertions show that the three views have these matrices.
+        unsafe { products.multiply(size) };
+        return Ok(());
+    }
 
     let wanted_parts = (MAX_PART_ELEMENTS / out.size()).min(k / MIN_PART_DEPTH).clamp(1, MAX_PARTS);
     let part_depth = k.div_ceil(wanted_parts).next_multiple_of(SLICE_TERMS);
@@ -50,7 +65,6 @@ pub fn matmul(a: &View, b: &View, out: &View) -> Result<()> {
     };
     let is_large = cost(m, n).saturating_mul(products) >= pool::PARALLEL_BYTES;
     let threads = if is_large { num_threads() } else { 1 };
-    let is_symmetric = is_symmetric(a, b);
     // Half the blocks of a symmetric product have no work.
     let shares = if is_symmetric && threads > 1 { 2 * threads } else { threads };
     let [down, across] = block_counts([m, n], size, real_size, products, shares);
@@ -60,11 +74,6 @@ pub fn matmul(a: &View, b: &View, out: &View) -> Result<()> {
     };
     let widest = n.min(n.div_ceil(unit).div_ceil(across) * unit);
     let scratch_bytes = Block::scratch_bytes(k.saturating_mul(size / real_size), widest * size);
-    let [a, b] = [a, b].map(|view| Grid {
-        start: Ptr::first(view),
-        row: view.strides()[batch],
-        column: view.strides()[batch + 1],
-    });
     pool::try_ranges(products * down * across, cost(m / down, n / across), |blocks| {
         let scratch = ThreadScratch::new(scratch_bytes)?;
         for nth in blocks {

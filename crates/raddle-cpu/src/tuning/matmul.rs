@@ -18,6 +18,8 @@ pub const PRODUCTS_PER_MOVE: usize = 16;
 /// A tile's rows of `a` are packed if their elements are at least this far apart, because large
 /// strides map to few cache sets.
 pub const PACKED_STRIDE_BYTES: usize = 512;
+/// A real product of at most this many multiply-adds is computed without tiles.
+pub const MAX_SMALL_PRODUCTS: usize = 2048;
 /// `b` is read in place if a block has at most this many rows, unless its stride is large too.
 pub const MAX_UNPACKED_ROWS: usize = 16 * TILE_ROWS;
 /// A tile prefetches one row of its output after each run of this many terms.

@@ -1,7 +1,7 @@
 //! `matmul`, `dot`, `vecdot` and `tensordot`.
 
 use raddle_core::{
-    DType, During, Fold, Index, Kind, MAX_AXES, MapOp, Result, Shape, Term, Tuple, View,
+    DType, Device, During, Fold, Index, Kind, MAX_AXES, MapOp, Result, Shape, Term, Tuple, View,
     broadcast_shapes, ensure,
 };
 
@@ -70,9 +70,11 @@ fn batched_matmul(
     let with_batch = |array: &Array, lens: &[usize]| array.broadcast_to(&[batch, lens].concat());
     // The backend's blocked matmul takes only floats, and pays off only when each element is reused
     // several times. Other products run as a reduction of `a * b` over `k`.
+    // A GPU's tiles would be mostly idle on a tiny matrix.
+    let most_folded = if a.device() == Device::Cpu { 0 } else { 64 };
     if !accumulator.is_inexact()
         || m.min(n) <= 1
-        || m.saturating_mul(n).saturating_mul(k) <= 64
+        || m.saturating_mul(n).saturating_mul(k) <= most_folded
         || batch.contains(&0)
     {
         let left = with_batch(&a.get(key![Index::Ellipsis, Index::NewAxis])?, &[m, k, n])?;
