@@ -145,6 +145,75 @@ def test_activations_and_work_within_rows():
     check(model, floats(NODES, 4), edges(), floats(4, 4))
 
 
+EDGE_FORMULAS = {
+    "where as a method": lambda a, b: a.where(a > b, b * 2) + a.where(other=b, condition=~(b > 0)),
+    "keywords": lambda a, b: torch.gt(a, other=b) * a.sum(axis=1, keepdims=True),
+    "clamp at its bounds": lambda a, b: a.clamp(-1, 1) + b.clamp_min(0) + (a - b).clamp(max=0),
+    "clamp at a tensor": lambda a, b: a.clamp(min=b),
+    "comparison in place": lambda a, b: (a - b).detach().gt_(0).add((a + b).detach().lt_(1)) * a,
+    "inplace by position": lambda a, b: functional.leaky_relu(a - b, 0.3, True),
+    "an empty part": lambda a, b: torch.cat([a[:, :2], a.new_zeros(0), b[:, 2:]], 1),
+}
+UNFUSED_FORMULAS = {
+    "a shape that changes": lambda a, b: (a * b).unsqueeze_(1).sum(1),
+    "torch.func": lambda a, b: torch.func.vmap(torch.sin)(a) * b,
+}
+
+
+@pytest.mark.parametrize("name", [*EDGE_FORMULAS, *UNFUSED_FORMULAS])
+def test_spellings_of_edge_work(name):
+    formula = (EDGE_FORMULAS | UNFUSED_FORMULAS)[name]
+
+    def model(x, index):
+        return torch.zeros_like(x).index_add(0, index[1], formula(x[index[0]], x[index[1]]))
+
+    whole_numbers = floats(NODES, 4).detach().round().requires_grad_()
+    check(model, whole_numbers, edges(), fused=name in EDGE_FORMULAS)
+
+
+def test_an_index_that_changes_after_it_was_copied():
+    def model(x, index):
+        source, target = index[0] + 1, index[1] + 1
+        wide = [own[:, None].repeat(1, 4) for own in (source, target)]
+        source.zero_(), target.zero_()
+        return torch.zeros_like(x).scatter_add(0, wide[1], x.gather(0, wide[0])) + target.sum()
+
+    check(model, floats(NODES, 4), edges(), fused=0)
+
+
+def test_a_result_has_the_strides_and_history_of_eager_mode():
+    def model(x, index):
+        by_columns = x.new_zeros(4, NODES).T.index_add_(0, index[1], x[index[0]])
+        return by_columns, x.new_zeros(NODES, 4).index_add(0, index[1], x[index[0]].detach())
+
+    args = floats(NODES, 4), edges()
+    pairs = zip(torch.compile(model, backend="raddle")(*args), model(*args), strict=True)
+    for ours, eager in pairs:
+        assert_close(ours, eager, check_stride=True)
+        assert ours.requires_grad == eager.requires_grad
+
+
+def test_a_batch_of_output_gradients():
+    x, index, dys = floats(NODES, 4), edges(), floats(3, NODES, 4)
+
+    def gradients(y):
+        return torch.func.vmap(lambda dy: torch.autograd.grad(y, x, dy, retain_graph=True))(dys)
+
+    fused = torch.compile(summed, backend="raddle")(x, index)
+    assert_close(gradients(fused), gradients(summed(x, index)))
+
+
+def test_explaining_leaves_room_to_compile():
+    args = floats(NODES, 4), edges()
+    assert all("Fused" in rt.explain(summed, *args) for _ in range(10))
+    check(summed, *args)
+
+
+def test_a_mode_is_refused():
+    with pytest.raises(Exception, match='the only option is "dense"'):
+        torch.compile(summed, backend="raddle", mode="max-autotune")(floats(NODES, 4), edges())
+
+
 def test_second_derivatives():
     def forces(energy, positions, index):
         (first,) = torch.autograd.grad(energy(positions, index).sum(), positions, create_graph=True)

@@ -178,7 +178,7 @@ def _save(ctx: Any, key: str, operands: Sequence[Tensor], needed: Sequence[bool]
     ctx.key, ctx.variant = key, _variant(key)
     ctx.save_for_forward(*operands)
     derivative = _computation(_derivative_key(key, needed, _float_outputs(_computation(key))))
-    # A placeholder lets the user free or change an operand whose values the gradient does not need.
+    # If the gradient needs only an operand's shape, one broadcast zero is saved in its place.
     ctx.save_for_backward(
         *(
             x if is_read else x.new_zeros(()).expand(x.shape)

@@ -9,7 +9,10 @@ import torch
 
 
 def explain(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
-    """Runs a model once, and says what ``backend="raddle"`` fuses, and why it leaves the rest."""
+    """Runs a model once, and says what ``backend="raddle"`` fuses, and why it leaves the rest.
+
+    It clears the caches of ``torch.compile``, so compiled models compile again at their next call.
+    """
     # This import loads PyTorch's compiler, which takes seconds.
     from raddle.torch._backend.entry import rewritten
 
@@ -19,7 +22,12 @@ def explain(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         graphs.append([])
         return rewritten(module, graphs[-1]).forward
 
-    torch.compile(model, backend=recording)(*args, **kwargs)
+    # Each compilation of a function counts towards PyTorch's limit, after which it runs eagerly.
+    torch.compiler.reset()
+    try:
+        torch.compile(model, backend=recording)(*args, **kwargs)
+    finally:
+        torch.compiler.reset()
     lines = []
     for nth, notes in enumerate(graphs, 1):
         lines += [f"Graph {nth} of {len(graphs)}:"]

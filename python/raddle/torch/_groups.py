@@ -82,7 +82,7 @@ def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -
         with torch.inference_mode(False):
             ids = None if is_consecutive else constant(segments.ids)
             groups = Groups(constant(segments.offsets), ids)
-        # The shapes of consecutive groups do not tell a fake kernel how many rows they have.
+        # A fake kernel sees only shapes, so it cannot read the number of rows from the offsets.
         groups.offsets.total_rows = int(segments.offsets[-1])
         _PLANS[groups.offsets], _GROUPS_OF_SEGMENTS[segments] = twin, groups
     return groups

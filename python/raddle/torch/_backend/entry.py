@@ -10,7 +10,7 @@ from torch import fx
 
 from raddle._raddle import KernelError
 from raddle.torch._backend import fusion, normalization, products, structure
-from raddle.torch._backend.graphs import Effects, location, name_of
+from raddle.torch._backend.graphs import Effects, example, location, name_of
 from raddle.torch._backend.indexing import SCATTERS, UnfusableError
 from raddle.torch._backend.regions import Region
 
@@ -18,11 +18,15 @@ from raddle.torch._backend.regions import Region
 # The setting is global, so only a program that asks for this back end imports this module.
 torch._dynamo.config.capture_dynamic_output_shape_ops = True
 
+# After one of these, the example values of earlier nodes describe the changed tensor.
+_CHANGE_METADATA = {"unsqueeze_", "squeeze_", "t_", "transpose_", "swapaxes_", "swapdims_"}
+_CHANGE_METADATA |= {"resize_", "resize_as_", "set_", "as_strided_", "detach_"}
+
 
 def compile_graph(
-    module: fx.GraphModule, _examples: Any, *, options: dict[str, Any] | None = None
+    module: fx.GraphModule, _examples: Any, *, options: dict[str, Any] | None = None, **others: Any
 ) -> Any:
-    options = dict(options or {})
+    options = {**(options or {}), **others}
     dense = options.pop("dense", "eager")
     if options or dense not in ("eager", "inductor"):
         raise ValueError(
@@ -43,6 +47,30 @@ def rewritten(module: fx.GraphModule, notes: list[str]) -> fx.GraphModule:
     """Returns the module with its edge work fused, and appends to ``notes`` what was done."""
     if not any(name_of(node).removesuffix("_") in SCATTERS for node in module.graph.nodes):
         return module
+    for node in module.graph.nodes:
+        if name_of(node) in _CHANGE_METADATA or _is_transformed(example(node)):
+            what = (
+                "changes a tensor's shape or history"
+                if name_of(node) in _CHANGE_METADATA
+                else "runs under torch.func"
+            )
+            notes.append(f"Nothing is fused, because {location(node)} {what}.")
+            return module
+    try:
+        return _with_fused_regions(module, notes)
+    # The graph is valid as it stands, so it must still run if it has an unexpected spelling.
+    except Exception as error:  # noqa: BLE001
+        notes[:] = [f"Nothing is fused, because the rewriting failed with {error!r}."]
+        return module
+
+
+def _is_transformed(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and torch._C._functorch.is_functorch_wrapped_tensor(
+        value
+    )
+
+
+def _with_fused_regions(module: fx.GraphModule, notes: list[str]) -> fx.GraphModule:
     graph = fx.Graph()
     graph.output(graph.graph_copy(module.graph, {}))
     normalization.normalize(graph)

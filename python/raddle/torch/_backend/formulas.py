@@ -11,6 +11,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from raddle._compiler.arrays.frontend.library import reductions, shapes
 from raddle._compiler.arrays.frontend.library.conversions import broadcast, converted, tensor
 from raddle._compiler.arrays.frontend.library.elementwise import apply, select
@@ -52,12 +54,24 @@ def _softplus(input: Any, beta: Any = 1, threshold: Any = 20) -> Any:
     return select(input * beta > threshold, input, smooth)
 
 
+def _clamp_passes_ties() -> bool:
+    """Whether ``clamp`` has slope 1 exactly at its bound. PyTorch's releases differ in this."""
+    with torch.inference_mode(False), torch.enable_grad():
+        x = torch.zeros((), device="cpu", requires_grad=True)
+        return bool(torch.autograd.grad(x.clamp(min=0), x)[0])
+
+
+_IS_INSIDE = "less_equal" if _clamp_passes_ties() else "less"
+
+
 def _clamp(input: Any, min: Any = None, max: Any = None) -> Any:
-    for bound, is_beyond in [(min, "less"), (max, "greater")]:
-        if bound is not None:
-            is_replaced = apply(is_beyond, input, bound) | apply("not_equal", bound, bound)
-            input = select(is_replaced, bound, input)
-    return input
+    value = input
+    is_inside: Any = True
+    if min is not None:
+        value, is_inside = apply("maximum", value, min), apply(_IS_INSIDE, min, input)
+    if max is not None:
+        value, is_inside = apply("minimum", value, max), apply(_IS_INSIDE, input, max) & is_inside
+    return select(is_inside, input, _with_derivative_of(0, value))
 
 
 def _unary(name: str) -> Formula:
@@ -66,10 +80,6 @@ def _unary(name: str) -> Formula:
 
 def _binary(name: str) -> Formula:
     return lambda input, other: apply(name, input, other)
-
-
-def _same(input: Any, *_: Any, **__: Any) -> Any:
-    return input
 
 
 _UNARY = "exp expm1 log log1p log2 sqrt abs sin cos tanh erf square reciprocal"
@@ -81,16 +91,15 @@ CONVERSIONS = {"to", "float", "double", "type_as", "contiguous", "clone", "expan
 ELEMENTWISE: dict[str, Formula] = {
     **{name: _unary(name) for name in _UNARY.split()},
     **{name: _binary(own) for name, own in COMPARISONS.items()},
-    **{
-        name: _binary(name) for name in ("maximum", "minimum", "bitwise_and", "bitwise_or")
-    },
-    **dict.fromkeys(CONVERSIONS, _same),
+    **{name: _binary(name) for name in ("maximum", "minimum", "bitwise_and", "bitwise_or")},
+    **dict.fromkeys(CONVERSIONS, lambda input: input),
     "add": lambda input, other, *, alpha=1: input + _scaled(other, alpha),
     "sub": lambda input, other, *, alpha=1: input - _scaled(other, alpha),
     "mul": _binary("multiply"),
     "div": _binary("divide"),
     "pow": lambda input, exponent: apply("pow", input, exponent),
     "neg": _unary("negative"),
+    "bitwise_not": lambda input: ~input,
     "rsqrt": lambda input: 1 / apply("sqrt", input),
     "detach": lambda input: _with_derivative_of(0, input),
     "where": lambda condition, input, other: select(condition, input, other),

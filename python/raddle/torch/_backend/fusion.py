@@ -39,6 +39,7 @@ class Fused:
         self._roles, self._terms = [leaf.role for leaf in region.leaves], region.terms
         self._described = [_described(leaf) for leaf in region.leaves]
         self._dtype = example(region.sink).dtype
+        self._requires_grad = example(region.sink).requires_grad
         self._min_edges = _min_elements() / max(
             1, math.prod(map(int, example(region.sink).shape[1:]))
         )
@@ -67,7 +68,7 @@ class Fused:
         return self._variants[key]
 
     def _is_whole(self, nth: int) -> bool:
-        """Such a leaf is passed with a new first axis, so that all of its own axes are fixed."""
+        """Whether a leaf is read whole. It gets a new first axis, as only that axis may vary."""
         return self._roles[nth] in (Role.WHOLE, Role.TRANSPOSED)
 
     def _formula(self, edges: Any, *mapped: Any, **shared: Any) -> Any:
@@ -102,7 +103,9 @@ class Fused:
             tensors[nth] if source is Source.ARGUMENT else plan.offsets
             for source, nth in variant.sources
         ]
-        return run_computation(key_of(variant), ordered)[0].to(self._dtype)
+        # A leaf that requires a gradient may reach the result only through `detach` or a mask.
+        with torch.set_grad_enabled(self._requires_grad):
+            return run_computation(key_of(variant), ordered)[0].to(self._dtype)
 
 
 def _described(leaf: Leaf) -> tuple[Kind, Any, tuple[int, ...]]:

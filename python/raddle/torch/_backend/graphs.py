@@ -21,7 +21,7 @@ _ALIASES |= {"concat": "cat", "concatenate": "cat", "special_expit": "sigmoid", 
 _IN_PLACE_OPERATORS = {"iadd": "add_", "isub": "sub_", "imul": "mul_", "itruediv": "div_"}
 _IN_PLACE_OPERATORS |= {"ipow": "pow_", "iand": "and_", "ior": "or_", "ixor": "xor_"}
 _IN_PLACE_OPERATORS |= {f"i{name}": f"{name}_" for name in ("floordiv", "mod", "lshift", "rshift")}
-_LOGICAL_OPERATORS = {"and_": "bitwise_and", "or_": "bitwise_or"}
+_LOGICAL_OPERATORS = {"and_": "bitwise_and", "or_": "bitwise_or", "invert": "bitwise_not"}
 
 
 def name_of(node: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import fx
 
-from raddle.torch._backend.graphs import are_equal, example, is_tensor, name_of
+from raddle.torch._backend.graphs import Effects, are_equal, example, is_tensor, name_of
 
 _BROADCASTS = {"view", "reshape", "unsqueeze", "expand", "expand_as", "contiguous", "repeat"}
 _BROADCASTS |= {"broadcast_to", "getitem", "long"}
@@ -39,9 +39,9 @@ def _is_index(x: Any) -> bool:
     return is_tensor(x) and example(x).dtype in (torch.int32, torch.int64)
 
 
-def _vector(index: Any) -> fx.Node:
+def _vector(index: Any, effects: Effects) -> fx.Node:
     """Finds the vector that an index repeats along its other axes. It may have axes of length 1."""
-    while _is_index(index) and name_of(index) in _BROADCASTS and _repeats_its_operand(index):
+    while _repeats_its_operand(index) and effects.is_stable(index):
         index = index.args[0]
     shape = example(index).shape if _is_index(index) else ()
     if not shape or not all(are_equal(length, 1) for length in shape[1:]):
@@ -50,8 +50,9 @@ def _vector(index: Any) -> fx.Node:
     return index
 
 
-def _repeats_its_operand(node: fx.Node) -> bool:
-    if not node.args or not _is_index(node.args[0]):
+def _repeats_its_operand(node: Any) -> bool:
+    is_broadcast = _is_index(node) and name_of(node) in _BROADCASTS
+    if not (is_broadcast and node.args and _is_index(node.args[0])):
         return False
     new, old, name = example(node).shape, example(node.args[0]).shape, name_of(node)
     if not (new and old and are_equal(new[0], old[0])):
@@ -83,7 +84,8 @@ def _index_select(input: Any, dim: Any, index: Any) -> Gather:
 def _plain_vector(index: Any) -> fx.Node:
     if not _is_index(index) or example(index).dim() != 1:
         raise UnfusableError("its index is not a vector of integers")
-    return _vector(index)
+    assert isinstance(index, fx.Node)
+    return index
 
 
 def _getitem(input: Any, key: Any) -> Gather:
@@ -96,7 +98,7 @@ def _getitem(input: Any, key: Any) -> Gather:
 def _gather(input: Any, dim: Any, index: Any) -> Gather:
     _first_axis(dim, input)
     _same_lengths(example(index).shape[1:], example(input).shape[1:])
-    return Gather(input, _vector(index))
+    return Gather(input, index)
 
 
 def _embedding(
@@ -125,7 +127,7 @@ def _scatter_reduce(
 ) -> Scatter:
     _first_axis(dim, input)
     _same_lengths(example(index).shape, example(src).shape)
-    return _checked(Scatter(input, _vector(index), src, reduce, include_self))
+    return _checked(Scatter(input, index, src, reduce, include_self))
 
 
 def _index_put(input: Any, indices: Any, values: Any, accumulate: bool = False) -> Scatter:
@@ -161,18 +163,20 @@ SCATTERS: dict[str, Callable[..., Scatter]] = {
 }
 
 
-def as_gather(node: fx.Node) -> Gather | None:
+def as_gather(node: fx.Node, effects: Effects) -> Gather | None:
     if name_of(node) not in _GATHERS or not is_tensor(node):
         return None
     try:
-        return _GATHERS[name_of(node)](*node.args, **node.kwargs)
+        gather = _GATHERS[name_of(node)](*node.args, **node.kwargs)
+        return gather._replace(index=_vector(gather.index, effects))
     except (UnfusableError, TypeError):
         return None
 
 
-def as_scatter(node: fx.Node) -> Scatter:
+def as_scatter(node: fx.Node, effects: Effects) -> Scatter:
     """``node`` must have one of the names in ``SCATTERS``."""
     try:
-        return SCATTERS[name_of(node)](*node.args, **node.kwargs)
+        scatter = SCATTERS[name_of(node)](*node.args, **node.kwargs)
     except TypeError:
         raise UnfusableError(f"it has the arguments {node.kwargs or node.args}") from None
+    return scatter._replace(index=_vector(scatter.index, effects))

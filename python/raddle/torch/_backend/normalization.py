@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from typing import Any
 
@@ -22,13 +23,14 @@ from raddle.torch._backend.graphs import (
 from raddle.torch._backend.indexing import SCATTERS
 
 _FILLS = {"new_zeros": 0, "new_ones": 1, "zeros_like": 0, "ones_like": 1}
+_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 _OPERATORS = {operator.iadd: operator.add, operator.isub: operator.sub, operator.ipow: operator.pow}
 _OPERATORS |= {operator.imul: operator.mul, operator.itruediv: operator.truediv}
 # The operations that draw no random numbers, and whose result depends only on their operands.
 _OTHERS = """
     getitem size sym_size sym_sum sym_max sym_min sym_float Size arange zeros ones full eye repeat
     repeat_interleave index_select gather embedding t transpose permute narrow select unbind split
-    chunk flip roll long int bool floordiv mod invert xor logical_and logical_or logical_not max min
+    chunk flip roll long int bool floordiv mod xor logical_and logical_or logical_not max min
     amax amin any all cumsum sort argsort unique bincount nonzero masked_select searchsorted
     bucketize one_hot item numel dim matmul linear broadcast_to isinf isnan full_like new_full
 """
@@ -48,14 +50,29 @@ def remove_dead_code(graph: fx.Graph) -> None:
 
 
 def normalize(graph: fx.Graph) -> None:
+    for node in graph.nodes:
+        _normalize_keywords(node)
     _remove_shape_uses(graph)
     _remove_in_place_operations(graph)
     _separate_dropout_masks(graph)
     remove_dead_code(graph)
 
 
+def _normalize_keywords(node: fx.Node) -> None:
+    """Passes ``inplace`` by name, and gives NumPy's keywords PyTorch's names."""
+    if name_of(node) in formulas.ALONG_AXES:
+        node.kwargs = {_NUMPY_KEYWORDS.get(key, key): x for key, x in node.kwargs.items()}
+    elif name_of(node) and inspect.isfunction(node.target) and node.args:
+        names = [*inspect.signature(node.target).parameters]
+        if names[len(node.args) - 1 :] == ["inplace"]:
+            node.args, node.kwargs = node.args[:-1], {**node.kwargs, "inplace": node.args[-1]}
+
+
 class _Lengths:
-    """Finds a node for a symbolic length, which keeps no tensor of floats alive if it can."""
+    """Reads each symbolic length from an input or an integer tensor, where one has that length.
+
+    Reading it from a computed tensor of floats would force that tensor to be stored.
+    """
 
     def __init__(self, graph: fx.Graph) -> None:
         self._graph = graph
@@ -95,10 +112,6 @@ def _replace(node: fx.Node, value: Any) -> None:
 
 
 def _remove_shape_uses(graph: fx.Graph) -> None:
-    # These operations change a tensor's shape in place, so its example may be out of date.
-    reshaped = ("unsqueeze_", "squeeze_", "t_", "transpose_", "resize_", "resize_as_", "set_")
-    if any(name_of(node) in reshaped for node in graph.nodes):
-        return
     lengths = _Lengths(graph)
     for node in list(graph.nodes):
         name, first = name_of(node), next(iter(node.args), None)
@@ -140,7 +153,9 @@ def _remove_in_place_operations(graph: fx.Graph) -> None:
     for node in list(graph.nodes):
         name, target = name_of(node), next(iter(node.args), None)
         is_known = name.endswith("_") and (name[:-1] in PURE or name == "dropout_")
-        if is_known and is_tensor(target) and name != "detach_":
+        # In place, a comparison keeps its operand's dtype. Otherwise it gives booleans.
+        gives_booleans = name[:-1] in formulas.COMPARISONS or name.startswith("logical")
+        if is_known and is_tensor(target) and not gives_booleans:
             assert isinstance(target, fx.Node)
             sharers = aliases.get(storage(target), [])
             same = [x for x in sharers if example(x) is example(target)]
@@ -150,6 +165,12 @@ def _remove_in_place_operations(graph: fx.Graph) -> None:
 
 
 def _may_copy(node: fx.Node, sharers: list[fx.Node], same: list[fx.Node], effects: Effects) -> bool:
+    """Whether an operation in place could give a new tensor without changing any other result.
+
+    ``sharers`` are the earlier nodes that share its target's memory. Those in ``same`` are that
+    very tensor, so their later users can be given the new one. The other views must have no later
+    user.
+    """
     value, position = example(node), effects.positions[node]
     operands = [example(x) for x in node.all_input_nodes if is_tensor(x)]
     keeps_dtype = all(torch.result_type(value, x) == value.dtype for x in operands)
@@ -211,6 +232,7 @@ def _separate_dropout_masks(graph: fx.Graph) -> None:
             options = {"dtype": example(x).dtype, "device": example(x).device}
             ones = insert(graph, torch.ones, lengths.shape(x), **options)
             mask = insert(graph, torch.nn.functional.dropout, ones, chance, is_training)
+            mask.meta["is_dropout_mask"] = True
             _replace(node, insert(graph, operator.mul, x, mask))
 
 

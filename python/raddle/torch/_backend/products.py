@@ -73,7 +73,7 @@ class _Splitter:
         return effects.is_stable(node) and effects.modes[node] == effects.modes[self._linear]
 
     def _is_wide_gather(self, node: fx.Node) -> bool:
-        gather = as_gather(node)
+        gather = as_gather(node, self._effects)
         if gather is None or not self._may_move(node) or example(node).shape[1] < _WIDE:
             return False
         rows, edges = (_hint(example(x).shape[0]) for x in (gather.table, node))
@@ -86,7 +86,7 @@ class _Splitter:
         add = functools.partial(insert, self._graph)
         if not self.has_wide_gather(node):
             return add(torch.nn.functional.linear, node, weight)
-        if gather := as_gather(node):
+        if gather := as_gather(node, self._effects):
             # A row that no edge reads may hold a NaN, which must not reach the weight's gradient.
             length = example(gather.table).shape[0]
             length = length if isinstance(length, int) else add("size", gather.table, 0)

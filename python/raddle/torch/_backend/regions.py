@@ -34,6 +34,7 @@ from raddle.torch._memory import dtype_name
 _MAX_MATRIX = 64 * 64
 # A longer chain of operations is cut, which bounds the recursion.
 _MAX_DEPTH = 60
+_WHERE_METHOD = "input", "condition", "other"
 
 
 class Role(Enum):
@@ -107,7 +108,7 @@ class Region:
         structure: set[fx.Node],
     ) -> None:
         """``equal`` maps each node to the first with its value."""
-        self.sink, self.scatter = sink, as_scatter(sink)
+        self.sink, self.scatter = sink, as_scatter(sink, effects)
         self._effects, self._equal, self._structure = effects, equal, structure
         self._count, self._device = example(sink).shape[0], example(sink).device
         if self._device.type not in ("cpu", "cuda"):
@@ -116,6 +117,8 @@ class Region:
             raise UnfusableError("the graph later changes one of its operands in place")
         if not _is_real(sink):
             raise UnfusableError(f"it is {example(sink).dtype}")
+        if not example(sink).is_contiguous():
+            raise UnfusableError("its result is not contiguous")
         self.leaves: list[Leaf] = []
         self.terms: list[Term] = []
         # The nodes that the formula replaces, and those where it stops, with the reason.
@@ -156,7 +159,8 @@ class Region:
                 self.absorbed[node] = None
             except UnfusableError as reason:
                 self._undo(*sizes)
-                if node not in self._structure and name_of(node) and str(reason):
+                is_expected = node in self._structure or node.meta.get("is_dropout_mask")
+                if not is_expected and name_of(node) and str(reason):
                     self.boundary[node] = str(reason)
                 found = self._outside(node, is_edge)
             finally:
@@ -182,6 +186,8 @@ class Region:
             return self._filled(node, is_edge)
         if node in self._structure or not name or not (is_edge or self._has_scatter(node)):
             raise UnfusableError
+        if name in ("batch_norm", "instance_norm"):
+            raise UnfusableError("it combines different rows")
         if not effects.is_stable(node):
             raise UnfusableError("the graph changes it or one of its operands in place")
         if effects.modes[node] != effects.modes[self.sink]:
@@ -191,10 +197,10 @@ class Region:
             raise UnfusableError("it has an operand of another kind, or on another device")
         if self._depth > _MAX_DEPTH:
             raise UnfusableError("the chain of operations is too long")
-        if is_edge and (gather := as_gather(node)):
+        if is_edge and (gather := as_gather(node, effects)):
             return self._gathered(gather)
         if name in SCATTERS and not is_edge:
-            return self._scattered(node, as_scatter(node))
+            return self._scattered(node, as_scatter(node, self._effects))
         if not example(node).is_floating_point() and example(node).dtype != torch.bool:
             raise UnfusableError("it gives integers")
         if name in formulas.ELEMENTWISE:
@@ -229,9 +235,10 @@ class Region:
         return is_same and are_equal(example(rows).shape[0], self._count)
 
     def _find_scatter(self, node: fx.Node) -> bool:
-        """Whether a value comes from a scatter by the sink's index, and serves only edge work.
+        """Whether a value with one row for each group should be computed inside the region.
 
-        Any other value must be stored anyway, so computing it again would be a loss.
+        It must come from a scatter by the sink's index, and be used only by gathers with that
+        index. A value with other users is stored anyway, so reading it is cheaper.
         """
         if not name_of(node) or node in self._structure or not self._only_returns_to_edges(node):
             return False
@@ -239,7 +246,7 @@ class Region:
             is_local = name_of(node) in formulas.ELEMENTWISE or name_of(node) in formulas.RESHAPES
             return is_local and any(map(self._has_scatter, filter(is_tensor, node.all_input_nodes)))
         try:
-            scatter = as_scatter(node)
+            scatter = as_scatter(node, self._effects)
         except UnfusableError:
             return False
         return self._is_own_index(scatter.index, node) and scatter.wraps >= self.scatter.wraps
@@ -248,7 +255,7 @@ class Region:
         pending, seen = [node], {node}
         while pending:
             for user in pending.pop().users:
-                if gather := as_gather(user):
+                if gather := as_gather(user, self._effects):
                     if not self._is_own_index(gather.index, gather.table):
                         return False
                 elif name_of(user) not in {*formulas.ELEMENTWISE, *formulas.RESHAPES}:
@@ -292,28 +299,31 @@ class Region:
         formula, args, kwargs = formulas.ELEMENTWISE[name], node.args, node.kwargs
         if name in formulas.CONVERSIONS:
             args, kwargs = args[:1], {}
-        _bound(formula, args, kwargs)
+        elif name == "where" and node.target is not torch.where:
+            # `a.where(condition, b)` means `torch.where(condition, a, b)`.
+            args, kwargs = (), {**dict(zip(_WHERE_METHOD, args, strict=False)), **kwargs}
+        arguments = _bound(formula, args, kwargs)
         dtype = example(node).dtype
         if name in formulas.COMPARISONS:
-            dtype = torch.result_type(*map(example, args))
+            dtype = torch.result_type(*map(example, arguments.values()))
         if not (dtype.is_floating_point or name.startswith("bitwise")):
             raise UnfusableError("it computes with integers")
+        if is_tensor(arguments.get("min")) or is_tensor(arguments.get("max")):
+            raise UnfusableError("its bound is a tensor")
         held = held_dtype(dtype)
 
-        def compute(edges: Symbolic, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-            def promoted(x: Any, is_mask: bool) -> Any:
-                return converted(x, held) if isinstance(x, Symbolic) and not is_mask else x
+        def promoted(key: str, x: Any) -> Any:
+            is_mask = key in ("condition", "mask")
+            return converted(x, held) if isinstance(x, Symbolic) and not is_mask else x
 
-            mask_at = {"where": 0, "masked_fill": 1}.get(name)
-            positional = [promoted(x, nth == mask_at) for nth, x in enumerate(args)]
-            named = {key: promoted(x, key in ("condition", "mask")) for key, x in kwargs.items()}
-            result = formula(*positional, **named)
+        def compute(edges: Symbolic, values: Mapping[str, Any]) -> Any:
+            result = formula(**{key: promoted(key, x) for key, x in values.items()})
             result = result if name in formulas.COMPARISONS else converted(result, held)
             rows = shapes.shape_of(edges)[0] if is_edge else 1
             return shapes.broadcast_to(result, (rows, *row_shape))
 
-        operands = fx.map_arg((args, kwargs), lambda x: self._operand(x, node, is_edge))
-        return self._term(compute, EDGE_NUMBERS, *operands)
+        operands = fx.map_arg(dict(arguments), lambda x: self._operand(x, node, is_edge))
+        return self._term(compute, EDGE_NUMBERS, operands)
 
     def _along_axes(self, node: fx.Node, is_edge: bool) -> Reference:
         formula = formulas.ALONG_AXES[name_of(node)]
@@ -330,6 +340,8 @@ class Region:
             raise UnfusableError("raddle has no formula for it with these options")
         if len(node.all_input_nodes) > len(set(parts)) or any(example(x).dim() < 1 for x in parts):
             raise UnfusableError("its options are known only at run time")
+        if any(example(x).dim() != example(parts[0]).dim() for x in parts):
+            raise UnfusableError("its operands have different numbers of axes")
         values = fx.map_arg(first, lambda x: self._value(x, is_edge))
         return self._term(lambda x: formula(x, *options), values)
 

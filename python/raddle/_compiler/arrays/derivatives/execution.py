@@ -209,7 +209,10 @@ def _row_count(group_count: int, mapped: Sequence[Node], values: Values) -> int:
 
 
 class _Schedule:
-    """The stages of a computation, for one device and one choice of the arrays to transpose."""
+    """The compiled programs that run a computation on one device, in order.
+
+    ``moved`` gives, for each step, the scatters that run afterwards as gathers by their target.
+    """
 
     def __init__(
         self, computation: Computation, device: str, level: str, moved: Sequence[set[Node]]

@@ -154,7 +154,11 @@ class Reverse:
         return found
 
     def _control_flow(self, node: nodes.If | nodes.Loop, sums: GradientSums) -> None:
-        """The sums for the outer nodes that the regions read pass through, and grow in place."""
+        """Differentiates a branch or a loop.
+
+        Its body may read nodes from outside. Their gradients so far go into the reversed body,
+        which adds to them and returns them.
+        """
         outer = self._outer_nodes(node)
         totals = [sums.take(x).node for x in outer]
         if isinstance(node, nodes.If):

@@ -327,9 +327,10 @@ class _Splitter(Copier):
 def transpose(
     step: Step, offsets: Mapping[Node, Offsets], moved: Collection[Node], position: Position
 ) -> tuple[Step, list[Transposed]]:
-    """Returns the step without the ``moved`` writes, and the second steps that replace them.
+    """Takes the scatters in ``moved`` out of a step. Returns the rest, and a step for each target.
 
-    The markers are expanded too, so that no value is saved only for a marker to discard it.
+    Those later steps loop over the target's rows, so no two threads add to one row. The operations
+    of ``ir/markers.py`` are expanded first, so that no value is stored that they would discard.
     """
     graph = new_graph(step.program.name, position)
     splitter = _Splitter(graph, step, offsets, moved)
