@@ -15,11 +15,13 @@ import raddle as rd
 from benchmarks import (
     backward,
     cluster,
+    gradients,
     index,
     kernel,
     latency,
     math,
     memory,
+    models,
     order,
     report,
     segment,
@@ -31,7 +33,7 @@ from benchmarks.scaling import tables as scaling
 from benchmarks.sweep.primitives import PRIMITIVES
 from benchmarks.sweep.run import sweep
 
-GROUPS: dict[str, Sequence[Callable[..., Job]]] = {
+CALLS: dict[str, Sequence[Callable[..., Job]]] = {
     "index": index.JOBS,
     "small": small.JOBS,
     "segment": segment.JOBS,
@@ -44,6 +46,11 @@ GROUPS: dict[str, Sequence[Callable[..., Job]]] = {
     "kernel": kernel.JOBS,
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],
+}
+GROUPS = CALLS | {
+    "gradients": gradients.JOBS,
+    "models": models.JOBS,
+    "other-models": models.OTHER_STEPS,
 }
 CHARTED = ("index", "segment", "math", "kernel")
 TABLES = {
@@ -127,7 +134,7 @@ def main() -> None:
             print(f"\n{name}\n\n{text}", flush=True)
             report.record(name, text)
     if "scaling" in names:
-        text = scaling.summary(scaling.measure_all(GROUPS, lambda group, job: True))
+        text = scaling.summary(scaling.measure_all(CALLS, lambda group, job: True))
         print(f"\nscaling\n\n{text}", flush=True)
         report.record("scaling", text)
     swept = [name for name in PRIMITIVES if {"sweep", f"sweep:{name}"} & {*names}]

@@ -47,7 +47,8 @@ def _job(
         "JAX": jitted(jax_step, dy, *edges, *leaves),
     }
     # A few scores lie so near the kink of the leaky ReLU that rounding decides their slope.
-    return Job(_with_gradients(ours, leaves, dy), peers, tolerance=5e-3, may_differ=1e-5)
+    call = _with_gradients(ours, leaves, dy)
+    return Job(call, peers, tolerance=5e-3, may_differ=1e-5, compiles=True)
 
 
 def attention_gradient(rng: Rng) -> Job:

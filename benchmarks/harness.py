@@ -43,6 +43,8 @@ class Job:
     loop: Call | None = None
     """A hand-written loop, which is timed too but is not counted among the peers."""
     rounds: int = ROUNDS
+    compiles: bool = False
+    """Whether the first call runs a compiler. Peak memory is then taken from the second call."""
 
     @property
     def rivals(self) -> dict[str, Call]:
@@ -145,6 +147,9 @@ def measure(name: str, job: Job) -> Measurement:
         _compare(f"{name}: {rival}", theirs, answer, job.tolerance, job.may_differ)
         del theirs
     del answer
+    if job.compiles:
+        peak_bytes = _first_call(job.ours)[2]
+        peer_peaks = {peer: _first_call(call)[2] for peer, call in job.peers.items()}
     peer_peaks.pop("loop", None)
 
     source, target = (rd.ones(job.moved_bytes // 2, "uint8") for _ in range(2))

@@ -35,7 +35,7 @@ def _job(model: Any, batches: Sequence[tuple[Any, ...]]) -> Job:
 
     peers = {"PyTorch": stepper(lambda own: own), "Inductor": stepper(torch.compile)}
     ours = stepper(lambda own: torch.compile(own, backend="raddle"))
-    return Job(ours, peers, tolerance=1e-3)
+    return Job(ours, peers, tolerance=1e-3, compiles=True)
 
 
 class _TwoLayers(torch.nn.Module):  # type: ignore[misc]

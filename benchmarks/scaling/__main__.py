@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks.__main__ import GROUPS
+from benchmarks.__main__ import CALLS
 from benchmarks.scaling.tables import measure_all
 
 
@@ -14,7 +14,7 @@ def main() -> None:
     def is_chosen(group: str, job: str) -> bool:
         return not names or group in names or any(part in job for part in names)
 
-    for _, result in measure_all(GROUPS, is_chosen):
+    for _, result in measure_all(CALLS, is_chosen):
         print(" | ".join(f"{title} {cell}" for title, cell in result.cells().items()), flush=True)
 
 
