@@ -34,6 +34,7 @@ DEVICE void local_barrier() { __syncthreads(); }
 
 #define ENTRY(name) KERNEL void __launch_bounds__(GROUP) name(PARAMETERS)
 #define OUT_OF_LINE static __device__ __noinline__
+#define HAS_WARPS 1
 
 typedef ulonglong2 Word;
 #define word_of make_ulonglong2

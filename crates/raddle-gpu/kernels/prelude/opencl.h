@@ -41,6 +41,8 @@ DEVICE void local_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_F
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
 #endif
 
+// OpenCL 1.2 has no shuffles or votes, so work-items exchange values through shared memory.
+#define HAS_WARPS 0
 #define OUT_OF_LINE static __attribute__((noinline))
 #define ENTRY(name) KERNEL __attribute__((reqd_work_group_size(GROUP, 1, 1))) void name(PARAMETERS)
 

@@ -4,11 +4,6 @@
 //! release the memory with work still queued. It may also have destroyed that stream, or be
 //! capturing a CUDA graph at the release. So a release makes no driver call and is only recorded.
 //! raddle's next call then records an event that covers every stream.
-//!
-//! A borrower may use it on any stream, whichever it named, and may give it back with work still
-//! queued. It may also destroy that stream, or give the memory back while it captures a CUDA graph.
-//! So the return of one of our blocks is only released, and raddle's next call does the rest, with an
-//! event that covers every stream.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
