@@ -9,19 +9,6 @@ SIZE = 5000
 
 
 @pytest.fixture
-def cost(standin):
-    """Returns a function that counts the driver calls of an operation's second, warm run."""
-
-    def count(call):
-        call()
-        with standin.counting() as counts:
-            call()
-        return counts
-
-    return count
-
-
-@pytest.fixture
 def x(standin):
     return rd.asarray(np.arange(SIZE, dtype="f4"), device="cuda:0")
 
