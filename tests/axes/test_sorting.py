@@ -82,3 +82,12 @@ def test_large_integers_of_both_signs_are_told_apart(device):
     ids = [2**62 + 1, 2**62 + 2, 2**62 + 3]
     assert rd.isin(rd.asarray(ids, "u8", device), [-1, *ids[1:]]).tolist() == [False, True, True]
     assert not rd.isin(rd.asarray([-1], device=device), np.array([2**64 - 1], "u8"))
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searchsorted_tells_complex_nans_apart(device, side):
+    parts = [-0.0, 0.0, 1.0, 2.0, np.nan]
+    queries = np.array([complex(real, imaginary) for real in parts for imaginary in parts])
+    ordered = np.sort(np.concatenate([queries[::2], queries[::3]]))
+    found = rd.searchsorted(rd.asarray(ordered, device=device), queries.reshape(5, 5), side)
+    assert found.tolist() == np.searchsorted(ordered, queries.reshape(5, 5), side).tolist()

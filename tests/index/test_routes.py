@@ -170,3 +170,22 @@ def test_private_copies_keep_signed_zeros_and_infinities(name):
 def test_an_unknown_route_is_refused():
     with pytest.raises(ValueError, match="not one of the routes"):
         _force_route("Fastest")
+
+
+@pytest.mark.parametrize("route", ["SimdMask", "StridedMask", "Blocked"])
+@pytest.mark.parametrize("density", [0.002, 0.5, 0.99])
+def test_masks(rng, route, density):
+    twins, mask = Twins(random_array(rng, (5000, 2), "f4"), "cpu"), rng.random(5000) < density
+    with forced(route):
+        found = twins.ours[mask]
+    assert_equal(found, twins.numpy[mask])
+    for shape in [(mask.sum(), 2), (2,)]:
+        with forced(route):
+            check_assignment(twins, mask, random_array(rng, shape, "f4"))
+
+
+def test_an_unordered_product_keeps_a_zero():
+    rd.set_num_threads(16)
+    x, count = rd.zeros(1, device="cpu"), 400_000
+    rd.multiply.at(x, np.zeros(count, int), np.full(count, 2.0), ordered=False)
+    assert x.tolist() == [0]

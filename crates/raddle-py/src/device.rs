@@ -141,7 +141,8 @@ pub fn get_num_threads() -> usize {
     raddle::num_threads()
 }
 
-/// Sets the most threads that one call uses. Results do not depend on it.
+/// Sets the most threads that one call uses. Results do not depend on it, except under
+/// ``ordered=False`` and for the sign and payload of a NaN.
 #[pyfunction]
 pub fn set_num_threads(n: &Bound<'_, PyAny>) -> Result<()> {
     named("set_num_threads", || {

@@ -18,7 +18,7 @@ use super::fill::{FillMask, fill_contiguous};
 use super::locator::MaskLocator;
 use super::strided::StridedRows;
 use crate::runtime::{LINE, Ptr};
-use crate::selection::{BlockedLoop, GatherCopy, ScatterCopy};
+use crate::selection::{BlockedLoop, GatherCopy, Route, ScatterCopy};
 use crate::selection::{SelectedAxes, SelectionStrides, repack_values};
 
 /// Copies the selected rows of `from` to `out`. The mask covers the first `axes` axes of `from`.
@@ -93,5 +93,7 @@ fn suits_simd(mask: &PackedMask<'_>, masked: &View, row_bytes: usize) -> bool {
     // With less than one selected row per two cache lines, most of the array need not be read at
     // all.
     let is_very_sparse = mask.count * 2 * LINE < mask.size * row_bytes && mask.size > 16 * WORD;
-    masked.is_c_contiguous() && matches!(row_bytes, 1 | 2 | 4 | 8) && !is_very_sparse
+    masked.is_c_contiguous()
+        && matches!(row_bytes, 1 | 2 | 4 | 8)
+        && Route::SimdMask.is_chosen(!is_very_sparse)
 }

@@ -6,6 +6,7 @@ use raddle_core::View;
 use super::bits::{PackedMask, WORD, set_bits};
 use crate::copy::fixed_length::{Ends, Move};
 use crate::runtime::{LINE, Ptr, pool};
+use crate::selection::Route;
 use crate::selection::{move_run, with_short_move};
 use crate::tuning::masks::PREFETCH_BYTES;
 use crate::tuning::selection::cached_bytes;
@@ -36,7 +37,7 @@ impl<'a> StridedRows<'a> {
         let is_eligible = rows.axes().len() <= 1
             && row.axes().iter().all(|axis| axis.strides == [size as isize])
             && row_bytes <= MAX_ROW_BYTES
-            && (span <= cached_bytes() || span <= mask.count * LINE);
+            && Route::StridedMask.is_chosen(span <= cached_bytes() || span <= mask.count * LINE);
         is_eligible.then(|| Self { mask, start: Ptr::first(masked), stride, row_bytes })
     }
 

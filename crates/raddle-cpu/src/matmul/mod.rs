@@ -7,7 +7,8 @@
 //! 3. The sums of a part's slices are added in order, and then so are the sums of the parts.
 //!
 //! The blocks of the result and the tiles within them may therefore follow the thread count, the
-//! caches and the SIMD level.
+//! caches and the SIMD level. The `gemm` crate is about as fast, but its order of additions depends
+//! on the processor's caches, so its bits differ between machines.
 
 mod block;
 mod parallel;

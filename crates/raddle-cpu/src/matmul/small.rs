@@ -39,7 +39,8 @@ impl Fused for f64 {
 }
 
 impl SmallProducts<'_> {
-    /// Computes every product. `k` must be at most one slice, so that the order is the usual one.
+    /// Computes every product. `k` must be at most `SLICE_TERMS`, so that the terms are added in
+    /// the same order as in the tiled product.
     ///
     /// # Safety
     /// All the matrices must be valid, with floats of `size` bytes, which is 4 or 8.
@@ -58,7 +59,7 @@ impl SmallProducts<'_> {
         });
     }
 
-    /// `column` is the stride of that name in `b`. As a constant, it lets the compiler use vectors.
+    /// `column` is the stride between `b`'s columns. As a constant, it lets the loop vectorize.
     ///
     /// # Safety
     /// The matrices in `range` must be valid, with elements of `T`.

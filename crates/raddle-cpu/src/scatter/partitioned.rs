@@ -213,7 +213,7 @@ pub unsafe fn run(
     let round_rows =
         (ROUND_ROWS_PER_LINE * (span / starts.stride.max(LINE))).max(tasks * block_rows);
     let round_rows = round_rows.min(MAX_ROUND_ROWS).next_multiple_of(block_rows);
-    // Several rounds need the memory of two.
+    // Two rounds are held in memory at once, so rows that fit in two may as well go in one.
     let round_rows = if count <= 2 * round_rows { count } else { round_rows };
     let (rounds, field_bytes) = (count.div_ceil(round_rows), payload.field_bytes());
     let round_bytes = round_rows.div_ceil(block_rows) * block_bytes(block_rows, field_bytes);
@@ -242,7 +242,7 @@ pub unsafe fn run(
         });
         in_bounds.load(Relaxed)
     };
-    // A single round meets every index before its first write.
+    // With one round, every index is checked before anything is written.
     let write = || (0..=rounds).all(step);
     if rounds == 1 { Ok(write()) } else { all_or_nothing(plan, input_bytes, write) }
 }

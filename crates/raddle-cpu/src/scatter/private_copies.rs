@@ -25,7 +25,8 @@ const CHUNK: usize = 1024;
 pub fn are_allowed(Combine { op, is_ordered }: Combine, target: DType, values: DType) -> bool {
     let is_extreme = matches!(op, MapOp::Maximum | MapOp::Minimum);
     match (target.kind(), values.kind()) {
-        (Kind::Float, Kind::Float) => is_extreme || !is_ordered,
+        // A private product can overflow, and would then turn a zero in the target into a NaN.
+        (Kind::Float, Kind::Float) => is_extreme || !is_ordered && op != MapOp::Multiply,
         // Complex numbers have no identity that leaves an infinity or a NaN unchanged, except for
         // sums.
         (Kind::Complex, Kind::Complex) => !is_ordered && matches!(op, MapOp::Add | MapOp::Subtract),
@@ -33,7 +34,7 @@ pub fn are_allowed(Combine { op, is_ordered }: Combine, target: DType, values: D
     }
 }
 
-/// Returns the value that `op` leaves every other value unchanged by.
+/// Returns the identity of `op`.
 fn identity(op: MapOp, dtype: DType) -> Result<Item> {
     let range = dtype.integer_range().or((dtype == DType::Bool).then_some(0..=1));
     let value = match (op, range) {

@@ -10,7 +10,8 @@ use raddle_core::{Result, error};
 static FORCED: AtomicU8 = AtomicU8::new(0);
 static TIMES_TAKEN: AtomicUsize = AtomicUsize::new(0);
 
-/// A way to run a gather or a scatter. `gather.rs` and `scatter/routes.rs` describe them.
+/// A way to run a gather or a scatter. `gather.rs`, `scatter/routes.rs` and `mask/routes.rs`
+/// describe them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
     Fused = 1,
@@ -22,10 +23,12 @@ pub enum Route {
     PartitionRowNumbers,
     PrivateCopies,
     LastWrites,
+    SimdMask,
+    StridedMask,
 }
 
 impl Route {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 11] = [
         Self::Fused,
         Self::Blocked,
         Self::ByOuterPosition,
@@ -35,6 +38,8 @@ impl Route {
         Self::PartitionRowNumbers,
         Self::PrivateCopies,
         Self::LastWrites,
+        Self::SimdMask,
+        Self::StridedMask,
     ];
 
     /// Returns whether any route is forced.

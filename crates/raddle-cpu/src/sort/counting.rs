@@ -22,7 +22,8 @@ pub const fn bins<K>() -> usize {
     if size_of::<K>() == 1 { 1 << 8 } else { 1 << 16 }
 }
 
-/// Bytes take turns among four histograms, so that a repeated value need not wait for itself.
+/// Bytes rotate among four histograms, so that increments for a repeated value do not each wait
+/// for the previous store.
 const fn copies<K>() -> usize {
     if size_of::<K>() == 1 { 4 } else { 1 }
 }

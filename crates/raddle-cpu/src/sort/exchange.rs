@@ -13,7 +13,8 @@ struct Fragment {
     bucket: usize,
 }
 
-/// Runs of `len` keys, each of which belongs where the next is. `runs` is a range of the starts.
+/// A cycle of runs of `len` keys, in which each run moves to the next one's place. `runs` indexes
+/// the list of their starts.
 struct Cycle {
     runs: Range<usize>,
     len: usize,

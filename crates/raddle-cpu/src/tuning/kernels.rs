@@ -10,7 +10,7 @@ pub const CHUNK_COST: usize = 1 << 32;
 /// The most tasks that each thread gets. A cost is only an estimate, and one that is far too high
 /// would otherwise make a task of each work-item.
 pub const MOST_TASKS_PER_THREAD: usize = 256;
-/// The most units that are joined to keep within that limit, since Ctrl-C may wait for a task.
+/// The most units merged into one task for [`MOST_TASKS_PER_THREAD`]. Longer tasks delay Ctrl-C.
 pub const MOST_JOINED_UNITS: usize = 1024;
 /// The cost of one iteration of a kernel's loop, for the estimate from a previous launch.
 pub const ITERATION_COST: usize = 16;

@@ -11,7 +11,7 @@ pub const PANEL_BYTES: Range<usize> = 512..4 << 10;
 pub const INTERLEAVED_RUNS: usize = 4;
 /// The fewest rows in a block of integers. A parallel scan keeps a copy of one row of each block.
 pub const MIN_INTEGER_BLOCK: usize = 32;
-/// A scan is divided among threads if it is more than this fraction of one thread's share.
+/// A scan is divided among threads if it exceeds `1 / SCANS_PER_THREAD` of one thread's share.
 pub const SCANS_PER_THREAD: usize = 4;
 
 /// The output of one span, which stays in the core's cache with its input.

@@ -15,8 +15,8 @@ pub const PARTITIONED_ROW: f32 = 4.2;
 pub const NOTED_ROW: f32 = 1.0;
 /// Testing whether an element of a private copy has changed, and finding it in the target.
 pub const MERGED_ELEMENT: f32 = 1.0;
-/// When threads take turns in the values, the hardware prefetcher of each core also loads up to
-/// this many bytes of the rows that follow each of its own.
+/// When threads read interleaved rows of the values, each core also prefetches up to this many
+/// bytes of the other threads' rows.
 pub const OVERFETCHED_BYTES: usize = 128;
 /// Starting the threads on a region, and waiting for the last of them.
 pub const PARALLEL_REGION: f32 = 10_000.0;
@@ -42,7 +42,7 @@ pub const INPUT_BYTES_PER_BACKUP_BYTE: usize = 16;
 pub const ROUND_ROWS_PER_LINE: usize = 8;
 /// Sorted indices sweep through the target, and only narrow stripes keep every thread busy.
 pub const SEQUENTIAL_STRIPE_BYTES: usize = 4 << 10;
-/// Each bucket has at least this many stripes, so that the last, partial deal hardly matters.
+/// Each bucket has at least this many stripes, so that one more or less barely changes its load.
 pub const MIN_STRIPES_PER_BUCKET: usize = 8;
 /// A row that was sampled fewer times than this may be frequent only by chance.
 pub const MIN_HOT_SAMPLES: usize = 4;

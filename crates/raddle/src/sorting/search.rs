@@ -50,12 +50,14 @@ impl Array {
             let mut queries = Cow::Borrowed(queries);
             if promote_types(self.dtype(), queries.dtype()).kind() == Kind::Complex {
                 // Backends cannot search complex numbers, so replace each value with its rank among
-                // the elements and queries together. Ranks have the same order as the values.
-                let ranks = concat(&[&sorted, &queries], None)?.unique(true).inverse()?;
-                (sorted, queries) = (
-                    Cow::Owned(ranks.get(key![..self.size() as isize])?),
-                    Cow::Owned(ranks.get(key![self.size() as isize..])?),
-                );
+                // the elements and queries together. The sort is stable, so the order in which the
+                // two are joined decides on which side of its equals a query lands.
+                let parts = if after_equal { [&*sorted, &*queries] } else { [&*queries, &*sorted] };
+                let ranks = concat(&parts, None)?.argsort(0, false)?.argsort(0, false)?;
+                let split = parts[0].size() as isize;
+                let first = Cow::Owned(ranks.get(key![..split])?);
+                let second = Cow::Owned(ranks.get(key![split..])?);
+                (sorted, queries) = if after_equal { (first, second) } else { (second, first) };
             }
             let dtype = promote_types(sorted.dtype(), queries.dtype());
             let (dtype, out) = (sortable(dtype), out.uninitialized()?);

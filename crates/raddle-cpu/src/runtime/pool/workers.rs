@@ -186,7 +186,8 @@ impl ThreadPool {
     }
 
     /// Wakes the workers below a node of the tree, in which a caller is node 0 and worker `n` is
-    /// node `n + 1`. A worker that is already awake may be busy, so this thread stands in for it.
+    /// node `n + 1`. A worker that is already awake may be busy, so this thread wakes that worker's
+    /// children itself.
     fn wake_children(&self, node: usize, wanted: usize) {
         for number in node * WAKE_FAN_OUT..wanted.min((node + 1) * WAKE_FAN_OUT) {
             let Worker { is_parked, thread } = &self.workers[number];

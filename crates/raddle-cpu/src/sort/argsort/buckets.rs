@@ -115,7 +115,7 @@ impl FrequentKeys {
             signed.into_iter().map(|key| (key ^ i64::MIN) as u64).collect()
         };
         let count = FREQUENT_SAMPLE.min(len / 16);
-        // An eighth of the sample almost surely repeats a key if the whole would pass the test below.
+        // If a small sample has no duplicates, the row almost surely has too many distinct keys.
         if sorted_sample(count / 8).is_sorted_by(|a, b| a < b) {
             return None;
         }

@@ -15,7 +15,7 @@ use crate::sort::keys::{BLOCK, KeyReader};
 use crate::sort::{map_tasks, partition_point, share};
 use crate::tuning::sort::{MAX_RUNS, tasks_for};
 
-/// Keys that never fall, or that always fall. Its `nth` key is the `nth` least.
+/// A non-decreasing or strictly decreasing run, always indexed from its least key.
 #[derive(Clone)]
 struct Run {
     range: Range<usize>,
@@ -179,7 +179,7 @@ impl Row {
             let step = MAX_SHORT / active.clone().count();
             let window = |run: usize| next[run]..ends[run].min(next[run] + step);
             let key = |run: usize, nth: usize| (self.key(runs[run].position(nth)), run);
-            // Every key up to the least of the windows' last keys is within a window.
+            // Take keys only up to the least last key of any window: none beyond comes before it.
             let limit =
                 active.clone().map(|run| key(run, window(run).end - 1)).min().expect("keys remain");
             let mut reached = next;
