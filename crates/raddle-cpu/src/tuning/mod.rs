@@ -21,4 +21,4 @@ pub mod selection;
 pub mod sort;
 pub mod tiles;
 
-pub use caches::caches;
+pub use caches::{Caches, caches};

@@ -2,15 +2,15 @@
 //! and the sizes of its stripes. Only the costs' ratios matter, and an estimate that is off by half
 //! still picks a fair route.
 
-use super::caches;
+use super::{Caches, caches};
 
 /// One row in the fused loop, and in the blocked loop, apart from its bytes and its cache misses.
 pub const FUSED_ROW: f32 = 0.7;
 pub const BLOCKED_ROW: f32 = 2.5;
 /// One byte that is read or written in sequence.
 pub const BYTE: f32 = 0.08;
-/// Locating one row and moving it to its bucket.
-pub const PARTITIONED_ROW: f32 = 4.2;
+/// Locating one row, and moving it to its bucket and from there to another core.
+pub const PARTITIONED_ROW: f32 = 5.0;
 /// Noting a row's number in a table.
 pub const NOTED_ROW: f32 = 1.0;
 /// Testing whether an element of a private copy has changed, and finding it in the target.
@@ -51,6 +51,8 @@ pub const MIN_HOT_SAMPLES: usize = 4;
 /// rises smoothly as the lines outgrow the caches and the TLB.
 #[inline]
 pub fn missed_line(bytes: usize) -> f32 {
-    let own_caches = bytes as f32 / caches().l2 as f32;
-    if own_caches <= 0.5 { 0.0 } else { own_caches.sqrt().min(10.0) }
+    let Caches { l2, l3, .. } = caches();
+    // Prefetching hides most of a miss to the shared cache, until the lines outgrow the TLB too.
+    let cheap_bytes = (l3 / 8).clamp(l2, 4 << 20);
+    if bytes <= l2 / 2 { 0.0 } else { (bytes as f32 / cheap_bytes as f32).sqrt().min(10.0) }
 }

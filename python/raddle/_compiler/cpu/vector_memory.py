@@ -116,24 +116,39 @@ class VectorMemory:
     ) -> Value:
         out, lanes = self._out, indices.lanes
 
+        if self._level != "avx512":
+            return self._gather_lane_by_lane(at, indices, scale, dtype, active)
+
         def gathered() -> Value:
             mask, pointers = self.first_lanes(active, lanes), self._pointers(at, indices, scale)
-            if self._level != "avx512":
-                # Idle lanes repeat the first lane's address, so that the gather needs no branches.
-                first = out.define(POINTER, 0, f"extractelement {pointers}, i32 0")
-                pointers = out.op(ops.SELECT, mask, pointers, out.broadcast(first, lanes))
-                mask = self.first_lanes(None, lanes)
             name = f"masked.gather.{mangled(dtype, lanes)}.v{lanes}p0"
             return out.intrinsic(
                 name, dtype, lanes, pointers, integer(1, _INT32), mask, zeros(dtype, lanes)
             )
 
-        if extent is None or self._level != "avx512" or dtype.size < 4 or lanes < 8:
+        if extent is None or dtype.size < 4 or lanes < 8:
             return gathered()
         width = 64 // dtype.size
         is_short = out.op(ops.LESS_EQUAL, extent, integer(2 * width))
         result = self._either(is_short, lambda: self._permute(at, indices, dtype, extent), gathered)
         assert result
+        return result
+
+    def _gather_lane_by_lane(
+        self, at: Value, indices: Value, scale: int, dtype: DType, active: Value | None
+    ) -> Value:
+        """Extracts indices, not addresses, so that gathers by the same indices share that work."""
+        out, lanes = self._out, indices.lanes
+        if active is not None:
+            # Idle lanes repeat the first lane's index, so that the loads need no branches.
+            first = self.shuffle(indices, indices, (0,) * lanes)
+            indices = out.op(ops.SELECT, self.first_lanes(active, lanes), indices, first)
+        result = zeros(dtype, lanes)
+        for lane in range(lanes):
+            index = out.define(indices.dtype, 0, f"extractelement {indices}, i32 {lane}")
+            offset = out.op(ops.MULTIPLY, out.cast(index, _INT64), integer(scale))
+            element = out.load(out.offset(at, offset), dtype)
+            result = out.define(dtype, lanes, f"insertelement {result}, {element}, i32 {lane}")
         return result
 
     def _permute(self, at: Value, indices: Value, dtype: DType, extent: Value) -> Value:
