@@ -3,6 +3,7 @@
 from .controls import Counts, counting, failing
 from .installation import activate, environment, has_real_driver, is_active, missing_requirement
 from .other_library import LEGACY_STREAM, PER_THREAD_STREAM, CudaError, OtherLibrary
+from .sectors import Sectors, Traffic, counting_sectors
 
 __all__ = [
     "LEGACY_STREAM",
@@ -10,8 +11,11 @@ __all__ = [
     "Counts",
     "CudaError",
     "OtherLibrary",
+    "Sectors",
+    "Traffic",
     "activate",
     "counting",
+    "counting_sectors",
     "environment",
     "failing",
     "has_real_driver",

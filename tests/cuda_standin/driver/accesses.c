@@ -22,11 +22,13 @@ static bool is_within(u64 address, u32 bytes, const char* start, const char* end
     return address >= (u64)start && address < (u64)end && bytes <= (u64)end - address;
 }
 
-EXPORT void* ptx_global(u64 address, u32 bytes) {
+EXPORT void* ptx_global(u64 address, u32 bytes, Access access, u64 instance) {
     check_alignment(address, bytes);
     const Allocation* allocation = find_allocation(address, bytes);
-    if (allocation && allocation->context == running_launch->function->context)
+    if (allocation && allocation->context == running_launch->function->context) {
+        if (__builtin_expect(is_counting_sectors, false)) count_access(address, access, instance);
         return allocation->bytes + (address - allocation->start);
+    }
     const Kernel* kernel = running_launch->function->kernel;
     if (is_within(address, bytes, kernel->module_start, kernel->module_end)) return (void*)address;
     ptx_fault(ILLEGAL_ADDRESS, "%u bytes at %#lx are %s", bytes, address,
@@ -42,7 +44,7 @@ EXPORT void* ptx_shared(u32 offset, u32 bytes) {
 }
 
 // Local variables and parameters have host addresses.
-EXPORT void* ptx_generic(u64 address, u32 bytes) {
+EXPORT void* ptx_generic(u64 address, u32 bytes, Access access, u64 instance) {
     if (address >> 32 == SHARED_WINDOW >> 32) return ptx_shared(address, bytes);
     const char* parameters = running_launch->parameters;
     if (is_on_running_stack(address, bytes) ||
@@ -50,5 +52,5 @@ EXPORT void* ptx_generic(u64 address, u32 bytes) {
         check_alignment(address, bytes);
         return (void*)address;
     }
-    return ptx_global(address, bytes);
+    return ptx_global(address, bytes, access, instance);
 }

@@ -86,3 +86,12 @@ EXPORT u64 ptx_reverse_bits(u64 value, int width) {
     for (int k = 0; k < width; k++) result = result << 1 | (value >> k & 1);
     return result;
 }
+
+// The `offset`th set bit from `base` on, counting down if `offset` is negative. Zero tests `base`.
+EXPORT u32 ptx_find_set_bit(u32 mask, u32 base, s32 offset) {
+    if (!offset) return base < 32 && mask >> base & 1 ? base : -1;
+    int step = offset > 0 ? 1 : -1;
+    for (u32 bit = base; bit < 32; bit += step)
+        if (mask >> bit & 1 && (offset -= step) == 0) return bit;
+    return -1;
+}

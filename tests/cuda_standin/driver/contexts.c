@@ -12,6 +12,12 @@ Context* current_context(void) {
     return depth ? stack[depth - 1] : NULL;
 }
 
+Status wait_for_all_contexts(void) {
+    for (int device = 0; device < MAX_DEVICES; device++)
+        if (contexts[device].is_active) TRY(wait_for_context(&contexts[device]));
+    return SUCCESS;
+}
+
 static bool is_context(const Context* context) {
     for (int device = 0; device < MAX_DEVICES; device++)
         if (context == &contexts[device]) return context->is_active;

@@ -33,6 +33,9 @@ static Status run_transfer(void* arguments) {
     // Another device's memory may have been freed since the transfer was queued.
     if (!is_in_bounds(transfer)) return ILLEGAL_ADDRESS;
     char* target = target_of(transfer);
+    if (transfer->direction == FILL) count_transfer(transfer->to, 0, transfer->size);
+    if (transfer->direction == DEVICE_COPY)
+        count_transfer(transfer->to, transfer->from, transfer->size);
     switch (transfer->direction) {
         case FILL: memset(target, transfer->from, transfer->size); break;
         case UPLOAD: memcpy(target, (const void*)transfer->from, transfer->size); break;

@@ -25,6 +25,7 @@ typedef enum {
     ILLEGAL_ADDRESS = 700,
     LAUNCH_OUT_OF_RESOURCES = 701,
     LAUNCH_TIMEOUT = 702,
+    ILLEGAL_INSTRUCTION = 715,
     MISALIGNED_ADDRESS = 716,
     NOT_SUPPORTED = 801,
 } Status;
@@ -99,6 +100,7 @@ bool is_device(int device);
 u64 memory_size(void);
 int architecture(void);
 Context* current_context(void);
+Status wait_for_all_contexts(void);
 
 // memory.c
 
@@ -166,6 +168,21 @@ typedef struct {
 extern Launch* running_launch;
 Status run_launch(Launch* launch);
 bool is_on_running_stack(u64 address, u32 bytes);
+u32 running_warp(void);
+
+// reports.c
+
+void report_launch(const Launch* launch);
+
+// sectors.c
+
+extern bool is_counting_sectors;
+// Starts the counts of a launch. `name` must never be freed.
+void begin_sector_record(const char* name);
+void forget_sectors_of_block(void);
+void count_access(u64 address, Access access, u64 instance);
+// Counts a copy between device addresses, or a fill if `from` is zero.
+void count_transfer(u64 to, u64 from, u64 size);
 
 // accesses.c
 

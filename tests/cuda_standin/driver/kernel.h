@@ -40,6 +40,7 @@ typedef struct {
     Dim3 tid, ntid, ctaid, nctaid;
     u32 laneid, dynamic_smem_size;
     u32 dynamic_smem_start;
+    u64 call_trip;  // The instance of the call that is starting a function.
 } SpecialRegisters;
 
 extern SpecialRegisters ptx_special;
@@ -59,16 +60,33 @@ typedef struct {
 // A shared address is an offset. Adding this makes it a generic address.
 #define SHARED_WINDOW (1ul << 57)
 
+// An `instance` identifies one execution of one instruction. It is equal in the lanes of a warp that
+// a GPU would run together, as translator/loops.py explains.
+
+typedef enum { LOAD, STORE, ATOMIC } Access;
+
 // Each of these functions checks an access, and returns the host address of the same bytes.
-void* ptx_global(u64 address, u32 bytes);
+void* ptx_global(u64 address, u32 bytes, Access access, u64 instance);
 void* ptx_shared(u32 offset, u32 bytes);
-void* ptx_generic(u64 address, u32 bytes);
+void* ptx_generic(u64 address, u32 bytes, Access access, u64 instance);
 
 // A barrier for the whole block. Returns the number of threads whose `vote` was not zero.
 u32 ptx_barrier(u32 vote);
-// Waits for the lanes in `mask`. Returns each lane's value, or zero for a lane that has exited.
-const u32* ptx_exchange(u32 mask, u32 value);
-u32 ptx_ballot(u32 mask, u32 vote);
+
+// What the lanes of a warp gave to an exchange.
+typedef struct {
+    u32 members;  // The lanes of the mask that have not exited.
+    u32 nonzero;  // The members whose value is not zero.
+    const u64* values;
+} Exchange;
+
+// Waits for the lanes in `mask`. The result is valid until the thread next waits.
+const Exchange* ptx_exchange(u32 mask, u64 value);
+// The `value` of lane `source`, or poison if that lane is not a member.
+u32 ptx_shuffle(u32 mask, u32 value, u32 source);
+u32 ptx_lanes_with(const Exchange* lanes, u64 value);
+// The lanes that reach this instance before any of them waits for the others.
+u32 ptx_active_mask(u64 instance);
 // Ends the running thread.
 void ptx_exit(void);
 // Ends the launch with a CUDA status.
@@ -95,3 +113,4 @@ u32 ptx_permute_bytes(u32 low, u32 high, u32 selector);
 u64 ptx_extract_bits(u64 value, u8 start, u8 length, int width, int is_signed);
 u64 ptx_insert_bits(u64 field, u64 value, u8 start, u8 length);
 u64 ptx_reverse_bits(u64 value, int width);
+u32 ptx_find_set_bit(u32 mask, u32 base, s32 offset);

@@ -11,12 +11,7 @@
 #include <unistd.h>
 
 #include "driver.h"
-
-static u64 fnv1a_hash(const char* text) {
-    u64 hash = 0xcbf29ce484222325;
-    for (; *text; text++) hash = (hash ^ (u8)*text) * 0x100000001b3;
-    return hash;
-}
+#include "ptx_hash.h"
 
 static bool run_program(char* const command[]) {
     pid_t child;
@@ -44,7 +39,7 @@ static bool build_library(const char* ptx, char* optimization, const char* path)
 void* open_library(const char* ptx, bool is_optimized) {
     char path[PATH_MAX];
     char* optimization = is_optimized ? "-O1" : "-O0";
-    snprintf(path, sizeof path, "%s/%016lx%s.so", MODULE_CACHE, fnv1a_hash(ptx), optimization);
+    snprintf(path, sizeof path, "%s/%016lx%s.so", MODULE_CACHE, ptx_hash(ptx), optimization);
     if (access(path, R_OK) && !build_library(ptx, optimization, path)) return NULL;
     void* library = dlopen(path, RTLD_NOW);
     if (!library) fprintf(stderr, "CUDA stand-in: %s\n", dlerror());

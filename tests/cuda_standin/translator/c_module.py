@@ -5,13 +5,18 @@ import conversions
 import data_movement
 import float_arithmetic
 import integer_arithmetic
+import warps
+from loops import Loops
 from operands import Scope, c_name, constant_bits, is_float, width
 from ptx_syntax import Function, Instruction, Label, Registers, UnsupportedError, Variable
 
 _PREAMBLE = """#include "kernel.h"
 extern __attribute__((visibility("hidden"))) const char __ehdr_start[], _end[];"""
 _MAX_STATIC_SHARED_BYTES = 48 << 10
+# Spreads the positions of instructions over 64 bits, so that instances do not collide.
+_SCATTERING = 0xD1342543DE82EF95
 _ANY_TYPE = control_flow.TRANSLATORS | conversions.TRANSLATORS | data_movement.TRANSLATORS
+_ANY_TYPE |= warps.TRANSLATORS
 _FLOAT = _ANY_TYPE | float_arithmetic.TRANSLATORS
 _INTEGER = _ANY_TYPE | integer_arithmetic.TRANSLATORS
 # CUDA's own device functions, which a module only declares.
@@ -84,7 +89,14 @@ def _define(function, scope):
         return [signature + _BUILT_IN.get(function.name, ";")]
     scope.addresses |= {p.name: f"(u64){c_name(p.name)}" for p in function.parameters}
     scope.branch_targets = function.branch_targets
-    return [signature, "{ u8 carry = 0;", *(_statement(item, scope) for item in function.body), "}"]
+    loops = Loops(function)
+    lines = [signature, "{ u8 carry = 0;" + loops.prologue()]
+    for position, item in enumerate(function.body):
+        scope.instance = f"{loops.trip(position)} ^ {position * _SCATTERING % 2**64:#x}ul"
+        lines.append(_statement(item, scope))
+        if isinstance(item, Label):
+            lines.append(loops.next_iteration(position))
+    return [*lines, "}"]
 
 
 def _statement(item, scope):

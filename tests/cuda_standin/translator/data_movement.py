@@ -3,6 +3,7 @@
 from operands import c_type, is_float, width
 from ptx_syntax import UnsupportedError, split_list
 
+_ACCESSES = {"ld": "LOAD", "ldu": "LOAD", "st": "STORE", "atom": "ATOMIC", "red": "ATOMIC"}
 _ATOMIC_UPDATES = {
     "add": "old + operand",
     "and": "old & operand",
@@ -31,7 +32,8 @@ def _pointer(instruction, scope, operand, ptx_type, count=1):
         place = f"ptx_shared({scope.address(operand, 'u32')}, {size})"
     else:
         check = "ptx_global" if instruction.has("global") else "ptx_generic"
-        place = f"{check}({scope.address(operand, 'u64')}, {size})"
+        access = _ACCESSES[instruction.opcode]
+        place = f"{check}({scope.address(operand, 'u64')}, {size}, {access}, {scope.instance})"
     return f"{c_type(ptx_type)}* p = {place};"
 
 
@@ -111,4 +113,5 @@ TRANSLATORS = {
     "mov": move,
     "cvta": convert_address,
     "selp": select,
+    "prefetch": lambda instruction, scope: "",
 }

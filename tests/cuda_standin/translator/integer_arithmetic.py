@@ -1,6 +1,7 @@
 """Arithmetic on integers, bits and predicates. With -fwrapv, signed overflow wraps."""
 
 from operands import width
+from ptx_syntax import UnsupportedError
 
 # The operands are {0} to {3}.
 _FORMULAS = {
@@ -13,7 +14,7 @@ _FORMULAS = {
     "min": "{0} < {1} ? {0} : {1}",
     "max": "{0} > {1} ? {0} : {1}",
     "brev": "ptx_reverse_bits({0}, {width})",
-    "prmt": "ptx_permute_bytes({0}, {1}, {2})",
+    "fns": "ptx_find_set_bit({0}, {1}, {2})",
     "bfe": "ptx_extract_bits({0}, {1}, {2}, {width}, {is_signed})",
     "bfi": "ptx_insert_bits({0}, {1}, {2}, {3})",
 }
@@ -99,6 +100,14 @@ def funnel_shift(instruction, scope):
     return _write(instruction, scope, f"((u64){high} << 32 | {low}) {shifted}")
 
 
+def permute_bytes(instruction, scope):
+    if instruction.modifiers != ["b32"]:
+        raise UnsupportedError("a mode of prmt")
+    return _write(
+        instruction, scope, f"ptx_permute_bytes({', '.join(_sources(instruction, scope))})"
+    )
+
+
 def count_bits(instruction, scope):
     """The result has 32 bits, whatever the operand's width."""
     (value,), bits = _sources(instruction, scope), width(instruction.type)
@@ -122,4 +131,5 @@ TRANSLATORS = {
     **dict.fromkeys(["shl", "shr"], shift),
     **dict.fromkeys(["popc", "clz", "bfind"], count_bits),
     "shf": funnel_shift,
+    "prmt": permute_bytes,
 }

@@ -5,6 +5,13 @@ import re
 from ptx_syntax import UnsupportedError
 
 _SPECIAL = re.compile(r"%(n?tid\.[xyz]|n?ctaid\.[xyz]|laneid|dynamic_smem_size)")
+_LANE_MASKS = {
+    "%lanemask_eq": "1u << ptx_special.laneid",
+    "%lanemask_lt": "(1u << ptx_special.laneid) - 1",
+    "%lanemask_le": "(2u << ptx_special.laneid) - 1",
+    "%lanemask_gt": "~1u << ptx_special.laneid",
+    "%lanemask_ge": "~0u << ptx_special.laneid",
+}
 _FLOAT_BITS = ("0f", "0F", "0d", "0D")
 
 
@@ -43,6 +50,8 @@ class Scope:
         # The C expression for each variable's address in its own state space.
         self.addresses = {}
         self.branch_targets = {}
+        # The C expression for the instance of the instruction that is being translated.
+        self.instance = None
 
     def read(self, operand, ptx_type):
         """The operand's value, as the given type."""
@@ -51,6 +60,8 @@ class Scope:
             return f"!{self.read(operand[1:], ptx_type)}"
         if special := _SPECIAL.fullmatch(operand):
             return f"(({member})ptx_special.{special[1]})"
+        if operand in _LANE_MASKS:
+            return f"(({member})({_LANE_MASKS[operand]}))"
         if operand in self.addresses:
             return f"(({member}){self.addresses[operand]})"
         bits = constant_bits(operand)
