@@ -117,9 +117,8 @@ def segments():
     ]:
         expected = call(x.to_device("cpu"), on_host)
         np.testing.assert_allclose(call(x, groups), expected, tolerance, 1e-30)
-    assert_equal(
-        rd.Segments.from_lengths(np.arange(2100) % 3).offsets[1:], np.cumsum(np.arange(2100) % 3)
-    )
+    lengths = np.where(np.arange(4200) % 1000, np.arange(4200) % 3, 70_000)
+    assert_equal(rd.Segments.from_lengths(lengths).offsets[1:], np.cumsum(lengths))
 
 
 def axes():

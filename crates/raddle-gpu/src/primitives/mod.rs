@@ -11,3 +11,4 @@ pub mod mask;
 mod prefix_sum;
 pub mod segments;
 pub mod sort;
+mod spans;

@@ -65,6 +65,11 @@ impl Gpu {
         elements >= self.specialize_from
     }
 
+    /// Whether a group may use 32 KiB of shared memory. Other devices have at least 16 KiB.
+    pub(crate) fn has_ample_shared_memory(&self) -> bool {
+        self.profile.shared_memory >= 32 << 10
+    }
+
     /// Queues a launch of a kernel.
     ///
     /// # Safety

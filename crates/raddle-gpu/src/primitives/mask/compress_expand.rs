@@ -20,7 +20,7 @@ enum Action {
 }
 
 /// Returns the flat positions of a mask's set elements.
-pub fn set_positions(gpu: &Gpu, mask: &View) -> Result<View> {
+fn set_positions(gpu: &Gpu, mask: &View) -> Result<View> {
     let plan = plan_mask(gpu, mask)?;
     let positions = gpu.vector(plan.count(), DType::Int64)?;
     nonzero(gpu, &plan, &[mask.size()], &positions).map(|()| positions)

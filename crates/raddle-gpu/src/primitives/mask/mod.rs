@@ -4,5 +4,5 @@
 mod compress_expand;
 mod pack_mask;
 
-pub use compress_expand::{compress, expand, first_set, nonzero, set_positions};
+pub use compress_expand::{compress, expand, first_set, nonzero};
 pub use pack_mask::plan_mask;

@@ -2,7 +2,7 @@
 //! work-items, and each `segment_` file is one method of `Backend`.
 
 mod check_offsets;
-mod count_pieces;
+mod list_long_segments;
 mod plan;
 mod segment_map;
 mod segment_reduce;
