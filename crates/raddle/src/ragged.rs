@@ -175,7 +175,7 @@ impl Ragged {
                 });
             }
             let rows = segments.rows_from(&starts)?;
-            Ok(Self { values: self.values.get(key![&rows])?, segments })
+            Ok(Self { values: self.values.get_in_bounds(&rows)?, segments })
         };
         run().during("Ragged.getitem")
     }
@@ -252,7 +252,8 @@ impl Ragged {
     /// Returns the start and end offsets of the sequences that `index` selects.
     fn starts_and_ends(&self, index: Index<'_>) -> Result<[Array; 2]> {
         let offsets = self.segments.plan_offsets();
-        Ok([offsets.get(key![..-1])?.get(&[index])?, offsets.get(key![1..])?.get(&[index])?])
+        let starts = offsets.get(key![..-1])?.get(&[index])?;
+        Ok([starts, offsets.get(key![1..])?.select_in_bounds(&[index])?.read()?])
     }
 }
 

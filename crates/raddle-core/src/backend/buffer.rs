@@ -66,6 +66,14 @@ impl Buffer {
         self.writeable
     }
 
+    /// The [`Owner::Object`] of the memory, if it has this type.
+    pub fn owner<T: Any>(&self) -> Option<&T> {
+        match &self.owner {
+            Owner::Object(object) => object.downcast_ref(),
+            Owner::Release(_) => None,
+        }
+    }
+
     pub(crate) fn forbid_writes(&mut self) {
         self.writeable = false;
     }

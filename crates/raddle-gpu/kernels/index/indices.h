@@ -30,7 +30,7 @@ DEVICE Index resolve_index(IndexedAxis axis, u64 bits, int mode, bool* failed) {
 }
 
 // Tells the host that some index was bad. The host then finds the first such index in a second
-// pass.
+// pass. The flag is null if the host knows that no index is bad.
 DEVICE void flag_bad_index(GLOBAL char* bad_index_flag, bool failed) {
-    if (failed) atomic_or((GLOBAL u32*)bad_index_flag, 1u);
+    if (failed && bad_index_flag) atomic_or((GLOBAL u32*)bad_index_flag, 1u);
 }

@@ -168,5 +168,5 @@ fn first_extreme(values: &View, fold: Fold) -> Result<Array> {
     if best.size() == 1 {
         return positions.take(&best.get(key![0])?, None, IndexMode::Clip);
     }
-    positions.reshape(&[pieces as isize, -1])?.take_along_axis(&best, Some(0))
+    positions.reshape(&[pieces as isize, -1])?.take_along_axis_in_bounds(&best, 0)
 }

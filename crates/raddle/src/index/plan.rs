@@ -33,6 +33,7 @@ pub(super) struct IndexArrays<'a> {
     unchanged: &'a [AdvancedIndex<'a>],
     /// Replacements for all of the key's arrays if some needed conversion, and otherwise empty.
     converted: Vec<OwnedAxisIndex>,
+    is_in_bounds: bool,
 }
 
 impl IndexArrays<'_> {
@@ -52,6 +53,7 @@ impl IndexArrays<'_> {
     #[inline(always)]
     pub fn plan<'p>(&'p self, indices: &'p [AxisIndex<'p>]) -> Result<IndexPlan<'p>> {
         IndexPlan::new(&self.base, self.outer, indices, IndexMode::Raise)
+            .map(|plan| plan.known_in_bounds(self.is_in_bounds))
     }
 }
 
@@ -95,10 +97,20 @@ impl Selection<'_> {
             return self.converted_index_arrays();
         }
         let (outer, unchanged) = (self.key.outer, &self.key.advanced);
-        Ok(IndexArrays { base: self.base()?, outer, unchanged, converted: Vec::new() })
+        let is_in_bounds = self.is_in_bounds;
+        Ok(IndexArrays {
+            base: self.base()?,
+            outer,
+            unchanged,
+            converted: Vec::new(),
+            is_in_bounds,
+        })
     }
 
     fn converted_index_arrays(&self) -> Result<IndexArrays<'_>> {
+        // A mask has the shape of its axes, so its positions are inside them.
+        let is_in_bounds =
+            self.is_in_bounds || self.key.advanced.iter().all(AdvancedIndex::is_mask);
         if self.is_outer {
             let base = Cow::Owned(self.array.view.with_layout(self.key.layout.clone())?);
             let outer = self.key.advanced.first().map_or(0, |index| index.axis);
@@ -107,13 +119,20 @@ impl Selection<'_> {
                 outer,
                 unchanged: &[],
                 converted: self.outer_positions()?,
+                is_in_bounds,
             });
         }
         let mut converted = Vec::new();
         for index in &self.key.advanced {
             converted.extend(self.positions(index)?);
         }
-        Ok(IndexArrays { base: self.base()?, outer: self.key.outer, unchanged: &[], converted })
+        Ok(IndexArrays {
+            base: self.base()?,
+            outer: self.key.outer,
+            unchanged: &[],
+            converted,
+            is_in_bounds,
+        })
     }
 
     /// Converts an index array or mask to one integer array for each axis that it indexes. The

@@ -30,6 +30,11 @@ impl Array {
         }
     }
 
+    /// `x[rows]`, for integers that are [known to be in bounds](Self::select_in_bounds).
+    pub(crate) fn get_in_bounds(&self, rows: &Self) -> Result<Self> {
+        self.select_in_bounds(&[rows.into()])?.read()
+    }
+
     /// Gathers the slices at integer `positions` along `axis`.
     #[inline(always)]
     pub(super) fn gather_along(

@@ -15,6 +15,8 @@ pub struct Selection<'a> {
     pub(super) is_outer: bool,
     /// Whether the key is a single mask with the array's full shape.
     pub(super) is_whole_mask: bool,
+    /// Whether the key's integer arrays are known to be in bounds.
+    pub(super) is_in_bounds: bool,
 }
 
 impl Array {
@@ -24,7 +26,13 @@ impl Array {
         let is_whole_mask = matches!(key, [Index::Array(mask)]
             if mask.dtype() == DType::Bool && mask.shape() == self.shape());
         let key = ResolvedKey::new(self.layout(), key).during("getitem")?;
-        Ok(Selection { array: self, key, is_outer: false, is_whole_mask })
+        Ok(Selection { array: self, key, is_outer: false, is_whole_mask, is_in_bounds: false })
+    }
+
+    /// Like [`select`](Self::select), for indices that raddle has computed or checked. A GPU then
+    /// does not wait to learn whether one was bad.
+    pub(crate) fn select_in_bounds<'a>(&'a self, key: &[Index<'a>]) -> Result<Selection<'a>> {
+        Ok(Selection { is_in_bounds: true, ..self.select(key)? })
     }
 
     /// Selects elements by outer indexing: each array in the key indexes its own axes

@@ -91,7 +91,7 @@ impl<'a> FlatTarget<'a> {
             }
         }
         let indices = [AxisIndex { positions: &positions, source_axis: 0 }];
-        let plan = IndexPlan::new(&self.flat, 0, &indices, IndexMode::Raise)?;
+        let plan = IndexPlan::new(&self.flat, 0, &indices, IndexMode::Raise)?.known_in_bounds(true);
         backend.scatter(&plan, &values.view, combine)
     }
 }

@@ -40,6 +40,12 @@ impl Array {
         run().during("take_along_axis")
     }
 
+    /// Like [`take_along_axis`](Self::take_along_axis), for indices that are [known to be in
+    /// bounds](Self::select_in_bounds).
+    pub(crate) fn take_along_axis_in_bounds(&self, indices: &Self, axis: isize) -> Result<Self> {
+        self.select_in_bounds(&as_key(&self.indices_along_axis(indices, axis)?))?.read()
+    }
+
     /// Writes `values` where [`take_along_axis`](Self::take_along_axis) would read.
     pub fn put_along_axis<'a>(
         &self,
@@ -64,7 +70,7 @@ impl Array {
             return flat.set(&as_key(&flat.indices_along_axis(indices, 0)?), values);
         }
         // Writing to a flat copy and copying that back would also store the unselected elements.
-        self.set(&as_key(&self.unravel(indices)?), values)
+        self.select_in_bounds(&as_key(&self.unravel(indices)?))?.write(values)
     }
 
     /// Checks the bounds of indices into the flattened array, and converts them to one index array per

@@ -33,6 +33,11 @@ impl Array {
         self.update_operand(op, key, value.into()).during(op.at_name())
     }
 
+    /// `x[rows] = value`, for integers that are [known to be in bounds](Self::select_in_bounds).
+    pub(crate) fn set_in_bounds(&self, rows: &Self, value: &Self) -> Result<()> {
+        self.select_in_bounds(&[rows.into()])?.write(value)
+    }
+
     /// The body of [`set`](Self::set). It is not generic, so that it is compiled only once.
     #[inline(never)]
     fn set_operand(&self, key: &[Index<'_>], value: Operand<'_>) -> Result<()> {

@@ -7,7 +7,6 @@ use super::{Reduction, Segments};
 use crate::array::{Array, Blank, Order};
 use crate::elementwise::{add, subtract};
 use crate::index::index_on_backend;
-use crate::key;
 
 /// The rows that a mask keeps, and the groups that they form.
 #[derive(Clone, Debug)]
@@ -43,7 +42,7 @@ impl KeptRows {
         let lengths = all.consecutive().group(&mask).reduce(Reduction::Sum)?;
         let sorted_positions = mask.flatnonzero()?;
         let rows = match &all.order {
-            Some(order) => order.get(key![&sorted_positions])?,
+            Some(order) => order.get_in_bounds(&sorted_positions)?,
             None => sorted_positions.clone(),
         };
         Ok(Self { segments: Segments::from_lengths(&lengths)?, rows, all, sorted_positions })
@@ -51,14 +50,14 @@ impl KeptRows {
 
     /// Returns the entries of `per_row` that belong to the kept rows.
     pub fn select(&self, per_row: &Array) -> Result<Array> {
-        per_row.get(key![&*self.rows.on_backend(per_row.backend())?])
+        per_row.get_in_bounds(&*self.rows.on_backend(per_row.backend())?)
     }
 
     /// Undoes [`select`](Self::select), with zeros for the rows that were left out.
     pub fn scatter_to_all_rows(&self, kept: &Array) -> Result<Array> {
         let shape = [&[self.all.rows()], &kept.shape()[1..]].concat();
         let all = Blank::like(kept, Order::C).shape(&shape).zeros()?;
-        all.set(key![&self.rows], kept).map(|()| all)
+        all.set_in_bounds(&self.rows, kept).map(|()| all)
     }
 
     /// Converts positions among each group's kept rows to positions among all of the group's rows.

@@ -150,7 +150,7 @@ impl Segments {
 
     /// Returns `rows` sorted by group. The result is a copy, unless the rows are already sorted.
     pub(crate) fn sort_rows(&self, rows: &Array) -> Result<Array> {
-        self.order.as_ref().map_or_else(|| Ok(rows.clone()), |order| rows.get(key![order]))
+        self.order.as_ref().map_or_else(|| Ok(rows.clone()), |order| rows.get_in_bounds(order))
     }
 
     /// Returns `starts[i]` plus the row's position in its group `i`, for each of the consecutive rows.
@@ -176,7 +176,7 @@ impl Segments {
     fn unsort_rows(&self, sorted: Array) -> Result<Array> {
         let Some(order) = &self.order else { return Ok(sorted) };
         let rows = Blank::like(&sorted, Order::C).uninitialized()?;
-        rows.set(key![order], &sorted).map(|()| rows)
+        rows.set_in_bounds(order, &sorted).map(|()| rows)
     }
 
     /// Returns the index of each group's first or last row among the rows sorted by group.

@@ -29,6 +29,8 @@ pub(super) struct SegmentOperands {
     matrix: Array,
     /// The rows of `matrix` to read, sorted by group, or `None` to read all rows in order.
     gather_indices: Option<Array>,
+    /// Whether `gather_indices` are known to be in bounds.
+    is_gather_in_bounds: bool,
 }
 
 /// A [`Term`] with its arguments: the dtype to compute in, and the term's `a` and `b`, which are
@@ -52,9 +54,15 @@ impl SegmentOperands {
         };
         let gather_indices =
             gather_indices.map(|gather_indices| segments.sort_rows(gather_indices)).transpose()?;
+        let is_gather_in_bounds = gather_indices.is_none();
         let gather_indices = gather_indices.or_else(|| segments.order.clone());
         let (values, weights) = (values.clone(), weights.cloned());
-        Ok(Self { segments, values, indices, weights, matrix, gather_indices })
+        Ok(Self { segments, values, indices, weights, matrix, gather_indices, is_gather_in_bounds })
+    }
+
+    /// Says that raddle computed the indices, so that a GPU need not wait for their check.
+    pub fn known_in_bounds(self) -> Self {
+        Self { is_gather_in_bounds: true, ..self }
     }
 
     /// Copies the values and weights, so that the caller cannot change them. With indices, only the
@@ -74,11 +82,11 @@ impl SegmentOperands {
     pub fn of_groups(&self, groups: &Array) -> Result<Self> {
         let offsets = self.segments.plan_offsets();
         let (starts, ends) =
-            (offsets.get(key![groups])?, offsets.get(key![1..])?.get(key![groups])?);
+            (offsets.get_in_bounds(groups)?, offsets.get(key![1..])?.get_in_bounds(groups)?);
         let segments = Segments::from_lengths(&subtract(&ends, &starts)?)?;
         let mut rows = segments.rows_from(&starts)?;
         if let Some(lookup) = &self.gather_indices {
-            rows = lookup.get(key![&rows])?;
+            rows = lookup.get_in_bounds(&rows)?;
         }
         Self::new(&segments, &self.matrix, Some(&rows), None)
     }
@@ -220,6 +228,7 @@ impl SegmentOperands {
             term,
             values: term.reads(TermInput::X).then_some(&self.matrix.view),
             indices: self.gather_indices.as_ref().map(|gather_indices| &gather_indices.view),
+            indices_are_in_bounds: self.is_gather_in_bounds,
             per_segment: [0, 1].map(|nth| per_segment.get(nth).map(|matrix| &matrix.view)),
             weights: weights.as_ref().map(|weights| &weights.view),
         };

@@ -123,7 +123,7 @@ impl Segments {
                 )?);
             }
             if !row_bytes.is_multiple_of(4) {
-                return per_segment.get(key![&self.on_backend(per_segment.backend())?.ids()?]);
+                return per_segment.get_in_bounds(&self.on_backend(per_segment.backend())?.ids()?);
             }
             let mut packed =
                 per_segment.contiguous_as(dtype)?.reshape(&[self.len() as isize, -1])?;

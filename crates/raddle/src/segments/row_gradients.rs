@@ -135,8 +135,10 @@ impl Backward {
             let doubtful = self.operands.of_groups(&groups)?;
             let extreme = |fold| doubtful.fold(fold, BoundTerm(Term::Value, dtype, &[]));
             let are_equal = equal(&extreme(Fold::Min)?, &extreme(Fold::Max)?)?;
-            is_constant
-                .set(key![&groups], &bitwise_or(&is_constant.get(key![&groups])?, &are_equal)?)?;
+            is_constant.set_in_bounds(
+                &groups,
+                &bitwise_or(&is_constant.get_in_bounds(&groups)?, &are_equal)?,
+            )?;
         }
         Ok(is_constant)
     }
@@ -158,7 +160,8 @@ impl Backward {
             let (earlier, later) = (key![..-1], key![1..]);
             let (to, from) = if after { (earlier, later) } else { (later, earlier) };
             shifted.set(to, &x.get(from)?)?;
-            shifted.set(key![&segments.end_row_numbers(after)?.get(key![&has_rows])?], 1)?;
+            let ends = segments.end_row_numbers(after)?.get(key![&has_rows])?;
+            shifted.select_in_bounds(key![&ends])?.write(1)?;
             segments.scan(Fold::Product, &shifted, after)
         };
         let others = exclusive_product(false)?;

@@ -86,6 +86,7 @@ impl Backward {
                 Some(&operands.segments.broadcast(&groups)?),
                 operands.weights.as_ref(),
             )?
+            .known_in_bounds()
         } else {
             SegmentOperands::new(
                 uses,
@@ -156,14 +157,14 @@ fn group_by_counting(rows: &Array, table_len: usize) -> Result<(Array, Segments)
     let all = Segments::from_ids(rows, Some(table_len))?;
     let lengths = all.lengths()?;
     let used = greater(&lengths, 0)?.flatnonzero()?;
-    let plan = Segments::from_lengths(&lengths.get(key![&used])?)?.plan;
+    let plan = Segments::from_lengths(&lengths.get_in_bounds(&used)?)?.plan;
     Ok((used, Segments::new(plan, all.order)))
 }
 
 /// Like [`group_by_counting`], but its cost does not depend on the table's length.
 fn group_by_sorting(rows: &Array) -> Result<(Array, Segments)> {
     let order = rows.argsort(0, false)?;
-    let sorted = rows.get(key![&order])?;
+    let sorted = rows.get_in_bounds(&order)?;
     let is_boundary =
         Blank::new(&[rows.size() + 1], DType::Bool).device(rows.device()).full(true)?;
     let (earlier, later) = (sorted.get(key![..-1])?, sorted.get(key![1..])?);
@@ -173,6 +174,6 @@ fn group_by_sorting(rows: &Array) -> Result<(Array, Segments)> {
         &is_boundary.get(key![1..rows.size().max(1) as isize])?,
     )?;
     let offsets = is_boundary.flatnonzero()?;
-    let used = sorted.get(key![&offsets.get(key![..-1])?])?;
+    let used = sorted.get_in_bounds(&offsets.get(key![..-1])?)?;
     Ok((used, Segments::new(Segments::from_offsets(&offsets)?.plan, Some(order))))
 }

@@ -30,8 +30,9 @@ impl Array {
                 .shape(&[len])
                 .dtype(weights.map_or(DType::Int64, |_| DType::Float64))
                 .zeros_for_scatter(ids.size())?;
+            let bins = totals.select_in_bounds(key![&*ids])?;
             match weights {
-                None => totals.update(MapOp::Add, key![&*ids], 1)?,
+                None => bins.update(MapOp::Add, 1)?,
                 Some(weights) => {
                     ensure!(
                         weights.shape() == self.shape(),
@@ -45,9 +46,10 @@ impl Array {
                         "weights must be real, not {}",
                         weights.dtype()
                     );
-                    totals.update(MapOp::Add, key![&*ids], weights)?;
+                    bins.update(MapOp::Add, weights)?;
                 }
             }
+            drop(bins);
             Ok(totals)
         };
         run().during("bincount")

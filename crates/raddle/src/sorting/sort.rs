@@ -11,7 +11,7 @@ impl Array {
         let sorted = match self.dtype().kind() {
             Kind::Complex => self
                 .argsort(axis, descending)
-                .and_then(|order| self.take_along_axis(&order, Some(axis))),
+                .and_then(|order| self.take_along_axis_in_bounds(&order, axis)),
             Kind::Bool => {
                 self.by_rows(axis, |rows| sort_rows(rows, descending, false)?.view_as(DType::Bool))
             }
@@ -33,10 +33,9 @@ impl Array {
             let nan_class = add(&add(&is_nan(&re)?, &is_nan(&re)?)?, &is_nan(&im)?)?;
             let mut order = sort_rows(&im, descending, true)?;
             for (keys, descending) in [(re, descending), (nan_class, false)] {
-                order = order.take_along_axis(
-                    &sort_rows(&keys.take_along_axis(&order, Some(-1))?, descending, true)?,
-                    Some(-1),
-                )?;
+                let keys = keys.take_along_axis_in_bounds(&order, -1)?;
+                order =
+                    order.take_along_axis_in_bounds(&sort_rows(&keys, descending, true)?, -1)?;
             }
             Ok(order)
         };

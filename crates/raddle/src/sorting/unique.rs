@@ -66,7 +66,7 @@ impl Unique {
             let (order, ranks) =
                 (self.order()?, self.sorted_and_starts()?.1.cumulative_sum(None, None, false)?);
             let inverse = Blank::like(&self.array, Order::C).dtype(DType::Int64).uninitialized()?;
-            inverse.flat()?.set(key![order], &subtract(&ranks, 1)?).map(|()| inverse)
+            inverse.flat()?.set_in_bounds(order, &subtract(&ranks, 1)?).map(|()| inverse)
         };
         run().during("unique")
     }
@@ -91,7 +91,7 @@ impl Unique {
             let sorted = self
                 .order
                 .get()
-                .map_or_else(|| flat.sort(0, false), |order| flat.get(key![order]))?;
+                .map_or_else(|| flat.sort(0, false), |order| flat.get_in_bounds(order))?;
             let is_first = Blank::like(&sorted, Order::C).dtype(DType::Bool).full(true)?;
             let (before, later, differs) =
                 (sorted.get(key![..-1])?, sorted.get(key![1..])?, is_first.get(key![1..])?);

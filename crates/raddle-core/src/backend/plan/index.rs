@@ -45,6 +45,7 @@ pub struct IndexPlan<'a> {
     outer: usize,
     indices: &'a [AxisIndex<'a>],
     mode: IndexMode,
+    is_in_bounds: bool,
     shape: Shape,
 }
 
@@ -73,7 +74,21 @@ impl<'a> IndexPlan<'a> {
         append(after);
         let ndim = shape.len();
         ensure!(ndim <= MAX_AXES, Index, "the key makes {ndim} axes; the limit is {MAX_AXES}");
-        Ok(Self { base, outer, indices, mode, shape })
+        Ok(Self { base, outer, indices, mode, is_in_bounds: false, shape })
+    }
+
+    /// Says whether every index is known to be inside its axis, as those that raddle computes are.
+    /// A back end then need not report a bad index, but must still stay inside the base.
+    #[inline]
+    pub fn known_in_bounds(mut self, is_in_bounds: bool) -> Self {
+        self.is_in_bounds = is_in_bounds;
+        self
+    }
+
+    /// Whether an index could be an error. If not, a device need not make the host wait for a check.
+    pub fn may_have_bad_index(&self) -> bool {
+        let has_empty_axis = (0..self.indices.len()).any(|nth| self.axis_len(nth) == 0);
+        has_empty_axis || self.mode == IndexMode::Raise && !self.is_in_bounds
     }
 
     /// The array that is read or written.

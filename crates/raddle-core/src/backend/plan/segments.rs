@@ -123,6 +123,8 @@ pub struct SegmentRows<'a> {
     pub values: Option<&'a View>,
     /// If given, `x` is `values[indices]`. The indices are 1-d, of any integer dtype.
     pub indices: Option<&'a View>,
+    /// Whether `indices` are [known to be in bounds](crate::IndexPlan::known_in_bounds).
+    pub indices_are_in_bounds: bool,
     /// The term's `a` and `b`: contiguous matrices in the accumulator dtype, with a row per segment.
     pub per_segment: [Option<&'a View>; 2],
     /// One weight per row, contiguous and in the accumulator dtype.
@@ -140,6 +142,7 @@ impl<'a> SegmentRows<'a> {
             term: Term::Value,
             values,
             indices: None,
+            indices_are_in_bounds: false,
             per_segment: [None; 2],
             weights: None,
         }

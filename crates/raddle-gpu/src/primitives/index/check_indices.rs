@@ -19,6 +19,11 @@ impl BadIndexFlag {
         gpu.zeros(1, DType::Int64).map(Self)
     }
 
+    /// Returns a flag, or `None` if no index of the plan can be bad.
+    pub fn for_plan(gpu: &Gpu, plan: &IndexPlan<'_>) -> Result<Option<Self>> {
+        plan.may_have_bad_index().then(|| Self::new(gpu)).transpose()
+    }
+
     /// Waits for the queued kernels, and returns whether none set the flag.
     pub fn is_clear(&self, gpu: &Gpu) -> Result<bool> {
         Ok(gpu.read_i64s(&self.0)? == [0])
@@ -40,13 +45,14 @@ impl LaunchBuilder<'_> {
     }
 }
 
-/// Checks the indices, and combines them into a list of flat indices.
+/// Checks the indices, and combines them into a list of flat indices. The host waits only if an
+/// index can be bad.
 pub fn flatten_indices(gpu: &Gpu, plan: &IndexPlan<'_>) -> Result<View> {
     let (shape, count) = (plan.index_shape(), plan.indices().len());
     let stride_after =
         |nth: usize| (nth..count).map(|later| plan.axis_len(later)).product::<usize>();
     let flat_indices = gpu.vector(shape.iter().product(), list_dtype(stride_after(0)))?;
-    let flag = BadIndexFlag::new(gpu)?;
+    let flag = BadIndexFlag::for_plan(gpu, plan)?;
     for (nth, index) in plan.indices().iter().enumerate() {
         let positions =
             index.positions.with_layout(index.positions.layout().broadcast_to(shape)?)?;
@@ -55,22 +61,22 @@ pub fn flatten_indices(gpu: &Gpu, plan: &IndexPlan<'_>) -> Result<View> {
             plan,
             nth,
             &positions,
-            &flag,
+            flag.as_ref(),
             ExtraOutput::FlatIndices(&flat_indices, stride_after(nth + 1)),
         )?;
     }
-    report_bad_index(gpu, plan, &flag).map(|()| flat_indices)
+    flag.map_or(Ok(()), |flag| report_bad_index(gpu, plan, &flag)).map(|()| flat_indices)
 }
 
 pub fn check_indices(gpu: &Gpu, plan: &IndexPlan<'_>) -> Result<()> {
-    let flag = BadIndexFlag::new(gpu)?;
+    let Some(flag) = BadIndexFlag::for_plan(gpu, plan)? else { return Ok(()) };
     for (nth, index) in plan.indices().iter().enumerate() {
         check_one(
             gpu,
             plan,
             nth,
             &without_broadcast_axes(index.positions)?,
-            &flag,
+            Some(&flag),
             ExtraOutput::None,
         )?;
     }
@@ -88,7 +94,7 @@ fn first_bad_index(gpu: &Gpu, plan: &IndexPlan<'_>, flag: &BadIndexFlag) -> Resu
     for (nth, index) in plan.indices().iter().enumerate() {
         let positions = without_broadcast_axes(index.positions)?;
         let is_bad = gpu.vector(positions.size(), DType::Bool)?;
-        check_one(gpu, plan, nth, &positions, flag, ExtraOutput::IsBad(&is_bad))?;
+        check_one(gpu, plan, nth, &positions, Some(flag), ExtraOutput::IsBad(&is_bad))?;
         let Some(mut rest) = mask::first_set(gpu, &is_bad)? else { continue };
         let mut element = Layout::from_axes([], positions.layout().offset());
         for (len, stride) in positions.layout().axes().rev() {
@@ -124,7 +130,7 @@ fn check_one(
     plan: &IndexPlan<'_>,
     nth: usize,
     positions: &View,
-    flag: &BadIndexFlag,
+    flag: Option<&BadIndexFlag>,
     output: ExtraOutput<'_>,
 ) -> Result<()> {
     let (is_bad, flat_indices, stride) = match output {
@@ -143,6 +149,6 @@ fn check_one(
         .specialize("accumulates", nth > 0)
         .pointer("is_bad", is_bad)
         .specialize("has_is_bad", is_bad.is_some())
-        .pointer("bad_index_flag", &flag.0)
+        .pointer("bad_index_flag", flag.map(|flag| &flag.0))
         .run(positions.size())
 }

@@ -27,12 +27,12 @@ pub fn gather(gpu: &Gpu, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
         })
     };
     let (layout, bytes) = in_words(plan, out, selected_axes(plan, out, strides));
-    let flag = BadIndexFlag::new(gpu)?;
+    let flag = BadIndexFlag::for_plan(gpu, plan)?;
     gpu.kernel(&KERNEL, out.size())
         .define("AXES", indices.len())
         .pointer("base", base)
         .pointer("out", out)
-        .pointer("bad_index_flag", &flag.0)
+        .pointer("bad_index_flag", flag.as_ref().map(|flag| &flag.0))
         .specialize("bytes", bytes)
         .specialize("mode", plan.mode() as usize)
         .layout("layout", &layout, 2 + indices.len())
@@ -45,11 +45,11 @@ pub fn gather(gpu: &Gpu, plan: &IndexPlan<'_>, out: &View) -> Result<()> {
             );
         })
         .run(layout.size())?;
-    report_bad_index(gpu, plan, &flag)
+    flag.map_or(Ok(()), |flag| report_bad_index(gpu, plan, &flag))
 }
 
-/// Copies `vector[positions]` to `out`.
+/// Copies `vector[positions]` to `out`, without a wait. The positions must be in bounds.
 pub fn take(gpu: &Gpu, vector: &View, positions: &View, out: &View) -> Result<()> {
     let indices = [AxisIndex { positions, source_axis: 0 }];
-    gather(gpu, &IndexPlan::new(vector, 0, &indices, IndexMode::Raise)?, out)
+    gather(gpu, &IndexPlan::new(vector, 0, &indices, IndexMode::Raise)?.known_in_bounds(true), out)
 }

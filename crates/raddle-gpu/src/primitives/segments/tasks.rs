@@ -62,7 +62,8 @@ pub fn launch_tasks(
     let pieces = long.map_or(0, |long| long.pieces.rows());
     let tasks = pieces + if only_long { 0 } else { segments.count() };
     let items_per_task = if team > 1 { 8 } else { width / lanes };
-    let flag = indices.map(|_| BadIndexFlag::new(gpu)).transpose()?;
+    let unchecked_indices = indices.filter(|_| !rows.indices_are_in_bounds);
+    let flag = unchecked_indices.map(|_| BadIndexFlag::new(gpu)).transpose()?;
 
     let is_float = accumulator.is_inexact();
     let mut launch = gpu.kernel(source, elements(rows));
