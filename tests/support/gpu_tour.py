@@ -126,6 +126,9 @@ def axes():
     for axis in (None, 0, 1):
         assert_equal(x.sum(axis), a.sum(axis))
     assert_equal(x.astype("f4").argmax(1), a.argmax(1))
+    for axis in (0, 1):
+        assert_equal(x.cumsum(axis), a.cumsum(axis))
+    assert_equal(rd.ones(4200, "f4").cumsum(), np.arange(1, 4201, dtype="f4"))
     assert_equal(x.argsort(), a.argsort(stable=True))
     assert_equal(rd.isin(x[0], y), np.isin(a[0], b))
     assert_equal(y.astype("f8") @ x, b.astype("f8") @ a)

@@ -1,13 +1,23 @@
-// One step of a reduction by OP along one axis, which is cut into pieces of `piece` rows. The
-// kernel writes one partial result for each piece and each column, and the host repeats it until
-// one piece is left. A column is one position along the other axes, which the layout `kept` covers.
-// Its operands are `values` and `other`.
+// One step of a reduction by OP along one axis, which is cut into pieces. The kernel writes one
+// partial result for each piece and each column, and a second launch reduces those. A column is one
+// position along the other axes, which the layout `kept` covers.
 //
-// A group takes one piece of a panel of GROUP / team columns. Each column has a team of work-items,
-// whose members take every `team`th row and then combine their results in shared memory.
+// A work-item loads LANES adjacent elements at once. They are either COLUMNS columns of one row, or
+// ROWS rows of one column. `kept`, `steps` and `piece` count such loads.
+//
+// A group takes one piece of a panel of GROUP / team loads across. Each has a team of work-items,
+// whose members take every `team`th step and then combine their results.
+
+#define ROWS (LANES / COLUMNS)
 
 // Term 0 is the value itself, which needs no second operand.
-#define HAS_OTHER(args) (args.term != 0)
+#define HAS_OTHER(args) ((args)->term != 0)
+
+// `stride` is that of the reduced axis, and `lane_stride` is the element's size or 0.
+typedef struct {
+    TypedPointer start;
+    Index stride, lane_stride, is_aligned;
+} Operand;
 
 ARGS
 
@@ -30,46 +40,115 @@ DEVICE Partial combine(Partial a, Partial b) {
 #endif
 }
 
-DEVICE Number read_as(TypedPointer array, int dtype, Word item) { return widen(dtype, cast(array.dtype, dtype, item)); }
+// Misaligned lanes are loaded one by one, so that the order of additions never depends on an address.
+DEVICE Word load_step(Operand operand, Index offset) {
+    if (LANES == 1 || operand.is_aligned) return load_lanes(operand.start.at + offset, operand.start.dtype, LANES);
+    Word word = word_of(0, 0);
+    EACH(lane, LANES) {
+        const Word item = load_item(operand.start.at + (offset + lane * operand.lane_stride), operand.start.dtype);
+        word = set_lane(word, size_of(operand.start.dtype), lane, item);
+    }
+    return word;
+}
+
+DEVICE Number read_lane(Operand operand, int dtype, Word word, int lane) {
+    const Word item = LANES == 1 ? word : get_lane(word, size_of(operand.start.dtype), lane);
+    return widen(dtype, cast(operand.start.dtype, dtype, item));
+}
+
+DEVICE Partial partial_of(const Args* a, Word x, Word y, int lane, Index position) {
+    Partial term = {read_lane(a->values, a->dtype, x, lane), position};
+    if (HAS_OTHER(a)) {
+        const Number other = read_lane(a->other, a->dtype, y, lane);
+        term.value = term_of(a->term, term.value, other, other, other, 0);
+    }
+    return term;
+}
+
+// Combines the results of the work-items that are `stride` apart in each run of `len`, which is at
+// most 32. Only the first `stride` work-items of a run get a meaningful result.
+#if HAS_WARPS
+DEVICE Partial combine_run(Partial own, int stride, int len, LOCAL Partial* scratch) {
+    for (int distance = stride; distance < len; distance *= 2) {
+        Word bits = narrow(NUMBER, own.value);
+        if (NUMBER == FLOAT32) bits.x = __shfl_down_sync(0xffffffffu, (u32)bits.x, distance);
+        else bits.x = __shfl_down_sync(0xffffffffu, bits.x, distance);
+        if (NUMBER == COMPLEX128) bits.y = __shfl_down_sync(0xffffffffu, bits.y, distance);
+        const Partial later = {widen(NUMBER, bits), FINDS_POSITION ? __shfl_down_sync(0xffffffffu, own.position, distance) : 0};
+        own = combine(own, later);
+    }
+    return own;
+}
+#else
+DEVICE Partial combine_run(Partial own, int stride, int len, LOCAL Partial* scratch) {
+    const int id = (int)local_id(0);
+    scratch[id] = own;
+    local_barrier();
+    for (int distance = stride; distance < len && id % len < stride; distance += stride) own = combine(own, scratch[id + distance]);
+    local_barrier();
+    return own;
+}
+#endif
+
+// Combines the results of a team, whose members are `stride` apart, in its first member. Every
+// work-item must call this.
+DEVICE Partial combine_team(Partial own, int team, int stride, LOCAL Partial* scratch) {
+    const int id = (int)local_id(0), len = team * stride, run = stride > 32 ? stride : 32;
+    own = combine_run(own, stride, len < 32 ? len : 32, scratch);
+    if (HAS_WARPS && len <= run) return own;
+    scratch[id] = own;
+    local_barrier();
+    for (int distance = run; distance < len && id % len < stride; distance += run) own = combine(own, scratch[id + distance]);
+    if (COLUMNS > 1) local_barrier();
+    return own;
+}
 
 ENTRY(reduce) {
-    SHARED Partial partials[GROUP];
+    SHARED Partial scratch[GROUP];
     const Args a = ARGUMENTS;
     // Work-items are numbered along whichever axis is closer in memory, so that loads coalesce.
-    const int id = (int)local_id(0), width = GROUP / a.team, member_stride = a.is_reduced_fastest ? 1 : width;
+    const int id = (int)local_id(0), width = GROUP / a.team;
     const int member = a.is_reduced_fastest ? id % a.team : id / width;
     const Index piece = quotient((Index)group_id(0), a.panels);
     const Index column = ((Index)group_id(0) - piece * a.panels.len) * width + (a.is_reduced_fastest ? id / a.team : id % width);
-    const Index end = column < a.kept.size ? index_min(a.len, (piece + 1) * a.piece) : 0;
+    const Index end = column < a.kept.size ? index_min(a.steps, (piece + 1) * a.piece) : 0;
     const Offsets at = offsets_of(&a.kept, index_min(column, a.kept.size - 1));
 
-    Partial total = {widen(a.dtype, word_of(a.identity[0], a.identity[1])), a.len};
+    const Partial identity = {widen(a.dtype, word_of(a.identity[0], a.identity[1])), a.len};
+    Partial totals[COLUMNS];
+    EACH(nth, COLUMNS) totals[nth] = identity;
     for (Index first = piece * a.piece + member; first < end; first += BATCH * a.team) {
         Word xs[BATCH], ys[BATCH];
         EACH(k, BATCH) {
-            const Index row = index_min(first + k * a.team, end - 1);
-            xs[k] = load_item(a.values.at + (at.of[0] + row * a.stride), a.values.dtype);
-            if (HAS_OTHER(a)) ys[k] = load_item(a.other.at + (at.of[1] + row * a.other_stride), a.other.dtype);
+            const Index step = first + k * a.team;
+            xs[k] = ys[k] = word_of(0, 0);
+            if (step < end) xs[k] = load_step(a.values, at.of[0] + step * ROWS * a.values.stride);
+            if (step < end && HAS_OTHER(&a)) ys[k] = load_step(a.other, at.of[1] + step * ROWS * a.other.stride);
         }
-        EACH(k, BATCH) if (first + k * a.team < end) {
-            Partial term = {read_as(a.values, a.dtype, xs[k]), first + k * a.team};
-            if (HAS_OTHER(a)) {
-                const Number y = read_as(a.other, a.dtype, ys[k]);
-                term.value = term_of(a.term, term.value, y, y, y, 0);
+        // A batch is combined on its own first, which keeps the rounding errors of a long sum small.
+        EACH(nth, COLUMNS) {
+            Partial batch;
+            EACH(k, BATCH) if (k == 0 || first + k * a.team < end) EACH(row, ROWS) {
+                Index position = (first + k * a.team) * ROWS + row;
+                if (FINDS_POSITION && a.given_positions.bytes) position = (Index)list_get(a.given_positions, position * a.kept.size + column);
+                const Partial term = partial_of(&a, xs[k], ys[k], nth + row, position);
+                batch = k == 0 && row == 0 ? term : combine(batch, term);
             }
-            total = combine(total, term);
+            totals[nth] = combine(totals[nth], batch);
         }
     }
+    // The last piece also takes the rows that do not fill a step.
+    for (Index row = a.steps * ROWS + member; ROWS > 1 && end == a.steps && row < a.len; row += a.team) {
+        const Word x = load_item(a.values.start.at + (at.of[0] + row * a.values.stride), a.values.start.dtype);
+        const Word y = HAS_OTHER(&a) ? load_item(a.other.start.at + (at.of[1] + row * a.other.stride), a.other.start.dtype) : x;
+        totals[0] = combine(totals[0], partial_of(&a, x, y, 0, row));
+    }
 
-    // A team combines its results in two rounds of up to 16, which needs only two barriers.
-    partials[id] = total;
-    local_barrier();
-    for (int k = member + 16; member < 16 && k < a.team; k += 16) total = combine(total, partials[id + (k - member) * member_stride]);
-    if (member < 16) partials[id] = total;
-    local_barrier();
+    EACH(nth, COLUMNS) totals[nth] = combine_team(totals[nth], a.team, a.is_reduced_fastest ? 1 : width, scratch);
     if (member != 0 || column >= a.kept.size) return;
-    for (int k = 1; k < index_min(16, a.team); k++) total = combine(total, partials[id + k * member_stride]);
-    const Index out_index = piece * a.kept.size + column;
-    store_item(a.out + out_index * size_of(a.dtype), a.dtype, narrow(a.dtype, total.value));
-    if (FINDS_POSITION) list_set(a.positions, out_index, total.position);
+    const Index out_index = (piece * a.kept.size + column) * COLUMNS;
+    Word results = word_of(0, 0);
+    EACH(nth, COLUMNS) results = set_lane(results, size_of(a.dtype), nth, narrow(a.dtype, totals[nth].value));
+    store_lanes(a.out + out_index * size_of(a.dtype), a.dtype, COLUMNS, results);
+    EACH(nth, COLUMNS) if (FINDS_POSITION) list_set(a.positions, out_index + nth, totals[nth].position);
 }

@@ -2,7 +2,7 @@
 // defines, so that sums have the same bits as the CPU's.
 //
 // That order interleaves the rows over up to 8 accumulators. Either one work-item holds all
-// ACCUMULATORS of them, or, if IN_TEAMS, each member of a team holds one.
+// ACCUMULATORS of them, or each member of a team holds one.
 //
 // The result of a piece goes to `partials`, which a later launch reduces. The result of a whole
 // segment goes to `out`, at the row that `output_rows` gives, if that list is present. For a mean,
@@ -28,33 +28,38 @@ DEVICE Number combine_halves(int fold, Number* accumulators, int count) {
 }
 
 ENTRY(segment_reduce) {
-#if IN_TEAMS
-    SHARED Number team_results[GROUP];
-#endif
+    SHARED Tile tile;
     const Args a = ARGUMENTS;
-    const Assignment own = own_assignment(&a.schedule);
+    Assignment own = own_assignment(&a.schedule);
     const SegmentOperands operands = load_operands(&a.rows, own);
-    const Index team = a.schedule.team;
+    const Index team = STAGED ? a.team : 1;
 
     Number accumulators[LANES][8], totals[LANES];
     EACH(lane, LANES) EACH(k, 8) {
         accumulators[lane][k] = a.fold == SUM ? 0 : a.fold == PRODUCT ? 1 : a.fold == MINIMUM ? HIGHEST : LOWEST;
     }
+    Windows windows = plan_windows(&tile, &a.schedule, a.window_rows, own);
     bool failed = false;
-    for (Index first = own.member; first < own.len; first += BATCH * team) {
-        const RowBatch batch = load_batch(&a.rows, own, first, team, &failed);
-        EACH_ROW(k, row, first, team) EACH(lane, LANES) {
-            const Number x = value_of(&a.rows, &batch, k, lane);
-            const Number term = term_of(a.rows.term, x, operands.a[lane], operands.b[lane], batch.weights[k], own.position + row);
-            accumulators[lane][k % ACCUMULATORS] = combine(a.fold, accumulators[lane][k % ACCUMULATORS], term);
+    for (int nth = 0; nth < windows.count; nth++) {
+        open_window(&windows, nth, &a.rows, &own, &failed);
+        // A batch starts at a multiple of 8 rows, so that its entries keep their accumulators.
+        for (Index first = own.from / 8 * 8 + own.member; first < own.to; first += BATCH * team) {
+            const RowBatch batch = load_batch(&windows, &a.rows, own, first, team, &failed);
+            EACH_ROW(k, row, first, team) EACH(lane, LANES) {
+                const Number x = value_of(&a.rows, &batch, k, lane);
+                const Number term = term_of(a.rows.term, x, operands.a[lane], operands.b[lane], batch.weights[k], own.position + row);
+                accumulators[lane][k % ACCUMULATORS] = combine(a.fold, accumulators[lane][k % ACCUMULATORS], term);
+            }
         }
     }
     flag_bad_index(a.bad_index_flag, failed);
 
-#if IN_TEAMS
-    team_results[local_id(0)] = accumulators[0][0];
+#if STAGED
+    const bool leads = own.is_active && own.member == 0;
     local_barrier();
-    EACH(k, 8) if (own.member == 0 && k < team) accumulators[0][k] = team_results[local_id(0) + k * a.rows.width];
+    if (team > 1) tile.numbers[local_id(0)] = accumulators[0][0];
+    local_barrier();
+    EACH(k, 8) if (k > 0 && k < team && leads) accumulators[0][k] = tile.numbers[local_id(0) + k * a.rows.width];
 #endif
     if (!own.is_active || own.member != 0) return;
     EACH(lane, LANES) totals[lane] = combine_halves(a.fold, accumulators[lane], ACCUMULATORS * team);

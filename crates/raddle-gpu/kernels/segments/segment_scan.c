@@ -1,30 +1,30 @@
-// Computes running sums or products (OP) within each segment, from its end if `reverse`. One
-// work-item takes one column of one segment. Each `block` rows, a multiple of BATCH, are combined
-// in order, and then with the final result of the block before.
+// Computes running sums or products (OP) within each short segment, in order, and from its end if
+// `reverse`. tasks.h says how the work is divided. axes/scan.c takes the long segments.
 
 ARGS
 
 ENTRY(segment_scan) {
+    SHARED Tile tile;
     const Args a = ARGUMENTS;
-    const Index segment = quotient(element_index(0), a.width);
-    if (segment >= a.count) return;
-    const Index start = (Index)list_get(a.offsets, segment), len = (Index)list_get(a.offsets, segment + 1) - start;
-    const Index column = element_index(0) - segment * a.width.len, bytes = size_of(a.dtype);
-    const Index origin = ((a.reverse ? start + len - 1 : start) * a.width.len + column) * bytes;
-    const Index step = (a.reverse ? -bytes : bytes) * a.width.len;
-    Number total = widen(a.dtype, word_of(0, 0)), carry = total, result = total;
-    Index block_start = 0;
-    for (Index first = 0; first < len; first += BATCH) {
-        if (first - block_start == a.block) {
-            block_start = first;
-            carry = result;
+    Assignment own = own_assignment(&a.schedule);
+    Windows windows = plan_windows(&tile, &a.schedule, a.window_rows, own);
+    const Index step = a.reverse ? -1 : 1, first_row = a.reverse ? own.len - 1 : 0;
+    Number totals[LANES];
+    EACH(lane, LANES) totals[lane] = ZERO;
+    bool failed = false;
+    for (int nth = 0; nth < windows.count; nth++) {
+        open_window(&windows, a.reverse ? windows.count - 1 - nth : nth, &a.rows, &own, &failed);
+        for (Index done = 0; done < own.to - own.from; done += BATCH) {
+            const Index first = a.reverse ? own.to - 1 - done : own.from + done;
+            const RowBatch batch = load_batch(&windows, &a.rows, own, first, step, &failed);
+            EACH_ROW(k, row, first, step) {
+                EACH(lane, LANES) {
+                    const Number x = value_of(&a.rows, &batch, k, lane);
+                    totals[lane] = row == first_row ? x : OP(totals[lane], x);
+                }
+                put_row(&windows, &a.out, own, row, totals);
+            }
         }
-        Number batch[BATCH];
-        EACH(k, BATCH) batch[k] = widen(a.dtype, load_item(a.values + (origin + index_min(first + k, len - 1) * step), a.dtype));
-        EACH(k, BATCH) if (first + k < len) {
-            total = first + k == block_start ? batch[k] : OP(total, batch[k]);
-            result = block_start == 0 ? total : OP(total, carry);
-            store_item(a.out + (origin + (first + k) * step), a.dtype, narrow(a.dtype, result));
-        }
+        store_window(&windows, &a.out, true);
     }
 }

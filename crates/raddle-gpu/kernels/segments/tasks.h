@@ -1,9 +1,11 @@
-// How segment_reduce.c, segment_map.c and segment_softmax.c divide their work and read their rows.
+// How the segment kernels divide their work. rows.h then gives each work-item its rows.
 //
 // A task is a whole short segment, or one piece of a long segment. No task has more than PIECE_ROWS
 // rows, so the load is balanced however skewed the lengths are. Each work-item takes LANES columns
-// of one task. A team of work-items may split those columns' rows, with each member taking every
-// `team`th row.
+// of one task. If STAGED, a group takes `tasks_per_group` whole tasks, and a team of work-items may
+// split a column's rows, with each member taking every `team`th row.
+
+#define ZERO widen(NUMBER, word_of(0, 0))
 
 // In the order of raddle_core::Fold.
 enum { SUM, PRODUCT, MINIMUM, MAXIMUM };
@@ -12,7 +14,7 @@ enum { SUM, PRODUCT, MINIMUM, MAXIMUM };
 // and does nothing if that segment is long. `long_ids` lists the long segments, and `piece_offsets`
 // gives the first task of each.
 typedef struct {
-    Index tasks, pieces, long_count, team;
+    Index tasks, pieces, long_count, tasks_per_group, team;
     Divisor items_per_task, items_per_row;
     IntList offsets, long_ids, piece_offsets;
 } TaskSchedule;
@@ -33,15 +35,18 @@ typedef struct {
     // `start` and `len` are the task's rows, and `position` counts the segment's rows before them.
     // `member` is the work-item's number in its team, and `column` is its first column.
     Index task, segment, start, len, position, member, column;
+    // The rows of the task that lie in the open window of rows.h.
+    Index from, to;
 } Assignment;
 
 DEVICE Assignment own_assignment(const TaskSchedule* s) {
-    Assignment own = {false, false, 0, 0, 0, 0, 0, 0, 0};
-    own.task = quotient(element_index(0), s->items_per_task);
-    const Index rest = element_index(0) - own.task * s->items_per_task.len;
-    own.member = s->team == 1 ? 0 : quotient(rest, s->items_per_row);
+    Assignment own = {false, false, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    const Index item = STAGED ? (Index)local_id(0) : element_index(0);
+    const Index nth_task = quotient(item, s->items_per_task), rest = item - nth_task * s->items_per_task.len;
+    own.task = STAGED ? (Index)group_id(0) * s->tasks_per_group + nth_task : nth_task;
+    own.member = STAGED ? quotient(rest, s->items_per_row) : 0;
     own.column = (rest - own.member * s->items_per_row.len) * LANES;
-    if (own.task >= s->tasks || own.member >= s->team) return own;
+    if (own.task >= s->tasks || (STAGED && nth_task >= s->tasks_per_group)) return own;
 
     own.segment = own.task - s->pieces;
     own.is_piece = own.segment < 0;
@@ -67,48 +72,41 @@ DEVICE SegmentOperands load_operands(const RowSource* rows, Assignment own) {
     EACH(lane, LANES) {
         const Index nth = own.segment * rows->width + own.column + lane;
         const bool has_rows = own.len > 0;
-        operands.a[lane] = rows->first.bytes && has_rows ? ((GLOBAL const Number*)rows->first.at)[nth] : 0;
-        operands.b[lane] = rows->second.bytes && has_rows ? ((GLOBAL const Number*)rows->second.at)[nth] : 0;
+        operands.a[lane] = rows->first.bytes && has_rows ? ((GLOBAL const Number*)rows->first.at)[nth] : ZERO;
+        operands.b[lane] = rows->second.bytes && has_rows ? ((GLOBAL const Number*)rows->second.at)[nth] : ZERO;
     }
     return operands;
 }
 
-// BATCH rows, `step` apart, which are loaded together so that the loads overlap. Entries for rows
-// past the end of the task are left unset.
+// BATCH rows, which are loaded together so that the loads overlap. Entries for rows outside the
+// window are left unset.
 typedef struct {
     Word values[BATCH];
     Number weights[BATCH];
 } RowBatch;
 
-// An unrolled loop over the rows of a batch that lie inside the Assignment named `own`. `k` is the
-// entry in the batch, and `row` the row in the task. The inner `for` runs at most once.
+// An unrolled loop over the rows of a batch that lie in the window of the Assignment named `own`.
+// `k` is the entry in the batch, and `row` the row in the task. The inner `for` runs at most once.
 #define EACH_ROW(k, row, first, step) \
-    EACH(k, BATCH) for (Index row = (first) + k * (step), once = 1; once && row < own.len; once = 0)
+    EACH(k, BATCH) for (Index row = (first) + k * (step), once = 1; once && row >= own.from && row < own.to; once = 0)
 
-DEVICE RowBatch load_batch(const RowSource* rows, Assignment own, Index first, Index step, bool* failed) {
-    const bool has_indices = rows->gather.indices.dtype != ABSENT;
-    RowBatch batch;
-    u64 indices[BATCH];
-    EACH_ROW(k, row, first, step) {
-        if (has_indices) indices[k] = load_index(rows->gather, (own.start + row) * rows->index_stride);
-        batch.weights[k] = rows->weights.bytes ? ((GLOBAL const Number*)rows->weights.at)[own.start + row] : 0;
-    }
-    EACH_ROW(k, row, first, step) if (rows->values.dtype != ABSENT) {
-        const Index source = has_indices ? resolve_index(rows->gather, indices[k], RAISE, failed) : own.start + row;
-        const Index offset = source * rows->gather.stride + own.column * rows->column_stride;
-        batch.values[k] = load_word(rows->values.at + offset, LANES * size_of(rows->values.dtype));
-    }
-    return batch;
-}
+// Where a kernel stores a result for each row: row r goes to `rows[r]`, or to r if that list is absent.
+typedef struct {
+    TypedPointer matrix;
+    IntList rows;
+} RowTarget;
 
-DEVICE Number value_of(const RowSource* rows, const RowBatch* batch, int k, int lane) {
-    const int dtype = rows->values.dtype;
-    return dtype == ABSENT ? 0 : number_from(dtype, get_lane(batch->values[k], size_of(dtype), lane));
+DEVICE bool has_indices(const RowSource* rows) { return rows->gather.indices.dtype != ABSENT; }
+
+// Loads LANES values of a row, given the row's index if there are indices.
+DEVICE Word load_values(const RowSource* rows, Index row, u64 index, Index column, bool* failed) {
+    const Index source = has_indices(rows) ? resolve_index(rows->gather, index, RAISE, failed) : row;
+    return load_lanes(rows->values.at + (source * rows->gather.stride + column * rows->column_stride), rows->values.dtype, LANES);
 }
 
 // Casts LANES numbers to the dtype of `out`, and stores them as one word at element `first`.
 DEVICE void store_row(TypedPointer out, Index first, const Number* row) {
     Word word = word_of(0, 0);
     EACH(lane, LANES) word = set_lane(word, size_of(out.dtype), lane, number_to(out.dtype, row[lane]));
-    store_word(out.at + first * size_of(out.dtype), LANES * size_of(out.dtype), word);
+    store_lanes(out.at + first * size_of(out.dtype), out.dtype, LANES, word);
 }

@@ -2,10 +2,10 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use raddle_core::{Device, Result};
+use raddle_core::{DType, Device, Result};
 
 use super::exit;
-use super::launch::KernelCache;
+use super::launch::{KernelCache, number_for};
 use super::memory::{BlockCache, ExportReleases};
 use super::settings::{group_size, specialize_from};
 use crate::drivers::{Argument, Driver, Grid, LoadedKernel, Profile, fork};
@@ -68,6 +68,11 @@ impl Gpu {
     /// Whether a group may use 32 KiB of shared memory. Other devices have at least 16 KiB.
     pub(crate) fn has_ample_shared_memory(&self) -> bool {
         self.profile.shared_memory >= 32 << 10
+    }
+
+    /// The numbers that a tile in shared memory has for each work-item, when computing in `dtype`.
+    pub(crate) fn tile_items(&self, dtype: DType) -> usize {
+        (if self.has_ample_shared_memory() { 64 } else { 16 }) / number_for(dtype).size()
     }
 
     /// Queues a launch of a kernel.

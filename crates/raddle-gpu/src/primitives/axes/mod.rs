@@ -7,5 +7,5 @@ mod sort_rows;
 
 pub use matmul::matmul;
 pub use reduce::reduce;
-pub use scan::scan;
+pub use scan::{scan, scan_long_segments};
 pub use sort_rows::sort_rows;

@@ -1,80 +1,215 @@
-//! Running sums and products along an axis. The axis is cut into blocks, which are scanned as
-//! segments. Then the blocks' totals are scanned, and each is combined with the block after it.
+//! Running sums and products along an axis, and within long segments. Both follow the CPU's order
+//! of operations, in one launch for a single block and three for more.
 
-use raddle_core::{Boundaries, DType, Fold, Input, Item, Layout, Result, Scan, View};
+use raddle_core::{
+    DType, Fold, Layout, LongSegments, PIECE_ROWS, Result, SCAN_BLOCK_ROWS, Scan, SegmentPlan, View,
+};
 
-use crate::primitives::elementwise::{copy, map};
-use crate::primitives::segments::{plan_segments, segment_scan};
+use crate::primitives::prefix_sum::prefix_sum;
 use crate::runtime::Gpu;
+use crate::runtime::launch::{KernelSource, kernel_source};
+
+static KERNEL: KernelSource =
+    kernel_source!("axes" / "scan", "prelude/dtypes.h", "prelude/numbers.h", "prelude/reals.h");
+
+/// A tile holds at least this many consecutive elements of each run, if the run has them.
+const FEWEST_ELEMENTS: usize = 128;
 
 pub fn scan(gpu: &Gpu, job: &Scan<'_>, out: &View) -> Result<()> {
     let Scan { values, fold, block } = *job;
     let &[outer, len, width] = out.shape() else { panic!("a scan is planned on three axes") };
-    scan_blocks(gpu, fold, values, block, out)?;
+    assert!(values.shape() == out.shape() && out.is_c_contiguous() && out.size() > 0);
+    assert!((1..=len).contains(&block));
+    // Integers may be added in any order, so a vector of them needs no chains.
+    let is_word =
+        matches!(out.dtype(), DType::Int32 | DType::UInt32 | DType::Int64 | DType::UInt64);
+    if fold == Fold::Sum && out.size() == len && is_word && !values.dtype().is_inexact() {
+        let vector = |view: &View| view.with_layout(view.layout().with_axes([1]));
+        return prefix_sum(gpu, &vector(values)?, &vector(out)?);
+    }
+
+    let (runs, elements) = (Runs::BlocksOfAxis { len }, out.size());
+    let whole = Pass { fold, runs, block, values, out, carries: None, elements };
     let carried = len.div_ceil(block) - 1;
     if carried == 0 {
-        return Ok(());
+        return whole.run(gpu, Output::RunningTotals);
     }
-
-    // A 4-d view of the first `rows` rows of each of `count` blocks, starting at row `first`.
-    let blocks_of = |view: &View, first: usize, [count, rows]: [usize; 2]| {
-        let &[outer_stride, row_stride, column_stride] = view.strides() else {
-            unreachable!("the view has three axes")
-        };
-        let axes = [
-            (outer, outer_stride),
-            (count, block as isize * row_stride),
-            (rows, row_stride),
-            (width, column_stride),
-        ];
-        view.with_layout(Layout::from_axes(
-            axes,
-            view.layout().offset() + first as isize * row_stride,
-        ))
-    };
-    let ends = blocks_of(out, block - 1, [carried, 1])?;
-    let ends = ends.with_layout(ends.layout().with_axes([0, 1, 3]))?;
-    let carries = View::allocate(gpu.as_static(), ends.shape(), out.dtype())?;
-    scan_blocks(gpu, fold, &ends, carried, &carries)?;
-
-    let op = fold.op();
-    for (first, count, rows) in [(1, carried - 1, block), (carried, 1, len - carried * block)] {
-        let part = blocks_of(out, first * block, [count, rows])?;
-        let &[outer_stride, row_stride, column_stride] = carries.strides() else {
-            unreachable!("the view has three axes")
-        };
-        let axes = [(outer, outer_stride), (count, row_stride), (1, 0), (width, column_stride)];
-        let carry =
-            carries.with_layout(Layout::from_axes(axes, (first - 1) as isize * row_stride))?;
-        map(gpu, op, out.dtype(), &[Input::View(&part), Input::View(&carry)], &part)?;
-    }
-    Ok(())
+    let carries = &View::allocate(gpu.as_static(), &[outer, carried, width], out.dtype())?;
+    let whole = Pass { carries: Some(carries), ..whole };
+    Pass { runs: Runs::BlocksOfAxis { len: carried * block }, ..whole }.run(gpu, Output::Totals)?;
+    let runs = Runs::BlocksOfAxis { len: carried };
+    Pass { runs, block: carried, values: carries, out: carries, carries: None, ..whole }
+        .run(gpu, Output::RunningTotals)?;
+    whole.run(gpu, Output::RunningTotals)
 }
 
-/// Writes running totals that restart at each block.
-fn scan_blocks(gpu: &Gpu, fold: Fold, values: &View, block: usize, out: &View) -> Result<()> {
-    let (outer, len, width) = (out.shape()[0], out.shape()[1], out.shape()[2]);
-    let mut contiguous = values.clone();
-    if !values.is_c_contiguous() || values.dtype() != out.dtype() {
-        contiguous = View::allocate(gpu.as_static(), out.shape(), out.dtype())?;
-        copy(gpu, Input::View(values), &contiguous)?;
-    }
-
-    let blocks = len.div_ceil(block);
-    let lengths = gpu.vector(outer * blocks, DType::Int64)?;
-    copy(gpu, Input::Item(Item::new(block as i64)), &lengths)?;
-    if blocks * block > len {
-        let last = Layout::from_axes([(outer, 8 * blocks as isize)], 8 * (blocks as isize - 1));
-        let rest = Item::new((len % block) as i64);
-        copy(gpu, Input::Item(rest), &lengths.with_layout(last)?)?;
-    }
-    let segments =
-        plan_segments(gpu, Boundaries::Lengths(&lengths))?.expect("the lengths are positive");
-
-    let matrix = |view: &View| {
-        let row_stride = (width * out.dtype().size()) as isize;
-        let axes = [(outer * len, row_stride), (width, out.dtype().size() as isize)];
-        view.with_layout(Layout::from_axes(axes, view.layout().offset()))
+/// Scans the rows of the long segments, from each segment's end if `reverse`. The views are
+/// C-contiguous matrices of one dtype, with the rows of `segments`.
+pub fn scan_long_segments(
+    gpu: &Gpu,
+    fold: Fold,
+    values: &View,
+    segments: &SegmentPlan,
+    reverse: bool,
+    out: &View,
+) -> Result<()> {
+    let Some(long) = segments.long() else { return Ok(()) };
+    let (rows, width) = (segments.rows(), out.shape()[1]);
+    let in_scan_order = |view: &View| {
+        let (step, mut offset) = (view.strides()[0], view.layout().offset());
+        offset += if reverse { (rows - 1) as isize * step } else { 0 };
+        let axes = [(1, 0), (rows, if reverse { -step } else { step }), (width, view.strides()[1])];
+        view.with_layout(Layout::from_axes(axes, offset))
     };
-    segment_scan(gpu, fold, &matrix(&contiguous)?, &segments, false, &matrix(out)?)
+    let (values, out) = (&in_scan_order(values)?, &in_scan_order(out)?);
+    let longest = segments.longest_bound().min(rows);
+    let block = if fold == Fold::Sum { SCAN_BLOCK_ROWS.min(longest) } else { longest };
+    let runs = Runs::BlocksOfSegments { segments, long, reverse };
+    let whole = Pass { fold, runs, block, values, out, carries: None, elements: out.size() };
+    if block == longest {
+        return whole.run(gpu, Output::RunningTotals);
+    }
+    let carries = &View::allocate(gpu.as_static(), &[1, whole.run_count(), width], out.dtype())?;
+    let whole = Pass { carries: Some(carries), ..whole };
+    whole.run(gpu, Output::Totals)?;
+    let runs = Runs::CarriesOfSegments { segments, long };
+    Pass { runs, values: carries, out: carries, carries: None, ..whole }
+        .run(gpu, Output::RunningTotals)?;
+    whole.run(gpu, Output::RunningTotals)
+}
+
+/// The runs of rows that a launch scans.
+#[derive(Clone, Copy)]
+enum Runs<'a> {
+    /// The blocks of the first `len` rows, at each outer index.
+    BlocksOfAxis {
+        len: usize,
+    },
+    BlocksOfSegments {
+        segments: &'a SegmentPlan,
+        long: &'a LongSegments,
+        reverse: bool,
+    },
+    /// The totals of each long segment's blocks.
+    CarriesOfSegments {
+        segments: &'a SegmentPlan,
+        long: &'a LongSegments,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    /// The total of each run, which goes to `carries`.
+    Totals,
+    RunningTotals,
+}
+
+/// One launch. The views have three axes, and `carries` is C-contiguous.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    fold: Fold,
+    runs: Runs<'a>,
+    block: usize,
+    values: &'a View,
+    out: &'a View,
+    carries: Option<&'a View>,
+    /// The size of the whole scan. The chains of its carries are as long as those of its blocks, so
+    /// they need a specialized kernel as soon as the blocks do.
+    elements: usize,
+}
+
+/// The part of the work that a group holds in shared memory.
+struct Tile {
+    runs: usize,
+    rows: usize,
+    columns: usize,
+}
+
+impl Pass<'_> {
+    /// The number of runs, including the unused numbers between the blocks of segments.
+    fn run_count(&self) -> usize {
+        match self.runs {
+            Runs::BlocksOfAxis { len } => self.out.shape()[0] * len.div_ceil(self.block),
+            Runs::BlocksOfSegments { long, .. } => {
+                long.ids.size() + long.pieces.rows() * PIECE_ROWS / self.block
+            }
+            Runs::CarriesOfSegments { long, .. } => long.ids.size(),
+        }
+    }
+
+    /// Gives a group as few chains as keep the device busy, because the group then has more
+    /// work-items to load the rows of each.
+    fn tile(&self, gpu: &Gpu) -> Tile {
+        let (width, runs) = (self.out.shape()[2], self.run_count());
+        let run_len = match self.runs {
+            Runs::BlocksOfAxis { .. } => self.block,
+            _ => self.block.min(self.out.shape()[1].div_ceil(runs)),
+        };
+        let capacity = gpu.tile_items(self.out.dtype()) * gpu.group_size;
+        let chains = (runs * width / gpu.profile.busy_groups)
+            .max(capacity / 2 / run_len)
+            .clamp(1, gpu.group_size);
+        // A panel is whole sectors of 32 bytes, or else as wide as a warp.
+        let size = self.values.dtype().size().min(self.out.dtype().size());
+        let narrowest = if (width * size).is_multiple_of(32) { 32 / size } else { 32 };
+        let columns = width.min(narrowest.max(1 << chains.ilog2()));
+        let fewest_rows = match columns < narrowest {
+            true => run_len.min(FEWEST_ELEMENTS.div_ceil(columns)),
+            false => 1,
+        };
+        let runs = (chains / columns).min(capacity / (fewest_rows * columns)).clamp(1, runs);
+        let rows = match capacity / (runs * columns) {
+            rows if rows >= self.block => self.block,
+            rows if rows > 8 => rows - rows % 8,
+            rows => rows,
+        };
+        Tile { runs, rows, columns }
+    }
+
+    fn run(&self, gpu: &Gpu, output: Output) -> Result<()> {
+        let (dtype, width, tile) = (self.out.dtype(), self.out.shape()[2], self.tile(gpu));
+        let (runs, len, plan, reverse) = match self.runs {
+            Runs::BlocksOfAxis { len } => (0_usize, len, None, false),
+            Runs::BlocksOfSegments { segments, long, reverse } => {
+                (1, segments.rows(), Some((segments, long)), reverse)
+            }
+            Runs::CarriesOfSegments { segments, long } => (2, 0, Some((segments, long)), false),
+        };
+        let panels = width.div_ceil(tile.columns);
+        let mut launch = gpu.kernel(&KERNEL, self.elements);
+        for (name, view) in [("values", self.values), ("out", self.out)] {
+            launch.nested("ScanArray", name, |array| {
+                let strides = view.strides();
+                array
+                    .typed("", view)
+                    .number("", strides[0])
+                    .number("", strides[1])
+                    .number("", strides[2])
+            });
+        }
+        launch
+            .operation(Some(self.fold.op()), dtype)
+            .define("TILE_ITEMS", gpu.tile_items(dtype))
+            .batch(8)
+            .dtype("dtype", Some(dtype))
+            .specialize("runs", runs)
+            .specialize("finds_totals", output == Output::Totals)
+            .number("reverse", usize::from(reverse))
+            .pointer("carries", self.carries)
+            .number("len", len)
+            .number("width", width)
+            .number("run_count", self.run_count())
+            .divisor("block", self.block)
+            .divisor("blocks", len.div_ceil(self.block).max(1))
+            .list("offsets", plan.map(|(segments, _)| segments.offsets()))
+            .list("long_ids", plan.map(|(_, long)| &long.ids))
+            .list("piece_offsets", plan.map(|(_, long)| long.pieces.offsets()))
+            .number("long_count", plan.map_or(0, |(_, long)| long.ids.size()))
+            .number("runs_per_group", tile.runs)
+            .number("rows", tile.rows)
+            .divisor("panel", tile.columns)
+            .divisor("cells_per_run", tile.rows * tile.columns)
+            .divisor("panels", panels)
+            .run_groups(self.run_count().div_ceil(tile.runs) * panels)
+    }
 }

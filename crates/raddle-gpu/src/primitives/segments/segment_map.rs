@@ -1,20 +1,12 @@
 //! Computes and stores a term for each element of each segment.
 
-use raddle_core::{Result, SegmentRows, View, interleaved_rows};
+use raddle_core::{Result, SegmentRows, View};
 
-use super::tasks::{TaskSchedule, launch_tasks};
+use super::tasks::{Tasks, Team, launch_tasks, task_kernel_source};
 use crate::runtime::Gpu;
-use crate::runtime::launch::{KernelSource, kernel_source};
+use crate::runtime::launch::KernelSource;
 
-static KERNEL: KernelSource = kernel_source!(
-    "segments" / "segment_map",
-    "prelude/dtypes.h",
-    "prelude/numbers.h",
-    "prelude/reals.h",
-    "prelude/terms.h",
-    "index/indices.h",
-    "segments/tasks.h"
-);
+static KERNEL: KernelSource = task_kernel_source!("segment_map", "prelude/terms.h");
 
 pub fn segment_map(
     gpu: &Gpu,
@@ -22,8 +14,7 @@ pub fn segment_map(
     output_rows: Option<&View>,
     out: &View,
 ) -> Result<()> {
-    let schedule = TaskSchedule { team: interleaved_rows(rows.width), only_long: false };
-    launch_tasks(gpu, &KERNEL, rows, schedule, out, |launch| {
-        launch.batch(4).list("output_rows", output_rows);
+    launch_tasks(gpu, &KERNEL, rows, (Tasks::All, Team::Any), out, |launch| {
+        launch.batch(4).row_target(out, output_rows);
     })
 }

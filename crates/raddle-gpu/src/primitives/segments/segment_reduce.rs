@@ -5,23 +5,15 @@ use raddle_core::{
     DType, Fold, Item, Result, SegmentReduce, SegmentRows, Term, View, interleaved_rows,
 };
 
-use super::tasks::{TaskSchedule, elements, launch_tasks};
+use super::tasks::{Tasks, Team, elements, launch_tasks, task_kernel_source};
 use crate::primitives::index::take;
 use crate::runtime::Gpu;
-use crate::runtime::launch::{KernelSource, kernel_source};
+use crate::runtime::launch::KernelSource;
 
-static KERNEL: KernelSource = kernel_source!(
-    "segments" / "segment_reduce",
-    "prelude/dtypes.h",
-    "prelude/numbers.h",
-    "prelude/reals.h",
-    "prelude/terms.h",
-    "index/indices.h",
-    "segments/tasks.h"
-);
+static KERNEL: KernelSource = task_kernel_source!("segment_reduce", "prelude/terms.h");
 
-/// From this mean segment length on, a team of work-items reads narrow rows side by side. Shorter
-/// segments lie close enough together for one work-item each to read them efficiently.
+/// From this mean segment length on, a window holds too few segments to occupy a group, so a team
+/// of work-items takes each narrow column.
 const TEAM_LENGTH: usize = 32;
 
 pub fn segment_reduce(gpu: &Gpu, job: &SegmentReduce<'_>, out: &View) -> Result<()> {
@@ -35,8 +27,12 @@ pub fn segment_reduce(gpu: &Gpu, job: &SegmentReduce<'_>, out: &View) -> Result<
         job.rows.accumulator = DType::Int64;
     }
     let mean_offsets = job.average.then(|| job.rows.segments.offsets());
-    FoldOutput { fold: job.fold, empty: job.empty, mean_offsets, out }
-        .reduce(gpu, &job.rows, None, false)
+    FoldOutput { fold: job.fold, empty: job.empty, mean_offsets, out }.reduce(
+        gpu,
+        &job.rows,
+        None,
+        Tasks::All,
+    )
 }
 
 /// The parts of a reduction that stay the same through all its levels of pieces.
@@ -50,26 +46,26 @@ pub struct FoldOutput<'a> {
 
 impl FoldOutput<'_> {
     /// Reduces `rows`, and then the pieces of its long segments. `output_rows` gives each segment's
-    /// row of `out`, which by default is the segment's number. With `only_long`, short segments are
-    /// skipped.
+    /// row of `out`, which by default is the segment's number.
     pub fn reduce(
         &self,
         gpu: &Gpu,
         rows: &SegmentRows<'_>,
         output_rows: Option<&View>,
-        only_long: bool,
+        tasks: Tasks,
     ) -> Result<()> {
         let SegmentRows { segments, width, accumulator, .. } = *rows;
         let accumulators = interleaved_rows(width);
-        let is_short = !only_long && segments.rows() < TEAM_LENGTH * segments.count();
+        let is_short = tasks == Tasks::All && segments.rows() < TEAM_LENGTH * segments.count();
         let team = if is_short && gpu.specializes(elements(rows)) { 1 } else { accumulators };
         let matrix = |long: &raddle_core::LongSegments| {
             View::allocate(gpu.as_static(), &[long.pieces.rows(), width], accumulator)
         };
         let partials = segments.long().map(matrix).transpose()?;
-        launch_tasks(gpu, &KERNEL, rows, TaskSchedule { team, only_long }, self.out, |launch| {
+        launch_tasks(gpu, &KERNEL, rows, (tasks, Team::Exactly(team)), self.out, |launch| {
             launch
-                .define("IN_TEAMS", (team > 1).into())
+                .specialize("team", team)
+                .typed("out", self.out)
                 .define("ACCUMULATORS", accumulators / team)
                 .batch(8);
             launch
@@ -89,7 +85,7 @@ impl FoldOutput<'_> {
             gpu,
             &SegmentRows::of_values(&partials, &long.pieces, accumulator),
             Some(&ids),
-            false,
+            Tasks::All,
         )
     }
 }

@@ -1,19 +1,13 @@
 //! Running sums and products within segments.
 
-use raddle_core::{Fold, Result, SCAN_BLOCK_ROWS, SegmentPlan, View};
+use raddle_core::{Fold, Layout, Result, SegmentPlan, SegmentRows, View};
 
+use super::tasks::{Tasks, Team, launch_tasks, task_kernel_source};
+use crate::primitives::axes::scan_long_segments;
 use crate::runtime::Gpu;
-use crate::runtime::launch::{KernelSource, kernel_source};
+use crate::runtime::launch::KernelSource;
 
-const BATCH: usize = 8;
-const _: () = assert!(SCAN_BLOCK_ROWS.is_multiple_of(BATCH));
-
-static KERNEL: KernelSource = kernel_source!(
-    "segments" / "segment_scan",
-    "prelude/dtypes.h",
-    "prelude/numbers.h",
-    "prelude/reals.h"
-);
+static KERNEL: KernelSource = task_kernel_source!("segment_scan");
 
 pub fn segment_scan(
     gpu: &Gpu,
@@ -27,18 +21,18 @@ pub fn segment_scan(
     assert!(
         values.shape() == out.shape() && values.shape()[0] == segments.rows() && out.size() > 0
     );
-    let width = values.size() / segments.rows();
-    gpu.kernel(&KERNEL, out.size())
-        .operation(Some(fold.op()), out.dtype())
-        .items(1)
-        .batch(BATCH)
-        .dtype("dtype", Some(out.dtype()))
-        .pointer("values", values)
-        .pointer("out", out)
-        .list("offsets", segments.offsets())
-        .number("count", segments.count())
-        .number("block", if fold == Fold::Sum { SCAN_BLOCK_ROWS } else { segments.rows() })
-        .divisor("width", width)
-        .specialize("reverse", reverse)
-        .run(segments.count().saturating_mul(width))
+    let (width, size) = (values.size() / segments.rows(), out.dtype().size());
+    let matrix = |view: &View| {
+        let axes = [(segments.rows(), (width * size) as isize), (width, size as isize)];
+        view.with_layout(Layout::from_axes(axes, view.layout().offset()))
+    };
+    let (values, out) = (&matrix(values)?, &matrix(out)?);
+    if segments.long().is_none_or(|long| long.ids.size() < segments.count()) {
+        let rows = SegmentRows::of_values(values, segments, out.dtype());
+        launch_tasks(gpu, &KERNEL, &rows, (Tasks::OnlyShort, Team::Exactly(1)), out, |launch| {
+            launch.expression(fold.op()).batch(8).specialize("reverse", reverse);
+            launch.row_target(out, None);
+        })?;
+    }
+    scan_long_segments(gpu, fold, values, segments, reverse, out)
 }

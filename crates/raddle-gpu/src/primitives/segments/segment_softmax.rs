@@ -3,19 +3,11 @@
 use raddle_core::{Fold, Item, Result, SegmentRows, Term, View};
 
 use super::segment_reduce::FoldOutput;
-use super::tasks::{TaskSchedule, launch_tasks};
+use super::tasks::{Tasks, Team, launch_tasks, task_kernel_source};
 use crate::runtime::Gpu;
-use crate::runtime::launch::{KernelSource, kernel_source};
+use crate::runtime::launch::KernelSource;
 
-static KERNEL: KernelSource = kernel_source!(
-    "segments" / "segment_softmax",
-    "prelude/dtypes.h",
-    "prelude/numbers.h",
-    "prelude/reals.h",
-    "prelude/terms.h",
-    "index/indices.h",
-    "segments/tasks.h"
-);
+static KERNEL: KernelSource = task_kernel_source!("segment_softmax", "prelude/terms.h");
 
 pub fn segment_softmax(
     gpu: &Gpu,
@@ -31,14 +23,14 @@ pub fn segment_softmax(
             rows.accumulator,
         )?;
         FoldOutput { fold, empty: Item::zero(rows.accumulator), mean_offsets: None, out: &out }
-            .reduce(gpu, rows, None, true)?;
+            .reduce(gpu, rows, None, Tasks::OnlyLong)?;
         Ok::<_, raddle_core::Error>(out)
     };
     let maxima = rows.segments.long().map(|_| reduce_long(Fold::Max, rows)).transpose()?;
     let exp = SegmentRows { term: Term::Exp, per_segment: [maxima.as_ref(), None], ..*rows };
     let sums = rows.segments.long().map(|_| reduce_long(Fold::Sum, &exp)).transpose()?;
     let rows = SegmentRows { per_segment: [maxima.as_ref(), sums.as_ref()], ..*rows };
-    launch_tasks(gpu, &KERNEL, &rows, TaskSchedule { team: 1, only_long: false }, out, |launch| {
-        launch.batch(4).list("output_rows", output_rows);
+    launch_tasks(gpu, &KERNEL, &rows, (Tasks::All, Team::Exactly(1)), out, |launch| {
+        launch.batch(4).row_target(out, output_rows);
     })
 }

@@ -1,18 +1,61 @@
 //! Adds the arguments of `tasks.h`, which divides the rows of segments among work-items.
 
-use raddle_core::{Result, SegmentRows, Term, TermInput, View, ensure};
+use raddle_core::{
+    PIECE_ROWS, Result, SegmentRows, Term, TermInput, View, ensure, interleaved_rows,
+};
 
 use crate::primitives::index::BadIndexFlag;
 use crate::runtime::Gpu;
 use crate::runtime::launch::{KernelSource, LaunchBuilder, alignment_bits, widest_lanes};
 
-/// How a kernel's tasks are assigned to work-items.
+/// Builds the source of a kernel in `kernels/segments` that uses `tasks.h` and `rows.h`.
+macro_rules! task_kernel_source {
+    ($name:literal $(, $header:literal)*) => {
+        $crate::runtime::launch::kernel_source!(
+            "segments" / $name,
+            "prelude/dtypes.h",
+            "prelude/numbers.h",
+            "prelude/reals.h",
+            "prelude/group_sum.h",
+            $($header,)*
+            "index/indices.h",
+            "segments/tasks.h",
+            "segments/rows.h"
+        )
+    };
+}
+
+pub(super) use task_kernel_source;
+
+/// The tasks that a launch runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tasks {
+    All,
+    /// The pieces of long segments.
+    OnlyLong,
+    OnlyShort,
+}
+
+/// How many work-items split the rows of one task's column, if the rows are staged.
 #[derive(Clone, Copy)]
-pub struct TaskSchedule {
-    /// The number of work-items that split the rows of one task's column.
-    pub team: usize,
-    /// Whether to run only the pieces of long segments.
-    pub only_long: bool,
+pub enum Team {
+    Exactly(usize),
+    /// As many as the group has to spare.
+    Any,
+}
+
+/// Whether rows pass through shared memory, because one row fills neither a warp nor whole sectors
+/// of 32 bytes. Rows with several accumulators always do.
+fn is_staged(rows: &SegmentRows<'_>, out: &View) -> bool {
+    let row_bytes = rows.width * rows.values.unwrap_or(out).dtype().size();
+    interleaved_rows(rows.width) > 1 || (rows.width < 32 && !row_bytes.is_multiple_of(32))
+}
+
+impl LaunchBuilder<'_> {
+    /// Adds the `RowTarget` of a kernel that has a result for each row.
+    pub(super) fn row_target(&mut self, out: &View, output_rows: Option<&View>) -> &mut Self {
+        self.nested("RowTarget", "out", |target| target.typed("", out).list("", output_rows))
+    }
 }
 
 /// The size of the work, which decides whether its kernel is specialized.
@@ -25,7 +68,7 @@ pub fn launch_tasks(
     gpu: &Gpu,
     source: &'static KernelSource,
     rows: &SegmentRows<'_>,
-    TaskSchedule { team, only_long }: TaskSchedule,
+    (selection, team): (Tasks, Team),
     out: &View,
     add_arguments: impl FnOnce(&mut LaunchBuilder<'_>),
 ) -> Result<()> {
@@ -42,6 +85,7 @@ pub fn launch_tasks(
     assert!(out.is_c_contiguous() && values.is_some() == rows.term.reads(TermInput::X));
     assert!(values.is_none() || indices.map_or(table_rows, View::size) == segments.rows());
 
+    let is_staged = is_staged(rows, out);
     let largest = values
         .map_or(0, |values| values.dtype().size())
         .max(out.dtype().size())
@@ -53,15 +97,35 @@ pub fn launch_tasks(
                 && alignment_bits(values.address(), [(table_rows, row_stride)])
                     .is_multiple_of(lanes * size)
         };
-        team == 1
+        !is_staged
             && gpu.specializes(elements(rows))
             && width.is_multiple_of(lanes)
             && out.address().is_multiple_of(16)
             && values.is_none_or(is_vectorizable)
     });
-    let pieces = long.map_or(0, |long| long.pieces.rows());
-    let tasks = pieces + if only_long { 0 } else { segments.count() };
-    let items_per_task = if team > 1 { 8 } else { width / lanes };
+    let (long_count, all_pieces) =
+        long.map_or((0, 0), |long| (long.ids.size(), long.pieces.rows()));
+    let (pieces, tasks, most_rows) = match selection {
+        Tasks::All => (all_pieces, all_pieces + segments.count(), segments.rows()),
+        Tasks::OnlyLong => (all_pieces, all_pieces, all_pieces * PIECE_ROWS),
+        Tasks::OnlyShort => {
+            (0, segments.count(), segments.rows() - (all_pieces - long_count) * PIECE_ROWS)
+        }
+    };
+    let tile_items = gpu.tile_items(accumulator);
+    let (mut window_rows, mut tasks_per_group, mut team_size) = (0, 0, 1);
+    if is_staged {
+        window_rows = tile_items * gpu.group_size / (width + usize::from(rows.weights.is_some()));
+        window_rows -= if window_rows > 16 { window_rows % 16 } else { 0 };
+        // A group's tasks should usually fit in one window.
+        let fitting = (window_rows * 3 / 4).saturating_mul(tasks) / most_rows.max(1);
+        let columns = gpu.group_size / width;
+        (tasks_per_group, team_size) = match team {
+            Team::Exactly(size) => (fitting.clamp(1, columns / size), size),
+            Team::Any => (fitting.clamp(1, columns), columns / fitting.clamp(1, columns)),
+        };
+    }
+    let items_per_task = team_size * width / lanes;
     let unchecked_indices = indices.filter(|_| !rows.indices_are_in_bounds);
     let flag = unchecked_indices.map(|_| BadIndexFlag::new(gpu)).transpose()?;
 
@@ -73,18 +137,19 @@ pub fn launch_tasks(
         .terms(Term::ALL.iter().copied().filter(|term| term.takes_integers() || is_float))
         .define("LANES", lanes)
         .items(1)
-        .typed("out", out)
+        .define("STAGED", is_staged.into())
+        .define("TILE_ITEMS", tile_items)
+        .sums_in("u32")
+        .specialize("window_rows", window_rows)
         .pointer("bad_index_flag", flag.as_ref().map(|flag| &flag.0))
         .nested("TaskSchedule", "schedule", |schedule| {
-            schedule
-                .number("", tasks)
-                .number("", pieces)
-                .number("", long.map_or(0, |long| long.ids.size()));
-            schedule
-                .specialize("", team)
-                .divisor("", items_per_task)
-                .divisor("", width / lanes)
-                .list("", segments.offsets());
+            schedule.number("", tasks).number("", pieces).number("", long_count);
+            schedule.number("", tasks_per_group).number("", team_size).divisor("", items_per_task);
+            match is_staged {
+                true => schedule.specialized_divisor("", width),
+                false => schedule.divisor("", width / lanes),
+            };
+            schedule.list("", segments.offsets());
             schedule
                 .list("", long.map(|long| &long.ids))
                 .list("", long.map(|long| long.pieces.offsets()))
@@ -97,8 +162,11 @@ pub fn launch_tasks(
                 .list("", rows.per_segment[0])
                 .list("", rows.per_segment[1])
                 .list("", rows.weights)
-        })
-        .run(tasks.saturating_mul(items_per_task))?;
+        });
+    match is_staged {
+        true => launch.run_groups(tasks.div_ceil(tasks_per_group))?,
+        false => launch.run(tasks.saturating_mul(items_per_task))?,
+    }
     ensure!(flag.map_or(Ok(true), |flag| flag.is_clear(gpu))?, Index, "an index is out of bounds");
     Ok(())
 }

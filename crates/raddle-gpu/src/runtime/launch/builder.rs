@@ -59,7 +59,7 @@ impl Gpu {
 }
 
 /// The dtype in which a kernel does arithmetic on values of `dtype`.
-fn number_for(dtype: DType) -> DType {
+pub fn number_for(dtype: DType) -> DType {
     match dtype.kind() {
         Kind::Bool | Kind::Unsigned => DType::UInt64,
         Kind::Signed => DType::Int64,
@@ -106,12 +106,15 @@ impl LaunchBuilder<'_> {
     /// Defines `NUMBER`, and defines `OP` as the C expression of `op` if one is given.
     pub fn operation(&mut self, op: Option<MapOp>, dtype: DType) -> &mut Self {
         match op {
-            Some(op) => {
-                let name = ["OP(a)", "OP(a, b)", "OP(a, b, c)"][op.arity() - 1];
-                self.computes_in(dtype).push(Token::DefineText(name, op.entry().c))
-            }
+            Some(op) => self.computes_in(dtype).expression(op),
             None => self.computes_in(DType::UInt64),
         }
+    }
+
+    /// Defines `OP` as the C expression of `op`.
+    pub fn expression(&mut self, op: MapOp) -> &mut Self {
+        let name = ["OP(a)", "OP(a, b)", "OP(a, b, c)"][op.arity() - 1];
+        self.push(Token::DefineText(name, op.entry().c))
     }
 
     pub(super) fn push(&mut self, token: Token) -> &mut Self {

@@ -18,7 +18,7 @@ pub mod operations;
 mod run;
 mod source;
 
-pub use builder::LaunchBuilder;
+pub use builder::{LaunchBuilder, number_for};
 pub use joint_layout::{JointAxis, JointLayout, alignment_bits, widest_lanes};
 pub use kernel_cache::KernelCache;
 pub use source::KernelSource;
