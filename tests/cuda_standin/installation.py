@@ -14,6 +14,7 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parent
 # For each major version of NVRTC: its folder in NVIDIA's Python packages, and a driver to match.
 NVRTC_VERSIONS = {12: ("nvidia/cuda_nvrtc/lib", 12090), 13: ("nvidia/cu13/lib", 13000)}
+CUBLAS_FOLDERS = {12: "nvidia/cublas/lib", 13: "nvidia/cu13/lib"}
 GCC = ["gcc", "-O2", "-g", "-Wall", "-Werror", "-shared", "-fPIC", "-D_GNU_SOURCE"]
 
 
@@ -125,6 +126,9 @@ def build():
             shutil.rmtree(folder, ignore_errors=True)
             _build_driver(folder, python, driver_version)
             _build_nvrtc_wrapper(folder / "packages" / in_package / nvrtc.name, nvrtc)
+            cublas = folder / "packages" / CUBLAS_FOLDERS[major] / f"libcublas.so.{major}"
+            cublas.parent.mkdir(parents=True, exist_ok=True)
+            cublas.symlink_to(folder / "lib/libcuda.so.1")
             (folder / "finished").touch()
     return folder
 
@@ -138,7 +142,7 @@ def environment():
     """The variables that give a new process the stand-in."""
     return {
         "LD_LIBRARY_PATH": _prepended("LD_LIBRARY_PATH", build() / "lib"),
-        # raddle looks for NVRTC in Python's packages first.
+        # raddle looks for NVRTC and cuBLAS in Python's packages first.
         "PYTHONPATH": _prepended("PYTHONPATH", build() / "packages"),
         # raddle would cache the wrapper's PTX as machine code, so give it a separate cache.
         "RADDLE_CACHE_DIR": str(home() / "kernels"),

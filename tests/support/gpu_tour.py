@@ -132,6 +132,8 @@ def axes():
     assert_equal(x.argsort(), a.argsort(stable=True))
     assert_equal(rd.isin(x[0], y), np.isin(a[0], b))
     assert_equal(y.astype("f8") @ x, b.astype("f8") @ a)
+    # cuBLAS cannot take reversed rows, so this product uses raddle's kernel on every device.
+    assert_equal(y.astype("f8")[::-1] @ x, b.astype("f8")[::-1] @ a)
     assert_equal(y.astype("f8") @ x[:, 0], b.astype("f8") @ a[:, 0])
     np.testing.assert_allclose(rd.exp(x.astype("f4") / 2**12), np.exp(a / 2**12), 1e-6)
 

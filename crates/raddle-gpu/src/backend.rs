@@ -86,6 +86,14 @@ impl Backend for Gpu {
         axes::matmul(self, a, b, out.as_target()?)
     }
 
+    fn has_matmul_library(&self) -> Result<bool> {
+        Ok(self.blas()?.is_some())
+    }
+
+    fn library_matmul(&self, a: &View, b: &View, out: &View) -> Result<bool> {
+        axes::library_matmul(self, a, b, out.as_target()?)
+    }
+
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
         mask::plan_mask(self, mask)
     }

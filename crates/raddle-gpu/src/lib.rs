@@ -19,7 +19,8 @@ mod user_kernels;
 pub use drivers::cuda::nvrtc::{CudaBuild, compile_for_cuda, search_packages_in};
 pub use drivers::opencl::OpenCl;
 pub use drivers::{
-    Argument, Driver, Event, Grid, LoadedKernel, Parameter, Passing, Pointer, Profile, Program,
+    Argument, Blas, Driver, Event, Grid, LoadedKernel, MatrixProducts, MatrixStack, Parameter,
+    Passing, Pointer, Profile, Program,
 };
 pub use runtime::Gpu;
 pub use runtime::blocking::{set_blocking_hook, without_blocking_hook};

@@ -98,6 +98,17 @@ pub trait Backend: Send + Sync {
     /// strides are multiples of its size.
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()>;
 
+    /// Whether [`library_matmul`](Self::library_matmul) can succeed.
+    fn has_matmul_library(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// As [`matmul`](Self::matmul), but with the vendor's library, and also for 16-bit floats, which
+    /// are accumulated in `float32`. Returns `false` if the library cannot take these operands.
+    fn library_matmul(&self, _a: &View, _b: &View, _out: &View) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Copies a `bool` view in C order, and counts its set elements.
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan>;
 

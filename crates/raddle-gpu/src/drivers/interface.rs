@@ -2,7 +2,7 @@
 
 use raddle_core::{HostBytes, Result, View};
 
-use super::{Parameter, Profile};
+use super::{Blas, Parameter, Profile};
 
 /// A location in a device's memory.
 #[derive(Clone, Copy, Debug)]
@@ -153,6 +153,12 @@ pub trait Driver: Send + Sync {
     /// # Safety
     /// The binary must be undamaged, and from the same [toolchain](Profile::toolchain).
     unsafe fn load(&self, binary: &[u8], name: &str) -> Result<Box<dyn LoadedKernel>>;
+
+    /// Opens the vendor's library of matrix products, if it is installed and runs on this device.
+    /// Each call opens it anew.
+    fn open_blas(&self) -> Result<Option<Box<dyn Blas>>> {
+        Ok(None)
+    }
 
     /// Waits for the queued work.
     fn wait(&self) -> Result<()>;

@@ -2,6 +2,7 @@
 //! knowledge of array operations. `interface.rs` has the traits that `cuda` and `opencl` implement.
 
 mod binary;
+mod blas;
 pub mod cuda;
 pub mod fork;
 mod interface;
@@ -9,6 +10,7 @@ pub mod opencl;
 mod parameter;
 mod profile;
 
+pub use blas::{Blas, MatrixProducts, MatrixStack};
 pub use interface::{Argument, Driver, Event, Grid, LoadedKernel, Pointer, Program};
 pub use parameter::{Parameter, Passing};
 pub use profile::Profile;

@@ -8,7 +8,7 @@ use super::exit;
 use super::launch::{KernelCache, number_for};
 use super::memory::{BlockCache, ExportReleases};
 use super::settings::{group_size, specialize_from};
-use crate::drivers::{Argument, Driver, Grid, LoadedKernel, Profile, fork};
+use crate::drivers::{Argument, Blas, Driver, Grid, LoadedKernel, Profile, fork};
 
 /// An open device: its [`Driver`], its memory and its loaded kernels. Calls queue their work and
 /// return without waiting for it.
@@ -23,6 +23,7 @@ pub struct Gpu {
     pub(super) blocks: Mutex<BlockCache>,
     pub(super) export_releases: ExportReleases,
     pub(super) kernels: KernelCache,
+    pub(super) blas: OnceLock<Option<Box<dyn Blas>>>,
 }
 
 impl Gpu {
@@ -40,6 +41,7 @@ impl Gpu {
             blocks: Mutex::default(),
             export_releases: ExportReleases::default(),
             kernels: KernelCache::default(),
+            blas: OnceLock::new(),
         }));
         Ok(gpu.static_self.get_or_init(|| gpu))
     }

@@ -2,6 +2,7 @@
 //!
 //! Each file adds the methods for its job to [`Gpu`]. Nothing here knows an array operation.
 
+mod blas;
 pub mod blocking;
 mod compile;
 pub mod exit;

@@ -30,7 +30,17 @@ pub fn group_size() -> Result<usize> {
     }
 }
 
+/// Whether matrix products go through cuBLAS where it is installed.
+pub fn uses_cublas() -> Result<bool> {
+    const VARIABLE: &str = "RADDLE_CUBLAS";
+    match std::env::var(VARIABLE).unwrap_or_default().trim() {
+        "" | "1" => Ok(true),
+        "0" => Ok(false),
+        text => Err(error!(Value, "{text:?} is not 0 or 1").during(VARIABLE)),
+    }
+}
+
 /// Fails if one of this module's environment variables has an invalid value.
 pub fn check_environment() -> Result<()> {
-    specialize_from().and(group_size()).map(drop)
+    specialize_from().and(group_size()).and(uses_cublas()).map(drop)
 }

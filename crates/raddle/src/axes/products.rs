@@ -1,8 +1,8 @@
 //! `matmul`, `dot`, `vecdot` and `tensordot`.
 
 use raddle_core::{
-    DType, Device, During, Fold, Index, Kind, MAX_AXES, MapOp, Result, Shape, Term, Tuple, View,
-    broadcast_shapes, ensure,
+    DType, Device, During, Error, Fold, Index, Kind, MAX_AXES, MapOp, Result, Shape, Term, Tuple,
+    View, broadcast_shapes, ensure,
 };
 
 use super::fold::{fold, sum_accumulator};
@@ -31,7 +31,7 @@ pub fn matmul(a: &Array, b: &Array) -> Result<Array> {
         ensure!(k == depth, Value, "{} do not fit, as {k} is not {depth}", shapes());
         let batch = broadcast_shapes([left_batch, right_batch].into_iter())?;
         let dtype = promote_types(a.dtype(), b.dtype());
-        let product = batched_matmul(&left, &right, &batch, [*m, *k, *n], sum_accumulator(dtype))?;
+        let product = batched_matmul(&left, &right, &batch, [*m, *k, *n], dtype)?;
         let kept = [(a, m), (b, n)]
             .into_iter()
             .filter(|(operand, _)| operand.ndim() > 1)
@@ -43,13 +43,13 @@ pub fn matmul(a: &Array, b: &Array) -> Result<Array> {
 }
 
 /// Multiplies `batch × m × k` by `batch × k × n`, after broadcasting. The caller reshapes the
-/// result.
+/// result, and casts it to `dtype` if it has the accumulator's dtype.
 fn batched_matmul(
     a: &Array,
     b: &Array,
     batch: &[usize],
     [m, k, n]: [usize; 3],
-    accumulator: DType,
+    dtype: DType,
 ) -> Result<Array> {
     if let Some(axis) =
         batch.iter().position(|&len| len == 1).filter(|_| batch.len() + 3 > MAX_AXES)
@@ -64,9 +64,10 @@ fn batched_matmul(
             &without(b, &[k, n])?,
             &[&batch[..axis], &batch[axis + 1..]].concat(),
             [m, k, n],
-            accumulator,
+            dtype,
         );
     }
+    let accumulator = sum_accumulator(dtype);
     let with_batch = |array: &Array, lens: &[usize]| array.broadcast_to(&[batch, lens].concat());
     // The backend's blocked matmul takes only floats, and pays off only when each element is reused
     // several times. Other products run as a reduction of `a * b` over `k`.
@@ -87,31 +88,44 @@ fn batched_matmul(
             accumulator,
         );
     }
-    let prepared = |array: &Array, lens: &[usize]| {
-        let has_whole_strides = array
-            .strides()
-            .iter()
-            .all(|stride| stride.unsigned_abs().is_multiple_of(accumulator.size()));
+    let prepared = |array: &Array, lens: &[usize], dtype: DType| {
+        let has_whole_strides =
+            array.strides().iter().all(|stride| stride.unsigned_abs().is_multiple_of(dtype.size()));
         with_batch(
             &*if has_whole_strides {
-                array.as_dtype(accumulator)?
+                array.as_dtype(dtype)?
             } else {
-                array.contiguous_as(accumulator)?
+                array.contiguous_as(dtype)?
             },
             lens,
         )
     };
-    let (mut left, mut right, mut shape) =
-        (prepared(a, &[m, k])?, prepared(b, &[k, n])?, [batch, &[m, n]].concat());
-    // If `b` is a single matrix, stack the rows of `a` and compute one taller product.
-    let rows = batch.iter().product::<usize>() * m;
-    if b.size() == k * n
-        && let Ok(tall) = left.reshape_to(&[rows, k], Order::C, Some(false))
-    {
-        (left, right, shape) = (tall, right.get(&vec![Index::At(0); batch.len()])?, vec![rows, n]);
+    let backend = a.backend();
+    let operands_and_result = |dtype: DType| {
+        let (mut left, mut right) = (prepared(a, &[m, k], dtype)?, prepared(b, &[k, n], dtype)?);
+        let mut shape = [batch, &[m, n]].concat();
+        // If `b` is a single matrix, stack the rows of `a` and compute one taller product.
+        let rows = batch.iter().product::<usize>() * m;
+        if b.size() == k * n
+            && let Ok(tall) = left.reshape_to(&[rows, k], Order::C, Some(false))
+        {
+            (left, right) = (tall, right.get(&vec![Index::At(0); batch.len()])?);
+            shape = vec![rows, n];
+        }
+        Ok::<_, Error>((left.view, right.view, View::allocate(backend, &shape, dtype)?))
+    };
+    // Only a library multiplies 16-bit floats without widening them first.
+    if dtype.is_half() && backend.has_matmul_library()? {
+        let (left, right, out) = operands_and_result(dtype)?;
+        if backend.library_matmul(&left, &right, &out)? {
+            return Ok(Array::owning(out));
+        }
     }
-    let out = View::allocate(a.backend(), &shape, accumulator)?;
-    a.backend().matmul(&left.view, &right.view, &out).map(|()| Array::owning(out))
+    let (left, right, out) = operands_and_result(accumulator)?;
+    if !backend.library_matmul(&left, &right, &out)? {
+        backend.matmul(&left, &right, &out)?;
+    }
+    Ok(Array::owning(out))
 }
 
 /// Sums `conj(a) * b` along `axis` of each array. The other axes are broadcast.
@@ -149,7 +163,7 @@ pub fn tensordot(a: &Array, b: &Array, axes: [&[isize]; 2]) -> Result<Array> {
         let moved = array.with_layout(array.layout().with_axes(order))?;
         let lens: [Shape; 2] = <[_; 2]>::from(moved.shape().split_at(array.ndim() - summed.len()))
             .map(Shape::from_slice);
-        Ok::<_, raddle_core::Error>((
+        Ok::<_, Error>((
             moved.reshape_to(&lens.each_ref().map(|lens| lens.iter().product()), Order::C, None)?,
             lens,
         ))

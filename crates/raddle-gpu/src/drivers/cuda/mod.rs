@@ -4,6 +4,7 @@
 //! `api.rs` binds the driver library and `nvrtc.rs` the compiler. Both are opened at run time.
 
 mod api;
+mod cublas;
 pub mod device;
 mod event;
 mod headers;
@@ -14,8 +15,9 @@ mod signature;
 
 use raddle_core::{HostBytes, Result};
 
-use super::{Driver, Event, LoadedKernel, Pointer, Profile, Program};
+use super::{Blas, Driver, Event, LoadedKernel, Pointer, Profile, Program};
 use api::{Address, Api, Context, DEFAULT_STREAM, address};
+use cublas::Cublas;
 use device::DeviceInfo;
 use event::RecordedEvent;
 use kernel::CudaKernel;
@@ -83,6 +85,10 @@ impl Driver for Cuda {
         let most_shared_bytes = self.device.profile.most_shared_memory;
         // SAFETY: the caller guarantees that the binary is undamaged and was built for this GPU.
         Ok(Box::new(unsafe { CudaKernel::load(self.context, binary, most_shared_bytes) }?))
+    }
+
+    fn open_blas(&self) -> Result<Option<Box<dyn Blas>>> {
+        Ok(Cublas::open(self.context, &self.device)?.map(|cublas| Box::new(cublas) as _))
     }
 
     fn wait(&self) -> Result<()> {

@@ -20,7 +20,7 @@ const VERSIONS: [(i32, &str); 2] = [(13, "nvidia/cu13/lib"), (12, "nvidia/cuda_n
 
 static PACKAGE_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
-/// Makes the search for NVRTC start in these folders of Python packages. Only the first call has an
+/// Makes the search for NVRTC and cuBLAS start in these folders of Python packages. Only the first call has an
 /// effect.
 pub fn search_packages_in(folders: Vec<PathBuf>) {
     PACKAGE_FOLDERS.get_or_init(|| folders);
@@ -63,6 +63,13 @@ fn package_folders() -> &'static [PathBuf] {
 
 fn toolkit() -> PathBuf {
     std::env::var_os("CUDA_HOME").unwrap_or("/usr/local/cuda".into()).into()
+}
+
+/// The folders in which to look for one of NVIDIA's libraries, given its folder in a Python package.
+pub(super) fn library_folders(in_package: &str) -> impl Iterator<Item = PathBuf> {
+    let packages = package_folders().iter().map(move |folder| folder.join(in_package));
+    // The empty path leaves the search to the system's loader.
+    packages.chain([PathBuf::new(), toolkit().join("lib64")])
 }
 
 type Handle = *mut c_void;
@@ -131,10 +138,8 @@ impl Nvrtc {
     }
 
     fn load(major: i32, in_package: &str) -> Option<Self> {
-        let packages = package_folders().iter().map(|folder| folder.join(in_package));
-        // The empty path leaves the search to the system's loader.
-        let mut folders = packages.chain([PathBuf::new(), toolkit().join("lib64")]);
-        let mut nvrtc = folders.find_map(|folder| Self::load_from(&folder, major))?;
+        let mut nvrtc =
+            library_folders(in_package).find_map(|folder| Self::load_from(&folder, major))?;
         let [major, minor] = &mut nvrtc.version;
         // SAFETY: the call writes two integers.
         unsafe { (nvrtc.get_version)(major, minor) };
