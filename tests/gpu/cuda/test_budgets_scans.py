@@ -16,8 +16,8 @@ def lengths_of_mean(mean, rows):
     return np.diff([0, *ends[ends < rows], rows])
 
 
-def short_segments(rows):
-    return rd.Segments.from_lengths(np.minimum(lengths_of_mean(16, rows + 999), 256))
+def planned(lengths):
+    return rd.Segments.from_lengths(rd.asarray(lengths, device=DEVICE))
 
 
 def launches_and_waits(counts):
@@ -26,14 +26,16 @@ def launches_and_waits(counts):
 
 @pytest.fixture
 def skipped_cost(cost, monkeypatch):
-    """Counts the launches and waits of a call without running its kernels, so it must read nothing."""
+    """Counts the launches and waits of a call that reads no result, and skips its kernels."""
 
     def count(call):
-        rd.synchronize(DEVICE)
+        # Evicting a block that an earlier test left in the cache would count as a wait.
+        rd.empty_cache()
+        rd.synchronize()
         with monkeypatch.context() as patch:
             patch.setenv("CUDA_STANDIN_SKIP_KERNELS", "1")
             counts = cost(call)
-            rd.synchronize(DEVICE)
+            rd.synchronize()
         return launches_and_waits(counts)
 
     return count
@@ -49,7 +51,7 @@ def test_a_cumulative_sum(skipped_cost, shape, axis, launches):
 
 
 def test_other_scans(skipped_cost):
-    x, counts = rd.empty(SIZE, "f4", device=DEVICE), rd.empty(64 * SIZE, "i4", device=DEVICE)
+    x, counts = rd.empty(SIZE, "f4", device=DEVICE), rd.empty(8 * SIZE, "i4", device=DEVICE)
     assert skipped_cost(x.cumprod) == (1, 0)
     assert skipped_cost(lambda: counts[:SIZE].cumsum()) == (2, 0)
     assert skipped_cost(lambda: counts.cumsum(dtype="i4")) == (2, 0)
@@ -74,13 +76,11 @@ def test_mask_select(cost):
 
 
 def test_segments_that_are_planned(skipped_cost):
-    short, long = short_segments(SIZE), rd.Segments.from_lengths([SIZE])
-    x = rd.empty(short.offsets[-1].item(), "f4", device=DEVICE)
-    for segments, values in [(short, x), (long, x[:SIZE])]:
-        rd.segment_reduce(rd.empty((len(values), 0), "f4", device=DEVICE), segments, "sum")
+    short, long = planned([1, 31] * (SIZE // 32)), planned([SIZE])
+    x = rd.empty(SIZE, "f4", device=DEVICE)
     assert skipped_cost(lambda: rd.segment_reduce(x, short, "sum")) == (1, 0)
     assert skipped_cost(lambda: rd.segment_cumsum(x, short)) == (1, 0)
-    assert skipped_cost(lambda: rd.segment_cumsum(x[:SIZE], long)) == (3, 0)
+    assert skipped_cost(lambda: rd.segment_cumsum(x, long)) == (3, 0)
 
 
 @pytest.mark.parametrize(
@@ -100,13 +100,13 @@ def along(name, shape, axis, passes=1):
 
 
 def within(function, lengths, width, *arguments, passes=1):
-    segments = rd.Segments.from_lengths(lengths)
+    segments = planned(lengths)
     shape, offset_bytes = (sum(lengths), width), 8 * len(lengths)
     return lambda x: function(x, segments, *arguments), shape, passes, offset_bytes
 
 
-# Each gives a function, its operand's shape, how often it must read that, and its other bytes. A scan
-# of several blocks reads its operand twice, first for the blocks' totals.
+# Each gives a function, its operand's shape, how often it must read that, and its other bytes.
+# A scan of several blocks reads its operand twice, first for the blocks' totals.
 JOBS = {
     "cumsum": lambda: along("cumsum", SPECIALIZED + 3, 0, passes=2),
     "cumsum of short rows": lambda: along("cumsum", (SPECIALIZED // 10 + 1, 10), 1),
@@ -131,9 +131,14 @@ def test_few_bytes_are_wasted(standin, rng, job):
     with standin.counting_sectors() as traffic:
         result = call(x)
     assert_equal(result, call(rd.asarray(values, device="cpu")).numpy())
-    # The first call on a device also plans the segments there.
-    planning = ("check_offsets", "list_long_segments")
-    touched = sum(own.bytes for name, own in traffic.by_kernel.items() if name not in planning)
-    ratio = touched / (passes * x.nbytes + result.nbytes + other_bytes)
-    print(job, ratio)
+    ratio = traffic.bytes / (passes * x.nbytes + result.nbytes + other_bytes)
     assert 0.9 <= ratio <= 1.25, traffic.by_kernel
+
+
+@pytest.mark.parametrize(("dtype", "axis"), [("f4", 0), ("f4", 1), ("f2", 1)])
+def test_the_bits_of_a_sum_do_not_depend_on_alignment(standin, rng, dtype, axis):
+    values = rng.normal(size=SPECIALIZED + 1).astype(dtype)
+    misaligned = rd.asarray(values, device=DEVICE)[1:].reshape(1024, -1)
+    sums = misaligned.sum(axis, "f4")
+    assert_equal(sums, misaligned.copy().sum(axis, "f4").numpy())
+    np.testing.assert_allclose(sums, values[1:].reshape(1024, -1).sum(axis, "f8"), atol=1e-3)

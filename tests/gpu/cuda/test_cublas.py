@@ -1,4 +1,4 @@
-"""Matrix products through cuBLAS, whose stand-in checks the arguments and the precision settings."""
+"""Matrix products through cuBLAS, whose stand-in checks the arguments and settings."""
 
 import numpy as np
 import pytest
@@ -68,7 +68,13 @@ def test_large_batches_that_cannot_be_merged_take_a_call_each(standin, rng):
         lambda x: np.broadcast_to(x[:, :1, :9], (3, 8, 9)),
         lambda x: x[:, None, :, :9],
     ],
-    ids=["reversed rows", "reversed batch", "no contiguous axis", "broadcast rows", "small batches"],
+    ids=[
+        "reversed rows",
+        "reversed batch",
+        "no contiguous axis",
+        "broadcast rows",
+        "small batches",
+    ],
 )
 def test_other_layouts_use_our_kernel(standin, rng, view):
     a, b = factors(rng, "f4", (3, 8, 18), (3, 9, 4))
