@@ -117,6 +117,14 @@ def segments():
     ]:
         expected = call(x.to_device("cpu"), on_host)
         np.testing.assert_allclose(call(x, groups), expected, tolerance, 1e-30)
+    lengths = np.array([3, 5001, *[200] * 6])
+    (a, x), groups = pair(lengths.sum()), rd.Segments.from_lengths(lengths)
+    for call in (
+        lambda v: rd.segment_cumsum(v, groups, reverse=True),
+        lambda v: rd.segment_reduce(v, groups, "max"),
+        lambda v: rd.segment_reduce(v, groups, "sum", weights=rd.ones_like(v)),
+    ):
+        assert_equal(call(x), call(x.to_device("cpu")).numpy())
     lengths = np.where(np.arange(4200) % 1000, np.arange(4200) % 3, 70_000)
     assert_equal(rd.Segments.from_lengths(lengths).offsets[1:], np.cumsum(lengths))
 
@@ -129,6 +137,7 @@ def axes():
     for axis in (0, 1):
         assert_equal(x.cumsum(axis), a.cumsum(axis))
     assert_equal(rd.ones(4200, "f4").cumsum(), np.arange(1, 4201, dtype="f4"))
+    assert_equal(rd.tile(x.ravel(), 3).argmin(), a.argmin())
     assert_equal(x.argsort(), a.argsort(stable=True))
     assert_equal(rd.isin(x[0], y), np.isin(a[0], b))
     assert_equal(y.astype("f8") @ x, b.astype("f8") @ a)

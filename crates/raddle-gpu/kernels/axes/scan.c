@@ -7,6 +7,9 @@
 // the accesses still coalesce and overlap, the whole group moves `rows` rows of each of its runs
 // between global and shared memory. A group takes `runs_per_group` runs, and a panel of their columns.
 
+// A chain reads this many entries at once, also in a general kernel, to hide their latency.
+#define CHAIN_BATCH 8
+
 // In the order of `Runs` in scan.rs.
 enum { BLOCKS_OF_AXIS, BLOCKS_OF_SEGMENTS, CARRIES_OF_SEGMENTS };
 
@@ -127,15 +130,15 @@ ENTRY(scan) {
             total = chain[row++];
             if (has_carry) chain[0] = OP(total, carry);
         }
-        for (; row + BATCH <= rows; row += BATCH) {
-            Number batch[BATCH];
-            EACH(k, BATCH) batch[k] = chain[(row + k) * panel];
-            EACH(k, BATCH) {
+        for (; row + CHAIN_BATCH <= rows; row += CHAIN_BATCH) {
+            Number batch[CHAIN_BATCH];
+            EACH(k, CHAIN_BATCH) batch[k] = chain[(row + k) * panel];
+            EACH(k, CHAIN_BATCH) {
                 total = OP(total, batch[k]);
                 if (!a.finds_totals) chain[(row + k) * panel] = has_carry ? OP(total, carry) : total;
             }
         }
-        for (; BATCH > 1 && row < rows; row++) {
+        for (; row < rows; row++) {
             total = OP(total, chain[row * panel]);
             if (!a.finds_totals) chain[row * panel] = has_carry ? OP(total, carry) : total;
         }

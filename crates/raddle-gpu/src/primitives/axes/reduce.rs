@@ -15,8 +15,8 @@ static KERNEL: KernelSource = kernel_source!(
     "prelude/terms.h"
 );
 
-/// An axis is cut into pieces only if that leaves each work-item this many rows.
-const FEWEST_ROWS: usize = 32;
+/// An axis is cut into pieces only if that leaves each work-item this many elements.
+const FEWEST_ELEMENTS: usize = 32;
 
 /// The most loads that one work-item combines in the first launch, which bounds rounding errors.
 const MOST_STEPS: usize = 1024;
@@ -87,7 +87,7 @@ fn launch(gpu: &Gpu, job: &Reduce<'_>, input: Input<'_>) -> Result<Partials> {
     let team = steps.div_ceil(batch).next_power_of_two().clamp(smallest_team, largest_team);
     let panels = kept.size().div_ceil(gpu.group_size / team);
     let pieces_wanted = (GROUPS_PER_ITEM * gpu.group_size).div_ceil(panels);
-    let steps_per_item = steps.div_ceil(team * pieces_wanted).max(FEWEST_ROWS / rows_per_step);
+    let steps_per_item = steps.div_ceil(team * pieces_wanted).max(FEWEST_ELEMENTS / lanes);
     let piece = match input {
         Input::Operands => team * steps_per_item.next_multiple_of(batch).min(MOST_STEPS),
         Input::Pieces(_) => steps,

@@ -113,8 +113,7 @@ struct Pass<'a> {
     values: &'a View,
     out: &'a View,
     carries: Option<&'a View>,
-    /// The size of the whole scan. The chains of its carries are as long as those of its blocks, so
-    /// they need a specialized kernel as soon as the blocks do.
+    /// The size of the whole scan, which decides for all its launches whether they are specialized.
     elements: usize,
 }
 
@@ -146,7 +145,8 @@ impl Pass<'_> {
             _ => self.block.min(self.out.shape()[1].div_ceil(runs)),
         };
         let capacity = gpu.tile_items(self.out.dtype()) * gpu.group_size;
-        let chains = (runs * width / gpu.profile.busy_groups)
+        let chains = (runs * width)
+            .div_ceil(gpu.profile.busy_groups)
             .max(capacity / 2 / run_len)
             .clamp(1, gpu.group_size);
         // A panel is whole sectors of 32 bytes, or else as wide as a warp.
