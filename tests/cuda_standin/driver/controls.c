@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver.h"
 
@@ -66,4 +67,16 @@ Status injected_failure(const char* function) {
     if (planned.calls_to_spare-- > 0) return SUCCESS;
     planned.calls_to_fail--;
     return planned.status;
+}
+
+// Applies CUDA_STANDIN_BREAK, which has the form HOW:KERNEL, to a launch that is about to run.
+// Returns whether the launch must leave out its first block.
+bool break_launch(const char* kernel) {
+    static long launches;
+    const char* how = getenv("CUDA_STANDIN_BREAK");
+    const char* colon = how ? strchr(how, ':') : NULL;
+    if (!colon || strcmp(colon + 1, kernel)) return false;
+    if (!strncmp(how, "crash:", colon + 1 - how)) abort();
+    while (!strncmp(how, "hang:", colon + 1 - how)) pause();
+    return strncmp(how, "flaky:", colon + 1 - how) || launches++ > 0;
 }

@@ -67,6 +67,7 @@ long setting(const char* name, long fallback);
 __attribute__((format(printf, 1, 2))) void trace(const char* format, ...);
 // The status with which a test has asked this call to fail, or SUCCESS.
 Status injected_failure(const char* function);
+bool break_launch(const char* kernel);
 
 // calls.c
 

@@ -253,7 +253,8 @@ Status run_launch(Launch* launch) {
         threads[index].id = unravel(index, launch->block);
 
     u64 block_count = (u64)launch->grid.x * launch->grid.y * launch->grid.z;
-    for (u64 turn = 0; turn < block_count && !fault; turn++) {
+    u64 first_turn = break_launch(launch->function->kernel->name);
+    for (u64 turn = first_turn; turn < block_count && !fault; turn++) {
         u64 index = launch->is_reversed ? block_count - 1 - turn : turn;
         ptx_special.ctaid = unravel(index, launch->grid);
         reset_shared_memory(ptx_special.dynamic_smem_start + launch->dynamic_shared_bytes);

@@ -1,0 +1,24 @@
+"""Sorts and searches."""
+
+import raddle as rd
+from raddle._check.case import Case, Inputs, Results
+
+
+def long_rows(inputs: Inputs) -> Results:
+    x, ids = inputs.floats(inputs.size), inputs.skewed_ids(30_000, inputs.size)
+    return {"sort": rd.sort(x), "argsort": rd.argsort(ids, stable=True)}
+
+
+def short_rows(inputs: Inputs) -> Results:
+    x, y = inputs.floats(inputs.size // 60, 60), inputs.floats(inputs.size // 1500, 1500)
+    return {"sort": rd.sort(x), "argsort": rd.argsort(y, stable=True)}
+
+
+def sets(inputs: Inputs) -> Results:
+    keys = inputs.integers(0, 5000, inputs.size, dtype="int32")
+    values, inverse = rd.unique_inverse(keys)
+    places = rd.searchsorted(values[::7], keys)
+    return {"unique": values, "inverse": inverse, "searchsorted": places}
+
+
+CASES = [Case(long_rows), Case(short_rows), Case(sets)]
