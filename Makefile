@@ -47,8 +47,10 @@ format: build $(VENV)/.lint
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
-bench: build $(VENV)/.bench
-	$(BIN)/python -m benchmarks $(ARGS)
+# `make bench ARGS=cuda:0` races on a GPU instead. CuPy, JAX and Numba-CUDA join in if $(VENV) has them.
+ON_GPU := $(filter cuda cuda:% opencl opencl:%,$(firstword $(ARGS)))
+bench: build $(VENV)/.bench$(if $(ON_GPU),-gpu)
+	$(BIN)/python -m benchmarks$(if $(ON_GPU),.gpu) $(ARGS)
 
 docs: build $(VENV)/.docs
 	$(BIN)/mkdocs build
@@ -67,6 +69,6 @@ $(VENV)/.created:
 	touch $@
 
 # One stamp for each dependency group of pyproject.toml.
-$(addprefix $(VENV)/.,build test lint bench docs dist): $(VENV)/.%: pyproject.toml | $(VENV)/.created
+$(addprefix $(VENV)/.,build test lint bench bench-gpu docs dist): $(VENV)/.%: pyproject.toml | $(VENV)/.created
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@

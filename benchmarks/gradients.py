@@ -10,6 +10,7 @@ import raddle as rd
 import raddle.torch as rt
 import torch
 
+from benchmarks import potential
 from benchmarks.harness import Call, Job
 from benchmarks.peers import NDArray, Rng, jitted, tensors
 from benchmarks.programs import featured
@@ -86,34 +87,21 @@ def attention_gradient(rng: Rng) -> Job:
     return _job(ours, in_torch, in_jax, edges, (own, x, a), normal32(rng, *own.shape))
 
 
-def _lennard_jones(squared_distances: Any) -> Any:
-    sixth = (1 / squared_distances) ** 3
-    return 4 * (sixth * sixth - sixth)
-
-
-def _atom_energy(own: NDArray, neighbors: NDArray, *, positions: NDArray) -> Any:
-    return _lennard_jones(((positions[neighbors] - own) ** 2).sum(axis=1)).sum()
-
-
 def pair_forces(rng: Rng) -> Job:
     """energies and forces of a pair potential: 100k atoms with 40 neighbours each"""
-    shape, degree = (50, 50, 40), 40
-    cells = np.indices(shape).reshape(3, -1).T
-    count, steps = len(cells), np.indices((5, 5, 5)).reshape(3, -1).T - 2
-    nearest = steps[np.argsort((steps**2).sum(axis=1), kind="stable")[1 : 1 + degree]]
-    sources = np.ravel_multi_index((cells[:, None] + nearest).reshape(-1, 3).T, shape, mode="wrap")
-    positions = (1.1 * cells + 0.03 * rng.standard_normal((count, 3))).astype(np.float32)
+    positions, sources = potential.lattice(rng, 1)
+    count, degree = len(positions), potential.DEGREE
     neighbors = rt.Ragged(torch.from_numpy(sources), rd.Segments.from_lengths([degree] * count))
-    energy = rt.per_segment(_atom_energy)
+    energy = rt.per_segment(potential.atom_energy)
 
     def in_torch(sources: Any, targets: Any, positions: Any) -> Any:
         gaps = positions.index_select(0, sources) - positions.index_select(0, targets)
         return positions.new_zeros(count).index_add_(
-            0, targets, _lennard_jones((gaps * gaps).sum(1))
+            0, targets, potential.lennard_jones((gaps * gaps).sum(1))
         )
 
     def in_jax(sources: Any, targets: Any, positions: Any) -> Any:
-        pairs = _lennard_jones(((positions[sources] - positions[targets]) ** 2).sum(1))
+        pairs = potential.lennard_jones(((positions[sources] - positions[targets]) ** 2).sum(1))
         return jax.ops.segment_sum(pairs, targets, count, True)
 
     def ours(positions: Any) -> Any:

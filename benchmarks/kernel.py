@@ -10,24 +10,10 @@ import numpy as np
 import raddle as rd
 import scipy.sparse
 
+from benchmarks import kernel_bodies
 from benchmarks.harness import Job, updating
+from benchmarks.kernel_bodies import distance, escape_time
 from benchmarks.peers import M, NDArray, Rng, floats, jitted
-
-STEPS = 200
-
-
-def escape_time(cx: Any, cy: Any) -> int:
-    x = y = 0.0
-    for step in range(STEPS):
-        if x * x + y * y > 4:
-            return step
-        x, y = x * x - y * y + cx, 2 * x * y + cy
-    return STEPS
-
-
-def distance(lat1: Any, lon1: Any, lat2: Any, lon2: Any, xp: Any = math) -> Any:
-    across = xp.cos(lat1) * xp.cos(lat2) * xp.sin((lon2 - lon1) / 2) ** 2
-    return 2 * 6371.0 * xp.asin(xp.sqrt(xp.sin((lat2 - lat1) / 2) ** 2 + across))
 
 
 def _job(
@@ -47,10 +33,6 @@ def _job(
 
 
 def _mandelbrot(side: int) -> Job:
-    def ours(out: Any, xs: Any, ys: Any) -> None:
-        i, j = rd.global_id(0), rd.global_id(1)
-        out[i, j] = escape_time(xs[j], ys[i])
-
     compiled = numba.njit(escape_time, inline="always")
 
     def theirs(out: Any, xs: Any, ys: Any) -> None:
@@ -59,7 +41,9 @@ def _mandelbrot(side: int) -> Job:
                 out[i, j] = compiled(xs[j], ys[i])
 
     xs, ys = np.linspace(-2, 0.6, side), np.linspace(-1.2, 1.2, side)
-    return _job(ours, theirs, (side, side), np.zeros((side, side), np.int32), xs, ys)
+    return _job(
+        kernel_bodies.mandelbrot, theirs, (side, side), np.zeros((side, side), np.int32), xs, ys
+    )
 
 
 def small_mandelbrot(rng: Rng) -> Job:
@@ -78,17 +62,13 @@ def large_mandelbrot(rng: Rng) -> Job:
 
 
 def _haversine(rng: Rng, count: int, dtype: str) -> Job:
-    def ours(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
-        i = rd.global_id(0)
-        out[i] = distance(a[i], b[i], c[i], d[i])
-
     def theirs(out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
         for i in numba.prange(len(out)):
             across = math.cos(a[i]) * math.cos(c[i]) * math.sin((d[i] - b[i]) / 2) ** 2
             out[i] = 2 * 6371.0 * math.asin(math.sqrt(math.sin((c[i] - a[i]) / 2) ** 2 + across))
 
     angles = [rng.uniform(-1.2, 1.2, count).astype(dtype) for _ in range(4)]
-    job = _job(ours, theirs, count, np.zeros(count, dtype), *angles)
+    job = _job(kernel_bodies.haversine, theirs, count, np.zeros(count, dtype), *angles)
     job.peers["JAX"] = jitted(lambda a, b, c, d: distance(a, b, c, d, jax.numpy), *angles)
     return job
 
@@ -109,10 +89,6 @@ def large_haversine(rng: Rng) -> Job:
 
 
 def _stencil(x: NDArray) -> Job:
-    def ours(out: Any, x: Any) -> None:
-        i, j = rd.global_id(0) + 1, rd.global_id(1) + 1
-        out[i, j] = 0.2 * (x[i, j] + x[i - 1, j] + x[i + 1, j] + x[i, j - 1] + x[i, j + 1])
-
     fifth = x.dtype.type(0.2)
 
     def theirs(out: Any, x: Any) -> None:
@@ -122,7 +98,9 @@ def _stencil(x: NDArray) -> Job:
                     x[i, j] + x[i - 1, j] + x[i + 1, j] + x[i, j - 1] + x[i, j + 1]
                 )
 
-    return _job(ours, theirs, (x.shape[0] - 2, x.shape[1] - 2), np.zeros_like(x), x)
+    return _job(
+        kernel_bodies.stencil, theirs, (x.shape[0] - 2, x.shape[1] - 2), np.zeros_like(x), x
+    )
 
 
 def small_stencil(rng: Rng) -> Job:
@@ -141,12 +119,6 @@ def large_stencil(rng: Rng) -> Job:
 
 
 def _sparse_product(rng: Rng, rows: int, per_row: int, dtype: str) -> Job:
-    def ours(out: Any, starts: Any, columns: Any, values: Any, x: Any) -> None:
-        row, total = rd.global_id(0), 0.0
-        for k in range(starts[row], starts[row + 1]):
-            total += values[k] * x[columns[k]]
-        out[row] = total
-
     zero = np.dtype(dtype).type(0)
 
     def theirs(out: Any, starts: Any, columns: Any, values: Any, x: Any) -> None:
@@ -162,7 +134,16 @@ def _sparse_product(rng: Rng, rows: int, per_row: int, dtype: str) -> Job:
         rng.random(starts[-1]).astype(dtype),
         rng.random(rows).astype(dtype),
     )
-    job = _job(ours, theirs, rows, np.zeros(rows, dtype), starts, columns, values, x)
+    job = _job(
+        kernel_bodies.sparse_product,
+        theirs,
+        rows,
+        np.zeros(rows, dtype),
+        starts,
+        columns,
+        values,
+        x,
+    )
     matrix = scipy.sparse.csr_array((values, columns, starts), (rows, rows))
     job.peers["SciPy"] = lambda: matrix @ x
     return job

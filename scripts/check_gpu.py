@@ -1,4 +1,7 @@
-"""Tests a built wheel on a GPU, then times it against PyTorch and CuPy. Rust is not needed."""
+"""Runs the whole test suite on a built wheel and a GPU, and then the GPU's benchmarks.
+
+Rust is not needed. For a quick test without this repository, use `python -m raddle check`.
+"""
 
 import argparse
 import importlib.util
@@ -19,7 +22,9 @@ PACKAGES = {
     "xdist": "pytest-xdist",
     "hypothesis": "hypothesis",
     "mpmath": "mpmath",
+    "numba": "numba",
     "torch": "torch",
+    "tqdm": "tqdm",
 }
 
 

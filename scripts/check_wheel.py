@@ -1,4 +1,4 @@
-"""Installs a wheel or an sdist into a new virtual environment, and runs two examples there."""
+"""Installs a wheel or an sdist into a new virtual environment, and checks that it runs there."""
 
 import shutil
 import subprocess
@@ -17,5 +17,6 @@ with tempfile.TemporaryDirectory() as folder:
         shutil.copy(EXAMPLES / name, folder) for name in ("similar_files.py", "tiled_sum.py")
     ]
     install = ["-m", "pip", "install", "--quiet", str(Path(sys.argv[1]).resolve())]
-    for arguments in [install, ["-m", "raddle"], *([script] for script in scripts)]:
+    check = ["-m", "raddle", "check", "cpu"]
+    for arguments in [install, ["-m", "raddle"], check, *([script] for script in scripts)]:
         subprocess.run([Path(folder, "bin/python"), "-I", *arguments], cwd=folder, check=True)

@@ -3,34 +3,36 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import raddle as rd
-import torch
 
-from benchmarks.gpu.bench import Bench, NDArray
-from benchmarks.harness import Job
-
-M = 1 << 20
+from benchmarks.gpu.job import CUPY, JAX, SINGLE_CALLS, TORCH, Bench, Job, M, NDArray, Spelling
 
 
 def _job(bench: Bench, compute: Callable[..., Any], passes: int, *arrays: NDArray) -> Job:
-    ours, theirs, others = bench.upload(*arrays)
-    peers = {
-        "PyTorch": lambda: compute(torch, *theirs),
-        bench.xp_name: lambda: compute(bench.xp, *others),
-    }
-    return Job(lambda: compute(rd, *ours), peers, passes * arrays[0].nbytes, 1e-3)
+    """``compute`` takes a module with NumPy's names, and then the arrays."""
+    peers = [Spelling(SINGLE_CALLS, lambda library, *own: compute(library.xp, *own), arrays)]
+    ours = bench.ours(lambda *own: compute(rd, *own), *arrays)
+    return Job(ours, peers, passes * arrays[0].nbytes, 1e-5)
+
+
+def _normal(bench: Bench) -> NDArray:
+    return bench.rng.standard_normal(bench.size(4 * M), np.float32)
 
 
 def exp(bench: Bench) -> Job:
     """`exp`"""
-    return _job(bench, lambda xp, x: xp.exp(x), 2, bench.floats(bench.size(4 * M)))
+    return _job(bench, lambda xp, x: xp.exp(x), 2, _normal(bench))
 
 
 def erf(bench: Bench) -> Job:
     """`erf`"""
-    job = _job(bench, lambda xp, x: xp.erf(x), 2, 4 * bench.floats(bench.size(4 * M)))
-    del job.peers[bench.xp_name]
-    return job
+    x = _normal(bench)
+    peers = [
+        Spelling([TORCH], lambda _, x: x.erf(), [x]),
+        Spelling([CUPY, JAX], lambda library, x: library.scipy("special").erf(x), [x]),
+    ]
+    return Job(bench.ours(rd.erf, x), peers, 2 * x.nbytes, 1e-5)
 
 
 def sin(bench: Bench) -> Job:
@@ -45,14 +47,16 @@ def log(bench: Bench) -> Job:
 
 def add_row(bench: Bench) -> Job:
     """a row of 12 added to every row"""
-    return _job(
-        bench, lambda _, x, row: x + row, 2, bench.floats(bench.size(M), 12), bench.floats(12)
-    )
+    x, row = bench.floats(bench.size(M), 12), bench.floats(12)
+    return _job(bench, lambda _, x, row: x + row, 2, x, row)
 
 
 def sum_columns(bench: Bench) -> Job:
     """`sum(axis=0)`, rows of 80"""
-    return _job(bench, lambda _, x: x.sum(0), 1, bench.floats(bench.size(200_000), 80))
+    job = _job(bench, lambda _, x: x.sum(0), 1, bench.floats(bench.size(200_000), 80))
+    # A peer may add the rows one after another.
+    job.tolerance = 1e-3
+    return job
 
 
 def argmax_rows(bench: Bench) -> Job:
