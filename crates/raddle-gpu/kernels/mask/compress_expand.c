@@ -29,11 +29,13 @@ ENTRY(compress_expand) {
     local_barrier();
 
     const Index first = (Index)((GLOBAL const i64*)a.starts)[tile], size = sums.total * a.width.len;
-    for (Index start = part * ITEMS * GROUP + id; start < size; start += a.parts.len * ITEMS * GROUP) {
+    // Starting early puts each warp's first word at a multiple of 32 words in `dense`.
+    const Index lead = size ? first * a.width.len % 32 : 0;
+    for (Index start = part * ITEMS * GROUP + id - lead; start < size; start += a.parts.len * ITEMS * GROUP) {
         Word words[ITEMS];
         Index destinations[ITEMS];
         EACH(item, ITEMS) {
-            const Index n = index_min(start + item * GROUP, size - 1);
+            const Index n = start + item * GROUP < 0 ? 0 : index_min(start + item * GROUP, size - 1);
             const Index nth = a.row.rank ? quotient(n, a.width) : n;
             const Offsets column = offsets_of(&a.row, n - nth * a.width.len);
             const Index in_base = offsets_of(&a.mask, tile * 32 * GROUP + kept[nth]).of[0] + column.of[0];
@@ -42,7 +44,7 @@ ENTRY(compress_expand) {
             if (a.action == LIST_OFFSETS) words[item] = word_of(in_base, 0);
             else words[item] = load_word(a.action == EXPAND ? a.dense + in_dense : a.base + in_base, a.bytes);
         }
-        EACH(item, ITEMS) if (start + item * GROUP < size) {
+        EACH(item, ITEMS) if (start + item * GROUP >= 0 && start + item * GROUP < size) {
             store_word((a.action == EXPAND ? a.base : a.dense) + destinations[item], a.bytes, words[item]);
         }
     }

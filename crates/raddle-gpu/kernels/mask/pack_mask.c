@@ -1,5 +1,6 @@
-// Packs a contiguous mask, aligned to 16 bytes, into bits. Each work-item writes one 32-bit word. A
-// group's 32 * GROUP elements are one tile, whose number of set bits goes to `counts`.
+// Packs a contiguous mask, aligned to 16 bytes, into bits. A group's 32 * GROUP elements are one
+// tile, whose number of set bits goes to `counts`. Each work-item writes two halves of 32-bit words,
+// GROUP halves apart, so that adjacent work-items load adjacent bytes.
 
 ARGS
 
@@ -12,17 +13,19 @@ DEVICE u32 bits_of_bytes(u64 bytes) {
 ENTRY(pack_mask) {
     SHARED u32 scratch[SUM_SCRATCH];
     const Args a = ARGUMENTS;
-    const Index id = (Index)global_id(0), first = 32 * id;
-    u32 bits = 0;
-    if (first + 32 <= a.size) {
-        EACH(k, 2) {
-            const Word bytes = load_word(a.mask + first + 16 * k, 16);
-            bits |= (bits_of_bytes(bytes.x) | bits_of_bytes(bytes.y) << 8) << 16 * k;
+    const Index first_half = (Index)group_id(0) * 2 * GROUP + (Index)local_id(0);
+    u32 bits[2];
+    EACH(k, 2) {
+        const Index first = 16 * (first_half + k * GROUP);
+        bits[k] = 0;
+        if (first + 16 <= a.size) {
+            const Word bytes = load_word(a.mask + first, 16);
+            bits[k] = bits_of_bytes(bytes.x) | bits_of_bytes(bytes.y) << 8;
+        } else {
+            for (Index n = first; n < a.size; n++) bits[k] |= (u32)(a.mask[n] != 0) << (n - first);
         }
-    } else {
-        for (Index n = first; n < a.size; n++) bits |= (u32)(a.mask[n] != 0) << (n - first);
     }
-    ((GLOBAL u32*)a.words)[id] = bits;
-    const GroupSum sums = group_sum(popcount(bits), scratch);
+    EACH(k, 2) ((GLOBAL u16*)a.words)[first_half + k * GROUP] = bits[k];
+    const GroupSum sums = group_sum(popcount(bits[0] | bits[1] << 16), scratch);
     if (local_id(0) == 0) list_set(a.counts, (Index)group_id(0), sums.total);
 }
