@@ -21,7 +21,8 @@ def rounded_sums(inputs: Inputs) -> Results:
 
 def products(inputs: Inputs) -> Results:
     a, b = inputs.floats(inputs.size // 70, 70), inputs.floats(70, 40)
-    return {"a @ b": a @ b, "a @ b[:, 0]": a @ b[:, 0]}
+    # cuBLAS cannot take reversed rows, so the second product always uses raddle's own kernel.
+    return {"a @ b": a @ b, "a[::-1] @ b": a[::-1] @ b, "a @ b[:, 0]": a @ b[:, 0]}
 
 
 CASES = [
