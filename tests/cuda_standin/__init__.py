@@ -4,6 +4,7 @@ from .controls import Counts, counting, failing
 from .installation import activate, environment, has_real_driver, is_active, missing_requirement
 from .other_library import LEGACY_STREAM, PER_THREAD_STREAM, CudaError, OtherLibrary
 from .sectors import Sectors, Traffic, counting_sectors
+from .stream_pool import StreamPool
 
 __all__ = [
     "LEGACY_STREAM",
@@ -12,6 +13,7 @@ __all__ = [
     "CudaError",
     "OtherLibrary",
     "Sectors",
+    "StreamPool",
     "Traffic",
     "activate",
     "counting",

@@ -146,6 +146,8 @@ def environment():
         "PYTHONPATH": _prepended("PYTHONPATH", build() / "packages"),
         # raddle would cache the wrapper's PTX as machine code, so give it a separate cache.
         "RADDLE_CACHE_DIR": str(home() / "kernels"),
+        # The stand-in knows only the bounds of allocations, so each array must be one.
+        "RADDLE_SLAB_BYTES": "0",
     }
 
 

@@ -1,7 +1,9 @@
 """Lets a test use the CUDA driver beside raddle, as PyTorch or CuPy would."""
 
+import contextlib
 import ctypes
 from ctypes import byref, c_int, c_uint64
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -114,3 +116,18 @@ class OtherLibrary:
     def wait_event(self, stream, event):
         """Orders the stream's later work after the event. The host does not wait."""
         self.call("cuStreamWaitEvent", stream, event, 0)
+
+    @contextlib.contextmanager
+    def capture(self, stream):
+        """Captures the block's work on `stream` in CUDA's strictest mode, as PyTorch does.
+
+        Yields a graph. Once the block has ended, `graph.launch(stream)` queues that work.
+        """
+        graph, captured = SimpleNamespace(), c_uint64()
+        self.call("cuStreamBeginCapture_v2", stream, 0)
+        try:
+            yield graph
+        finally:
+            self.call("cuStreamEndCapture", stream, byref(captured))
+        instance = self.get("cuGraphInstantiateWithFlags", captured.value, 0)
+        graph.launch = lambda on: self.call("cuGraphLaunch", instance, on)

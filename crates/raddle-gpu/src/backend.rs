@@ -8,7 +8,6 @@ use raddle_core::{
 
 use crate::primitives::{axes, elementwise, index, mask, segments, sort};
 use crate::runtime::Gpu;
-use crate::runtime::blocking::blocking;
 
 impl Backend for Gpu {
     fn device(&self) -> Device {
@@ -32,7 +31,7 @@ impl Backend for Gpu {
     }
 
     fn synchronize(&self) -> Result<()> {
-        blocking(|| self.ordered_driver()?.wait())
+        self.wait()
     }
 
     fn empty_cache(&self) {

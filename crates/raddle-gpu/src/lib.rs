@@ -20,7 +20,7 @@ pub use drivers::cuda::nvrtc::{CudaBuild, compile_for_cuda, search_packages_in};
 pub use drivers::opencl::OpenCl;
 pub use drivers::{
     Argument, Blas, Driver, Event, Grid, LoadedKernel, MatrixProducts, MatrixStack, Parameter,
-    Passing, Pointer, Profile, Program,
+    Passing, Pointer, Profile, Program, Streams,
 };
 pub use runtime::Gpu;
 pub use runtime::blocking::{set_blocking_hook, without_blocking_hook};
@@ -29,5 +29,6 @@ pub use runtime::registry::{
     Found, current_cuda_device, locate_cuda_memory, open, opened, search, shut_down,
     wait_for_cuda_stream,
 };
+pub use runtime::scope::{Allocator, scope_stream};
 pub use runtime::settings::check_environment;
 pub use user_kernels::{GeneratedKernel, RawKernel};

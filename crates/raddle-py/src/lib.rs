@@ -50,6 +50,7 @@ mod _raddle {
         functions::take::{flatnonzero, put_along_axis, take, take_along_axis},
         hooks::{_install_hooks, _install_torch_hook},
         interchange::arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
+        interchange::streams::{_is_on_stream, _on_stream},
         kernel::per_segment::{SegmentLauncher, segment_layout},
         kernel::raw_kernel::CompiledKernel,
         kernel::{_cached, Bindings, Dispatcher, GpuProgram, Launcher, launch_layout},
@@ -61,7 +62,9 @@ mod _raddle {
         segments::row_wise::{
             _softmax_backward, segment_broadcast, segment_cumsum, segment_softmax,
         },
-        segments::torch::{_gradients_into, _reduce_into, _softmax_backward_into, _softmax_into},
+        segments::torch::{
+            _gradients_into, _reduce_into, _softmax_backward_into, _softmax_into, _take_into,
+        },
     };
 
     use super::*;

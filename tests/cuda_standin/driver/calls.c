@@ -21,6 +21,7 @@ static Status check_call(const char* function, Needs needs) {
     if (is_sticky(injected) && context) context->sticky_error = injected;
     if (injected || needs == NEEDS_NOTHING) return injected;
     if (!is_initialized || is_forked_child) return NOT_INITIALIZED;
+    TRY(check_call_beside_captures(function));
     if (needs == NEEDS_INIT) return SUCCESS;
     return context ? context->sticky_error : INVALID_CONTEXT;
 }

@@ -49,6 +49,9 @@ static Status enqueue_transfer(Transfer transfer, void* stream_handle) {
     TRY(find_stream(stream_handle, &stream));
     if (!transfer.size) return SUCCESS;
     if (!is_in_bounds(&transfer)) return INVALID_VALUE;
+    // A graph would keep the host's address, and the stand-in has no pinned memory for that.
+    if (capture_on(stream) && (transfer.direction == UPLOAD || transfer.direction == DOWNLOAD))
+        return invalidate(capture_on(stream), CAPTURE_UNSUPPORTED);
     size_t staged_bytes = transfer.direction == UPLOAD ? transfer.size : 0;
     Transfer* queued = malloc(sizeof transfer + staged_bytes);
     if (!queued) return OUT_OF_MEMORY;

@@ -20,6 +20,7 @@ typedef enum {
     NO_BINARY_FOR_GPU = 209,
     INVALID_PTX = 218,
     INVALID_HANDLE = 400,
+    ILLEGAL_STATE = 401,
     NOT_FOUND = 500,
     NOT_READY = 600,
     ILLEGAL_ADDRESS = 700,
@@ -28,6 +29,12 @@ typedef enum {
     ILLEGAL_INSTRUCTION = 715,
     MISALIGNED_ADDRESS = 716,
     NOT_SUPPORTED = 801,
+    CAPTURE_UNSUPPORTED = 900,
+    CAPTURE_INVALIDATED = 901,
+    CAPTURE_ISOLATION = 905,
+    CAPTURE_IMPLICIT = 906,
+    CAPTURED_EVENT = 907,
+    CAPTURE_WRONG_THREAD = 908,
 } Status;
 
 // The limits of an H100.
@@ -123,7 +130,11 @@ typedef struct {
 } Milestone;
 
 // Null, 1 and 2 name the current context's default streams.
+Status look_up_stream(void* handle, Stream** stream);
+// Looks up a stream that the caller is about to use, which a capture may forbid.
 Status find_stream(void* handle, Stream** stream);
+// Whether the stream is implicitly ordered with the legacy stream.
+bool is_blocking(const Stream* stream);
 Context* context_of(const Stream* stream);
 // Queues `run(arguments)`. The queue owns `arguments`, which must come from `malloc`.
 void enqueue(Stream* stream, Status (*run)(void*), void* arguments);
@@ -134,6 +145,20 @@ Milestone end_of_context(Context* context);
 Status wait_for(Milestone milestone);
 Status poll_for(Milestone milestone);
 Status wait_for_context(Context* context);
+
+// captures.c
+
+typedef struct Graph Graph;
+
+// The graph that the stream is capturing, or null.
+Graph* capture_on(const Stream* stream);
+// Adds `run(arguments)` to the graph, which then owns `arguments`.
+void add_node(Graph* graph, Status (*run)(void*), void* arguments);
+// Spoils the capture of the graph, and returns `status`.
+Status invalidate(Graph* graph, Status status);
+// Each fails, and spoils the capture, if a capture forbids this function or this stream.
+Status check_call_beside_captures(const char* function);
+Status check_stream_beside_captures(const Stream* stream);
 
 // libraries.c
 

@@ -42,6 +42,11 @@ static const Error ERRORS[] = {
     {801, "CUDA_ERROR_NOT_SUPPORTED", "the operation is not supported"},
     {803, "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "the driver's versions do not match"},
     {900, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "not allowed during stream capture"},
+    {901, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED", "an earlier error spoiled the capture"},
+    {905, "CUDA_ERROR_STREAM_CAPTURE_ISOLATION", "a capture cannot depend on work outside it"},
+    {906, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT", "the legacy stream would depend on a capture"},
+    {907, "CUDA_ERROR_CAPTURED_EVENT", "the event was recorded in a capture"},
+    {908, "CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD", "another thread began the capture"},
     {999, "CUDA_ERROR_UNKNOWN", "unknown error"},
 };
 

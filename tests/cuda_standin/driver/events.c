@@ -8,6 +8,7 @@
 typedef struct {
     Context* context;
     Milestone recorded;  // Its stream is null until the event is recorded.
+    Graph* captured_in;  // Null unless the event was last recorded in a capture.
     bool is_destroyed;
 } Event;
 
@@ -35,7 +36,8 @@ EXPORT Status cuEventRecord(Event* event, void* stream_handle) {
     TRY(check_event(event));
     TRY(find_stream(stream_handle, &stream));
     if (context_of(stream) != event->context) return INVALID_HANDLE;
-    event->recorded = end_of_queue(stream);
+    event->captured_in = capture_on(stream);
+    if (!event->captured_in) event->recorded = end_of_queue(stream);
     return SUCCESS;
 }
 
@@ -43,6 +45,7 @@ EXPORT Status cuCtxRecordEvent(Context* context, Event* event) {
     BEGIN_CALL(NEEDS_INIT);
     TRY(check_event(event));
     if (context != event->context) return INVALID_HANDLE;
+    event->captured_in = NULL;
     event->recorded = end_of_context(context);
     return SUCCESS;
 }
@@ -50,12 +53,14 @@ EXPORT Status cuCtxRecordEvent(Context* context, Event* event) {
 EXPORT Status cuEventQuery(Event* event) {
     BEGIN_CALL(NEEDS_INIT);
     TRY(check_event(event));
+    if (event->captured_in) return invalidate(event->captured_in, CAPTURED_EVENT);
     return poll_for(event->recorded);
 }
 
 EXPORT Status cuEventSynchronize(Event* event) {
     BEGIN_CALL(NEEDS_INIT);
     TRY(check_event(event));
+    if (event->captured_in) return invalidate(event->captured_in, CAPTURED_EVENT);
     counts.event_waits++;
     trace("waited for an event\n");
     return wait_for(event->recorded);
@@ -68,6 +73,10 @@ EXPORT Status cuStreamWaitEvent(void* stream_handle, Event* event, unsigned flag
     Stream* stream;
     TRY(check_event(event));
     TRY(find_stream(stream_handle, &stream));
-    enqueue_wait(stream, event->recorded);
+    Graph* graph = capture_on(stream);
+    // CUDA would make this stream join the capture, but the stand-in's graphs have no branches.
+    if (event->captured_in && !graph) return invalidate(event->captured_in, NOT_SUPPORTED);
+    if (event->captured_in != graph) return invalidate(graph, CAPTURE_ISOLATION);
+    if (!graph) enqueue_wait(stream, event->recorded);
     return SUCCESS;
 }

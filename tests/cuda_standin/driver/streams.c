@@ -40,7 +40,7 @@ static Stream* new_stream(Context* context, bool is_blocking) {
     return stream;
 }
 
-Status find_stream(void* handle, Stream** found) {
+Status look_up_stream(void* handle, Stream** found) {
     if ((u64)handle <= PER_THREAD_HANDLE) {
         Context* context = current_context();
         if (!context) return INVALID_CONTEXT;
@@ -58,6 +58,15 @@ Status find_stream(void* handle, Stream** found) {
         }
     }
     return INVALID_HANDLE;
+}
+
+Status find_stream(void* handle, Stream** found) {
+    TRY(look_up_stream(handle, found));
+    return check_stream_beside_captures(*found);
+}
+
+bool is_blocking(const Stream* stream) {
+    return stream->is_blocking;
 }
 
 Context* context_of(const Stream* stream) {
@@ -94,6 +103,11 @@ static void add_implicit_waits(Stream* stream) {
 }
 
 void enqueue(Stream* stream, Status (*run)(void*), void* arguments) {
+    Graph* graph = capture_on(stream);
+    if (graph) {
+        add_node(graph, run, arguments);
+        return;
+    }
     add_implicit_waits(stream);
     append(stream, (Operation){.run = run, .arguments = arguments});
 }
@@ -193,6 +207,7 @@ EXPORT Status cuStreamSynchronize(void* handle) {
     BEGIN_CALL(NEEDS_INIT);
     Stream* stream;
     TRY(find_stream(handle, &stream));
+    if (capture_on(stream)) return invalidate(capture_on(stream), CAPTURE_UNSUPPORTED);
     counts.stream_waits++;
     if (handle) trace("waited for stream %lu\n", (u64)handle);
     return wait_for(awaited_by_host(stream));
@@ -202,6 +217,7 @@ EXPORT Status cuStreamQuery(void* handle) {
     BEGIN_CALL(NEEDS_INIT);
     Stream* stream;
     TRY(find_stream(handle, &stream));
+    if (capture_on(stream)) return invalidate(capture_on(stream), CAPTURE_UNSUPPORTED);
     return poll_for(awaited_by_host(stream));
 }
 
@@ -220,12 +236,4 @@ EXPORT Status cuStreamGetFlags(void* handle, unsigned* flags) {
     bool is_legacy = stream == stream->context->legacy_stream;
     *flags = stream->is_blocking || is_legacy ? 0 : NON_BLOCKING_FLAG;
     return SUCCESS;
-}
-
-// There are no graphs, so no stream is ever capturing.
-EXPORT Status cuStreamIsCapturing(void* handle, int* is_capturing) {
-    BEGIN_CALL(NEEDS_INIT);
-    Stream* stream;
-    *is_capturing = false;
-    return find_stream(handle, &stream);
 }

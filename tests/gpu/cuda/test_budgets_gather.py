@@ -68,3 +68,12 @@ def test_a_mask_waits_only_for_its_count(cost, x):
 def test_an_empty_axis_is_an_error_in_every_mode(device, mode):
     with pytest.raises(IndexError):
         rd.take(rd.empty(0, device=device), np.array([0]), mode=mode)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+def test_a_gather_of_elements_coalesces_its_indices_and_result(standin, dtype):
+    size = 1 << 16
+    x, indices = rd.zeros(size, dtype, device="cuda:0"), rd.arange(size, device="cuda:0")
+    with standin.counting_sectors() as traffic:
+        rd.take(x, indices, mode="clip")
+    assert traffic.bytes <= 1.25 * (2 * x.nbytes + indices.nbytes)

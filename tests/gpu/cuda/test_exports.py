@@ -206,7 +206,9 @@ def test_a_pytorch_tensor_is_exported_from_its_own_gpu(run):
                     raise BufferError("another GPU is current")
                 return x.__dlpack__(**options)
 
-        sys.modules["torch"] = SimpleNamespace(Tensor=Tensor, cuda=SimpleNamespace(device=device))
+        default = SimpleNamespace(cuda_stream=0)
+        cuda = SimpleNamespace(device=device, current_stream=lambda number: default)
+        sys.modules["torch"] = SimpleNamespace(Tensor=Tensor, cuda=cuda)
         x = rd.arange(3, device="cuda:1")
         y = rd.asarray(Tensor())
         assert (y.device, y.tolist(), current) == ("cuda:1", [0, 1, 2], [0])

@@ -98,8 +98,41 @@ pub trait Event: Send {
     /// Whether all the work before the event is done.
     fn is_complete(&self) -> bool;
 
-    /// Makes later work on raddle's queue wait for the event. The host does not wait.
-    fn delay_queue(&self) -> Result<()>;
+    /// Makes the host wait for the event.
+    fn wait(&self) -> Result<()>;
+}
+
+/// What a driver adds if its queue can run on other libraries' streams. Work stays in order,
+/// whichever streams it runs on. Stream 0 is the default stream.
+pub trait Streams {
+    /// Sends this thread's work to `stream`, until the matching [`leave`](Self::leave).
+    ///
+    /// # Safety
+    /// Until then, the stream must stay live, and must neither begin nor end a capture.
+    unsafe fn enter(&self, stream: usize) -> Result<()>;
+
+    /// Undoes this thread's latest [`enter`](Self::enter).
+    fn leave(&self);
+
+    /// Whether this thread's work is being captured in a graph. If so, all that would wait fails.
+    fn is_capturing(&self) -> bool;
+
+    /// Moves the queue to this thread's stream. Whatever any library has put on that stream then
+    /// precedes raddle's later work, and whatever it puts there later follows raddle's earlier work.
+    fn resume(&self) -> Result<()>;
+
+    /// Whether the host has waited for all the queued work. This makes no driver call.
+    fn is_idle(&self) -> bool;
+
+    /// Whether later work on `stream` is sure to follow the queued work. This makes no driver call.
+    fn precedes(&self, stream: usize) -> bool;
+
+    /// Records an event after the queued work.
+    fn record(&self) -> Result<Box<dyn Event>>;
+
+    /// Makes the queue wait for the work that is now on every stream. The host does not wait.
+    /// Returns false, and does nothing, if the driver is too old for that.
+    fn follow_all(&self) -> Result<bool>;
 }
 
 /// One device with one in-order queue of work. Any thread may call these methods.
@@ -111,10 +144,11 @@ pub trait Driver: Send + Sync {
     /// memory is a `Memory` error.
     fn allocate(&self, bytes: usize) -> Result<usize>;
 
-    /// Frees a block once the queued work is done with it.
+    /// Frees a block.
     ///
     /// # Safety
     /// The block must come from this driver's [`allocate`](Self::allocate), and never be used again.
+    /// Unless the driver [defers frees](Profile::defers_frees), the work on it must be done.
     unsafe fn free(&self, block: usize);
 
     /// The bytes that are still free, if the driver can tell.
@@ -172,5 +206,10 @@ pub trait Driver: Send + Sync {
     /// the driver cannot record such an event.
     fn record_all_queues(&self) -> Result<Option<Box<dyn Event>>> {
         Ok(None)
+    }
+
+    /// The driver's streams, if it shares them with other libraries.
+    fn streams(&self) -> Option<&dyn Streams> {
+        None
     }
 }

@@ -11,7 +11,7 @@ mod parameter;
 mod profile;
 
 pub use blas::{Blas, MatrixProducts, MatrixStack};
-pub use interface::{Argument, Driver, Event, Grid, LoadedKernel, Pointer, Program};
+pub use interface::{Argument, Driver, Event, Grid, LoadedKernel, Pointer, Program, Streams};
 pub use parameter::{Parameter, Passing};
 pub use profile::Profile;
 use raddle_core::Result;

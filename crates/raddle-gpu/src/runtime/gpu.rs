@@ -6,8 +6,8 @@ use raddle_core::{DType, Device, Result};
 
 use super::exit;
 use super::launch::{KernelCache, number_for};
-use super::memory::{BlockCache, ExportReleases};
-use super::settings::{group_size, specialize_from};
+use super::memory::{BlockCache, DroppedImports, ExportReleases};
+use super::settings::{group_size, slab_bytes, specialize_from};
 use crate::drivers::{Argument, Blas, Driver, Grid, LoadedKernel, Profile, fork};
 
 /// An open device: its [`Driver`], its memory and its loaded kernels. Calls queue their work and
@@ -22,6 +22,7 @@ pub struct Gpu {
     pub(crate) group_size: usize,
     pub(super) blocks: Mutex<BlockCache>,
     pub(super) export_releases: ExportReleases,
+    pub(super) dropped_imports: Mutex<DroppedImports>,
     pub(super) kernels: KernelCache,
     pub(super) blas: OnceLock<Option<Box<dyn Blas>>>,
 }
@@ -31,14 +32,16 @@ impl Gpu {
     /// [`open`](crate::open) instead.
     pub fn new(device: Device, driver: Box<dyn Driver>) -> Result<&'static Self> {
         let profile = driver.profile();
+        let slab_bytes = if profile.has_inner_pointers { slab_bytes()? } else { 0 };
         let gpu: &Self = Box::leak(Box::new(Self {
             device,
             driver,
             specialize_from: specialize_from()?,
             static_self: OnceLock::new(),
             group_size: 1 << profile.largest_group.min(group_size()?).ilog2(),
+            blocks: Mutex::new(BlockCache::new(slab_bytes)),
             profile,
-            blocks: Mutex::default(),
+            dropped_imports: Mutex::default(),
             export_releases: ExportReleases::default(),
             kernels: KernelCache::default(),
             blas: OnceLock::new(),

@@ -10,6 +10,7 @@ mod gpu;
 pub mod launch;
 mod memory;
 pub mod registry;
+pub mod scope;
 pub mod settings;
 
 pub use gpu::Gpu;

@@ -8,6 +8,9 @@ const SPECIALIZE_FROM: usize = 1 << 20;
 
 const GROUP_SIZE: usize = 256;
 
+/// The size of a GPU's large pages.
+const SLAB_BYTES: usize = 2 << 20;
+
 fn number(variable: &'static str, default: usize, unit: &str) -> Result<usize> {
     match std::env::var(variable).unwrap_or_default().trim() {
         "" => Ok(default),
@@ -40,7 +43,12 @@ pub fn uses_cublas() -> Result<bool> {
     }
 }
 
+/// The size of the allocations that small blocks share, or 0 if each block is an allocation.
+pub fn slab_bytes() -> Result<usize> {
+    number("RADDLE_SLAB_BYTES", SLAB_BYTES, "bytes")
+}
+
 /// Fails if one of this module's environment variables has an invalid value.
 pub fn check_environment() -> Result<()> {
-    specialize_from().and(group_size()).and(uses_cublas()).map(drop)
+    specialize_from().and(group_size()).and(uses_cublas()).and(slab_bytes()).map(drop)
 }

@@ -11,10 +11,10 @@ use crate::interpreter::gil::compute;
 use crate::operands::array_like::{ArrayLike, ArrayOrNumber, device_of};
 use crate::operands::destination::{Coverage, deliver, write_to};
 
-/// Converts indices to an array on the CPU, from where the `raddle` crate moves them if needed. An
-/// empty list gives integers, although NumPy would read it as floats.
+/// Converts indices to an array. An empty list gives integers, although NumPy would read it as
+/// floats.
 fn index_array<'a>(object: &'a Bound<'_, PyAny>) -> Result<ArrayLike<'a>> {
-    let array = ArrayLike::new(object, Some(Device::Cpu))?;
+    let array = ArrayLike::index(object)?;
     if array.get().size() == 0 && is_untyped(object)? {
         return Ok(ArrayLike::Converted(Box::new(array.get().astype(DType::Int64, Order::C)?)));
     }
@@ -36,14 +36,15 @@ pub fn take<'py>(
     named("take", || {
         let device = device_of(&[indices, out.as_ref().unwrap_or(a)]);
         let (mode, indices) = (arguments::index_mode(mode)?, index_array(indices)?);
-        let indices = indices.get();
         if let Some(raw) = RawElements::new(a, device)?
+            && let indices = &*indices.index_for(Device::Cpu)?
             && let Some(taken) = compute(a.py(), usize::MAX, || raw.take(indices, axis, mode))?
         {
             return deliver(a.py(), taken, out.as_ref());
         }
         let source = ArrayLike::new(a, device)?;
         let source = source.get();
+        let indices = &*indices.index_for(source.device())?;
         let axis_len = axis.and_then(|axis| {
             source.shape().get(axis.rem_euclid(source.ndim().max(1) as isize) as usize)
         });
@@ -65,8 +66,8 @@ pub fn take_along_axis(
 ) -> Result<PyArray> {
     named("take_along_axis", || {
         let (device, indices) = (device_of(&[indices]), index_array(indices)?);
-        let indices = indices.get();
         if let Some(raw) = RawElements::new(arr, device)?
+            && let indices = &*indices.index_for(Device::Cpu)?
             && let Some(taken) =
                 compute(arr.py(), usize::MAX, || raw.take_along_axis(indices, axis))?
         {
@@ -74,6 +75,7 @@ pub fn take_along_axis(
         }
         let source = ArrayLike::new(arr, device)?;
         let source = source.get();
+        let indices = &*indices.index_for(source.device())?;
         let cost = source.size().max(indices.size());
         Ok(PyArray(compute(arr.py(), cost, || source.take_along_axis(indices, axis))?))
     })
@@ -91,10 +93,9 @@ pub fn put_along_axis(
         write_to(arr, device_of(&[values, indices]), Coverage::Partial, &|target| {
             let (indices, values) =
                 (index_array(indices)?, ArrayOrNumber::for_storing_in(values, target)?);
-            let cost = target.size().max(indices.get().size());
-            Ok(compute(arr.py(), cost, || {
-                target.put_along_axis(indices.get(), values.get(), axis)
-            })?)
+            let indices = &*indices.index_for(target.device())?;
+            let cost = target.size().max(indices.size());
+            Ok(compute(arr.py(), cost, || target.put_along_axis(indices, values.get(), axis))?)
         })
     })
 }

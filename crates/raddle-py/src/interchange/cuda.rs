@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use raddle::{Array, Blank, DType, Device, ensure};
 
+use super::streams::{PER_THREAD_STREAM, our_stream};
 use super::strides::c_order_strides;
 use crate::arguments::{self, dtype_object, parse_dtype};
 use crate::array::PyArray;
@@ -12,9 +13,6 @@ use crate::interpreter::exceptions::Result;
 use crate::interpreter::invoke::Invoke;
 use crate::interpreter::keep_alive::KeepAlive;
 use crate::interpreter::object_cache::interned;
-
-/// The interface's number for CUDA's legacy default stream, on which raddle queues all its work.
-const OUR_STREAM: usize = 1;
 
 /// Returns the interface's dict for an array. Raises AttributeError if the array has none.
 pub fn export<'py>(py: Python<'py>, owner: &PyArray) -> Result<Bound<'py, PyDict>> {
@@ -39,7 +37,7 @@ pub fn export<'py>(py: Python<'py>, owner: &PyArray) -> Result<Bound<'py, PyDict
     interface.set_item("typestr", dtype_object(py, array.dtype())?.getattr("str")?)?;
     // A scalar is reported as writeable, because PyTorch refuses read-only memory.
     interface.set_item("data", (address, !array.is_writeable() && !owner.is_scalar()))?;
-    interface.set_item("stream", OUR_STREAM)?;
+    interface.set_item("stream", our_stream(array.device()))?;
     Ok(interface)
 }
 
@@ -78,12 +76,13 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
         None => c_order_strides(&shape, dtype),
     };
     let device = raddle::cuda::device_of_address(address)?;
-    if let Some(stream) = stream.filter(|&stream| stream != OUR_STREAM) {
+    let other_stream = stream.filter(|&stream| stream != our_stream(device));
+    if let Some(stream) = other_stream {
         // SAFETY: the protocol requires the producer to name a valid stream.
         unsafe { raddle::cuda::wait_for_stream(device, stream)? };
     }
     // SAFETY: the protocol guarantees the memory while `object` lives, and the array keeps it alive.
-    Ok(Some(unsafe {
+    let array = unsafe {
         Array::from_device_memory(
             device,
             address,
@@ -92,7 +91,11 @@ pub fn import(object: &Bound<'_, PyAny>) -> Result<Option<Array>> {
             !is_read_only,
             Box::new(KeepAlive::new(object)),
         )?
-    }))
+    };
+    if other_stream.is_some_and(|stream| stream > PER_THREAD_STREAM) {
+        array.wait_when_dropped()?;
+    }
+    Ok(Some(array))
 }
 
 /// Chooses the GPU for an empty array. The interface names no device, and an empty array's address

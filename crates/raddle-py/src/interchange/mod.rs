@@ -8,4 +8,5 @@ pub mod dlpack;
 pub mod import;
 pub mod numpy;
 pub mod raw_elements;
+pub mod streams;
 mod strides;

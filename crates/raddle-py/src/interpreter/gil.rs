@@ -44,8 +44,7 @@ fn run_signal_handlers() -> bool {
     if !is_main_thread() {
         return false;
     }
-    let _attached = ReleasedFlag::set(false);
-    let raised = Python::try_attach(|py| py.check_signals().err()).flatten();
+    let raised = reacquire(|py| py.check_signals().err()).flatten();
     raised.map(|exception| INTERRUPTION.set(Some(exception))).is_some()
 }
 
@@ -84,6 +83,13 @@ pub fn release<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> T {
         let _released = ReleasedFlag::set(true);
         work()
     })
+}
+
+/// Runs `work` with the GIL, from inside a call that may have released it. Returns `None` if the
+/// interpreter is exiting.
+pub fn reacquire<T>(work: impl FnOnce(Python<'_>) -> T) -> Option<T> {
+    let _attached = ReleasedFlag::set(false);
+    Python::try_attach(work)
 }
 
 /// Runs a blocking wait for a GPU or its compiler without the GIL. The GPU back end calls this,

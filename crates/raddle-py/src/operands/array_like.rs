@@ -1,5 +1,7 @@
 //! Converts a Python object to an operand: an array, or a number without a dtype.
 
+use std::borrow::Cow;
+
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 use raddle::{Array, DType, Device, Kind, Operand, Scalar};
@@ -44,6 +46,28 @@ impl<'a> ArrayLike<'a> {
     #[inline]
     pub fn new(object: &'a Bound<'_, PyAny>, device: Option<Device>) -> Result<Self> {
         Self::with_dtype_hint(object, device, None)
+    }
+
+    /// Converts an index array or a mask, but leaves it on its own device. Read it with
+    /// [`index_for`](Self::index_for).
+    #[inline]
+    pub fn index(object: &'a Bound<'_, PyAny>) -> Result<Self> {
+        match object.cast_exact::<PyArray>() {
+            Ok(array) => Ok(Self::Native(&array.get().0)),
+            Err(_) => Ok(Self::Converted(Box::new(import(object, None, false)?.into_source()))),
+        }
+    }
+
+    /// Returns the index for an array on `device`. If it is another library's and on a different
+    /// GPU, it is copied to the CPU, from where the `raddle` crate moves it.
+    #[inline]
+    pub fn index_for(&self, device: Device) -> Result<Cow<'_, Array>> {
+        match self {
+            Self::Converted(array) if ![device, Device::Cpu].contains(&array.device()) => {
+                Ok(Cow::Owned(array.to_device(Device::Cpu)?))
+            }
+            _ => Ok(Cow::Borrowed(self.get())),
+        }
     }
 
     /// Like [`new`](Self::new), but reads lists directly as `dtype`.

@@ -7,6 +7,7 @@ use raddle::{Array, Device, ensure};
 
 use super::array_like::{ArrayLike, ArrayOrNumber, number};
 use crate::arguments::is_untyped;
+use crate::array::PyArray;
 use crate::hooks;
 use crate::interchange::import::is_number_or_array;
 use crate::interpreter::exceptions::Result;
@@ -36,6 +37,14 @@ pub fn keeping_integers<'a>(
     }
     let integers = ArrayLike::new(&integers, Some(array.get().device()))?;
     Ok(ArrayLike::Converted(Box::new(integers.get().clone())))
+}
+
+/// Like [`ArrayLike::index`], but reads a list as [`keeping_integers`] does.
+pub fn index_keeping_integers<'a>(object: &'a Bound<'_, PyAny>) -> Result<ArrayLike<'a>> {
+    if !object.is_exact_instance_of::<PyArray>() && is_untyped(object)? {
+        return keeping_integers(object, Some(Device::Cpu));
+    }
+    ArrayLike::index(object)
 }
 
 /// Converts the lengths, offsets or ids of segments, which may come from an iterator. `name` is the

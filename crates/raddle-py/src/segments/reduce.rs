@@ -42,20 +42,21 @@ fn run_on_groups(
     let device = [weights, indices, mask].into_iter().find_map(|own| device_of(own.as_slice()));
     let values = ArrayLike::new(values, device)?;
     let (values, device) = (values.get(), values.get().device());
-    let indices =
-        indices.map(|indices| lists::keeping_integers(indices, Some(Device::Cpu))).transpose()?;
+    let indices = indices.map(lists::index_keeping_integers).transpose()?;
+    let indices = indices.as_ref().map(|indices| indices.index_for(device)).transpose()?;
     let weights = weights.map(|weights| ArrayLike::new(weights, Some(device))).transpose()?;
-    let mask = mask.map(|mask| ArrayLike::new(mask, Some(Device::Cpu))).transpose()?;
+    let mask = mask.map(ArrayLike::index).transpose()?;
+    let mask = mask.as_ref().map(|mask| mask.index_for(device)).transpose()?;
     let empty = empty.map(|empty| lists::fill_value(empty, device)).transpose()?;
     let mut grouped = segments.group(values);
     if let Some(indices) = &indices {
-        grouped = grouped.indices(indices.get());
+        grouped = grouped.indices(indices);
     }
     if let Some(weights) = &weights {
         grouped = grouped.weights(weights.get());
     }
     if let Some(mask) = &mask {
-        grouped = grouped.mask(mask.get());
+        grouped = grouped.mask(mask);
     }
     if let Some(empty) = &empty {
         grouped = grouped.empty(empty.get());

@@ -64,6 +64,17 @@ pub fn _gradients_into(
     Ok(weights.map(PyArray))
 }
 
+/// Stores `values[indices]` in `out`.
+#[pyfunction]
+pub fn _take_into(
+    py: Python<'_>,
+    out: &PyArray,
+    values: &PyArray,
+    indices: &PyArray,
+) -> Result<()> {
+    Ok(compute(py, out.0.size(), || values.0.take_rows_into(&indices.0, with_huge_pages(out)?))?)
+}
+
 /// Stores `segment_softmax` in `out`.
 #[pyfunction]
 pub fn _softmax_into(

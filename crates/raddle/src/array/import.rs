@@ -4,25 +4,11 @@ use std::any::Any;
 use std::sync::Arc;
 
 use raddle_core::{
-    Backend, Buffer, DType, Device, Element, Layout, Owner, Result, Tuple, View, ensure, error,
+    Buffer, DType, Device, Element, Layout, Owner, Result, Tuple, View, ensure, error,
 };
 
 use super::Array;
 use crate::devices;
-
-/// Holds the owner of another library's GPU memory. Queued kernels may still be using the memory,
-/// so dropping this waits for the device before it drops the owner.
-struct ImportedGpuMemory {
-    backend: &'static dyn Backend,
-    _owner: Box<dyn Any + Send + Sync>,
-}
-
-impl Drop for ImportedGpuMemory {
-    fn drop(&mut self) {
-        // An error can be ignored, because a failed device no longer uses the memory.
-        let _ = self.backend.synchronize();
-    }
-}
 
 impl Array {
     /// Returns a 1-d CPU array that takes over the vector's memory, without a copy.
@@ -67,7 +53,8 @@ impl Array {
     ///
     /// # Safety
     /// The conditions of [`from_raw_parts`](Self::from_raw_parts) apply. CUDA memory must also be
-    /// ready for work on the default stream.
+    /// ready for work on the default stream, or on that of the thread's
+    /// [scope](crate::cuda::on_stream). `owner` is kept until raddle's work on the memory is done.
     pub unsafe fn from_device_memory(
         device: Device,
         first: usize,
@@ -78,9 +65,6 @@ impl Array {
     ) -> Result<Self> {
         ensure!(!matches!(device, Device::OpenCl(_)), Value, "memory on {device} has no address");
         let backend = devices::backend(device)?;
-        if device != Device::Cpu {
-            owner = Box::new(ImportedGpuMemory { backend, _owner: owner });
-        }
         let mut layout = Layout::new(shape, strides, 0)?;
         let extent = layout
             .extent(dtype.size())
@@ -90,11 +74,24 @@ impl Array {
         })?;
         layout.advance(-1, extent.start);
         let address = first.wrapping_add_signed(extent.start);
+        if device != Device::Cpu {
+            owner = raddle_gpu::open(device)?.import(owner, extent.len())?;
+        }
         // SAFETY: `extent` spans the lowest element to the end of the highest, and the caller
         // guarantees that those bytes stay valid as long as `owner`.
         let buffer =
             unsafe { Buffer::new(backend, address, extent.len(), writeable, Owner::Object(owner)) };
         Ok(Self::borrowing(View::new(Arc::new(buffer), layout, dtype)?, writeable))
+    }
+
+    /// Makes the host wait for the GPU when the last array over this imported memory is dropped.
+    /// Call this if the memory's owner uses a stream that does not follow the default one, so that
+    /// its later work cannot overtake raddle's.
+    pub fn wait_when_dropped(&self) -> Result<()> {
+        if self.device() != Device::Cpu {
+            raddle_gpu::open(self.device())?.wait_when_dropped(self.view.buffer());
+        }
+        Ok(())
     }
 
     /// Returns another view of this array's buffer, starting at `first`, an address derived from

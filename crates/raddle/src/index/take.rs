@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use raddle_core::{
-    DType, During, Index, IndexMode, Input, Item, MapOp, Result, Shape, Tuple, View, ensure,
+    AxisIndex, DType, During, Index, IndexMode, IndexPlan, Input, Item, MapOp, Result, Shape,
+    Tuple, View, ensure,
 };
 
+use super::plan::index_on_backend;
 use crate::array::{Array, Operand, Order, resolve_axis};
 
 impl Array {
@@ -27,6 +29,30 @@ impl Array {
                 return View::allocate(self.backend(), &shape, self.dtype()).map(Self::owning);
             }
             source.gather_along(axis, &indices.view, mode)
+        };
+        run().during("take")
+    }
+
+    /// Stores the rows at `indices` in `out`, with no temporary array if `out` is C-contiguous. After
+    /// an error, `out` may be partly written.
+    pub fn take_rows_into(&self, indices: &Self, out: &Self) -> Result<()> {
+        let is_direct = self.ndim() > 0
+            && indices.dtype().is_integer()
+            && out.shape() == [indices.shape(), &self.shape()[1..]].concat()
+            && (out.device(), out.dtype()) == (self.device(), self.dtype())
+            && out.size() > 0
+            && out.is_writeable()
+            && out.is_c_contiguous()
+            && !out.may_share_memory(self)
+            && !out.may_share_memory(indices);
+        if !is_direct {
+            return out.fill(&self.take(indices, Some(0), IndexMode::Raise)?).during("take");
+        }
+        let run = || {
+            let positions = &*index_on_backend(self.backend(), &indices.view)?;
+            let indices = [AxisIndex { positions, source_axis: 0 }];
+            let plan = IndexPlan::new(&self.view, 0, &indices, IndexMode::Raise)?;
+            self.backend().gather(&plan, &out.view)
         };
         run().during("take")
     }

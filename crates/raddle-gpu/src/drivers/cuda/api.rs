@@ -39,6 +39,7 @@ pub const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
 pub const POINTER_DEVICE_NUMBER: c_int = 9;
 pub const EVENT_WITHOUT_TIMING: c_uint = 2;
 pub const DEFAULT_STREAM: Handle = 0;
+const CAPTURE_MODE_RELAXED: c_int = 2;
 /// The bytes of shared memory that a group may use without opting in to more.
 pub const USUAL_SHARED_BYTES: usize = 48 << 10;
 
@@ -93,16 +94,22 @@ functions! {
     wait_for_context = "cuCtxSynchronize"();
     wait_for_stream = "cuStreamSynchronize"(Handle);
     create_event = "cuEventCreate"(*mut Handle, c_uint);
+    record_event = "cuEventRecord"(Handle, Handle);
+    wait_for_event = "cuEventSynchronize"(Handle);
     query_event = "cuEventQuery"(Handle);
     destroy_event = "cuEventDestroy_v2"(Handle);
     delay_stream = "cuStreamWaitEvent"(Handle, Handle, c_uint);
+    capture_status = "cuStreamIsCapturing"(Handle, *mut c_int);
+    swap_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut c_int);
     pointer_attribute = "cuPointerGetAttribute"(*mut c_void, c_int, Address);
     allocate = "cuMemAlloc_v2"(*mut Address, usize);
     free = "cuMemFree_v2"(Address);
     memory_info = "cuMemGetInfo_v2"(*mut usize, *mut usize);
-    fill = "cuMemsetD8_v2"(Address, u8, usize);
+    fill = "cuMemsetD8Async"(Address, u8, usize, Handle);
     upload = "cuMemcpyHtoD_v2"(Address, *const u8, usize);
     download = "cuMemcpyDtoH_v2"(*mut u8, Address, usize);
+    queue_upload = "cuMemcpyHtoDAsync_v2"(Address, *const u8, usize, Handle);
+    queue_download = "cuMemcpyDtoHAsync_v2"(*mut u8, Address, usize, Handle);
     load_module = "cuModuleLoadData"(*mut Handle, *const u8);
     unload_module = "cuModuleUnload"(Handle);
     find_function = "cuModuleGetFunction"(*mut Handle, Handle, *const c_char);
@@ -142,6 +149,21 @@ impl Api {
     pub fn query<T: Default>(&self, call: impl FnOnce(*mut T) -> Status) -> Result<T> {
         let mut value = T::default();
         self.check(call(&mut value)).map(|()| value)
+    }
+
+    /// Makes a call that has no effect on captured work. While any thread captures a graph, CUDA
+    /// refuses many such calls and ends the capture, unless the caller's mode is "relaxed".
+    pub fn beside_captures(&self, call: impl FnOnce() -> Status) -> Status {
+        let mut mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: the call reads and writes only the mode.
+        let swapped = unsafe { (self.swap_capture_mode)(&mut mode) };
+        if swapped != SUCCESS {
+            return swapped;
+        }
+        let status = call();
+        // SAFETY: as above.
+        unsafe { (self.swap_capture_mode)(&mut mode) };
+        status
     }
 
     fn describe(&self, status: Status) -> String {

@@ -2,22 +2,28 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use raddle_core::Result;
 use smallvec::SmallVec;
 
-use super::api::{self, Address, Context, DEFAULT_STREAM, Handle, USUAL_SHARED_BYTES, address};
+use super::api::{self, Address, Context, Handle, USUAL_SHARED_BYTES, address};
+use super::queue::Queue;
 use crate::drivers::binary::KernelBinary;
-use crate::drivers::{Argument, Grid, LoadedKernel, Parameter, c_string};
+use crate::drivers::{Argument, Grid, LoadedKernel, Parameter, Streams, c_string};
 
 pub struct CudaKernel {
     context: Context,
+    queue: &'static Queue,
     module: Handle,
     function: Handle,
     parameters: Vec<Parameter>,
     static_shared_bytes: usize,
     /// The device's limit on static and dynamic shared memory together.
     most_shared_bytes: usize,
+    /// Whether a graph has captured a launch, and so may run the kernel at any later time.
+    is_in_graph: AtomicBool,
 }
 
 impl CudaKernel {
@@ -25,24 +31,34 @@ impl CudaKernel {
     ///
     /// # Safety
     /// The binary must be undamaged, and built by NVRTC for the context's GPU.
-    pub unsafe fn load(context: Context, binary: &[u8], most_shared_bytes: usize) -> Result<Self> {
+    pub unsafe fn load(
+        queue: &'static Queue,
+        binary: &[u8],
+        most_shared_bytes: usize,
+    ) -> Result<Self> {
+        let context = queue.context;
         let KernelBinary { symbol, parameters, code } = KernelBinary::parse(binary)?;
         // The code follows a line of text, so it is copied to get an aligned address.
         let (symbol, cubin) = (c_string(symbol)?, code.to_vec());
         // SAFETY: the caller guarantees that the cubin is undamaged.
-        let module =
-            context.query(|api, module| unsafe { (api.load_module)(module, cubin.as_ptr()) })?;
+        let module = context.query(|api, module| {
+            api.beside_captures(|| unsafe { (api.load_module)(module, cubin.as_ptr()) })
+        })?;
         let mut kernel = Self {
             context,
+            queue,
             module,
             function: 0,
             parameters,
             static_shared_bytes: 0,
             most_shared_bytes,
+            is_in_graph: AtomicBool::new(false),
         };
         // SAFETY: the module has just been loaded.
-        kernel.function = context.query(|api, function| unsafe {
-            (api.find_function)(function, module, symbol.as_ptr())
+        kernel.function = context.query(|api, function| {
+            api.beside_captures(|| unsafe {
+                (api.find_function)(function, module, symbol.as_ptr())
+            })
         })?;
         kernel.static_shared_bytes = kernel.attribute(api::FUNCTION_STATIC_SHARED_BYTES)?;
         Ok(kernel)
@@ -98,9 +114,12 @@ impl LoadedKernel for CudaKernel {
         }
         let [[x, y, z], [width, height, depth]] = [grid.groups, grid.group_size]
             .map(|lens| lens.map(|len| u32::try_from(len).unwrap_or(u32::MAX)));
+        if self.queue.is_capturing() {
+            self.is_in_graph.store(true, Relaxed);
+        }
         // SAFETY: the caller guarantees that the arguments match the parameters. The driver copies
         // the arguments before it returns.
-        self.context.run(|api| unsafe {
+        self.queue.submit(|api, stream| unsafe {
             (api.launch)(
                 self.function,
                 x,
@@ -110,7 +129,7 @@ impl LoadedKernel for CudaKernel {
                 height,
                 depth,
                 shared_bytes as u32,
-                DEFAULT_STREAM,
+                stream,
                 values.as_mut_ptr(),
                 null_mut(),
             )
@@ -120,11 +139,10 @@ impl LoadedKernel for CudaKernel {
 
 impl Drop for CudaKernel {
     fn drop(&mut self) {
-        // SAFETY: `self` owns the module, and the wait lets its launches finish. A failure only
-        // leaks the module.
-        self.context.status(|api| unsafe {
-            (api.wait_for_stream)(DEFAULT_STREAM);
-            (api.unload_module)(self.module)
-        });
+        // The wait fails during a capture, or if the context is lost. That only leaks the module.
+        if !*self.is_in_graph.get_mut() && self.queue.wait().is_ok() {
+            // SAFETY: `self` owns the module, and its launches have finished.
+            self.context.status(|api| unsafe { (api.unload_module)(self.module) });
+        }
     }
 }

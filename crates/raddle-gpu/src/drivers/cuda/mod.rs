@@ -1,5 +1,5 @@
-//! The [`Driver`] for NVIDIA's GPUs. It uses the primary context and the default stream, as PyTorch
-//! and CuPy do, so that their work and raddle's stay in order.
+//! The [`Driver`] for NVIDIA's GPUs. It uses the primary context, as PyTorch and CuPy do, and the
+//! stream that `queue.rs` chooses.
 //!
 //! `api.rs` binds the driver library and `nvrtc.rs` the compiler. Both are opened at run time.
 
@@ -11,26 +11,30 @@ mod headers;
 pub mod interop;
 mod kernel;
 pub mod nvrtc;
+mod queue;
 mod signature;
 
 use raddle_core::{HostBytes, Result};
 
-use super::{Blas, Driver, Event, LoadedKernel, Pointer, Profile, Program};
-use api::{Address, Api, Context, DEFAULT_STREAM, address};
+use super::{Blas, Driver, Event, LoadedKernel, Pointer, Profile, Program, Streams};
+use api::{Address, Api, Context, DEFAULT_STREAM, SUCCESS, address};
 use cublas::Cublas;
 use device::DeviceInfo;
 use event::RecordedEvent;
 use kernel::CudaKernel;
+use queue::Queue;
 
 /// An NVIDIA GPU that is open.
 pub struct Cuda {
     context: Context,
+    queue: &'static Queue,
     device: DeviceInfo,
 }
 
 impl Cuda {
     pub fn open(device: DeviceInfo) -> Result<Self> {
-        Ok(Self { context: Context::primary(Api::get()?, device.number)?, device })
+        let context = Context::primary(Api::get()?, device.number)?;
+        Ok(Self { context, queue: Box::leak(Box::new(Queue::new(context))), device })
     }
 }
 
@@ -46,10 +50,9 @@ impl Driver for Cuda {
     }
 
     unsafe fn free(&self, block: usize) {
-        // The wait and the free fail only if the context is lost, and then the block is gone too.
-        let _ = self.wait();
-        // SAFETY: the caller guarantees that this driver allocated the block and that nothing will
-        // use it again. The queued work is done.
+        // The call fails only if the context is lost, and then the block is gone too.
+        // SAFETY: the caller guarantees that this driver allocated the block, that the work on it is
+        // done, and that nothing will use it again.
         let _ = self.context.run(|api| unsafe { (api.free)(block as Address) });
     }
 
@@ -60,20 +63,38 @@ impl Driver for Cuda {
 
     unsafe fn zero(&self, at: Pointer, bytes: usize) -> Result<()> {
         // SAFETY: the caller guarantees that the bytes lie inside a live block.
-        self.context.run(|api| unsafe { (api.fill)(address(at), 0, bytes) })
+        self.queue.submit(|api, stream| unsafe { (api.fill)(address(at), 0, bytes, stream) })
     }
 
     unsafe fn upload(&self, bytes: HostBytes<'_>, to: Pointer) -> Result<()> {
-        // SAFETY: the caller guarantees that the bytes fit inside a live block. The call has
-        // finished reading the host's bytes when it returns.
-        self.context.run(|api| unsafe { (api.upload)(address(to), bytes.as_ptr(), bytes.len()) })
+        let (to, from, len) = (address(to), bytes.as_ptr(), bytes.len());
+        if self.queue.uncaptured_stream()? == DEFAULT_STREAM {
+            // SAFETY: the caller guarantees that the bytes fit inside a live block. The call has
+            // finished reading the host's bytes when it returns.
+            return self.queue.submit(|api, _| unsafe { (api.upload)(to, from, len) });
+        }
+        // SAFETY: the bytes fit as above, and the wait lets the copy finish reading them.
+        self.queue.finish_with(|api, stream| unsafe {
+            match (api.queue_upload)(to, from, len, stream) {
+                SUCCESS => (api.wait_for_stream)(stream),
+                failure => failure,
+            }
+        })
     }
 
     unsafe fn download(&self, from: Pointer, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller guarantees that the bytes lie inside a live block. The call has
-        // finished writing the host's bytes when it returns.
-        self.context
-            .run(|api| unsafe { (api.download)(bytes.as_mut_ptr(), address(from), bytes.len()) })
+        let (to, from, len) = (bytes.as_mut_ptr(), address(from), bytes.len());
+        // SAFETY: the caller guarantees that the bytes lie inside a live block. On either path, the
+        // host's bytes have been written when the closure returns.
+        self.queue.finish_with(|api, stream| unsafe {
+            if stream == DEFAULT_STREAM {
+                return (api.download)(to, from, len);
+            }
+            match (api.queue_download)(to, from, len, stream) {
+                SUCCESS => (api.wait_for_stream)(stream),
+                failure => failure,
+            }
+        })
     }
 
     fn compile(&self, program: Program<'_>) -> Result<Vec<u8>> {
@@ -84,24 +105,30 @@ impl Driver for Cuda {
     unsafe fn load(&self, binary: &[u8], _: &str) -> Result<Box<dyn LoadedKernel>> {
         let most_shared_bytes = self.device.profile.most_shared_memory;
         // SAFETY: the caller guarantees that the binary is undamaged and was built for this GPU.
-        Ok(Box::new(unsafe { CudaKernel::load(self.context, binary, most_shared_bytes) }?))
+        Ok(Box::new(unsafe { CudaKernel::load(self.queue, binary, most_shared_bytes) }?))
     }
 
     fn open_blas(&self) -> Result<Option<Box<dyn Blas>>> {
-        Ok(Cublas::open(self.context, &self.device)?.map(|cublas| Box::new(cublas) as _))
+        // cuBLAS allocates memory when it starts, which a capture forbids.
+        self.queue.uncaptured_stream()?;
+        Ok(Cublas::open(self.queue, &self.device)?.map(|cublas| Box::new(cublas) as _))
     }
 
     fn wait(&self) -> Result<()> {
-        // SAFETY: the default stream always exists.
-        self.context.run(|api| unsafe { (api.wait_for_stream)(DEFAULT_STREAM) })
+        self.queue.wait()
     }
 
     fn wait_for_all_queues(&self) -> Result<()> {
-        // SAFETY: the call takes no arguments, and `run` makes the context current.
-        self.context.run(|api| unsafe { (api.wait_for_context)() })
+        // SAFETY: the call takes no arguments, and `finish_with` makes the context current.
+        self.queue.finish_with(|api, _| unsafe { (api.wait_for_context)() })
     }
 
     fn record_all_queues(&self) -> Result<Option<Box<dyn Event>>> {
-        RecordedEvent::after_all_streams(self.context)
+        self.queue.uncaptured_stream()?;
+        Ok(RecordedEvent::after_all_streams(self.context)?.map(|event| Box::new(event) as _))
+    }
+
+    fn streams(&self) -> Option<&dyn Streams> {
+        Some(self.queue)
     }
 }

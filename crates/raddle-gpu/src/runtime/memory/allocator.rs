@@ -1,6 +1,7 @@
 //! The caching allocator. The queue runs work in order, so a dropped block can be reused at once,
 //! unless it was [exported](super::exports).
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use crate::lock::lock;
 use crate::runtime::Gpu;
 use crate::runtime::blocking::blocking;
 use crate::runtime::exit;
+use crate::runtime::scope::scope_on;
 
 /// A free block that is not reused for this long goes back to the driver.
 const LIFETIME: Duration = Duration::from_secs(4);
@@ -36,12 +38,13 @@ impl Drop for Block {
             false => {
                 cache.put(block);
                 gpu.watch_for_expiry(&mut cache);
+                // A free would end the capture. A later call trims the cache instead.
+                if gpu.is_capturing() {
+                    return;
+                }
                 cache.trim(largest_cache(&gpu.profile))
             }
-            true if gpu.profile.defers_frees => {
-                cache.forget(block);
-                vec![self.address]
-            }
+            true if gpu.profile.defers_frees => Vec::from_iter(cache.forget(block)),
             true => return cache.put_pending(block),
         };
         drop(cache);
@@ -93,31 +96,30 @@ impl Gpu {
     }
 
     pub(crate) fn new_buffer(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
-        let (driver, size) = (self.driver()?, block_size(bytes, &self.profile));
-        let cached = self.reuse(size)?;
-        let block = match cached {
-            Some(address) => Block { gpu: self.as_static(), address, size },
-            None => blocking(|| self.new_block(bytes, size))?,
+        self.return_imports()?;
+        let (address, size, owner): (_, _, Box<dyn Any + Send + Sync>) = match scope_on(self.device)
+        {
+            Some(scope) => {
+                let size = bytes.max(1).next_multiple_of(256);
+                let (address, owner) = (scope.allocator)(size)?;
+                (address, size, self.keep_until_done(owner, size, Some(scope.stream)))
+            }
+            None => {
+                let size = block_size(bytes, &self.profile);
+                let block = match self.reuse(size)? {
+                    Some(address) => Block { gpu: self.as_static(), address, size },
+                    None => blocking(|| self.new_block(bytes, size))?,
+                };
+                (block.address, block.size, Box::new(block))
+            }
         };
         if zeroed && bytes > 0 {
+            let start = Pointer { block: address, offset: 0 };
             // SAFETY: the range starts at the live block's start, and is no longer than the block.
-            unsafe {
-                driver.zero(
-                    Pointer { block: block.address, offset: 0 },
-                    bytes.next_multiple_of(16).min(block.size),
-                )?
-            };
+            unsafe { self.driver()?.zero(start, bytes.next_multiple_of(16).min(size))? };
         }
         // SAFETY: the block has at least `bytes` bytes, and the buffer owns it until dropped.
-        Ok(unsafe {
-            Buffer::new(
-                self.as_static(),
-                block.address,
-                bytes,
-                true,
-                Owner::Object(Box::new(block)),
-            )
-        })
+        Ok(unsafe { Buffer::new(self.as_static(), address, bytes, true, Owner::Object(owner)) })
     }
 
     /// Returns a cached block of this size, if there is one. Also reclaims pending blocks, frees
@@ -143,18 +145,22 @@ impl Gpu {
         Ok(address)
     }
 
-    /// Allocates `size` bytes from the driver. If memory is short, empties the cache and retries
-    /// with little more than the `bytes` that are needed.
+    /// Allocates a block of `size` bytes from the driver, in a new slab if it is small. If memory is
+    /// short, empties the cache and retries with little more than the `bytes` that are needed.
     fn new_block(&self, bytes: usize, size: usize) -> Result<Block> {
         let Profile { memory, largest_block, .. } = self.profile;
-        let try_size = |size: usize| {
+        let try_size = |size: usize, may_use_slab: bool| {
             // Some drivers overcommit, and fail only when it is too late to recover. So the limits
             // are checked here.
             let mut blocks = lock(&self.blocks);
             if size > largest_block || size > memory.saturating_sub(blocks.held_bytes()) {
                 return Err(error!(Memory, "the device is full"));
             }
-            let address = self.driver()?.allocate(size)?;
+            let slab_bytes = blocks.slabs.slab_bytes_for(size).filter(|_| may_use_slab);
+            let address = self.driver()?.allocate(slab_bytes.unwrap_or(size))?;
+            if slab_bytes.is_some() {
+                blocks.slabs.add(address, size);
+            }
             blocks.add((address, size));
             Ok(Block { gpu: self.as_static(), address, size })
         };
@@ -163,10 +169,14 @@ impl Gpu {
                 return Err(failure);
             }
             self.free_cached_blocks()?;
-            self.driver()?.wait()?;
-            try_size(bytes.max(1).next_multiple_of(256))
+            self.wait()?;
+            let size = bytes.max(1).next_multiple_of(256);
+            // Emptying the cache may have made room in a slab.
+            let cut = lock(&self.blocks).reuse(size);
+            cut.map(|address| Block { gpu: self.as_static(), address, size })
+                .map_or_else(|| try_size(size, false), Ok)
         };
-        try_size(size).or_else(second_try).map_err(|failure| match failure.kind() {
+        try_size(size, true).or_else(second_try).map_err(|failure| match failure.kind() {
             ErrorKind::Memory => error!(
                 Memory,
                 "{} has no room for {bytes} bytes: raddle holds {} of its {memory}, and one array may have {largest_block}",
@@ -177,19 +187,31 @@ impl Gpu {
         })
     }
 
-    /// Returns every block that is not live to the driver.
+    /// Returns every block that is not live to the driver, and all dropped imports to their owners.
+    /// During a capture it does nothing.
     pub(crate) fn free_cached_blocks(&self) -> Result<()> {
+        self.driver()?;
+        if self.is_capturing() {
+            return Ok(());
+        }
+        if lock(&self.dropped_imports).has_any() {
+            self.wait()?;
+        }
         self.reclaim_pending(0, None)?;
         let evicted = lock(&self.blocks).trim(0);
         self.free_blocks(evicted);
         Ok(())
     }
 
-    /// Frees blocks that the cache has just evicted.
+    /// Frees allocations that the cache has just given up, after at most one wait.
     fn free_blocks(&self, addresses: Vec<usize>) {
+        let (Ok(driver), false) = (self.driver(), addresses.is_empty()) else { return };
+        if !self.profile.defers_frees {
+            // A wait fails only if the device has failed, and then it runs no more work.
+            let _ = driver.wait();
+        }
         for address in addresses {
-            let Ok(driver) = self.driver() else { return };
-            // SAFETY: no buffer uses the block, and the cache no longer lists it.
+            // SAFETY: no buffer or queued work uses the memory, and the cache no longer lists it.
             unsafe { driver.free(address) };
         }
     }

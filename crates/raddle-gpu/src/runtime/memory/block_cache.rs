@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
+use super::slabs::Slabs;
 use crate::drivers::Event;
 
 /// A block's address and size.
@@ -39,9 +40,15 @@ pub struct BlockCache {
     pub pending: VecDeque<PendingBlocks>,
     /// Whether the thread that frees expired blocks is running.
     pub has_expiry_thread: bool,
+    pub slabs: Slabs,
 }
 
 impl BlockCache {
+    /// Creates an empty cache, whose small blocks come from slabs of this size unless it is 0.
+    pub fn new(slab_bytes: usize) -> Self {
+        Self { slabs: Slabs::new(slab_bytes), ..Self::default() }
+    }
+
     pub fn held_bytes(&self) -> usize {
         self.held_bytes
     }
@@ -108,33 +115,40 @@ impl BlockCache {
         }
     }
 
-    /// Drops the record of a block that is about to be freed.
-    pub fn forget(&mut self, (address, size): BlockRange) {
+    /// Drops the record of a block. Returns the address of an allocation that this leaves unused,
+    /// which the caller must free.
+    pub fn forget(&mut self, (address, size): BlockRange) -> Option<usize> {
         self.is_exported.remove(&address);
         self.held_bytes -= size;
+        self.slabs.release(address, size)
     }
 
-    /// Makes the most recently freed block of this size live again, and returns its address.
+    /// Makes a block of this size live, and returns its address. It is the most recently freed one,
+    /// or else a part of a slab.
     pub fn reuse(&mut self, size: usize) -> Option<usize> {
-        let (&(_, serial), _) = self.free.range((size, 0)..=(size, u64::MAX)).next_back()?;
+        let Some((&(_, serial), _)) = self.free.range((size, 0)..=(size, u64::MAX)).next_back()
+        else {
+            return self.slabs.cut(size).inspect(|&address| self.add((address, size)));
+        };
         self.start_use(size);
         self.take(size, serial)
     }
 
-    /// Evicts the oldest free blocks until at most `limit` bytes are free. Returns their addresses,
-    /// which the caller must free.
+    /// Evicts the oldest free blocks until at most `limit` bytes are free. Returns the allocations
+    /// that the caller must free.
     pub fn trim(&mut self, limit: usize) -> Vec<usize> {
         self.evict_while(|free_bytes, _| free_bytes > limit)
     }
 
-    /// Evicts the blocks that became free before `cutoff`. Returns their addresses, which the
-    /// caller must free.
+    /// Evicts the blocks that became free before `cutoff`. Returns the allocations that the caller
+    /// must free.
     pub fn expire(&mut self, cutoff: Instant) -> Vec<usize> {
-        let expired = self.evict_while(|_, freed| freed < cutoff);
-        if !expired.is_empty() {
+        let free_before = self.free_bytes;
+        let unused = self.evict_while(|_, freed| freed < cutoff);
+        if self.free_bytes < free_before {
             self.peak_live_bytes = self.live_bytes;
         }
-        expired
+        unused
     }
 
     /// Evicts free blocks, oldest first, while `should_evict(free bytes, time freed)` holds.
@@ -144,8 +158,7 @@ impl BlockCache {
             && should_evict(self.free_bytes, freed)
             && let Some(address) = self.take(size, serial)
         {
-            self.forget((address, size));
-            addresses.push(address);
+            addresses.extend(self.forget((address, size)));
         }
         addresses
     }

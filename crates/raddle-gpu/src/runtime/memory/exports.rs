@@ -40,7 +40,11 @@ impl Gpu {
     /// Records that another library can reach a buffer, so that its block is not reused while that
     /// library may have work queued. Returns false if the memory was imported from another library.
     pub fn mark_exported(&self, buffer: &Buffer) -> Result<bool> {
-        self.ordered_driver()?;
+        if let Some(streams) = self.ordered_driver()?.streams() {
+            streams.resume()?;
+        }
+        // The owner of imported memory knows nothing of this consumer's work on raddle's stream.
+        self.wait_when_dropped(buffer);
         Ok(lock(&self.blocks).mark_exported(buffer.address()))
     }
 
@@ -65,17 +69,18 @@ impl Gpu {
     /// Makes raddle's queue wait for the work that is now on every queue. The host itself waits
     /// only if the driver has no events.
     fn delay_queue(&self) -> Result<()> {
-        match self.driver()?.record_all_queues()? {
-            Some(event) => event.delay_queue(),
-            None => self.wait_for_all_queues(),
+        match self.driver()?.streams() {
+            Some(streams) if streams.follow_all()? => Ok(()),
+            _ => self.wait_for_all_queues(),
         }
     }
 
     /// Returns the driver, after making raddle's queue wait for any consumer that released an
-    /// export. All work that may touch an exported array must start here.
+    /// export. All work that may touch an exported array must start here. Captured work is
+    /// exempt, because it does not run now.
     pub(crate) fn ordered_driver(&self) -> Result<&dyn Driver> {
         let (driver, released) = (self.driver()?, self.export_releases.released.load(Acquire));
-        if released > self.export_releases.awaited.load(Acquire) {
+        if released > self.export_releases.awaited.load(Acquire) && !self.is_capturing() {
             self.delay_queue()?;
             self.export_releases.awaited.fetch_max(released, Release);
         }

@@ -1,4 +1,4 @@
-//! Copies bytes between the host and the device.
+//! Copies bytes between the host and the device, and waits for the device.
 
 use raddle_core::{HostBytes, Result, View};
 
@@ -20,7 +20,14 @@ impl Gpu {
         let Some(from) = self.checked_start(from, bytes.len()) else { return Ok(()) };
         // SAFETY: `checked_start` asserted that the view is on this device and has exactly as many
         // contiguous bytes.
-        blocking(|| unsafe { self.ordered_driver()?.download(from, bytes) })
+        blocking(|| unsafe { self.ordered_driver()?.download(from, bytes) })?;
+        self.return_imports()
+    }
+
+    /// Waits for the queued work.
+    pub(crate) fn wait(&self) -> Result<()> {
+        blocking(|| self.ordered_driver()?.wait())?;
+        self.return_imports()
     }
 
     /// Waits for the queued work, and reads a view of `N` contiguous `int64`.

@@ -4,9 +4,10 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use raddle::{Array, Device, Loan, Order, ensure};
 
-use super::{CPU, DlTensor, IS_COPIED, Legacy, ManagedTensor, OUR_STREAM, READ_ONLY, Versioned};
+use super::{CPU, DlTensor, IS_COPIED, Legacy, ManagedTensor, READ_ONLY, Versioned};
 use super::{buffer_error, capsule, device_code, type_code};
 use crate::array::PyArray;
+use crate::interchange::streams::{LEGACY_STREAM, our_stream};
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::gil::compute;
 
@@ -98,8 +99,10 @@ pub fn export<'py>(
         _ => compute(py, owner.0.size(), || owner.0.to_device(device))?,
     };
     let is_cuda = matches!(device, Device::Cuda(_));
-    let loan = array.lend(is_cuda && stream.is_some_and(|stream| stream != OUR_STREAM))?;
-    if !is_cuda || !matches!(stream, None | Some(-1 | OUR_STREAM)) {
+    let stream = stream.unwrap_or(LEGACY_STREAM as isize);
+    let loan = array.lend(is_cuda && stream != LEGACY_STREAM as isize)?;
+    // With -1, the consumer asks for no synchronization.
+    if !is_cuda || stream != -1 && stream != our_stream(device) as isize {
         array.synchronize()?;
     }
     let flags =

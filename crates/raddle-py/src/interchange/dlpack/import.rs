@@ -6,13 +6,14 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use raddle::{Array, DType, Device, MAX_AXES, Tuple, ensure, error};
 
-use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, IS_COPIED, OUR_STREAM, READ_ONLY, VERSION};
+use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, IS_COPIED, READ_ONLY, VERSION};
 use super::{DlTensor, Legacy, ManagedTensor, Versioned, buffer_error, capsule, type_code};
+use crate::interchange::streams::{is_on_side_stream, library_of, our_stream};
 use crate::interchange::strides::c_order_strides;
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::invoke::Invoke;
 use crate::interpreter::keep_alive::KeepAlive;
-use crate::interpreter::object_cache::{imported, interned};
+use crate::interpreter::object_cache::interned;
 
 /// The object that produced a capsule.
 #[derive(Clone, Copy)]
@@ -142,7 +143,9 @@ pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
     let wants_copy =
         copying == Copying::AcrossDevices && !matches!(kind, CPU | CUDA_HOST | CUDA | CUDA_MANAGED);
     match kind {
-        CUDA | CUDA_MANAGED => options.set_item("stream", OUR_STREAM)?,
+        CUDA | CUDA_MANAGED => {
+            options.set_item("stream", our_stream(Device::Cuda(number as u32)))?
+        }
         _ if wants_copy => options.set_item("dl_device", (CPU, 0))?,
         _ => {}
     }
@@ -163,8 +166,14 @@ pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
         None => consume::<Legacy>(&offered, producer)?,
         array => array,
     };
-    Ok(array
-        .ok_or_else(|| error!(Type, "__dlpack__ gave {offered}, not an unused DLPack capsule"))?)
+    let array = array
+        .ok_or_else(|| error!(Type, "__dlpack__ gave {offered}, not an unused DLPack capsule"))?;
+    if let Device::Cuda(number) = array.device()
+        && is_on_side_stream(&object, number)?
+    {
+        array.wait_when_dropped()?;
+    }
+    Ok(array)
 }
 
 /// Runs `export`. If `object` is a PyTorch tensor, its GPU is made the current device meanwhile,
@@ -175,11 +184,7 @@ fn on_its_own_gpu<'py>(
     export: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = object.py();
-    let torch = imported!(py, "sys", "modules")?
-        .invoke_method(interned!(py, "get"), (interned!(py, "torch"),))?;
-    if torch.is_none() || !object.is_instance(&torch.getattr(interned!(py, "Tensor"))?)? {
-        return export();
-    }
+    let Some(torch) = library_of(object, "torch", "Tensor")? else { return export() };
     let guard =
         torch.getattr(interned!(py, "cuda"))?.invoke_method(interned!(py, "device"), (number,))?;
     guard.invoke_method(interned!(py, "__enter__"), ())?;

@@ -25,8 +25,6 @@ const CUDA: i32 = 2;
 const CUDA_HOST: i32 = 3;
 const OPENCL: i32 = 4;
 const CUDA_MANAGED: i32 = 13;
-/// DLPack's number for CUDA's legacy default stream, on which raddle queues all its work.
-const OUR_STREAM: isize = 1;
 
 #[repr(C)]
 struct DlTensor {

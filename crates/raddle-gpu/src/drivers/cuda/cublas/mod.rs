@@ -7,8 +7,9 @@ use std::sync::Mutex;
 
 use raddle_core::{DType, Item, Result};
 
-use super::api::{self as driver, Context, DEFAULT_STREAM, Handle, address};
+use super::api::{self as driver, Context, Handle, address};
 use super::device::DeviceInfo;
+use super::queue::Queue;
 use crate::drivers::{Blas, MatrixProducts, MatrixStack, Pointer};
 use crate::lock::lock;
 use api::{Api, Status};
@@ -19,7 +20,7 @@ const WORKSPACE_ALIGNMENT: usize = 256;
 /// One GPU's handle to cuBLAS. Like the context, it is never destroyed.
 pub struct Cublas {
     api: &'static Api,
-    context: Context,
+    queue: &'static Queue,
     /// A handle remembers its stream and workspace, so only one thread may use it at a time.
     handle: Mutex<Handle>,
     /// The size that NVIDIA recommends for the GPU's architecture.
@@ -67,12 +68,12 @@ fn types_for(dtype: DType) -> Option<(c_int, c_int)> {
 impl Cublas {
     /// Returns `None` if cuBLAS is not installed or cannot run on this GPU. Running out of memory is
     /// an error instead, so that the choice of kernel, and so the bits, never depend on free memory.
-    pub fn open(context: Context, device: &DeviceInfo) -> Result<Option<Self>> {
+    pub fn open(queue: &'static Queue, device: &DeviceInfo) -> Result<Option<Self>> {
         // The driver and the GPU both support the major version of the NVRTC that was chosen.
         let Some(api) = Api::find(device.nvrtc.version[0]) else { return Ok(None) };
         let mut handle = 0;
         // SAFETY: the call writes only the handle.
-        match status_in(context, || unsafe { (api.create)(&mut handle) })? {
+        match status_in(queue.context, || unsafe { (api.create)(&mut handle) })? {
             status @ (api::SUCCESS | api::ALLOC_FAILED) => api.check(status)?,
             _ => return Ok(None),
         }
@@ -83,11 +84,7 @@ impl Cublas {
             api.check((api.set_atomics_mode)(handle, api::ATOMICS_NOT_ALLOWED))?;
         }
         let workspace_bytes = if device.architecture >= 90 { 32 << 20 } else { 4 << 20 };
-        Ok(Some(Self { api, context, handle: Mutex::new(handle), workspace_bytes }))
-    }
-
-    fn run(&self, call: impl FnOnce(&Api) -> Status) -> Result<()> {
-        self.api.check(status_in(self.context, || call(self.api))?)
+        Ok(Some(Self { api, queue, handle: Mutex::new(handle), workspace_bytes }))
     }
 }
 
@@ -118,14 +115,16 @@ impl Blas for Cublas {
         // Setting the stream discards the workspace, so that comes first.
         let workspace = address(workspace).next_multiple_of(WORKSPACE_ALIGNMENT as u64);
         let handle = lock(&self.handle);
-        // SAFETY: the handle and the stream are live.
-        self.run(|api| unsafe { (api.set_stream)(*handle, DEFAULT_STREAM) })?;
-        // SAFETY: the caller's workspace has this many bytes after the aligned address.
-        self.run(|api| unsafe { (api.set_workspace)(*handle, workspace, self.workspace_bytes) })?;
+        let (api, algorithm) = (self.api, api::GEMM_DEFAULT);
+        // SAFETY: the handle and the stream are live, and the caller's workspace has this many bytes
+        // after the aligned address.
+        let prepare = |stream| unsafe {
+            api.check((api.set_stream)(*handle, stream))?;
+            api.check((api.set_workspace)(*handle, workspace, self.workspace_bytes))
+        };
         // SAFETY: the caller guarantees that the stacks lie inside live blocks. cuBLAS reads `alpha`
         // and `beta`, which have the type that it computes in, before it returns.
-        let status = status_in(self.context, || unsafe {
-            let (api, algorithm) = (self.api, api::GEMM_DEFAULT);
+        let multiply = || unsafe {
             match count {
                 1 => (api.multiply)(
                     *handle, a_op, b_op, m, n, k, alpha, a, data, a_lead, b, data, b_lead, beta, c,
@@ -136,7 +135,13 @@ impl Blas for Cublas {
                     b_step, beta, c, data, m, c_step, count, compute, algorithm,
                 ),
             }
+        };
+        let mut outcome = Ok(api::SUCCESS);
+        self.queue.submit(|_, stream| {
+            outcome = prepare(stream).map(|()| multiply());
+            driver::SUCCESS
         })?;
+        let status = outcome?;
         match status {
             api::NOT_SUPPORTED | api::ARCH_MISMATCH => Ok(false),
             _ => self.api.check(status).map(|()| true),
