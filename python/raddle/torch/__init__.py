@@ -4,8 +4,8 @@ The ``scatter``, ``*_coo`` and ``*_csr`` functions have torch_scatter's signatur
 
 A call starts in a module such as ``_scatter``, which describes its groups as tensors (``_groups``)
 and calls one of the registered ``_operators``. The operator's kernel passes the tensors' memory to
-raddle (``_memory``). ``_derivatives`` holds the autograd formulas, and ``_registration`` attaches
-kernels and formulas to PyTorch's dispatcher.
+raddle (``_memory``), on PyTorch's current stream (``_streams``). ``_derivatives`` holds the
+autograd formulas, and ``_registration`` attaches kernels and formulas to PyTorch's dispatcher.
 """
 
 import torch

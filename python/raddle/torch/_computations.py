@@ -25,6 +25,7 @@ from raddle._compiler.arrays.signature import Source
 from raddle.torch._groups import plan_of
 from raddle.torch._memory import as_array, copy_to_tensor
 from raddle.torch._registration import differentiate_lists_by, list_operator, without_derivative
+from raddle.torch._streams import check_can_wait
 
 _VARIANTS = weakref.WeakValueDictionary[str, DifferentiableVariant]()
 _KEYS = weakref.WeakKeyDictionary[DifferentiableVariant, str]()
@@ -70,6 +71,7 @@ def _torch_dtype(node: nodes.Node) -> torch.dtype:
 
 def _converted(computation: Computation, symbol: nodes.Node, x: Tensor, is_read: bool) -> Any:
     if isinstance(symbol, nodes.Number):
+        check_can_wait(computation.name, x.is_cuda)
         return x.item()
     if x.dtype != _torch_dtype(symbol):
         raise TypeError(f"{computation.name}: an operand is {x.dtype}, not {symbol.dtype}")
@@ -120,11 +122,8 @@ def run_computation(key: str, operands: list[Tensor]) -> list[Tensor]:
     triples = zip(computation.inputs, operands, computation.is_read, strict=True)
     arrays = [_converted(computation, *triple) for triple in triples]
     results, device = _empty_outputs(computation, operands), _device(computation, operands)
-    if device.type == "cpu":
-        execution.run(computation, arrays, "cpu", [*map(as_array, results)])
-        return results
-    with torch.cuda.device(device):
-        return [*map(copy_to_tensor, execution.run(computation, arrays, str(device)))]
+    execution.run(computation, arrays, str(device), [*map(as_array, results)])
+    return results
 
 
 def _argument_sources(variant: DifferentiableVariant) -> list[tuple[SourceKey, nodes.Node]]:

@@ -16,8 +16,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 import raddle as rd
 from raddle._raddle import _install_torch_hook
-from raddle.torch._memory import as_array, copy_to_tensor
+from raddle.torch._memory import as_array, copy_to_tensor, move_to_tensor
 from raddle.torch._registration import hidden_from_dynamo, operator, without_derivative
+from raddle.torch._streams import check_can_wait
 
 
 class Groups(NamedTuple):
@@ -74,10 +75,11 @@ def _groups_of(segments: rd.Segments, twin: rd.Segments, is_consecutive: bool) -
 
     def constant(array: rd.Array) -> Tensor:
         device = array.device if str(array.device).startswith("cuda") else "cpu"
-        return torch.from_dlpack(rd.array(array, device=device))
+        return move_to_tensor(rd.array(array, device=device))
 
     groups = _GROUPS_OF_SEGMENTS.get(segments)
     if groups is None:
+        check_can_wait("the first use of a Segments", on_cuda=True)
         # Autograd cannot save inference tensors, and a later call may need to save these.
         with torch.inference_mode(False):
             ids = None if is_consecutive else constant(segments.ids)
@@ -175,6 +177,7 @@ def line_ids(index: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
     A line is a 1-d slice along the first axis. ``groups`` and the second result are the number of
     groups in a line, encoded by ``count_as_shape``.
     """
+    check_can_wait("index", index.is_cuda)
     if groups is not None:
         count = len(groups)
     else:
@@ -195,6 +198,7 @@ def _fake_last_offset(indptr: Tensor) -> Tensor:
 @operator(_fake_last_offset)
 def last_offset(indptr: Tensor) -> Tensor:
     """Returns the greatest offset that ends a line of ``indptr``, encoded by ``count_as_shape``."""
+    check_can_wait("indptr", indptr.is_cuda)
     return indptr.new_empty((max(int(indptr[..., -1].max()), 0) if indptr.numel() else 0, 0))
 
 
@@ -211,6 +215,7 @@ def plan_lines(indptr: Tensor, rows: Tensor) -> Tensor:
     Each line (1-d slice along the last axis) of ``indptr`` divides ``len(rows)`` rows. Each line
     gets two extra groups, for the rows before its first offset and after its last.
     """
+    check_can_wait("indptr", indptr.is_cuda)
     lines, length = math.prod(indptr.shape[:-1]), len(rows)
     _check_range("indptr", indptr, length)
     indptr = indptr.long().reshape(lines, indptr.shape[-1])
@@ -252,6 +257,7 @@ def plan_bags(
 ) -> Tensor:
     """Checks the operands of ``embedding_bag``, and returns the offsets of the bags."""
     result = _fake_plan_bags(input, offsets, weights, include_last_offset)
+    check_can_wait("embedding_bag", input.is_cuda or result.is_cuda)
     if input.numel() and input.is_signed() and (least := int(input.min())) < 0:
         raise IndexError(f"embedding_bag: input holds {least}, but an id is at least 0")
     if offsets is None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import raddle as rd
 from raddle._raddle import _gradients_into, _reduce_backward
-from raddle.torch._memory import beside
+from raddle.torch._memory import beside, rows_in_bounds
 from raddle.torch._transposed import Uses
 from raddle.torch._weighted import reduce_into, row_dots
 
@@ -75,7 +75,7 @@ class LinearBackward:
             if self.weights is not None:
                 wide *= _column(self.weights, wide)
         else:
-            weights = None if self.weights is None else self.weights[uses.order]
+            weights = None if self.weights is None else rows_in_bounds(self.weights, uses.order)
             options = uses.groups_in(self.plan), weights, None, None
             reduce_into(wide, self.dy, uses.segments, "sum", options)
         if wide is not out:
@@ -86,9 +86,8 @@ class LinearBackward:
         dots = row_dots(self.values, self.indices, self.dy, ids, out.shape[1:])
         if self.totals is not None and self.weights is not None:
             # A larger weight also raises the divisor of its group's mean.
-            dots = (
-                dots - (rd.segment_reduce(dots * self.weights, self.plan, "sum") / self.totals)[ids]
-            )
+            means = rd.segment_reduce(dots * self.weights, self.plan, "sum") / self.totals
+            dots = dots - rows_in_bounds(means, ids)
         if self.kept is None:
             out[...] = dots.to_device(out.device)
         else:

@@ -1,7 +1,4 @@
-"""Converts between tensors and raddle's arrays inside the operators' kernels.
-
-The conversions use DLPack, which also synchronizes the two libraries' CUDA streams.
-"""
+"""Converts between tensors and raddle's arrays inside the operators' kernels."""
 
 from __future__ import annotations
 
@@ -13,19 +10,23 @@ from torch import Tensor
 from torch.utils.dlpack import DLDeviceType
 
 import raddle as rd
+from raddle._raddle import _is_on_stream
 from raddle.torch._workers import limit_spawned_worker
 
+_CPU = DLDeviceType.kDLCPU, 0
 
-class _HostTensor:
-    """Exports a CPU tensor in a third of the time that ``Tensor.__dlpack__`` takes."""
 
-    __slots__ = ("tensor",)
+class _ReadyTensor:
+    """Exports a tensor without synchronizing any streams, in a third of the time that
+    ``Tensor.__dlpack__`` takes."""
 
-    def __init__(self, tensor: Tensor) -> None:
-        self.tensor = tensor
+    __slots__ = ("device", "tensor")
+
+    def __init__(self, tensor: Tensor, device: tuple[int, int]) -> None:
+        self.tensor, self.device = tensor, device
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return DLDeviceType.kDLCPU, 0
+        return self.device
 
     def __dlpack__(self, **_: Any) -> Any:
         return torch._C._to_dlpack_versioned(self.tensor)
@@ -47,10 +48,10 @@ def as_array(tensor: Tensor | None) -> Any:
     if tensor.is_conj() or tensor.is_neg():
         tensor = tensor.resolve_conj().resolve_neg()
     if tensor.is_cpu:
-        return rd.from_dlpack(_HostTensor(tensor))
-    # PyTorch only exports from its current GPU.
-    with torch.cuda.device_of(tensor):
-        return rd.from_dlpack(tensor.detach())
+        return rd.from_dlpack(_ReadyTensor(tensor, _CPU))
+    if tensor.is_cuda and _is_on_stream(number := tensor.device.index):
+        return rd.from_dlpack(_ReadyTensor(tensor, (DLDeviceType.kDLCUDA, number)))
+    return rd.from_dlpack(tensor.detach())
 
 
 def beside(array: rd.Array, *others: rd.Array | None) -> list[Any]:
@@ -60,15 +61,12 @@ def beside(array: rd.Array, *others: rd.Array | None) -> list[Any]:
 
 def write_into(out: Tensor, write: Callable[..., Any], *args: Any) -> Any:
     """Fills the new tensor ``out`` by calling ``write(array, *args)``, and returns that result."""
-    if out.is_cpu:
-        return write(as_array(out), *args)
-    # raddle writes to a temporary array. PyTorch then copies that array on the caller's stream, so
-    # the caller's later work on that stream is ordered after the write.
-    array = rd.empty(tuple(out.shape), dtype_name(out.dtype), device=str(out.device))
-    returned = write(array, *args)
-    with torch.cuda.device_of(out):
-        out.copy_(torch.from_dlpack(array))
-    return returned
+    return write(as_array(out), *args)
+
+
+def rows_in_bounds(array: rd.Array, rows: rd.Array) -> rd.Array:
+    """Returns ``array[rows]`` for rows that raddle has computed, with no wait for a GPU's check."""
+    return array[rows] if array.device == "cpu" else rd.take(array, rows, 0, mode="clip")
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -78,5 +76,15 @@ def dtype_name(dtype: torch.dtype) -> str:
 def copy_to_tensor(array: rd.Array) -> Tensor:
     """Returns a contiguous copy in memory that PyTorch owns, and so can resize and track across
     streams."""
-    imported = torch.from_dlpack(rd.asarray(array, order="C"))
-    return imported.clone(memory_format=torch.contiguous_format)
+    if array.device == "cpu":
+        imported = torch.from_dlpack(rd.asarray(array, order="C"))
+        return imported.clone(memory_format=torch.contiguous_format)
+    dtype = getattr(torch, array.dtype.name)
+    out = torch.empty(array.shape, dtype=dtype, device=str(array.device))
+    as_array(out)[...] = array
+    return out
+
+
+def move_to_tensor(array: rd.Array) -> Tensor:
+    """Works like ``copy_to_tensor``, but shares the memory of a CPU array that nobody else has."""
+    return torch.from_dlpack(array) if array.device == "cpu" else copy_to_tensor(array)

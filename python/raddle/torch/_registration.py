@@ -19,12 +19,15 @@ from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.autograd.function import _SingleLevelFunction
 from torch.jit._builtins import _register_builtin
 
+from raddle.torch._streams import on_current_stream
+
 Operator = Any
 Function = Callable[..., Any]
 _F = TypeVar("_F", bound=Function)
 
 _LIBRARY = torch.library.Library("raddle", "DEF")
-# The kernels use the default stream and wait for it, which a CUDA graph cannot capture.
+# Whether a kernel waits for the GPU depends on its operands, and on the plans that are cached. So a
+# compiler must not put one in a CUDA graph unasked.
 _TAGS = (torch.Tag.cudagraph_unsafe, torch.Tag.pt2_compliant_tag)
 _KERNELS: dict[Operator, Function] = {}
 _ONLY_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -38,6 +41,16 @@ def hidden_from_dynamo(function: Function) -> Function:
     skip = eval_frame._FrameAction.SKIP
     eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
     return function
+
+
+def _implemented_by(kernel: Function) -> Operator:
+    """Registers ``kernel`` for the operator of its name, and returns that operator."""
+    name = kernel.__name__
+    _LIBRARY.impl(name, hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
+    _LIBRARY.impl(name, hidden_from_dynamo(on_current_stream(kernel)), "CUDA")
+    op = getattr(torch.ops.raddle, name).default
+    _KERNELS[op] = kernel
+    return op
 
 
 def operator(
@@ -57,9 +70,7 @@ def operator(
     def register(kernel: Function) -> Operator:
         name = kernel.__name__
         _LIBRARY.define(name + torch.library.infer_schema(kernel, mutates_args=()), tags=_TAGS)
-        _LIBRARY.impl(name, hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
-        op = getattr(torch.ops.raddle, name).default
-        _KERNELS[op] = kernel
+        op = _implemented_by(kernel)
         torch.library.register_fake(op, _refusing_mixed_devices(op, fake), lib=_LIBRARY)
         rule = functools.partial(_batched, op, columnwise, unless, vectors)
         torch.library.register_vmap(op, rule, lib=_LIBRARY)
@@ -246,9 +257,7 @@ def list_operator(fake: Function) -> Callable[[Function], Operator]:
     def register(kernel: Function) -> Operator:
         name = kernel.__name__
         _LIBRARY.define(f"{name}(str key, Tensor[] operands) -> Tensor[]", tags=_TAGS)
-        _LIBRARY.impl(name, hidden_from_dynamo(kernel), "CompositeExplicitAutograd")
-        op = getattr(torch.ops.raddle, name).default
-        _KERNELS[op] = kernel
+        op = _implemented_by(kernel)
         torch.library.register_fake(op, fake, lib=_LIBRARY)
         torch.library.register_vmap(op, functools.partial(_for_each_sample, op), lib=_LIBRARY)
         return op

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 import raddle as rd
-from raddle._raddle import _reduce_into
+from raddle._raddle import _reduce_into, _take_into
 from raddle.torch._groups import check_integers, count_as_shape, plan_of
 from raddle.torch._linear_backward import broadcast_into
 from raddle.torch._memory import as_array, copy_to_tensor, write_into
@@ -30,8 +30,8 @@ def _fake_gather_rows(values: Tensor, indices: Tensor) -> Tensor:
 @operator(_fake_gather_rows, columnwise=["values"])
 def gather_rows(values: Tensor, indices: Tensor) -> Tensor:
     """Returns ``values[indices]``, for a vector of indices."""
-    out, array = _fake_gather_rows(values, indices), as_array(values)
-    write_into(out, lambda target: rd.take(array, as_array(indices), 0, target))
+    out = _fake_gather_rows(values, indices)
+    write_into(out, _take_into, as_array(values), as_array(indices))
     return out
 
 

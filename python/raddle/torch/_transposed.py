@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 import raddle as rd
-from raddle.torch._memory import as_array
+from raddle.torch._memory import as_array, rows_in_bounds
 
 # Fewer indices than this are planned in about the time that a look-up takes.
 _FEWEST_CACHED = 4096
@@ -33,7 +33,7 @@ class Uses:
         known = self._groups
         if known is None or known[0]() is not plan:
             ids = plan.ids.to_device(self.order.device)
-            known = self._groups = weakref.ref(plan), ids[self.order]
+            known = self._groups = weakref.ref(plan), rows_in_bounds(ids, self.order)
         return known[1]
 
 
@@ -59,11 +59,11 @@ def uses_of_used_rows(indices: rd.Array, table_rows: int) -> tuple[rd.Array, Use
     """
     indices = without_negatives(indices, table_rows)
     order = rd.argsort(indices, stable=True)
-    ascending = indices[order]
+    ascending = rows_in_bounds(indices, order)
     is_boundary = rd.ones(len(indices) + 1, rd.bool, device=indices.device)
     is_boundary[1:-1] = ascending[1:] != ascending[:-1]
     offsets = rd.flatnonzero(is_boundary)
-    return ascending[offsets[:-1]], Uses(order, rd.Segments.from_offsets(offsets))
+    return rows_in_bounds(ascending, offsets[:-1]), Uses(order, rd.Segments.from_offsets(offsets))
 
 
 class _Entry(NamedTuple):

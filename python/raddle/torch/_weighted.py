@@ -15,7 +15,7 @@ import numpy as np
 
 import raddle as rd
 from raddle._raddle import _reduce_into
-from raddle.torch._memory import beside
+from raddle.torch._memory import beside, rows_in_bounds
 
 # A call with fewer products than this would not repay the time to compile or load its loop.
 _FEWEST_COMPILED = 1 << 20
@@ -92,6 +92,7 @@ def row_dots(
         dots = _compiled(_dot_of_heads)(indices, ids, table=table, per_group=per_group)
     else:
         rows = _by_head(values if indices is None else values[indices], heads)
-        dots = rd.real(rd.vecdot(rows.astype(per_group.dtype, copy=False), per_group[ids]))
+        rows = rows.astype(per_group.dtype, copy=False)
+        dots = rd.real(rd.vecdot(rows, rows_in_bounds(per_group, ids)))
     result: rd.Array = dots.reshape((len(ids), *heads))
     return result

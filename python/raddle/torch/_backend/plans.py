@@ -9,17 +9,15 @@ from torch import Tensor
 
 import raddle as rd
 from raddle.torch._groups import offsets_of
-from raddle.torch._memory import as_array
+from raddle.torch._memory import as_array, move_to_tensor
+from raddle.torch._streams import check_can_wait
 
 
 def _check_index(index: Tensor, least: int, length: int) -> None:
+    check_can_wait("index", index.is_cuda)
     for number in map(int, index.aminmax() if index.numel() else ()):
         if not least <= number < length:
             raise IndexError(f"index {number} is out of bounds for dimension 0 with size {length}")
-
-
-def _tensor(array: rd.Array) -> Tensor:
-    return torch.from_dlpack(array)
 
 
 class Plan:
@@ -43,7 +41,7 @@ class Plan:
     def order(self) -> Tensor:
         """The edges, by group and then in their own order."""
         with torch.inference_mode(False):
-            return _tensor(self._sorted.values)
+            return move_to_tensor(self._sorted.values)
 
     @functools.cached_property
     def offsets(self) -> Tensor:
@@ -56,7 +54,7 @@ class Plan:
                 f"a tensor has {len(rows)} rows, but there are {len(self.index)} edges"
             )
         with torch.inference_mode(False):
-            return _tensor(rd.take(as_array(rows), self._sorted.values, axis=0))
+            return move_to_tensor(rd.take(as_array(rows), self._sorted.values, axis=0))
 
     @property
     def nbytes(self) -> int:
