@@ -8,7 +8,7 @@
 // between global and shared memory. A group takes `runs_per_group` runs, and a panel of their columns.
 
 // A chain reads this many entries at once, also in a general kernel, to hide their latency.
-#define CHAIN_BATCH 8
+#define CHAIN_BATCH (NUMBER == COMPLEX128 ? 4 : 8)
 
 // In the order of `Runs` in scan.rs.
 enum { BLOCKS_OF_AXIS, BLOCKS_OF_SEGMENTS, CARRIES_OF_SEGMENTS };

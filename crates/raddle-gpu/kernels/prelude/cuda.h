@@ -33,6 +33,8 @@ DEVICE void local_barrier() { __syncthreads(); }
 #ifdef GROUP
 
 #define ENTRY(name) KERNEL void __launch_bounds__(GROUP) name(PARAMETERS)
+// Makes ptxas fit `items` work-items on a processor. Left to itself, it may spill to fit more.
+#define ENTRY_FITTING(name, items) KERNEL void __launch_bounds__(GROUP, (items) / GROUP) name(PARAMETERS)
 #define OUT_OF_LINE static __device__ __noinline__
 #define HAS_WARPS 1
 

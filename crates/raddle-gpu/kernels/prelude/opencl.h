@@ -45,6 +45,7 @@ DEVICE void local_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_F
 #define HAS_WARPS 0
 #define OUT_OF_LINE static __attribute__((noinline))
 #define ENTRY(name) KERNEL __attribute__((reqd_work_group_size(GROUP, 1, 1))) void name(PARAMETERS)
+#define ENTRY_FITTING(name, items) ENTRY(name)
 
 typedef ulong2 Word;
 #define word_of(low, high) ((ulong2)((u64)(low), (u64)(high)))

@@ -5,6 +5,8 @@
 // changes the boundaries meanwhile. The host checks that adjacent spans agree.
 //
 // `results` gets a copy of the `report_len` numbers of `report`, and then the summaries.
+//
+// Low occupancy: a launch has at most GROUP groups, which is about two for each processor.
 
 // In the order of `Source` in check_offsets.rs.
 enum { LENGTHS, OFFSETS, OFFSETS_IN_PLACE };

@@ -5,7 +5,8 @@
 // Work-items that read wide rows side by side already have coalesced accesses, so they go straight
 // to global memory, and one window holds every row. Narrow rows are STAGED. The group lays the rows
 // of its tasks end to end, where each has a place, and copies a window of `window_rows` places to
-// shared memory with coalesced loads. Results return the same way.
+// shared memory with coalesced loads. Results return the same way. In those copies, a work-item
+// has COPY_BATCH loads in flight.
 
 #if STAGED
 
@@ -79,29 +80,29 @@ DEVICE int rows_in_window(const Windows* w) { return (int)index_min(w->window_ro
 
 DEVICE void copy_values(const Windows* w, const RowSource* rows, bool* failed) {
     const int width = (int)w->width.len;
-    for (int first = (int)local_id(0); first < rows_in_window(w) * width; first += BATCH * GROUP) {
-        Index sources[BATCH];
-        u64 indices[BATCH];
-        Word values[BATCH];
-        EACH(k, BATCH) sources[k] = row_at(w, (int)quotient(first + k * GROUP, w->width));
-        EACH(k, BATCH) indices[k] = has_indices(rows) && sources[k] >= 0 ? load_index(rows->gather, sources[k] * rows->index_stride) : 0;
-        EACH(k, BATCH) if (sources[k] >= 0) {
+    for (int first = (int)local_id(0); first < rows_in_window(w) * width; first += COPY_BATCH * GROUP) {
+        Index sources[COPY_BATCH];
+        u64 indices[COPY_BATCH];
+        Word values[COPY_BATCH];
+        EACH(k, COPY_BATCH) sources[k] = row_at(w, (int)quotient(first + k * GROUP, w->width));
+        EACH(k, COPY_BATCH) indices[k] = has_indices(rows) && sources[k] >= 0 ? load_index(rows->gather, sources[k] * rows->index_stride) : 0;
+        EACH(k, COPY_BATCH) if (sources[k] >= 0) {
             const int nth = first + k * GROUP;
             values[k] = load_values(rows, sources[k], indices[k], nth - quotient(nth, w->width) * width, failed);
         }
-        EACH(k, BATCH) if (sources[k] >= 0) w->tile->numbers[PADDED(first + k * GROUP)] = number_from(rows->values.dtype, values[k]);
+        EACH(k, COPY_BATCH) if (sources[k] >= 0) w->tile->numbers[PADDED(first + k * GROUP)] = number_from(rows->values.dtype, values[k]);
     }
 }
 
 DEVICE LOCAL Number* weight_at(const Windows* w, int nth) { return &w->tile->numbers[PADDED(w->window_rows * (int)w->width.len + nth)]; }
 
 DEVICE void copy_weights(const Windows* w, const RowSource* rows) {
-    for (int first = (int)local_id(0); first < rows_in_window(w); first += BATCH * GROUP) {
-        Index sources[BATCH];
-        Number weights[BATCH];
-        EACH(k, BATCH) sources[k] = row_at(w, first + k * GROUP);
-        EACH(k, BATCH) if (sources[k] >= 0) weights[k] = ((GLOBAL const Number*)rows->weights.at)[sources[k]];
-        EACH(k, BATCH) if (sources[k] >= 0) *weight_at(w, first + k * GROUP) = weights[k];
+    for (int first = (int)local_id(0); first < rows_in_window(w); first += COPY_BATCH * GROUP) {
+        Index sources[COPY_BATCH];
+        Number weights[COPY_BATCH];
+        EACH(k, COPY_BATCH) sources[k] = row_at(w, first + k * GROUP);
+        EACH(k, COPY_BATCH) if (sources[k] >= 0) weights[k] = ((GLOBAL const Number*)rows->weights.at)[sources[k]];
+        EACH(k, COPY_BATCH) if (sources[k] >= 0) *weight_at(w, first + k * GROUP) = weights[k];
     }
 }
 
@@ -141,11 +142,11 @@ DEVICE void put_row(const Windows* w, const RowTarget* target, Assignment own, I
 DEVICE void store_window(const Windows* w, const RowTarget* target, bool has_results) {
     const int width = (int)w->width.len, size = has_results ? rows_in_window(w) * width : 0;
     local_barrier();
-    for (int first = (int)local_id(0); first < size; first += BATCH * GROUP) {
-        Index targets[BATCH];
-        EACH(k, BATCH) targets[k] = row_at(w, (int)quotient(first + k * GROUP, w->width));
-        EACH(k, BATCH) if (targets[k] >= 0) targets[k] = list_get_or_nth(target->rows, targets[k]);
-        EACH(k, BATCH) if (targets[k] >= 0) {
+    for (int first = (int)local_id(0); first < size; first += COPY_BATCH * GROUP) {
+        Index targets[COPY_BATCH];
+        EACH(k, COPY_BATCH) targets[k] = row_at(w, (int)quotient(first + k * GROUP, w->width));
+        EACH(k, COPY_BATCH) if (targets[k] >= 0) targets[k] = list_get_or_nth(target->rows, targets[k]);
+        EACH(k, COPY_BATCH) if (targets[k] >= 0) {
             const int nth = first + k * GROUP;
             const Number result = w->tile->numbers[PADDED(nth)];
             store_row(target->matrix, targets[k] * width + (nth - quotient(nth, w->width) * width), &result);

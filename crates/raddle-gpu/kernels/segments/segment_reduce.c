@@ -27,7 +27,13 @@ DEVICE Number combine_halves(int fold, Number* accumulators, int count) {
     return accumulators[0];
 }
 
-ENTRY(segment_reduce) {
+// Low occupancy: staged 64-bit numbers need over 64 registers for 8 accumulators and a batch.
+#if STAGED
+ENTRY_FITTING(segment_reduce, INDEX_IS_32_BIT ? RESIDENT_ITEMS : GROUP)
+#else
+ENTRY(segment_reduce)
+#endif
+{
     SHARED Tile tile;
     const Args a = ARGUMENTS;
     Assignment own = own_assignment(&a.schedule);

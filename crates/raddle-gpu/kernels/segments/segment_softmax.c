@@ -3,6 +3,8 @@
 // A short segment takes three passes, for the maximum, the sum and the result, and only the first
 // should miss the cache. For a long segment, earlier launches have computed the maximum and the
 // sum, which each piece gets as its operands `a` and `b`.
+//
+// Low occupancy: the float64 exponential needs many registers, and limits the speed anyway.
 
 enum { FIND_MAXIMA, FIND_SUMS, FIND_RESULTS };
 

@@ -190,7 +190,7 @@ impl Pass<'_> {
         launch
             .operation(Some(self.fold.op()), dtype)
             .define("TILE_ITEMS", gpu.tile_items(dtype))
-            .batch(8)
+            .batch(gpu.tile_items(dtype).min(8))
             .dtype("dtype", Some(dtype))
             .specialize("runs", runs)
             .specialize("finds_totals", output == Output::Totals)

@@ -14,7 +14,7 @@ pub fn segment_map(
     output_rows: Option<&View>,
     out: &View,
 ) -> Result<()> {
-    launch_tasks(gpu, &KERNEL, rows, (Tasks::All, Team::Any), out, |launch| {
-        launch.batch(4).row_target(out, output_rows);
+    launch_tasks(gpu, &KERNEL, rows, (Tasks::All, Team::Any), out, |launch, batch| {
+        launch.batch(batch).row_target(out, output_rows);
     })
 }

@@ -35,6 +35,17 @@ pub fn segment_reduce(gpu: &Gpu, job: &SegmentReduce<'_>, out: &View) -> Result<
     )
 }
 
+/// The work-items that fit on one CUDA processor, if the staged kernel is not to spill registers.
+fn resident_items(gpu: &Gpu, rows: &SegmentRows<'_>) -> usize {
+    let is_plain = rows.term == Term::Value && rows.indices.is_none();
+    match rows.accumulator {
+        _ if !gpu.specializes(elements(rows)) => gpu.group_size,
+        DType::Float32 => 1024,
+        _ if is_plain => 768,
+        _ => 512,
+    }
+}
+
 /// The parts of a reduction that stay the same through all its levels of pieces.
 pub struct FoldOutput<'a> {
     pub fold: Fold,
@@ -62,18 +73,26 @@ impl FoldOutput<'_> {
             View::allocate(gpu.as_static(), &[long.pieces.rows(), width], accumulator)
         };
         let partials = segments.long().map(matrix).transpose()?;
-        launch_tasks(gpu, &KERNEL, rows, (tasks, Team::Exactly(team)), self.out, |launch| {
-            launch
-                .specialize("team", team)
-                .typed("out", self.out)
-                .define("ACCUMULATORS", accumulators / team)
-                .batch(8);
-            launch
-                .specialize("fold", self.fold as usize)
-                .item("empty", self.empty)
-                .pointer("partials", partials.as_ref());
-            launch.list("output_rows", output_rows).list("mean_offsets", self.mean_offsets);
-        })?;
+        launch_tasks(
+            gpu,
+            &KERNEL,
+            rows,
+            (tasks, Team::Exactly(team)),
+            self.out,
+            |launch, batch| {
+                launch
+                    .define("RESIDENT_ITEMS", resident_items(gpu, rows))
+                    .specialize("team", team)
+                    .typed("out", self.out)
+                    .define("ACCUMULATORS", accumulators / team)
+                    .batch(batch.max(accumulators / team));
+                launch
+                    .specialize("fold", self.fold as usize)
+                    .item("empty", self.empty)
+                    .pointer("partials", partials.as_ref());
+                launch.list("output_rows", output_rows).list("mean_offsets", self.mean_offsets);
+            },
+        )?;
 
         let (Some(long), Some(partials)) = (segments.long(), partials) else { return Ok(()) };
         let mut ids = long.ids.clone();

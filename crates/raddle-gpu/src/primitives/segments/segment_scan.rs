@@ -29,10 +29,17 @@ pub fn segment_scan(
     let (values, out) = (&matrix(values)?, &matrix(out)?);
     if segments.long().is_none_or(|long| long.ids.size() < segments.count()) {
         let rows = SegmentRows::of_values(values, segments, out.dtype());
-        launch_tasks(gpu, &KERNEL, &rows, (Tasks::OnlyShort, Team::Exactly(1)), out, |launch| {
-            launch.expression(fold.op()).batch(8).specialize("reverse", reverse);
-            launch.row_target(out, None);
-        })?;
+        launch_tasks(
+            gpu,
+            &KERNEL,
+            &rows,
+            (Tasks::OnlyShort, Team::Exactly(1)),
+            out,
+            |launch, batch| {
+                launch.expression(fold.op()).batch(batch).specialize("reverse", reverse);
+                launch.row_target(out, None);
+            },
+        )?;
     }
     scan_long_segments(gpu, fold, values, segments, reverse, out)
 }

@@ -30,7 +30,7 @@ pub fn segment_softmax(
     let exp = SegmentRows { term: Term::Exp, per_segment: [maxima.as_ref(), None], ..*rows };
     let sums = rows.segments.long().map(|_| reduce_long(Fold::Sum, &exp)).transpose()?;
     let rows = SegmentRows { per_segment: [maxima.as_ref(), sums.as_ref()], ..*rows };
-    launch_tasks(gpu, &KERNEL, &rows, (Tasks::All, Team::Exactly(1)), out, |launch| {
-        launch.batch(4).row_target(out, output_rows);
+    launch_tasks(gpu, &KERNEL, &rows, (Tasks::All, Team::Exactly(1)), out, |launch, batch| {
+        launch.batch(batch).row_target(out, output_rows);
     })
 }

@@ -63,14 +63,15 @@ pub fn elements(rows: &SegmentRows<'_>) -> usize {
     rows.segments.rows().max(rows.segments.count()).saturating_mul(rows.width)
 }
 
-/// Launches a kernel that uses `tasks.h`. `add_arguments` adds the kernel's other arguments.
+/// Launches a kernel that uses `tasks.h`. `add_arguments` adds the kernel's other arguments, and
+/// sets its batch, given the number of rows that suits the loads.
 pub fn launch_tasks(
     gpu: &Gpu,
     source: &'static KernelSource,
     rows: &SegmentRows<'_>,
     (selection, team): (Tasks, Team),
     out: &View,
-    add_arguments: impl FnOnce(&mut LaunchBuilder<'_>),
+    add_arguments: impl FnOnce(&mut LaunchBuilder<'_>, usize),
 ) -> Result<()> {
     let SegmentRows { segments, width, accumulator, values, .. } = *rows;
     let (long, indices) = (segments.long(), rows.indices.filter(|_| values.is_some()));
@@ -130,8 +131,16 @@ pub fn launch_tasks(
     let flag = unchecked_indices.map(|_| BadIndexFlag::new(gpu)).transpose()?;
 
     let is_float = accumulator.is_inexact();
+    // About 32 to 64 bytes in flight for each work-item saturate memory. More would cost registers,
+    // and so occupancy.
+    let is_light = accumulator.size() == 4 && indices.is_none() && rows.weights.is_none();
+    let copy_batch = match gpu.specializes(elements(rows)) {
+        true if is_light => 8,
+        true => 4,
+        false => 1,
+    };
     let mut launch = gpu.kernel(source, elements(rows));
-    add_arguments(&mut launch);
+    add_arguments(&mut launch, if !is_staged && lanes * largest <= 4 { 8 } else { 4 });
     launch
         .computes_in(accumulator)
         .terms(Term::ALL.iter().copied().filter(|term| term.takes_integers() || is_float))
@@ -139,6 +148,7 @@ pub fn launch_tasks(
         .items(1)
         .define("STAGED", is_staged.into())
         .define("TILE_ITEMS", tile_items)
+        .define("COPY_BATCH", copy_batch)
         .sums_in("u32")
         .specialize("window_rows", window_rows)
         .pointer("bad_index_flag", flag.as_ref().map(|flag| &flag.0))
