@@ -75,8 +75,8 @@ def scatters():
     rd.add.at(x, ids, y)
     np.add.at(a, ids, b)
     assert_equal(x, a)
-    ids = rng.integers(0, 300, 4200)
-    for dtype, name in [("f4", "add"), ("i4", "maximum"), ("u8", "add")]:
+    ids = np.where(rng.random(4400) < 0.5, 7, rng.integers(0, 300, 4400))
+    for dtype, name in [("f4", "add"), ("i4", "maximum"), ("u8", "add"), ("i2", "minimum")]:
         (a, x), (b, y) = pair(300, dtype), pair(ids.shape, dtype)
         getattr(rd, name).at(x, ids, y)
         getattr(np, name).at(a, ids, b)
@@ -129,6 +129,16 @@ def segments():
     assert_equal(rd.Segments.from_lengths(lengths).offsets[1:], np.cumsum(lengths))
 
 
+def sorts():
+    for shape, dtype in [((70, 40), "i2"), ((1, 2400), "f8"), ((2, 4400), "f4")]:
+        a, x = pair(shape, dtype)
+        assert_equal(x.argsort(), a.argsort(stable=True))
+        assert_equal(rd.sort(x), np.sort(a))
+    # The radix sort scans its counts only from 17 tiles on.
+    a, x = pair(65_600, "u1")
+    assert_equal(rd.sort(x), np.sort(a))
+
+
 def axes():
     (a, x), (b, y) = pair((70, 40), "i2"), pair((9, 70), "i2")
     for axis in (None, 0, 1):
@@ -138,7 +148,6 @@ def axes():
         assert_equal(x.cumsum(axis), a.cumsum(axis))
     assert_equal(rd.ones(4200, "f4").cumsum(), np.arange(1, 4201, dtype="f4"))
     assert_equal(rd.tile(x.ravel(), 3).argmin(), a.argmin())
-    assert_equal(x.argsort(), a.argsort(stable=True))
     assert_equal(rd.isin(x[0], y), np.isin(a[0], b))
     assert_equal(y.astype("f8") @ x, b.astype("f8") @ a)
     # cuBLAS cannot take reversed rows, so this product uses raddle's kernel on every device.
@@ -148,6 +157,6 @@ def axes():
 
 
 if __name__ == "__main__":
-    for check in (elementwise, transposes, masks, gathers, scatters, segments, axes):
+    for check in (elementwise, transposes, masks, gathers, scatters, segments, sorts, axes):
         check()
     print(json.dumps(_built_kernels()))

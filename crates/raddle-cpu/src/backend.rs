@@ -134,8 +134,9 @@ impl Backend for Cpu {
         segments::plan(boundaries)
     }
 
-    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)> {
-        partition::group_by_id(ids, count)
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<Option<(SegmentPlan, Option<View>)>> {
+        let (lengths, order) = partition::group_by_id(ids, count)?;
+        Ok(self.plan_segments(Boundaries::Lengths(&lengths))?.ok().map(|plan| (plan, order)))
     }
 
     fn segment_map(

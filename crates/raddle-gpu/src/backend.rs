@@ -64,7 +64,7 @@ impl Backend for Gpu {
     }
 
     fn sort(&self, job: &Sort<'_>) -> Result<View> {
-        axes::sort_rows(self, job)
+        sort::sort_rows(self, job)
     }
 
     fn search_sorted(
@@ -126,7 +126,11 @@ impl Backend for Gpu {
         segments::plan_segments(self, boundaries)
     }
 
-    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)> {
+    fn checks_ids(&self) -> bool {
+        true
+    }
+
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<Option<(SegmentPlan, Option<View>)>> {
         segments::group_by_id(self, ids, count)
     }
 

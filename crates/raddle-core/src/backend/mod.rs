@@ -139,10 +139,16 @@ pub trait Backend: Send + Sync {
     /// negative, decreasing, or takes the total past `i64::MAX`.
     fn plan_segments(&self, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>>;
 
-    /// Groups rows by their ids, which are contiguous `int32` or `int64` below `count`. Returns the
-    /// number of rows with each id, and the row numbers stably sorted by id, or `None` if the ids
-    /// are already sorted. Both results are `int64`.
-    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)>;
+    /// Whether [`group_by_id`](Self::group_by_id) finds ids that are out of range. If not, its
+    /// caller must check them first.
+    fn checks_ids(&self) -> bool {
+        false
+    }
+
+    /// Groups rows by their ids, which are contiguous `int32` or `int64`. Returns the plan of the
+    /// `count` groups and, unless the ids are already sorted, the row numbers stably sorted by id,
+    /// as `int64`. Returns `None` if it finds an id outside `0..count`.
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<Option<(SegmentPlan, Option<View>)>>;
 
     /// The device's fused segment primitives, if it has them.
     fn fused_segments(&self) -> Option<&dyn FusedSegments> {

@@ -4,20 +4,21 @@
 
 ARGS
 
-DEVICE u64 sorted_key(TypedPointer sorted, Index stride, Index nth) {
-    sorted.at += nth * stride;
-    return key_at(sorted, 0, false);
+DEVICE Key key_at(KeyMap map, GLOBAL const char* at, int dtype) {
+    return key_of(map, (Key)load_word(at, size_of(dtype)).x);
 }
 
 ENTRY(search_sorted) {
     const Args a = ARGUMENTS;
     const Index query = element_index(0);
     if (query >= a.size) return;
-    const u64 wanted = key_at(a.queries, query, false);
+    const int dtype = a.key_order.dtype;
+    const KeyMap map = key_map(a.key_order);
+    const Key wanted = key_at(map, a.queries + query * size_of(dtype), dtype);
     Index low = 0, len = a.len;
     while (len > 0) {
         const Index step = len / 2;
-        const u64 key = sorted_key(a.sorted, a.stride, low + step);
+        const Key key = key_at(map, a.sorted + (low + step) * a.stride, dtype);
         const bool is_before = a.after_equal ? key <= wanted : key < wanted;
         low += is_before ? step + 1 : 0;
         len = is_before ? len - step - 1 : step;
@@ -26,7 +27,6 @@ ENTRY(search_sorted) {
         ((GLOBAL i64*)a.out.at)[query] = low;
         return;
     }
-    // Only a NaN has the same key in both directions, and it equals nothing.
-    const bool is_nan = wanted == key_at(a.queries, query, true);
-    a.out.at[query] = low < a.len && !is_nan && sorted_key(a.sorted, a.stride, low) == wanted;
+    const bool is_nan = map.merges_equal && wanted == map.all;
+    a.out.at[query] = low < a.len && !is_nan && key_at(map, a.sorted + low * a.stride, dtype) == wanted;
 }

@@ -49,6 +49,13 @@ impl Segments {
             let ids = if ids.dtype() == DType::Bool { &*ids.as_integers()? } else { ids };
             let given = integer_vector(ids, "ids")?;
             let ids = &*contiguous_ids(&given)?;
+            // The slower path below finds the cause of a failure, and words the error.
+            if let Some(groups) = count
+                && ids.backend().checks_ids()
+                && let Ok(segments) = Self::from_contiguous_ids(ids, groups)
+            {
+                return Ok(segments);
+            }
             let needed = match ids.size() {
                 0 => 0,
                 _ => ids.max_if_not_negative()?.map_or(i128::MAX, |greatest| greatest + 1),
@@ -58,8 +65,7 @@ impl Segments {
                 let ids = given.astype(DType::Int64, Order::C)?;
                 let is_bad =
                     bitwise_or(&less(&ids, 0)?, &greater_equal(&ids, Scalar::Int(limit))?)?;
-                let position = (is_bad.first_nonzero()?)
-                    .ok_or_else(|| error!(Value, "another thread has changed the ids"))?;
+                let position = is_bad.first_nonzero()?.ok_or_else(changed_ids)?;
                 let id = given.integer_at(position)?;
                 let fields = ErrorFields { index: Some(id), size: count, ..ErrorFields::default() };
                 return Err(error!(
@@ -69,7 +75,7 @@ impl Segments {
                 .with_fields(fields));
             }
             let groups = count.unwrap_or(needed as usize);
-            Self::from_checked_ids(ids, groups).map_err(|error: Error| match error.kind() {
+            Self::from_contiguous_ids(ids, groups).map_err(|error: Error| match error.kind() {
                 // An allocation whose byte size overflows fails with a `Value` error, not `Memory`.
                 ErrorKind::Memory | ErrorKind::Value if groups > ids.size() => {
                     too_many_groups(groups, needed - 1)
@@ -80,11 +86,11 @@ impl Segments {
         run().during("Segments.from_ids")
     }
 
-    /// `ids` must come from [`contiguous_ids`], and be below `groups`.
-    pub(super) fn from_checked_ids(ids: &Array, groups: usize) -> Result<Self> {
-        let (lengths, order) = ids.backend().group_by_id(&ids.view, groups)?;
-        let plan = Self::from_lengths(&Array::owning(lengths))?.plan;
-        Ok(Self::new(plan, order.map(Array::owning)))
+    /// `ids` must come from [`contiguous_ids`], and be below `groups` unless the backend checks that.
+    pub(super) fn from_contiguous_ids(ids: &Array, groups: usize) -> Result<Self> {
+        let (plan, order) =
+            ids.backend().group_by_id(&ids.view, groups)?.ok_or_else(changed_ids)?;
+        Ok(Self::new(Arc::new(plan), order.map(Array::owning)))
     }
 }
 
@@ -110,6 +116,10 @@ pub(super) fn integer_vector<'a>(array: &'a Array, name: &str) -> Result<Cow<'a,
     }
     ensure!(dtype.is_integer(), Type, "{name} must be integers, not {dtype}");
     array.as_dtype(dtype)
+}
+
+fn changed_ids() -> Error {
+    error!(Value, "another thread has changed the ids")
 }
 
 fn too_many_groups(groups: usize, largest_id: i128) -> Error {

@@ -50,7 +50,7 @@ impl UnsortedIds {
 
     /// Sorts the rows by group.
     pub fn to_segments(&self) -> Result<Segments> {
-        Segments::from_checked_ids(&self.ids, self.groups).during("Segments.from_ids")
+        Segments::from_contiguous_ids(&self.ids, self.groups).during("Segments.from_ids")
     }
 
     /// Reduces each group of `values`, where an empty group gives `empty`. Returns `None` unless

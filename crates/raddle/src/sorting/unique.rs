@@ -2,12 +2,11 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use raddle_core::{DType, During, MapOp, Result};
+use raddle_core::{DType, During, Layout, MapOp, MaskPlan, Result};
 
 use crate::array::{Array, Blank, Order};
 use crate::elementwise::{map_into, subtract};
 use crate::key;
-use crate::manipulation::concat;
 
 /// The distinct elements of an array, in ascending order. Each result is computed on demand, and
 /// the results share one sort.
@@ -19,6 +18,8 @@ pub struct Unique {
     order: OnceCell<Array>,
     /// The sorted elements, and a mask of those that differ from their predecessor.
     sorted_and_starts: OnceCell<(Array, Array)>,
+    /// The plan of that mask. The results share it, because planning makes a GPU wait.
+    starts_plan: OnceCell<MaskPlan>,
     /// The distinct elements, if `inverse` has found them and `values` has not yet returned them.
     values: RefCell<Option<Array>>,
 }
@@ -32,6 +33,7 @@ impl Array {
             nans_are_equal,
             order: OnceCell::new(),
             sorted_and_starts: OnceCell::new(),
+            starts_plan: OnceCell::new(),
             values: RefCell::new(None),
         }
     }
@@ -40,16 +42,13 @@ impl Array {
 impl Unique {
     /// Returns the distinct elements.
     pub fn values(&self) -> Result<Array> {
-        let select =
-            || self.sorted_and_starts().and_then(|(sorted, is_first)| sorted.get(key![is_first]));
+        let select = || self.at_starts(&self.sorted_and_starts()?.0);
         self.values.take().map_or_else(select, Ok).during("unique")
     }
 
     /// Returns the index of each distinct element's first occurrence in the flattened array.
     pub fn first_positions(&self) -> Result<Array> {
-        self.order()
-            .and_then(|order| order.get(key![&self.sorted_and_starts()?.1]))
-            .during("unique")
+        self.order().and_then(|order| self.at_starts(order)).during("unique")
     }
 
     /// Returns, for each element of the array, its index in [`values`](Self::values).
@@ -74,11 +73,32 @@ impl Unique {
     /// Returns the number of occurrences of each distinct element.
     pub fn counts(&self) -> Result<Array> {
         let run = || {
-            let starts = self.sorted_and_starts()?.1.flatnonzero()?;
-            let end = Blank::like(&starts, Order::C).shape(&[1]).full(self.array.size() as u64)?;
-            concat(&[&starts, &end], Some(0))?.diff(1, 0)
+            // The bounds are the start of each run of equal elements, and the end of the last run.
+            let plan = self.starts_plan()?;
+            let bounds = Blank::like(&self.array, Order::C).shape(&[plan.count() + 1]);
+            let bounds = bounds.dtype(DType::Int64).uninitialized()?;
+            bounds.set(key![-1..], plan.size() as u64)?;
+            let starts = bounds.view.with_layout(Layout::c_order(&[1, plan.count()], 8))?;
+            bounds.backend().nonzero(plan, &[plan.size()], &starts)?;
+            bounds.diff(1, 0)
         };
         run().during("unique")
+    }
+
+    /// Selects from a vector in sorted order the entry for the first of each run of equal elements.
+    fn at_starts(&self, vector: &Array) -> Result<Array> {
+        let plan = self.starts_plan()?;
+        let out = Blank::like(vector, Order::C).shape(&[plan.count()]).uninitialized()?;
+        if out.size() > 0 {
+            vector.backend().compress(plan, 1, &vector.view, &out.view)?;
+        }
+        Ok(out)
+    }
+
+    fn starts_plan(&self) -> Result<&MaskPlan> {
+        get_or_try_init(&self.starts_plan, || {
+            self.array.backend().plan_mask(&self.sorted_and_starts()?.1.view)
+        })
     }
 
     fn order(&self) -> Result<&Array> {

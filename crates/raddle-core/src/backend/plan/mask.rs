@@ -1,5 +1,7 @@
 //! The plan for reading or writing the elements that a boolean mask selects.
 
+use std::fmt;
+
 use crate::Buffer;
 
 /// A private copy of a mask, with its count of set elements. Because it is a copy, later changes to
@@ -8,6 +10,12 @@ pub struct MaskPlan {
     size: usize,
     count: usize,
     data: Buffer,
+}
+
+impl fmt::Debug for MaskPlan {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "MaskPlan({} of {} set)", self.count, self.size)
+    }
 }
 
 impl MaskPlan {

@@ -1,13 +1,11 @@
-//! Operations along whole axes: reductions, running totals, sorts of rows and matrix products.
+//! Operations along whole axes: reductions, running totals and matrix products.
 
 mod library_matmul;
 mod matmul;
 mod reduce;
 mod scan;
-mod sort_rows;
 
 pub use library_matmul::library_matmul;
 pub use matmul::matmul;
 pub use reduce::reduce;
 pub use scan::{scan, scan_long_segments};
-pub use sort_rows::sort_rows;

@@ -160,12 +160,3 @@ impl<'a> MapLaunch<'a> {
             .run(layout.size())
     }
 }
-
-/// Returns `view` itself if it has `dtype`, and otherwise a converted copy.
-pub fn cast(gpu: &Gpu, view: &View, dtype: DType) -> Result<View> {
-    if view.dtype() == dtype {
-        return Ok(view.clone());
-    }
-    let converted = View::allocate(view.backend(), view.shape(), dtype)?;
-    copy(gpu, Input::View(view), &converted).map(|()| converted)
-}

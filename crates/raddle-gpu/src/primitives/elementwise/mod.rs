@@ -6,4 +6,4 @@ mod map;
 mod transpose;
 
 pub use arange::arange;
-pub use map::{cast, copy, fill_where, map};
+pub use map::{copy, fill_where, map};

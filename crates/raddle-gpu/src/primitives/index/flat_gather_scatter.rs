@@ -1,26 +1,21 @@
 //! Gathers and scatters through flat indices that are already checked, in no particular order.
 
-use raddle_core::{IndexPlan, Kind, Result, View};
+use raddle_core::{IndexPlan, Result, View};
 
 use super::layouts::{axes_with_position, in_words, indexed_axes};
 use crate::runtime::Gpu;
-use crate::runtime::launch::{JointLayout, KernelSource, kernel_source};
+use crate::runtime::launch::{KernelSource, kernel_source};
 
 static KERNEL: KernelSource = kernel_source!("index" / "flat_gather_scatter");
 
-/// In the order of the enum in `flat_gather_scatter.c`. The last five are atomic updates.
+/// In the order of the enum in `flat_gather_scatter.c`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Gather,
     Assign,
-    Add,
-    Subtract,
-    Multiply,
-    Minimum,
-    Maximum,
 }
 
-/// Moves or combines elements between the plan's base and `dense`. If `last_writes` is given, a
+/// Moves elements between the plan's base and `dense`. If `last_writes` is given, a
 /// write is stored only if it is the last one to its target.
 pub fn flat_gather_scatter(
     gpu: &Gpu,
@@ -30,22 +25,11 @@ pub fn flat_gather_scatter(
     last_writes: Option<&View>,
     dense: &View,
 ) -> Result<()> {
-    let (base, axes) = (plan.base(), axes_with_position(plan, dense));
-    let is_copy = matches!(action, Action::Gather | Action::Assign);
-    let (layout, bytes) = match is_copy {
-        true => in_words(plan, dense, axes),
-        false => (JointLayout::new(axes), base.dtype().size()),
-    };
+    let (layout, bytes) = in_words(plan, dense, axes_with_position(plan, dense));
     gpu.kernel(&KERNEL, plan.shape().iter().product())
         .specialize("action", action as usize)
         .specialize("bytes", bytes)
-        .specialize(
-            "is_signed_dtype",
-            matches!(action, Action::Minimum | Action::Maximum)
-                && base.dtype().kind() == Kind::Signed,
-        )
-        .specialize("is_float_dtype", !is_copy && base.dtype().kind() == Kind::Float)
-        .pointer("base", base)
+        .pointer("base", plan.base())
         .pointer("dense", dense)
         .list("flat_indices", flat_indices)
         .list("last_writes", last_writes)

@@ -4,8 +4,8 @@
 //! indices and combines them into *flat indices*: positions in the C order of the indexed axes.
 //! `scatter.rs` chooses among the ways to write through those.
 
+mod atomic_scatter;
 mod check_indices;
-mod find_last_writes;
 mod flat_gather_scatter;
 mod gather;
 mod layouts;

@@ -1,20 +1,15 @@
 //! Chooses how to write through index arrays, so that the result is as if the elements were written
 //! one after another, unless the caller allows any order.
 
-use raddle_core::{Combine, DType, Device, IndexPlan, Kind, MapOp, Result, View};
+use raddle_core::{Combine, DType, IndexPlan, Result, View};
 
+use super::atomic_scatter::{AtomicScatter, find_last_writes};
 use super::check_indices::flatten_indices;
-use super::find_last_writes::find_last_writes;
 use super::flat_gather_scatter::{Action, flat_gather_scatter};
 use super::layouts::{axes_with_position, index_part, indexed_axes};
 use super::ordered_scatter::ordered_scatter;
-use crate::primitives::elementwise::cast;
 use crate::primitives::lists::list_dtype;
 use crate::runtime::Gpu;
-
-/// A work-item repeats its compare-and-swap whenever another gets there first, so sorting is faster
-/// with more updates than this for each target.
-const MAX_SWAPS_PER_TARGET: usize = 256;
 
 pub fn scatter(
     gpu: &Gpu,
@@ -26,13 +21,8 @@ pub fn scatter(
     let flat_indices = flatten_indices(gpu, plan)?;
     let (count, targets) = (flat_indices.size(), indexed_axes(plan).size());
     if let Some(combine) = combine {
-        let dtype = plan.base().dtype();
-        let is_contended = count > MAX_SWAPS_PER_TARGET.saturating_mul(targets);
-        return match atomic_action(gpu, combine, [dtype, values.dtype()], is_contended) {
-            Some(action) => {
-                let values = cast(gpu, values, dtype)?;
-                flat_gather_scatter(gpu, action, plan, &flat_indices, None, &values)
-            }
+        return match AtomicScatter::new(gpu, plan, &flat_indices, values, combine) {
+            Some(atomic) => atomic.run(gpu),
             None => ordered_scatter(gpu, plan, &flat_indices, values, Some(combine.op)),
         };
     }
@@ -50,30 +40,4 @@ pub fn scatter(
     }
     let last_writes = find_last_writes(gpu, &flat_indices, targets)?;
     flat_gather_scatter(gpu, Action::Assign, plan, &flat_indices, Some(&last_writes), values)
-}
-
-/// Returns the atomic form of an update, if there is one and it may be used. Extremes and integer
-/// sums qualify even for an ordered scatter, because their result does not depend on the order.
-fn atomic_action(
-    gpu: &Gpu,
-    Combine { op, is_ordered }: Combine,
-    [target, values]: [DType; 2],
-    is_contended: bool,
-) -> Option<Action> {
-    let has_atomics = target.size() == 4 || target.size() == 8 && gpu.profile.has_atomics_64;
-    let is_float = (target == DType::Float32
-        || target == DType::Float64 && gpu.profile.has_float64)
-        && values.kind() == Kind::Float;
-    let is_integer = target.is_integer() && values == target;
-    let adds_floats_natively = matches!(gpu.device, Device::Cuda(_));
-    let can_add = is_integer || !is_ordered && (adds_floats_natively || !is_contended);
-    let action = match op {
-        MapOp::Add if can_add => Action::Add,
-        MapOp::Subtract if can_add => Action::Subtract,
-        MapOp::Multiply if !is_ordered && !is_contended => Action::Multiply,
-        MapOp::Minimum => Action::Minimum,
-        MapOp::Maximum => Action::Maximum,
-        _ => return None,
-    };
-    (has_atomics && (is_integer || is_float)).then_some(action)
 }

@@ -2,6 +2,7 @@
 //! work-items, and each `segment_` file is one method of `Backend`.
 
 mod check_offsets;
+mod group_by_id;
 mod list_long_segments;
 mod plan;
 mod segment_map;
@@ -10,7 +11,8 @@ mod segment_scan;
 mod segment_softmax;
 mod tasks;
 
-pub use plan::{group_by_id, plan_segments};
+pub use group_by_id::group_by_id;
+pub use plan::plan_segments;
 pub use segment_map::segment_map;
 pub use segment_reduce::segment_reduce;
 pub use segment_scan::segment_scan;

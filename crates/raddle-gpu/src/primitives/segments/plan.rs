@@ -1,13 +1,12 @@
-//! Turns lengths, offsets or ids into checked segments.
+//! Turns lengths or offsets into checked segments.
 
 use raddle_core::{Boundaries, DType, Input, MapOp, Result, SegmentPlan, View};
 
 use super::check_offsets::{CheckedOffsets, Source, check_offsets};
 use super::list_long_segments::list_long_segments;
-use crate::primitives::elementwise::{cast, map};
+use crate::primitives::elementwise::map;
 use crate::primitives::lists::slice;
 use crate::primitives::mask;
-use crate::primitives::sort::{key_offsets, radix_sort};
 use crate::runtime::Gpu;
 
 pub fn plan_segments(gpu: &Gpu, boundaries: Boundaries<'_>) -> Result<Result<SegmentPlan, usize>> {
@@ -41,18 +40,6 @@ pub unsafe fn plan_checked(gpu: &Gpu, checked: CheckedOffsets) -> Result<Segment
     // SAFETY: the offsets rise from 0 to `last`, the caller guarantees that they will not change,
     // and `long` lists the long segments.
     Ok(unsafe { SegmentPlan::new(checked.offsets, checked.last as usize, checked.has_empty, long) })
-}
-
-pub fn group_by_id(gpu: &Gpu, ids: &View, count: usize) -> Result<(View, Option<View>)> {
-    let ids = &cast(gpu, ids, DType::Int64)?;
-    let is_sorted =
-        ids.size() == 0 || !check_offsets(gpu, Source::OffsetsInPlace, ids, None)?.decreases;
-    let sorted = (!is_sorted)
-        .then(|| radix_sort(gpu, ids, None, count as u64 - 1, DType::Int64))
-        .transpose()?;
-    let offsets =
-        key_offsets(gpu, sorted.as_ref().map_or(ids, |sorted| &sorted.keys), count, DType::Int64)?;
-    Ok((map_adjacent(gpu, MapOp::Subtract, &offsets)?, sorted.map(|sorted| sorted.order)))
 }
 
 /// Applies `op` to the end and the start of each segment.

@@ -1,11 +1,13 @@
-//! The radix sort and the searches that go with it, on flat lists.
+//! Stable sorts of rows, and the searches that go with them. `row_sort.rs` chooses between a merge
+//! sort in shared memory and a radix sort.
 
 mod key_offsets;
+mod keys;
+mod merge_sort;
 mod radix_sort;
+mod row_sort;
 mod search_sorted;
-mod sort_keys;
 
 pub use key_offsets::key_offsets;
-pub use radix_sort::radix_sort;
+pub use row_sort::{RowSort, sort_rows};
 pub use search_sorted::{is_in, search_sorted};
-pub use sort_keys::sort_keys;

@@ -17,11 +17,14 @@ pub fn search_sorted(
     out: &View,
 ) -> Result<()> {
     assert!(sorted.ndim() == 1 && queries.is_c_contiguous() && out.is_c_contiguous());
+    assert!(sorted.dtype() == queries.dtype());
     assert!(out.size() == queries.size() && matches!(out.dtype(), DType::Int64 | DType::Bool));
     gpu.kernel(&KERNEL, out.size())
         .items(1)
-        .typed("sorted", sorted)
-        .typed("queries", queries)
+        .define("KEY_BYTES", sorted.dtype().size().max(4))
+        .key_order("key_order", sorted.dtype(), false, true)
+        .pointer("sorted", sorted)
+        .pointer("queries", queries)
         .typed("out", out)
         .specialize("after_equal", after_equal)
         .number("stride", sorted.strides()[0])

@@ -1,0 +1,66 @@
+//! Describes a sort of the rows of a matrix, and chooses its method.
+
+use raddle_core::{Result, Sort, View};
+
+use super::merge_sort::{keys_per_item, merge_sort};
+use super::radix_sort::radix_sort;
+use crate::runtime::Gpu;
+
+/// A stable sort of each row. All views are contiguous, and the outputs are as large as `values`.
+pub struct RowSort<'a> {
+    pub values: &'a View,
+    /// The number of elements in a row.
+    pub len: usize,
+    pub descending: bool,
+    /// If given, the values are known to differ only in this many low bits.
+    pub bits: Option<usize>,
+    /// If given, a list whose first number has either all or none of its low 32 bits set, once the
+    /// queued work has run. With none, the sort may leave its outputs unchanged.
+    pub needed_passes: Option<&'a View>,
+    /// Gets the sorted elements. Floats cannot have both this and `order`.
+    pub sorted: Option<&'a View>,
+    /// Gets the position in its row that each sorted element came from, in 4 or 8 bytes.
+    pub order: Option<&'a View>,
+}
+
+impl<'a> RowSort<'a> {
+    /// Describes the sort of one list of indices that are less than `bound`.
+    pub fn of_indices(indices: &'a View, bound: usize, sorted: &'a View, order: &'a View) -> Self {
+        Self {
+            values: indices,
+            len: indices.size(),
+            descending: false,
+            bits: Some(bound.saturating_sub(1).max(1).ilog2() as usize + 1),
+            needed_passes: None,
+            sorted: Some(sorted),
+            order: Some(order),
+        }
+    }
+
+    /// Queues the sort, and does not wait.
+    pub fn run(&self, gpu: &Gpu) -> Result<()> {
+        let (size, dtype) = (self.values.size(), self.values.dtype());
+        let mut views = [Some(self.values), self.sorted, self.order].into_iter().flatten();
+        assert!(views.all(|view| view.is_c_contiguous() && view.size() == size));
+        assert!(self.sorted.is_none_or(|sorted| sorted.dtype() == dtype));
+        match keys_per_item(gpu, self) {
+            _ if size == 0 => Ok(()),
+            Some(keys) => merge_sort(gpu, self, keys),
+            None => radix_sort(gpu, self),
+        }
+    }
+}
+
+pub fn sort_rows(gpu: &Gpu, job: &Sort<'_>) -> Result<View> {
+    let out = View::allocate(gpu.as_static(), job.values.shape(), job.result_dtype())?;
+    let sort = RowSort {
+        values: job.values,
+        len: job.matrix_shape().1,
+        descending: job.descending,
+        bits: None,
+        needed_passes: None,
+        sorted: (!job.gives_positions).then_some(&out),
+        order: job.gives_positions.then_some(&out),
+    };
+    sort.run(gpu).map(|()| out)
+}
