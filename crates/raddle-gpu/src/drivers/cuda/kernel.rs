@@ -40,8 +40,8 @@ impl CudaKernel {
         let KernelBinary { symbol, parameters, code } = KernelBinary::parse(binary)?;
         // The code follows a line of text, so it is copied to get an aligned address.
         let (symbol, cubin) = (c_string(symbol)?, code.to_vec());
-        // SAFETY: the caller guarantees that the cubin is undamaged.
         let module = context.query(|api, module| {
+            // SAFETY: the caller guarantees that the cubin is undamaged.
             api.beside_captures(|| unsafe { (api.load_module)(module, cubin.as_ptr()) })
         })?;
         let mut kernel = Self {
@@ -54,8 +54,8 @@ impl CudaKernel {
             most_shared_bytes,
             is_in_graph: AtomicBool::new(false),
         };
-        // SAFETY: the module has just been loaded.
         kernel.function = context.query(|api, function| {
+            // SAFETY: the module has just been loaded.
             api.beside_captures(|| unsafe {
                 (api.find_function)(function, module, symbol.as_ptr())
             })
