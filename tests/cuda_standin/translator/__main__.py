@@ -28,7 +28,9 @@ def main(ptx_path, library_path, optimization):
         source = translate(parse(ptx))
     except UnsupportedError as error:
         sys.exit(f"CUDA stand-in: cannot translate {ptx_path}: {error}")
-    source_file = os.memfd_create("module.c")
+    # conda-forge's Python has no `os.memfd_create`.
+    source_file = os.open(f"{library_path}.c", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+    os.unlink(f"{library_path}.c")
     os.write(source_file, source.encode())
     os.lseek(source_file, 0, os.SEEK_SET)
     os.dup2(source_file, sys.stdin.fileno())
