@@ -26,7 +26,8 @@ test-long: build $(VENV)/.test
 # The CUDA stand-in runs blocks and threads backwards, which exposes a missing barrier. These
 # files reach the kernels that use barriers, shared memory or atomics.
 COOPERATIVE := axes compat/test_hsa.py compiler/test_launches.py gpu/test_kernels.py \
-	gpu/test_raw_kernel.py index/test_indexing.py segments/test_construction.py
+	gpu/test_raw_kernel.py index/test_indexing.py per_segment/test_gpu_teams.py \
+	segments/test_construction.py
 test-reversed: build $(VENV)/.test
 	CUDA_STANDIN_REVERSED=1 $(BIN)/pytest -n auto --maxprocesses 8 -m "not slow" \
 		-k "cuda:0 and not _compile" $(COOPERATIVE:%=tests/%) $(ARGS)

@@ -42,7 +42,7 @@ def test_the_heap_grows(gpu, rng, lengths):
 
 
 def test_fewer_work_items_share_a_large_heap(gpu, monkeypatch):
-    monkeypatch.setattr("raddle._compiler.arrays.gpu_launch._LARGE_HEAP", 1 << 16)
+    monkeypatch.setattr("raddle._compiler.arrays.gpu.launch._LARGE_HEAP", 1 << 16)
     counts = np.arange(1000, 1500)
     assert np.array_equal(
         host(last_of_range(rd.asarray(counts, device=gpu))), counts * (counts - 1) // 2

@@ -39,6 +39,11 @@ impl GeneratedKernel {
         })
     }
 
+    /// The size of a work-group, unless a launch asks for another.
+    pub fn default_group_size(&self) -> usize {
+        self.kernel.gpu.group_size.min(self.kernel.largest_group())
+    }
+
     fn for_group(&self, size: usize) -> Result<&RawKernel> {
         let (gpu, mut kernel) = (self.kernel.gpu, &self.kernel);
         if size > kernel.largest_group() && size <= gpu.profile.largest_group {
@@ -74,7 +79,7 @@ impl GeneratedKernel {
     ) -> Result<Option<[i64; 3]>> {
         let gpu = self.kernel.gpu;
         gpu.driver()?;
-        let size = group_size.unwrap_or(gpu.group_size.min(self.kernel.largest_group()));
+        let size = group_size.unwrap_or(self.default_group_size());
         let (kernel, groups) = (self.for_group(size)?, count.div_ceil(size));
         ensure!(
             groups <= i32::MAX as usize,

@@ -141,6 +141,24 @@ impl PySegments {
         Ok(PyArray(compute(py, segments.len(), || segments.offsets())?))
     }
 
+    #[getter]
+    fn _row_count(&self, py: Python<'_>) -> Result<usize> {
+        Ok(self.sizes(py)?[1])
+    }
+
+    /// The groups of more than `longest` rows, the segments of their pieces, and each piece's
+    /// segment. It is `None` if no group is that long.
+    fn _pieces(
+        &self,
+        py: Python<'_>,
+        longest: u32,
+        piece_rows: u32,
+    ) -> Result<Option<(PyArray, Self, PyArray)>> {
+        let segments = self.planned(py)?;
+        let pieces = compute(py, segments.len(), || segments.pieces(longest, piece_rows))?;
+        Ok(pieces.map(|own| (PyArray(own.long_groups), own.segments.into(), PyArray(own.owners))))
+    }
+
     fn __len__(&self, py: Python<'_>) -> Result<usize> {
         Ok(self.sizes(py)?[0])
     }

@@ -18,3 +18,4 @@ pub use raddle_gpu::{Grid, c_functions};
 pub use self::cache::cached_cpu_code;
 pub use self::generated::Program;
 pub use self::per_segment::{SegmentArgument, SegmentProgram};
+pub use crate::segments::Pieces;

@@ -8,6 +8,10 @@ use smallvec::SmallVec;
 use crate::array::Array;
 use crate::segments::Segments;
 
+/// The most work-items in a work-group, for which the generated C declares its shared memory. It is
+/// small because a work-group keeps its place on the device until its longest group is done.
+const LARGEST_WORK_GROUP: usize = 128;
+
 /// An argument of a [`SegmentProgram`].
 #[derive(Clone, Copy)]
 pub enum SegmentArgument<'a> {
@@ -100,7 +104,8 @@ impl SegmentProgram {
             }
             // SAFETY: the caller guarantees that the arguments match the code.
             Code::Gpu(kernel) => unsafe {
-                kernel.launch(count, None, &views, &numbers, false).map(|_| None)
+                let group_size = kernel.default_group_size().min(LARGEST_WORK_GROUP);
+                kernel.launch(count, Some(group_size), &views, &numbers, false).map(|_| None)
             },
         }
     }

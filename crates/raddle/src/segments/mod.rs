@@ -12,6 +12,7 @@ mod extremes;
 mod mask;
 mod operands;
 mod per_row;
+mod pieces;
 mod reduce;
 mod reduction;
 mod row_gradients;
@@ -24,6 +25,8 @@ use std::sync::{Arc, Mutex};
 use raddle_core::{Backend, DType, Device, During, Result, SegmentPlan, View};
 
 pub use self::backward::{Backward, Gradients};
+pub use self::pieces::Pieces;
+use self::pieces::PiecesCache;
 pub use self::reduce::Grouped;
 pub use self::reduction::Reduction;
 pub use self::unsorted::UnsortedIds;
@@ -39,13 +42,14 @@ pub struct Segments {
     order: Option<Array>,
     /// A cache of `plan` and `order` for each device that these segments have been used on.
     copies: Arc<Mutex<Vec<PlanAndOrder>>>,
+    pieces: Arc<PiecesCache>,
 }
 
 type PlanAndOrder = (Arc<SegmentPlan>, Option<Array>);
 
 impl Segments {
     fn new(plan: Arc<SegmentPlan>, order: Option<Array>) -> Self {
-        Self { plan, order, copies: Arc::default() }
+        Self { plan, order, copies: Arc::default(), pieces: Arc::default() }
     }
 
     /// Whether the rows are sorted by group, so that each group is one range of rows.
@@ -117,7 +121,10 @@ impl Segments {
     /// Returns consecutive groups with the same lengths, which describe the rows once they are
     /// sorted.
     pub(crate) fn consecutive(&self) -> Self {
-        if self.is_consecutive() { self.clone() } else { Self::new(self.plan.clone(), None) }
+        if self.is_consecutive() {
+            return self.clone();
+        }
+        Self { pieces: self.pieces.clone(), ..Self::new(self.plan.clone(), None) }
     }
 
     /// Returns the same groups on `backend`. The copy for each device is cached.
@@ -130,7 +137,7 @@ impl Segments {
         let copies = || self.copies.try_lock().ok();
         let known = copies().and_then(|all| all.iter().find(|(plan, _)| is_there(plan)).cloned());
         if let Some((plan, order)) = known {
-            return Ok(Self { plan, order, copies: self.copies.clone() });
+            return Ok(Self { plan, order, ..self.clone() });
         }
         let plan = Self::from_offsets(&*self.plan_offsets().on_backend(backend)?)?.plan;
         let order = self
@@ -145,7 +152,7 @@ impl Segments {
             }
             all.push((plan.clone(), order.clone()));
         }
-        Ok(Self { plan, order, copies: self.copies.clone() })
+        Ok(Self { plan, order, ..self.clone() })
     }
 
     /// Returns `rows` sorted by group. The result is a copy, unless the rows are already sorted.

@@ -11,6 +11,9 @@ from raddle._compiler.arrays.ir.nodes import Dim, Node, Shape
 from raddle._compiler.arrays.ir.printer import operation_name
 from raddle._compiler.arrays.lowering.regions import Lowered
 
+# The operations that a user did not write.
+_UNLISTED = "view", "clamp_index"
+
 
 class _Lengths:
     """Names the variable lengths n, m, k, and so on."""
@@ -49,9 +52,10 @@ def explain(lowered: Lowered) -> Iterator[str]:
             yield f"    line {line}: {linecache.getline(file, line).strip()}"
         members = plan.expression(x for own in nest for x in own.operands) & plan.inlined
         names = (operation_name(x) for x in sorted(members, key=plan.paths.__getitem__))
-        if fused := [name for name in dict.fromkeys(names) if name != "view"]:
+        if fused := [name for name in dict.fromkeys(names) if name not in _UNLISTED]:
             yield f"    fuses {', '.join(fused)}"
-        for array in (own for own in nest if own.shape and not isinstance(own, nodes.Update)):
+        unstored = (nodes.Update, nodes.CheckIndex) if lowered.loops.team else nodes.Update
+        for array in (own for own in nest if own.shape and not isinstance(own, unstored)):
             stored.append(array)
             kind = f"{array.dtype}{lengths.shape(array.shape)}"
             yield f"    stores {kind}, {lengths.size(array)} bytes"

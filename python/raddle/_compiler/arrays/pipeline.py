@@ -20,8 +20,15 @@ from raddle._compiler.arrays.passes.partial_sorts import narrow_sorts
 from raddle._compiler.arrays.passes.shared_work import Prologue, split_shared_work
 from raddle._compiler.cpu import loop_emitter as cpu_emitter
 from raddle._compiler.gpu import loop_emitter as gpu_emitter
+from raddle._compiler.gpu.narrowing import narrow_variables
+from raddle._compiler.gpu.scratch_sharing import share_slabs
 from raddle._compiler.passes import expansion, simplification
 from raddle._raddle import _has_float64
+
+_CHUNKED_NOTE = (
+    "// Low occupancy: the loop over a chunk's groups keeps its invariants in registers, and a"
+    " limit would spill them.\n"
+)
 
 PASSES: list[Callable[[Program], None]] = [
     remove_dead_code,
@@ -52,23 +59,51 @@ def _verify(*programs: Program) -> None:
             verifier.verify(program)
 
 
-def generate(
-    program: Program, device: str, level: str, position: ir.Position
-) -> tuple[Lowered, str]:
-    """Returns an optimized program's loops, and their LLVM or C source."""
-    # A Python thread's stack may have only 32 KiB, and a GPU's private memory is scarcer still.
+def generate_for_cpu(program: Program, level: str, position: ir.Position) -> tuple[Lowered, str]:
+    """Returns an optimized program's loops, and their LLVM source."""
+    # A Python thread's stack may have only 32 KiB.
     target = Target(True, True, 2048, 8192, has_byte_masks=level == "avx512")
-    if device != "cpu":
-        target = Target(False, _has_float64(device), 256, 1024)
+    lowered = lower(program, target, position)
+    _finish(lowered.loops.kernel)
+    return lowered, cpu_emitter.emit_module(lowered.loops, level)
+
+
+def generate_for_gpu(
+    program: Program, device: str, team: int, longest: int | None, position: ir.Position
+) -> tuple[Lowered, str]:
+    """Returns an optimized program's loops, and their C source.
+
+    No group may be longer than ``longest``, if that is given. If the team would have to exchange
+    values on a device without warps, it gets one work-item.
+    """
+    _verify(program)
+    # A lone work-item keeps small arrays in registers, and a team keeps them in shared memory.
+    shared = team * gpu_emitter.SHARED_BYTES_PER_WORK_ITEM
+    stack = (256, 1024) if team == 1 else (shared // 3, shared // 2)
+    has_shuffles = has_warps(device)
+    target = Target(team > 1, _has_float64(device), *stack, team=team, has_shuffles=has_shuffles)
     lowered = lower(program, target, position)
     kernel = lowered.loops.kernel
-    expansion.expand_operations(kernel)
-    simplification.remove_unused_operations(kernel)
-    if device == "cpu":
-        return lowered, cpu_emitter.emit_module(lowered.loops, level)
+    share_slabs(lowered.loops)
+    narrow = narrow_variables(lowered.loops, longest)
+    if has_shuffles:
+        gpu_emitter.use_extreme_instructions(kernel)
+    elif gpu_emitter.needs_warps(lowered.loops):
+        return generate_for_gpu(program, device, 1, longest, position)
+    _finish(kernel)
     dtypes = {x.dtype for x in ir.operands_of(kernel.top.body)}
     if ir.DType.FLOAT64 in dtypes and not target.has_float64:
         raise TypeError(
             f"per_segment: the code needs float64, which {device} lacks; pass float32 arguments"
         )
-    return lowered, gpu_emitter.emit_source(lowered.loops)
+    source = gpu_emitter.emit_source(lowered.loops, narrow, has_shuffles)
+    return lowered, _CHUNKED_NOTE + source if program.chunks else source
+
+
+def has_warps(device: str) -> bool:
+    return device.startswith("cuda")
+
+
+def _finish(kernel: ir.Kernel) -> None:
+    expansion.expand_operations(kernel)
+    simplification.remove_unused_operations(kernel)

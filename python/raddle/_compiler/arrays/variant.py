@@ -11,13 +11,19 @@ import numpy as np
 from raddle._api.creation import empty
 from raddle._compiler import ir
 from raddle._compiler.arrays import pipeline
-from raddle._compiler.arrays.executable import Executable
+from raddle._compiler.arrays.executable import compile_program
 from raddle._compiler.arrays.frontend.tracing import Traced, trace_function
 from raddle._compiler.arrays.frontend.values import to_numpy
 from raddle._compiler.arrays.ir.nodes import Dim
 from raddle._compiler.arrays.signature import Argument, Kind, Source
-from raddle._raddle import Batch, Segments, _operand, asarray
+from raddle._raddle import Array, Batch, Segments, _operand, asarray
 from raddle._ragged import Ragged
+
+
+def _is_immutable(x: object) -> bool:
+    while isinstance(x, np.ndarray):
+        x = x.base
+    return type(x) is bytes
 
 
 class _Pass:
@@ -29,11 +35,13 @@ class _Pass:
         positions = {f"{source.value}{nth}": at for at, (source, nth) in enumerate(traced.sources)}
         self._owners = {x.shape[0]: positions[x.name] for x in program.parameters if x.shape}
         self._prologues = [
-            (Executable(own.program, device, level, position), own.result, own.group_count)
+            (compile_program(own.program, device, level, position), own.result, own.group_count)
             for own in pipeline.optimize(program)
         ]
-        self._main = Executable(program, device, level, position)
+        self._main = compile_program(program, device, level, position)
         self._captured = [(x, x.shape, x.dtype) for x in traced.captured]
+        # The device's copy of each captured array that cannot change, such as a built-in table.
+        self._immutable: dict[int, Array] = {}
 
     @property
     def sources(self) -> list[str]:
@@ -67,13 +75,20 @@ class _Pass:
             elif source is Source.SHARED_OFFSETS:
                 arguments.append(values[nth].segments)
             elif source is Source.CAPTURED:
-                array = _operand(self.traced.captured[nth], self._device)
-                arguments.append(asarray(array, device=self._device, order="C"))
+                arguments.append(self._captured_operand(nth))
             else:
                 arguments.append(made[key])
         if self._prologues and count:
             self._run_prologues(arguments)
         self._main.run(count, arguments)
+
+    def _captured_operand(self, nth: int) -> Array:
+        if (array := self._immutable.get(nth)) is None:
+            given = self.traced.captured[nth]
+            array = asarray(_operand(given, self._device), device=self._device, order="C")
+            if _is_immutable(given):
+                self._immutable[nth] = array
+        return array
 
     def _run_prologues(self, arguments: list[Any]) -> None:
         """Appends their results to the arguments."""
@@ -148,7 +163,7 @@ class Variant:
         for nth, (dtype, row_shape, origin) in enumerate(self._outputs):
             segments, rows = None, count
             if origin in made:
-                segments, rows = made[origin], int(made[Source.LENGTHS, origin[1]].sum())
+                segments, rows = made[origin], made[origin]._row_count
             elif origin:
                 segments, rows = values[origin[1]].segments, len(values[origin[1]].values)
             array = made[Source.RESULT, nth] = empty((rows, *row_shape), dtype, device=self._device)

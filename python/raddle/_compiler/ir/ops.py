@@ -131,6 +131,8 @@ BITCAST = Op("bitcast", Signature((T,), Generic.SAME_SIZE, INTEGERS | FLOATS))
 SELECT = Op("select", Signature((DType.BOOL, T, T), T, SCALARS))
 # `a * b + c` with one rounding.
 FMA = Op("fma", Signature((T, T, T), T, FLOATS))
+# Counts a negative index from the end of an axis of this length, and moves a bad one inside it.
+CLAMP_INDEX = Op("clamp_index", Signature((T, T), T, frozenset([DType.INT64])))
 
 # The processor's own integer division and shifts, which the expansion pass uses. The quotient is
 # truncated. It is undefined if the divisor is 0 or the result overflows, and a shift is undefined

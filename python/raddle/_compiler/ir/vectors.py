@@ -2,7 +2,7 @@
 
 A variable may be a vector, and a scalar operand of a vector operation is repeated in every lane.
 Branches and loops have scalar conditions. Nothing is checked implicitly, and offsets are in bytes.
-On a GPU there are no vectors.
+On a GPU, each lane is one work-item of a *team*, and private memory belongs to the whole team.
 """
 
 from __future__ import annotations
@@ -28,6 +28,14 @@ class Memory(NamedTuple):
     name: str
     kind: MemoryKind
     number: int
+
+
+class Slab(NamedTuple):
+    """On a GPU, the place of scratch memory whose size has a bound that the host knows."""
+
+    # The bytes for each row that the offsets cover, or for each team if there are no offsets.
+    size: int
+    offsets: Memory | None = None
 
 
 class Address(NamedTuple):
@@ -104,6 +112,14 @@ class LaneOp(Enum):
     COUNT = "count"
     # The lanes `picks` of the two operands, joined. A scalar target has one pick.
     SHUFFLE = "shuffle"
+    # A GPU has the following instead of SHUFFLE. Lane `n` gets lane `n ^ picks[0]`.
+    SWAP = "swap"
+    # Lane `n` gets lane `n - picks[0]`, if there is one.
+    SHIFT = "shift"
+    # Every lane, or a scalar target, gets lane `picks[0]`.
+    PICK = "pick"
+    # The scalar that every lane holds.
+    SAME = "same"
 
 
 @dataclass(eq=False, slots=True)
@@ -126,10 +142,17 @@ class Reserve(Statement):
 
     memory: Memory
     size: Operand
+    # The group's first row, if the memory has a slab with offsets.
+    first_row: Operand | None = None
 
     @property
     def reads(self) -> tuple[Operand, ...]:
-        return (self.size,)
+        return (self.size, self.first_row) if self.first_row else (self.size,)
+
+
+@dataclass(eq=False, slots=True)
+class Synchronize(Statement):
+    """Makes the loads and stores of a team's lanes finish before those that follow."""
 
 
 @dataclass(eq=False, slots=True)
@@ -177,3 +200,8 @@ class Loops:
     body: Block
     group: Var = field(default_factory=lambda: Var("group", DType.INT64))
     memories: list[Memory] = field(default_factory=list)
+    # The work-items that run one group on a GPU. It is 0 on the CPU.
+    team: int = 0
+    slabs: dict[Memory, Slab] = field(default_factory=dict)
+    # The variables that hold the number of a group's rows.
+    group_lengths: set[Operand] = field(default_factory=set)

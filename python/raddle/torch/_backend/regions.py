@@ -14,6 +14,7 @@ from torch import fx
 
 from raddle._compiler.arrays.frontend.library import shapes
 from raddle._compiler.arrays.frontend.library.conversions import converted
+from raddle._compiler.arrays.frontend.library.indexing import known_rows
 from raddle._compiler.arrays.frontend.values import Tensor as Symbolic
 from raddle._compiler.arrays.frontend.values import held_as, to_dtype
 from raddle._compiler.ir import DType
@@ -178,7 +179,7 @@ class Region:
             return self._term(lambda row: shapes.expand_dims(row, 0), self._leaf(Role.GROUPS, node))
         if node in self._structure and example(node).dtype not in (torch.float16, torch.bfloat16):
             return self._leaf(Role.SORTED, node)
-        return self._term(lambda rows, at: rows[at], self._leaf(Role.EDGES, node), EDGE_NUMBERS)
+        return self._term(known_rows, self._leaf(Role.EDGES, node), EDGE_NUMBERS)
 
     def _absorb(self, node: fx.Node, is_edge: bool) -> Reference:
         name, effects = name_of(node), self._effects
@@ -281,7 +282,7 @@ class Region:
 
             return self._term(repeated, self._value(gather.table, False), EDGE_NUMBERS)
         table = self._leaf(Role.TABLE, gather.table)
-        return self._term(lambda x, at: x[at], table, self._leaf(Role.SORTED, gather.index, gather))
+        return self._term(known_rows, table, self._leaf(Role.SORTED, gather.index, gather))
 
     def _operand(self, x: fx.Node, result: fx.Node, is_edge: bool) -> Reference:
         """An operand that is broadcast against the result."""

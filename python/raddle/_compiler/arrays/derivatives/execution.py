@@ -25,6 +25,7 @@ from raddle._compiler.arrays.derivatives.computation import (
 )
 from raddle._compiler.arrays.derivatives.launches import CHUNK_COUNT, CHUNK_SIZE, Launch
 from raddle._compiler.arrays.derivatives.transposition import Transposed
+from raddle._compiler.arrays.gpu.verdict import Verdict
 from raddle._compiler.arrays.ir import axes, nodes
 from raddle._compiler.arrays.ir.graph import unit_steps
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Shape
@@ -156,11 +157,17 @@ class _Stage:
     def load(self) -> None:
         self.launch.load(has_rows=bool(self._balanced_by))
 
-    def run(self, values: Values, out: Mapping[Node, Array]) -> None:
-        """``out`` has uninitialized memory for some of the new arrays."""
+    def run(self, values: Values, out: Mapping[Node, Array], verdict: Verdict | None) -> None:
+        """``out`` has uninitialized memory for some of the new arrays.
+
+        On a GPU, the verdict of the stage before is still open, so that one wait can both settle it
+        and find this stage's inversion.
+        """
         device, count = self._device, _known(self._step.group_count, values)
         if self._transposed:
-            self._invert(self._transposed, count, values)
+            self._invert(self._transposed, count, values, verdict)
+        if verdict:
+            verdict.settle()
         for array, is_zero in self._new.items():
             if array in out:
                 values[array] = out[array]
@@ -170,7 +177,7 @@ class _Stage:
                 shape, dtype = _shape(array.shape, values), array.dtype.value
                 values[array] = (zeros if is_zero else empty)(shape, dtype, device=device)
         if not self._shared:
-            self.launch.run(count, values, self._balanced_by)
+            self.launch.run(count, values, self._balanced_by, verdict)
             return
         rows, chunking = _row_count(count, self._balanced_by, values), _chunking(device)
         limits = (own.chunk_limit(values, count, rows) for own in self._shared)
@@ -181,7 +188,8 @@ class _Stage:
             x: zeros((chunks, *_shape(x.shape, values)), x.dtype.value, device=device)
             for x in (own.array for own in self._shared)
         }
-        self.launch.run(chunks, {**values, **copies, CHUNK_COUNT: chunks, CHUNK_SIZE: size}, ())
+        extended = {**values, **copies, CHUNK_COUNT: chunks, CHUNK_SIZE: size}
+        self.launch.run(chunks, extended, (), verdict)
         for array, parts in copies.items():
             total = parts[0, ...] if chunks == 1 else parts.sum(axis=0, keepdims=True)[0, ...]
             if array in values:
@@ -189,9 +197,12 @@ class _Stage:
             values[array] = total
 
     @staticmethod
-    def _invert(transposed: Transposed, table_length: int, values: Values) -> None:
+    def _invert(
+        transposed: Transposed, table_length: int, values: Values, verdict: Verdict | None
+    ) -> None:
         grouping = values[transposed.grouping] if transposed.grouping else None
-        rows, groups = inversions.invert(values[transposed.indices], table_length, grouping)
+        indices = values[transposed.indices]
+        rows, groups = inversions.invert(indices, table_length, grouping, verdict)
         offsets, *lists = transposed.inversion
         values |= zip(transposed.inversion, (rows, rows.values, groups), strict=True)
         for symbol, length in [(offsets, table_length + 1), (lists[0], len(groups))]:
@@ -238,10 +249,13 @@ class _Schedule:
         for own in self._saved_indices:
             shape, absent = _shape(own.indices.shape, values), _known(own.step.group_count, values)
             values[own.indices] = full(shape, absent, "int64", device=self._device)
+        verdict = None if self._device == "cpu" else Verdict(self._device)
         for stage, freed in zip(self.stages, self._freed, strict=True):
-            stage.run(values, out)
+            stage.run(values, out, verdict)
             for array in freed:
                 del values[array]
+        if verdict:
+            verdict.settle()
 
 
 class _Runner:

@@ -39,7 +39,7 @@ class DifferentiableVariant:
         sizes: Sizes,
         partitioned: Collection[int] = (),
     ) -> None:
-        """``partitioned`` lists the keyword arguments of which no row is read by two groups."""
+        """``partitioned`` lists the keyword arguments of which no row is gathered twice."""
         self.traced = traced = trace_function(function, arguments, sizes, False, True)
         code = (function.build if isinstance(function, Builder) else function).__code__
         position = ir.Position.of(code)

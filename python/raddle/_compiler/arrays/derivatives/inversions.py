@@ -6,6 +6,7 @@ import threading
 from typing import NamedTuple
 
 from raddle._api.creation import arange
+from raddle._compiler.arrays.gpu.verdict import Verdict
 from raddle._raddle import Array, Batch, Segments, segment_broadcast
 
 _MAX_ENTRIES, _MAX_BYTES = 8, 1 << 29
@@ -28,13 +29,15 @@ class _Entry(NamedTuple):
     def size(self) -> int:
         return self.indices.nbytes + 2 * self.inversion.groups.nbytes + 8 * self.table_length
 
-    def serves(self, indices: Array, table_length: int, segments: Batch | None) -> bool:
+    def serves(
+        self, indices: Array, table_length: int, segments: Batch | None, verdict: Verdict | None
+    ) -> bool:
         own, kept = self.segments, self.indices
         return (
             (kept.shape, kept.dtype, kept.device) == (indices.shape, indices.dtype, indices.device)
             and self.table_length == table_length
             and (own.shares_segments(segments) if own and segments else own is segments)
-            and bool((kept == indices).all())
+            and (verdict.are_equal(kept, indices) if verdict else bool((kept == indices).all()))
         )
 
 
@@ -42,13 +45,18 @@ _ENTRIES: list[_Entry] = []
 _LOCK = threading.Lock()
 
 
-def invert(indices: Array, table_length: int, segments: Batch | None) -> Inversion:
+def invert(
+    indices: Array, table_length: int, segments: Batch | None, verdict: Verdict | None
+) -> Inversion:
     """``segments`` groups the rows, or else each is a group of its own.
 
-    A negative index counts from the end, and an index of ``table_length`` is left out.
+    A negative index counts from the end, and an index of ``table_length`` is left out. A GPU's
+    verdict is settled before the indices are trusted.
     """
-    entry = next((x for x in [*_ENTRIES] if x.serves(indices, table_length, segments)), None)
-    if entry is None:
+    serving = (x for x in [*_ENTRIES] if x.serves(indices, table_length, segments, verdict))
+    if (entry := next(serving, None)) is None:
+        if verdict:
+            verdict.settle()
         kept = indices.copy()
         entry = _Entry(kept, table_length, segments, _inverted(kept, table_length, segments))
     with _LOCK:

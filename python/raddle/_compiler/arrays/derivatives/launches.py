@@ -7,7 +7,9 @@ from typing import Any
 
 from raddle._compiler.arrays import pipeline
 from raddle._compiler.arrays.derivatives.computation import Step, new_graph, writes
-from raddle._compiler.arrays.executable import Executable
+from raddle._compiler.arrays.executable import compile_program
+from raddle._compiler.arrays.gpu.executable import GpuExecutable
+from raddle._compiler.arrays.gpu.verdict import Verdict
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.copying import Copier
 from raddle._compiler.arrays.ir.graph import Graph
@@ -69,16 +71,28 @@ class Launch:
         pipeline.simplify(program)
         self._symbols, self._is_chunked = copy.symbols, bool(chunked)
         self._summed = {x.inputs[0] for x in writes(step.program) if x.combine} - {*stored}
-        self._executable = Executable(program, *target)
+        self._executable = compile_program(program, *target)
 
     def load(self, has_rows: bool) -> None:
         self._executable.load(has_rows and not self._is_chunked, is_heavy=self._is_chunked)
 
-    def run(self, count: int, values: Mapping[Node, Any], balanced_by: Collection[Node]) -> None:
-        """Offsets are passed as a ``Batch``. Those of ``balanced_by`` share out the groups."""
+    def run(
+        self,
+        count: int,
+        values: Mapping[Node, Any],
+        balanced_by: Collection[Node],
+        verdict: Verdict | None,
+    ) -> None:
+        """Offsets are passed as a ``Batch``. Those of ``balanced_by`` share out the groups.
+
+        On a GPU, a failed check is raised only when the caller settles the verdict.
+        """
         arguments = []
         for symbol in self._symbols:
             x = values[symbol]
             is_unmapped = type(x) is Batch and (self._is_chunked or symbol not in balanced_by)
             arguments.append(x.segments if is_unmapped else x)
-        self._executable.run(count, arguments, [values[x] for x in self._summed])
+        if verdict and isinstance(self._executable, GpuExecutable):
+            self._executable.queue(count, arguments, [values[x] for x in self._summed], verdict)
+        else:
+            self._executable.run(count, arguments)

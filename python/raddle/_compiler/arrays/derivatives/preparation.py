@@ -82,7 +82,7 @@ class _Narrower(Copier):
 def prepare(
     traced: Traced, arguments: Sequence[Argument], position: Position, partitioned: Collection[int]
 ) -> Computation:
-    """``partitioned`` lists the keyword arguments of which no row is read by two groups.
+    """``partitioned`` lists the keyword arguments of which no row is gathered twice.
 
     The inputs follow ``traced.sources``, without the results. Each length that is counted adds a
     last input of shape ``(rows, 0)``, which gives the size of the results that have that length.

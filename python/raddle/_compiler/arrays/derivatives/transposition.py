@@ -15,6 +15,7 @@ from raddle._compiler.arrays.derivatives.sums import conformed
 from raddle._compiler.arrays.ir import axes, markers, nodes
 from raddle._compiler.arrays.ir.copying import Copier
 from raddle._compiler.arrays.ir.graph import Graph, is_constant
+from raddle._compiler.arrays.ir.lengths import GroupRows, rows_of_group
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Node, Parameter, Region
 from raddle._compiler.arrays.passes.dead_code import remove_dead_code
 from raddle._compiler.ir import DType, Position, ops
@@ -22,31 +23,12 @@ from raddle._compiler.ir import DType, Position, ops
 _INT64 = DType.INT64
 # A longer chain of operations is saved, which bounds the recursion.
 _MAX_DEPTH = 60
-_CHANGED = "an argument changed during the call"
-
-
-class GroupRows(NamedTuple):
-    """The rows of one group, among those of a mapped ``Ragged``."""
-
-    offsets: Node
-    start: Node
-    length: Node
 
 
 def group_rows(length: Dim, offsets: Mapping[Node, Offsets]) -> GroupRows | None:
-    """Recognizes the length ``offsets[group + 1] - offsets[group]``."""
-    match length:
-        case nodes.Map(
-            op=ops.SUBTRACT,
-            inputs=(
-                nodes.Index(inputs=(array,), coordinates=[(after, _, None)]),
-                nodes.Index(inputs=(same,), coordinates=[(nodes.GroupIndex(), _, None)]) as start,
-            ),
-        ) if array is same and array in offsets and offsets[array].group_count:
-            is_next = isinstance(after, nodes.Map) and after.op is ops.ADD
-            if is_next and isinstance(after.inputs[0], nodes.GroupIndex):
-                return GroupRows(array, start, length) if is_constant(after.inputs[1], 1) else None
-    return None
+    """Recognizes the length of a group's rows, among those of a mapped ``Ragged``."""
+    rows = rows_of_group(length)
+    return rows if rows and rows.offsets in offsets and offsets[rows.offsets].group_count else None
 
 
 def is_transposable(
@@ -157,7 +139,7 @@ class _SecondStep:
         graph, source = self._graph, self._inversion[1 if is_row else 2]
         listed = graph.index(source, (self._length,), [graph.along(0, 1, self._start)])
         return graph.checked_index(
-            listed, self._row_count if is_row else self._group_count, _CHANGED
+            listed, self._row_count if is_row else self._group_count, nodes.ARGUMENT_CHANGED
         )
 
     def _row_axis(self, node: Node) -> int | None:
@@ -247,7 +229,7 @@ class _SecondStep:
             return graph.index(self._save(node), shape, at)
         if isinstance(node, nodes.CheckIndex):
             length = self._fixed(node.inputs[1])
-            return graph.checked_index(spread(node.inputs[0]), length, _CHANGED)
+            return graph.checked_index(spread(node.inputs[0]), length, nodes.ARGUMENT_CHANGED)
         if isinstance(node, nodes.Map):
             return conformed(
                 graph, graph.map(node.op, *map(spread, node.inputs), to=node.dtype), shape

@@ -245,7 +245,7 @@ class _Tracer:
                 for n in (0, 1)
             )
             room = as_dim(self.graph.map(ops.SUBTRACT, end, start))
-            message = "an argument changed during the call"
+            message = nodes.ARGUMENT_CHANGED
             self.graph.require(self.graph.map(ops.EQUAL, room, length), RuntimeError, message)
         return self._ragged.setdefault(length, ((Source.RESULT_OFFSETS, nth), start))
 

@@ -14,6 +14,9 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 from raddle._compiler.ir import Check, DType, Op, Position
 
+# The message of a check that fails only if another thread writes an argument.
+ARGUMENT_CHANGED = "an argument changed during the call"
+
 
 @dataclass(eq=False, repr=False)
 class Node:
@@ -305,6 +308,18 @@ class Chunks(NamedTuple):
     group_count: Node
 
 
+class LengthLimit(NamedTuple):
+    """Makes a launch skip its long groups, which other programs then run in pieces."""
+
+    # The length of a group, which `offsets` gives.
+    length: Node
+    offsets: Parameter
+    # A group runs only if its length is at most this.
+    longest: Number
+    # The value of `longest` in every launch whose results are used.
+    usual: int
+
+
 @dataclass(eq=False)
 class Program:
     name: str
@@ -315,6 +330,7 @@ class Program:
     slot_count: int = 1
     # If it is set, the launch counts chunks of consecutive groups, and one thread runs each chunk.
     chunks: Chunks | None = None
+    limit: LengthLimit | None = None
 
 
 def walk(region: Region) -> Iterator[Node]:

@@ -11,4 +11,5 @@ group's bits never vary. The processor matters only where the arithmetic is exac
     nests        writes the loops over a shape, and chooses the axis to vectorize
     buffers      lays arrays out in memory, and loads and stores their elements
     writer       collects statements of the loop IR, and estimates their cost
+    team_writer  does the same where the lanes of a vector are the work-items of a GPU
 """

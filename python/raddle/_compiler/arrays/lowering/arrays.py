@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -14,13 +15,23 @@ from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Place, Point
 from raddle._compiler.arrays.lowering.elements import Elements
 from raddle._compiler.arrays.lowering.nests import Schedule
 from raddle._compiler.ir import Const, DType, Operand, ops, vectors
-from raddle._compiler.ir.vectors import Address, LaneOp
+from raddle._compiler.ir.vectors import Address
 
 _INT64, _UINT64 = DType.INT64, DType.UINT64
 
 
 def _follows_last_axis(view: nodes.Index) -> bool:
     return any(own.steps[-1] for own in view.coordinates)
+
+
+def _may_repeat(node: nodes.Addressed, domain: nodes.Shape) -> bool:
+    """Whether two positions of a scatter's domain may give the same element."""
+    followed = {axis for own in node.coordinates for axis, step in enumerate(own.steps) if step}
+    return (
+        node.is_gather
+        or any(sum(map(bool, own.steps)) > 1 for own in node.coordinates)
+        or any(axis not in followed and length != 1 for axis, length in enumerate(domain))
+    )
 
 
 class ArrayWriter:
@@ -74,7 +85,8 @@ class ArrayWriter:
                     self._out, target, lengths, point, elements.compute(node, point), True
                 )
 
-        self._each(arrays[0].shape, arrays, body, are_computed=True)
+        with self._out.storing():
+            self._each(arrays[0].shape, arrays, body, are_computed=True)
         elements.buffers.update(zip(arrays, targets, strict=True))
 
     def fill(self, target: Buffer, source: Node, lengths: Sequence[Operand] = ()) -> Buffer:
@@ -86,7 +98,8 @@ class ArrayWriter:
             buffers.store(self._out, target, lengths, point, value, fills_buffer=True)
 
         if not isinstance(source, nodes.Undefined):
-            self._each(source.shape, [source], body)
+            with self._out.storing():
+                self._each(source.shape, [source], body)
         return target
 
     def move(self, target: Buffer, source: Buffer, lengths: Sequence[Operand]) -> None:
@@ -100,13 +113,14 @@ class ArrayWriter:
 
         axis, last = target.order[-1], lengths[target.order[-1]]
         lanes = min(8, buffers.padded_length(int(last.value))) if isinstance(last, Const) else 8
-        is_vector = out.target.has_vectors and lanes > 4
-        elements.run_nest([], lengths, Schedule(axis, lanes) if is_vector else Schedule(), body)
+        is_vector, lanes = out.target.has_vectors and lanes > 4, out.target.team or lanes
+        with out.storing():
+            elements.run_nest([], lengths, Schedule(axis, lanes) if is_vector else Schedule(), body)
 
     def scatter(self, node: nodes.Update | nodes.Write, target: Buffer, values: Node) -> None:
         elements, out = self._elements, self._out
         lengths = elements.lengths(node.inputs[0].shape)
-        combine = node.combine
+        combine, may_repeat = node.combine, _may_repeat(node, values.shape)
         out.written.add(target.memory)
 
         def body(point: Point) -> None:
@@ -115,10 +129,14 @@ class ArrayWriter:
                 value = out(combine, buffers.load(out, target, lengths, at), value)
             if not (target.is_private or combine):
                 elements.prefetcher.result(target, lengths, at)
+            # In a team, only the first lane stores a scalar, so what the others loaded is unused.
             buffers.store(out, target, lengths, at, value)
+            if may_repeat and point.lanes:
+                out.synchronize()
 
         schedule = self._scatter_schedule(node, values) if node.is_gather else None
-        self._each(values.shape, [values], body, schedule=schedule)
+        with out.storing() if target.is_private or combine else contextlib.nullcontext():
+            self._each(values.shape, [values], body, schedule=schedule)
 
     def _scatter_schedule(self, node: nodes.Addressed, values: Node) -> Schedule:
         """Indices may repeat, so the lanes can only run along a row that one index selects."""
@@ -129,7 +147,8 @@ class ArrayWriter:
         )
         if not (self._out.target.has_vectors and is_row and isinstance(width, int) and width >= 8):
             return Schedule()
-        return Schedule(len(values.shape) - 1, 8 if node.dtype.size == 8 or width == 8 else 16)
+        lanes = self._out.target.team or (8 if node.dtype.size == 8 or width == 8 else 16)
+        return Schedule(len(values.shape) - 1, lanes)
 
     def concatenate(self, node: nodes.Concatenate) -> Buffer:
         elements, out, target = self._elements, self._out, self.allocate(node)
@@ -142,9 +161,10 @@ class ArrayWriter:
             buffers.store(out, target, lengths, point.at(places), elements.value(part, point))
 
         start: Operand = ZERO
-        for part in node.inputs:
-            self._each(part.shape, [part], functools.partial(store, part, start))
-            start = out(ops.ADD, start, elements.scalar(part.shape[node.axis]))
+        with out.storing():
+            for part in node.inputs:
+                self._each(part.shape, [part], functools.partial(store, part, start))
+                start = out(ops.ADD, start, elements.scalar(part.shape[node.axis]))
         return target
 
     def scan(self, node: nodes.Scan) -> Buffer:
@@ -152,9 +172,10 @@ class ArrayWriter:
         start = nodes.identity(node.op, node.dtype)
         neutral = Const(-0.0 if node.dtype.is_float and node.op is ops.ADD else start, node.dtype)
         is_short = isinstance(length := node.shape[node.axis], int) and length < 8
-        if out.target.has_vectors and order[-1] == node.axis and not is_short:
-            return self._scan_across_lanes(node, neutral)
-        return self._scan_in_place(node, neutral)
+        with out.storing():
+            if out.target.has_vectors and order[-1] == node.axis and not is_short:
+                return self._scan_across_lanes(node, neutral)
+            return self._scan_in_place(node, neutral)
 
     def _scan_across_lanes(self, node: nodes.Scan, neutral: Const) -> Buffer:
         """Scans each vector by itself, and then combines it with the total of those before it."""
@@ -162,6 +183,7 @@ class ArrayWriter:
         target, lengths = self.allocate(node), elements.lengths(node.shape)
         length = node.shape[axis]
         lanes = 8 if node.dtype.size == 8 or (isinstance(length, int) and length == 8) else 16
+        lanes = out.target.team or lanes
 
         def rows(points: list[Point]) -> None:
             totals = [out.variable(neutral, lanes) for _ in points]
@@ -174,10 +196,7 @@ class ArrayWriter:
                     terms = out.snapshot(out.variable(elements.value(source, at), lanes))
                     own = out.scan_lanes(node.op, terms, neutral)
                     buffers.store(out, target, lengths, at, out(node.op, total, own), True)
-                    last = out.across(
-                        LaneOp.SHUFFLE, node.dtype, lanes, own, own, picks=[lanes - 1] * lanes
-                    )
-                    out.assign(total, out(node.op, total, last))
+                    out.assign(total, out(node.op, total, out.last_lane(own)))
 
             elements.run_nest([source], [lengths[axis]], Schedule(0, lanes), vectors_of_rows)
 
@@ -207,7 +226,7 @@ class ArrayWriter:
             and contiguous != axis
             and not (isinstance(last, Const) and last.value < 8)
         ):
-            schedule = Schedule(contiguous - (contiguous > axis), 8)
+            schedule = Schedule(contiguous - (contiguous > axis), out.target.team or 8)
         elements.run_nest([], others, schedule, body)
         return target
 
@@ -223,12 +242,13 @@ class ArrayWriter:
                 addresses = (buffers.address_of(out, own, lengths, row) for own in (keys, order))
                 out.append(vectors.Sort, *addresses, lengths[-1], first, end, cost=400)
 
-        elements.run_nest([], lengths[:-1], Schedule(), sort_rows)
+        with out.storing():
+            elements.run_nest([], lengths[:-1], Schedule(), sort_rows)
         return order
 
     def filter(self, node: nodes.Filter) -> Buffer:
         elements, out, mask = self._elements, self._out, node.inputs[0]
-        target = buffers.new_buffer(out, _INT64, node.shape)
+        target = buffers.new_buffer(out, _INT64, mask.shape if out.target.team else node.shape)
         buffers.reserve(out, target, elements.lengths(mask.shape))
         count = out.variable(ZERO)
 
@@ -242,16 +262,20 @@ class ArrayWriter:
             out.append(vectors.Compress, address, position, is_kept, cost=4)
             out.assign(count, out(ops.ADD, count, out.count(is_kept)))
 
-        self._each(mask.shape, [mask], body)
+        with out.storing():
+            self._each(mask.shape, [mask], body)
         # The result's length came from an earlier pass over the mask. If another thread has changed
         # the mask since then, the two counts differ, and later loops would read unwritten indices.
         is_unchanged = out(ops.EQUAL, count, elements.scalar(node.shape[0]))
-        check = ir.Check(out.position, RuntimeError, "an argument changed during the call")
+        check = ir.Check(out.position, RuntimeError, nodes.ARGUMENT_CHANGED)
         out.fail_unless(is_unchanged, check)
         return target
 
     def check_index(self, node: nodes.CheckIndex) -> None:
-        """Keeps a private copy of the indices, so that other threads cannot change them."""
+        """On the CPU, keeps a private copy of the indices, which other threads cannot change.
+
+        A GPU's program clamps an array of indices wherever it reads them, and needs no copy.
+        """
         elements, out, indices = self._elements, self._out, node.inputs[0]
         length = elements.scalar(node.inputs[1])
 
@@ -265,25 +289,32 @@ class ArrayWriter:
             given, elements.scalars[node], is_valid = checked(Point())
             out.fail_unless(is_valid, node.check, given, length)
             return
-        target, lengths = self.allocate(node), elements.lengths(node.shape)
-        has_bad = out.variable(Const(False, DType.BOOL))
+        target = None if out.target.team else self.allocate(node)
+        lengths = elements.lengths(node.shape)
+        # A team votes only once, after the loop.
+        lanes = out.target.team if out.target.has_shuffles and out.target.team > 1 else 0
+        has_bad = out.variable(Const(False, DType.BOOL), lanes)
 
         def body(point: Point) -> None:
             _, index, is_valid = checked(point)
             is_bad = out(ops.XOR, is_valid, True)
             if point.active:
                 is_bad = out(ops.AND, is_bad, out.first_lanes(point.active, point.lanes))
-            out.assign(has_bad, out(ops.OR, has_bad, out.fold_lanes(ops.OR, is_bad)))
-            buffers.store(out, target, lengths, point, index, fills_buffer=True)
+            is_bad = is_bad if lanes else out.fold_lanes(ops.OR, is_bad)
+            out.assign(has_bad, out(ops.OR, has_bad, is_bad))
+            if target:
+                buffers.store(out, target, lengths, point, index, fills_buffer=True)
 
         def report(point: Point) -> None:
             given, _, is_valid = checked(point)
             out.fail_unless(is_valid, node.check, given, length)
 
-        self._each(node.shape, [indices], body)
-        with out.branch(has_bad, 0) as (failed, _), failed:
+        schedule = None if out.target.has_shuffles else Schedule()
+        self._each(node.shape, [indices], body, schedule=schedule)
+        with out.branch(out.fold_lanes(ops.OR, has_bad), 0) as (failed, _), failed:
             saved, elements.max_points = elements.max_points, 1
             self._each(node.shape, [indices], report, schedule=Schedule())
             elements.max_points = saved
-            out.fail(ir.Check(out.position, RuntimeError, "an argument changed during the call"))
-        elements.buffers[node] = target
+            out.fail(ir.Check(out.position, RuntimeError, nodes.ARGUMENT_CHANGED))
+        if target:
+            elements.buffers[node] = target

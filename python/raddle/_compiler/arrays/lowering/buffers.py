@@ -8,15 +8,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.lengths import GroupRows, upper_bound
 from raddle._compiler.arrays.lowering.writer import LoopWriter
 from raddle._compiler.ir import Argument, Const, DType, Operand, ops, vectors
-from raddle._compiler.ir.vectors import Address, LaneOp, Memory, MemoryKind
+from raddle._compiler.ir.vectors import Address, LaneOp, Memory, MemoryKind, Slab
 
 MAX_LANES = 16
 # Private memory has this many spare bytes at its end, so that any vector can be loaded whole.
 _SLACK = 8 * MAX_LANES
 # Rows of up to this many elements are loaded whole, and their columns are separated by shuffles.
 _MAX_INTERLEAVED = 8
+# The most bytes of all slabs for each row, and of one slab for each team. The heap takes the rest.
+_MAX_ROW_BYTES, _MAX_TEAM_BYTES = 256, 1 << 20
+_SECTOR = 32
 ZERO: Operand = Const(0)
 
 
@@ -35,7 +39,7 @@ class Place(NamedTuple):
 
 
 class Point(NamedTuple):
-    """One element of an array, or one for each lane. The first lane is always active."""
+    """One element of an array, or one for each lane. On the CPU, the first lane is active."""
 
     places: tuple[Place, ...] = ()
     lanes: int = 0
@@ -91,25 +95,56 @@ def new_buffer(
 ) -> Buffer:
     """Declares private memory for arrays of this shape. ``reserve`` gives it its size."""
     order = tuple(range(len(shape))) if is_for_sort else axis_order(shape)
+    if out.target.team:
+        return Buffer(_gpu_memory(out, dtype, shape, is_for_sort), dtype, order)
     if not nodes.variable_lengths(shape) and not is_for_sort:
         last = nodes.fixed_size(shape[-1:])
         size = dtype.size * nodes.fixed_size(shape[:-1]) * padded_length(last)
-        used = sum(own.number for own in out.memories if own.kind is MemoryKind.STACK)
-        if size <= out.target.stack_array_bytes and used + size <= out.target.stack_bytes:
-            size += _SLACK * out.target.has_vectors
-            return Buffer(out.memory(MemoryKind.STACK, size), dtype, order)
+        if _fits_on_stack(out, size):
+            return Buffer(out.memory(MemoryKind.STACK, size + _SLACK), dtype, order)
+    return Buffer(_scratch_memory(out), dtype, order)
+
+
+def _fits_on_stack(out: LoopWriter, size: int) -> bool:
+    used = sum(own.number for own in out.memories if own.kind is MemoryKind.STACK)
+    return size <= out.target.stack_array_bytes and used + size <= out.target.stack_bytes
+
+
+def _scratch_memory(out: LoopWriter) -> Memory:
     count = sum(own.kind is MemoryKind.SCRATCH for own in out.memories)
-    return Buffer(out.memory(MemoryKind.SCRATCH, count), dtype, order)
+    return out.memory(MemoryKind.SCRATCH, count)
+
+
+def _gpu_memory(out: LoopWriter, dtype: DType, shape: nodes.Shape, is_for_sort: bool) -> Memory:
+    """Avoids the heap if it can, because the host must wait to learn whether a heap sufficed."""
+    bounds = [*map(upper_bound, shape)]
+    size = dtype.size * math.prod(x for x in bounds if isinstance(x, int))
+    varying = [x for x in bounds if not isinstance(x, int)]
+    if not varying and not is_for_sort and _fits_on_stack(out, size):
+        return out.memory(MemoryKind.STACK, size)
+    memory, row_bytes = _scratch_memory(out), sum(x.size for x in out.slabs.values() if x.offsets)
+    match varying:
+        case [] if size <= _MAX_TEAM_BYTES:
+            out.slabs[memory] = Slab(-(-size // 8) * 8)
+        case [GroupRows(offsets)] if row_bytes + size <= _MAX_ROW_BYTES:
+            out.slabs[memory] = Slab(size, Memory(offsets.name, MemoryKind.ARGUMENT, offsets.slot))
+    return memory
+
+
+def can_grow(out: LoopWriter, buffer: Buffer) -> bool:
+    """Whether a buffer may hold an array with other variable lengths than it was declared for."""
+    is_heap = buffer.memory.kind is MemoryKind.SCRATCH and buffer.memory not in out.slabs
+    return is_heap or not out.target.team
 
 
 def _extents(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand]) -> list[Operand]:
-    """The lengths in the buffer's order. A private buffer's rows hold whole vectors."""
+    """The lengths in the buffer's order. On the CPU, a private row holds whole vectors."""
     extents = [lengths[axis] for axis in buffer.order]
-    if buffer.is_private and extents:
+    if buffer.is_private and extents and not out.target.team:
         last = extents[-1]
         if isinstance(last, Const):
             extents[-1] = Const(padded_length(int(last.value)))
-        elif out.target.has_vectors:
+        else:
             extents[-1] = out(ops.AND, out(ops.ADD, last, MAX_LANES - 1), -MAX_LANES)
     return extents
 
@@ -124,7 +159,15 @@ def reserve(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand]) -> None
         # The product saturates at a size that no allocation can have, so that it never wraps.
         room = out(ops.FLOOR_DIVIDE, 2**60, out(ops.MAXIMUM, size, 1))
         size = out(ops.MULTIPLY, size, out(ops.MINIMUM, extent, room))
-    out.append(vectors.Reserve, buffer.memory, out(ops.ADD, size, _SLACK), cost=2)
+    first_row = None
+    if (slab := out.slabs.get(buffer.memory)) and slab.offsets:
+        first_row = load_offset(out, slab.offsets, out.group)
+    size = out(ops.ADD, size, 0 if out.target.team else _SLACK)
+    out.append(vectors.Reserve, buffer.memory, size, first_row, cost=2)
+
+
+def load_offset(out: LoopWriter, offsets: Memory, nth: Operand) -> Operand:
+    return out.load(Address(offsets, out(ops.MULTIPLY, nth, DType.INT64.size)), DType.INT64, 0)
 
 
 def strides_of(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand]) -> list[Operand]:
@@ -163,11 +206,13 @@ def address_of(
 
 
 def load(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Point) -> Operand:
-    if column := _load_column(out, buffer, lengths, point):
+    if not out.target.team and (column := _load_column(out, buffer, lengths, point)):
         return column
     address = address_of(out, buffer, lengths, point)
     if address.indices == ZERO:
         return out.load(Address(address.memory, address.offset), buffer.dtype, 0)
+    if out.target.team:
+        return out.load(address, buffer.dtype, point.lanes, _team_cost(out, buffer, lengths, point))
     cost = 1 if point.lanes else 0.5
     if buffer.is_private and not address.indices:
         address = address._replace(active=None)
@@ -177,6 +222,17 @@ def load(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Poi
     if address.indices:
         cost = 6 if address.extent else 8 + 1.5 * point.lanes
     return out.load(address, buffer.dtype, point.lanes, cost)
+
+
+def _team_cost(out: LoopWriter, buffer: Buffer, lengths: Sequence[Operand], point: Point) -> float:
+    """The cost of a team's access grows with the sectors that it touches."""
+    step = 0
+    for place, stride in zip(point.places, strides_of(out, buffer, lengths), strict=True):
+        if place.vector or (place.stride and not isinstance(stride, Const)):
+            step += _SECTOR
+        elif isinstance(stride, Const):
+            step += abs(place.stride * int(stride.value))
+    return 1 + 2 * max(1, point.lanes * min(step, _SECTOR) / _SECTOR)
 
 
 def _load_column(
@@ -224,7 +280,9 @@ def store(
 ) -> None:
     """If the loop ``fills_buffer``, the padding of each row may be overwritten."""
     address = address_of(out, buffer, lengths, point)
-    if fills_buffer and point.lanes and point.places[buffer.order[-1]].stride:
-        address = address._replace(active=None)
     cost = 4 + 1.5 * point.lanes if address.indices else 1
+    if out.target.team:
+        cost = _team_cost(out, buffer, lengths, point)
+    elif fills_buffer and point.lanes and point.places[buffer.order[-1]].stride:
+        address = address._replace(active=None)
     out.append(vectors.Store, address, value, point.lanes, cost=cost)

@@ -15,11 +15,13 @@ from raddle._compiler.arrays.lowering.nests import Schedule
 from raddle._compiler.arrays.lowering.prefetching import Prefetcher
 from raddle._compiler.arrays.lowering.reductions import fold_together
 from raddle._compiler.arrays.lowering.short_circuits import Guard
-from raddle._compiler.arrays.lowering.storage import StoragePlan
+from raddle._compiler.arrays.lowering.storage import StoragePlan, own_cost
 from raddle._compiler.arrays.lowering.writer import LoopWriter
 from raddle._compiler.ir import Argument, Const, DType, Operand, ops
 
 Request = tuple[Node, Point]
+# A light loop on a GPU covers this many elements at a time, and does at most this work for each.
+_ELEMENTS_IN_FLIGHT, _LIGHT_COST = 32, 16
 
 
 class Elements:
@@ -68,7 +70,8 @@ class Elements:
             case nodes.Map():
                 self._compute_inputs(node, point)
                 operands = [self.value(x, point) for x in node.inputs]
-                if node.op.is_math_function and node.inputs[0].dtype.is_float and point.active:
+                is_call = node.op.is_math_function and node.inputs[0].dtype.is_float
+                if is_call and point.active and not out.target.team:
                     operands = [self._with_idle_lanes_one(x, point.active) for x in operands]
                 return out(node.op, *operands, to=node.dtype)
             case nodes.Index():
@@ -235,7 +238,8 @@ class Elements:
         is_fold: bool = False,
     ) -> Schedule:
         """Chooses how to run a loop nest, by writing each candidate and comparing their costs."""
-        if not self.out.target.has_vectors:
+        target = self.out.target
+        if not target.has_vectors or (is_fold and not target.has_shuffles):
             return Schedule()
         if key not in self._schedules:
             members = self.plan.expression(roots)
@@ -247,6 +251,8 @@ class Elements:
                 for x in members
             )
             options = nests.candidates(lengths, lanes, may_be_scalar, is_fold)
+            if target.team:
+                options = [x._replace(lanes=x.lanes and target.team) for x in options]
             if len(options) > 1:
                 costs = {x: self.out.cost_of(functools.partial(write, x)) for x in options}
                 options = [nests.cheapest(costs, lengths)]
@@ -287,4 +293,14 @@ class Elements:
             body(points)
             self.max_points = outer
 
-        nests.Nest(self.out, lengths, schedule, limit, end_block).run(limited)
+        nests.Nest(self.out, lengths, schedule, limit, end_block, self._vectors(roots)).run(limited)
+
+    def _vectors(self, roots: Sequence[Node]) -> int:
+        """A small team loads several vectors at once, if that is most of what its loop does."""
+        team = self.out.target.team
+        if team < 2 or any(map(self.plan.has_reduction, roots)):
+            return 1
+        members = self.plan.expression(roots)
+        reads_argument = any(isinstance(x, nodes.Parameter) for x in members)
+        is_light = sum(map(own_cost, members & self.plan.inlined)) <= _LIGHT_COST
+        return _ELEMENTS_IN_FLIGHT // team if reads_argument and is_light else 1

@@ -94,8 +94,12 @@ class Nest:
         schedule: Schedule,
         max_points: int = MAX_POINTS,
         end_block: Callable[[], None] | None = None,
+        most_vectors: int = 1,
     ) -> None:
-        """``end_block`` writes what runs between two blocks of a long axis."""
+        """``end_block`` writes what runs between two blocks of a long axis.
+
+        An iteration covers up to ``most_vectors`` of a variable axis, of which some may be idle.
+        """
         self._out, self._lengths, self._schedule = out, lengths, schedule
         self._end_block = end_block
         self._unrolled: dict[int, list[_Span]] = {}
@@ -110,6 +114,7 @@ class Nest:
                 _Span(Place(Const(n))) for n in range(int(length.value))
             ]
             room //= max(1, int(length.value))
+        self._vector_count = max(1, min(most_vectors, room))
         self._looped = others
         if vector_axis is not None:
             self._looped.insert(0 if schedule.is_outermost else len(others), vector_axis)
@@ -152,12 +157,19 @@ class Nest:
         if is_vector and isinstance(length, Const) and not is_long(length):
             self._tiles(int(length.value), inner)
             return
-        loop = out.loop(ZERO, length, step)
+        count = self._vector_count if is_vector else 1
+        loop = out.loop(ZERO, length, step * count)
         if block := self._blocks.get(axis):
-            loop = out.blocked_loop(length, step, block, self._end_block or (lambda: None))
-        with loop as at:
-            active = out(ops.MINIMUM, out(ops.SUBTRACT, length, at), step) if is_vector else None
-            inner([_Span(Place(at, int(is_vector)), active)])
+            end_block = self._end_block or (lambda: None)
+            loop = out.blocked_loop(length, step * count, max(1, block // count), end_block)
+        with loop as first:
+            if not is_vector:
+                inner([_Span(Place(first))])
+                return
+            starts = [out(ops.ADD, first, nth * step) for nth in range(count)]
+            lefts = [out(ops.SUBTRACT, length, at) for at in starts]
+            pairs = zip(starts, lefts, strict=True)
+            inner([_Span(Place(at, 1), out(ops.MINIMUM, left, step)) for at, left in pairs])
 
     def _tiles(self, length: int, inner: Callable[[list[_Span]], None]) -> None:
         """Covers a fixed axis with tiles of whole vectors, and then one tile for the rest."""

@@ -28,10 +28,15 @@ class Prefetcher:
         # The arguments of which each group reads the rows after those of the group before.
         self.streamed: set[Node] = set()
 
+    @property
+    def _is_off(self) -> bool:
+        """A GPU hides the latency of loads by running other groups."""
+        return self._elements.out.is_trial or self._elements.out.target.team > 0
+
     def stream(self, array: Node, point: Point) -> None:
         """Prefetches consecutive rows, since a mispredicted end of a group stalls the loads."""
         elements, out = self._elements, self._elements.out
-        if out.is_trial or array not in self.streamed or not point.lanes:
+        if self._is_off or array not in self.streamed or not point.lanes:
             return
         if self._first_readers.setdefault((array, array), self.reader) is not self.reader:
             return
@@ -52,7 +57,7 @@ class Prefetcher:
     def result(self, target: Buffer, lengths: Sequence[Operand], point: Point) -> None:
         """Prefetches a result's rows. A store that misses the cache delays all later stores."""
         out = self._elements.out
-        if not out.is_trial and point.lanes * target.dtype.size >= _LINE // 2:
+        if not self._is_off and point.lanes * target.dtype.size >= _LINE // 2:
             start = buffers.address_of(out, target, lengths, point).offset
             for line in range(0, point.lanes * target.dtype.size, _LINE):
                 ahead = out(ops.ADD, start, _STREAM_BYTES_AHEAD + line)
@@ -71,7 +76,7 @@ class Prefetcher:
         is_table = isinstance(table, nodes.Parameter) and nodes.variable_lengths(table.shape)
         if is_table and _follows_groups(gather.coordinates[0].offset):
             self.streamed.add(table)
-        if out.is_trial or not out.target.has_vectors or not is_table:
+        if self._is_off or not is_table:
             return
         listed = _listed_indices(gather.coordinates[0].indices)
         if listed is None or not within.places[0].is_uniform:

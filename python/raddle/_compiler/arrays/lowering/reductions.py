@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.lengths import upper_bound
 from raddle._compiler.arrays.lowering import nests
 from raddle._compiler.arrays.lowering.buffers import ZERO, Point
 from raddle._compiler.arrays.lowering.nests import Schedule
@@ -20,11 +22,13 @@ def fold_together(
 ) -> list[Operand]:
     """If the points are single elements, the lanes may run along a reduced axis."""
     first, point = requests[0]
-    lengths = elements.lengths(tuple(first.inputs[0].shape[axis] for axis in first.axes))
+    extents = tuple(first.inputs[0].shape[axis] for axis in first.axes)
+    lengths, most_terms = elements.lengths(extents), _most_terms(elements, extents)
     sources = [*dict.fromkeys(node.inputs[0] for node, _ in requests)]
 
     def write(schedule: Schedule) -> list[Operand]:
-        is_long = nests.needs_blocks(lengths)
+        is_short = most_terms <= nests.BLOCK * max(schedule.lanes, 1)
+        is_long = nests.needs_blocks(lengths) and not is_short
         folds = [_Fold(elements, *request, schedule.lanes, is_long) for request in requests]
 
         def body(points: list[Point]) -> None:
@@ -39,7 +43,7 @@ def fold_together(
             for fold in folds:
                 fold.end_block()
 
-        elements.run_nest(sources, lengths, schedule, body, end_block)
+        elements.run_nest(sources, lengths, schedule, body, None if is_short else end_block)
         return [fold.result() for fold in folds]
 
     if point.lanes:
@@ -56,6 +60,15 @@ def fold_together(
                 for result, value in zip(results, write(own), strict=True):
                     out.assign(result, value)
     return [*map(out.snapshot, results)]
+
+
+def _most_terms(elements: ElementSource, extents: nodes.Shape) -> float:
+    """Bounds the terms of a fold on a GPU, where a sum without blocks needs fewer registers."""
+    if not elements.out.target.team:
+        return math.inf
+    limit = elements.plan.limit
+    bounds = [limit.usual if limit and x is limit.length else upper_bound(x) for x in extents]
+    return math.prod(max(x, 1) if isinstance(x, int) else math.inf for x in bounds)
 
 
 class _Fold:

@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 
 from raddle._compiler import ir
 from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.lengths import rows_of_group
 from raddle._compiler.arrays.ir.nodes import Node, Program, Region
 from raddle._compiler.arrays.lowering import buffers
 from raddle._compiler.arrays.lowering.arrays import ArrayWriter
 from raddle._compiler.arrays.lowering.buffers import ZERO, Buffer, Point
 from raddle._compiler.arrays.lowering.elements import Elements
 from raddle._compiler.arrays.lowering.storage import StoragePlan, is_elementwise
+from raddle._compiler.arrays.lowering.team_writer import TeamWriter
 from raddle._compiler.arrays.lowering.writer import TYPICAL_LENGTH, LoopWriter, Target
 from raddle._compiler.ir import Const, DType, Operand, Position, ops, vectors
 
@@ -36,16 +38,23 @@ class Lowered(NamedTuple):
 
 
 def lower(program: Program, target: Target, position: Position) -> Lowered:
-    out, plan = LoopWriter(target, position, program.slot_count), StoragePlan(program)
+    writer = TeamWriter if target.team > 1 else LoopWriter
+    out, plan = (
+        writer(target, position, program.slot_count),
+        StoragePlan(program, is_for_gpu=target.team > 0),
+    )
     body = ir.Block([], position=position)
-    loops = vectors.Loops(out.kernel, body, memories=out.memories)
-    lowerer = _Lowerer(Elements(out, plan), program)
+    loops = vectors.Loops(
+        out.kernel, body, memories=out.memories, team=target.team, slabs=out.slabs
+    )
+    lowerer = _Lowerer(elements := Elements(out, plan), program)
     lowerer.sequence(plan.hoisted)
     hoisted_count, out.cost = len(lowerer.nests), 0
     out.body.append(body)
     with out.inside(body.body), lowerer.each_group(program, loops.group):
         out.append(vectors.Poll, 1)
         lowerer.region(program.body)
+    loops.group_lengths = {own for x, own in elements.scalars.items() if rows_of_group(x)}
     return Lowered(loops, plan, lowerer.nests, hoisted_count, out.cost)
 
 
@@ -82,6 +91,16 @@ class _Lowerer:
                 end = out(ops.MINIMUM, out(ops.ADD, start, size), count)
                 item = loop.enter_context(out.loop(start, end, trips=1))
             out.group = scalars[program.group] = item
+            if limit := program.limit:
+                loop.enter_context(self._if_short(limit))
+            yield
+
+    @contextlib.contextmanager
+    def _if_short(self, limit: nodes.LengthLimit) -> Iterator[None]:
+        out, offsets = self._out, self._elements.buffers[limit.offsets].memory
+        start, end = (buffers.load_offset(out, offsets, out(ops.ADD, out.group, n)) for n in (0, 1))
+        length, longest = out(ops.SUBTRACT, end, start), self._elements.scalar(limit.longest)
+        with out.branch(out(ops.LESS_EQUAL, length, longest)) as (short, _), short:
             yield
 
     def region(self, region: Region) -> None:
@@ -168,6 +187,7 @@ class _Lowerer:
             and buffer not in taken
             and buffer.order == buffers.axis_order(like.shape)
             and _has_layout_of(array, like)
+            and (array.shape == like.shape or buffers.can_grow(self._out, buffer))
             and self._plan.is_last_use(array, reader)
         ):
             return buffer

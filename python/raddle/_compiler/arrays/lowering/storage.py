@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir import axes, nodes
 from raddle._compiler.arrays.ir.invariance import invariant_nodes
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Program, Region
 from raddle._compiler.arrays.lowering.short_circuits import find_guards
@@ -65,6 +65,9 @@ def typical_size(shape: nodes.Shape) -> float:
 def own_cost(node: Node) -> float:
     """The work for one element, without that of the inputs, in vector instructions."""
     match node:
+        case nodes.Map(op=ops.CLAMP_INDEX):
+            # One index serves a whole row, and storing it would need scratch memory.
+            return 0
         case nodes.Map():
             is_float = node.inputs[-1].dtype.is_float
             if is_float and node.op.is_math_function:
@@ -81,7 +84,8 @@ def own_cost(node: Node) -> float:
 
 
 class StoragePlan:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, is_for_gpu: bool = False) -> None:
+        self.limit, self._is_for_gpu = program.limit, is_for_gpu
         self._order = list(nodes.walk(program.body))
         self._loop_bodies = {n.body for n in self._order if isinstance(n, nodes.Loop)}
         # The nodes that each task computes once, before its first group.
@@ -175,6 +179,9 @@ class StoragePlan:
     def _is_worth_storing(self, node: Node, evaluations: float) -> bool:
         if isinstance(node, nodes.Reduce) and evaluations > 1.01:
             return True
+        # A GPU has little fast memory, so it stores what a broadcast repeats, and not the repeats.
+        if self._is_for_gpu and _is_broadcast(node):
+            return False
         # Wide and pairwise arrays fall out of the cache, so recomputing them pays off sooner.
         size, variable_count = typical_size(node.shape), len(nodes.variable_lengths(node.shape))
         is_pairwise = variable_count > 1 or size > 256 * nodes.fixed_size(node.shape)
@@ -208,6 +215,12 @@ class StoragePlan:
         ):
             return False
         return not any(_may_follow(use, self.paths[reader]) for use in self._uses[array])
+
+
+def _is_broadcast(node: Node) -> bool:
+    return isinstance(node, nodes.Index) and len(
+        axes.varying_axes(node.coordinates, node.shape)
+    ) < sum(length != 1 for length in node.shape)
 
 
 def _may_follow(later: Path, earlier: Path) -> bool:

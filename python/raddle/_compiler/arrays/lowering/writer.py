@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from raddle._compiler import ir
 from raddle._compiler.arrays.ir import folding
 from raddle._compiler.ir import Const, DType, Op, Operand, Position, Statement, Var, ops, vectors
-from raddle._compiler.ir.vectors import Address, LaneOp, Memory, MemoryKind
+from raddle._compiler.ir.vectors import Address, LaneOp, Memory, MemoryKind, Slab
 
 T = TypeVar("T")
 INT64, BOOL = DType.INT64, DType.BOOL
@@ -27,6 +27,10 @@ class Target(NamedTuple):
     stack_bytes: int
     # Whether one instruction can load any part of a vector of bytes.
     has_byte_masks: bool = False
+    # On a GPU, the work-items that run one group, and so the lanes of every vector. 0 on the CPU.
+    team: int = 0
+    # Whether the lanes of a vector can exchange values.
+    has_shuffles: bool = True
 
 
 class _Scope(NamedTuple):
@@ -49,6 +53,7 @@ class LoopWriter:
         # The group number that errors report. It is 0 during work that all groups share.
         self.group: Operand = Const(0)
         self.memories: list[Memory] = []
+        self.slabs: dict[Memory, Slab] = {}
         # The memories that a scatter stores into.
         self.written: set[Memory] = set()
         # The estimated cycles for one group.
@@ -127,7 +132,8 @@ class LoopWriter:
 
         def write() -> Operand:
             target = self.fresh(to, ir.lanes_of(*operands))
-            self.append(ir.Let, target, op, operands, cost=_cost(op, operands, target.lanes))
+            cost = self.operation_cost(op, operands, target.lanes)
+            self.append(ir.Let, target, op, operands, cost=cost)
             return target
 
         if not self._mutable.isdisjoint(operands):
@@ -135,6 +141,16 @@ class LoopWriter:
         # The key holds a float as text, because 0.0 equals -0.0.
         texts = [repr(x.value) for x in operands if isinstance(x, Const)] * dtype.is_float
         return self.hoisted((op, operands, to, *texts), operands, write)
+
+    def operation_cost(self, op: Op, operands: tuple[Operand, ...], lanes: int) -> float:
+        dtype = operands[-1].dtype
+        if dtype.is_float and op.is_math_function:
+            return 40
+        if op in (ops.FLOOR_DIVIDE, ops.REMAINDER, ops.FMOD):
+            return 4 if isinstance(operands[1], Const) else 12 * max(lanes, 1)
+        if not lanes:
+            return _SLOW.get(op, 1) * (0.5 if dtype.is_float else 0.3)
+        return _SLOW.get(op, 1) * max(1, lanes * dtype.size / 64)
 
     def cast(self, x: Operand, to: DType) -> Operand:
         return x if x.dtype is to else self(ops.CAST, x, to=to)
@@ -187,6 +203,18 @@ class LoopWriter:
             x = self(op, self.across(LaneOp.SHUFFLE, x.dtype, lanes, padding, x, picks=picks), x)
             distance *= 2
         return x
+
+    def last_lane(self, x: Operand) -> Operand:
+        """A vector that repeats the last lane of another."""
+        lanes = ir.lanes_of(x)
+        return self.across(LaneOp.SHUFFLE, x.dtype, lanes, x, x, picks=[lanes - 1] * lanes)
+
+    def synchronize(self) -> None:
+        """Orders the lanes' earlier accesses before their later ones. Only a team needs this."""
+
+    def storing(self) -> contextlib.AbstractContextManager[None]:
+        """Encloses stores to memory that other lanes may access before or after them."""
+        return contextlib.nullcontext()
 
     def load(self, address: Address, dtype: DType, lanes: int, cost: float = 1) -> Operand:
         def write() -> Operand:
@@ -297,14 +325,3 @@ def _simplified(op: Op, operands: tuple[Operand, ...], to: DType) -> Operand | N
             if isinstance(this, Const) and this.value == 0:
                 return this
     return None
-
-
-def _cost(op: Op, operands: tuple[Operand, ...], lanes: int) -> float:
-    dtype = operands[-1].dtype
-    if dtype.is_float and op.is_math_function:
-        return 40
-    if op in (ops.FLOOR_DIVIDE, ops.REMAINDER, ops.FMOD):
-        return 4 if isinstance(operands[1], Const) else 12 * max(lanes, 1)
-    if not lanes:
-        return _SLOW.get(op, 1) * (0.5 if dtype.is_float else 0.3)
-    return _SLOW.get(op, 1) * max(1, lanes * dtype.size / 64)

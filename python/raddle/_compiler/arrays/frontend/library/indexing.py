@@ -31,6 +31,11 @@ class Selection(NamedTuple):
     is_view: bool
 
 
+def known_rows(x: Tensor, indices: Tensor) -> Any:
+    """``x[indices]``, for indices that the caller has checked. A GPU then need not wait."""
+    return x[Tensor(graph().checked_index(indices.node, x.shape[0], nodes.ARGUMENT_CHANGED))]
+
+
 def true_positions(mask: Tensor) -> list[Node]:
     """The coordinates of the nonzero elements, in C order."""
     emit, flat = graph().map, cast(ravel(mask), DType.BOOL)

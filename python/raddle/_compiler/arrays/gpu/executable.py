@@ -1,0 +1,137 @@
+"""Runs one program on a GPU. Each of its kernels is compiled when a batch first needs it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from raddle._api.creation import empty
+from raddle._compiler import ir
+from raddle._compiler.arrays import explanation, pipeline
+from raddle._compiler.arrays.gpu import pieces
+from raddle._compiler.arrays.gpu.indices import clamp_indices
+from raddle._compiler.arrays.gpu.launch import Kernel, argument_position, segments_of
+from raddle._compiler.arrays.gpu.teams import Teams
+from raddle._compiler.arrays.gpu.verdict import Verdict
+from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.lengths import GroupRows, rows_of_group
+from raddle._compiler.arrays.ir.nodes import Program
+from raddle._compiler.arrays.lowering.regions import Lowered
+from raddle._compiler.locks import COMPILING
+from raddle._raddle import Array, Segments, _has_float64, segment_reduce
+
+_ANY_LENGTH = 2**63 - 1
+# A batch of up to this many rows runs a kernel that counts a group's rows in 32 bits.
+_USUAL_ROWS = 1 << 30
+
+
+class GpuExecutable:
+    def __init__(self, program: Program, device: str, position: ir.Position) -> None:
+        clamp_indices(program)
+        self._program, self._device, self._position = program, device, position
+        self._teams = Teams(program, pipeline.has_warps(device))
+        self._piece_sizes = self._teams.piece_sizes()
+        # The kernel for whole groups, by the size of its teams and the bound on a group's length.
+        self._kernels: dict[tuple[int, int | None], Kernel] = {}
+        self._phases: list[tuple[pieces.Phase, Kernel]] | None = None
+        rows = pieces.cuttable_rows(program)
+        self._main = (
+            _for_short_groups(program, rows, self._piece_sizes.longest) if rows else program
+        )
+        # The positions of the arguments with the groups' offsets. Those of the cut rows are first.
+        found = filter(None, [rows, *map(rows_of_group, nodes.walk(program.body))])
+        self._offsets = [*dict.fromkeys(argument_position(program, x.offsets.slot) for x in found)]
+
+    def _generate(self) -> tuple[Lowered, str]:
+        team = self._teams.size()
+        return pipeline.generate_for_gpu(
+            self._main, self._device, team, _USUAL_ROWS, self._position
+        )
+
+    @property
+    def source(self) -> str:
+        return self._generate()[1]
+
+    def explain(self) -> Iterator[str]:
+        lowered, _ = self._generate()
+        yield from explanation.explain(lowered)
+        if (team := lowered.loops.team) > 1:
+            yield f"  {team} work-items share each group"
+        if self._main.limit:
+            longest, rows = self._piece_sizes
+            yield f"  a group of more than {longest} rows runs in pieces of {rows}"
+
+    def load(self, has_rows: bool, is_heavy: bool = False) -> None:
+        """The kernels depend on the batch, so ``run`` loads them."""
+
+    def run(self, count: int, arguments: list[Any]) -> None:
+        verdict = Verdict(self._device)
+        self.queue(count, arguments, (), verdict)
+        verdict.settle()
+
+    def queue(
+        self, count: int, arguments: list[Any], summed: Sequence[Array], verdict: Verdict
+    ) -> None:
+        """``summed`` has the arguments that the program adds into.
+
+        The caller must settle the verdict before it uses the results, or reuses the verdict.
+        """
+        if not count:
+            return
+        segments = [segments_of(arguments[nth]) for nth in self._offsets]
+        kernel, is_cut = self._kernel(segments), self._main.limit is not None
+        # Only whole groups run their checks in the order of the source.
+        verdict.report = lambda: kernel.report_failure(count, [*arguments, *[_ANY_LENGTH] * is_cut])
+        kernel.launch(count, [*arguments, *[self._piece_sizes.longest] * is_cut], summed, verdict)
+        if is_cut and (cut := segments[0]._pieces(*self._piece_sizes)):
+            self._run_pieces(count, arguments, summed, verdict, cut)
+
+    def _kernel(self, segments: list[Segments]) -> Kernel:
+        rows = max([own._row_count for own in segments], default=0)
+        team = self._teams.size(rows / len(segments[0]) if segments else None)
+        key = team, _USUAL_ROWS if rows <= _USUAL_ROWS else None
+        if key not in self._kernels:
+            with COMPILING:
+                self._kernels[key] = Kernel(self._main, self._device, *key, self._position)
+        return self._kernels[key]
+
+    def _compiled_phases(self) -> list[tuple[pieces.Phase, Kernel]]:
+        if self._phases is None:
+            device, position, compiled = self._device, self._position, []
+            rows, has_warps = self._piece_sizes.rows, pipeline.has_warps(device)
+            with COMPILING:
+                for phase in pieces.phases(self._program, rows, _has_float64(device), position):
+                    team = Teams(phase.program, has_warps).size_for_pieces()
+                    compiled.append((phase, Kernel(phase.program, device, team, None, position)))
+            self._phases = compiled
+        return self._phases
+
+    def _run_pieces(
+        self,
+        chunk_count: int,
+        arguments: list[Any],
+        summed: Sequence[Array],
+        verdict: Verdict,
+        cut: tuple[Array, Segments, Array],
+    ) -> None:
+        """A phase that adds into the chunks' copies of an array divides its items among those."""
+        (long_groups, segments, owners), totals = cut, list[Array]()
+        for phase, kernel in self._compiled_phases():
+            items = len(owners if phase.is_per_piece else long_groups)
+            size = -(-items // chunk_count) if phase.program.chunks else 1
+            partials = [
+                empty((items, own.width), own.dtype.value, device=self._device)
+                for own in phase.partials
+            ]
+            extended = [*arguments, *cut, size, items, *totals, *partials]
+            kernel.launch(-(-items // size), extended, summed, verdict)
+            for own, matrix in zip(phase.partials, partials, strict=True):
+                totals.append(segment_reduce(matrix, segments, own.reduction))
+
+
+def _for_short_groups(program: Program, rows: GroupRows, longest: int) -> Program:
+    """The same program with one more argument, the length of the longest group that it runs."""
+    number = nodes.Number(ir.DType.INT64, (), slot=program.slot_count)
+    limit = nodes.LengthLimit(rows.length, rows.offsets, number, longest)
+    return dataclasses.replace(program, slot_count=program.slot_count + 1, limit=limit)
