@@ -17,8 +17,13 @@ ARGS
 
 DEVICE void update_base(const Args* a, Index offset, Bits value) {
     GLOBAL char* const at = a->base.at + offset;
-    if (BITS_BYTES == 4 && a->base.dtype != a->dtype) update_narrow(a->update, a->dtype, a->base.dtype, at, value);
-    else update_global(a->update, a->dtype, (GLOBAL Bits*)at, value);
+#if BITS_BYTES == 4
+    if (a->base.dtype != a->dtype) {
+        update_narrow(a->update, a->dtype, a->base.dtype, at, value);
+        return;
+    }
+#endif
+    update_global(a->update, a->dtype, (GLOBAL Bits*)at, value);
 }
 
 // Returns whether the slot is this tag's, claiming the slot if it is free.

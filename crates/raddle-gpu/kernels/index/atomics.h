@@ -62,6 +62,9 @@ DEVICE Bits identity_of(int update, int dtype) {
 #define atomic_add_float(at, x)
 #endif
 
+// Reads a number that others update with atomics. OpenCL 1.2 does not define a plain load of one.
+#define PEEK(SPACE, at) (HAS_WARPS ? *(SPACE volatile Bits*)(at) : ATOMIC(add)(at, (Bits)0))
+
 // A float extreme becomes an integer one. Positive floats are in the order of their bits as signed
 // integers, and negative floats in the reverse order of their bits as unsigned integers. A NaN wins
 // if it is positive for a maximum, and negative for a minimum. A NaN that is already in the target
@@ -74,7 +77,7 @@ DEVICE Bits identity_of(int update, int dtype) {
         if (update >= MINIMUM) {                                                                   \
             bool is_maximum = update == MAXIMUM, has_sign = is_signed(dtype);                      \
             if (is_float) {                                                                        \
-                const Bits old = *(SPACE volatile Bits*)at;                                        \
+                const Bits old = PEEK(SPACE, at);                                                  \
                 if (combine(update, dtype, old, value) == old) return;                             \
                 if (is_nan_bits(value)) value = is_maximum ? value & ~SIGN_BIT : value | SIGN_BIT; \
                 has_sign = !(value & SIGN_BIT);                                                    \
@@ -89,7 +92,7 @@ DEVICE Bits identity_of(int update, int dtype) {
         } else if (update == ADD && ADDS_FLOATS) {                                                 \
             atomic_add_float((SPACE Real*)at, real_of_bits(value));                                \
         } else {                                                                                   \
-            Bits old = *(SPACE volatile Bits*)at, seen;                                            \
+            Bits old = PEEK(SPACE, at), seen;                                                      \
             while ((seen = ATOMIC(cmpxchg)(at, old, combine(update, dtype, old, value))) != old) { \
                 old = seen;                                                                        \
             }                                                                                      \
@@ -106,13 +109,14 @@ DEVICE Bits widen_bits(int narrow_dtype, u64 bits) {
     return size_of(narrow_dtype) == 2 ? bits_of_f32(to_f32(narrow_dtype, bits)) : (Bits)bits;
 }
 
+#if BITS_BYTES == 4
 // Updates an element of 1 or 2 bytes, by a compare-and-swap of the aligned word that holds it. An
 // update that changes nothing needs no swap.
 DEVICE void update_narrow(int update, int dtype, int narrow_dtype, GLOBAL char* at, Bits value) {
     const int byte = (int)((size_t)at & 3), shift = 8 * byte;
     const u32 mask = size_of(narrow_dtype) == 1 ? 0xff : 0xffff;
     GLOBAL u32* const word = (GLOBAL u32*)(at - byte);
-    for (u32 old = *(GLOBAL volatile u32*)word;;) {
+    for (u32 old = PEEK(GLOBAL, word);;) {
         const u32 element = old >> shift & mask;
         const u32 wide = (u32)combine(update, dtype, widen_bits(narrow_dtype, element), value);
         const u32 updated = (dtype >= FLOAT16 ? (u32)from_f32(narrow_dtype, f32_of_bits(wide)) : wide) & mask;
@@ -122,3 +126,4 @@ DEVICE void update_narrow(int update, int dtype, int narrow_dtype, GLOBAL char* 
         old = seen;
     }
 }
+#endif
