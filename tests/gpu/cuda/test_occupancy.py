@@ -73,3 +73,15 @@ def test_the_built_in_kernels(standin_process, specialize_from):
     assert {report.name for report in reports} == {path.stem for path in KERNELS.rglob("*.c")}
     assert all(report.is_hot == (specialize_from == 0) for report in reports)
     assert_no_faults(reports)
+
+
+@pytest.mark.long
+def test_generated_kernels(standin_process):
+    script = """
+from raddle._check import case, cases
+for each in cases.COMPILED:
+    each.compute(case.Inputs("cuda:0", 20_011))
+"""
+    reports = [k for k in kernel_reports(["-c", script], standin_process) if k.name == "run"]
+    assert len(reports) >= 8
+    assert_no_faults(reports)
