@@ -41,7 +41,11 @@ def test_every_job_runs(standin):
 
 
 @pytest.mark.parametrize(
-    ("job", "kernel", "peer"), [("add_row", "map", "NumPy"), ("stencil", "run", "the CPU")]
+    ("job", "kernel", "peer"),
+    [
+        ("add_row", "map", "NumPy"),
+        pytest.param("stencil", "run", "the CPU", marks=pytest.mark.long),
+    ],
 )
 def test_a_wrong_answer_gets_no_ratio(standin, job, kernel, peer):
     finished, rows = race("cuda:0", job, *ONLY_NUMPY, CUDA_STANDIN_BREAK=f"wrong:{kernel}")
@@ -69,6 +73,7 @@ def test_the_time_budget_holds_through_a_hang(standin):
     assert "Not run for lack of time: " in finished.stdout
 
 
+@pytest.mark.long
 def test_sizes_shrink_to_fit_the_device(standin):
     memory = {"CUDA_STANDIN_MEMORY": 12 << 20}
     finished, _ = race("cuda:0", "add_row", *ONLY_NUMPY, "--scale=16", **memory)
@@ -76,6 +81,7 @@ def test_sizes_shrink_to_fit_the_device(standin):
     assert "every row | 0.00977 |" in finished.stdout
 
 
+@pytest.mark.long
 def test_a_missing_device_is_explained():
     finished, _ = race("opencl:99", "add_row", *ONLY_NUMPY)
     assert finished.returncode == 1

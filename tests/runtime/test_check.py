@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import raddle as rd
 from raddle._check import supervision
+from raddle._check.case import Inputs
+from raddle._check.cases import pytorch
 from raddle._check.comparison import differences
 from raddle._check.passes import PASSES, check_device
 from raddle._check.report import anonymized
@@ -100,6 +102,7 @@ def test_a_hang_fails_its_case_alone(standin_process, monkeypatch):
     assert report.passed == only[1:]
 
 
+@pytest.mark.long
 def test_the_time_limit_holds_and_what_it_skips_is_named(standin_process):
     hang = {"CUDA_STANDIN_BREAK": "hang:map"}
     status, text = check("cuda:0", "--seconds=2", *TWO_CASES, **hang, **standin_process)
@@ -153,3 +156,15 @@ def test_a_report_names_no_user_and_no_folder(monkeypatch):
     monkeypatch.setattr(getpass, "getuser", lambda: "ada")
     text = f'File "{os.environ["HOME"]}/env/x.py" of ada in /tmp/run-ada/y.cl, as x / 3 in a/b/c'
     assert anonymized(text) == 'File ".../x.py" of USER in .../y.cl, as x / 3 in a/b/c'
+
+
+@pytest.mark.long
+def test_the_function_that_a_graph_captures_never_waits(standin):
+    """No test can run the case itself without a GPU, but a wait would make it fail there."""
+    inputs = Inputs("cuda:0", 0)
+    x = rd.Ragged(inputs.floats(3000, 32), inputs.segments(3000, 20))
+    for _ in range(2):
+        with standin.counting() as counts:
+            y, backward = rd.vjp(pytorch.log_sum_exp, x)
+            backward(y)
+    assert counts.waits + counts.downloads + counts.uploads == 0

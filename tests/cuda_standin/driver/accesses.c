@@ -22,12 +22,20 @@ static bool is_within(u64 address, u32 bytes, const char* start, const char* end
     return address >= (u64)start && address < (u64)end && bytes <= (u64)end - address;
 }
 
-EXPORT void* ptx_global(u64 address, u32 bytes, Access access, u64 instance) {
+// Out of line and reached by a tail call, so that `ptx_global` saves no registers for it.
+__attribute__((noipa, cold)) static void* counted(u64 address, void* host, Access access,
+                                                  u64 instance) {
+    count_access(address, access, instance);
+    return host;
+}
+
+__attribute__((flatten)) EXPORT void* ptx_global(u64 address, u32 bytes, Access access,
+                                                 u64 instance) {
     check_alignment(address, bytes);
     const Allocation* allocation = find_allocation(address, bytes);
     if (allocation && allocation->context == running_launch->function->context) {
-        if (__builtin_expect(is_counting_sectors, false)) count_access(address, access, instance);
-        return allocation->bytes + (address - allocation->start);
+        void* host = allocation->bytes + (address - allocation->start);
+        return is_counting_sectors ? counted(address, host, access, instance) : host;
     }
     const Kernel* kernel = running_launch->function->kernel;
     if (is_within(address, bytes, kernel->module_start, kernel->module_end)) return (void*)address;

@@ -25,7 +25,11 @@ def row_gather(width):
 
 
 def mask_select(shape, density):
-    return lambda x, keep: x[keep], ones(shape), rd.asarray(random(shape[0]) < density, device=DEVICE)
+    return (
+        lambda x, keep: x[keep],
+        ones(shape),
+        rd.asarray(random(shape[0]) < density, device=DEVICE),
+    )
 
 
 # Each gives a function and its operands. The call needs to read each operand and write its result.

@@ -25,7 +25,7 @@ def unavailable() -> str | None:
 
 
 @rd.per_segment
-def _log_sum_exp(x: Any) -> Any:
+def log_sum_exp(x: Any) -> Any:
     return np.log(np.exp(x).sum(axis=0) + 1)
 
 
@@ -36,12 +36,12 @@ def _training_step(inputs: Inputs) -> tuple[Step, Any]:
     import raddle.torch as rt
 
     rows = inputs.size // 32
-    groups, log_sum_exp = inputs.segments(rows, 20), rt.per_segment(_log_sum_exp)
+    groups, fused = inputs.segments(rows, 20), rt.per_segment(log_sum_exp)
 
     def step(values: Any) -> Results:
         x = values.detach().requires_grad_()
         pooled = rt.segment_reduce(x * rt.segment_softmax(x, groups), groups, "sum")
-        y = pooled + log_sum_exp(rt.Ragged(x, groups))
+        y = pooled + fused(rt.Ragged(x, groups))
         return {"y": y.detach(), "gradient": torch.autograd.grad(y.square().sum(), x)[0]}
 
     return step, torch.from_numpy(inputs.floats(rows, 32).numpy()).to(inputs.device)
