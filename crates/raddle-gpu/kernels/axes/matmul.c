@@ -3,6 +3,9 @@
 // DEPTH elements of both operands to shared memory.
 //
 // `batch` covers the stack's axes. Its operands are `left` and `right`.
+//
+// Low occupancy: a work-item keeps its 16 sums in registers, and they are independent, so they hide
+// latency as more warps would.
 
 #define ROWS (GROUP / 4)
 #define COLUMNS 64

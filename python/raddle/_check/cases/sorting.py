@@ -5,7 +5,8 @@ from raddle._check.case import Case, Inputs, Results
 
 
 def long_rows(inputs: Inputs) -> Results:
-    x, ids = inputs.floats(inputs.size), inputs.skewed_ids(30_000, inputs.size)
+    # Only a row of many tiles needs a separate scan of its counts.
+    x, ids = inputs.floats(max(inputs.size, 100_003)), inputs.skewed_ids(30_000, inputs.size)
     return {"sort": rd.sort(x), "argsort": rd.argsort(ids, stable=True)}
 
 
