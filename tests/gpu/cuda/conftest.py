@@ -1,4 +1,5 @@
 import pytest
+import raddle as rd
 
 
 @pytest.fixture
@@ -9,6 +10,13 @@ def cost(standin):
         call()
         with standin.counting() as counts:
             call()
+        if counts.frees:
+            # A block that an earlier test cached has expired, which costs a wait. The cache is
+            # emptied, so that any frees in the second count are the operation's own.
+            rd.empty_cache()
+            call()
+            with standin.counting() as counts:
+                call()
         return counts
 
     return count
