@@ -26,7 +26,8 @@ test-long: build $(VENV)/.test
 # The CUDA stand-in runs blocks and threads backwards, which exposes a missing barrier. These
 # files reach the kernels that use barriers, shared memory or atomics.
 COOPERATIVE := axes compat/test_hsa.py compiler/test_launches.py gpu/test_kernels.py \
-	gpu/test_raw_kernel.py index/test_indexing.py segments/test_construction.py
+	gpu/test_raw_kernel.py index/test_indexing.py per_segment/test_gpu_teams.py \
+	segments/test_construction.py
 test-reversed: build $(VENV)/.test
 	CUDA_STANDIN_REVERSED=1 $(BIN)/pytest -n auto --maxprocesses 8 -m "not slow" \
 		-k "cuda:0 and not _compile" $(COOPERATIVE:%=tests/%) $(ARGS)
@@ -47,8 +48,10 @@ format: build $(VENV)/.lint
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
-bench: build $(VENV)/.bench
-	$(BIN)/python -m benchmarks $(ARGS)
+# `make bench ARGS=cuda:0` races on a GPU instead. CuPy, JAX and Numba-CUDA join in if $(VENV) has them.
+ON_GPU := $(filter cuda cuda:% opencl opencl:%,$(firstword $(ARGS)))
+bench: build $(VENV)/.bench$(if $(ON_GPU),-gpu)
+	$(BIN)/python -m benchmarks$(if $(ON_GPU),.gpu) $(ARGS)
 
 docs: build $(VENV)/.docs
 	$(BIN)/mkdocs build
@@ -67,6 +70,6 @@ $(VENV)/.created:
 	touch $@
 
 # One stamp for each dependency group of pyproject.toml.
-$(addprefix $(VENV)/.,build test lint bench docs dist): $(VENV)/.%: pyproject.toml | $(VENV)/.created
+$(addprefix $(VENV)/.,build test lint bench bench-gpu docs dist): $(VENV)/.%: pyproject.toml | $(VENV)/.created
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@

@@ -75,8 +75,8 @@ def scatters():
     rd.add.at(x, ids, y)
     np.add.at(a, ids, b)
     assert_equal(x, a)
-    ids = rng.integers(0, 300, 4200)
-    for dtype, name in [("f4", "add"), ("i4", "maximum"), ("u8", "add")]:
+    ids = np.where(rng.random(4400) < 0.5, 7, rng.integers(0, 300, 4400))
+    for dtype, name in [("f4", "add"), ("i4", "maximum"), ("u8", "add"), ("i2", "minimum")]:
         (a, x), (b, y) = pair(300, dtype), pair(ids.shape, dtype)
         getattr(rd, name).at(x, ids, y)
         getattr(np, name).at(a, ids, b)
@@ -117,9 +117,26 @@ def segments():
     ]:
         expected = call(x.to_device("cpu"), on_host)
         np.testing.assert_allclose(call(x, groups), expected, tolerance, 1e-30)
-    assert_equal(
-        rd.Segments.from_lengths(np.arange(2100) % 3).offsets[1:], np.cumsum(np.arange(2100) % 3)
-    )
+    lengths = np.array([3, 5001, *[200] * 6])
+    (a, x), groups = pair(lengths.sum()), rd.Segments.from_lengths(lengths)
+    for call in (
+        lambda v: rd.segment_cumsum(v, groups, reverse=True),
+        lambda v: rd.segment_reduce(v, groups, "max"),
+        lambda v: rd.segment_reduce(v, groups, "sum", weights=rd.ones_like(v)),
+    ):
+        assert_equal(call(x), call(x.to_device("cpu")).numpy())
+    lengths = np.where(np.arange(4200) % 1000, np.arange(4200) % 3, 70_000)
+    assert_equal(rd.Segments.from_lengths(lengths).offsets[1:], np.cumsum(lengths))
+
+
+def sorts():
+    for shape, dtype in [((70, 40), "i2"), ((1, 2400), "f8"), ((2, 4400), "f4")]:
+        a, x = pair(shape, dtype)
+        assert_equal(x.argsort(), a.argsort(stable=True))
+        assert_equal(rd.sort(x), np.sort(a))
+    # The radix sort scans its counts only from 17 tiles on.
+    a, x = pair(65_600, "u1")
+    assert_equal(rd.sort(x), np.sort(a))
 
 
 def axes():
@@ -127,14 +144,19 @@ def axes():
     for axis in (None, 0, 1):
         assert_equal(x.sum(axis), a.sum(axis))
     assert_equal(x.astype("f4").argmax(1), a.argmax(1))
-    assert_equal(x.argsort(), a.argsort(stable=True))
+    for axis in (0, 1):
+        assert_equal(x.cumsum(axis), a.cumsum(axis))
+    assert_equal(rd.ones(4200, "f4").cumsum(), np.arange(1, 4201, dtype="f4"))
+    assert_equal(rd.tile(x.ravel(), 3).argmin(), a.argmin())
     assert_equal(rd.isin(x[0], y), np.isin(a[0], b))
     assert_equal(y.astype("f8") @ x, b.astype("f8") @ a)
+    # cuBLAS cannot take reversed rows, so this product uses raddle's kernel on every device.
+    assert_equal(y.astype("f8")[::-1] @ x, b.astype("f8")[::-1] @ a)
     assert_equal(y.astype("f8") @ x[:, 0], b.astype("f8") @ a[:, 0])
     np.testing.assert_allclose(rd.exp(x.astype("f4") / 2**12), np.exp(a / 2**12), 1e-6)
 
 
 if __name__ == "__main__":
-    for check in (elementwise, transposes, masks, gathers, scatters, segments, axes):
+    for check in (elementwise, transposes, masks, gathers, scatters, segments, sorts, axes):
         check()
     print(json.dumps(_built_kernels()))

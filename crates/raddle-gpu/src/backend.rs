@@ -8,7 +8,6 @@ use raddle_core::{
 
 use crate::primitives::{axes, elementwise, index, mask, segments, sort};
 use crate::runtime::Gpu;
-use crate::runtime::blocking::blocking;
 
 impl Backend for Gpu {
     fn device(&self) -> Device {
@@ -32,7 +31,7 @@ impl Backend for Gpu {
     }
 
     fn synchronize(&self) -> Result<()> {
-        blocking(|| self.ordered_driver()?.wait())
+        self.wait()
     }
 
     fn empty_cache(&self) {
@@ -65,7 +64,7 @@ impl Backend for Gpu {
     }
 
     fn sort(&self, job: &Sort<'_>) -> Result<View> {
-        axes::sort_rows(self, job)
+        sort::sort_rows(self, job)
     }
 
     fn search_sorted(
@@ -84,6 +83,14 @@ impl Backend for Gpu {
 
     fn matmul(&self, a: &View, b: &View, out: &View) -> Result<()> {
         axes::matmul(self, a, b, out.as_target()?)
+    }
+
+    fn has_matmul_library(&self) -> Result<bool> {
+        Ok(self.blas()?.is_some())
+    }
+
+    fn library_matmul(&self, a: &View, b: &View, out: &View) -> Result<bool> {
+        axes::library_matmul(self, a, b, out.as_target()?)
     }
 
     fn plan_mask(&self, mask: &View) -> Result<MaskPlan> {
@@ -119,7 +126,11 @@ impl Backend for Gpu {
         segments::plan_segments(self, boundaries)
     }
 
-    fn group_by_id(&self, ids: &View, count: usize) -> Result<(View, Option<View>)> {
+    fn checks_ids(&self) -> bool {
+        true
+    }
+
+    fn group_by_id(&self, ids: &View, count: usize) -> Result<Option<(SegmentPlan, Option<View>)>> {
         segments::group_by_id(self, ids, count)
     }
 

@@ -33,6 +33,9 @@ static Status run_transfer(void* arguments) {
     // Another device's memory may have been freed since the transfer was queued.
     if (!is_in_bounds(transfer)) return ILLEGAL_ADDRESS;
     char* target = target_of(transfer);
+    if (transfer->direction == FILL) count_transfer(transfer->to, 0, transfer->size);
+    if (transfer->direction == DEVICE_COPY)
+        count_transfer(transfer->to, transfer->from, transfer->size);
     switch (transfer->direction) {
         case FILL: memset(target, transfer->from, transfer->size); break;
         case UPLOAD: memcpy(target, (const void*)transfer->from, transfer->size); break;
@@ -46,6 +49,9 @@ static Status enqueue_transfer(Transfer transfer, void* stream_handle) {
     TRY(find_stream(stream_handle, &stream));
     if (!transfer.size) return SUCCESS;
     if (!is_in_bounds(&transfer)) return INVALID_VALUE;
+    // A graph would keep the host's address, and the stand-in has no pinned memory for that.
+    if (capture_on(stream) && (transfer.direction == UPLOAD || transfer.direction == DOWNLOAD))
+        return invalidate(capture_on(stream), CAPTURE_UNSUPPORTED);
     size_t staged_bytes = transfer.direction == UPLOAD ? transfer.size : 0;
     Transfer* queued = malloc(sizeof transfer + staged_bytes);
     if (!queued) return OUT_OF_MEMORY;

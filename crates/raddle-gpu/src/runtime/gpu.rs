@@ -2,13 +2,13 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use raddle_core::{Device, Result};
+use raddle_core::{DType, Device, Result};
 
 use super::exit;
-use super::launch::KernelCache;
-use super::memory::{BlockCache, ExportReleases};
-use super::settings::{group_size, specialize_from};
-use crate::drivers::{Argument, Driver, Grid, LoadedKernel, Profile, fork};
+use super::launch::{KernelCache, number_for};
+use super::memory::{BlockCache, DroppedImports, ExportReleases};
+use super::settings::{group_size, slab_bytes, specialize_from};
+use crate::drivers::{Argument, Blas, Driver, Grid, LoadedKernel, Profile, fork};
 
 /// An open device: its [`Driver`], its memory and its loaded kernels. Calls queue their work and
 /// return without waiting for it.
@@ -22,7 +22,9 @@ pub struct Gpu {
     pub(crate) group_size: usize,
     pub(super) blocks: Mutex<BlockCache>,
     pub(super) export_releases: ExportReleases,
+    pub(super) dropped_imports: Mutex<DroppedImports>,
     pub(super) kernels: KernelCache,
+    pub(super) blas: OnceLock<Option<Box<dyn Blas>>>,
 }
 
 impl Gpu {
@@ -30,16 +32,19 @@ impl Gpu {
     /// [`open`](crate::open) instead.
     pub fn new(device: Device, driver: Box<dyn Driver>) -> Result<&'static Self> {
         let profile = driver.profile();
+        let slab_bytes = if profile.has_inner_pointers { slab_bytes()? } else { 0 };
         let gpu: &Self = Box::leak(Box::new(Self {
             device,
             driver,
             specialize_from: specialize_from()?,
             static_self: OnceLock::new(),
             group_size: 1 << profile.largest_group.min(group_size()?).ilog2(),
+            blocks: Mutex::new(BlockCache::new(slab_bytes)),
             profile,
-            blocks: Mutex::default(),
+            dropped_imports: Mutex::default(),
             export_releases: ExportReleases::default(),
             kernels: KernelCache::default(),
+            blas: OnceLock::new(),
         }));
         Ok(gpu.static_self.get_or_init(|| gpu))
     }
@@ -63,6 +68,16 @@ impl Gpu {
     /// Whether work on this many elements is large enough to get a specialized kernel.
     pub(crate) fn specializes(&self, elements: usize) -> bool {
         elements >= self.specialize_from
+    }
+
+    /// Whether a group may use 32 KiB of shared memory. Other devices have at least 16 KiB.
+    pub(crate) fn has_ample_shared_memory(&self) -> bool {
+        self.profile.shared_memory >= 32 << 10
+    }
+
+    /// The numbers that a tile in shared memory has for each work-item, when computing in `dtype`.
+    pub(crate) fn tile_items(&self, dtype: DType) -> usize {
+        (if self.has_ample_shared_memory() { 64 } else { 16 }) / number_for(dtype).size()
     }
 
     /// Queues a launch of a kernel.

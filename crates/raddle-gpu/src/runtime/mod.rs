@@ -2,6 +2,7 @@
 //!
 //! Each file adds the methods for its job to [`Gpu`]. Nothing here knows an array operation.
 
+mod blas;
 pub mod blocking;
 mod compile;
 pub mod exit;
@@ -9,6 +10,7 @@ mod gpu;
 pub mod launch;
 mod memory;
 pub mod registry;
+pub mod scope;
 pub mod settings;
 
 pub use gpu::Gpu;

@@ -8,6 +8,9 @@ const SPECIALIZE_FROM: usize = 1 << 20;
 
 const GROUP_SIZE: usize = 256;
 
+/// The size of a GPU's large pages.
+const SLAB_BYTES: usize = 2 << 20;
+
 fn number(variable: &'static str, default: usize, unit: &str) -> Result<usize> {
     match std::env::var(variable).unwrap_or_default().trim() {
         "" => Ok(default),
@@ -30,7 +33,22 @@ pub fn group_size() -> Result<usize> {
     }
 }
 
+/// Whether matrix products go through cuBLAS where it is installed.
+pub fn uses_cublas() -> Result<bool> {
+    const VARIABLE: &str = "RADDLE_CUBLAS";
+    match std::env::var(VARIABLE).unwrap_or_default().trim() {
+        "" | "1" => Ok(true),
+        "0" => Ok(false),
+        text => Err(error!(Value, "{text:?} is not 0 or 1").during(VARIABLE)),
+    }
+}
+
+/// The size of the allocations that small blocks share, or 0 if each block is an allocation.
+pub fn slab_bytes() -> Result<usize> {
+    number("RADDLE_SLAB_BYTES", SLAB_BYTES, "bytes")
+}
+
 /// Fails if one of this module's environment variables has an invalid value.
 pub fn check_environment() -> Result<()> {
-    specialize_from().and(group_size()).map(drop)
+    specialize_from().and(group_size()).and(uses_cublas()).and(slab_bytes()).map(drop)
 }

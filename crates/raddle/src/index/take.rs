@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use raddle_core::{
-    DType, During, Index, IndexMode, Input, Item, MapOp, Result, Shape, Tuple, View, ensure,
+    AxisIndex, DType, During, Index, IndexMode, IndexPlan, Input, Item, MapOp, Result, Shape,
+    Tuple, View, ensure,
 };
 
+use super::plan::index_on_backend;
 use crate::array::{Array, Operand, Order, resolve_axis};
 
 impl Array {
@@ -31,6 +33,30 @@ impl Array {
         run().during("take")
     }
 
+    /// Stores the rows at `indices` in `out`, with no temporary array if `out` is C-contiguous. After
+    /// an error, `out` may be partly written.
+    pub fn take_rows_into(&self, indices: &Self, out: &Self) -> Result<()> {
+        let is_direct = self.ndim() > 0
+            && indices.dtype().is_integer()
+            && out.shape() == [indices.shape(), &self.shape()[1..]].concat()
+            && (out.device(), out.dtype()) == (self.device(), self.dtype())
+            && out.size() > 0
+            && out.is_writeable()
+            && out.is_c_contiguous()
+            && !out.may_share_memory(self)
+            && !out.may_share_memory(indices);
+        if !is_direct {
+            return out.fill(&self.take(indices, Some(0), IndexMode::Raise)?).during("take");
+        }
+        let run = || {
+            let positions = &*index_on_backend(self.backend(), &indices.view)?;
+            let indices = [AxisIndex { positions, source_axis: 0 }];
+            let plan = IndexPlan::new(&self.view, 0, &indices, IndexMode::Raise)?;
+            self.backend().gather(&plan, &out.view)
+        };
+        run().during("take")
+    }
+
     /// Indexes each 1-d slice along `axis` with the matching slice of `indices`.
     pub fn take_along_axis(&self, indices: &Self, axis: Option<isize>) -> Result<Self> {
         let run = || {
@@ -38,6 +64,12 @@ impl Array {
             source.get(&as_key(&source.indices_along_axis(indices, axis.unwrap_or(0))?))
         };
         run().during("take_along_axis")
+    }
+
+    /// Like [`take_along_axis`](Self::take_along_axis), for indices that are [known to be in
+    /// bounds](Self::select_in_bounds).
+    pub(crate) fn take_along_axis_in_bounds(&self, indices: &Self, axis: isize) -> Result<Self> {
+        self.select_in_bounds(&as_key(&self.indices_along_axis(indices, axis)?))?.read()
     }
 
     /// Writes `values` where [`take_along_axis`](Self::take_along_axis) would read.
@@ -64,7 +96,7 @@ impl Array {
             return flat.set(&as_key(&flat.indices_along_axis(indices, 0)?), values);
         }
         // Writing to a flat copy and copying that back would also store the unselected elements.
-        self.set(&as_key(&self.unravel(indices)?), values)
+        self.select_in_bounds(&as_key(&self.unravel(indices)?))?.write(values)
     }
 
     /// Checks the bounds of indices into the flattened array, and converts them to one index array per
