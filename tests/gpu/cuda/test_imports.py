@@ -80,7 +80,7 @@ def test_dropped_imports_do_not_pile_up(standin, other):
     other.free(address)
 
 
-@pytest.mark.parametrize("protocol", ["array interface", "torch", "cupy"])
+@pytest.mark.parametrize("protocol", ["array interface", "torch", "cupy", "unknown_library"])
 def test_an_owner_on_a_side_stream_sees_our_writes(other, lend, monkeypatch, protocol):
     side = other.create_stream()
     lender = lend(np.ones(SIZE, "u1"), side)

@@ -37,16 +37,17 @@ pub fn library_of<'py>(
     Ok((!module.is_none() && object.is_instance(&module.getattr(class)?)?).then_some(module))
 }
 
-/// Whether `object` is a PyTorch or CuPy array whose library is now using neither raddle's stream
-/// nor a default one. DLPack does not tell a consumer the producer's stream.
-pub fn is_on_side_stream(object: &Bound<'_, PyAny>, number: u32) -> PyResult<bool> {
+/// Whether the library of `object` may be using neither raddle's stream nor a default one. DLPack
+/// does not tell a consumer the producer's stream, so only PyTorch and CuPy can be asked.
+pub fn may_use_side_stream(object: &Bound<'_, PyAny>, number: u32) -> PyResult<bool> {
     let stream: usize = if let Some(torch) = library_of(object, "torch", "Tensor")? {
         let current = torch.getattr("cuda")?.invoke_method("current_stream", (number,))?;
         current.getattr("cuda_stream")?.extract()?
     } else if let Some(cupy) = library_of(object, "cupy", "ndarray")? {
         cupy.getattr("cuda")?.invoke_method("get_current_stream", ())?.getattr("ptr")?.extract()?
     } else {
-        return Ok(false);
+        // A caller that chose the stream keeps its operands in order with that stream.
+        return Ok(scope_stream(Device::Cuda(number)).is_none());
     };
     Ok(stream > PER_THREAD_STREAM && stream != our_stream(Device::Cuda(number)))
 }

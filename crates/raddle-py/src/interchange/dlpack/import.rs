@@ -8,7 +8,7 @@ use raddle::{Array, DType, Device, MAX_AXES, Tuple, ensure, error};
 
 use super::{CPU, CUDA, CUDA_HOST, CUDA_MANAGED, IS_COPIED, READ_ONLY, VERSION};
 use super::{DlTensor, Legacy, ManagedTensor, Versioned, buffer_error, capsule, type_code};
-use crate::interchange::streams::{is_on_side_stream, library_of, our_stream};
+use crate::interchange::streams::{library_of, may_use_side_stream, our_stream};
 use crate::interchange::strides::c_order_strides;
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::invoke::Invoke;
@@ -169,7 +169,7 @@ pub fn import(object: &Bound<'_, PyAny>, copying: Copying) -> Result<Array> {
     let array = array
         .ok_or_else(|| error!(Type, "__dlpack__ gave {offered}, not an unused DLPack capsule"))?;
     if let Device::Cuda(number) = array.device()
-        && is_on_side_stream(&object, number)?
+        && may_use_side_stream(&object, number)?
     {
         array.wait_when_dropped()?;
     }
