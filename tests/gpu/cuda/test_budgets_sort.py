@@ -80,6 +80,13 @@ def test_grouping_by_ids_waits_once(cost, rng, frequent):
     assert waits == 1
 
 
+def test_grouping_without_a_count_also_waits_for_the_greatest_id(cost, rng):
+    ids = on_gpu(rng.integers(0, 2**17, SIZE))
+    launches, waits = launches_and_waits(cost(lambda: rd.Segments.from_ids(ids)))
+    assert launches <= 14
+    assert waits == 2
+
+
 def test_sorted_ids_are_not_sorted_again(standin):
     ids = on_gpu(np.arange(5000) // 7)
     with standin.counting_sectors() as traffic:
@@ -92,7 +99,7 @@ def test_sorted_ids_are_not_sorted_again(standin):
     [
         (lambda x, ids: rd.searchsorted(x, x), 1, 0),
         (lambda x, ids: rd.isin(x, x[:100]), 2, 0),
-        (lambda x, ids: rd.bincount(ids), 5, 1),
+        (lambda x, ids: rd.bincount(ids), 4, 1),
         (lambda x, ids: rd.unique_values(x), 6, 1),
         (lambda x, ids: rd.unique_counts(x), 9, 1),
         (lambda x, ids: rd.unique_inverse(ids), 7, 1),

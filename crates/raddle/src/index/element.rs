@@ -41,7 +41,9 @@ impl Array {
 
     /// Returns one element of a 1-d integer array.
     pub(crate) fn integer_at(&self, position: usize) -> Result<i128> {
-        let item = self.get(&[Index::At(position as isize)])?.item()?;
+        // A slice is a view, whereas a single index would copy, which costs a GPU a launch.
+        let position = position as isize;
+        let item = self.get(&[(position..position + 1).into()])?.item()?;
         Ok(if self.dtype() == DType::UInt64 {
             item.get::<u64>().into()
         } else {
