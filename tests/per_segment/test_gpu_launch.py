@@ -57,3 +57,15 @@ def test_a_failure_is_reported_after_the_heap_has_grown(gpu):
 def test_an_impossible_size_is_a_memory_error(gpu):
     with pytest.raises(MemoryError):
         last_of_range(rd.asarray([3, 2**36], device=gpu))
+
+
+@rd.per_segment
+def repeated_shape(rows):
+    return np.broadcast_to(1, (len(rows), 2**15)).size
+
+
+def test_a_size_is_checked_in_a_batch_of_very_many_rows(gpu):
+    """Rows of no bytes make a batch so large that a check, which is usually left out, fails."""
+    assert repeated_shape(*ragged([2], np.empty((2, 0)), device=gpu)).tolist() == [2**16]
+    with pytest.raises(ValueError, match="array is too big"):
+        repeated_shape(*ragged([2**40], np.empty((2**40, 0)), device=gpu))

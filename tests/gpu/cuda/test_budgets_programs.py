@@ -31,11 +31,11 @@ def warm_cost(cost):
     [
         ("count_outliers", 0),
         ("composite", 0),
-        # These check indices, or the length of a range or of the combinations.
+        ("gain", 0),
+        # These check indices, or the number of combinations.
         ("attend", 1),
         ("convolve", 1),
         ("has_pair", 1),
-        ("gain", 1),
     ],
 )
 def test_a_program_is_one_launch_and_waits_only_for_a_check(warm_cost, name, waits):

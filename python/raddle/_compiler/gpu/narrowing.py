@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import operator
 from collections.abc import Callable
+from typing import Any
 
 from raddle._compiler import ir
 from raddle._compiler.ir import Const, DType, Op, Operand, Var, ops, vectors
@@ -16,7 +17,7 @@ Range = tuple[int, int]
 _ANY: Range = DType.INT64.bounds
 _LARGEST = 2**31 - 1
 # The extremes of these operations lie at the extremes of their operands.
-_MONOTONIC: dict[Op, Callable[[int, int], int]] = {
+MONOTONIC: dict[Op, Callable[[Any, Any], Any]] = {
     ops.ADD: operator.add,
     ops.SUBTRACT: operator.sub,
     ops.MULTIPLY: operator.mul,
@@ -40,8 +41,8 @@ def narrow_variables(loops: vectors.Loops, longest: int | None) -> set[Var]:
         match statement:
             case ir.Let(target) if target in loops.group_lengths:
                 ranges[target] = 0, _ANY[1] if longest is None else longest
-            case ir.Let(Var(dtype=DType.INT64) as target, op, (a, b)) if op in _MONOTONIC:
-                corners = [_MONOTONIC[op](x, y) for x in range_of(a) for y in range_of(b)]
+            case ir.Let(Var(dtype=DType.INT64) as target, op, (a, b)) if op in MONOTONIC:
+                corners = [MONOTONIC[op](x, y) for x in range_of(a) for y in range_of(b)]
                 low, high = min(corners), max(corners)
                 if assignments[target] == 1 and _ANY[0] <= low and high <= _ANY[1]:
                     ranges[target] = low, high

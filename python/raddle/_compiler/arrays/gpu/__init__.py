@@ -8,6 +8,7 @@ the device and the group itself.
     teams       chooses the size of a team
     pieces      turns a program into the programs that run its long groups
     indices     makes a program read its checked indices without a copy
+    proofs      finds the checks that cannot fail
     launch      launches one kernel, with its scratch memory, and finds the first failed check
     verdict     learns with one wait whether any check of several launches has failed
 """

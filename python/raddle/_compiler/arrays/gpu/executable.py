@@ -12,6 +12,7 @@ from raddle._compiler.arrays import explanation, pipeline
 from raddle._compiler.arrays.gpu import pieces
 from raddle._compiler.arrays.gpu.indices import clamp_indices
 from raddle._compiler.arrays.gpu.launch import Kernel, argument_position, segments_of
+from raddle._compiler.arrays.gpu.proofs import proved_checks
 from raddle._compiler.arrays.gpu.teams import Teams
 from raddle._compiler.arrays.gpu.verdict import Verdict
 from raddle._compiler.arrays.ir import nodes
@@ -22,7 +23,7 @@ from raddle._compiler.locks import COMPILING
 from raddle._raddle import Array, Segments, _has_float64, segment_reduce
 
 _ANY_LENGTH = 2**63 - 1
-# A batch of up to this many rows runs a kernel that counts a group's rows in 32 bits.
+# A batch of up to this many rows runs kernels that count rows in 32 bits, and have fewer checks.
 _USUAL_ROWS = 1 << 30
 
 
@@ -34,7 +35,7 @@ class GpuExecutable:
         self._piece_sizes = self._teams.piece_sizes()
         # The kernel for whole groups, by the size of its teams and the bound on a group's length.
         self._kernels: dict[tuple[int, int | None], Kernel] = {}
-        self._phases: list[tuple[pieces.Phase, Kernel]] | None = None
+        self._phases: dict[int | None, list[tuple[pieces.Phase, Kernel]]] = {}
         rows = pieces.cuttable_rows(program)
         self._main = (
             _for_short_groups(program, rows, self._piece_sizes.longest) if rows else program
@@ -44,10 +45,9 @@ class GpuExecutable:
         self._offsets = [*dict.fromkeys(argument_position(program, x.offsets.slot) for x in found)]
 
     def _generate(self) -> tuple[Lowered, str]:
-        team = self._teams.size()
-        return pipeline.generate_for_gpu(
-            self._main, self._device, team, _USUAL_ROWS, self._position
-        )
+        """The kernel for a batch whose groups are neither tiny nor large on average."""
+        program, team = _bounded(self._main, _USUAL_ROWS), self._teams.size()
+        return pipeline.generate_for_gpu(program, self._device, team, _USUAL_ROWS, self._position)
 
     @property
     def source(self) -> str:
@@ -80,35 +80,38 @@ class GpuExecutable:
         if not count:
             return
         segments = [segments_of(arguments[nth]) for nth in self._offsets]
-        kernel, is_cut = self._kernel(segments), self._main.limit is not None
+        rows = max([own._row_count for own in segments], default=0)
+        team = self._teams.size(rows / len(segments[0]) if segments else None)
+        longest = _USUAL_ROWS if rows <= _USUAL_ROWS else None
+        kernel, is_cut = self._kernel(team, longest), self._main.limit is not None
         # Only whole groups run their checks in the order of the source.
         verdict.report = lambda: kernel.report_failure(count, [*arguments, *[_ANY_LENGTH] * is_cut])
         kernel.launch(count, [*arguments, *[self._piece_sizes.longest] * is_cut], summed, verdict)
         if is_cut and (cut := segments[0]._pieces(*self._piece_sizes)):
-            self._run_pieces(count, arguments, summed, verdict, cut)
+            self._run_pieces(self._compiled_phases(longest), count, arguments, summed, verdict, cut)
 
-    def _kernel(self, segments: list[Segments]) -> Kernel:
-        rows = max([own._row_count for own in segments], default=0)
-        team = self._teams.size(rows / len(segments[0]) if segments else None)
-        key = team, _USUAL_ROWS if rows <= _USUAL_ROWS else None
-        if key not in self._kernels:
+    def _kernel(self, team: int, longest: int | None) -> Kernel:
+        if (key := (team, longest)) not in self._kernels:
             with COMPILING:
-                self._kernels[key] = Kernel(self._main, self._device, *key, self._position)
+                program = _bounded(self._main, longest)
+                self._kernels[key] = Kernel(program, self._device, team, longest, self._position)
         return self._kernels[key]
 
-    def _compiled_phases(self) -> list[tuple[pieces.Phase, Kernel]]:
-        if self._phases is None:
+    def _compiled_phases(self, longest: int | None) -> list[tuple[pieces.Phase, Kernel]]:
+        if longest not in self._phases:
             device, position, compiled = self._device, self._position, []
             rows, has_warps = self._piece_sizes.rows, pipeline.has_warps(device)
             with COMPILING:
-                for phase in pieces.phases(self._program, rows, _has_float64(device), position):
+                program = _bounded(self._program, longest)
+                for phase in pieces.phases(program, rows, _has_float64(device), position):
                     team = Teams(phase.program, has_warps).size_for_pieces()
                     compiled.append((phase, Kernel(phase.program, device, team, None, position)))
-            self._phases = compiled
-        return self._phases
+            self._phases[longest] = compiled
+        return self._phases[longest]
 
     def _run_pieces(
         self,
+        phases: list[tuple[pieces.Phase, Kernel]],
         chunk_count: int,
         arguments: list[Any],
         summed: Sequence[Array],
@@ -117,7 +120,7 @@ class GpuExecutable:
     ) -> None:
         """A phase that adds into the chunks' copies of an array divides its items among those."""
         (long_groups, segments, owners), totals = cut, list[Array]()
-        for phase, kernel in self._compiled_phases():
+        for phase, kernel in phases:
             items = len(owners if phase.is_per_piece else long_groups)
             size = -(-items // chunk_count) if phase.program.chunks else 1
             partials = [
@@ -128,6 +131,12 @@ class GpuExecutable:
             kernel.launch(-(-items // size), extended, summed, verdict)
             for own, matrix in zip(phase.partials, partials, strict=True):
                 totals.append(segment_reduce(matrix, segments, own.reduction))
+
+
+def _bounded(program: Program, longest: int | None) -> Program:
+    if longest is None:
+        return program
+    return dataclasses.replace(program, proved=proved_checks(program, longest))
 
 
 def _for_short_groups(program: Program, rows: GroupRows, longest: int) -> Program:

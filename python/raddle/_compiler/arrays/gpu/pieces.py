@@ -143,7 +143,7 @@ def _levels(program: Program, length: Node) -> dict[Node, int]:
 
 def phases(program: Program, piece_rows: int, has_float64: bool, position: Position) -> list[Phase]:
     """The program must have ``cuttable_rows``."""
-    program, length = _without_argmin(program, position)
+    program, length = _prepared(program, position)
     levels = _levels(program, length)
     layout, found = _Layout(levels, length, has_float64), []
     has_row_effects = {
@@ -164,14 +164,19 @@ def _graph_like(program: Program, position: Position) -> Graph:
     return Graph(made, position, limit=_NO_LIMIT)
 
 
-def _without_argmin(program: Program, position: Position) -> tuple[Program, Node]:
-    """Finds the first minimum of the rows by two reductions. Returns the copy and its length."""
+def _prepared(program: Program, position: Position) -> tuple[Program, Node]:
+    """Finds the first minimum of the rows by two reductions, and drops the proved checks.
+
+    Returns the copy of the program, and the length of its rows.
+    """
     rows, graph = cuttable_rows(program), _graph_like(program, position)
     assert rows
     length = rows.length
 
     class Rewriter(Copier):
         def rebuilt(self, node: Node) -> Node:
+            if node in program.proved:
+                return graph.constant(True, DType.BOOL)
             if not (isinstance(node, nodes.Reduce) and not node.op and _reduces_rows(node, length)):
                 return super().rebuilt(node)
             keys, count = self(node.inputs[0]), self(length)

@@ -331,6 +331,8 @@ class Program:
     # If it is set, the launch counts chunks of consecutive groups, and one thread runs each chunk.
     chunks: Chunks | None = None
     limit: LengthLimit | None = None
+    # The checks that cannot fail in the launches of this form of the program.
+    proved: frozenset[Node] = frozenset()
 
 
 def walk(region: Region) -> Iterator[Node]:

@@ -72,7 +72,7 @@ def _has_layout_of(array: Node, like: Node) -> bool:
 class _Lowerer:
     def __init__(self, elements: Elements, program: Program) -> None:
         self._elements, self._out, self._plan = elements, elements.out, elements.plan
-        self._arrays = ArrayWriter(elements)
+        self._arrays, self._proved = ArrayWriter(elements), program.proved
         # The pure nodes that wait, each with the stored nodes that it reads.
         self._waiting: dict[Node, frozenset[Node]] = {}
         self.nests: list[list[Node]] = []
@@ -108,7 +108,7 @@ class _Lowerer:
 
     def sequence(self, ordered: Iterable[Node]) -> None:
         for node in ordered:
-            if node in self._plan.inlined:
+            if node in self._plan.inlined or node in self._proved:
                 continue
             sources = self._plan.sources(node.operands)
             if is_elementwise(node):
