@@ -239,6 +239,22 @@ def test_housekeeping_leaves_a_capture_intact(other, side):
     rd.empty_cache()
 
 
+def test_releasing_an_import_between_calls_leaves_a_capture_intact(side):
+    class Producer:
+        """raddle cannot ask this producer for its stream, so the release waits."""
+
+        __dlpack__ = (exported := filled(1)).__dlpack__
+        __dlpack_device__ = exported.__dlpack_device__
+
+    x, imported = filled(2), rd.from_dlpack(Producer())
+    imported += 1
+    with side.capture() as graph:
+        del imported
+        result = side(rd.add, x, 1)
+    graph.launch(side.stream)
+    assert set(side.read(result)) == {3}
+
+
 FORBIDDEN = {
     "allocation": (900, lambda other, stream, event: other.allocate(8)),
     "stream wait": (900, lambda other, stream, event: other.synchronize(stream)),

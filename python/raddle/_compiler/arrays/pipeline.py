@@ -84,7 +84,9 @@ def generate_for_gpu(
     target = Target(team > 1, _has_float64(device), *stack, team=team, has_shuffles=has_shuffles)
     lowered = lower(program, target, position)
     kernel = lowered.loops.kernel
-    share_slabs(lowered.loops)
+    # A lone work-item has no barrier to keep C from reordering accesses of different types.
+    if team > 1:
+        share_slabs(lowered.loops)
     narrow = narrow_variables(lowered.loops, longest)
     if has_shuffles:
         gpu_emitter.use_extreme_instructions(kernel)

@@ -141,8 +141,10 @@ impl Drop for CudaKernel {
     fn drop(&mut self) {
         // The wait fails during a capture, or if the context is lost. That only leaks the module.
         if !*self.is_in_graph.get_mut() && self.queue.wait().is_ok() {
-            // SAFETY: `self` owns the module, and its launches have finished.
-            self.context.status(|api| unsafe { (api.unload_module)(self.module) });
+            self.context.status(|api| {
+                // SAFETY: `self` owns the module, and its launches have finished.
+                api.beside_captures(|| unsafe { (api.unload_module)(self.module) })
+            });
         }
     }
 }

@@ -155,8 +155,11 @@ impl Queue {
 
     /// Waits for the queued work.
     pub fn wait(&self) -> Result<()> {
-        // SAFETY: `finish_with` gives a live stream.
-        self.finish_with(|api, stream| unsafe { (api.wait_for_stream)(stream) })
+        // Dropping an array may wait, and that can happen while another stream captures a graph.
+        self.finish_with(|api, stream| {
+            // SAFETY: `finish_with` gives a live stream.
+            api.beside_captures(|| unsafe { (api.wait_for_stream)(stream) })
+        })
     }
 
     /// Waits for the queued work without touching this thread's stream. A graph cannot depend on

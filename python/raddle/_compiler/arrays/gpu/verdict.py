@@ -17,6 +17,9 @@ _MAX_COMPARING_WORK_ITEMS = 1 << 20
 
 # For each device, the status arrays that are all zeros, and that no queued kernel uses.
 _CLEAN_STATUSES: dict[str, list[Array]] = {}
+# The status arrays that have not been read yet, by id. If a call fails first, its status is never
+# freed, because a CUDA graph may have captured a kernel that writes there.
+_UNREAD_STATUSES: dict[int, Array] = {}
 
 
 @functools.cache
@@ -41,6 +44,7 @@ class Verdict:
                 self._status = _CLEAN_STATUSES[self._device].pop()
             except LookupError:
                 self._status = zeros(STATUS_WORDS, "int64", device=self._device)
+            _UNREAD_STATUSES[id(self._status)] = self._status
         return self._status
 
     def settle(self) -> None:
@@ -56,6 +60,7 @@ class Verdict:
     def _settled_status(self) -> list[int]:
         status, report, self._status, self.report = self._status, self.report, None, None
         words: list[int] = [0] * STATUS_WORDS if status is None else status.tolist()
+        _UNREAD_STATUSES.pop(id(status), None)
         if report and (words[_HAS_FAULT] or self.is_known_failure):
             report()
         if status is not None and not any(words):
