@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from support.oracle import assert_equal
+from support.processes import succeeds
 
 SCANS = [
     (4096,),
@@ -81,3 +82,19 @@ def test_reductions_of_one_piece_and_of_several(gpu, rng, shape):
     for axis in range(a.ndim):
         assert_equal(x.sum(axis), a.sum(axis))
         assert_equal(x.argmax(axis), a.argmax(axis))
+
+
+def test_reductions_of_short_rows(gpu):
+    """Only specialized kernels stage the rows."""
+    script = """
+        rng = np.random.default_rng(0)
+        for dtype, name, widths in [
+            ("f4", "sum", [2, 3, 7]), ("u1", "argmax", [33, 63]), ("f8", "min", [129, 255])
+        ]:
+            for width in widths:
+                for rows in [2, 257]:
+                    a = rng.integers(0, 200, (rows + 1, width)).astype(dtype)
+                    found = getattr(rd.asarray(a)[1:], name)(1)
+                    assert found.tolist() == getattr(a[1:], name)(1).tolist(), (dtype, width)
+    """
+    succeeds(script, RADDLE_DEVICE=gpu, RADDLE_SPECIALIZE_FROM=0)

@@ -53,7 +53,7 @@ def _find_devices(clock: Clock) -> list[str] | None:
         print("  To leave out a broken driver, name a device, as in `check cuda:0`.")
         return None
     for problem in run.events[0]["problems"]:
-        print(report.anonymized(problem))
+        print(f"A GPU driver is {report.anonymized(problem)}")
     return list(run.events[0]["names"])
 
 
@@ -71,9 +71,10 @@ def _verdict(reports: list[DeviceReport], clock: Clock) -> str:
     failed = [each.device for each in reports if each.failures]
     untested = [each.device for each in reports if not each.passed and not each.failures]
     late = sum(len(each.skipped.get(why, [])) for each in reports for why in (NO_TIME, CUT_SHORT))
+    ran = sum(len(each.passed) for each in reports)
     sentences = [f"FAILED on {', '.join(failed)}."] * bool(failed)
     sentences += [f"NO CASE RAN on {', '.join(untested)}."] * bool(untested)
-    sentences = sentences or ["Every case that ran has passed." if late else "Passed."]
+    sentences = sentences or [f"INCOMPLETE: {ran} cases ran, and passed." if late else "Passed."]
     sentences.append(f"The check took {clock.elapsed:.0f} s.")
     advice = (
         f"\nIt skipped {late} cases for lack of time. Raise the limit with --seconds, or run it"

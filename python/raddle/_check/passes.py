@@ -18,6 +18,7 @@ _MOST_RESTARTS = 4
 @dataclass(frozen=True)
 class Pass:
     name: str
+    summary: str
     cases: list[Case]
     size: int
     # The kinds of device that the pass applies to.
@@ -30,12 +31,28 @@ class Pass:
 _GPUS = ("cuda", "opencl")
 _ALL = ("cpu", *_GPUS)
 PASSES = [
-    Pass("general", cases.BUILT_IN, _SMALL, _ALL, 6, {"RADDLE_SPECIALIZE_FROM": str(2**60)}),
-    Pass("compiled", cases.COMPILED, _SMALL, _ALL, 3),
-    Pass("torch", cases.PYTORCH, _LARGE, ("cuda",), 2),
-    Pass("specialized", cases.BUILT_IN, _SMALL, _GPUS, 5, {"RADDLE_SPECIALIZE_FROM": "0"}),
+    Pass(
+        "general",
+        "the built-in functions on small arrays",
+        cases.BUILT_IN,
+        _SMALL,
+        _ALL,
+        6,
+        {"RADDLE_SPECIALIZE_FROM": str(2**60)},
+    ),
+    Pass("compiled", "compiled kernels and programs", cases.COMPILED, _SMALL, _ALL, 3),
+    Pass("torch", "raddle.torch", cases.PYTORCH, _LARGE, ("cuda",), 2),
+    Pass(
+        "specialized",
+        "the specialized kernels",
+        cases.BUILT_IN,
+        _SMALL,
+        _GPUS,
+        5,
+        {"RADDLE_SPECIALIZE_FROM": "0"},
+    ),
     # Only this size keeps enough groups running at once to expose a race on a GPU.
-    Pass("large", cases.BUILT_IN + cases.COMPILED, _LARGE, _ALL, 2),
+    Pass("large", "those on large arrays", cases.BUILT_IN + cases.COMPILED, _LARGE, _ALL, 2),
 ]
 
 

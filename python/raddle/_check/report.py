@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from importlib import metadata
 
 import raddle as rd
-from raddle._check.passes import DeviceReport, Failure
+from raddle._check.passes import PASSES, DeviceReport, Failure
 
 _PACKAGES = ("numpy", "llvmlite", "ml_dtypes", "torch")
 _WIDTH, _MOST_NAMES = 100, 8
@@ -66,17 +66,11 @@ def _counts(report: DeviceReport) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    """Names a few cases in full. For more, counts the cases of each family in each pass."""
+    """Names a few cases in full. For more, counts the cases of each pass."""
     if len(names) <= _MOST_NAMES:
         return ", ".join(names)
-    passes: dict[str, Counter[str]] = {}
-    for name in names:
-        in_pass, family, _ = name.split("/")
-        passes.setdefault(in_pass, Counter())[family] += 1
-    return "; ".join(
-        f"in the {in_pass} pass, " + ", ".join(f"{n} of {family}" for family, n in counts.items())
-        for in_pass, counts in passes.items()
-    )
+    counts = Counter(name.split("/")[0] for name in names)
+    return "; ".join(f"{counts[x.name]} of {x.summary}" for x in PASSES if counts[x.name])
 
 
 def section(report: DeviceReport) -> str:

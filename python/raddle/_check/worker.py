@@ -40,7 +40,8 @@ def _cuda_driver() -> str:
 def _description(device: str) -> str:
     if device == "cpu":
         return (
-            f"{rd.get_simd_level()} on {rd.get_num_threads()} threads, against scalar code on one"
+            f"{rd.get_simd_level()} on {rd.get_num_threads()} threads,"
+            " compared with scalar code on 1 thread"
         )
     facts = _profile(device)
     parts = [
@@ -48,7 +49,8 @@ def _description(device: str) -> str:
         facts["toolchain"],
         *([_cuda_driver()] if device.startswith("cuda") else []),
         f"{facts['processors']} processors, {facts['memory'] / 2**30:.1f} GiB",
-        f"groups of up to {facts['largest_group']}, {facts['shared_memory'] >> 10} KiB shared",
+        f"groups of up to {facts['largest_group']}",
+        f"{facts['shared_memory'] >> 10} KiB of shared memory",
     ]
     return ", ".join(parts)
 

@@ -113,6 +113,8 @@ JOBS = {
     "cumsum of columns": lambda: along("cumsum", (1024, 1024), 0),
     "sum": lambda: along("sum", SPECIALIZED + 3, 0),
     "sum of rows": lambda: along("sum", (SPECIALIZED // 64, 64), 1),
+    "sum of rows of 3": lambda: along("sum", (SPECIALIZED // 3 + 1, 3), 1),
+    "sum of rows of 33": lambda: along("sum", (SPECIALIZED // 33 + 1, 33), 1),
     "sum of columns": lambda: along("sum", (1024, 1024), 0),
     "segment sums": lambda: within(rd.segment_reduce, lengths_of_mean(16, SPECIALIZED), 1, "sum"),
     "skewed segment sums of three columns": lambda: within(

@@ -5,8 +5,11 @@
 // A work-item loads LANES adjacent elements at once. They are either COLUMNS columns of one row, or
 // ROWS rows of one column. `kept`, `steps` and `piece` count such loads.
 //
-// A group takes one piece of a panel of GROUP / team loads across. Each has a team of work-items,
-// whose members take every `team`th step and then combine their results.
+// A group reduces one piece of a panel of GROUP / team adjacent loads. A team of work-items shares
+// each load's column: its members take every `team`th step, and then combine their results.
+//
+// If STAGED_BYTES is not 0, the columns are short and lie end to end, with elements of that size.
+// The group then copies its whole panel to shared memory first, so that its loads coalesce.
 
 #define ROWS (LANES / COLUMNS)
 
@@ -114,6 +117,21 @@ ENTRY(reduce) {
     const Index end = column < a.kept.size ? index_min(a.steps, (piece + 1) * a.piece) : 0;
     const Offsets at = offsets_of(&a.kept, index_min(column, a.kept.size - 1));
 
+#if STAGED_BYTES
+    SHARED u64 tile[BATCH * GROUP * STAGED_BYTES / 8];
+    const Index panel_start = (Index)group_id(0) * width * a.len, size = a.kept.size * a.len;
+    const int count = (int)index_min(width * a.len, size - panel_start);
+    EACH(k, BATCH) if (k * GROUP + id < count) {
+        const int nth = k * GROUP + id;
+        const Word item = load_word(a.values.start.at + (panel_start + nth) * STAGED_BYTES, STAGED_BYTES);
+        store_shared((LOCAL char*)tile + nth * STAGED_BYTES, STAGED_BYTES, item);
+    }
+    local_barrier();
+#define LOAD_VALUES(step) load_shared((LOCAL char*)tile + (id / a.team * a.len + (step)) * STAGED_BYTES, STAGED_BYTES)
+#else
+#define LOAD_VALUES(step) load_step(a.values, at.of[0] + (step) * ROWS * a.values.stride)
+#endif
+
     const Partial identity = {widen(a.dtype, word_of(a.identity[0], a.identity[1])), a.len};
     Partial totals[COLUMNS];
     EACH(nth, COLUMNS) totals[nth] = identity;
@@ -122,7 +140,7 @@ ENTRY(reduce) {
         EACH(k, BATCH) {
             const Index step = first + k * a.team;
             xs[k] = ys[k] = word_of(0, 0);
-            if (step < end) xs[k] = load_step(a.values, at.of[0] + step * ROWS * a.values.stride);
+            if (step < end) xs[k] = LOAD_VALUES(step);
             if (step < end && HAS_OTHER(&a)) ys[k] = load_step(a.other, at.of[1] + step * ROWS * a.other.stride);
         }
         // A batch is combined on its own first, which keeps the rounding errors of a long sum small.

@@ -26,7 +26,7 @@ typedef struct {
     Index outer, first, len, carry;
 } Run;
 
-// The blocks of a long segment are numbered from here on. A number may be left unused after them.
+// Returns the number of a long segment's first block. The numbering may leave a gap between segments.
 DEVICE Index first_block(const Args* a, Index nth_long) {
     return nth_long + quotient((Index)list_get(a->piece_offsets, nth_long) * PIECE_ROWS, a->block);
 }

@@ -29,7 +29,7 @@ ENTRY(compress_expand) {
     local_barrier();
 
     const Index first = (Index)((GLOBAL const i64*)a.starts)[tile], size = sums.total * a.width.len;
-    // Starting early puts each warp's first word at a multiple of 32 words in `dense`.
+    // Start `lead` words before this tile's part of `dense`, so each warp's accesses align to 32 words.
     const Index lead = size ? first * a.width.len % 32 : 0;
     for (Index start = part * ITEMS * GROUP + id - lead; start < size; start += a.parts.len * ITEMS * GROUP) {
         Word words[ITEMS];

@@ -56,7 +56,8 @@ DEVICE Windows plan_windows(LOCAL Tile* tile, const TaskSchedule* s, Index windo
     w.places = sums.total;
     w.own_place = sums.before;
     w.shift = tile->shifts[0];
-    // Shifts never decrease among the pieces, nor among the segments.
+    // Shifts never decrease among the pieces, nor among the segments. So if the tasks are of one kind,
+    // and the first and last have equal shifts, their rows are consecutive.
     w.has_gaps = tile->shifts[tasks - 1] != w.shift || (first_task < s->pieces && first_task + tasks > s->pieces);
     w.lead = w.window_rows % 16 == 0 ? (int)(w.shift & 15) : 0;
     w.start = -PIECE_ROWS;

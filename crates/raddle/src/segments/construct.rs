@@ -68,9 +68,12 @@ impl Segments {
                 let position = is_bad.first_nonzero()?.ok_or_else(changed_ids)?;
                 let id = given.integer_at(position)?;
                 let fields = ErrorFields { index: Some(id), size: count, ..ErrorFields::default() };
+                let has_limit = count.is_some() || id >= 0;
+                let below =
+                    if has_limit { format!(" and less than {limit}") } else { String::new() };
                 return Err(error!(
                     Value,
-                    "ids[{position}] is {id}, but an id is at least 0 and less than {limit}"
+                    "ids[{position}] is {id}, but an id is at least 0{below}"
                 )
                 .with_fields(fields));
             }

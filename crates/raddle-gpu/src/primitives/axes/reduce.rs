@@ -1,6 +1,6 @@
 //! Reduces the first axis, in one launch or two.
 
-use raddle_core::{DType, Partials, Reduce, Result, Shape, Term, View};
+use raddle_core::{DType, Kind, Partials, Reduce, Result, Shape, Term, View};
 
 use crate::runtime::Gpu;
 use crate::runtime::launch::{
@@ -21,12 +21,18 @@ const FEWEST_ELEMENTS: usize = 32;
 /// The most loads that one work-item combines in the first launch, which bounds rounding errors.
 const MOST_STEPS: usize = 1024;
 
-/// The first launch aims at this many groups for each work-item of a group, so that one group can
-/// quickly combine their results. The device's size is left out, because it would change the bits.
+/// The first launch aims at this many times `group_size` groups, so each work-item of the second
+/// combines about this many results. The device's size is left out, because it would change the bits.
 const GROUPS_PER_ITEM: usize = 8;
 
 /// The most columns for one work-item, each of which needs its own accumulator.
 const MOST_COLUMNS: usize = 4;
+
+/// Contiguous lines shorter than this are staged in shared memory, unless they fill whole sectors.
+const STAGED_LEN: usize = 256;
+
+/// The elements that a work-item loads together, if it loads them one by one.
+const SCALAR_BATCH: usize = 8;
 
 /// The input of a launch.
 #[derive(Clone, Copy)]
@@ -71,10 +77,16 @@ fn launch(gpu: &Gpu, job: &Reduce<'_>, input: Input<'_>) -> Result<Partials> {
         true => lanes_along(&axes, fastest, operands, job.dtype()),
         false => 1,
     };
+    let is_staged = is_first
+        && is_reduced_fastest
+        && term == Term::Value
+        && reduced.len != lanes
+        && suits_staging(gpu, values, &axes);
+    let lanes = if is_staged { 1 } else { lanes };
     let (rows_per_step, columns_per_step) =
         if is_reduced_fastest { (lanes, 1) } else { (1, lanes) };
     let (steps, kept) = (reduced.len / rows_per_step, kept.in_steps_of(columns_per_step));
-    let batch = if lanes > 1 { 4 } else { 8 };
+    let batch = if lanes > 1 { 4 } else { SCALAR_BATCH };
 
     // Pieces are few and in the cache, so narrow panels with large teams finish them soonest.
     let widest_panel = if is_first { 64 / columns_per_step.min(2) } else { 4 };
@@ -119,6 +131,7 @@ fn launch(gpu: &Gpu, job: &Reduce<'_>, input: Input<'_>) -> Result<Partials> {
         .operation(Some(job.fold.op()), job.dtype())
         .terms(Reduce::TERMS.iter().copied())
         .define("FINDS_POSITION", job.finds_position.into())
+        .define("STAGED_BYTES", if is_staged { values.dtype().size() } else { 0 })
         .define("LANES", lanes)
         .define("COLUMNS", columns_per_step)
         .batch(batch)
@@ -137,6 +150,19 @@ fn launch(gpu: &Gpu, job: &Reduce<'_>, input: Input<'_>) -> Result<Partials> {
         .layout("kept", &kept, 2)
         .run_groups(panels * shape[0])?;
     Ok(Partials { values: out, positions })
+}
+
+/// Whether the lines along the first axis are short, end to end, and would split sectors of 32 bytes.
+fn suits_staging(gpu: &Gpu, values: &View, axes: &[JointAxis]) -> bool {
+    let (size, [line, kept]) = (values.dtype().size(), axes) else { return false };
+    // The kernel's other shared array has at most 32 bytes for each work-item.
+    let shared_bytes = (SCALAR_BATCH * size + 32) * gpu.group_size;
+    gpu.specializes(values.size())
+        && values.dtype().kind() != Kind::Complex
+        && line.len < STAGED_LEN
+        && !(line.len * size).is_multiple_of(32)
+        && [line.strides[0], kept.strides[0]] == [size, line.len * size].map(|bytes| bytes as isize)
+        && shared_bytes <= gpu.profile.shared_memory
 }
 
 /// Returns how many adjacent elements of `axes[fastest]` one load takes. The first axis is the

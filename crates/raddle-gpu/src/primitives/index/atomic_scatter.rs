@@ -18,7 +18,7 @@ static KERNEL: KernelSource = kernel_source!(
 const SLOTS: usize = 1024;
 /// The slots for a large target. They catch the frequent indices, and more would slow the rest.
 const FEW_SLOTS: usize = 256;
-/// Wider rows would fill the slots with a few indices. They also spread their own atomics.
+/// Wider rows skip the slots: a few would fill them, and their atomics already go to many addresses.
 const MAX_SLOTTED_WIDTH: usize = 4;
 /// A work-item repeats its compare-and-swap whenever another gets there first, so sorting is faster
 /// with more updates than this for each target.
@@ -62,7 +62,7 @@ impl<'a> AtomicScatter<'a> {
             4 => true,
             _ => lies_in_whole_words(base),
         };
-        // An extreme seldom changes its target, so it seldom swaps.
+        // A maximum or minimum rarely changes its target, so it rarely needs a compare-and-swap.
         let swaps = match update {
             Update::Add if part.size() < 4 => true,
             Update::Add => part.is_inexact() && !matches!(gpu.device, Device::Cuda(_)),

@@ -18,7 +18,7 @@ static KERNEL: KernelSource = kernel_source!(
 /// The most levels of long segments that a length below 2⁶⁴ can have.
 pub const LEVELS: usize = (u64::MAX.ilog2() / PIECE_ROWS.ilog2()) as usize;
 
-/// The `int64` in a `SpanSummary` of `span_summary.h`, and its flags.
+/// The number of `int64` fields in a `SpanSummary` of `span_summary.h`, and the bits of its flags.
 const SUMMARY_LEN: usize = 3 + 2 * LEVELS;
 const DECREASES: i64 = 1;
 const HAS_EMPTY: i64 = 2;

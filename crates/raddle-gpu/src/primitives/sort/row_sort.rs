@@ -14,8 +14,8 @@ pub struct RowSort<'a> {
     pub descending: bool,
     /// If given, the values are known to differ only in this many low bits.
     pub bits: Option<usize>,
-    /// If given, a list whose first number has either all or none of its low 32 bits set, once the
-    /// queued work has run. With none, the sort may leave its outputs unchanged.
+    /// A flag that earlier kernels set on the device: all ones in its low 32 bits if the sort is
+    /// needed, or zero if the sort may leave its outputs unchanged.
     pub needed_passes: Option<&'a View>,
     /// Gets the sorted elements. Floats cannot have both this and `order`.
     pub sorted: Option<&'a View>,

@@ -84,7 +84,7 @@ class GpuExecutable:
         team = self._teams.size(rows / len(segments[0]) if segments else None)
         longest = _USUAL_ROWS if rows <= _USUAL_ROWS else None
         kernel, is_cut = self._kernel(team, longest), self._main.limit is not None
-        # Only whole groups run their checks in the order of the source.
+        # Pieces may fail out of order, so the search for the first error cuts no group.
         verdict.report = lambda: kernel.report_failure(count, [*arguments, *[_ANY_LENGTH] * is_cut])
         kernel.launch(count, [*arguments, *[self._piece_sizes.longest] * is_cut], summed, verdict)
         if is_cut and (cut := segments[0]._pieces(*self._piece_sizes)):
@@ -118,7 +118,7 @@ class GpuExecutable:
         verdict: Verdict,
         cut: tuple[Array, Segments, Array],
     ) -> None:
-        """A phase that adds into the chunks' copies of an array divides its items among those."""
+        """If a phase adds into copies of an array, each copy gets a range of the items."""
         (long_groups, segments, owners), totals = cut, list[Array]()
         for phase, kernel in phases:
             items = len(owners if phase.is_per_piece else long_groups)

@@ -13,12 +13,13 @@ from raddle._compiler.ir import ops
 WARP = 32
 # Eight float32 fill a sector, the unit in which a GPU reads memory.
 _NARROWEST = 8
-# Below this mean length, most of a team would idle. From the other on, a whole warp has work.
+# Below the first mean length, most of a team would idle. From the second, a whole warp has work.
 _TINY_GROUP, _LARGE_GROUP = 3, 128
 
 
 class PieceSizes(NamedTuple):
-    # A group of up to this many rows is not cut. Segments tell at no cost if none exceeds 256.
+    # A group of up to this many rows is not cut. A `Segments` already knows whether any group
+    # exceeds 256 rows, so that test is free.
     longest: int
     rows: int
 
