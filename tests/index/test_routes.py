@@ -157,11 +157,12 @@ def test_a_bad_index_changes_nothing(rng, route, count):
 
 
 @pytest.mark.parametrize("name", ["add", "subtract", "multiply"])
-def test_private_copies_keep_signed_zeros_and_infinities(name):
+def test_unordered_updates_keep_signed_zeros_and_infinities(name):
     a = np.array([0.0, -0.0, np.inf, np.nan, -0.0, 0.0, -0.0, 2.0])
     ids, values = np.array([4, 5, 6, 7]), np.array([-0.0, -0.0, 0.0, np.inf])
     x = rd.array(a, device="cpu")
-    with forced("PrivateCopies"):
+    # A product of floats never uses private copies, which could overflow.
+    with forced("Blocked" if name == "multiply" else "PrivateCopies"):
         getattr(rd, name).at(x, ids, values, ordered=False)
     getattr(np, name).at(a, ids, values)
     assert_equal(x, a)
