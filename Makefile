@@ -24,13 +24,14 @@ test-long: build $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 8 -m long $(ARGS)
 
 # The CUDA stand-in runs blocks and threads backwards, which exposes a missing barrier. These
-# files reach the kernels that use barriers, shared memory or atomics.
+# files reach the kernels that use barriers, shared memory or atomics. The test of sets takes
+# minutes, and its sorts have tests of their own.
 COOPERATIVE := axes compat/test_hsa.py compiler/test_launches.py gpu/test_kernels.py \
-	gpu/test_raw_kernel.py index/test_indexing.py per_segment/test_gpu_teams.py \
-	segments/test_construction.py
+	gpu/test_raw_kernel.py gpu/test_scatters.py gpu/test_sorts.py gpu/test_tiles.py \
+	index/test_indexing.py per_segment/test_gpu_teams.py segments/test_construction.py
 test-reversed: build $(VENV)/.test
 	CUDA_STANDIN_REVERSED=1 $(BIN)/pytest -n auto --maxprocesses 8 -m "not slow" \
-		-k "cuda:0 and not _compile" $(COOPERATIVE:%=tests/%) $(ARGS)
+		-k "cuda:0 and not (_compile or sets_and_searching)" $(COOPERATIVE:%=tests/%) $(ARGS)
 
 lint: build $(VENV)/.lint
 	cargo fmt --check

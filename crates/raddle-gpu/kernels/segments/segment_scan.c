@@ -3,7 +3,12 @@
 
 ARGS
 
-ENTRY(segment_scan) {
+#if SPECIALIZED && !INDEX_IS_32_BIT
+ENTRY_FITTING(segment_scan, 768)
+#else
+ENTRY(segment_scan)
+#endif
+{
     SHARED Tile tile;
     const Args a = ARGUMENTS;
     Assignment own = own_assignment(&a.schedule);

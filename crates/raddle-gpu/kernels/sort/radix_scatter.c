@@ -95,7 +95,8 @@ DEVICE void sum_counters(LOCAL u16* counters, LOCAL COUNT* shifts, LOCAL COUNT* 
     }
 }
 
-ENTRY_FITTING(radix_scatter, 1024) {
+// An argsort with 64-bit indices would spill registers at half occupancy, so it runs at a quarter.
+ENTRY_FITTING(radix_scatter, SPECIALIZED && !INDEX_IS_32_BIT && CARRIES_ORDER ? 512 : 1024) {
     SHARED Stored tile[TILE];
     SHARED COUNT tile_positions[CARRIES_ORDER ? TILE : 1];
     SHARED u16 counters[WARPS * DIGITS];
