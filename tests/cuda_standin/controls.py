@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import dataclasses
+import gc
 
 
 @dataclasses.dataclass
@@ -41,8 +42,13 @@ def _totals():
 @contextlib.contextmanager
 def counting():
     """Yields a `Counts`, which is filled in with the block's calls when the block ends."""
+    # Collecting an earlier test's kernel or imported array would add a wait to the counts.
+    gc.disable()
     counts, before = Counts(), _totals()
-    yield counts
+    try:
+        yield counts
+    finally:
+        gc.enable()
     for field, start, end in zip(dataclasses.fields(Counts), before, _totals(), strict=True):
         setattr(counts, field.name, end - start)
 

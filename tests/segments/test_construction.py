@@ -84,7 +84,8 @@ def test_ids_keep_the_order_within_each_group(target, rng, dtype, rows, count):
 @pytest.mark.parametrize("before", [1, 70_000])
 def test_bad_ids_name_the_position_and_the_value(target, before):
     for bad, dtype, count in [(-1, "int8", None), (5, "int64", 5), (2**63, "uint64", 9)]:
-        message = rf"from_ids: ids\[{before}\] is {bad}, but .* less than {count or ''}"
+        limit = f" and less than {count}" if count else ""
+        message = rf"from_ids: ids\[{before}\] is {bad}, but an id is at least 0{limit}$"
         with pytest.raises(ValueError, match=message):
             rd.Segments.from_ids(rd.asarray([0] * before + [bad, bad], dtype, target), count)
     with pytest.raises(ValueError, match="count is -1"):

@@ -10,9 +10,9 @@ def cost(standin):
         call()
         with standin.counting() as counts:
             call()
-        if counts.frees:
-            # A block that an earlier test cached has expired, which costs a wait. The cache is
-            # emptied, so that any frees in the second count are the operation's own.
+        if counts.frees or counts.stream_waits:
+            # A block that an earlier test cached may have expired, which costs a wait. The cache is
+            # emptied, so that any frees and waits in the second count are the operation's own.
             rd.empty_cache()
             call()
             with standin.counting() as counts:
