@@ -1,4 +1,4 @@
-"""The groups of jobs, with what each job needs of memory and time."""
+"""Lists the GPU benchmarks by group, with estimates of their memory use and running time."""
 
 import importlib.util
 from collections.abc import Callable, Sequence

@@ -28,6 +28,11 @@ class Counts:
     def waits(self):
         return self.stream_waits + self.context_waits + self.event_waits
 
+    @property
+    def launches_and_waits(self):
+        """The two figures of a budget, in which a copy to or from the host counts as a wait."""
+        return self.launches, self.waits + self.downloads + self.uploads
+
 
 def _driver():
     return ctypes.CDLL("libcuda.so.1")

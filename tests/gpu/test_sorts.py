@@ -1,4 +1,4 @@
-"""The GPU's two sorts, and grouping by ids, at the sizes where their tiles and routes change."""
+"""The GPU's merge sort, radix sort and `from_ids`, at sizes near tile and algorithm boundaries."""
 
 import numpy as np
 import pytest

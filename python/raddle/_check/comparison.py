@@ -43,6 +43,6 @@ def _difference(found: Any, expected: Any, tolerance: float, source: str) -> str
 
 
 def differences(found: Results, expected: Results, tolerance: float, source: str) -> list[str]:
-    """Returns a sentence for each result that differs from the one that ``source`` gave."""
+    """Describes each mismatch. ``source`` names where the expected results came from."""
     texts = {name: _difference(found[name], expected[name], tolerance, source) for name in expected}
     return [f"The result `{name}` {text}." for name, text in texts.items() if text]

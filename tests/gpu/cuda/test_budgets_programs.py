@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import raddle as rd
 from cuda_standin.ptxas_report import kernel_reports, table
 from support.featured_programs import call_of
 
@@ -10,18 +9,14 @@ DEVICE = "cuda:0"
 SHORT = np.random.default_rng(0).integers(1, 48, 128)
 
 
-def launches_and_waits(counts):
-    launches = counts.launches + counts.memsets + counts.device_copies
-    return launches, counts.waits + counts.downloads + counts.uploads
-
-
 @pytest.fixture
 def warm_cost(cost):
+    """Counts launches and waits, with each memset and device copy as a launch too."""
+
     def count(call):
-        # An allocation may free the cached blocks of earlier tests, and wait for each.
-        call()
-        rd.empty_cache()
-        return launches_and_waits(cost(call))
+        counts = cost(call)
+        launches, waits = counts.launches_and_waits
+        return launches + counts.memsets + counts.device_copies, waits
 
     return count
 

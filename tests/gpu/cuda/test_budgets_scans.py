@@ -20,10 +20,6 @@ def planned(lengths):
     return rd.Segments.from_lengths(rd.asarray(lengths, device=DEVICE))
 
 
-def launches_and_waits(counts):
-    return counts.launches, counts.waits + counts.downloads
-
-
 @pytest.fixture
 def skipped_cost(cost, monkeypatch):
     """Counts the launches and waits of a call that reads no result, and skips its kernels."""
@@ -36,7 +32,7 @@ def skipped_cost(cost, monkeypatch):
             patch.setenv("CUDA_STANDIN_SKIP_KERNELS", "1")
             counts = cost(call)
             rd.synchronize()
-        return launches_and_waits(counts)
+        return counts.launches_and_waits
 
     return count
 
@@ -72,7 +68,7 @@ def test_an_elementwise_function(skipped_cost):
 def test_mask_select(cost):
     x, keep = rd.empty(SIZE, "f4", device=DEVICE), rd.zeros(SIZE, bool, device=DEVICE)
     keep[::4099] = True
-    assert launches_and_waits(cost(lambda: x[keep])) == (3, 1)
+    assert cost(lambda: x[keep]).launches_and_waits == (3, 1)
 
 
 def test_segments_that_are_planned(skipped_cost):
@@ -91,8 +87,8 @@ def test_planning_segments(cost, count, longest, from_offsets, from_lengths):
     lengths = rd.full(count, 64, device=DEVICE)
     lengths[-1] = longest
     offsets = rd.cumulative_sum(lengths, include_initial=True)
-    assert launches_and_waits(cost(lambda: rd.Segments.from_offsets(offsets))) == (from_offsets, 1)
-    assert launches_and_waits(cost(lambda: rd.Segments.from_lengths(lengths))) == (from_lengths, 1)
+    assert cost(lambda: rd.Segments.from_offsets(offsets)).launches_and_waits == (from_offsets, 1)
+    assert cost(lambda: rd.Segments.from_lengths(lengths)).launches_and_waits == (from_lengths, 1)
 
 
 def along(name, shape, axis, passes=1):

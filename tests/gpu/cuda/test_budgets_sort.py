@@ -7,16 +7,12 @@ import pytest
 import raddle as rd
 from support.processes import succeeds
 
-# From 17 tiles on, a radix sort has the launches of any larger one.
+# This is large enough that a radix sort takes as many launches as it does at any larger size.
 SIZE = 70_000
 
 
 def on_gpu(array):
     return rd.asarray(array, device="cuda:0")
-
-
-def launches_and_waits(counts):
-    return counts.launches, counts.waits + counts.downloads + counts.uploads
 
 
 def test_sorts_of_two_million_elements(standin_process):
@@ -75,14 +71,14 @@ def test_bytes_that_never_differ_are_not_sorted(standin, rng):
 @pytest.mark.parametrize("frequent", [0, 0.5])
 def test_grouping_by_ids_waits_once(cost, rng, frequent):
     ids = on_gpu(np.where(rng.random(SIZE) < frequent, 5, rng.integers(0, 2**17, SIZE)))
-    launches, waits = launches_and_waits(cost(lambda: rd.Segments.from_ids(ids, 2**17)))
+    launches, waits = cost(lambda: rd.Segments.from_ids(ids, 2**17)).launches_and_waits
     assert launches <= 13
     assert waits == 1
 
 
 def test_grouping_without_a_count_also_waits_for_the_greatest_id(cost, rng):
     ids = on_gpu(rng.integers(0, 2**17, SIZE))
-    launches, waits = launches_and_waits(cost(lambda: rd.Segments.from_ids(ids)))
+    launches, waits = cost(lambda: rd.Segments.from_ids(ids)).launches_and_waits
     assert launches <= 14
     assert waits == 2
 
@@ -109,6 +105,6 @@ def test_sorted_ids_are_not_sorted_again(standin):
 def test_searches_and_sets(cost, rng, call, launches, waits):
     """These arrays are short enough for a sort to take one launch."""
     x, ids = on_gpu(rng.random(2000, "f4")), on_gpu(rng.integers(0, 50, 2000))
-    counted = launches_and_waits(cost(lambda: call(x, ids)))
+    counted = cost(lambda: call(x, ids)).launches_and_waits
     assert counted[0] <= launches
     assert counted[1] == waits

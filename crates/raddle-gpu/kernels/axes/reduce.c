@@ -143,7 +143,7 @@ ENTRY(reduce) {
             if (step < end) xs[k] = LOAD_VALUES(step);
             if (step < end && HAS_OTHER(&a)) ys[k] = load_step(a.other, at.of[1] + step * ROWS * a.other.stride);
         }
-        // A batch is combined on its own first, which keeps the rounding errors of a long sum small.
+        // Reduce the BATCH loads to one partial result before adding it to the total, to limit rounding error.
         EACH(nth, COLUMNS) {
             Partial batch;
             EACH(k, BATCH) if (k == 0 || first + k * a.team < end) EACH(row, ROWS) {

@@ -1,5 +1,5 @@
 // Atomic updates of one number in global or shared memory. The host defines BITS_BYTES as 4 or 8.
-// A number is held as its bits, and `dtype` is a real dtype of that size.
+// Values are passed as raw bits, and `dtype` names the integer or float type of that size to read them as.
 
 // In the order of `Update` in atomic_scatter.rs.
 enum { ADD, MULTIPLY, MINIMUM, MAXIMUM };

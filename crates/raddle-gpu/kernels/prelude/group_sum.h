@@ -1,5 +1,5 @@
 // A prefix sum across the work-items of a group, of one value each. The host defines the type
-// COUNT. Each run of SUM_RUN work-items is summed first, and then the runs' totals.
+// COUNT. The sum has two levels: within each set of SUM_RUN adjacent work-items, and then across the sets.
 
 #if HAS_WARPS
 

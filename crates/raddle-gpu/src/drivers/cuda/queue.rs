@@ -27,7 +27,7 @@ struct Target {
 }
 
 thread_local! {
-    /// The streams that this thread has entered, with the latest last.
+    /// A stack of the streams of this thread's nested scopes. Work goes to the innermost for its GPU.
     static ENTERED: RefCell<Vec<Target>> = const { RefCell::new(Vec::new()) };
 }
 

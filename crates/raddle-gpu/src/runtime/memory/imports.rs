@@ -59,7 +59,7 @@ struct Batch {
     event: Option<Box<dyn Event>>,
 }
 
-/// The imports that raddle has dropped, but that its queued work may still use.
+/// Other libraries' memory that no raddle array refers to any more, but queued kernels may still use.
 #[derive(Default)]
 pub struct DroppedImports {
     oldest_first: VecDeque<Batch>,
