@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -57,11 +56,6 @@ def as_array(tensor: Tensor | None) -> Any:
 def beside(array: rd.Array, *others: rd.Array | None) -> list[Any]:
     """Returns ``others`` on the device of ``array``. Indices may come from another device."""
     return [x if x is None else x.to_device(array.device) for x in others]
-
-
-def write_into(out: Tensor, write: Callable[..., Any], *args: Any) -> Any:
-    """Fills the new tensor ``out`` by calling ``write(array, *args)``, and returns that result."""
-    return write(as_array(out), *args)
 
 
 def rows_in_bounds(array: rd.Array, rows: rd.Array) -> rd.Array:

@@ -22,7 +22,7 @@ from raddle._raddle import (
 )
 from raddle.torch._groups import check_integers, plan_of
 from raddle.torch._linear_backward import LinearBackward, kept_rows
-from raddle.torch._memory import as_array, beside, copy_to_tensor, dtype_name, write_into
+from raddle.torch._memory import as_array, beside, copy_to_tensor, dtype_name
 from raddle.torch._registration import operator, without_derivative
 from raddle.torch._transposed import (
     cached_uses,
@@ -127,7 +127,7 @@ def segment_reduce(
         out = _empty_result(values, offsets, op, weights)
     fill_value = empty if empty_row is None else as_array(empty_row)
     options = as_array(indices), as_array(weights), as_array(where), fill_value
-    write_into(out, reduce_into, array, plan, op, options)
+    reduce_into(as_array(out), array, plan, op, options)
     return out
 
 
@@ -190,12 +190,12 @@ def segment_reduce_backward(
                 uses = cached_uses(indices, len(values), values.device)
             elif steps.indices is not None:
                 uses = uses_of_all_rows(steps.indices, len(values))
-            write_into(d_values, steps.store_values_gradient, uses)
+            steps.store_values_gradient(as_array(d_values), uses)
         if needs_weights and weights is not None:
-            write_into(d_weights, steps.store_weights_gradient)
+            steps.store_weights_gradient(as_array(d_weights))
     elif needs_values:
         backward = _reduce_backward(*operands, as_array(result), as_array(where))
-        found = write_into(d_values, _gradients_into, backward, as_array(dy))
+        found = _gradients_into(as_array(d_values), backward, as_array(dy))
         d_weights = d_weights if found is None else copy_to_tensor(found)
     return d_values, d_weights
 
@@ -236,9 +236,9 @@ def segment_reduce_sparse_backward(
         assert steps.indices is not None
         rows, uses = uses_of_used_rows(steps.indices, len(table))
         d_rows = _rows_like(values, len(rows))
-        write_into(d_rows, steps.store_values_gradient, uses)
+        steps.store_values_gradient(as_array(d_rows), uses)
         if needs_weights and weights is not None:
-            write_into(d_weights, steps.store_weights_gradient)
+            steps.store_weights_gradient(as_array(d_weights))
         return copy_to_tensor(rows), d_rows, d_weights
     if where is not None:
         _, plan, used = kept_rows(plan, used, mask)
@@ -277,7 +277,7 @@ def _fake_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor
 @operator(_fake_softmax, columnwise=["values"])
 def segment_softmax(values: Tensor, offsets: Tensor, ids: Tensor | None) -> Tensor:
     out = _inexact_like(values)
-    write_into(out, _softmax_into, as_array(values), plan_of(offsets, ids))
+    _softmax_into(as_array(out), as_array(values), plan_of(offsets, ids))
     return out
 
 
@@ -286,5 +286,5 @@ def segment_softmax_backward(
     dy: Tensor, result: Tensor, offsets: Tensor, ids: Tensor | None
 ) -> Tensor:
     out = _inexact_like(result)
-    write_into(out, _softmax_backward_into, as_array(result), plan_of(offsets, ids), as_array(dy))
+    _softmax_backward_into(as_array(out), as_array(result), plan_of(offsets, ids), as_array(dy))
     return out

@@ -15,7 +15,7 @@ import raddle as rd
 from raddle._raddle import _reduce_into, _take_into
 from raddle.torch._groups import check_integers, count_as_shape, plan_of
 from raddle.torch._linear_backward import broadcast_into
-from raddle.torch._memory import as_array, copy_to_tensor, write_into
+from raddle.torch._memory import as_array, copy_to_tensor
 from raddle.torch._operators import check_rows, result_dtype, segment_reduce
 from raddle.torch._registration import Function, Operator, differentiate_by, operator
 from raddle.torch._transposed import cached_uses
@@ -31,7 +31,7 @@ def _fake_gather_rows(values: Tensor, indices: Tensor) -> Tensor:
 def gather_rows(values: Tensor, indices: Tensor) -> Tensor:
     """Returns ``values[indices]``, for a vector of indices."""
     out = _fake_gather_rows(values, indices)
-    write_into(out, _take_into, as_array(values), as_array(indices))
+    _take_into(as_array(out), as_array(values), as_array(indices))
     return out
 
 
@@ -48,7 +48,7 @@ def gather_rows_backward(dy: Tensor, indices: Tensor, table: Tensor) -> Tensor:
     out = _fake_gather_rows_backward(dy, indices, table)
     uses = cached_uses(indices, len(table), dy.device)
     options = uses.order, None, None, None
-    write_into(out, _reduce_into, as_array(dy), uses.segments, "sum", options)
+    _reduce_into(as_array(out), as_array(dy), uses.segments, "sum", options)
     return out
 
 
@@ -73,7 +73,7 @@ def segment_broadcast(
     ``rows`` is the number of rows in all groups, encoded by ``count_as_shape``.
     """
     out = _fake_broadcast(per_group, offsets, ids, rows)
-    write_into(out, broadcast_into, as_array(per_group), plan_of(offsets, ids))
+    broadcast_into(as_array(out), as_array(per_group), plan_of(offsets, ids))
     return out
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 import raddle as rd
 from raddle.torch._groups import fake_count
-from raddle.torch._memory import as_array, write_into
+from raddle.torch._memory import as_array
 from raddle.torch._registration import differentiate_by, operator
 
 # Rows are added in blocks of about this many, which bounds the memory of casts and partitions.
@@ -48,7 +48,7 @@ def sum_by_ids(values: Tensor, ids: Tensor, groups: Tensor | None) -> Tensor:
         # Planning raises the error that names the bad id, or the impossible count.
         rd.Segments.from_ids(numbers, given)
     totals = values.new_empty((count, *values.shape[1:]), dtype=_total_dtype(values.dtype))
-    write_into(totals, _store_sums, as_array(values), numbers)
+    _store_sums(as_array(totals), as_array(values), numbers)
     return totals
 
 
