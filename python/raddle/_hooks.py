@@ -7,17 +7,18 @@ imports no module of this package, so imports only ever point from Python to the
 from functools import partial
 from types import ModuleType
 
-from raddle import _pickle, _ragged
+from raddle import _pickle
 from raddle._interchange import foreign, lists, numpy_dispatch, operators, printing
 from raddle._interchange.arrow import writing
 from raddle._raddle import _install_hooks
+from raddle._ragged.ragged import Ragged, map_rows
 
 
 def install(namespace: ModuleType) -> None:
     """Fills the table. ``namespace`` is the ``raddle`` module, which calls this once."""
     _install_hooks(
         namespace=namespace,
-        ragged_class=_ragged.Ragged,
+        ragged_class=Ragged,
         array_str=printing.array_str,
         array_repr=printing.array_repr,
         pickle_array=_pickle.reduce_array,
@@ -25,7 +26,7 @@ def install(namespace: ModuleType) -> None:
         array_ufunc=partial(numpy_dispatch.array_ufunc, namespace),
         array_function=partial(numpy_dispatch.array_function, namespace),
         defer_operator=operators.defer,
-        map_ragged=_ragged.map_rows,
+        map_ragged=map_rows,
         export_arrow=writing.export,
         unwrap_foreign=foreign.unwrap,
         check_unmasked=foreign.unmasked,

@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
 
 import numpy as np
 
+from raddle._api.creation import arange
 from raddle._interchange import lists, printing
 from raddle._interchange.arrow import reading, writing
 from raddle._raddle import (
     Array,
     Batch,
-    Device,
     Segments,
     _default_device,
     _operand,
     asarray,
     segment_reduce,
 )
+from raddle._ragged.nesting import Lists
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
@@ -105,28 +106,19 @@ def _reduction(op: str) -> Callable[..., Array]:
 
 
 @final
-class Ragged:
+class Ragged(Lists):
     """A batch of sequences of different lengths, whose rows lie one after another in ``values``.
 
     The memory of ``values`` is shared, unless the segments come from unsorted ids. In that case the
     rows are copied in sorted order.
     """
 
-    __slots__ = ("_batch",)
+    __slots__ = ()
     # This makes NumPy's and raddle's arrays defer to the reflected operators of `Ragged`.
     __array_ufunc__: ClassVar[None] = None
     # pandas defers in the same way to a type whose priority is higher than its own.
     __pandas_priority__ = 5000
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
-
-    def __init__(self, values: ArrayLike, segments: Segments) -> None:
-        self._batch = Batch(values, segments)
-
-    @classmethod
-    def _of(cls, batch: Batch) -> Ragged:
-        ragged = cls.__new__(cls)
-        ragged._batch = batch
-        return ragged
 
     @classmethod
     def from_list(
@@ -177,21 +169,6 @@ class Ragged:
         """An array of shape ``(len, longest, ...)``, with ``fill`` past each sequence's end."""
         return self._batch.to_padded(fill)
 
-    def tolist(self) -> list[Any]:
-        """The sequences as nested lists of Python numbers."""
-        rows = self.values.tolist()
-        return [rows[start:end] for start, end in pairwise(self.segments.offsets.tolist())]
-
-    @property
-    def values(self) -> Array:
-        """The rows of all sequences."""
-        return self._batch.values
-
-    @property
-    def segments(self) -> Segments:
-        """Which rows belong to which sequence."""
-        return self._batch.segments
-
     @property
     def lengths(self) -> Array:
         """The number of rows in each sequence."""
@@ -200,24 +177,12 @@ class Ragged:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the elements."""
-        return self.values.dtype
-
-    @property
-    def device(self) -> Device:
-        """The device that holds the values."""
-        return self.values.device
+        dtype: np.dtype[Any] = self._numbers("Ragged.dtype")[0].dtype
+        return dtype
 
     def astype(self, dtype: DTypeLike) -> Ragged:
         """A copy with the values cast."""
         return Ragged(self.values.astype(dtype), self.segments)
-
-    def copy(self) -> Ragged:
-        """A copy in new memory."""
-        return Ragged(self.values.copy(), self.segments)
-
-    def to_device(self, device: DeviceLike) -> Ragged:
-        """The same sequences on ``device``."""
-        return Ragged(self.values.to_device(device), self.segments)
 
     def reduce(
         self,
@@ -248,9 +213,6 @@ class Ragged:
     any = _reduction("any")
     all = _reduction("all")
 
-    def __len__(self) -> int:
-        return len(self.segments)
-
     def __iter__(self) -> Iterator[Array]:
         first = 0
         while first < len(self):
@@ -267,6 +229,13 @@ class Ragged:
     def __getitem__(self, key: Any) -> Array | Ragged:
         """An integer gives a view of one sequence. A slice, indices or a mask select sequences,
         and a ragged mask selects rows within each sequence."""
+        if isinstance(key, str) or (isinstance(key, list) and key and isinstance(key[0], str)):
+            return self._with_leaves(self._leaves[key])
+        if not isinstance(self._values, Array):
+            rows = Ragged(arange(len(self._values), device=self.device), self.segments)[key]
+            if isinstance(rows, Array):
+                return self._values._take(rows)  # type: ignore[no-any-return]
+            return Ragged(self._values._take(rows.values), rows.segments)
         if isinstance(key, Ragged):
             return self._of(self._batch.filter(key._batch))
         if (
@@ -276,6 +245,11 @@ class Ragged:
         ):
             return self._batch.sequence(key)
         return self._of(self._batch.select(key))
+
+    def __getattr__(self, name: str) -> Ragged:
+        if name.startswith("_") or name not in getattr(self._leaves, "fields", ()):
+            raise AttributeError(f"'Ragged' object has no attribute {name!r}")
+        return self._with_leaves(self._leaves[name])
 
     def __bool__(self) -> bool:
         raise ValueError("bool: the truth of a Ragged is ambiguous; use len(r), any() or all()")

@@ -1,0 +1,147 @@
+"""``Lists``: the levels of a ``Ragged``, without its public methods.
+
+The modules that implement those methods depend on this class, so ``ragged.py`` can import them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self
+
+from raddle._api.creation import arange, empty
+from raddle._raddle import Array, Batch, Device, Segments, concat
+from raddle._ragged.column import Column, Composite, Rows, concat_rows, take_rows
+
+if TYPE_CHECKING:
+    from raddle._api.argument_types import ArrayLike, DeviceLike
+
+MAX_DEPTH = 32
+
+
+class Lists(Composite):
+    """Lists of the rows of a column, which may itself be lists.
+
+    The *leaves* are the array or the records below the innermost lists. ``_batch`` holds the
+    segments, with the values if those are an array, and otherwise with rows of no elements.
+    """
+
+    __slots__ = ("_batch", "_depth", "_values")
+    _batch: Batch
+    _depth: int
+    _values: Any
+
+    def __init__(self, values: ArrayLike | Composite, segments: Segments) -> None:
+        self._depth = 1
+        if not isinstance(values, Composite):
+            self._batch = Batch(values, segments)
+            self._values = self._batch.values
+            return
+        if isinstance(values, Lists):
+            self._depth += values._depth
+            if self._depth > MAX_DEPTH:
+                raise ValueError(f"Ragged: lists nest to a depth of {MAX_DEPTH} at most")
+        rows = arange(len(values), device=values.device)
+        order = Batch(rows, segments)
+        self._batch = Batch(empty((len(values), 0), bool, device=values.device), order.segments)
+        is_sorted = not len(rows) or order.values.may_share_memory(rows)
+        self._values = values if is_sorted else values._take(order.values)
+
+    @classmethod
+    def _of(cls, batch: Batch) -> Self:
+        lists = cls.__new__(cls)
+        lists._batch, lists._depth, lists._values = batch, 1, batch.values
+        return lists
+
+    @property
+    def values(self) -> Any:
+        """The rows of all lists: an ``Array``, a ``Ragged`` or a ``Records``."""
+        return self._values
+
+    @property
+    def segments(self) -> Segments:
+        """Which rows of ``values`` belong to which of the outermost lists."""
+        return self._batch.segments
+
+    @property
+    def depth(self) -> int:
+        """The number of levels of lists."""
+        return self._depth
+
+    @property
+    def device(self) -> Device:
+        """The device that holds the values."""
+        device: Device = self._values.device
+        return device
+
+    def __len__(self) -> int:
+        return len(self.segments)
+
+    def copy(self) -> Self:
+        """A copy in new memory."""
+        return self._with_values(self._values.copy())
+
+    def to_device(self, device: DeviceLike) -> Self:
+        """The same lists on ``device``."""
+        return self._with_values(self._values.to_device(device))
+
+    def tolist(self) -> list[Any]:
+        """Nested Python lists."""
+        rows = self._values.tolist()
+        return [rows[start:end] for start, end in pairwise(self.segments.offsets.tolist())]
+
+    @property
+    def _innermost(self) -> Self:
+        """The lists whose values are the leaves."""
+        lists = self
+        while lists._depth > 1:
+            lists = lists._values
+        return lists
+
+    @property
+    def _leaves(self) -> Any:
+        return self._innermost._values
+
+    def _numbers(self, operation: str) -> tuple[Array, Segments]:
+        """The values and segments of the innermost lists, which must not hold records."""
+        lists = self._innermost
+        if not isinstance(lists._values, Array):
+            raise TypeError(
+                f"{operation}: the lists hold records; choose one of the fields"
+                f" {', '.join(map(repr, lists._values.fields))}"
+            )
+        return lists._values, lists.segments
+
+    def _with_values(self, values: Column) -> Self:
+        """The same outermost lists, with other rows."""
+        return type(self)(values, self.segments)
+
+    def _with_innermost(self, column: Column) -> Any:
+        """Replaces each innermost list by one row of ``column``, and keeps the outer levels."""
+        if self._depth == 1:
+            return column
+        return self._with_values(self._values._with_innermost(column))
+
+    def _with_leaves(self, leaves: Column, segments: Segments | None = None) -> Self:
+        """Replaces the leaves. ``segments`` gives the innermost lists new lengths."""
+        if self._depth > 1:
+            return self._with_values(self._values._with_leaves(leaves, segments))
+        return self._with_values(leaves) if segments is None else type(self)(leaves, segments)
+
+    def _take(self, rows: Rows) -> Self:
+        if isinstance(self._values, Array):
+            return self._of(self._batch.select(rows))
+        positions = Batch(arange(len(self._values), device=self.device), self.segments)
+        chosen = positions.select(rows)
+        if isinstance(rows, slice):
+            first = int(chosen.values[0]) if len(chosen.values) else 0
+            values = take_rows(self._values, slice(first, first + len(chosen.values)))
+        else:
+            values = take_rows(self._values, chosen.values)
+        return type(self)(values, chosen.segments)
+
+    def _concat(self, others: Sequence[Self]) -> Self:
+        parts = [self, *others]
+        lengths = concat([part.segments.lengths for part in parts])
+        values = concat_rows([part._values for part in parts])
+        return type(self)(values, Segments.from_lengths(lengths))
