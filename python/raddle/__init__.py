@@ -94,6 +94,7 @@ from raddle._compiler.kernel import Kernel, kernel
 from raddle._compiler.per_segment import PerSegment, per_segment
 from raddle._compiler.vectorize import vectorize
 from raddle._compiler.vjp import vjp
+from raddle._histogram import histogram
 from raddle._raddle import (
     Array,
     Device,
@@ -159,7 +160,7 @@ from raddle._raddle import (
     var,
     vecdot,
 )
-from raddle._ragged import Ragged
+from raddle._ragged import Ragged, Record, Records
 
 __array_api_version__ = "2025.12"
 newaxis = None
@@ -175,6 +176,8 @@ __all__ = [
     "PerSegment",
     "Ragged",
     "RawKernel",
+    "Record",
+    "Records",
     "Segments",
     "__array_api_version__",
     "__array_namespace_info__",
@@ -239,6 +242,7 @@ __all__ = [
     "global_id",
     "global_size",
     "group_id",
+    "histogram",
     "iinfo",
     "imag",
     "inf",

@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from raddle._api import dtypes, raw_kernel, unique
 from raddle._raddle import Array, Segments, asarray, devices
-from raddle._ragged import Ragged
+from raddle._ragged import Ragged, Records
 
 # A pickle names a class by its module. Stored pickles of a `RawKernel`, or of a result of `finfo`
 # or `unique_all`, use these earlier module names.
@@ -75,6 +75,19 @@ copyreg.pickle(Ragged, reduce_ragged)
 def restore_ragged(version: int, *fields: Any) -> Ragged:
     _check_version("Ragged", version)
     return Ragged(*fields)
+
+
+def reduce_records(records: Records) -> Recipe:
+    columns = {name: records[name] for name in records.fields}
+    return restore_records, (VERSION, columns, records._types, len(records))
+
+
+copyreg.pickle(Records, reduce_records)
+
+
+def restore_records(version: int, *fields: Any) -> Records:
+    _check_version("Records", version)
+    return Records._of(*fields)
 
 
 def _check_version(kind: str, version: int) -> None:

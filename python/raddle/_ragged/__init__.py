@@ -1,5 +1,6 @@
 """Nested columns: ``Ragged``, ``Records``, and the operations on lists."""
 
 from raddle._ragged.ragged import Ragged
+from raddle._ragged.records import Record, Records
 
-__all__ = ["Ragged"]
+__all__ = ["Ragged", "Record", "Records"]

@@ -1,0 +1,1 @@
+"""Tests of `Records`, and of compiled functions that take nested columns."""
