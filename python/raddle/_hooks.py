@@ -11,6 +11,7 @@ from raddle import _pickle
 from raddle._interchange import foreign, lists, numpy_dispatch, operators, printing
 from raddle._interchange.arrow import writing
 from raddle._raddle import _install_hooks
+from raddle._ragged import keys
 from raddle._ragged.ragged import Ragged, map_rows
 
 
@@ -23,6 +24,8 @@ def install(namespace: ModuleType) -> None:
         array_repr=printing.array_repr,
         pickle_array=_pickle.reduce_array,
         pickle_segments=_pickle.reduce_segments,
+        segments_from_keys=keys.from_keys,
+        copy_keys=keys.copy_keys,
         array_ufunc=partial(numpy_dispatch.array_ufunc, namespace),
         array_function=partial(numpy_dispatch.array_function, namespace),
         defer_operator=operators.defer,

@@ -52,10 +52,19 @@ def restore_array(version: int, *fields: Any) -> Array:
     return array.to_device(device) if device == "cpu" or device in devices() else array
 
 
-def reduce_segments(segments: Segments, is_consecutive: bool) -> Recipe:
-    if is_consecutive:
-        return restore_segments, (VERSION, "offsets", segments.offsets)
-    return restore_segments, (VERSION, "ids", segments.ids, len(segments))
+def reduce_segments(
+    segments: Segments, is_consecutive: bool, keys: tuple[Any, ...] | None
+) -> Recipe:
+    fields = (
+        ("offsets", segments.offsets) if is_consecutive else ("ids", segments.ids, len(segments))
+    )
+    if keys is None:
+        return restore_segments, (VERSION, *fields)
+    return restore_keyed_segments, (VERSION, keys, *fields)
+
+
+def restore_keyed_segments(version: int, keys: tuple[Any, ...], *fields: Any) -> Segments:
+    return restore_segments(version, *fields)._with_keys(keys)
 
 
 def restore_segments(version: int, *fields: Any) -> Segments:

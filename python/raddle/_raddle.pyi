@@ -355,6 +355,11 @@ class Segments:
     def from_offsets(offsets: ArrayLike) -> Segments: ...
     @staticmethod
     def from_ids(ids: ArrayLike, count: SupportsIndex | None = None) -> Segments: ...
+    @staticmethod
+    def from_keys(*columns: Any) -> Segments: ...
+    @property
+    def keys(self) -> Any: ...
+    def _with_keys(self, keys: tuple[Any, ...]) -> Segments: ...
     @property
     def ids(self) -> Array: ...
     @property
@@ -786,6 +791,9 @@ def _read_arrow_schema(capsule: object) -> tuple[Any, ...]: ...
 def _export_arrow(
     levels: Sequence[tuple[str | None, str, bool, int, Array | None]],
 ) -> tuple[object, object]: ...
+def _group_by_keys(
+    columns: list[Array | Batch],
+) -> tuple[Segments, list[Array | Batch]]: ...
 def _install_hooks(
     *,
     namespace: ModuleType,
@@ -793,7 +801,9 @@ def _install_hooks(
     array_str: Callable[[Array], str],
     array_repr: Callable[[Array], str],
     pickle_array: Callable[[Array, int], tuple[Any, ...]],
-    pickle_segments: Callable[[Segments, bool], tuple[Any, ...]],
+    pickle_segments: Callable[[Segments, bool, tuple[Any, ...] | None], tuple[Any, ...]],
+    segments_from_keys: Callable[[tuple[Any, ...]], Segments],
+    copy_keys: Callable[[tuple[Any, ...]], object],
     array_ufunc: Callable[[np.ufunc, str, tuple[Any, ...], dict[str, Any]], object],
     array_function: Callable[[Array, Any, Any, tuple[Any, ...], dict[str, Any]], object],
     defer_operator: Callable[[str, Array, Any, bool], object],

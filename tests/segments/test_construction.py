@@ -120,7 +120,7 @@ def test_boundaries_as_users_hold_them(device):
 
 @pytest.mark.parametrize("largest", [10**15, 2**62])
 def test_sparse_ids_are_told_what_to_do(device, largest):
-    with pytest.raises(MemoryError, match=f"the largest id is {largest}.*unique_inverse"):
+    with pytest.raises(MemoryError, match=f"the largest id is {largest}.*from_keys"):
         rd.Segments.from_ids(rd.asarray([largest, 5], device=device))
 
 

@@ -14,6 +14,7 @@ mod copy;
 mod element;
 mod fold;
 mod gather;
+mod keys;
 mod map;
 mod mask;
 mod matmul;
@@ -28,6 +29,7 @@ mod sort;
 mod tuning;
 mod walk;
 
+pub use keys::{KeySlots, Strings, number_slots};
 pub use native::{
     Accumulated, Fault, NativeCode, NativeKernel, SegmentCode, SegmentFault, SegmentKernel,
     has_float_loop, launch_layout, segment_layout,

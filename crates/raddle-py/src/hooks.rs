@@ -65,7 +65,15 @@ hooks! {
         /// Returns the function and arguments that rebuild an array from a pickle.
         pickle_array(array: &Bound<'py, PyArray>, protocol: i32);
         /// Returns the function and arguments that rebuild a `Segments` from a pickle.
-        pickle_segments(segments: &Object<'py>, is_consecutive: bool);
+        pickle_segments(
+            segments: &Object<'py>,
+            is_consecutive: bool,
+            keys: Option<&Bound<'py, PyTuple>>
+        );
+        /// Implements `Segments.from_keys`.
+        segments_from_keys(columns: &Bound<'py, PyTuple>);
+        /// Returns the value of `Segments.keys`, given the columns that it keeps.
+        copy_keys(columns: &Bound<'py, PyTuple>);
         /// Implements NumPy's `__array_ufunc__` protocol.
         array_ufunc(
             ufunc: &Object<'py>,

@@ -57,6 +57,7 @@ mod _raddle {
         methods::flags::Flags,
         methods::indexing::OuterIndexer,
         segments::class::PySegments,
+        segments::keys::_group_by_keys,
         segments::ragged::Batch,
         segments::reduce::{_reduce_backward, ReduceBackward, segment_reduce, segment_reduce_vjp},
         segments::row_wise::{

@@ -37,6 +37,7 @@ mod creation;
 mod devices;
 mod elementwise;
 mod index;
+mod keys;
 mod manipulation;
 mod ragged;
 mod segments;
@@ -51,6 +52,7 @@ pub use devices::{
 };
 pub use elementwise::*;
 pub use index::Selection;
+pub use keys::{Groups, KeyColumn, KeyGroups};
 pub use manipulation::{concat, stack};
 pub use raddle_core::{
     Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorFields, ErrorKind,

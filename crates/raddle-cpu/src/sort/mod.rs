@@ -4,7 +4,7 @@
 mod argsort;
 mod counting;
 mod exchange;
-mod keys;
+pub mod keys;
 mod parallel;
 mod search;
 mod values;

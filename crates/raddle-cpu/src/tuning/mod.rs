@@ -8,6 +8,7 @@ pub mod block_cache;
 mod caches;
 pub mod folds;
 pub mod kernels;
+pub mod keys;
 #[cfg(target_arch = "x86_64")]
 pub mod masked_stores;
 pub mod masks;

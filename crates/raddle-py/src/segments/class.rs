@@ -2,8 +2,10 @@
 
 use std::sync::OnceLock;
 
+use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
-use raddle::{Array, Segments, UnsortedIds, error};
+use pyo3::types::PyTuple;
+use raddle::{Array, Groups, Segments, UnsortedIds, error};
 
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Failure, Result, abbreviated, named};
@@ -19,11 +21,24 @@ pub struct PySegments {
     /// If this is set, `planned` is filled in by the first call that needs the rows sorted.
     unsorted: Option<UnsortedIds>,
     planned: OnceLock<Segments>,
+    /// The columns of distinct keys, if the groups come from keys. Users get only copies of them.
+    keys: Option<Py<PyTuple>>,
 }
 
 impl From<Segments> for PySegments {
     fn from(segments: Segments) -> Self {
-        Self { unsorted: None, planned: segments.into() }
+        Self { unsorted: None, planned: segments.into(), keys: None }
+    }
+}
+
+impl From<Groups> for PySegments {
+    fn from(groups: Groups) -> Self {
+        match groups {
+            Groups::Planned(segments) => segments.into(),
+            Groups::Unsorted(ids) => {
+                Self { unsorted: Some(ids), planned: OnceLock::new(), keys: None }
+            }
+        }
     }
 }
 
@@ -32,7 +47,7 @@ impl PySegments {
     /// convert them.
     pub fn of<'a>(object: Borrowed<'a, '_, PyAny>) -> Result<&'a Self> {
         let segments = object.cast::<Self>().map_err(|_| {
-            error!(Type, "segments is {}, not a Segments; use Segments.from_lengths, from_offsets or from_ids", abbreviated(&object))
+            error!(Type, "segments is {}, not a Segments; use Segments.from_lengths, from_offsets, from_ids or from_keys", abbreviated(&object))
         })?;
         Ok(segments.get())
     }
@@ -115,9 +130,33 @@ impl PySegments {
             let array = lists::segment_integers("ids", ids)?;
             compute(ids.py(), array.size(), || match UnsortedIds::new(&array, count)? {
                 None => Ok(Segments::from_ids(&array, count)?.into()),
-                unsorted => Ok(Self { unsorted, planned: OnceLock::new() }),
+                Some(ids) => Ok(Groups::Unsorted(ids).into()),
             })
         })
+    }
+
+    /// A group for each distinct key, in ascending order. Rows keep their order within a group.
+    ///
+    /// Each column holds integers, floats, bools, timestamps or strings. With several columns, the
+    /// first is the most significant. All NaNs form one last group, and -0 equals 0.
+    #[staticmethod]
+    #[pyo3(signature = (*columns))]
+    fn from_keys<'py>(columns: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
+        hooks::segments_from_keys(columns.py(), columns)
+    }
+
+    /// A copy of the key of each group: a column, or a tuple if `from_keys` had several.
+    #[getter]
+    fn keys<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let keys = self.keys.as_ref().ok_or_else(|| {
+            PyAttributeError::new_err("only the result of Segments.from_keys has keys")
+        })?;
+        hooks::copy_keys(py, keys.bind(py))
+    }
+
+    /// The same groups, which take over these columns as their keys.
+    fn _with_keys(&self, keys: Py<PyTuple>) -> Self {
+        Self { unsorted: self.unsorted.clone(), planned: self.planned.clone(), keys: Some(keys) }
     }
 
     /// The group of each row.
@@ -169,7 +208,8 @@ impl PySegments {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        hooks::pickle_segments(this.py(), this, this.get().planned(this.py())?.is_consecutive())
+        let (py, keys) = (this.py(), this.get().keys.as_ref().map(|keys| keys.bind(this.py())));
+        hooks::pickle_segments(py, this, this.get().planned(py)?.is_consecutive(), keys)
     }
 
     /// The groups as tensors, once `raddle.torch` has been imported. This is a native attribute

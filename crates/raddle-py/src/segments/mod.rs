@@ -1,6 +1,7 @@
 //! The classes `Segments` and `Ragged`, and the functions over groups of rows.
 
 pub mod class;
+pub mod keys;
 pub mod ragged;
 pub mod reduce;
 pub mod row_wise;

@@ -89,6 +89,12 @@ impl Segments {
         run().during("Segments.from_ids")
     }
 
+    /// Returns groups of the same lengths, whose rows are listed group by group in `order`. That is
+    /// a private, contiguous `int64` permutation on the same device.
+    pub(crate) fn with_order(self, order: Array) -> Self {
+        Self::new(self.plan, Some(order))
+    }
+
     /// `ids` must come from [`contiguous_ids`], and be below `groups` unless the backend checks that.
     pub(super) fn from_contiguous_ids(ids: &Array, groups: usize) -> Result<Self> {
         let (plan, order) =
@@ -128,7 +134,7 @@ fn changed_ids() -> Error {
 fn too_many_groups(groups: usize, largest_id: i128) -> Error {
     error!(
         Memory,
-        "there is no room for {groups} groups, one for each id below that count; the largest id is {largest_id}. Number sparse keys from 0 first, with unique_inverse"
+        "there is no room for {groups} groups, one for each id below that count; the largest id is {largest_id}. Use Segments.from_keys for sparse keys"
     )
 }
 

@@ -38,6 +38,11 @@ impl UnsortedIds {
         Ok(is_usable.then(|| Self { ids: Array::owning(copy), groups }))
     }
 
+    /// Takes contiguous `int32` ids on the CPU, which are below `groups` and which no user can reach.
+    pub(crate) fn from_private(ids: Array, groups: usize) -> Self {
+        Self { ids, groups }
+    }
+
     /// The number of groups.
     pub fn groups(&self) -> usize {
         self.groups

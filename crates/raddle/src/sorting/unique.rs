@@ -85,6 +85,13 @@ impl Unique {
         run().during("unique")
     }
 
+    /// Returns the stable argsort, the sorted elements, and a mask of the first of each equal run.
+    pub(crate) fn sorted_runs(&self) -> Result<(Array, Array, Array)> {
+        let order = self.order()?.clone();
+        let (sorted, is_first) = self.sorted_and_starts()?.clone();
+        Ok((order, sorted, is_first))
+    }
+
     /// Selects from a vector in sorted order the entry for the first of each run of equal elements.
     fn at_starts(&self, vector: &Array) -> Result<Array> {
         let plan = self.starts_plan()?;
