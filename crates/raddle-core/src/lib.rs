@@ -15,6 +15,7 @@ pub use backend::Backend;
 pub use backend::buffer::{Buffer, Owner};
 pub use backend::fused::{FusedSegments, Repeats};
 pub use backend::host_bytes::HostBytes;
+pub use backend::order_statistics::OrderStatistics;
 pub use backend::plan::axes::{Partials, Reduce, Scan, Sort};
 pub use backend::plan::index::{AxisIndex, Combine, IndexMode, IndexPlan};
 pub use backend::plan::key::{AdvancedIndex, Index, ResolvedKey, Slice};
@@ -22,7 +23,7 @@ pub use backend::plan::map::Input;
 pub use backend::plan::mask::MaskPlan;
 pub use backend::plan::segments::{
     Boundaries, LongSegments, PIECE_ROWS, SCAN_BLOCK_ROWS, SegmentPlan, SegmentReduce, SegmentRows,
-    interleaved_rows,
+    SegmentSort, interleaved_rows,
 };
 pub use backend::view::View;
 pub use device::Device;

@@ -2,8 +2,8 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan,
-    Input, Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce,
-    SegmentRows, Sort, View,
+    Input, Item, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
+    SegmentReduce, SegmentRows, SegmentSort, Sort, View,
 };
 
 use crate::runtime::{self, Ptr};
@@ -166,6 +166,14 @@ impl Backend for Cpu {
         out: &View,
     ) -> Result<()> {
         segments::scan(fold, values, segments, reverse, out.as_target()?)
+    }
+
+    fn segment_sort(&self, job: &SegmentSort<'_>) -> Result<View> {
+        sort::sort_segments(job)
+    }
+
+    fn order_statistics(&self) -> Option<&dyn OrderStatistics> {
+        Some(self)
     }
 
     fn fused_segments(&self) -> Option<&dyn FusedSegments> {

@@ -2,8 +2,8 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, Fold, HostBytes, IndexPlan, Input, Item,
-    MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, Sort,
-    View,
+    MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
+    SegmentSort, Sort, View,
 };
 
 use crate::primitives::{axes, elementwise, index, mask, segments, sort};
@@ -165,5 +165,13 @@ impl Backend for Gpu {
         out: &View,
     ) -> Result<()> {
         segments::segment_scan(self, fold, values, segments, reverse, out.as_target()?)
+    }
+
+    fn longest_sorted_segment(&self) -> Option<u32> {
+        Some(sort::longest_sorted_segment(self) as u32)
+    }
+
+    fn segment_sort(&self, job: &SegmentSort<'_>) -> Result<View> {
+        sort::sort_segments(self, job)
     }
 }

@@ -58,6 +58,10 @@ mod _raddle {
         methods::indexing::OuterIndexer,
         segments::class::PySegments,
         segments::keys::_group_by_keys,
+        segments::lists::{
+            _list_diff, _list_quantiles, _list_rank, _list_rolling, _list_scan, _list_shift,
+            _list_sort, _list_top_k, _list_unique,
+        },
         segments::ragged::Batch,
         segments::reduce::{_reduce_backward, ReduceBackward, segment_reduce, segment_reduce_vjp},
         segments::row_wise::{

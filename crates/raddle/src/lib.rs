@@ -68,5 +68,7 @@ pub use raddle_cpu::{
 pub use raddle_cpu::{allow_avx512_extensions, has_avx512_extensions, record_tasks};
 pub use raddle_gpu::{Program, shut_down};
 pub use ragged::Ragged;
-pub use segments::{Backward, Gradients, Grouped, Reduction, Segments, UnsortedIds};
+pub use segments::{
+    Backward, Gradients, Grouped, Interpolation, Reduction, Segments, Ties, TopK, UnsortedIds,
+};
 pub use sorting::Unique;

@@ -4,13 +4,14 @@
 pub mod buffer;
 pub mod fused;
 pub mod host_bytes;
+pub mod order_statistics;
 pub mod plan;
 pub mod view;
 
 use crate::{
     Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
-    Item, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
-    Sort, View,
+    Item, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
+    SegmentReduce, SegmentRows, SegmentSort, Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -177,9 +178,10 @@ pub trait Backend: Send + Sync {
         out: &View,
     ) -> Result<()>;
 
-    /// Cumulative sums or products within each segment, in the order of
+    /// Cumulative folds within each segment, in the order of
     /// [`SCAN_BLOCK_ROWS`](crate::SCAN_BLOCK_ROWS), and from the segment's end if `reverse`. The
-    /// dtype is not `bool` or a 16-bit float. Both views are C-contiguous.
+    /// dtype is not `bool` or a 16-bit float, and for extremes it is one of a
+    /// [`SegmentRows::accumulator`]. Both views are C-contiguous.
     fn segment_scan(
         &self,
         fold: Fold,
@@ -188,4 +190,18 @@ pub trait Backend: Send + Sync {
         reverse: bool,
         out: &View,
     ) -> Result<()>;
+
+    /// The most rows in a segment that [`segment_sort`](Self::segment_sort) takes, if there is a limit.
+    fn longest_sorted_segment(&self) -> Option<u32> {
+        None
+    }
+
+    /// Sorts each segment into a new vector. The rows of a segment that is too long get arbitrary
+    /// values, which the caller replaces with the help of [`sort`](Self::sort).
+    fn segment_sort(&self, plan: &SegmentSort<'_>) -> Result<View>;
+
+    /// The device's primitives that select from segments without sorting them, if it has them.
+    fn order_statistics(&self) -> Option<&dyn OrderStatistics> {
+        None
+    }
 }

@@ -1,4 +1,4 @@
-//! The inner loops of cumulative sums and products, which combine the rows strictly in order.
+//! The inner loops of cumulative folds, which combine the rows strictly in order.
 
 use raddle_core::{DType, Element, Fold, with_element};
 
@@ -6,7 +6,7 @@ use crate::copy::Grid;
 use crate::element::arithmetic::Number;
 use crate::element::combine_rows::combine_rows;
 use crate::element::dispatch::without_sign;
-use crate::element::fold_op::{FoldOp, Product, Sum};
+use crate::element::fold_op::{FoldOp, Max, Min, Product, Sum};
 use crate::runtime::Ptr;
 use crate::runtime::simd::with_simd;
 use crate::tuning::scan::INTERLEAVED_RUNS;
@@ -24,7 +24,7 @@ pub struct ScanRuns {
     pub width: usize,
 }
 
-/// The loops of a cumulative sum or product in one dtype.
+/// The loops of a cumulative fold in one dtype.
 #[derive(Clone, Copy)]
 pub struct ScanLoops {
     /// Writes the cumulative result of each run of `from` to `to`. The two grids may be the same.
@@ -36,12 +36,18 @@ pub struct ScanLoops {
 
 impl ScanLoops {
     pub fn new(fold: Fold, dtype: DType) -> Self {
+        if matches!(fold, Fold::Min | Fold::Max) {
+            return with_element!(dtype, [Int64, UInt64, Float32, Float64],
+                T => if fold == Fold::Min { Self::of::<T, Min>() } else { Self::of::<T, Max>() },
+                else panic!("running extremes are not planned in {dtype}"));
+        }
         with_element!(without_sign(dtype), [UInt8, UInt16, UInt32, UInt64, Float32, Float64, Complex64, Complex128],
-            T => match fold {
-                Fold::Sum => Self { scan_blocks: scan_blocks::<T, Sum>, carry: carry::<T, Sum> },
-                _ => Self { scan_blocks: scan_blocks::<T, Product>, carry: carry::<T, Product> },
-            },
+            T => if fold == Fold::Sum { Self::of::<T, Sum>() } else { Self::of::<T, Product>() },
             else panic!("scans are not planned in {dtype}"))
+    }
+
+    fn of<T: Number, F: FoldOp>() -> Self {
+        Self { scan_blocks: scan_blocks::<T, F>, carry: carry::<T, F> }
     }
 }
 

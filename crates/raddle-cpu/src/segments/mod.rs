@@ -18,7 +18,7 @@ mod term_loops;
 mod terms;
 
 pub use map::map;
-pub use plan::plan;
+pub use plan::{long_ids, offsets, plan};
 pub use reduce::reduce;
 pub use scan::scan;
 pub use softmax::softmax;

@@ -1,4 +1,4 @@
-//! Cumulative sums and products within each segment, in the order of [`SCAN_BLOCK_ROWS`].
+//! Cumulative folds within each segment, in the order of [`SCAN_BLOCK_ROWS`].
 
 use raddle_core::{Fold, Layout, PIECE_ROWS, Result, SCAN_BLOCK_ROWS, SegmentPlan, View};
 
@@ -61,8 +61,8 @@ pub fn scan(
     let panels = Panels::new(long.len(), width, size);
     let block = match fold {
         _ if !out.dtype().is_inexact() => panels.integer_block(size),
-        Fold::Sum => SCAN_BLOCK_ROWS,
-        _ => all,
+        Fold::Product => all,
+        _ => SCAN_BLOCK_ROWS,
     };
     let scans = long.into_iter().flat_map(|rows| {
         let rows = if reverse { all - rows.end..all - rows.start } else { rows };

@@ -7,12 +7,14 @@ mod exchange;
 pub mod keys;
 mod parallel;
 mod search;
+mod segments;
 mod values;
 mod vector;
 
 pub use argsort::{LIST_PADDING, argsort_list};
 use raddle_core::{Result, Sort, View};
 pub use search::{is_in, search_sorted};
+pub use segments::sort_segments;
 
 use crate::runtime::{Ptr, pool};
 use crate::tuning::sort::shares_out_rows;

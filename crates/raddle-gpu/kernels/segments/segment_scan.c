@@ -1,5 +1,5 @@
-// Computes running sums or products (OP) within each short segment, in order, and from its end if
-// `reverse`. tasks.h says how the work is divided. axes/scan.c takes the long segments.
+// Computes running sums, products or extremes (OP) within each short segment, in order, and from its
+// end if `reverse`. tasks.h says how the work is divided. axes/scan.c takes the long segments.
 
 ARGS
 

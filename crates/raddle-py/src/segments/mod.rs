@@ -2,6 +2,7 @@
 
 pub mod class;
 pub mod keys;
+pub mod lists;
 pub mod ragged;
 pub mod reduce;
 pub mod row_wise;

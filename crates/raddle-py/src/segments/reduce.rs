@@ -108,13 +108,16 @@ pub fn cost(rows: &Array, segments: &Segments) -> usize {
 
 /// Reduces each group of rows of `values` to one row.
 ///
-/// `op` is sum, mean, prod, max, min, first, last, argmax, argmin, logsumexp, var, std, any or all.
-/// With `indices`, the groups cover `values[indices]`, which is never built. `weights` has one
-/// number for each row of a sum or mean. `where` has one bool for each row; a row whose bool is false
-/// is left out and never read. A group without rows gives `empty` if that is passed, or else the
-/// reduction's identity. If the reduction has no identity, the group is a ValueError.
+/// `op` is sum, mean, prod, max, min, first, last, argmax, argmin, logsumexp, var, std, any, all,
+/// median, nunique or count. With `indices`, the groups cover `values[indices]`, which is never
+/// built. `weights` has one number for each row of a sum or mean, or has further leading axes of the
+/// values. `where` has one bool for each row; a row whose bool is false is left out and never read.
+/// `skipna` leaves out each NaN. var and std divide by the length minus `ddof`. A group without rows
+/// gives `empty` if that is passed, or else the reduction's identity. If the reduction has no
+/// identity, the group is a ValueError.
 #[pyfunction]
-#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, r#where=None, empty=None))]
+#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, r#where=None, empty=None, ddof=0.0, skipna=false))]
+#[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn segment_reduce(
     values: &Bound<'_, PyAny>,
     segments: &Bound<'_, PyAny>,
@@ -123,12 +126,16 @@ pub fn segment_reduce(
     weights: Argument<'_, '_>,
     r#where: Argument<'_, '_>,
     empty: Argument<'_, '_>,
+    ddof: f64,
+    skipna: bool,
 ) -> Result<PyArray> {
     named("segment_reduce", || {
         let segments = PySegments::of(segments.as_borrowed())?;
         let converted;
         let mut values = values;
         if let (Some(ids), [None, None, None]) = (segments.unsorted(), [indices, weights, r#where])
+            && ddof == 0.0
+            && !skipna
         {
             let (py, array) = (values.py(), ArrayLike::new(values, None)?.get().clone());
             if let Some(reduced) = reduce_unsorted(py, &array, ids, op.parse()?, empty)? {
@@ -144,7 +151,7 @@ pub fn segment_reduce(
         };
         let (values, indices) = rows.as_ref().map_or((values, indices), |rows| (rows, None));
         with_groups(values, segments, op, [indices, weights, r#where, empty], |groups, op| {
-            groups.reduce(op)
+            groups.ddof(ddof).skip_nan(skipna).reduce(op)
         })
         .map(PyArray)
     })
@@ -154,7 +161,8 @@ pub fn segment_reduce(
 ///
 /// That function keeps its own copy of whatever it reads, so the operands may change meanwhile.
 #[pyfunction]
-#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, r#where=None, empty=None))]
+#[pyo3(signature = (values, segments, op, *, indices=None, weights=None, r#where=None, empty=None, ddof=0.0, skipna=false))]
+#[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn segment_reduce_vjp(
     values: &Bound<'_, PyAny>,
     segments: SegmentsArgument<'_>,
@@ -163,6 +171,8 @@ pub fn segment_reduce_vjp(
     weights: Argument<'_, '_>,
     r#where: Argument<'_, '_>,
     empty: Argument<'_, '_>,
+    ddof: f64,
+    skipna: bool,
 ) -> Result<(PyArray, ReduceBackward)> {
     named("segment_reduce_vjp", || {
         let (y, backward) = with_groups(
@@ -170,7 +180,7 @@ pub fn segment_reduce_vjp(
             segments.0,
             op,
             [indices, weights, r#where, empty],
-            |groups, op| groups.reduce_vjp(op),
+            |groups, op| groups.ddof(ddof).skip_nan(skipna).reduce_vjp(op),
         )?;
         let backward = ReduceBackward { backward, device: y.device(), cost: cost(&y, segments.0) };
         Ok((PyArray(y), backward))

@@ -3,16 +3,17 @@
 //! `row_gradients.rs` has the formulas for the rows and weights, and `table_gradients.rs` sums the
 //! gradients of rows that indices selected from a table.
 
-use raddle_core::{DType, During, Index, MapOp, Result, Tuple, ensure};
+use raddle_core::{DType, During, Result, Tuple, ensure};
 
 use super::destination::{Destination, store};
 use super::mask::KeptRows;
 use super::operands::{SegmentOperands, real_matrix};
+use super::prepared::Prepared;
 use super::reduction::{Reduction, accumulator};
+use super::split::Split;
 use super::statistics::Saved;
-use crate::array::{Array, Blank, Order, inexact_dtype, promote_types};
-use crate::elementwise::{divide, map_into};
-use crate::key;
+use crate::array::{Array, inexact_dtype, promote_types};
+use crate::elementwise::divide;
 
 /// The backward pass of a reduction.
 #[derive(Clone, Debug)]
@@ -22,7 +23,10 @@ pub struct Backward {
     kept: Option<KeptRows>,
     /// The indices and the number of rows in the table that they index, if the caller gave indices.
     table: Option<(Array, usize)>,
+    /// How the rows were split, if they were. All the other fields then describe their parts.
+    split: Option<Split>,
     pub(super) op: Reduction,
+    pub(super) ddof: f64,
     /// The dtype that `dy` is cast to. It is complex if the result is, and never a 16-bit float.
     pub(super) dtype: DType,
     pub(super) saved: Saved,
@@ -42,17 +46,17 @@ pub struct Gradients {
 impl Backward {
     /// For a maximum or minimum, `saved` must hold the positions.
     pub(super) fn new(
-        operands: SegmentOperands,
-        kept: Option<KeptRows>,
+        Prepared { operands, kept, split }: Prepared,
         has_indices: bool,
         op: Reduction,
+        ddof: f64,
         result_dtype: DType,
         saved: Saved,
     ) -> Self {
         let indices = operands.indices.clone().filter(|_| has_indices);
         let table = indices.map(|indices| (indices, operands.values.shape()[0]));
         let dtype = promote_types(inexact_dtype(result_dtype), DType::Float32);
-        Self { operands, kept, table, op, dtype, saved }
+        Self { operands, kept, table, split, op, ddof, dtype, saved }
     }
 
     /// Copies the values and weights if the pass reads them, so that the caller may change the
@@ -85,6 +89,12 @@ impl Backward {
     }
 
     fn run(&self, dy: &Array, sparse: bool, out: Destination<'_>) -> Result<Gradients> {
+        let Some(split) = &self.split else { return self.run_on_rows(dy, sparse, out) };
+        let dy = checked_gradient(dy, &self.operands.values, &split.result_shape(), self.dtype)?;
+        split.join_gradients(self.run_on_rows(&split.split(&dy)?, sparse, Destination::NONE)?)
+    }
+
+    fn run_on_rows(&self, dy: &Array, sparse: bool, out: Destination<'_>) -> Result<Gradients> {
         let (operands, work_dtype) = (&self.operands, accumulator(self.dtype));
         let dy = checked_gradient(
             dy,
@@ -96,7 +106,9 @@ impl Backward {
         if self.op == Reduction::Mean {
             dy = divide(
                 &dy,
-                &operands.total_weights(work_dtype)?.map_or_else(|| self.lengths(), Ok)?,
+                &operands
+                    .total_weights(work_dtype)?
+                    .map_or_else(|| operands.degrees_of_freedom(0.0, work_dtype), Ok)?,
             )?;
         }
         let for_all_rows = |gradient: Array| match &self.kept {
@@ -119,15 +131,6 @@ impl Backward {
 
         let (rows, values) = self.table_gradients(indices, table_len, &dy, sparse, out)?;
         Ok(Gradients { rows, values: operands.to_rows(&values, dtype)?, weights })
-    }
-
-    /// Returns the groups' lengths as a column, in the accumulator's dtype.
-    pub(super) fn lengths(&self) -> Result<Array> {
-        let offsets = self.operands.segments.plan_offsets().get(key![.., Index::NewAxis])?;
-        let (starts, ends) = (offsets.get(key![..-1])?, offsets.get(key![1..])?);
-        let lengths =
-            Blank::like(&starts, Order::C).dtype(accumulator(self.dtype)).uninitialized()?;
-        map_into(MapOp::Subtract, &[(&ends).into(), (&starts).into()], &lengths).map(|()| lengths)
     }
 }
 

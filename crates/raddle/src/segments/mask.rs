@@ -24,18 +24,8 @@ pub(super) struct KeptRows {
 impl KeptRows {
     /// Applies a mask with one `bool` for each row, on the device of `values`.
     pub fn new(segments: &Segments, mask: &Array, values: &Array) -> Result<Self> {
-        let rows = segments.rows();
-        ensure!(
-            mask.shape() == [rows],
-            Value,
-            "where has shape {}, but needs ({rows},): one for each row",
-            Tuple(mask.shape())
-        );
-        let dtype = mask.dtype();
-        ensure!(dtype == DType::Bool || rows == 0, Type, "where must be bool, not {dtype}");
+        let mask = checked_mask(segments, mask, values)?;
         let all = segments.on_backend(values.backend())?;
-        let mask =
-            Array::borrowing(index_on_backend(values.backend(), &mask.view)?.into_owned(), false);
         // Copy the mask, so that counting and listing see the same values even if another thread
         // writes it.
         let mask = all.sort_rows(&mask)?.astype(DType::Bool, Order::C)?;
@@ -71,4 +61,18 @@ impl KeptRows {
         let among_all = self.sorted_positions.take(&among_kept, None, IndexMode::Clip)?;
         subtract(&among_all, &starts(&self.all)?)
     }
+}
+
+/// Checks that `mask` has one `bool` for each row, and returns it on the device of `values`.
+pub(super) fn checked_mask(segments: &Segments, mask: &Array, values: &Array) -> Result<Array> {
+    let (rows, dtype) = (segments.rows(), mask.dtype());
+    ensure!(
+        mask.shape() == [rows],
+        Value,
+        "where has shape {}, but needs ({rows},): one for each row",
+        Tuple(mask.shape())
+    );
+    ensure!(dtype == DType::Bool || rows == 0, Type, "where must be bool, not {dtype}");
+    let local = index_on_backend(values.backend(), &mask.view)?.into_owned();
+    Array::borrowing(local, false).into_dtype(DType::Bool)
 }

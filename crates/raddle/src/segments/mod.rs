@@ -3,7 +3,8 @@
 //!
 //! `construct.rs` builds segments. `operands.rs` checks a call's operands and runs the backend's
 //! primitives. From those, `reduce.rs` builds the reductions, `backward.rs` their gradients, and
-//! `per_row.rs` the operations with a result for every row.
+//! `per_row.rs` the operations with a result for every row. `order` sorts and selects within groups,
+//! and `windows` combines neighbouring rows.
 
 mod backward;
 mod construct;
@@ -11,24 +12,30 @@ mod destination;
 mod extremes;
 mod mask;
 mod operands;
+mod order;
 mod per_row;
 mod pieces;
+mod prepared;
 mod reduce;
 mod reduction;
 mod row_gradients;
+mod split;
 mod statistics;
 mod table_gradients;
 mod unsorted;
+mod windows;
 
 use std::sync::{Arc, Mutex};
 
 use raddle_core::{Backend, DType, Device, During, Result, SegmentPlan, View};
 
 pub use self::backward::{Backward, Gradients};
+pub use self::order::{Interpolation, Ties, TopK};
 pub use self::pieces::Pieces;
 use self::pieces::PiecesCache;
 pub use self::reduce::Grouped;
 pub use self::reduction::Reduction;
+use self::split::SplitCache;
 pub use self::unsorted::UnsortedIds;
 use crate::array::{Array, Blank, Order};
 use crate::elementwise::{add, subtract};
@@ -43,13 +50,14 @@ pub struct Segments {
     /// A cache of `plan` and `order` for each device that these segments have been used on.
     copies: Arc<Mutex<Vec<PlanAndOrder>>>,
     pieces: Arc<PiecesCache>,
+    split: Arc<SplitCache>,
 }
 
 type PlanAndOrder = (Arc<SegmentPlan>, Option<Array>);
 
 impl Segments {
     fn new(plan: Arc<SegmentPlan>, order: Option<Array>) -> Self {
-        Self { plan, order, copies: Arc::default(), pieces: Arc::default() }
+        Self { plan, order, copies: Arc::default(), pieces: Arc::default(), split: Arc::default() }
     }
 
     /// Whether the rows are sorted by group, so that each group is one range of rows.

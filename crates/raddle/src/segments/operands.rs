@@ -112,14 +112,7 @@ impl SegmentOperands {
     }
 
     pub fn check_indices(&self) -> Result<()> {
-        let Some(indices) = &self.indices else { return Ok(()) };
-        let indices = [AxisIndex { positions: &indices.view, source_axis: 0 }];
-        self.values.backend().check_indices(&IndexPlan::new(
-            &self.values.view,
-            0,
-            &indices,
-            IndexMode::Raise,
-        )?)
+        self.indices.as_ref().map_or(Ok(()), |indices| check_indices(&self.values, indices))
     }
 
     /// Folds each group to one row of a real matrix, in the dtype of `empty`. An empty group gets
@@ -288,15 +281,23 @@ pub(super) fn checked_operands(
     if let Some(weights) = weights {
         values.check_same_device(weights)?;
         let (shape, dtype) = (weights.shape(), weights.dtype());
+        let row_shape = &values.shape()[1..];
         ensure!(
-            shape == [rows],
+            shape.first() == Some(&rows) && row_shape.starts_with(&shape[1..]),
             Value,
-            "weights has shape {}, but needs ({rows},): one for each row",
-            Tuple(shape)
+            "weights has shape {}, but needs ({rows},): one for each row, or else leading axes of {}",
+            Tuple(shape),
+            Tuple(&[&[rows], row_shape].concat())
         );
         ensure!(dtype.kind() != Kind::Complex, Type, "weights must be real, not {dtype}");
     }
     Ok(indices)
+}
+
+/// Fails if one of the `indices` is not a row of `values`.
+pub(super) fn check_indices(values: &Array, indices: &Array) -> Result<()> {
+    let indices = [AxisIndex { positions: &indices.view, source_axis: 0 }];
+    values.backend().check_indices(&IndexPlan::new(&values.view, 0, &indices, IndexMode::Raise)?)
 }
 
 /// Prepares for a copy of the values. Returns the table with its indices, or the gathered rows

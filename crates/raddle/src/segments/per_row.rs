@@ -1,8 +1,8 @@
-//! Segment operations with a result for every row: softmax, cumulative sums and broadcasting.
+//! Segment operations with a result for every row: softmax, scans and broadcasting.
 
 use raddle_core::{
     DType, During, Fold, Index, Kind, MapOp, Repeats, Result, Term, Tuple, View, checked_size,
-    ensure,
+    ensure, error,
 };
 
 use super::Segments;
@@ -66,21 +66,46 @@ impl Segments {
     /// Returns the cumulative sums within each group, from the group's last row if `reverse` is
     /// set. The gradient of a cumulative sum is the cumulative sum in the other direction.
     pub fn cumsum(&self, values: &Array, reverse: bool) -> Result<Array> {
-        let run = || {
-            let dtype = sum_dtype(values.dtype());
-            let operands = SegmentOperands::new(self, values, None, None)?;
-            let segments = &operands.segments;
-            let sums = segments.scan(
-                Fold::Sum,
-                &*real_matrix(&segments.sort_rows(values)?)?.contiguous_as(accumulator(dtype))?,
-                reverse,
-            )?;
-            operands.to_rows(&segments.unsort_rows(sums)?, dtype)
-        };
-        run().during("segment_cumsum")
+        self.cumulative(Fold::Sum, values, sum_dtype(values.dtype()), reverse)
+            .during("segment_cumsum")
     }
 
-    /// Returns cumulative sums or products within each group. `rows` must be C-contiguous and
+    /// Returns the cumulative products within each group. Integers widen to 64 bits.
+    pub fn cumprod(&self, values: &Array) -> Result<Array> {
+        self.cumulative(Fold::Product, values, sum_dtype(values.dtype()), false).during("cumprod")
+    }
+
+    /// Returns the greatest value so far within each group. NaN propagates.
+    pub fn cummax(&self, values: &Array) -> Result<Array> {
+        self.cumulative(Fold::Max, values, values.dtype(), false).during("cummax")
+    }
+
+    /// Returns the least value so far within each group. NaN propagates.
+    pub fn cummin(&self, values: &Array) -> Result<Array> {
+        self.cumulative(Fold::Min, values, values.dtype(), false).during("cummin")
+    }
+
+    fn cumulative(&self, fold: Fold, values: &Array, dtype: DType, reverse: bool) -> Result<Array> {
+        let operands = SegmentOperands::new(self, values, None, None)?;
+        let (segments, is_complex) = (&operands.segments, dtype.kind() == Kind::Complex);
+        let rows = segments.sort_rows(values)?;
+        let results = match fold {
+            Fold::Product if is_complex => {
+                real_matrix(&segments.scan(fold, &*rows.contiguous_as(dtype)?, reverse)?)?
+            }
+            Fold::Min | Fold::Max if is_complex => {
+                return Err(error!(Type, "the values must be real, not {dtype}"));
+            }
+            _ => segments.scan(
+                fold,
+                &*real_matrix(&rows)?.contiguous_as(accumulator(dtype))?,
+                reverse,
+            )?,
+        };
+        operands.to_rows(&segments.unsort_rows(results)?, dtype)
+    }
+
+    /// Returns cumulative folds within each group. `rows` must be C-contiguous and
     /// sorted by group.
     pub(super) fn scan(&self, fold: Fold, rows: &Array, reverse: bool) -> Result<Array> {
         let out = View::allocate(rows.backend(), rows.shape(), rows.dtype())?;

@@ -1,36 +1,37 @@
 //! Segment reductions: checks a call, builds the reduction from folds, and fills in empty groups.
 
 use raddle_core::{
-    DType, During, ErrorFields, Fold, Index, Item, Kind, MapOp, Result, Term, ensure, error,
+    DType, During, ErrorFields, Fold, Item, Kind, MapOp, Result, Term, ensure, error,
 };
 
 use super::Segments;
 use super::backward::{Backward, checked_gradient};
 use super::destination::{Destination, store};
-use super::mask::KeptRows;
-use super::operands::{BoundTerm, SegmentOperands, checked_operands, real_matrix};
+use super::operands::{BoundTerm, real_matrix};
+use super::order::{Columns, Interpolation};
+use super::prepared::Prepared;
 use super::reduction::{Reduction, accumulator};
+use super::split::{RowArrays, Split};
 use super::statistics::Saved;
-use crate::array::{Array, Operand, Order, promote_types};
+use crate::array::{Array, Operand, Order, key_for_axis, promote_types};
 use crate::elementwise::{add, equal};
-use crate::key;
 
 /// A builder for a segment reduction: an array whose rows are grouped. [`Segments::group`] makes
 /// one.
 #[derive(Clone, Copy, Debug)]
 pub struct Grouped<'a> {
     segments: &'a Segments,
-    values: &'a Array,
-    indices: Option<&'a Array>,
-    weights: Option<&'a Array>,
-    mask: Option<&'a Array>,
+    arrays: RowArrays<'a>,
     empty: Option<Operand<'a>>,
+    ddof: f64,
+    skips_nan: bool,
 }
 
 impl Segments {
     /// Groups the rows of `values`, which run along its first axis.
     pub fn group<'a>(&'a self, values: &'a Array) -> Grouped<'a> {
-        Grouped { segments: self, values, indices: None, weights: None, mask: None, empty: None }
+        let arrays = RowArrays { values, indices: None, weights: None, mask: None };
+        Grouped { segments: self, arrays, empty: None, ddof: 0.0, skips_nan: false }
     }
 }
 
@@ -38,24 +39,52 @@ impl<'a> Grouped<'a> {
     /// Groups the rows of `values[indices]` instead, without materializing them. This is an
     /// embedding bag.
     pub fn indices(self, indices: &'a Array) -> Self {
-        Self { indices: Some(indices), ..self }
+        Self { arrays: RowArrays { indices: Some(indices), ..self.arrays }, ..self }
     }
 
-    /// Sets one weight per row, for a sum or a mean. The weights take part in dtype promotion.
+    /// Sets one weight per row, for a sum or a mean. The weights may also have further leading axes
+    /// of the values, such as one for attention heads. They take part in dtype promotion.
     pub fn weights(self, weights: &'a Array) -> Self {
-        Self { weights: Some(weights), ..self }
+        Self { arrays: RowArrays { weights: Some(weights), ..self.arrays }, ..self }
     }
 
     /// Sets one `bool` per row. A row where it is false is left out: its value, index and weight
     /// are never used. The positions from `argmax` and `argmin` still count such rows.
     pub fn mask(self, mask: &'a Array) -> Self {
-        Self { mask: Some(mask), ..self }
+        Self { arrays: RowArrays { mask: Some(mask), ..self.arrays }, ..self }
     }
 
     /// Sets the result for an empty group: a number, or an array that broadcasts to a row. The
     /// value must fit the result's dtype.
     pub fn empty(self, value: impl Into<Operand<'a>>) -> Self {
         Self { empty: Some(value.into()), ..self }
+    }
+
+    /// Makes a variance or standard deviation divide by the length minus `ddof`, or by zero if that
+    /// is negative.
+    pub fn ddof(self, ddof: f64) -> Self {
+        Self { ddof, ..self }
+    }
+
+    /// Sets whether NaNs are left out, each from its own column, as a [`mask`](Self::mask) leaves out
+    /// rows.
+    pub fn skip_nan(self, skips_nan: bool) -> Self {
+        Self { skips_nan, ..self }
+    }
+
+    /// Returns the quantiles of each group at `fractions` from 0 to 1, along a new last axis.
+    pub fn quantiles(&self, fractions: &[f64], method: Interpolation) -> Result<Array> {
+        let run = || {
+            if let Some(bad) = fractions.iter().find(|fraction| !(0.0..=1.0).contains(*fraction)) {
+                return Err(error!(Value, "q is {bad}, but must be from 0 to 1"));
+            }
+            let prepared = self.prepare()?;
+            let pass = self.check_as("quantile", &prepared, Reduction::Median)?;
+            let quantiles = pass.joined(pass.quantiles(fractions, method)?)?;
+            // `empty` is a row, so it lines up with the axes before the new one.
+            pass.fill_empty(&quantiles.move_axes(&[-1], &[0])?, 1).map(|()| quantiles)
+        };
+        run().during("quantile")
     }
 
     /// Reduces each group to one row.
@@ -73,8 +102,9 @@ impl<'a> Grouped<'a> {
     }
 
     fn reduce_to(&self, op: Reduction, out: Destination<'_>) -> Result<Array> {
-        let (operands, kept) = self.operands()?;
-        ForwardPass { out, ..self.check(&operands, kept.as_ref(), op)? }.run(None)
+        let prepared = self.prepare()?;
+        let out = if prepared.split.is_some() { Destination::NONE } else { out };
+        ForwardPass { out, ..self.check(&prepared, op)? }.run(None)
     }
 
     /// Returns the result of [`reduce`](Self::reduce) and its backward pass. The backward pass
@@ -83,11 +113,13 @@ impl<'a> Grouped<'a> {
     pub fn reduce_vjp(&self, op: Reduction) -> Result<(Array, Backward)> {
         let run = || {
             op.check_has_gradient()?;
-            let indices = self.indices.map(|indices| indices.copy(Order::C)).transpose()?;
-            let (operands, kept) = Grouped { indices: indices.as_ref(), ..*self }.operands()?;
+            let indices = self.arrays.indices.map(|indices| indices.copy(Order::C)).transpose()?;
+            let arrays = RowArrays { indices: indices.as_ref(), ..self.arrays };
+            let prepared = Prepared::new(self.segments, arrays, self.skips_nan)?;
             let mut saved = Saved::Nothing;
-            let y = self.check(&operands, kept.as_ref(), op)?.run(Some(&mut saved))?;
-            let backward = Backward::new(operands, kept, indices.is_some(), op, y.dtype(), saved);
+            let y = self.check(&prepared, op)?.run(Some(&mut saved))?;
+            let backward =
+                Backward::new(prepared, indices.is_some(), op, self.ddof, y.dtype(), saved);
             Ok((y, backward.with_own_operands()?))
         };
         run().during("segment_reduce_vjp")
@@ -99,13 +131,16 @@ impl<'a> Grouped<'a> {
     pub fn backward(&self, op: Reduction, result: Option<&Array>) -> Result<Backward> {
         let run = || {
             op.check_has_gradient()?;
-            let (operands, kept) = self.operands()?;
-            let dtype = self.empty(0).check(&operands, kept.as_ref(), op)?.dtype;
+            let prepared = self.prepare()?;
+            let (operands, dtype) = (&prepared.operands, self.empty(0).check(&prepared, op)?.dtype);
             let mut saved = Saved::Nothing;
             if op.is_extreme() {
                 let shape = operands.shape_of(self.segments.len());
                 let known = result
-                    .map(|rows| real_matrix(&checked_gradient(rows, self.values, &shape, dtype)?))
+                    .filter(|_| prepared.split.is_none())
+                    .map(|rows| {
+                        real_matrix(&checked_gradient(rows, &operands.values, &shape, dtype)?)
+                    })
                     .transpose()?;
                 saved = Saved::Positions(operands.extreme_positions(
                     op.extreme_fold(),
@@ -113,42 +148,30 @@ impl<'a> Grouped<'a> {
                     false,
                 )?);
             }
-            Ok(Backward::new(operands, kept, self.indices.is_some(), op, dtype, saved))
+            Ok(Backward::new(prepared, self.arrays.indices.is_some(), op, self.ddof, dtype, saved))
         };
         run().during("backward")
     }
 
-    /// Checks the operands. With a mask, the returned operands cover only the kept rows, and the
-    /// second result lists those rows.
     #[inline]
-    fn operands(&self) -> Result<(SegmentOperands, Option<KeptRows>)> {
-        let Self { segments, values, indices, weights, .. } = *self;
-        let Some(mask) = self.mask else {
-            return Ok((SegmentOperands::new(segments, values, indices, weights)?, None));
-        };
-        let indices = checked_operands(segments, values, indices, weights)?;
-        let kept = KeptRows::new(segments, mask, values)?;
-        let indices = indices.map_or_else(|| Ok(kept.rows.clone()), |all| kept.select(&all))?;
-        let weights = weights.map(|all| kept.select(all)).transpose()?;
-        Ok((
-            SegmentOperands::new(&kept.segments, values, Some(&indices), weights.as_ref())?,
-            Some(kept),
-        ))
+    fn prepare(&self) -> Result<Prepared> {
+        Prepared::new(self.segments, self.arrays, self.skips_nan)
     }
 
-    fn check(
+    fn check(&self, prepared: &'a Prepared, op: Reduction) -> Result<ForwardPass<'a>> {
+        self.check_as(op.name(), prepared, op)
+    }
+
+    /// Checks the options for `op`, which errors call `name`.
+    fn check_as(
         &self,
-        operands: &'a SegmentOperands,
-        kept: Option<&'a KeptRows>,
+        name: &str,
+        prepared: &'a Prepared,
         op: Reduction,
     ) -> Result<ForwardPass<'a>> {
-        let (name, mut dtype) = (op.name(), self.values.dtype());
-        ensure!(
-            dtype.kind() != Kind::Complex || op.takes_complex(),
-            Type,
-            "{name} needs real values, not {dtype}"
-        );
-        if let Some(weights) = self.weights {
+        let (operands, mut dtype) = (&prepared.operands, self.arrays.values.dtype());
+        op.check_operands(dtype, self.ddof)?;
+        if let Some(weights) = self.arrays.weights {
             ensure!(
                 matches!(op, Reduction::Sum | Reduction::Mean),
                 Value,
@@ -161,25 +184,31 @@ impl<'a> Grouped<'a> {
             && !op.has_identity()
             && let Some(first) = equal(&operands.segments.lengths()?, 0)?.first_nonzero()?
         {
+            let first = first / prepared.split.as_ref().map_or(1, Split::parts);
             let fields = ErrorFields { segment: Some(first), ..ErrorFields::default() };
-            return Err(error!(Value, "segment {first} is empty and has no {name}; pass empty=")
-                .with_fields(fields));
+            let cause = if self.skips_nan { " without its NaNs," } else { "" };
+            return Err(error!(
+                Value,
+                "segment {first} is empty{cause} and has no {name}; pass empty="
+            )
+            .with_fields(fields));
         }
         let dtype = op.result_dtype(dtype);
         if let Some(empty @ Operand::Array(_)) = self.empty {
             empty.check_fits(dtype)?;
         }
-        Ok(ForwardPass { operands, kept, op, dtype, empty: self.empty, out: Destination::NONE })
+        let Self { empty, ddof, .. } = *self;
+        Ok(ForwardPass { prepared, op, dtype, empty, ddof, out: Destination::NONE })
     }
 }
 
 /// A reduction whose arguments have been checked.
 struct ForwardPass<'a> {
-    operands: &'a SegmentOperands,
-    kept: Option<&'a KeptRows>,
+    prepared: &'a Prepared,
     op: Reduction,
     dtype: DType,
     empty: Option<Operand<'a>>,
+    ddof: f64,
     out: Destination<'a>,
 }
 
@@ -187,7 +216,7 @@ impl ForwardPass<'_> {
     /// Runs the reduction. With `saved`, it also keeps there what the backward pass can reuse.
     fn run(&self, saved: Option<&mut Saved>) -> Result<Array> {
         use Reduction::*;
-        let Self { operands, op, dtype, .. } = self;
+        let Self { prepared: Prepared { operands, kept, .. }, op, dtype, .. } = self;
         let work_dtype = accumulator(*dtype);
         let weighted = if operands.weights.is_some() { Term::Weighted } else { Term::Value };
         let matrix = match op {
@@ -209,12 +238,27 @@ impl ForwardPass<'_> {
                     Ok(extremes)
                 });
             }
-            First | Last => return self.fill_empty(operands.end_rows(*op == Last)?),
+            First | Last => return self.finish(operands.end_rows(*op == Last)?),
+            Median => {
+                let medians = self.quantiles(&[0.5], Interpolation::Midpoint)?;
+                return self.finish(Array::owning(medians.squeeze(Some(&[-1]))?.view));
+            }
+            NUnique => {
+                let columns = Columns::new(&operands.segments, &operands.gathered()?)?;
+                return self
+                    .finish(columns.to_rows(&columns.count_distinct()?, columns.groups.len())?);
+            }
+            Count => {
+                operands.check_indices()?;
+                let shape = operands.shape_of(operands.segments.len());
+                let lengths = operands.segments.lengths()?.expand_dims(&[1])?;
+                lengths.broadcast_to(&[shape[0], shape[1..].iter().product()])?
+            }
             Prod => real_matrix(&operands.complex_product()?)?,
             Mean => operands.mean(work_dtype)?,
             ArgMax | ArgMin => {
                 let positions = operands.extreme_positions(op.extreme_fold(), None, true)?;
-                match self.kept {
+                match kept {
                     Some(kept) => kept.positions_among_all(&positions)?,
                     None => positions,
                 }
@@ -229,14 +273,22 @@ impl ForwardPass<'_> {
             }
             Var | Std => {
                 let mean = operands.mean(work_dtype)?;
-                let variance = operands.variance(&mean)?;
+                let variance = operands.variance(&mean, self.ddof)?;
                 if let Some(saved) = saved {
                     *saved = Saved::Moments(mean, (*op == Std).then(|| variance.clone()));
                 }
                 if *op == Std { variance.apply(MapOp::Sqrt)? } else { variance }
             }
         };
-        self.fill_empty(operands.to_rows(&matrix, *dtype)?)
+        self.finish(operands.to_rows(&matrix, *dtype)?)
+    }
+
+    /// Returns a row of quantiles for each group, with the fractions along a new last axis.
+    fn quantiles(&self, fractions: &[f64], method: Interpolation) -> Result<Array> {
+        let operands = &self.prepared.operands;
+        let columns = Columns::new(&operands.segments, &operands.gathered()?)?;
+        let quantiles = columns.quantiles(fractions, method)?.into_dtype(self.dtype)?;
+        columns.to_rows(&quantiles, columns.groups.len())
     }
 
     /// Runs a sum, mean or product that takes one backend call.
@@ -244,7 +296,7 @@ impl ForwardPass<'_> {
         let (term, average) =
             (BoundTerm(term, accumulator(self.dtype), &[]), self.op == Reduction::Mean);
         self.with_empty(identity, |empty| {
-            self.operands.fold_to_rows(fold, term, average, empty, self.dtype, self.out)
+            self.prepared.operands.fold_to_rows(fold, term, average, empty, self.dtype, self.out)
         })
     }
 
@@ -261,20 +313,39 @@ impl ForwardPass<'_> {
             _ => None,
         };
         let rows = reduce(given.unwrap_or_else(|| Item::new(identity).cast(real)))?;
-        if given.is_some() { Ok(rows) } else { self.fill_empty(rows) }
+        if given.is_some() { self.joined(rows) } else { self.finish(rows) }
     }
 
-    /// Stores the user's `empty` value in the rows of the empty groups.
-    fn fill_empty(&self, rows: Array) -> Result<Array> {
-        let segments = &self.operands.segments;
-        match self.empty {
-            Some(value) if segments.plan.has_empty() => {
-                rows.set(key![&equal(&segments.lengths()?, 0)?, Index::Ellipsis], value)?;
-            }
-            // Assign to zero rows, so that an invalid value is an error even if no group is empty.
-            Some(value) => rows.set(key![0..0], value)?,
-            None => {}
+    /// Gives an array with a row for each of the operands' groups the shape of the caller's groups.
+    fn joined(&self, rows: Array) -> Result<Array> {
+        match &self.prepared.split {
+            Some(split) => split.join_groups(&rows),
+            None => Ok(rows),
         }
-        Ok(rows)
+    }
+
+    /// Turns a new array with a row for each of the operands' groups into the result.
+    fn finish(&self, rows: Array) -> Result<Array> {
+        let rows = self.joined(rows)?;
+        self.fill_empty(&rows, 0).map(|()| rows)
+    }
+
+    /// Stores the user's `empty` value for the empty groups, which run along `axis` of the results.
+    fn fill_empty(&self, results: &Array, axis: usize) -> Result<()> {
+        let (Some(value), segments) = (self.empty, &self.prepared.operands.segments) else {
+            return Ok(());
+        };
+        if !segments.plan.has_empty() {
+            // Assign to zero rows, so that an invalid value is an error even if no group is empty.
+            return results.set(&key_for_axis(axis, 0..0), value);
+        }
+        let is_empty = self.joined(equal(&segments.lengths()?, 0)?)?;
+        let key = key_for_axis(axis, &is_empty);
+        match value {
+            Operand::Array(row) if is_empty.ndim() > 1 => {
+                results.set(&key, &row.broadcast_to(results.shape())?.get(&key)?)
+            }
+            _ => results.set(&key, value),
+        }
     }
 }

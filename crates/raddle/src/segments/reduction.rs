@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use raddle_core::{DType, Error, Fold, Result, ensure, error};
+use raddle_core::{DType, Error, Fold, Kind, Result, ensure, error};
 
 use crate::array::{inexact_dtype, sum_dtype};
 
@@ -42,6 +42,9 @@ reductions! {
     Std "std" "The square root of the variance.",
     Any "any" "Whether some value is not zero.",
     All "all" "Whether no value is zero.",
+    Median "median" "The middle value, or the mean of the two middle values.",
+    NUnique "nunique" "The number of distinct values. All NaNs count as one.",
+    Count "count" "The number of rows.",
 }
 
 impl Reduction {
@@ -49,7 +52,7 @@ impl Reduction {
         use Reduction::*;
         match self {
             Max | Min | First | Last => values,
-            ArgMax | ArgMin => DType::Int64,
+            ArgMax | ArgMin | NUnique | Count => DType::Int64,
             Any | All => DType::Bool,
             Sum | Prod => sum_dtype(values),
             _ => inexact_dtype(values),
@@ -69,7 +72,7 @@ impl Reduction {
     pub(super) fn check_has_gradient(self) -> Result<()> {
         use Reduction::*;
         ensure!(
-            !matches!(self, ArgMax | ArgMin | Any | All),
+            !matches!(self, ArgMax | ArgMin | Any | All | Median | NUnique | Count),
             Value,
             "{} has no gradient",
             self.name()
@@ -79,11 +82,28 @@ impl Reduction {
 
     /// Whether an empty group has a result even without `empty=`.
     pub(super) fn has_identity(self) -> bool {
-        matches!(self, Self::Sum | Self::Prod | Self::LogSumExp | Self::Any | Self::All)
+        use Reduction::*;
+        matches!(self, Sum | Prod | LogSumExp | Any | All | NUnique | Count)
     }
 
-    pub(super) fn takes_complex(self) -> bool {
-        matches!(self, Self::Sum | Self::Mean | Self::Prod | Self::First | Self::Last)
+    /// Checks that the reduction takes values of `dtype`, and a `ddof` that is not zero.
+    #[inline]
+    pub(super) fn check_operands(self, dtype: DType, ddof: f64) -> Result<()> {
+        use Reduction::*;
+        let takes_complex = matches!(self, Sum | Mean | Prod | First | Last | Count);
+        let name = self.name();
+        ensure!(
+            dtype.kind() != Kind::Complex || takes_complex,
+            Type,
+            "{name} needs real values, not {dtype}"
+        );
+        ensure!(
+            ddof == 0.0 || matches!(self, Var | Std),
+            Value,
+            "{name} takes no ddof; var and std do"
+        );
+        ensure!(ddof.is_finite(), Value, "ddof is {ddof}, but must be finite");
+        Ok(())
     }
 }
 

@@ -74,12 +74,12 @@ impl Backward {
                     Saved::Moments(mean, variance) => (mean.clone(), variance.clone()),
                     _ => (operands.mean(work_dtype)?, None),
                 };
-                let mut scale = divide(dy, &self.lengths()?)?;
+                let mut scale = divide(dy, &operands.degrees_of_freedom(self.ddof, work_dtype)?)?;
                 if self.op == Var {
                     map_into(MapOp::Add, &[(&scale).into(), (&scale).into()], &scale)?;
                 } else {
                     let std = variance
-                        .map_or_else(|| operands.variance(&mean), Ok)?
+                        .map_or_else(|| operands.variance(&mean, self.ddof), Ok)?
                         .apply(MapOp::Sqrt)?;
                     map_into(MapOp::Divide, &[(&scale).into(), (&std).into()], &scale)?;
                     // The square root has no derivative at zero. A gradient of zero there keeps NaN
@@ -101,7 +101,7 @@ impl Backward {
                 }
                 None => real_matrix(&self.product_gradients(&operands.to_rows(dy, self.dtype)?)?),
             },
-            Max | Min | First | Last | ArgMax | ArgMin | Any | All => {
+            Max | Min | First | Last | ArgMax | ArgMin | Any | All | Median | NUnique | Count => {
                 unreachable!("handled above, or refused a backward pass")
             }
         }

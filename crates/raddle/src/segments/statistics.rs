@@ -1,12 +1,13 @@
 //! Per-group quantities that take more than one fold, such as means and variances.
 //! Reductions and their gradients share them. Each has one row per group.
 
-use raddle_core::{DType, Fold, Item, Result, Term};
+use raddle_core::{DType, Fold, Index, Item, MapOp, Result, Term};
 
 use super::operands::{BoundTerm, SegmentOperands};
 use super::reduction::Reduction;
 use crate::array::{Array, Blank, Order};
-use crate::elementwise::{divide, equal, if_else, subtract};
+use crate::elementwise::{divide, equal, if_else, map_into, maximum, subtract};
+use crate::key;
 
 /// What a reduction has found out about each group, which its backward pass would otherwise compute
 /// again. Each array is a real matrix that the user cannot reach.
@@ -46,14 +47,23 @@ impl SegmentOperands {
         self.weights.as_ref().map(total).transpose()
     }
 
-    pub(super) fn variance(&self, mean: &Array) -> Result<Array> {
+    pub(super) fn variance(&self, mean: &Array, ddof: f64) -> Result<Array> {
         let work_dtype = mean.dtype();
-        self.fold_to_matrix(
-            Fold::Sum,
-            BoundTerm(Term::SquaredDeviation, work_dtype, &[mean]),
-            true,
-            Item::zero(work_dtype),
-        )
+        let term = BoundTerm(Term::SquaredDeviation, work_dtype, &[mean]);
+        let squares = self.fold_to_matrix(Fold::Sum, term, ddof == 0.0, Item::zero(work_dtype))?;
+        if ddof == 0.0 {
+            return Ok(squares);
+        }
+        divide(&squares, &self.degrees_of_freedom(ddof, work_dtype)?)
+    }
+
+    /// Returns a column of each group's length minus `ddof`, or zero if that is negative.
+    pub(super) fn degrees_of_freedom(&self, ddof: f64, dtype: DType) -> Result<Array> {
+        let offsets = self.segments.plan_offsets().get(key![.., Index::NewAxis])?;
+        let (starts, ends) = (offsets.get(key![..-1])?, offsets.get(key![1..])?);
+        let lengths = Blank::like(&starts, Order::C).dtype(dtype).uninitialized()?;
+        map_into(MapOp::Subtract, &[(&ends).into(), (&starts).into()], &lengths)?;
+        if ddof == 0.0 { Ok(lengths) } else { maximum(&subtract(&lengths, ddof)?, 0) }
     }
 
     /// Returns `shift` and the sum of `exp(x - shift)`. `shift` is the group's maximum if that is

@@ -161,3 +161,23 @@ pub struct SegmentReduce<'a> {
     /// The result for a segment without rows, in the output's dtype.
     pub empty: Item,
 }
+
+/// A stable sort of each segment, in the order of [`Sort`](crate::Sort).
+#[derive(Clone, Copy, Debug)]
+pub struct SegmentSort<'a> {
+    /// A contiguous vector of integers or real floats, which is not empty.
+    pub values: &'a View,
+    /// Which values belong together.
+    pub segments: &'a SegmentPlan,
+    /// Whether the greatest comes first.
+    pub descending: bool,
+    /// Whether the result is the `int64` positions within each segment, rather than the elements.
+    pub gives_positions: bool,
+}
+
+impl SegmentSort<'_> {
+    /// The dtype of the result.
+    pub fn result_dtype(&self) -> DType {
+        if self.gives_positions { DType::Int64 } else { self.values.dtype() }
+    }
+}

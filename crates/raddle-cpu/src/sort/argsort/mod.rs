@@ -8,7 +8,7 @@ mod list;
 mod packed;
 mod runs;
 
-pub use list::{LIST_PADDING, argsort_list};
+pub use list::{LIST_PADDING, MAX_SHORT, argsort_list};
 use raddle_core::Result;
 
 use super::for_each_row;
@@ -36,10 +36,10 @@ impl Order {
 /// `keys` must have `rows` rows of `len` elements. `to` must be private and aligned, and have a
 /// `u64` for each element.
 pub unsafe fn argsort_rows(keys: KeyReader, to: Ptr, rows: usize, len: usize) -> Result<()> {
-    if len <= list::MAX_SHORT {
+    if len <= MAX_SHORT {
         return pool::try_ranges(rows, 64 * len, |range| {
             // Keys are read for several rows at once, which keeps the loop long.
-            let batch = (list::MAX_SHORT / len).min(range.len());
+            let batch = (MAX_SHORT / len).min(range.len());
             let scratch = ThreadScratch::new(8 * (batch * len + LIST_PADDING))?;
             // SAFETY: the scratch has this many keys, and only this task uses it and these rows.
             unsafe {
@@ -53,21 +53,28 @@ pub unsafe fn argsort_rows(keys: KeyReader, to: Ptr, rows: usize, len: usize) ->
             Ok(())
         });
     }
-    for_each_row(rows, len, |row, threads| {
-        let keys = keys.skip(row * len);
-        // SAFETY: both matrices have this row, and only this call uses it.
-        unsafe {
-            let order = Order(to).slice(row * len..(row + 1) * len);
-            if runs::merge(keys, order, threads)? {
-                return Ok(());
-            }
-            let spread = packed::spread_of(keys, None, len, threads);
-            if buckets::by_bits(keys, spread, order)?
-                || buckets::by_frequent_keys(keys, order, threads)?
-            {
-                return Ok(());
-            }
-            packed::sort_row(keys, spread, order, threads)
-        }
+    // SAFETY: both matrices have this row, and only this call uses it.
+    for_each_row(rows, len, |row, threads| unsafe {
+        argsort_long(keys.skip(row * len), Order(to).slice(row * len..(row + 1) * len), threads)
     })
+}
+
+/// Fills `order` with the positions that sort one row of more than [`MAX_SHORT`] keys.
+///
+/// # Safety
+/// The row must be as long as `order`.
+pub unsafe fn argsort_long(keys: KeyReader, order: &mut [u64], threads: usize) -> Result<()> {
+    // SAFETY: the requirements are the same.
+    unsafe {
+        if runs::merge(keys, order, threads)? {
+            return Ok(());
+        }
+        let spread = packed::spread_of(keys, None, order.len(), threads);
+        if buckets::by_bits(keys, spread, order)?
+            || buckets::by_frequent_keys(keys, order, threads)?
+        {
+            return Ok(());
+        }
+        packed::sort_row(keys, spread, order, threads)
+    }
 }

@@ -34,6 +34,12 @@ impl<K: Key> Codec<K> {
         ordered ^ K::truncate(ordered.into() >> 63) & self.magnitude
     }
 
+    /// Whether this is the key of a NaN.
+    #[inline(always)]
+    pub fn is_nan(self, key: K) -> bool {
+        key.into() > K::MAX.into() - 2 * self.nans.into()
+    }
+
     #[inline(always)]
     pub(super) fn encode_vector<S: KeySimd<Key = K>>(self, simd: S, bits: S::Vector) -> S::Vector {
         let ordered = simd.xor(self.invert_negatives(simd, bits), simd.splat(self.flip));

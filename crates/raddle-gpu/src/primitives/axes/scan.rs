@@ -63,7 +63,7 @@ pub fn scan_long_segments(
     };
     let (values, out) = (&in_scan_order(values)?, &in_scan_order(out)?);
     let longest = segments.longest_bound().min(rows);
-    let block = if fold == Fold::Sum { SCAN_BLOCK_ROWS.min(longest) } else { longest };
+    let block = if fold == Fold::Product { longest } else { SCAN_BLOCK_ROWS.min(longest) };
     let runs = Runs::BlocksOfSegments { segments, long, reverse };
     let whole = Pass { fold, runs, block, values, out, carries: None, elements: out.size() };
     if block == longest {

@@ -1,4 +1,4 @@
-//! Running sums and products within segments.
+//! Running sums, products and extremes within segments.
 
 use raddle_core::{Fold, Layout, Result, SegmentPlan, SegmentRows, View};
 

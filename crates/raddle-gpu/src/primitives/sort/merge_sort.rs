@@ -7,7 +7,7 @@ use crate::runtime::Gpu;
 use crate::runtime::launch::{KernelSource, kernel_source};
 
 static KERNEL: KernelSource =
-    kernel_source!("sort" / "merge_sort", "prelude/dtypes.h", "sort/keys.h");
+    kernel_source!("sort" / "merge_sort", "prelude/dtypes.h", "sort/keys.h", "sort/merging.h");
 
 /// The choices of `KEYS`, best first. The second is for longer rows, and the third is for devices
 /// with little shared memory.
