@@ -23,6 +23,7 @@ from benchmarks import (
     memory,
     models,
     order,
+    ragged,
     report,
     segment,
     small,
@@ -43,6 +44,8 @@ CALLS: dict[str, Sequence[Callable[..., Job]]] = {
     "other-math": math.OTHER_SHAPES,
     "order": order.JOBS,
     "other-order": order.OTHER_SHAPES,
+    "ragged": ragged.JOBS,
+    "other-ragged": ragged.OTHER_SHAPES,
     "kernel": kernel.JOBS,
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],
@@ -59,7 +62,7 @@ TABLES = {
     "program-latency": programs.latency_table,
     "cluster": cluster.table,
 }
-PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "pyarrow", "awkward", "thinc"]
+PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "duckdb", "pyarrow", "awkward", "thinc"]
 
 
 def cells(result: Measurement, shows_all: bool) -> dict[str, str]:
