@@ -119,7 +119,7 @@ def test_ranks(device, rng, dtype, descending):
     expected = {method: [] for method in ("average", "min", "max", "dense", "ordinal")}
     for own in lists:
         ordinal = np.argsort(stable_order(own, descending)) + 1
-        ties = (own[:, None] == own) | ((own != own)[:, None] & (own != own))
+        ties = (own[:, None] == own) | (np.isnan(own)[:, None] & np.isnan(own))
         least = np.where(ties, ordinal, len(own)).min(axis=1, initial=len(own))
         greatest = least + ties.sum(axis=1) - 1
         dense = np.unique(least, return_inverse=True)[1] + 1
@@ -134,7 +134,9 @@ def test_ranks(device, rng, dtype, descending):
 def test_quantiles_match_numpy(device, rng, method):
     lists = [rng.standard_normal((length, 2)) for length in SHORT_LENGTHS]
     r, fractions, empty = ragged_of(lists, device), [0, 0.1, 0.5, 0.75, 1], [5.0, 6.0]
-    expected = [np.quantile(own if len(own) else [empty], fractions, 0, method=method) for own in lists]
+    expected = [
+        np.quantile(own if len(own) else [empty], fractions, 0, method=method) for own in lists
+    ]
     expected = np.moveaxis(expected, 1, -1)
     np.testing.assert_allclose(r.quantile(fractions, method=method, empty=empty).numpy(), expected)
     for nth, q in enumerate(fractions):

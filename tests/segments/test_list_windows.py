@@ -113,7 +113,9 @@ def test_rolling_windows_of_long_lists(rng, op, window):
 
 def test_a_huge_value_leaves_no_trace_after_its_windows(device):
     r = rd.Ragged.from_list([[1e300, 1, 2, np.inf, 1e-9, 2e-9, 4e-9]], device=device)
-    assert r.rolling(2, "sum").tolist() == [[1e300, 1e300, 3, np.inf, np.inf, 1e-9 + 2e-9, 2e-9 + 4e-9]]
+    assert r.rolling(2, "sum").tolist() == [
+        [1e300, 1e300, 3, np.inf, np.inf, 1e-9 + 2e-9, 2e-9 + 4e-9]
+    ]
     assert r.rolling(2, "std")[0][2] == 0.5
 
 
@@ -129,7 +131,13 @@ def test_rolling_float32_is_accurate_far_from_zero(device, rng):
 @pytest.mark.parametrize("lengths", [[], [0, 0]])
 def test_no_values(device, lengths):
     r = rd.Ragged(rd.zeros(0, device=device), rd.Segments.from_lengths(lengths))
-    for result in r.cummax(), r.cumprod(), r.diff(), r.shift(), *(r.rolling(3, op) for op in ROLLING):
+    for result in (
+        r.cummax(),
+        r.cumprod(),
+        r.diff(),
+        r.shift(),
+        *(r.rolling(3, op) for op in ROLLING),
+    ):
         assert result.tolist() == [[]] * len(lengths)
 
 

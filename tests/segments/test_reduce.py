@@ -251,7 +251,7 @@ def test_the_first_bad_index_is_named(target, row, count):
     ("values", "op", "options", "error", "message"),
     [
         (1.0, "sum", {}, ValueError, "values is 0-d"),
-        ([1.0, 2], "median", {}, ValueError, '"median" is not a reduction; choose from sum, mean'),
+        ([1.0, 2], "mode", {}, ValueError, '"mode" is not a reduction; choose from sum, mean'),
         ([1j, 2], "max", {}, TypeError, "max needs real values, not complex128"),
         (
             [1, 2],

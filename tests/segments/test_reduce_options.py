@@ -137,7 +137,9 @@ def test_gradients_match_differences(device, rng, call, op, weight_axes, extra):
         moved = [[*operands[:nth], operands[nth] + s, *operands[nth + 1 :]] for s in (step, -step)]
         after, before = (reduce(rd.segment_reduce, *own).numpy() for own in moved)
         assert gradient.shape == step.shape
-        assert (gradient.numpy() * step).sum() == pytest.approx(((after - before) * dy).sum() / 2, 1e-4)
+        assert (gradient.numpy() * step).sum() == pytest.approx(
+            ((after - before) * dy).sum() / 2, 1e-4
+        )
     if options:
         sparse = backward(dy, sparse=True)
         rows, d_rows = sparse[0] if len(operands) == 2 else sparse

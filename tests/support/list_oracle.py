@@ -46,5 +46,5 @@ def stable_order(rows, descending=False):
     """Returns the positions that sort each column stably, with NaNs last in either direction."""
     codes = np.unique(rows, return_inverse=True)[1].reshape(rows.shape)
     if descending:
-        codes = np.where(rows != rows, 1, -codes)
+        codes = np.where(np.isnan(rows), 1, -codes)
     return np.argsort(codes, axis=0, kind="stable")

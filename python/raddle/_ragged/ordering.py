@@ -5,10 +5,39 @@ Each column of a list is ordered on its own. NaNs come last in either direction,
 
 from __future__ import annotations
 
-from typing import Literal, Self, SupportsIndex
+from typing import TYPE_CHECKING, Literal, Self, SupportsIndex
 
-from raddle._raddle import _list_rank, _list_sort, _list_top_k, _list_unique
+from raddle._raddle import (
+    Array,
+    Segments,
+    _list_quantiles,
+    _list_rank,
+    _list_sort,
+    _list_top_k,
+    _list_unique,
+    asarray,
+)
 from raddle._ragged.nesting import Lists
+
+if TYPE_CHECKING:
+    from raddle._api.argument_types import ArrayLike
+
+
+def quantile(
+    values: Array,
+    segments: Segments,
+    q: ArrayLike,
+    *,
+    method: str,
+    empty: ArrayLike | None,
+    where: ArrayLike | None,
+    skipna: bool,
+) -> Array:
+    """Returns one row for each segment, followed by the axes of ``q``."""
+    fractions = asarray(q, float, "cpu")
+    flat = fractions.ravel().tolist()
+    found = _list_quantiles(values, segments, flat, method, where, empty, bool(skipna))
+    return found.reshape(found.shape[:-1] + fractions.shape)
 
 
 class Ordering(Lists):

@@ -21,7 +21,8 @@ from raddle._raddle import (
     asarray,
     segment_reduce,
 )
-from raddle._ragged.nesting import Lists
+from raddle._ragged.ordering import Ordering, quantile
+from raddle._ragged.running import Running
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
@@ -98,15 +99,17 @@ def _reduction(op: str) -> Callable[..., Array]:
         empty: ArrayLike | None = None,
         weights: Ragged | ArrayLike | None = None,
         where: Ragged | ArrayLike | None = None,
+        ddof: float = 0,
+        skipna: bool = False,
     ) -> Array:
-        return self.reduce(op, empty=empty, weights=weights, where=where)
+        return self.reduce(op, empty=empty, weights=weights, where=where, ddof=ddof, skipna=skipna)
 
     method.__name__, method.__doc__ = op, f'``reduce("{op}")``: one row for each sequence.'
     return method
 
 
 @final
-class Ragged(Lists):
+class Ragged(Ordering, Running):
     """A batch of sequences of different lengths, whose rows lie one after another in ``values``.
 
     The memory of ``values`` is shared, unless the segments come from unsorted ids. In that case the
@@ -191,11 +194,20 @@ class Ragged(Lists):
         empty: ArrayLike | None = None,
         weights: Ragged | ArrayLike | None = None,
         where: Ragged | ArrayLike | None = None,
+        ddof: float = 0,
+        skipna: bool = False,
     ) -> Array:
         """One row for each sequence, as ``segment_reduce`` gives it."""
         weights, where = _aligned(weights, self, 1), _aligned(where, self, 1)
         return segment_reduce(
-            self.values, self.segments, op, weights=weights, where=where, empty=empty
+            self.values,
+            self.segments,
+            op,
+            weights=weights,
+            where=where,
+            empty=empty,
+            ddof=ddof,
+            skipna=skipna,
         )
 
     sum = _reduction("sum")
@@ -212,6 +224,26 @@ class Ragged(Lists):
     std = _reduction("std")
     any = _reduction("any")
     all = _reduction("all")
+    median = _reduction("median")
+    nunique = _reduction("nunique")
+    count = _reduction("count")
+
+    def quantile(
+        self,
+        q: ArrayLike,
+        *,
+        method: str = "linear",
+        empty: ArrayLike | None = None,
+        where: Ragged | ArrayLike | None = None,
+        skipna: bool = False,
+    ) -> Array:
+        """Each list's quantile at ``q``, from 0 to 1. A sequence of ``q`` adds a last axis.
+
+        ``method`` is linear, lower, higher, nearest or midpoint, as in NumPy.
+        """
+        values, segments = self._numbers("quantile")
+        where = _aligned(where, self, 1)
+        return quantile(values, segments, q, method=method, empty=empty, where=where, skipna=skipna)
 
     def __iter__(self) -> Iterator[Array]:
         first = 0

@@ -44,7 +44,7 @@ class Running(Lists):
         return self._with_leaves(segment_softmax(*self._numbers("softmax")))
 
     def diff(self, *, lag: SupportsIndex = 1) -> Self:
-        """Each value minus the one ``lag`` places before it, so each list gets that much shorter."""
+        """Each value minus the one ``lag`` places before it. A list gets that much shorter."""
         return self._with_leaves(*_list_diff(*self._numbers("diff"), lag))
 
     def shift(self, n: SupportsIndex = 1, fill: ArrayLike = 0) -> Self:
