@@ -26,6 +26,8 @@ Partial = tuple[rd.Array, ...]
 
 def result_dtype(dtype: Any, op: str) -> np.dtype[Any]:
     """Finds a reduction's result dtype by reducing one element. Raises if raddle refuses ``op``."""
+    if op in ("median", "nunique"):
+        raise ValueError(f"segment_reduce: {op} needs whole groups, so chunks cannot be merged")
     return rd.segment_reduce(
         rd.ones(1, dtype, device="cpu"), rd.Segments.from_lengths([1]), op
     ).dtype
@@ -97,7 +99,7 @@ def merge(partials: Sequence[Partial], op: str, count: int) -> Partial:
         wins = (first == rd.segment_broadcast(extreme, groups)) | rd.isnan(first)
         positions = rest[0] + _per_row(rd.segment_cumsum(lengths, groups) - lengths, rest[0])
         return *merged, extreme, rd.segment_reduce(rd.where(wins, positions, 2**62), groups, "min")
-    return *merged, rd.segment_reduce(first, groups, "sum" if op == "mean" else op)
+    return *merged, rd.segment_reduce(first, groups, "sum" if op in ("mean", "count") else op)
 
 
 def finish(partial: Partial, op: str, count: int, dtype: Any, empty: Any) -> rd.Array:
@@ -108,7 +110,7 @@ def finish(partial: Partial, op: str, count: int, dtype: Any, empty: Any) -> rd.
     rows = (rd.sqrt(rows) if op == "std" else rows).astype(dtype, copy=False)
     # Each group now has one row or none. Reducing again lets raddle fill or refuse empty groups.
     result = rd.segment_reduce(rows, rd.Segments.from_ids(ids, count), op, empty=empty)
-    if op in ("var", "std", "argmax", "argmin"):
+    if op in ("var", "std", "argmax", "argmin", "count"):
         # Unlike the other reductions, these do not return a group's only row unchanged.
         result[ids] = rows
     return result
