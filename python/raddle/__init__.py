@@ -160,7 +160,7 @@ from raddle._raddle import (
     var,
     vecdot,
 )
-from raddle._ragged import Ragged, Record, Records
+from raddle._ragged import Ragged, Record, Records, from_arrow
 
 __array_api_version__ = "2025.12"
 newaxis = None
@@ -234,6 +234,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "from_arrow",
     "from_dlpack",
     "full",
     "full_like",

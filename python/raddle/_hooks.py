@@ -30,7 +30,7 @@ def install(namespace: ModuleType) -> None:
         array_function=partial(numpy_dispatch.array_function, namespace),
         defer_operator=operators.defer,
         map_ragged=map_rows,
-        export_arrow=writing.export,
+        export_arrow=writing.export_array,
         unwrap_foreign=foreign.unwrap,
         check_unmasked=foreign.unmasked,
         why_not_numeric=foreign.why_not_numeric,

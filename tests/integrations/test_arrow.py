@@ -97,7 +97,6 @@ def test_the_first_null_is_named(column, place):
         LISTS,
         pa.array([1]),
         pa.array([["a"]]),
-        pa.array([[[1]]]),
         pa.table({"x": LISTS}),
         pa.array([1]).dictionary_encode(),
     ],
@@ -141,3 +140,9 @@ def test_awkwards_extension_arrays():
 def test_a_map_is_named():
     with pytest.raises(TypeError, match="from_arrow: the column holds maps"):
         rd.Ragged.from_arrow(pa.array([[(1, 2)]], pa.map_(pa.int8(), pa.int8())))
+
+
+def test_lists_of_lists():
+    assert rd.Ragged.from_arrow(pa.array([LISTS, []])).tolist() == [LISTS, []]
+    with pytest.raises(ValueError, match="null at position 0 of position 1 of sequence 1;"):
+        rd.Ragged.from_arrow(pa.array([LISTS, [[], [None]]]))

@@ -101,7 +101,6 @@ hooks! {
         /// Returns the schema and array capsules that export `values` as an Arrow column.
         export_arrow(
             values: &Bound<'py, PyArray>,
-            offsets: Option<PyArray>,
             requested_schema: Option<&Object<'py>>
         );
         /// Checks an object that may hold missing values, such as a pandas or Arrow column. Returns

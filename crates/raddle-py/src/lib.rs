@@ -49,7 +49,10 @@ mod _raddle {
         functions::sorting::{_unique, argsort, bincount, isin, searchsorted, sort},
         functions::take::{flatnonzero, put_along_axis, take, take_along_axis},
         hooks::{_install_hooks, _install_torch_hook},
-        interchange::arrow::{_export_arrow, _import_arrow, _read_arrow_schema},
+        interchange::arrow::{
+            _export_arrow, _export_arrow_stream, _pack_string_views, _read_arrow_schema,
+            _unpack_string_views, ArrowSource,
+        },
         interchange::streams::{_is_on_stream, _on_stream},
         kernel::per_segment::{SegmentLauncher, segment_layout},
         kernel::raw_kernel::CompiledKernel,

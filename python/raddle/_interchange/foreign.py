@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from raddle._interchange.arrow import reading, schema
+from raddle._interchange.arrow import capsules, formats, loading
+from raddle._interchange.arrow.tree import Numbers
 from raddle._interchange.lists import map_items, without_arrays
 from raddle._raddle import Array, Batch, asarray, stack
 
@@ -56,7 +57,7 @@ def unwrap(source: Any, dtype: DType, must_share: bool, nan_for_null: bool) -> A
         source, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
     ):
         array = _pandas_column(source, dtype, nan_for_null)
-    elif schema.is_column(column := reading.from_awkward(source)):
+    elif capsules.is_column(column := loading.from_awkward(source)):
         array = _arrow_array(column, dtype, nan_for_null)
     else:
         return source
@@ -102,7 +103,7 @@ def _pandas_column(column: Any, dtype: DType, nan_for_null: bool) -> Any:
     nulls = np.flatnonzero(column.isna())
     if len(nulls) and not (nan_for_null and element.kind == "f"):
         name = getattr(column, "name", None)
-        raise reading.null_error(f"position {nulls[0]}" + f" of column {name!r}" * bool(name))
+        raise loading.null_error(f"position {nulls[0]}" + f" of column {name!r}" * bool(name))
     if len(nulls) and hasattr(element, "numpy_dtype"):
         return column.to_numpy(element.numpy_dtype, na_value=np.nan)
     return None
@@ -120,28 +121,28 @@ def _pandas_table(table: Any, dtype: DType, nan_for_null: bool) -> Array | None:
 def _arrow_array(source: Any, dtype: DType, nan_for_null: bool) -> Array | None:
     """Returns the numbers of an Arrow column or table, or ``None`` to let NumPy convert them.
 
-    NumPy converts run-end encoded columns, and types such as dates if ``dtype`` is given.
+    NumPy converts types such as dates, if ``dtype`` is given.
     """
-    field, chunks = schema.load(source)
-    is_table = field.format == schema.STRUCT and bool(field.children)
-    columns = reading.split_table(field, chunks) if is_table else [(field, chunks)]
-    arrays = []
-    for column, own_chunks in columns:
-        if column.is_dense:
-            arrays.append(reading.read_dense(column, own_chunks, nan_for_null))
-        elif column.format == schema.RUN_ENCODED and hasattr(source, "__array__"):
-            reading.check_no_nulls([chunk.children[-1] for chunk in own_chunks])
-        elif dtype is not None and not column.children and hasattr(source, "__array__"):
-            reading.check_no_nulls(own_chunks)
-        else:
+    opened = capsules.Source(source)
+    is_table = opened.type.format == formats.STRUCT and bool(opened.type.children)
+    columns = opened.type.children if is_table else (opened.type,)
+    others = [
+        own for own in columns if not formats.is_number(formats.element(own, fixed_only=True))
+    ]
+    for column in others:
+        if dtype is None or formats.decoded(column).children or not hasattr(source, "__array__"):
             name = f"column {column.name!r}" if column.name else "the column"
-            advice = "; Ragged.from_arrow reads lists" if column.is_list else ""
-            raise TypeError(f"{name} holds {column.describe()}, not numbers{advice}")
-    if len(arrays) < len(columns):
+            advice = "; from_arrow reads lists" if formats.is_list(column) else ""
+            raise TypeError(f"{name} holds {formats.describe(column)}, not numbers{advice}")
+    arrays = []
+    for column, node in zip(columns, loading.read_columns(opened), strict=True):
+        if isinstance(node, Numbers) and column not in others:
+            arrays.append(loading.dense(node, column.name, nan_for_null))
+        else:
+            loading.check_no_nulls(node, column.name)
+    if others:
         return None
-    if not is_table:
-        return arrays[0]
-    return stack([asarray(array, dtype) for array in arrays], axis=1)
+    return stack([asarray(array, dtype) for array in arrays], axis=1) if is_table else arrays[0]
 
 
 def why_not_numeric(source: Any) -> str | None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from raddle._api.creation import arange
 from raddle._interchange import lists, printing
-from raddle._interchange.arrow import reading, writing
 from raddle._raddle import (
     Array,
     Batch,
@@ -21,6 +20,7 @@ from raddle._raddle import (
     asarray,
     segment_reduce,
 )
+from raddle._ragged import arrow_trees
 from raddle._ragged.ordering import Ordering, quantile
 from raddle._ragged.running import Running
 
@@ -150,20 +150,15 @@ class Ragged(Ordering, Running):
 
     @classmethod
     def from_arrow(cls, obj: Any, device: DeviceLike | None = None) -> Ragged:
-        """Reads a column of lists from PyArrow, Polars, Awkward or any other Arrow library.
+        """Reads a column of lists of numbers from PyArrow, Polars, Awkward or any Arrow library.
 
-        On the CPU the values are shared, read-only, unless they are bools or span several chunks.
+        Unlike ``rd.from_arrow``, it also gives a ``Ragged`` for fixed-size lists.
         """
-        try:
-            values, segments = reading.read_lists(obj)
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"Ragged.from_arrow: {error}") from None
-        return cls(values.to_device(device or _default_device()), segments)
+        return arrow_trees.read_lists(cls, obj).to_device(device or _default_device())
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         """An Arrow large list, or the requested type. Contiguous values on the CPU are shared."""
-        return writing.export(self.values, self.segments.offsets, requested_schema)
+        return arrow_trees.export(self, requested_schema)
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.values.__sizeof__() + 8 * len(self)

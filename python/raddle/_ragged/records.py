@@ -10,6 +10,7 @@ from raddle._api.creation import arange, empty
 from raddle._interchange import logical
 from raddle._interchange.logical import LogicalType
 from raddle._raddle import Array, Device, _operand, flatnonzero
+from raddle._ragged import arrow_trees
 from raddle._ragged.column import Column, Composite, Rows, concat_rows
 from raddle._ragged.lazy import LazyColumn
 
@@ -233,6 +234,14 @@ class Records(Composite):
 
     def __array__(self, *args: Any, **options: Any) -> NoReturn:
         raise TypeError(f"a Records is not an array; choose one of its fields {self.fields}")
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        """An Arrow struct array, in which each column has its logical type or the requested one."""
+        return arrow_trees.export(self, requested_schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The same as a table of one chunk."""
+        return arrow_trees.export_stream(self, requested_schema)
 
     def __copy__(self) -> Records:
         return self.copy()

@@ -106,6 +106,6 @@ impl PyArray {
         this: &Bound<'py, Self>,
         requested_schema: Argument<'_, 'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        hooks::export_arrow(this.py(), this, None, requested_schema)
+        hooks::export_arrow(this.py(), this, requested_schema)
     }
 }

@@ -1,4 +1,5 @@
-"""Converts arrays and ``Ragged`` to and from Arrow columns.
+"""Converts columns to and from Arrow.
 
-The extension reads and writes Arrow's C structs, and this package interprets the types and nulls.
+The extension passes Arrow's C structs through arrow-rs, and this package interprets their types and
+nulls. It describes a nested column as a ``tree.Node``, which ``raddle._ragged`` converts.
 """

@@ -1,118 +1,66 @@
-//! Exports raddle's arrays as Arrow capsules.
+//! Exports arrays of buffers as Arrow capsules.
 
-use std::ffi::CString;
-use std::ptr::{null, null_mut};
-
+use arrow_data::ArrayData;
+use arrow_data::ffi::FFI_ArrowArray;
+use arrow_schema::DataType;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use raddle::{Array, DType, Device, ensure, error};
 
-use super::{ArrowArray, ArrowSchema, FORMATS, NULLABLE};
+use super::buffers::to_buffer;
+use super::import::child_fields;
+use super::invalid;
+use super::schema::RawType;
+use super::stream::Stream;
 use crate::array::PyArray;
 use crate::interpreter::exceptions::Result;
+use crate::interpreter::gil::compute;
 
-/// One nesting level of a column without nulls: its format, name, nullable flag, length and buffer.
-/// `python/raddle/_interchange/arrow` passes these as `Level` tuples.
-type Level<'py> = (Option<String>, String, bool, i64, Option<Bound<'py, PyArray>>);
-
-/// The memory that an exported struct's pointers refer to. Arrow lets a consumer move the child out.
-struct PrivateData<T, U> {
-    child: Option<T>,
-    children: [*mut T; 1],
-    buffers: [*const u8; 2],
-    contents: U,
+/// Shares the buffers of a Python `Chunk` without nulls. Consumers trust what they are given, so
+/// this validates everything, down to the UTF-8 of strings.
+fn share(chunk: &Bound<'_, PyAny>, data_type: &DataType) -> Result<ArrayData> {
+    let len: usize = chunk.getattr("length")?.extract()?;
+    let buffers: Vec<Bound<'_, PyArray>> = chunk.getattr("buffers")?.extract()?;
+    let children: Vec<Bound<'_, PyAny>> = chunk.getattr("children")?.extract()?;
+    let child_types = match data_type {
+        DataType::Dictionary(_, values) => vec![&**values],
+        _ => child_fields(data_type).iter().map(|field| field.data_type()).collect(),
+    };
+    let buffers = buffers.iter().map(|buffer| to_buffer(&buffer.get().0));
+    let children = children.iter().zip(child_types).map(|(child, own)| share(child, own));
+    let builder = ArrayData::builder(data_type.clone())
+        .len(len)
+        .buffers(buffers.collect::<raddle::Result<_>>()?)
+        .child_data(children.collect::<Result<_>>()?)
+        .align_buffers(true);
+    Ok(compute(chunk.py(), len, || builder.build().map_err(invalid))?)
 }
 
-impl<T, U> PrivateData<T, U> {
-    fn leak(child: Option<T>, buffer: *const u8, contents: U) -> &'static mut Self {
-        let owned = Box::leak(Box::new(Self {
-            child,
-            children: [null_mut()],
-            buffers: [null(), buffer],
-            contents,
-        }));
-        owned.children = [owned.child.as_mut().map_or(null_mut(), std::ptr::from_mut)];
-        owned
-    }
+fn export(raw_type: &RawType, chunk: &Bound<'_, PyAny>) -> Result<FFI_ArrowArray> {
+    let data_type = DataType::try_from(&raw_type.to_schema()?).map_err(invalid)?;
+    Ok(FFI_ArrowArray::new(&share(chunk, &data_type)?))
 }
 
-/// # Safety
-/// `schema` must come from [`_export_arrow`], and must not have been released yet.
-unsafe extern "C" fn release_schema(schema: *mut ArrowSchema) {
-    // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
-    unsafe {
-        drop(Box::from_raw((*schema).private.cast::<PrivateData<ArrowSchema, [CString; 2]>>()));
-        (*schema).release = None;
-    }
-}
-
-/// # Safety
-/// `data` must come from [`_export_arrow`], and must not have been released yet.
-unsafe extern "C" fn release_array(data: *mut ArrowArray) {
-    // SAFETY: `_export_arrow` leaked this box, and Arrow releases a struct once.
-    unsafe {
-        drop(Box::from_raw((*data).private.cast::<PrivateData<ArrowArray, Option<Array>>>()));
-        (*data).release = None;
-    }
-}
-
-/// Returns the schema capsule and the array capsule of a column. `levels` starts with the outermost.
+/// Returns the schema capsule and the array capsule of a `Chunk` whose `LogicalType` is `logical`.
 #[pyfunction]
 pub fn _export_arrow<'py>(
-    py: Python<'py>,
-    levels: Vec<Level<'py>>,
+    logical: &Bound<'py, PyAny>,
+    chunk: &Bound<'py, PyAny>,
 ) -> Result<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
-    let (mut schema, mut data) = (None, None);
-    for (format, name, nullable, len, buffer) in levels.into_iter().rev() {
-        let buffer = buffer.map(|buffer| buffer.get().0.clone());
-        let mut address = 0;
-        if let Some(buffer) = &buffer {
-            ensure!(
-                buffer.device() == Device::Cpu && buffer.is_c_contiguous(),
-                Value,
-                "Arrow needs contiguous memory on the CPU"
-            );
-            address = buffer.device_address()?.0;
-        }
-        let dtype = buffer.as_ref().map_or(DType::Bool, Array::dtype);
-        let format = format
-            .as_deref()
-            .or(FORMATS.iter().find(|(_, own)| *own == dtype).map(|(format, _)| *format));
-        let format =
-            format.ok_or_else(|| error!(Type, "Arrow has no {dtype}; cast the values first"))?;
-        let (child_count, buffer_count) =
-            (i64::from(schema.is_some()), 1 + i64::from(buffer.is_some()));
-
-        let text = |text: &str| CString::new(text).map_err(PyErr::from);
-        let owned = PrivateData::leak(schema.take(), null(), [text(format)?, text(&name)?]);
-        schema = Some(ArrowSchema {
-            format: owned.contents[0].as_ptr(),
-            name: owned.contents[1].as_ptr(),
-            metadata: null(),
-            flags: if nullable { NULLABLE } else { 0 },
-            child_count,
-            children: owned.children.as_mut_ptr(),
-            dictionary: null_mut(),
-            release: Some(release_schema),
-            private: std::ptr::from_mut(owned).cast(),
-        });
-        let owned =
-            PrivateData::leak(data.take(), std::ptr::with_exposed_provenance(address), buffer);
-        data = Some(ArrowArray {
-            len,
-            null_count: 0,
-            offset: 0,
-            buffer_count,
-            child_count,
-            buffers: owned.buffers.as_mut_ptr(),
-            children: owned.children.as_mut_ptr(),
-            dictionary: null_mut(),
-            release: Some(release_array),
-            private: std::ptr::from_mut(owned).cast(),
-        });
-    }
+    let (py, raw_type) = (chunk.py(), RawType::extract(logical)?);
     Ok((
-        PyCapsule::new_with_value(py, schema.unwrap_or_default(), c"arrow_schema")?,
-        PyCapsule::new_with_value(py, data.unwrap_or_default(), c"arrow_array")?,
+        PyCapsule::new_with_value(py, raw_type.to_schema()?, c"arrow_schema")?,
+        PyCapsule::new_with_value(py, export(&raw_type, chunk)?, c"arrow_array")?,
     ))
+}
+
+/// Like `_export_arrow`, but returns the capsule of a stream that yields the one chunk.
+#[pyfunction]
+pub fn _export_arrow_stream<'py>(
+    logical: &Bound<'py, PyAny>,
+    chunk: &Bound<'py, PyAny>,
+) -> Result<Bound<'py, PyCapsule>> {
+    let raw_type = RawType::extract(logical)?;
+    let array = export(&raw_type, chunk)?;
+    let stream = Stream::once(raw_type, array);
+    Ok(PyCapsule::new_with_value(chunk.py(), stream, c"arrow_array_stream")?)
 }

@@ -1,196 +1,242 @@
 //! Imports Arrow arrays and streams, sharing their buffers.
 
-use std::ffi::{CStr, c_char, c_int};
-use std::ptr::null;
+use std::ffi::CStr;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
+use arrow_buffer::Buffer;
+use arrow_data::ffi::FFI_ArrowArray;
+use arrow_data::{ArrayData, BufferSpec, layout};
+use arrow_schema::ffi::FFI_ArrowSchema;
+use arrow_schema::{DataType, Field};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use raddle::{Array, DType, MAX_AXES, ensure, error};
+use raddle::{ensure, error};
 
-use super::{ArrowArray, ArrowArrayStream, ArrowSchema, FORMATS, NULLABLE};
+use super::buffers::{empty_buffer, to_bytes};
+use super::schema::RawType;
+use super::stream::Stream;
+use super::{guarded, invalid};
 use crate::array::PyArray;
 use crate::interpreter::exceptions::Result;
 use crate::interpreter::gil::release;
 use crate::interpreter::invoke::Invoke;
 
-/// Moves the struct out of a capsule, and leaves an empty struct in its place.
+/// An Arrow array or stream whose type is known, and whose data has not been read yet.
+#[pyclass(module = "raddle._raddle")]
+pub struct ArrowSource {
+    /// The type of the data, as nested tuples.
+    #[pyo3(get)]
+    raw_type: RawType,
+    array: Option<FFI_ArrowArray>,
+    stream: Option<Stream>,
+}
+
+#[pymethods]
+impl ArrowSource {
+    #[new]
+    fn new(object: &Bound<'_, PyAny>) -> Result<Self> {
+        if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
+            let (schema, array) = export.invoke(())?.extract()?;
+            // SAFETY: Arrow's capsule protocol fixes which struct a capsule of each name holds.
+            let (schema, array) = unsafe {
+                (
+                    take(&schema, c"arrow_schema", FFI_ArrowSchema::empty())?,
+                    take(&array, c"arrow_array", FFI_ArrowArray::empty())?,
+                )
+            };
+            ensure!(!array.is_released(), Value, "the Arrow array has been used already");
+            return Ok(Self {
+                raw_type: RawType::read(&schema)?,
+                array: Some(array),
+                stream: None,
+            });
+        }
+        let capsule = object.invoke_method("__arrow_c_stream__", ())?;
+        // SAFETY: Arrow's capsule protocol says that a capsule of this name holds a stream.
+        let mut stream = unsafe { take(&capsule, c"arrow_array_stream", Stream::empty())? };
+        let schema = release(object.py(), || stream.schema())?;
+        Ok(Self { raw_type: RawType::read(&schema)?, array: None, stream: Some(stream) })
+    }
+
+    /// Reads every chunk as the `LogicalType` `logical`, which must have the layout of the source's
+    /// own type. A field that it gives the null type is not touched.
+    fn read(&mut self, logical: &Bound<'_, PyAny>) -> Result<Vec<Chunk>> {
+        let py = logical.py();
+        let data_type = DataType::try_from(&RawType::extract(logical)?.to_schema()?);
+        let data_type = data_type.map_err(invalid)?;
+        let mut chunks = Vec::new();
+        loop {
+            let array = match &mut self.stream {
+                Some(stream) => release(py, || stream.next_array())?,
+                None => self.array.take(),
+            };
+            let Some(root) = array.map(Arc::new) else { return Ok(chunks) };
+            chunks.push(Chunk::new(&guarded(|| borrow(&root, &data_type, "", &root))?)?);
+            py.check_signals()?;
+        }
+    }
+}
+
+/// Moves the struct out of a capsule, and leaves the released struct `empty` in its place.
 ///
 /// # Safety
 /// A capsule of this name must hold a `T`.
-unsafe fn take<T: Default>(capsule: &Bound<'_, PyAny>, name: &CStr) -> Result<T> {
+unsafe fn take<T>(capsule: &Bound<'_, PyAny>, name: &CStr, empty: T) -> Result<T> {
     let pointer = capsule.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(name))?;
     // SAFETY: the capsule has this name, so the caller guarantees that it holds a `T`.
-    Ok(unsafe { pointer.cast::<T>().replace(T::default()) })
+    Ok(unsafe { pointer.cast::<T>().replace(empty) })
 }
 
-/// An Arrow type: its format, name, nullable flag, children, and dictionary type (none or one).
-/// Python receives it as a tuple, and makes a `Field` of it.
+/// One Arrow array: its length, offset, validity bitmap, other buffers as bytes, and children or
+/// dictionary. Python receives it as a tuple, and makes a `Chunk` of it.
 #[derive(IntoPyObject)]
-pub struct Field(String, String, bool, Vec<Field>, Vec<Field>);
+pub struct Chunk(usize, usize, Option<PyArray>, Vec<PyArray>, Vec<Chunk>);
 
-/// One Arrow array: its length, offset, validity bitmap, offsets or values, children, and dictionary
-/// (none or one). Python receives it as a tuple, and makes a `Chunk` of it.
-#[derive(IntoPyObject)]
-pub struct Chunk(usize, usize, Option<PyArray>, Option<PyArray>, Vec<Chunk>, Vec<Chunk>);
+impl Chunk {
+    fn new(data: &ArrayData) -> raddle::Result<Self> {
+        let bytes = |buffer| to_bytes(buffer).map(PyArray);
+        Ok(Self(
+            data.len(),
+            data.offset(),
+            data.nulls().map(|nulls| bytes(nulls.buffer())).transpose()?,
+            data.buffers().iter().map(bytes).collect::<raddle::Result<_>>()?,
+            data.child_data().iter().map(Self::new).collect::<raddle::Result<_>>()?,
+        ))
+    }
+}
 
-/// Iterates over the structs that a C array of `count` pointers points to.
+/// Wraps `array`, a part of `root`, and validates its sizes. `column` names it in errors.
 ///
-/// # Safety
-/// `list` must hold `count` pointers to structs that live for `'a`.
-unsafe fn children<'a, T: 'a>(list: *mut *mut T, count: i64) -> impl Iterator<Item = &'a T> {
-    // SAFETY: the caller guarantees `count` valid pointers.
-    (0..count.max(0) as usize).map(move |nth| unsafe { &**list.add(nth) })
-}
-
-fn read_schema(schema: &ArrowSchema, depth: usize) -> Result<Field> {
-    ensure!(depth <= MAX_AXES, Value, "the Arrow type is nested more than {MAX_AXES} deep");
-    ensure!(schema.release.is_some(), Value, "the Arrow schema has been used already");
-    let text = |text: *const c_char| match text.is_null() {
-        true => String::new(),
-        // SAFETY: a live schema's format and name are strings or null.
-        false => unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned(),
+/// The reader checks offsets and indices as it uses them. A full validation here would cover the
+/// whole of a child again for each slice of its parent.
+fn borrow(
+    array: &FFI_ArrowArray,
+    data_type: &DataType,
+    column: &str,
+    root: &Arc<FFI_ArrowArray>,
+) -> raddle::Result<ArrayData> {
+    let fail = |cause: String| match column {
+        "" => invalid(cause),
+        _ => error!(Value, "the Arrow data of column '{column}' is invalid: {cause}"),
     };
-    let read = |inner| read_schema(inner, depth + 1);
-    // SAFETY: a live schema owns its children, and its dictionary if that is not null.
-    let (children, dictionary) =
-        unsafe { (children(schema.children, schema.child_count), schema.dictionary.as_ref()) };
-    Ok(Field(
-        text(schema.format),
-        text(schema.name),
-        schema.flags & NULLABLE != 0,
-        children.map(read).collect::<Result<_>>()?,
-        dictionary.into_iter().map(read).collect::<Result<_>>()?,
-    ))
-}
+    let (len, offset) = (array.len() as i64, array.offset() as i64);
+    if len < 0 || offset < 0 || len.checked_add(offset).is_none() {
+        return Err(fail(format!("an array has length {len} and offset {offset}")));
+    }
+    if array.is_empty() {
+        // Producers differ in which buffers they give an empty array.
+        return Ok(ArrayData::new_empty(data_type));
+    }
+    if data_type.is_null() {
+        return Ok(ArrayData::new_null(data_type, array.len()));
+    }
 
-/// Wraps the buffers of `data` and its descendants as arrays: every validity bitmap, the offsets of
-/// lists, and the values of numbers and bools. Each array keeps `root`, the buffers' owner, alive.
-fn read_chunk(field: &Field, data: &ArrowArray, root: &Arc<ArrowArray>) -> Result<Chunk> {
-    let Field(format, _, _, inner_fields, dictionary_field) = field;
-    let (Ok(len), Ok(offset)) = (usize::try_from(data.len), usize::try_from(data.offset)) else {
-        let (len, offset) = (data.len, data.offset);
-        return Err(error!(Value, "an Arrow array has length {len} and offset {offset}").into());
-    };
-    let end = offset + len;
-    let buffer = |nth: usize, dtype: DType, count: usize| -> Result<Option<PyArray>> {
-        let start = match (nth as i64) < data.buffer_count {
-            // SAFETY: `buffers` has `buffer_count` entries, and `nth` is below that count.
-            true => unsafe { *data.buffers.add(nth) },
-            false => null(),
+    let fields = child_fields(data_type);
+    if array.num_children() != fields.len() {
+        let (found, needed) = (array.num_children() as i64, fields.len());
+        return Err(fail(format!("an array has {found} children, not {needed}")));
+    }
+    let mut children = Vec::new();
+    for (nth, field) in fields.into_iter().enumerate() {
+        let column = match data_type {
+            DataType::Struct(_) if column.is_empty() => field.name(),
+            DataType::Struct(_) => &format!("{column}.{}", field.name()),
+            _ => column,
         };
-        if start.is_null() || len == 0 {
-            return Ok(None);
-        }
-        let (bytes, owner) = ([count.saturating_mul(dtype.size())], Box::new(root.clone()));
-        // SAFETY: Arrow's format guarantees the buffer's length, and `owner` keeps it alive.
-        let bytes = unsafe {
-            Array::from_raw_parts(start.cast_mut(), DType::UInt8, &bytes, &[1], false, owner)?
-        };
+        children.push(borrow(array.child(nth), field.data_type(), column, root)?);
+    }
+    if let DataType::Dictionary(_, values) = data_type {
+        let dictionary = array.dictionary().ok_or_else(|| fail("it has no dictionary".into()))?;
+        children.push(borrow(dictionary, values, column, root)?);
+    }
+
+    let (validity, buffers) = borrow_buffers(array, data_type, root).map_err(fail)?;
+    let builder = ArrayData::builder(data_type.clone())
+        .len(array.len())
+        .offset(array.offset())
+        .null_bit_buffer(validity)
+        .buffers(buffers)
+        .child_data(children)
         // Arrow recommends alignment but does not require it, so a misaligned buffer is copied.
-        let bytes = if start.addr().is_multiple_of(dtype.alignment()) {
-            bytes
-        } else {
-            bytes.copy(raddle::Order::C)?.into_implicit_copy()
-        };
-        Ok(Some(PyArray(bytes.view_as(dtype)?)))
-    };
-    // A union has no validity bitmap: its first buffer holds type ids.
-    let has_nulls = data.null_count != 0 && !format.starts_with("+u");
-    let validity = if has_nulls { buffer(0, DType::UInt8, end.div_ceil(8))? } else { None };
-    let contents = match (&**format, FORMATS.iter().find(|(own, _)| own == format)) {
-        ("+l", _) => buffer(1, DType::Int32, end.saturating_add(1))?,
-        ("+L", _) => buffer(1, DType::Int64, end.saturating_add(1))?,
-        ("b", _) => buffer(1, DType::UInt8, end.div_ceil(8))?,
-        (_, Some(&(_, dtype))) => buffer(1, dtype, end)?,
-        _ => None,
-    };
-    // SAFETY: a live array owns its children, and its dictionary if that is not null.
-    let (children, dictionary) =
-        unsafe { (children(data.children, data.child_count), data.dictionary.as_ref()) };
-    let read_all = |fields: &[Field], parts: Vec<&ArrowArray>| {
-        let (found, wanted) = (parts.len(), fields.len());
-        ensure!(found == wanted, Value, "an Arrow array has {found} children, not {wanted}");
-        fields
-            .iter()
-            .zip(parts)
-            .map(|(field, part)| read_chunk(field, part, root))
-            .collect::<Result<_>>()
-    };
-    let children = read_all(inner_fields, children.collect())?;
-    let dictionary = read_all(dictionary_field, dictionary.into_iter().collect())?;
-    Ok(Chunk(len, offset, validity, contents, children, dictionary))
+        .align_buffers(true);
+    // SAFETY: the data is validated next, and later only its buffers are used, as plain bytes.
+    let data = unsafe { builder.build_unchecked() };
+    data.validate().map_err(|cause| fail(cause.to_string()))?;
+    Ok(data)
 }
 
-fn read_root(field: &Field, root: ArrowArray) -> Result<Chunk> {
-    ensure!(root.release.is_some(), Value, "the Arrow array has been used already");
-    let root = Arc::new(root);
-    read_chunk(field, &root, &root)
+pub(super) fn child_fields(data_type: &DataType) -> Vec<&Field> {
+    use DataType::*;
+    match data_type {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => vec![item],
+        FixedSizeList(item, _) | Map(item, _) => vec![item],
+        Struct(fields) => fields.iter().map(|field| &**field).collect(),
+        RunEndEncoded(ends, values) => vec![ends, values],
+        _ => Vec::new(),
+    }
 }
 
-impl ArrowArrayStream {
-    /// Calls `get_schema` or `get_next`, and turns a failure into an error.
-    ///
-    /// # Safety
-    /// `getter` must be a callback of this stream.
-    unsafe fn get<T: Default>(
-        &mut self,
-        getter: Option<unsafe extern "C" fn(*mut Self, *mut T) -> c_int>,
-    ) -> raddle::Result<T> {
-        let getter = getter.filter(|_| self.release.is_some());
-        let (getter, mut result) = (
-            getter.ok_or_else(|| error!(Value, "the Arrow stream has been used already"))?,
-            T::default(),
-        );
-        // SAFETY: the stream has not been released, and its error message is null or a C string.
-        unsafe {
-            let status = getter(self, &mut result);
-            if status == 0 {
-                return Ok(result);
+/// Returns the validity bitmap and the other buffers. The C interface passes no sizes, so these
+/// follow from the type, the length and the last offset.
+fn borrow_buffers(
+    array: &FFI_ArrowArray,
+    data_type: &DataType,
+    root: &Arc<FFI_ArrowArray>,
+) -> std::result::Result<(Option<Buffer>, Vec<Buffer>), String> {
+    use DataType::*;
+    let (layout, end) = (layout(data_type), array.offset() + array.len());
+    let first = usize::from(layout.can_contain_null_mask);
+    let needed = first + layout.buffers.len() + usize::from(layout.variadic);
+    let count = array.num_buffers();
+    if count < needed || i32::try_from(count).is_err() {
+        return Err(format!("an array has {} buffers, not {needed}", count as i64));
+    }
+    let buffer = |nth: usize, size: usize| match NonNull::new(array.buffer(nth).cast_mut()) {
+        _ if size == 0 => Ok(empty_buffer()),
+        _ if size > isize::MAX as usize => Err(format!("buffer {nth} has an impossible size")),
+        // SAFETY: Arrow's format guarantees the buffer's size, and `root` keeps it alive.
+        Some(start) => Ok(unsafe { Buffer::from_custom_allocation(start, size, root.clone()) }),
+        None => Err(format!("an array of length {} lacks buffer {nth}", array.len())),
+    };
+
+    let has_nulls = first == 1 && array.null_count_opt() != Some(0);
+    // A count of -1 means that it is unknown, and then there need not be a bitmap.
+    let has_bitmap = has_nulls && (array.null_count_opt().is_some() || !array.buffer(0).is_null());
+    let validity = has_bitmap.then(|| buffer(0, end.div_ceil(8))).transpose()?;
+    let has_end_offset = matches!(
+        data_type,
+        List(_) | LargeList(_) | Map(..) | Utf8 | LargeUtf8 | Binary | LargeBinary
+    );
+    let mut buffers: Vec<Buffer> = Vec::new();
+    for (nth, spec) in layout.buffers.iter().enumerate() {
+        let size = match spec {
+            BufferSpec::FixedWidth { byte_width, .. } => {
+                (end + usize::from(has_end_offset)).saturating_mul(*byte_width)
             }
-            let message = self.get_last_error.map(|get| get(self)).filter(|text| !text.is_null());
-            Err(error!(
-                Value,
-                "the Arrow stream failed with error {status}: {}",
-                message.map_or(c"", |text| CStr::from_ptr(text)).to_string_lossy()
-            ))
+            BufferSpec::VariableWidth => {
+                let width = buffers[0].len() / (end + 1);
+                size_from(&buffers[0][end * width..])
+            }
+            BufferSpec::BitMap => end.div_ceil(8),
+            BufferSpec::AlwaysNull => 0,
+        };
+        buffers.push(buffer(first + nth, size)?);
+    }
+    if layout.variadic {
+        // The last buffer holds the sizes of those between it and the views.
+        let sizes = buffer(count - 1, (count - needed) * 8)?;
+        for (nth, size) in sizes.chunks(8).enumerate() {
+            buffers.push(buffer(needed - 1 + nth, size_from(size))?);
         }
     }
+    Ok((validity, buffers))
 }
 
-/// Returns the type and the chunks of an Arrow array or stream.
-#[pyfunction]
-pub fn _import_arrow(object: &Bound<'_, PyAny>) -> Result<(Field, Vec<Chunk>)> {
-    let py = object.py();
-    if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
-        let (schema, data): (Bound<'_, PyAny>, Bound<'_, PyAny>) = export.invoke(())?.extract()?;
-        // SAFETY: Arrow's capsule protocol fixes which struct a capsule of each name holds.
-        let (schema, data) =
-            unsafe { (take(&schema, c"arrow_schema")?, take(&data, c"arrow_array")?) };
-        let field = read_schema(&schema, 0)?;
-        let chunk = read_root(&field, data)?;
-        return Ok((field, vec![chunk]));
+/// Reads a signed integer of 4 or 8 bytes. A negative one becomes a size that no buffer has.
+fn size_from(bytes: &[u8]) -> usize {
+    match *bytes {
+        [a, b, c, d] => i32::from_ne_bytes([a, b, c, d]) as usize,
+        _ => bytes.try_into().map_or(usize::MAX, |bytes| i64::from_ne_bytes(bytes) as usize),
     }
-    // SAFETY: Arrow's capsule protocol says that a capsule of this name holds a stream.
-    let mut stream: ArrowArrayStream =
-        unsafe { take(&object.invoke_method("__arrow_c_stream__", ())?, c"arrow_array_stream")? };
-    // SAFETY: `get_schema` is a callback of this stream.
-    let field = read_schema(&release(py, || unsafe { stream.get(stream.get_schema) })?, 0)?;
-    let mut chunks = Vec::new();
-    loop {
-        // SAFETY: `get_next` is a callback of this stream.
-        let data = release(py, || unsafe { stream.get(stream.get_next) })?;
-        if data.release.is_none() {
-            return Ok((field, chunks));
-        }
-        chunks.push(read_root(&field, data)?);
-    }
-}
-
-/// Reads the type in a schema capsule, without taking the schema out of the capsule.
-#[pyfunction]
-pub fn _read_arrow_schema(capsule: &Bound<'_, PyCapsule>) -> Result<Field> {
-    let schema = capsule.pointer_checked(Some(c"arrow_schema"))?;
-    // SAFETY: a capsule of this name holds an `ArrowSchema`, and keeps it alive.
-    read_schema(unsafe { schema.cast::<ArrowSchema>().as_ref() }, 0)
 }
