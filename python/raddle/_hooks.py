@@ -12,6 +12,7 @@ from raddle._interchange import foreign, lists, numpy_dispatch, operators, print
 from raddle._interchange.arrow import writing
 from raddle._raddle import _install_hooks
 from raddle._ragged import keys
+from raddle._ragged.column import Composite
 from raddle._ragged.ragged import Ragged, map_rows
 
 
@@ -20,6 +21,7 @@ def install(namespace: ModuleType) -> None:
     _install_hooks(
         namespace=namespace,
         ragged_class=Ragged,
+        composite_class=Composite,
         array_str=printing.array_str,
         array_repr=printing.array_repr,
         pickle_array=_pickle.reduce_array,

@@ -124,4 +124,4 @@ def test_bad_keys_fail_at_once(device):
     with pytest.raises(AttributeError, match="no field 'b'"):
         _ = records.b
     with pytest.raises(TypeError, match="choose one of its fields"):
-        rd.sqrt(records)
+        np.asarray(records)

@@ -18,8 +18,8 @@ UNSORTED = -(2**40)
 
 def traced(function, args, shared, counts=False):
     """Traces a function for these arguments. The result's `program` has had no pass."""
-    call = Call(function.__name__, args, shared)
-    return trace_function(function, [*map(Argument._make, call.key[-1])], call.sizes, counts)
+    call = Call(function.__name__, [*args, *shared.values()], [None] * len(args) + list(shared))
+    return trace_function(function, [*(Argument(*own) for own in call.key[-1])], call.sizes, counts)
 
 
 def interpret(function, args, shared, passes=()):

@@ -56,6 +56,8 @@ hooks! {
         namespace;
         /// Returns the class `raddle.Ragged`.
         ragged_class;
+        /// Returns the base class of `raddle.Ragged` and `raddle.Records`.
+        composite_class;
     }
     functions {
         /// Formats an array for `str`.

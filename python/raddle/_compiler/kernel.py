@@ -6,14 +6,18 @@ import functools
 import linecache
 from collections.abc import Callable
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
+from raddle._compiler.columns import FieldsRead, Layout
 from raddle._compiler.locks import COMPILING
-from raddle._raddle import Dispatcher
+from raddle._raddle import Dispatcher, Launcher
+from raddle._ragged import Ragged, Records
 
 if TYPE_CHECKING:
     from raddle._compiler.frontend.lower import KernelDefinition
     from raddle._compiler.variant import Variant
+
+T = TypeVar("T")
 
 
 def python_function(function: Any, decorator: str) -> FunctionType:
@@ -42,9 +46,13 @@ class Kernel(Dispatcher):
         self.py_func = python_function(function, "kernel")
         functools.update_wrapper(self, self.py_func)
         self._checks_bounds, self._lanes = bool(boundscheck), lanes
+        self._fields_read = FieldsRead()
+        self._kernels_by_layout: dict[Layout, Kernel] = {}
 
     def source(self, *args: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
+        if any(isinstance(x, Ragged | Records) for x in args):
+            return self._on_columns(args, lambda kernel: kernel.source)
         device, level, _, parameters = self._signature(3, args)
         with COMPILING:
             from raddle._compiler.frontend.lower import Parameter, lower
@@ -53,6 +61,20 @@ class Kernel(Dispatcher):
             lowered = lower(self._definition(), [*map(Parameter._make, parameters)], 3)
             ndim = min(lowered.highest_dimension + 1, 3)
             return self._variant(device, level, ndim, parameters).source
+
+    def _launch_columns(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
+        """The launcher in Rust calls this when an argument is a ``Ragged`` or a ``Records``."""
+        self._on_columns(args, launcher._for_kernel)
+
+    def _on_columns(self, args: tuple[Any, ...], use: Callable[[Kernel], Callable[..., T]]) -> T:
+        """Takes the arguments apart, and calls ``use(kernel)`` on the arrays and numbers."""
+
+        def run(parts: list[Any], layout: Layout) -> T:
+            if layout not in self._kernels_by_layout:
+                self._kernels_by_layout[layout] = _KernelOfColumns(self, layout)
+            return use(self._kernels_by_layout[layout])(*map(_as_passed, parts))
+
+        return self._fields_read.call(args, None, run)
 
     def _definition(self) -> KernelDefinition:
         """Tells the front end what to compile. A subclass overrides this to change the options."""
@@ -81,6 +103,21 @@ class Kernel(Dispatcher):
 
     def __repr__(self) -> str:
         return f"<raddle.Kernel {self.__qualname__}>"
+
+
+class _KernelOfColumns(Kernel):
+    """A kernel's form for lists and records that have been taken apart in one way."""
+
+    def __init__(self, original: Kernel, layout: Layout) -> None:
+        super().__init__(original.py_func, lanes=original._lanes)
+        self._original, self._layout = original, layout
+
+    def _definition(self) -> KernelDefinition:
+        return self._original._definition()._replace(layout=self._layout)
+
+
+def _as_passed(x: Any) -> Any:
+    return x._batch.plan_offsets if type(x) is Ragged else len(x) if type(x) is Records else x
 
 
 @overload

@@ -6,19 +6,22 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from raddle._compiler.arrays.signature import Argument, Kind, Sizes
+from raddle._compiler.columns import FieldsRead, Layout
 from raddle._compiler.kernel import python_function
 from raddle._compiler.locks import COMPILING
 from raddle._raddle import Array, Batch, _default_device, _operand, get_simd_level
-from raddle._ragged import Ragged
+from raddle._ragged import Ragged, Records
 
 if TYPE_CHECKING:
     from raddle._compiler.arrays.derivatives.function import DifferentiableVariant
     from raddle._compiler.arrays.variant import Variant
+
+T = TypeVar("T")
 
 # The most variants that are kept for one signature. They differ in fixed shapes and in globals.
 _VARIANTS_KEPT = 16
@@ -31,15 +34,19 @@ class Call:
 
     __slots__ = ("count", "key", "sizes", "values")
 
-    def __init__(self, name: str, args: tuple[Any, ...], shared: dict[str, Any]) -> None:
-        given = [*args, *shared.values()]
+    def __init__(
+        self, name: str, given: list[Any], keywords: list[str | None], layout: Layout = ()
+    ) -> None:
+        """With a ``layout``, the arguments in ``given`` are followed by the columns inside them."""
         device = _device_of(name, given)
         # What a launch passes for each argument, and the value or length that may be compiled in.
         self.values: list[Any] = []
         self.sizes: list[Any] = []
         self.count = -1
-        keywords = [None] * len(args) + list(shared)
-        described = [self._add(name, *pair, device) for pair in zip(keywords, given, strict=True)]
+        if layout:
+            described = self._add_parts(name, given, keywords, layout, device)
+        else:
+            described = [self._add(name, *x, device) for x in zip(keywords, given, strict=True)]
         if self.count < 0:
             raise TypeError(f"{name}: pass at least one positional Ragged or array to map over")
         self.key = device, get_simd_level(), tuple(described)
@@ -52,10 +59,7 @@ class Call:
             value, kind = x._batch, Kind.WHOLE_RAGGED if keyword else Kind.SEQUENCES
             array, size = value.values, len(x)
             if not keyword:
-                sharers = (type(own) is Batch and own.shares_segments(value) for own in self.values)
-                detail = next(
-                    (nth for nth, shares in enumerate(sharers) if shares), len(self.values)
-                )
+                detail = self._first_sharer(value)
         elif type(x) is not Array and (described := self._add_scalar(keyword, x)):
             return described
         else:
@@ -66,15 +70,49 @@ class Call:
                 bool(keyword) and size == 1,
             )
         if kind is Kind.ROWS or kind is Kind.SEQUENCES:
-            if self.count not in (-1, size):
-                raise ValueError(
-                    f"{name}: argument {len(self.values)} has {size} groups, but an earlier one has"
-                    f" {self.count}; pass an array that all groups share by keyword"
-                )
-            self.count = size
+            self._map_over(name, size)
         self.values.append(value)
         self.sizes.append(size)
         return keyword, kind, array.dtype, array.shape[1:], array.flags.c_contiguous, detail
+
+    def _first_sharer(self, batch: Batch) -> int:
+        sharers = (type(own) is Batch and own.shares_segments(batch) for own in self.values)
+        return next((nth for nth, shares in enumerate(sharers) if shares), len(self.values))
+
+    def _map_over(self, name: str, count: int) -> None:
+        if self.count not in (-1, count):
+            raise ValueError(
+                f"{name}: argument {len(self.values)} has {count} groups, but an earlier one has"
+                f" {self.count}; pass an array that all groups share by keyword"
+            )
+        self.count = count
+
+    def _add_parts(
+        self, name: str, given: list[Any], keywords: list[str | None], layout: Layout, device: str
+    ) -> list[tuple[Any, ...]]:
+        described: list[tuple[Any, ...]] = []
+        # The positions of the records that have a row for each group.
+        mapped = set()
+        for nth, (x, (form, owner, field, fields)) in enumerate(zip(given, layout, strict=True)):
+            keyword, place = (keywords[nth], None) if owner is None else (None, (owner, field))
+            if form == "plain" and not place:
+                described.append(self._add(name, keyword, x, device))
+                continue
+            if is_mapped := owner in mapped if place else not keyword:
+                self._map_over(name, len(x))
+            own: tuple[Any, ...]
+            if form == "plain":
+                value, own = x, (Kind.COLUMN, x.dtype, x.shape[1:], x.flags.c_contiguous, None)
+            elif form == "lists":
+                sharer = self._first_sharer(x._batch) if is_mapped else None
+                value, own = x._batch, (Kind.LISTS, None, (), True, sharer)
+            else:
+                value, own = len(x), (Kind.RECORDS, None, (), True, fields)
+                mapped |= {nth} if is_mapped else set()
+            self.values.append(value)
+            self.sizes.append(len(x))
+            described.append((keyword, *own, place))
+        return described
 
     def _add_scalar(self, keyword: str | None, x: Any) -> tuple[Any, ...] | None:
         dtype: Any
@@ -96,6 +134,11 @@ class Call:
         return keyword, Kind.NUMBER, dtype, (), True, is_weak
 
 
+def is_nested(x: Any) -> bool:
+    """Whether an argument must be taken apart."""
+    return type(x) is Records or (type(x) is Ragged and type(x.values) is not Array)
+
+
 def _is_constant(x: Any) -> bool:
     if isinstance(x, tuple):
         return all(isinstance(item, float | np.generic) or _is_constant(item) for item in x)
@@ -103,7 +146,7 @@ def _is_constant(x: Any) -> bool:
 
 
 def _device_of(name: str, arguments: list[Any]) -> str:
-    devices = {x.device for x in arguments if type(x) is Array or type(x) is Ragged}
+    devices = {x.device for x in arguments if type(x) in (Array, Ragged, Records)}
     if len(devices) > 1:
         listed = " and ".join(sorted(map(str, devices)))
         raise ValueError(f"{name}: the arguments are on {listed}; move them with to_device")
@@ -125,7 +168,8 @@ class PerSegment:
     """A function of one group's NumPy arrays, compiled to run on all groups.
 
     ``f(*args, **shared)`` gives what ``f.py_func`` gives for each group. It sees one sequence of
-    each positional ``Ragged``, one row of each positional array, and all of each keyword argument.
+    each positional ``Ragged``, one row of each positional array or ``Records``, and all of each
+    keyword argument.
     """
 
     __qualname__: str
@@ -135,9 +179,26 @@ class PerSegment:
         functools.update_wrapper(self, self.py_func, updated=())
         self._variants: dict[Any, list[Variant]] = {}
         self._differentiable_variants: dict[Any, list[DifferentiableVariant]] = {}
+        self._fields_read = FieldsRead()
 
     def __call__(self, /, *args: Any, **shared: Any) -> Any:
-        call = Call(self.py_func.__name__, args, shared)
+        return self._with_call(args, shared, self._run)
+
+    def _with_call(
+        self, args: tuple[Any, ...], shared: dict[str, Any], run: Callable[[Call], T]
+    ) -> T:
+        name, given = self.py_func.__name__, [*args, *shared.values()]
+        keywords = [None] * len(args) + list(shared)
+        if not any(map(is_nested, given)):
+            return run(Call(name, given, keywords))
+        constants = [x if type(x) is not int and _is_constant(x) else None for x in given]
+        return self._fields_read.call(
+            given,
+            (*keywords, *constants),
+            lambda parts, layout: run(Call(name, parts, keywords, layout)),
+        )
+
+    def _run(self, call: Call) -> Any:
         for variant in self._variants.get(call.key, ()):
             if variant.suits(call.sizes):
                 return variant(call.count, call.values)
@@ -149,12 +210,12 @@ class PerSegment:
     def explain(self, /, *args: Any, **shared: Any) -> str:
         """Lists the loops for these arguments, what each fuses, and the arrays that are stored."""
         with COMPILING:
-            return self._compile(Call(self.py_func.__name__, args, shared)).explain()
+            return self._with_call(args, shared, self._compile).explain()
 
     def source(self, /, *args: Any, **shared: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
         with COMPILING:
-            return self._compile(Call(self.py_func.__name__, args, shared)).source
+            return self._with_call(args, shared, self._compile).source
 
     def _compile(self, call: Call) -> Variant:
         from raddle._compiler.arrays.variant import Variant
@@ -163,8 +224,8 @@ class PerSegment:
         return Variant(self.py_func, device, level, self._arguments(described), call.sizes)
 
     def _arguments(self, described: Sequence[Any]) -> list[Argument]:
-        arguments = [*map(Argument._make, described)]
-        positional = [own for own in arguments if own.name is None]
+        arguments = [Argument(*own) for own in described]
+        positional = [own for own in arguments if own.name is None and not own.place]
         keywords = {own.name: own for own in arguments if own.name}
         try:
             inspect.signature(self.py_func, follow_wrapped=False).bind(*positional, **keywords)

@@ -40,6 +40,7 @@ class Variant:
     ) -> None:
         kernel, self.bindings, _ = lower(definition, [*map(Parameter._make, parameters)], ndim)
         self._first_writes = _first_writes(kernel)
+        self._layout = definition.layout
         kernel.may_assume = may_assume
         pipeline.start(kernel)
 
@@ -118,7 +119,10 @@ class Variant:
                 )
 
     def refuse_write(self, argument: int, why: str) -> NoReturn:
-        message = f"argument {argument} is read-only, or a list, but the kernel writes to it: {why}"
+        given = argument
+        while self._layout and (owner := self._layout[given].owner) is not None:
+            given = owner
+        message = f"argument {given} is read-only, or a list, but the kernel writes to it: {why}"
         raise ValueError(self._first_writes[argument].describe(message))
 
     def refuse_forall(self) -> NoReturn:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from raddle._compiler.per_segment import Call, differentiable_variant
+from raddle._compiler.per_segment import Call, differentiable_variant, is_nested
 
 Gradients = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -21,7 +21,10 @@ def vjp(
     """
     from raddle._compiler.arrays.derivatives.recording import Recording
 
-    call = Call(getattr(function, "__name__", "vjp"), args, shared)
+    given = [*args, *shared.values()]
+    if any(map(is_nested, given)):
+        raise TypeError("vjp: pass each field of records, and the innermost of nested lists, alone")
+    call = Call(getattr(function, "__name__", "vjp"), given, [None] * len(args) + list(shared))
     recording = Recording(
         differentiable_variant(function, call.key[2], call.sizes), call.values, call.key[0]
     )

@@ -5,17 +5,18 @@
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyTuple, PyType};
 use raddle::compiled::Grid;
 use raddle::{Tuple, ensure};
 use smallvec::SmallVec;
 
 use super::arguments::{LaunchArgument, convert_arguments};
 use super::dispatcher::Dispatcher;
-use crate::arguments;
+use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::interpreter::invoke::Invoke;
+use crate::{arguments, hooks};
 
 #[pymethods]
 impl Dispatcher {
@@ -67,8 +68,29 @@ pub struct Launcher {
 
 #[pymethods]
 impl Launcher {
+    /// Returns a launcher of the same shape for another kernel.
+    fn _for_kernel(&self, kernel: Py<Dispatcher>) -> Self {
+        Self { kernel, ..*self }
+    }
+
     #[pyo3(signature = (*args))]
-    fn __call__(&self, args: &Bound<'_, PyTuple>) -> Result<()> {
+    fn __call__(this: &Bound<'_, Self>, args: &Bound<'_, PyTuple>) -> Result<()> {
+        let composite = hooks::composite_class(args.py())?.cast::<PyType>().map_err(PyErr::from)?;
+        let is_composite = |object: Borrowed<'_, '_, PyAny>| {
+            !object.is_exact_instance_of::<PyArray>()
+                && object.get_type().is_subclass(composite).unwrap_or(false)
+        };
+        if args.iter_borrowed().any(is_composite) {
+            let kernel = this.get().kernel.bind(args.py());
+            return Ok(kernel.invoke_method("_launch_columns", (this, args)).map(drop)?);
+        }
+        this.get().launch(args)
+    }
+}
+
+impl Launcher {
+    /// Runs the kernel on arrays and numbers.
+    fn launch(&self, args: &Bound<'_, PyTuple>) -> Result<()> {
         // The lists are filled in place, because collecting and moving a `SmallVec` slows a warm
         // launch.
         let (py, mut objects) = (args.py(), SmallVec::<[_; 8]>::new());

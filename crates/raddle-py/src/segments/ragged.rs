@@ -69,6 +69,12 @@ impl Batch {
         self.0.segments().clone().into()
     }
 
+    /// The plan's own offsets, which only a compiled kernel may be given.
+    #[getter]
+    fn plan_offsets(&self) -> PyArray {
+        PyArray(self.0.segments().plan_offsets())
+    }
+
     /// Whether both batches were made from one `Segments`, and so have the same lengths.
     fn shares_segments(&self, other: &Self) -> bool {
         self.0.segments().shares_plan(other.0.segments())

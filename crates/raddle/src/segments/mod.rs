@@ -103,7 +103,8 @@ impl Segments {
 
     /// Returns the plan's offsets without a copy. They must never reach the user, who could
     /// overwrite them.
-    pub(crate) fn plan_offsets(&self) -> Array {
+    #[doc(hidden)]
+    pub fn plan_offsets(&self) -> Array {
         Array::borrowing(self.plan.offsets().clone(), false)
     }
 

@@ -18,6 +18,13 @@ class Kind(Enum):
     # A keyword array. The detail is whether its first axis has length 1, and so broadcasts.
     WHOLE = "whole"
     WHOLE_RAGGED = "whole ragged"
+    # A Ragged that has been taken apart. If it has a list for each group, the detail is the first
+    # argument that has the same segments.
+    LISTS = "lists"
+    # A Records, of which the launch passes the length. The detail is the names of its fields.
+    RECORDS = "records"
+    # An array inside lists or records.
+    COLUMN = "column"
     ZERO_DIMENSIONAL = "zero-dimensional"
     # An int or a float. The detail is whether it is Python's, and not NumPy's.
     NUMBER = "number"
@@ -37,6 +44,8 @@ class Argument(NamedTuple):
     row_shape: tuple[int, ...]
     is_contiguous: bool
     detail: Any
+    # For a column inside an argument: the position of its lists or records, and its field.
+    place: tuple[int, str | None] | None = None
 
 
 class Source(Enum):

@@ -15,7 +15,7 @@ from raddle._compiler.arrays.executable import compile_program
 from raddle._compiler.arrays.frontend.tracing import Traced, trace_function
 from raddle._compiler.arrays.frontend.values import to_numpy
 from raddle._compiler.arrays.ir.nodes import Dim
-from raddle._compiler.arrays.signature import Argument, Kind, Source
+from raddle._compiler.arrays.signature import Argument, Source
 from raddle._raddle import Array, Batch, Segments, _operand, asarray
 from raddle._ragged import Ragged
 
@@ -114,9 +114,10 @@ class Variant:
         arguments: Sequence[Argument],
         sizes: Sequence[Any],
     ) -> None:
-        self._device, self._has_rows = device, any(x.kind is Kind.SEQUENCES for x in arguments)
+        self._device = device
         position = ir.Position.of(function.__code__)
         traced = trace_function(function, arguments, sizes, counts=False)
+        self._has_rows = any(source is Source.OFFSETS for source, _ in traced.sources)
         self._main, self._counting = _Pass(traced, device, level, position), None
         if traced.counted_lengths:
             counting = trace_function(function, arguments, sizes, counts=True)

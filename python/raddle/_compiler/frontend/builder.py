@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from raddle._compiler import ir
+from raddle._compiler.columns import Layout
 from raddle._compiler.frontend import library
 from raddle._compiler.frontend.captures import CaptureRecorder
 from raddle._compiler.frontend.extensions import Dialect
@@ -44,6 +45,8 @@ class Builder:
         self.body, self.position = kernel.top.body, kernel.top.position
         # The values of the kernel's arguments.
         self.arguments: list[Any] = []
+        # Which of those values stand for lists and records. It is empty if none does.
+        self.layout: Layout = ()
         self.call_stack: list[FunctionType] = []
         self.captures = CaptureRecorder()
         # The highest dimension of the launch whose id or size the kernel has asked for.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, arithmetic, calls
+from raddle._compiler.frontend import accesses, arithmetic, calls, nested
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.captures import MISSING
@@ -21,6 +21,7 @@ from raddle._compiler.frontend.values import (
     BOOL,
     INDEX,
     PYTHON_BOOL,
+    Nested,
     Number,
     View,
     accumulator,
@@ -122,6 +123,8 @@ class ExpressionLowerer:
     def _Attribute(self, node: ast.Attribute) -> Any:
         owner, name = self.value(node.value), node.attr
         match owner, name:
+            case Nested(), _:
+                return self._loaded(nested.attribute(self._builder, owner, name))
             case View(), "shape":
                 return owner.shape
             case View(), "ndim":
@@ -137,11 +140,15 @@ class ExpressionLowerer:
                 return from_python(value)
         raise LoweringError(f"{describe(owner)} has no {name} in a kernel")
 
+    def _loaded(self, value: Any) -> Any:
+        """Reads a single element. Anything else stays as it is."""
+        is_element = isinstance(value, View) and not value.shape
+        return accesses.load(self._builder, value) if is_element else value
+
     def _Subscript(self, node: ast.Subscript) -> Any:
         builder, owner, key = self._builder, self.value(node.value), self.value(node.slice)
         if not isinstance(owner, tuple):
-            view = accesses.subarray(builder, owner, key)
-            return view if view.shape else accesses.load(builder, view)
+            return self._loaded(nested.item(builder, owner, key))
         nth = accesses.as_index(builder, key).constant
         if nth is None or not -len(owner) <= nth < len(owner):
             raise LoweringError(f"{describe(owner)} needs a constant index within its length")

@@ -12,7 +12,8 @@ from types import FunctionType
 from typing import Any, Literal, NamedTuple
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses
+from raddle._compiler.columns import Layout
+from raddle._compiler.frontend import accesses, nested
 from raddle._compiler.frontend.builder import Builder, VariableType
 from raddle._compiler.frontend.conversions import decode_half
 from raddle._compiler.frontend.errors import LoweringError
@@ -43,6 +44,8 @@ class KernelDefinition(NamedTuple):
     # extra first argument, and each work-item computes one element of the output.
     is_elementwise: bool = False
     dialect: Dialect = Dialect()
+    # If some arguments are lists or records, how the launch has taken them apart.
+    layout: Layout = ()
 
 
 class Parameter(NamedTuple):
@@ -90,6 +93,7 @@ def _until_types_settle(
     while True:
         kernel = ir.Kernel(ir.Block([], position=position), ndim)
         builder = Builder(kernel, definition.dialect, definition.checks_bounds, types, inline_call)
+        builder.layout = definition.layout
         try:
             builder.arguments = [_argument(builder, *pair) for pair in enumerate(parameters)]
             result = lower_body(builder, function, builder.arguments)
@@ -128,6 +132,9 @@ def _argument(builder: Builder, nth: int, parameter: Parameter) -> Number | View
 
 
 def _kernel_body(builder: Builder, function: FunctionType, arguments: list[Any]) -> None:
+    if builder.layout:
+        given = [nth for nth, part in enumerate(builder.layout) if part.owner is None]
+        arguments = [nested.argument(builder, nth) for nth in given]
     inline_call(builder, function, arguments, {}, is_kernel=True)
 
 

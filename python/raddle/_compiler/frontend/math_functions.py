@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from raddle._compiler.frontend import arithmetic, library
+from raddle._compiler.frontend import arithmetic, library, nested
 from raddle._compiler.frontend.accesses import as_index, as_number
 from raddle._compiler.frontend.arithmetic import binary, compare, compute_in, select
 from raddle._compiler.frontend.builder import Builder
@@ -27,6 +27,7 @@ from raddle._compiler.frontend.values import (
     INDEX,
     PYTHON_BOOL,
     TRUE,
+    Nested,
     Number,
     Type,
     View,
@@ -138,6 +139,8 @@ def _primitive(builder: Builder, op: Op, like: Any, x: Number) -> Number:
 
 
 def _len(builder: Builder, value: Any, /) -> Number:
+    if isinstance(value, Nested):
+        return nested.length(builder, value)
     if isinstance(value, View) and value.shape:
         return value.shape[0]
     if not isinstance(value, tuple):

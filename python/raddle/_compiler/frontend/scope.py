@@ -16,6 +16,7 @@ from raddle._compiler.frontend.values import (
     BOOL,
     FLOAT,
     INT,
+    Nested,
     Number,
     View,
     describe,
@@ -88,7 +89,7 @@ class Scope:
         if isinstance(value, tuple):
             parts = (self._store(name, web, (*path, nth), x) for nth, x in enumerate(value))
             return getattr(value, "_make", tuple)(parts)
-        if isinstance(value, View):
+        if isinstance(value, View | Nested):
             return replace(value, indices=self._store(name, web, path, value.indices))
         is_only_value = self.webs.sizes[web] == 1
         if not isinstance(value, Number) or (value.constant is not None and is_only_value):
@@ -134,6 +135,8 @@ def _static_part(value: Any, with_number_types: bool) -> Any:
         return tuple(_static_part(x, with_number_types) for x in value)
     if isinstance(value, View):
         return value.array.name, len(value.indices)
+    if isinstance(value, Nested):
+        return value.column, value.path, len(value.indices)
     if isinstance(value, Number):
         if not with_number_types:
             return Number

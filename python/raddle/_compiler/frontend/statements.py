@@ -8,13 +8,13 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, arithmetic, ranges, updates
+from raddle._compiler.frontend import accesses, arithmetic, nested, ranges, updates
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.def_use import Definition
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.expressions import ExpressionLowerer, op_of, unsupported
 from raddle._compiler.frontend.scope import Scope
-from raddle._compiler.frontend.values import INDEX, Number, View, describe
+from raddle._compiler.frontend.values import INDEX, Nested, Number, View, describe
 from raddle._compiler.ir import AccessKind, Position, ops
 
 # A function's result is a variable too, which each `return` assigns.
@@ -88,7 +88,7 @@ class StatementLowerer:
         """Returns a copy of a value that later assignments to its variables cannot change."""
         if isinstance(value, tuple):
             return getattr(value, "_make", tuple)(map(self._snapshot, value))
-        if isinstance(value, View):
+        if isinstance(value, View | Nested):
             return replace(value, indices=self._snapshot(value.indices))
         if isinstance(value, Number) and isinstance(value.operand, ir.Var):
             copy = self._builder.let(ops.COPY, value.type, value).operand
@@ -98,7 +98,7 @@ class StatementLowerer:
 
     def _element(self, target: ast.Subscript) -> View:
         array, key = self._expressions.value(target.value), self._expressions.value(target.slice)
-        return accesses.element(self._builder, array, key)
+        return nested.element(self._builder, array, key)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):

@@ -96,6 +96,18 @@ class View:
         return tuple(Number(length, INDEX) for length in self.array.shape[len(self.indices) :])
 
 
+@dataclass(frozen=True, slots=True)
+class Nested:
+    """Rows of a ``Ragged`` or a ``Records``, or the rows of an array that one list holds."""
+
+    # The position of the column in the launch's layout.
+    column: int
+    # The fields that were chosen through lists, which apply once the lists have been indexed.
+    path: tuple[str, ...]
+    # Nothing for all rows, the row of one record, or the first row and the number of rows.
+    indices: tuple[Number, ...]
+
+
 def named_dtype(value: Any) -> DType | None:
     """Returns the dtype of an object with a ``name``, such as a NumPy dtype or a Numba type."""
     name = getattr(value, "name", None)
@@ -170,6 +182,8 @@ def describe(value: Any) -> str:
         return f"a number of {value.dtype}"
     if isinstance(value, View):
         return f"the {len(value.shape)}-d array {value.array.name}"
+    if isinstance(value, Nested):
+        return "a record" if len(value.indices) == 1 else "a list or a table"
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
     if hasattr(value, "__array__") and not isinstance(value, type):

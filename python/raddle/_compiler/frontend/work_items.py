@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, intrinsics
+from raddle._compiler.frontend import accesses, intrinsics, nested
 from raddle._compiler.frontend.accesses import as_index, as_number
 from raddle._compiler.frontend.arithmetic import binary, compare, select
 from raddle._compiler.frontend.builder import Builder
@@ -95,7 +95,7 @@ def _allocate(space: Space, builder: Builder, shape: Any, dtype: Any) -> View:
 
 
 def _atomic_element(builder: Builder, array: Any, index: Any) -> View:
-    view = accesses.element(builder, array, index)
+    view = nested.element(builder, array, index)
     if view.dtype.size < 4 or view.array.space is Space.LOCAL:
         raise LoweringError(
             "atomics need an argument or shared array of 32 or 64 bits,"

@@ -25,9 +25,9 @@ from raddle._compiler.arrays.frontend.values import (
     Counted,
     LocalDict,
     LocalList,
+    Nested,
     Opaque,
     PathError,
-    SharedRagged,
     Tensor,
     Unusable,
     graph,
@@ -142,7 +142,7 @@ class Evaluator:
         if isinstance(value, Maybe) and value.absent is None:
             return self._choose(value.is_present, lambda: self._truth(value.value), lambda: False)
         value = present(value)
-        return truth(python.len_(value) if isinstance(value, Counted | SharedRagged) else value)
+        return truth(python.len_(value) if isinstance(value, Counted | Nested) else value)
 
     def evaluate(self, node: ast.expr) -> Any:
         """Like ``value``, but the result may be None on some paths only."""
@@ -226,8 +226,8 @@ class Evaluator:
         raise LoweringError(f"name {name!r} is not defined")
 
     def _attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Tensor | SharedRagged):
-            return python.attribute_of(owner, name)
+        if isinstance(owner, Tensor | Nested):
+            return imported(python.attribute_of(owner, name))
         if owner is None:
             raise PathError(AttributeError, f"None has no attribute {name}")
         # These are immutable or the function's own, so their attributes need no check at each call.

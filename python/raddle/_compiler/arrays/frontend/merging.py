@@ -20,8 +20,10 @@ from raddle._compiler.arrays.frontend.library.conversions import (
     widened,
 )
 from raddle._compiler.arrays.frontend.values import (
+    Column,
     LocalDict,
     LocalList,
+    Nested,
     Opaque,
     Storage,
     Tensor,
@@ -88,6 +90,8 @@ class _Optional(NamedTuple):
 def _items_of(value: Any) -> dict[Any, Any] | None:
     if isinstance(value, tuple | list):
         return dict(enumerate(value))
+    if isinstance(value, Nested):
+        return {"column": value.column, "positions": value.positions}
     return value if isinstance(value, dict) else None
 
 
@@ -149,7 +153,7 @@ class Merger:
             if not value.ndim:
                 return self._outer.can_see(value.node)
             return value.coordinates is None and self._outer.is_within(value.storage.region)
-        if isinstance(value, LocalList | LocalDict):
+        if isinstance(value, LocalList | LocalDict | Column):
             return value.region is not None and self._outer.is_within(value.region)
         return not isinstance(value, tuple | slice | Opaque)
 
@@ -312,6 +316,10 @@ def _has_int_flag(slot: Slot) -> bool:
 
 
 def _container(kind: type, items: dict[Any, Any]) -> Any:
+    if kind is Nested:
+        if any(isinstance(x, Unusable) for x in items.values()):
+            return Unusable("its rows come from different columns on different paths; keep fields")
+        return Nested(**items)
     if issubclass(kind, tuple):
         return getattr(kind, "_make", tuple)(items.values())
     container = LocalDict(items) if issubclass(kind, dict) else LocalList([*items.values()])

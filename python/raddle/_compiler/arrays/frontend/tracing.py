@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 from raddle._compiler.arrays.frontend.control_flow import UnreachableError
 from raddle._compiler.arrays.frontend.expressions import present
-from raddle._compiler.arrays.frontend.library import half_floats
+from raddle._compiler.arrays.frontend.library import half_floats, nested
 from raddle._compiler.arrays.frontend.library.conversions import array, is_numeric
-from raddle._compiler.arrays.frontend.library.python import rows_between
 from raddle._compiler.arrays.frontend.outside import captured
 from raddle._compiler.arrays.frontend.statements import call_function
 from raddle._compiler.arrays.frontend.values import (
+    ListColumn,
+    Nested,
     PathError,
-    SharedRagged,
+    RecordColumn,
     SpecializeError,
     Tensor,
     Trace,
@@ -30,9 +31,11 @@ from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.graph import Graph, as_dim
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Program
 from raddle._compiler.arrays.signature import Argument, Kind, Sizes, Source
+from raddle._compiler.columns import FieldNeededError
 from raddle._compiler.frontend.captures import CaptureRecorder
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, Position, ops
+from raddle._ragged import Ragged, Records
 
 _INT64 = DType.INT64
 
@@ -119,11 +122,19 @@ class _Tracer:
         # For each length that a ragged result can have: its segments, and the group's first row.
         self._ragged: dict[Dim, tuple[tuple[Source, int], Node]] = {}
         self._captured: dict[int, nodes.Parameter] = {}
+        # The columns inside the arguments, by their places.
+        self._columns: dict[tuple[int, str | None], Tensor | Nested] = {}
 
     def run(
         self, function: FunctionType | Builder, arguments: Sequence[Argument], counts: bool
     ) -> None:
-        values = [(own.name, self._argument(nth, own)) for nth, own in enumerate(arguments)]
+        # The columns follow the arguments, and each column follows the one that holds it.
+        for nth, own in reversed([*enumerate(arguments)]):
+            if own.place:
+                self._columns[own.place] = self._column(nth, own)
+        values = [
+            (x.name, self._argument(nth, x)) for nth, x in enumerate(arguments) if not x.place
+        ]
         positional = [value for name, value in values if name is None]
         named = {name: x for name, x in values if name}
         if isinstance(function, Builder):
@@ -158,6 +169,10 @@ class _Tracer:
     def _argument(self, nth: int, argument: Argument) -> Any:
         if argument.kind is Kind.CONSTANT:
             return captured(argument.detail)
+        if argument.kind in (Kind.LISTS, Kind.RECORDS):
+            column = self._column(nth, argument)
+            own_row = self.graph.at(self.graph.group, 0)
+            return column if argument.name else nested.rows_at(column, (), own_row)
         dtype, known = to_dtype(argument.dtype), self.traced.specialized.get(nth)
         if argument.kind is Kind.NUMBER:
             return self._number(nth, dtype, known, is_weak=argument.detail)
@@ -173,15 +188,53 @@ class _Tracer:
                 whole.shape[1:], [self.graph.at(self.graph.group, whole.ndim - 1), *coordinates[1:]]
             )
         if argument.kind is Kind.SEQUENCES:
-            return self._sequence(whole, argument.detail)
+            return nested.rows_between(self._mapped_lists(whole, argument.detail), self.graph.group)
         if argument.kind is Kind.WHOLE_RAGGED:
-            length = None if known is None else known + 1
-            parameter = self._declare(Source.SHARED_OFFSETS, nth, _INT64, [length])
-            offsets = self._readable(parameter, _INT64, "its arguments")
-            trace().slot_owners[parameter.slot + 1] = nth
-            return SharedRagged(whole, offsets, self.graph.dim(ops.SUBTRACT, offsets.shape[0], 1))
+            return nested.whole(self._shared_lists(whole, nth))
         trace().slot_owners[parameter.slot + 1] = nth
         return whole
+
+    def _column(self, nth: int, argument: Argument) -> Tensor | Nested:
+        """Declares all the rows of lists, of records, or of an array inside them."""
+        if argument.kind is Kind.COLUMN:
+            dtype, shape = to_dtype(argument.dtype), [None, *argument.row_shape]
+            parameter = self._declare(Source.ARGUMENT, nth, dtype, shape, argument.is_contiguous)
+            return self._readable(parameter, dtype, "its arguments")
+        if argument.kind is Kind.LISTS:
+            values = self._columns[nth, None]
+            if argument.detail is None:
+                return nested.whole(self._shared_lists(values, nth))
+            return nested.whole(self._mapped_lists(values, argument.detail))
+
+        def read(name: str) -> Tensor | Nested:
+            if (nth, name) not in self._columns:
+                raise FieldNeededError(nth, name)
+            return self._columns[nth, name]
+
+        length = self._number(nth, _INT64, self.traced.specialized.get(nth), is_weak=True)
+        length = length.node if isinstance(length, Tensor) else length
+        return nested.whole(RecordColumn(length, self.graph.region, argument.detail, read))
+
+    def _shared_lists(self, values: Tensor | Nested, nth: int) -> ListColumn:
+        known = self.traced.specialized.get(nth)
+        shape = [None if known is None else known + 1]
+        parameter = self._declare(Source.SHARED_OFFSETS, nth, _INT64, shape)
+        trace().slot_owners[parameter.slot + 1] = nth
+        return self._lists(self._readable(parameter, _INT64, "its arguments"), values)
+
+    def _mapped_lists(self, values: Tensor | Nested, first_sharer: int) -> ListColumn:
+        """Lists of which each group has one. A result with their lengths shares their segments."""
+        if first_sharer not in self._offsets:
+            parameter = self._declare(Source.OFFSETS, first_sharer, _INT64, [None])
+            self._offsets[first_sharer] = Tensor(parameter)
+        lists = self._lists(self._offsets[first_sharer], values)
+        start, length = nested.span_of(lists, self.graph.group)
+        self._ragged[length] = (Source.OFFSETS, first_sharer), start
+        return lists
+
+    def _lists(self, offsets: Tensor, values: Tensor | Nested) -> ListColumn:
+        length = self.graph.dim(ops.SUBTRACT, offsets.shape[0], 1)
+        return ListColumn(length, self.graph.region, offsets, values)
 
     def _number(self, nth: int, dtype: DType, known: Any, is_weak: bool) -> Any:
         if known is not None:
@@ -191,15 +244,6 @@ class _Tracer:
         self.traced.arguments.append(number)
         trace().slot_owners[number.slot] = nth
         return Tensor(self.graph.cast(number, held_as(dtype)), dtype, is_weak)
-
-    def _sequence(self, values: Tensor, first_sharer: int) -> Tensor:
-        if first_sharer not in self._offsets:
-            parameter = self._declare(Source.OFFSETS, first_sharer, _INT64, [None])
-            self._offsets[first_sharer] = Tensor(parameter)
-        rows = rows_between(SharedRagged(values, self._offsets[first_sharer], 0), self.graph.group)
-        assert rows.coordinates
-        self._ragged[rows.shape[0]] = (Source.OFFSETS, first_sharer), rows.coordinates[0].offset
-        return rows
 
     def capture(self, outside: Any) -> Tensor:
         if id(outside) not in self._captured:
@@ -268,6 +312,8 @@ def _flatten(result: Any, leaves: list[Tensor]) -> Callable[[list[Any]], Any]:
         leaves.append(array(result))
         nth = len(leaves) - 1
         return lambda outputs: outputs[nth]
+    if isinstance(result, Nested):
+        return _flatten_records(result, leaves)
     if isinstance(result, dict):
         named = {key: _flatten(x, leaves) for key, x in result.items()}
         return lambda outputs: {key: build(outputs) for key, build in named.items()}
@@ -279,3 +325,22 @@ def _flatten(result: Any, leaves: list[Tensor]) -> Callable[[list[Any]], Any]:
     parts = [_flatten(x, leaves) for x in result]
     make = list if isinstance(result, list) else getattr(type(result), "_make", tuple)
     return lambda outputs: make([build(outputs) for build in parts])
+
+
+def _flatten_records(result: Nested, leaves: list[Tensor]) -> Callable[[list[Any]], Any]:
+    if not isinstance(result.column, RecordColumn) or not result.column.fields:
+        raise LoweringError(
+            f"a result may hold one level of lists, so it cannot hold {result!r} for each group;"
+            " return its values and its lengths"
+        )
+    build = _flatten({name: nested.field_of(result, name) for name in result.column.fields}, leaves)
+    is_ragged = bool(nodes.variable_lengths(result.positions.shape))
+
+    def assemble(outputs: list[Any]) -> Records | Ragged:
+        columns = build(outputs)
+        if not is_ragged:
+            return Records(columns)
+        segments = next(iter(columns.values())).segments
+        return Ragged(Records({name: x.values for name, x in columns.items()}), segments)
+
+    return assemble

@@ -249,15 +249,42 @@ class Counted(Opaque):
 
 
 @dataclass(eq=False, repr=False)
-class SharedRagged(Opaque):
-    """A ``Ragged`` that every group sees whole."""
+class Column:
+    """All the rows of a ``Ragged`` or a ``Records``."""
 
-    values: Tensor
-    offsets: Tensor
     length: Dim
+    # The region in which the function made the column. It cannot be read outside that region.
+    region: Region
 
     def __repr__(self) -> str:
-        return "a shared Ragged"
+        return "rows of one column"
+
+
+@dataclass(eq=False, repr=False)
+class ListColumn(Column):
+    offsets: Tensor
+    # A tensor or a `Nested`.
+    values: Any
+
+
+@dataclass(eq=False, repr=False)
+class RecordColumn(Column):
+    fields: tuple[str, ...]
+    # Gives all the rows of a field, as a tensor or a `Nested`.
+    read: Callable[[str], Any]
+
+
+@dataclass(eq=False, repr=False)
+class Nested(Opaque):
+    """A ``Ragged``, a ``Records`` or a ``Record``, as the positions of some rows of a column."""
+
+    column: ListColumn | RecordColumn
+    positions: Tensor
+
+    def __repr__(self) -> str:
+        if isinstance(self.column, ListColumn):
+            return "a Ragged"
+        return "a Records" if self.positions.ndim else "a Record"
 
 
 class LocalList(list[Any]):

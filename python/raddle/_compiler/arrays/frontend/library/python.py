@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from raddle._api.operation_table import BY_ANY_NAME
-from raddle._compiler.arrays.frontend.library import reductions, shapes, sorting
+from raddle._compiler.arrays.frontend.library import nested, reductions, shapes, sorting
 from raddle._compiler.arrays.frontend.library.conversions import (
     cast,
     common_dtype,
@@ -34,9 +34,9 @@ from raddle._compiler.arrays.frontend.values import (
     Counted,
     LocalDict,
     LocalList,
+    Nested,
     Opaque,
     PathError,
-    SharedRagged,
     Tensor,
     as_length,
     fixed,
@@ -67,8 +67,8 @@ def counted(x: Any) -> Counted:
     """Converts anything that a ``for`` can run over."""
     if isinstance(x, Counted):
         return x
-    if isinstance(x, SharedRagged):
-        return Counted(x.length, functools.partial(sequence_of, x))
+    if isinstance(x, Nested):
+        return Counted(nested.length_of_nested(x), functools.partial(nested.item_of_nested, x))
     if isinstance(x, Tensor | np.ndarray | Array):
         rows = tensor(x)
         if not rows.ndim:
@@ -128,8 +128,8 @@ def item_of(items: Any, key: Any) -> Any:
     """``items[key]``, for any value."""
     if isinstance(items, Tensor):
         return items[key]
-    if isinstance(items, SharedRagged):
-        return sequence_of(items, key)
+    if isinstance(items, Nested):
+        return nested.item_of_nested(items, key)
     if isinstance(items, Counted) and items.elements is not None:
         if isinstance(key, slice):
             return as_list(items.elements[key], items.is_weak)
@@ -161,31 +161,9 @@ def _is_table(items: Any) -> bool:
     return all(is_numeric(x) and not tensor(x).ndim for x in items)
 
 
-def sequence_of(ragged: SharedRagged, nth: Any) -> Tensor:
-    index = tensor(nth) if not isinstance(nth, slice | tuple) else None
-    if index is None or index.ndim or not index.dtype.is_integer:
-        raise LoweringError("a shared Ragged takes one integer index; loop over the indices")
-    message = "index {} is out of bounds for a Ragged of {} sequences"
-    return rows_between(ragged, graph().checked_index(index.node, ragged.length, message))
-
-
-def rows_between(ragged: SharedRagged, nth: nodes.Node) -> Tensor:
-    """Sequence ``nth``, which must exist."""
-    emit, values = graph().map, ragged.values
-    start, end = (
-        graph().index(ragged.offsets.node, (), [graph().at(at, 0)])
-        for at in (nth, emit(ops.ADD, nth, 1))
-    )
-    shape = (emit(ops.SUBTRACT, end, start), *values.shape[1:])
-    coordinates = [graph().along(axis, values.ndim) for axis in range(values.ndim)]
-    return values.view(shape, [coordinates[0]._replace(offset=start), *coordinates[1:]])
-
-
-def attribute_of(x: Tensor | SharedRagged, name: str) -> Any:
-    if isinstance(x, SharedRagged):
-        if name not in ("values", "lengths", "offsets"):
-            raise LoweringError(f"a shared Ragged has values, lengths and offsets, but no {name}")
-        return reductions.diff(x.offsets) if name == "lengths" else getattr(x, name)
+def attribute_of(x: Tensor | Nested, name: str) -> Any:
+    if isinstance(x, Nested):
+        return Method(name, x) if name == "with_fields" else nested.attribute_of_nested(x, name)
     getters: dict[str, Any] = {
         "shape": shapes.shape_of,
         "size": shapes.size,
@@ -208,7 +186,7 @@ def attribute_of(x: Tensor | SharedRagged, name: str) -> Any:
 @dataclass(eq=False, repr=False)
 class Method(Opaque):
     name: str
-    owner: Tensor
+    owner: Tensor | Nested
 
     def __repr__(self) -> str:
         return f"the method .{self.name}"
@@ -340,7 +318,7 @@ def float_(x: Any = 0.0) -> Any:
 
 @implements("builtins.bool")
 def bool_(x: Any = False) -> Any:
-    x = len_(x) if isinstance(x, Counted | SharedRagged) else x
+    x = len_(x) if isinstance(x, Counted | Nested) else x
     return python_number(Tensor(cast(_scalar(x), DType.BOOL))) if isinstance(x, Tensor) else bool(x)
 
 

@@ -258,7 +258,6 @@ def _arrays(parts: Any) -> list[Tensor]:
     return [*map(array, parts)]
 
 
-@implements("concatenate", "concat")
 def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tensor:
     parts = [*map(ravel if axis is None else array, _arrays(arrays))]
     parts = parts if dtype is None else [conversions.converted(x, to_dtype(dtype)) for x in parts]
