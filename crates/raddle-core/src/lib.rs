@@ -19,6 +19,7 @@ pub use backend::order_statistics::OrderStatistics;
 pub use backend::plan::axes::{Partials, Reduce, Scan, Sort};
 pub use backend::plan::index::{AxisIndex, Combine, IndexMode, IndexPlan};
 pub use backend::plan::key::{AdvancedIndex, Index, ResolvedKey, Slice};
+pub use backend::plan::list_rows::{ListRows, RowRule};
 pub use backend::plan::map::Input;
 pub use backend::plan::mask::MaskPlan;
 pub use backend::plan::segments::{

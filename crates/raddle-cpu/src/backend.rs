@@ -2,7 +2,7 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan,
-    Input, Item, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
+    Input, Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
     SegmentReduce, SegmentRows, SegmentSort, Sort, View,
 };
 
@@ -178,6 +178,10 @@ impl Backend for Cpu {
 
     fn fused_segments(&self) -> Option<&dyn FusedSegments> {
         Some(self)
+    }
+
+    fn list_rows(&self, plan: &ListRows<'_>, values: Option<&View>, out: &View) -> Result<bool> {
+        Ok(segments::list_rows(plan, values, out.as_target()?))
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, Fold, HostBytes, IndexPlan, Input, Item,
-    MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
+    ListRows, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
     SegmentSort, Sort, View,
 };
 
@@ -132,6 +132,10 @@ impl Backend for Gpu {
 
     fn group_by_id(&self, ids: &View, count: usize) -> Result<Option<(SegmentPlan, Option<View>)>> {
         segments::group_by_id(self, ids, count)
+    }
+
+    fn list_rows(&self, plan: &ListRows<'_>, values: Option<&View>, out: &View) -> Result<bool> {
+        segments::list_rows(self, plan, values, out.as_target()?)
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {

@@ -100,6 +100,10 @@ hooks! {
             operands: Bound<'py, PyTuple>,
             out: Option<&Object<'py>>
         );
+        /// Implements `concat` for columns of which at least one is a `Ragged` or a `Records`.
+        concat_columns(columns: Vec<Object<'py>>, axis: Option<isize>, out: Option<&Object<'py>>);
+        /// Implements `_allocate_like` for a `Ragged`, with the same arguments.
+        allocate_like_ragged(arguments: Bound<'py, PyTuple>);
         /// Returns the schema and array capsules that export `values` as an Arrow column.
         export_arrow(
             values: &Bound<'py, PyArray>,

@@ -67,7 +67,7 @@ pub use raddle_cpu::{
 #[doc(hidden)]
 pub use raddle_cpu::{allow_avx512_extensions, has_avx512_extensions, record_tasks};
 pub use raddle_gpu::{Program, shut_down};
-pub use ragged::Ragged;
+pub use ragged::{Picker, Ragged};
 pub use segments::{
     Backward, Gradients, Grouped, Interpolation, Reduction, Segments, Ties, TopK, UnsortedIds,
 };

@@ -1,6 +1,6 @@
 //! Optional primitives, each of which replaces several of [`Backend`](super::Backend)'s.
 
-use crate::{Result, SegmentPlan, SegmentReduce, SegmentRows, View};
+use crate::{MaskPlan, Result, SegmentPlan, SegmentReduce, SegmentRows, View};
 
 /// How often [`FusedSegments::repeat`] copies each row.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +50,10 @@ pub trait FusedSegments: Sync {
         values: &View,
         indices: &View,
     ) -> Result<Option<(SegmentPlan, View)>>;
+
+    /// Plans segments whose lengths count the set elements of `mask` in each of `segments`. The mask
+    /// is not empty, and has an element for each row.
+    fn count_set(&self, segments: &SegmentPlan, mask: &MaskPlan) -> Result<SegmentPlan>;
 
     /// Sums the term, which is `Scaled` or `ScaledDeviation`, over each piece of
     /// [`PIECE_ROWS`](crate::PIECE_ROWS) columns of each row, in the order in which a segment's

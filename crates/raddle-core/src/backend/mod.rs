@@ -10,7 +10,7 @@ pub mod view;
 
 use crate::{
     Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
-    Item, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
+    Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
     SegmentReduce, SegmentRows, SegmentSort, Sort, View,
 };
 
@@ -150,6 +150,11 @@ pub trait Backend: Send + Sync {
     /// `count` groups and, unless the ids are already sorted, the row numbers stably sorted by id,
     /// as `int64`. Returns `None` if it finds an id outside `0..count`.
     fn group_by_id(&self, ids: &View, count: usize) -> Result<Option<(SegmentPlan, Option<View>)>>;
+
+    /// Writes the number of each new row's source row as `int64`, or with `values` that element.
+    /// [`ListRows::assert_valid`] has the rules for the views. Returns whether every given position
+    /// was in bounds.
+    fn list_rows(&self, plan: &ListRows<'_>, values: Option<&View>, out: &View) -> Result<bool>;
 
     /// The device's fused segment primitives, if it has them.
     fn fused_segments(&self) -> Option<&dyn FusedSegments> {

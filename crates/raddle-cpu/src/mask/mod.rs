@@ -15,7 +15,7 @@ mod nonzero;
 mod routes;
 mod strided;
 
-pub use bits::plan_mask;
+pub use bits::{PackedMask, WORD, plan_mask};
 pub use fill::fill_where;
 pub use nonzero::nonzero;
 pub use routes::{compress, expand};

@@ -7,6 +7,7 @@
 
 mod finish;
 mod fused;
+mod list_rows;
 mod load;
 mod map;
 mod plan;
@@ -17,6 +18,7 @@ mod softmax;
 mod term_loops;
 mod terms;
 
+pub use list_rows::list_rows;
 pub use map::map;
 pub use plan::{long_ids, offsets, plan};
 pub use reduce::reduce;

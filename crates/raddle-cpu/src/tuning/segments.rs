@@ -10,6 +10,8 @@ pub const PLAN_CHUNK: usize = 8 << 10;
 
 /// The most rows in a batch.
 pub const BATCH_ROWS: usize = 2048;
+/// The number of row numbers that a selection within lists buffers at a time.
+pub const LIST_BATCH_ROWS: usize = 1024;
 /// The most pieces in a batch.
 pub const BATCH_PIECES: usize = 512;
 /// The target size of buffered rows, so that they stay in the L1 cache. A batch exceeds it if one

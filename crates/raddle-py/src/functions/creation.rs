@@ -8,10 +8,12 @@ use raddle::{Array, Blank, DType, Device, Order, ensure};
 use crate::arguments::{self, Argument};
 use crate::array::PyArray;
 use crate::device;
+use crate::hooks;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::operands::array_like::{ArrayLike, ArrayOrNumber, device_of, number};
 use crate::operands::destination::{Coverage, write_to};
+use crate::operands::ragged::any_ragged;
 
 /// Sets every element of an array or a buffer to one number.
 #[pyfunction]
@@ -86,15 +88,19 @@ pub fn _allocate(
 
 /// Implements `empty_like`, `zeros_like`, `ones_like` and `full_like`.
 #[pyfunction]
-pub fn _allocate_like(
+pub fn _allocate_like<'py>(
     function: &str,
-    model: &Bound<'_, PyAny>,
-    dtype: Argument<'_, '_>,
+    model: &Bound<'py, PyAny>,
+    dtype: Argument<'_, 'py>,
     order: Option<&str>,
-    shape: Argument<'_, '_>,
-    device: Argument<'_, '_>,
-    fill: Argument<'_, '_>,
-) -> Result<PyArray> {
+    shape: Argument<'_, 'py>,
+    device: Argument<'_, 'py>,
+    fill: Argument<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
+    if any_ragged(&[model])? {
+        let arguments = (function, model, dtype, order, shape, device, fill);
+        return Ok(hooks::allocate_like_ragged(model.py(), arguments.into_pyobject(model.py())?)?);
+    }
     named(static_name(function), || {
         let (py, order) = (model.py(), arguments::order(order, Order::Keep)?);
         let model = ArrayLike::new(model, None)?;
@@ -110,7 +116,7 @@ pub fn _allocate_like(
         if let Some(device) = device::parse_optional(device)? {
             blank = blank.device(device);
         }
-        make(py, function, &blank, fill)
+        Ok(Bound::new(py, make(py, function, &blank, fill)?)?.into_any())
     })
 }
 

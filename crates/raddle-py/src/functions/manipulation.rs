@@ -5,23 +5,31 @@ use pyo3::types::PyTuple;
 
 use crate::arguments::{self, Argument};
 use crate::array::PyArray;
+use crate::hooks;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 use crate::operands::array_like::{ArrayLike, device_of};
 use crate::operands::common_device::{ArrayFunction, with_arrays};
 use crate::operands::destination::deliver;
+use crate::operands::ragged::any_composite;
 
-/// Calls `function` with the arrays in the iterable `arrays`.
-fn with_iterable<'py>(
-    arrays: &Bound<'py, PyAny>,
+fn collect<'py>(iterable: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    iterable.try_iter()?.collect()
+}
+
+/// Calls `function` with `objects` as arrays.
+fn join<'py>(
+    py: Python<'py>,
+    objects: &[Bound<'py, PyAny>],
     out: Argument<'_, 'py>,
     function: ArrayFunction<'_>,
 ) -> Result<Bound<'py, PyAny>> {
-    let objects = arrays.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-    deliver(arrays.py(), with_arrays(&objects.iter().collect::<Vec<_>>(), out, function)?, out)
+    deliver(py, with_arrays(&objects.iter().collect::<Vec<_>>(), out, function)?, out)
 }
 
 /// Joins arrays along an existing axis. With `axis=None`, the arrays are flattened first.
+///
+/// `Ragged` and `Records` join too. For a `Ragged`, `axis=1` joins the lists that have one number.
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis=Some(0), out=None), text_signature = "(arrays, /, axis=0, out=None)")]
 pub fn concat<'py>(
@@ -29,7 +37,11 @@ pub fn concat<'py>(
     axis: Option<isize>,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
-    named("concat", || with_iterable(arrays, out, &|arrays| raddle::concat(arrays, axis)))
+    let (py, objects) = (arrays.py(), named("concat", || Ok(collect(arrays)?))?);
+    if any_composite(&objects)? {
+        return Ok(hooks::concat_columns(py, objects, axis, out)?);
+    }
+    named("concat", || join(py, &objects, out, &|arrays| raddle::concat(arrays, axis)))
 }
 
 /// Joins arrays of one shape along a new axis.
@@ -40,7 +52,9 @@ pub fn stack<'py>(
     axis: isize,
     out: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
-    named("stack", || with_iterable(arrays, out, &|arrays| raddle::stack(arrays, axis)))
+    named("stack", || {
+        join(arrays.py(), &collect(arrays)?, out, &|arrays| raddle::stack(arrays, axis))
+    })
 }
 
 /// A copy with zeros above the `k`-th diagonal above the main diagonal, in the last two axes.

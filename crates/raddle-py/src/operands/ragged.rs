@@ -21,6 +21,16 @@ pub fn any_ragged(objects: &[&Bound<'_, PyAny>]) -> PyResult<bool> {
     Ok(false)
 }
 
+/// Returns whether any of the objects is a `raddle.Ragged` or a `raddle.Records`.
+pub fn any_composite(objects: &[Bound<'_, PyAny>]) -> PyResult<bool> {
+    for object in objects.iter().filter(|object| !object.is_exact_instance_of::<PyArray>()) {
+        if object.get_type().is_subclass(hooks::composite_class(object.py())?)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Applies an elementwise function to the rows of the `Ragged` operands, and returns a `Ragged`.
 pub fn map_ragged<'py>(
     function: &Bound<'py, PyAny>,

@@ -52,13 +52,13 @@ fn pack(strings: &Ragged, alphabet: i64) -> Result<Ragged> {
     let lengths = strings.segments().lengths()?;
     let counts = map(MapOp::FloorDivide, &[(&add(&lengths, width - 1)?).into(), width.into()])?;
     let segments = Segments::from_lengths(&maximum(&counts, 1)?)?;
-    let positions = segments.rows_from(&Blank::like(&lengths, Order::C).zeros()?)?;
+    let positions = segments.runs(None, None)?;
     let left = subtract(&segments.broadcast(&lengths)?, &multiply(&positions, width)?)?;
     let pieces = Segments::from_lengths(&minimum(&left, width)?)?;
 
     let dtype = if base <= i16::MAX.into() { DType::Int16 } else { DType::Int64 };
     let digits =
-        Ragged::new(&add(&*strings.values().as_dtype(dtype)?, 1)?, &pieces)?.to_padded(0)?;
+        Ragged::new(&add(&*strings.values().as_dtype(dtype)?, 1)?, &pieces)?.to_padded(0, None)?;
     let words = Blank::like(&positions, Order::C).zeros()?;
     for nth in 0..digits.shape()[1] as isize {
         map_into(MapOp::Multiply, &[(&words).into(), base.into()], &words)?;

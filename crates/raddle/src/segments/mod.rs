@@ -10,6 +10,7 @@ mod backward;
 mod construct;
 mod destination;
 mod extremes;
+mod list_rows;
 mod mask;
 mod operands;
 mod order;
@@ -38,7 +39,7 @@ pub use self::reduction::Reduction;
 use self::split::SplitCache;
 pub use self::unsorted::UnsortedIds;
 use crate::array::{Array, Blank, Order};
-use crate::elementwise::{add, subtract};
+use crate::elementwise::subtract;
 use crate::key;
 
 /// A division of rows into groups. It is validated once, owns its data, and is cheap to clone.
@@ -167,12 +168,6 @@ impl Segments {
     /// Returns `rows` sorted by group. The result is a copy, unless the rows are already sorted.
     pub(crate) fn sort_rows(&self, rows: &Array) -> Result<Array> {
         self.order.as_ref().map_or_else(|| Ok(rows.clone()), |order| rows.get_in_bounds(order))
-    }
-
-    /// Returns `starts[i]` plus the row's position in its group `i`, for each of the consecutive rows.
-    pub(crate) fn rows_from(&self, starts: &Array) -> Result<Array> {
-        let shifts = self.broadcast(&subtract(starts, &self.end_row_numbers(false)?)?)?;
-        add(&shifts, &Array::arange_on(shifts.backend(), self.rows())?)
     }
 
     /// Copies the groups of consecutive `rows` that `indices` select, if the device has a primitive

@@ -3,6 +3,7 @@
 pub mod axes;
 pub mod index;
 pub mod key;
+pub mod list_rows;
 pub mod map;
 pub mod mask;
 pub mod segments;

@@ -1,5 +1,6 @@
 //! The [`FusedSegments`] primitives, which take one pass where others would need temporary arrays.
 
+mod count_set;
 mod extremes;
 mod extremes_reader;
 mod place;
@@ -8,7 +9,9 @@ mod repeat;
 mod row_dots;
 mod select;
 
-use raddle_core::{FusedSegments, Repeats, Result, SegmentPlan, SegmentReduce, SegmentRows, View};
+use raddle_core::{
+    FusedSegments, MaskPlan, Repeats, Result, SegmentPlan, SegmentReduce, SegmentRows, View,
+};
 
 use crate::Cpu;
 
@@ -50,6 +53,10 @@ impl FusedSegments for Cpu {
         indices: &View,
     ) -> Result<Option<(SegmentPlan, View)>> {
         select::select(segments, values, indices)
+    }
+
+    fn count_set(&self, segments: &SegmentPlan, mask: &MaskPlan) -> Result<SegmentPlan> {
+        count_set::count_set(segments, mask)
     }
 
     fn row_dots(&self, rows: &SegmentRows<'_>, out: &View) -> Result<()> {

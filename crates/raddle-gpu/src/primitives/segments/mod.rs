@@ -4,6 +4,7 @@
 mod check_offsets;
 mod group_by_id;
 mod list_long_segments;
+mod list_rows;
 mod plan;
 mod segment_map;
 mod segment_reduce;
@@ -12,6 +13,7 @@ mod segment_softmax;
 mod tasks;
 
 pub use group_by_id::group_by_id;
+pub use list_rows::list_rows;
 pub use plan::plan_segments;
 pub use segment_map::segment_map;
 pub use segment_reduce::segment_reduce;

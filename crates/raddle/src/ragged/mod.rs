@@ -1,11 +1,16 @@
 //! [`Ragged`]: a batch of sequences of different lengths.
 
+mod picker;
+
+use std::ops::Range;
+
 use raddle_core::{DType, During, ErrorKind, Index, Result, Tuple, ensure, error};
 
+pub use self::picker::Picker;
 use crate::array::{Array, Blank, Operand, Order, promote_all};
 use crate::elementwise::{greater, less, not_equal, subtract};
 use crate::key;
-use crate::segments::{Grouped, Reduction, Segments};
+use crate::segments::{Grouped, Segments};
 
 /// A batch of sequences of different lengths, whose rows are stored one after another in one array.
 ///
@@ -13,9 +18,9 @@ use crate::segments::{Grouped, Reduction, Segments};
 /// use raddle::{Array, Ragged, Reduction, greater};
 ///
 /// let r = Ragged::from_sequences(&[Array::from_iter([3, 1, 4]), Array::from_iter([1, 5])])?;
-/// let large = r.filter(&r.with_values(greater(r.values(), 2)?)?)?;
+/// let large = r.picker(None)?.select(&r.with_values(greater(r.values(), 2)?)?)?;
 /// assert_eq!(large.group().reduce(Reduction::Sum)?.to_vec::<i64>()?, [7, 5]);
-/// assert_eq!(large.to_padded(0)?.to_vec::<i32>()?, [3, 4, 5, 0]);
+/// assert_eq!(large.to_padded(0, None)?.to_vec::<i32>()?, [3, 4, 5, 0]);
 /// # Ok::<(), raddle::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -101,16 +106,28 @@ impl Ragged {
         run().during("Ragged.from_padded")
     }
 
-    /// Returns an array of shape `(len, longest, ...)`, with `fill` past the end of each sequence.
-    pub fn to_padded<'a>(&self, fill: impl Into<Operand<'a>>) -> Result<Array> {
+    /// Returns an array of shape `(len, length, ...)`, with `fill` past the end of each sequence.
+    /// `length` defaults to the longest sequence's, and cuts any sequence that is longer.
+    pub fn to_padded<'a>(
+        &self,
+        fill: impl Into<Operand<'a>>,
+        length: Option<usize>,
+    ) -> Result<Array> {
         let run = || {
             let fill = fill.into();
             fill.check_fits(self.values.dtype())?;
             let lengths = self.segments.lengths()?;
             let longest = lengths.max_integer()? as usize;
-            let shape = [&[self.len(), longest], &self.values.shape()[1..]].concat();
+            let length = length.unwrap_or(longest);
+            let shape = [&[self.len(), length], &self.values.shape()[1..]].concat();
             let padded = Blank::like(&self.values, Order::C).shape(&shape).full(fill)?;
-            padded.set(key![&valid_rows_mask(&lengths, longest)?], &self.values)?;
+            let rows = match length < longest {
+                true => &self.picker(None)?.slice((..length as isize).into())?.values,
+                false => &self.values,
+            };
+            if rows.size() > 0 {
+                padded.set(key![&valid_rows_mask(&lengths, length)?], rows)?;
+            }
             Ok(padded)
         };
         run().during("Ragged.to_padded")
@@ -148,9 +165,13 @@ impl Ragged {
 
     /// Returns a view of one sequence. A negative `nth` counts from the end.
     pub fn sequence(&self, nth: isize) -> Result<Array> {
+        self.values.get(key![self.rows_of(nth)?])
+    }
+
+    /// Returns the range of one sequence's rows. A negative `nth` counts from the end.
+    pub fn rows_of(&self, nth: isize) -> Result<Range<isize>> {
         let [start, end] = self.starts_and_ends(Index::At(nth)).during("Ragged.getitem")?;
-        self.values
-            .get(key![start.item()?.get::<i64>() as isize..end.item()?.get::<i64>() as isize])
+        Ok(start.item()?.get::<i64>() as isize..end.item()?.get::<i64>() as isize)
     }
 
     /// Selects sequences by a slice, a 1-d index array or a mask. A slice with step 1 gives a view.
@@ -159,13 +180,7 @@ impl Ragged {
             if let Some((segments, values)) = self.select_fused(index)? {
                 return Ok(Self { values, segments });
             }
-            let [starts, ends] = self.starts_and_ends(index)?;
-            ensure!(
-                starts.ndim() == 1,
-                Index,
-                "the key selects shape {}, but a batch has one axis",
-                Tuple(starts.shape())
-            );
+            let [starts, ends] = self.vector_of_bounds(index)?;
             let segments = Segments::from_lengths(&subtract(&ends, &starts)?)?;
             if matches!(index, Index::Slice(slice) if slice.step == 1) {
                 let first = if segments.is_empty() { 0 } else { starts.integer_at(0)? as isize };
@@ -174,8 +189,7 @@ impl Ragged {
                     segments,
                 });
             }
-            let rows = segments.rows_from(&starts)?;
-            Ok(Self { values: self.values.get_in_bounds(&rows)?, segments })
+            Ok(Self { values: segments.runs(Some(&starts), Some(&self.values))?, segments })
         };
         run().during("Ragged.getitem")
     }
@@ -207,27 +221,6 @@ impl Ragged {
         self.segments.select_fused(&self.values, &numbers)
     }
 
-    /// Keeps, within each sequence, the rows where a ragged mask is true.
-    pub fn filter(&self, mask: &Self) -> Result<Self> {
-        let run = || {
-            let (dtype, shape) = (mask.values.dtype(), mask.values.shape());
-            ensure!(
-                dtype == DType::Bool && shape.len() == 1,
-                Index,
-                "a ragged mask needs one bool for each row, not {dtype} of shape {}",
-                Tuple(shape)
-            );
-            self.check_same_lengths(mask)?;
-            // Copy the mask, so that counting and selecting see the same values even if another
-            // thread writes it.
-            let keep = mask.values.copy(Order::C)?;
-            let segments =
-                Segments::from_lengths(&self.segments.group(&keep).reduce(Reduction::Sum)?)?;
-            Ok(Self { values: self.values.get(key![&keep])?, segments })
-        };
-        run().during("Ragged.getitem")
-    }
-
     /// Fails unless both batches have the same sequence lengths. The error names the first
     /// difference.
     pub fn check_same_lengths(&self, other: &Self) -> Result<()> {
@@ -243,10 +236,24 @@ impl Ragged {
             self.len(),
             other.len()
         );
-        let (left, right) = (self.segments.lengths()?, other.segments.lengths()?);
-        let Some(nth) = not_equal(&left, &right)?.first_nonzero()? else { return Ok(()) };
-        let (left, right) = (left.integer_at(nth)?, right.integer_at(nth)?);
+        // Both offsets start with zero, so the first that differs is the end of a sequence.
+        let Some(end) = not_equal(&left, &right)?.first_nonzero()? else { return Ok(()) };
+        let (nth, start) = (end - 1, left.integer_at(end - 1)?);
+        let (left, right) = (left.integer_at(end)? - start, right.integer_at(end)? - start);
         Err(error!(Value, "sequence {nth} has length {left} in one batch and {right} in the other"))
+    }
+
+    /// Like [`starts_and_ends`](Self::starts_and_ends), but the selection must have one axis.
+    fn vector_of_bounds(&self, index: Index<'_>) -> Result<[Array; 2]> {
+        let [starts, ends] = self.starts_and_ends(index)?;
+        let shape = starts.shape();
+        ensure!(
+            shape.len() == 1,
+            Index,
+            "the key selects shape {}, but a batch has one axis",
+            Tuple(shape)
+        );
+        Ok([starts, ends])
     }
 
     /// Returns the start and end offsets of the sequences that `index` selects.
