@@ -161,6 +161,7 @@ from raddle._raddle import (
     vecdot,
 )
 from raddle._ragged import Ragged, Record, Records, from_arrow
+from raddle._ragged.structure import cartesian
 
 __array_api_version__ = "2025.12"
 newaxis = None
@@ -205,6 +206,7 @@ __all__ = [
     "broadcast_shapes",
     "broadcast_to",
     "can_cast",
+    "cartesian",
     "clip",
     "combinations",
     "complex64",

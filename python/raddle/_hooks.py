@@ -11,9 +11,8 @@ from raddle import _pickle
 from raddle._interchange import foreign, lists, numpy_dispatch, operators, printing
 from raddle._interchange.arrow import writing
 from raddle._raddle import _install_hooks
-from raddle._ragged import keys
+from raddle._ragged import Ragged, keys, operands, structure
 from raddle._ragged.column import Composite
-from raddle._ragged.ragged import Ragged, map_rows
 
 
 def install(namespace: ModuleType) -> None:
@@ -31,7 +30,9 @@ def install(namespace: ModuleType) -> None:
         array_ufunc=partial(numpy_dispatch.array_ufunc, namespace),
         array_function=partial(numpy_dispatch.array_function, namespace),
         defer_operator=operators.defer,
-        map_ragged=map_rows,
+        map_ragged=operands.map_rows,
+        concat_columns=structure.concat_columns,
+        allocate_like_ragged=operands.allocate_like,
         export_arrow=writing.export_array,
         unwrap_foreign=foreign.unwrap,
         check_unmasked=foreign.unmasked,

@@ -74,7 +74,8 @@ def restore_segments(version: int, *fields: Any) -> Segments:
 
 
 def reduce_ragged(ragged: Ragged) -> Recipe:
-    return restore_ragged, (VERSION, ragged.values, ragged.segments)
+    marks = (True,) if ragged._has_kept_axis else ()
+    return restore_ragged, (VERSION, ragged.values, ragged.segments, *marks)
 
 
 # Registered here because a `Ragged.__reduce__` would make the two modules import each other.
@@ -83,7 +84,8 @@ copyreg.pickle(Ragged, reduce_ragged)
 
 def restore_ragged(version: int, *fields: Any) -> Ragged:
     _check_version("Ragged", version)
-    return Ragged(*fields)
+    values, segments, *marks = fields
+    return Ragged(values, segments)._marked(any(marks))
 
 
 def reduce_records(records: Records) -> Recipe:

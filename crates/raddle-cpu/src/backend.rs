@@ -2,8 +2,8 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan,
-    Input, Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
-    SegmentReduce, SegmentRows, SegmentSort, Sort, View,
+    Input, Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan,
+    SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort, View,
 };
 
 use crate::runtime::{self, Ptr};

@@ -2,8 +2,8 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, Fold, HostBytes, IndexPlan, Input, Item,
-    ListRows, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
-    SegmentSort, Sort, View,
+    ListRows, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce,
+    SegmentRows, SegmentSort, Sort, View,
 };
 
 use crate::primitives::{axes, elementwise, index, mask, segments, sort};

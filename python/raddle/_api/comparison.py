@@ -18,7 +18,7 @@ def allclose(
     """Whether ``isclose`` holds for all elements."""
     # `isclose` returns a `Ragged` if an operand is one.
     close: Any = isclose(a, b, rtol, atol, equal_nan)
-    return bool((close if isinstance(close, Array) else close.values).all())
+    return bool((close if isinstance(close, Array) else close._leaves).all())
 
 
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:

@@ -14,7 +14,8 @@ from raddle._api.elementwise import logical_or, positive
 from raddle._compiler.kernel import Kernel, python_function
 from raddle._compiler.locks import COMPILING
 from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes, merge_axes
-from raddle._ragged.ragged import Ragged, map_rows
+from raddle._ragged import Ragged
+from raddle._ragged.operands import map_rows
 
 if TYPE_CHECKING:
     from raddle._compiler.frontend.lower import KernelDefinition

@@ -7,13 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from raddle._raddle import Array, Batch
-
-# The number of sequences shown at each end of a long `Ragged`.
-EDGE = 3
+    from raddle._raddle import Array
 
 
-def _show(array: Array, threshold: int | None = None, **options: Any) -> str:
+def format_elements(array: Array, threshold: int | None = None, **options: Any) -> str:
     """Formats the elements. Only those that are shown are downloaded from a GPU."""
     defaults = np.get_printoptions()
     if array.size <= (threshold or defaults["threshold"]):
@@ -26,7 +23,7 @@ def _show(array: Array, threshold: int | None = None, **options: Any) -> str:
 
 
 def array_str(array: Array) -> str:
-    return _show(array) if array.ndim else str(array.numpy())
+    return format_elements(array) if array.ndim else str(array.numpy())
 
 
 def array_repr(array: Array) -> str:
@@ -36,25 +33,5 @@ def array_repr(array: Array) -> str:
         details.insert(0, f"shape={array.shape}")
     if array.device != "cpu":
         details.append(f"device='{array.device}'")
-    elements = _show(array, separator=", ", prefix=prefix)
+    elements = format_elements(array, separator=", ", prefix=prefix)
     return f"{prefix}{elements}, {', '.join(details)})"
-
-
-def ragged_repr(batch: Batch) -> str:
-    prefix, count = "Ragged([", len(batch.segments)
-
-    def show(nth: int) -> str:
-        return _show(batch.sequence(nth), separator=", ", prefix=prefix, threshold=20)
-
-    details = [f"dtype={batch.values.dtype}"]
-    if count > 4 * EDGE:
-        lines = [*map(show, range(EDGE)), "...", *map(show, range(-EDGE, 0))]
-        details.insert(0, f"len={count}")
-    else:
-        lines = [*map(show, range(count))]
-    if batch.values.device != "cpu":
-        details.append(f"device='{batch.values.device}'")
-    body = ", ".join(lines)
-    if len(body) > 50 or "\n" in body:
-        body = (",\n" + " " * len(prefix)).join(lines)
-    return f"{prefix}{body}], {', '.join(details)})"

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
-from raddle._raddle import Array, Device, concat
+from raddle._raddle import Array, Device, Segments, concat, segment_broadcast
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import DeviceLike
@@ -57,6 +57,13 @@ _Column = TypeVar("_Column", bound="Array | Composite")
 def take_rows(column: _Column, rows: Rows) -> _Column:
     """Selects rows of any column."""
     return column[rows] if isinstance(column, Array) else column._take(rows)  # type: ignore[return-value]
+
+
+def repeat_rows(column: Any, segments: Segments) -> Any:
+    """Repeats row ``i`` of any column once for each row of segment ``i``."""
+    if isinstance(column, Array):
+        return segment_broadcast(column, segments)
+    return column._take(segments.ids)
 
 
 def concat_rows(columns: Sequence[Any]) -> Any:

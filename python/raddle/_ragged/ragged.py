@@ -1,98 +1,53 @@
-"""``Ragged``: the methods and operators around the extension's ``Batch`` of sequences."""
+"""``Ragged``: the public methods and operators, which delegate to the modules beside this one."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, pairwise
-from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final, overload
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, final
 
 import numpy as np
 
-from raddle._api.creation import arange
-from raddle._interchange import lists, printing
-from raddle._raddle import (
-    Array,
-    Batch,
-    Segments,
-    _default_device,
-    _operand,
-    asarray,
-    segment_reduce,
-)
-from raddle._ragged import arrow_trees
+from raddle._raddle import Array, Batch, _default_device, segment_reduce
+from raddle._ragged import arrow_trees, numpy_dispatch, operands, printing, selection, structure
+from raddle._ragged.construction import ListReader
+from raddle._ragged.operands import aligned, map_rows
 from raddle._ragged.ordering import Ordering, quantile
 from raddle._ragged.running import Running
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
-
-# Iteration reads the offsets of up to this many sequences at a time, which on a GPU means a wait.
-_ITERATION_BLOCK = 1024
+    from raddle._ragged.column import Composite
 
 
-def map_rows(function: Callable[..., Any], operands: Sequence[Any], out: object = None) -> Ragged:
-    """Applies an elementwise function to operands of which at least one is a ``Ragged``."""
-    if out is not None and not isinstance(out, Ragged):
-        raise TypeError(f"out must be a Ragged, as an operand is, not {type(out).__name__}")
-    batches = [operand for operand in (out, *operands) if isinstance(operand, Ragged)]
-    model, ndim = batches[0], max(batch.values.ndim for batch in batches)
-    arrays = [_aligned(operand, model, ndim) for operand in operands]
-    if out is None:
-        return Ragged(function(*arrays), model.segments)
-    function(*arrays, out=out.values)
-    return out
+def _unary(op: Callable[[Any], Any]) -> Callable[[Ragged], Ragged]:
+    def method(self: Ragged) -> Ragged:
+        return self._with_leaves(op(self._numbers("Ragged")[0]))
 
-
-def _aligned(operand: Any, model: Ragged, ndim: int) -> Any:
-    """Returns ``operand`` in a form that broadcasts against values that have ``ndim`` axes."""
-    if isinstance(operand, Ragged):
-        model._batch.check_same_lengths(operand._batch)
-        # Rows broadcast against rows, so new axes go after the first rather than before it.
-        return operand.values.expand_dims(range(1, 1 + ndim - operand.values.ndim))
-    if not hasattr(operand, "__len__") or isinstance(operand, str):
-        return operand
-    array, rows = _operand(operand, model.device), len(model.values)
-    if array.ndim == ndim and len(array) == len(model) != 1 and (model.lengths != 1).any():
-        raise ValueError(
-            f"Ragged: shape {array.shape} has one entry for each of the {len(model)} sequences,"
-            " but a plain array lines up with the rows. Pass a Ragged operand:"
-            " Ragged(segment_broadcast(x, r.segments), r.segments) for a value per sequence,"
-            " or Ragged(x, r.segments) for a value per row"
-        )
-    if array.ndim > ndim or (array.ndim == ndim and rows == 1 != len(array)):
-        raise ValueError(
-            f"Ragged: shape {array.shape} would add rows or axes to {model.values.shape}"
-        )
-    return array
+    return method
 
 
 def _operator(
     op: Callable[[Any, Any], Any], reflected: bool = False
 ) -> Callable[[Ragged, Any], Ragged]:
     def method(self: Ragged, other: Any) -> Ragged:
-        return map_rows(op, (other, self) if reflected else (self, other))
+        result: Ragged = map_rows(op, (other, self) if reflected else (self, other))
+        return result
 
     return method
 
 
 def _in_place(op: Callable[[Any, Any], Any]) -> Callable[[Ragged, Any], Ragged]:
     def method(self: Ragged, other: Any) -> Ragged:
-        op(self.values, _aligned(other, self, self.values.ndim))
+        leaves, _ = self._numbers("Ragged")
+        op(leaves, aligned(other, self, leaves.ndim))
         return self
 
     return method
 
 
-def _exact_array(items: Any, dtype: DTypeLike | None, device: DeviceLike | None) -> Array:
-    """Like ``asarray``, but a mix of int64 and uint64 stays integer instead of becoming float64."""
-    array = asarray(items, dtype, device)
-    may_be_rounded = dtype is None and array.dtype == np.float64
-    integers = lists.as_integers(items) if may_be_rounded else None
-    return array if integers is None else integers.to_device(array.device)
-
-
-def _reduction(op: str) -> Callable[..., Array]:
+def _reduction(op: str) -> Callable[..., Any]:
     def method(
         self: Ragged,
         *,
@@ -101,24 +56,34 @@ def _reduction(op: str) -> Callable[..., Array]:
         where: Ragged | ArrayLike | None = None,
         ddof: float = 0,
         skipna: bool = False,
-    ) -> Array:
-        return self.reduce(op, empty=empty, weights=weights, where=where, ddof=ddof, skipna=skipna)
+        keepdims: bool = False,
+    ) -> Any:
+        return self.reduce(
+            op,
+            empty=empty,
+            weights=weights,
+            where=where,
+            ddof=ddof,
+            skipna=skipna,
+            keepdims=keepdims,
+        )
 
-    method.__name__, method.__doc__ = op, f'``reduce("{op}")``: one row for each sequence.'
+    method.__name__, method.__doc__ = op, f'``reduce("{op}")``: one row for each list.'
     return method
 
 
 @final
 class Ragged(Ordering, Running):
-    """A batch of sequences of different lengths, whose rows lie one after another in ``values``.
+    """Lists of different lengths, whose rows lie one after another in ``values``.
 
-    The memory of ``values`` is shared, unless the segments come from unsorted ids. In that case the
-    rows are copied in sorted order.
+    ``values`` is an array, a ``Records`` or another ``Ragged``. Its memory is shared, unless the
+    segments come from unsorted ids. In that case the rows are copied in sorted order. Methods act
+    on the innermost lists, and keep the outer levels.
     """
 
     __slots__ = ()
-    # This makes NumPy's and raddle's arrays defer to the reflected operators of `Ragged`.
-    __array_ufunc__: ClassVar[None] = None
+    # This makes raddle's arrays and masked arrays defer to the reflected operators of `Ragged`.
+    __array_priority__ = 100
     # pandas defers in the same way to a type whose priority is higher than its own.
     __pandas_priority__ = 5000
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
@@ -126,22 +91,18 @@ class Ragged(Ordering, Running):
     @classmethod
     def from_list(
         cls,
-        sequences: Iterable[ArrayLike],
+        sequences: Iterable[Any],
         dtype: DTypeLike | None = None,
         device: DeviceLike | None = None,
+        *,
+        depth: SupportsIndex | None = None,
     ) -> Ragged:
-        """Copies a list of arrays or lists. Empty sequences do not affect the dtype, and integers
-        stay integers."""
-        items: list[Any] = list(sequences)
-        if all(isinstance(item, list | tuple) for item in items):
-            values = _exact_array(list(chain.from_iterable(items)), dtype, device)
-            return cls(values, Segments.from_lengths([len(item) for item in items]))
-        if joined := Batch.join_short(items):
-            values, lengths = joined
-            if device is None and not isinstance(items[0], Array):
-                device = _default_device()
-            return cls(asarray(values, dtype, device), Segments.from_lengths(lengths))
-        return cls._of(Batch.from_sequences([_exact_array(item, dtype, device) for item in items]))
+        """Copies nested lists of numbers, arrays or dicts.
+
+        Inner lists that all have one length become a fixed axis, unless ``depth`` gives the number
+        of levels. Empty lists do not affect the dtype, and integers stay integers.
+        """
+        return ListReader(cls, dtype, device).read(sequences, depth)
 
     @classmethod
     def from_padded(cls, x: ArrayLike, lengths: ArrayLike) -> Ragged:
@@ -163,24 +124,58 @@ class Ragged(Ordering, Running):
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.values.__sizeof__() + 8 * len(self)
 
-    def to_padded(self, fill: ArrayLike = 0) -> Array:
-        """An array of shape ``(len, longest, ...)``, with ``fill`` past each sequence's end."""
-        return self._batch.to_padded(fill)
-
     @property
     def lengths(self) -> Array:
-        """The number of rows in each sequence."""
+        """The length of each outermost list."""
         return self.segments.lengths
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the elements."""
-        dtype: np.dtype[Any] = self._numbers("Ragged.dtype")[0].dtype
-        return dtype
+        return self._numbers("Ragged.dtype")[0].dtype
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the fields if the lists hold records, and otherwise none."""
+        return [] if isinstance(self._leaves, Array) else list(self._leaves.fields)
+
+    def with_fields(self, /, **columns: Ragged) -> Ragged:
+        """The same lists of records, with these fields added or replaced."""
+        return structure.with_fields(self, columns)
 
     def astype(self, dtype: DTypeLike) -> Ragged:
         """A copy with the values cast."""
-        return Ragged(self.values.astype(dtype), self.segments)
+        return self._with_leaves(self._numbers("Ragged.astype")[0].astype(dtype))
+
+    def broadcast(self, per_list: ArrayLike | Composite) -> Ragged:
+        """Repeats one value for each list, so that the result has the lengths of these lists.
+
+        An array or ``Records`` has a row for each outermost list. A ``Ragged`` of a smaller depth
+        has one for each list of an inner level, as the result of a reduction does.
+        """
+        return operands.broadcast(self, per_list)
+
+    def local_index(self) -> Ragged:
+        """The position of each row in its list, as int64."""
+        return structure.local_index(self)
+
+    def flatten(self) -> Any:
+        """Removes the outermost level of lists. The result is ``values``, not a copy."""
+        return self.values
+
+    def to_padded(self, fill: ArrayLike = 0, length: SupportsIndex | None = None) -> Any:
+        """Turns the innermost lists into a fixed axis, with ``fill`` past the end of each list.
+
+        ``length`` is that of the longest list by default, and cuts any list that is longer.
+        """
+        return structure.to_padded(self, fill, length)
+
+    def combinations(self, k: SupportsIndex) -> tuple[Ragged, ...]:
+        """The ways to choose ``k`` rows of each list, as one ``Ragged`` for each member.
+
+        The order is that of ``itertools.combinations``. ``k`` may be 1 to 8.
+        """
+        return structure.combinations(self, k)
 
     def reduce(
         self,
@@ -191,19 +186,22 @@ class Ragged(Ordering, Running):
         where: Ragged | ArrayLike | None = None,
         ddof: float = 0,
         skipna: bool = False,
-    ) -> Array:
-        """One row for each sequence, as ``segment_reduce`` gives it."""
-        weights, where = _aligned(weights, self, 1), _aligned(where, self, 1)
-        return segment_reduce(
-            self.values,
-            self.segments,
-            op,
-            weights=weights,
-            where=where,
+        keepdims: bool = False,
+    ) -> Any:
+        """One row for each list, as ``segment_reduce`` gives it.
+
+        With ``keepdims``, that row is a list of its own, which broadcasts against these lists.
+        """
+        reduce = partial(
+            segment_reduce,
+            op=op,
+            weights=aligned(weights, self, 1),
+            where=aligned(where, self, 1),
             empty=empty,
             ddof=ddof,
             skipna=skipna,
         )
+        return self._per_list(f"Ragged.{op}", reduce, keepdims)
 
     sum = _reduction("sum")
     mean = _reduction("mean")
@@ -231,74 +229,55 @@ class Ragged(Ordering, Running):
         empty: ArrayLike | None = None,
         where: Ragged | ArrayLike | None = None,
         skipna: bool = False,
-    ) -> Array:
+        keepdims: bool = False,
+    ) -> Any:
         """Each list's quantile at ``q``, from 0 to 1. A sequence of ``q`` adds a last axis.
 
         ``method`` is linear, lower, higher, nearest or midpoint, as in NumPy.
         """
-        values, segments = self._numbers("quantile")
-        where = _aligned(where, self, 1)
-        return quantile(values, segments, q, method=method, empty=empty, where=where, skipna=skipna)
+        where = aligned(where, self, 1)
+        reduce = partial(quantile, q=q, method=method, empty=empty, where=where, skipna=skipna)
+        return self._per_list("Ragged.quantile", reduce, keepdims)
 
-    def __iter__(self) -> Iterator[Array]:
-        first = 0
-        while first < len(self):
-            count = min(first + 16, _ITERATION_BLOCK)
-            block, first = self._batch.select(slice(first, first + count)), first + count
-            values = block.values
-            for start, end in pairwise(block.segments.offsets.tolist()):
-                yield values[start:end]
+    def __iter__(self) -> Iterator[Any]:
+        return selection.iterate(self)
 
-    @overload
-    def __getitem__(self, key: int | np.integer[Any]) -> Array: ...
-    @overload
-    def __getitem__(self, key: slice | Ragged | ArrayLike) -> Ragged: ...
-    def __getitem__(self, key: Any) -> Array | Ragged:
-        """An integer gives a view of one sequence. A slice, indices or a mask select sequences,
-        and a ragged mask selects rows within each sequence."""
-        if isinstance(key, str) or (isinstance(key, list) and key and isinstance(key[0], str)):
-            return self._with_leaves(self._leaves[key])
-        if not isinstance(self._values, Array):
-            rows = Ragged(arange(len(self._values), device=self.device), self.segments)[key]
-            if isinstance(rows, Array):
-                return self._values._take(rows)  # type: ignore[no-any-return]
-            return Ragged(self._values._take(rows.values), rows.segments)
-        if isinstance(key, Ragged):
-            return self._of(self._batch.filter(key._batch))
-        if (
-            isinstance(key, SupportsIndex)
-            and getattr(key, "ndim", 0) == 0
-            and not isinstance(key, bool)
-        ):
-            return self._batch.sequence(key)
-        return self._of(self._batch.select(key))
+    def __getitem__(self, key: Any) -> Any:
+        """Selects lists by the key's first entry, and rows within them by the next. A ``Ragged``
+        key is a mask of the rows, or holds positions in each list. A name gives a field."""
+        return selection.read(self, key)
 
-    def __getattr__(self, name: str) -> Ragged:
-        if name.startswith("_") or name not in getattr(self._leaves, "fields", ()):
-            raise AttributeError(f"'Ragged' object has no attribute {name!r}")
-        return self._with_leaves(self._leaves[name])
+    def __setitem__(self, key: Any, value: Ragged | ArrayLike) -> None:
+        selection.write(self, key, value)
+
+    def __getattr__(self, name: str) -> Any:
+        # Python and other libraries probe for private names, also before the slots are filled.
+        if name.startswith("_") or not (fields := self.fields):
+            raise AttributeError(f"'Ragged' object has no attribute {name!r}", name=name, obj=self)
+        if name not in fields:
+            raise AttributeError(f"Ragged: there is no field {name!r}; the fields are {fields}")
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *filter(str.isidentifier, self.fields)]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return numpy_dispatch.array_ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return numpy_dispatch.array_function(function, args, options)
 
     def __bool__(self) -> bool:
         raise ValueError("bool: the truth of a Ragged is ambiguous; use len(r), any() or all()")
 
     def __repr__(self) -> str:
-        return printing.ragged_repr(self._batch)
+        return printing.ragged_repr(self)
 
     def __copy__(self) -> Ragged:
         return self.copy()
 
-    def __neg__(self) -> Ragged:
-        return Ragged(-self.values, self.segments)
-
-    def __pos__(self) -> Ragged:
-        return Ragged(+self.values, self.segments)
-
-    def __abs__(self) -> Ragged:
-        return Ragged(abs(self.values), self.segments)
-
-    def __invert__(self) -> Ragged:
-        return Ragged(~self.values, self.segments)
-
+    __neg__, __pos__ = _unary(operator.neg), _unary(operator.pos)
+    __abs__, __invert__ = _unary(operator.abs), _unary(operator.invert)
     __add__, __radd__ = _operator(operator.add), _operator(operator.add, True)
     __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, True)
     __mul__, __rmul__ = _operator(operator.mul), _operator(operator.mul, True)

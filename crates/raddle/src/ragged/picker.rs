@@ -93,8 +93,11 @@ impl Picker<'_> {
             lengths = map(MapOp::FloorDivide, &[(&rounded_up).into(), stride.into()])?;
         }
         let segments = Segments::from_lengths(&lengths)?;
-        let (first, step) =
-            if is_reversed { (Cow::Owned(subtract(&*own_high, 1)?), -stride) } else { (own_low, stride) };
+        let (first, step) = if is_reversed {
+            (Cow::Owned(subtract(&*own_high, 1)?), -stride)
+        } else {
+            (own_low, stride)
+        };
         Ok(Ragged { values: segments.stepped_rows(Some(&first), step, self.values)?, segments })
     }
 
