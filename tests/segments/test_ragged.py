@@ -96,8 +96,8 @@ def test_repr():
     [
         (lambda r: r[2], IndexError, "Ragged.getitem: index 2 is out of bounds .* size 2"),
         (lambda r: r[[[0]]], IndexError, "a batch has one axis"),
-        (lambda r: r[0, 0], IndexError, "the key has 2 entries"),
-        (lambda r: r[r], IndexError, "a ragged mask needs one bool for each row"),
+        (lambda r: r[0, 0, 0], IndexError, "the key covers 3 axes"),
+        (lambda r: r[r / 2], IndexError, "a ragged key needs one bool or integer"),
         (lambda r: r + r[::-1], ValueError, "sequence 0 has length 2 in one batch and 1"),
         (lambda r: r[r[:1] > 0], ValueError, "one batch has 2 sequences and the other 1"),
         (lambda r: r + np.ones((3, 3)), ValueError, "would add rows or axes"),
@@ -193,7 +193,7 @@ def test_elementwise_functions_keep_the_lists(device, lists):
 
 
 @pytest.mark.parametrize(
-    "call", [rd.asarray, rd.sum, rd.sort, lambda r: rd.concat([r, r]), lambda r: rd.asarray([r])]
+    "call", [rd.asarray, rd.sum, rd.sort, lambda r: rd.stack([r, r]), lambda r: rd.asarray([r])]
 )
 def test_it_is_not_read_as_nested_lists(call):
     with pytest.raises(TypeError, match="a Ragged is not a dense array"):

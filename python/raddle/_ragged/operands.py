@@ -72,7 +72,7 @@ def assignable(value: Any, model: Lists, ndim: int) -> Any:
 
 
 def _has_a_row_for_each_list(array: Array, model: Lists) -> bool:
-    """Whether ``array`` may be meant for the lists of some level, and that would change a result."""
+    """Whether ``array`` may be meant for the lists of a level, which would change a result."""
     is_as_long = False
     for level in model._levels():
         is_as_long |= len(array) == len(level) != 1
@@ -145,7 +145,7 @@ def as_column(given: Any, model: Lists) -> Any:
 
 
 def allocate_like(arguments: tuple[Any, ...]) -> Any:
-    """Implements ``zeros_like`` and its relatives. The arguments are those of ``_allocate_like``."""
+    """Implements ``zeros_like`` and its relatives, given the arguments of ``_allocate_like``."""
     function, model, dtype, order, shape, device, fill = arguments
     if shape is not None:
         raise TypeError(f"{function}: a Ragged takes no shape")
