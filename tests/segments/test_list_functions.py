@@ -25,7 +25,7 @@ def test_every_ufunc_that_raddle_has():
         if isinstance(ours, Function) and isinstance(theirs, np.ufunc):
             expected = ours(*[flat] * theirs.nin)
             for function in (ours, theirs):
-                result = function(r, *[flat] * (theirs.nin - 1))
+                result = function(*[r] * theirs.nin)
                 assert result.local_index().tolist() == [[[0, 1], []], [], [[0]]]
                 assert_equal(result.values.values, expected.numpy())
 

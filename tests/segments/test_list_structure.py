@@ -157,7 +157,7 @@ def test_repr():
         (lambda r: r.with_fields(a=r), TypeError, "hold numbers"),
         (lambda r: r.a, AttributeError, "no attribute 'a'"),
         (lambda r: rd.Ragged(r, r.segments), ValueError, "cover 3 rows, but values has 2"),
-        (lambda r: rd.Ragged.from_list(r.tolist(), depth=2), ValueError, "a number stands"),
+        (lambda r: rd.Ragged.from_list(r.tolist(), depth=3), ValueError, "a number stands"),
         (lambda r: rd.Ragged.from_list([[[1], 2]]), ValueError, "mixes lists with numbers"),
         (lambda r: rd.Ragged.from_list([[{"a": 1}, {}]]), ValueError, "needs the fields"),
         (lambda r: rd.Ragged.from_list([[{"a": 1}]]) + 1, TypeError, "choose one of the fields"),
