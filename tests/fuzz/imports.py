@@ -3,9 +3,11 @@
 The pointers are always valid, because the protocols make the producer guarantee them.
 """
 
+import contextlib
 import copyreg
 import ctypes as c
 import pickle
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -93,49 +95,64 @@ Column = struct(
     release=c.c_void_p, private=c.c_void_p,
 )  # fmt: skip
 RELEASE = c.CFUNCTYPE(None, c.c_void_p)(lambda _: None)
-LEAVES = [b"f", b"g", b"c", b"L", b"e", b"b", b"n", b"u", b"", b"\xff", b"+s"]
-LISTS = [b"+l", b"+L", b"+w:2", b"+w:0", b"+w:-1", b"+w:", b"+w:9223372036854775807"]
+# For each format: the dtypes of its buffers after the validity bitmap, and its number of children.
+LEAVES = {
+    **{form: (["i8"], 0) for form in (b"f", b"g", b"c", b"L", b"e", b"b", b"tsu:", b"w:2")},
+    b"n": ([], 0), b"u": (["i4", "i8"], 0), b"Z": (["i8", "i8"], 0), b"vu": (["i4", "i8", "i8"], 0),
+}  # fmt: skip
+PARENTS = {
+    b"+l": (["i4"], 1), b"+L": (["i8"], 1), b"+m": (["i4"], 1), b"+vl": (["i4", "i4"], 1),
+    b"+w:2": ([], 1), b"+w:0": ([], 1), b"+s": ([], 2), b"+r": ([], 2), b"i": (["i4"], 0),
+}  # fmt: skip
+INVALID = [b"", b"\xff", b"+w:-1", b"+w:", b"+w:9223372036854775807", b"w:-1", b"+ud:0", b"d:1"]
+
+
+def arrow_structs(rng, depth, name, kept):
+    """Returns a schema and an array. `kept` keeps alive what they point to."""
+
+    def pointers(addresses):
+        kept.append((c.c_void_p * 4)(*addresses))
+        return c.addressof(kept[-1])
+
+    def buffer(dtype):
+        data = np.minimum(positions(rng, (256,)), 40).astype(dtype)
+        kept.append(usually(rng, np.sort(np.clip(data, 0, 40)), data))
+        return kept[-1].ctypes.data
+
+    form, (dtypes, count) = rng.choice(list((PARENTS if depth else LEAVES).items()))
+    inner = [arrow_structs(rng, depth - 1, own, kept) for own in (b"a", b"b") if depth]
+    schemas, columns = ([c.addressof(pair[nth]) for pair in inner] for nth in (0, 1))
+    validity = np.frombuffer(usually(rng, b"\xff" * 8, rng.randbytes(8)), "u1")
+    buffers = [rng.choice([None, validity.ctypes.data]), *map(buffer, dtypes)]
+    release, is_encoded = c.cast(RELEASE, c.c_void_p), form == b"i"
+    schema = Schema(
+        usually(rng, form, form, form, form, rng.choice(INVALID)), name, None, rng.randrange(4),
+        usually(rng, count, count, 0, len(inner)), pointers(schemas),
+        schemas[0] if is_encoded else None, release,
+    )  # fmt: skip
+    column = Column(
+        usually(rng, rng.randint(0, 40 - 10 * depth), 0, 1, -1, -(2**63)),
+        rng.choice([0, 0, -1, -1, 1]),
+        usually(rng, rng.randint(0, 3), 0, 0, -1, -(2**63)), usually(rng, len(buffers), 0, 1, -1),
+        usually(rng, count, count, 0), pointers(buffers), pointers(columns),
+        usually(rng, columns[0], None) if is_encoded else None, release,
+    )  # fmt: skip
+    kept += [validity, schema, column]
+    return schema, column
 
 
 def arrow(rng):
-    kept, schema, column = [], None, None
-
-    def pointers(*addresses):
-        kept.append((c.c_void_p * len(addresses))(*addresses))
-        return c.addressof(kept[-1])
-
-    for form in [
-        usually(rng, b"f", *LEAVES),
-        *rng.choices(LISTS, [9, 9, 4, 1, 1, 1, 1], k=rng.randint(0, 3)),
-    ]:
-        data = positions(rng, (64,)).astype("i4" if form == b"+l" else "i8")
-        data = usually(rng, np.sort(abs(data)), data.copy())
-        validity = np.frombuffer(usually(rng, b"\xff" * 8, rng.randbytes(8)), "u1")
-        buffers = [rng.choice([None, validity.ctypes.data]), data.ctypes.data][
-            : 2 - form.startswith(b"+w")
-        ]
-        children = usually(rng, 1, 0) if schema else 0
-        release = c.cast(RELEASE, c.c_void_p)
-        kept += [schema, column, data, validity]
-        schema = Schema(
-            form,
-            b"",
-            n_children=children,
-            release=release,
-            children=schema and pointers(c.addressof(schema)),
-        )
-        column = Column(
-            usually(rng, rng.randint(0, 30), -1, -(2**63)), rng.choice([0, 0, -1, 1]),
-            usually(rng, rng.randint(0, 3), -1, -(2**63)), usually(rng, len(buffers), 0, 1),
-            children,
-            pointers(*buffers), column and pointers(c.addressof(column)), None, release,
-        )  # fmt: skip
+    kept = []
+    schema, column = arrow_structs(rng, rng.randint(0, 3), b"", kept)
     capsules = (
         new_capsule(c.addressof(schema), b"arrow_schema", None),
         new_capsule(c.addressof(column), b"arrow_array", None),
     )
-    length = column.length
-    with refusable():
-        ragged = rd.Ragged.from_arrow(SimpleNamespace(__arrow_c_array__=lambda *_: capsules))
-        assert len(ragged) == length
-        touch(ragged.values)
+    source, length = SimpleNamespace(__arrow_c_array__=lambda *_: capsules), column.length
+    with contextlib.suppress(TypeError, ValueError):
+        result = rng.choice([rd.Ragged.from_arrow, rd.asarray, partial(rd.from_arrow, nulls=0)])(
+            source
+        )
+        assert len(result.tolist()) == length
+        # Dropping the result releases the array, so drop it while `kept` is alive.
+        del result

@@ -164,6 +164,28 @@ def test_categories_keep_their_order():
         assert (back.schema, back.to_dicts()) == (frame.schema, frame[1:].to_dicts())
 
 
+def test_joined_tables_keep_what_their_values_mean():
+    def joined(*columns):
+        return pa.table(rd.concat([rd.from_arrow(pa.table({"x": own})) for own in columns]))["x"]
+
+    assert joined(["a"], pa.array(["b"], pa.string_view())).to_pylist() == ["a", "b"]
+    assert joined(pa.array([0.5], "float32"), [0.1]).to_pylist() == [0.5, 0.1]
+    with pytest.raises(TypeError, match="'x' holds both timestamps in s and timestamps in ms"):
+        joined(*(pa.array([[1]], pa.list_(pa.timestamp(unit))) for unit in ("s", "ms")))
+
+
+def test_records_do_not_become_a_matrix_by_way_of_arrow():
+    with pytest.raises(TypeError, match="choose one of its fields"):
+        rd.asarray(rd.Records({"a": [1]}))
+
+
+def test_a_pandas_index_is_a_column_unless_it_only_numbers_the_rows():
+    frame = pd.DataFrame({"a": [1, 2, 3]}, index=[4, 9, 5])
+    assert rd.from_arrow(frame).fields == ["a"]
+    assert rd.from_arrow(frame.rename_axis("id")).id.tolist() == [4, 9, 5]
+    assert text(rd.from_arrow(frame.set_axis(list("xyz")))["__index_level_0__"]) == list("xyz")
+
+
 def test_a_computed_column_has_no_logical_type():
     records = rd.from_arrow(pa.table({"t": pa.array([1, 2], pa.timestamp("s"))}))
     records = records.with_fields(later=records.t + 1, day=np.array(["2020-01-01"] * 2, "M8[D]"))
@@ -188,10 +210,17 @@ def test_a_type_that_cannot_be_held_is_named_and_can_be_left_out(column, words):
 
 
 def test_columns_that_not_even_arrow_has_can_be_left_out():
-    wide = pl.DataFrame({"good": [5], "bad": pl.Series([1], dtype=pl.Int128)})
-    with pytest.raises(TypeError, match="'bad' holds 128-bit integers"):
-        rd.from_arrow(wide)
-    for table in (wide, pd.DataFrame({"good": [5], "bad": [object()]})):
+    for table, words in [
+        (
+            pl.DataFrame({"good": [5], "bad": pl.Series([1], dtype=pl.Int128)}),
+            "'bad' holds 128-bit",
+        ),
+        (pl.DataFrame({"good": [5], "bad": [object()]}), "'bad' holds Python objects"),
+        (pd.DataFrame({"good": [5], "bad": [object()]}), "column bad with type object"),
+        (ak.Array([{"good": 5, "bad": [1j]}]), "'bad' holds Awkward's var . complex128"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=words):
+            rd.from_arrow(table)
         assert rd.from_arrow(table, columns=["good"]).tolist() == [{"good": 5}]
 
 

@@ -17,8 +17,13 @@ def report(name, *arguments):
     return finished.stdout
 
 
+def test_the_guide_to_arrow():
+    library("pyarrow")
+    run_examples(EXAMPLES.parent / "docs/arrow.md")
+
+
 def test_the_guide():
-    for name in ("torch", "pyarrow", "dask"):
+    for name in ("torch", "dask"):
         library(name)
     run_examples(EXAMPLES.parent / "docs/integrations.md")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from raddle._interchange.arrow import capsules, formats, loading
+from raddle._interchange.arrow import capsules, formats, libraries, loading
 from raddle._interchange.arrow.tree import Numbers
 from raddle._interchange.lists import map_items, without_arrays
 from raddle._raddle import Array, Batch, asarray, stack
@@ -37,6 +37,9 @@ def unwrap(source: Any, dtype: DType, must_share: bool, nan_for_null: bool) -> A
         raise TypeError(
             "a Ragged is not a dense array; use its own methods, its .values or to_padded()"
         )
+    # A `Records` is an Arrow table too, but NumPy's conversion gives the error that suits it.
+    if hasattr(type(source), "_logical_type"):
+        return source
     if isinstance(source, np.ndarray):
         return unmasked(source)
     if (torch := sys.modules.get("torch")) and isinstance(source, torch.Tensor):
@@ -57,7 +60,7 @@ def unwrap(source: Any, dtype: DType, must_share: bool, nan_for_null: bool) -> A
         source, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
     ):
         array = _pandas_column(source, dtype, nan_for_null)
-    elif capsules.is_column(column := loading.from_awkward(source)):
+    elif capsules.is_column(column := libraries.from_awkward(source)):
         array = _arrow_array(column, dtype, nan_for_null)
     else:
         return source

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsIndex, final,
 
 from raddle._api.creation import arange, empty
 from raddle._interchange import logical
+from raddle._interchange.arrow import formats
 from raddle._interchange.logical import LogicalType
 from raddle._raddle import Array, Device, _operand, flatnonzero
 from raddle._ragged import arrow_trees
@@ -149,10 +150,12 @@ class Records(Composite):
                 " choose the same fields of each, as in x[['a', 'b']]"
             )
         for name, own in self._types.items():
-            if own.format != (theirs := other._types.get(name, own)).format:
+            units = [formats.unit_of_time(x) for x in (own, other._types.get(name, own))]
+            if units[0] != units[1]:
+                mine, theirs = (unit or "other values" for unit in units)
                 raise TypeError(
-                    f"concat: the field {name!r} has the Arrow types {own.format!r} and"
-                    f" {theirs.format!r}; convert them to one type first"
+                    f"concat: the field {name!r} holds both {mine} and {theirs};"
+                    " convert them to one type first"
                 )
 
     def _lazy(self, name: str, error: type[Exception] = KeyError) -> LazyColumn:

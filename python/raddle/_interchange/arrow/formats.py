@@ -32,6 +32,7 @@ TIMES = {
         for unit, nanoseconds in (("s", 10**9), ("m", 10**6), ("u", 10**3), ("n", 1))
     },
 }
+_UNITS = {"D": "days", "s": "s", "m": "ms", "u": "us", "n": "ns"}
 _NAMES_BY_PREFIX = {
     _TEXT: "strings",
     (*_BINARY, FIXED_BINARY): "binary data",
@@ -87,6 +88,12 @@ def element(logical: LogicalType, fixed_only: bool = False) -> LogicalType:
     logical = decoded(logical)
     is_level = is_list(logical) and not (fixed_only and fixed_size(logical) is None)
     return element(logical.children[0], fixed_only) if is_level else logical
+
+
+def unit_of_time(logical: LogicalType) -> str | None:
+    """What the integers below any lists count, such as "timestamps in ms", if they are times."""
+    format = element(logical).format[:3]
+    return f"{TIMES[format][0]} in {_UNITS[format[2]]}" if format in TIMES else None
 
 
 def is_number(logical: LogicalType) -> bool:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from raddle._api.elementwise import _where
-from raddle._interchange.arrow import formats, paths, reading, tree
+from raddle._interchange.arrow import formats, libraries, paths, reading, tree
 from raddle._interchange.arrow.capsules import Source
 from raddle._interchange.arrow.nulls import Choices, without_nulls
 from raddle._interchange.arrow.tree import Lists, Node, Numbers, Struct
@@ -31,43 +29,13 @@ def null_error(location: str) -> ValueError:
     return ValueError(f"there is a null at {location}; fill or drop the nulls first")
 
 
-def from_awkward(source: Any) -> Any:
-    """Converts an Awkward array to a PyArrow array, and returns any other object unchanged."""
-    awkward = sys.modules.get("awkward")
-    is_awkward = awkward and isinstance(source, awkward.Array)
-    return awkward.to_arrow(source, extensionarray=False) if awkward and is_awkward else source
-
-
-def _from_pandas(source: Any, names: list[Any] | None) -> Any:
-    """Removes what a DataFrame must not export, and returns any other object unchanged."""
-    pandas = sys.modules.get("pandas")
-    if not (pandas and isinstance(source, pandas.DataFrame)):
-        return source
-    # pandas would export an unnamed index as a column, once the rows have been filtered.
-    if not any(name is not None for name in source.index.names):
-        source = source.reset_index(drop=True)
-    if names is None:
-        return source
-
-    # One column of mixed objects fails the whole export, unless it is removed beforehand.
-    def holds(column: object, name: object) -> bool:
-        return f"{name}.".startswith(f"{column}.")
-
-    known = [*source.columns, *source.index.names]
-    if not all(any(holds(column, name) for column in known) for name in names):
-        raise ValueError(
-            f"columns names {names}, but the data has the fields {list(source.columns)}"
-        )
-    return source.loc[:, [any(holds(column, name) for name in names) for column in source.columns]]
-
-
 def load(source: object, columns: Iterable[str] | str | None, nulls: object) -> Node:
     """Reads the chosen columns of any Arrow data, and leaves no null in them."""
     names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
-    opened = Source(_from_pandas(from_awkward(source), names))
+    opened = Source(libraries.prepared(source, names))
     chosen = opened.type
     if names is not None:
-        chosen = paths.narrowed(chosen, [paths.resolve(chosen, name, "columns") for name in names])
+        chosen = paths.narrowed(chosen, paths.resolve(chosen, names, "columns"))
     paths.check_supported(chosen)
     choices = Choices(nulls, opened.type)
     chunks = opened.read(chosen)
@@ -76,7 +44,7 @@ def load(source: object, columns: Iterable[str] | str | None, nulls: object) -> 
 
 def load_lists(source: object) -> Node:
     """Reads a column of lists of numbers that has no nulls. The outermost level is a ``Lists``."""
-    opened = Source(from_awkward(source))
+    opened = Source(libraries.from_awkward(source))
     logical = opened.type
     if not formats.is_list(formats.decoded(logical)) or not formats.is_number(
         formats.element(logical)

@@ -28,8 +28,8 @@ class Choices:
         if not isinstance(nulls, Mapping):
             self._by_path[()] = _checked(nulls, "nulls")
             return
-        for name, choice in nulls.items():
-            self._by_path[paths.resolve(root, name, "nulls")] = _checked(choice, f"nulls[{name!r}]")
+        for name, path in zip(nulls, paths.resolve(root, nulls, "nulls"), strict=True):
+            self._by_path[path] = _checked(nulls[name], f"nulls[{name!r}]")
 
     def of(self, path: Path) -> Any:
         return self._by_path[path] if path in self._by_path else self.of(path[:-1])

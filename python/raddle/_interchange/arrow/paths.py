@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from raddle._interchange.arrow import formats
@@ -21,26 +21,28 @@ def column_name(path: Path) -> str:
     return f"column {dotted(path)}" if path else "the column"
 
 
-def _fields(logical: LogicalType) -> Sequence[LogicalType]:
+def _columns(logical: LogicalType, path: Path = ()) -> Iterator[Path]:
+    """Yields the path of every column within a type."""
     element = formats.element(logical)
-    return element.children if element.format == formats.STRUCT else ()
+    for field in element.children if element.format == formats.STRUCT else ():
+        yield (*path, field.name)
+        yield from _columns(field, (*path, field.name))
 
 
-def resolve(root: LogicalType, name: object, argument: str) -> Path:
-    """Finds the column that a user named. A field whose own name has a dot takes precedence."""
-    if not isinstance(name, str):
-        raise TypeError(f"{argument} takes names of columns, not {name!r}")
-    path: Path = ()
-    rest, logical = name, root
-    while all(field.name != rest for field in _fields(logical)):
-        parents = [own for own in _fields(logical) if rest.startswith(f"{own.name}.")]
-        if not parents:
-            owner = column_name(path) if path else "the data"
-            fields = [field.name for field in _fields(logical)]
+def resolve(root: LogicalType, names: Iterable[object], argument: str) -> list[Path]:
+    """Finds the columns that a user named. A field whose own name has a dot takes precedence."""
+    known = {".".join(path): path for path in sorted(_columns(root), key=len, reverse=True)}
+    found = []
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"{argument} takes names of columns, not {name!r}")
+        if name not in known:
+            parent = known.get(name.rpartition(".")[0], ())
+            fields = [path[-1] for path in _columns(root) if path[:-1] == parent]
+            owner = column_name(parent) if parent else "the data"
             raise ValueError(f"{argument} names {name!r}, but {owner} has the fields {fields}")
-        logical = max(parents, key=lambda parent: len(parent.name))
-        path, rest = (*path, logical.name), rest[len(logical.name) + 1 :]
-    return (*path, rest)
+        found.append(known[name])
+    return found
 
 
 def narrowed(logical: LogicalType, paths: Iterable[Path]) -> LogicalType:
@@ -69,7 +71,6 @@ def narrowed(logical: LogicalType, paths: Iterable[Path]) -> LogicalType:
 def check_supported(logical: LogicalType, path: Path = ()) -> None:
     """Raises ``TypeError`` for the first column that raddle cannot hold."""
     element = formats.element(logical)
-    advice = "; leave it out with columns=, or cast it first" if path else "; cast it first"
     if element.format == formats.STRUCT:
         seen = set()
         for field in element.children:
@@ -81,7 +82,11 @@ def check_supported(logical: LogicalType, path: Path = ()) -> None:
             seen.add(field.name)
             check_supported(field, (*path, field.name))
     elif formats.dtype_of(element) is None and not formats.is_string(element):
-        raise TypeError(
-            f"{column_name(path)} holds {formats.describe(logical)}, which raddle cannot"
-            f" represent{advice}"
-        )
+        raise unsupported(path, formats.describe(logical))
+
+
+def unsupported(path: Path, description: str) -> TypeError:
+    advice = "leave it out with columns=, or cast it first" if path else "cast it first"
+    return TypeError(
+        f"{column_name(path)} holds {description}, which raddle cannot represent; {advice}"
+    )

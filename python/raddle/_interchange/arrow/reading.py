@@ -274,7 +274,7 @@ def with_categories(logical: LogicalType, chunks: Sequence[Chunk]) -> LogicalTyp
             for nth, child in enumerate(logical.children)
         )
         return logical._replace(children=children)
-    if not logical.flags & ORDERED or logical.dictionary.children:
+    if not logical.flags & ORDERED or formats.decoded(logical).children:
         return logical
     dictionaries = {_identity(chunk.children[0]): chunk.children[0] for chunk in chunks}
     entries = read(logical.dictionary, list(dictionaries.values()))

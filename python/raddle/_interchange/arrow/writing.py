@@ -146,6 +146,11 @@ def _write_as(
     if isinstance(node, Struct):
         return _write_struct(node, target, is_request)
     if isinstance(node, Numbers) and node.values.ndim == 1:
+        if (
+            not is_request
+            and formats.NUMBERS.get(target.format, node.values.dtype) != node.values.dtype
+        ):
+            raise Misfit("the column was joined with one of a wider dtype")
         return target, Chunk(node.length, _value_buffers(node.values, own or target, target))
     return _write_lists(node, target, own, is_request)
 

@@ -74,7 +74,8 @@ impl RawType {
         let needed = match format.split(':').next() {
             Some("+l" | "+L" | "+vl" | "+vL" | "+m" | "+w") => 1,
             Some("+r") => 2,
-            _ => children.len(),
+            Some("+s" | "+ud" | "+us") => children.len(),
+            _ => 0,
         };
         if children.len() != needed {
             let found = children.len();
