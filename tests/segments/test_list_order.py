@@ -63,6 +63,15 @@ def test_every_dtype(device, rng, dtype):
     check_statistics(lists, device)
 
 
+@pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
+def test_many_short_lists_of_each_length(target, rng, dtype):
+    lengths = rng.permutation([*range(0, 140), *rng.geometric(1 / 4, 300), *[128] * 17])
+    lists = random_lists(rng, lengths, dtype)
+    r = ragged_of(lists, target)
+    assert_lists(r.sort(), [np.sort(own) for own in lists])
+    check_statistics(lists, target)
+
+
 def test_lists_that_are_too_long_for_a_work_group(device, rng):
     lists = random_lists(rng, [3, 2400, 0, 2305, 4000, 300, 9000, 2304], "float32")
     check_sorts(lists, device)
@@ -80,15 +89,20 @@ def test_lists_that_are_too_long_for_a_work_group(device, rng):
         lambda rng, n: np.arange(n, dtype="float32"),
         lambda rng, n: np.arange(n)[::-1] % 1000,
         lambda rng, n: rng.choice([-(2**62), 5, 2**62], n),
+        lambda rng, n: rng.choice(rng.integers(0, 2**62, 9000), n),
         lambda rng, n: np.where(np.arange(n) == n // 3, np.nan, 1.0),
     ],
 )
 def test_one_huge_list_among_many_empty_ones(rng, pattern, threads):
     rd.set_num_threads(threads)
-    lengths = [*rng.poisson(0.1, 1500), 100_000, *rng.poisson(3, 1500)]
+    lengths = [*rng.poisson(0.1, 1500), 300_000, *rng.poisson(3, 500)]
     lists = [pattern(rng, length) for length in lengths]
     check_sorts(lists, "cpu", ks=(5, 3000, 20_000))
     check_statistics(lists, "cpu", fractions=(0, 0.999))
+    _, dense, counts = np.unique(lists[1500], return_inverse=True, return_counts=True)
+    r = ragged_of(lists, "cpu")
+    np.testing.assert_array_equal(r.rank("dense")[1500], dense + 1)
+    np.testing.assert_array_equal(r.rank()[1500], (counts.cumsum() - (counts - 1) / 2)[dense])
 
 
 @pytest.mark.parametrize("middle", [0, 2**40, 2**63 - 2**31, -(2**63)])
@@ -138,10 +152,12 @@ def test_quantiles_match_numpy(device, rng, method):
         np.quantile(own if len(own) else [empty], fractions, 0, method=method) for own in lists
     ]
     expected = np.moveaxis(expected, 1, -1)
-    np.testing.assert_allclose(r.quantile(fractions, method=method, empty=empty).numpy(), expected)
+    together = r.quantile(fractions, method=method, empty=empty).numpy()
+    np.testing.assert_allclose(together, expected)
     for nth, q in enumerate(fractions):
         actual = r.quantile(q, method=method, empty=empty).numpy()
         np.testing.assert_allclose(actual, expected[..., nth], strict=True)
+        np.testing.assert_array_equal(actual, together[..., nth])
 
 
 def test_quantiles_of_extreme_values(device):

@@ -13,7 +13,7 @@ mod ops;
 
 pub use backend::Backend;
 pub use backend::buffer::{Buffer, Owner};
-pub use backend::fused::{FusedSegments, Repeats};
+pub use backend::fused::{FusedSegments, Repeats, Rolling};
 pub use backend::host_bytes::HostBytes;
 pub use backend::order_statistics::OrderStatistics;
 pub use backend::plan::axes::{Partials, Reduce, Scan, Sort};
@@ -22,6 +22,7 @@ pub use backend::plan::key::{AdvancedIndex, Index, ResolvedKey, Slice};
 pub use backend::plan::list_rows::{ListRows, RowRule};
 pub use backend::plan::map::Input;
 pub use backend::plan::mask::MaskPlan;
+pub use backend::plan::order::{Interpolation, Ties};
 pub use backend::plan::segments::{
     Boundaries, LongSegments, PIECE_ROWS, SCAN_BLOCK_ROWS, SegmentPlan, SegmentReduce, SegmentRows,
     SegmentSort, interleaved_rows,

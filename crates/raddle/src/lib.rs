@@ -56,8 +56,8 @@ pub use keys::{Groups, KeyColumn, KeyGroups};
 pub use manipulation::{concat, stack};
 pub use raddle_core::{
     Complex, Complex32, Complex64, DType, Device, During, Element, Error, ErrorFields, ErrorKind,
-    Index, IndexMode, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Tuple, bf16,
-    broadcast_shapes, ensure, error, f16,
+    Index, IndexMode, Interpolation, Item, Kind, MAX_AXES, MapOp, Result, Scalar, Slice, Ties,
+    Tuple, bf16, broadcast_shapes, ensure, error, f16,
 };
 #[doc(hidden)]
 pub use raddle_cpu::force_route;
@@ -68,7 +68,5 @@ pub use raddle_cpu::{
 pub use raddle_cpu::{allow_avx512_extensions, has_avx512_extensions, record_tasks};
 pub use raddle_gpu::{Program, shut_down};
 pub use ragged::{Picker, Ragged};
-pub use segments::{
-    Backward, Gradients, Grouped, Interpolation, Reduction, Segments, Ties, TopK, UnsortedIds,
-};
+pub use segments::{Backward, Gradients, Grouped, Reduction, Segments, TopK, UnsortedIds};
 pub use sorting::Unique;

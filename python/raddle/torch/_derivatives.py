@@ -112,6 +112,8 @@ class _GroupedRows:
 
     def partials(self, rows: Tensor, op: str) -> Tensor:
         """Returns ``fused_partials`` of prod, logsumexp, var or std, in differentiable steps."""
+        if op == "median":
+            raise ValueError("backward: median has no gradient")
         if op == "prod":
             return self._products_of_others(self.masked(rows, 1))
         if op == "logsumexp":

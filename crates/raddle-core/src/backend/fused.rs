@@ -1,6 +1,6 @@
 //! Optional primitives, each of which replaces several of [`Backend`](super::Backend)'s.
 
-use crate::{MaskPlan, Result, SegmentPlan, SegmentReduce, SegmentRows, View};
+use crate::{Fold, MaskPlan, Result, SegmentPlan, SegmentReduce, SegmentRows, View};
 
 /// How often [`FusedSegments::repeat`] copies each row.
 #[derive(Clone, Copy, Debug)]
@@ -9,6 +9,17 @@ pub enum Repeats<'a> {
     Evenly(usize),
     /// Row `i` once for each row of segment `i`.
     ToFill(&'a SegmentPlan),
+}
+
+/// What [`FusedSegments::rolling`] computes from each window.
+#[derive(Clone, Copy, Debug)]
+pub enum Rolling {
+    /// The fold of its values.
+    Fold(Fold),
+    /// The mean of its floats.
+    Mean,
+    /// The sum of its floats' squared deviations, divided by their number minus this one.
+    Variance(f64),
 }
 
 /// Segment operations that take one pass and no temporary array. On a device without them, the
@@ -54,6 +65,17 @@ pub trait FusedSegments: Sync {
     /// Plans segments whose lengths count the set elements of `mask` in each of `segments`. The mask
     /// is not empty, and has an element for each row.
     fn count_set(&self, segments: &SegmentPlan, mask: &MaskPlan) -> Result<SegmentPlan>;
+
+    /// Reduces each element together with the `window - 1` before it in its segment. Both views are
+    /// contiguous vectors in the dtype of a [`SegmentRows::accumulator`].
+    fn rolling(
+        &self,
+        values: &View,
+        segments: &SegmentPlan,
+        window: usize,
+        op: Rolling,
+        out: &View,
+    ) -> Result<()>;
 
     /// Sums the term, which is `Scaled` or `ScaledDeviation`, over each piece of
     /// [`PIECE_ROWS`](crate::PIECE_ROWS) columns of each row, in the order in which a segment's

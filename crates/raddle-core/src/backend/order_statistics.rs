@@ -1,6 +1,6 @@
-//! Optional primitives that need less work than a sort of each segment.
+//! Optional primitives that depend on the order within each segment, but store no sorted copy.
 
-use crate::{Result, SegmentPlan, View};
+use crate::{DType, Interpolation, Result, SegmentPlan, Ties, View};
 
 /// Results that a device without these primitives reads off its sorted segments.
 ///
@@ -16,14 +16,34 @@ pub trait OrderStatistics: Sync {
         kept: &SegmentPlan,
     ) -> Result<[View; 2]>;
 
-    /// Returns the elements that a sort of each segment would put at `fraction * (length - 1)`,
-    /// rounded down and rounded up. `fraction` is from 0 to 1. A segment with a NaN gives NaNs, and
-    /// an empty segment gives zeros.
-    fn around_quantile(
+    /// Returns each segment's quantile at `fraction`, from 0 to 1, in `float32` or `float64`. A
+    /// segment with a NaN gives NaN, and an empty segment gives zero.
+    fn quantile(
         &self,
         values: &View,
         segments: &SegmentPlan,
         fraction: f64,
+        method: Interpolation,
+        dtype: DType,
+    ) -> Result<View>;
+
+    /// Returns each value's place in its sorted segment, counted from 1. The result is `float64` for
+    /// [`Ties::Average`], and otherwise `int64`.
+    fn ranks(
+        &self,
+        values: &View,
+        segments: &SegmentPlan,
+        ties: Ties,
+        descending: bool,
+    ) -> Result<View>;
+
+    /// Returns the lower and the upper middle element among each element and the `window - 1` before
+    /// it in its segment. A window with a NaN gives NaNs.
+    fn rolling_middles(
+        &self,
+        values: &View,
+        segments: &SegmentPlan,
+        window: usize,
     ) -> Result<[View; 2]>;
 
     /// Returns the number of distinct values in each segment, as `int64`. All NaNs count as one.

@@ -5,6 +5,7 @@
 //! follow the order of additions that `raddle_core` defines: a long segment is cut into *pieces* of
 //! 256 rows, and a short segment is a single piece. `fused` has the primitives that only the CPU offers.
 
+mod blocks;
 mod finish;
 mod fused;
 mod list_rows;
@@ -18,6 +19,7 @@ mod softmax;
 mod term_loops;
 mod terms;
 
+pub use blocks::for_block_tasks;
 pub use list_rows::list_rows;
 pub use map::map;
 pub use plan::{long_ids, offsets, plan};

@@ -98,17 +98,25 @@ pub fn hash_buckets(members: usize) -> usize {
 
 /// Short segments are ordered in batches of at most this many keys, which stay in the cache.
 pub const BATCH_KEYS: usize = 4 << 10;
-/// The most segments in such a batch.
-pub const BATCH_SEGMENTS: usize = 1 << 10;
-/// A quantile of at most this many keys is read off a sort, which networks do faster than a selection.
-pub const MAX_SORTED_FOR_QUANTILE: usize = 256;
+/// A batch whose elements are sorted is larger, so that it has many segments of each length.
+pub const SORTED_BATCH_KEYS: usize = 32 << 10;
+/// The longest segment in such a batch.
+pub const MAX_SORTED_IN_BATCH: usize = 4 << 10;
+/// The most segments in a batch.
+pub const BATCH_SEGMENTS: usize = 2 << 10;
+/// Segments of at most this many keys are sorted side by side, if their keys fill at least one in
+/// [`CELLS_PER_KEY`] cells of the matrix.
+pub const MAX_SIDE_BY_SIDE: usize = 128;
+pub const CELLS_PER_KEY: usize = 2;
 /// A quantile of at least this many keys is first bracketed with a sample.
 pub const MIN_SAMPLED_FOR_QUANTILE: usize = 64 << 10;
 /// The greatest keys of a long segment are selected if they are at most one in this many.
 pub const KEYS_PER_SELECTED_KEY: usize = 16;
-/// The hash table that counts distinct keys has this many slots for each key of a batch's longest
-/// segment, so that collisions are rare, but no more than fit in the first-level cache.
+/// The hash table that counts the distinct keys of short segments has this many slots for each key
+/// of the longest, so that collisions are rare, but no more than fit in the first-level cache.
 pub const SLOTS_PER_KEY: usize = 64;
 pub const MAX_SLOTS: usize = 8 << 10;
-/// A long segment's distinct keys are counted with flags, if that takes at most this many for each key.
+/// A long segment's keys are hashed until more than this many are distinct.
+pub const MAX_HASHED_KEYS: usize = 16 << 10;
+/// More are counted with flags, if that takes at most this many for each key.
 pub const FLAGS_PER_KEY: u64 = 4;

@@ -31,7 +31,7 @@ use std::sync::{Arc, Mutex};
 use raddle_core::{Backend, DType, Device, During, Result, SegmentPlan, View};
 
 pub use self::backward::{Backward, Gradients};
-pub use self::order::{Interpolation, Ties, TopK};
+pub use self::order::TopK;
 pub use self::pieces::Pieces;
 use self::pieces::PiecesCache;
 pub use self::reduce::Grouped;

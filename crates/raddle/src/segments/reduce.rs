@@ -1,14 +1,14 @@
 //! Segment reductions: checks a call, builds the reduction from folds, and fills in empty groups.
 
 use raddle_core::{
-    DType, During, ErrorFields, Fold, Item, Kind, MapOp, Result, Term, ensure, error,
+    DType, During, ErrorFields, Fold, Interpolation, Item, Kind, MapOp, Result, Term, ensure, error,
 };
 
 use super::Segments;
 use super::backward::{Backward, checked_gradient};
 use super::destination::{Destination, store};
 use super::operands::{BoundTerm, real_matrix};
-use super::order::{Columns, Interpolation};
+use super::order::Columns;
 use super::prepared::Prepared;
 use super::reduction::{Reduction, accumulator};
 use super::split::{RowArrays, Split};

@@ -6,4 +6,5 @@ pub mod key;
 pub mod list_rows;
 pub mod map;
 pub mod mask;
+pub mod order;
 pub mod segments;

@@ -6,11 +6,13 @@ mod extremes_reader;
 mod place;
 mod products;
 mod repeat;
+mod rolling;
 mod row_dots;
 mod select;
 
 use raddle_core::{
-    FusedSegments, MaskPlan, Repeats, Result, SegmentPlan, SegmentReduce, SegmentRows, View,
+    FusedSegments, MaskPlan, Repeats, Result, Rolling, SegmentPlan, SegmentReduce, SegmentRows,
+    View,
 };
 
 use crate::Cpu;
@@ -57,6 +59,17 @@ impl FusedSegments for Cpu {
 
     fn count_set(&self, segments: &SegmentPlan, mask: &MaskPlan) -> Result<SegmentPlan> {
         count_set::count_set(segments, mask)
+    }
+
+    fn rolling(
+        &self,
+        values: &View,
+        segments: &SegmentPlan,
+        window: usize,
+        op: Rolling,
+        out: &View,
+    ) -> Result<()> {
+        rolling::rolling(values, segments, window, op, out.as_target()?)
     }
 
     fn row_dots(&self, rows: &SegmentRows<'_>, out: &View) -> Result<()> {

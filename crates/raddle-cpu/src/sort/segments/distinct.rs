@@ -1,12 +1,13 @@
-//! Counts the distinct values of each segment: with a hash table for short segments, with flags for
-//! long ones whose values are close together, and otherwise with a sort.
+//! Counts the distinct values of each segment, with a hash table. If a long segment has too many for
+//! the cache, flags count values that are close together, and a sort counts any others.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use raddle_core::{DType, Result, SegmentPlan, View};
 
-use super::schedule::{Batch, first_element, for_segments, with_integers};
+use super::key_set::{KeySet, first_slot};
+use super::schedule::{Batch, Limits, first_element, for_segments, with_integers};
 use super::sorted::sort_long;
 use crate::Cpu;
 use crate::runtime::Ptr;
@@ -15,7 +16,9 @@ use crate::runtime::simd::with_simd;
 use crate::sort::keys::{KeyMap, KeyReader};
 use crate::sort::vector::Spread;
 use crate::sort::{map_tasks, share, with_key};
-use crate::tuning::sort::{BATCH_KEYS, FLAGS_PER_KEY, MAX_SLOTS, SLOTS_PER_KEY, tasks_for};
+use crate::tuning::sort::{
+    BATCH_KEYS, FLAGS_PER_KEY, MAX_HASHED_KEYS, MAX_SLOTS, SLOTS_PER_KEY, tasks_for,
+};
 
 pub fn count_distinct(values: &View, segments: &SegmentPlan) -> Result<View> {
     let (from, dtype) = (first_element(values, segments), values.dtype());
@@ -26,7 +29,7 @@ pub fn count_distinct(values: &View, segments: &SegmentPlan) -> Result<View> {
         let store = |number: usize, count: usize| to.set(number, count as i64);
         for_segments(
             segments,
-            MAX_SLOTS / 4,
+            Limits { segment: MAX_SLOTS / 8, batch: BATCH_KEYS },
             &|batch| {
                 with_integers(BATCH_KEYS, |block| {
                     keys.read(batch.rows().start, &mut block[..batch.rows().len()]);
@@ -63,7 +66,7 @@ fn count_by_hashing(
             let mut count = 0;
             for row in rows.clone() {
                 let key = keys[row % BATCH_KEYS];
-                let mut slot = (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> shift) as usize;
+                let mut slot = first_slot(key, shift);
                 loop {
                     let entry = usize::from(table[slot % MAX_SLOTS]);
                     let is_free = entry <= rows.start;
@@ -91,6 +94,9 @@ unsafe fn count_long(from: Ptr, dtype: DType, len: usize, threads: usize) -> Res
     let keys = KeyReader::new(from, map);
     // SAFETY: each task's share is within the list, and the scratch is private and as long.
     unsafe {
+        if let Some(count) = count_few(keys, len, threads)? {
+            return Ok(count);
+        }
         let spreads = map_tasks(tasks, |task| {
             let mut spread = Spread::EMPTY;
             keys.for_blocks(share(task, tasks, len), |_, block| {
@@ -161,4 +167,33 @@ unsafe fn count_by_flags(
         let count = |task| part(task).iter().map(|&flag| usize::from(flag)).sum::<usize>();
         Ok(map_tasks(tasks, count).into_iter().sum())
     }
+}
+
+/// Returns `None` if more than [`MAX_HASHED_KEYS`] keys are distinct.
+///
+/// # Safety
+/// The row must have `len` keys, and at least one.
+unsafe fn count_few(keys: KeyReader, len: usize, threads: usize) -> Result<Option<usize>> {
+    // One thread merges the tasks' sets, so each task must have many more keys than a set can.
+    let tasks = tasks_for(len, threads).min(len / (8 * MAX_HASHED_KEYS)).max(1);
+    let sets = map_tasks(tasks, |task| {
+        let rows = share(task, tasks, len);
+        // SAFETY: each task's share is within the row, and not empty.
+        unsafe {
+            KeySet::collect(keys.at(rows.start), rows.len(), |set| {
+                rows.clone().step_by(BATCH_KEYS).all(|first| {
+                    keys.for_blocks(first..rows.end.min(first + BATCH_KEYS), |_, own| {
+                        set.insert(own)
+                    });
+                    !set.is_full
+                });
+            })
+        }
+    });
+    let Some(sets) = sets.into_iter().collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
+    if let [only] = &sets[..] {
+        return Ok(Some(only.len()));
+    }
+    let all = KeySet::collect(sets[0][0], len, |set| sets.iter().for_each(|own| set.insert(own)))?;
+    Ok(all.map(|all| all.len()))
 }

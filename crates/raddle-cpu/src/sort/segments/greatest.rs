@@ -4,6 +4,7 @@
 use raddle_core::{DType, Result, SegmentPlan, View};
 
 use super::schedule::{first_element, for_segments, with_integers};
+use super::sorted::ARGSORT_LIMITS;
 use crate::Cpu;
 use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
@@ -37,7 +38,7 @@ pub fn greatest(values: &View, segments: &SegmentPlan, kept: &SegmentPlan) -> Re
     };
     for_segments(
         segments,
-        MAX_SHORT,
+        ARGSORT_LIMITS,
         &|batch| {
             let len = batch.rows().len();
             with_integers(MAX_SHORT + len + LIST_PADDING, |words| {

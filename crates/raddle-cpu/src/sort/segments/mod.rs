@@ -1,14 +1,20 @@
-//! The order within each segment: sorts, the greatest elements, quantiles and distinct values.
+//! The order within each segment: sorts, ranks, the greatest elements, quantiles and distinct values.
 //!
 //! `schedule` hands each of these the short segments in batches, and the long ones singly.
 
+mod batch_sort;
 mod distinct;
 mod greatest;
+mod key_set;
 mod quantile;
+mod ranks;
+mod rolling_median;
 mod schedule;
+mod select;
+mod side_by_side;
 mod sorted;
 
-use raddle_core::{OrderStatistics, Result, SegmentPlan, View};
+use raddle_core::{DType, Interpolation, OrderStatistics, Result, SegmentPlan, Ties, View};
 pub use sorted::sort_segments;
 
 use crate::Cpu;
@@ -23,13 +29,34 @@ impl OrderStatistics for Cpu {
         greatest::greatest(values, segments, kept)
     }
 
-    fn around_quantile(
+    fn quantile(
         &self,
         values: &View,
         segments: &SegmentPlan,
         fraction: f64,
+        method: Interpolation,
+        dtype: DType,
+    ) -> Result<View> {
+        quantile::quantile(values, segments, fraction, method, dtype)
+    }
+
+    fn ranks(
+        &self,
+        values: &View,
+        segments: &SegmentPlan,
+        ties: Ties,
+        descending: bool,
+    ) -> Result<View> {
+        ranks::ranks(values, segments, ties, descending)
+    }
+
+    fn rolling_middles(
+        &self,
+        values: &View,
+        segments: &SegmentPlan,
+        window: usize,
     ) -> Result<[View; 2]> {
-        quantile::around_quantile(values, segments, fraction)
+        rolling_median::rolling_middles(values, segments, window)
     }
 
     fn count_distinct(&self, values: &View, segments: &SegmentPlan) -> Result<View> {

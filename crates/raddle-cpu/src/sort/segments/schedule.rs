@@ -10,9 +10,16 @@ use crate::runtime::{Ptr, pool};
 use crate::segments::{long_ids, offsets};
 use crate::sort::partition_point;
 use crate::sort::vector::Key;
-use crate::tuning::sort::{BATCH_KEYS, BATCH_SEGMENTS, shares_out_rows};
+use crate::tuning::sort::{BATCH_SEGMENTS, MAX_SIDE_BY_SIDE, shares_out_rows};
 
-/// Consecutive short segments, with at most [`BATCH_KEYS`] rows in all.
+/// The most rows in a short segment, and in a batch of them.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub segment: usize,
+    pub batch: usize,
+}
+
+/// Consecutive short segments.
 #[derive(Clone, Copy)]
 pub struct Batch<'a> {
     /// The number of the first segment.
@@ -40,15 +47,15 @@ impl Batch<'_> {
         (0..self.bounds.len() - 1).map(|nth| (self.first + nth, self.rows_of(nth)))
     }
 
-    /// Visits the items of [`segments`](Self::segments) that are not empty. Segments of similar
-    /// length come together, so that the processor predicts which network sorts each.
+    /// Visits the items of [`segments`](Self::segments) that are not empty, shortest first up to
+    /// [`MAX_SIDE_BY_SIDE`] rows. The processor then predicts which network sorts each.
     #[inline(always)]
     pub fn for_each_by_length(&self, mut visit: impl FnMut(usize, Range<usize>)) {
         const END: u16 = u16::MAX;
-        // Each class is a linked list. Class 0 has the empty segments.
-        let (mut heads, mut next) = ([END; 34], [END; BATCH_SEGMENTS]);
+        // The segments of each length form a linked list.
+        let (mut heads, mut next) = ([END; MAX_SIDE_BY_SIDE + 2], [END; BATCH_SEGMENTS]);
         for nth in (0..self.bounds.len() - 1).rev() {
-            let class = self.rows_of(nth).len().div_ceil(4).min(heads.len() - 1);
+            let class = self.rows_of(nth).len().min(heads.len() - 1);
             next[nth] = std::mem::replace(&mut heads[class], nth as u16);
         }
         for &head in &heads[1..] {
@@ -73,30 +80,32 @@ pub fn first_element(values: &View, segments: &SegmentPlan) -> Ptr {
     Ptr::first(values)
 }
 
-/// Passes each segment to one call, in parallel: to `short` if it has at most `longest_short` rows,
-/// and otherwise to `long`.
+/// Passes each segment to one call, in parallel: to `short` if it is within the `limits`, and
+/// otherwise to `long`.
 pub fn for_segments(
     segments: &SegmentPlan,
-    longest_short: usize,
+    limits: Limits,
     short: &(dyn Fn(Batch<'_>) -> Result<()> + Sync),
     long: &(dyn Fn(LongSegment) -> Result<()> + Sync),
 ) -> Result<()> {
-    assert!((PIECE_ROWS..=BATCH_KEYS).contains(&longest_short));
+    assert!((PIECE_ROWS..=limits.batch).contains(&limits.segment));
     let (bounds, threads) = (offsets(segments), num_threads());
     let rows_of = |number: usize| bounds[number] as usize..bounds[number + 1] as usize;
     let takes_all_threads = |len: usize| !shares_out_rows(segments.rows() / len, len, threads);
+    let numbers = long_ids(segments).iter().map(|&number| number as usize);
+    let long_ones: Vec<_> =
+        numbers.filter(|&number| rows_of(number).len() > limits.segment).collect();
 
     // A task takes the segments that start in its units, of which a row and a segment are one each.
-    pool::try_ranges(segments.rows() + segments.count(), 32, |units| {
+    pool::try_ranges(segments.rows() + segments.count(), 12, |units| {
         let first_from =
             |unit| partition_point(0..segments.count(), |at| bounds[at] as usize + at < unit);
         let (mut first, end) = (first_from(units.start), first_from(units.end));
         while first < end {
-            let own = &bounds[first..=end.min(first + BATCH_SEGMENTS)];
-            let fits = |pair: &&[i64]| {
-                pair[1] - own[0] <= BATCH_KEYS as i64 && pair[1] - pair[0] <= longest_short as i64
-            };
-            let count = own.windows(2).take_while(fits).count();
+            let next_long = long_ones.get(long_ones.partition_point(|&number| number < first));
+            let last = next_long.map_or(end, |&number| number.min(end));
+            let own = &bounds[first..=last.min(first + BATCH_SEGMENTS)];
+            let count = own[1..].partition_point(|&end| end - own[0] <= limits.batch as i64);
             if count > 0 {
                 short(Batch { first, bounds: &own[..=count] })?;
             } else if !takes_all_threads(rows_of(first).len()) {
@@ -106,8 +115,8 @@ pub fn for_segments(
         }
         Ok(())
     })?;
-    let numbers = long_ids(segments).iter().map(|&number| number as usize);
-    numbers
+    long_ones
+        .into_iter()
         .filter(|&number| takes_all_threads(rows_of(number).len()))
         .try_for_each(|number| long(LongSegment { number, rows: rows_of(number), threads }))
 }
@@ -116,6 +125,7 @@ pub fn for_segments(
 pub trait Integer: Copy {}
 
 impl<K: Key> Integer for K {}
+impl<K: Key, const LEN: usize> Integer for [K; LEN] {}
 impl Integer for u16 {}
 impl Integer for u64 {}
 

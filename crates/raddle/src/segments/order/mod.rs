@@ -7,7 +7,5 @@ mod runs;
 mod sort;
 
 pub(super) use columns::Columns;
-pub use quantiles::Interpolation;
 pub(super) use quantiles::midpoint;
-pub use runs::Ties;
 pub use sort::TopK;

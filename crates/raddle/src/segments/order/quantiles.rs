@@ -1,46 +1,10 @@
-//! Quantiles of each group. A device finds the two values around a quantile, and they are combined
-//! here, so that every device gives the same bits.
+//! Quantiles of each group, which a device either selects or reads off the sorted groups.
 
-use std::str::FromStr;
-
-use raddle_core::{DType, Error, IndexMode, MapOp, Result, error};
+use raddle_core::{DType, IndexMode, Interpolation, MapOp, Result};
 
 use super::Columns;
 use crate::array::{Array, Blank, Order, inexact_dtype, promote_types};
 use crate::elementwise::{add, greater, if_else, less, map, map_into, multiply, subtract};
-
-/// How a quantile that lies between two values is computed from them, as in NumPy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interpolation {
-    /// The point on the line between them.
-    Linear,
-    /// The lesser.
-    Lower,
-    /// The greater.
-    Higher,
-    /// The nearer, or the one at an even place if both are as near.
-    Nearest,
-    /// Their mean.
-    Midpoint,
-}
-
-impl FromStr for Interpolation {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "linear" => Ok(Self::Linear),
-            "lower" => Ok(Self::Lower),
-            "higher" => Ok(Self::Higher),
-            "nearest" => Ok(Self::Nearest),
-            "midpoint" => Ok(Self::Midpoint),
-            _ => Err(error!(
-                Value,
-                "{name:?} is not a method; choose from linear, lower, higher, nearest, midpoint"
-            )),
-        }
-    }
-}
 
 impl Columns {
     /// Returns a matrix with a row for each list and a column for each of the `fractions`, in a float
@@ -50,6 +14,13 @@ impl Columns {
         if self.values.size() == 0 {
             let blank = Blank::like(&self.values, Order::C).dtype(dtype);
             return blank.shape(&[self.lists.len(), fractions.len()]).zeros();
+        }
+        if let (&[fraction], Some(statistics)) =
+            (fractions, self.values.backend().order_statistics())
+        {
+            let found =
+                statistics.quantile(&self.values.view, &self.lists.plan, fraction, method, dtype);
+            return Array::owning(found?).expand_dims(&[1]);
         }
         let [low, high] = self.values_around(fractions)?.map(|values| values.into_dtype(dtype));
         let (low, high) = (low?, high?);
@@ -80,23 +51,17 @@ impl Columns {
 
     /// Returns where each quantile lies in each sorted list.
     fn places(&self, fractions: &[f64]) -> Result<Array> {
+        let last = self.last_places()?;
         match *fractions {
-            [fraction] => multiply(&self.last_places()?, fraction),
-            _ => {
-                let row = Array::from_vec(fractions.to_vec()).to_device(self.values.device())?;
-                multiply(&self.last_places()?, &row)
-            }
+            // A single number needs no upload.
+            [fraction] => multiply(&last, fraction),
+            _ => multiply(&last, &Array::from_vec(fractions.to_vec()).to_device(last.device())?),
         }
     }
 
     /// Returns the values just below and just above each quantile, or NaNs for a list with a NaN.
     fn values_around(&self, fractions: &[f64]) -> Result<[Array; 2]> {
         let Self { values, lists, .. } = self;
-        if let (&[fraction], Some(statistics)) = (fractions, values.backend().order_statistics()) {
-            let around = statistics.around_quantile(&values.view, &lists.plan, fraction)?;
-            let [low, high] = around.map(|view| Array::owning(view).expand_dims(&[1]));
-            return Ok([low?, high?]);
-        }
         let (sorted, last) = (self.sorted(false, false)?, self.last_places()?);
         let starts = lists.end_row_numbers(false)?.expand_dims(&[1])?;
         let at = |places: &Array| sorted.take(&add(&starts, places)?, None, IndexMode::Clip);

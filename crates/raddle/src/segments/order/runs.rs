@@ -1,47 +1,12 @@
 //! What the runs of equal values in a sorted group give: its distinct values, and its ranks.
 
-use std::str::FromStr;
-
-use raddle_core::{DType, During, Error, MapOp, Result, Tuple, ensure, error};
+use raddle_core::{DType, During, MapOp, Result, Ties, Tuple, ensure};
 
 use super::Columns;
 use crate::array::{Array, Blank, Order};
 use crate::elementwise::{add, equal, map_into, multiply, subtract};
 use crate::key;
 use crate::segments::{Reduction, Segments};
-
-/// The rank that equal values get.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ties {
-    /// The mean of their places.
-    Average,
-    /// The first of their places.
-    Min,
-    /// The last of their places.
-    Max,
-    /// One more than the rank of the value before them.
-    Dense,
-    /// Each gets its own place in a stable sort.
-    Ordinal,
-}
-
-impl FromStr for Ties {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "average" => Ok(Self::Average),
-            "min" => Ok(Self::Min),
-            "max" => Ok(Self::Max),
-            "dense" => Ok(Self::Dense),
-            "ordinal" => Ok(Self::Ordinal),
-            _ => Err(error!(
-                Value,
-                "{name:?} is not a method; choose from average, min, max, dense, ordinal"
-            )),
-        }
-    }
-}
 
 impl Segments {
     /// Returns the distinct values of each group of a vector, in ascending order, and the
@@ -90,6 +55,12 @@ impl Columns {
 
     pub fn ranks(&self, ties: Ties, descending: bool) -> Result<Array> {
         let Self { values, lists, .. } = self;
+        if let Some(statistics) = values.backend().order_statistics().filter(|_| values.size() > 0)
+        {
+            return statistics
+                .ranks(&values.view, &lists.plan, ties, descending)
+                .map(Array::owning);
+        }
         let starts = lists.broadcast(&lists.end_row_numbers(false)?)?;
         let rows = self.sorted(descending, true)?;
         map_into(MapOp::Add, &[(&rows).into(), (&starts).into()], &rows)?;

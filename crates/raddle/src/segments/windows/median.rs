@@ -1,12 +1,12 @@
 //! The median of each trailing window, in a time that does not depend on the window's length.
 
-use raddle_core::{DType, IndexMode, MapOp, Result};
+use raddle_core::{DType, IndexMode, MapOp, Result, Ties};
 
 use super::rolling::Windows;
 use crate::array::{Array, Blank, Order};
 use crate::elementwise::{add, bitwise_and, equal, if_else, invert, less, map, subtract};
 use crate::key;
-use crate::segments::order::{Columns, Ties, midpoint};
+use crate::segments::order::{Columns, midpoint};
 
 pub fn rolling_median(windows: &Windows, rows: &Array) -> Result<Array> {
     let columns = Columns::new(&windows.groups, rows)?;
@@ -23,6 +23,10 @@ pub fn rolling_median(windows: &Windows, rows: &Array) -> Result<Array> {
 /// Returns the lower and the upper middle value of each window, or NaNs for a window with a NaN.
 fn middle_values(columns: &Columns, windows: &Windows) -> Result<[Array; 2]> {
     let Columns { values, lists, .. } = columns;
+    if let Some(statistics) = values.backend().order_statistics() {
+        let middles = statistics.rolling_middles(&values.view, &lists.plan, windows.len)?;
+        return Ok(middles.map(Array::owning));
+    }
     let (firsts, counts) = (windows.first_rows()?, windows.counts()?);
     let upper_or_lower = Array::arange_on(values.backend(), 2)?.expand_dims(&[1])?;
     let doubled = add(&subtract(&counts, 1)?, &upper_or_lower)?;

@@ -4,7 +4,9 @@
 //! perhaps the end of the block before, so one scan in each direction gives all the windows. Nothing
 //! is ever subtracted, so a huge value or a NaN affects only the windows that contain it.
 
-use raddle_core::{DType, During, Fold, IndexMode, Kind, MapOp, Result, ensure, error};
+use raddle_core::{
+    DType, During, Fold, IndexMode, Kind, MapOp, Result, Rolling, View, ensure, error,
+};
 
 use super::median::rolling_median;
 use crate::array::{Array, Blank, Order};
@@ -59,23 +61,15 @@ impl Windows {
             _ if is_widened && rows.backend().has_float64() => DType::Float64,
             _ => accumulator(dtype),
         };
-        let fold = |fold, rows: &Array| {
-            let rows = rows.contiguous_as(work_dtype)?;
-            Blocks::new(self)?.fold(fold, &rows, &rows)
-        };
-        let counts = || as_column(&self.counts()?.into_dtype(work_dtype.real_part())?, rows);
+        let roll = |op, rows: &Array| self.roll(op, &*rows.contiguous_as(work_dtype)?);
         match op {
-            Sum => fold(Fold::Sum, rows),
-            Prod => fold(Fold::Product, rows),
-            Max | Min => fold(op.extreme_fold(), rows),
-            Any | All => fold(op.extreme_fold(), &*rows.as_dtype(DType::Bool)?),
-            Mean => divide(&fold(Fold::Sum, rows)?, &counts()?),
-            Var | Std => {
-                let (counts, rows) = (counts()?, rows.contiguous_as(work_dtype)?);
-                let squares = Blocks::new(self)?.squared_deviations(&rows, &counts)?;
-                let variance = divide(&squares, &maximum(&subtract(&counts, ddof)?, 0)?)?;
-                if op == Std { variance.apply(MapOp::Sqrt) } else { Ok(variance) }
-            }
+            Sum => roll(Rolling::Fold(Fold::Sum), rows),
+            Prod => roll(Rolling::Fold(Fold::Product), rows),
+            Max | Min => roll(Rolling::Fold(op.extreme_fold()), rows),
+            Any | All => roll(Rolling::Fold(op.extreme_fold()), &*rows.as_dtype(DType::Bool)?),
+            Mean => roll(Rolling::Mean, rows),
+            Var => roll(Rolling::Variance(ddof), rows),
+            Std => roll(Rolling::Variance(ddof), rows)?.apply(MapOp::Sqrt),
             Median => rolling_median(self, rows),
             Count => as_column(&self.counts()?, rows)?.broadcast_to(rows.shape())?.copy(Order::C),
             First => rows.get_in_bounds(&self.first_rows()?),
@@ -88,7 +82,32 @@ impl Windows {
         }
     }
 
-    /// The length of a whole window, if that is less than the number of rows.
+    /// Computes in the dtype of `rows`, which are C-contiguous.
+    fn roll(&self, op: Rolling, rows: &Array) -> Result<Array> {
+        let (backend, dtype) = (rows.backend(), rows.dtype());
+        if let Some(fused) = backend.fused_segments()
+            && rows.size() > 0
+            && rows.size() == self.groups.rows()
+            && dtype.kind() != Kind::Complex
+        {
+            let out = View::allocate(backend, rows.shape(), dtype)?;
+            fused.rolling(&rows.view, &self.groups.plan, self.len, op, &out)?;
+            return Ok(Array::owning(out));
+        }
+        let blocks = Blocks::new(self)?;
+        let counts = || as_column(&self.counts()?.into_dtype(dtype.real_part())?, rows);
+        match op {
+            Rolling::Fold(fold) => blocks.fold(fold, rows, rows),
+            Rolling::Mean => divide(&blocks.fold(Fold::Sum, rows, rows)?, &counts()?),
+            Rolling::Variance(ddof) => {
+                let counts = counts()?;
+                let squares = blocks.squared_deviations(rows, &counts)?;
+                divide(&squares, &maximum(&subtract(&counts, ddof)?, 0)?)
+            }
+        }
+    }
+
+    /// The length of a whole window, or the number of rows if that is less.
     fn bounded_len(&self) -> i64 {
         self.len.min(self.groups.rows().max(1)) as i64
     }
