@@ -118,5 +118,7 @@ pub const SLOTS_PER_KEY: usize = 64;
 pub const MAX_SLOTS: usize = 8 << 10;
 /// A long segment's keys are hashed until more than this many are distinct.
 pub const MAX_HASHED_KEYS: usize = 16 << 10;
-/// More are counted with flags, if that takes at most this many for each key.
+/// That table has this many slots for each of those keys, which must be more than two.
+pub const SLOTS_PER_HASHED_KEY: usize = 4;
+/// Keys with more distinct values are counted with flags, if that takes at most this many for each key.
 pub const FLAGS_PER_KEY: u64 = 4;

@@ -5,10 +5,11 @@
 
 use std::marker::PhantomData;
 
-use raddle_core::{Element, Fold, Result, Rolling, SegmentPlan, View, with_element};
+use raddle_core::{Element, Fold, Kind, Result, Rolling, SegmentPlan, View, with_element};
 
 use crate::element::arithmetic::{Inexact, Number};
-use crate::element::fold_op::{FoldOp, Max, Min, Product, Sum};
+use crate::element::dispatch::without_sign;
+use crate::element::fold_op::{FoldOp, Product, Sum};
 use crate::runtime::Ptr;
 use crate::runtime::scratch::ThreadScratch;
 use crate::segments::for_block_tasks;
@@ -28,12 +29,15 @@ pub fn rolling(
     // SAFETY: the assertions show that both vectors have the segments' rows, and `T` is their type.
     unsafe {
         match op {
-            Rolling::Fold(fold) => with_element!(dtype, [Int64, UInt64, Float32, Float64],
+            Rolling::Fold(fold @ (Fold::Min | Fold::Max)) => {
+                with_element!(dtype, [Int64, UInt64, Float32, Float64],
+                    T => job.run::<T, _>(Extreme { flip: if fold == Fold::Min { -1 } else { 0 } }),
+                    else panic!("extremes are not found in {dtype}"))
+            }
+            Rolling::Fold(fold) => with_element!(without_sign(dtype), [UInt64, Float32, Float64],
                 T => match fold {
                     Fold::Sum => job.run::<T, _>(Folded::<Sum>(PhantomData)),
-                    Fold::Product => job.run::<T, _>(Folded::<Product>(PhantomData)),
-                    Fold::Min => job.run::<T, _>(Folded::<Min>(PhantomData)),
-                    Fold::Max => job.run::<T, _>(Folded::<Max>(PhantomData)),
+                    _ => job.run::<T, _>(Folded::<Product>(PhantomData)),
                 },
                 else panic!("windows are not folded in {dtype}")),
             Rolling::Mean => with_element!(dtype, [Float32, Float64], T => job.run::<T, _>(Mean),
@@ -50,7 +54,7 @@ trait Summary<T>: Sync {
     type State: Copy;
 
     /// The state of one value. `anchor` is a value that all the windows of this state contain.
-    fn of(value: T, anchor: T) -> Self::State;
+    fn of(&self, value: T, anchor: T) -> Self::State;
     fn join(a: Self::State, b: Self::State) -> Self::State;
     fn finish(&self, state: Self::State, count: usize) -> T;
 }
@@ -61,7 +65,7 @@ impl<T: Number, F: FoldOp> Summary<T> for Folded<F> {
     type State = T;
 
     #[inline(always)]
-    fn of(value: T, _: T) -> T {
+    fn of(&self, value: T, _: T) -> T {
         value
     }
 
@@ -76,13 +80,55 @@ impl<T: Number, F: FoldOp> Summary<T> for Folded<F> {
     }
 }
 
+/// Finds the greatest of integer keys, which takes far fewer steps than a maximum of floats that
+/// heeds NaNs and the signs of zeros. `flip` inverts the keys for a minimum.
+struct Extreme {
+    flip: i64,
+}
+
+impl Extreme {
+    /// Maps the bits of a 64-bit `T` to a signed integer of the same order, and back.
+    #[inline(always)]
+    fn ordered<T: Element>(bits: i64) -> i64 {
+        match T::DTYPE.kind() {
+            Kind::Signed => bits,
+            Kind::Unsigned => bits ^ i64::MIN,
+            _ => bits ^ (bits >> 63) & i64::MAX,
+        }
+    }
+}
+
+impl<T: Number> Summary<T> for Extreme {
+    type State = i64;
+
+    #[inline(always)]
+    fn of(&self, value: T, _: T) -> i64 {
+        let bits = match T::DTYPE.is_inexact() {
+            true => value.cast::<f64>().to_bits() as i64,
+            false => value.cast(),
+        };
+        if value.equal(value) { Self::ordered::<T>(bits) ^ self.flip } else { i64::MAX }
+    }
+
+    #[inline(always)]
+    fn join(a: i64, b: i64) -> i64 {
+        std::hint::select_unpredictable(a > b, a, b)
+    }
+
+    #[inline(always)]
+    fn finish(&self, key: i64, _: usize) -> T {
+        let bits = Self::ordered::<T>(key ^ self.flip);
+        if T::DTYPE.is_inexact() { f64::from_bits(bits as u64).cast() } else { bits.cast() }
+    }
+}
+
 struct Mean;
 
 impl<T: Inexact> Summary<T> for Mean {
     type State = T;
 
     #[inline(always)]
-    fn of(value: T, _: T) -> T {
+    fn of(&self, value: T, _: T) -> T {
         value
     }
 
@@ -105,7 +151,7 @@ impl<T: Inexact> Summary<T> for Variance<T> {
     type State = [T; 2];
 
     #[inline(always)]
-    fn of(value: T, anchor: T) -> [T; 2] {
+    fn of(&self, value: T, anchor: T) -> [T; 2] {
         let difference = value.subtract(anchor);
         [difference, difference.multiply(difference)]
     }
@@ -145,7 +191,7 @@ impl Job<'_> {
             task.for_each(|start, block| unsafe {
                 let (own, to) = (from.nth::<T>(block.start), to.nth::<T>(block.start));
                 let anchor = own.get::<T>(0);
-                let state_at = |values: Ptr, nth| S::of(values.get(nth), anchor);
+                let state_at = |values: Ptr, nth| summary.of(values.get(nth), anchor);
                 let is_first = block.start == start;
                 if !is_first && window > 1 {
                     // Entry `nth` has the rows of the earlier block that window `nth` contains.

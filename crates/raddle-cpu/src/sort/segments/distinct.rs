@@ -1,6 +1,7 @@
 //! Counts the distinct values of each segment, with a hash table. If a long segment has too many for
 //! the cache, flags count values that are close together, and a sort counts any others.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -169,31 +170,59 @@ unsafe fn count_by_flags(
     }
 }
 
-/// Returns `None` if more than [`MAX_HASHED_KEYS`] keys are distinct.
+/// Returns `None` if more than [`MAX_HASHED_KEYS`] keys are distinct, or seem to be.
 ///
 /// # Safety
 /// The row must have `len` keys, and at least one.
 unsafe fn count_few(keys: KeyReader, len: usize, threads: usize) -> Result<Option<usize>> {
-    // One thread merges the tasks' sets, so each task must have many more keys than a set can.
-    let tasks = tasks_for(len, threads).min(len / (8 * MAX_HASHED_KEYS)).max(1);
-    let sets = map_tasks(tasks, |task| {
-        let rows = share(task, tasks, len);
-        // SAFETY: each task's share is within the row, and not empty.
-        unsafe {
-            KeySet::collect(keys.at(rows.start), rows.len(), |set| {
-                rows.clone().step_by(BATCH_KEYS).all(|first| {
+    // SAFETY: every range below is within the row, and not empty.
+    unsafe {
+        // Among so few distinct keys, a random sample of this size would have about 32 repeats.
+        let sample = 8 * MAX_HASHED_KEYS.isqrt();
+        if len > MAX_HASHED_KEYS
+            && with_set_of(keys, 0..sample, |set| set.count())?
+                .is_none_or(|count| count + 16 > sample)
+        {
+            return Ok(None);
+        }
+        // One thread merges the tasks' sets, so each task must have many more keys than a set can.
+        let tasks = tasks_for(len, threads).min(len / (8 * MAX_HASHED_KEYS));
+        if tasks <= 1 {
+            return with_set_of(keys, 0..len, |set| set.count());
+        }
+        let sets = map_tasks(tasks, |task| {
+            with_set_of(keys, share(task, tasks, len), |set| set.members())
+        });
+        let Some(sets) = sets.into_iter().collect::<Result<Option<Vec<_>>>>()? else {
+            return Ok(None);
+        };
+        KeySet::with(sets[0][0], len, |mut all| {
+            sets.iter().for_each(|members| all.insert(members));
+            all.count()
+        })
+    }
+}
+
+/// Inserts the keys of `rows` into a new set, and returns what `read` finds in it.
+///
+/// # Safety
+/// The row must have these keys, and at least one.
+unsafe fn with_set_of<R>(
+    keys: KeyReader,
+    rows: Range<usize>,
+    read: impl FnOnce(&KeySet<'_>) -> R,
+) -> Result<R> {
+    // SAFETY: the caller guarantees the keys.
+    unsafe {
+        KeySet::with(keys.at(rows.start), rows.len(), |mut set| {
+            for first in rows.clone().step_by(BATCH_KEYS) {
+                if set.count().is_some() {
                     keys.for_blocks(first..rows.end.min(first + BATCH_KEYS), |_, own| {
                         set.insert(own)
                     });
-                    !set.is_full
-                });
-            })
-        }
-    });
-    let Some(sets) = sets.into_iter().collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
-    if let [only] = &sets[..] {
-        return Ok(Some(only.len()));
+                }
+            }
+            read(&set)
+        })
     }
-    let all = KeySet::collect(sets[0][0], len, |set| sets.iter().for_each(|own| set.insert(own)))?;
-    Ok(all.map(|all| all.len()))
 }

@@ -1,9 +1,11 @@
 //! A small hash set of keys, which gives up rather than outgrow the cache.
 
+use std::hint::select_unpredictable;
+
 use raddle_core::Result;
 
 use super::schedule::with_integers;
-use crate::tuning::sort::MAX_HASHED_KEYS;
+use crate::tuning::sort::{MAX_HASHED_KEYS, SLOTS_PER_HASHED_KEY};
 
 /// Fibonacci hashing, which spreads nearby keys evenly over `2^(64 - shift)` slots.
 #[inline(always)]
@@ -11,55 +13,56 @@ pub fn first_slot(key: u64, shift: u32) -> usize {
     (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> shift) as usize
 }
 
-/// A hash set with linear probing. Its first member marks the free slots, and is in none.
+/// A hash set with linear probing.
 pub struct KeySet<'a> {
     slots: &'a mut [u64],
-    members: Vec<u64>,
-    /// Whether the set has given up, because of too many members or too many collisions.
-    pub is_full: bool,
+    /// The first member. It is in no slot, so it marks those that are free.
+    first: u64,
+    len: usize,
+    has_given_up: bool,
 }
 
 impl KeySet<'_> {
-    /// Returns the distinct keys among `first` and the at most `len` keys that `fill` inserts, unless
-    /// they are too many.
-    pub fn collect(
-        first: u64,
-        len: usize,
-        fill: impl FnOnce(&mut KeySet<'_>),
-    ) -> Result<Option<Vec<u64>>> {
-        with_integers((4 * len.min(MAX_HASHED_KEYS)).next_power_of_two(), |slots| {
+    /// Calls `body` with a set of only `first`, into which it may insert up to `keys` keys.
+    pub fn with<R>(first: u64, keys: usize, body: impl FnOnce(KeySet<'_>) -> R) -> Result<R> {
+        let size = (SLOTS_PER_HASHED_KEY * keys.min(MAX_HASHED_KEYS)).next_power_of_two();
+        with_integers(size, |slots| {
             slots.fill(first);
-            let mut set = KeySet { slots, members: vec![first], is_full: false };
-            fill(&mut set);
-            Ok((!set.is_full).then_some(set.members))
+            Ok(body(KeySet { slots, first, len: 1, has_given_up: false }))
         })
     }
 
+    /// The number of members, or `None` after too many members or collisions.
+    pub fn count(&self) -> Option<usize> {
+        (!self.has_given_up).then_some(self.len)
+    }
+
+    pub fn members(&self) -> Option<Vec<u64>> {
+        let others = self.slots.iter().copied().filter(|&key| key != self.first);
+        self.count().map(|_| others.chain([self.first]).collect())
+    }
+
+    /// Inserts at most [`MAX_HASHED_KEYS`] keys.
     pub fn insert(&mut self, keys: &[u64]) {
-        let (free, mask) = (self.members[0], self.slots.len() - 1);
-        let (shift, mut count) = (mask.leading_zeros(), self.members.len());
-        if self.is_full {
+        if self.has_given_up {
             return;
         }
-        self.members.resize(count + keys.len(), free);
-        let (slots, members, mut collisions_left) =
-            (&mut *self.slots, &mut self.members[..], 4 * keys.len() + 64);
+        let (slots, free, mut len) = (&mut *self.slots, self.first, self.len);
+        let mask = slots.len() - 1;
+        let mut collisions_left = 4 * keys.len() + 64;
         for &key in keys {
-            let mut slot = first_slot(key, shift);
+            let mut slot = first_slot(key, mask.leading_zeros()) & mask;
             // New and repeated keys take the same branch, which only a collision leaves.
-            while (slots[slot] ^ free).min(slots[slot] ^ key).min(key ^ free) != 0 {
+            while select_unpredictable(slots[slot] == free, key, slots[slot]) != key {
                 if collisions_left == 0 {
-                    self.is_full = true;
+                    self.has_given_up = true;
                     return;
                 }
                 (slot, collisions_left) = ((slot + 1) & mask, collisions_left - 1);
             }
-            let is_new = (slots[slot] == free) & (key != free);
-            slots[slot] ^= std::hint::select_unpredictable(is_new, free ^ key, 0);
-            members[count] = key;
-            count += usize::from(is_new);
+            len += usize::from(slots[slot] != key);
+            slots[slot] = key;
         }
-        self.members.truncate(count);
-        self.is_full = count > MAX_HASHED_KEYS;
+        (self.len, self.has_given_up) = (len, len > MAX_HASHED_KEYS);
     }
 }
