@@ -11,7 +11,7 @@ from support.oracle import assert_equal
 from support.requirements import library
 
 dask, da, distributed, rdd = map(library, ["dask", "dask.array", "distributed", "raddle.dask"])
-OPS = "sum mean prod max min first last argmax argmin logsumexp var std any all"
+OPS = "sum mean prod max min first last argmax argmin logsumexp var std any all count"
 
 
 def test_sizes_tokens_and_pickles(device):

@@ -40,6 +40,14 @@ def test_weights_and_softmax():
     assert not rt.segment_reduce(x, IDS, "argmax", empty=0).requires_grad
 
 
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_median_has_no_gradient(create_graph):
+    x = floats(7)
+    pooled = rt.segment_reduce(x, IDS, "median", empty=0)
+    with pytest.raises(ValueError, match="median has no gradient"):
+        torch.autograd.grad(pooled.sum(), x, create_graph=create_graph)
+
+
 def test_a_changed_operand_is_noticed():
     x = floats(7) * 1
     pooled = rt.segment_reduce(x, IDS, "prod")

@@ -178,6 +178,33 @@ def test_no_values(device, lengths):
     assert r.nunique().tolist() == r.quantile(0.2, empty=0).tolist() == lengths
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: np.repeat(x[::-1], 2)[::-2],
+        lambda x: x.astype(">f8"),
+        lambda x: x.astype(rd.bfloat16),
+        lambda x: np.frombuffer(b"\0" + x.tobytes(), offset=1),
+    ],
+    ids=["strided", "big-endian", "bfloat16", "misaligned"],
+)
+def test_data_as_users_hold_it(rng, convert):
+    values = np.where(rng.random(400) < 0.1, np.nan, rng.integers(-9, 9, 400))
+    segments = rd.Segments.from_lengths([0, 7, 300, 93])
+    clean, held = (rd.Ragged(own, segments) for own in (values, convert(values)))
+    for call in (
+        lambda r: r.sort().values,
+        lambda r: r.top_k(4)[0].values,
+        lambda r: r.rank().values,
+        lambda r: r.nunique(),
+        lambda r: r.median(skipna=True, empty=0),
+        lambda r: r.rolling(4, "median").values,
+        lambda r: r.rolling(4, "sum").values,
+        lambda r: r.diff().cummin().shift().values,
+    ):
+        np.testing.assert_array_equal(call(held).astype(float).numpy(), call(clean).numpy())
+
+
 def test_nested_lists_are_ordered_innermost(device):
     inner = rd.Ragged.from_list([[3, 1, 3], [], [2, 5]], device=device)
     r = rd.Ragged(inner, rd.Segments.from_lengths([2, 0, 1]))

@@ -148,6 +148,16 @@ def test_gradients_match_differences(device, rng, call, op, weight_axes, extra):
         np.testing.assert_allclose(dense, gradients[0].numpy(), 1e-12)
 
 
+def test_the_methods_of_ragged_take_the_options(device):
+    r = rd.Ragged.from_list([[[1.0, 2], [3, np.nan]], [[5, 6]]], device=device)
+    weights = np.array([[1.0, 2], [3, 4], [5, 6]])
+    for own in weights, rd.Ragged(rd.asarray(weights, device=device), r.segments):
+        assert r.sum(weights=own, skipna=True).tolist() == [[10, 4], [25, 36]]
+    np.testing.assert_array_equal(r.var(ddof=1).numpy(), [[2, np.nan], [np.nan] * 2])
+    assert r.count(skipna=True).tolist() == [[2, 1], [1, 1]]
+    assert r.quantile(1, skipna=True, keepdims=True).tolist() == [[[3, 2]], [[5, 6]]]
+
+
 def test_skipna_on_many_unsorted_ids(rng):
     values, ids = with_nans(rng, 20_000), rng.integers(0, 50, 20_000)
     actual = rd.segment_reduce(values, rd.Segments.from_ids(ids), "sum", skipna=True)

@@ -137,8 +137,13 @@ def sorts():
     lengths = np.array([5, 0, 256, 300, 40, 2304])
     for dtype in ("i2", "f8"):
         a, x = pair(lengths.sum(), dtype)
-        r, lists = rd.Ragged(x, rd.Segments.from_lengths(lengths)), segment_oracle.groups(a, lengths)
-        assert_equal(r.argsort().values, np.concatenate([own.argsort(stable=True) for own in lists]))
+        r, lists = (
+            rd.Ragged(x, rd.Segments.from_lengths(lengths)),
+            segment_oracle.groups(a, lengths),
+        )
+        assert_equal(
+            r.argsort().values, np.concatenate([own.argsort(stable=True) for own in lists])
+        )
         assert_equal(r.sort().values, np.concatenate([np.sort(own) for own in lists]))
     # The radix sort scans its counts only from 17 tiles on.
     a, x = pair(65_600, "u1")

@@ -195,7 +195,7 @@ class Ragged(Ordering, Running):
         reduce = partial(
             segment_reduce,
             op=op,
-            weights=aligned(weights, self, 1),
+            weights=aligned(weights, self, max(1, getattr(weights, "ndim", 1))),
             where=aligned(where, self, 1),
             empty=empty,
             ddof=ddof,

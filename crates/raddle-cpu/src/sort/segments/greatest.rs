@@ -28,7 +28,8 @@ pub fn greatest(values: &View, segments: &SegmentPlan, kept: &SegmentPlan) -> Re
         let (start, len) = (bounds[number] as usize, (bounds[number + 1] - bounds[number]) as u64);
         let slots = slots[number] as usize + first..slots[number + 1] as usize;
         with_word!(size, T => for (slot, &position) in slots.zip(order) {
-            assert!(position < len);
+            // The order is unspecified if another thread has changed the values.
+            let position = position.min(len - 1);
             // SAFETY: the segment has this position, and only this call writes this slot.
             unsafe {
                 to_elements.set::<T>(slot, from.read(start + position as usize));

@@ -67,11 +67,19 @@ unsafe fn rank_long(
         // SAFETY: the caller guarantees the row, and the tasks' ranges are disjoint.
         unsafe {
             argsort_long(keys, order, threads)?;
-            let to_sorted = Ptr::to_mut(sorted);
+            let vectors = [Ptr::to_mut(order), Ptr::to_mut(sorted)];
             pool::for_ranges(len, 64, |part| {
-                let first = to_sorted.nth::<u64>(part.start).span(part.len());
-                let own = std::slice::from_raw_parts_mut(first, part.len());
-                keys.gather(&order[part], u64::MAX, own);
+                let [order, sorted] = vectors.map(|all| {
+                    std::slice::from_raw_parts_mut(
+                        all.nth::<u64>(part.start).span(part.len()),
+                        part.len(),
+                    )
+                });
+                // The order is unspecified if another thread has changed the values.
+                order
+                    .iter_mut()
+                    .for_each(|position: &mut u64| *position = (*position).min(len as u64 - 1));
+                keys.gather(order, u64::MAX, sorted);
             });
         }
         let (ranked, tasks) = (Ranked { order, sorted, ties, to }, tasks_for(len, threads));
@@ -134,7 +142,6 @@ impl Ranked<'_> {
                     Ties::Dense => runs as u64,
                     Ties::Ordinal => place as u64 + 1,
                 };
-                assert!((position as usize) < order.len());
                 // SAFETY: the caller guarantees this rank.
                 unsafe { to.set(position as usize, bits) };
             }
