@@ -16,10 +16,27 @@ impl Hasher {
         Self { seeds: [0_u8, 1].map(|nth| state.hash_one(nth)) }
     }
 
-    /// One multiplication would leave keys in arithmetic progression clustered for some seeds.
+    /// A hash whose bits are all well mixed.
     #[inline(always)]
-    pub fn of(self, key: u64) -> u64 {
+    pub fn thorough(self, key: u64) -> u64 {
         folded_product(key ^ self.seeds[0], MULTIPLIER).wrapping_mul(MULTIPLIER)
+    }
+
+    /// A hash whose high bits are good enough to choose a fair share of the distinct keys.
+    #[inline(always)]
+    pub fn quick(self, key: u64) -> u64 {
+        (key ^ self.seeds[1]).wrapping_mul(self.seeds[0] | 1)
+    }
+
+    /// Returns a number below `count`. The products have 32-bit factors, so a loop over this
+    /// vectorizes. The second round breaks up the arithmetic progressions that the first preserves.
+    #[inline(always)]
+    pub fn below(self, count: u32, key: u64) -> u32 {
+        let wide = |a: u32, b: u32| u64::from(a) * u64::from(b);
+        let (a, b) = (self.seeds[1] as u32 | 1, (self.seeds[1] >> 32) as u32 | 1);
+        let sum = wide(key as u32, a).wrapping_add(wide((key >> 32) as u32, b));
+        let mixed = ((sum ^ sum >> 32) as u32).wrapping_mul((MULTIPLIER >> 32) as u32);
+        (wide(mixed, count) >> 32) as u32
     }
 
     /// Returns the state of a string's hash after two more words.

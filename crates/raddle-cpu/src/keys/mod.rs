@@ -15,7 +15,7 @@ pub use self::strings::Strings;
 pub use self::table::KeySlots;
 use crate::runtime::Ptr;
 use crate::sort::keys::{KeyMap, KeyReader};
-use crate::tuning::keys::MIN_ROWS_PER_HASHED_KEY;
+use crate::tuning::keys::{MIN_ROWS_PER_HASHED_KEY, READ_AHEAD_ROWS};
 
 /// Gives each distinct element of a contiguous vector of real numbers a slot. All NaNs share a slot,
 /// and so do the two zeros. Returns `None` if the caller should sort the rows instead.
@@ -49,21 +49,26 @@ fn hashed_slots(keys: Keys<'_>) -> Result<Option<KeySlots>> {
 struct Keys<'a> {
     reader: KeyReader,
     rows: usize,
-    _memory: &'a View,
+    numbers: &'a View,
 }
 
 impl<'a> Keys<'a> {
     fn new(numbers: &'a View) -> Self {
         assert!(numbers.is_c_contiguous() && numbers.dtype().size() <= size_of::<u64>());
         let reader = KeyReader::new(Ptr::first(numbers), KeyMap::new(numbers.dtype(), false));
-        Self { reader, rows: numbers.size(), _memory: numbers }
+        Self { reader, rows: numbers.size(), numbers }
     }
 
     /// Calls `body(first_row, keys)` for each block of `rows`.
     #[inline(always)]
-    fn for_blocks(self, rows: std::ops::Range<usize>, body: impl FnMut(usize, &mut [u64])) {
+    fn for_blocks(self, rows: std::ops::Range<usize>, mut body: impl FnMut(usize, &mut [u64])) {
         assert!(rows.end <= self.rows);
+        let (start, size) = (Ptr::first(self.numbers), self.numbers.dtype().size());
+        let prefetching = |first: usize, keys: &mut [u64]| {
+            start.add((first + READ_AHEAD_ROWS) * size).prefetch_lines(keys.len() * size);
+            body(first, keys);
+        };
         // SAFETY: the vector has these rows.
-        unsafe { self.reader.for_blocks(rows, body) }
+        unsafe { self.reader.for_blocks(rows, prefetching) }
     }
 }

@@ -5,13 +5,15 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use raddle_core::{DType, Result, Sort, View};
 
 use super::strings::{CONTINUES, Strings, WORD_BYTES};
 use crate::runtime::interrupt::checkpoint;
 use crate::runtime::{Ptr, pool};
-use crate::tuning::keys::{COMPARED_AHEAD_ROWS, FEW_STRINGS, MIN_SHARED_STRINGS, STRING_COST};
+use crate::tuning::keys::{COMPARED_AHEAD_ROWS, FEW_STRINGS, MAX_PREFIX_BYTES};
+use crate::tuning::keys::{MIN_SHARED_STRINGS, STRING_COST};
 use crate::{Cpu, num_threads, sort};
 
 /// The positions, in the order so far, of strings that agree in their first `skipped` bytes.
@@ -115,6 +117,9 @@ impl Sorter<'_> {
     /// See [`Sorter`].
     unsafe fn split_many(self, ties: &Ties, pending: &mut Vec<Ties>) -> Result<()> {
         checkpoint();
+        // SAFETY: the requirements are the same.
+        let skipped = ties.skipped + unsafe { self.common_prefix(ties) };
+        let ties = &Ties { positions: ties.positions.clone(), skipped };
         let (len, order) = (ties.positions.len(), self.order.nth::<usize>(ties.positions.start));
         let vector = || View::allocate(&Cpu, &[len], DType::UInt64);
         let (unsorted, sorted) = (vector()?, vector()?);
@@ -149,6 +154,29 @@ impl Sorter<'_> {
             found.lock().expect("appending does not panic").append(&mut own);
         });
         Ok(())
+    }
+
+    /// Returns how many more bytes all the ties share, which then need no sorting.
+    ///
+    /// # Safety
+    /// See [`Sorter`].
+    unsafe fn common_prefix(self, ties: &Ties) -> usize {
+        let (len, order) = (ties.positions.len(), self.order.nth::<usize>(ties.positions.start));
+        // SAFETY: the caller guarantees the positions.
+        let row_of = |nth: usize| unsafe { order.read::<usize>(nth.min(len - 1)) };
+        let shared = AtomicUsize::new(MAX_PREFIX_BYTES);
+        pool::for_ranges(len, STRING_COST, |mut range| {
+            // A prefix of a few bytes is not worth a pass over the strings.
+            let own = range.try_fold(shared.load(Relaxed), |most, nth| {
+                self.strings.prefetch_offset(row_of(nth + 2 * COMPARED_AHEAD_ROWS));
+                self.strings.prefetch_bytes(row_of(nth + COMPARED_AHEAD_ROWS), ties.skipped);
+                let common =
+                    self.strings.common_bytes([row_of(0), row_of(nth)], ties.skipped, most);
+                (common >= WORD_BYTES / 2).then_some(common)
+            });
+            shared.fetch_min(own.unwrap_or(0), Relaxed);
+        });
+        shared.into_inner()
     }
 
     /// Marks each run of equal words that starts within `part` of the sorted ties, and adds it to

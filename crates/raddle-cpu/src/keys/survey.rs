@@ -8,6 +8,7 @@ use super::hash::Hasher;
 use crate::runtime::pool;
 use crate::runtime::simd::with_simd;
 use crate::tuning::keys::{MAX_DIRECT_SLOTS_PER_ROW, SAMPLED_KEYS, SURVEYED_KEY_COST};
+use crate::tuning::keys::{MAX_SURVEY_STEP, ROWS_PER_SURVEY_STEP};
 
 /// HyperLogLog with 2^10 registers has a standard error of 3%.
 const REGISTER_BITS: u32 = 10;
@@ -47,14 +48,16 @@ fn extremes(keys: &[u64]) -> (u64, u64) {
         .fold((u64::MAX, 0), |(least, greatest), &key| (least.min(key), greatest.max(key))))
 }
 
-/// Estimates the number of distinct keys with HyperLogLog. A sample would not do, because it cannot
-/// tell a few rare keys from millions of them.
+/// Estimates the number of distinct keys. A sample of the rows would not do, because it cannot tell
+/// a few rare keys from millions of them. So this samples the keys by their hashes, and counts the
+/// sample with HyperLogLog. The result errs upwards if only a few keys are sampled.
 pub fn estimate_distinct(keys: Keys<'_>, hasher: Hasher) -> usize {
+    let shift = (keys.rows / ROWS_PER_SURVEY_STEP).clamp(1, MAX_SURVEY_STEP).ilog2();
     let registers = [const { AtomicU8::new(0) }; REGISTERS];
     pool::for_ranges(keys.rows, SURVEYED_KEY_COST, |rows| {
         keys.for_blocks(rows, |_, block| {
-            for &key in &*block {
-                let hash = hasher.of(key);
+            for &key in block.iter().filter(|&&key| hasher.quick(key) <= u64::MAX >> shift) {
+                let hash = hasher.thorough(key);
                 let register = &registers[(hash >> (u64::BITS - REGISTER_BITS)) as usize];
                 let rest = hash << REGISTER_BITS;
                 // A register grows only a few times, so the threads can share them all.
@@ -70,5 +73,7 @@ pub fn estimate_distinct(keys: Keys<'_>, hasher: Hasher) -> usize {
     let unused = registers.iter().filter(|&&rank| rank == 0).count();
     // The share of unused registers is the better estimator for few keys.
     let is_small = estimate < 2.5 * count && unused > 0;
-    (if is_small { count * (count / unused as f64).ln() } else { estimate }).ceil() as usize
+    let sampled = if is_small { count * (count / unused as f64).ln() } else { estimate };
+    let margin = if shift > 0 { 2.0 * sampled.sqrt() + 8.0 } else { 1.0 };
+    ((sampled + margin) as usize) << shift
 }

@@ -8,8 +8,18 @@ pub const SAMPLED_KEYS: usize = 256;
 pub const MAX_DIRECT_SLOTS_PER_ROW: usize = 2;
 /// With fewer rows than this for each distinct key, sorting all rows is faster than hashing them.
 pub const MIN_ROWS_PER_HASHED_KEY: usize = 3;
+/// The survey counts one distinct key in at most this many, and in fewer if the rows are few.
+pub const MAX_SURVEY_STEP: usize = 64;
+pub const ROWS_PER_SURVEY_STEP: usize = 8 << 10;
+/// A table's lookups prefetch this many rows ahead.
+pub const INSERTED_AHEAD_ROWS: usize = 32;
+/// A column of keys is prefetched this many rows ahead.
+pub const READ_AHEAD_ROWS: usize = 512;
+/// The most bytes that one search for a common prefix of strings reads from each. The limit bounds
+/// the work that is lost if the last string differs early.
+pub const MAX_PREFIX_BYTES: usize = 56;
 /// The cost of hashing a key to count the distinct ones, as bytes of memory traffic.
-pub const SURVEYED_KEY_COST: usize = 16;
+pub const SURVEYED_KEY_COST: usize = 8;
 /// The cost of finding a key in a table, as bytes of memory traffic.
 pub const INSERTED_KEY_COST: usize = 48;
 /// The fixed cost of reading a string, as bytes of memory traffic.

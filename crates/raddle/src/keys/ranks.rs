@@ -66,7 +66,7 @@ impl Ranks {
         table.set_in_bounds(&used.get_in_bounds(&order)?, &ranks)?;
         let (ids, keys) = (table.get_in_bounds(&slots)?, distinct.take(&order)?);
         if let (KeyColumn::Strings(all), KeyColumn::Strings(distinct)) = (column, &keys)
-            && !on_cpu(all).all_equal(on_cpu(distinct), &ids.view)
+            && !on_cpu(all).all_equal(on_cpu(distinct), &ids.view)?
         {
             return Ok(None);
         }
