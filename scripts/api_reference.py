@@ -80,7 +80,8 @@ def reference() -> Iterator[str]:
     modules = ["__init__", "_per_segment", "_ragged", "_explanation", "_pooling", "_embedding"]
     modules += ["_optimizers", "_torch_scatter"]
     yield from without_importing(*(f"torch/{module}.py" for module in modules))
-    yield from without_importing("dask/__init__.py")
+    modules = ["__init__", "_parquet", "_partitions", "_summaries"]
+    yield from without_importing(*(f"dask/{module}.py" for module in modules))
 
 
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:

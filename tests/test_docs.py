@@ -14,7 +14,15 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 # These pages need other libraries, so tests/integrations runs their examples.
-ELSEWHERE = ("arrow.md", "integrations.md", "gradients.md", "graph-networks.md", "torch-scatter.md")
+ELSEWHERE = (
+    "arrow.md",
+    "dask.md",
+    "polars.md",
+    "integrations.md",
+    "gradients.md",
+    "graph-networks.md",
+    "torch-scatter.md",
+)
 WITH_EXAMPLES = [p for p in PAGES if ">>>" in p.read_text() and p.name not in ELSEWHERE]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from raddle._interchange import foreign, lists, strings
+from raddle._interchange.arrow import capsules
 from raddle._raddle import (
     Array,
     Batch,
@@ -19,6 +20,7 @@ from raddle._raddle import (
     _operand,
     asarray,
 )
+from raddle._ragged.arrow_import import from_arrow
 from raddle._ragged.column import Column, Composite, take_rows
 from raddle._ragged.ragged import Ragged
 from raddle._ragged.records import Records
@@ -80,6 +82,9 @@ def _convert(given: Any, device: Device | None) -> Column:
         return _from_pandas(given, device, pandas)
     if isinstance(given, np.ndarray):
         return _from_numpy(foreign.unmasked(given), device)
+    if capsules.is_column(given):
+        column: Column = from_arrow(given, device=device)
+        return column
     given = lists.listed(given)
     return (
         _from_items(given, device) if isinstance(given, list | tuple) else _operand(given, device)

@@ -1,4 +1,4 @@
-"""raddle's arrays as the chunks of Dask arrays, and reductions by id across chunks."""
+"""Dask arrays with raddle's arrays as chunks, and tables in partitions."""
 
 from __future__ import annotations
 
@@ -14,11 +14,23 @@ from dask.tokenize import normalize_token
 
 import raddle as rd
 from raddle.dask import _partial_reductions
+from raddle.dask._parquet import read_parquet
+from raddle.dask._partitions import Partitions, compute
+from raddle.dask._summaries import group_by, histogram, merge_in_tree
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike
 
-__all__ = ["asarray", "segment_reduce", "select"]
+__all__ = [
+    "Partitions",
+    "asarray",
+    "compute",
+    "group_by",
+    "histogram",
+    "read_parquet",
+    "segment_reduce",
+    "select",
+]
 
 register_chunk_type(rd.Array)
 
@@ -28,7 +40,18 @@ def _token(x: rd.Array) -> tuple[Any, ...]:
     return "raddle.Array", str(x.device), x.dtype.name, x.shape, normalize_token(contents)
 
 
+def _ragged_token(x: rd.Ragged) -> tuple[Any, ...]:
+    return "raddle.Ragged", _token(x.segments.offsets), normalize_token(x.values)
+
+
+def _records_token(x: rd.Records) -> tuple[Any, ...]:
+    fields = [(name, x._logical_type(name), normalize_token(x[name])) for name in x.fields]
+    return "raddle.Records", len(x), fields
+
+
 normalize_token.register(rd.Array, _token)
+normalize_token.register(rd.Ragged, _ragged_token)
+normalize_token.register(rd.Records, _records_token)
 # Reuse Dask's NumPy implementation. It calls `np.percentile`, which accepts raddle's CPU arrays.
 percentile_lookup.register(rd.Array, percentile_lookup.dispatch(np.ndarray))
 
@@ -119,22 +142,16 @@ def segment_reduce(
     """
     if split_every < 2:
         raise ValueError(f"segment_reduce: split_every is {split_every}, but must be at least 2")
+    _partial_reductions.check_mergeable("segment_reduce", op)
     values = asarray(values)
     dtype = _partial_reductions.result_dtype(values.dtype, op)
     start = functools.partial(_partial_reductions.reduce_chunk, op=op, count=count)
     parts = list(
         _by_rows("segment_reduce", start, values, ids, False, np.empty(0, object)).to_delayed()
     )
-    merge, finish = (
-        dask.delayed(step, pure=True)
-        for step in (_partial_reductions.merge, _partial_reductions.finish)
-    )
-    while len(parts) > 1:
-        parts = [
-            merge(parts[first : first + split_every], op, count)
-            for first in range(0, len(parts), split_every)
-        ]
-    result = finish(parts[0], op, count, dtype, empty)
+    merge = functools.partial(_partial_reductions.merge, op=op, count=count)
+    finish = dask.delayed(_partial_reductions.finish, pure=True)
+    result = finish(merge_in_tree(parts, merge, split_every), op, count, dtype, empty)
     return da.from_delayed(
         result, (count, *values.shape[1:]), meta=_meta(values.ndim, dtype, values._meta.device)
     )
