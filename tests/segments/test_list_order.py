@@ -65,7 +65,7 @@ def test_every_dtype(device, rng, dtype):
 
 @pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
 def test_many_short_lists_of_each_length(target, rng, dtype):
-    lengths = rng.permutation([*range(0, 140), *rng.geometric(1 / 4, 300), *[128] * 17])
+    lengths = rng.permutation([*range(140), *rng.geometric(1 / 4, 300), *[128] * 17])
     lists = random_lists(rng, lengths, dtype)
     r = ragged_of(lists, target)
     assert_lists(r.sort(), [np.sort(own) for own in lists])

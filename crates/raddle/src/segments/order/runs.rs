@@ -93,7 +93,7 @@ impl Columns {
         let blank = Blank::like(sorted, Order::C).dtype(DType::Bool).shape(&[sorted.size() + 1]);
         let is_first = blank.uninitialized()?;
         let (earlier, later) = (sorted.get(key![..-1])?, sorted.get(key![1..])?);
-        let differs = is_first.get(key![1..-1])?;
+        let differs = is_first.get(key![1..])?.get(key![..-1])?;
         map_into(MapOp::NotEqual, &[(&earlier).into(), (&later).into()], &differs)?;
         if sorted.dtype().is_inexact() {
             // Within a list, only NaNs follow a NaN.
