@@ -1,5 +1,6 @@
 """Jobs on lists of different lengths, beside the libraries for nested tables."""
 
+from operator import add
 from typing import Any
 
 import awkward as ak
@@ -112,6 +113,26 @@ def nunique_of_lists(rng: Rng, scale: float = 1) -> Job:
     return _nunique(Lists(rng.integers(0, 1000, lengths.sum()), lengths))
 
 
+def first_two_of_lists(rng: Rng, scale: float = 1) -> Job:
+    """`r[:, :2]`, 3M float32 in lists of mean length 6"""
+    lists = _floats(rng, geometric_lengths(rng, 6, scale))
+    peers: dict[str, Call] = {
+        "Polars": lambda: flat(lists.polars.head(2)),
+        "DuckDB": lambda: flat(lists.sql("x[:2]")),
+        "Awkward": lambda: ak.flatten(lists.awkward[:, :2]),
+    }
+    return Job(lambda: lists.ours[:, :2].values, peers, lists.nbytes)
+
+
+def pairs_within_lists(rng: Rng, scale: float = 1) -> Job:
+    """`combinations(2)` and the sum of each pair, 1M float32 in lists of mean length 3"""
+    lists = _floats(rng, geometric_lengths(rng, 3, scale / 3))
+    peers: dict[str, Call] = {
+        "Awkward": lambda: ak.flatten(add(*ak.unzip(ak.combinations(lists.awkward, 2)))),
+    }
+    return Job(lambda: add(*lists.ours.combinations(2)).values, peers, 3 * lists.nbytes)
+
+
 def sort_short_lists(rng: Rng, scale: float = 1) -> Job:
     """`sort`, 3M float64 in lists of mean length 6"""
     return _sort(_floats(rng, geometric_lengths(rng, 6, scale), np.float64))
@@ -145,8 +166,9 @@ def rolling_mean_of_lists(rng: Rng, scale: float = 1) -> Job:
     return _rolling_mean(_floats(rng, geometric_lengths(rng, 1000, scale), np.float64), 50)
 
 
-JOBS = [sort_lists, top_three, median_of_lists, nunique_of_lists]
+JOBS = [sort_lists, top_three, median_of_lists, nunique_of_lists, first_two_of_lists]
 OTHER_SHAPES = [
+    pairs_within_lists,
     sort_short_lists,
     sort_skewed_lists,
     top_hundred_of_one_list,
