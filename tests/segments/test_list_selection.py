@@ -106,6 +106,9 @@ def test_many_lists_of_skewed_lengths(target, rng, dtype, row, stride, longest):
     ]:
         assert_equal(r[key].values, x[is_kept])
         assert_equal(r[key].lengths, np.bincount(ids[is_kept], minlength=len(lengths)))
+    joined = rd.concat([r[:, :1], r[:, :0], r[:, 1:3], r[:, 3:]], axis=1)
+    assert_equal(joined.values, x)
+    assert_equal(joined.lengths, lengths)
     backwards = x[starts + lengths[ids] - 1 - position]
     assert_equal(r[:, ::-1].values, backwards)
     assert_equal(r[-1 - r.local_index()].values, backwards)

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,6 +124,12 @@ def test_the_deepest_nesting(device):
     ):
         with pytest.raises(ValueError, match="32"):
             call()
+
+
+def test_a_stored_pickle():
+    stored = pickle.loads((Path(__file__).parents[1] / "pickles/lists/format1.pickle").read_bytes())
+    assert stored["nested"].tolist() == [[[1, 3], []], [], [[5]]]
+    assert (stored["nested"] - stored["keepdims"]).tolist() == [[[-2, 0], []], [], [[0]]]
 
 
 def test_unsorted_ids_group_inner_lists(device):

@@ -125,6 +125,13 @@ def segments():
         lambda v: rd.segment_reduce(v, groups, "sum", weights=rd.ones_like(v)),
     ):
         assert_equal(call(x), call(x.to_device("cpu")).numpy())
+    lists = rd.Ragged(x, groups)[:, :300]
+    for call in (
+        lambda r: r[:, ::-2],
+        lambda r: r[-1 - r.local_index()],
+        lambda r: r[:, :9].combinations(2)[1],
+    ):
+        assert_equal(call(lists).values, call(lists.to_device("cpu")).values.numpy())
     lengths = np.where(np.arange(4200) % 1000, np.arange(4200) % 3, 70_000)
     assert_equal(rd.Segments.from_lengths(lengths).offsets[1:], np.cumsum(lengths))
 

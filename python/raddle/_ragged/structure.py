@@ -135,6 +135,9 @@ def _as_lists(column: Any, model: Lists) -> Lists:
 
 def _join_lists(parts: list[Lists]) -> Lists:
     """Joins the lists that have one number. The result takes a run of rows from each in turn."""
+    are_arrays = all(isinstance(part.values, Array) for part in parts)
+    if are_arrays and (batch := Batch.interleave_fused([part._batch for part in parts])):
+        return parts[0]._of(batch)
     lengths = [part.segments.lengths for part in parts]
     bases = accumulate((len(part.values) for part in parts), initial=0)
     starts = [part.segments.offsets[:-1] + base for part, base in zip(parts, bases, strict=False)]

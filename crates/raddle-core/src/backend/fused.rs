@@ -62,6 +62,15 @@ pub trait FusedSegments: Sync {
         indices: &View,
     ) -> Result<Option<(SegmentPlan, View)>>;
 
+    /// Fills each of `segments` with the segment of the same number from each part in turn. The
+    /// parts' values are C-contiguous, and have the dtype and the row shape of `out`.
+    fn interleave(
+        &self,
+        parts: &[(&SegmentPlan, &View)],
+        segments: &SegmentPlan,
+        out: &View,
+    ) -> Result<()>;
+
     /// Plans segments whose lengths count the set elements of `mask` in each of `segments`. The mask
     /// is not empty, and has an element for each row.
     fn count_set(&self, segments: &SegmentPlan, mask: &MaskPlan) -> Result<SegmentPlan>;

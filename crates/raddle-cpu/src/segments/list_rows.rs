@@ -1,110 +1,106 @@
 //! Fills new lists with rows of a source, or with the numbers of those rows.
 //!
 //! Most lists are short, and a loop over one would mispredict its length. So each list gets a fixed
-//! number of stores, whose surplus the next list overwrites. All other loops ignore the lists.
+//! number of stores to a buffer, whose surplus the next list overwrites. The other loops then run
+//! over the buffer, and ignore where lists end.
 
 use std::ops::Range;
 
 use raddle_core::{ListRows, RowRule, View};
 
+use super::copy_runs::copy_runs;
 use super::plan::offsets;
 use crate::element::dispatch::with_word;
 use crate::runtime::simd::with_simd;
 use crate::runtime::{HeapScratch, Ptr, pool};
 use crate::tuning::segments::{LIST_BATCH_ROWS, SEGMENT_COST};
 
-/// The most row numbers that one store writes.
+/// The most numbers that a list gets at a time.
 const WIDE: usize = 16;
-/// A buffer has room for a batch of row numbers, and for the surplus of its last store.
-const BUFFER_BYTES: usize = 8 * (LIST_BATCH_ROWS + WIDE);
 
 /// Returns whether every given position was in bounds.
 pub fn list_rows(plan: &ListRows<'_>, values: Option<&View>, out: &View) -> bool {
     plan.assert_valid(values, out);
-    let (size, bytes) = (out.size(), out.dtype().size());
+    if let (RowRule::Steps(1), Some(starts), Some(values)) = (plan.rule, plan.starts, values) {
+        copy_runs(plan.lists, starts, values, out);
+        return true;
+    }
+    let (size, bytes, bounds) = (out.size(), out.dtype().size(), offsets(plan.lists));
     let cost = 8 + 2 * bytes + (SEGMENT_COST * plan.lists.count()).div_ceil(size);
     pool::all_ranges(size, cost, |task| {
-        let bounds = offsets(plan.lists);
         let list = bounds.partition_point(|&start| start as usize <= task.start) - 1;
-        let mut runs = Runs { bounds, list, mean_len: size / plan.lists.count() };
-        let mut to = Ptr::first(out).add(task.start * bytes);
-        if let (RowRule::Steps(1), Some(values)) = (plan.rule, values) {
-            // SAFETY: `out` has the task's rows, and `starts` has an element for each list.
-            unsafe { runs.copy(task, plan.starts.map(Ptr::first), values, to) };
-            return true;
-        }
-        let mut scratch = HeapScratch::<{ 2 * BUFFER_BYTES }>::new();
-        let numbers = scratch.ptr();
+        let mut cursor = Cursor { bounds, list, mean_len: size / plan.lists.count() };
+        let mut scratch = HeapScratch::<{ 8 * (LIST_BATCH_ROWS + WIDE) }>::new();
         task.clone().step_by(LIST_BATCH_ROWS).all(|first| {
             let rows = first..task.end.min(first + LIST_BATCH_ROWS);
-            // SAFETY: the plan is valid, the scratch holds two buffers, and `out` has these rows.
+            let (count, to) = (rows.len(), Ptr::first(out).add(first * bytes));
+            // Row numbers skip the buffer if their surplus falls on rows that this task writes later.
+            let is_direct = values.is_none()
+                && matches!(plan.rule, RowRule::Steps(_))
+                && rows.end + WIDE <= task.end;
+            let numbers = if is_direct { to } else { scratch.ptr() };
+            // SAFETY: the plan is valid, `numbers` has room for the surplus, and `out` has these
+            // rows. Only the scratch is read back.
             unsafe {
-                let are_inside = find_rows(plan, &mut runs, rows.clone(), numbers);
+                let are_inside = find_rows(plan, &mut cursor, rows, numbers);
                 match values {
-                    Some(values) => gather(values, numbers, rows.len(), to),
-                    None => to.copy_from(numbers, 8 * rows.len()),
+                    Some(values) => gather(values, numbers, count, to),
+                    None if is_direct => {}
+                    None => to.copy_from(numbers, 8 * count),
                 }
-                to = to.add(rows.len() * bytes);
                 are_inside
             }
         })
     })
 }
 
-/// Writes the source of each of a batch's `rows` to `numbers`. Returns whether all are in bounds.
+/// Writes the source of each of `rows` to `numbers`. Returns whether all are in bounds.
 ///
 /// # Safety
-/// The plan must be valid, and `numbers` must have room for two buffers.
+/// The plan must be valid. `numbers` must have room for `rows` and [`WIDE`] more, and be private
+/// unless the rule is `Steps`.
 unsafe fn find_rows(
     plan: &ListRows<'_>,
-    runs: &mut Runs<'_>,
+    cursor: &mut Cursor<'_>,
     rows: Range<usize>,
     numbers: Ptr,
 ) -> bool {
-    let (starts, others) = (plan.starts.map(Ptr::first), numbers.add(BUFFER_BYTES));
-    let (mut again, count) = (*runs, rows.len());
-    // SAFETY: `starts` and `ends` have an element for each list, `positions` has one for each row,
-    // and each buffer has one for each row of the batch. The index into the table is clamped.
+    let (starts, bounds) = (plan.starts.map(Ptr::first), Ptr::to(cursor.bounds));
+    // SAFETY: `starts` and `ends` have an element for each list that the cursor visits, `bounds`
+    // has one more, and `positions` has one for each row. The index into the table is clamped.
     unsafe {
-        let step = if let RowRule::Steps(step) = plan.rule { step } else { 0 };
-        runs.fill(rows.clone(), step, numbers, |list, _| element_or_zero(starts, list));
+        let start_of = move |list| starts.map_or(0, |starts| starts.get::<i64>(list));
+        if let RowRule::Steps(step) = plan.rule {
+            cursor.fill(rows, step, numbers, start_of);
+            return true;
+        }
+        cursor.fill(rows.clone(), 0, numbers, |list| list as i64);
+        let mut is_outside = false;
         match plan.rule {
-            RowRule::Steps(_) => true,
+            RowRule::Steps(_) => {}
             RowRule::Given { positions, ends } => {
-                let (positions, ends) =
-                    (Ptr::first(positions).nth::<i64>(rows.start), Ptr::first(ends));
-                again.fill(rows, 0, others, |list, _| ends.get(list));
-                with_simd!(|_| {
-                    let mut is_outside = false;
-                    for nth in 0..count {
-                        let (start, end): (i64, i64) = (numbers.get(nth), others.get(nth));
-                        let position: i64 = positions.get(nth);
-                        let row = position.wrapping_add(if position < 0 { end } else { start });
-                        is_outside |= (row < start) | (row >= end);
-                        numbers.set(nth, row);
-                    }
-                    !is_outside
-                })
+                let (positions, ends) = (Ptr::first(positions), Ptr::first(ends));
+                for (nth, row) in rows.enumerate() {
+                    let (list, position): (usize, i64) =
+                        (numbers.read(nth), positions.read_once(row));
+                    let start = start_of(list);
+                    let len = ends.get::<i64>(list).wrapping_sub(start);
+                    let distance = position.wrapping_add(len & position >> 63);
+                    is_outside |= distance as u64 >= len as u64;
+                    numbers.set(nth, start.wrapping_add(distance));
+                }
             }
             RowRule::Tail(table) => {
                 let (len, table) = (table.size(), Ptr::first(table));
-                again.fill(rows, 1, others, |_, own_len| len as i64 - own_len);
-                for nth in 0..count {
-                    let distance: i64 = table.get(others.read::<usize>(nth).min(len - 1));
-                    numbers.set(nth, distance.wrapping_add(numbers.get(nth)));
+                for (nth, row) in rows.enumerate() {
+                    let list: usize = numbers.read(nth);
+                    let entry = len.saturating_sub(bounds.read::<usize>(list + 1) - row);
+                    numbers.set(nth, start_of(list).wrapping_add(table.get(entry)));
                 }
-                true
             }
         }
+        !is_outside
     }
-}
-
-/// # Safety
-/// `list` must have `nth` elements and one more.
-#[inline(always)]
-unsafe fn element_or_zero(list: Option<Ptr>, nth: usize) -> i64 {
-    // SAFETY: the caller guarantees the element, and a view's elements are aligned.
-    list.map_or(0, |list| unsafe { list.read_once(nth) })
 }
 
 /// Copies the elements of `values` that `count` row numbers select. A bad number is clamped.
@@ -119,42 +115,16 @@ unsafe fn gather(values: &View, numbers: Ptr, count: usize, to: Ptr) {
     }, else unreachable!())
 }
 
-/// Visits consecutive ranges of rows. A *run* is the part of a list that lies in one range.
-#[derive(Clone, Copy)]
-struct Runs<'a> {
+/// Follows the lists through consecutive ranges of rows.
+struct Cursor<'a> {
     bounds: &'a [i64],
     /// A list that starts at or before the next range, and does not end before it.
     list: usize,
     mean_len: usize,
 }
 
-struct Run {
-    list: usize,
-    list_len: i64,
-    /// The number of the list's rows that come before the range.
-    skipped: i64,
-    /// The number of the range's rows that come before the run.
-    at: usize,
-    len: usize,
-}
-
-impl Runs<'_> {
-    #[inline(always)]
-    fn for_each(&mut self, rows: Range<usize>, mut visit: impl FnMut(Run)) {
-        let (mut list, mut start, mut at) = (self.list, self.bounds[self.list], 0);
-        let mut skipped = rows.start as i64 - start;
-        for &end in &self.bounds[list + 1..] {
-            let next = (end as usize).min(rows.end) - rows.start;
-            visit(Run { list, list_len: end - start, skipped, at, len: next - at });
-            if end as usize >= rows.end {
-                break;
-            }
-            (list, start, skipped, at) = (list + 1, end, 0, next);
-        }
-        self.list = list;
-    }
-
-    /// Gives each list numbers that rise by `step`, from `first_of(list, its length)`.
+impl Cursor<'_> {
+    /// Gives the rows of each list numbers that rise by `step`, from `first_of(list)`.
     ///
     /// # Safety
     /// `to` must have room for an `i64` for each of `rows`, and for [`WIDE`] more.
@@ -163,68 +133,58 @@ impl Runs<'_> {
         rows: Range<usize>,
         step: i64,
         to: Ptr,
-        first_of: impl Fn(usize, i64) -> i64,
+        first_of: impl Fn(usize) -> i64,
     ) {
-        macro_rules! with_width {
-            ($width:expr) => {{
-                let ramp: [i64; $width] = std::array::from_fn(|nth| step.wrapping_mul(nth as i64));
-                with_simd!(|_| self.for_each(
-                    rows,
-                    #[inline(always)]
-                    |run| {
-                        let skipped = run.skipped.wrapping_mul(step);
-                        let mut first = first_of(run.list, run.list_len).wrapping_add(skipped);
-                        let mut done = 0;
-                        loop {
-                            let mut numbers = ramp;
-                            for number in &mut numbers {
-                                *number = number.wrapping_add(first);
-                            }
-                            // SAFETY: the store starts inside the run or at its end.
-                            unsafe { to.nth::<i64>(run.at + done).set(0, numbers) };
-                            done += $width;
-                            if done >= run.len {
-                                break;
-                            }
-                            first = first.wrapping_add(step.wrapping_mul($width as i64));
-                        }
-                    }
-                ))
-            }};
-        }
-        if self.mean_len < 2 { with_width!(4) } else { with_width!(WIDE) }
+        let Self { bounds, list, mean_len } = *self;
+        // SAFETY: no width exceeds `WIDE`.
+        self.list = with_simd!(avx512: false, |_| unsafe {
+            match mean_len {
+                0..2 => fill::<4>(bounds, list, rows, step, to, first_of),
+                2..4 => fill::<8>(bounds, list, rows, step, to, first_of),
+                _ => fill::<WIDE>(bounds, list, rows, step, to, first_of),
+            }
+        });
     }
+}
 
-    /// Gives each list consecutive elements of `values`, from its element of `starts` on.
-    ///
-    /// # Safety
-    /// `values` must be contiguous, `starts` must have an element for each list, and `to` must have
-    /// room for `rows`.
-    unsafe fn copy(&mut self, rows: Range<usize>, starts: Option<Ptr>, values: &View, to: Ptr) {
-        let (from, len, bytes) = (Ptr::first(values), values.size(), values.dtype().size());
-        macro_rules! with_bytes {
-            ($fixed:literal) => {{
-                let (width, count) = ($fixed / bytes, rows.len());
-                with_simd!(|_| self.for_each(
-                    rows,
-                    #[inline(always)]
-                    |run| {
-                        // SAFETY: both moves are clamped to the source. The surplus of the fixed
-                        // one falls on rows that this call writes later.
-                        unsafe {
-                            let first = element_or_zero(starts, run.list).wrapping_add(run.skipped);
-                            let first = (first as usize).min(len);
-                            let (from, to) = (from.add(first * bytes), to.add(run.at * bytes));
-                            if run.len <= width && first + width <= len && run.at + width <= count {
-                                to.set::<[u8; $fixed]>(0, from.read(0));
-                            } else {
-                                to.copy_from(from, run.len.min(len - first) * bytes);
-                            }
-                        }
-                    }
-                ))
-            }};
-        }
-        if self.mean_len * bytes <= 8 { with_bytes!(32) } else { with_bytes!(128) }
+/// The loop of [`Cursor::fill`]. It returns the last list that it visited.
+///
+/// # Safety
+/// `to` must have room for an `i64` for each of `rows`, and for `WIDTH` more.
+#[inline(always)]
+unsafe fn fill<const WIDTH: usize>(
+    bounds: &[i64],
+    mut list: usize,
+    rows: Range<usize>,
+    step: i64,
+    to: Ptr,
+    first_of: impl Fn(usize) -> i64,
+) -> usize {
+    let mut ramp = [0; WIDTH];
+    for (nth, distance) in (0..).zip(&mut ramp) {
+        *distance = step.wrapping_mul(nth);
     }
+    let skipped = rows.start as i64 - bounds[list];
+    let (mut first, mut at) = (first_of(list).wrapping_add(skipped.wrapping_mul(step)), 0);
+    for &end in &bounds[list + 1..] {
+        let next = (end as usize).min(rows.end) - rows.start;
+        loop {
+            let mut numbers = ramp;
+            for number in &mut numbers {
+                *number = number.wrapping_add(first);
+            }
+            // SAFETY: the store starts inside `rows` or at their end.
+            unsafe { to.nth::<i64>(at).set(0, numbers) };
+            (at, first) = (at + WIDTH, first.wrapping_add(step.wrapping_mul(WIDTH as i64)));
+            if at >= next {
+                break;
+            }
+        }
+        if end as usize >= rows.end {
+            break;
+        }
+        list += 1;
+        (first, at) = (first_of(list), next);
+    }
+    list
 }

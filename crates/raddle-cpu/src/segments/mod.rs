@@ -6,6 +6,7 @@
 //! 256 rows, and a short segment is a single piece. `fused` has the primitives that only the CPU offers.
 
 mod blocks;
+mod copy_runs;
 mod finish;
 mod fused;
 mod list_rows;

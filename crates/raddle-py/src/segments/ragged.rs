@@ -79,6 +79,14 @@ impl Batch {
         Ok(PyArray(compute(py, segments.0.rows(), || segments.0.runs(starts, values))?))
     }
 
+    /// Joins the sequences of one number, or returns `None` if that has no fused form.
+    #[staticmethod]
+    fn interleave_fused(py: Python<'_>, parts: Vec<Bound<'_, Self>>) -> Result<Option<Self>> {
+        let cost = parts.iter().map(|part| part.get().cost()).fold(0, usize::saturating_add);
+        let parts: Vec<_> = parts.iter().map(|part| &part.get().0).collect();
+        named("concat", || Ok(compute(py, cost, || Ragged::interleave_fused(&parts))?.map(Self)))
+    }
+
     #[getter]
     fn values(&self) -> PyArray {
         PyArray(self.0.values().clone())

@@ -1,5 +1,6 @@
 //! [`Ragged`]: a batch of sequences of different lengths.
 
+mod interleave;
 mod picker;
 
 use std::ops::Range;

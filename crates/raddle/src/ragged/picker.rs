@@ -10,7 +10,7 @@ use raddle_core::{
 use super::Ragged;
 use crate::array::Array;
 use crate::elementwise::{
-    add, bitwise_or, greater_equal, less, map, maximum, minimum, negative, subtract,
+    add, bitwise_or, greater_equal, less, map_into, maximum, minimum, negative, subtract,
 };
 use crate::segments::Segments;
 
@@ -89,8 +89,7 @@ impl Picker<'_> {
         }
         let stride = slice.step.unsigned_abs().min(self.batch.segments.rows().max(1)) as i64;
         if stride > 1 {
-            let rounded_up = add(&lengths, stride - 1)?;
-            lengths = map(MapOp::FloorDivide, &[(&rounded_up).into(), stride.into()])?;
+            lengths = divide_up(&lengths, stride, self.batch.segments.rows())?;
         }
         let segments = Segments::from_lengths(&lengths)?;
         let (first, step) = if is_reversed {
@@ -187,4 +186,19 @@ impl Picker<'_> {
         )
         .with_fields(fields))
     }
+}
+
+/// Divides lengths by `divisor`, and rounds up. Neither may exceed `limit`.
+fn divide_up(lengths: &Array, divisor: i64, limit: usize) -> Result<Array> {
+    let lengths = add(lengths, divisor - 1)?;
+    let apply = |op, by: i64| map_into(op, &[(&lengths).into(), by.into()], &lengths);
+    // A division of 64-bit integers is slow, and for 31 bits a multiplication and a shift are exact.
+    if limit < 1 << 30 {
+        let shift = 32 + (divisor - 1).ilog2();
+        apply(MapOp::Multiply, (1_u64 << shift).div_ceil(divisor as u64) as i64)?;
+        apply(MapOp::RightShift, shift.into())?;
+    } else {
+        apply(MapOp::FloorDivide, divisor)?;
+    }
+    Ok(lengths)
 }

@@ -57,6 +57,16 @@ impl FusedSegments for Cpu {
         select::select(segments, values, indices)
     }
 
+    fn interleave(
+        &self,
+        parts: &[(&SegmentPlan, &View)],
+        segments: &SegmentPlan,
+        out: &View,
+    ) -> Result<()> {
+        super::copy_runs::interleave(parts, segments, out.as_target()?);
+        Ok(())
+    }
+
     fn count_set(&self, segments: &SegmentPlan, mask: &MaskPlan) -> Result<SegmentPlan> {
         count_set::count_set(segments, mask)
     }
