@@ -38,6 +38,7 @@ def test_functions_of_nested_lists(device, xp):
         lambda xp, x: xp.where(x > 2, x, 0),
         lambda xp, x: xp.clip(x, 2, 5),
         lambda xp, x: xp.isclose(x, 4),
+        lambda xp, x: xp.real(x) - xp.imag(x) + divmod(x, 4)[1] * divmod(9, x)[0],
         lambda xp, x: xp.zeros_like(x),
         lambda xp, x: xp.ones_like(x, dtype=bool),
         lambda xp, x: xp.full_like(x, 7),
@@ -87,6 +88,7 @@ def test_a_kept_axis_survives_functions_selection_and_pickling(device):
     assert (r / (total / mean + 0)).tolist() == [[0.5, 1.5], [], [8]]
     assert (r[::-1] - pickle.loads(pickle.dumps(mean))[::-1].copy()).tolist() == [[0], [], [-1, 1]]
     assert rd.full_like(r, total).tolist() == [[4, 4], [], [8]]
+    assert (r * total[..., None][..., 0]).tolist() == [[4, 12], [], [64]]
     r -= mean
     assert r.tolist() == [[-1, 1], [], [0]]
 

@@ -123,7 +123,8 @@ def test_fixed_axes_follow_the_lists(device):
     r[:, 0, 1] = [7, 8]
     r[:, 1:] = [0, -1]
     r[..., 0] *= 10
-    assert r.tolist() == [[[10, 7], [0, -1]], [[50, 8]]]
+    r[r == 7] = 3
+    assert r.tolist() == [[[10, 3], [0, -1]], [[50, 8]]]
 
 
 def test_two_index_arrays_pair_up(device):

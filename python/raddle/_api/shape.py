@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from raddle._api.elementwise import _where
-from raddle._raddle import Array, _fill, asarray, moveaxis
+from raddle._raddle import Array, Batch, _fill, asarray, moveaxis
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike, Integers, Order
@@ -33,14 +33,19 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
     return asarray(x).mT
 
 
+def _with_parts(x: Any) -> Array:
+    """Converts ``x`` to an array, unless it is a ``Ragged``, whose module imports this package."""
+    return cast(Array, x) if isinstance(getattr(x, "_batch", None), Batch) else asarray(x)
+
+
 def real(x: ArrayLike, /) -> Array:
     """A view of the real parts."""
-    return asarray(x).real
+    return _with_parts(x).real
 
 
 def imag(x: ArrayLike, /) -> Array:
     """A view of the imaginary parts, or read-only zeros if ``x`` is real."""
-    return asarray(x).imag
+    return _with_parts(x).imag
 
 
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:

@@ -135,6 +135,16 @@ class Ragged(Ordering, Running):
         return self._numbers("Ragged.dtype")[0].dtype
 
     @property
+    def real(self) -> Ragged:
+        """A view of the real parts."""
+        return self._with_leaves(self._numbers("Ragged.real")[0].real)
+
+    @property
+    def imag(self) -> Ragged:
+        """A view of the imaginary parts, or read-only zeros if the values are real."""
+        return self._with_leaves(self._numbers("Ragged.imag")[0].imag)
+
+    @property
     def fields(self) -> list[str]:
         """The names of the fields if the lists hold records, and otherwise none."""
         return [] if isinstance(self._leaves, Array) else list(self._leaves.fields)
@@ -272,6 +282,12 @@ class Ragged(Ordering, Running):
 
     def __repr__(self) -> str:
         return printing.ragged_repr(self)
+
+    def __divmod__(self, other: Any) -> tuple[Ragged, Ragged]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Ragged, Ragged]:
+        return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __copy__(self) -> Ragged:
         return self.copy()

@@ -47,7 +47,7 @@ def write(lists: Lists, key: Any, value: Any) -> None:
         return
     is_ragged = isinstance(first, Lists)
     is_mask_of_leaves = is_ragged and not rest and _is_mask(first) and first.depth == lists.depth
-    if is_mask_of_leaves and not hasattr(value, "__len__"):
+    if is_mask_of_leaves and (not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0):
         # A number needs neither the lengths nor the row numbers of the selection.
         leaves[rows_like(_on_device(first, lists), lists)] = value
         return
@@ -114,6 +114,7 @@ class _Walk:
 
     def _keep_level(self) -> None:
         self.levels.append(self.column.segments)
+        self._has_kept_axis = self.column._has_kept_axis
         self.column = self.column.values
 
     def _follow(self, entry: Any) -> None:
@@ -228,4 +229,4 @@ def _is_all(entry: Any) -> bool:
 
 
 def _is_mask(key: Lists) -> bool:
-    return bool(key._leaves.dtype == bool and key._leaves.ndim == 1)
+    return bool(key._leaves.dtype == bool)
