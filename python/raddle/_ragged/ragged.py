@@ -122,7 +122,7 @@ class Ragged(Ordering, Running):
         return arrow_trees.export(self, requested_schema)
 
     def __sizeof__(self) -> int:
-        return object.__sizeof__(self) + self.values.__sizeof__() + 8 * len(self)
+        return object.__sizeof__(self) + int(self.values.__sizeof__()) + 8 * len(self)
 
     @property
     def lengths(self) -> Array:

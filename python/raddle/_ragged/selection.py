@@ -219,7 +219,7 @@ def _names_fields(key: Any) -> bool:
 def _is_integer(entry: Any) -> bool:
     if type(entry) in (int, slice):
         return type(entry) is int
-    if not hasattr(type(entry), "__index__") or getattr(entry, "ndim", 0):
+    if not hasattr(type(entry), "__index__") or getattr(entry, "ndim", 0) != 0:
         return False
     return not isinstance(entry, bool) and getattr(entry, "dtype", None) != "bool"
 

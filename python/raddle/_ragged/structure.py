@@ -24,9 +24,10 @@ def local_index(lists: SomeLists) -> SomeLists:
 
 def to_padded(lists: Lists, fill: Any, length: SupportsIndex | None) -> Any:
     lists._numbers("Ragged.to_padded")
-    if length is not None and not 0 <= (length := operator.index(length)) < 2**63:
+    size = None if length is None else operator.index(length)
+    if size is not None and not 0 <= size < 2**63:
         raise ValueError(f"Ragged.to_padded: length is {length}, but must be 0 to 2**63 - 1")
-    return lists._with_innermost(lists._innermost._batch.to_padded(fill, length))
+    return lists._with_innermost(lists._innermost._batch.to_padded(fill, size))
 
 
 def with_fields(lists: SomeLists, columns: dict[str, Any]) -> SomeLists:
