@@ -225,3 +225,17 @@ def test_mistakes_in_a_kernel():
     frozen = rd.Ragged(np.frombuffer(bytes(8), "int64"), rd.Segments.from_lengths([1]))
     with pytest.raises(ValueError, match="argument 0 is read-only"):
         count_up.forall(1)(frozen, 0)
+
+
+def short_loops(x, y):
+    i, j = rd.combinations(len(x), 2)
+    both = np.concatenate([x, y, x[1:]])
+    return (x > 3).sum(), y.sum(), np.argmax(np.append(x[i] * x[j], 5)), x[i] - x[j], both[::-1]
+
+
+def test_lengths_around_the_sizes_of_registers(target, rng):
+    lengths = [0, 1, 2, 7, 8, 9, 15, 16, 17, 0, 33, 0]
+    x, y = (lists(rng.integers(0, 9, sum(n)).astype("f4"), n) for n in (lengths, lengths[::-1]))
+    found = plain(rd.per_segment(short_loops)(x.to_device(target), y.to_device(target)))
+    expected = [plain(short_loops(a.numpy(), b.numpy())) for a, b in zip(x, y, strict=True)]
+    assert list(zip(*found, strict=True)) == expected

@@ -62,7 +62,7 @@ def _verify(*programs: Program) -> None:
 def generate_for_cpu(program: Program, level: str, position: ir.Position) -> tuple[Lowered, str]:
     """Returns an optimized program's loops, and their LLVM source."""
     # A Python thread's stack may have only 32 KiB.
-    target = Target(True, True, 2048, 8192, has_byte_masks=level == "avx512")
+    target = Target(True, True, 2048, 8192, level == "avx512", level in ("avx2", "avx512"))
     lowered = lower(program, target, position)
     _finish(lowered.loops.kernel)
     return lowered, cpu_emitter.emit_module(lowered.loops, level)

@@ -19,6 +19,8 @@ from raddle._compiler.cpu.llvm_writer import (
 from raddle._compiler.ir import DType, ops
 
 _INT32, _INT64 = DType.INT32, DType.INT64
+# The sizes of the elements that each SIMD level can move between any two lanes.
+_PERMUTED_SIZES = {"avx2": (4,), "avx512": (4, 8)}
 
 
 def in_memory(dtype: DType) -> DType:
@@ -28,6 +30,7 @@ def in_memory(dtype: DType) -> DType:
 class VectorMemory:
     def __init__(self, out: Writer, level: str) -> None:
         self._out, self._level = out, level
+        self._register_bytes = 64 if level == "avx512" else 32
 
     def first_lanes(self, count: Value | None, lanes: int) -> Value:
         out = self._out
@@ -116,19 +119,19 @@ class VectorMemory:
     ) -> Value:
         out, lanes = self._out, indices.lanes
 
-        if self._level != "avx512":
-            return self._gather_lane_by_lane(at, indices, scale, dtype, active)
-
         def gathered() -> Value:
+            if self._level != "avx512":
+                return self._gather_lane_by_lane(at, indices, scale, dtype, active)
             mask, pointers = self.first_lanes(active, lanes), self._pointers(at, indices, scale)
             name = f"masked.gather.{mangled(dtype, lanes)}.v{lanes}p0"
             return out.intrinsic(
                 name, dtype, lanes, pointers, integer(1, _INT32), mask, zeros(dtype, lanes)
             )
 
-        if extent is None or dtype.size < 4 or lanes < 8:
+        can_permute = dtype.size in _PERMUTED_SIZES.get(self._level, ())
+        if extent is None or not can_permute or lanes < 8:
             return gathered()
-        width = 64 // dtype.size
+        width = self._register_bytes // dtype.size
         is_short = out.op(ops.LESS_EQUAL, extent, integer(2 * width))
         result = self._either(is_short, lambda: self._permute(at, indices, dtype, extent), gathered)
         assert result
@@ -153,27 +156,28 @@ class VectorMemory:
 
     def _permute(self, at: Value, indices: Value, dtype: DType, extent: Value) -> Value:
         """Gathers from an array that fits in two registers, which is ten times faster."""
-        out, width, lanes = self._out, 64 // dtype.size, indices.lanes
+        out, width, lanes = self._out, self._register_bytes // dtype.size, indices.lanes
         word = _INT32 if dtype.size == 4 else _INT64
         low = self.load(at, word, width, extent)
-        high = self.load(
-            out.offset(at, 64), word, width, out.op(ops.SUBTRACT, extent, integer(width))
-        )
-        name = f"x86.avx512.vpermi2var.{'d' if word is _INT32 else 'q'}.512"
+        rest = out.op(ops.SUBTRACT, extent, integer(width))
+        high = self.load(out.offset(at, self._register_bytes), word, width, rest)
         indices = out.cast(indices, word)
         parts = [
-            out.intrinsic(
-                name,
-                word,
-                width,
-                low,
-                self.shuffle(indices, indices, range(first, first + width)),
-                high,
-            )
+            self._pick(low, high, self.shuffle(indices, indices, range(first, first + width)))
             for first in range(0, lanes, width)
         ]
         joined = self.shuffle(parts[0], parts[-1], range(lanes))
         return joined if dtype is word else out.convert("bitcast", joined, dtype)
+
+    def _pick(self, low: Value, high: Value, picks: Value) -> Value:
+        """Chooses each lane from the lanes of two registers."""
+        out, word, width = self._out, picks.dtype, picks.lanes
+        if self._level == "avx512":
+            name = f"x86.avx512.vpermi2var.{'d' if word is _INT32 else 'q'}.512"
+            return out.intrinsic(name, word, width, low, picks, high)
+        sides = (out.intrinsic("x86.avx2.permd", word, width, x, picks) for x in (low, high))
+        is_low = out.op(ops.LESS, picks, out.broadcast(integer(width, _INT32), width))
+        return out.op(ops.SELECT, is_low, *sides)
 
     def shuffle(self, a: Value, b: Value, picks: range | tuple[int, ...]) -> Value:
         listed = ", ".join(f"i32 {pick}" for pick in picks)

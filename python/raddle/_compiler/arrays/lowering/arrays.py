@@ -153,12 +153,16 @@ class ArrayWriter:
     def concatenate(self, node: nodes.Concatenate) -> Buffer:
         elements, out, target = self._elements, self._out, self.allocate(node)
         lengths = elements.lengths(node.shape)
+        # Masked stores are slow on some processors. The parts of a vector are stored in order, so
+        # each may run on into the next, and the last into the buffer's spare bytes.
+        may_overrun = len(node.shape) == 1 and not isinstance(node.shape[0], int)
 
         def store(part: Node, start: Operand, point: Point) -> None:
             places = list(point.places)
             place = places[node.axis]
             places[node.axis] = place._replace(base=out(ops.ADD, place.base, start))
-            buffers.store(out, target, lengths, point.at(places), elements.value(part, point))
+            value = elements.value(part, point)
+            buffers.store(out, target, lengths, point.at(places), value, may_overrun)
 
         start: Operand = ZERO
         with out.storing():

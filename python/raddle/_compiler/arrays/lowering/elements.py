@@ -22,6 +22,8 @@ from raddle._compiler.ir import Argument, Const, DType, Operand, ops
 Request = tuple[Node, Point]
 # A light loop on a GPU covers this many elements at a time, and does at most this work for each.
 _ELEMENTS_IN_FLIGHT, _LIGHT_COST = 32, 16
+# The cost of a division, which is less than that of a gather or a math function.
+_COSTLY = 8
 
 
 class Elements:
@@ -236,8 +238,12 @@ class Elements:
         lengths: Sequence[Operand],
         write: Callable[[Schedule], object],
         is_fold: bool = False,
+        is_exact: bool = True,
     ) -> Schedule:
-        """Chooses how to run a loop nest, by writing each candidate and comparing their costs."""
+        """Chooses how to run a loop nest, by writing each candidate and comparing their costs.
+
+        If the nest ``is_exact``, the number of lanes cannot change its results.
+        """
         target = self.out.target
         if not target.has_vectors or (is_fold and not target.has_shuffles):
             return Schedule()
@@ -258,7 +264,36 @@ class Elements:
                 options = [nests.cheapest(costs, lengths)]
             self._schedules[key] = options[0]
         chosen = self._schedules[key]
-        return self._widened(chosen, roots, lengths) if is_fold else chosen
+        chosen = self._widened(chosen, roots, lengths) if is_fold else chosen
+        is_vector_loop = len(lengths) == 1 and chosen.lanes and isinstance(lengths[0], ir.Var)
+        if is_vector_loop and not self.out.is_trial and not target.team:
+            return self._for_short_groups(chosen, roots, is_fold, is_exact)
+        return chosen
+
+    def _for_short_groups(
+        self, schedule: Schedule, roots: Sequence[Node], is_fold: bool, is_exact: bool
+    ) -> Schedule:
+        """Makes a loop over a group's rows cheaper for a few rows, and keeps its results' bits."""
+        members, target = self.plan.expression(roots), self.out.target
+        if any(isinstance(x, nodes.Reduce) for x in members):
+            return schedule
+        if is_fold and target.has_word_masks and all(map(self._is_plain_stream, members)):
+            return schedule._replace(if_short=schedule._replace(is_one_vector=True))
+        # Without AVX-512, 16 lanes take several registers, and a costly loop gains little by that.
+        is_costly = any(own_cost(x) >= _COSTLY for x in members & self.plan.inlined)
+        if is_exact and is_costly and not target.has_byte_masks:
+            return schedule._replace(lanes=min(schedule.lanes, 8))
+        return schedule
+
+    def _is_plain_stream(self, x: Node) -> bool:
+        """Whether an element is cheap, and reads only consecutive rows, by masked loads."""
+        if isinstance(x, nodes.Parameter):
+            return x.is_contiguous and len(x.shape) == 1 and x.dtype.size >= 4
+        if x not in self.plan.inlined or own_cost(x) >= _COSTLY:
+            return False
+        if isinstance(x, nodes.Index):
+            return all(own.steps == (1,) and not own.indices for own in x.coordinates)
+        return isinstance(x, nodes.Map | nodes.Iota)
 
     def _widened(
         self, schedule: Schedule, roots: Sequence[Node], lengths: Sequence[Operand]

@@ -27,10 +27,15 @@ class Schedule(NamedTuple):
     is_outermost: bool = False
     # The schedule to run instead if the vector axis does not fill a vector.
     if_short: Schedule | None = None
+    # Whether the axis fits in one vector, and so needs no loop. No lane may be active.
+    is_one_vector: bool = False
 
     def fills_vector(self, out: LoopWriter, lengths: Sequence[Operand]) -> Operand:
         assert self.vector_axis is not None
-        return out(ops.LESS_EQUAL, self.lanes, lengths[self.vector_axis])
+        is_one_vector = self.if_short and self.if_short.is_one_vector
+        return out(
+            ops.LESS if is_one_vector else ops.LESS_EQUAL, self.lanes, lengths[self.vector_axis]
+        )
 
 
 class _Span(NamedTuple):
@@ -156,6 +161,9 @@ class Nest:
 
         if is_vector and isinstance(length, Const) and not is_long(length):
             self._tiles(int(length.value), inner)
+            return
+        if is_vector and self._schedule.is_one_vector:
+            inner([_Span(Place(ZERO, 1), length)])
             return
         count = self._vector_count if is_vector else 1
         loop = out.loop(ZERO, length, step * count)

@@ -30,6 +30,7 @@ class ElementSource(Protocol):
         lengths: Sequence[Operand],
         write: Callable[[Schedule], object],
         is_fold: bool = False,
+        is_exact: bool = True,
     ) -> Schedule: ...
     def run_nest(
         self,

@@ -49,7 +49,8 @@ def fold_together(
     if point.lanes:
         return write(Schedule())
     key = "fold", *dict.fromkeys(node for node, _ in requests)
-    schedule = elements.schedule(key, sources, lengths, write, is_fold=True)
+    rounds = any(x.dtype.is_float and x.op in (ops.ADD, ops.MULTIPLY) for x, _ in requests)
+    schedule = elements.schedule(key, sources, lengths, write, is_fold=True, is_exact=not rounds)
     if not schedule.if_short:
         return write(schedule)
     out, schedules = elements.out, (schedule, schedule.if_short)

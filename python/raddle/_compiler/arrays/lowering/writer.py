@@ -27,6 +27,8 @@ class Target(NamedTuple):
     stack_bytes: int
     # Whether one instruction can load any part of a vector of bytes.
     has_byte_masks: bool = False
+    # The same for elements of four or eight bytes.
+    has_word_masks: bool = False
     # On a GPU, the work-items that run one group, and so the lanes of every vector. 0 on the CPU.
     team: int = 0
     # Whether the lanes of a vector can exchange values.

@@ -6,6 +6,7 @@ colexicographic order. That order does not depend on ``n``, so one table serves 
 
 from __future__ import annotations
 
+import array
 import functools
 import itertools
 import math
@@ -22,7 +23,7 @@ from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.ir import DType, ops
 
 _TABLE_LENGTH = 8192
-_INT64 = DType.INT64
+_INT32, _INT64 = DType.INT32, DType.INT64
 
 
 @functools.cache
@@ -40,7 +41,9 @@ def _table(k: int) -> np.ndarray[Any, Any]:
     """Row ``j`` holds item ``j`` of the mirrored combinations. A smaller ``n`` uses its end."""
     n = _greatest_n(k, _TABLE_LENGTH)
     columns = zip(*itertools.combinations(range(n - 1, -1, -1), k), strict=True)
-    return np.frombuffer(b"".join(map(bytes, columns)), np.uint8).reshape(k, -1)
+    # AVX2 has no masked load of narrower integers.
+    items = array.array("i", itertools.chain.from_iterable(columns))
+    return np.frombuffer(items.tobytes(), np.int32).reshape(k, -1)
 
 
 def _binomial(n: Any, k: int) -> Any:
@@ -85,9 +88,11 @@ def combinations(n: Any, k: Any) -> tuple[Tensor, ...]:
     results = []
     for nth, computed in enumerate(_unranked(rank, size, n)):
         coordinates = [graph().along(None, 1, nth), graph().along(0, 1, start)]
-        listed = graph().cast(graph().index(table, (total,), coordinates), _INT64)
-        mirrored = graph().add(nodes.Choose(_INT64, (total,), (is_small, listed, computed.node)))
-        indices = emit(ops.SUBTRACT, graph().dim(ops.SUBTRACT, count, 1), mirrored)
+        # The limit on `n` keeps every item within an int32.
+        choices = graph().index(table, (total,), coordinates), graph().cast(computed.node, _INT32)
+        mirrored = graph().add(nodes.Choose(_INT32, (total,), (is_small, *choices)))
+        last = graph().cast(emit(ops.SUBTRACT, count, 1), _INT32)
+        indices = graph().cast(emit(ops.SUBTRACT, last, mirrored), _INT64)
         indices.bound = count
         results.append(Tensor(indices))
     return tuple(results)
