@@ -10,7 +10,7 @@ import numpy as np
 
 from raddle._api.creation import arange, empty, zeros
 from raddle._api.differences import diff
-from raddle._api.elementwise import add
+from raddle._api.elementwise import add, minimum
 from raddle._compiler.frontend.intrinsics import (
     atomic,
     barrier,
@@ -33,56 +33,60 @@ _GROUP_SIZE = 256
 # A work-group takes at least this many values for each bin, which pays for adding up its counts.
 _VALUES_PER_BIN = 8
 _MOST_GROUPS = 2048
+# The values outside the edges are spread over this many bins, so that their counts do not contend.
+_SPARE_BINS = 8
+_MOST_BINS = 1 << 30
+# Below this many bins, a float32 can tell the middle of a bin from its edges.
+_EXACT_IN_FLOAT32 = 1 << 16
 
 
-def _bin_of(x: Any, edges: Any, origin: Any, scale: Any) -> Any:
-    """The bin of a value that lies within the edges.
+def _bin_of(x: Any, edges: Any, origin: Any, scale: Any, highest: Any, trusted: Any) -> Any:
+    """The bin of a value. A value outside the edges gets one of the spare bins after the last.
 
-    The first guess is right for nearly every value if the inner bins have one width. The edges
-    decide, so rounding never moves a value to another bin.
+    ``_plan_guess`` gives the last four arguments. If the inner bins have one width, few values need
+    more than the guess.
     """
-    last = len(edges) - 2
-    nth = np.int64(np.int32(min(max(0.0, (x - origin) * scale), 1e9)))
-    nth = min(nth, last)
-    if x < edges[nth] or (x >= edges[nth + 1] and nth < last):
-        nth, end = 0, last + 1
-        while end - nth > 1:
-            middle = (nth + end) >> 1
-            is_above = x >= edges[middle]
-            nth, end = middle if is_above else nth, end if is_above else middle
-    return nth
+    count = len(edges) - 1
+    guess = min(max(0.5, (x - origin) * scale), highest)
+    nth, is_inside = np.int32(guess), (edges[0] <= x) & (x <= edges[count])
+    if is_inside & (abs(guess - math.floor(guess) - 0.5) >= trusted):
+        is_wrong = x < edges[nth] or x >= edges[nth + 1]
+        if is_wrong:
+            nth = np.int32(_search(x, edges))
+    return nth if is_inside else np.int32(count) + np.int32(global_id(0) & _SPARE_BINS - 1)
+
+
+def _search(x: Any, edges: Any) -> Any:
+    first, left = 0, len(edges) - 1
+    while left > 1:
+        half = left >> 1
+        first += half if x >= edges[first + half] else 0
+        left -= half
+    return first
+
+
+@kernel(boundscheck=False, lanes=16)
+def _count(counts: Any, values: Any, *bins: Any) -> None:
+    atomic.add(counts, _bin_of(values[global_id(0)], *bins), 1)
 
 
 @kernel(boundscheck=False)
-def _count(counts: Any, values: Any, edges: Any, origin: Any, scale: Any) -> None:
-    x = values[global_id(0)]
-    if edges[0] <= x <= edges[len(edges) - 1]:
-        atomic.add(counts, _bin_of(x, edges, origin, scale), 1)
-
-
-@kernel(boundscheck=False)
-def _count_in_groups(counts: Any, values: Any, edges: Any, origin: Any, scale: Any) -> None:
+def _count_in_groups(counts: Any, values: Any, *bins: Any) -> None:
     seen = shared(_SHARED_BINS, np.uint32)
     for nth in range(local_id(0), len(counts), local_size(0)):
         seen[nth] = 0
     barrier()
     for position in range(global_id(0), len(values), global_size(0)):
-        x = values[position]
-        if edges[0] <= x <= edges[len(edges) - 1]:
-            atomic.add(seen, _bin_of(x, edges, origin, scale), 1)
+        atomic.add(seen, _bin_of(values[position], *bins), 1)
     barrier()
     for nth in range(local_id(0), len(counts), local_size(0)):
         if seen[nth]:
             atomic.add(counts, nth, seen[nth])
 
 
-@kernel(boundscheck=False)
-def _find_bins(bins: Any, values: Any, edges: Any, origin: Any, scale: Any) -> None:
-    """A value outside the edges goes to one more bin, after the last."""
-    x, nth = values[global_id(0)], len(edges) - 1
-    if edges[0] <= x <= edges[len(edges) - 1]:
-        nth = _bin_of(x, edges, origin, scale)
-    bins[global_id(0)] = nth
+@kernel(boundscheck=False, lanes=16)
+def _find_bins(found: Any, values: Any, *bins: Any) -> None:
+    found[global_id(0)] = _bin_of(values[global_id(0)], *bins)
 
 
 def histogram(
@@ -105,12 +109,8 @@ def histogram(
     # The guess needs more precision and range than a 16-bit float has.
     is_half = values.dtype.itemsize == 2 and values.dtype.kind not in "iu"
     values = values.astype(np.float32) if is_half else values
-    arguments = values, edges, *_guess(on_host, values.dtype, edges.dtype)
-    if terms is None:
-        totals = zeros(count, np.int64, device=values.device)
-        _count_into(totals, *arguments)
-    else:
-        totals = _weigh(terms, count, *arguments)
+    arguments = values, edges, *_plan_guess(on_host, values.dtype)
+    totals = _tally(count, *arguments) if terms is None else _weigh(terms, count, *arguments)
     if density:
         return totals / diff(edges).astype(np.float64) / totals.sum(), edges
     return totals, edges
@@ -137,8 +137,8 @@ def _operands(a: Any, weights: Any, bins: Any) -> tuple[Array, Array | None]:
 
 def _given_edges(bins: Any) -> Array:
     edges = asarray(bins, device="cpu", copy=True)
-    if edges.ndim != 1:
-        raise ValueError(f"histogram: the edges must be 1-d, not of shape {edges.shape}")
+    if edges.ndim != 1 or len(edges) > _MOST_BINS:
+        raise ValueError(f"histogram: edges of shape {edges.shape} must be 1-d, and at most 2**30")
     if edges.dtype.kind == "c":
         raise TypeError(f"histogram: the edges must be real, not {edges.dtype}")
     if not (edges[:-1] <= edges[1:]).all():
@@ -151,8 +151,8 @@ def _equal_edges(values: Array, bins: Any, limits: Any) -> Array:
         count = operator.index(bins)
     except TypeError:
         raise TypeError(f"histogram: bins must be an integer or the edges, not {bins!r}") from None
-    if count < 1:
-        raise ValueError(f"histogram: bins is {count}, but must be positive")
+    if not 0 < count <= _MOST_BINS:
+        raise ValueError(f"histogram: bins is {count}, but must be positive and at most 2**30")
     if limits is None:
         limits = (values.min(), values.max()) if len(values) else (0, 1)
     low, high = (x.to_device("cpu") if isinstance(x, Array) else x for x in limits)
@@ -179,35 +179,46 @@ def _spaced(low: Any, high: Any, count: int) -> Array:
     return edges
 
 
-def _guess(edges: Array, *dtypes: np.dtype[Any]) -> tuple[Any, Any]:
-    """Returns ``origin`` and ``scale``, for which ``(x - origin) * scale`` is about the bin."""
+def _plan_guess(edges: Array, values: np.dtype[Any]) -> tuple[Any, ...]:
+    """Returns ``origin``, ``scale``, ``highest`` and ``trusted``.
+
+    ``(x - origin) * scale``, up to ``highest``, is about the bin of ``x``. It never decreases as
+    ``x`` grows, even with rounding. So its errors at the edges bound its errors everywhere, and a
+    guess that is nearer than ``trusted`` to the middle of a bin is right.
+    """
+    count = len(edges) - 1
+    dtype = result_type(values, np.float32 if count < _EXACT_IN_FLOAT32 else np.float64)
     # The outer bins are left out, because they often run to infinity.
-    skipped = int(len(edges) > 3)
-    count, origin, scale = len(edges) - 1 - 2 * skipped, 0.0, 0.0
-    if count > 0 and 0 < (span := float(edges[-1 - skipped]) - float(edges[skipped])) < math.inf:
-        origin, scale = float(edges[skipped]) - skipped * span / count, count / span
-    # A device that lacks float64 can still count float32 values.
-    needs_float64 = any(own.itemsize > 4 or own.kind in "iu" for own in dtypes)
-    pair = asarray([origin, scale], device="cpu").astype("f8" if needs_float64 else "f4").numpy()
-    return pair[0], pair[1]
+    skipped = int(count > 2)
+    inner, origin, scale = count - 2 * skipped, 0.0, 0.0
+    if inner > 0 and 0 < (span := float(edges[-1 - skipped]) - float(edges[skipped])) < math.inf:
+        origin, scale = float(edges[skipped]) - skipped * span / inner, inner / span
+    plan = asarray([origin, scale, count - 0.5, 0], device="cpu").astype(dtype)
+    guesses = minimum((edges[1:-1].astype(dtype) - plan[0]) * plan[1], plan[2])
+    error = float(abs(guesses - arange(1, count, device="cpu")).max()) if count > 1 else 0
+    plan[3] = 0.4999 - error if error < 0.5 else -1
+    return tuple(plan.numpy())
 
 
-def _count_into(counts: Array, values: Array, *arguments: Any) -> None:
-    if not len(counts) or not len(values):
-        return
-    if values.device == "cpu" or len(counts) > _SHARED_BINS:
-        _count.forall(len(values))(counts, values, *arguments)
-        return
-    groups = -(-len(values) // (_VALUES_PER_BIN * max(len(counts), _GROUP_SIZE)))
-    _count_in_groups[min(groups, _MOST_GROUPS), _GROUP_SIZE](counts, values, *arguments)
+def _tally(count: int, values: Array, *bins: Any) -> Array:
+    counts = zeros(count + _SPARE_BINS, np.int64, device=values.device)
+    if count and len(values):
+        groups = -(-len(values) // (_VALUES_PER_BIN * max(count, _GROUP_SIZE)))
+        launch = _count_in_groups[min(groups, _MOST_GROUPS), _GROUP_SIZE]
+        if values.device == "cpu" or len(counts) > _SHARED_BINS:
+            launch = _count.forall(len(values))
+        launch(counts, values, *bins)
+    return counts[:count]
 
 
-def _weigh(weights: Array, count: int, values: Array, *arguments: Any) -> Array:
+def _weigh(weights: Array, count: int, values: Array, *bins: Any) -> Array:
     """Sums the weights of each bin in their order, so that the bits never vary."""
     wide = {"c": np.complex128, "i": np.int64, "b": np.int64, "u": np.uint64}
-    sums = zeros(count + 1, wide.get(weights.dtype.kind, np.float64), device=values.device)
+    sums = zeros(
+        count + _SPARE_BINS, wide.get(weights.dtype.kind, np.float64), device=values.device
+    )
     if count and len(values):
-        bins = empty(len(values), np.int32 if count < 2**31 else np.int64, device=values.device)
-        _find_bins.forall(len(values))(bins, values, *arguments)
-        add.at(sums, bins, weights)
+        found = empty(len(values), np.int32, device=values.device)
+        _find_bins.forall(len(values))(found, values, *bins)
+        add.at(sums, found, weights)
     return sums[:count].astype(weights.dtype)
