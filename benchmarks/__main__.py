@@ -13,6 +13,7 @@ from math import isnan
 import raddle as rd
 
 from benchmarks import (
+    adl,
     backward,
     cluster,
     gradients,
@@ -47,6 +48,7 @@ CALLS: dict[str, Sequence[Callable[..., Job]]] = {
     "other-order": order.OTHER_SHAPES,
     "ragged": ragged.JOBS + keys.JOBS,
     "other-ragged": ragged.OTHER_SHAPES + keys.OTHER_SHAPES,
+    "adl": adl.JOBS,
     "kernel": kernel.JOBS,
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import raddle as rd
+from support.processes import TESTS
 
 
 def table(rng, count, device):
@@ -125,3 +126,13 @@ def test_bad_keys_fail_at_once(device):
         _ = records.b
     with pytest.raises(TypeError, match="choose one of its fields"):
         np.asarray(records)
+
+
+def test_the_stored_pickle_loads():
+    """This file must load in every future version, so never rewrite it."""
+    stored = pickle.loads((TESTS / "pickles/records/format1.pickle").read_bytes())
+    assert stored.tolist() == [
+        {"time": 1, "met": {"pt": 0.5}, "jets": [{"n": 3}, {"n": 4}]},
+        {"time": 2, "met": {"pt": 1.5}, "jets": []},
+    ]
+    assert stored._logical_type("time").format == "tsm:"
