@@ -78,7 +78,7 @@ def isolated_jet_pt(event: Any) -> Any:
 
 @rd.per_segment
 def transverse_mass(event: Any) -> Any:
-    leptons = rd.concat([event.Muon[LEPTON_FIELDS], event.Electron[LEPTON_FIELDS]])
+    leptons: Any = rd.concat([event.Muon[LEPTON_FIELDS], event.Electron[LEPTON_FIELDS]])
     if len(leptons) < 3:
         return np.nan
     i, j = rd.combinations(len(leptons), 2)

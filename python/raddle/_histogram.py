@@ -104,7 +104,8 @@ def histogram(
     values, terms = _operands(a, weights, bins)
     if isinstance(bins, str):
         raise TypeError(f"histogram: bins is {bins!r}, but must be a number of bins or their edges")
-    on_host = _given_edges(bins) if np.ndim(bins) else _equal_edges(values, bins, range)
+    has_edges = getattr(bins, "ndim", hasattr(bins, "__len__"))
+    on_host = _given_edges(bins) if has_edges else _equal_edges(values, bins, range)
     edges, count = on_host.to_device(values.device), max(len(on_host) - 1, 0)
     # The guess needs more precision and range than a 16-bit float has.
     is_half = values.dtype.itemsize == 2 and values.dtype.kind not in "iu"

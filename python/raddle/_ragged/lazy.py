@@ -61,5 +61,6 @@ def _compose(first: Rows, second: Rows) -> Rows:
     if isinstance(first, Array):
         return first[second]
     if isinstance(second, Array):
-        return second + first.start
+        shifted: Array = second + first.start
+        return shifted
     return slice(first.start + second.start, first.start + second.stop)
