@@ -63,8 +63,9 @@ def _query_4(events: Any) -> Any:
 
 def _query_5(events: Any) -> Any:
     a, b = ak.unzip(ak.combinations(events.Muon[["pt", "eta", "phi", "charge"]], 2))
-    m2 = 2 * a.pt * b.pt * (np.cosh(a.eta - b.eta) - np.cos(a.phi - b.phi))
-    return events.MET.pt[ak.any((a.charge != b.charge) & (m2 > 60**2) & (m2 < 120**2), axis=1)]
+    squared = 2 * a.pt * b.pt * (np.cosh(a.eta - b.eta) - np.cos(a.phi - b.phi))
+    is_z = (a.charge != b.charge) & (squared > 60**2) & (squared < 120**2)
+    return events.MET.pt[ak.any(is_z, axis=1)]
 
 
 def _query_6(events: Any) -> Any:

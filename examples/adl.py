@@ -44,16 +44,15 @@ def central_jet_pt(events: Any) -> Any:
 
 
 @rd.per_segment
-def met_with_two_hard_jets(event: Any) -> Any:
-    return np.where((event.Jet.pt > 40).sum() >= 2, event.MET.pt, np.nan)
+def has_two_hard_jets(event: Any) -> Any:
+    return (event.Jet.pt > 40).sum() >= 2
 
 
 @rd.per_segment
-def met_with_a_z_candidate(event: Any) -> Any:
-    """`m2` is the square of a pair's mass, which must lie between 60 and 120."""
+def has_a_z_candidate(event: Any) -> Any:
     a, b = [event.Muon[i] for i in rd.combinations(len(event.Muon), 2)]
-    m2 = 2 * a.pt * b.pt * (np.cosh(a.eta - b.eta) - np.cos(a.phi - b.phi))
-    return np.where(any((a.charge != b.charge) & (m2 > 3600) & (m2 < 14400)), event.MET.pt, np.nan)
+    squared = 2 * a.pt * b.pt * (np.cosh(a.eta - b.eta) - np.cos(a.phi - b.phi))
+    return np.any((a.charge != b.charge) & (squared > 60**2) & (squared < 120**2))
 
 
 @rd.per_segment
@@ -96,8 +95,8 @@ QUERIES: dict[int, tuple[Any, dict[str, tuple[int, int]]]] = {
     1: (met, {"1": (0, 2000)}),
     2: (jet_pt, {"2": (15, 60)}),
     3: (central_jet_pt, {"3": (15, 60)}),
-    4: (met_with_two_hard_jets, {"4": (0, 2000)}),
-    5: (met_with_a_z_candidate, {"5": (0, 2000)}),
+    4: (lambda events: events.MET.pt[has_two_hard_jets(events)], {"4": (0, 2000)}),
+    5: (lambda events: events.MET.pt[has_a_z_candidate(events)], {"5": (0, 2000)}),
     6: (top_candidate, {"6-1": (15, 40), "6-2": (0, 1)}),
     7: (isolated_jet_pt, {"7": (15, 200)}),
     8: (transverse_mass, {"8": (15, 250)}),
