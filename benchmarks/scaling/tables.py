@@ -50,28 +50,32 @@ def measure(name: str, call: Call, callers: int = 1) -> Scaling:
     return Scaling(name, alone.work, speedups, sum(traces[0].serial), traces[0].work)
 
 
-def measure_all(
+def chosen_calls(
     groups: Mapping[str, Sequence[Callable[..., Job]]], is_chosen: Callable[[str, str], bool]
-) -> Iterator[tuple[str, Scaling]]:
-    """Yields each job's group and result. ``is_chosen`` gets the names of the group and the job."""
+) -> Iterator[tuple[str, str, Call]]:
+    """Yields each job's group, name and call. ``is_chosen`` gets the group and the job's name."""
     for name, call in paths.calls():
         if is_chosen("paths", name):
-            yield PATHS, measure(name, call)
-    if is_chosen("paths", "callers"):
-        x = rd.linspace(0, 1, 4 * paths.M)
-        yield PATHS, measure("`sin`, 4M float64, from four threads at once", lambda: rd.sin(x), 4)
+            yield PATHS, name, call
     for group, jobs in groups.items():
         for make in jobs:
             if is_chosen(group, make.__name__):
                 job = make(np.random.default_rng(0))
                 # Small calls never use threads.
                 if job.inner_loops == 1:
-                    yield group, measure(str(make.__doc__), job.ours)
+                    yield group, str(make.__doc__), job.ours
     for group, members in programs.GROUPS.items():
         for program in members:
             if is_chosen(group, program.__name__):
                 job = programs.make_job(program, scale=1, with_libraries=False)
-                yield group, measure(str(program.__doc__).split(":")[0], job.ours)
+                yield group, str(program.__doc__).split(":")[0], job.ours
+
+
+def measure_all(
+    groups: Mapping[str, Sequence[Callable[..., Job]]], is_chosen: Callable[[str, str], bool]
+) -> Iterator[tuple[str, Scaling]]:
+    for group, name, call in chosen_calls(groups, is_chosen):
+        yield group, measure(name, call)
 
 
 def summary(results: Iterable[tuple[str, Scaling]]) -> str:
