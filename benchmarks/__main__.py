@@ -29,6 +29,7 @@ from benchmarks import (
 )
 from benchmarks.harness import Job, Measurement, duration, measure_job, mebibytes
 from benchmarks.programs import tables as programs
+from benchmarks.scaling import cores
 from benchmarks.scaling import tables as scaling
 from benchmarks.sweep.primitives import PRIMITIVES
 from benchmarks.sweep.run import sweep
@@ -59,6 +60,8 @@ TABLES = {
     "program-latency": programs.latency_table,
     "cluster": cluster.table,
 }
+# A model of many cores, and a measurement that a full run leaves out because it needs them.
+THREADS = ("scaling", "cores")
 PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "pyarrow", "awkward", "thinc"]
 
 
@@ -103,7 +106,7 @@ def main() -> None:
     parser.add_argument("--all-peers", action="store_true", help="show every peer's time")
     options = parser.parse_args()
     names = options.names or [*GROUPS, *programs.GROUPS, *TABLES, "scaling", "sweep"]
-    parts = [name for name in names if name not in {*GROUPS, *programs.GROUPS, *TABLES, "scaling"}]
+    parts = [name for name in names if name not in {*GROUPS, *programs.GROUPS, *TABLES, *THREADS}]
 
     print(f"{platform.machine()}, {rd.get_simd_level()}, {rd.get_num_threads()} threads")
     print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in PACKAGES))
@@ -137,6 +140,10 @@ def main() -> None:
         text = scaling.summary(scaling.measure_all(CALLS, lambda group, job: True))
         print(f"\nscaling\n\n{text}", flush=True)
         report.record("scaling", text)
+    if "cores" in names:
+        text = cores.summary(scaling.chosen_calls(CALLS, lambda group, job: group in cores.GROUPS))
+        print(f"\ncores\n\n{text}", flush=True)
+        report.record("cores", text)
     swept = [name for name in PRIMITIVES if {"sweep", f"sweep:{name}"} & {*names}]
     if swept:
         text = sweep(swept)

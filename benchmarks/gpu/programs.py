@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import raddle as rd
 
-from benchmarks.gpu.job import PROGRAMS, Bench, Job, NDArray, Spelling, ids_of
+from benchmarks.gpu.job import CUPY, PROGRAMS, Bench, Job, NDArray, Spelling, ids_of
 from benchmarks.programs import featured
 from benchmarks.programs.case import Program
 
@@ -89,7 +89,9 @@ def _jet_triples(offsets: NDArray, *columns: NDArray) -> Spelling:
         # An event with no triple gets the root of minus infinity, which is NaN.
         return xp.sqrt(library.segment_max(squared_pt * is_best, events, count))
 
-    return Spelling(PROGRAMS, best_triple, [*columns, *_combinations(offsets, 3)])
+    # CuPy's `maximum.at` rounds float64 to float32, and so picks other triples.
+    libraries = [name for name in PROGRAMS if name != CUPY]
+    return Spelling(libraries, best_triple, [*columns, *_combinations(offsets, 3)])
 
 
 def _dcg(offsets: NDArray, *columns: NDArray) -> Spelling:
