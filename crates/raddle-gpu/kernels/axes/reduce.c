@@ -43,6 +43,15 @@ DEVICE Partial combine(Partial a, Partial b) {
 #endif
 }
 
+// The same as `combine`, in fewer instructions, if `later` is from a later row than `a`.
+DEVICE Partial combine_in_order(Partial a, Partial later) {
+#if FINDS_POSITION
+    return equal(a.value, a.value) && !equal(OP(a.value, later.value), a.value) ? later : a;
+#else
+    return combine(a, later);
+#endif
+}
+
 // Misaligned lanes are loaded one by one, so that the order of additions never depends on an address.
 DEVICE Word load_step(Operand operand, Index offset) {
     if (LANES == 1 || operand.is_aligned) return load_lanes(operand.start.at + offset, operand.start.dtype, LANES);
@@ -150,7 +159,7 @@ ENTRY(reduce) {
                 Index position = (first + k * a.team) * ROWS + row;
                 if (FINDS_POSITION && a.given_positions.bytes) position = (Index)list_get(a.given_positions, position * a.kept.size + column);
                 const Partial term = partial_of(&a, xs[k], ys[k], nth + row, position);
-                batch = k == 0 && row == 0 ? term : combine(batch, term);
+                batch = k == 0 && row == 0 ? term : combine_in_order(batch, term);
             }
             totals[nth] = combine(totals[nth], batch);
         }
