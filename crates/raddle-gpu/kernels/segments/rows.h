@@ -174,13 +174,16 @@ DEVICE void open_window(Windows* w, int nth, const RowSource* rows, Assignment* 
 
 DEVICE RowBatch load_batch(const Windows* w, const RowSource* rows, Assignment own, Index first, Index step, bool* failed) {
     RowBatch batch;
+    Index sources[BATCH];
     u64 indices[BATCH];
-    EACH_ROW(k, row, first, step) {
-        indices[k] = has_indices(rows) ? load_index(rows->gather, (own.start + row) * rows->index_stride) : 0;
-        batch.weights[k] = rows->weights.bytes ? ((GLOBAL const Number*)rows->weights.at)[own.start + row] : ZERO;
+    // Entries past the task's end load its last row again. Behind branches, the loads would not overlap.
+    EACH(k, BATCH) {
+        sources[k] = own.start + index_min(first + k * step, own.to - 1);
+        indices[k] = has_indices(rows) ? load_index(rows->gather, sources[k] * rows->index_stride) : 0;
+        batch.weights[k] = rows->weights.bytes ? ((GLOBAL const Number*)rows->weights.at)[sources[k]] : ZERO;
     }
-    EACH_ROW(k, row, first, step) if (rows->values.dtype != ABSENT) {
-        batch.values[k] = load_values(rows, own.start + row, indices[k], own.column, failed);
+    EACH(k, BATCH) if (rows->values.dtype != ABSENT) {
+        batch.values[k] = load_values(rows, sources[k], indices[k], own.column, failed);
     }
     return batch;
 }

@@ -79,7 +79,7 @@ DEVICE SegmentOperands load_operands(const RowSource* rows, Assignment own) {
 }
 
 // BATCH rows, which are loaded together so that the loads overlap. Entries for rows outside the
-// window are left unset.
+// window must not be used.
 typedef struct {
     Word values[BATCH];
     Number weights[BATCH];
