@@ -176,9 +176,10 @@ DEVICE RowBatch load_batch(const Windows* w, const RowSource* rows, Assignment o
     RowBatch batch;
     Index sources[BATCH];
     u64 indices[BATCH];
-    // Entries past the task's end load its last row again. Behind branches, the loads would not overlap.
+    // Entries outside the task load its nearest row again. Behind branches, the loads would not overlap.
     EACH(k, BATCH) {
-        sources[k] = own.start + index_min(first + k * step, own.to - 1);
+        const Index row = first + k * step;
+        sources[k] = own.start + (step < 0 && row < 0 ? 0 : index_min(row, own.to - 1));
         indices[k] = has_indices(rows) ? load_index(rows->gather, sources[k] * rows->index_stride) : 0;
         batch.weights[k] = rows->weights.bytes ? ((GLOBAL const Number*)rows->weights.at)[sources[k]] : ZERO;
     }
