@@ -91,6 +91,23 @@ def test_columns_and_slices_share_memory():
     assert a.tolist() == [0, 0, 0, 3]
 
 
+@pytest.mark.parametrize("key", [[3, 2, 1, 0], slice(None, None, -1), [True] * 4, slice(4)])
+def test_a_view_of_an_unread_selection_shares_its_memory(key, device):
+    def selection():
+        column = rd.ones(4, int, device=device)
+        return rd.Records({"a": column, "inner": {"b": column.copy()}})[key]
+
+    records = selection()
+    before = records[2:]
+    records[1:][:2].a[...] = records[1:3].inner.b[...] = 0
+    assert records.a.tolist() == records.inner.b.tolist() == [1, 0, 0, 1]
+    assert before.a.tolist() == [0, 1]
+
+    lists = rd.Ragged(selection(), rd.Segments.from_lengths([1, 3]))
+    lists[1].a[0] = lists[1:].inner.b[:, 0] = 0
+    assert lists.a.tolist() == lists.inner.b.tolist() == [[1], [0, 1, 1]]
+
+
 def test_pickles_and_copies(device, rng):
     records, rows = table(rng, 6, device)
     for restore in (lambda x: pickle.loads(pickle.dumps(x)), copy.copy, copy.deepcopy):

@@ -49,12 +49,21 @@ class LazyColumn:
         ``composed`` lets the columns that share the first selection share the combined one.
         """
         state, source = self._state, self
-        if type(state) is tuple and state[0] is take_rows:
+        if (
+            type(state) is tuple
+            and state[0] is take_rows
+            and not _is_view_of_copy(state[2][0], rows)
+        ):
             _, (source,), (first,) = state
             if id(first) not in composed:
                 composed[id(first)] = first, _compose(first, rows)
             rows = composed[id(first)][1]
         return self.deferred(take_rows, [source], rows)
+
+
+def _is_view_of_copy(first: Rows, second: Rows) -> bool:
+    """Such selections stay apart, so that a write to the view reaches the copy."""
+    return isinstance(first, Array) and isinstance(second, slice)
 
 
 def _compose(first: Rows, second: Rows) -> Rows:
