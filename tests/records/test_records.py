@@ -108,6 +108,25 @@ def test_a_view_of_an_unread_selection_shares_its_memory(key, device):
     assert lists.a.tolist() == lists.inner.b.tolist() == [[1], [0, 1, 1]]
 
 
+def test_operators_change_a_field_in_place(device, rng):
+    records, _ = table(rng, 5, device)
+    expected = (records.id * 6, records.met.pt * 6, records.jets.pt * 6)
+    records.id *= 2
+    records["id"] *= 3
+    records.met.pt *= 6
+    records.jets.pt *= 2
+    records.jets["pt"] *= 3
+    assert all(map(rd.allclose, (records.id, records.met.pt, records.jets.pt), expected))
+
+    for owner, name in ((records, "id"), (records.jets, "pt")):
+        for other in (owner[name].copy(), owner[name][::-1], 0):
+            for target in (name, "new"):
+                with pytest.raises(AttributeError, match="with_fields"):
+                    setattr(owner, target, other)
+                with pytest.raises(TypeError, match="with_fields"):
+                    owner[target] = other
+
+
 def test_pickles_and_copies(device, rng):
     records, rows = table(rng, 6, device)
     for restore in (lambda x: pickle.loads(pickle.dumps(x)), copy.copy, copy.deepcopy):

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
-from raddle._raddle import Array, Device, Segments, concat, segment_broadcast
+from raddle._raddle import Array, Device, Segments, _address, concat, segment_broadcast
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import DeviceLike
@@ -19,11 +19,21 @@ if TYPE_CHECKING:
 # int64 positions that are in bounds, are not negative, and are never written again.
 Rows: TypeAlias = "slice | Array"
 
+FIELD_ADVICE = (
+    "use with_fields to add or replace a field, or write to its elements, as in x.pt[:] = 0"
+)
+
 
 class Composite:
     """A column that is made of other columns."""
 
     __slots__ = ()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[:1] == "_":
+            object.__setattr__(self, name, value)
+        elif not is_same_column(getattr(self, name, None), value):
+            raise AttributeError(f"{type(self).__name__}: cannot set {name!r}; {FIELD_ADVICE}")
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -41,6 +51,10 @@ class Composite:
     @abstractmethod
     def tolist(self) -> list[Any]: ...
 
+    def _is_same(self, other: Self) -> bool:
+        """Whether both stand for the same memory."""
+        return self is other
+
     @abstractmethod
     def _take(self, rows: Rows) -> Self:
         """Selects rows. A slice gives a view."""
@@ -52,6 +66,19 @@ class Composite:
 
 Column: TypeAlias = "Array | Composite"
 _Column = TypeVar("_Column", bound="Array | Composite")
+
+
+def is_same_column(column: Any, other: Any) -> bool:
+    """Whether assigning ``other`` in place of ``column`` would change nothing.
+
+    ``x.pt *= 2`` ends with such an assignment. Refusing it would report a failure after the write.
+    """
+    if type(column) is not type(other):
+        return False
+    if isinstance(column, Array):
+        mine, theirs = ((_address(x), x.shape, x.strides, x.dtype) for x in (column, other))
+        return mine == theirs
+    return isinstance(column, Composite) and column._is_same(other)
 
 
 def take_rows(column: _Column, rows: Rows) -> _Column:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from raddle._api.creation import arange, empty
 from raddle._raddle import Array, Batch, Device, Segments, concat
-from raddle._ragged.column import Column, Composite, Rows, concat_rows, take_rows
+from raddle._ragged.column import Column, Composite, Rows, concat_rows, is_same_column, take_rows
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike
@@ -169,6 +169,10 @@ class Lists(Composite):
                 raise refusal from None
             kept = Segments.from_lengths(has_rows.view("uint8"))
         return self._with_innermost(type(self)(rows, kept)._marked(True))
+
+    def _is_same(self, other: Self) -> bool:
+        has_same_lists = self._batch.shares_segments(other._batch)
+        return has_same_lists and is_same_column(self._values, other._values)
 
     def _take(self, rows: Rows) -> Self:
         """Selects lists by any slice, mask or vector of indices."""

@@ -12,7 +12,7 @@ from raddle._interchange.arrow import formats
 from raddle._interchange.logical import LogicalType
 from raddle._raddle import Array, Device, _operand, flatnonzero
 from raddle._ragged import arrow_trees
-from raddle._ragged.column import Column, Composite, Rows, concat_rows
+from raddle._ragged.column import FIELD_ADVICE, Column, Composite, Rows, concat_rows, is_same_column
 from raddle._ragged.lazy import LazyColumn
 
 if TYPE_CHECKING:
@@ -217,11 +217,10 @@ class Records(Composite):
             raise AttributeError(f"Records has no attribute {name!r}")
         return self._lazy(name, AttributeError).read()
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError(
-            "Records: use with_fields to add or replace a column, or assign to a column's elements,"
-            " as in x.pt[rows] = 0"
-        )
+    def __setitem__(self, key: Any, value: Any) -> None:
+        is_field = isinstance(key, str) and key in self._columns
+        if not (is_field and is_same_column(self[key], value)):
+            raise TypeError(f"Records: {FIELD_ADVICE}")
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *filter(str.isidentifier, self._columns)]

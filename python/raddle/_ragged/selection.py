@@ -12,7 +12,7 @@ from typing import Any, SupportsIndex
 
 from raddle._api.creation import arange, empty
 from raddle._raddle import Array, Batch, Segments, _operand, tile
-from raddle._ragged.column import take_rows
+from raddle._ragged.column import FIELD_ADVICE, is_same_column, take_rows
 from raddle._ragged.nesting import Lists
 from raddle._ragged.operands import assignable, repeat_kept, rows_like
 
@@ -39,7 +39,10 @@ def read(lists: Lists, key: Any) -> Any:
 
 def write(lists: Lists, key: Any, value: Any) -> None:
     if _names_fields(key):
-        raise TypeError("Ragged.setitem: use with_fields to add or replace a field")
+        is_field = not isinstance(lists._leaves, Array) and key in lists._leaves.fields
+        if is_field and is_same_column(_fields(lists, key), value):
+            return
+        raise TypeError(f"Ragged.setitem: {FIELD_ADVICE}")
     leaves, _ = lists._numbers("Ragged.setitem")
     first, *rest = _entries(lists, key)
     if _is_integer(first):
