@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import gc
+import itertools
 import pickle
 import random
 from types import SimpleNamespace
@@ -184,6 +185,27 @@ def test_a_pandas_index_is_a_column_unless_it_only_numbers_the_rows():
     assert rd.from_arrow(frame).fields == ["a"]
     assert rd.from_arrow(frame.rename_axis("id")).id.tolist() == [4, 9, 5]
     assert text(rd.from_arrow(frame.set_axis(list("xyz")))["__index_level_0__"]) == list("xyz")
+
+
+def test_the_type_of_joined_times_does_not_depend_on_their_order():
+    def times(*kind):
+        return rd.from_arrow(pa.table({"t": pa.array([1], pa.timestamp(*kind))}))
+
+    plain = rd.Records({"t": [2]})
+    for parts in itertools.permutations([plain, times("s"), times("s")]):
+        assert pa.table(rd.concat(parts)).schema.types == [pa.timestamp("s")]
+    for other in (times("ms"), times("s", "UTC")):
+        for parts in itertools.permutations([plain, times("s"), other]):
+            with pytest.raises(TypeError, match="'t' holds both timestamps"):
+                rd.concat(parts)
+    assert len(rd.concat([times("s", "UTC"), times("s", "Asia/Tokyo")])) == 2
+
+
+@pytest.mark.parametrize("dtype", ["M8[s]", "M8[D]", "m8[ms]"])
+@pytest.mark.parametrize("shape", [(6,), (3, 2), (1, 2, 3)])
+def test_numpy_times_keep_their_type_in_any_shape(dtype, shape):
+    times = np.arange(6).astype(dtype).reshape(shape)
+    assert pa.table(rd.Records({"t": times}))["t"].to_pylist() == times.tolist()
 
 
 def test_a_computed_column_has_no_logical_type():

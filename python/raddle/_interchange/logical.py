@@ -56,4 +56,7 @@ def from_numpy(column: Any) -> tuple[Any, LogicalType | None]:
     if integers.size and integers.min() == _NOT_A_TIME:
         row = np.argwhere(np.atleast_1d(integers) == _NOT_A_TIME)[0, 0]
         raise ValueError(f"there is a null (NaT) at position {row}; fill or drop the nulls first")
-    return integers, LogicalType(format)
+    logical = LogicalType(format)
+    for size in reversed(integers.shape[1:]):
+        logical = LogicalType(f"+w:{size}", children=(logical._replace(name="item"),))
+    return integers, logical

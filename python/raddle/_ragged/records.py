@@ -135,11 +135,14 @@ class Records(Composite):
         parts = [self, *others]
         for other in others:
             self._check_joinable(other)
+        types = {name: own for name in self._columns if (own := _joined_type(name, parts))}
         joined = {
             name: LazyColumn.deferred(_join, [part._columns[name] for part in parts])
             for name in self._columns
         }
-        return self._with_columns(joined, sum(map(len, parts)))
+        records = self._with_columns(joined, sum(map(len, parts)))
+        records._types = types
+        return records
 
     def _check_joinable(self, other: Records) -> None:
         if other._device != self._device:
@@ -149,14 +152,6 @@ class Records(Composite):
                 f"concat: only some of the records have the field {odd[0]!r};"
                 " choose the same fields of each, as in x[['a', 'b']]"
             )
-        for name, own in self._types.items():
-            units = [formats.unit_of_time(x) for x in (own, other._types.get(name, own))]
-            if units[0] != units[1]:
-                mine, theirs = (unit or "other values" for unit in units)
-                raise TypeError(
-                    f"concat: the field {name!r} holds both {mine} and {theirs};"
-                    " convert them to one type first"
-                )
 
     def _lazy(self, name: str, error: type[Exception] = KeyError) -> LazyColumn:
         if name not in self._columns:
@@ -292,6 +287,18 @@ class Record:
 
     def __repr__(self) -> str:
         return f"Record({self.tolist()})"
+
+
+def _joined_type(name: str, parts: Sequence[Records]) -> LogicalType | None:
+    """Returns the first logical type that the field has. All its times must count in one way."""
+    types = [part._types[name] for part in parts if name in part._types]
+    units = [*dict.fromkeys(formats.unit_of_time(own) or "other values" for own in types)]
+    if len(units) > 1:
+        raise TypeError(
+            f"concat: the field {name!r} holds both {units[0]} and {units[1]};"
+            " convert them to one type first"
+        )
+    return types[0] if types else None
 
 
 def _join(*columns: Column) -> Column:

@@ -92,8 +92,11 @@ def element(logical: LogicalType, fixed_only: bool = False) -> LogicalType:
 
 def unit_of_time(logical: LogicalType) -> str | None:
     """What the integers below any lists count, such as "timestamps in ms", if they are times."""
-    format = element(logical).format[:3]
-    return f"{TIMES[format][0]} in {_UNITS[format[2]]}" if format in TIMES else None
+    format, _, zone = element(logical).format.partition(":")
+    if format not in TIMES:
+        return None
+    # Timestamps of all time zones count from the same instant, but those without one do not.
+    return f"{TIMES[format][0]} in {_UNITS[format[2]]}" + " with a time zone" * bool(zone)
 
 
 def is_number(logical: LogicalType) -> bool:
