@@ -34,14 +34,15 @@ def from_arrow(
     but ``"error"``, a null list becomes an empty one.
     """
     with loading.naming("from_arrow"):
-        column = _from_tree(loading.load(obj, columns, nulls))
+        column = from_tree(loading.load(obj, columns, nulls))
     return column.to_device(device or _default_device())
 
 
-def _from_tree(node: tree.Node) -> Column:
+def from_tree(node: tree.Node) -> Column:
+    """Returns the column of a tree without nulls, on the CPU."""
     if isinstance(node, tree.Numbers):
         return node.values
     if isinstance(node, tree.Lists):
-        return Ragged(_from_tree(node.items), node.segments)
-    fields = {name: _from_tree(field) for name, field in node.fields.items()}
+        return Ragged(from_tree(node.items), node.segments)
+    fields = {name: from_tree(field) for name, field in node.fields.items()}
     return Records._of(fields, node.types, node.length).to_device("cpu")

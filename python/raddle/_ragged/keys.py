@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from raddle._interchange import foreign, lists, strings
-from raddle._interchange.arrow import capsules
+from raddle._interchange.arrow import capsules, libraries, loading
+from raddle._interchange.arrow.nulls import ERROR, NullError
 from raddle._raddle import (
     Array,
     Batch,
@@ -20,10 +22,16 @@ from raddle._raddle import (
     _operand,
     asarray,
 )
-from raddle._ragged.arrow_import import from_arrow
+from raddle._ragged.arrow_import import from_tree
 from raddle._ragged.column import Column, Composite, take_rows
 from raddle._ragged.ragged import Ragged
 from raddle._ragged.records import Records
+
+_PYTHON_TIMES: dict[type, str] = {
+    datetime.date: "M8[D]",
+    datetime.datetime: "M8[us]",
+    datetime.timedelta: "m8[us]",
+}
 
 
 def from_keys(given: Sequence[Any]) -> Segments:
@@ -82,13 +90,19 @@ def _convert(given: Any, device: Device | None) -> Column:
         return _from_pandas(given, device, pandas)
     if isinstance(given, np.ndarray):
         return _from_numpy(foreign.unmasked(given), device)
-    if capsules.is_column(given):
-        column: Column = from_arrow(given, device=device)
-        return column
+    if capsules.is_column(given := libraries.from_awkward(given)):
+        return _from_arrow(given, device)
     given = lists.listed(given)
     return (
         _from_items(given, device) if isinstance(given, list | tuple) else _operand(given, device)
     )
+
+
+def _from_arrow(given: Any, device: Device | None) -> Column:
+    try:
+        return _placed(from_tree(loading.load(given, None, ERROR)), device)
+    except NullError as error:
+        raise ValueError(f"{error.place}; fill or drop the nulls first") from None
 
 
 def _from_items(items: Sequence[Any], device: Device | None) -> Column:
@@ -97,10 +111,26 @@ def _from_items(items: Sequence[Any], device: Device | None) -> Column:
         return _placed(Ragged._of(strings.from_items(items)), device)
     if isinstance(first, np.datetime64 | np.timedelta64):
         return _from_numpy(np.array(items, first.dtype.char), device)
+    if type(first) in _PYTHON_TIMES:
+        return _from_numpy(_as_numpy_times(items, type(first)), device)
     numbers = _operand(items, device)
     # A mix of int64 and uint64 has become floats, in which different keys could be equal.
     integers = lists.as_integers(items) if numbers.dtype == np.float64 else None
     return numbers if integers is None else integers.to_device(numbers.device)
+
+
+def _as_numpy_times(items: Sequence[Any], kind: type) -> np.ndarray[Any, Any]:
+    """Converts Python's times. NumPy would cut a finer type among them to the unit of ``kind``."""
+    for row, item in enumerate(items):
+        if strings.is_null(item):
+            raise strings.null_error(item, row)
+        if type(item) is not kind:
+            raise TypeError(
+                f"it mixes {kind.__name__} with {type(item).__name__}, at position {row}"
+            )
+        if getattr(item, "tzinfo", None):
+            raise TypeError(f"position {row} has a time zone; pass such times as an Arrow column")
+    return np.array(items, _PYTHON_TIMES[kind])
 
 
 def _from_numpy(array: np.ndarray[Any, Any], device: Device | None) -> Column:

@@ -20,6 +20,14 @@ from raddle._raddle import Array, Segments, flatnonzero, segment_broadcast, segm
 ERROR, DROP = "error", "drop"
 
 
+class NullError(ValueError):
+    """A null that no choice covers. ``place`` serves callers that have no ``nulls=`` to advise."""
+
+    def __init__(self, place: str, advice: str) -> None:
+        super().__init__(f"{place}; {advice}")
+        self.place = place
+
+
 class Choices:
     """The choice for each column. A column without its own has that of the column around it."""
 
@@ -95,7 +103,7 @@ def _resolve(node: Node, dropped: Array | None, choices: Choices, place: _Place)
     first_null = tree.first_true(nulls if nulls is None or kept is None else nulls & kept)
     is_left_to_fields = isinstance(node, Struct) and choices.any_inside(place.path)
     if first_null is not None and choice == ERROR and not is_left_to_fields:
-        raise ValueError(f"{place.describe(first_null)}; {_advice(node, place.path)}")
+        raise NullError(place.describe(first_null), _advice(node, place.path))
 
     if isinstance(node, Numbers):
         values = node.values
