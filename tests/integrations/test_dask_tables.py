@@ -246,3 +246,28 @@ def test_more_data_than_memory_and_a_killed_worker(rng, tmp_path, capsys, monkey
     assert_equal(by_user.n, days * np.bincount(users))
     totals = np.bincount(users, days * (hits > 2).sum(1) + sum(range(days)))
     assert_equal(by_user.total, totals.astype(np.int64))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("columns", "rows"),
+    [
+        ([pa.array([1], "float32"), [0.1]], [1, 0.1]),
+        ([[1], [1.5]], [1, 1.5]),
+        ([pa.array([1], pa.timestamp(unit)) for unit in ("ms", "us")], [1000, 1]),
+        ([[[]], [[2**60 + 1]]], [[], [2**60 + 1]]),
+        ([[[{"a": 1}]], [[{"a": 2, "b": 3}]]], [[{"a": 1, "b": -1}], [{"a": 2, "b": 3}]]),
+    ],
+)
+def test_files_of_different_types_lose_nothing(columns, rows, step, tmp_path):
+    for nth, column in enumerate(columns[::step]):
+        pq.write_table(pa.table({"x": column}), tmp_path / f"{nth}.parquet")
+    assert rdd.read_parquet(tmp_path, nulls=-1).compute().x.tolist() == rows[::step]
+
+
+def test_files_without_a_common_type_are_refused(tmp_path):
+    for nth, column in enumerate([[1], ["2"]]):
+        pq.write_table(pa.table({"x": column, "y": [nth]}), tmp_path / f"{nth}.parquet")
+    with pytest.raises(TypeError, match=r"1\.parquet.*Field x"):
+        rdd.read_parquet(tmp_path)
+    assert rdd.read_parquet(tmp_path, columns=["y"]).compute().y.tolist() == [0, 1]

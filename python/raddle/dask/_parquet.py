@@ -43,6 +43,7 @@ def read_parquet(
     names = _enclosing_columns(columns, schema.names)
     if columns is None:
         _check_no_other_columns(files, schema.names)
+    schema = _widened(schema, files, names)
     # A file without rows has no row group, but still gives the columns and their types.
     groups = [group for file in files for group in file.split_by_row_group()] or files[:1]
     read = dask.delayed(_read_row_group, name="read_parquet", pure=False)
@@ -81,6 +82,24 @@ def _check_no_other_columns(files: list[Any], names: list[str]) -> None:
                 f"read_parquet: {file.path} has the column {others[0]!r}, but {files[0].path} does"
                 " not; choose the common ones with columns="
             )
+
+
+def _widened(schema: Any, files: list[Any], names: list[str]) -> Any:
+    """Gives each of the columns ``names`` a type that holds the values of every file.
+
+    PyArrow would cast to the first file's type, which rounds floats and drops fields of structs.
+    """
+    import pyarrow
+
+    for file in files:
+        fields = pyarrow.schema(field for field in file.physical_schema if field.name in names)
+        try:
+            schema = pyarrow.unify_schemas([schema, fields], promote_options="permissive")
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"read_parquet: the types of {file.path} conflict with earlier files: {error}"
+            ) from None
+    return schema
 
 
 def _read_row_group(group: Any, schema: Any, names: list[str], options: dict[str, Any]) -> Any:
