@@ -12,7 +12,7 @@ from raddle._interchange.arrow import formats
 from raddle._interchange.logical import LogicalType
 from raddle._raddle import Array, Device, _operand, flatnonzero
 from raddle._ragged import arrow_trees
-from raddle._ragged.column import Column, Composite, Rows, concat_rows
+from raddle._ragged.column import FIELD_ADVICE, Column, Composite, Rows, concat_rows, is_same_column
 from raddle._ragged.lazy import LazyColumn
 
 if TYPE_CHECKING:
@@ -135,11 +135,14 @@ class Records(Composite):
         parts = [self, *others]
         for other in others:
             self._check_joinable(other)
+        types = {name: own for name in self._columns if (own := _joined_type(name, parts))}
         joined = {
             name: LazyColumn.deferred(_join, [part._columns[name] for part in parts])
             for name in self._columns
         }
-        return self._with_columns(joined, sum(map(len, parts)))
+        records = self._with_columns(joined, sum(map(len, parts)))
+        records._types = types
+        return records
 
     def _check_joinable(self, other: Records) -> None:
         if other._device != self._device:
@@ -149,14 +152,6 @@ class Records(Composite):
                 f"concat: only some of the records have the field {odd[0]!r};"
                 " choose the same fields of each, as in x[['a', 'b']]"
             )
-        for name, own in self._types.items():
-            units = [formats.unit_of_time(x) for x in (own, other._types.get(name, own))]
-            if units[0] != units[1]:
-                mine, theirs = (unit or "other values" for unit in units)
-                raise TypeError(
-                    f"concat: the field {name!r} holds both {mine} and {theirs};"
-                    " convert them to one type first"
-                )
 
     def _lazy(self, name: str, error: type[Exception] = KeyError) -> LazyColumn:
         if name not in self._columns:
@@ -217,11 +212,10 @@ class Records(Composite):
             raise AttributeError(f"Records has no attribute {name!r}")
         return self._lazy(name, AttributeError).read()
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError(
-            "Records: use with_fields to add or replace a column, or assign to a column's elements,"
-            " as in x.pt[rows] = 0"
-        )
+    def __setitem__(self, key: Any, value: Any) -> None:
+        is_field = isinstance(key, str) and key in self._columns
+        if not (is_field and is_same_column(self[key], value)):
+            raise TypeError(f"Records: {FIELD_ADVICE}")
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *filter(str.isidentifier, self._columns)]
@@ -293,6 +287,18 @@ class Record:
 
     def __repr__(self) -> str:
         return f"Record({self.tolist()})"
+
+
+def _joined_type(name: str, parts: Sequence[Records]) -> LogicalType | None:
+    """Returns the first logical type that the field has. All its times must count in one way."""
+    types = [part._types[name] for part in parts if name in part._types]
+    units = [*dict.fromkeys(formats.unit_of_time(own) or "other values" for own in types)]
+    if len(units) > 1:
+        raise TypeError(
+            f"concat: the field {name!r} holds both {units[0]} and {units[1]};"
+            " convert them to one type first"
+        )
+    return types[0] if types else None
 
 
 def _join(*columns: Column) -> Column:
