@@ -43,9 +43,8 @@ def central_jet_pt(events: Any) -> Any:
     return events.Jet.pt.values[abs(events.Jet.eta.values) < 1]
 
 
-@rd.per_segment
-def has_two_hard_jets(event: Any) -> Any:
-    return (event.Jet.pt > 40).sum() >= 2
+def met_with_two_hard_jets(events: Any) -> Any:
+    return events.MET.pt[(events.Jet.pt > 40).sum() >= 2]
 
 
 @rd.per_segment
@@ -95,7 +94,7 @@ QUERIES: dict[int, tuple[Any, dict[str, tuple[int, int]]]] = {
     1: (met, {"1": (0, 2000)}),
     2: (jet_pt, {"2": (15, 60)}),
     3: (central_jet_pt, {"3": (15, 60)}),
-    4: (lambda events: events.MET.pt[has_two_hard_jets(events)], {"4": (0, 2000)}),
+    4: (met_with_two_hard_jets, {"4": (0, 2000)}),
     5: (lambda events: events.MET.pt[has_a_z_candidate(events)], {"5": (0, 2000)}),
     6: (top_candidate, {"6-1": (15, 40), "6-2": (0, 1)}),
     7: (isolated_jet_pt, {"7": (15, 200)}),

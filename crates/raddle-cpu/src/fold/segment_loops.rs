@@ -1,14 +1,16 @@
 //! The inner loops of segment reductions. Each loop reduces a batch of pieces to one row per piece.
 
 use fearless_simd::{Select, Simd, SimdBase};
-use raddle_core::{DType, Fold, interleaved_rows, with_element};
+use raddle_core::{DType, Fold, PIECE_ROWS, interleaved_rows, with_element};
 
 use crate::element::accumulator::{Accumulator, Vector};
 use crate::element::dispatch::without_sign;
 use crate::element::fold_op::{FoldOp, Max, Min, Product, Sum};
 use crate::runtime::Ptr;
 use crate::runtime::simd::{SimdToken, with_simd};
-use crate::tuning::folds::{AHEAD_ROWS, PREFETCH_BYTES, WIDE_PREFETCH_BYTES};
+use crate::tuning::folds::{
+    AHEAD_ROWS, PREFETCH_BYTES, RUNNING_SUM_LENGTH, RUNNING_SUM_ROWS, WIDE_PREFETCH_BYTES,
+};
 
 /// Rows of at most this many values are *narrow*, and use the narrow loop. Longer rows are *wide*.
 pub const NARROW: usize = 8;
@@ -49,10 +51,46 @@ pub fn kernel(fold: Fold, accumulator: DType) -> FoldKernel {
         };
     }
     match fold {
-        Fold::Sum => in_types!(without_sign(accumulator), [Float32, Float64, UInt64], Sum),
+        Fold::Sum if accumulator.is_integer() => sum_integers,
+        Fold::Sum => in_types!(accumulator, [Float32, Float64], Sum),
         Fold::Product => in_types!(without_sign(accumulator), [Float32, Float64, UInt64], Product),
         Fold::Max => in_types!(accumulator, [Float32, Float64, Int64, UInt64], Max),
         Fold::Min => in_types!(accumulator, [Float32, Float64, Int64, UInt64], Min),
+    }
+}
+
+/// Integer sums are exact in any order, so the sum of a short piece is the difference of two
+/// running sums, which takes no loop over the piece.
+///
+/// # Safety
+/// The requirements of [`FoldKernel`] apply, with accumulators of 64-bit integers.
+unsafe fn sum_integers(batch: &FoldBatch<'_>) {
+    let FoldBatch { mut bounds, width, mut values, mut results, .. } = *batch;
+    let pieces = bounds.len() - 1;
+    if width > 1 || (bounds[pieces] - bounds[0]) as usize > RUNNING_SUM_LENGTH * pieces {
+        // SAFETY: the caller guarantees the batch.
+        return unsafe { run::<u64, Sum>(batch) };
+    }
+    const { assert!(RUNNING_SUM_ROWS >= PIECE_ROWS) };
+    let mut running = [0_u64; RUNNING_SUM_ROWS + 1];
+    while bounds.len() > 1 {
+        let first = bounds[0];
+        let count = bounds[1..].partition_point(|&end| (end - first) as usize <= RUNNING_SUM_ROWS);
+        let (rows, mut total) = ((bounds[count] - first) as usize, 0_u64);
+        for (row, sum) in running[1..=rows].iter_mut().enumerate() {
+            // SAFETY: the row belongs to one of the batch's pieces.
+            total = total.wrapping_add(unsafe { values.read(row) });
+            *sum = total;
+        }
+        let mut before = 0;
+        for (nth, &end) in bounds[1..=count].iter().enumerate() {
+            let through = running[(end - first) as usize];
+            // SAFETY: the results have a value for each piece.
+            unsafe { results.set(nth, through.wrapping_sub(before)) };
+            before = through;
+        }
+        (bounds, values, results) =
+            (&bounds[count..], values.nth::<u64>(rows), results.nth::<u64>(count));
     }
 }
 

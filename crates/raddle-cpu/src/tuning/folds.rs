@@ -6,6 +6,10 @@ pub const PREFETCH_BYTES: usize = 2 << 10;
 pub const WIDE_PREFETCH_BYTES: usize = 4 << 10;
 /// The most rows that those loops prefetch ahead.
 pub const AHEAD_ROWS: usize = 32;
+/// Up to this mean length, sums of integers are differences of running sums.
+pub const RUNNING_SUM_LENGTH: usize = 8;
+/// The number of running sums that are held at once.
+pub const RUNNING_SUM_ROWS: usize = 512;
 
 /// An extreme is sought in blocks of this many bytes. Each block costs a horizontal maximum, and one
 /// block is read again to find the position. It must be at least 512.
