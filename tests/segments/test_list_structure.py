@@ -173,3 +173,9 @@ def test_repr():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(rd.Ragged.from_list([[1, 2], [3]]))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_lists_without_values_do_not_round_the_integers_that_they_join(device, axis):
+    nothing, ids = (rd.Ragged.from_list(x, device=device) for x in ([[]], [[2**62 + 1]]))
+    assert rd.concat([nothing, ids], axis).values.tolist() == [2**62 + 1]

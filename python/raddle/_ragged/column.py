@@ -101,4 +101,8 @@ def concat_rows(columns: Sequence[Any]) -> Any:
             raise TypeError(
                 f"concat: cannot join {type(first).__name__} and {type(other).__name__}"
             )
-    return concat(columns) if isinstance(first, Array) else first._concat(others)
+    if not isinstance(first, Array):
+        return first._concat(others)
+    # Empty lists and Arrow's null type get float64 for lack of a dtype, which would round integers.
+    typed = next((x for x in columns if x.size or x.dtype != "float64"), first)
+    return concat([x if x.size or x.dtype != "float64" else x.astype(typed.dtype) for x in columns])

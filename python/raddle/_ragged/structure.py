@@ -136,7 +136,7 @@ def _as_lists(column: Any, model: Lists) -> Lists:
 
 def _join_lists(parts: list[Lists]) -> Lists:
     """Joins the lists that have one number. The result takes a run of rows from each in turn."""
-    are_arrays = all(isinstance(part.values, Array) for part in parts)
+    are_arrays = all(isinstance(part.values, Array) and part.values.size for part in parts)
     if are_arrays and (batch := Batch.interleave_fused([part._batch for part in parts])):
         return parts[0]._of(batch)
     lengths = [part.segments.lengths for part in parts]
