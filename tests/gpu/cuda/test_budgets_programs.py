@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from cuda_standin.ptxas_report import kernel_reports, table
+from raddle._compiler.arrays.derivatives import inversions
 from support.featured_programs import call_of
 
 DEVICE = "cuda:0"
@@ -49,6 +50,11 @@ def test_a_program_is_one_launch_and_waits_only_for_a_check(warm_cost, name, wai
 )
 def test_a_gradient_reuses_its_transposed_plan(warm_cost, name, expected):
     assert warm_cost(call_of(name, SHORT, DEVICE).backward()) == expected
+
+
+def test_the_latest_transposed_plan_is_kept_whatever_its_size(warm_cost, monkeypatch):
+    monkeypatch.setattr(inversions, "_MAX_BYTES", 0)
+    assert warm_cost(call_of("pair_energy", SHORT, DEVICE).backward()) == (3, 1)
 
 
 def test_the_gradient_of_attention_also_sums_the_copies_of_its_parameter(warm_cost):

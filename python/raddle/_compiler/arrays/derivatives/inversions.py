@@ -61,7 +61,9 @@ def invert(
         entry = _Entry(kept, table_length, segments, _inverted(kept, table_length, segments))
     with _LOCK:
         recent = [entry, *(x for x in _ENTRIES if x is not entry)][:_MAX_ENTRIES]
-        while sum(x.size for x in recent) > _MAX_BYTES:
+        # On a GPU, an inversion takes several times as long as the gradient that needs it. So the
+        # latest one stays whatever its size, which is about twice that of the caller's indices.
+        while sum(x.size for x in recent[bool(verdict) :]) > _MAX_BYTES:
             recent.pop()
         _ENTRIES[:] = recent
     return entry.inversion
