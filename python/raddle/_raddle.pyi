@@ -365,6 +365,7 @@ class Segments:
     def _torch_groups(self) -> Any: ...
     @property
     def _row_count(self) -> int: ...
+    def _by_length(self, window: int, is_required: bool) -> Array | None: ...
     def _pieces(self, longest: int, piece_rows: int) -> tuple[Array, Segments, Array] | None: ...
     def __len__(self) -> int: ...
 
@@ -753,7 +754,14 @@ class Bindings:
 
 @final
 class GpuProgram:
-    def __new__(cls, device: str, source: str, uses_groups: bool, is_checked: bool) -> Self: ...
+    def __new__(
+        cls,
+        device: str,
+        source: str,
+        specialized: tuple[str, int] | None,
+        uses_groups: bool,
+        is_checked: bool,
+    ) -> Self: ...
 
 @final
 class SegmentLauncher:

@@ -9,6 +9,7 @@ import raddle as rd
 from raddle._compiler.cpu import outlining
 from raddle._raddle import _compile_for_cuda
 from support.oracle import assert_equal
+from support.processes import python
 from support.random_kernels import NUMPY_MATH, SLOTS, UPDATES, cast, divisor, write_program
 
 COUNT = int(os.environ.get("RADDLE_TEST_EXAMPLES", "24"))
@@ -72,6 +73,13 @@ def test_cut_into_parts_as_a_long_kernel_is(seed, tmp_path, monkeypatch):
 @pytest.mark.parametrize("seed", range(COUNT // 3))
 def test_on_a_gpu(seed, tmp_path, gpu):
     check(seed, tmp_path, gpu, None)
+
+
+@pytest.mark.long
+def test_in_the_form_for_large_launches(gpu):
+    arguments = "-m", "pytest", "-q", "-k", f"on_a_gpu and {gpu}", __file__
+    finished = python(*arguments, RADDLE_SPECIALIZE_FROM=0)
+    assert finished.returncode == 0, finished.stdout
 
 
 @pytest.mark.parametrize("seed", range(COUNT // 3))

@@ -138,3 +138,33 @@ def test_a_transposed_plan_is_not_reused_for_other_indices(gpu):
             call.args[0].values[-1] = index
         expected, actual = (host(call.backward()()[1]["x"]) for call in calls)
         np.testing.assert_allclose(actual, expected, rtol=1e-5)
+
+
+def weighted_sum(neighbors, *, x, w):
+    return (x[neighbors] * w).sum(axis=0)
+
+
+def test_many_groups_keep_their_bits_once_they_run_by_length(gpu):
+    """The second call on a large batch sorts its groups, and so does a first backward pass."""
+    rng = np.random.default_rng(0)
+    lengths = rng.geometric(0.5, 2**15 + 77) - 1
+    indices, ids = rng.integers(0, 50, lengths.sum()), np.repeat(np.arange(len(lengths)), lengths)
+    x, w = rng.random((50, 2)), rng.random(2)
+    edges = rd.Ragged(rd.asarray(indices, device=gpu), rd.Segments.from_lengths(lengths))
+    shared = {"x": rd.asarray(x, device=gpu), "w": rd.asarray(w, device=gpu)}
+    function, expected = rd.per_segment(weighted_sum), np.zeros((len(lengths), 2))
+    np.add.at(expected, ids, x[indices] * w)
+
+    first, second = (function(edges, **shared).tolist() for _ in range(2))
+    assert first == second
+    np.testing.assert_allclose(first, expected)
+
+    dy = rng.random(expected.shape)
+    _, backward = rd.vjp(function, edges, **shared)
+    first, second = (backward(rd.asarray(dy, device=gpu))[1]["w"].tolist() for _ in range(2))
+    assert first == second
+    np.testing.assert_allclose(first, (dy[ids] * x[indices]).sum(axis=0))
+
+    edges.values[np.cumsum(lengths)[[20_000, 30_000]]] = rd.asarray([51, 52], device=gpu)
+    with pytest.raises(IndexError, match="51"):
+        function(edges, **shared)

@@ -15,6 +15,7 @@ from raddle._compiler.cpu import accumulation, outlining, polling, vectorization
 from raddle._compiler.cpu.emitter import emit_module
 from raddle._compiler.frontend.lower import KernelDefinition, Parameter, lower
 from raddle._compiler.gpu.emitter import emit_source
+from raddle._compiler.gpu.specialization import specialize
 from raddle._compiler.interrupts import interruptibly
 from raddle._raddle import Array, GpuProgram, _has_float64
 
@@ -63,6 +64,7 @@ class Variant:
             accumulated = accumulation.find_accumulated(kernel).items()
             self.accumulated = [(x.argument, x.start, kind.value) for x, kind in accumulated]
         else:
+            self._specialized = specialize(kernel, device.startswith("cuda"))
             pipeline.finish(kernel)
             dtypes = {x.dtype for x in ir.operands_of(kernel.top.body)}
             if ir.DType.FLOAT64 in dtypes and not _has_float64(device):
@@ -76,7 +78,13 @@ class Variant:
     def load(self) -> Variant:
         """Compiles the source to machine code and loads it. A long kernel may take seconds."""
         if self._device != "cpu":
-            arguments = self._device, self.source, self.uses_groups, self._may_fail
+            arguments = (
+                self._device,
+                self.source,
+                self._specialized,
+                self.uses_groups,
+                self._may_fail,
+            )
             self.gpu_program = self._wait_for(functools.partial(GpuProgram, *arguments))
             return self
         # This import loads llvmlite, which GPU kernels do not need.

@@ -86,7 +86,7 @@ impl Gpu {
     }
 
     /// Whether this thread's work on this GPU is being captured in a graph.
-    pub(super) fn is_capturing(&self) -> bool {
+    pub fn is_capturing(&self) -> bool {
         let streams = self.driver().ok().and_then(|driver| driver.streams());
         streams.is_some_and(Streams::is_capturing)
     }

@@ -16,6 +16,28 @@ pub struct GeneratedKernel {
     /// The same source, compiled with few enough registers for the device's largest group. It is
     /// built only when a launch asks for a group that is too large for `kernel`.
     register_limited: OnceLock<RawKernel>,
+    specialized: Option<Box<Specialized>>,
+}
+
+/// A faster form of a kernel, which is compiled when the first large launch needs it.
+struct Specialized {
+    source: String,
+    /// How many of the launch's work-items each of the device's work-items runs.
+    items: usize,
+    kernel: OnceLock<GeneratedKernel>,
+}
+
+/// The most work-items, and the greatest length, that a specialized kernel can take.
+/// `python/raddle/_compiler/gpu/specialization.py` has the same number.
+const NARROW_LIMIT: usize = 1 << 30;
+
+/// Whether a `u32` can count the elements from the start of the block to each of the view's.
+fn is_narrow(view: &View) -> bool {
+    let size = view.dtype().size();
+    view.shape().iter().all(|&len| len <= NARROW_LIMIT)
+        && view.buffer().byte_len() / size <= u32::MAX as usize
+        && view.layout().offset().unsigned_abs().is_multiple_of(size)
+        && view.strides().iter().all(|stride| stride.unsigned_abs().is_multiple_of(size))
 }
 
 fn compile(gpu: &'static Gpu, source: &str, limits_registers: bool) -> Result<RawKernel> {
@@ -36,7 +58,29 @@ impl GeneratedKernel {
             source: source.into(),
             kernel: compile(gpu, source, false)?,
             register_limited: OnceLock::new(),
+            specialized: None,
         })
+    }
+
+    /// Adds a source with the same effect, for large launches whose numbers fit in 32 bits. Each of
+    /// its work-items does the work of `items`.
+    pub fn specialized(self, source: String, items: usize) -> Self {
+        let specialized = Specialized { source, items, kernel: OnceLock::new() };
+        Self { specialized: Some(Box::new(specialized)), ..self }
+    }
+
+    /// Returns the form of the kernel for a launch, and the `items` of that form.
+    fn form_for(&self, count: usize, arrays: &[&View]) -> Result<(&Self, usize)> {
+        let gpu = self.kernel.gpu;
+        let suits = || {
+            gpu.specializes(count) && count <= NARROW_LIMIT && arrays.iter().copied().all(is_narrow)
+        };
+        let Some(own) = self.specialized.as_ref().filter(|_| suits()) else { return Ok((self, 1)) };
+        if own.kernel.get().is_none() {
+            // As in `for_group`, compiling inside `get_or_init` could deadlock.
+            let _ = own.kernel.set(Self::new(gpu, &own.source)?);
+        }
+        Ok(own.kernel.get().map_or((self, 1), |kernel| (kernel, own.items)))
     }
 
     /// The size of a work-group, unless a launch asks for another.
@@ -79,8 +123,9 @@ impl GeneratedKernel {
     ) -> Result<Option<[i64; 3]>> {
         let gpu = self.kernel.gpu;
         gpu.driver()?;
-        let size = group_size.unwrap_or(self.default_group_size());
-        let (kernel, groups) = (self.for_group(size)?, count.div_ceil(size));
+        let (form, items) = self.form_for(count, arrays)?;
+        let size = group_size.unwrap_or(form.default_group_size());
+        let (kernel, groups) = (form.for_group(size)?, count.div_ceil(size * items));
         ensure!(
             groups <= i32::MAX as usize,
             Value,

@@ -16,8 +16,20 @@ pub struct GpuProgram(pub Arc<Program>);
 #[pymethods]
 impl GpuProgram {
     #[new]
-    fn new(device: &str, source: &str, uses_groups: bool, is_checked: bool) -> Result<Self> {
-        Ok(Self(Arc::new(Program::for_gpu(device.parse()?, source, uses_groups, is_checked)?)))
+    fn new(
+        device: &str,
+        source: &str,
+        specialized: Option<(String, usize)>,
+        uses_groups: bool,
+        is_checked: bool,
+    ) -> Result<Self> {
+        Ok(Self(Arc::new(Program::for_gpu(
+            device.parse()?,
+            source,
+            specialized,
+            uses_groups,
+            is_checked,
+        )?)))
     }
 }
 

@@ -159,6 +159,17 @@ impl PySegments {
         Ok(pieces.map(|own| (PyArray(own.long_groups), own.segments.into(), PyArray(own.owners))))
     }
 
+    /// The order in which a GPU should run the groups, or `None` if it is not worth finding yet.
+    fn _by_length(
+        &self,
+        py: Python<'_>,
+        window: usize,
+        is_required: bool,
+    ) -> Result<Option<PyArray>> {
+        let segments = self.planned(py)?;
+        Ok(compute(py, segments.len(), || segments.by_length(window, is_required))?.map(PyArray))
+    }
+
     fn __len__(&self, py: Python<'_>) -> Result<usize> {
         Ok(self.sizes(py)?[0])
     }

@@ -45,18 +45,20 @@ impl Program {
         }
     }
 
-    /// Compiles generated C for a GPU, or loads it from the disk cache.
+    /// Compiles generated C for a GPU, or loads it from the disk cache. For `specialized`, see
+    /// [`GeneratedKernel::specialized`].
     pub fn for_gpu(
         device: Device,
         source: &str,
+        specialized: Option<(String, usize)>,
         uses_groups: bool,
         is_checked: bool,
     ) -> Result<Self> {
-        Ok(Self {
-            code: Code::Gpu(GeneratedKernel::new(raddle_gpu::open(device)?, source)?),
-            uses_groups,
-            is_checked,
-        })
+        let mut kernel = GeneratedKernel::new(raddle_gpu::open(device)?, source)?;
+        if let Some((source, items)) = specialized {
+            kernel = kernel.specialized(source, items);
+        }
+        Ok(Self { code: Code::Gpu(kernel), uses_groups, is_checked })
     }
 
     /// Appends the launch numbers for these arguments to `numbers`. Returning the list by value

@@ -6,6 +6,7 @@
 //! `per_row.rs` the operations with a result for every row.
 
 mod backward;
+mod by_length;
 mod construct;
 mod destination;
 mod extremes;
@@ -25,6 +26,7 @@ use std::sync::{Arc, Mutex};
 use raddle_core::{Backend, DType, Device, During, Result, SegmentPlan, View};
 
 pub use self::backward::{Backward, Gradients};
+use self::by_length::OrderCache;
 pub use self::pieces::Pieces;
 use self::pieces::PiecesCache;
 pub use self::reduce::Grouped;
@@ -43,13 +45,14 @@ pub struct Segments {
     /// A cache of `plan` and `order` for each device that these segments have been used on.
     copies: Arc<Mutex<Vec<PlanAndOrder>>>,
     pieces: Arc<PiecesCache>,
+    orders: Arc<OrderCache>,
 }
 
 type PlanAndOrder = (Arc<SegmentPlan>, Option<Array>);
 
 impl Segments {
     fn new(plan: Arc<SegmentPlan>, order: Option<Array>) -> Self {
-        Self { plan, order, copies: Arc::default(), pieces: Arc::default() }
+        Self { plan, order, copies: Arc::default(), pieces: Arc::default(), orders: Arc::default() }
     }
 
     /// Whether the rows are sorted by group, so that each group is one range of rows.
@@ -124,7 +127,8 @@ impl Segments {
         if self.is_consecutive() {
             return self.clone();
         }
-        Self { pieces: self.pieces.clone(), ..Self::new(self.plan.clone(), None) }
+        let (pieces, orders) = (self.pieces.clone(), self.orders.clone());
+        Self { pieces, orders, ..Self::new(self.plan.clone(), None) }
     }
 
     /// Returns the same groups on `backend`. The copy for each device is cached.

@@ -20,7 +20,9 @@ from raddle._compiler.arrays.passes.partial_sorts import narrow_sorts
 from raddle._compiler.arrays.passes.shared_work import Prologue, split_shared_work
 from raddle._compiler.cpu import loop_emitter as cpu_emitter
 from raddle._compiler.gpu import loop_emitter as gpu_emitter
+from raddle._compiler.gpu.load_batches import batch_loads
 from raddle._compiler.gpu.narrowing import narrow_variables
+from raddle._compiler.gpu.offsets import Offsets
 from raddle._compiler.gpu.scratch_sharing import share_slabs
 from raddle._compiler.passes import expansion, simplification
 from raddle._raddle import _has_float64
@@ -87,7 +89,10 @@ def generate_for_gpu(
     # A lone work-item has no barrier to keep C from reordering accesses of different types.
     if team > 1:
         share_slabs(lowered.loops)
+    if team > 1 and has_shuffles:
+        batch_loads(lowered.loops, gpu_emitter.read_only_arguments(lowered.loops))
     narrow = narrow_variables(lowered.loops, longest)
+    offsets = Offsets(lowered.loops, narrow)
     if has_shuffles:
         gpu_emitter.use_extreme_instructions(kernel)
     elif gpu_emitter.needs_warps(lowered.loops):
@@ -98,7 +103,7 @@ def generate_for_gpu(
         raise TypeError(
             f"per_segment: the code needs float64, which {device} lacks; pass float32 arguments"
         )
-    source = gpu_emitter.emit_source(lowered.loops, narrow, has_shuffles)
+    source = gpu_emitter.emit_source(lowered.loops, narrow, offsets, has_shuffles)
     return lowered, _CHUNKED_NOTE + source if program.chunks else source
 
 

@@ -5,33 +5,89 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from raddle._compiler.gpu.expressions import c_type, from_bits, operand, to_bits
-from raddle._compiler.ir import Access, AccessKind, DType, Space
+from raddle._compiler.ir import Access, AccessKind, DType, Operand, Space
+from raddle._compiler.passes.intervals import Intervals
 
 # The address space qualifiers, which have OpenCL's names.
 QUALIFIERS = {Space.GLOBAL: "GLOBAL", Space.SHARED: "LOCAL", Space.LOCAL: "PRIVATE"}
 
 
-def access_lines(access: Access, return_statement: str) -> Iterator[str]:
-    """Yields the C of an access, which runs ``return_statement`` if an index is out of bounds."""
-    array, dtype = access.array, access.array.dtype
-    address = array.name
-    for axis, operands in enumerate(zip(access.indices, array.shape, array.strides, strict=True)):
-        index, length, stride = map(operand, operands)
-        yield f"const i64 at{axis} = {index} < 0 ? {index} + {length} : {index};"
-        if access.first_check is not None:
-            report = f"report(record, {access.first_check + axis}, {index}, {length});"
-            yield f"if ((u64)at{axis} >= (u64){length}) {{ {report} {return_statement} }}"
-        address += f" + at{axis} * {stride}"
+class IndexCheck(Access):
+    """Checks the indices of an access that comes later, and touches no memory."""
 
-    values = [*map(operand, access.values)]
-    if access.target is None:
-        yield f"*{_pointer(access, dtype, address)} = {values[0]};"
-    elif access.kind is AccessKind.LOAD:
-        yield f"{access.target.name} = *{_pointer(access, dtype, address)};"
-    elif access.kind is AccessKind.ATOMIC_COMPARE_EXCHANGE:
-        yield _compare_exchange(access, access.target.name, address, *values)
-    else:
-        yield from _read_modify_write(access, access.target.name, address, values[0])
+
+class AccessWriter:
+    def __init__(self, intervals: Intervals | None = None) -> None:
+        """If there are ``intervals``, the arrays must be as narrow as ``specialization`` needs."""
+        self._intervals = intervals
+        # The statement that replaces the report of a bad index, for some accesses.
+        self.escapes: dict[Access, str] = {}
+
+    def is_narrow(self, x: Operand) -> bool:
+        """Whether an int64 is known to fit in 32 bits."""
+        low, high = self._intervals.of(x) if self._intervals else DType.INT64.bounds
+        return low >= -(2**31) and high < 2**31
+
+    def lines(self, access: Access, return_statement: str) -> Iterator[str]:
+        """Yields the C of an access, which runs ``return_statement`` at a bad index."""
+        for axis in range(len(access.indices)):
+            declaration, is_inside, shown = self._position(access, axis)
+            yield declaration
+            if access.first_check is not None:
+                report = f"report(record, {access.first_check + axis}, {shown});"
+                failure = self.escapes.get(access, f"{report} {return_statement}")
+                yield f"if (!({is_inside})) {{ {failure} }}"
+        if isinstance(access, IndexCheck):
+            return
+
+        address, dtype = self._address(access), access.array.dtype
+        values = [*map(operand, access.values)]
+        if access.target is None:
+            yield f"*{_pointer(access, dtype, address)} = {values[0]};"
+        elif access.kind is AccessKind.LOAD:
+            yield f"{access.target.name} = *{_pointer(access, dtype, address)};"
+        elif access.kind is AccessKind.ATOMIC_COMPARE_EXCHANGE:
+            yield _compare_exchange(access, access.target.name, address, *values)
+        else:
+            yield from _read_modify_write(access, access.target.name, address, values[0])
+
+    def tentative_load(self, access: Access, flag: str, is_streamed: bool) -> Iterator[str]:
+        """Yields a load with no branch. At a bad index it clears ``flag``, and reads ``record``.
+
+        The cache evicts a line that ``is_streamed`` first, and so keeps those that are gathered.
+        """
+        assert access.target
+        positions = [self._position(access, axis) for axis in range(len(access.indices))]
+        yield from (declaration for declaration, _, _ in positions)
+        address = self._address(access)
+        if access.first_check is not None and positions:
+            yield f"const bool is_inside = {' && '.join(test for _, test, _ in positions)};"
+            yield f"{flag} &= is_inside;"
+            address = f"is_inside ? {address} : (GLOBAL char*)record"
+        pointer = _pointer(access, access.array.dtype, address)
+        yield f"{access.target.name} = {f'__ldcs({pointer})' if is_streamed else f'*{pointer}'};"
+
+    def _position(self, access: Access, axis: int) -> tuple[str, str, str]:
+        """Returns the declaration of an axis's position, its check, and what an error shows."""
+        index, length = operand(access.indices[axis]), operand(access.array.shape[axis])
+        bits = 32 if self.is_narrow(access.indices[axis]) else 64
+        position = index = f"(i32){index}" if bits == 32 else index
+        length = f"(i32){length}" if self._intervals else length
+        if not self._intervals or self._intervals.of(access.indices[axis])[0] < 0:
+            position = f"{index} < 0 ? {index} + {length} : {index}"
+        is_inside = f"(u{bits})at{axis} < (u{bits}){length}"
+        return f"const i{bits} at{axis} = {position};", is_inside, f"{index}, {length}"
+
+    def _address(self, access: Access) -> str:
+        array, size = access.array, access.array.dtype.size
+        strides = [*enumerate(map(operand, array.strides))]
+        if not self._intervals or array.space is not Space.GLOBAL:
+            return " + ".join([array.name, *(f"at{n} * {stride}" for n, stride in strides)])
+        # Negative strides wrap around, and the sum is still the element's number within its block.
+        shift = size.bit_length() - 1
+        terms = [f"(u32)(numbers.at[{array.start}] >> {shift})"]
+        terms += [f"(u32)at{n} * (u32)({stride} >> {shift})" for n, stride in strides]
+        return f"{array.name}_block + (u64)({' + '.join(terms)}) * {size}"
 
 
 def _pointer(access: Access, dtype: DType, address: str) -> str:

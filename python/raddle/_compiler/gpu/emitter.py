@@ -7,22 +7,37 @@ The GPU launch always has one dimension, from which the function computes the id
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from raddle._compiler import ir
-from raddle._compiler.gpu.accesses import QUALIFIERS, access_lines
-from raddle._compiler.gpu.expressions import c_type, called_functions, expression, operand, to_bits
-from raddle._compiler.ir import Access, Block, Const, For, IdKind, Let, Space, Statement
+from raddle._compiler.gpu.accesses import QUALIFIERS, AccessWriter
+from raddle._compiler.gpu.expressions import (
+    c_type,
+    called_functions,
+    expression,
+    narrow_expression,
+    operand,
+    to_bits,
+)
+from raddle._compiler.gpu.staging import Staging, staged_lines
+from raddle._compiler.ir import Access, Block, Const, DType, For, IdKind, Let, Space, Statement
+
+_SMALL_STEP = 1 << 16
 
 
 def emit_source(kernel: ir.Kernel) -> str:
+    body = [*_compute_ids(kernel), *declare_variables(kernel)]
+    return wrap_body(kernel, body + StatementWriter(kernel, AccessWriter()).kernel_body(), [])
+
+
+def wrap_body(kernel: ir.Kernel, lines: list[str], preludes: list[str]) -> str:
+    """Returns the source of a function that declares the kernel's arrays, and runs these lines."""
     pointers = "".join(f"GLOBAL char* {x.name}, " for x in kernel.arrays if x.space is Space.GLOBAL)
-    body = [*_declare_arrays(kernel), *_compute_ids(kernel), *_declare_variables(kernel)]
-    body += _StatementWriter(kernel).kernel_body()
+    body = [*_declare_arrays(kernel), *lines]
     return "\n".join(
         [
-            (Path(__file__).parent / "prelude.h").read_text(),
+            *((Path(__file__).parent / name).read_text() for name in ["prelude.h", *preludes]),
             *called_functions(kernel),
             f"typedef struct {{ i64 at[{kernel.slot_count}]; }} Numbers;\n",
             f"KERNEL void BOUNDS run({pointers}GLOBAL i64* record, const Numbers numbers) {{",
@@ -46,6 +61,7 @@ def _declare_arrays(kernel: ir.Kernel) -> Iterator[str]:
             yield f"{qualifier}u64 {space.value}_memory[{kernel.space_bytes[space] // 8}];"
     for array in kernel.arrays:
         if array.space is Space.GLOBAL:
+            yield f"GLOBAL char* const {array.name}_block = {array.name};"
             yield f"{array.name} += numbers.at[{array.start}];"
         else:
             pointer, memory = f"{QUALIFIERS[array.space]} char*", f"{array.space.value}_memory"
@@ -75,7 +91,7 @@ def _unravel(kind: IdKind, flat_id: str, lengths: list[str]) -> Iterator[str]:
         yield f"const i64 {kind.value}{axis} = {coordinate};"
 
 
-def _declare_variables(kernel: ir.Kernel) -> Iterator[str]:
+def declare_variables(kernel: ir.Kernel) -> Iterator[str]:
     """Declares all variables at the top, since a ``goto`` may not jump past a declaration."""
     variables = (
         s.counter if isinstance(s, For) else s.target
@@ -89,8 +105,19 @@ def _has_barrier(body: list[Statement]) -> bool:
     return any(isinstance(statement, ir.Barrier) for statement in ir.walk(body))
 
 
-class _StatementWriter:
-    def __init__(self, kernel: ir.Kernel) -> None:
+def _may_be_unrolled(loop: For) -> bool:
+    """See ``STAY_ROLLED``. With a small step, a range of 2**63 could end only by an exit."""
+    if not isinstance(loop.step, Const) or abs(loop.step.value) > _SMALL_STEP:
+        return False
+    is_short = all(isinstance(x, Const) and abs(x.value) < 2**62 for x in loop.reads)
+    return is_short or not any(isinstance(s, ir.Exit) for s in ir.walk(loop.body))
+
+
+class StatementWriter:
+    def __init__(
+        self, kernel: ir.Kernel, accesses: AccessWriter, stagings: Mapping[For, Staging] = {}
+    ) -> None:
+        self._accesses, self._stagings = accesses, stagings
         self._top, self._has_barrier = kernel.top, _has_barrier(kernel.top.body)
         self._return = "RETURN;" if self._has_barrier else "return;"
         # Numbers the labels, and the points at which a work-item can resume.
@@ -109,10 +136,12 @@ class _StatementWriter:
 
     def _statement(self, statement: Statement) -> list[str]:
         match statement:
+            case Let(target) if target.dtype is DType.INT64 and self._accesses.is_narrow(target):
+                return [f"{target.name} = {narrow_expression(statement)};"]
             case Let(target):
                 return [f"{target.name} = {expression(statement)};"]
             case Access():
-                return ["{", *access_lines(statement, self._return), "}"]
+                return ["{", *self._accesses.lines(statement, self._return), "}"]
             case ir.Require(condition, check, shown):
                 bits = to_bits(shown.dtype, operand(shown)) if shown.dtype.is_float else None
                 report = f"report(record, {check}, (i64){bits or operand(shown)}, 0);"
@@ -129,8 +158,11 @@ class _StatementWriter:
                 return [self._return if block is self._top else f"goto {self._end_labels[block]};"]
             case ir.Loop(body):
                 return self._endless_loop(body, [])
-            case For():
-                return self._counted_loop(statement)
+            case For() if staging := self._stagings.get(statement):
+                tiles = staged_lines(staging, self._statements)
+                return ["{", *tiles, *self._counted_loop(statement, "resumed"), "}"]
+            case For(start=start):
+                return self._counted_loop(statement, operand(start))
             case ir.Barrier():
                 return [f"BARRIER({next(self._numbers)});"]
             case ir.InlineCode(c=text):
@@ -138,17 +170,18 @@ class _StatementWriter:
         raise AssertionError(f"the passes left a {type(statement).__name__}")
 
     def _endless_loop(self, body: list[Statement], last_lines: list[str]) -> list[str]:
-        begin, end = "for (;;) {", "}"
+        begin, end = "STAY_ROLLED for (;;) {", "}"
         if _has_barrier(body):
             nth = next(self._numbers)
             begin, end = f"BEGIN_LOOP({nth})", f"END_LOOP({nth})"
         return [begin, *self._statements(body), *last_lines, end]
 
-    def _counted_loop(self, loop: For) -> list[str]:
-        counter, (start, stop, step) = loop.counter.name, map(operand, loop.reads)
+    def _counted_loop(self, loop: For, start: str) -> list[str]:
+        counter, stop, step = map(operand, (loop.counter, loop.stop, loop.step))
         if isinstance(loop.step, Const) and not loop.may_overflow and not _has_barrier(loop.body):
             test = f"{counter} {'<' if loop.step.value > 0 else '>'} {stop}"
             head = f"for ({counter} = {start}; {test}; {counter} += {step}) {{"
+            head = head if _may_be_unrolled(loop) else f"STAY_ROLLED {head}"
             return [head, *self._statements(loop.body), "}"]
         # The counter is tested before it is incremented, so that it never overflows.
         end = f"end{next(self._numbers)}"

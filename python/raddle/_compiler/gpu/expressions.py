@@ -84,6 +84,14 @@ def expression(let: Let) -> str:
     return f"{a} {symbol} {others[0]}" if others else f"{symbol}{a}"
 
 
+def narrow_expression(let: Let) -> str:
+    """Writes an int64 operation whose result is known to fit in 32 bits."""
+    if let.op not in (ops.ADD, ops.SUBTRACT, ops.MULTIPLY):
+        return expression(let)
+    a, b = map(operand, let.operands)
+    return f"(i32)((u32){a} {_operator(let.op)} (u32){b})"
+
+
 def called_functions(kernel: ir.Kernel) -> list[str]:
     """Returns the definitions of the ``apply_`` functions that the kernel's expressions call."""
     calls = {

@@ -13,6 +13,7 @@ from pathlib import Path
 from raddle._compiler import ir
 from raddle._compiler.gpu.emitter import indented
 from raddle._compiler.gpu.expressions import c_type, called_functions, expression, operand
+from raddle._compiler.gpu.offsets import Offsets
 from raddle._compiler.ir import DType, Op, Statement, ops, vectors
 from raddle._compiler.ir.vectors import Address, LaneOp, Memory, MemoryKind
 
@@ -45,10 +46,18 @@ def needs_warps(loops: vectors.Loops) -> bool:
     )
 
 
+def read_only_arguments(loops: vectors.Loops) -> set[Memory]:
+    statements = ir.walk(loops.kernel.top.body)
+    written = {s.address.memory for s in statements if isinstance(s, vectors.Store)}
+    return {x for x in loops.memories if x.kind is MemoryKind.ARGUMENT} - written
+
+
 def extra_arrays(loops: vectors.Loops) -> list[str]:
     """The vectors that the code needs besides the program's. ``loop_prelude.h`` explains them."""
     has_heap = any(x.kind is MemoryKind.SCRATCH and x not in loops.slabs for x in loops.memories)
     needed = {"status": has_heap or loops.kernel.checks, "heap": has_heap, "slabs": loops.slabs}
+    statements = ir.walk(loops.kernel.top.body)
+    needed["order"] = any(isinstance(s, ir.Let) and s.op is ops.GROUP_AT for s in statements)
     return [name for name, is_needed in needed.items() if is_needed]
 
 
@@ -65,9 +74,11 @@ def reuses_teams(loops: vectors.Loops) -> bool:
     return has_own_memory or any(isinstance(s, ir.For | vectors.Store) for s in before_groups)
 
 
-def emit_source(loops: vectors.Loops, narrow: set[ir.Var], has_warps: bool) -> str:
+def emit_source(
+    loops: vectors.Loops, narrow: set[ir.Var], offsets: Offsets, has_warps: bool
+) -> str:
     """The ``narrow`` variables are int64 whose values fit in 32 bits."""
-    emitter, folder = _Emitter(loops, narrow, has_warps), Path(__file__).parent
+    emitter, folder = _Emitter(loops, narrow, offsets, has_warps), Path(__file__).parent
     preludes = ["prelude.h", "loop_prelude.h", *["team_prelude.h"] * (has_warps and loops.team > 1)]
     return "\n".join(
         [
@@ -103,11 +114,12 @@ def _shared_sizes(loops: vectors.Loops) -> dict[Memory, int]:
 
 
 class _Emitter:
-    def __init__(self, loops: vectors.Loops, narrow: set[ir.Var], has_warps: bool) -> None:
+    def __init__(
+        self, loops: vectors.Loops, narrow: set[ir.Var], offsets: Offsets, has_warps: bool
+    ) -> None:
         self._loops, self._shared = loops, _shared_sizes(loops)
         self._has_warps, statements = has_warps, ir.walk(loops.kernel.top.body)
-        written = {s.address.memory for s in statements if isinstance(s, vectors.Store)}
-        self._read_only = {x for x in loops.memories if x.kind is MemoryKind.ARGUMENT} - written
+        self._read_only, self._offsets = read_only_arguments(loops), offsets
         # C would shift a narrow variable in 32 bits, which is undefined for a larger count.
         self._narrow = narrow - {
             s.operands[0]
@@ -193,11 +205,21 @@ class _Emitter:
             # the accesses with a variable offset are volatile.
             qualifier = "" if isinstance(address.offset, ir.Const) else "volatile "
             return f"({qualifier}PRIVATE {element}*)((PRIVATE char*){name} + {offset})"
+        terms, constant = self._offsets.of(address.offset)
+        parts = [name, *(_product(x, factor) for x, factor in terms.items())]
         if address.indices:
-            offset += f" + (i64)((u64){operand(address.indices)} * (u64){address.scale})"
+            parts.append(_product(address.indices, address.scale))
         elif lanes:
-            offset += f" + lane * {dtype.size}"
-        return f"(GLOBAL {element}*)({name} + {offset})"
+            parts.insert(1, f"(u32)lane * {dtype.size}")
+        return f"(GLOBAL {element}*)({' + '.join(parts)} + {operand(ir.Const(constant))})"
+
+    def _is_active(self, count: ir.Operand) -> str:
+        """The lanes of one iteration's vectors are all tested against one difference."""
+        terms, constant = self._offsets.of_active_lanes(count)
+        if not -(2**16) < constant <= 0:
+            return f"lane < (i32){operand(count)}"
+        parts = [f"(u32){operand(x)} * {factor % 2**32}u" for x, factor in terms.items()]
+        return f"(i32)({' + '.join(parts or ['0u'])} - (u32)lane) > {-constant}"
 
     def _lines(self, body: list[Statement]) -> Iterator[str]:
         for statement in body:
@@ -207,12 +229,17 @@ class _Emitter:
         match statement:
             case ir.Let(target, op, operands) if op in _FUNCTIONS:
                 yield f"{target.name} = {op.name}({', '.join(map(operand, operands))});"
+            case ir.Let(target, ops.GROUP_AT, (position,)):
+                order = f"order, numbers.at[{self._extras['order'] + 1}]"
+                yield f"{target.name} = group_at({order}, {operand(position)});"
             case ir.Let(target):
                 yield f"{target.name} = {expression(statement)};"
+            case vectors.AcrossLanes(target, LaneOp.FIRST, (count,)):
+                yield f"{target.name} = {self._is_active(count)};"
             case vectors.AcrossLanes(target):
                 yield f"{target.name} = {_across_lanes(statement)};"
-            case vectors.Load(target, address):
-                yield f"{target.name} = {self._load(address, target)};"
+            case vectors.Load(target):
+                yield f"{target.name} = {self._load(statement)};"
             case vectors.Store(address, value, lanes):
                 yield self._store(address, value, lanes)
             case vectors.Compress(address, value, mask) if ir.lanes_of(mask):
@@ -254,7 +281,7 @@ class _Emitter:
             case ir.For(counter, start, stop, step, inner):
                 at, first, limit, stride = map(operand, (counter, start, stop, step))
                 if self._should_stay_rolled(statement):
-                    yield '_Pragma("unroll 1")'
+                    yield "STAY_ROLLED"
                 yield f"for ({at} = {first}; {at} < {limit}; {at} += {stride}) {{"
                 yield from self._lines(inner)
                 yield "}"
@@ -268,24 +295,32 @@ class _Emitter:
 
         That pays for a loop over wide rows, but a small team's loop over vectors is usually short.
         """
-        team = self._loops.team
+        team, statements = self._loops.team, ir.walk(loop.body)
+        # A `while` loop compares the user's own numbers; see `STAY_ROLLED` in `prelude.h`.
+        if any(isinstance(s, ir.Exit) for s in statements) and loop.step == ir.Const(1):
+            return True
+        if any(isinstance(s, vectors.Load) and s.is_wanted for s in statements):
+            return True
         if team == 1 or loop.trip_count is not None:
             return False
         is_over_vectors = loop.step != ir.Const(1) and team < 32
-        return is_over_vectors or any(isinstance(s, vectors.Fail) for s in ir.walk(loop.body))
+        return is_over_vectors or any(isinstance(s, vectors.Fail) for s in statements)
 
-    def _load(self, address: Address, target: ir.Var) -> str:
+    def _load(self, load: vectors.Load) -> str:
+        address, target = load.address, load.target
         pointer = self._pointer(address, target.dtype, target.lanes)
-        if not address.active:
+        conditions = [operand(load.is_wanted)] if load.is_wanted else []
+        conditions += [self._is_active(address.active)] if address.active else []
+        if not (is_active := " && ".join(conditions)):
             return f"*{pointer}"
         if self._has_warps and address.memory in self._read_only and target.dtype in _LOADABLE:
-            return f"load_if({_is_active(address.active)}, {pointer})"
-        return f"{_is_active(address.active)} ? *{pointer} : 0"
+            return f"load_if({is_active}, {pointer})"
+        return f"{is_active} ? *{pointer} : 0"
 
     def _store(self, address: Address, value: ir.Operand, lanes: int) -> str:
         store = f"*{self._pointer(address, value.dtype, lanes)} = {operand(value)};"
         if address.active:
-            return f"if ({_is_active(address.active)}) {store}"
+            return f"if ({self._is_active(address.active)}) {store}"
         return store if lanes or self._loops.team == 1 else f"if (lane == 0) {store}"
 
     def _reserve(self, reserve: vectors.Reserve) -> Iterator[str]:
@@ -312,17 +347,14 @@ class _Emitter:
         yield "}"
 
 
-def _is_active(count: ir.Operand) -> str:
-    """A number of active lanes is never far outside the team, so it fits in 32 bits."""
-    return f"lane < (i32){operand(count)}"
+def _product(x: ir.Operand, factor: int) -> str:
+    return f"(i64)((u64){operand(x)} * (u64){operand(ir.Const(factor))})"
 
 
 def _across_lanes(statement: vectors.AcrossLanes) -> str:
     op, operands = statement.op, statement.operands
     if op is LaneOp.RAMP:
         return "lane"
-    if op is LaneOp.FIRST:
-        return _is_active(operands[0])
     x = operand(operands[0])
     if op is LaneOp.SAME:
         return x

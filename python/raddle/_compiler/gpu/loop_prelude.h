@@ -1,9 +1,10 @@
 // The helpers that the C of a per_segment function uses, in addition to prelude.h.
 
-// A launch may pass three vectors besides the program's arguments:
+// A launch may pass four vectors besides the program's arguments:
 // - `status` starts as zeros, and receives failures.
 // - `slabs` holds each scratch array whose size has a bound that the host knows.
 // - `heap` holds the other scratch arrays.
+// - `order` has the groups in the order in which they run. If it is empty, they run by number.
 
 #ifdef __CUDACC__
 #define RESTRICT __restrict__
@@ -54,6 +55,10 @@ DEVICE void record_fault(GLOBAL char* at, i64 words, i64 check, i64 group, i64 f
     row[1] = group;
     row[2] = first;
     row[3] = second;
+}
+
+DEVICE i64 group_at(GLOBAL const char* order, i64 len, i64 position) {
+    return len ? ((GLOBAL const i32*)order)[position] : position;
 }
 
 DEVICE i64 clamp_index(i64 index, i64 len) {

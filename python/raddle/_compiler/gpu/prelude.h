@@ -10,6 +10,15 @@
 #define compare_exchange_u64 atom_cmpxchg
 #endif
 
+// When ptxas unrolls a loop, it assumes that neither the distance from the counter to its limit nor
+// four steps overflow a signed integer, and otherwise skips iterations. So a loop is left rolled
+// unless its counter is known to be safe.
+#ifdef __CUDACC__
+#define STAY_ROLLED _Pragma("unroll 1")
+#else
+#define STAY_ROLLED
+#endif
+
 // When the launcher asks, limit the kernel's registers so that a group of 1024 work-items can run.
 #if defined(__CUDACC__) && LIMIT_REGISTERS
 #define BOUNDS __launch_bounds__(1024)
@@ -24,7 +33,7 @@
 #ifdef __CUDACC__
 #define BEGIN_ROUNDS
 #define BARRIER(nth) local_barrier()
-#define BEGIN_LOOP(nth) for (;;) {
+#define BEGIN_LOOP(nth) STAY_ROLLED for (;;) {
 #define END_LOOP(nth) }
 #define RETURN return
 #define END_ROUNDS

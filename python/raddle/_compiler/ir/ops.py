@@ -133,6 +133,8 @@ SELECT = Op("select", Signature((DType.BOOL, T, T), T, SCALARS))
 FMA = Op("fma", Signature((T, T, T), T, FLOATS))
 # Counts a negative index from the end of an axis of this length, and moves a bad one inside it.
 CLAMP_INDEX = Op("clamp_index", Signature((T, T), T, frozenset([DType.INT64])))
+# On a GPU, the group at this position of the order in which a launch runs its groups.
+GROUP_AT = Op("group_at", Signature((T,), T, frozenset([DType.INT64])))
 
 # The processor's own integer division and shifts, which the expansion pass uses. The quotient is
 # truncated. It is undefined if the divisor is 0 or the result overflows, and a shift is undefined

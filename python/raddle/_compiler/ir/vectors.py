@@ -62,10 +62,12 @@ class Load(Statement):
 
     target: Var
     address: Address
+    # On a GPU, a load may run ahead of its iteration. This bool says whether that iteration exists.
+    is_wanted: Operand | None = None
 
     @property
     def reads(self) -> tuple[Operand, ...]:
-        return self.address.operands
+        return self.address.operands + ((self.is_wanted,) if self.is_wanted else ())
 
 
 @dataclass(eq=False, slots=True)

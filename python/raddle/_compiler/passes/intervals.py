@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 
 from raddle._compiler import ir
 from raddle._compiler.ir import Argument, Const, For, Id, IdKind, Let, Operand, Require, ops
@@ -29,12 +30,14 @@ class Intervals:
     An interval holds wherever a work-item reads the variable. An idle SIMD lane may hold any value.
     """
 
-    def __init__(self, kernel: ir.Kernel) -> None:
+    def __init__(self, kernel: ir.Kernel, given: Mapping[Operand, Interval] = {}) -> None:
+        """``given`` has narrower intervals for some ids, arguments and counters."""
         self._known: dict[Operand, Interval] = {}
         self._known |= dict.fromkeys(ir.GROUP_COUNTS, (1, MAX_WORK_ITEMS))
         self._known |= dict.fromkeys(ir.GROUP_SIZES, (1, MAX_GROUP_SIZE))
         for array in kernel.arrays:
             self._known |= {x: (0, 2**63 - 1) for x in array.shape if isinstance(x, Argument)}
+        self._known |= given
 
         # A variable's interval is known only after its last assignment has been seen.
         statements = ir.walk(kernel.top.body)
@@ -42,7 +45,7 @@ class Intervals:
         so_far: dict[Operand, Interval] = {}
         for statement in statements:
             if isinstance(statement, For):
-                self._known[statement.counter] = self._of_counter(statement)
+                self._known.setdefault(statement.counter, self._of_counter(statement))
             elif isinstance(statement, Let) and not statement.target.dtype.is_float:
                 target = statement.target
                 least, most = target.dtype.bounds
@@ -58,7 +61,7 @@ class Intervals:
     def of(self, x: Operand) -> Interval:
         if isinstance(x, Const):
             return int(x.value), int(x.value)
-        if isinstance(x, Id):
+        if isinstance(x, Id) and x not in self._known:
             return 0, (MAX_GROUP_SIZE if x.kind is IdKind.LOCAL else MAX_WORK_ITEMS) - 1
         return self._known.get(x) or x.dtype.bounds
 

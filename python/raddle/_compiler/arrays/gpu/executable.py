@@ -25,6 +25,10 @@ from raddle._raddle import Array, Segments, _has_float64, segment_reduce
 _ANY_LENGTH = 2**63 - 1
 # A batch of up to this many rows runs kernels that count rows in 32 bits, and have fewer checks.
 _USUAL_ROWS = 1 << 30
+# Fewer groups than this do not fill a large GPU, so their order hardly matters.
+_FEWEST_ORDERED = 1 << 15
+# Groups are sorted by length within windows of this many, whose rows share the L2 cache.
+_WINDOW = 4096
 
 
 class GpuExecutable:
@@ -43,6 +47,8 @@ class GpuExecutable:
         # The positions of the arguments with the groups' offsets. Those of the cut rows are first.
         found = filter(None, [rows, *map(rows_of_group, nodes.walk(program.body))])
         self._offsets = [*dict.fromkeys(argument_position(program, x.offsets.slot) for x in found)]
+        if self._offsets:
+            self._main = dataclasses.replace(self._main, takes_order=True)
 
     def _generate(self) -> tuple[Lowered, str]:
         """The kernel for a batch whose groups are neither tiny nor large on average."""
@@ -86,9 +92,24 @@ class GpuExecutable:
         kernel, is_cut = self._kernel(team, longest), self._main.limit is not None
         # Pieces may fail out of order, so the search for the first error cuts no group.
         verdict.report = lambda: kernel.report_failure(count, [*arguments, *[_ANY_LENGTH] * is_cut])
-        kernel.launch(count, [*arguments, *[self._piece_sizes.longest] * is_cut], summed, verdict)
+        order = self._order(count, arguments, segments[0]) if segments else None
+        limits = [self._piece_sizes.longest] * is_cut
+        kernel.launch(count, [*arguments, *limits], summed, verdict, order)
         if is_cut and (cut := segments[0]._pieces(*self._piece_sizes)):
             self._run_pieces(self._compiled_phases(longest), count, arguments, summed, verdict, cut)
+
+    def _order(self, count: int, arguments: list[Any], segments: Segments) -> Array | None:
+        """A warp and a work-group take as long as their longest group, so like goes with like."""
+        if len(segments) < _FEWEST_ORDERED:
+            return None
+        if not (chunks := self._program.chunks):
+            return segments._by_length(_WINDOW, False) if count == len(segments) else None
+        # The order decides which groups a chunk sums, so every call must have it to keep its bits.
+        total = chunks.group_count
+        is_whole = isinstance(total, nodes.Number) and (
+            arguments[argument_position(self._program, total.slot)] == len(segments)
+        )
+        return segments._by_length(len(segments), True) if is_whole else None
 
     def _kernel(self, team: int, longest: int | None) -> Kernel:
         if (key := (team, longest)) not in self._kernels:
@@ -118,7 +139,7 @@ class GpuExecutable:
         verdict: Verdict,
         cut: tuple[Array, Segments, Array],
     ) -> None:
-        """If a phase adds into copies of an array, each copy gets a range of the items."""
+        """If a phase adds into copies of an array, each copy gets a share of the items."""
         (long_groups, segments, owners), totals = cut, list[Array]()
         for phase, kernel in phases:
             items = len(owners if phase.is_per_piece else long_groups)

@@ -48,6 +48,8 @@ class Kernel:
         self._name, self._device, self._position = program.name, device, position
         self._team, self._checks = loops.team, loops.kernel.checks
         self._has_status = "status" in extra_arrays(loops)
+        # An order that is empty leaves the groups in theirs.
+        self._no_order = [empty(0, "int32", device=device)] * ("order" in extra_arrays(loops))
         scratch_count = sum(x.kind is MemoryKind.SCRATCH for x in loops.memories)
         self._heap_buffer_count = scratch_count - len(loops.slabs)
         # Each slab's bytes for a row or a team, and the argument whose rows it has.
@@ -63,16 +65,21 @@ class Kernel:
         self._launcher = wait_for_compiler(source, lambda: SegmentLauncher.for_gpu(device, source))
 
     def launch(
-        self, count: int, arguments: list[Any], summed: Sequence[Array], verdict: Verdict
+        self,
+        count: int,
+        arguments: list[Any],
+        summed: Sequence[Array],
+        verdict: Verdict,
+        order: Array | None = None,
     ) -> None:
-        """Waits only if the kernel has a heap."""
+        """Waits only if the kernel has a heap. ``order`` lists the groups in the order to run."""
         if self._heap_buffer_count:
-            status = self._launch_and_wait(range(count), arguments, summed, has_details=False)
+            status = self._launch_and_wait(range(count), arguments, summed, False, order)
             verdict.is_known_failure |= status is not None
             return
         extras = [verdict.status()] if self._has_status else []
         for groups in self._batches(count, self._most_teams):
-            self._queue(min(len(groups), self._most_teams), groups, arguments, extras)
+            self._queue(min(len(groups), self._most_teams), groups, arguments, extras, order)
 
     def _batches(self, count: int, most_teams: int) -> list[range]:
         """The groups of each launch."""
@@ -92,7 +99,14 @@ class Kernel:
         check, *rest = failed[int(argmin(failed[:, 1]))].tolist()
         report(self._name, self._checks, [check - 1, *rest])
 
-    def _queue(self, teams: int, groups: range, arguments: list[Any], extras: list[Array]) -> None:
+    def _queue(
+        self,
+        teams: int,
+        groups: range,
+        arguments: list[Any],
+        extras: list[Array],
+        order: Array | None,
+    ) -> None:
         starts, end = [], 0
         for size, offsets in self._slabs:
             starts.append(end)
@@ -100,11 +114,17 @@ class Kernel:
             end += -(-size * items // _HEAP_UNIT) * _HEAP_UNIT
         if starts:
             extras = [*extras, empty(end + _HEAP_UNIT, "uint8", device=self._device)]
+        extras = [*extras, *(x if order is None else order for x in self._no_order)]
         arguments = [*arguments, groups.start, groups.stop, *extras, *starts]
         self._launcher.launch(teams * self._team, arguments)
 
     def _launch_and_wait(
-        self, groups: range, arguments: list[Any], summed: Sequence[Array], has_details: bool
+        self,
+        groups: range,
+        arguments: list[Any],
+        summed: Sequence[Array],
+        has_details: bool,
+        order: Array | None = None,
     ) -> Array | None:
         """Returns the status array if a check failed.
 
@@ -119,7 +139,7 @@ class Kernel:
             words = STATUS_WORDS + _FAULT_WORDS * teams * has_details
             status = zeros(words, "int64", device=device)
             heap = [empty(heap_bytes, "uint8", device=device)] if buffer_count else []
-            self._queue(teams, groups, arguments, [status, *heap])
+            self._queue(teams, groups, arguments, [status, *heap], order)
             _, has_fault, wanted = status[:3].tolist()
             del heap
             if not wanted:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from raddle._compiler.arrays.ir import nodes
+from raddle._compiler.arrays.ir.graph import is_constant
+from raddle._compiler.arrays.ir.lengths import upper_bound
 from raddle._compiler.arrays.ir.nodes import Node, Program, Region, Shape
 from raddle._compiler.arrays.lowering.storage import typical_size
 from raddle._compiler.ir import ops
@@ -15,6 +17,9 @@ WARP = 32
 _NARROWEST = 8
 # Below the first mean length, most of a team would idle. From the second, a whole warp has work.
 _TINY_GROUP, _LARGE_GROUP = 3, 128
+_SMALL_TEAM = 4
+# `team_prelude.h` has the same number.
+_MOST_SELECTED = 16
 
 
 class PieceSizes(NamedTuple):
@@ -33,7 +38,8 @@ class Teams:
         self._width = _row_width(shapes)
         is_serial = any(isinstance(x, nodes.Loop) and _is_scalar_work(x.body) for x in found)
         self._has_lists = has_warps and not is_serial and not all(map(_is_small, shapes))
-        self._has_sort = any(isinstance(x, nodes.ArgSort) for x in found)
+        selections = {x.inputs[0] for x in found if _takes_first_few(x)}
+        self._has_sort = any(isinstance(x, nodes.ArgSort) and x not in selections for x in found)
         self._is_exact = not any(map(_depends_on_order, found))
 
     def size(self, mean_length: float | None = None) -> int:
@@ -46,6 +52,8 @@ class Teams:
         if self._is_exact and mean_length is not None:
             if mean_length < _TINY_GROUP:
                 return 1
+            if mean_length < _NARROWEST:
+                return _SMALL_TEAM
             if mean_length >= _LARGE_GROUP:
                 return WARP
         # A larger team has more shared memory for its keys.
@@ -78,6 +86,15 @@ def _row_width(shapes: list[Shape]) -> int:
         if isinstance(last, int) and last >= _NARROWEST and 4 * typical_size(shape) >= largest:
             wide.append((typical_size(shape), last))
     return max(wide, default=(0, 0))[1]
+
+
+def _takes_first_few(node: Node) -> bool:
+    """Whether a node is a slice such as ``x[:10]``. A team selects those without a full sort."""
+    if not isinstance(node, nodes.Index) or len(node.shape) != 1 or len(node.coordinates) != 1:
+        return False
+    (offset, steps, indices), most = node.coordinates[0], upper_bound(node.shape[0])
+    is_prefix = is_constant(offset, 0) and steps == (1,) and not indices
+    return is_prefix and isinstance(most, int) and most <= _MOST_SELECTED
 
 
 def _is_small(shape: Shape) -> bool:

@@ -303,7 +303,7 @@ class Loop(Node):
 class Chunks(NamedTuple):
     # The number of the chunk that is running.
     current: GroupIndex
-    # The number of groups in each chunk but the last, and in all chunks.
+    # The most groups in one chunk, and the number in all chunks.
     size: Node
     group_count: Node
 
@@ -328,9 +328,12 @@ class Program:
     parameters: list[Parameter] = field(default_factory=list)
     # The length of the launch's list of numbers, whose first item is the launch's count.
     slot_count: int = 1
-    # If it is set, the launch counts chunks of consecutive groups, and one thread runs each chunk.
+    # If it is set, the launch counts chunks of groups, and one thread runs each chunk. Its groups
+    # are consecutive on the CPU. On a GPU they are dealt out in turn, so neighbours run together.
     chunks: Chunks | None = None
     limit: LengthLimit | None = None
+    # Whether a launch on a GPU may give the order in which the groups run.
+    takes_order: bool = False
     # The checks that cannot fail in the launches of this form of the program.
     proved: frozenset[Node] = frozenset()
 

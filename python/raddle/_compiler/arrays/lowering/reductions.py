@@ -81,10 +81,12 @@ class _Fold:
         self._is_across_lanes, out, dtype = lanes > 0, elements.out, node.inputs[0].dtype
         self._start = Const(nodes.identity(node.op or ops.MINIMUM, dtype), dtype)
         source = node.inputs[0]
-        # The true lanes of a mask are counted in one instruction, with no vector of integers.
+        # The true lanes of a mask are counted in one instruction, with no vector of integers. On
+        # a GPU, that is a vote of the team, which costs more than an addition in each lane.
         is_cast = isinstance(source, nodes.Map) and source.op is ops.CAST
         self._counts = (
             self._is_across_lanes
+            and not out.target.team
             and (node.op, dtype) == (ops.ADD, DType.INT64)
             and is_cast
             and source.inputs[0].dtype is DType.BOOL

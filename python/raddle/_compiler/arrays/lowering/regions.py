@@ -58,6 +58,10 @@ def lower(program: Program, target: Target, position: Position) -> Lowered:
     return Lowered(loops, plan, lowerer.nests, hoisted_count, out.cost)
 
 
+def _quotient_rounded_up(out: LoopWriter, a: Operand, b: Operand) -> Operand:
+    return out(ops.UNCHECKED_DIVIDE, out(ops.ADD, a, out(ops.SUBTRACT, b, 1)), b)
+
+
 def _fusion_key(node: Node) -> Any:
     if isinstance(node, nodes.Reduce):
         return node.shape, tuple(node.inputs[0].shape[axis] for axis in node.axes)
@@ -87,9 +91,17 @@ class _Lowerer:
             if chunks := program.chunks:
                 scalars[chunks.current] = item
                 size, count = map(self._elements.scalar, (chunks.size, chunks.group_count))
-                start = out(ops.MULTIPLY, item, size)
-                end = out(ops.MINIMUM, out(ops.ADD, start, size), count)
-                item = loop.enter_context(out.loop(start, end, trips=1))
+                if out.target.team:
+                    stride = _quotient_rounded_up(out, count, size)
+                    turns = _quotient_rounded_up(out, out(ops.SUBTRACT, count, item), stride)
+                    turn = loop.enter_context(out.loop(ZERO, turns, trips=1))
+                    item = out(ops.ADD, item, out(ops.MULTIPLY, turn, stride))
+                else:
+                    start = out(ops.MULTIPLY, item, size)
+                    end = out(ops.MINIMUM, out(ops.ADD, start, size), count)
+                    item = loop.enter_context(out.loop(start, end, trips=1))
+            if program.takes_order:
+                item = out(ops.GROUP_AT, item)
             out.group = scalars[program.group] = item
             if limit := program.limit:
                 loop.enter_context(self._if_short(limit))

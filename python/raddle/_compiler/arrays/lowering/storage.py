@@ -83,6 +83,27 @@ def own_cost(node: Node) -> float:
     return 0
 
 
+def _reductions_of_one_gather(ordered: list[Node]) -> set[Node]:
+    """Finds the reductions that would each read the same gathered rows.
+
+    If they are stored they share one loop. That matters on a GPU, whose cache has lost the rows by
+    the second loop.
+    """
+    gathers: dict[Node, frozenset[Node]] = {}
+    readers: dict[Any, list[Node]] = {}
+    for node in ordered:
+        read = frozenset[Node]().union(*(gathers.get(x, ()) for x in node.inputs))
+        if isinstance(node, nodes.Reduce):
+            if node.shape and not nodes.variable_lengths(node.shape):
+                for gather in read:
+                    readers.setdefault((gather, node.shape, node.region), []).append(node)
+        elif isinstance(node, nodes.Index) and any(indices for *_, indices in node.coordinates):
+            gathers[node] = frozenset([node])
+        elif node.shape and is_elementwise(node):
+            gathers[node] = read
+    return {x for own in readers.values() if len(own) > 1 for x in own}
+
+
 class StoragePlan:
     def __init__(self, program: Program, is_for_gpu: bool = False) -> None:
         self.limit, self._is_for_gpu = program.limit, is_for_gpu
@@ -94,6 +115,7 @@ class StoragePlan:
         self._find_costs()
         # The elementwise arrays that are computed where they are read.
         self.inlined: set[Node] = set()
+        self._fused = _reductions_of_one_gather(self._order) if is_for_gpu else set()
         self._choose(program)
         self.guards = find_guards(program, self.inlined)
         self._sources: dict[Node, frozenset[Node]] = {}
@@ -177,7 +199,7 @@ class StoragePlan:
                     demand(operand, node.region, scaled)
 
     def _is_worth_storing(self, node: Node, evaluations: float) -> bool:
-        if isinstance(node, nodes.Reduce) and evaluations > 1.01:
+        if isinstance(node, nodes.Reduce) and (evaluations > 1.01 or node in self._fused):
             return True
         # A GPU has little fast memory, so it stores what a broadcast repeats, and not the repeats.
         if self._is_for_gpu and _is_broadcast(node):
