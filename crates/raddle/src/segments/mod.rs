@@ -7,6 +7,7 @@
 //! and `windows` combines neighbouring rows.
 
 mod backward;
+mod by_length;
 mod construct;
 mod destination;
 mod extremes;
@@ -31,6 +32,7 @@ use std::sync::{Arc, Mutex};
 use raddle_core::{Backend, DType, Device, During, Result, SegmentPlan, View};
 
 pub use self::backward::{Backward, Gradients};
+use self::by_length::OrderCache;
 pub use self::order::TopK;
 pub use self::pieces::Pieces;
 use self::pieces::PiecesCache;
@@ -52,13 +54,15 @@ pub struct Segments {
     copies: Arc<Mutex<Vec<PlanAndOrder>>>,
     pieces: Arc<PiecesCache>,
     split: Arc<SplitCache>,
+    orders: Arc<OrderCache>,
 }
 
 type PlanAndOrder = (Arc<SegmentPlan>, Option<Array>);
 
 impl Segments {
     fn new(plan: Arc<SegmentPlan>, order: Option<Array>) -> Self {
-        Self { plan, order, copies: Arc::default(), pieces: Arc::default(), split: Arc::default() }
+        let (copies, pieces, split, orders) = Default::default();
+        Self { plan, order, copies, pieces, split, orders }
     }
 
     /// Whether the rows are sorted by group, so that each group is one range of rows.
@@ -134,7 +138,8 @@ impl Segments {
         if self.is_consecutive() {
             return self.clone();
         }
-        Self { pieces: self.pieces.clone(), ..Self::new(self.plan.clone(), None) }
+        let (pieces, orders) = (self.pieces.clone(), self.orders.clone());
+        Self { pieces, orders, ..Self::new(self.plan.clone(), None) }
     }
 
     /// Returns the same groups on `backend`. The copy for each device is cached.
