@@ -76,6 +76,9 @@ def measure_all(
 ) -> Iterator[tuple[str, Scaling]]:
     for group, name, call in chosen_calls(groups, is_chosen):
         yield group, measure(name, call)
+    if is_chosen("paths", "callers"):
+        x = rd.linspace(0, 1, 4 * paths.M)
+        yield PATHS, measure("`sin`, 4M float64, from four threads at once", lambda: rd.sin(x), 4)
 
 
 def summary(results: Iterable[tuple[str, Scaling]]) -> str:

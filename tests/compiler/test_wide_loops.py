@@ -3,6 +3,8 @@
 NVIDIA's assembler unrolls such loops wrongly, which only a real GPU shows.
 """
 
+import itertools
+
 import numpy as np
 import pytest
 import raddle as rd
@@ -44,3 +46,20 @@ def count(x):
 def test_a_loop_in_per_segment(device):
     x = np.array([2**62 + 2**61, 2**60, 0])
     assert rd.per_segment(count)(rd.asarray(x, device=device)).tolist() == [*map(count, x)]
+
+
+def count_to_ninety(start, stop, step):
+    n = 0
+    for _ in range(start, stop, step):
+        n += 1
+        if n == 90:
+            break
+    return n
+
+
+def test_a_range_in_per_segment(device):
+    ends = [-MOST - 1, -MOST, -(2**62), -7, 0, 5, 2**62, MOST]
+    steps = [-MOST - 1, -(2**58), -3, -1, 1, 2, 2**58, MOST]
+    cases = list(itertools.product(ends, ends, steps))
+    counts = rd.per_segment(count_to_ninety)(*rd.asarray(cases, device=device).T)
+    assert counts.tolist() == [count_to_ninety(*case) for case in cases]

@@ -21,7 +21,7 @@ from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.library.shapes import checked_shape, new_shape
 from raddle._compiler.arrays.frontend.values import Tensor, graph, is_natural, number, to_dtype
 from raddle._compiler.arrays.ir.graph import as_dim
-from raddle._compiler.arrays.ir.nodes import Dim
+from raddle._compiler.arrays.ir.nodes import Dim, Map
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
 
@@ -72,16 +72,43 @@ for _name, _value in [("zeros", 0), ("empty", 0), ("ones", 1)]:
 
 
 def range_length(start: Dim, stop: Dim, step: Dim) -> Dim:
-    """The length of ``range(start, stop, step)``."""
+    """The length of ``range(start, stop, step)``, or the greatest int64 if it is longer."""
     dim = graph().dim
     is_nonzero = graph().map(ops.NOT_EQUAL, step, 0)
     graph().require(is_nonzero, ValueError, "the step of a range must not be zero")
+    if step == 1 and start == 0:
+        return stop if is_natural(stop) else dim(ops.MAXIMUM, stop, 0)
+    if not (_is_small(start) and _is_small(stop)):
+        return _wide_range_length(start, stop, step)
     if step == 1:
-        if start == 0 and is_natural(stop):
-            return stop
         return dim(ops.MAXIMUM, dim(ops.SUBTRACT, stop, start), 0)
     floor = dim(ops.FLOOR_DIVIDE, dim(ops.SUBTRACT, start, stop), step)
     return dim(ops.MAXIMUM, dim(ops.SUBTRACT, 0, floor), 0)
+
+
+def _is_small(x: Dim, depth: int = 4) -> bool:
+    """Whether a scalar is a short sum of lengths, indices and constants, far from overflow."""
+    if isinstance(x, int):
+        return abs(x) < 2**48
+    if is_natural(x) or (x.bound is not None and _is_small(x.bound, depth)):
+        return True
+    is_sum = isinstance(x, Map) and x.op in (ops.ADD, ops.SUBTRACT, ops.MINIMUM, ops.MAXIMUM)
+    return is_sum and depth > 0 and all(_is_small(as_dim(term), depth - 1) for term in x.inputs)
+
+
+def _wide_range_length(start: Dim, stop: Dim, step: Dim) -> Dim:
+    """Counts in uint64, which holds the distance between any two int64s."""
+    apply_op, ends = graph().map, [graph().scalar(x) for x in (start, stop)]
+    ascends = apply_op(ops.LESS, 0, step)
+    low, high = apply_op(ops.SELECT, ascends, *ends), apply_op(ops.SELECT, ascends, *ends[::-1])
+    size = apply_op(ops.SELECT, ascends, graph().scalar(step), apply_op(ops.SUBTRACT, 0, step))
+    distance, stride = (
+        apply_op(ops.CAST, x, to=DType.UINT64) for x in (apply_op(ops.SUBTRACT, high, low), size)
+    )
+    steps = apply_op(ops.FLOOR_DIVIDE, apply_op(ops.SUBTRACT, distance, 1), stride)
+    count = apply_op(ops.ADD, apply_op(ops.MINIMUM, steps, 2**63 - 2), 1)
+    length = apply_op(ops.CAST, count, to=DType.INT64)
+    return as_dim(apply_op(ops.SELECT, apply_op(ops.LESS, low, high), length, 0))
 
 
 @implements("arange")
