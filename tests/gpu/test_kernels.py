@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from raddle._raddle import _compile_for_cuda
+from support.gpu_tour import WITHOUT_GENERAL_FORM
 from support.oracle import assert_equal, random_array
 from support.processes import TESTS, python, succeeds
 from support.requirements import need
@@ -41,10 +42,12 @@ def simulated(tmp_path):
     return environment
 
 
-# The general form is not `long`, so that `make test` runs every kernel at least once.
+# The general form is not `long`, so that `make test` runs each such kernel at least once.
 @pytest.mark.parametrize("form", ["general", pytest.param("specialized", marks=pytest.mark.long)])
 def test_every_kernel_gives_the_right_answers(gpu, form):
-    assert {name for _, _, name in tour(gpu, form)} == {path.stem for path in KERNELS.rglob("*.c")}
+    expected = {path.stem for path in KERNELS.rglob("*.c")}
+    expected -= WITHOUT_GENERAL_FORM if form == "general" else set()
+    assert {name for _, _, name in tour(gpu, form)} == expected
 
 
 @pytest.mark.parametrize(

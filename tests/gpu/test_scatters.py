@@ -36,6 +36,19 @@ def test_one_run_of_all_the_updates(gpu, rng):
         check(twins, "add", np.full(5000, -1), random_array(rng, 5000, "f4"))
 
 
+@pytest.mark.parametrize(("dtype", "values_dtype"), [("f4", "f8"), ("f8", "f4"), ("c8", "c8")])
+def test_scalars_keep_index_order(gpu, rng, dtype, values_dtype):
+    """A specialized sort moves these values along with their indices."""
+    twins, ids = Twins(random_array(rng, 700, dtype), gpu), skewed(rng, 9000, 700).reshape(2, -1)
+    check(twins, "add", ids, random_array(rng, ids.shape, values_dtype))
+
+
+def test_the_last_of_many_wide_rows_wins(gpu, rng):
+    ids, values = skewed(rng, 1500, 300), random_array(rng, (1500, 20), "f4")
+    twins = Twins(np.zeros((300, 20), "f4"), gpu)
+    twins.check_write(lambda x: x.__setitem__(ids, values), lambda a: a.__setitem__(ids, values))
+
+
 def test_long_runs_with_casts_and_strides(gpu, rng):
     twins = Twins(random_array(rng, (5, 40, 6), "f4"), gpu, lambda x: x[::-2, :, ::2])
     ids = skewed(rng, 1500, 40).reshape(3, 500)

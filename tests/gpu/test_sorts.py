@@ -7,9 +7,10 @@ from support.oracle import REAL, assert_equal, random_array
 from support.processes import TESTS, python
 
 # With groups of 256, the merge sort takes 9 keys for each work-item up to 2304, and 17 up to 4352.
-# The radix sort has tiles of 4096 keys, or 3072 of 8 bytes, and a scan from 17 tiles in a row.
+# The radix sort has tiles of 4096 keys, or 2048 of 8 bytes, and a scan from 17 tiles in a row. Its
+# specialized tiles on CUDA have up to 9216 keys.
 SHAPES = [(600, 1), (300, 9), (131, 10), (75, 60), (3, 1153), (2, 2304), (2, 2305), (1, 4352)]
-SHAPES += [(3, 4353), (1, 8192), (2, 8193), (1, 65_537)]
+SHAPES += [(3, 4353), (1, 8192), (2, 8193), (1, 9217), (1, 65_537)]
 
 
 def check_sorts(a, gpu, descending):
@@ -56,6 +57,35 @@ def test_a_byte_that_differs_only_in_the_last_key(gpu):
     a = np.full((2, 9000), 0x01010101, "u4")
     a[1, -1] = 0x01000101
     check_sorts(a, gpu, False)
+
+
+@pytest.mark.parametrize("varying", [0xFF, 0xFFFF00, 0xFFFFFFFF, 0x1FFFFFFFF], ids=hex)
+@pytest.mark.parametrize("dtype", ["i8", "f8"])
+def test_wide_keys_that_differ_in_their_low_halves(gpu, rng, varying, dtype):
+    """Between its passes, the radix sort stores only those halves."""
+    fixed = np.array([[0x4005_0002 << 32], [-0x3FF0_0002 << 32]])
+    a = rng.integers(0, 2**40, (2, 4400)) & varying | fixed
+    check_sorts(a.view(dtype), gpu, descending=varying == 0xFFFF00)
+
+
+@pytest.mark.parametrize("run", [2, 64, 65, 200])
+@pytest.mark.parametrize("place", [0, 1000, 4200])
+def test_wide_keys_that_share_their_high_bytes(gpu, rng, run, place):
+    """A specialized sort skips the low bytes, and starts again if over 64 keys share the others."""
+    a = np.sort(rng.integers(-(2**63), 2**63, (2, 4200 + run)))
+    a[1, place : place + run] = a[1, place] ^ rng.integers(0, 3 * run, run)
+    # The sort's sample has no pair of these keys, because they stay next to one another.
+    check_sorts(a[:, ::-1].copy(), gpu, descending=run == 2)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "u8", "f2", "f8"])
+def test_searches_with_many_queries(gpu, rng, dtype):
+    """A specialized search first finds one of many equal parts of the range."""
+    queries = with_any_bits(rng, 3000, dtype)
+    for a in (queries[:999], np.sort(queries)[1000:2000], np.repeat(queries[0], 600)):
+        x, y = (rd.asarray(b, device=gpu) for b in (np.sort(a), queries))
+        for side in ("left", "right"):
+            assert_equal(rd.searchsorted(x, y, side=side), np.sort(a).searchsorted(queries, side))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from support import segment_oracle
 from support.oracle import assert_equal, random_array
 
 rng = np.random.default_rng(0)
+# Only calls that are large enough to be specialized launch these kernels.
+WITHOUT_GENERAL_FORM = {"mark_last_writes", "radix_finish", "search_buckets"}
 
 
 def pair(shape, dtype="f4"):
@@ -75,6 +77,9 @@ def scatters():
     rd.add.at(x, ids, y)
     np.add.at(a, ids, b)
     assert_equal(x, a)
+    (a, x), (b, y) = pair((30, 16)), pair((40, 16))
+    x[ids[:40] % 30], a[ids[:40] % 30] = y, b
+    assert_equal(x, a)
     ids = np.where(rng.random(4400) < 0.5, 7, rng.integers(0, 300, 4400))
     for dtype, name in [("f4", "add"), ("i4", "maximum"), ("u8", "add"), ("i2", "minimum")]:
         (a, x), (b, y) = pair(300, dtype), pair(ids.shape, dtype)
@@ -135,8 +140,14 @@ def sorts():
         assert_equal(x.argsort(), a.argsort(stable=True))
         assert_equal(rd.sort(x), np.sort(a))
     # The radix sort scans its counts only from 17 tiles on.
-    a, x = pair(65_600, "u1")
+    a, x = pair(147_500, "u1")
     assert_equal(rd.sort(x), np.sort(a))
+    # The high bytes of these keys put all but a few in order.
+    a = rng.integers(0, 2**63, 4400)
+    a[:9] = a[9] ^ np.arange(9)
+    x = rd.array(a)
+    assert_equal(x.argsort(), a.argsort(stable=True))
+    assert_equal(rd.searchsorted(rd.sort(x), x[:1100]), np.searchsorted(np.sort(a), a[:1100]))
 
 
 def axes():

@@ -51,7 +51,7 @@ def test_sorts_are_coalesced(standin_process):
         check(rd.sort, a, 4 * 12)
         check(rd.argsort, a, 4 * 20 - 4)
     """
-    # With two multiprocessors, a group takes four tiles, as it does in 2**25 elements on an H100.
+    # With two multiprocessors, a span has several tiles, as it does in 2**25 elements on an H100.
     settings = {"RADDLE_SPECIALIZE_FROM": 0, "CUDA_STANDIN_PROCESSORS": 2}
     succeeds(script, **standin_process | settings)
 
@@ -66,6 +66,28 @@ def test_bytes_that_never_differ_are_not_sorted(standin, rng):
     assert sectors_written(rng.integers(0, 2**16, 5000)) < 0.3 * sectors_written(
         rng.integers(0, 2**63, 5000)
     )
+
+
+def test_wide_keys_that_are_spread_out_take_few_passes(standin_process):
+    script = """
+        import cuda_standin
+        def passes(a):
+            x = rd.asarray(a)
+            with cuda_standin.counting_sectors() as traffic:
+                result = rd.sort(x)
+            assert (result.numpy() == np.sort(a)).all()
+            return 32 * traffic.by_kernel["radix_scatter"].read / a.nbytes
+        a = np.random.default_rng(0).integers(0, 2**63, 20_000)
+        assert passes(a) < 4
+        # The high bytes of these keys say little, so the sort does not try them first.
+        a[1:] >>= 40
+        assert passes(a) < 10
+        # The sample misses this cluster, so the sort starts again.
+        a = np.random.default_rng(0).integers(0, 2**63, 20_000)
+        a[:100] = np.arange(100)[::-1]
+        assert passes(a) > 10
+    """
+    succeeds(script, **standin_process, RADDLE_SPECIALIZE_FROM=0)
 
 
 @pytest.mark.parametrize("frequent", [0, 0.5])

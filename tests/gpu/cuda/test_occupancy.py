@@ -2,6 +2,7 @@
 
 import pytest
 from cuda_standin.ptxas_report import kernel_reports, occupancy, table
+from support.gpu_tour import WITHOUT_GENERAL_FORM
 from support.processes import TESTS, python
 
 KERNELS = TESTS.parent / "crates/raddle-gpu/kernels"
@@ -70,7 +71,9 @@ def assert_no_faults(reports):
 def test_the_built_in_kernels(standin_process, specialize_from):
     environment = standin_process | {"RADDLE_SPECIALIZE_FROM": specialize_from}
     reports = kernel_reports(["-m", "support.gpu_tour"], environment)
-    assert {report.name for report in reports} == {path.stem for path in KERNELS.rglob("*.c")}
+    expected = {path.stem for path in KERNELS.rglob("*.c")}
+    expected -= WITHOUT_GENERAL_FORM if specialize_from else set()
+    assert {report.name for report in reports} == expected
     assert all(report.is_hot == (specialize_from == 0) for report in reports)
     assert_no_faults(reports)
 

@@ -54,12 +54,12 @@ ENTRY(ordered_scatter) {
     for (; start < end; start += BATCH) {
         Index positions[BATCH];
         Word batch[BATCH];
-        EACH(k, BATCH) positions[k] = start + k < end ? (Index)list_get(updates->order, start + k) : 0;
+        EACH(k, BATCH) positions[k] = start + k < end ? list_get_or_nth(updates->order, start + k) : 0;
         EACH(k, BATCH) batch[k] = start + k < end ? value_at(updates, positions[k], column) : word_of(0, 0);
         EACH(k, BATCH) if (start + k < end) total = updated(updates, total, widen(updates->values.dtype, batch[k]));
     }
     store_item(target, updates->base.dtype, total);
 #else
-    store_item(target, updates->base.dtype, value_at(updates, (Index)list_get(updates->order, end - 1), column));
+    store_item(target, updates->base.dtype, value_at(updates, list_get_or_nth(updates->order, end - 1), column));
 #endif
 }

@@ -1,5 +1,6 @@
 // The updates of a scatter, after a stable sort of their flat indices. The updates of one target
-// form a run in `sorted_indices`, and `order` gives each update's original position.
+// form a run in `sorted_indices`, and `order` gives each update's original position. Without an
+// `order`, the values have been sorted along with the indices.
 //
 // The operands of `columns` are `base` and `values`. `indexed_axes` turns a flat index into an
 // offset in `base`, and `value_rows` turns an original position into an offset in `values`.

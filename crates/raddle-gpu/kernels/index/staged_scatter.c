@@ -57,7 +57,7 @@ ENTRY(staged_scatter) {
             EACH(k, LOADS) if (positions[k] >= 0) values[k] = value_at(updates, positions[k], column);
             EACH(k, LOADS) {
                 const Index n = first + 2 * stage_rows + k * row_step + own_row;
-                positions[k] = has_column && n < end ? (Index)list_get(updates->order, n) : -1;
+                positions[k] = has_column && n < end ? list_get_or_nth(updates->order, n) : -1;
             }
             if (combines && first >= start) {
                 total = combine_stage(updates, total, stage + id, panel, (int)index_min(stage_rows, end - first));

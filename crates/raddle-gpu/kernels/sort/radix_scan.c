@@ -13,7 +13,7 @@ ARGS
 ENTRY(radix_scan) {
     SHARED COUNT part_sums[GROUP];
     const Args a = ARGUMENTS;
-    if (a.needed.bytes && !(list_get(a.needed, 0) >> a.pass & 1)) return;
+    if (!(plan_of(&a.choice).passes >> a.choice.number & 1)) return;
     const int id = (int)local_id(0), part = id / COLUMNS, column = id % COLUMNS, spans = (int)a.spans;
     const Index row = (Index)group_id(0) / (DIGITS / COLUMNS);
     const int digit = (int)group_id(0) % (DIGITS / COLUMNS) * COLUMNS + column;

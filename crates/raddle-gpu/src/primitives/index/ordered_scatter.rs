@@ -41,21 +41,36 @@ pub fn ordered_scatter(
 ) -> Result<()> {
     let (targets, count, axes) =
         (indexed_axes(plan), flat_indices.size(), axes_with_position(plan, values));
-    let (sorted, order) =
-        (gpu.vector(count, flat_indices.dtype())?, gpu.vector(count, list_dtype(count))?);
-    RowSort::of_indices(flat_indices, targets.size(), &sorted, &order).run(gpu)?;
-    // Offsets for every target pay off only if there are no more targets than updates.
-    let run_offsets = (targets.size() <= count)
-        .then(|| key_offsets(gpu, &sorted, targets.size(), list_dtype(count)))
-        .transpose()?;
-    let run_count = targets.size().min(count);
-    let value_rows = JointLayout::new(
+    let mut value_rows = JointLayout::new(
         index_part(plan, &axes).iter().map(|axis| JointAxis::new(axis.len, [axis.strides[1]])),
     );
     let columns = JointLayout::new(
         axes[..plan.outer()].iter().chain(&axes[axes.len() - plan.inner()..]).copied(),
     );
     let (width, size) = (columns.size(), count * columns.size());
+
+    // Reading scalars through the order would fetch a sector for each, so the sort moves them.
+    let sorts_values = gpu.specializes(count)
+        && (width, values.size()) == (1, count)
+        && values.is_c_contiguous()
+        && matches!(values.dtype().size(), 4 | 8);
+    let sorted = gpu.vector(count, flat_indices.dtype())?;
+    let carried =
+        gpu.vector(count, if sorts_values { values.dtype() } else { list_dtype(count) })?;
+    let sort = RowSort::of_indices(flat_indices, targets.size(), &sorted, &carried);
+    let (values, order) = if sorts_values {
+        sort.run_carrying(gpu, values)?;
+        value_rows = JointLayout::over(&carried, 0..1);
+        (&carried, None)
+    } else {
+        sort.run(gpu)?;
+        (values, Some(&carried))
+    };
+    // Offsets for every target pay off only if there are no more targets than updates.
+    let run_offsets = (targets.size() <= count)
+        .then(|| key_offsets(gpu, &sorted, targets.size(), list_dtype(count)))
+        .transpose()?;
+    let run_count = targets.size().min(count);
 
     let longest = longest_short_run(gpu, size);
     let most_long_runs = if op.is_some() { count / (longest + 1) } else { 0 };
@@ -70,7 +85,7 @@ pub fn ordered_scatter(
                 .typed("", plan.base())
                 .typed("", values)
                 .list("", &sorted)
-                .list("", &order)
+                .list("", order)
                 .layout("", &columns, 2)
                 .layout("", &targets, 1)
                 .layout("", &value_rows, 1)

@@ -11,6 +11,6 @@ static KERNEL: KernelSource = kernel_source!("sort" / "key_offsets");
 pub fn key_offsets(gpu: &Gpu, keys: &View, count: usize, dtype: DType) -> Result<View> {
     let offsets = gpu.vector(count.saturating_add(1), dtype)?;
     let mut launch = gpu.kernel(&KERNEL, count);
-    launch.items(1).list("keys", keys).number("size", keys.size()).number("count", count);
+    launch.list("keys", keys).number("size", keys.size()).number("count", count);
     launch.list("offsets", &offsets).run(count + 1).map(|()| offsets)
 }

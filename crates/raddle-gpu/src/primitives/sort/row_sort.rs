@@ -39,15 +39,26 @@ impl<'a> RowSort<'a> {
 
     /// Queues the sort, and does not wait.
     pub fn run(&self, gpu: &Gpu) -> Result<()> {
-        let (size, dtype) = (self.values.size(), self.values.dtype());
-        let mut views = [Some(self.values), self.sorted, self.order].into_iter().flatten();
-        assert!(views.all(|view| view.is_c_contiguous() && view.size() == size));
-        assert!(self.sorted.is_none_or(|sorted| sorted.dtype() == dtype));
+        self.check_views(None);
         match keys_per_item(gpu, self) {
-            _ if size == 0 => Ok(()),
+            _ if self.values.size() == 0 => Ok(()),
             Some(keys) => merge_sort(gpu, self, keys),
-            None => radix_sort(gpu, self),
+            None => radix_sort(gpu, self, None),
         }
+    }
+
+    /// Like [`run`](Self::run), but `order` gets each element's entry of `payload`, and not its
+    /// position.
+    pub fn run_carrying(&self, gpu: &Gpu, payload: &View) -> Result<()> {
+        self.check_views(Some(payload));
+        assert!(self.order.is_some_and(|order| order.dtype() == payload.dtype()));
+        if self.values.size() == 0 { Ok(()) } else { radix_sort(gpu, self, Some(payload)) }
+    }
+
+    fn check_views(&self, payload: Option<&View>) {
+        let mut views = [Some(self.values), self.sorted, self.order, payload].into_iter().flatten();
+        assert!(views.all(|view| view.is_c_contiguous() && view.size() == self.values.size()));
+        assert!(self.sorted.is_none_or(|sorted| sorted.dtype() == self.values.dtype()));
     }
 }
 
