@@ -21,7 +21,7 @@ from numpy import (
     uint64,
 )
 
-from raddle import _hooks, linalg
+from raddle import _hooks, linalg, neighbors
 from raddle._api import elementwise as _elementwise
 from raddle._api.broadcasting import broadcast_arrays, meshgrid
 from raddle._api.combinations import combinations
@@ -272,6 +272,7 @@ __all__ = [
     "min",
     "moveaxis",
     "nan",
+    "neighbors",
     "newaxis",
     "nonzero",
     "num_groups",

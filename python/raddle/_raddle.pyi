@@ -840,6 +840,18 @@ def _pack_string_views(offsets: Array, bytes: Array) -> list[Array]: ...
 def _group_by_keys(
     columns: list[Array | Batch],
 ) -> tuple[Segments, list[Array | Batch]]: ...
+def _neighbors_within(
+    points: Array | Batch,
+    radius: float,
+    queries: Array | Batch | None,
+    cell: Array | None,
+    periodic: bool | list[bool],
+    most: int | None,
+    gives_shifts: bool,
+) -> tuple[Batch, Batch | None]: ...
+def _nearest_neighbors(
+    points: Array | Batch, count: int, queries: Array | Batch | None
+) -> Batch: ...
 def _install_hooks(
     *,
     namespace: ModuleType,

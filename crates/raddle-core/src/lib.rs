@@ -22,6 +22,7 @@ pub use backend::plan::key::{AdvancedIndex, Index, ResolvedKey, Slice};
 pub use backend::plan::list_rows::{ListRows, RowRule};
 pub use backend::plan::map::Input;
 pub use backend::plan::mask::MaskPlan;
+pub use backend::plan::neighbors::{Clouds, Images, MAX_SEARCH_POINTS, NeighborSearch, Neighbors};
 pub use backend::plan::order::{Interpolation, Ties};
 pub use backend::plan::segments::{
     Boundaries, LongSegments, PIECE_ROWS, SCAN_BLOCK_ROWS, SegmentPlan, SegmentReduce, SegmentRows,

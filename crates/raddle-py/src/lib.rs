@@ -65,6 +65,7 @@ mod _raddle {
             _list_diff, _list_quantiles, _list_rank, _list_rolling, _list_scan, _list_shift,
             _list_sort, _list_top_k, _list_unique,
         },
+        segments::neighbors::{_nearest_neighbors, _neighbors_within},
         segments::ragged::Batch,
         segments::reduce::{_reduce_backward, ReduceBackward, segment_reduce, segment_reduce_vjp},
         segments::row_wise::{

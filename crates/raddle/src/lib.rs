@@ -39,6 +39,7 @@ mod elementwise;
 mod index;
 mod keys;
 mod manipulation;
+pub mod neighbors;
 mod ragged;
 mod segments;
 mod sorting;

@@ -10,8 +10,8 @@ pub mod view;
 
 use crate::{
     Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
-    Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
-    SegmentReduce, SegmentRows, SegmentSort, Sort, View,
+    Item, ListRows, MapOp, MaskPlan, NeighborSearch, Neighbors, OrderStatistics, Partials, Reduce,
+    Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -204,6 +204,12 @@ pub trait Backend: Send + Sync {
     /// Sorts each segment into a new vector. The rows of a segment that is too long get arbitrary
     /// values, which the caller replaces with the help of [`sort`](Self::sort).
     fn segment_sort(&self, plan: &SegmentSort<'_>) -> Result<View>;
+
+    /// Lists the neighbours of each query, as [`NeighborSearch`]'s module defines them. A result that
+    /// does not fit in memory gives the error [`NeighborSearch::too_large`].
+    fn find_neighbors(&self, _plan: &NeighborSearch<'_>) -> Result<Neighbors> {
+        Err(crate::error!(Device, "{} has no neighbour search", self.device()))
+    }
 
     /// The device's primitives that select from segments without sorting them, if it has them.
     fn order_statistics(&self) -> Option<&dyn OrderStatistics> {

@@ -3,6 +3,7 @@
 pub mod class;
 pub mod keys;
 pub mod lists;
+pub mod neighbors;
 pub mod ragged;
 pub mod reduce;
 pub mod row_wise;

@@ -61,6 +61,11 @@ impl Segments {
         Self { plan, order, copies: Arc::default(), pieces: Arc::default(), split: Arc::default() }
     }
 
+    /// Wraps a plan of consecutive groups that a backend has made.
+    pub(crate) fn from_plan(plan: SegmentPlan) -> Self {
+        Self::new(Arc::new(plan), None)
+    }
+
     /// Whether the rows are sorted by group, so that each group is one range of rows.
     pub fn is_consecutive(&self) -> bool {
         self.order.is_none()

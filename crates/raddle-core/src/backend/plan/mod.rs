@@ -6,5 +6,6 @@ pub mod key;
 pub mod list_rows;
 pub mod map;
 pub mod mask;
+pub mod neighbors;
 pub mod order;
 pub mod segments;

@@ -1,0 +1,10 @@
+//! Neighbour lists of points. Results are exact, and the same on every device.
+
+mod cell;
+mod images;
+mod points;
+mod search;
+
+pub use self::cell::Cell;
+pub use self::points::Points;
+pub use self::search::Search;
