@@ -2,7 +2,8 @@
 //! details.
 //!
 //! Each module uses only those listed before it: `error`, `device`, `dtype`, `layout`, `ops` (the
-//! table of operations), and `backend` (the [`Backend`] trait, with the views and plans it takes).
+//! table of operations), `random` (the generator), and `backend` (the [`Backend`] trait, with the
+//! views and plans it takes).
 
 mod backend;
 mod device;
@@ -10,6 +11,7 @@ mod dtype;
 mod error;
 mod layout;
 mod ops;
+mod random;
 
 pub use backend::Backend;
 pub use backend::buffer::{Buffer, Owner};
@@ -24,6 +26,7 @@ pub use backend::plan::map::Input;
 pub use backend::plan::mask::MaskPlan;
 pub use backend::plan::neighbors::{Clouds, Images, MAX_SEARCH_POINTS, NeighborSearch, Neighbors};
 pub use backend::plan::order::{Interpolation, Ties};
+pub use backend::plan::sampling::{FarthestPoints, RandomRows};
 pub use backend::plan::segments::{
     Boundaries, LongSegments, PIECE_ROWS, SCAN_BLOCK_ROWS, SegmentPlan, SegmentReduce, SegmentRows,
     SegmentSort, interleaved_rows,
@@ -41,3 +44,4 @@ pub use num_complex::{Complex, Complex32, Complex64};
 pub use ops::fold::Fold;
 pub use ops::operation::{MapOp, Operation, Promotion};
 pub use ops::term::{Formula, Term, TermInput};
+pub use random::RandomStream;

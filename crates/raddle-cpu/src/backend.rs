@@ -1,14 +1,16 @@
 //! The [`Backend`] implementation: it forwards each primitive to the module that implements it.
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan,
-    Input, Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan,
-    SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort, View,
+    Backend, Boundaries, Buffer, Combine, DType, Device, FarthestPoints, Fold, FusedSegments,
+    HostBytes, IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials,
+    RandomRows, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort,
+    View,
 };
 
 use crate::runtime::{self, Ptr};
 use crate::{
-    Cpu, copy, fold, gather, map, mask, matmul, partition, scan, scatter, segments, selection, sort,
+    Cpu, copy, fold, gather, map, mask, matmul, partition, sampling, scan, scatter, segments,
+    selection, sort,
 };
 
 impl Backend for Cpu {
@@ -182,6 +184,14 @@ impl Backend for Cpu {
 
     fn list_rows(&self, plan: &ListRows<'_>, values: Option<&View>, out: &View) -> Result<bool> {
         Ok(segments::list_rows(plan, values, out.as_target()?))
+    }
+
+    fn random_rows(&self, plan: &RandomRows<'_>, out: &View) -> Result<()> {
+        sampling::random_rows(plan, out.as_target()?)
+    }
+
+    fn farthest_points(&self, plan: &FarthestPoints<'_>, out: &View) -> Result<()> {
+        sampling::farthest_points(plan, out.as_target()?)
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {

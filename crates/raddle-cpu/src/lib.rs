@@ -21,6 +21,7 @@ mod matmul;
 mod native;
 mod partition;
 mod runtime;
+mod sampling;
 mod scan;
 mod scatter;
 mod segments;

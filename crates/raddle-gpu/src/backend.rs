@@ -1,12 +1,12 @@
 //! Implements [`Backend`] for a GPU, by passing each method to its primitive.
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, Combine, DType, Device, Fold, HostBytes, IndexPlan, Input, Item,
-    ListRows, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce,
-    SegmentRows, SegmentSort, Sort, View,
+    Backend, Boundaries, Buffer, Combine, DType, Device, FarthestPoints, Fold, HostBytes,
+    IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, Partials, RandomRows, Reduce, Result, Scan,
+    SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort, View,
 };
 
-use crate::primitives::{axes, elementwise, index, mask, segments, sort};
+use crate::primitives::{axes, elementwise, index, mask, sampling, segments, sort};
 use crate::runtime::Gpu;
 
 impl Backend for Gpu {
@@ -136,6 +136,14 @@ impl Backend for Gpu {
 
     fn list_rows(&self, plan: &ListRows<'_>, values: Option<&View>, out: &View) -> Result<bool> {
         segments::list_rows(self, plan, values, out.as_target()?)
+    }
+
+    fn random_rows(&self, plan: &RandomRows<'_>, out: &View) -> Result<()> {
+        sampling::random_rows(self, plan, out.as_target()?)
+    }
+
+    fn farthest_points(&self, plan: &FarthestPoints<'_>, out: &View) -> Result<()> {
+        sampling::farthest_points(self, plan, out.as_target()?)
     }
 
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {

@@ -71,6 +71,7 @@ mod _raddle {
         segments::row_wise::{
             _softmax_backward, segment_broadcast, segment_cumsum, segment_softmax,
         },
+        segments::sampling::{_farthest_points, _sample_rows},
         segments::torch::{
             _gradients_into, _reduce_into, _softmax_backward_into, _softmax_into, _take_into,
         },

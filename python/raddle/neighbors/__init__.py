@@ -4,6 +4,7 @@ Each result is a ``Ragged`` of row numbers into the flat points. Results are exa
 every device.
 """
 
+from raddle.neighbors._sampling import farthest_points, sample
 from raddle.neighbors._search import knn, radius
 
-__all__ = ["knn", "radius"]
+__all__ = ["farthest_points", "knn", "radius", "sample"]

@@ -9,9 +9,10 @@ pub mod plan;
 pub mod view;
 
 use crate::{
-    Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
-    Item, ListRows, MapOp, MaskPlan, NeighborSearch, Neighbors, OrderStatistics, Partials, Reduce,
-    Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort, View,
+    Boundaries, Buffer, Combine, DType, Device, FarthestPoints, Fold, FusedSegments, HostBytes,
+    IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, NeighborSearch, Neighbors, OrderStatistics,
+    Partials, RandomRows, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
+    SegmentSort, Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -155,6 +156,12 @@ pub trait Backend: Send + Sync {
     /// [`ListRows::assert_valid`] has the rules for the views. Returns whether every given position
     /// was in bounds.
     fn list_rows(&self, plan: &ListRows<'_>, values: Option<&View>, out: &View) -> Result<bool>;
+
+    /// Writes the numbers of the rows that the plan chooses, sample by sample, as contiguous `int64`.
+    fn random_rows(&self, plan: &RandomRows<'_>, out: &View) -> Result<()>;
+
+    /// As [`random_rows`](Self::random_rows). Each sample is in the order of choice.
+    fn farthest_points(&self, plan: &FarthestPoints<'_>, out: &View) -> Result<()>;
 
     /// The device's fused segment primitives, if it has them.
     fn fused_segments(&self) -> Option<&dyn FusedSegments> {

@@ -15,6 +15,7 @@ pub mod masks;
 pub mod matmul;
 pub mod memory;
 pub mod pool;
+pub mod sampling;
 pub mod scan;
 pub mod scatter;
 pub mod segments;

@@ -9,6 +9,7 @@ pub mod index;
 mod lists;
 pub mod mask;
 mod prefix_sum;
+pub mod sampling;
 pub mod segments;
 pub mod sort;
 mod spans;

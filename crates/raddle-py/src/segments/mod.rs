@@ -7,5 +7,6 @@ pub mod neighbors;
 pub mod ragged;
 pub mod reduce;
 pub mod row_wise;
+pub mod sampling;
 mod short_arrays;
 pub mod torch;

@@ -22,7 +22,7 @@ impl PointsArgument<'_> {
         }
     }
 
-    fn get(&self) -> Points<'_> {
+    pub(super) fn get(&self) -> Points<'_> {
         match self {
             Self::Cloud(cloud) => Points::Cloud(&cloud.get().0),
             Self::Batch(batch) => Points::Batch(&batch.get().0),

@@ -3,8 +3,10 @@
 mod cell;
 mod images;
 mod points;
+mod sampling;
 mod search;
 
 pub use self::cell::Cell;
 pub use self::points::Points;
+pub use self::sampling::{farthest_points, sample};
 pub use self::search::Search;

@@ -62,6 +62,11 @@ impl<'a> Points<'a> {
     }
 }
 
+/// The dtype in which the distances between points of `dtype` are computed.
+pub(super) fn computed_in(dtype: DType) -> DType {
+    if dtype.is_inexact() && dtype.size() <= 4 { DType::Float32 } else { DType::Float64 }
+}
+
 /// The position in C order of the first NaN or infinity.
 fn first_not_finite(array: &Array) -> Result<Option<usize>> {
     // A sum needs no temporary array, and is finite only if every element is.

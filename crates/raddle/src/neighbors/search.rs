@@ -4,7 +4,7 @@ use raddle_core::{DType, During, MAX_SEARCH_POINTS, NeighborSearch, Result, ensu
 
 use super::cell::{Cell, Lattices};
 use super::images::PeriodicImages;
-use super::points::{CheckedPoints, Points};
+use super::points::{CheckedPoints, Points, computed_in};
 use crate::array::{Array, Blank, promote_types};
 use crate::ragged::Ragged;
 use crate::segments::Segments;
@@ -95,9 +95,7 @@ impl Search<'_> {
         let given = self.points.coordinates();
         let other = self.queries.map_or(given, Points::coordinates);
         given.check_same_device(other)?;
-        let common = promote_types(given.dtype(), other.dtype());
-        let is_narrow = common.is_inexact() && common.size() <= 4;
-        let dtype = if is_narrow { DType::Float32 } else { DType::Float64 };
+        let dtype = computed_in(promote_types(given.dtype(), other.dtype()));
         let points = self.points.checked("points", dtype)?;
         let queries = self.queries.map(|queries| queries.checked("queries", dtype)).transpose()?;
         if let Some(queries) = &queries {

@@ -8,4 +8,5 @@ pub mod map;
 pub mod mask;
 pub mod neighbors;
 pub mod order;
+pub mod sampling;
 pub mod segments;
