@@ -10,7 +10,7 @@ import numpy as np
 import raddle as rd
 from raddle._raddle import _built_kernels
 
-from support import segment_oracle
+from support import neighbor_oracle, segment_oracle
 from support.oracle import assert_equal, random_array
 
 rng = np.random.default_rng(0)
@@ -167,7 +167,33 @@ def axes():
     np.testing.assert_allclose(rd.exp(x.astype("f4") / 2**12), np.exp(a / 2**12), 1e-6)
 
 
+def neighbors():
+    def check(points, r, k, queries=None, **options):
+        x, asked = neighbor_oracle.place(points, None), neighbor_oracle.place(queries, None)
+        has_cell, expected = (
+            "cell" in options,
+            neighbor_oracle.radius(points, r, queries, **options),
+        )
+        found = rd.neighbors.radius(x, r, queries=asked, return_shifts=has_cell, **options)
+        lists = [part.tolist() for part in (found if has_cell else [found])]
+        assert lists == list(expected[: len(lists)])
+        if k:
+            found = rd.neighbors.knn(x, k, queries=asked)
+            assert found.tolist() == neighbor_oracle.knn(points, k, queries)
+
+    def cloud(count, dimensions, dtype="f4"):
+        return neighbor_oracle.grid_points(rng, count, dimensions, 2, dtype)
+
+    check(cloud(270, 3), 0.75, 3)
+    check([cloud(260, 4, "f8"), cloud(5, 4, "f8")], 1, 33, [cloud(30, 4), cloud(9, 4)])
+    for most in (None, 12):
+        check(cloud(40, 2), 1.5, 0, cell=np.array([[1, 0], [0.5, 2]]), max_neighbors=most)
+    # These few queries get several work-items each, and their lists are too long for shared memory.
+    check(cloud(2400, 9), 9, 20, cloud(2, 9))
+
+
 if __name__ == "__main__":
-    for check in (elementwise, transposes, masks, gathers, scatters, segments, sorts, axes):
+    checks = elementwise, transposes, masks, gathers, scatters, segments, sorts, axes, neighbors
+    for check in checks:
         check()
     print(json.dumps(_built_kernels()))

@@ -2,11 +2,12 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, FarthestPoints, Fold, HostBytes,
-    IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, Partials, RandomRows, Reduce, Result, Scan,
-    SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort, View,
+    IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, NeighborSearch, Neighbors, Partials,
+    RandomRows, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort,
+    View,
 };
 
-use crate::primitives::{axes, elementwise, index, mask, sampling, segments, sort};
+use crate::primitives::{axes, elementwise, index, mask, neighbors, sampling, segments, sort};
 use crate::runtime::Gpu;
 
 impl Backend for Gpu {
@@ -185,5 +186,9 @@ impl Backend for Gpu {
 
     fn segment_sort(&self, job: &SegmentSort<'_>) -> Result<View> {
         sort::sort_segments(self, job)
+    }
+
+    fn find_neighbors(&self, plan: &NeighborSearch<'_>) -> Result<Neighbors> {
+        neighbors::find_neighbors(self, plan)
     }
 }

@@ -8,6 +8,7 @@ pub mod elementwise;
 pub mod index;
 mod lists;
 pub mod mask;
+pub mod neighbors;
 mod prefix_sum;
 pub mod sampling;
 pub mod segments;

@@ -10,6 +10,7 @@ from raddle._check.cases import (
     gathers,
     kernels,
     masks,
+    neighbors,
     programs,
     pytorch,
     scatters,
@@ -23,9 +24,8 @@ def _interleaved(*families: list[Case]) -> list[Case]:
     return [case for case in chain.from_iterable(zip_longest(*families)) if case]
 
 
-BUILT_IN = _interleaved(
-    *(m.CASES for m in (elementwise, gathers, segments, scatters, masks, axes, sorting, errors))
-)
+_BUILT_IN = elementwise, gathers, segments, scatters, masks, axes, sorting, neighbors, errors
+BUILT_IN = _interleaved(*(module.CASES for module in _BUILT_IN))
 COMPILED = _interleaved(kernels.CASES, programs.CASES)
 PYTORCH = pytorch.CASES
 BY_NAME = {case.name: case for case in BUILT_IN + COMPILED + PYTORCH}

@@ -12,8 +12,10 @@ mod segment_scan;
 mod segment_softmax;
 mod tasks;
 
+pub(super) use check_offsets::{Source, check_offsets};
 pub use group_by_id::group_by_id;
 pub use list_rows::list_rows;
+pub(super) use plan::plan_checked;
 pub use plan::plan_segments;
 pub use segment_map::segment_map;
 pub use segment_reduce::segment_reduce;
