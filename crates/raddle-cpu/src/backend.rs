@@ -2,15 +2,15 @@
 
 use raddle_core::{
     Backend, Boundaries, Buffer, Combine, DType, Device, FarthestPoints, Fold, FusedSegments,
-    HostBytes, IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials,
-    RandomRows, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort,
-    View,
+    HostBytes, IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, NeighborSearch, Neighbors,
+    OrderStatistics, Partials, RandomRows, Reduce, Result, Scan, SegmentPlan, SegmentReduce,
+    SegmentRows, SegmentSort, Sort, View,
 };
 
 use crate::runtime::{self, Ptr};
 use crate::{
-    Cpu, copy, fold, gather, map, mask, matmul, partition, sampling, scan, scatter, segments,
-    selection, sort,
+    Cpu, copy, fold, gather, map, mask, matmul, neighbors, partition, sampling, scan, scatter,
+    segments, selection, sort,
 };
 
 impl Backend for Cpu {
@@ -172,6 +172,10 @@ impl Backend for Cpu {
 
     fn segment_sort(&self, job: &SegmentSort<'_>) -> Result<View> {
         sort::sort_segments(job)
+    }
+
+    fn find_neighbors(&self, plan: &NeighborSearch<'_>) -> Result<Neighbors> {
+        neighbors::find(plan)
     }
 
     fn order_statistics(&self) -> Option<&dyn OrderStatistics> {

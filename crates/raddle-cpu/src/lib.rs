@@ -19,6 +19,7 @@ mod map;
 mod mask;
 mod matmul;
 mod native;
+mod neighbors;
 mod partition;
 mod runtime;
 mod sampling;

@@ -15,6 +15,7 @@ pub use argsort::{LIST_PADDING, argsort_list};
 use raddle_core::{Result, Sort, View};
 pub use search::{is_in, search_sorted};
 pub use segments::sort_segments;
+pub use vector::{sorter32, sorter64};
 
 use crate::runtime::{Ptr, pool};
 use crate::tuning::sort::shares_out_rows;

@@ -14,6 +14,7 @@ pub mod masked_stores;
 pub mod masks;
 pub mod matmul;
 pub mod memory;
+pub mod neighbors;
 pub mod pool;
 pub mod sampling;
 pub mod scan;
