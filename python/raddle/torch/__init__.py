@@ -1,6 +1,7 @@
 """Segment reductions on PyTorch's tensors, without copies and with autograd.
 
 The ``scatter``, ``*_coo`` and ``*_csr`` functions have torch_scatter's signatures and results.
+``radius``, ``knn``, their ``*_graph`` forms and ``fps`` have torch_cluster's.
 
 A call starts in a module such as ``_scatter``, which describes its groups as tensors (``_groups``)
 and calls one of the registered ``_operators``. The operator's kernel passes the tensors' memory to
@@ -24,6 +25,7 @@ from raddle.torch._pooling import (
     segment_softmax,
 )
 from raddle.torch._ragged import Ragged
+from raddle.torch._torch_cluster import fps, knn, knn_graph, radius, radius_graph
 from raddle.torch._torch_scatter import (
     gather_coo,
     gather_csr,
@@ -59,10 +61,15 @@ __all__ = [
     "Ragged",
     "embedding_bag",
     "explain",
+    "fps",
     "gather",
     "gather_coo",
     "gather_csr",
+    "knn",
+    "knn_graph",
     "per_segment",
+    "radius",
+    "radius_graph",
     "scatter",
     "scatter_add",
     "scatter_log_softmax",
