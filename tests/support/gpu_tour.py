@@ -192,8 +192,19 @@ def neighbors():
     check(cloud(2400, 9), 9, 20, cloud(2, 9))
 
 
+def samples():
+    def check(call, x, lengths):
+        lists = rd.Ragged(x, rd.Segments.from_lengths(lengths))
+        assert call(lists).tolist() == call(lists.to_device("cpu")).tolist()
+
+    check(lambda lists: rd.neighbors.sample(lists, 40, seed=1), rd.arange(300), [9, 41, 0, 250])
+    for shape, dtype in [((8500, 3), "f4"), ((1400, 4), "f8")]:
+        points = rd.asarray(rng.random(shape, dtype))
+        check(lambda lists: rd.neighbors.farthest_points(lists, 4), points, [300, shape[0] - 300])
+
+
 if __name__ == "__main__":
     checks = elementwise, transposes, masks, gathers, scatters, segments, sorts, axes, neighbors
-    for check in checks:
+    for check in (*checks, samples):
         check()
     print(json.dumps(_built_kernels()))

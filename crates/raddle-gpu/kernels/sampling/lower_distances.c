@@ -3,6 +3,8 @@
 //
 // Row r is in slice r % SLICES, so that neighbouring rows, which are often neighbouring points, fall
 // in different slices. A group covers `width` adjacent slices, and GROUP / width work-items share each.
+//
+// Low occupancy: in float64, each work-item needs the registers for its independent rows.
 
 ARGS
 
@@ -14,7 +16,7 @@ DEVICE Leaders joined(Leaders a, Candidate other) {
     return both;
 }
 
-ENTRY(lower_distances) {
+ENTRY_FITTING(lower_distances, 2 * GROUP) {
     SHARED Point centers[MOST_CHOICES];
     SHARED Leaders shared_leaders[GROUP];
     const Args a = ARGUMENTS;
