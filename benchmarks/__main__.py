@@ -15,6 +15,7 @@ import raddle as rd
 from benchmarks import (
     backward,
     cluster,
+    dynamics,
     gradients,
     index,
     kernel,
@@ -55,6 +56,7 @@ GROUPS = CALLS | {
     "gradients": gradients.JOBS,
     "models": models.JOBS,
     "other-models": models.OTHER_STEPS,
+    "dynamics": dynamics.JOBS,
 }
 CHARTED = ("index", "segment", "math", "kernel")
 TABLES = {

@@ -50,6 +50,14 @@ def test_graph_attention():
     )
 
 
+def test_lennard_jones(tmp_path):
+    library("matplotlib")
+    picture = tmp_path / "melt.png"
+    text = report("lennard_jones.py", "--cells", "4", "--steps", "100", "--output", picture)
+    assert float(re.search(r"varies by (\S+)", text)[1]) < 0.01
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
 def test_user_features():
     library("dask")
     assert "Both agree" in report("user_features.py", "--orders", "300000")
