@@ -4,7 +4,7 @@
 
 ARGS
 
-ENTRY(fit_boxes) {
+ENTRY_FITTING(fit_boxes, 1024) {
     const Args a = ARGUMENTS;
     const Index id = element_index(0), plane = quotient(id, a.nodes);
     if (plane >= a.tree.points.planes) return;

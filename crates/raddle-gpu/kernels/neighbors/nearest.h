@@ -12,6 +12,12 @@ typedef struct {
     Candidate kept[KEPT ? KEPT : 1];
 } Nearest;
 
+// `?:` on whole structs may select between their addresses, which would keep both in memory.
+DEVICE Candidate either(bool is_first, Candidate first, Candidate second) {
+    const Candidate chosen = {is_first ? first.squared : second.squared, is_first ? first.row : second.row};
+    return chosen;
+}
+
 DEVICE Candidate last_kept(const Nearest* nearest) { return nearest->kept[0]; }
 
 DEVICE void store_candidate(const Nearest* nearest, Index nth, Candidate candidate) {
@@ -23,7 +29,7 @@ DEVICE void store_candidate(const Nearest* nearest, Index nth, Candidate candida
 
 DEVICE void start_keeping(Nearest* nearest, Candidate bound) {
     const Candidate first = {-1, 0};
-    EACH(nth, KEPT) nearest->kept[nth] = nth < nearest->len ? bound : first;
+    EACH(nth, KEPT) nearest->kept[nth] = either(nth < nearest->len, bound, first);
 }
 
 // Replaces the last candidate with one that precedes it.
@@ -32,7 +38,7 @@ DEVICE void keep(Nearest* nearest, Candidate candidate) {
     EACH(nth, KEPT) {
         const Candidate next = nearest->kept[nth + 1 < KEPT ? nth + 1 : nth];
         const bool moves_on = nth + 1 < KEPT && precedes(candidate, next);
-        if (is_moving) nearest->kept[nth] = moves_on ? next : candidate;
+        if (is_moving) nearest->kept[nth] = either(moves_on, next, candidate);
         is_moving = moves_on;
     }
 }
@@ -61,7 +67,7 @@ DEVICE void keep(Nearest* nearest, Candidate candidate) {
         const Index left = 2 * hole + 1, right = index_min(left + 1, nearest->len - 1);
         const Candidate on_left = load_candidate(nearest, left), on_right = load_candidate(nearest, right);
         const bool is_right_later = precedes(on_left, on_right);
-        const Candidate later = is_right_later ? on_right : on_left;
+        const Candidate later = either(is_right_later, on_right, on_left);
         if (!precedes(candidate, later)) break;
         if (hole == 0) nearest->kept[0] = later;
         store_candidate(nearest, hole, later);

@@ -142,7 +142,7 @@ DEVICE bool find_leaf(const Args* a, Search* search, Walk* walk) {
 }
 
 // Low occupancy: the nearest candidates stay in registers, where a heap in memory is slower.
-ENTRY(search_tree) {
+ENTRY_FITTING(search_tree, KEPT > 16 || IS_DOUBLE ? 256 : 512) {
     const Args a = ARGUMENTS;
     const Index id = element_index(0), slice = quotient(id, a.query_count);
     if (slice >= a.slices) return;
