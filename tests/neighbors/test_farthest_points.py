@@ -50,6 +50,12 @@ def test_large_clouds_among_small_ones(target, rng, kind, dtype, dimensions):
     check(clouds, [9, 300, 4, 1, 20], [299, 9000, 0, 17, 0], target)
 
 
+def test_the_largest_cloud_that_a_gpu_holds_in_registers(device, rng):
+    check(
+        [rng.integers(0, 9, (n, 3)).astype("float32") for n in (8192, 5)], [9, 9], [8191, 0], device
+    )
+
+
 def test_a_cloud_whose_steps_use_several_threads(rng):
     check([rng.random((70_000, 3), "float32")], [260], [5], "cpu")
 

@@ -4,11 +4,42 @@
 // Row r is in slice r % SLICES, so that neighbouring rows, which are often neighbouring points, fall
 // in different slices. A group covers `width` adjacent slices, and GROUP / width work-items share each.
 //
-// Low occupancy: in float64, each work-item needs the registers for its independent rows.
+// Low occupancy: each work-item needs the registers for several independent sums.
 
 ARGS
 
+#if HELD_AXES
+
 #define ROWS_AT_ONCE 4
+
+// Lowers the distance of each of ROWS_AT_ONCE points to that from each of `count` centers.
+DEVICE void lower_all(Real* least, const Point* points, Cloud cloud, LOCAL const Point* centers, u32 count) {
+    for (u32 choice = 0; choice < count; choice++) {
+        const Point center = centers[choice];
+        EACH(nth, ROWS_AT_ONCE) least[nth] = lowered(least[nth], cloud, points[nth], center);
+    }
+}
+
+#else
+
+// The loads of a wide point do not coalesce, so each serves several centers.
+#define ROWS_AT_ONCE 1
+#define CENTERS_AT_ONCE 8
+
+DEVICE void lower_all(Real* least, const Point* points, Cloud cloud, LOCAL const Point* centers, u32 count) {
+    for (u32 first = 0; first < count; first += CENTERS_AT_ONCE) {
+        Point some[CENTERS_AT_ONCE];
+        Real sums[CENTERS_AT_ONCE] = {0};
+        EACH(nth, CENTERS_AT_ONCE) some[nth] = centers[first + nth < count ? first + nth : first];
+        for (int axis = 0; axis < cloud.dimensions; axis++) {
+            const Real x = points[0].at[axis];
+            EACH(nth, CENTERS_AT_ONCE) sums[nth] += (x - some[nth].at[axis]) * (x - some[nth].at[axis]);
+        }
+        EACH(nth, CENTERS_AT_ONCE) least[0] = fmin(least[0], sums[nth]);
+    }
+}
+
+#endif
 
 DEVICE Leaders joined(Leaders a, Candidate other) {
     const bool is_best = precedes(other, a.best);
@@ -42,10 +73,7 @@ ENTRY_FITTING(lower_distances, 2 * GROUP) {
             points[nth] = point_at(cloud, row);
             least[nth] = row >= end || row == cloud.start ? EXCLUDED : a.is_first ? (Real)INFINITY : distances[row];
         }
-        for (u32 choice = 0; choice < made - applied; choice++) {
-            const Point center = centers[choice];
-            EACH(nth, ROWS_AT_ONCE) least[nth] = lowered(least[nth], cloud, points[nth], center);
-        }
+        lower_all(least, points, cloud, centers, made - applied);
         EACH(nth, ROWS_AT_ONCE) {
             const u32 row = first + nth * stride;
             if (row < end) distances[row] = least[nth];

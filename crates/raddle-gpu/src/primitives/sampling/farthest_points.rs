@@ -9,33 +9,51 @@ use crate::runtime::launch::{KernelSource, LaunchBuilder, kernel_source};
 static CHOOSE: KernelSource = kernel_source!("sampling" / "choose_farthest", "sampling/farthest.h");
 static LOWER: KernelSource = kernel_source!("sampling" / "lower_distances", "sampling/farthest.h");
 
-/// The most coordinates of a point that a work-item holds in registers.
-const HELD_AXES: usize = 3;
-/// The most bytes of each coordinate that a work-item holds for a small cloud.
-const HELD_BYTES: usize = 128;
-/// The slices of a large cloud for each work-item. The choices in a round grow as the square root of
-/// the number of slices, and the time of each choice in proportion to it.
-const SLICES_PER_ITEM: usize = 4;
 /// The most choices in a round.
 const MOST_CHOICES: usize = 128;
-/// The fewest adjacent slices that a group covers, so that it uses whole sectors of memory.
-const LEAST_WIDTH: usize = 8;
 /// The host queues rounds as if each made this many choices, and then waits to see what is left.
 const EXPECTED_CHOICES: usize = 40;
 
+/// How the kernels divide the work, which depends on the size of a point.
+struct Form {
+    /// The coordinates of a point that a work-item holds in registers: all of them, or none.
+    held_axes: usize,
+    /// The most points of a small cloud for each work-item.
+    most_candidates: usize,
+    /// The slices of a large cloud for each work-item. The choices in a round grow as the square root
+    /// of the number of slices, and the time of each choice in proportion to it.
+    slices_per_item: usize,
+    /// The fewest adjacent slices that a group covers, so that it uses whole sectors of memory.
+    least_width: usize,
+}
+
+impl Form {
+    fn of(plan: &FarthestPoints<'_>) -> Self {
+        let most_candidates = 128 / plan.points.dtype().size();
+        match plan.points.shape()[1] {
+            ..=3 => Self { held_axes: 3, most_candidates, slices_per_item: 4, least_width: 8 },
+            _ => Self { held_axes: 0, most_candidates: 4, slices_per_item: 1, least_width: 2 },
+        }
+    }
+}
+
 pub fn farthest_points(gpu: &Gpu, plan: &FarthestPoints<'_>, out: &View) -> Result<()> {
     plan.assert_valid(out);
-    let (lengths, counts) = (lengths_of(gpu, plan.clouds)?, lengths_of(gpu, plan.samples)?);
-    let held = if has_held_axes(plan) { HELD_BYTES / plan.points.dtype().size() } else { 1 };
-    let (large, small): (Vec<_>, Vec<_>) = (0..lengths.len())
-        .filter(|&nth| counts[nth].min(lengths[nth]) > 0)
-        .partition(|&nth| lengths[nth] > held.max(SLICES_PER_ITEM) * gpu.group_size);
-    if let Some(longest) = small.iter().map(|&nth| lengths[nth]).max() {
+    let sample_small = |longest: usize| {
         start_launch(gpu, &CHOOSE, plan, None, out)
             .define("IS_SLICED", 0)
             .define("CANDIDATES", longest.div_ceil(gpu.group_size).next_power_of_two())
-            .run_groups(lengths.len())?;
+            .run_groups(plan.clouds.count())
+    };
+    if plan.clouds.long().is_none() {
+        return sample_small(plan.clouds.longest_bound());
     }
+    let (lengths, counts) = (lengths_of(gpu, plan.clouds)?, lengths_of(gpu, plan.samples)?);
+    let longest_small = Form::of(plan).most_candidates * gpu.group_size;
+    let (large, small): (Vec<_>, Vec<_>) = (0..lengths.len())
+        .filter(|&nth| counts[nth].min(lengths[nth]) > 0)
+        .partition(|&nth| lengths[nth] > longest_small);
+    small.iter().map(|&nth| lengths[nth]).max().map_or(Ok(()), sample_small)?;
     if large.is_empty() {
         return Ok(());
     }
@@ -51,7 +69,8 @@ fn sample_in_rounds(
     counts: &[usize],
     out: &View,
 ) -> Result<()> {
-    let (dtype, slices) = (plan.points.dtype(), clouds.len() * SLICES_PER_ITEM * gpu.group_size);
+    let Form { slices_per_item, least_width, .. } = Form::of(plan);
+    let (dtype, slices) = (plan.points.dtype(), clouds.len() * slices_per_item * gpu.group_size);
     let ids = gpu.vector(clouds.len(), DType::Int64)?;
     let id_bytes: Vec<u8> = clouds.iter().flat_map(|&nth| (nth as u64).to_ne_bytes()).collect();
     gpu.copy_from_host(id_bytes[..].into(), &ids)?;
@@ -60,7 +79,7 @@ fn sample_in_rounds(
     let leaders = gpu.vector(4 * slices, dtype)?;
     let progress = gpu.vector(2 * clouds.len(), DType::UInt32)?;
     let width = (slices / gpu.profile.busy_groups).next_power_of_two();
-    let width = width.clamp(LEAST_WIDTH, gpu.group_size);
+    let width = width.clamp(least_width, gpu.group_size);
 
     let (mut left, mut is_first) = (counts.iter().copied().max().unwrap_or(0), true);
     while left > 0 {
@@ -77,7 +96,7 @@ fn sample_in_rounds(
             start_round(&LOWER).number("width", width).run_groups(slices / width)?;
             start_round(&CHOOSE)
                 .define("IS_SLICED", 1)
-                .define("CANDIDATES", SLICES_PER_ITEM)
+                .define("CANDIDATES", slices_per_item)
                 .run_groups(clouds.len())?;
             is_first = false;
         }
@@ -89,10 +108,6 @@ fn sample_in_rounds(
     Ok(())
 }
 
-fn has_held_axes(plan: &FarthestPoints<'_>) -> bool {
-    plan.points.shape()[1] <= HELD_AXES
-}
-
 /// Starts a launch with the arguments that `farthest.h` needs. Without `ids`, it covers all clouds.
 fn start_launch<'a>(
     gpu: &'a Gpu,
@@ -102,11 +117,11 @@ fn start_launch<'a>(
     out: &View,
 ) -> LaunchBuilder<'a> {
     // The macros hold all that matters to speed, so the general kernel serves every size.
-    let mut launch = gpu.kernel(source, 0);
+    let (mut launch, form) = (gpu.kernel(source, 0), Form::of(plan));
     launch
         .computes_in(plan.points.dtype())
-        .define("HELD_AXES", if has_held_axes(plan) { HELD_AXES } else { 0 })
-        .define("SLICES_PER_ITEM", SLICES_PER_ITEM)
+        .define("HELD_AXES", form.held_axes)
+        .define("SLICES_PER_ITEM", form.slices_per_item)
         .define("MOST_CHOICES", MOST_CHOICES)
         .pointer("points", plan.points)
         .number("dimensions", plan.points.shape()[1])
