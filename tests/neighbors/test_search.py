@@ -109,6 +109,7 @@ def test_duplicates_are_neighbours_of_each_other(device, rng):
         check_knn(device, points, 5, points[:9] + 1)
 
 
+@pytest.mark.sweep
 def test_many_duplicates_take_no_quadratic_time(device):
     points = rd.ones((100_000, 3), "f4", device=device)
     for found in (rd.neighbors.knn(points, 2), rd.neighbors.radius(points, 1, max_neighbors=2)):
@@ -241,7 +242,7 @@ def test_rounding_decides_only_near_the_radius(device, rng):
 
 
 @pytest.mark.parametrize(
-    "k", [12, *(pytest.param(k, marks=pytest.mark.sweep) for k in (8, 32, 33))]
+    "k", [12, *(pytest.param(k, marks=pytest.mark.sweep) for k in (8, 32, 33, 100))]
 )
 def test_a_large_cloud(device, rng, k):
     """This many queries get a GPU's specialized kernels. Brute force checks a sample of them."""
@@ -250,8 +251,9 @@ def test_a_large_cloud(device, rng, k):
     assert rd.neighbors.knn(x, k, queries=x)[sample].tolist() == oracle.knn(
         points, k, points[sample]
     )
-    expected, _ = oracle.radius(points, 0.5, points[sample], max_neighbors=k)
-    assert rd.neighbors.radius(x, 0.5, queries=x, max_neighbors=k)[sample].tolist() == expected
+    r = 0.5 if k < 20 else 1
+    expected, _ = oracle.radius(points, r, points[sample], max_neighbors=k)
+    assert rd.neighbors.radius(x, r, queries=x, max_neighbors=k)[sample].tolist() == expected
 
 
 @pytest.mark.sweep

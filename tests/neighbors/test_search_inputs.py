@@ -115,6 +115,7 @@ def test_shapes_that_do_not_match(device, search):
         search(place(points.astype("c8"), device), 1)
 
 
+@pytest.mark.sweep
 def test_a_result_too_large_for_memory(device):
     points = rd.zeros((300_000, 1), "f4", device=device)
     with pytest.raises(MemoryError, match=r"\b(89,?999,?700,?000|about [89]\d{10}) pairs"):

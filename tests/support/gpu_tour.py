@@ -186,6 +186,7 @@ def neighbors():
 
     check(cloud(270, 3), 0.75, 3)
     check([cloud(260, 4, "f8"), cloud(5, 4, "f8")], 1, 33, [cloud(30, 4), cloud(9, 4)])
+    check(cloud(140, 2), 0.5, 130)
     for most in (None, 12):
         check(cloud(40, 2), 1.5, 0, cell=np.array([[1, 0], [0.5, 2]]), max_neighbors=most)
     # These few queries get several work-items each, and their lists are too long for shared memory.

@@ -38,3 +38,12 @@ def test_a_gather_waits_only_to_learn_whether_an_index_was_bad(cost, x):
     counts = cost(lambda: x[indices])
     assert counts.launches == 1
     assert counts.waits + counts.downloads <= 1
+
+
+def test_a_neighbour_search_waits_three_times(cost, x):
+    """It checks the coordinates, plans the cloud's segment, and reads the number of pairs."""
+    points = rd.sin(x).reshape(-1, 2)
+    for search in (lambda: rd.neighbors.radius(points, 0.01), lambda: rd.neighbors.knn(points, 5)):
+        counts = cost(search)
+        assert counts.launches <= 32
+        assert counts.waits + counts.downloads <= 3

@@ -2,7 +2,8 @@
 // - COUNTS writes to `counts` the number of candidates within the limit, the query's own point
 //   included. It may stop once that number exceeds `enough`.
 // - LISTS writes their rows to `found`, in any order.
-// - KEEPS fills each list of `found` with the nearest, in order.
+// - KEEPS fills each list of `found` with the nearest, in order. If HAS_ROUNDS, a list may be longer
+//   than KEPT, and each further walk finds the KEPT candidates that follow those of the walk before.
 //
 // A work-item takes one query and one of `slices` equal parts of its cloud. Several slices keep the
 // device busy when the queries are few. Each has its own counts and nearest candidates, and to list,
@@ -27,6 +28,8 @@ typedef struct {
     // The number of candidates so far.
     u32 count;
     Nearest list;
+    // The last candidate of the previous round.
+    Candidate listed;
 } Search;
 
 DEVICE bool has_cell(const Args* a) { return a->images.rows.bytes != 0; }
@@ -48,6 +51,7 @@ DEVICE bool must_visit(const Args* a, Search* search, u32 node, int level, Candi
         search->count += (u32)(slots.end - slots.start);
         return false;
     }
+    if (HAS_ROUNDS && widened(a, box.farthest) < search->listed.squared) return false;
     // Comparing rows too prunes the duplicates of the last candidate.
     const Candidate least = {has_cell(a) ? 0 : box.nearest.squared, box.nearest.row};
     return a->task != KEEPS || precedes(least, last_kept(&search->list));
@@ -71,6 +75,7 @@ DEVICE void consider(const Args* a, Search* search, Candidate candidate) {
     }
     if (a->task == KEEPS) {
         if (!precedes(candidate, last_kept(&search->list))) return;
+        if (HAS_ROUNDS && !precedes(search->listed, candidate)) return;
         keep(&search->list, candidate);
         search->reach = widened(a, last_kept(&search->list).squared);
     } else if (candidate.squared < real_of_bits(a->limit[0])) {
@@ -91,18 +96,18 @@ DEVICE bool has_counted_enough(const Args* a, const Search* search) { return a->
 
 DEVICE void scan_leaf(const Args* a, Search* search, Slots slots) {
     for (Index slot = slots.start; slot < slots.end && !has_counted_enough(a, search); slot += BATCH) {
+        // A batch may run past the leaf, into other records or the padding that follows them.
+        GLOBAL const Quad* points = quad_at(a->tree.points, 0, slot);
         Candidate batch[BATCH];
         EACH(nth, BATCH) {
-            const Quad point = *quad_at(a->tree.points, 0, index_min(slot + nth, slots.end - 1));
+            const Quad point = points[nth];
             batch[nth].row = row_of(point);
             batch[nth].squared = add_squares(0, point, search->query.first, 1);
         }
         for (Index plane = 1; plane < a->tree.points.planes; plane++) {
             const Quad query = *quad_at(a->queries, plane, search->query.nth);
-            EACH(nth, BATCH) {
-                const Quad point = *quad_at(a->tree.points, plane, index_min(slot + nth, slots.end - 1));
-                batch[nth].squared = add_squares(batch[nth].squared, point, query, 0);
-            }
+            points += a->tree.points.size;
+            EACH(nth, BATCH) batch[nth].squared = add_squares(batch[nth].squared, points[nth], query, 0);
         }
         EACH(nth, BATCH) if (slot + nth < slots.end) consider(a, search, batch[nth]);
     }
@@ -154,24 +159,34 @@ ENTRY_FITTING(search_tree, KEPT > 16 || IS_DOUBLE ? 256 : 512) {
     const Index slice_len = (end - start + a.slices - 1) / a.slices;
     search.slots.start = start + slice * slice_len;
     search.slots.end = index_min(search.slots.start + slice_len, end);
-    search.reach = widened(&a, real_of_bits(a.limit[0]));
     search.count = 0;
+    search.listed.squared = -1;
+    search.listed.row = 0;
+    Index unlisted = 1;
     if (a.task != COUNTS) {
         search.list.start = (Index)list_get(a.offsets, search.row);
-        search.list.len = (Index)list_get(a.offsets, search.row + 1) - search.list.start;
-        if (search.list.len == 0) return;
+        unlisted = (Index)list_get(a.offsets, search.row + 1) - search.list.start;
+        if (unlisted == 0) return;
     }
     if (a.task == KEEPS) {
-        const Candidate bound = {real_of_bits(a.limit[0]), a.has_limit ? 0 : NO_ROW};
         search.list.rows = a.found;
         search.list.squares = (GLOBAL Real*)a.squares;
         search.list.start += slice * a.pairs;
-        start_keeping(&search.list, bound);
     }
 
-    for (Walk walk = {1, 0, 0, true}; find_leaf(&a, &search, &walk); walk.is_open = false) {
-        scan_leaf(&a, &search, slots_of(&a.tree, walk.node, walk.level, search.slots));
+    const Candidate bound = {real_of_bits(a.limit[0]), a.has_limit ? 0 : NO_ROW};
+    while (true) {
+        search.list.len = HAS_ROUNDS ? index_min(unlisted, KEPT) : unlisted;
+        search.reach = widened(&a, bound.squared);
+        if (a.task == KEEPS) start_keeping(&search.list, bound);
+        for (Walk walk = {1, 0, 0, true}; find_leaf(&a, &search, &walk); walk.is_open = false) {
+            scan_leaf(&a, &search, slots_of(&a.tree, walk.node, walk.level, search.slots));
+        }
+        if (a.task == KEEPS) store_in_order(&search.list);
+        if (!HAS_ROUNDS || unlisted <= KEPT) break;
+        unlisted -= KEPT;
+        search.list.start += KEPT;
+        search.listed = last_kept(&search.list);
     }
     if (a.task == COUNTS) ((GLOBAL u32*)a.counts)[slice * a.query_count.len + search.row] = search.count;
-    if (a.task == KEEPS) store_in_order(&search.list);
 }

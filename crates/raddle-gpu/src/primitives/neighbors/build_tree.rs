@@ -18,7 +18,7 @@ static BOXES: KernelSource = neighbor_source!("fit_boxes", "neighbors/tree.h");
 static LOCATE: KernelSource = neighbor_source!("locate_queries", "neighbors/tree.h");
 
 /// The most points in a leaf.
-const LEAF_POINTS: usize = 16;
+const LEAF_POINTS: usize = 32;
 /// The levels that one sort splits. More would leave the nodes long and thin.
 const LEVELS_PER_SORT: usize = 2;
 /// The levels whose boxes one launch computes.

@@ -1,6 +1,6 @@
 //! Copies points into the records of `points.h`, in the order that a sort has left.
 
-use raddle_core::{DType, Result, View};
+use raddle_core::{DType, Layout, Result, View};
 
 use super::neighbor_source;
 use crate::runtime::Gpu;
@@ -10,6 +10,8 @@ static GATHER: KernelSource = neighbor_source!("gather_records", "neighbors/slot
 
 /// The numbers in a `Quad`.
 const QUAD: usize = 4;
+/// The most records that a kernel loads at once. It may read as many quads past the last record.
+pub const WIDEST_BATCH: usize = 8;
 
 /// The `SlotOrder` of `slots.h`. The default is the order of the rows.
 #[derive(Default)]
@@ -25,7 +27,8 @@ pub struct Records(View);
 
 impl Records {
     pub fn allocate(gpu: &Gpu, size: usize, planes: usize, dtype: DType) -> Result<Self> {
-        View::allocate(gpu.as_static(), &[planes, size, QUAD], dtype).map(Self)
+        let padded = gpu.vector((planes * size + WIDEST_BATCH) * QUAD, dtype)?;
+        padded.with_layout(Layout::c_order(&[planes, size, QUAD], dtype.size())).map(Self)
     }
 
     pub fn gather(gpu: &Gpu, points: &View, order: &SlotOrder) -> Result<Self> {

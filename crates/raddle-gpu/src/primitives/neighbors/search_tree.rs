@@ -4,7 +4,7 @@ use raddle_core::{DType, NeighborSearch, PIECE_ROWS, Result, SegmentPlan, View};
 
 use super::build_tree::Tree;
 use super::neighbor_source;
-use super::records::Records;
+use super::records::{Records, WIDEST_BATCH};
 use crate::runtime::Gpu;
 use crate::runtime::launch::{KernelSource, LaunchBuilder};
 
@@ -18,10 +18,16 @@ static MERGE: KernelSource = neighbor_source!("merge_nearest", "neighbors/tree.h
 
 /// This many queries scan a cloud in less time than its tree takes to build.
 const FEW_QUERIES: usize = 32;
-/// About how many points a work-item visits, which decides whether the kernel is specialized.
+/// About how many points a work-item visits, at least and for each one that it keeps. That decides
+/// whether the kernel is specialized.
 const VISITS: usize = 64;
+const VISITS_PER_KEPT: usize = 4;
 /// The choices of `KEPT`.
 const KEPT: [usize; 3] = [8, 16, 32];
+/// The longest lists that are faster to fill in rounds than with a heap in memory. A round of brute
+/// force reads the whole cloud again, but a round in a tree only the leaves on a sphere.
+const LONGEST_IN_FLAT_ROUNDS: usize = 128;
+const LONGEST_IN_TREE_ROUNDS: usize = 2048;
 /// The time to merge slices grows with the square of their number.
 const MOST_SLICES: usize = 256;
 /// A slice has at least this many points for each one that it keeps, or merging would take longer
@@ -56,10 +62,10 @@ impl<'a> Searcher<'a> {
         let separate = plan.images.map(|images| images.queries).or(plan.queries);
         let (clouds, query_clouds) = (points.segments, separate.unwrap_or(points).segments);
         let longest = clouds.longest_bound().min(clouds.rows());
-        // A tree prunes little unless it is deep enough to split every axis.
+        // A tree prunes little unless it is deep enough to split most axes twice.
         let uses_tree = longest > PIECE_ROWS
             && query_clouds.rows() > FEW_QUERIES
-            && plan.dimension() <= longest.ilog2() as usize;
+            && 3 * plan.dimension() <= 2 * longest.ilog2() as usize;
         let tree = if uses_tree {
             Tree::build(gpu, points)?
         } else {
@@ -137,11 +143,20 @@ impl<'a> Searcher<'a> {
         self.slices * self.queries.size()
     }
 
+    fn visits(&self) -> usize {
+        let kept = self.plan.most.map_or(0, |_| self.most.min(LONGEST_IN_FLAT_ROUNDS));
+        self.work_items() * VISITS.max(kept * VISITS_PER_KEPT)
+    }
+
     /// The number of candidates to keep in registers. A general kernel keeps none, so that one form
     /// serves every search.
     fn kept(&self) -> usize {
-        let fitting = KEPT.into_iter().find(|&kept| self.most <= kept);
-        fitting.filter(|_| self.gpu.specializes(self.work_items() * VISITS)).unwrap_or(0)
+        let longest =
+            if self.tree.depth == 0 { LONGEST_IN_FLAT_ROUNDS } else { LONGEST_IN_TREE_ROUNDS };
+        if self.most > longest || !self.gpu.specializes(self.visits()) {
+            return 0;
+        }
+        KEPT.into_iter().find(|&kept| self.most <= kept).unwrap_or(KEPT[KEPT.len() - 1])
     }
 
     fn run(&self, task: Task, buffers: &Buffers<'_>) -> Result<()> {
@@ -152,9 +167,11 @@ impl<'a> Searcher<'a> {
         let surely_within = plan
             .images
             .map_or(limit, |_| ((limit.sqrt() / stretch - slack) / stretch).max(0.0).powi(2));
-        self.kernel(&SEARCH, self.work_items() * VISITS)
-            .define("KEPT", if matches!(task, Task::Keeps) { self.kept() } else { 0 })
-            .batch(if self.tree.points.planes() > 2 { 8 } else { 4 })
+        let kept = if matches!(task, Task::Keeps) { self.kept() } else { 0 };
+        self.kernel(&SEARCH, self.visits())
+            .define("KEPT", kept)
+            .define("HAS_ROUNDS", (kept > 0 && self.most > kept).into())
+            .batch(if self.tree.points.planes() > 2 { WIDEST_BATCH } else { WIDEST_BATCH / 2 })
             .specialize("task", task as usize)
             .tree(&self.tree)
             .records("queries", &self.queries)
