@@ -38,7 +38,7 @@ pub use native::{
 };
 pub use partition::{GroupSums, copy_ids, sum_by_id};
 pub use runtime::interrupt::{interruptible, uninterrupted};
-pub use runtime::memory::MAPPED_BYTES;
+pub use runtime::memory::{MAPPED_BYTES, machine_memory};
 pub use runtime::pool::record_tasks;
 pub use runtime::settings::{
     MAX_THREADS, SimdLevel, allow_avx512_extensions, check_environment, has_avx512_extensions,

@@ -1,14 +1,46 @@
 //! [`Best`]: the candidates of one query that may still be among its neighbours.
 
-use fearless_simd::{Simd, SimdBase, SimdMask};
+use fearless_simd::{Simd, SimdBase};
 use raddle_core::Result;
 
-use super::distance::{BLOCK, Coordinate, Vector, load, to_points, vectors, within};
+use super::distance::{BLOCK, Coordinate, Vector, compress, to_points, vectors, within};
 use super::lists::Lists;
 use super::order::sort_ids;
 use super::rule::{Query, Rule};
 use super::tree::{Node, TreeRef};
 use crate::sort::sorter32;
+
+/// The most leaves in one [`Best::scan`].
+pub const SCANNED_LEAVES: usize = u64::BITS as usize;
+
+static NUMBERS: [u32; SCANNED_LEAVES * BLOCK] = {
+    let (mut numbers, mut nth) = ([0; SCANNED_LEAVES * BLOCK], 0);
+    while nth < numbers.len() {
+        numbers[nth] = nth as u32;
+        nth += 1;
+    }
+    numbers
+};
+
+/// The work space of [`Best::scan`], with a slot for each leaf.
+pub struct Scans<T> {
+    distances: Box<[[T; BLOCK]; SCANNED_LEAVES]>,
+    starts: [u32; SCANNED_LEAVES],
+    bits: [u16; SCANNED_LEAVES],
+    /// The positions in `distances` of the points within the bound.
+    hits: Box<[u32; SCANNED_LEAVES * BLOCK]>,
+}
+
+impl<T: Coordinate> Scans<T> {
+    pub fn new() -> Self {
+        // A Python thread's stack may be too small for these arrays.
+        fn boxed<E: Clone, const N: usize>(value: E) -> Box<[E; N]> {
+            vec![value; N].try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"))
+        }
+        let (starts, bits) = ([0; SCANNED_LEAVES], [0; SCANNED_LEAVES]);
+        Self { distances: boxed([T::ZERO; BLOCK]), starts, bits, hits: boxed(0) }
+    }
+}
 
 /// Candidates are appended without order, and [`trim`](Self::trim) now and then keeps the best. The
 /// query itself is a candidate until the end.
@@ -25,9 +57,9 @@ pub struct Best<T> {
     /// The number of candidates at the start that were there at the last trim.
     settled: usize,
     distances: Vec<T>,
-    ids: Vec<T>,
+    ids: Vec<u32>,
     keys: Vec<i32>,
-    spare: [Vec<T>; 2],
+    spare: (Vec<T>, Vec<u32>),
 }
 
 impl<T: Coordinate> Best<T> {
@@ -63,49 +95,64 @@ impl<T: Coordinate> Best<T> {
     }
 
     #[inline(always)]
-    fn make_room(&mut self) {
-        if self.ids.len() < self.len + BLOCK {
-            self.grow();
+    fn make_room(&mut self, more: usize) {
+        if self.ids.len() < self.len + more {
+            self.grow(2 * (self.len + more));
         }
     }
 
     #[cold]
-    fn grow(&mut self) {
-        for list in [&mut self.distances, &mut self.ids].into_iter().chain(&mut self.spare) {
-            list.resize(2 * (self.len + BLOCK), T::ZERO);
-        }
+    fn grow(&mut self, len: usize) {
+        self.distances.resize(len, T::ZERO);
+        self.ids.resize(len, 0);
+        self.spare.0.resize(len, T::ZERO);
+        self.spare.1.resize(len, 0);
     }
 
     #[inline(always)]
     pub fn offer(&mut self, distance: T, id: u32) {
-        self.make_room();
-        (self.distances[self.len], self.ids[self.len]) = (distance, T::from_id(id));
+        self.make_room(1);
+        (self.distances[self.len], self.ids[self.len]) = (distance, id);
         self.len += usize::from(distance <= self.bound);
     }
 
-    /// Adds the points within `bound` of a leaf of at most one block.
+    /// Adds the points within `bound` of the `leaves` that have a bit in `chosen`.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "an iterator can force the block into memory")]
     pub fn scan<S: Simd>(
         &mut self,
         simd: S,
         tree: TreeRef<'_, T>,
-        leaf: Node,
-        query: &[T],
-        bound: T,
+        (leaves, mut chosen): (&[Node], u64),
+        (query, bound): (&[T], T),
+        work: &mut Scans<T>,
     ) {
-        self.make_room();
-        let (start, lanes) = (leaf.start as usize, Vector::<S, T>::LEN);
-        let distances = to_points(simd, query, &tree.columns[start..], tree.stride);
-        let (ids, mut len) = (&tree.ids(start)[..BLOCK], self.len);
-        let (kept_distances, kept_ids) = (&mut self.distances[..], &mut self.ids[..]);
-        for nth in 0..vectors::<S, T>() {
-            let is_near = within::<S, T>(simd, distances[nth], bound, nth, leaf.len as usize);
-            distances[nth].compress(is_near).store_slice(&mut kept_distances[len..len + lanes]);
-            load(simd, ids, nth).compress(is_near).store_slice(&mut kept_ids[len..len + lanes]);
-            len += is_near.to_bitmask().count_ones() as usize;
+        let (count, lanes) = (chosen.count_ones() as usize, Vector::<S, T>::LEN);
+        for slot in 0..count {
+            let leaf = leaves[chosen.trailing_zeros() as usize];
+            chosen &= chosen - 1;
+            let distances =
+                to_points(simd, query, &tree.columns[leaf.start as usize..], tree.stride);
+            for nth in 0..vectors::<S, T>() {
+                distances[nth].store_slice(&mut work.distances[slot][nth * lanes..][..lanes]);
+            }
+            work.starts[slot] = leaf.start;
+            work.bits[slot] = within::<S, T>(&distances, bound, leaf.len as usize);
         }
-        self.len = len;
+        let mut hits = 0;
+        for slot in 0..count {
+            hits +=
+                compress(simd, &NUMBERS[slot * BLOCK..], work.bits[slot], &mut work.hits[hits..]);
+        }
+        self.make_room(hits);
+        let (distances, ids) =
+            (&mut self.distances[self.len..][..hits], &mut self.ids[self.len..][..hits]);
+        for (nth, &hit) in work.hits[..hits].iter().enumerate() {
+            let (slot, lane) = (hit as usize / BLOCK % SCANNED_LEAVES, hit as usize % BLOCK);
+            distances[nth] = work.distances[slot][lane];
+            ids[nth] = tree.ids[work.starts[slot] as usize + lane];
+        }
+        self.len += hits;
     }
 
     /// If there are enough candidates, keeps the best in order, and tightens the bound.
@@ -116,7 +163,7 @@ impl<T: Coordinate> Best<T> {
         }
         if self.len >= self.wanted && self.len > self.settled {
             self.keep_nearest();
-            let (distance, id) = (self.distances[self.len - 1], self.ids[self.len - 1].id());
+            let (distance, id) = (self.distances[self.len - 1], self.ids[self.len - 1]);
             self.bound = rule.widen(distance).lesser(rule.outer);
             // With images, a distance in the tree proves a tie only if none can be smaller.
             if rule.periodic.is_none() || distance == T::ZERO {
@@ -136,7 +183,7 @@ impl<T: Coordinate> Best<T> {
         for nth in new {
             let (mut distance, id) = (self.distances[nth], self.ids[nth]);
             if distance >= sure {
-                distance = rule.image_distance(periodic, self.query, id.id());
+                distance = rule.image_distance(periodic, self.query, id);
             }
             (self.distances[self.len], self.ids[self.len]) = (distance, id);
             self.len += usize::from(distance <= rule.greatest);
@@ -161,7 +208,7 @@ impl<T: Coordinate> Best<T> {
             for run in keys.chunk_by_mut(is_tie) {
                 run.sort_unstable_by_key(|key| {
                     let nth = (key & position) as usize;
-                    (Into::<f64>::into(distances[nth]).to_bits(), ids[nth].id())
+                    (Into::<f64>::into(distances[nth]).to_bits(), ids[nth])
                 });
                 done += run.len();
                 if done >= self.wanted {
@@ -169,7 +216,7 @@ impl<T: Coordinate> Best<T> {
                 }
             }
         }
-        let [kept_distances, kept_ids] = &mut self.spare;
+        let (kept_distances, kept_ids) = &mut self.spare;
         for ((key, distance), id) in
             keys[..self.wanted].iter().zip(&mut *kept_distances).zip(&mut *kept_ids)
         {
@@ -185,12 +232,12 @@ impl<T: Coordinate> Best<T> {
     #[inline(always)]
     pub fn finish(&self, rule: &Rule<'_, T>, lists: &mut Lists) -> Result<()> {
         let (ids, own) = (&self.ids[..self.len], rule.own_id(self.query));
-        let own = own.and_then(|own| ids.iter().position(|id| id.id() == own));
+        let own = own.and_then(|own| ids.iter().position(|&id| id == own));
         let len = (self.len - usize::from(own.is_some())).min(rule.most.unwrap_or(usize::MAX));
         let (list, own) = (lists.push(self.query.row, len)?, own.unwrap_or(len).min(len));
         let (before, after) = list.split_at_mut(own);
-        before.iter_mut().zip(ids).for_each(|(to, id)| *to = id.id());
-        after.iter_mut().zip(ids.iter().skip(own + 1)).for_each(|(to, id)| *to = id.id());
+        before.iter_mut().zip(ids).for_each(|(to, id)| *to = *id);
+        after.iter_mut().zip(ids.iter().skip(own + 1)).for_each(|(to, id)| *to = *id);
         if !rule.is_nearest_first {
             sort_ids(list);
         }

@@ -70,9 +70,15 @@ pub fn build<T: Coordinate>(clouds: Clouds<'_>, leaf_points: usize) -> Result<Tr
     }
 
     let stride = len + BLOCK;
-    let mut columns = Store::<T>::new((dimension + 1) * stride)?;
+    let (mut columns, mut ids) = (Store::<T>::new(dimension * stride)?, Store::new(stride)?);
     columns.chunks_mut(stride).for_each(|column| column[len..].fill(T::ZERO));
-    let builder = Builder { points, leaf_points, columns: Ptr::to_mut(&mut columns), stride };
+    let builder = Builder {
+        points,
+        leaf_points,
+        columns: Ptr::to_mut(&mut columns),
+        ids: Ptr::to_mut::<u32>(&mut ids),
+        stride,
+    };
     let (mut rest, mut first) = (&mut keys[..], 0);
     let tasks = runs(&parts, task_points, Part::points).into_iter().map(|parts| {
         let keys = rest.split_off_mut(..parts.iter().map(Part::points).sum()).expect("in range");
@@ -89,13 +95,14 @@ pub fn build<T: Coordinate>(clouds: Clouds<'_>, leaf_points: usize) -> Result<Tr
         next += nodes[root as usize].size;
         Some(root)
     });
-    Ok(Tree { dimension, stride, roots: roots.collect(), columns, nodes, boxes })
+    Ok(Tree { dimension, stride, roots: roots.collect(), columns, ids, nodes, boxes })
 }
 
 struct Builder<'a, T> {
     points: Matrix<'a, T>,
     leaf_points: usize,
     columns: Ptr,
+    ids: Ptr,
     stride: usize,
 }
 
@@ -146,7 +153,7 @@ impl<T: Coordinate> Builder<'_, T> {
         let dimension = self.points.width;
         assert!(start + keys.len() <= self.stride);
         let set = |axis: usize, nth: usize, value: T| {
-            // SAFETY: there is a column for each axis and one more, and only this leaf has these places.
+            // SAFETY: there is a column for each axis, and only this leaf has these places.
             unsafe { self.columns.set(axis * self.stride + start + nth, value) }
         };
         for axis in 0..dimension {
@@ -159,7 +166,8 @@ impl<T: Coordinate> Builder<'_, T> {
             (corners[axis], corners[dimension + axis]) = (low, high);
         }
         keys.iter().enumerate().fold(u32::MAX, |least, (nth, &key)| {
-            set(dimension, nth, T::from_id(key as u32));
+            // SAFETY: the ids are as long as a column.
+            unsafe { self.ids.set(start + nth, key as u32) };
             least.min(key as u32)
         })
     }

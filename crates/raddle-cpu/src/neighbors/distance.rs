@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use fearless_simd::{Simd, SimdBase, SimdFloatElement};
+use fearless_simd::{Simd, SimdBase, SimdFloatElement, SimdMask, mask32x8, u32x8};
 use raddle_core::{Element, View};
 
 use super::store::Plain;
@@ -21,9 +21,6 @@ pub trait Coordinate: SimdFloatElement + Element + Plain + Into<f64> {
     const ZERO: Self;
     const INFINITY: Self;
 
-    /// Holds a point's number in the bits of a float, so that one shuffle serves both.
-    fn from_id(id: u32) -> Self;
-    fn id(self) -> u32;
     fn nearest(value: f64) -> Self;
     /// The greatest value that is less than this one.
     fn before(self) -> Self;
@@ -44,16 +41,6 @@ macro_rules! coordinates {
         impl Coordinate for $float {
             const ZERO: Self = 0.0;
             const INFINITY: Self = Self::INFINITY;
-
-            #[inline(always)]
-            fn from_id(id: u32) -> Self {
-                Self::from_bits(id.into())
-            }
-
-            #[inline(always)]
-            fn id(self) -> u32 {
-                self.to_bits() as u32
-            }
 
             #[inline(always)]
             fn nearest(value: f64) -> Self {
@@ -194,16 +181,32 @@ pub fn to_boxes<S: Simd, T: Coordinate>(
     sums
 }
 
-/// The lanes of the `nth` vector of a block that are at most `bound`, among the first `len` points.
+/// A bit for each of the first `len` distances of a block, which is set if it is at most `bound`.
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "an iterator can force the block into memory")]
 pub fn within<S: Simd, T: Coordinate>(
-    simd: S,
-    distances: Vector<S, T>,
+    distances: &BlockOf<Vector<S, T>>,
     bound: T,
-    nth: usize,
     len: usize,
-) -> <Vector<S, T> as SimdBase<S>>::Mask {
-    let first = nth * Vector::<S, T>::LEN;
-    let places = Vector::<S, T>::from_fn(simd, |lane| T::from((first + lane) as u8));
-    distances.simd_le(bound) & places.simd_lt(T::from(len.min(BLOCK) as u8))
+) -> u16 {
+    let mut bits = 0;
+    for nth in 0..vectors::<S, T>() {
+        bits |= distances[nth].simd_le(bound).to_bitmask() << (nth * Vector::<S, T>::LEN);
+    }
+    (bits & ((1 << len.min(BLOCK)) - 1)) as u16
+}
+
+/// Copies to the start of `out` the `values` whose bits are set, and returns how many those are.
+///
+/// Callers find the bits of many blocks first. Where the processor does not let loads pass stores to
+/// unknown addresses, each block would otherwise wait for the distances of the one before it.
+#[inline(always)]
+pub fn compress<S: Simd>(simd: S, values: &[u32], bits: u16, out: &mut [u32]) -> usize {
+    let (values, out, [low, high]) = (&values[..BLOCK], &mut out[..BLOCK], bits.to_le_bytes());
+    for (half, bits, start) in [(0, low, 0), (8, high, low.count_ones() as usize)] {
+        let kept = u32x8::from_slice(simd, &values[half..half + 8]);
+        kept.compress(mask32x8::from_bitmask(simd, bits.into()))
+            .store_slice(&mut out[start..start + 8]);
+    }
+    bits.count_ones() as usize
 }

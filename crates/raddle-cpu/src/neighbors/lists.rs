@@ -108,9 +108,11 @@ fn write_shifts<T: Coordinate>(
 ) {
     let shifts = periodic.shifts;
     if shifts.width == 3 {
-        let own = [0, 1, 2].map(|axis| periodic.query_shifts.at(query, axis));
+        let own = |axis| periodic.query_shifts.at(query, axis);
+        let [x, y, z] = [own(0), own(1), own(2)];
         for (out, &id) in out.as_chunks_mut::<3>().0.iter_mut().zip(ids) {
-            *out = [0, 1, 2].map(|axis| shifts.at(id as usize, axis).wrapping_sub(own[axis]));
+            let at = |axis| shifts.at(id as usize, axis);
+            *out = [at(0).wrapping_sub(x), at(1).wrapping_sub(y), at(2).wrapping_sub(z)];
         }
         return;
     }

@@ -26,12 +26,13 @@ use self::distance::{BLOCK, Coordinate, Matrix};
 use self::groups::{Group, Scene};
 use self::lists::Lists;
 use self::rule::Rule;
-use crate::num_threads;
 use crate::runtime::simd::with_simd;
 use crate::tuning::neighbors::{
-    GROUP_QUERIES, MAX_SHARED_DIMENSION, MIN_WIDE_DIMENSION, TASK_QUERIES, WIDE_LEAF_POINTS,
+    GROUP_QUERIES, MAX_SHARED_DIMENSION, MIN_WIDE_DIMENSION, MIN_WIDE_POINTS, TASK_QUERIES,
+    WIDE_LEAF_POINTS, wide_group_queries,
 };
 use crate::tuning::pool::TASKS_PER_THREAD;
+use crate::{num_threads, segments};
 
 pub fn find(plan: &NeighborSearch<'_>) -> Result<Neighbors> {
     match plan.dtype() {
@@ -54,13 +55,20 @@ fn find_as<T: Coordinate>(plan: &NeighborSearch<'_>) -> Result<Neighbors> {
 }
 
 fn search<T: Coordinate>(plan: &NeighborSearch<'_>, rule: &Rule<'_, T>) -> Result<Vec<Lists>> {
+    let has_large_cloud = || {
+        let offsets = segments::offsets(plan.points.segments);
+        offsets.windows(2).any(|ends| (ends[1] - ends[0]) as usize >= MIN_WIDE_POINTS)
+    };
     let method = match plan.dimension() {
         ..=MAX_SHARED_DIMENSION if plan.most.is_none() => Method::Shared,
-        MIN_WIDE_DIMENSION.. if plan.images.is_none() => Method::Wide,
+        MIN_WIDE_DIMENSION.. if plan.images.is_none() && has_large_cloud() => Method::Wide,
         _ => Method::Nearest,
     };
     let (leaf_points, group_queries) = match method {
-        Method::Wide => (WIDE_LEAF_POINTS, WIDE_LEAF_POINTS),
+        Method::Wide => (
+            WIDE_LEAF_POINTS,
+            wide_group_queries(plan.dimension(), rule.queries.rows / num_threads()),
+        ),
         _ => (BLOCK, GROUP_QUERIES),
     };
     let (positions, sought) = match plan.images {

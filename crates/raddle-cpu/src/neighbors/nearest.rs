@@ -4,11 +4,11 @@
 //! the earlier ones, and scans the leaves within that, out of a list that its group shares. If that
 //! gives enough points, they include the nearest. If not, the query walks the tree by itself.
 
-use fearless_simd::{Simd, SimdBase, SimdMask};
+use fearless_simd::Simd;
 use raddle_core::Result;
 
-use super::best::Best;
-use super::distance::{BLOCK, Bounds, Coordinate, Vector, to_boxes, vectors};
+use super::best::{Best, SCANNED_LEAVES, Scans};
+use super::distance::{BLOCK, Bounds, Coordinate, to_boxes, within};
 use super::groups::{Group, Scene};
 use super::lists::Lists;
 use super::rule::{Query, Rule};
@@ -25,7 +25,7 @@ pub fn search<S: Simd, T: Coordinate, const D: usize>(
     lists: &mut Lists,
 ) -> Result<()> {
     let Scene { rule, points, queries } = scene.with_dimension::<D>();
-    let (mut best, mut walk) = (Best::default(), NearestFirst::default());
+    let (mut best, mut walk, mut work) = (Best::default(), NearestFirst::default(), Scans::new());
     let (mut nearby, mut guesser) = (Nearby::default(), Guesser::new(rule));
     let mut point = vec![T::ZERO; points.dimension];
     let point = &mut point[..points.dimension];
@@ -48,7 +48,7 @@ pub fn search<S: Simd, T: Coordinate, const D: usize>(
             if is_listed && guess > T::ZERO {
                 for bound in [guess, reach] {
                     best.start(rule, query, available);
-                    nearby.scan(simd, scene.rule, points, point, bound, &mut best);
+                    nearby.scan(simd, scene.rule, points, (point, bound), &mut best, &mut work);
                     is_found = best.bound <= bound;
                     if is_found {
                         break;
@@ -60,7 +60,13 @@ pub fn search<S: Simd, T: Coordinate, const D: usize>(
                 walk.start(group.root);
                 let from = Bounds::of_point(point);
                 while let Some(leaf) = walk.next(points, from, |gap, id| best.may_need(gap, id)) {
-                    best.scan(simd, points, points.nodes[leaf], point, best.bound);
+                    best.scan(
+                        simd,
+                        points,
+                        (&points.nodes[leaf..], 1),
+                        (point, best.bound),
+                        &mut work,
+                    );
                     if best.is_due() {
                         best.trim(rule);
                     }
@@ -160,36 +166,29 @@ impl<T: Coordinate> Nearby<T> {
 
     /// Offers `best` the points within `bound` of `point`, and trims it.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "an iterator can force the block into memory")]
     fn scan<S: Simd>(
         &self,
         simd: S,
         rule: &Rule<'_, T>,
         tree: TreeRef<'_, T>,
-        point: &[T],
-        mut bound: T,
+        (point, mut bound): (&[T], T),
         best: &mut Best<T>,
+        work: &mut Scans<T>,
     ) {
-        let width = 2 * point.len() * BLOCK;
-        let mut blocks = self.corners.chunks_exact(width);
-        for leaves in self.leaves.chunks(u64::BITS as usize) {
+        let (width, mut rest) = (2 * point.len() * BLOCK, &self.corners[..]);
+        for leaves in self.leaves.chunks(SCANNED_LEAVES) {
             let mut near = 0;
-            for (first, corners) in (0..leaves.len()).step_by(BLOCK).zip(&mut blocks) {
-                let (low, high) = corners.split_at(width / 2);
+            for nth in 0..leaves.len().div_ceil(BLOCK) {
+                let (low, high) = rest[..width].split_at(width / 2);
                 let gaps = to_boxes(simd, Bounds::of_point(point), Bounds { low, high }, BLOCK);
-                for nth in 0..vectors::<S, T>() {
-                    near |= gaps[nth].simd_le(bound).to_bitmask()
-                        << (first + nth * Vector::<S, T>::LEN);
-                }
+                near |= u64::from(within::<S, T>(&gaps, bound, BLOCK)) << (nth * BLOCK);
+                rest = &rest[width..];
             }
-            near &= u64::MAX >> (u64::BITS as usize - leaves.len());
-            while near != 0 {
-                best.scan(simd, tree, leaves[near.trailing_zeros() as usize], point, bound);
-                near &= near - 1;
-                if best.is_crowded() {
-                    best.trim(rule);
-                    bound = bound.lesser(best.bound);
-                }
+            near &= u64::MAX >> (SCANNED_LEAVES - leaves.len());
+            best.scan(simd, tree, (leaves, near), (point, bound), work);
+            if best.is_crowded() {
+                best.trim(rule);
+                bound = bound.lesser(best.bound);
             }
         }
         best.trim(rule);

@@ -15,7 +15,7 @@ pub struct Rule<'a, T> {
     pub greatest: T,
     /// The greatest squared distance in the tree at which a point may be a neighbour.
     pub outer: T,
-    /// Below this squared distance in the tree, a point is within the radius.
+    /// Up to this squared distance in the tree, a point is within the radius.
     pub inner: T,
     pub most: Option<usize>,
     pub is_nearest_first: bool,
@@ -58,7 +58,7 @@ impl<'a, T: Coordinate> Rule<'a, T> {
         if let Some(images) = plan.images {
             let radius = Into::<f64>::into(greatest).sqrt();
             let inner = (radius - images.slack).max(0.0) / images.stretch.powi(2);
-            (rule.outer, rule.inner) = (rule.widen(greatest), T::nearest(inner * inner));
+            (rule.outer, rule.inner) = (rule.widen(greatest), T::nearest(inner * inner).before());
         }
         Ok(rule)
     }
@@ -79,6 +79,19 @@ impl<'a, T: Coordinate> Rule<'a, T> {
             Some(periodic) => T::nearest(periodic.images.widen(distance.into())),
             None => distance,
         }
+    }
+
+    /// Keeps those of the `bits` whose `images` are beyond the radius.
+    #[cold]
+    pub fn images_beyond(&self, query: Query, images: &[u32], bits: u16) -> u16 {
+        let (Some(periodic), mut rest, mut beyond) = (&self.periodic, bits, 0) else { return 0 };
+        while rest != 0 {
+            let nth = rest.trailing_zeros();
+            let distance = self.image_distance(periodic, query, images[nth as usize]);
+            beyond |= u16::from(distance > self.greatest) << nth;
+            rest &= rest - 1;
+        }
+        beyond
     }
 
     /// The squared distance from a query to a periodic image.

@@ -1,12 +1,10 @@
 //! `radius` in few dimensions. A group sorts the points near its box by id, once. Each of its queries
 //! then filters that list, which leaves its neighbours in order.
 
-use fearless_simd::{Select, Simd, SimdBase, SimdMask};
+use fearless_simd::Simd;
 use raddle_core::Result;
 
-use super::distance::{
-    BLOCK, Bounds, Coordinate, Matrix, Vector, load, to_boxes, to_points, vectors, within,
-};
+use super::distance::{BLOCK, Bounds, Coordinate, Matrix, compress, to_boxes, to_points, within};
 use super::groups::{Group, Scene};
 use super::lists::Lists;
 use super::order::sort_ids;
@@ -64,20 +62,21 @@ struct Candidates<T> {
     len: usize,
     /// Their ids, in ascending order.
     ids: Store<u32>,
-    /// For each block of them, a row for each axis and then one of ids.
+    /// For each block of them, a row for each axis.
     blocks: Store<T>,
-    /// The ids that pass a test.
-    passed: Store<T>,
+    /// For each block, the points that pass a test, and then their ids.
+    bits: Store<u16>,
+    passed: Store<u32>,
 }
 
 impl<T: Coordinate> Candidates<T> {
     fn new() -> Result<Self> {
-        Ok(Self { len: 0, ids: Store::new(0)?, blocks: Store::new(0)?, passed: Store::new(0)? })
+        let (ids, passed) = (Store::new(0)?, Store::new(0)?);
+        Ok(Self { len: 0, ids, blocks: Store::new(0)?, bits: Store::new(0)?, passed })
     }
 
     /// Takes the points of `leaves` within `bound` of `near`.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "an iterator can force the block into memory")]
     fn select<S: Simd>(
         &mut self,
         simd: S,
@@ -86,23 +85,22 @@ impl<T: Coordinate> Candidates<T> {
         near: Bounds<'_, T>,
         bound: T,
     ) -> Result<()> {
+        self.bits.reserve(0, leaves.len())?;
+        self.ids.reserve(0, (leaves.len() + 1) * BLOCK)?;
         self.passed.reserve(0, (leaves.len() + 1) * BLOCK)?;
-        let (passed, lanes, mut len) = (&mut self.passed[..], Vector::<S, T>::LEN, 0);
-        for &leaf in leaves {
-            let places = tree.nodes[leaf as usize].places();
+        let (bits, ids, mut len) = (&mut self.bits[..leaves.len()], &mut self.ids[..], 0);
+        for nth in 0..leaves.len() {
+            let places = tree.nodes[leaves[nth] as usize].places();
             let points = Bounds::of_point(&tree.columns[places.start..]);
-            let distances = to_boxes(simd, near, points, tree.stride);
-            let ids = &tree.ids(places.start)[..BLOCK];
-            for nth in 0..vectors::<S, T>() {
-                let is_near = within::<S, T>(simd, distances[nth], bound, nth, places.len());
-                load(simd, ids, nth).compress(is_near).store_slice(&mut passed[len..len + lanes]);
-                len += is_near.to_bitmask().count_ones() as usize;
-            }
+            bits[nth] =
+                within::<S, T>(&to_boxes(simd, near, points, tree.stride), bound, places.len());
         }
+        for nth in 0..leaves.len() {
+            let start = tree.nodes[leaves[nth] as usize].start as usize;
+            len += compress(simd, &tree.ids[start..], bits[nth], &mut ids[len..]);
+        }
+        sort_ids(&mut ids[..len]);
         self.len = len;
-        self.ids.reserve(0, len)?;
-        self.ids.iter_mut().zip(&passed[..len]).for_each(|(to, id)| *to = id.id());
-        sort_ids(&mut self.ids[..len]);
         Ok(())
     }
 
@@ -110,11 +108,11 @@ impl<T: Coordinate> Candidates<T> {
     fn gather(&mut self, mut positions: Matrix<'_, T>, dimension: usize) -> Result<()> {
         assert!(positions.width == dimension);
         positions.width = dimension;
-        let width = (dimension + 1) * BLOCK;
+        let width = dimension * BLOCK;
         self.blocks.reserve(0, self.len.div_ceil(BLOCK) * width)?;
-        for (ids, block) in
-            self.ids[..self.len].chunks(BLOCK).zip(self.blocks.chunks_exact_mut(width))
-        {
+        let blocks = &mut self.blocks[..];
+        for (nth, ids) in self.ids[..self.len].chunks(BLOCK).enumerate() {
+            let block = &mut blocks[nth * width..][..width];
             if ids.len() < BLOCK {
                 block.fill(T::nearest(f64::NAN));
             }
@@ -122,7 +120,6 @@ impl<T: Coordinate> Candidates<T> {
                 for axis in 0..dimension {
                     block[axis * BLOCK + nth] = positions.at(id as usize, axis);
                 }
-                block[dimension * BLOCK + nth] = T::from_id(id);
             }
         }
         Ok(())
@@ -138,59 +135,31 @@ impl<T: Coordinate> Candidates<T> {
         point: &[T],
         lists: &mut Lists,
     ) -> Result<()> {
-        let width = (point.len() + 1) * BLOCK;
-        let (blocks, passed) =
-            (&self.blocks[..self.len.div_ceil(BLOCK) * width], &mut self.passed[..]);
-        let len = match &rule.periodic {
-            None => keep_near::<S, T, false>(simd, blocks, point, rule.outer, passed).0,
-            Some(periodic) => {
-                match keep_near::<S, T, true>(simd, blocks, point, rule.outer, passed) {
-                    (len, furthest) if furthest < rule.inner => len,
-                    (len, _) => (0..len).fold(0, |kept, nth| {
-                        passed[kept] = passed[nth];
-                        let distance = rule.image_distance(periodic, query, passed[nth].id());
-                        kept + usize::from(distance <= rule.greatest)
-                    }),
-                }
+        let (width, count) = (point.len() * BLOCK, self.len.div_ceil(BLOCK));
+        let (blocks, bits) = (&self.blocks[..count * width], &mut self.bits[..count]);
+        let (ids, passed) = (&self.ids[..count * BLOCK], &mut self.passed[..]);
+        let (outer, inner, is_periodic) = (rule.outer, rule.inner, rule.periodic.is_some());
+        for (nth, bits) in bits.iter_mut().enumerate() {
+            let distances = to_points(simd, point, &blocks[nth * width..][..width], BLOCK);
+            *bits = within::<S, T>(&distances, outer, BLOCK);
+            let unsure =
+                if is_periodic { *bits & !within::<S, T>(&distances, inner, BLOCK) } else { 0 };
+            if unsure != 0 {
+                *bits ^= rule.images_beyond(query, &ids[nth * BLOCK..], unsure);
             }
-        };
+        }
+        let mut len = 0;
+        for (nth, &bits) in bits.iter().enumerate() {
+            len += compress(simd, &ids[nth * BLOCK..], bits, &mut passed[len..]);
+        }
         // The query is among its own candidates, and each id after its own moves up by one.
         let own = rule.own_id(query);
         let list = lists.push(query.row, len.saturating_sub(own.is_some().into()))?;
-        let own = own.unwrap_or(u32::MAX);
-        for ((to, id), next) in list.iter_mut().zip(&*passed).zip(&passed[1..]) {
-            *to = if id.id() < own { id.id() } else { next.id() };
+        let (own, ids, next) =
+            (own.unwrap_or(u32::MAX), &passed[..list.len()], &passed[1..=list.len()]);
+        for nth in 0..list.len() {
+            list[nth] = if ids[nth] < own { ids[nth] } else { next[nth] };
         }
         Ok(())
     }
-}
-
-/// Copies the ids within `bound` of `point`. Returns their number and, if `TRACKS`, the greatest of
-/// their squared distances.
-#[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "an iterator can force the block into memory")]
-fn keep_near<S: Simd, T: Coordinate, const TRACKS: bool>(
-    simd: S,
-    blocks: &[T],
-    point: &[T],
-    bound: T,
-    passed: &mut [T],
-) -> (usize, T) {
-    let zero = Vector::<S, T>::splat(simd, T::ZERO);
-    let (lanes, mut len, mut furthest) = (Vector::<S, T>::LEN, 0, zero);
-    for block in blocks.chunks_exact((point.len() + 1) * BLOCK) {
-        let distances = to_points(simd, point, block, BLOCK);
-        let (ids, room) = (&block[point.len() * BLOCK..], &mut passed[len..len + BLOCK]);
-        let mut count = 0;
-        for nth in 0..vectors::<S, T>() {
-            let is_near = distances[nth].simd_le(bound);
-            load(simd, ids, nth).compress(is_near).store_slice(&mut room[count..count + lanes]);
-            count += is_near.to_bitmask().count_ones() as usize;
-            if TRACKS {
-                furthest = furthest.max(is_near.select(distances[nth], zero));
-            }
-        }
-        len += count;
-    }
-    (len, furthest.reduce_max())
 }

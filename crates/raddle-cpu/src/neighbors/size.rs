@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use fearless_simd::{Simd, SimdMask};
+use fearless_simd::Simd;
 use raddle_core::{NeighborSearch, Result};
 
-use super::distance::{BLOCK, Bounds, Coordinate, to_points, vectors, within};
+use super::distance::{BLOCK, Bounds, Coordinate, to_points, within};
 use super::groups::{Group, Scene};
 use crate::runtime::interrupt::checkpoint;
+use crate::runtime::memory::machine_memory;
 use crate::runtime::pool;
 use crate::runtime::simd::with_simd;
 use crate::tuning::neighbors::{
@@ -59,18 +60,6 @@ pub fn too_large<T: Coordinate>(
     groups: &[Group],
 ) -> raddle_core::Error {
     plan.too_large(Count::of(scene, groups, 1).pairs, plan.images.is_none())
-}
-
-/// The bytes of physical memory, or the container's limit if that is less.
-fn machine_memory() -> u64 {
-    // SAFETY: `sysconf` only reads settings.
-    let [pages, page] =
-        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    let physical = u64::try_from(pages).map_or(u64::MAX, |pages| pages.saturating_mul(page as u64));
-    ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
-        .iter()
-        .filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok())
-        .fold(physical, u64::min)
 }
 
 /// Totals for all queries. Periodic images at the very radius may be miscounted.
@@ -127,11 +116,9 @@ impl Count {
                 }
                 for start in node.places().step_by(BLOCK) {
                     let distances = to_points(simd, point, &tree.columns[start..], tree.stride);
-                    for (nth, &distances) in distances[..vectors::<S, T>()].iter().enumerate() {
-                        let len = node.places().end - start;
-                        let is_near = within::<S, T>(simd, distances, rule.greatest, nth, len);
-                        found += u64::from(is_near.to_bitmask().count_ones());
-                    }
+                    let is_near =
+                        within::<S, T>(&distances, rule.greatest, node.places().end - start);
+                    found += u64::from(is_near.count_ones());
                     self.work += (BLOCK * point.len()) as u64;
                 }
             }

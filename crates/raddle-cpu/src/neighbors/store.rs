@@ -14,6 +14,8 @@ use crate::runtime::{Ptr, memory};
 pub unsafe trait Plain: Copy + Send + Sync {}
 
 // SAFETY: these are primitive numbers.
+unsafe impl Plain for u16 {}
+// SAFETY: as above.
 unsafe impl Plain for u32 {}
 // SAFETY: as above.
 unsafe impl Plain for i64 {}

@@ -35,8 +35,10 @@ pub struct Tree<T> {
     pub dimension: usize,
     /// The length of a column. A whole block can be read from any point's place.
     pub stride: usize,
-    /// A column for each axis, and then one of ids, in the tree's order.
+    /// A column for each axis, in the tree's order.
     pub columns: Store<T>,
+    /// A column of the points' numbers.
+    pub ids: Store<u32>,
     pub nodes: Store<Node>,
     /// The two corners of each node's box.
     pub boxes: Store<T>,
@@ -50,6 +52,7 @@ pub struct TreeRef<'a, T> {
     pub dimension: usize,
     pub stride: usize,
     pub columns: &'a [T],
+    pub ids: &'a [u32],
     pub nodes: &'a [Node],
     boxes: &'a [T],
 }
@@ -62,6 +65,7 @@ impl<T: Coordinate> Tree<T> {
             dimension,
             stride,
             columns: &self.columns,
+            ids: &self.ids,
             nodes: &self.nodes,
             boxes: &self.boxes,
         }
@@ -86,19 +90,13 @@ impl<'a, T: Coordinate> TreeRef<'a, T> {
         Bounds { low, high }
     }
 
-    /// The ids from `place` on.
-    #[inline(always)]
-    pub fn ids(self, place: usize) -> &'a [T] {
-        &self.columns[self.dimension * self.stride + place..]
-    }
-
     /// Copies the point at `place`, and returns its id.
     #[inline(always)]
     pub fn read(self, place: usize, point: &mut [T]) -> u32 {
         for (axis, value) in point.iter_mut().enumerate() {
             *value = self.columns[axis * self.stride + place];
         }
-        self.ids(place)[0].id()
+        self.ids[place]
     }
 
     /// Lists the leaves under `root` within the squared distance `bound` of `near`. Returns `false`

@@ -15,7 +15,9 @@ use super::lists::Lists;
 use super::rule::{Query, Rule};
 use super::store::Store;
 use super::tree::{NearestFirst, Node, TreeRef};
+use crate::runtime::Ptr;
 use crate::runtime::interrupt::checkpoint;
+use crate::tuning::neighbors::PACKED_AHEAD_AXES;
 
 /// The queries in a tile of the product. With a block of points, their sums fill AVX2's registers.
 const TILE_QUERIES: usize = 6;
@@ -45,8 +47,8 @@ pub fn search<S: Simd, T: Coordinate>(
         tiles.pack(queries, own, &centre)?;
         seekers.resize_with(seekers.len().max(places.len()), Seeker::default);
         let seekers = &mut seekers[..places.len()];
-        for (seeker, id) in seekers.iter_mut().zip(queries.ids(places.start)) {
-            let query = Query { row: id.id() as usize, cloud: group.cloud };
+        for (seeker, id) in seekers.iter_mut().zip(&queries.ids[places.start..]) {
+            let query = Query { row: *id as usize, cloud: group.cloud };
             seeker.best.start(rule, query, points.nodes[group.root].len as usize);
         }
         walk.start(group.root);
@@ -55,7 +57,7 @@ pub fn search<S: Simd, T: Coordinate>(
         {
             checkpoint();
             let (corners, leaf) = (points.bounds(leaf), points.nodes[leaf]);
-            let ids = &points.ids(leaf.start as usize)[..leaf.len as usize];
+            let ids = &points.ids[leaf.places()];
             if corners.low == corners.high {
                 offer_duplicates(simd, scene, own, corners.low, ids, seekers);
             } else {
@@ -79,16 +81,16 @@ fn offer_duplicates<S: Simd, T: Coordinate>(
     Scene { rule, queries, .. }: Scene<'_, T>,
     group: Node,
     point: &[T],
-    ids: &[T],
+    ids: &[u32],
     seekers: &mut [Seeker<T>],
 ) {
-    let (lanes, least) = (Vector::<S, T>::LEN, ids.iter().fold(u32::MAX, |a, b| a.min(b.id())));
+    let (lanes, least) = (Vector::<S, T>::LEN, ids.iter().fold(u32::MAX, |a, b| a.min(*b)));
     for (start, seekers) in group.places().step_by(BLOCK).zip(seekers.chunks_mut(BLOCK)) {
         let distances = to_points(simd, point, &queries.columns[start..], queries.stride);
         for (nth, Seeker { best, .. }) in seekers.iter_mut().enumerate() {
             let distance = distances[nth / lanes][nth % lanes];
             if best.may_need(distance, least) {
-                ids.iter().for_each(|id| best.offer(distance, id.id()));
+                ids.iter().for_each(|id| best.offer(distance, *id));
                 best.trim(rule);
             }
         }
@@ -118,12 +120,17 @@ impl<const WIDTH: usize> Panels<WIDTH> {
         self.values.reserve(0, count * dimension * WIDTH)?;
         let rows = self.values.as_chunks_mut::<WIDTH>().0;
         for (axis, &centre) in centre.iter().enumerate() {
-            let column = &tree.columns[axis * tree.stride + node.start as usize..][..count * WIDTH];
+            let first = axis * tree.stride + node.start as usize;
+            let later = Ptr::to(tree.columns).nth::<T>(first + PACKED_AHEAD_AXES * tree.stride);
+            later.prefetch_range(count * WIDTH * size_of::<T>());
+            let column = &tree.columns[first..][..count * WIDTH];
             for (panel, values) in column.as_chunks::<WIDTH>().0.iter().enumerate() {
-                let row = &mut rows[panel * dimension + axis];
-                for (to, &value) in row.iter_mut().zip(values) {
-                    *to = Into::<f64>::into(value - centre) as f32;
+                // The copies show the compiler that the two rows do not overlap.
+                let (values, mut row) = (*values, [0.0; WIDTH]);
+                for nth in 0..WIDTH {
+                    row[nth] = Into::<f64>::into(values[nth] - centre) as f32;
                 }
+                rows[panel * dimension + axis] = row;
             }
         }
         // This covers the rounding of the coordinates, the norms, the product and the defined distance.
@@ -158,7 +165,7 @@ fn filter<S: Simd, T: Coordinate>(
     rule: &Rule<'_, T>,
     tiles: &Panels<TILE_QUERIES>,
     blocks: &Panels<BLOCK>,
-    ids: &[T],
+    ids: &[u32],
     seekers: &mut [Seeker<T>],
 ) {
     let (dimension, splat) = (rule.points.width, Vector::<S, f32>::splat);
@@ -179,16 +186,22 @@ fn filter<S: Simd, T: Coordinate>(
                     }
                 }
             }
+            let mut all_far = splat(simd, 0.0).simd_eq(0.0);
+            for query in 0..TILE_QUERIES {
+                for nth in 0..vectors::<S, f32>() {
+                    sums[query][nth] = sums[query][nth].mul_add(-2.0, load(simd, norms, nth));
+                    all_far &= sums[query][nth].simd_gt(bounds[query]);
+                }
+            }
+            if all_far.all_true() {
+                continue;
+            }
             let mut near = [(1_u32 << ids.len()) - 1; TILE_QUERIES];
             for query in 0..TILE_QUERIES {
                 for nth in 0..vectors::<S, f32>() {
-                    let lower = sums[query][nth].mul_add(-2.0, load(simd, norms, nth));
-                    let is_far = lower.simd_gt(bounds[query]).to_bitmask() as u32;
+                    let is_far = sums[query][nth].simd_gt(bounds[query]).to_bitmask() as u32;
                     near[query] &= !(is_far << (nth * Vector::<S, f32>::LEN));
                 }
-            }
-            if near.iter().fold(0, |any, near| any | near) == 0 {
-                continue;
             }
             for (nth, seeker) in seekers.iter_mut().enumerate().filter(|(nth, _)| near[*nth] != 0) {
                 seeker.take(rule, ids, near[nth]);
@@ -215,9 +228,9 @@ impl<T: Coordinate> Seeker<T> {
 
     /// Takes the `ids` that have a bit in `chosen`.
     #[inline(never)]
-    fn take(&mut self, rule: &Rule<'_, T>, ids: &[T], mut chosen: u32) {
+    fn take(&mut self, rule: &Rule<'_, T>, ids: &[u32], mut chosen: u32) {
         while chosen != 0 {
-            let id = ids[chosen.trailing_zeros() as usize].id();
+            let id = ids[chosen.trailing_zeros() as usize];
             chosen &= chosen - 1;
             self.waiting[self.count] = id;
             self.count += usize::from(self.best.may_need(T::ZERO, id));

@@ -88,3 +88,15 @@ unsafe fn release(address: usize, bytes: usize) {
         unsafe { block_cache::release(address, capacity) };
     }
 }
+
+/// The bytes of physical memory, or the container's limit if that is less.
+pub fn machine_memory() -> u64 {
+    // SAFETY: `sysconf` only reads settings.
+    let [pages, page] =
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    let physical = u64::try_from(pages).map_or(u64::MAX, |pages| pages.saturating_mul(page as u64));
+    ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
+        .iter()
+        .filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok())
+        .fold(physical, u64::min)
+}

@@ -5,7 +5,7 @@ pub const MAX_UNSORTED_POINTS: usize = 64;
 /// The fewest points in a part of the tree that one task builds.
 pub const MIN_BUILD_POINTS: usize = 2048;
 /// A Morton code has this many bits beyond those that would number its points.
-pub const SPARE_CODE_BITS: u32 = 6;
+pub const SPARE_CODE_BITS: u32 = 12;
 /// The most bits that one axis has in a Morton code, which bounds the size of its table.
 pub const MAX_AXIS_BITS: u32 = 11;
 
@@ -20,9 +20,13 @@ pub const MAX_SHARED_DIMENSION: usize = 4;
 pub const SPARSE_GROUP_RADII: f64 = 6.0;
 
 /// From this dimension on, boxes exclude so little that matrix products are faster.
-pub const MIN_WIDE_DIMENSION: usize = 16;
-/// The most points in a leaf, and queries in a group, for matrix products.
+pub const MIN_WIDE_DIMENSION: usize = 8;
+/// In smaller clouds, too many points pass the filter of a product before its bound is tight.
+pub const MIN_WIDE_POINTS: usize = 1024;
+/// The most points in a leaf for matrix products.
 pub const WIDE_LEAF_POINTS: usize = 128;
+/// Packing a leaf for a product prefetches this many axes ahead.
+pub const PACKED_AHEAD_AXES: usize = 6;
 
 /// A result that cannot exceed this many bytes is not compared with the machine's memory.
 pub const UNCHECKED_RESULT_BYTES: u64 = 256 << 20;
@@ -40,4 +44,10 @@ pub fn max_group_leaves(dimension: usize, neighbors: usize) -> usize {
 /// The number of points that a query aims to find, so that it rarely finds fewer than `wanted`.
 pub fn aimed_points(wanted: f64) -> f64 {
     wanted + 2.0 * wanted.sqrt() + 3.0
+}
+
+/// The most queries in a group for matrix products. A large group repays the packing of each leaf, but
+/// its box excludes less, and every thread needs a few groups.
+pub fn wide_group_queries(dimension: usize, queries_per_thread: usize) -> usize {
+    (4 * dimension).min(queries_per_thread / 4).clamp(WIDE_LEAF_POINTS, 4 * WIDE_LEAF_POINTS)
 }

@@ -80,6 +80,12 @@ impl Lattices {
         &self.vectors[(cell * self.dimension + axis) * self.dimension..][..self.dimension]
     }
 
+    /// A bound on the distance from a cell's middle to its corners.
+    pub fn half_diagonal(&self, cell: usize) -> f64 {
+        let vectors = || self.periodic.iter().map(|&axis| self.vector(cell, axis));
+        vectors().flat_map(|a| vectors().map(|b| dot(a, b).abs())).sum::<f64>().sqrt() / 2.0
+    }
+
     /// Roughly the number of lattice points in a ball: its volume over the cell's.
     pub fn points_within(&self, cell: usize, radius: f64) -> f64 {
         let (d, rank) = (self.dimension, self.periodic.len());

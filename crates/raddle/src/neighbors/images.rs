@@ -4,7 +4,8 @@
 //! within the radius of some query's. The arrays here have a row for each axis and a column for each
 //! point, so that their loops are long.
 
-use raddle_core::{DType, Error, Images, MAX_SEARCH_POINTS, MapOp, Result, error};
+use raddle_core::{DType, Device, Images, MAX_SEARCH_POINTS, MapOp, Result, ensure, error};
+use raddle_cpu::machine_memory;
 
 use super::cell::{Lattices, norm, unit_roundoff};
 use super::points::CheckedPoints;
@@ -12,6 +13,9 @@ use crate::array::{Array, Blank, Order};
 use crate::elementwise::{add, divide, greater, if_else, less_equal, maximum, multiply, subtract};
 use crate::key;
 use crate::segments::Segments;
+
+/// Up to this many images are listed without a look at the machine's memory.
+const UNCHECKED_IMAGES: f64 = 2e6;
 
 /// The arrays behind an [`Images`], whose fields have the same meanings.
 pub(super) struct PeriodicImages {
@@ -49,7 +53,8 @@ impl PeriodicImages {
         let sought = separate.as_ref().unwrap_or(&wrapped);
         let queries = queries.unwrap_or(points);
 
-        let margins = Margins::new(lattices, [&wrapped, sought], limit.sqrt(), most);
+        let radii = search_radii(lattices, points, limit.sqrt(), most)?;
+        let margins = Margins::new(lattices, [&wrapped, sought], &radii);
         let reach = for_each_point(&table(&margins.reach, &[d])?, &points.segments)?;
         let [lowest, highest] = [sought.fractions.along(&[1]).keep_axes(true); 2];
         let first = subtract(&subtract(&lowest.min()?, &reach)?, &wrapped.fractions)?;
@@ -61,10 +66,10 @@ impl PeriodicImages {
         if total == 0.0 {
             return Ok(None);
         }
-        // A sum of floats is inexact, so half of the limit is left spare.
         let is_exact = counts.whole().max()?.to_vec::<f64>()?[0] < 0.5 / unit_roundoff(dtype);
-        if !(is_exact && total * (d as f64) < MAX_SEARCH_POINTS as f64 / 2.0) {
-            return Err(too_many_images(lattices, points, queries, limit.sqrt(), total)?);
+        if !is_exact || total > UNCHECKED_IMAGES {
+            let pairs = estimate_pairs(lattices, [points, queries], limit.sqrt(), most)?;
+            check_room(lattices, points, if is_exact { total } else { f64::INFINITY }, pairs)?;
         }
 
         let groups = Segments::from_lengths(&counts.into_dtype(DType::Int64)?)?;
@@ -144,6 +149,33 @@ impl Wrapped {
     }
 }
 
+/// For each cell, how far the search must reach along the lattice. With `most`, that may be less than
+/// the radius, because nearer images already fill every list.
+fn search_radii(
+    lattices: &Lattices,
+    points: &CheckedPoints,
+    radius: f64,
+    most: Option<usize>,
+) -> Result<Vec<f64>> {
+    let (cells, rank) = (0..lattices.len(), lattices.periodic.len());
+    let is_far = |cell| radius > lattices.half_diagonal(cell);
+    let Some(most) = most.filter(|_| cells.clone().any(is_far)) else {
+        return Ok(vec![radius; cells.len()]);
+    };
+    // Off the lattice's span, one point may be nearer than all images of the others.
+    let mut sizes = vec![1.0; cells.len()];
+    if rank == lattices.dimension {
+        sizes.fill(f64::INFINITY);
+        for (cloud, size) in points.segments.lengths()?.to_vec::<f64>()?.into_iter().enumerate() {
+            let least = &mut sizes[cloud % cells.len()];
+            *least = if size > 0.0 { least.min(size) } else { *least };
+        }
+    }
+    // Each point has `side` images along each axis within `side` half diagonals of any place.
+    let side = |size: f64| (((most as f64 + 1.0) / size).powf(1.0 / rank as f64) + 1e-6).ceil();
+    Ok(cells.map(|cell| radius.min(side(sizes[cell]) * lattices.half_diagonal(cell))).collect())
+}
+
 /// Bounds that allow for rounding.
 struct Margins {
     /// For each cell and axis, how far a neighbour's fractional coordinate can be from a query's.
@@ -153,7 +185,7 @@ struct Margins {
 }
 
 impl Margins {
-    fn new(lattices: &Lattices, sets: [&Wrapped; 2], radius: f64, most: Option<usize>) -> Self {
+    fn new(lattices: &Lattices, sets: [&Wrapped; 2], radii: &[f64]) -> Self {
         let (d, periodic) = (lattices.dimension, &lattices.periodic);
         let rounding = unit_roundoff(sets[0].given.dtype());
         // This bounds the relative error of a dot product, with room for a few more roundings.
@@ -170,12 +202,7 @@ impl Margins {
         for (cell, reach) in reach.chunks_mut(d).enumerate() {
             let length = |axis| norm(lattices.vector(cell, axis));
             let density = |axis| norm(lattices.reciprocal(cell, axis));
-            // Of one point's images, `side` along each axis are this near to any place in the
-            // lattice's span. If those outnumber `most`, no further image is kept.
-            let side = |most| ((most as f64 + 1.0).powf(1.0 / periodic.len() as f64) + 1e-6).ceil();
-            let half_sum = periodic.iter().map(|&axis| length(axis)).sum::<f64>() / 2.0;
-            let enough = most.map_or(f64::INFINITY, |most| side(most) * half_sum);
-            let radius = radius.min(enough) * stretch;
+            let radius = radii[cell] * stretch;
             let steps = |axis| shifts[axis] + radius * density(axis) + 2.0;
             let moved: f64 = periodic.iter().map(|&axis| steps(axis) * length(axis)).sum();
             // A coordinate to which no lattice vector adds is never rounded.
@@ -233,25 +260,39 @@ fn box_offsets(groups: &Segments, spans: &Array, periodic: &[usize]) -> Result<A
     Ok(out)
 }
 
-/// The error for more `images` than a search can hold. It estimates the pairs from the volumes.
-fn too_many_images(
+/// Estimates the pairs from the volumes of a ball and a cell, which is close if the ball is larger.
+fn estimate_pairs(
     lattices: &Lattices,
-    points: &CheckedPoints,
-    queries: &CheckedPoints,
+    sets: [&CheckedPoints; 2],
     radius: f64,
-    images: f64,
-) -> Result<Error> {
-    let lengths = |set: &CheckedPoints| set.segments.lengths()?.to_vec::<f64>();
-    let sizes = lengths(points)?.into_iter().zip(lengths(queries)?).enumerate();
-    let pairs: f64 = sizes
-        .filter(|(_, (points, queries))| points * queries > 0.0)
-        .map(|(cloud, (points, queries))| {
-            points * queries * lattices.points_within(cloud % lattices.len(), radius)
-        })
-        .sum();
-    let images = if images.is_nan() { f64::INFINITY } else { images };
-    Ok(error!(
+    most: Option<usize>,
+) -> Result<f64> {
+    let [points, queries] = sets.map(|set| set.segments.lengths()?.to_vec::<f64>());
+    let most = most.map_or(f64::INFINITY, |most| most as f64);
+    let sizes = points?.into_iter().zip(queries?).enumerate();
+    let pairs = sizes.filter(|(_, (points, queries))| points * queries > 0.0).map(
+        |(cloud, (points, queries))| {
+            queries * most.min(points * lattices.points_within(cloud % lattices.len(), radius))
+        },
+    );
+    Ok(pairs.sum())
+}
+
+/// Refuses images that cannot be numbered or held, or that are sure to give too many `pairs`.
+fn check_room(lattices: &Lattices, points: &CheckedPoints, images: f64, pairs: f64) -> Result<()> {
+    // A GPU refuses an allocation that is too large, but the host may grant it and then run out.
+    let is_on_host = points.coordinates.device() == Device::Cpu;
+    let memory = if is_on_host { machine_memory() as f64 } else { f64::INFINITY };
+    let (d, item) = (lattices.dimension as f64, points.coordinates.dtype().size() as f64);
+    let is_close =
+        lattices.periodic.len() == lattices.dimension && images > 27.0 * points.len() as f64;
+    // The count is a sum of floats, so half of the limit is left spare.
+    let fits =
+        images * d < MAX_SEARCH_POINTS as f64 / 2.0 && images * (8.0 * d * item + 32.0) < memory;
+    ensure!(
+        fits && !(is_close && 8.0 * pairs > 2.0 * memory),
         Memory,
-        "the radius reaches {images:.0} periodic images, for about {pairs:.0} pairs, which do not fit in memory; use a smaller r or max_neighbors"
-    ))
+        "about {pairs:.0} pairs, with the periodic images that the radius reaches, do not fit in memory; use a smaller r or max_neighbors"
+    );
+    Ok(())
 }
