@@ -24,6 +24,7 @@ from benchmarks import (
     math,
     memory,
     models,
+    neighbors,
     order,
     ragged,
     report,
@@ -48,6 +49,8 @@ CALLS: dict[str, Sequence[Callable[..., Job]]] = {
     "other-order": order.OTHER_SHAPES,
     "ragged": ragged.JOBS + keys.JOBS,
     "other-ragged": ragged.OTHER_SHAPES + keys.OTHER_SHAPES,
+    "neighbors": neighbors.JOBS,
+    "other-neighbors": neighbors.OTHER_SHAPES,
     "kernel": kernel.JOBS,
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],
@@ -64,8 +67,10 @@ TABLES = {
     "latency": latency.table,
     "program-latency": programs.latency_table,
     "cluster": cluster.table,
+    "neighbor-growth": neighbors.growth_table,
 }
 PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "duckdb", "pyarrow", "awkward", "thinc"]
+PACKAGES += ["scipy", "vesin", "pykdtree"]
 
 
 def cells(result: Measurement, shows_all: bool) -> dict[str, str]:

@@ -132,10 +132,15 @@ def measure_job(make: Callable[..., Job]) -> Measurement:
 
 def with_growth(result: Measurement, small: Job) -> Measurement:
     """Adds the growth from ``small``, which is the same job at ``SMALL_SCALE`` of its size."""
-    peak_bytes = _first_call(small.ours)[2]
-    seconds = min(_median_time(small.ours, 1, SMALL_SCALE * SECONDS_PER_ROUND) for _ in range(3))
+    seconds, peak_bytes = time_and_peak(small.ours)
     memory_growth = result.peak_bytes / peak_bytes if peak_bytes >= LEAST_PEAK_BYTES else math.nan
     return replace(result, time_growth=result.ours / seconds, memory_growth=memory_growth)
+
+
+def time_and_peak(call: Call) -> tuple[float, float]:
+    """Returns a call's time, and the peak memory of its first run."""
+    peak_bytes = _first_call(call)[2]
+    return min(_median_time(call, 1, SMALL_SCALE * SECONDS_PER_ROUND) for _ in range(3)), peak_bytes
 
 
 def measure(name: str, job: Job) -> Measurement:

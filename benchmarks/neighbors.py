@@ -15,7 +15,7 @@ import vesin
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 
-from benchmarks.harness import Call, Job
+from benchmarks.harness import Call, Job, duration, mebibytes, time_and_peak
 from benchmarks.peers import NDArray, Rng
 
 # At a density of 1, a ball of this radius holds 38 points.
@@ -182,14 +182,14 @@ def knn_in_uniform_points(rng: Rng, scale: float = 1) -> Job:
 
 
 def knn_with_duplicates(rng: Rng, scale: float = 1) -> Job:
-    """the same, with each of 100 points repeated 500 times"""
+    """the 12 nearest among 100k points, of which half are copies of 100"""
     points = _uniform(rng, 100_000 * scale)
     points[::2] = points[rng.integers(0, 100, len(points[::2]))]
     return _knn([points], 12)
 
 
 def knn_with_outliers(rng: Rng, scale: float = 1) -> Job:
-    """the same, with 1% of outliers up to 1e30 times further out"""
+    """the 12 nearest among 100k points, of which 1% are up to 1e30 times further out"""
     points = _uniform(rng, 100_000 * scale)
     points[::100] *= 10 ** rng.uniform(0, 30, (len(points[::100]), 1))
     return _knn([points], 12)
@@ -232,3 +232,21 @@ OTHER_SHAPES = [
     knn_in_eight_dimensions,
     knn_of_embeddings,
 ]
+
+
+def growth_table() -> list[dict[str, str]]:
+    """raddle's time and peak memory at each job's size, and at ten times that size."""
+    rows = []
+    for make in [*JOBS, knn_with_duplicates, knn_with_outliers, knn_in_tiny_clouds]:
+        (time, peak), (long, large) = (
+            time_and_peak(make(np.random.default_rng(0), scale).ours) for scale in (1, 10)
+        )
+        rows.append(
+            {
+                "job": str(make.__doc__),
+                "time": f"{duration(time)} to {duration(long)}",
+                "peak MiB": f"{mebibytes(peak)} to {mebibytes(large)}",
+                "growth: time, memory": f"{long / time:.1f}, {large / peak:.1f}",
+            }
+        )
+    return rows

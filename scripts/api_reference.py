@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import raddle
+from raddle import neighbors
 
 PACKAGE = Path(raddle.__file__).parent
 
@@ -73,6 +74,7 @@ def reference() -> Iterator[str]:
     for title, members in [
         ("Classes", classes),
         ("Functions", functions | {"linalg.vector_norm": raddle.linalg.vector_norm}),
+        ("Neighbours", {f"neighbors.{n}": getattr(neighbors, n) for n in neighbors.__all__}),
     ]:
         yield f"## {title}"
         for name, value in members.items():

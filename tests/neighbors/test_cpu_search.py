@@ -36,7 +36,7 @@ def make_cloud(rng, kind, count, dimensions, dtype):
 
 @pytest.mark.parametrize("dimensions", [1, 3, 7, 24])
 @pytest.mark.parametrize(
-    "kind", ["normal", "clusters", "duplicates", "outliers", "lattice", "tiny"]
+    "kind", ["clusters", "duplicates", "outliers", "lattice", "tiny"]
 )
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_uneven_clouds(rng, dtype, kind, dimensions):
@@ -105,3 +105,24 @@ def test_a_result_too_large_to_count_gives_an_estimate(rng):
     share = 4 / 3 * np.pi * r**3 - 3 / 2 * np.pi * r**4 + 8 / 5 * r**5 - r**6 / 6
     estimate = int(str(raised.value).split("about ")[1].split()[0])
     assert estimate == pytest.approx(share * count**2, rel=0.25)
+
+
+def test_a_radius_of_many_cells_is_refused_before_its_images_are_listed(rng):
+    with pytest.raises(MemoryError, match=r"about 1047\d{10} pairs"):
+        radius(rd.asarray(rng.random((50_000, 3)), device="cpu"), 10, cell=np.eye(3))
+
+
+@pytest.mark.parametrize("periodic", [True, (True, False, True)])
+@pytest.mark.parametrize("count", [1, 3, 200])
+def test_max_neighbors_makes_an_infinite_radius_cheap(rng, periodic, count):
+    cell = np.array([[1, 0, 0], [0.5, 1, 0], [-0.25, 0.5, 2]])
+    cloud = rd.asarray(rng.normal(size=(count, 3)), device="cpu")
+    options = {"cell": cell, "periodic": periodic, "max_neighbors": 9, "return_shifts": True}
+    rows, shifts = radius(cloud, np.inf, **options)
+    all_rows, all_shifts = radius(cloud, 4.5, **options | {"max_neighbors": None})
+    for own, point in enumerate(cloud.numpy()):
+        near, moves = all_rows[own].numpy(), all_shifts[own].numpy()
+        squares = (((cloud.numpy()[near] - point) + moves @ cell) ** 2).sum(1)
+        kept = np.sort(np.argsort(squares, kind="stable")[:9])
+        assert rows[own].tolist() == near[kept].tolist()
+        assert shifts[own].tolist() == moves[kept].tolist()

@@ -214,9 +214,7 @@ pub trait Backend: Send + Sync {
 
     /// Lists the neighbours of each query, as [`NeighborSearch`]'s module defines them. A result that
     /// does not fit in memory gives the error [`NeighborSearch::too_large`].
-    fn find_neighbors(&self, _plan: &NeighborSearch<'_>) -> Result<Neighbors> {
-        Err(crate::error!(Device, "{} has no neighbour search", self.device()))
-    }
+    fn find_neighbors(&self, plan: &NeighborSearch<'_>) -> Result<Neighbors>;
 
     /// The device's primitives that select from segments without sorting them, if it has them.
     fn order_statistics(&self) -> Option<&dyn OrderStatistics> {
