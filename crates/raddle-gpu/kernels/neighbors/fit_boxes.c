@@ -4,7 +4,8 @@
 
 ARGS
 
-ENTRY_FITTING(fit_boxes, 1024) {
+// Low occupancy: float64 corners need more than 64 registers to keep several loads in flight.
+ENTRY_FITTING(fit_boxes, IS_DOUBLE ? 512 : 1024) {
     const Args a = ARGUMENTS;
     const Index id = element_index(0), plane = quotient(id, a.nodes);
     if (plane >= a.tree.points.planes) return;
