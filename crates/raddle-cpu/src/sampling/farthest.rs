@@ -143,16 +143,16 @@ impl<'a, T: Real> Distances<'a, T> {
         with_simd!(|_| for (tile, (axes, greatest)) in tiles.enumerate() {
             let mut sums = [T::default(); TILE];
             for ([low, high], &x) in axes.iter().zip(center.iter()) {
-                for lane in 0..TILE {
+                for (lane, sum) in sums.iter_mut().enumerate() {
                     let above = if x < low.0[lane] { low.0[lane] } else { x };
                     let gap = (if above > high.0[lane] { high.0[lane] } else { above }) - x;
-                    sums[lane] = sums[lane] + gap * gap;
+                    *sum = *sum + gap * gap;
                 }
             }
             let mut near = u32::from(tile == own_block / TILE) << (own_block % TILE);
-            for lane in 0..TILE {
+            for (lane, sum) in sums.iter().enumerate() {
                 // Another thread may have written a NaN, whose bits may be negative.
-                near |= u32::from(sums[lane].bits().max(0.into()) < greatest.0[lane]) << lane;
+                near |= u32::from(sum.bits().max(0.into()) < greatest.0[lane]) << lane;
             }
             near_blocks.extend(set_bits(near).map(|lane| tile * TILE + lane));
         });
