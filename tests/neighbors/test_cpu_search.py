@@ -35,9 +35,7 @@ def make_cloud(rng, kind, count, dimensions, dtype):
 
 
 @pytest.mark.parametrize("dimensions", [1, 3, 7, 24])
-@pytest.mark.parametrize(
-    "kind", ["clusters", "duplicates", "outliers", "lattice", "tiny"]
-)
+@pytest.mark.parametrize("kind", ["clusters", "duplicates", "outliers", "lattice", "tiny"])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_uneven_clouds(rng, dtype, kind, dimensions):
     points = make_cloud(rng, kind, 3000, dimensions, dtype)
@@ -63,23 +61,25 @@ def test_uneven_clouds(rng, dtype, kind, dimensions):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("most", [None, 7])
-def test_a_crystal_whose_distances_round_to_either_side_of_the_radius(rng, dtype, most):
+@pytest.mark.parametrize("cells_out", [1, 3000])
+def test_a_crystal_whose_distances_round_to_either_side_of_the_radius(rng, dtype, most, cells_out):
     basis = np.array([[0, 1, 1], [1, 0, 1], [1, 1, 0]]) * 2.025
     sites = np.array(list(itertools.product(range(6), repeat=3)))
-    homes = rng.integers(-1, 2, sites.shape)
+    homes = rng.integers(-cells_out, cells_out + 1, sites.shape)
     points, cell = ((sites + 6 * homes) @ basis).astype(dtype), (6 * basis).astype(dtype)
-    shifts = np.array(list(itertools.product(range(-3, 4), repeat=3)))
-    offsets = sum(shifts[:, [axis]].astype(dtype) * cell[axis] for axis in range(3))
-    squares = np.stack([squared_distances(points, points, offset) for offset in offsets], -1)
-    r = np.dtype(dtype).type(4.05)
+    steps = np.array(list(itertools.product(range(-1, 2), repeat=3)))
+    owners, r = np.arange(len(points)).repeat(len(steps)), np.dtype(dtype).type(4.05)
 
     cloud = rd.asarray(points, device="cpu")
     rows, found = radius(cloud, r, cell=cell, max_neighbors=most, return_shifts=True)
-    for own, row in enumerate(squares.reshape(len(points), -1)):
-        near = np.flatnonzero((row < r * r) & (row > 0))
-        near = np.sort(near[np.argsort(row[near], kind="stable")[:most]])
-        assert rows[own].tolist() == (near // len(shifts)).tolist()
-        assert found[own].tolist() == shifts[near % len(shifts)].tolist()
+    for own, point in enumerate(points):
+        shifts = (homes[own] - homes[:, None] + steps).reshape(-1, 3)
+        offsets = sum(shifts[:, [axis]].astype(dtype) * cell[axis] for axis in range(3))
+        squares = squared_distances(points[owners], point[None], offsets.T)[0]
+        near = np.flatnonzero((squares < r * r) & (squares > 0))
+        near = np.sort(near[np.argsort(squares[near], kind="stable")[:most]])
+        assert rows[own].tolist() == owners[near].tolist()
+        assert found[own].tolist() == shifts[near].tolist()
 
 
 @pytest.mark.parametrize("kind", ["clusters", "duplicates", "outliers"])

@@ -44,7 +44,7 @@ pub fn check<T: Coordinate>(
     }
     if sample.pairs < room / 2 {
         return Ok(());
-    } else if sample.pairs / 2 > room && sample.work > MAX_COUNTING_WORK {
+    } else if sample.pairs > room + room / 16 && sample.work > MAX_COUNTING_WORK {
         return Err(plan.too_large(sample.pairs, false));
     }
     match Count::of(scene, groups, 1).pairs {

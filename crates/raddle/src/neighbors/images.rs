@@ -200,16 +200,21 @@ impl Margins {
             |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a * b).abs()).sum::<f64>();
         let (mut reach, mut widest) = (vec![0.0; lattices.len() * d], 0.0_f64);
         for (cell, reach) in reach.chunks_mut(d).enumerate() {
-            let length = |axis| norm(lattices.vector(cell, axis));
             let density = |axis| norm(lattices.reciprocal(cell, axis));
             let radius = radii[cell] * stretch;
             let steps = |axis| shifts[axis] + radius * density(axis) + 2.0;
-            let moved: f64 = periodic.iter().map(|&axis| steps(axis) * length(axis)).sum();
+            // No sum of an image's and a query's moves is longer than this.
+            let along = |k: usize| {
+                periodic.iter().map(|&a| steps(a) * lattices.vector(cell, a)[k].abs()).sum::<f64>()
+            };
+            let moved = (0..d).map(along).fold(0.0, f64::hypot);
             // A coordinate to which no lattice vector adds is never rounded.
             let is_moved =
                 |&k: &usize| periodic.iter().any(|&a| lattices.vector(cell, a)[k] != 0.0);
             let size: f64 = (0..d).filter(is_moved).map(|k| positions[k]).sum();
-            let slack = 4.0 * error * moved + (2.0 * rounding * size).min(2.0 * moved);
+            // The moves are dot products in both distances, and the defined one also rounds `p - q`.
+            let of_moves = (2 * d + 2) as f64 * rounding * moved;
+            let slack = of_moves + (2.0 * rounding * size).min(2.0 * moved);
             widest = widest.max(slack);
             for &axis in periodic {
                 let own =
