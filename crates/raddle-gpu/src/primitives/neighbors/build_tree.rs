@@ -23,7 +23,7 @@ const LEAF_POINTS: usize = 32;
 const LEVELS_PER_SORT: usize = 2;
 /// The levels whose boxes one launch computes.
 const LEVELS_PER_FIT: usize = 5;
-/// The bits of a key that order the points of a cloud: three passes of a radix sort.
+/// The fewest bits of a key that order the points of a cloud. A key of 32 bits may have room for more.
 const COORDINATE_BITS: usize = 24;
 
 /// The `Tree` of `tree.h`.
@@ -102,10 +102,11 @@ fn sort_nodes(
     let nodes = size.div_ceil(node_len);
     let slots = nodes * node_len;
     let spreads = gpu.vector(nodes * dimensions, dtype)?;
+    let medians = gpu.vector(nodes * dimensions, dtype)?;
     let start_launch = |source| {
         let mut launch = gpu.neighbor_kernel(source, dtype, size);
         launch.pointer("points", points).number("size", size);
-        launch.slot_order(order).pointer("spreads", &spreads);
+        launch.slot_order(order).pointer("spreads", &spreads).pointer("medians", &medians);
         launch
     };
     start_launch(&SPREADS)
@@ -113,11 +114,12 @@ fn sort_nodes(
         .number("node_len", node_len)
         .run(spreads.size())?;
 
-    let key_bits = COORDINATE_BITS + segments.count().next_power_of_two().ilog2() as usize;
+    let cloud_bits = segments.count().next_power_of_two().ilog2() as usize;
+    let key_bits = (COORDINATE_BITS + cloud_bits).max(32);
     let keys = gpu.vector(slots, if key_bits <= 32 { DType::UInt32 } else { DType::UInt64 })?;
     let (rows, positions) = (gpu.vector(slots, DType::UInt32)?, gpu.vector(slots, DType::UInt32)?);
     start_launch(&KEYS)
-        .define("COORDINATE_BITS", COORDINATE_BITS)
+        .number("coordinate_bits", key_bits - cloud_bits)
         .number("dimensions", dimensions)
         .divisor("node_len", node_len)
         .segment_list("clouds", segments)
