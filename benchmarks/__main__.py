@@ -16,6 +16,7 @@ from benchmarks import (
     adl,
     backward,
     cluster,
+    dynamics,
     gradients,
     index,
     kernel,
@@ -24,6 +25,7 @@ from benchmarks import (
     math,
     memory,
     models,
+    neighbors,
     order,
     ragged,
     report,
@@ -50,6 +52,8 @@ CALLS: dict[str, Sequence[Callable[..., Job]]] = {
     "ragged": ragged.JOBS + keys.JOBS,
     "other-ragged": ragged.OTHER_SHAPES + keys.OTHER_SHAPES,
     "adl": adl.JOBS,
+    "neighbors": neighbors.JOBS,
+    "other-neighbors": neighbors.OTHER_SHAPES,
     "kernel": kernel.JOBS,
     "other-kernels": kernel.OTHER_SHAPES,
     "launch": [kernel.warm_launch],
@@ -58,6 +62,7 @@ GROUPS = CALLS | {
     "gradients": gradients.JOBS,
     "models": models.JOBS,
     "other-models": models.OTHER_STEPS,
+    "dynamics": dynamics.JOBS,
 }
 CHARTED = ("index", "segment", "math", "kernel")
 TABLES = {
@@ -65,10 +70,12 @@ TABLES = {
     "latency": latency.table,
     "program-latency": programs.latency_table,
     "cluster": cluster.table,
+    "neighbor-growth": neighbors.growth_table,
 }
 # A model of many cores, and a measurement that a full run leaves out because it needs them.
 THREADS = ("scaling", "cores")
 PACKAGES = ["numpy", "torch", "jax", "numba", "polars", "duckdb", "pyarrow", "awkward", "thinc"]
+PACKAGES += ["scipy", "vesin", "pykdtree"]
 
 
 def cells(result: Measurement, shows_all: bool) -> dict[str, str]:

@@ -1,12 +1,13 @@
 //! Implements [`Backend`] for a GPU, by passing each method to its primitive.
 
 use raddle_core::{
-    Backend, Boundaries, Buffer, Combine, DType, Device, Fold, HostBytes, IndexPlan, Input, Item,
-    ListRows, MapOp, MaskPlan, Partials, Reduce, Result, Scan, SegmentPlan, SegmentReduce,
-    SegmentRows, SegmentSort, Sort, View,
+    Backend, Boundaries, Buffer, Combine, DType, Device, FarthestPoints, Fold, HostBytes,
+    IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, NeighborSearch, Neighbors, Partials,
+    RandomRows, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows, SegmentSort, Sort,
+    View,
 };
 
-use crate::primitives::{axes, elementwise, index, mask, segments, sort};
+use crate::primitives::{axes, elementwise, index, mask, neighbors, sampling, segments, sort};
 use crate::runtime::Gpu;
 
 impl Backend for Gpu {
@@ -138,6 +139,14 @@ impl Backend for Gpu {
         segments::list_rows(self, plan, values, out.as_target()?)
     }
 
+    fn random_rows(&self, plan: &RandomRows<'_>, out: &View) -> Result<()> {
+        sampling::random_rows(self, plan, out.as_target()?)
+    }
+
+    fn farthest_points(&self, plan: &FarthestPoints<'_>, out: &View) -> Result<()> {
+        sampling::farthest_points(self, plan, out.as_target()?)
+    }
+
     fn segment_reduce(&self, job: &SegmentReduce<'_>, out: &View) -> Result<()> {
         segments::segment_reduce(self, job, out.as_target()?)
     }
@@ -177,5 +186,9 @@ impl Backend for Gpu {
 
     fn segment_sort(&self, job: &SegmentSort<'_>) -> Result<View> {
         sort::sort_segments(self, job)
+    }
+
+    fn find_neighbors(&self, plan: &NeighborSearch<'_>) -> Result<Neighbors> {
+        neighbors::find_neighbors(self, plan)
     }
 }

@@ -65,11 +65,13 @@ mod _raddle {
             _list_diff, _list_quantiles, _list_rank, _list_rolling, _list_scan, _list_shift,
             _list_sort, _list_top_k, _list_unique,
         },
+        segments::neighbors::{_nearest_neighbors, _neighbors_within},
         segments::ragged::Batch,
         segments::reduce::{_reduce_backward, ReduceBackward, segment_reduce, segment_reduce_vjp},
         segments::row_wise::{
             _softmax_backward, segment_broadcast, segment_cumsum, segment_softmax,
         },
+        segments::sampling::{_farthest_points, _sample_rows},
         segments::torch::{
             _gradients_into, _reduce_into, _softmax_backward_into, _softmax_into, _take_into,
         },

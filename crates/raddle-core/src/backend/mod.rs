@@ -9,9 +9,10 @@ pub mod plan;
 pub mod view;
 
 use crate::{
-    Boundaries, Buffer, Combine, DType, Device, Fold, FusedSegments, HostBytes, IndexPlan, Input,
-    Item, ListRows, MapOp, MaskPlan, OrderStatistics, Partials, Reduce, Result, Scan, SegmentPlan,
-    SegmentReduce, SegmentRows, SegmentSort, Sort, View,
+    Boundaries, Buffer, Combine, DType, Device, FarthestPoints, Fold, FusedSegments, HostBytes,
+    IndexPlan, Input, Item, ListRows, MapOp, MaskPlan, NeighborSearch, Neighbors, OrderStatistics,
+    Partials, RandomRows, Reduce, Result, Scan, SegmentPlan, SegmentReduce, SegmentRows,
+    SegmentSort, Sort, View,
 };
 
 /// A device: its memory, its queue of work, and its kernels.
@@ -156,6 +157,12 @@ pub trait Backend: Send + Sync {
     /// was in bounds.
     fn list_rows(&self, plan: &ListRows<'_>, values: Option<&View>, out: &View) -> Result<bool>;
 
+    /// Writes the numbers of the rows that the plan chooses, sample by sample, as contiguous `int64`.
+    fn random_rows(&self, plan: &RandomRows<'_>, out: &View) -> Result<()>;
+
+    /// As [`random_rows`](Self::random_rows). Each sample is in the order of choice.
+    fn farthest_points(&self, plan: &FarthestPoints<'_>, out: &View) -> Result<()>;
+
     /// The device's fused segment primitives, if it has them.
     fn fused_segments(&self) -> Option<&dyn FusedSegments> {
         None
@@ -204,6 +211,10 @@ pub trait Backend: Send + Sync {
     /// Sorts each segment into a new vector. The rows of a segment that is too long get arbitrary
     /// values, which the caller replaces with the help of [`sort`](Self::sort).
     fn segment_sort(&self, plan: &SegmentSort<'_>) -> Result<View>;
+
+    /// Lists the neighbours of each query, as [`NeighborSearch`]'s module defines them. A result that
+    /// does not fit in memory gives the error [`NeighborSearch::too_large`].
+    fn find_neighbors(&self, plan: &NeighborSearch<'_>) -> Result<Neighbors>;
 
     /// The device's primitives that select from segments without sorting them, if it has them.
     fn order_statistics(&self) -> Option<&dyn OrderStatistics> {

@@ -3,8 +3,10 @@
 pub mod class;
 pub mod keys;
 pub mod lists;
+pub mod neighbors;
 pub mod ragged;
 pub mod reduce;
 pub mod row_wise;
+pub mod sampling;
 mod short_arrays;
 pub mod torch;
