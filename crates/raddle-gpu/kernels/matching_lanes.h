@@ -9,15 +9,12 @@
 // Returns a bit for each lane whose `number` has the same low `bits` bits as this lane's. The whole
 // warp must call this. Unlike match.any, votes need no recent GPU, and take a fixed time.
 DEVICE u32 matching_lanes(u32 number, int bits) {
-    u32 matching = ALL_LANES;
-    // From C, the compiler makes two more instructions for each bit.
+    u32 differing = 0;
     EACH(bit, bits) {
-        u32 agreeing;
-        asm volatile("{\n.reg .pred is_set;\nsetp.ne.u32 is_set, %1, 0;\nvote.sync.ballot.b32 %0, is_set, 0xffffffff;\n@!is_set not.b32 %0, %0;\n}"
-                     : "=r"(agreeing) : "r"(number & 1u << bit));
-        matching &= agreeing;
+        const i32 own_bit_everywhere = (i32)(number << (31 - bit)) >> 31;
+        differing |= __ballot_sync(ALL_LANES, own_bit_everywhere < 0) ^ (u32)own_bit_everywhere;
     }
-    return matching;
+    return ~differing;
 }
 
 #endif

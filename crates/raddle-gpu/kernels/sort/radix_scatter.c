@@ -29,8 +29,22 @@ typedef struct {
 #define warp_barrier __syncwarp
 #define EACH_ROUND EACH
 
+// `matching_lanes` in two fewer instructions for each bit. In kernels that call functions, as general
+// ones do, the ptxas of CUDA 13.0 can fail to allocate this form's predicate registers.
+DEVICE u32 matching_digits(u32 digit) {
+    if (!SPECIALIZED) return matching_lanes(digit, 8);
+    u32 matching = ALL_LANES;
+    EACH(bit, 8) {
+        u32 agreeing;
+        asm volatile("{\n.reg .pred is_set;\nsetp.ne.u32 is_set, %1, 0;\nvote.sync.ballot.b32 %0, is_set, 0xffffffff;\n@!is_set not.b32 %0, %0;\n}"
+                     : "=r"(agreeing) : "r"(digit & 1u << bit));
+        matching &= agreeing;
+    }
+    return matching;
+}
+
 DEVICE Peers find_peers(u32 digit, LOCAL u8* digits) {
-    const u32 lanes = matching_lanes(digit, 8), below = (1u << (int)local_id(0) % WARP) - 1;
+    const u32 lanes = matching_digits(digit), below = (1u << (int)local_id(0) % WARP) - 1;
     const Peers peers = {(u32)popcount(lanes & below), (u32)popcount(lanes)};
     warp_barrier();
     return peers;
