@@ -61,7 +61,8 @@ class Result:
     scale: float = math.nan
     moved_bytes: int = 0
     ours: float = math.nan
-    first_call: float = math.nan
+    first_calls: float = math.nan
+    """The total time of the first two calls."""
     peak_bytes: float = math.nan
     peers: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -235,11 +236,13 @@ class Track:
         rd.synchronize()
         free_bytes, started = self._free_bytes(), time.perf_counter()
         self.raddle.wait(answer := call())
-        result.first_call = time.perf_counter() - started
+        result.first_calls = time.perf_counter() - started
         # Freed blocks stay in the allocator's cache, so they still count.
         result.peak_bytes = free_bytes - self._free_bytes()
         samples = _samples(self.raddle, answer)
         del answer
+        # A second call on one `Segments` may sort its groups, and compile kernels for that order.
+        result.first_calls += _batch_seconds(self.raddle, call, 1)
         result.ours = _median_seconds(self.raddle, call)
         return samples
 

@@ -40,7 +40,7 @@ def _cells(result: Result, setup: Setup) -> dict[str, str]:
     else:
         share = (result.moved_bytes or math.nan) / result.ours / setup.bandwidth
         cells["of copy bandwidth"] = _number(share, ".0%")
-    cells["first call, s"] = _number(result.first_call, ".2f")
+    cells["first two calls, s"] = _number(result.first_calls, ".2f")
     cells["peak MiB"] = _number(result.peak_bytes / 2**20, ".0f")
     return cells
 
