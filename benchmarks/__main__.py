@@ -18,6 +18,7 @@ from benchmarks import (
     cluster,
     dynamics,
     gradients,
+    growth,
     index,
     kernel,
     keys,
@@ -70,7 +71,7 @@ TABLES = {
     "latency": latency.table,
     "program-latency": programs.latency_table,
     "cluster": cluster.table,
-    "neighbor-growth": neighbors.growth_table,
+    "growth": growth.table,
 }
 # A model of many cores, and a measurement that a full run leaves out because it needs them.
 THREADS = ("scaling", "cores")

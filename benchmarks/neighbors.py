@@ -15,7 +15,7 @@ import vesin
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 
-from benchmarks.harness import Call, Job, duration, mebibytes, time_and_peak
+from benchmarks.harness import Call, Job
 from benchmarks.peers import NDArray, Rng
 
 # At a density of 1, a ball of this radius holds 38 points.
@@ -232,21 +232,3 @@ OTHER_SHAPES = [
     knn_in_eight_dimensions,
     knn_of_embeddings,
 ]
-
-
-def growth_table() -> list[dict[str, str]]:
-    """raddle's time and peak memory at each job's size, and at ten times that size."""
-    rows = []
-    for make in [*JOBS, knn_with_duplicates, knn_with_outliers, knn_in_tiny_clouds]:
-        (time, peak), (long, large) = (
-            time_and_peak(make(np.random.default_rng(0), scale).ours) for scale in (1, 10)
-        )
-        rows.append(
-            {
-                "job": str(make.__doc__),
-                "time": f"{duration(time)} to {duration(long)}",
-                "peak MiB": f"{mebibytes(peak)} to {mebibytes(large)}",
-                "growth: time, memory": f"{long / time:.1f}, {large / peak:.1f}",
-            }
-        )
-    return rows

@@ -10,7 +10,7 @@ from benchmarks.harness import Call, duration
 from benchmarks.report import markdown
 
 # The groups whose jobs are large enough to divide.
-GROUPS = ("paths", "index", "segment", "math", "order", "kernel", "programs", "ragged", "adl")
+GROUPS = ("paths", "index", "segment", "math", "order", "kernel", "programs", "ragged", "neighbors")
 # A job gets a row of its own if its speed-up is below this share of the cores.
 LISTED_BELOW = 0.55
 LEAST_CALLS, LEAST_SECONDS = 3, 0.03
