@@ -13,8 +13,8 @@ typedef struct {
     u32 equal_pairs;
 } Findings;
 
-// Adds the findings of the group's work-items to the survey. `sums` is zero at first.
-DEVICE void report(const PassChoice* choice, Findings own, LOCAL u32* sums) {
+// Adds a work-item's findings to the group's `sums`, which are zero at first.
+DEVICE void add_findings(const PassChoice* choice, Findings own, LOCAL u32* sums) {
     // One pass must run, if only to copy the elements.
     u32 needed = 1, deciding = 0;
     EACH(byte, KEY_BYTES) {
@@ -26,8 +26,9 @@ DEVICE void report(const PassChoice* choice, Findings own, LOCAL u32* sums) {
         atomic_or(&sums[DECIDING_BYTES], deciding);
         if (own.equal_pairs) atomic_add(&sums[EQUAL_PAIRS], own.equal_pairs);
     }
-    local_barrier();
-    if (local_id(0) > 0) return;
+}
+
+DEVICE void report(const PassChoice* choice, LOCAL const u32* sums) {
     GLOBAL u32* const survey = (GLOBAL u32*)choice->survey.at;
     atomic_or(&survey[NEEDED_PASSES], sums[NEEDED_PASSES]);
     if (choice->may_be_partial) {
@@ -70,7 +71,9 @@ ENTRY_FITTING(radix_count, 1024) {
             }
         }
     }
+    // PoCL 3.1 miscompiles this kernel if a barrier is inside a branch here.
+    if (a.surveys) add_findings(&a.pass.choice, found, sums);
     local_barrier();
     EACH(k, DIGITS / GROUP) ((GLOBAL COUNT*)a.counts)[group_id(0) * DIGITS + k * GROUP + id] = counts[k * GROUP + id];
-    if (a.surveys) report(&a.pass.choice, found, sums);
+    if (a.surveys && id == 0) report(&a.pass.choice, sums);
 }
