@@ -43,6 +43,14 @@ def test_knn(clouds):
     assert rt.knn(x, y, 5, batch_x, batch_y, cosine=True).T.tolist() == by_angle
 
 
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_cosine_ignores_length_and_puts_a_zero_vector_at_a_right_angle(scale):
+    x, y = torch.tensor([[0.0, 0], [-1, 9], [1, 9], [3, 1]]) * scale, torch.tensor([[scale, 0.0]])
+    assert rt.knn(x, y, 4, cosine=True)[1].tolist() == [3, 2, 0, 1]
+    for points, queries in [(x, y[:0]), (x[:0], y), (torch.empty(0), y)]:
+        assert rt.knn(points, queries, 1, cosine=True).shape == (2, 0)
+
+
 @pytest.mark.parametrize("loop", [False, True])
 def test_graphs(clouds, loop):
     x, _, batch, _ = clouds

@@ -151,10 +151,18 @@ def _divided(rows: rd.Array, ids: rd.Array | None, count: int) -> rd.Ragged:
 
 
 def _directions(clouds: rd.Ragged) -> rd.Ragged:
-    """Scales each point to length 1, where a smaller distance means a smaller angle."""
+    """Scales each point to length 1, where a smaller distance means a smaller angle.
+
+    A zero vector points along an added axis, so its cosine with every other direction is 0.
+    """
     rows = clouds.values.astype(rd.result_type(clouds.values.dtype, rd.float32))
-    lengths = rd.linalg.vector_norm(rows, axis=1, keepdims=True)
-    return rd.Ragged(rows / rd.where(lengths == 0, 1, lengths), clouds.segments)
+    if rows.shape[1] == 0:
+        return clouds
+    largest = abs(rows).max(axis=1, keepdims=True)
+    # This scaling keeps the squares in the norm from overflowing or vanishing.
+    scaled = rows / rd.where(largest == 0, 1, largest)
+    rows = rd.concat([scaled, (largest == 0).astype(rows.dtype)], axis=1)
+    return rd.Ragged(rows / rd.linalg.vector_norm(rows, axis=1, keepdims=True), clouds.segments)
 
 
 def _edges(found: rd.Ragged, flow: str) -> Tensor:
