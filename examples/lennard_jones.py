@@ -85,6 +85,7 @@ def hot_crystal(cells: int) -> tuple[np.ndarray, np.ndarray, float]:
 
 @rd.per_segment
 def distances(own: Any, neighbors: Any, shifts: Any, *, positions: Any, side: float) -> Any:
+    """The distance from one atom to each of its neighbours."""
     return np.linalg.norm(positions[neighbors] + shifts * side - own, axis=1)
 
 

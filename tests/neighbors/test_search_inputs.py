@@ -76,6 +76,12 @@ def test_a_bad_radius(device, r):
         radius(rd.zeros((3, 2), device=device), r)
 
 
+@pytest.mark.parametrize("r", [None, "1", [1], np.ones(1), 1j, np.complex64(1)])
+def test_a_radius_that_is_not_one_real_number(r):
+    with pytest.raises(TypeError, match="r must be one real number"):
+        radius(np.zeros((3, 2)), r)
+
+
 def test_a_negative_count(device):
     points = rd.zeros((3, 2), device=device)
     with pytest.raises(ValueError, match=r"\bk\b.*-2"):

@@ -61,8 +61,9 @@ def radius(
     ``(neighbors, shifts)``, and the vector to a neighbour is
     ``points[j] + shift @ cell - points[i]``.
     """
-    if isinstance(r, str | bytes) or getattr(r, "ndim", 0) != 0 or not hasattr(r, "__float__"):
-        raise TypeError(f"radius: r must be one number, not {type(r).__name__}")
+    is_number = getattr(r, "ndim", 0) == 0 and hasattr(r, "__float__")
+    if not is_number or isinstance(r, str | bytes | np.complexfloating):
+        raise TypeError(f"radius: r must be one real number, not {type(r).__name__}")
     most = None if max_neighbors is None else _count(max_neighbors, "radius", "max_neighbors")
     clouds, sought, lattice = _operands("radius", points, queries, cell)
     neighbors, shifts = _neighbors_within(
