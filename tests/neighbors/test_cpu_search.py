@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from raddle.neighbors import knn, radius
+from support.neighbor_oracle import as_searched
 
 
 def squared_distances(points, queries, offset=None):
@@ -40,9 +41,9 @@ def make_cloud(rng, kind, count, dimensions, dtype):
 def test_uneven_clouds(rng, dtype, kind, dimensions):
     points = make_cloud(rng, kind, 3000, dimensions, dtype)
     checked = rng.choice(len(points), 150, replace=False)
-    squares = squared_distances(points, points[checked])
+    squares = squared_distances(as_searched(points), as_searched(points)[checked])
     ranked = np.argsort(squares, kind="stable")
-    r = np.sqrt(np.quantile(squares, 0.02, method="lower")).clip(1e-18)
+    r = np.sqrt(np.quantile(squares, 0.02, method="lower")).clip(1e-30 if kind == "tiny" else 2e-11)
     cloud = rd.asarray(points, device="cpu")
     for queries in [None, points[checked]]:
         chosen = checked if queries is None else slice(None)
@@ -61,7 +62,7 @@ def test_uneven_clouds(rng, dtype, kind, dimensions):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("most", [None, 7])
-@pytest.mark.parametrize("cells_out", [1, 3000])
+@pytest.mark.parametrize("cells_out", [1, 2500, 3000])
 def test_a_crystal_whose_distances_round_to_either_side_of_the_radius(rng, dtype, most, cells_out):
     basis = np.array([[0, 1, 1], [1, 0, 1], [1, 1, 0]]) * 2.025
     sites = np.array(list(itertools.product(range(6), repeat=3)))
@@ -72,6 +73,8 @@ def test_a_crystal_whose_distances_round_to_either_side_of_the_radius(rng, dtype
 
     cloud = rd.asarray(points, device="cpu")
     rows, found = radius(cloud, r, cell=cell, max_neighbors=most, return_shifts=True)
+    points = as_searched(points, r, in_cell=True)
+    dtype, r = points.dtype, points.dtype.type(r)
     for own, point in enumerate(points):
         shifts = (homes[own] - homes[:, None] + steps).reshape(-1, 3)
         offsets = sum(shifts[:, [axis]].astype(dtype) * cell[axis] for axis in range(3))

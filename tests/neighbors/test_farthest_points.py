@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import raddle as rd
 from raddle.neighbors import farthest_points
+from support.neighbor_oracle import as_searched
 
 
 def naive(points, count, start):
@@ -23,6 +24,7 @@ def check(clouds, counts, starts, device):
         rd.Ragged(points, rd.Segments.from_lengths(lengths)), counts, start=starts
     )
     assert (found.device, found.values.dtype) == (points.device, np.int64)
+    clouds = np.split(as_searched(np.concatenate(clouds)), np.cumsum(lengths[:-1], dtype=int))
     cases = zip(clouds, counts, starts, np.cumsum([0, *lengths]), strict=False)
     assert found.tolist() == [[first + row for row in naive(*case)] for *case, first in cases]
 

@@ -134,3 +134,20 @@ def test_a_result_too_large_for_memory(device):
 def test_a_cell_with_too_many_images(device):
     with pytest.raises((MemoryError, ValueError), match=r"pairs|images"):
         radius(rd.zeros((2, 3), device=device), 1e6, cell=np.eye(3))
+
+
+@pytest.mark.parametrize("scale", [2.0**-100, 2.0**100])
+def test_float32_at_scales_whose_squares_it_cannot_hold(device, rng, scale):
+    points = grid_points(rng, 100, 3, 2)
+    x = place(points * np.float32(scale), device)
+    assert radius(x, 1.5 * scale).tolist() == oracle.radius(points, 1.5)[0]
+    assert knn(x, 5).tolist() == oracle.knn(points, 5)
+    chosen = rd.neighbors.farthest_points(place(points, device), 9)
+    assert rd.neighbors.farthest_points(x, 9).tolist() == chosen.tolist()
+
+
+def test_a_float32_point_millions_of_cells_outside(device, rng):
+    points, cell = grid_points(rng, 60, 2, 2), 4 * np.eye(2)
+    points[7, 0] = 2**24
+    found = radius(place(points, device), 1, cell=cell, return_shifts=True)
+    assert tuple(x.tolist() for x in found) == oracle.radius(points, 1, cell=cell)

@@ -68,3 +68,11 @@ def knn(points, k, queries=None):
         rows[np.argsort(squares, kind="stable")[:k]].tolist()
         for squares, rows, _ in _candidates(points, queries)
     ]
+
+
+def as_searched(points, r=1, in_cell=False):
+    """Returns the points in the dtype that the manual says raddle computes in."""
+    largest = float(abs(points).max(initial=0))
+    is_far = in_cell and largest > 16384 * r
+    is_wide = r < 1e-11 or is_far or (largest and not 1e-11 <= largest <= 1e15)
+    return points.astype(float) if is_wide else points

@@ -8,6 +8,9 @@ use crate::key;
 use crate::ragged::Ragged;
 use crate::segments::Segments;
 
+/// The last bit of a smaller `float32` has a square that is not a normal `float32`.
+pub(super) const SHORTEST_IN_FLOAT32: f64 = 1e-11;
+
 /// Points, each of which is one row of a matrix.
 #[derive(Clone, Copy, Debug)]
 pub enum Points<'a> {
@@ -26,8 +29,9 @@ impl<'a> Points<'a> {
         }
     }
 
-    /// Checks the points, which errors call `name`, and converts them to contiguous `dtype`.
-    pub(super) fn checked(self, name: &str, dtype: DType) -> Result<CheckedPoints> {
+    /// Checks the points, which errors call `name`, and converts them to contiguous `dtype`. Also
+    /// returns the greatest magnitude of a coordinate.
+    pub(super) fn checked(self, name: &str, dtype: DType) -> Result<(CheckedPoints, f64)> {
         let given = self.coordinates();
         let &[rows, 1..=usize::MAX] = given.shape() else {
             let shape = Tuple(given.shape());
@@ -45,7 +49,13 @@ impl<'a> Points<'a> {
             "{name} has {rows} rows, but the limit is {MAX_SEARCH_POINTS}"
         );
         let coordinates = given.contiguous_as(dtype)?.into_owned();
-        if let Some(nth) = first_not_finite(&coordinates)? {
+        let largest = match rows {
+            0 => 0.0,
+            _ => coordinates.whole().norm(f64::INFINITY)?.to_vec::<f64>()?[0],
+        };
+        if !largest.is_finite()
+            && let Some(nth) = first_not_finite(&coordinates)?
+        {
             let (row, axis) = (nth / given.shape()[1], nth % given.shape()[1]);
             let value = coordinates.get(key![row as isize, axis as isize])?.to_vec::<f64>()?[0];
             return Err(error!(
@@ -58,7 +68,7 @@ impl<'a> Points<'a> {
             Self::Cloud(_) => Segments::from_lengths(&Array::from_iter([rows as i64]))?
                 .on_backend(given.backend())?,
         };
-        Ok(CheckedPoints { coordinates, segments })
+        Ok((CheckedPoints { coordinates, segments }, largest))
     }
 }
 
@@ -67,12 +77,13 @@ pub(super) fn computed_in(dtype: DType) -> DType {
     if dtype.is_inexact() && dtype.size() <= 4 { DType::Float32 } else { DType::Float64 }
 }
 
+/// Whether `float32` can square the differences of coordinates up to `largest`.
+pub(super) fn suits_float32(largest: f64) -> bool {
+    largest == 0.0 || (SHORTEST_IN_FLOAT32..=1e15).contains(&largest)
+}
+
 /// The position in C order of the first NaN or infinity.
 fn first_not_finite(array: &Array) -> Result<Option<usize>> {
-    // A sum needs no temporary array, and is finite only if every element is.
-    if array.whole().sum()?.to_vec::<f64>()?[0].is_finite() {
-        return Ok(None);
-    }
     equal(&array.flat()?.apply(MapOp::IsFinite)?, false)?.first_nonzero()
 }
 
@@ -90,6 +101,10 @@ impl CheckedPoints {
 
     pub fn dimension(&self) -> usize {
         self.coordinates.shape()[1]
+    }
+
+    pub fn in_float64(self) -> Result<Self> {
+        Ok(Self { coordinates: self.coordinates.into_dtype(DType::Float64)?, ..self })
     }
 
     pub fn plan(&self) -> Clouds<'_> {

@@ -2,7 +2,7 @@
 
 use raddle_core::{DType, During, FarthestPoints, RandomRows, Result, Tuple, View, ensure, error};
 
-use super::points::{Points, computed_in};
+use super::points::{Points, computed_in, suits_float32};
 use crate::array::{Array, Blank};
 use crate::elementwise::{bitwise_and, bitwise_or, greater, greater_equal, less, minimum};
 use crate::ragged::Ragged;
@@ -53,7 +53,9 @@ pub fn sample(lists: &Segments, count: usize, seed: u64) -> Result<Ragged> {
 /// ```
 pub fn farthest_points(points: Points<'_>, count: &Array, start: &Array) -> Result<Ragged> {
     let run = || {
-        let points = points.checked("points", computed_in(points.coordinates().dtype()))?;
+        let dtype = computed_in(points.coordinates().dtype());
+        let (points, largest) = points.checked("points", dtype)?;
+        let points = if suits_float32(largest) { points } else { points.in_float64()? };
         let (lengths, backend) = (points.segments.lengths()?, points.coordinates.backend());
         let counts = minimum(&for_each_cloud(count, "count", &lengths)?, &lengths)?;
         let starts = for_each_cloud(start, "start", &lengths)?;

@@ -4,10 +4,14 @@ use raddle_core::{DType, During, MAX_SEARCH_POINTS, NeighborSearch, Result, ensu
 
 use super::cell::{Cell, Lattices};
 use super::images::PeriodicImages;
-use super::points::{CheckedPoints, Points, computed_in};
+use super::points::{CheckedPoints, Points, SHORTEST_IN_FLOAT32, computed_in, suits_float32};
 use crate::array::{Array, Blank, promote_types};
 use crate::ragged::Ragged;
 use crate::segments::Segments;
+
+/// Moving a point into the cell rounds it in proportion to its size. Beyond this many radii, that
+/// error in `float32` would widen the search of every query.
+const FARTHEST_IN_FLOAT32: f64 = 16384.0;
 
 /// A search among points. Each result has a list for each query, of `int64` rows of the points.
 ///
@@ -33,7 +37,7 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// Lists the `count` nearest points, nearest first, with ties by row.
     pub fn knn(&self, count: usize) -> Result<Ragged> {
-        let run = || Ok(self.checked()?.find(None, Some(count), None)?.0);
+        let run = || Ok(self.checked(|_| true)?.find(None, Some(count), None)?.0);
         run().during("knn")
     }
 
@@ -73,7 +77,10 @@ impl Search<'_> {
         gives_shifts: bool,
     ) -> Result<(Ragged, Option<Array>)> {
         ensure!(radius >= 0.0, Value, "the radius r is {radius}, but must be at least 0");
-        let search = self.checked()?;
+        let search = self.checked(|largest| {
+            let is_far = cell.is_some() && largest > FARTHEST_IN_FLOAT32 * radius;
+            radius == 0.0 || (radius >= SHORTEST_IN_FLOAT32 && !is_far)
+        })?;
         let lattices = cell.map(|cell| Lattices::new(cell, &search.points)).transpose()?.flatten();
         if radius == 0.0 || most == Some(0) || search.is_empty() {
             return search.no_neighbors();
@@ -91,13 +98,16 @@ impl Search<'_> {
         }
     }
 
-    fn checked(&self) -> Result<CheckedSearch> {
+    /// `allows_float32` gets the greatest magnitude of a coordinate.
+    fn checked(&self, allows_float32: impl Fn(f64) -> bool) -> Result<CheckedSearch> {
         let given = self.points.coordinates();
         let other = self.queries.map_or(given, Points::coordinates);
         given.check_same_device(other)?;
         let dtype = computed_in(promote_types(given.dtype(), other.dtype()));
-        let points = self.points.checked("points", dtype)?;
+        let (points, largest) = self.points.checked("points", dtype)?;
         let queries = self.queries.map(|queries| queries.checked("queries", dtype)).transpose()?;
+        let (queries, largest_query) = queries.unzip();
+        let largest = largest.max(largest_query.unwrap_or(0.0));
         if let Some(queries) = &queries {
             let (ours, theirs) = (points.dimension(), queries.dimension());
             ensure!(ours == theirs, Value, "points have {ours} coordinates, but queries {theirs}");
@@ -108,7 +118,11 @@ impl Search<'_> {
                 "points has {ours} clouds, but queries has {theirs}; a batch needs a Ragged of queries with a list for each cloud"
             );
         }
-        Ok(CheckedSearch { points, queries })
+        if suits_float32(largest) && allows_float32(largest) {
+            return Ok(CheckedSearch { points, queries });
+        }
+        let queries = queries.map(CheckedPoints::in_float64).transpose()?;
+        Ok(CheckedSearch { points: points.in_float64()?, queries })
     }
 }
 
