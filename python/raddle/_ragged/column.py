@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # Checked rows of a column: `slice(start, stop)` with `0 <= start <= stop <= len`, or a vector of
 # int64 positions that are in bounds, are not negative, and are never written again.
-Rows: TypeAlias = "slice | Array"
+Rows: TypeAlias = slice | Array
 
 FIELD_ADVICE = (
     "use with_fields to add or replace a field, or write to its elements, as in x.pt[:] = 0"
@@ -64,7 +64,7 @@ class Composite:
         """Returns these rows, followed by those of other columns of the same class."""
 
 
-Column: TypeAlias = "Array | Composite"
+Column: TypeAlias = Array | Composite
 _Column = TypeVar("_Column", bound="Array | Composite")
 
 
