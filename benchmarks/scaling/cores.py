@@ -10,23 +10,25 @@ from benchmarks.harness import Call, duration
 from benchmarks.report import markdown
 
 # The groups whose jobs are large enough to divide.
-GROUPS = ("paths", "index", "segment", "math", "order", "kernel", "programs", "ragged", "neighbors")
+GROUPS = ("paths", "index", "segment", "math", "order", "kernel", "programs")
 # A job gets a row of its own if its speed-up is below this share of the cores.
 LISTED_BELOW = 0.55
-LEAST_CALLS, LEAST_SECONDS = 3, 0.03
+LEAST_SECONDS = 0.03
 
 
 def _seconds(call: Call, threads: int) -> float:
+    """The best of two calls on one thread, or else the median of five. Short calls repeat more."""
+    least_calls, choose = (2, min) if threads == 1 else (5, statistics.median)
     previous = rd.get_num_threads()
     rd.set_num_threads(threads)
     try:
         call()
         times: list[float] = []
-        while len(times) < LEAST_CALLS or sum(times) < LEAST_SECONDS:
+        while len(times) < least_calls or sum(times) < LEAST_SECONDS:
             times.append(timeit.timeit(call, number=1))
     finally:
         rd.set_num_threads(previous)
-    return statistics.median(times)
+    return float(choose(times))
 
 
 def summary(calls: Iterable[tuple[str, str, Call]]) -> str:

@@ -23,7 +23,7 @@ def calls() -> Iterator[tuple[str, Call]]:
     yield "the same with `ordered=False`", lambda: rd.add.at(small, uniform, values, ordered=False)
     yield "`x[i] = v`, 4M values into 100k", lambda: small.__setitem__(uniform, values)
     yield "`bincount`, 4M ids below 1000", lambda: rd.bincount(few)
-    yield "the same with weights", lambda: rd.bincount(few, values)
+    yield "`bincount` with weights, 4M ids below 1000", lambda: rd.bincount(few, values)
     yield "`add.at`, 4M Zipf indices into 4M", lambda: rd.add.at(large, skewed, values)
     yield "the same with `ordered=False`", lambda: rd.add.at(large, skewed, values, ordered=False)
     yield "`x[i] = v`, 4M Zipf indices into 4M", lambda: large.__setitem__(skewed, values)

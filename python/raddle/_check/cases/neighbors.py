@@ -1,4 +1,4 @@
-"""Neighbour searches."""
+"""Neighbour searches and sampling."""
 
 import numpy as np
 
@@ -44,4 +44,19 @@ def wide_points(inputs: Inputs) -> Results:
     )
 
 
-CASES = [Case(one_cloud), Case(periodic), Case(tied_batch), Case(wide_points)]
+def long_lists(inputs: Inputs) -> Results:
+    points, queries = inputs.floats(2400, 9), inputs.floats(2, 9)
+    return _arrays(radius=rd.neighbors.radius(points, 9, queries=queries))
+
+
+def samples(inputs: Inputs) -> Results:
+    graph = rd.Ragged(inputs.integers(0, 9999, inputs.size), inputs.segments(inputs.size, 30))
+    # The second cloud is too large for one work-group.
+    clouds = rd.Ragged(inputs.floats(8800, 3), rd.Segments.from_lengths([300, 8500]))
+    return _arrays(
+        sample=rd.neighbors.sample(graph, 10, seed=1),
+        farthest=rd.neighbors.farthest_points(clouds, 8),
+    )
+
+
+CASES = [*map(Case, [one_cloud, periodic, tied_batch, wide_points, long_lists, samples])]

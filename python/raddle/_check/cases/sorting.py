@@ -6,7 +6,7 @@ from raddle._check.case import Case, Inputs, Results
 
 def long_rows(inputs: Inputs) -> Results:
     # Only a row of many tiles needs a separate scan of its counts.
-    x, ids = inputs.floats(max(inputs.size, 100_003)), inputs.skewed_ids(30_000, inputs.size)
+    x, ids = inputs.floats(max(inputs.size, 150_003)), inputs.skewed_ids(30_000, inputs.size)
     return {"sort": rd.sort(x), "argsort": rd.argsort(ids, stable=True)}
 
 
@@ -22,4 +22,16 @@ def sets(inputs: Inputs) -> Results:
     return {"unique": values, "inverse": inverse, "searchsorted": places}
 
 
-CASES = [Case(long_rows), Case(short_rows), Case(sets)]
+def wide_keys(inputs: Inputs) -> Results:
+    keys = inputs.integers(0, 2**63, inputs.size)
+    ordered = rd.sort(keys)
+    return {"sort": ordered, "searchsorted": rd.searchsorted(ordered, keys)}
+
+
+def lists(inputs: Inputs) -> Results:
+    short = rd.Ragged(inputs.floats(inputs.size), inputs.segments(inputs.size, 20))
+    long = rd.Ragged(short.values, inputs.segments(inputs.size, 1000))
+    return {"sort": short.sort().values, "argsort": long.argsort()[:, :3].values}
+
+
+CASES = [Case(long_rows), Case(short_rows), Case(sets), Case(wide_keys), Case(lists)]
