@@ -279,10 +279,11 @@ class Elements:
             return schedule
         if is_fold and target.has_word_masks and all(map(self._is_plain_stream, members)):
             return schedule._replace(if_short=schedule._replace(is_one_vector=True))
-        # Without AVX-512, 16 lanes take several registers, and a costly loop gains little by that.
+        # Without AVX-512, 16 lanes take several registers, which a short group would leave idle.
         is_costly = any(own_cost(x) >= _COSTLY for x in members & self.plan.inlined)
-        if is_exact and is_costly and not target.has_byte_masks:
-            return schedule._replace(lanes=min(schedule.lanes, 8))
+        if is_exact and is_costly and not target.has_byte_masks and schedule.lanes > 8:
+            narrow = schedule._replace(lanes=8)
+            return narrow if is_fold else schedule._replace(if_short=narrow)
         return schedule
 
     def _is_plain_stream(self, x: Node) -> bool:
