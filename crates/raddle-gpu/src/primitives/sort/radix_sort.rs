@@ -47,7 +47,9 @@ const REPEATED_PASSES: usize = 3;
 /// A partial sort doubles the launches. That pays from this many times the size at which kernels
 /// are specialized.
 const PARTIAL_SORT_FACTOR: usize = 8;
-/// The bytes of a tile for each work-item. With more, `radix_scatter.c` would spill registers.
+/// The keys and the bytes of a tile for each work-item. With more, `radix_scatter.c` would spill
+/// registers.
+const MOST_KEYS: usize = 32;
 const LARGE_TILE_BYTES: usize = 150;
 const SMALL_TILE_BYTES: usize = 64;
 /// The number of keys for each work-item of `radix_finish.c`.
@@ -76,7 +78,7 @@ impl Tiling {
         // kernel cannot keep its keys in registers.
         let most = match gpu.device {
             Device::Cuda(_) if gpu.specializes(sort.values.size()) => {
-                LARGE_TILE_BYTES / (word_bytes.max(4) + digit_bytes)
+                MOST_KEYS.min(LARGE_TILE_BYTES / (word_bytes.max(4) + digit_bytes))
             }
             _ => SMALL_TILE_BYTES / word_bytes.max(4),
         };
