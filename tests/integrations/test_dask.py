@@ -7,6 +7,7 @@ import signal
 import numpy as np
 import pytest
 import raddle as rd
+from support.dask_cluster import two_workers
 from support.oracle import assert_equal
 from support.requirements import library
 
@@ -110,15 +111,7 @@ def test_more_data_than_memory_and_a_killed_worker(tmp_path):
     numbers = da.arange(rows, chunks=per_chunk)
     values = numbers.map_blocks(load, new_axis=1, chunks=(per_chunk, 8), meta=rd.empty((0, 0), int))
     assert values.nbytes > 2 * 2 * limit
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "memory_limit": limit,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "local_directory": str(tmp_path),
-    }
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster):
+    with two_workers(limit, tmp_path):
         keeps = numbers % 2 == 0
         sums = rdd.segment_reduce(
             rdd.select(values, keeps), rdd.select(numbers % 1000, keeps), "sum", 1000

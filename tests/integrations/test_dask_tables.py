@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 import raddle as rd
+from support.dask_cluster import two_workers
 from support.oracle import assert_equal
 from support.requirements import library
 from test_docs import ROOT, run_examples
@@ -224,17 +225,9 @@ def test_more_data_than_memory_and_a_killed_worker(rng, tmp_path, capsys, monkey
         return piece.with_fields(score=score(piece.hits, piece.day))
 
     table = rdd.read_parquet(tmp_path / "table").map(add_score)
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "memory_limit": limit,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "local_directory": str(tmp_path),
-    }
     # A worker that is short of memory then dies and fails the test, rather than pausing forever.
     no_pauses = dask.config.set({"distributed.worker.memory.pause": False})
-    with no_pauses, distributed.LocalCluster(**options) as cluster, distributed.Client(cluster):
+    with no_pauses, two_workers(limit, tmp_path):
         (counts, _), by_user = rdd.compute(
             rdd.histogram(table["hits"], 4, (0, 4)),
             rdd.group_by(table, "user", total=("score", "sum"), n=("score", "count")),

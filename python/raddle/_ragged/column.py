@@ -103,6 +103,10 @@ def concat_rows(columns: Sequence[Any]) -> Any:
             )
     if not isinstance(first, Array):
         return first._concat(others)
-    # Empty lists and Arrow's null type get float64 for lack of a dtype, which would round integers.
-    typed = next((x for x in columns if x.size or x.dtype != "float64"), first)
-    return concat([x if x.size or x.dtype != "float64" else x.astype(typed.dtype) for x in columns])
+    typed = next((x for x in columns if not _is_untyped(x)), first)
+    return concat([x.astype(typed.dtype) if _is_untyped(x) else x for x in columns])
+
+
+def _is_untyped(x: Array) -> bool:
+    """Empty lists get float64 for lack of a dtype, which must not round the integers they join."""
+    return x.size == 0 and x.dtype == "float64"
