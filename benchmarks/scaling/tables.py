@@ -53,7 +53,7 @@ def measure(name: str, call: Call, callers: int = 1) -> Scaling:
 def chosen_calls(
     groups: Mapping[str, Sequence[Callable[..., Job]]], is_chosen: Callable[[str, str], bool]
 ) -> Iterator[tuple[str, str, Call]]:
-    """Yields each job's group, name and call. ``is_chosen`` gets the group and the job's name."""
+    """Yields the group, description and call of each job that ``is_chosen(group, name)`` keeps."""
     for name, call in paths.calls():
         if is_chosen("paths", name):
             yield PATHS, name, call

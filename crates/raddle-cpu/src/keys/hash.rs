@@ -16,7 +16,7 @@ impl Hasher {
         Self { seeds: [0_u8, 1].map(|nth| state.hash_one(nth)) }
     }
 
-    /// A hash whose bits are all well mixed.
+    /// The stronger and slower hash of a key, which multiplies twice to mix all of its bits.
     #[inline(always)]
     pub fn thorough(self, key: u64) -> u64 {
         folded_product(key ^ self.seeds[0], MULTIPLIER).wrapping_mul(MULTIPLIER)

@@ -129,7 +129,8 @@ impl<T: Real> Blocks<T> {
     }
 }
 
-/// Orders the slots as the leaves of a k-d tree, whose parts have a power of two of blocks.
+/// Reorders `slots` so that each block of points is one leaf of a k-d tree. Every split falls at a
+/// power of two, so no block straddles one.
 fn sort_into_leaves<T: Real>(cloud: Cloud, slots: &mut [(T::Bits, u32)]) {
     let mut part_len = slots.len().next_power_of_two();
     while part_len > BLOCK {

@@ -12,7 +12,8 @@ pub const TILE: usize = 32;
 pub const BLOCK_TILES: usize = 8;
 /// Sorting a cloud into compact blocks costs about as much as this many steps over all its points.
 pub const STEPS_TO_SORT: usize = 256;
-/// A cloud with fewer points than this has too few blocks to skip many.
+/// Farthest-point sampling sorts a cloud into compact blocks, so that it can skip distant ones.
+/// Below this many points, the skipping saves too little.
 pub const FEWEST_SORTED: usize = 4096;
 /// With more dimensions than this, a bounding box seldom excludes anything.
 pub const MOST_SORTED_DIMENSIONS: usize = 8;

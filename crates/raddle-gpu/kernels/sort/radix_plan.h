@@ -5,7 +5,7 @@
 // ones. If it meets a long run, it asks for a second, complete sort.
 
 #define DIGITS 256
-// The longest run that radix_finish.c sorts.
+// The most keys with equal high bytes that radix_finish.c can sort.
 #define LONGEST_RUN 64
 // The number of equal pairs in the sample estimates how often a key repeats. With more than this,
 // two keys that share their high bytes would be likely to form a long run.

@@ -51,7 +51,8 @@ impl Ranks {
         Self::of(&KeyColumn::Numbers(integers))
     }
 
-    /// Returns `None` if two different strings share a slot.
+    /// Ranks the keys, given each row's slot in a hash table. Returns `None` after a hash collision,
+    /// in which two different strings got the same slot.
     fn from_slots(column: &KeyColumn, slots: KeySlots) -> Result<Option<Self>> {
         let (slots, table) = (Array::owning(slots.slots), Array::owning(slots.owners));
         let used = table.flatnonzero()?;

@@ -11,7 +11,8 @@ use crate::array::Array;
 /// A periodic cell.
 #[derive(Clone, Copy, Debug)]
 pub struct Cell<'a> {
-    /// A lattice vector in each row: one matrix, or one for each cloud. It may be on any device.
+    /// The lattice vectors, as the rows of a matrix of shape `(d, d)`, or `(clouds, d, d)` to give
+    /// each cloud its own cell. The array may be on any device.
     pub vectors: &'a Array,
     /// Whether each vector repeats. One that does not may be zero.
     pub periodic: &'a [bool],

@@ -8,7 +8,7 @@ use crate::key;
 use crate::ragged::Ragged;
 use crate::segments::Segments;
 
-/// The last bit of a smaller `float32` has a square that is not a normal `float32`.
+/// Below this size, the squared difference of two adjacent `float32` values may underflow.
 pub(super) const SHORTEST_IN_FLOAT32: f64 = 1e-11;
 
 /// Points, each of which is one row of a matrix.

@@ -27,7 +27,7 @@ pub enum RowRule<'a> {
         /// The end of each source list.
         ends: &'a View,
     },
-    /// An element of this table. A list of `n` rows takes the last `n`.
+    /// The source rows come from this table: a list of `n` rows uses its last `n` entries.
     Tail(&'a View),
 }
 

@@ -48,7 +48,7 @@ def rows_at(x: Tensor | Nested, shape: Shape, first: Coordinate) -> Any:
 
 
 def _selection(column: ListColumn | RecordColumn, positions: Tensor) -> Any:
-    """One list is the rows that it holds."""
+    """Returns ``column[positions]``. A single position in lists gives that list's rows."""
     x = Nested(column, positions)
     if isinstance(column, ListColumn) and not positions.ndim:
         return rows_between(column, _coordinate(x).offset)
