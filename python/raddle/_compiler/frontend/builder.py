@@ -33,11 +33,14 @@ class Builder:
         dialect: Dialect,
         checks_bounds: bool,
         variable_types: dict[Any, VariableType],
+        facts: dict[Any, Any],
         inline_call: Callable[..., Any],
     ) -> None:
         self.kernel, self.dialect, self.checks_bounds = kernel, dialect, checks_bounds
         # This table is shared with the other attempts, which gradually widen its types.
         self.variable_types = variable_types
+        # What else an attempt has found out too late to use, and hands to the next one.
+        self.facts = facts
         # This is `inlining.inline_call`. Importing it would make a cycle, because arithmetic both
         # inlines library functions and is used to lower them.
         self.inline_call = inline_call

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from raddle._api.operation_table import BY_ANY_NAME
-from raddle._compiler.frontend import math_functions, work_items
+from raddle._compiler.frontend import debugging, math_functions, work_items
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.compound import compounds_among
 from raddle._compiler.frontend.conversions import cast
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
@@ -22,7 +23,7 @@ from raddle._compiler.frontend.values import Number, Type, as_dtype, describe, n
 from raddle._compiler.ir import ops
 from raddle._raddle import Function
 
-_LOWERINGS = math_functions.LOWERINGS | work_items.LOWERINGS
+_LOWERINGS = math_functions.LOWERINGS | work_items.LOWERINGS | debugging.LOWERINGS
 
 
 def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -31,6 +32,9 @@ def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[s
     if isinstance(function, Intrinsic):
         return _lower(builder, function, function.lower, arguments, keywords)
     function = getattr(function, "py_func", function)
+    for x in compounds_among(*arguments):
+        if (result := x.call(builder, function, arguments, keywords)) is not NotImplemented:
+            return result
     if (operand_count := _array_function_arity(function)) is not None:
         if len(arguments) != operand_count or keywords:
             raise LoweringError(f"{function.__name__} takes {operand_count} numbers in a kernel")

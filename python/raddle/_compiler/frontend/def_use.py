@@ -92,7 +92,7 @@ class DefUseWebs:
                     state = None
                 case _:
                     self._read(statement, state)
-                    state = None if isinstance(statement, ast.Return) else state
+                    state = None if isinstance(statement, ast.Return | ast.Raise) else state
         return state
 
     def _loop(self, loop: ast.While | ast.For, state: dict[str, Definition]) -> State:

@@ -14,6 +14,7 @@ from raddle._compiler.frontend import accesses, arithmetic, calls, nested
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.captures import MISSING
+from raddle._compiler.frontend.compound import Compound, compounds_among, unify
 from raddle._compiler.frontend.conversions import assign, cast
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.scope import Scope
@@ -52,6 +53,11 @@ _OPERATORS: dict[type, Op] = {
     ast.Gt: ops.GREATER,
     ast.GtE: ops.GREATER_EQUAL,
 }
+_UNARY: dict[type, tuple[str, Callable[[Builder, Number], Number]]] = {
+    ast.UAdd: ("positive", arithmetic.positive),
+    ast.USub: ("negative", arithmetic.negative),
+    ast.Invert: ("bitwise_invert", arithmetic.invert),
+}
 
 
 def unsupported(node: ast.AST) -> LoweringError:
@@ -84,11 +90,22 @@ class ExpressionLowerer:
         if isinstance(node, ast.BoolOp):
             operands = [functools.partial(self.condition, x) for x in node.values]
             return self._short_circuit(node.op, operands)
-        return cast(self._builder, self.number(node), BOOL)
+        if isinstance(value := self.value(node), Compound):
+            return cast(self._builder, value.truth(self._builder), BOOL)
+        return cast(self._builder, as_number(self._builder, value), BOOL)
 
-    def operate(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Number:
+    def _delegated(self, op: Op, left: Any, right: Any) -> Any:
+        """Lets a compound operand apply an operator. The result is None if there is none."""
+        for x in compounds_among(left, right):
+            if (result := x.binary(self._builder, op, left, right)) is not NotImplemented:
+                return result
+        return None
+
+    def operate(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Any:
         """Applies the node's operator. A running total that starts from a literal is widened."""
         builder, scope, op = self._builder, self._scope, op_of(node.op)
+        if (result := self._delegated(op, left, right)) is not None:
+            return result
         a, b = as_number(builder, left), as_number(builder, right)
         if not scope.literal_definitions.isdisjoint(scope.webs.totals.get(node, ())):
             common = promote(a.type, b.type)
@@ -134,7 +151,10 @@ class ExpressionLowerer:
             case View(), "size":
                 multiply = functools.partial(arithmetic.binary, self._builder, ops.MULTIPLY)
                 return functools.reduce(multiply, owner.shape, Number(ir.Const(1), INDEX))
-        if not isinstance(owner, View | Number):
+        if isinstance(owner, Compound):
+            if (value := owner.attribute(self._builder, name)) is not MISSING:
+                return value
+        elif not isinstance(owner, View | Number):
             value = self._scope.captures.attribute(owner, name)
             if value is not MISSING:
                 return from_python(value)
@@ -147,6 +167,8 @@ class ExpressionLowerer:
 
     def _Subscript(self, node: ast.Subscript) -> Any:
         builder, owner, key = self._builder, self.value(node.value), self.value(node.slice)
+        if isinstance(owner, Compound):
+            return owner.item(builder, key)
         if not isinstance(owner, tuple):
             return self._loaded(nested.item(builder, owner, key))
         nth = accesses.as_index(builder, key).constant
@@ -165,20 +187,20 @@ class ExpressionLowerer:
         return self.operate(node, self.value(node.left), self.value(node.right))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
-        match node.op:
-            case ast.Not():
-                truth = Number(self.condition(node.operand).operand, PYTHON_BOOL)
-                return arithmetic.logical_not(self._builder, truth)
-            case ast.UAdd():
-                return arithmetic.positive(self._builder, self.number(node.operand))
-            case ast.USub():
-                return arithmetic.negative(self._builder, self.number(node.operand))
-        return arithmetic.invert(self._builder, self.number(node.operand))
+        builder = self._builder
+        if isinstance(node.op, ast.Not):
+            truth = Number(self.condition(node.operand).operand, PYTHON_BOOL)
+            return arithmetic.logical_not(builder, truth)
+        value, (name, on_number) = self.value(node.operand), _UNARY[type(node.op)]
+        if isinstance(value, Compound):
+            if (result := value.unary(builder, ops.TABLE[name])) is not NotImplemented:
+                return result
+        return on_number(builder, as_number(builder, value))
 
     def _Compare(self, node: ast.Compare) -> Any:
         builder, operands = self._builder, [self.value(node.left)]
 
-        def compare_with_next(operator: ast.cmpop, right: ast.expr) -> Number:
+        def compare_with_next(operator: ast.cmpop, right: ast.expr) -> Any:
             operands.append(self.value(right))
             a, b = operands[-2:]
             if isinstance(operator, ast.Is | ast.IsNot) and (a is None or b is None):
@@ -190,6 +212,8 @@ class ExpressionLowerer:
             ):
                 return literal((a == b) == isinstance(operator, ast.Eq))
             op = op_of(operator)
+            if (result := self._delegated(op, a, b)) is not None:
+                return result
             return arithmetic.compare(builder, op, as_number(builder, a), as_number(builder, b))
 
         pairs = zip(node.ops, node.comparators, strict=True)
@@ -224,13 +248,20 @@ class ExpressionLowerer:
         for side, body in zip(sides, branch.bodies, strict=True):
             with builder.into(body):
                 value = side()
-                values.append(value if isinstance(value, tuple) else as_number(builder, value))
+                is_whole = isinstance(value, tuple | Compound)
+                values.append(value if is_whole else as_number(builder, value))
+        with builder.into(branch.then):
+            values[0], _ = unify(builder, *values)
+        with builder.into(branch.otherwise):
+            _, values[1] = unify(builder, *values)
         is_cheap = all(map(ir.is_cheap, branch.bodies))
         builder.body.extend(branch.then + branch.otherwise if is_cheap else [branch])
 
         def merge(yes: Any, no: Any) -> Any:
             if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
                 return tuple(map(merge, yes, no))
+            if isinstance(yes, Compound) and type(yes) is type(no) and yes.static == no.static:
+                return yes.with_parts(merge(yes.parts, no.parts))
             if not isinstance(yes, Number) or not isinstance(no, Number):
                 raise LoweringError(
                     f"type conflict: one side is {describe(yes)} and the other {describe(no)}"

@@ -90,9 +90,12 @@ def _until_types_settle(
     function, *_ = definition
     position = ir.Position.of(function.__code__)
     types: dict[Any, VariableType] = {}
+    facts: dict[Any, Any] = {}
     while True:
         kernel = ir.Kernel(ir.Block([], position=position), ndim)
-        builder = Builder(kernel, definition.dialect, definition.checks_bounds, types, inline_call)
+        builder = Builder(
+            kernel, definition.dialect, definition.checks_bounds, types, facts, inline_call
+        )
         builder.layout = definition.layout
         try:
             builder.arguments = [_argument(builder, *pair) for pair in enumerate(parameters)]

@@ -9,6 +9,7 @@ from typing import Any, cast
 from raddle._compiler import ir
 from raddle._compiler.frontend.builder import Builder, VariableType
 from raddle._compiler.frontend.captures import MISSING, CaptureRecorder
+from raddle._compiler.frontend.compound import Compound, unify
 from raddle._compiler.frontend.conversions import assign
 from raddle._compiler.frontend.def_use import Definition, DefUseWebs
 from raddle._compiler.frontend.errors import LoweringError
@@ -69,6 +70,7 @@ class Scope:
     def bind(self, name: str, definition: Definition, value: Any, is_alias: bool = False) -> None:
         """Assigns a value to a name. An alias, which is never assigned again, needs no copy."""
         web = definition.web
+        value = self._as_kind_of_variable(web, value)
         before = self.values.get(web, value)
         if _static_part(before, False) != _static_part(value, False):
             raise LoweringError(
@@ -79,6 +81,18 @@ class Scope:
         self.values[web] = value if is_alias else self._store(name, web, (), value)
         if name not in (self.assigned or ()):
             self.assigned = {*(self.assigned or ()), name}
+
+    def _as_kind_of_variable(self, web: Definition, value: Any) -> Any:
+        """Converts a value to the widest kind that its variable holds, such as complex."""
+        builder, key = self._builder, ("kind", self._call_key, web)
+        before = builder.facts.get(key, self.values.get(web, value))
+        if _static_part(before, False) == _static_part(value, False):
+            return value
+        kind, value = unify(builder, before, value)
+        if kind is not before:
+            builder.facts[key], builder.has_widened = kind, True
+            self.values[web] = kind
+        return value
 
     def _store(self, name: str, web: Definition, path: tuple[int, ...], value: Any) -> Any:
         """Copies each number in a value to the web's IR variables, and returns the stored value.
@@ -91,6 +105,8 @@ class Scope:
             return getattr(value, "_make", tuple)(parts)
         if isinstance(value, View | Nested):
             return replace(value, indices=self._store(name, web, path, value.indices))
+        if isinstance(value, Compound):
+            return value.with_parts(self._store(name, web, path, value.parts))
         is_only_value = self.webs.sizes[web] == 1
         if not isinstance(value, Number) or (value.constant is not None and is_only_value):
             return value
@@ -137,6 +153,8 @@ def _static_part(value: Any, with_number_types: bool) -> Any:
         return value.array.name, len(value.indices)
     if isinstance(value, Nested):
         return value.column, value.path, len(value.indices)
+    if isinstance(value, Compound):
+        return type(value), value.static, _static_part(value.parts, with_number_types)
     if isinstance(value, Number):
         if not with_number_types:
             return Number

@@ -8,8 +8,9 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, arithmetic, nested, ranges, updates
+from raddle._compiler.frontend import accesses, arithmetic, debugging, nested, ranges, updates
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.def_use import Definition
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.expressions import ExpressionLowerer, op_of, unsupported
@@ -90,21 +91,25 @@ class StatementLowerer:
             return getattr(value, "_make", tuple)(map(self._snapshot, value))
         if isinstance(value, View | Nested):
             return replace(value, indices=self._snapshot(value.indices))
+        if isinstance(value, Compound):
+            return value.with_parts(self._snapshot(value.parts))
         if isinstance(value, Number) and isinstance(value.operand, ir.Var):
             copy = self._builder.let(ops.COPY, value.type, value).operand
             flag = self._snapshot(value.python_int_flag)
             return replace(value, operand=copy, python_int_flag=flag)
         return value
 
-    def _element(self, target: ast.Subscript) -> View:
-        array, key = self._expressions.value(target.value), self._expressions.value(target.slice)
-        return nested.element(self._builder, array, key)
+    def _place(self, target: ast.Subscript) -> tuple[Any, Any]:
+        return self._expressions.value(target.value), self._expressions.value(target.slice)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             self._scope.bind(target.id, self._scope.webs.writes[target], value)
         elif isinstance(target, ast.Subscript):
-            view = self._element(target)
+            owner, key = self._place(target)
+            if isinstance(owner, Compound):
+                return owner.store(self._builder, key, value)
+            view = nested.element(self._builder, owner, key)
             accesses.store(self._builder, view, accesses.as_number(self._builder, value))
         elif isinstance(target, ast.Tuple | ast.List):
             if not isinstance(value, tuple) or len(value) != len(target.elts):
@@ -119,7 +124,7 @@ class StatementLowerer:
     def _Assign(self, node: ast.Assign) -> None:
         value = self._expressions.value(node.value)
         # In `a, b = b, a`, the first assignment must not change the second value.
-        value = self._snapshot(value) if isinstance(value, tuple) else value
+        value = self._snapshot(value) if isinstance(value, tuple | Compound) else value
         for target in node.targets:
             self._assign(target, value)
 
@@ -138,7 +143,10 @@ class StatementLowerer:
             return self._assign(
                 target, expressions.operate(node, old, expressions.value(node.value))
             )
-        view, start = self._element(target), len(builder.body)
+        owner, key = self._place(target)
+        if isinstance(owner, Compound):
+            return owner.update(builder, key, op_of(node.op), expressions.value(node.value))
+        view, start = nested.element(builder, owner, key), len(builder.body)
         value = expressions.number(node.value)
         # Python reads the element before the right side runs, but an atomic reads it afterwards.
         if any(
@@ -153,6 +161,13 @@ class StatementLowerer:
 
     def _Expr(self, node: ast.Expr) -> None:
         self._expressions.value(node.value)
+
+    def _Assert(self, node: ast.Assert) -> None:
+        debugging.lower_assert(self._builder, self._expressions, node)
+
+    def _Raise(self, node: ast.Raise) -> None:
+        debugging.lower_raise(self._builder, self._expressions, node)
+        self._exit(self._builder.kernel.top)
 
     def _Pass(self, node: ast.Pass) -> None:
         pass

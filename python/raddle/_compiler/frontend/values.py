@@ -165,6 +165,7 @@ def literal(value: float) -> Number:
     return Number(Const(float(value), DType.FLOAT64), FLOAT)
 
 
+@functools.singledispatch
 def from_python(value: Any) -> Any:
     """Turns numbers into constants. Any other object, such as a module or function, is kept."""
     if isinstance(value, np.generic) and (dtype := dtypes.BY_NAME.get(value.dtype.name)):
@@ -176,6 +177,7 @@ def from_python(value: Any) -> Any:
     return value
 
 
+@functools.singledispatch
 def describe(value: Any) -> str:
     """Names a value for an error message."""
     if isinstance(value, Number):
