@@ -24,11 +24,19 @@ from raddle._compiler.gpu.staging import Staging, staged_lines
 from raddle._compiler.ir import Access, Block, Const, DType, For, IdKind, Let, Space, Statement
 
 _SMALL_STEP = 1 << 16
+# The most shared memory that a CUDA kernel can declare. A launch can give it more.
+_MOST_DECLARED_BYTES = 48 << 10
 
 
 def emit_source(kernel: ir.Kernel) -> str:
     body = [*_compute_ids(kernel), *declare_variables(kernel)]
     return wrap_body(kernel, body + StatementWriter(kernel, AccessWriter()).kernel_body(), [])
+
+
+def dynamic_shared_bytes(kernel: ir.Kernel) -> int:
+    """The shared memory that each launch on CUDA must provide, since the source cannot."""
+    size = kernel.space_bytes[Space.SHARED]
+    return size if size > _MOST_DECLARED_BYTES else 0
 
 
 def wrap_body(kernel: ir.Kernel, lines: list[str], preludes: list[str]) -> str:
@@ -56,9 +64,13 @@ def indented(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _declare_arrays(kernel: ir.Kernel) -> Iterator[str]:
-    for space, qualifier in [(Space.SHARED, "SHARED "), (Space.LOCAL, "")]:
-        if kernel.space_bytes[space]:
-            yield f"{qualifier}u64 {space.value}_memory[{kernel.space_bytes[space] // 8}];"
+    shared_words, local_words = (kernel.space_bytes[x] // 8 for x in (Space.SHARED, Space.LOCAL))
+    if dynamic_shared_bytes(kernel):
+        yield f"LARGE_SHARED_MEMORY({shared_words});"
+    elif shared_words:
+        yield f"SHARED u64 shared_memory[{shared_words}];"
+    if local_words:
+        yield f"u64 local_memory[{local_words}];"
     for array in kernel.arrays:
         if array.space is Space.GLOBAL:
             yield f"GLOBAL char* const {array.name}_block = {array.name};"

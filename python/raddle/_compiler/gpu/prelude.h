@@ -2,10 +2,12 @@
 
 #ifdef __CUDACC__
 #define PRIVATE
+#define LARGE_SHARED_MEMORY(words) extern __shared__ u64 shared_memory[]
 #define compare_exchange_u32 atomicCAS
 #define compare_exchange_u64 atomicCAS
 #else
 #define PRIVATE __private
+#define LARGE_SHARED_MEMORY(words) SHARED u64 shared_memory[words]
 #define compare_exchange_u32 atomic_cmpxchg
 #define compare_exchange_u64 atom_cmpxchg
 #endif

@@ -7,10 +7,13 @@ assigned many times. Axis 0 of a launch is the axis that varies fastest.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from raddle._compiler.ir import ops
 from raddle._compiler.ir.dtypes import DType
@@ -274,6 +277,9 @@ class For(Statement):
 class Barrier(Statement):
     """Waits for the other work-items of the group, and makes their writes visible."""
 
+    # What an error message calls the barrier, which may be part of a group operation.
+    name: str = "this barrier"
+
 
 @dataclass(eq=False, slots=True)
 class InlineCode(Statement):
@@ -297,6 +303,12 @@ class Check(NamedTuple):
     message: str
     # The dtype of the number that failed.
     dtype: DType = DType.INT64
+
+    def exception(self, bits: int, length: int) -> BaseException:
+        """Returns the error of a failure. ``bits`` holds the number that failed."""
+        value = np.frombuffer(bits.to_bytes(8, "little", signed=True), self.dtype.value)[0]
+        text = self.position.describe(self.message.format(str(value), length))
+        return (ValueError if math.isnan(value) else self.error)(text)
 
 
 class Assumptions(NamedTuple):
