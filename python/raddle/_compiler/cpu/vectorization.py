@@ -31,6 +31,9 @@ class Plan(NamedTuple):
     # The version that runs most work-items. It is `general`, unless there is an `interior`.
     main: Version
     interior: Interior | None
+    # The axis of the launch that the code treats as axis 0, and the reverse. The launcher must swap
+    # the group counts, and the group sizes, of those two axes.
+    lane_axis: int = 0
 
     @property
     def cost(self) -> int:
