@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any
 
-from raddle._compiler.frontend.values import Type
+from raddle._compiler.frontend.values import Number, Type, promote
 from raddle._compiler.ir import Op
 
 
@@ -26,13 +26,34 @@ class Intrinsic:
         return self.py_func(*args, **keywords)
 
 
-@dataclass(frozen=True)
 class Dialect:
-    """The ways in which one kernel's language differs from raddle's. The defaults are raddle's."""
+    """raddle's kernel language. A subclass says how another library's language differs.
+
+    Each ``builder`` is a ``Builder``, which this module cannot import without a cycle.
+    """
 
     # Whether an integer that is narrowed wraps around, even where NumPy would raise an error.
-    wraps_integers: bool = False
-    # Returns the type to cast both operands of an arithmetic operation to, or None for no cast.
-    operand_type: Callable[[Op, Type, Type], Type | None] | None = None
-    # Maps a function to the function that the kernel calls in its place.
-    substitutes: Mapping[Any, Any] = field(default_factory=dict)
+    wraps_integers = False
+    # Whether an integer that is divided by zero raises an error. Otherwise the result is NumPy's.
+    checks_divisors = True
+    # Whether a variable may be read where it may be unset. `finish` must then initialize it.
+    allows_unset = False
+    operand_type: Any = None
+    substitutes: Any = MappingProxyType({})
+
+    def merged_type(self, builder: Any, a: Type, b: Type) -> Type:
+        """Returns the type of a variable, or a conditional expression, with values of both types."""
+        return promote(a, b)
+
+    def operands(self, builder: Any, op: Op, a: Number, b: Number) -> tuple[Number, Number]:
+        """Converts the operands of an operator or a comparison, before NumPy's rules apply."""
+        return a, b
+
+    def adapt_call(
+        self, builder: Any, function: Any, arguments: list[Any]
+    ) -> tuple[Any, list[Any]]:
+        """Returns the function and the positional arguments to use in place of those written."""
+        return function, arguments
+
+    def finish(self, builder: Any) -> None:
+        """Rewrites ``builder.kernel``, once all of it has been lowered."""
