@@ -11,11 +11,13 @@ from typing import Any
 from raddle._compiler.frontend import library
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import (
+    PRECISION,
     cast,
     implies,
     require_unrounded,
     require_unrounded_if_widened,
     unchecked_cast,
+    whole_float_as_index,
 )
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.values import (
@@ -30,7 +32,7 @@ from raddle._compiler.frontend.values import (
     literal,
     promote,
 )
-from raddle._compiler.ir import Const, DType, Op, ops
+from raddle._compiler.ir import Const, DType, Let, Op, ops
 
 # Python's own operators, which fold constants.
 BINARY_OPERATORS: dict[Op, Callable[[Any, Any], Any]] = {
@@ -99,8 +101,10 @@ def binary(builder: Builder, op: Op, a: Number, b: Number) -> Number:
     """Lowers an arithmetic or bitwise operator, and tracks where Python would hold an int."""
     if builder.is_in_library:
         return _binary(builder, op, a, b)
+    if op in BITWISE or op in _SHIFTS:
+        a, b = (whole_float_as_index(builder, x) if x.is_whole else x for x in (a, b))
     is_whole = (a.is_whole or b.is_whole) and a.serves_as_int and b.serves_as_int
-    is_whole = is_whole and op in _KEEP_WHOLE
+    is_whole = is_whole and (op in _KEEP_WHOLE or (op is ops.POW and (b.constant or 0) > 0))
     are_python_ints = _select_flag(builder, a.is_python_int, b.is_python_int, FALSE)
     common = promote(a.type, b.type)
     if op is ops.DIVIDE or (op in _DIVISIONS and common.dtype.is_float):
@@ -196,6 +200,7 @@ def _compare(builder: Builder, op: Op, a: Number, b: Number) -> Number:
     if common.weakness and (folded := _fold(op, a, b)):
         return folded
     if a.dtype.is_float or b.dtype.is_float:
+        a, b = _without_hypot(builder, a, b, common)
         return builder.let(op, BOOL, cast(builder, a, common), cast(builder, b, common))
     if common.dtype is DType.BOOL:
         common = Type(DType.UINT8)
@@ -214,6 +219,27 @@ def _compare(builder: Builder, op: Op, a: Number, b: Number) -> Number:
         elif x.type == INT:
             common = Type(DType.INT64)
     return builder.let(op, BOOL, cast(builder, a, common), cast(builder, b, common))
+
+
+def _without_hypot(builder: Builder, a: Number, b: Number, common: Type) -> tuple[Number, Number]:
+    """Returns numbers that compare as ``a`` and ``b`` do, and are cheaper if one is a ``hypot``.
+
+    This makes ``abs(z) < 2`` about as fast as a comparison of the squares.
+    """
+    last = builder.body[-1] if builder.body and not builder.is_in_library else None
+    if (
+        not isinstance(last, Let)
+        or last.op is not ops.HYPOT
+        or last.target.dtype is not common.dtype
+    ):
+        return a, b
+    if (last.target is a.operand) == (last.target is b.operand):
+        return a, b
+    is_left, tolerance = last.target is a.operand, 2.0 ** (6 - PRECISION[common.dtype])
+    sides = (Number(x, common) for x in last.operands)
+    bound = cast(builder, b if is_left else a, common)
+    gap = builder.inline(library.hypot_minus, *sides, bound, tolerance)
+    return (gap, literal(0.0)) if is_left else (literal(0.0), gap)
 
 
 def negative(builder: Builder, x: Number) -> Number:
@@ -242,6 +268,7 @@ def logical_not(builder: Builder, x: Number) -> Number:
 def invert(builder: Builder, x: Number) -> Number:
     if x.type == BOOL:
         return logical_not(builder, x)
+    x = whole_float_as_index(builder, x) if x.is_whole else x
     is_unsigned = x.dtype.is_integer and not x.dtype.is_signed
     return _binary(builder, ops.XOR, x, literal(x.dtype.bounds[1] if is_unsigned else -1))
 

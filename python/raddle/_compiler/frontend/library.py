@@ -176,5 +176,120 @@ def ulp(x: Any) -> Any:
 
 def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
     return a == b or (
-        math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
+        np.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
     )
+
+
+def numpy_isclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Any:
+    is_near = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
+    return is_near | np.isnan(a) & np.isnan(b) if equal_nan else is_near
+
+
+def hypot_minus(x: Any, y: Any, bound: Any, tolerance: float) -> Any:
+    """Returns a number with the sign of ``hypot(x, y) - bound``, usually from the squares alone."""
+    gap = x * x + y * y - bound * bound
+    margin = bound * bound * tolerance if 2.0**-40 < bound < 2.0**40 else math.inf
+    if not abs(gap) > margin:
+        size = math.hypot(x, y)
+        gap = 0.0 if size == bound else size - bound
+    return gap
+
+
+def heaviside(x: Any, at_zero: Any) -> Any:
+    return at_zero if x == 0 else 0.0 if x < 0 else 1.0 if x > 0 else x
+
+
+def logaddexp2(a: Any, b: Any) -> Any:
+    return max(a, b) + math.log1p(np.exp2(0.0 if a == b else -abs(a - b))) * (
+        1 / 0.6931471805599453
+    )
+
+
+def spacing(x: Any) -> Any:
+    return math.nextafter(x, -math.inf if x < 0 else math.inf) - x
+
+
+def sinc(x: Any) -> Any:
+    return 1.0 if x == 0 else np.sin(math.pi * x) / (math.pi * x)
+
+
+def nan_to_num(x: Any, nan: Any, posinf: Any, neginf: Any) -> Any:
+    return nan if math.isnan(x) else posinf if x == math.inf else neginf if x == -math.inf else x
+
+
+def is_integer(x: Any) -> Any:
+    return math.isfinite(x) and np.trunc(x) == x
+
+
+def bit_count(bits: Any) -> Any:
+    """Counts the ones in a uint64, by adding neighbouring fields of 1, 2 and 4 bits."""
+    pairs = bits - (bits >> 1 & 0x5555_5555_5555_5555)
+    nibbles = (pairs & 0x3333_3333_3333_3333) + (pairs >> 2 & 0x3333_3333_3333_3333)
+    return ((nibbles + (nibbles >> 4)) & 0x0F0F_0F0F_0F0F_0F0F) * 0x0101_0101_0101_0101 >> 56
+
+
+def fill_low_bits(bits: Any) -> Any:
+    """Sets every bit below the highest one of an unsigned integer."""
+    bits |= bits >> 1
+    bits |= bits >> 2
+    bits |= bits >> 4
+    bits |= bits >> 8
+    bits |= bits >> 16
+    return bits | bits >> 32
+
+
+def gcd(a: Any, b: Any) -> Any:
+    """Takes integers that are not negative, as ``lcm`` does."""
+    while b:
+        a, b = b, a % b
+    return a
+
+
+def lcm(a: Any, b: Any) -> Any:
+    return a // max(gcd(a, b), 1) * b
+
+
+def isqrt(n: Any) -> Any:
+    """Takes a uint64. The square root of the nearest float64 is too large by at most 1."""
+    root = min(np.uint64(math.sqrt(n)), 2**32 - 1)
+    return root - 1 if root * root > n else root
+
+
+def arrangements(n: Any, k: Any, is_ordered: bool) -> Any:
+    """Returns ``math.perm(n, k)`` or ``math.comb(n, k)``, or -1 if that exceeds int64."""
+    if k > n:
+        return 0
+    count, result = k if is_ordered else min(k, n - k), 1
+    for nth in range(1, count + 1):
+        factor = n - count + nth
+        if not is_ordered:
+            # Dividing first keeps the product within range whenever the result is.
+            common = gcd(result, nth)
+            result, factor = result // common, factor // (nth // common)
+        if result > (2**63 - 1) // factor:
+            return -1
+        result *= factor
+    return result
+
+
+def modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
+    """Takes uint64 values, with ``base < modulus < 2**63``."""
+    result = 1 % modulus
+    while exponent:
+        if exponent & 1:
+            result = _modular_product(result, base, modulus)
+        base, exponent = _modular_product(base, base, modulus), exponent >> 1
+    return result
+
+
+def _modular_product(a: Any, b: Any, modulus: Any) -> Any:
+    if modulus <= 2**32:
+        return a * b % modulus
+    result = np.uint64(0)
+    while b:
+        if b & 1:
+            result = min(result + a, result + a - modulus)
+        a, b = min(a + a, a + a - modulus), b >> 1
+    return result

@@ -18,6 +18,7 @@ from raddle._compiler.frontend.conversions import (
     cast,
     checked_integer,
     require_unrounded,
+    require_unrounded_if_widened,
     unchecked_cast,
 )
 from raddle._compiler.frontend.errors import LoweringError
@@ -37,6 +38,8 @@ from raddle._compiler.frontend.values import (
     promote,
 )
 from raddle._compiler.ir import DType, Op, ops
+
+_UINT64 = Type(DType.UINT64)
 
 
 def convert(to: Type, builder: Builder, value: Any, /) -> Number:
@@ -67,13 +70,17 @@ def table_function(op: Op, builder: Builder, *values: Any) -> Number:
         return compare(builder, op, *operands)
     if lowering := _TABLE_LOWERINGS.get(op.name):
         return lowering(builder, *operands)
-    return _promote_and_apply(builder, op, operands)
+    result = _promote_and_apply(builder, op, operands)
+    if op.name in _KEEP_WHOLE and result.dtype.is_float and all(x.serves_as_int for x in operands):
+        require_unrounded_if_widened(builder, result.type, *operands)
+        return replace(result, is_whole=True)
+    return result
 
 
 def _promote_and_apply(builder: Builder, op: Op, operands: list[Number]) -> Number:
     """Applies an operation in the type that its entry in the table promotes the operands to."""
     assert op.entry
-    common, dtypes = _common_type(operands), op.signature.dtypes
+    common, dtypes = common_type(operands), op.signature.dtypes
     if op.entry.promotion == "ToBool":
         common = BOOL
     elif common == BOOL and DType.INT8 in dtypes:
@@ -92,17 +99,17 @@ def _apply(builder: Builder, op: Op, common: Type, operands: list[Number]) -> Nu
     return compute_in(builder, op, common, *operands)
 
 
-def _common_type(operands: list[Number]) -> Type:
+def common_type(operands: list[Number]) -> Type:
     return functools.reduce(promote, (x.type for x in operands))
 
 
 def _float_type(operands: list[Number]) -> Type:
     """Returns the operands' common type if that is a float, and otherwise float64."""
-    common = _common_type(operands)
+    common = common_type(operands)
     return common if common.dtype.is_float else promote(common, FLOAT)
 
 
-def _floats(builder: Builder, values: tuple[Any, ...], count: int) -> list[Number]:
+def as_floats(builder: Builder, values: tuple[Any, ...], count: int) -> list[Number]:
     """Checks the number of a ``math`` function's arguments, and casts them to one float type."""
     if len(values) != count:
         raise LoweringError(f"this function takes {count} arguments in a kernel, not {len(values)}")
@@ -118,7 +125,7 @@ def _as_python_result(builder: Builder, result: Any) -> Any:
 
 def _math(op: Op, builder: Builder, *values: Any) -> Number:
     """Lowers a ``math`` function that the table of operations has."""
-    operands = _floats(builder, values, len(op.signature.operands))
+    operands = as_floats(builder, values, len(op.signature.operands))
     result: Number = _as_python_result(builder, _apply(builder, op, operands[0].type, operands))
     return result
 
@@ -127,7 +134,7 @@ def _from_library(
     function: Any, count: int, builder: Builder, *values: Any, **keywords: Any
 ) -> Any:
     """Lowers a ``math`` function that is written in the kernel language."""
-    operands = _floats(builder, values, count)
+    operands = as_floats(builder, values, count)
     return _as_python_result(builder, builder.inline(function, *operands, **keywords))
 
 
@@ -200,8 +207,100 @@ def _divmod(builder: Builder, a: Any, b: Any, /) -> tuple[Number, ...]:
     return tuple(binary(builder, op, *operands) for op in (ops.FLOOR_DIVIDE, ops.REMAINDER))
 
 
-def _pow(builder: Builder, a: Any, b: Any, /) -> Number:
-    return binary(builder, ops.POW, as_number(builder, a), as_number(builder, b))
+def _pow(builder: Builder, base: Any, exp: Any, mod: Any = None) -> Number:
+    if mod is None:
+        return binary(builder, ops.POW, as_number(builder, base), as_number(builder, exp))
+    exponent, modulus = _natural(builder, "pow's exponent", exp), _python_int(builder, mod)
+    is_positive = compare(builder, ops.LESS, literal(0), modulus)
+    builder.require(is_positive, ValueError, "pow's modulus must be positive, not {}", modulus)
+    rest = binary(builder, ops.REMAINDER, _python_int(builder, base), modulus)
+    operands = (unchecked_cast(builder, x, _UINT64) for x in (rest, exponent, modulus))
+    return cast(builder, builder.inline(library.modular_power, *operands), INDEX)
+
+
+def as_integer(builder: Builder, value: Any) -> Number:
+    """Returns an integer or a bool with its own type, and a result of ``math.floor`` as an int."""
+    x = as_number(builder, value)
+    return as_index(builder, x) if x.dtype.is_float else x
+
+
+def _python_int(builder: Builder, value: Any) -> Number:
+    return checked_integer(builder, as_integer(builder, value), INDEX)
+
+
+def _natural(builder: Builder, name: str, value: Any) -> Number:
+    x = _python_int(builder, value)
+    is_natural = compare(builder, ops.LESS_EQUAL, literal(0), x)
+    builder.require(is_natural, ValueError, f"{name} must not be negative, but is {{}}", x)
+    return x
+
+
+def magnitude(builder: Builder, x: Number) -> Number:
+    """Returns an integer's absolute value as an unsigned integer, which always holds it."""
+    return unchecked_cast(builder, _abs(builder, x), Type(x.dtype.unsigned))
+
+
+def bit_count(builder: Builder, value: Any) -> Number:
+    bits = cast(builder, magnitude(builder, as_integer(builder, value)), _UINT64)
+    return cast(builder, builder.inline(library.bit_count, bits), INDEX)
+
+
+def _fold_integers(function: Any, first: int, builder: Builder, *values: Any) -> Number:
+    """Lowers ``math.gcd`` or ``math.lcm``, whose result for no arguments is ``first``."""
+    sizes = [cast(builder, magnitude(builder, as_integer(builder, x)), _UINT64) for x in values]
+    result = functools.reduce(
+        functools.partial(builder.inline, function), sizes or [literal(first)]
+    )
+    return checked_integer(builder, result, INDEX)
+
+
+def _isqrt(builder: Builder, value: Any, /) -> Number:
+    n = as_integer(builder, value)
+    if n.dtype is not DType.UINT64:
+        n = unchecked_cast(builder, _natural(builder, "isqrt's argument", n), _UINT64)
+    return cast(builder, builder.inline(library.isqrt, n), INDEX)
+
+
+def _arrangements(name: str, builder: Builder, n: Any, k: Any, /) -> Number:
+    """Lowers ``math.comb``, ``perm`` or ``factorial``."""
+    given = [_natural(builder, f"{name}'s argument", x) for x in (n, k)]
+    result = cast(builder, builder.inline(library.arrangements, *given, name != "comb"), INDEX)
+    message = f"{name} of {{}} does not fit int64; compute in floats, with math.lgamma"
+    fits = compare(builder, ops.LESS_EQUAL, literal(0), result)
+    builder.require(fits, OverflowError, message, given[0])
+    return result
+
+
+def _perm(builder: Builder, n: Any, k: Any = None, /) -> Number:
+    return _arrangements("perm", builder, n, n if k is None else k)
+
+
+def _factorial(builder: Builder, n: Any, /) -> Number:
+    return _arrangements("factorial", builder, n, n)
+
+
+def _numbers(builder: Builder, sequence: Any) -> list[Number]:
+    if not isinstance(sequence, tuple):
+        raise LoweringError(f"a tuple of numbers is needed here, not {describe(sequence)}")
+    return [as_number(builder, x) for x in sequence]
+
+
+def _pairs(builder: Builder, p: Any, q: Any) -> list[tuple[Number, Number]]:
+    a, b = _numbers(builder, p), _numbers(builder, q)
+    if len(a) != len(b):
+        raise LoweringError(f"the sequences must have one length, not {len(a)} and {len(b)}")
+    return list(zip(a, b, strict=True))
+
+
+def _prod(builder: Builder, sequence: Any, /, *, start: Any = None) -> Number:
+    first = literal(1) if start is None else as_number(builder, start)
+    multiply = functools.partial(binary, builder, ops.MULTIPLY)
+    return functools.reduce(multiply, _numbers(builder, sequence), first)
+
+
+def _dist(builder: Builder, p: Any, q: Any, /) -> Number:
+    pairs = [as_floats(builder, pair, 2) for pair in _pairs(builder, p, q)]
+    return _hypot(builder, *[binary(builder, ops.SUBTRACT, *x) for x in pairs] or [literal(0.0)])
 
 
 def _fmod(builder: Builder, a: Number, b: Number) -> Number:
@@ -251,16 +350,18 @@ def _hypot(builder: Builder, first: Any, /, *others: Any) -> Number:
 
 
 def _ldexp(builder: Builder, x: Any, exponent: Any, /) -> Any:
-    return builder.inline(library.ldexp, *_floats(builder, (x,), 1), as_index(builder, exponent))
+    return builder.inline(library.ldexp, *as_floats(builder, (x,), 1), as_index(builder, exponent))
 
 
 def _nextafter(builder: Builder, x: Any, y: Any, /) -> Any:
-    x, y = _floats(builder, (x, y), 2)
+    x, y = as_floats(builder, (x, y), 2)
     if x.dtype.is_half:
         raise LoweringError(f"nextafter and ulp need float32 or float64, not {x.dtype}")
     return builder.inline(library.nextafter, x, y, np.dtype(f"i{x.dtype.size}"))
 
 
+# The entries, besides the operators, that give whole numbers from whole numbers.
+_KEEP_WHOLE = ("minimum", "maximum", "clip", "sign", "square")
 _ROUNDINGS = (ops.FLOOR, ops.CEIL, ops.TRUNC)
 
 # The entries of the table that need more than `_promote_and_apply`, by name.
@@ -297,6 +398,14 @@ LOWERINGS: dict[Any, Callable[..., Any]] = {
     math.modf: functools.partial(_from_library, library.modf, 1),
     math.frexp: functools.partial(_from_library, library.frexp, 1),
     math.ulp: functools.partial(_from_library, library.ulp, 1),
+    math.gcd: functools.partial(_fold_integers, library.gcd, 0),
+    math.lcm: functools.partial(_fold_integers, library.lcm, 1),
+    math.isqrt: _isqrt,
+    math.comb: functools.partial(_arrangements, "comb"),
+    math.perm: _perm,
+    math.factorial: _factorial,
+    math.prod: _prod,
+    math.dist: _dist,
     int: functools.partial(convert, INDEX),
     float: functools.partial(convert, FLOAT),
     bool: functools.partial(convert, PYTHON_BOOL),

@@ -2,70 +2,183 @@
 
 from __future__ import annotations
 
+import cmath
 import functools
-import math
+import inspect
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from raddle._api.operation_table import BY_ANY_NAME
 from raddle._compiler import streams
-from raddle._compiler.frontend import math_functions, random_streams
+from raddle._compiler.frontend import (
+    arithmetic,
+    complex_functions,
+    complex_numbers,
+    library,
+    math_functions,
+    numpy_functions,
+    random_streams,
+)
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.captures import MISSING
-from raddle._compiler.frontend.conversions import cast
+from raddle._compiler.frontend.complex_numbers import is_complex, part_dtype
+from raddle._compiler.frontend.conversions import cast, decode_half, to_element
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
-from raddle._compiler.frontend.values import Number, Type, View, as_dtype, named_dtype
-from raddle._compiler.ir import ops
+from raddle._compiler.frontend.values import (
+    FLOAT,
+    INDEX,
+    PYTHON_BOOL,
+    Number,
+    Type,
+    View,
+    as_dtype,
+    dtype_in_memory,
+    named_dtype,
+)
+from raddle._compiler.ir import DType, Op, ops
 from raddle._raddle import Function
 
-_LOWERINGS = math_functions.LOWERINGS | {streams.stream: random_streams.stream}
+Lowering = Callable[..., Any]
 
 
-def lowering_of(function: Any) -> Callable[..., Any] | None:
+def lowering_of(function: Any) -> Lowering | None:
     """Returns a function that takes the builder and then the call's arguments, or None."""
-    if (count := _array_function_arity(function)) is not None:
-        if entry := BY_ANY_NAME.get(function.__name__):
-            lowering: Any = functools.partial(math_functions.table_function, ops.TABLE[entry.name])
-        else:
-            lowering = _LOWERINGS.get(getattr(math, function.__name__, None))
-        return lowering and functools.partial(_array_function, function.__name__, count, lowering)
+    if function is not complex and (part := part_dtype(function)):
+        return functools.partial(complex_functions.convert, Type(part))
     if named_dtype(function) or (isinstance(function, type) and issubclass(function, np.generic)):
-        return functools.partial(math_functions.convert, Type(as_dtype(function)))
-    return (
-        _LOWERINGS.get(function) if callable(function) and isinstance(function, Hashable) else None
-    )
+        return functools.partial(numpy_functions.convert, Type(as_dtype(function)))
+    if not callable(function) or not isinstance(function, Hashable):
+        return None
+    if function in math_functions.LOWERINGS:
+        return functools.partial(_python_function, function)
+    return _LOWERINGS.get(function) or _array_function_lowering(function)
+
+
+def _call(name: str, lowering: Lowering, builder: Builder, /, *values: Any, **keywords: Any) -> Any:
+    try:
+        inspect.signature(lowering).bind(builder, *values, **keywords)
+    except TypeError as mistake:
+        raise LoweringError(f"{name}: {mistake}") from None
+    return lowering(builder, *values, **keywords)
+
+
+def _python_function(function: Any, builder: Builder, /, *values: Any, **keywords: Any) -> Any:
+    """Lowers a built-in or ``math`` function."""
+    name, lowering = function.__name__, math_functions.LOWERINGS[function]
+    if any(map(is_complex, values)):
+        if function not in complex_functions.BUILTINS:
+            cure = f"cmath.{name}" if hasattr(cmath, name) else "z.real or abs(z)"
+            raise LoweringError(f"{name} cannot take a complex number; use {cure}")
+        lowering = complex_functions.BUILTINS[function]
+    return _call(name, lowering, builder, *values, **keywords)
+
+
+def _array_function_lowering(function: Any) -> Lowering | None:
+    """Returns the lowering of one of NumPy's or raddle's elementwise functions, or None."""
+    name = getattr(function, "__name__", "")
+    if isinstance(function, np.ufunc | Function):
+        if entry := BY_ANY_NAME.get(name):
+            lowering = functools.partial(numpy_functions.table_function, ops.TABLE[entry.name])
+            return functools.partial(_ufunc, function, lowering)
+        is_known = name in numpy_functions.LOWERINGS and function is getattr(np, name)
+        return (
+            functools.partial(_ufunc, function, numpy_functions.LOWERINGS[name])
+            if is_known
+            else None
+        )
+    if function is not getattr(np, name, None) and not str(
+        getattr(function, "__module__", "")
+    ).startswith("raddle._"):
+        return None
+    if name in ("real", "imag"):
+        return numpy_functions.real if name == "real" else numpy_functions.imag
+    return functools.partial(_array_function, name) if name in numpy_functions.LOWERINGS else None
+
+
+def _ufunc(
+    function: Any, lowering: Lowering, builder: Builder, /, *values: Any, **keywords: Any
+) -> Any:
+    if len(values) != function.nin or keywords:
+        raise LoweringError(f"{function.__name__} takes {function.nin} numbers in a kernel")
+    return numpy_functions.as_numpy_scalar(builder, lowering(builder, *values))
+
+
+def _array_function(name: str, builder: Builder, /, *values: Any, **keywords: Any) -> Any:
+    result = _call(name, numpy_functions.LOWERINGS[name], builder, *values, **keywords)
+    return numpy_functions.as_numpy_scalar(builder, result)
+
+
+def _operator(op: Op, builder: Builder, a: Any, b: Any, /) -> Any:
+    """Lowers a function of the ``operator`` module."""
+    if is_complex(a) or is_complex(b):
+        return complex_numbers.binary(builder, op, a, b)
+    apply = arithmetic.compare if op in arithmetic.COMPARISONS else arithmetic.binary
+    return apply(builder, op, as_number(builder, a), as_number(builder, b))
 
 
 def attribute(builder: Builder, owner: Number | View, name: str) -> Any:
     """Returns an attribute that numbers or real arrays have, such as ``real``, or ``MISSING``."""
-    if name == "view" and isinstance(owner, Number):
-        return Intrinsic(
-            np.generic.view,
-            lambda builder, dtype: builder.let(
-                ops.BITCAST, Type(as_dtype(dtype)), as_number(builder, owner)
-            ),
+    if name == "real":
+        return numpy_functions.real(builder, owner)
+    if isinstance(owner, View) and owner.shape:
+        return MISSING
+    if name == "imag":
+        return numpy_functions.imag(builder, owner)
+    if name == "dtype":
+        return np.dtype(owner.dtype.value)
+    if name not in _METHODS:
+        return MISSING
+
+    def method(builder: Builder, /, *values: Any, **keywords: Any) -> Any:
+        return _call(name, _METHODS[name], builder, as_number(builder, owner), *values, **keywords)
+
+    return Intrinsic(method, method)
+
+
+def _view(builder: Builder, x: Number, dtype: Any) -> Number:
+    to = as_dtype(dtype)
+    if to.size != x.dtype.size or DType.BOOL in (to, x.dtype):
+        raise LoweringError(
+            f"view needs a number type of the same size; {x.dtype} is not like {to}"
         )
-    return MISSING
+    bits = to_element(builder, x, x.dtype)
+    result = builder.let(ops.BITCAST, Type(dtype_in_memory(to)), bits)
+    return decode_half(builder, result, to) if to.is_half else result
 
 
-def _array_function(name: str, count: int, lowering: Any, builder: Builder, *values: Any) -> Any:
-    if len(values) != count:
-        raise LoweringError(f"{name} takes {count} numbers in a kernel")
-    x = lowering(builder, *values)
-    if not isinstance(x, Number):
-        return x
-    return cast(builder, x, Type(x.dtype)) if x.type.weakness else replace(x, python_int_flag=None)
+def _item(builder: Builder, x: Number) -> Number:
+    to = FLOAT if x.dtype.is_float else PYTHON_BOOL if x.dtype is DType.BOOL else INDEX
+    return math_functions.convert(to, builder, x)
 
 
-def _array_function_arity(function: Any) -> int | None:
-    if isinstance(function, np.ufunc | Function):
-        return function.nin
-    name, module = getattr(function, "__name__", None), getattr(function, "__module__", None)
-    if name in ("where", "clip") and str(module).partition(".")[0] in ("numpy", "raddle"):
-        return len(ops.TABLE[name].signature.operands)
-    return None
+def _is_integer(builder: Builder, x: Number) -> Number:
+    return cast(builder, builder.inline(library.is_integer, x), PYTHON_BOOL)
+
+
+def _bit_length(builder: Builder, x: Number) -> Number:
+    size = math_functions.magnitude(builder, math_functions.as_integer(builder, x))
+    return math_functions.bit_count(builder, builder.inline(library.fill_low_bits, size))
+
+
+_METHODS: dict[str, Lowering] = {
+    "conjugate": numpy_functions.real,
+    "conj": numpy_functions.real,
+    "astype": numpy_functions.astype,
+    "round": numpy_functions.LOWERINGS["round"],
+    "clip": numpy_functions.LOWERINGS["clip"],
+    "view": _view,
+    "item": _item,
+    "is_integer": _is_integer,
+    "bit_count": math_functions.bit_count,
+    "bit_length": _bit_length,
+}
+_OPERATORS = arithmetic.BINARY_OPERATORS | arithmetic.COMPARISONS
+_LOWERINGS: dict[Any, Lowering] = {
+    **complex_functions.LOWERINGS,
+    **{function: functools.partial(_operator, op) for op, function in _OPERATORS.items()},
+    streams.stream: random_streams.stream,
+}
