@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +12,6 @@ from typing import Any
 from raddle._compiler.frontend import library
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import (
-    PRECISION,
     cast,
     implies,
     require_unrounded,
@@ -32,7 +32,7 @@ from raddle._compiler.frontend.values import (
     literal,
     promote,
 )
-from raddle._compiler.ir import Const, DType, Let, Op, ops
+from raddle._compiler.ir import Const, DType, Op, ops
 
 # Python's own operators, which fold constants.
 BINARY_OPERATORS: dict[Op, Callable[[Any, Any], Any]] = {
@@ -117,7 +117,7 @@ def binary(builder: Builder, op: Op, a: Number, b: Number) -> Number:
         require_unrounded(builder, replace(cast(builder, a, common), is_whole=True))
     if builder.dialect.operand_type and (to := builder.dialect.operand_type(op, a.type, b.type)):
         a, b = cast(builder, a, to), cast(builder, b, to)
-    result = _binary(builder, op, a, b)
+    result = _binary(builder, op, *builder.dialect.operands(builder, op, a, b))
     flag = None if op is ops.DIVIDE else are_python_ints
     return Number(result.operand, result.type, is_whole, python_int_flag=flag)
 
@@ -150,7 +150,8 @@ def _binary(builder: Builder, op: Op, a: Number, b: Number) -> Number:
 def require_nonzero_divisor(
     builder: Builder, divisor: Number, only_if: Number | None = None
 ) -> None:
-    if divisor.constant or (only_if and only_if.constant is False):
+    is_needless = divisor.constant or (only_if and only_if.constant is False)
+    if is_needless or not builder.dialect.checks_divisors:
         return
     is_allowed = implies(builder, only_if, cast(builder, divisor, BOOL))
     builder.require(is_allowed, ZeroDivisionError, "integer division by zero")
@@ -162,6 +163,8 @@ def _power(builder: Builder, a: Number, b: Number, common: Type) -> Number:
         return _multiplied_power(builder, a, int(b.constant), common)
     if common.dtype.is_float and b.constant == 0.5:
         return compute_in(builder, ops.SQRT, common, a)
+    if common.dtype.is_float and b.constant and b.constant - 0.5 in range(-most, most):
+        return _multiplied_power(builder, a, b.constant, common)
     if common.dtype.is_float:
         return compute_in(builder, ops.POW, common, a, b)
     message = "an integer cannot be raised to the power {}; cast it to a float"
@@ -173,15 +176,19 @@ def _power(builder: Builder, a: Number, b: Number, common: Type) -> Number:
     return cast(builder, builder.inline(library.integer_power, *operands), common)
 
 
-def _multiplied_power(builder: Builder, base: Number, exponent: int, common: Type) -> Number:
-    """Raises to a constant power other than 0 by squaring. A 16-bit float is rounded only once."""
-    storage = Type(common.storage)
+def _multiplied_power(builder: Builder, base: Number, exponent: float, common: Type) -> Number:
+    """Raises to a constant multiple of 1/2, other than 0. A 16-bit float is rounded only once."""
+    storage, whole = Type(common.storage), int(abs(exponent))
     squares = [Number(cast(builder, base, common).operand, storage)]
-    while abs(exponent) >> len(squares):
+    while whole >> len(squares):
         squares.append(builder.let(ops.MULTIPLY, storage, squares[-1], squares[-1]))
-    result, *factors = (x for bit, x in enumerate(squares) if abs(exponent) >> bit & 1)
-    for factor in factors:
-        result = builder.let(ops.MULTIPLY, storage, result, factor)
+    factors = [x for bit, x in enumerate(squares) if whole >> bit & 1]
+    if exponent % 1:
+        factors.append(builder.let(ops.SQRT, storage, squares[0]))
+    result = functools.reduce(functools.partial(builder.let, ops.MULTIPLY, storage), factors)
+    if exponent % 1:
+        # The square root of -0.0 is -0.0, but its other fractional powers have no minus sign.
+        result = builder.let(ops.ABS, storage, result)
     if exponent < 0:
         result = builder.let(ops.DIVIDE, storage, cast(builder, literal(1.0), storage), result)
     return cast(builder, builder.let(ops.COPY, storage, result), common)
@@ -189,6 +196,7 @@ def _multiplied_power(builder: Builder, base: Number, exponent: int, common: Typ
 
 def compare(builder: Builder, op: Op, a: Number, b: Number) -> Number:
     """Lowers a comparison. Integers are compared exactly, whatever their types."""
+    a, b = builder.dialect.operands(builder, op, a, b)
     if op in _SWAPPED:
         op, a, b = _SWAPPED[op], b, a
     result = PYTHON_BOOL if a.type.weakness and b.type.weakness else BOOL
@@ -200,7 +208,6 @@ def _compare(builder: Builder, op: Op, a: Number, b: Number) -> Number:
     if common.weakness and (folded := _fold(op, a, b)):
         return folded
     if a.dtype.is_float or b.dtype.is_float:
-        a, b = _without_hypot(builder, a, b, common)
         return builder.let(op, BOOL, cast(builder, a, common), cast(builder, b, common))
     if common.dtype is DType.BOOL:
         common = Type(DType.UINT8)
@@ -219,27 +226,6 @@ def _compare(builder: Builder, op: Op, a: Number, b: Number) -> Number:
         elif x.type == INT:
             common = Type(DType.INT64)
     return builder.let(op, BOOL, cast(builder, a, common), cast(builder, b, common))
-
-
-def _without_hypot(builder: Builder, a: Number, b: Number, common: Type) -> tuple[Number, Number]:
-    """Returns numbers that compare as ``a`` and ``b`` do, and are cheaper if one is a ``hypot``.
-
-    This makes ``abs(z) < 2`` about as fast as a comparison of the squares.
-    """
-    last = builder.body[-1] if builder.body and not builder.is_in_library else None
-    if (
-        not isinstance(last, Let)
-        or last.op is not ops.HYPOT
-        or last.target.dtype is not common.dtype
-    ):
-        return a, b
-    if (last.target is a.operand) == (last.target is b.operand):
-        return a, b
-    is_left, tolerance = last.target is a.operand, 2.0 ** (6 - PRECISION[common.dtype])
-    sides = (Number(x, common) for x in last.operands)
-    bound = cast(builder, b if is_left else a, common)
-    gap = builder.inline(library.hypot_minus, *sides, bound, tolerance)
-    return (gap, literal(0.0)) if is_left else (literal(0.0), gap)
 
 
 def negative(builder: Builder, x: Number) -> Number:

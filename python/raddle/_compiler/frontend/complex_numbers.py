@@ -183,6 +183,8 @@ class ComplexArray(Compound):
                 " this element, write a[i] = a[i] * v"
             )
             builder.require(FALSE, TypeError, message)
+            # This never runs. It shows the ownership pass which element the statement updates.
+            accesses.access(builder, ir.AccessKind.ATOMIC_ADD, element.real, literal(0))
         builder.body.append(statement)
 
 

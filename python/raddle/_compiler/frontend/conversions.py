@@ -38,7 +38,9 @@ def _cast_constant(builder: Builder, x: Number, to: Type) -> Number:
     value = x.constant
     if x.type == INT and to.dtype.is_integer:
         low, high = to.dtype.bounds
-        if not low <= value <= high:
+        if builder.dialect.wraps_integers:
+            value = (value - low) % (high - low + 1) + low
+        elif not low <= value <= high:
             message = f"{value} is out of bounds for {to.dtype}, which holds {low} to {high}"
             builder.overflow, value = builder.overflow or builder.position.error(message), 1
     elif x.dtype is not to.dtype:

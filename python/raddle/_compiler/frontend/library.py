@@ -187,16 +187,6 @@ def numpy_isclose(
     return is_near | np.isnan(a) & np.isnan(b) if equal_nan else is_near
 
 
-def hypot_minus(x: Any, y: Any, bound: Any, tolerance: float) -> Any:
-    """Returns a number with the sign of ``hypot(x, y) - bound``, usually from the squares alone."""
-    gap = x * x + y * y - bound * bound
-    margin = bound * bound * tolerance if 2.0**-40 < bound < 2.0**40 else math.inf
-    if not abs(gap) > margin:
-        size = math.hypot(x, y)
-        gap = 0.0 if size == bound else size - bound
-    return gap
-
-
 def heaviside(x: Any, at_zero: Any) -> Any:
     return at_zero if x == 0 else 0.0 if x < 0 else 1.0 if x > 0 else x
 
