@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import raddle as rd
-from raddle.compat import _numba, hsa
+from raddle.compat import hsa
+from raddle.compat.numba import types
 
 
 @hsa.jit(device=True)
@@ -72,7 +73,7 @@ def test_shared_memory_atomics_and_device_arrays():
     ("signature", "expected"),
     [
         ("float32(float32, float32)", 40_000),
-        (_numba.float32(_numba.float32, _numba.float32), 40_000),
+        (types.float32(types.float32, types.float32), 40_000),
         ("uint8(int32, int32)", 64),
         ("(int8, float64)", -11_200),
         (None, 40_000),

@@ -1,10 +1,9 @@
-"""Other libraries' APIs on top of raddle: pygpu, ``numba.hsa``, PyTorch, Paddle and torch_scatter.
+"""Other libraries' APIs on top of raddle: pygpu, Numba, PyTorch, Paddle and torch_scatter.
 
 Each layer translates names, arguments and exceptions, and leaves the computing to raddle.
 """
 
 import importlib
-import importlib.util
 import sys
 
 _PYGPU_MODULES = (
@@ -30,13 +29,13 @@ _TORCH_SCATTER_MODULES = {
     "testing": "torch_scatter.testing",
     "utils": "torch_scatter.utils",
 }
-_NAMES = ("pygpu", "numba.hsa", "numba.roc", "torch_scatter")
+_NAMES = ("pygpu", "numba.cuda", "numba.hsa", "numba.roc", "torch_scatter")
 
 
 def install(*names: str) -> None:
     """Makes importing each name give raddle's layer, in this process.
 
-    The names are ``pygpu``, ``numba.hsa``, ``numba.roc`` and ``torch_scatter``.
+    The names are ``pygpu``, ``numba.cuda``, ``numba.hsa``, ``numba.roc`` and ``torch_scatter``.
     If Numba is installed, only the named submodule is replaced.
     """
     for name in names:
@@ -55,11 +54,9 @@ def install(*names: str) -> None:
                 parent, _, attribute = f"{name}.{module}".rpartition(".")
                 vars(sys.modules[parent]).setdefault(attribute, sys.modules[f"{name}.{module}"])
         else:
-            if "numba" not in sys.modules and importlib.util.find_spec("numba") is None:
-                _alias_module("numba", "_numba")
-            numba = importlib.import_module("numba")
-            _alias_module(name, "hsa")
-            setattr(numba, name.removeprefix("numba."), sys.modules[name])
+            from raddle.compat.numba._install import install_target
+
+            install_target(name)
 
 
 def _alias_module(name: str, layer: str) -> None:

@@ -1,0 +1,1 @@
+"""Numba's GPU targets: ``cuda``, and what it shares with ``raddle.compat.hsa``."""

@@ -1,0 +1,120 @@
+"""``cuda.jit``, and the launches of its kernels."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.kernel import python_function
+from raddle.compat._wrappers import unsupported_getattr
+from raddle.compat.numba import _signatures
+from raddle.compat.numba._device_arrays import unwrapped
+from raddle.compat.numba._dialect import CudaDialect, DialectKernel
+from raddle.compat.numba._grids import Sizes, reversed_grid
+
+if TYPE_CHECKING:
+    from raddle._compiler.variant import Variant
+
+_FORALL_BLOCK_SIZE = 256
+# These options tune or annotate NVIDIA's code, and a correct program does not depend on them.
+_IGNORED_OPTIONS = frozenset(
+    {"boundscheck", "cache", "debug", "fastmath", "forceinline", "inline", "launch_bounds"}
+    | {"lineinfo", "lto", "max_registers", "nogil", "opt", "shared_memory_carveout"}
+)
+
+
+class _CudaKernel(DialectKernel):
+    _dialect: CudaDialect
+
+    def _variant(self, *signature: Any) -> Variant:
+        variant = super()._variant(*signature)
+        if self._dialect.may_lock and self._lanes is None:
+            # A SIMD lane that holds a lock would wait for the lanes that spin on it.
+            self._lanes = 1
+            return super()._variant(*signature)
+        return variant
+
+
+class CUDADispatcher(Intrinsic):
+    """A function that can be launched as a kernel, or called from one."""
+
+    __name__: str
+    __qualname__: str
+
+    def __init__(
+        self, function: Callable[..., Any], signatures: list[_signatures.Signature], device: bool
+    ) -> None:
+        function = python_function(function, "jit")
+        super().__init__(function, functools.partial(_signatures.inline, function, signatures))
+        self._signatures, self._is_device_function = signatures, device
+        # The size of dynamic shared memory is compiled in.
+        self._kernels_by_shared_bytes: dict[int, _CudaKernel] = {}
+
+    def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., None]:
+        if not isinstance(configuration, tuple) or len(configuration) not in (2, 3, 4):
+            raise ValueError(f"launch a kernel as {self.__name__}[blocks, threads](...)")
+        return self.configure(*configuration)
+
+    def configure(
+        self, griddim: Sizes, blockdim: Sizes, stream: object = 0, sharedmem: int = 0
+    ) -> Callable[..., None]:
+        """Each device has one queue, which keeps the order of every stream."""
+        if self._is_device_function:
+            raise TypeError(f"{self.__name__} is a device function, which only kernels can call")
+        kernels, shared_bytes = self._kernels_by_shared_bytes, operator.index(sharedmem)
+        if shared_bytes not in kernels:
+            kernels[shared_bytes] = _CudaKernel(self.py_func, CudaDialect(shared_bytes))
+        launcher = kernels[shared_bytes][reversed_grid(griddim, blockdim)]
+
+        def launch(*args: Any) -> None:
+            launcher(*_signatures.launch_arguments(self._signatures, [*map(unwrapped, args)]))
+
+        return launch
+
+    def forall(
+        self, ntasks: int, tpb: int = 0, stream: object = 0, sharedmem: int = 0
+    ) -> Callable[..., None]:
+        """Launches at least ``ntasks`` threads, in whole blocks of ``tpb``."""
+        if ntasks < 0:
+            raise ValueError(f"forall: the task count is {ntasks}, but cannot be negative")
+        if ntasks == 0:
+            return lambda *args: None
+        threads = tpb or min(ntasks, _FORALL_BLOCK_SIZE)
+        return self.configure(-(-ntasks // threads), threads, stream, sharedmem)
+
+    def specialize(self, *args: Any) -> CUDADispatcher:
+        """A launch finds its compiled code without help, so this returns the same kernel."""
+        return self
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if self._is_device_function:
+            raise TypeError(f"{self.__name__} is a device function, which only kernels can call")
+        raise ValueError(
+            "the launch configuration was not specified;"
+            f" launch the kernel as {self.__name__}[blocks, threads](...)"
+        )
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    __getattr__ = unsupported_getattr("CUDA kernel", "launches, forall and py_func")
+
+
+def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
+    """Makes a kernel, or with ``device=True`` a function that kernels call.
+
+    A signature, or the best of a list, casts the numbers and the result, and checks the arrays.
+    """
+    for name, value in options.items():
+        if name in ("link", "extensions"):
+            if value:
+                raise NotImplementedError(f"jit: raddle's numba.cuda has no option {name}")
+        elif name not in _IGNORED_OPTIONS:
+            raise TypeError(f"jit: {name} is not an option")
+    if hasattr(func_or_sig, "__code__") or hasattr(func_or_sig, "py_func"):
+        return CUDADispatcher(func_or_sig, [], device)
+    signatures = _signatures.parse_all(func_or_sig)
+    return functools.partial(CUDADispatcher, signatures=signatures, device=device)
