@@ -38,6 +38,7 @@ class Dialect:
     checks_divisors = True
     # Whether a variable may be read where it may be unset. `finish` must then initialize it.
     allows_unset = False
+    operand_type: Any = None
     substitutes: Any = MappingProxyType({})
 
     def merged_type(self, builder: Any, a: Type, b: Type) -> Type:
