@@ -21,7 +21,7 @@ from numpy import (
     uint64,
 )
 
-from raddle import _hooks, linalg, neighbors
+from raddle import _hooks, linalg, neighbors, random
 from raddle._api import elementwise as _elementwise
 from raddle._api.broadcasting import broadcast_arrays, meshgrid
 from raddle._api.combinations import combinations
@@ -83,6 +83,7 @@ from raddle._compiler.frontend.intrinsics import (
     barrier,
     global_id,
     global_size,
+    group,
     group_id,
     local,
     local_id,
@@ -244,6 +245,7 @@ __all__ = [
     "get_simd_level",
     "global_id",
     "global_size",
+    "group",
     "group_id",
     "histogram",
     "iinfo",
@@ -283,6 +285,7 @@ __all__ = [
     "pi",
     "prod",
     "put_along_axis",
+    "random",
     "ravel",
     "real",
     "repeat",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from raddle._compiler import ir
@@ -43,7 +44,7 @@ def subarray(builder: Builder, value: Any, key: Any) -> View:
     indices = [as_index(builder, x) for x in (key if isinstance(key, tuple) else [key])]
     if len(indices) > len(value.shape):
         raise LoweringError(f"{len(indices)} indices are too many for {describe(value)}")
-    return View(value.array, value.dtype, (*value.indices, *indices))
+    return replace(value, indices=(*value.indices, *indices))
 
 
 def element(builder: Builder, value: Any, key: Any) -> View:
@@ -71,7 +72,7 @@ def access(builder: Builder, kind: AccessKind, view: View, *values: Number) -> N
     operands = tuple(conversions.to_element(builder, x, view.dtype).operand for x in values)
     first_check = len(checks) if builder.checks_bounds and view.indices else None
     if first_check is not None:
-        for axis in range(len(view.indices)):
+        for axis in range(-view.hidden_axes, len(view.indices) - view.hidden_axes):
             message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
             checks.append(ir.Check(builder.position, IndexError, message))
     indices, old = tuple(x.operand for x in view.indices), builder.variable(array.dtype)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, arithmetic, calls, nested
+from raddle._compiler.frontend import accesses, arithmetic, calls, nested, scalar_functions
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.captures import MISSING
@@ -158,6 +158,8 @@ class ExpressionLowerer:
             value = self._scope.captures.attribute(owner, name)
             if value is not MISSING:
                 return from_python(value)
+        elif (value := scalar_functions.attribute(self._builder, owner, name)) is not MISSING:
+            return value
         raise LoweringError(f"{describe(owner)} has no {name} in a kernel")
 
     def _loaded(self, value: Any) -> Any:

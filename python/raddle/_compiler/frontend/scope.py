@@ -108,7 +108,7 @@ class Scope:
         if isinstance(value, Compound):
             return value.with_parts(self._store(name, web, path, value.parts))
         is_only_value = self.webs.sizes[web] == 1
-        if not isinstance(value, Number) or (value.constant is not None and is_only_value):
+        if not isinstance(value, Number) or (is_only_value and _is_immutable(value)):
             return value
         key = self._call_key, web, path
         known = self._widen(key, value)
@@ -143,6 +143,10 @@ class Scope:
         if key not in self._variables or self._variables[key].dtype is not dtype:
             self._variables[key] = self._builder.variable(dtype, name)
         return self._variables[key]
+
+
+def _is_immutable(x: Number) -> bool:
+    return isinstance(x.operand, ir.Const | ir.Argument)
 
 
 def _static_part(value: Any, with_number_types: bool) -> Any:
