@@ -89,6 +89,8 @@ class Array(NamedTuple):
     start: int
     # The position of a global array among the kernel's arguments.
     argument: int | None = None
+    # What an error message calls the array. Unlike `name`, it never goes into generated source.
+    label: str = ""
 
 
 class AccessKind(Enum):
