@@ -21,6 +21,7 @@ from raddle._compiler.gpu.expressions import (
     to_bits,
 )
 from raddle._compiler.gpu.staging import Staging, staged_lines
+from raddle._compiler.gpu.stalls import may_stall
 from raddle._compiler.ir import Access, Block, Const, DType, For, IdKind, Let, Space, Statement
 
 _SMALL_STEP = 1 << 16
@@ -132,6 +133,7 @@ class StatementWriter:
         self._accesses, self._stagings = accesses, stagings
         self._top, self._has_barrier = kernel.top, _has_barrier(kernel.top.body)
         self._return = "RETURN;" if self._has_barrier else "return;"
+        self._stops_after_failure = self._has_barrier and may_stall(kernel)
         # Numbers the labels, and the points at which a work-item can resume.
         self._numbers = itertools.count(1)
         self._end_labels: dict[Block, str] = {}
@@ -176,7 +178,8 @@ class StatementWriter:
             case For(start=start):
                 return self._counted_loop(statement, operand(start))
             case ir.Barrier():
-                return [f"BARRIER({next(self._numbers)});"]
+                stop = ["if (has_failed(record)) RETURN;"] * self._stops_after_failure
+                return [f"BARRIER({next(self._numbers)});", *stop]
             case ir.InlineCode(c=text):
                 return text.splitlines()
         raise AssertionError(f"the passes left a {type(statement).__name__}")

@@ -74,6 +74,8 @@ DEVICE void report(GLOBAL i64* record, u32 check, i64 index, i64 len) {
     record[2] = len;
 }
 
+DEVICE bool has_failed(GLOBAL i64* record) { return *(volatile GLOBAL u32*)record != 0; }
+
 // GPUs have no compare-and-swap below 32 bits, so an element of 8 or 16 bits is swapped as part of
 // the aligned word that contains it.
 #define NARROW_COMPARE_EXCHANGE(SPACE, Type, old, at, expected, value)                \

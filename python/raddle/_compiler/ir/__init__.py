@@ -3,7 +3,8 @@
 ``nodes`` defines the statements, ``ops`` the operations, ``dtypes`` the types and ``positions`` the
 source positions. ``printer`` and ``verifier`` serve debugging and tests. ``liveness`` and
 ``uniformity`` are the analyses that both the passes and the CPU back end need. ``copying``
-duplicates statements. ``vectors`` has the statements that only ``per_segment`` functions use.
+duplicates statements. ``fold_order`` defines the order of ``rd.group``'s additions.
+``vectors`` has the statements that only ``per_segment`` functions use.
 """
 
 from raddle._compiler.ir.dtypes import DType
@@ -20,6 +21,7 @@ from raddle._compiler.ir.nodes import (
     Check,
     Const,
     Exit,
+    Fold,
     For,
     Id,
     IdKind,
@@ -59,6 +61,7 @@ __all__ = [
     "Const",
     "DType",
     "Exit",
+    "Fold",
     "For",
     "Id",
     "IdKind",

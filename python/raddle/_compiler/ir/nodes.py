@@ -284,6 +284,20 @@ class Barrier(Statement):
 
 
 @dataclass(eq=False, slots=True)
+class Fold(Statement):
+    """Folds a shared array into ``target[0]`` as ``fold_order`` says, and fills it with an identity.
+
+    The statement acts once for all the lanes of a SIMD batch, and only the CPU has it. The
+    operation is an addition, or the maximum or minimum of integers.
+    """
+
+    op: ops.Op
+    source: Array
+    target: Array
+    identity: Const
+
+
+@dataclass(eq=False, slots=True)
 class InlineCode(Statement):
     """Text that the back ends copy into their output, like inline assembly.
 

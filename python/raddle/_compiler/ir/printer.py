@@ -12,6 +12,7 @@ from raddle._compiler.ir.nodes import (
     Block,
     Const,
     Exit,
+    Fold,
     For,
     Id,
     If,
@@ -111,6 +112,8 @@ def _heading(statement: Statement, labels: dict[Block, str]) -> str:
             return f"for {counter.name} in range({_listed(statement.reads)}):"
         case Barrier():
             return "barrier"
+        case Fold(op, source, target):
+            return f"{target.name}[0] = fold({op.name}, {source.name})"
         case InlineCode(llvm):
             return f"inline {llvm!r}"
     return type(statement).__name__
