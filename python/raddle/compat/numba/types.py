@@ -76,3 +76,10 @@ complex64 = c8 = Scalar("complex64")
 complex128 = c16 = Scalar("complex128")
 
 SCALARS = {name: value for name, value in list(globals().items()) if isinstance(value, Scalar)}
+
+
+def from_dtype(dtype: Any) -> Scalar:
+    name = np.dtype(dtype).name
+    if name != "bool" and name not in SCALARS:
+        raise NotImplementedError(f"from_dtype: raddle's Numba layer has no type for {dtype}")
+    return Scalar(name)
