@@ -223,7 +223,7 @@ def test_mistakes_in_a_kernel():
     with pytest.raises(rd.KernelError, match=r"has no Jet in a kernel; its fields are \['a'\]"):
         summarize.forall(1)(np.zeros((1, 3)), rd.Records({"a": [1]}))
     frozen = rd.Ragged(np.frombuffer(bytes(8), "int64"), rd.Segments.from_lengths([1]))
-    with pytest.raises(ValueError, match="argument 0 is read-only"):
+    with pytest.raises(ValueError, match=r"r\.values is read-only"):
         count_up.forall(1)(frozen, 0)
 
 

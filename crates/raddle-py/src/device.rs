@@ -80,6 +80,7 @@ pub fn _profile<'py>(device: &Bound<'py, PyAny>) -> Result<Bound<'py, PyDict>> {
         ("platform", gpu.platform),
         ("processors", gpu.processors),
         ("shared_memory", gpu.shared_memory),
+        ("most_shared_memory", gpu.most_shared_memory),
         ("memory", gpu.memory),
         ("free_memory", gpu.free_memory),
         ("largest_block", gpu.largest_block),

@@ -56,7 +56,10 @@ mod _raddle {
         interchange::streams::{_is_on_stream, _on_stream},
         kernel::per_segment::{SegmentLauncher, segment_layout},
         kernel::raw_kernel::CompiledKernel,
-        kernel::{_cached, Bindings, Dispatcher, GpuProgram, Launcher, launch_layout},
+        kernel::{
+            _cached, Bindings, Dispatcher, GpuProgram, Launcher, Structure, is_constant,
+            launch_layout,
+        },
         methods::flags::Flags,
         methods::indexing::OuterIndexer,
         segments::class::PySegments,

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
+from raddle._compiler.arguments import Launch
 from raddle._compiler.columns import FieldsRead, Layout
 from raddle._compiler.locks import COMPILING
-from raddle._raddle import Dispatcher, Launcher
+from raddle._raddle import Dispatcher, Launcher, Structure
 from raddle._ragged import Ragged, Records
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
     from raddle._compiler.variant import Variant
 
 T = TypeVar("T")
+
+# The groups and the group size that `source` assumes, for a kernel that compiles those in.
+_NOMINAL_GRID = (1, 1, 1), (1, 1, 64)
+
+_ACCEPTED = "; pass an array, a number, a tuple or named tuple, a function, a string or None"
 
 
 def python_function(function: Any, decorator: str) -> FunctionType:
@@ -49,32 +55,45 @@ class Kernel(Dispatcher):
         self._fields_read = FieldsRead()
         self._kernels_by_layout: dict[Layout, Kernel] = {}
 
-    def source(self, *args: Any) -> str:
+    def source(self, /, *args: Any, **keywords: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
-        if any(isinstance(x, Ragged | Records) for x in args):
-            return self._on_columns(args, lambda kernel: kernel.source)
-        device, level, _, parameters = self._signature(3, args)
+        structure, values, has_columns = self._take_apart(args, keywords)
+        if has_columns:
+            return self._on_columns(values, lambda kernel, parts: kernel._source(structure, parts))
+        return self._source(structure, values)
+
+    def _source(self, structure: Structure, values: list[Any]) -> str:
+        launch = self._nominal_launch(structure, values)
         with COMPILING:
-            from raddle._compiler.frontend.lower import Parameter, lower
+            from raddle._compiler.frontend.lower import lower
 
             # No launch says how many dimensions there are, so use as many as the kernel reads.
-            lowered = lower(self._definition(), [*map(Parameter._make, parameters)], 3)
-            ndim = min(lowered.highest_dimension + 1, 3)
-            return self._variant(device, level, ndim, parameters).source
+            ndim = min(lower(self._definition(), launch).highest_dimension + 1, 3)
+            return self._variant(launch._replace(ndim=ndim), True).source
 
-    def _launch_columns(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
-        """The launcher in Rust calls this when an argument is a ``Ragged`` or a ``Records``."""
-        self._on_columns(args, launcher._for_kernel)
+    def _nominal_launch(self, structure: Structure, values: list[Any]) -> Launch:
+        return Launch.of(self[_NOMINAL_GRID]._request(self, structure, values))
 
-    def _on_columns(self, args: tuple[Any, ...], use: Callable[[Kernel], Callable[..., T]]) -> T:
-        """Takes the arguments apart, and calls ``use(kernel)`` on the arrays and numbers."""
+    def _launch_columns(self, launcher: Launcher, structure: Structure, values: list[Any]) -> None:
+        """The launcher in Rust calls this when a value is a ``Ragged`` or a ``Records``."""
+        self._on_columns(values, lambda kernel, parts: launcher._launch(kernel, structure, parts))
+
+    def _on_columns(self, values: list[Any], use: Callable[[Kernel, list[Any]], T]) -> T:
+        """Takes the values apart, and calls ``use`` with a kernel for the arrays and numbers."""
 
         def run(parts: list[Any], layout: Layout) -> T:
             if layout not in self._kernels_by_layout:
                 self._kernels_by_layout[layout] = _KernelOfColumns(self, layout)
-            return use(self._kernels_by_layout[layout])(*map(_as_passed, parts))
+            return use(self._kernels_by_layout[layout], [*map(_as_passed, parts)])
 
-        return self._fields_read.call(args, None, run)
+        return self._fields_read.call(values, None, run)
+
+    def _refuse_value(self, structure: Structure, nth: int, error: BaseException) -> None:
+        """The launcher in Rust calls this to add a parameter's name to the error of its value."""
+        if type(error) in (TypeError, ValueError, OverflowError):
+            label = self._definition().labels(structure)[nth]
+            hint = _ACCEPTED if type(error) is TypeError else ""
+            raise type(error)(f"{label}: {error}{hint}") from None
 
     def _definition(self) -> KernelDefinition:
         """Tells the front end what to compile. A subclass overrides this to change the options."""
@@ -82,17 +101,17 @@ class Kernel(Dispatcher):
 
         return KernelDefinition(self.py_func, self._checks_bounds)
 
-    def _variant(self, *signature: Any) -> Variant:
+    def _variant(self, launch: Launch, may_assume: bool) -> Variant:
         from raddle._compiler.variant import Variant
 
-        return Variant(self._definition(), self._lanes, *signature)
+        return Variant(self._definition(), self._lanes, launch, may_assume)
 
-    def _compile(self, signature: tuple[Any, ...], may_assume: bool) -> Variant:
+    def _compile(self, request: tuple[Any, ...], may_assume: bool) -> Variant:
         """The launcher in Rust calls this when it has no variant for a launch."""
         with COMPILING:
-            return self._variant(*signature, may_assume).load()
+            return self._variant(Launch.of(request), may_assume).load()
 
-    def __call__(self, *args: Any) -> NoReturn:
+    def __call__(self, /, *args: Any, **keywords: Any) -> NoReturn:
         name = self.py_func.__name__
         raise TypeError(
             f"launch a kernel as {name}.forall(shape)(...) or {name}[groups, group_size](...)"

@@ -5,15 +5,24 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from raddle._api.elementwise import logical_or, positive
+from raddle._compiler.arguments import Launch
 from raddle._compiler.kernel import Kernel, python_function
 from raddle._compiler.locks import COMPILING
-from raddle._raddle import Array, _allocate, _operand, asarray, broadcast_shapes, merge_axes
+from raddle._raddle import (
+    Array,
+    _allocate,
+    _is_kernel_constant,
+    _operand,
+    asarray,
+    broadcast_shapes,
+    merge_axes,
+)
 from raddle._ragged import Ragged
 from raddle._ragged.operands import map_rows
 
@@ -23,6 +32,23 @@ if TYPE_CHECKING:
 
 # If the fastest axis is shorter than this, most SIMD lanes would idle, so the axes are reordered.
 SHORT_AXIS = 16
+
+# The most result dtypes that are remembered for operands of the same types.
+_DTYPES_KEPT = 8
+
+
+class _KnownDtype(NamedTuple):
+    """The dtype of a function's result, and the constant arguments and globals that led to it."""
+
+    constants: list[Any]
+    dtype: str
+    bindings: Bindings
+
+    def holds_for(self, constants: list[Any]) -> bool:
+        are_same = not constants or all(
+            map(self.bindings.are_equivalent, self.constants, constants)
+        )
+        return are_same and self.bindings.are_current()
 
 
 class _ElementwiseKernel(Kernel):
@@ -42,29 +68,33 @@ class Vectorized:
         functools.update_wrapper(self, self.py_func)
         # Bounds checks stay on, because the function may index a local array.
         self._kernel = _ElementwiseKernel(self.py_func)
-        self._dtypes: dict[tuple[Any, ...], tuple[str, Bindings]] = {}
+        self._dtypes: dict[tuple[Any, ...], list[_KnownDtype]] = {}
 
-    def __call__(self, *args: Any, out: Any = None, **keywords: Any) -> Any:
-        if keywords:
-            bound = inspect.signature(self.py_func).bind(*args, **keywords)
-            bound.apply_defaults()
-            if bound.kwargs:
-                raise TypeError(
-                    f"{self.py_func.__name__}: keyword-only arguments keep their defaults"
-                )
-            args = bound.args
+    def __call__(self, /, *args: Any, out: Any = None, **keywords: Any) -> Any:
+        return self._apply(*self._bind(args, keywords), out)
+
+    def _bind(
+        self, args: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple[Sequence[Any], tuple[str, ...]]:
+        """Returns all arguments, and the names of the last ones, which are keyword-only."""
+        if not keywords:
+            return args, ()
+        bound = inspect.signature(self.py_func).bind(*args, **keywords)
+        bound.apply_defaults()
+        return [*bound.args, *bound.kwargs.values()], tuple(bound.kwargs)
+
+    def _apply(self, args: Sequence[Any], names: tuple[str, ...], out: Any) -> Any:
         if any(isinstance(x, Ragged) for x in args):
-            return map_rows(self, args, out)
+            return self._apply_to_rows(args, names, out)
         device = next((x.device for x in (*args, out) if isinstance(x, Array)), None)
         operands = [
-            x if isinstance(x, Array | int | float | np.generic) else _operand(x, device)
-            for x in args
+            x if isinstance(x, Array) or _is_uniform(x) else _operand(x, device) for x in args
         ]
         shape = broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
-        device_name, _, _, parameters = self._kernel._signature(1, tuple(operands))
-        result = _allocate("empty", shape, self._dtype(parameters), "C", device_name, None)
+        result = self._empty_result(operands, names, shape)
         for *arguments, grid in _launches([result, *operands], shape):
-            self._kernel.forall(grid)(*arguments)
+            positional, keywords = _split(arguments, names)
+            self._kernel.forall(grid)(*positional, **keywords)
         if out is None:
             return result if shape else result[()]
         return (
@@ -73,35 +103,59 @@ class Vectorized:
             else logical_or(result, False, out=out)
         )
 
-    def source(self, *args: Any) -> str:
-        """The code for these arguments, if they are 1-d: LLVM's IR on the CPU, and C on a GPU."""
-        operands = [
-            x if isinstance(x, int | float | np.generic) else asarray(x).ravel() for x in args
-        ]
-        device, _, _, parameters = self._kernel._signature(1, tuple(operands))
-        return self._kernel.source(
-            _allocate("empty", 1, self._dtype(parameters), "C", device, None), *operands
-        )
+    def _apply_to_rows(self, args: Sequence[Any], names: tuple[str, ...], out: Any) -> Any:
+        def on_leaves(*leaves: Any, out: Any = None) -> Any:
+            rest = iter(leaves)
+            return self._apply(
+                [x if _is_kernel_constant(x) else next(rest) for x in args], names, out
+            )
 
-    def _dtype(self, parameters: tuple[Any, ...]) -> str:
-        """Returns the dtype of the function's result for one element of each operand."""
-        key = tuple(
+        return map_rows(on_leaves, [x for x in args if not _is_kernel_constant(x)], out)
+
+    def source(self, /, *args: Any, **keywords: Any) -> str:
+        """The code for these arguments, if they are 1-d: LLVM's IR on the CPU, and C on a GPU."""
+        given, names = self._bind(args, keywords)
+        operands = [x if _is_uniform(x) else asarray(x).ravel() for x in given]
+        positional, keywords = _split(operands, names)
+        return self._kernel.source(self._empty_result(operands, names, 1), *positional, **keywords)
+
+    def _empty_result(self, operands: list[Any], names: tuple[str, ...], shape: Any) -> Array:
+        """Allocates an array of the dtype that the function returns for these operands."""
+        structure, values, _ = self._kernel._take_apart(*_split(operands, names))
+        request = self._kernel.forall(1)._request(self._kernel, structure, values)
+        device, level, _, parameters, *_ = request
+        elements = tuple(
             (form.replace("array", "scalar"), dtype, 0, False) for form, dtype, *_ in parameters
         )
-        known = self._dtypes.get(key)
-        if known is None or not known[1].are_current():
+        nodes, constants = structure.parts()
+        key = elements, *nodes
+        known = next((x for x in self._dtypes.get(key, ()) if x.holds_for(constants)), None)
+        if known is None:
             with COMPILING:
-                from raddle._compiler.frontend.lower import Parameter, result_dtype
+                from raddle._compiler.frontend.lower import result_dtype
 
-                dtype, bindings = result_dtype(self.py_func, [*map(Parameter._make, key)])
-            known = self._dtypes[key] = dtype.value, bindings
-        return known[0]
+                launch = Launch.of((device, level, 1, elements, structure, ()))
+                known = _KnownDtype(constants, *result_dtype(self.py_func, launch))
+            self._dtypes[key] = [known, *self._dtypes.get(key, ())][:_DTYPES_KEPT]
+        return _allocate("empty", shape, known.dtype, "C", device, None)
 
     def __reduce__(self) -> str:
         return self.__qualname__
 
     def __repr__(self) -> str:
         return f"<raddle.vectorize {self.__qualname__}>"
+
+
+def _is_uniform(x: Any) -> bool:
+    """Whether an operand is the same for all elements, as a number or a function is."""
+    return isinstance(x, int | float | complex | np.generic) or _is_kernel_constant(x)
+
+
+def _split(arguments: list[Any], names: tuple[str, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Returns the positional arguments, and the last ones by these names."""
+    if not names:
+        return tuple(arguments), {}
+    return tuple(arguments[: -len(names)]), dict(zip(names, arguments[-len(names) :], strict=True))
 
 
 def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:

@@ -76,6 +76,8 @@ pub struct NativeCode {
     pub shared_bytes: usize,
     /// An estimate of the number of operations in one work-item.
     pub cost: usize,
+    /// The axis of the launch, 0 to 2, that the code treats as axis 0 and spreads over its lanes.
+    pub lane_axis: usize,
 }
 
 /// Compiled code, and the math functions that it may call.
@@ -144,6 +146,13 @@ impl NativeKernel {
         accumulated: &[(Accumulated, &View)],
         is_interrupted: &(dyn Fn() -> bool + Sync),
     ) -> Result<Option<Fault>> {
+        let swapped = (self.code.lane_axis != 0).then(|| {
+            let mut swapped = numbers.to_vec();
+            swapped.swap(0, self.code.lane_axis);
+            swapped.swap(3, 3 + self.code.lane_axis);
+            swapped
+        });
+        let numbers = swapped.as_deref().unwrap_or(numbers);
         let [groups, size]: [[usize; 3]; 2] =
             [0, 3].map(|first| [0, 1, 2].map(|d| numbers[first + d] as usize));
         let [width, height, depth] = [0, 1, 2].map(|d| groups[d] * size[d]);

@@ -17,6 +17,8 @@ pub struct GeneratedKernel {
     /// built only when a launch asks for a group that is too large for `kernel`.
     register_limited: OnceLock<RawKernel>,
     specialized: Option<Box<Specialized>>,
+    /// The shared memory that each launch gives a group, besides what the source declares.
+    dynamic_shared_bytes: usize,
 }
 
 /// A faster form of a kernel, which is compiled when the first large launch needs it.
@@ -31,9 +33,10 @@ struct Specialized {
 /// `python/raddle/_compiler/gpu/specialization.py` has the same number.
 const NARROW_LIMIT: usize = 1 << 30;
 
-/// Whether a `u32` can count the elements from the start of the block to each of the view's.
+/// Whether a `u32` can count the elements from the start of the block to each of the view's. The
+/// source treats the two parts of a complex number as elements.
 fn is_narrow(view: &View) -> bool {
-    let size = view.dtype().size();
+    let size = view.dtype().real_part().size();
     view.shape().iter().all(|&len| len <= NARROW_LIMIT)
         && view.buffer().byte_len() / size <= u32::MAX as usize
         && view.layout().offset().unsigned_abs().is_multiple_of(size)
@@ -59,7 +62,14 @@ impl GeneratedKernel {
             kernel: compile(gpu, source, false)?,
             register_limited: OnceLock::new(),
             specialized: None,
+            dynamic_shared_bytes: 0,
         })
+    }
+
+    /// Gives each group this much memory for the source's `extern __shared__` array. Only CUDA has
+    /// such arrays, and needs them above 48 KiB.
+    pub fn with_dynamic_shared_bytes(self, dynamic_shared_bytes: usize) -> Self {
+        Self { dynamic_shared_bytes, ..self }
     }
 
     /// Adds a source with the same effect, for large launches whose numbers fit in 32 bits. Each of
@@ -143,6 +153,7 @@ impl GeneratedKernel {
         let arguments: Vec<_> = blocks
             .map(|block| Argument::Pointer(Pointer { block, offset: 0 }))
             .chain([Argument::Value(&numbers)])
+            .chain(Some(self.dynamic_shared_bytes).filter(|&bytes| bytes > 0).map(Argument::Shared))
             .collect();
         let grid = Grid { groups: [groups, 1, 1], group_size: [size, 1, 1] };
         // SAFETY: the caller guarantees that the source was generated for these arguments.

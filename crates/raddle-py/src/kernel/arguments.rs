@@ -1,7 +1,7 @@
 //! Converts the Python arguments of a launch to arrays and numbers on one device.
 
 use pyo3::prelude::*;
-use raddle::{Array, Item, KernelArgument, Kind, ensure};
+use raddle::{Array, Item, KernelArgument};
 use smallvec::SmallVec;
 
 use super::signature::{ArgumentKind, Signature};
@@ -9,7 +9,7 @@ use crate::arguments::{is_untyped, python_number};
 use crate::array::PyArray;
 use crate::interchange::import::import;
 use crate::interchange::numpy::{Imported, is_numpy_scalar};
-use crate::interpreter::exceptions::Result;
+use crate::interpreter::exceptions::{Failure, Result};
 use crate::operands::array_like::device_for_import;
 
 /// Another library's array.
@@ -87,15 +87,17 @@ impl<'a, 'py> LaunchArgument<'a, 'py> {
 type Arguments<'a, 'py> = SmallVec<[LaunchArgument<'a, 'py>; 8]>;
 
 /// Converts `objects` into `given`, moves other libraries' arrays to the kernel's device, and
-/// returns the signature. `ndim` is the number of launch dimensions.
+/// returns the signature. `ndim` is the number of launch dimensions. `blame` names the object at a
+/// position in an error.
 #[inline]
 pub fn convert_arguments<'a, 'py>(
     objects: &'a [Bound<'py, PyAny>],
     ndim: usize,
     given: &mut Arguments<'a, 'py>,
+    blame: impl Fn(usize, Failure) -> Failure,
 ) -> Result<Signature> {
-    for object in objects {
-        given.push(LaunchArgument::new(object)?);
+    for (nth, object) in objects.iter().enumerate() {
+        given.push(LaunchArgument::new(object).map_err(|failure| blame(nth, failure))?);
     }
     let raddle_device = given.iter().find_map(|given| {
         if let LaunchArgument::Raddle(array) = given { Some(Ok(array.device())) } else { None }
@@ -121,12 +123,14 @@ pub fn convert_arguments<'a, 'py>(
         let (dtype, kind) = match (&*this, this.for_kernel()) {
             (&LaunchArgument::Item(item, kind), _) => (item.dtype(), kind),
             (_, KernelArgument::Array(array)) => {
-                ensure!(
-                    array.device() == device,
-                    Value,
-                    "one array is on {device} and another on {}; move one with to_device",
-                    array.device()
-                );
+                if array.device() != device {
+                    let error = raddle::error!(
+                        Value,
+                        "one array is on {device} and another on {}; move one with to_device",
+                        array.device()
+                    );
+                    return Err(blame(nth, error.into()));
+                }
                 let mut last_axis = array.shape().iter().zip(array.strides()).rev().take(1);
                 let has_contiguous_rows = last_axis
                     .all(|(&len, &stride)| len <= 1 || stride == array.dtype().size() as isize);
@@ -134,11 +138,6 @@ pub fn convert_arguments<'a, 'py>(
             }
             _ => unreachable!("only an item becomes KernelArgument::Item"),
         };
-        ensure!(
-            dtype.kind() != Kind::Complex,
-            Type,
-            "argument {nth} is {dtype}, but kernels take real numbers; pass .real and .imag"
-        );
         arguments.push((dtype, kind));
     }
     Ok(Signature { device, level: raddle::simd_level(), ndim, arguments })

@@ -28,14 +28,14 @@ impl Assumptions {
     }
 
     #[inline]
-    pub fn hold(&self, program: &Program, grid: Grid, arguments: &[KernelArgument<'_>]) -> bool {
+    pub fn hold(&self, grid: Grid, arguments: &[KernelArgument<'_>]) -> bool {
         let array = |nth: usize| match arguments.get(nth) {
             Some(KernelArgument::Array(array)) => Some(*array),
             _ => None,
         };
         let inequalities_hold = || {
             let mut numbers = SmallVec::new();
-            program.push_numbers(grid, arguments, &mut numbers);
+            Program::push_numbers(grid, arguments, &mut numbers);
             let holds = |sum| evaluate(sum, &numbers).is_some_and(|value| value >= 0);
             self.inequalities.iter().all(|alternatives| alternatives.iter().any(holds))
         };

@@ -37,7 +37,8 @@ pub struct Bindings {
     missing: Py<PyAny>,
     getattr: Py<PyAny>,
     /// A Python function that says whether two distinct objects compile to the same code.
-    are_equivalent: Py<PyAny>,
+    #[pyo3(get)]
+    pub(super) are_equivalent: Py<PyAny>,
 }
 
 #[pymethods]

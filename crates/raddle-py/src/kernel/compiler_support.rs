@@ -22,6 +22,7 @@ impl GpuProgram {
         specialized: Option<(String, usize)>,
         uses_groups: bool,
         is_checked: bool,
+        dynamic_shared_bytes: usize,
     ) -> Result<Self> {
         Ok(Self(Arc::new(Program::for_gpu(
             device.parse()?,
@@ -29,6 +30,7 @@ impl GpuProgram {
             specialized,
             uses_groups,
             is_checked,
+            dynamic_shared_bytes,
         )?)))
     }
 }

@@ -5,18 +5,20 @@
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::types::{PyDict, PyTuple};
 use raddle::compiled::Grid;
-use raddle::{Tuple, ensure};
+use raddle::{Array, Device, KernelArgument, Tuple, ensure};
 use smallvec::SmallVec;
 
 use super::arguments::{LaunchArgument, convert_arguments};
-use super::dispatcher::Dispatcher;
+use super::dispatcher::{Dispatcher, Request, Variant};
+use super::hidden::{Attached, Hidden};
+use super::structure::{Call, Structure};
+use crate::arguments;
 use crate::array::PyArray;
-use crate::interpreter::exceptions::{Result, named};
+use crate::interpreter::exceptions::{Failure, Result, named};
 use crate::interpreter::gil::compute;
 use crate::interpreter::invoke::Invoke;
-use crate::{arguments, hooks};
 
 #[pymethods]
 impl Dispatcher {
@@ -68,40 +70,106 @@ pub struct Launcher {
 
 #[pymethods]
 impl Launcher {
-    /// Returns a launcher of the same shape for another kernel.
-    fn _for_kernel(&self, kernel: Py<Dispatcher>) -> Self {
-        Self { kernel, ..*self }
+    #[pyo3(signature = (*args, **keywords))]
+    fn __call__<'py>(
+        this: &Bound<'py, Self>,
+        args: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> Result<()> {
+        let (kernel, mut call) = (this.get().kernel.bind(args.py()), Call::default());
+        named("kernel", || call.fill(args, keywords))?;
+        if call.has_columns {
+            let arguments = (this, call.structure, call.values.into_vec());
+            return Ok(kernel.invoke_method("_launch_columns", arguments).map(drop)?);
+        }
+        this.get().launch(kernel, &call.structure, &call.values)
     }
 
-    #[pyo3(signature = (*args))]
-    fn __call__(this: &Bound<'_, Self>, args: &Bound<'_, PyTuple>) -> Result<()> {
-        let composite = hooks::composite_class(args.py())?.cast::<PyType>().map_err(PyErr::from)?;
-        let is_composite = |object: Borrowed<'_, '_, PyAny>| {
-            !object.is_exact_instance_of::<PyArray>()
-                && object.get_type().is_subclass(composite).unwrap_or(false)
-        };
-        if args.iter_borrowed().any(is_composite) {
-            let kernel = this.get().kernel.bind(args.py());
-            return Ok(kernel.invoke_method("_launch_columns", (this, args)).map(drop)?);
-        }
-        this.get().launch(args)
+    /// Launches another kernel in this launcher's shape, on a call that has been taken apart.
+    fn _launch<'py>(
+        &self,
+        kernel: &Bound<'py, Dispatcher>,
+        structure: &Structure,
+        values: Vec<Bound<'py, PyAny>>,
+    ) -> Result<()> {
+        self.launch(kernel, structure, &values)
+    }
+
+    /// Returns what the compiler would receive from `_launch`.
+    fn _request<'py>(
+        &self,
+        kernel: &Bound<'py, Dispatcher>,
+        structure: &Structure,
+        values: Vec<Bound<'py, PyAny>>,
+    ) -> Result<Bound<'py, PyTuple>> {
+        self.with_request(kernel, structure, &values, |request, _| {
+            Ok(request.to_python(kernel.py())?)
+        })
     }
 }
 
 impl Launcher {
-    /// Runs the kernel on arrays and numbers.
-    fn launch(&self, args: &Bound<'_, PyTuple>) -> Result<()> {
+    /// Converts the values, and passes them to `then`.
+    #[inline]
+    fn with_request<'py, T>(
+        &self,
+        kernel: &Bound<'py, Dispatcher>,
+        structure: &Structure,
+        values: &[Bound<'py, PyAny>],
+        then: impl FnOnce(&Request<'_>, &[LaunchArgument<'_, 'py>]) -> Result<T>,
+    ) -> Result<T> {
+        let blame = |nth, failure| blame(kernel, structure, nth, failure);
         // The lists are filled in place, because collecting and moving a `SmallVec` slows a warm
         // launch.
-        let (py, mut objects) = (args.py(), SmallVec::<[_; 8]>::new());
-        args.iter().for_each(|object| objects.push(object));
         let (mut given, mut arguments) = (SmallVec::new(), SmallVec::<[_; 8]>::new());
-        let signature = named("kernel", || convert_arguments(&objects, self.ndim, &mut given))?;
+        let signature =
+            &named("kernel", || convert_arguments(values, self.ndim, &mut given, blame))?;
         given.iter().for_each(|given| arguments.push(given.for_kernel()));
-        let mut variant = Dispatcher::variant(self.kernel.bind(py), &signature, true)?;
-        if !variant.properties.assumptions.hold(&variant.program, self.grid, &arguments) {
-            variant = Dispatcher::variant(self.kernel.bind(py), &signature, false)?;
-        }
+        then(&Request { signature, structure, grid: self.grid, arguments: &arguments }, &given)
+    }
+
+    /// Runs the kernel on arrays and numbers.
+    fn launch<'py>(
+        &self,
+        kernel: &Bound<'py, Dispatcher>,
+        structure: &Structure,
+        values: &[Bound<'py, PyAny>],
+    ) -> Result<()> {
+        let py = kernel.py();
+        self.with_request(kernel, structure, values, |request, given| {
+            let device = request.signature.device;
+            for may_assume in [true, false] {
+                let variant = Dispatcher::variant(kernel, request, may_assume)?;
+                let (mut attached, mut arguments) = (Vec::new(), request.arguments);
+                for hidden in &variant.properties.hidden {
+                    attached.push(named("kernel", || hidden.attach(py, device))?);
+                }
+                let extended: Vec<_>;
+                if !attached.is_empty() {
+                    let hidden = attached.iter().map(|own| KernelArgument::Array(&own.array));
+                    extended = arguments.iter().copied().chain(hidden).collect();
+                    arguments = &extended;
+                }
+                if !may_assume || variant.properties.assumptions.hold(self.grid, arguments) {
+                    self.check(py, &variant, device, values, given, &attached)?;
+                    return self.run(py, &variant, arguments, given, &attached);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Refuses a launch whose shape or arrays do not suit the code.
+    #[inline]
+    fn check(
+        &self,
+        py: Python<'_>,
+        variant: &Variant,
+        device: Device,
+        values: &[Bound<'_, PyAny>],
+        given: &[LaunchArgument<'_, '_>],
+        attached: &[Attached],
+    ) -> Result<()> {
         let (properties, owner) = (&variant.properties, variant.owner.bind(py));
         if properties.uses_groups && !self.has_groups {
             owner.invoke_method("refuse_forall", ())?;
@@ -111,27 +179,43 @@ impl Launcher {
             if let Err(why) = array.check_writeable() {
                 owner.invoke_method("refuse_write", (nth, why.to_string()))?;
             }
-            if array.device() == signature.device {
+            if array.device() == device {
                 continue;
             }
             // The kernel will write a copy on its own device, which would not share memory as the
             // original does.
-            let is_disjoint = |other: usize| {
-                objects[other].is(&objects[nth])
-                    || !given[other].original().is_some_and(|theirs| theirs.may_share_memory(array))
-            };
-            ensure!(
-                !array.may_overlap_itself() && (0..given.len()).all(is_disjoint),
-                Value,
-                "kernel: argument {nth} overlaps itself or another on the host; move their base to {} first",
-                signature.device
-            );
+            let is_shared =
+                |other: Option<&Array>| other.is_some_and(|x| x.may_share_memory(array));
+            let others = given.iter().zip(values).map(|(other, object)| {
+                if object.is(&values[nth]) { None } else { other.original() }
+            });
+            let tables = attached.iter().map(|table| table.original.as_ref());
+            let overlapping = others.chain(tables).position(is_shared);
+            if let Some(other) = overlapping.or(array.may_overlap_itself().then_some(nth)) {
+                owner.invoke_method("refuse_overlap", (nth, other))?;
+            }
         }
-        if given.iter().any(LaunchArgument::is_converted) {
-            let converted: Vec<_> = given.iter().map(LaunchArgument::is_converted).collect();
-            owner.invoke_method("check_converted", (args, converted))?;
+        let has_copied_table = || attached.iter().any(|table| table.is_converted);
+        if given.iter().any(LaunchArgument::is_converted) || has_copied_table() {
+            let converted: Vec<_> = (given.iter().map(LaunchArgument::is_converted))
+                .chain(attached.iter().map(|table| table.is_converted))
+                .collect();
+            owner.invoke_method("check_converted", (values, converted))?;
         }
+        Ok(())
+    }
 
+    /// Runs the code on `arguments`, which are those that were `given` and then those `attached`.
+    #[inline]
+    fn run(
+        &self,
+        py: Python<'_>,
+        variant: &Variant,
+        arguments: &[KernelArgument<'_>],
+        given: &[LaunchArgument<'_, '_>],
+        attached: &[Attached],
+    ) -> Result<()> {
+        let (properties, owner) = (&variant.properties, variant.owner.bind(py));
         let interruption = OnceLock::new();
         let is_interrupted = || {
             Python::attach(|py| py.check_signals())
@@ -145,15 +229,21 @@ impl Launcher {
             .into_iter()
             .chain(self.grid.group_size)
             .fold(16, usize::saturating_mul);
-        // SAFETY: the variant was compiled for this signature, the written arrays are writeable,
-        // and `owner` keeps the code loaded. The code checks its indices, unless the kernel's
+        // SAFETY: the variant was compiled for this signature and these tables, its guards hold,
+        // the written arrays are writeable, and `owner` keeps the code loaded.
+        // The code checks its indices, unless the kernel's
         // author turned the checks off and so took responsibility for them.
-        let launch = || unsafe { variant.program.launch(self.grid, &arguments, &is_interrupted) };
+        let launch = || unsafe { variant.program.launch(self.grid, arguments, &is_interrupted) };
         let fault = named("kernel", || {
             Ok(compute(py, if properties.has_loops { usize::MAX } else { cost }, launch)?)
         })?;
         for &nth in &properties.written {
             given[nth].write_back()?;
+        }
+        if properties.hidden.iter().any(|hidden| matches!(hidden, Hidden::Buffer(_))) {
+            let arrays: Vec<_> = attached.iter().map(|own| PyArray(own.array.clone())).collect();
+            let fault = fault.filter(|_| interruption.get().is_none());
+            owner.invoke_method("finish", (arrays, fault.map(<(i64, i64, i64)>::from)))?;
         }
         match (interruption.into_inner(), fault) {
             (Some(error), _) => Err(error.into()),
@@ -163,6 +253,19 @@ impl Launcher {
             (None, None) => Ok(()),
         }
     }
+}
+
+/// Has the kernel add the parameter's name to the error about a value.
+#[cold]
+fn blame(
+    kernel: &Bound<'_, Dispatcher>,
+    structure: &Structure,
+    nth: usize,
+    failure: Failure,
+) -> Failure {
+    let (py, error) = (kernel.py(), PyErr::from(failure));
+    let arguments = (structure.clone_ref(py), nth, error.value(py).clone());
+    kernel.invoke_method("_refuse_value", arguments).err().unwrap_or(error).into()
 }
 
 /// Parses a launch shape. Returns the number of dimensions and their lengths, fastest-varying first

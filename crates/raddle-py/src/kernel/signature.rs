@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 /// What the compiled code depends on for one argument, besides the dtype.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ArgumentKind {
-    /// A Python `bool`, `int` or `float`.
+    /// A Python `bool`, `int`, `float` or `complex`.
     Number,
     /// A NumPy scalar.
     Scalar,
@@ -28,8 +28,11 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// Converts the signature to the tuple that the compiler takes.
-    pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+    /// Returns the fields in the form that the compiler takes.
+    pub fn to_python<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(String, &'static str, usize, Bound<'py, PyTuple>)> {
         let describe = |&(dtype, kind): &(DType, ArgumentKind)| match kind {
             ArgumentKind::Number => ("number", dtype.name(), 0, false),
             ArgumentKind::Scalar => ("scalar", dtype.name(), 0, false),
@@ -38,6 +41,6 @@ impl Signature {
             }
         };
         let arguments = PyTuple::new(py, self.arguments.iter().map(describe))?;
-        (self.device.to_string(), self.level.name(), self.ndim, arguments).into_pyobject(py)
+        Ok((self.device.to_string(), self.level.name(), self.ndim, arguments))
     }
 }

@@ -20,7 +20,7 @@ enum Code {
 /// The code reads its parameters from a list of `i64`, the *launch numbers*: the three group
 /// counts, the three group sizes, and then for each argument either a number's bits, or an array's
 /// start, shape and strides. The start is an address on the CPU, and a byte offset into the buffer
-/// on a GPU.
+/// on a GPU. A complex number counts as two numbers.
 pub struct Program {
     code: Code,
     /// Whether the kernel uses barriers or shared memory.
@@ -46,15 +46,18 @@ impl Program {
     }
 
     /// Compiles generated C for a GPU, or loads it from the disk cache. For `specialized`, see
-    /// [`GeneratedKernel::specialized`].
+    /// [`GeneratedKernel::specialized`], and for `dynamic_shared_bytes`
+    /// [`GeneratedKernel::with_dynamic_shared_bytes`].
     pub fn for_gpu(
         device: Device,
         source: &str,
         specialized: Option<(String, usize)>,
         uses_groups: bool,
         is_checked: bool,
+        dynamic_shared_bytes: usize,
     ) -> Result<Self> {
-        let mut kernel = GeneratedKernel::new(raddle_gpu::open(device)?, source)?;
+        let mut kernel = GeneratedKernel::new(raddle_gpu::open(device)?, source)?
+            .with_dynamic_shared_bytes(dynamic_shared_bytes);
         if let Some((source, items)) = specialized {
             kernel = kernel.specialized(source, items);
         }
@@ -65,7 +68,6 @@ impl Program {
     /// would copy it, which measurably slows a warm launch.
     #[inline]
     pub fn push_numbers(
-        &self,
         grid: Grid,
         arguments: &[KernelArgument<'_>],
         numbers: &mut SmallVec<[i64; 32]>,
@@ -76,14 +78,16 @@ impl Program {
         for argument in arguments {
             match argument {
                 KernelArgument::Item(item) => {
-                    let mut bits = [0; 8];
-                    bits[..item.bytes().len()].copy_from_slice(item.bytes());
-                    numbers.push(i64::from_le_bytes(bits));
+                    for part in item.bytes().chunks(item.dtype().real_part().size()) {
+                        let mut bits = [0; 8];
+                        bits[..part.len()].copy_from_slice(part);
+                        numbers.push(i64::from_le_bytes(bits));
+                    }
                 }
                 KernelArgument::Array(array) => {
-                    numbers.push(match self.code {
-                        Code::Cpu(..) => array.view.address() as i64,
-                        Code::Gpu(_) => array.layout().offset() as i64,
+                    numbers.push(match array.device() {
+                        Device::Cpu => array.view.address() as i64,
+                        _ => array.layout().offset() as i64,
                     });
                     array.shape().iter().for_each(|&len| numbers.push(len as i64));
                     array.strides().iter().for_each(|&stride| numbers.push(stride as i64));
@@ -123,7 +127,7 @@ impl Program {
             return Ok(None);
         }
         let mut numbers = SmallVec::new();
-        self.push_numbers(grid, arguments, &mut numbers);
+        Self::push_numbers(grid, arguments, &mut numbers);
         // SAFETY: the caller guarantees that the arguments match the code, and `push_numbers` laid
         // them out as the code expects.
         unsafe {

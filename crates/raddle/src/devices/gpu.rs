@@ -17,6 +17,8 @@ pub struct Properties {
     pub processors: usize,
     /// The most shared memory that a kernel can declare.
     pub shared_memory: usize,
+    /// The most shared memory in a group, including what a launch adds.
+    pub most_shared_memory: usize,
     /// The size of the device's memory.
     pub memory: usize,
     /// The free memory, or all of `memory` if the driver does not report it.
@@ -37,11 +39,17 @@ pub fn properties(device: Device) -> Result<Properties> {
         platform: profile.platform,
         processors: profile.processors,
         shared_memory: profile.shared_memory,
+        most_shared_memory: profile.most_shared_memory,
         memory: profile.memory,
         free_memory: gpu.free_memory()?.unwrap_or(profile.memory),
         largest_block: profile.largest_block,
         largest_group: profile.largest_group,
     })
+}
+
+/// Whether this thread's work on a GPU is being captured in a graph.
+pub fn is_capturing(device: Device) -> Result<bool> {
+    Ok(raddle_gpu::open(device)?.is_capturing())
 }
 
 /// Returns the definitions, source and name of each built-in kernel that a GPU has loaded, in the form

@@ -5,14 +5,27 @@ Their values are compiled in as constants, so each launch checks that they have 
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import Any
+from types import CellType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from raddle._raddle import Bindings
 
 MISSING = object()
+
+
+class Table(NamedTuple):
+    """A global array, which each launch passes to the code as a hidden argument.
+
+    ``crates/raddle-py/src/kernel/hidden.rs`` reads these fields.
+    """
+
+    source: Any
+    label: str
+    dtype: str
+    shape: tuple[int, ...]
+    is_contiguous: bool
 
 
 class CaptureRecorder:
@@ -33,6 +46,9 @@ class CaptureRecorder:
         """Returns an attribute of any object, or ``MISSING``."""
         if type(holder) is ModuleType and name in vars(holder):
             return self.item(vars(holder), name)
+        if isinstance(holder, tuple) and name in getattr(holder, "_fields", ()):
+            # A named tuple's field cannot change.
+            return getattr(holder, name)
         return self._record("attribute", holder, name, getattr(holder, name, MISSING))
 
     def _record(self, lookup: str, holder: Any, name: str, value: Any) -> Any:
@@ -43,17 +59,51 @@ class CaptureRecorder:
         return self._reads.setdefault((id(holder), name), (lookup, holder, name, value))[-1]
 
     def bindings(self) -> Bindings:
-        return Bindings(list(self._reads.values()), MISSING, _are_equivalent)
+        return Bindings(list(self._reads.values()), MISSING, are_equivalent)
 
 
-def _are_equivalent(a: Any, b: Any) -> bool:
-    """Whether two values compile to the same code. 1 and 1.0 do not, nor do 0.0 and -0.0."""
+def are_equivalent(a: Any, b: Any, assumed: tuple[tuple[int, int], ...] = ()) -> bool:
+    """Whether two values compile to the same code. 1 and 1.0 do not, nor do 0.0 and -0.0.
+
+    ``assumed`` has the ids of the functions that are being compared, which may refer to themselves.
+    """
+    if a is b:
+        return True
     if type(a) is not type(b):
         return False
     if isinstance(a, tuple):
-        return len(a) == len(b) and all(map(_are_equivalent, a, b))
-    if isinstance(a, float):
-        return a.hex() == float.hex(b)
+        return len(a) == len(b) and all(
+            x is y or are_equivalent(x, y, assumed) for x, y in zip(a, b, strict=True)
+        )
     if isinstance(a, np.generic):
         return bool(a.tobytes() == b.tobytes())
-    return a is b or (isinstance(a, int | str | np.dtype) and bool(a == b))
+    if isinstance(a, float):
+        return a.hex() == float.hex(b)
+    if isinstance(a, complex):
+        return are_equivalent((a.real, a.imag), (b.real, b.imag))
+    if isinstance(a, FunctionType):
+        # Each evaluation of a `def` or a `lambda` makes a new function of the same code.
+        if a.__code__ is not b.__code__ or a.__globals__ is not b.__globals__:
+            return False
+        pair = id(a), id(b)
+        return pair in assumed or are_equivalent(_state(a), _state(b), (*assumed, pair))
+    return isinstance(a, int | str | np.dtype) and bool(a == b)
+
+
+def _state(function: FunctionType) -> tuple[Any, ...]:
+    """Returns all that may differ between two functions of one code object and one module."""
+    return (
+        function.__name__,
+        function.__defaults__,
+        *map(_contents, function.__closure__ or ()),
+        *(function.__kwdefaults__ or {}).items(),
+        None,
+        *vars(function).items(),
+    )
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING

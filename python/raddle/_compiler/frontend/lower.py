@@ -7,17 +7,28 @@ until no type widens.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from raddle._compiler import ir
+from raddle._compiler.arguments import Launch, Parameter, assemble, value_labels
 from raddle._compiler.columns import Layout
 from raddle._compiler.frontend import accesses, nested
-from raddle._compiler.frontend.builder import Builder, VariableType
+from raddle._compiler.frontend.builder import COMPLEX_PARTS, BufferOwner, Builder, Compilation
+from raddle._compiler.frontend.captures import Table
+from raddle._compiler.frontend.complex_numbers import (
+    Complex,
+    ComplexArray,
+    as_scalar,
+    complex_array,
+)
 from raddle._compiler.frontend.conversions import decode_half
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Dialect
+from raddle._compiler.frontend.guards import Guard, LaunchNumbers
 from raddle._compiler.frontend.inlining import inline_call
 from raddle._compiler.frontend.values import (
     FLOAT,
@@ -30,7 +41,7 @@ from raddle._compiler.frontend.values import (
     dtype_in_memory,
 )
 from raddle._compiler.ir import DType
-from raddle._raddle import Bindings
+from raddle._raddle import Bindings, Structure
 
 _PYTHON_TYPES = {own.dtype: own for own in (PYTHON_BOOL, INDEX, FLOAT)}
 
@@ -47,60 +58,58 @@ class KernelDefinition(NamedTuple):
     # If some arguments are lists or records, how the launch has taken them apart.
     layout: Layout = ()
 
-
-class Parameter(NamedTuple):
-    """The launcher's description of one argument."""
-
-    # A "scalar" is one of NumPy's, and a "number" is one of Python's.
-    form: Literal["array", "scalar", "number"]
-    dtype: str
-    ndim: int
-    has_contiguous_rows: bool
+    def labels(self, structure: Structure) -> list[str]:
+        """Returns the user's name for each value of a call."""
+        return value_labels(self.function, structure, self.layout, self.is_elementwise)
 
 
 class Lowered(NamedTuple):
     kernel: ir.Kernel
     # The globals and closure values that the IR depends on.
     bindings: Bindings
+    # The conditions on the launch's numbers that the IR depends on.
+    guards: list[Guard]
+    # The arguments that follow the launch's own.
+    hidden: list[Table | BufferOwner]
     # The highest dimension of the launch whose id or size the kernel reads.
     highest_dimension: int
 
 
-def lower(definition: KernelDefinition, parameters: Sequence[Parameter], ndim: int) -> Lowered:
-    """Lowers a kernel for a launch of ``ndim`` dimensions."""
+def lower(definition: KernelDefinition, launch: Launch, may_assume: bool = True) -> Lowered:
     lower_body = _elementwise_body if definition.is_elementwise else _kernel_body
-    builder, _ = _until_types_settle(lower_body, definition, parameters, ndim)
-    return Lowered(builder.kernel, builder.captures.bindings(), builder.highest_dimension)
+    return _until_types_settle(lower_body, definition, launch, may_assume)[0]
 
 
-def result_dtype(function: FunctionType, parameters: Sequence[Parameter]) -> tuple[DType, Bindings]:
+def result_dtype(function: FunctionType, launch: Launch) -> tuple[str, Bindings]:
     """Returns the dtype of an elementwise function's result, and the globals that it depends on."""
-    definition = KernelDefinition(function)
-    builder, result = _until_types_settle(_elementwise_result, definition, parameters, 1)
-    return result.dtype, builder.captures.bindings()
+    lowered, result = _until_types_settle(_elementwise_result, KernelDefinition(function), launch)
+    name = result.dtype_name if isinstance(result, Complex) else result.dtype.value
+    return name, lowered.bindings
 
 
 def _until_types_settle(
-    lower_body: Callable[[Builder, FunctionType, list[Any]], Any],
+    lower_body: Callable[[Builder, FunctionType, list[Any], dict[str, Any]], Any],
     definition: KernelDefinition,
-    parameters: Sequence[Parameter],
-    ndim: int,
-) -> tuple[Builder, Any]:
-    """Returns the builder of the last attempt, and what ``lower_body`` returned in that attempt."""
-    function, *_ = definition
-    position = ir.Position.of(function.__code__)
-    types: dict[Any, VariableType] = {}
-    facts: dict[Any, Any] = {}
+    launch: Launch,
+    may_assume: bool = True,
+) -> tuple[Lowered, Any]:
+    """Returns the last attempt, and what ``lower_body`` returned in that attempt."""
+    function, labels = definition.function, definition.labels(launch.structure)
+    position, numbers = ir.Position.of(function.__code__), LaunchNumbers(launch.numbers)
+    compilation = Compilation(launch, numbers, definition.dialect, inline_call, complex_array)
+    types = compilation.variable_types
     while True:
-        kernel = ir.Kernel(ir.Block([], position=position), ndim)
-        builder = Builder(
-            kernel, definition.dialect, definition.checks_bounds, types, facts, inline_call
-        )
+        kernel = ir.Kernel(ir.Block([], position=position), launch.ndim, may_assume=may_assume)
+        builder = Builder(kernel, compilation, definition.checks_bounds)
         builder.layout = definition.layout
         try:
-            builder.arguments = [_argument(builder, *pair) for pair in enumerate(parameters)]
-            result = lower_body(builder, function, builder.arguments)
+            for label, parameter in zip(labels, launch.parameters, strict=True):
+                builder.arguments.append(_argument(builder, label, parameter))
+            result = lower_body(builder, function, *assemble(launch.structure, _given(builder)))
         except LoweringError as error:
+            # What this attempt has found out may remove the cause.
+            if builder.has_widened:
+                continue
             raise builder.position.error(str(error)) from None
         except RecursionError:
             raise builder.position.error("the kernel is nested too deeply") from None
@@ -113,51 +122,77 @@ def _until_types_settle(
             continue
         if builder.overflow:
             raise builder.overflow
-        return builder, result
+        definition.dialect.finish(builder)
+        kernel.top.body[:0] = builder.prologue
+        bindings, guards = builder.captures.bindings(), numbers.guards
+        return Lowered(kernel, bindings, guards, builder.hidden, builder.highest_dimension), result
 
 
-def _argument(builder: Builder, nth: int, parameter: Parameter) -> Number | View:
-    """Gives an argument its slots: one for a number, or an array's address, shape and strides."""
-    kernel, dtype, ndim = builder.kernel, DType(parameter.dtype), parameter.ndim
-    slot, stored = kernel.slot_count, dtype_in_memory(dtype)
-    kernel.slot_count += 1 + 2 * ndim
-    if parameter.form != "array":
-        own = _PYTHON_TYPES.get(dtype) if parameter.form == "number" else None
-        given = Number(ir.Argument(slot, stored), own or Type(stored))
-        return decode_half(builder, given, dtype) if dtype.is_half else given
-    numbers: list[ir.Operand] = [*map(ir.Argument, range(slot + 1, kernel.slot_count))]
-    if parameter.has_contiguous_rows and ndim:
-        numbers[-1] = ir.Const(dtype.size)
-    shape, strides = tuple(numbers[:ndim]), tuple(numbers[ndim:])
-    array = ir.Array(f"argument{nth}", stored, ir.Space.GLOBAL, shape, strides, slot, nth)
-    kernel.arrays.append(array)
-    return View(array, dtype)
+def _argument(builder: Builder, label: str, parameter: Parameter) -> Any:
+    """Gives one value of the launch its slots."""
+    form, name, ndim, has_contiguous_rows = parameter
+    if form == "array":
+        known: list[int | None] = [None] * (2 * ndim)
+        if has_contiguous_rows and ndim:
+            known[-1] = np.dtype(name).itemsize if name in COMPLEX_PARTS else DType(name).size
+        return builder.global_array(label, name, known)
+    if part := COMPLEX_PARTS.get(name):
+        return Complex(*(_scalar(builder, part, form == "number") for _ in range(2)))
+    return _scalar(builder, DType(name), form == "number")
 
 
-def _kernel_body(builder: Builder, function: FunctionType, arguments: list[Any]) -> None:
-    if builder.layout:
-        given = [nth for nth, part in enumerate(builder.layout) if part.owner is None]
-        arguments = [nested.argument(builder, nth) for nth in given]
-    inline_call(builder, function, arguments, {}, is_kernel=True)
+def _scalar(builder: Builder, dtype: DType, is_python_number: bool) -> Number:
+    slot, stored = builder.kernel.slot_count, dtype_in_memory(dtype)
+    builder.kernel.slot_count += 1
+    own = _PYTHON_TYPES.get(dtype) if is_python_number else None
+    given = Number(builder.launch_operand(ir.Argument(slot, stored)), own or Type(stored))
+    return decode_half(builder, given, dtype) if dtype.is_half else given
 
 
-def _elementwise_body(builder: Builder, function: FunctionType, arguments: list[Any]) -> None:
+def _given(builder: Builder) -> list[Any]:
+    """Returns the values that the user passed, with lists and records put together again."""
+    if not builder.layout:
+        return builder.arguments
+    given = [nth for nth, part in enumerate(builder.layout) if part.owner is None]
+    return [nested.argument(builder, nth) for nth in given]
+
+
+def _kernel_body(
+    builder: Builder, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
+) -> None:
+    inline_call(builder, function, arguments, keywords, is_kernel=True)
+
+
+def _elementwise_body(
+    builder: Builder, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
+) -> None:
     out, *operands = arguments
-    result = _elementwise_result(builder, function, operands)
-    accesses.store(builder, _own_element(builder, out), result)
+    result = _elementwise_result(builder, function, operands, keywords)
+    if isinstance(out, ComplexArray):
+        out.store(builder, _own_ids(builder, out), result)
+    else:
+        accesses.store(builder, accesses.subarray(builder, out, _own_ids(builder, out)), result)
 
 
-def _elementwise_result(builder: Builder, function: FunctionType, operands: list[Any]) -> Number:
-    numbers = [
-        accesses.load(builder, _own_element(builder, x)) if isinstance(x, View) else x
-        for x in operands
-    ]
-    return accesses.as_number(builder, inline_call(builder, function, numbers, {}))
+def _elementwise_result(
+    builder: Builder, function: FunctionType, operands: list[Any], keywords: dict[str, Any]
+) -> Any:
+    elements = [_own_element(builder, x) for x in operands]
+    named = {name: _own_element(builder, x) for name, x in keywords.items()}
+    return as_scalar(builder, inline_call(builder, function, elements, named))
 
 
-def _own_element(builder: Builder, view: View) -> View:
-    """Indexes an array, which is 0-d or has the launch's shape, by the work-item's ids."""
-    ndim, rank = builder.kernel.ndim, len(view.shape)
+def _own_element(builder: Builder, operand: Any) -> Any:
+    """Loads the work-item's element of an array. Any other operand stays as it is."""
+    if isinstance(operand, ComplexArray):
+        return operand.item(builder, _own_ids(builder, operand))
+    if not isinstance(operand, View):
+        return operand
+    return accesses.load(builder, accesses.subarray(builder, operand, _own_ids(builder, operand)))
+
+
+def _own_ids(builder: Builder, array: View | ComplexArray) -> tuple[Number, ...]:
+    """Returns the work-item's index into an array, which is 0-d or has the launch's shape."""
+    ndim, rank = builder.kernel.ndim, len(array.shape)
     builder.highest_dimension = max(builder.highest_dimension, rank - 1)
-    ids = (Number(ir.Id(ir.IdKind.GLOBAL, ndim - 1 - d), INDEX) for d in range(rank))
-    return accesses.subarray(builder, view, tuple(ids))
+    return tuple(Number(ir.Id(ir.IdKind.GLOBAL, ndim - 1 - d), INDEX) for d in range(rank))

@@ -63,13 +63,16 @@ def _matching_tree(code: CodeType, text: str) -> ast.FunctionDef | ast.Lambda | 
     imports = [own for own in module.body if isinstance(own, ast.Import | ast.ImportFrom)]
     contexts = [[*imports, *statements], statements, module.body]
     wanted = _fingerprint(code)
-    if not any(wanted in _fingerprints(tuple(context)) for context in contexts):
+    # pytest rewrites each `assert`, so such a function never matches its source's bytecode.
+    is_rewritten = "@pytest_ar" in code.co_names
+    if not is_rewritten and not any(wanted in _fingerprints(tuple(own)) for own in contexts):
         return None
     part = ast.Module(statements, [])
     if code.co_name == "<lambda>":
         return _find_lambda(code, part)
     functions = (node for node in ast.walk(part) if isinstance(node, ast.FunctionDef))
-    return next((node for node in functions if _first_line(node) == code.co_firstlineno), None)
+    place = code.co_firstlineno, code.co_name
+    return next((node for node in functions if (_first_line(node), node.name) == place), None)
 
 
 def _first_line(node: ast.stmt) -> int:
