@@ -139,7 +139,7 @@ def test_a_copy_would_lose_updates_to_overlapping_arrays(tmp_path, device):
     if device == "cpu":
         kernel.forall(9)(swapped, swapped)
         assert swapped.tolist() == [2] * 9
-        with pytest.raises(ValueError, match="arguments 0 and 1 overlap"):
+        with pytest.raises(ValueError, match="out and x overlap"):
             kernel.forall(8)(swapped[1:], swapped[:-1])
     else:
         with pytest.raises(ValueError, match="overlaps itself"):

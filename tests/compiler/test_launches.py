@@ -280,8 +280,9 @@ def test_without_checks_negative_indices_still_count_from_the_end(device):
         (lambda x: copy[1, 2000](x, x), ValueError, "1 to 1024"),
         (lambda x: copy[(1, 1), 1](x, x), ValueError, "dimensions"),
         (lambda x: copy.forall(1)(x), TypeError, "missing"),
-        (lambda x: copy.forall(1)(x, x + 1j), TypeError, "complex128"),
-        (lambda x: copy.forall(1)(x, "text"), TypeError, "text"),
+        (lambda x: copy.forall(1)(x, x + 1j), rd.KernelError, "complex"),
+        (lambda x: copy.forall(1)(x, "text"), rd.KernelError, "str"),
+        (lambda x: copy.forall(1)(x, {}), TypeError, "^kernel: x: "),
         (
             lambda x: copy.forall(1)(x.broadcast_to(4), x),
             ValueError,
