@@ -20,8 +20,11 @@ from raddle._compiler.passes import (
     expansion,
     intervals,
     loop_versions,
+    magnitudes,
     ownership,
+    redundancy,
     simplification,
+    speculation,
 )
 from raddle._compiler.passes.interior import Interior, find_interior
 
@@ -36,6 +39,12 @@ def start(kernel: ir.Kernel) -> None:
         simplification.fold_constant_branches,
         simplification.remove_dead_code,
     )
+
+
+def optimize_for_cpu(kernel: ir.Kernel) -> None:
+    """Runs the passes whose work a GPU's own compiler does."""
+    _run(kernel, redundancy.remove_redundancy, simplification.remove_unused_operations)
+    _run(kernel, magnitudes.compare_squares)
 
 
 def finish(kernel: ir.Kernel) -> None:
@@ -61,6 +70,11 @@ def version_loops(kernel: ir.Kernel, uniformity: Uniformity) -> bool:
     if has_changed:
         _run(kernel, expansion.expand_operations)
     return has_changed
+
+
+def speculate(kernel: ir.Kernel, uniformity: Uniformity) -> None:
+    speculation.speculate(kernel, uniformity)
+    _verify(kernel, speculation.speculate.__name__)
 
 
 def _run(kernel: ir.Kernel, *passes: Callable[[ir.Kernel], None]) -> None:

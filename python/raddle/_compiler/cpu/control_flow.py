@@ -49,10 +49,13 @@ class ControlFlow:
         self._statements(top.body)
 
     def _statements(self, body: list[Statement]) -> None:
-        self.outliner.write_all(body, self._statement)
+        with self.memory.indices.scope():
+            self.outliner.write_all(body, self._statement)
 
     def _statement(self, statement: Statement) -> None:
         uniformity = self.variables.uniformity
+        if any(isinstance(s, ir.Barrier) for s in ir.walk([statement])):
+            self.memory.indices.forget()
         match statement:
             case ir.Let():
                 self.operations.let(statement)

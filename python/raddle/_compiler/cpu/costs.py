@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ DIVERGENCE_FACTOR = 1.5
 # The same for each uneven loop around another. The lane with the most outer iterations usually has
 # the most inner ones too: triples in lists of mean length 2 keep about one lane in eight busy.
 NESTED_DIVERGENCE_FACTOR = 2.25
+# Wider rows take more shuffles than loads.
+MAX_PACKED_WIDTH = 4
 _SLOW_INSTRUCTIONS = (ops.DIVIDE, ops.SQRT, ops.UNCHECKED_DIVIDE)
 # The accesses that all lanes can usually make at once, if they use the same element.
 _SHARED_BY_LANES = (AccessKind.LOAD, AccessKind.STORE, AccessKind.ATOMIC_ADD)
@@ -48,6 +51,34 @@ def consecutive_axis(access: Access, uniformity: Uniformity) -> int | None:
         return None
     is_contiguous = access.array.strides[axes[0]] == Const(access.array.dtype.size)
     return axes[0] if is_contiguous and uniformity.stride(access.indices[axes[0]]) == 1 else None
+
+
+def find_packed_rows(kernel: ir.Kernel, uniformity: Uniformity) -> dict[Access, int]:
+    """Finds the loads like ``x[i, 1]`` whose lanes read consecutive short rows, all within bounds.
+
+    Each load maps to the likely width of its rows. The code must check that width.
+    """
+    loads: dict[Access, int] = {}
+    widths = Counter[str]()
+    for access in ir.walk(kernel.top.body):
+        match access:
+            case Access(AccessKind.LOAD, array, [*outer, row, Const(int(column))]):
+                length = array.shape[-1]
+                width = int(length.value) if isinstance(length, Const) else column + 1
+                widths[array.name] = max(widths[array.name], width)
+                if (
+                    uniformity.is_uniform(*outer)
+                    and uniformity.stride(row) == 1
+                    and len(outer) in access.inside_axes
+                    and array.space is not Space.LOCAL
+                    and array.strides[-1] == Const(array.dtype.size)
+                ):
+                    loads[access] = column
+    return {
+        load: widths[load.array.name]
+        for load, column in loads.items()
+        if 0 <= column < widths[load.array.name] <= MAX_PACKED_WIDTH
+    }
 
 
 def is_summed_first(access: Access, uniformity: Uniformity, accumulated: Container[Array]) -> bool:

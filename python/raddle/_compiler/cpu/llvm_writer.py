@@ -196,12 +196,21 @@ class Writer:
     def extract(self, x: Value, lane: int) -> Value:
         return self.define(x.dtype, 0, f"extractelement {x}, i32 {lane}")
 
+    def split(self, x: Value) -> list[Value]:
+        return [self.extract(x, lane) for lane in range(x.lanes)]
+
+    def insert(self, x: Value, element: Value, lane: int) -> Value:
+        return self.define(x.dtype, x.lanes, f"insertelement {x}, {element}, i32 {lane}")
+
+    def pick(self, x: Value, lanes: range) -> Value:
+        """Returns a vector of some lanes of ``x``."""
+        picks = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
+        return self.define(x.dtype, len(lanes), f"shufflevector {x}, {x.type} poison, {picks}")
+
     def halves(self, x: Value) -> list[Value]:
         """Splits a vector into its first half and its second half."""
         half = x.lanes // 2
-        picks = (", ".join(f"i32 {first + n}" for n in range(half)) for first in (0, half))
-        shuffle = f"shufflevector {x}, {x.type} poison, <{half} x i32>"
-        return [self.define(x.dtype, half, f"{shuffle} <{own}>") for own in picks]
+        return [self.pick(x, range(first, first + half)) for first in (0, half)]
 
     def convert(self, instruction: str, x: Value, dtype: Scalar) -> Value:
         return self.define(dtype, x.lanes, f"{instruction} {x} to {type_of(dtype, x.lanes)}")

@@ -1,17 +1,20 @@
 """Writes loads, stores and atomics, with their bounds checks.
 
 An access is one scalar instruction if all lanes use the same element, and one vector instruction if
-they use consecutive elements. Any other access is a loop over the active lanes.
+they use consecutive elements. Any other access takes one instruction for each lane. Those are in a
+loop over the active lanes if they are atomic, or if the kernel is long.
 """
 
 from __future__ import annotations
 
-from collections.abc import Container
+import functools
+from collections.abc import Container, Iterator
 
 from raddle._compiler import ir
 from raddle._compiler.cpu import context, prefetching
-from raddle._compiler.cpu.costs import consecutive_axis, is_summed_first
+from raddle._compiler.cpu.costs import consecutive_axis, find_packed_rows, is_summed_first
 from raddle._compiler.cpu.edge_accesses import declare_edge_function
+from raddle._compiler.cpu.indices import Indices
 from raddle._compiler.cpu.llvm_writer import (
     VOID,
     RawType,
@@ -59,32 +62,19 @@ class Memory:
         self._lanes, self._accumulated = variables.lanes, accumulated
         self._indirect = prefetching.find_indirect_accesses(kernel) if self._lanes == 1 else {}
         self._streams = prefetching.find_streams(kernel, variables.uniformity)
+        self._read = set(ir.operands_of(kernel.top.body))
+        self._private_arguments = context.read(out, "private")
+        self._packed_rows = find_packed_rows(kernel, variables.uniformity)
+        self.indices = Indices(out, variables, masks, kernel)
 
     def access(self, access: Access) -> None:
-        out, array = self._out, access.array
-        if array not in self._accumulated:
-            # One thread runs a whole group, so the group's shared memory is private to it.
-            return self._access(access, is_private=array.space is not Space.GLOBAL)
-        # The launcher may have replaced the array with this thread's own copy.
-        assert array.argument is not None
-        is_shared, done = out.label(), out.label()
-        bit = out.op(ops.AND, context.read(out, "private"), integer(1 << array.argument))
-        out.jump_unless(out.op(ops.NOT_EQUAL, bit, integer(0)), is_shared)
-        self._access(access, is_private=True)
-        out.jump(done)
-        out.start(is_shared)
-        self._access(access, is_private=False)
-        out.start(done)
-
-    def _access(self, access: Access, is_private: bool) -> None:
-        """If ``is_private`` is set, no other thread accesses the array."""
-        variables, uniformity = self._variables, self._variables.uniformity
+        out, variables, uniformity = self._out, self._variables, self._variables.uniformity
         if access in self._indirect:
-            prefetching.prefetch_indirect(self._out, variables, access, self._indirect[access])
+            prefetching.prefetch_indirect(out, variables, access, self._indirect[access])
         at, varying_axes = variables.array_addresses[access.array.name], []
         for axis, index in enumerate(access.indices):
             if uniformity.is_uniform(index):
-                at = self._apply_index(at, access, axis, variables.value(index))
+                at = out.offset(at, self._offset(access, axis, self.indices.position(access, axis)))
             else:
                 varying_axes.append(axis)
 
@@ -95,39 +85,130 @@ class Memory:
             has_one_index and not is_local and uniformity.is_uniform(*access.values)
         ):
             values = [*map(variables.value, access.values)]
-            old = self._scalar_access(access, at, values, is_private)
-            if access.target:
-                variables.assign(access.target, old)
+            for is_private in self._each_privacy(access):
+                old = self._scalar_access(access, at, values, is_private)
+                if access.target:
+                    variables.assign(access.target, old)
         elif vector_axis is not None or (has_one_index and is_local):
             self._vector_access(access, at, vector_axis)
         elif is_summed_first(access, uniformity, self._accumulated):
-            self._scalar_access(access, at, [self._sum_of_lanes(access.values[0])], is_private)
+            total = self._sum_of_lanes(access.values[0])
+            for is_private in self._each_privacy(access):
+                self._scalar_access(access, at, [total], is_private)
         else:
-            done = self._out.label()
-            if is_private and access.array in self._accumulated and not self._is_long:
-                self._update_full_batch(access, at, varying_axes, done)
-            self._access_each_lane(access, at, varying_axes, is_private)
-            self._out.start(done)
+            self._scattered_access(access, at, varying_axes)
 
-    def _update_full_batch(self, access: Access, base: Value, axes: list[int], done: str) -> None:
-        """Updates private bins with no loop, and jumps to ``done``.
+    def _each_privacy(self, access: Access) -> Iterator[bool]:
+        """Yields whether the array is private to this thread, for each branch that needs code."""
+        out, array = self._out, access.array
+        if array not in self._accumulated:
+            # One thread runs a whole group, so the group's shared memory is private to it.
+            yield array.space is not Space.GLOBAL
+            return
+        # The launcher may have replaced the array with this thread's own copy.
+        assert array.argument is not None
+        is_shared, done = out.label(), out.label()
+        bit = out.op(ops.AND, self._private_arguments, integer(1 << array.argument))
+        out.jump_unless(out.op(ops.NOT_EQUAL, bit, integer(0)), is_shared, is_rare=True)
+        yield True
+        out.jump(done)
+        out.start(is_shared)
+        yield False
+        out.start(done)
 
-        The code falls through instead if a lane is idle, or its index is negative or too large.
-        """
-        out, variables, masks, array = self._out, self._variables, self._masks, access.array
-        is_usual, offsets, otherwise = masks.active(), zeros(DType.INT64, self._lanes), out.label()
+    def _scattered_access(self, access: Access, base: Value, axes: list[int]) -> None:
+        """Accesses each lane's element. ``base`` includes all indices but ``axes``."""
+        if not access.kind.is_atomic and not self._is_long:
+            offsets = self._lane_offsets(access, axes)
+            if access.target:
+                return self._gather(access, base, offsets)
+            return self._scatter(access, base, offsets)
+        for is_private in self._each_privacy(access):
+            if is_private and access.target not in self._read and not self._is_long:
+                with self.indices.scope():
+                    self._scatter(access, base, self._lane_offsets(access, axes))
+            else:
+                self._access_each_lane(access, base, axes, is_private)
+        return None
+
+    def _lane_offsets(self, access: Access, axes: list[int]) -> list[Value]:
+        """Returns the byte offset of an element for each lane. An idle lane's is valid too."""
+        out, variables, lanes = self._out, self._variables, range(self._lanes)
+        is_local = access.array.space is Space.LOCAL
+        offsets = [integer(lane * access.array.dtype.size * is_local) for lane in lanes]
+        vectors = {}
         for axis in axes:
-            operands = access.indices[axis], array.shape[axis], array.strides[axis]
-            index, length, stride = map(variables.vector, operands)
-            is_usual = out.op(ops.AND, is_usual, masks.freeze(out.is_below_unsigned(index, length)))
-            offsets = out.op(ops.ADD, offsets, out.op(ops.MULTIPLY, index, stride))
-        out.jump_unless(masks.all(is_usual), otherwise)
-        values = variables.vector(access.values[0])
-        for lane in range(self._lanes):
-            at = out.offset(base, out.extract(offsets, lane))
-            self._scalar_access(access, at, [out.extract(values, lane)], is_private=True)
+            first, stride = variables.strided(access.indices[axis])
+            if stride is None or axis not in access.inside_axes:
+                vectors[axis] = self.indices.position(access, axis)
+                continue
+            start, step = (self._offset(access, axis, x) for x in (first, integer(stride)))
+            for lane in lanes:
+                moved = out.op(ops.ADD, start, out.op(ops.MULTIPLY, step, integer(lane)))
+                offsets[lane] = out.op(ops.ADD, offsets[lane], moved)
+        if not vectors:
+            return offsets
+        if len(vectors) == 1:
+            [(axis, positions)] = vectors.items()
+            parts = [self._offset(access, axis, x) for x in out.split(positions)]
+        else:
+            terms = (self._offset(access, *pair) for pair in vectors.items())
+            parts = out.split(functools.reduce(functools.partial(out.op, ops.ADD), terms))
+        return [out.op(ops.ADD, *pair) for pair in zip(offsets, parts, strict=True)]
+
+    def _gather(self, access: Access, base: Value, offsets: list[Value]) -> None:
+        """Loads lane by lane, which most processors do as fast as their gather instructions."""
+        out, dtype, done = self._out, access.array.dtype, self._out.label()
+        assert access.target
+        if access in self._packed_rows:
+            self._load_packed_rows(access, out.offset(base, offsets[0]), done)
+        loaded = zeros(DType.UINT8 if dtype is DType.BOOL else dtype, self._lanes)
+        for lane, offset in enumerate(offsets):
+            loaded = out.insert(loaded, out.load(out.offset(base, offset), loaded.dtype), lane)
+        self._variables.assign(access.target, out.cast(loaded, dtype))
+        out.start(done)
+
+    def _load_packed_rows(self, access: Access, first: Value, done: str) -> None:
+        """Loads ``x[i, 1]`` by shuffling the lanes' whole rows, and jumps to ``done``.
+
+        ``first`` is the first lane's element. The code falls through if the rows have gaps.
+        """
+        out, value, array = self._out, self._variables.value, access.array
+        width, column, otherwise = self._packed_rows[access], access.indices[-1], out.label()
+        is_packed = out.op(ops.EQUAL, value(array.strides[-2]), integer(width * array.dtype.size))
+        is_wide = out.op(ops.LESS_EQUAL, integer(width), value(array.shape[-1]))
+        out.jump_unless(out.op(ops.AND, is_packed, is_wide), otherwise, is_rare=True)
+        assert isinstance(column, Const)
+        assert access.target
+        start = out.offset(first, -int(column.value) * array.dtype.size)
+        rows = out.load_element(start, array.dtype, width * self._lanes)
+        picks = range(int(column.value), rows.lanes, width)
+        self._variables.assign(access.target, out.pick(rows, picks))
         out.jump(done)
         out.start(otherwise)
+
+    def _scatter(self, access: Access, base: Value, offsets: list[Value]) -> None:
+        """Stores lane by lane, or updates private elements whose old values are unused."""
+        out, masks, done = self._out, self._masks, self._out.label()
+        values = [*map(self._variables.vector, access.values)]
+        active, unused = masks.bits(masks.active()), self._buffer()
+
+        def write(lane: int, at: Value) -> None:
+            self._scalar_access(access, at, [out.extract(x, lane) for x in values], is_private=True)
+
+        some_idle = out.label()
+        out.jump_unless(masks.all(masks.active()), some_idle)
+        for lane, offset in enumerate(offsets):
+            write(lane, out.offset(base, offset))
+        out.jump(done)
+        # An idle lane writes to the stack, since a branch around it would be hard to predict.
+        out.start(some_idle)
+        for lane, offset in enumerate(offsets):
+            bit = out.op(ops.AND, active, integer(1 << lane, masks.bits_type))
+            is_idle = out.op(ops.EQUAL, bit, integer(0, masks.bits_type))
+            sides = out.offset(unused, 8 * lane), out.offset(base, offset)
+            write(lane, out.op(ops.SELECT, is_idle, *sides))
+        out.start(done)
 
     def _sum_of_lanes(self, x: Operand) -> Value:
         """Adds up the active lanes' values, in no particular order."""
@@ -139,34 +220,13 @@ class Memory:
             terms = out.op(ops.ADD, *out.halves(terms))
         return out.extract(terms, 0)
 
-    def _apply_index(self, at: Value, access: Access, axis: int, index: Value) -> Value:
-        """Checks a scalar index, and returns the address ``at`` advanced by that index."""
-        out, variables, array = self._out, self._variables, access.array
-        length, stride = variables.value(array.shape[axis]), variables.value(array.strides[axis])
-        is_negative = out.op(ops.LESS, index, integer(0))
-        wrapped = out.op(ops.SELECT, is_negative, out.op(ops.ADD, index, length), index)
-        if axis in access.inside_axes:
-            wrapped = index
-        elif access.first_check is not None:
-            # A uniform index that is not the last gets one bounds test, which LLVM can hoist out of
-            # a loop. Any other index is first tested as given, so that only a negative index pays
-            # for adding the length.
-            is_last = axis + 1 == len(access.indices)
-            is_row = not is_last and variables.uniformity.is_uniform(access.indices[axis])
-            slot, done = out.alloca("i64"), out.label()
-            for candidate in [wrapped] if is_row else [index, wrapped]:
-                otherwise = out.label()
-                out.store(slot, candidate)
-                out.jump_unless(out.is_below_unsigned(candidate, length), otherwise, is_rare=True)
-                out.jump(done)
-                out.start(otherwise)
-            context.fail(out, access.first_check + axis, index, length)
-            out.start(done)
-            wrapped = out.load(slot, DType.INT64)
-        if array.space is Space.LOCAL:
+    def _offset(self, access: Access, axis: int, position: Value) -> Value:
+        """Converts a position along an axis, or a vector of them, to bytes."""
+        out, stride = self._out, self._variables.value(access.array.strides[axis])
+        if access.array.space is Space.LOCAL:
             # A local array interleaves the lanes' copies of each element.
             stride = out.op(ops.MULTIPLY, stride, integer(self._lanes))
-        return out.offset(at, out.op(ops.MULTIPLY, wrapped, stride))
+        return out.op(ops.MULTIPLY, position, out.broadcast(stride, position.lanes))
 
     def _vector_access(self, access: Access, base: Value, axis: int | None) -> None:
         """Loads or stores elements that are consecutive along ``axis``, with one bounds check.
@@ -283,7 +343,8 @@ class Memory:
         scalars = [*map(lane_value, operands, buffers)]
         at = lane_address(base, dtype) if access.array.space is Space.LOCAL else base
         for axis, index in zip(axes, scalars, strict=False):
-            at = self._apply_index(at, access, axis, index)
+            position = self.indices.of_scalar(access, axis, index)
+            at = out.offset(at, self._offset(access, axis, position))
         old = self._scalar_access(access, at, scalars[len(axes) :], is_private)
         if access.target:
             out.store(lane_address(results, dtype), out.to_element(old))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from raddle._compiler.cpu import context
+from raddle._compiler.cpu.casts import cast_vector_on_avx2
 from raddle._compiler.cpu.division import divide_vectors
 from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, integer
 from raddle._compiler.cpu.masks import Masks
@@ -41,6 +42,8 @@ class Operations:
         if let.is_math_call:
             table = context.read(out, "math", POINTER)
             return call_math(out, op, operands, table, self._buffers, self._level)
+        if op is ops.CAST and not is_scalar and self._level == "avx2":
+            return cast_vector_on_avx2(out, self._masks, operands[0], let.target.dtype)
         if op is ops.CAST:
             return out.cast(operands[0], let.target.dtype)
         if op is ops.BITCAST:

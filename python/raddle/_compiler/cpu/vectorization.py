@@ -46,6 +46,7 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
 
     ``lanes`` is the user's choice, if there is one.
     """
+    pipeline.optimize_for_cpu(kernel)
     may_duplicate = outlining.may_duplicate(kernel)
     interior = pipeline.make_interior(kernel) if may_duplicate and not kernel.uses_groups else None
     pipeline.finish(kernel)
@@ -56,6 +57,9 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
             main, interior = general, None
         elif general.lanes not in (1, main.lanes):
             general = _version(kernel, level, main.lanes)
+    if main.lanes == 1:
+        pipeline.speculate(main.kernel, uniformity_of(main.kernel, lanes=2))
+        main = main._replace(uniformity=uniformity_of(main.kernel, 1))
     if may_duplicate and pipeline.version_loops(main.kernel, main.uniformity):
         main = main._replace(uniformity=uniformity_of(main.kernel, main.lanes))
     return Plan(general if interior else main, main, interior)
