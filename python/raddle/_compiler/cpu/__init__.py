@@ -14,6 +14,7 @@ with these parts:
     control_flow   branches, loops and run-time checks
     polling        the checks that let Ctrl-C stop a long loop
     barriers       suspending a batch at a barrier, and resuming it
+    folds          the sums and extremes of ``rd.group``
     outlining      splitting a long function into several
 
 ``loop_emitter``, with ``vector_memory``, writes the loops of ``per_segment`` functions, whose

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from raddle._compiler import ir
 from raddle._compiler.cpu import context
 from raddle._compiler.cpu.barriers import Barriers
+from raddle._compiler.cpu.folds import write_fold
 from raddle._compiler.cpu.llvm_writer import Value, Writer, integer
 from raddle._compiler.cpu.masks import Masks
 from raddle._compiler.cpu.memory import Memory
@@ -83,6 +84,8 @@ class ControlFlow:
                 self.out.jump(self._ends[block])
             case ir.Barrier():
                 self._barrier(statement)
+            case ir.Fold():
+                write_fold(self.out, self.variables, statement)
             case ir.InlineCode(llvm=instruction):
                 self.out.emit(instruction)
             case _:

@@ -9,6 +9,7 @@ def check_barriers(kernel: ir.Kernel) -> None:
         return
     uniformity = Uniformity(kernel, lambda x: 0 if x.kind is ir.IdKind.GROUP else None)
     if uniformity.divergent_barriers:
-        raise uniformity.divergent_barriers[0].position.error(
-            "this barrier is inside a branch or loop whose condition differs within a group"
+        barrier = uniformity.divergent_barriers[0]
+        raise barrier.position.error(
+            f"{barrier.name} is inside a branch or loop whose condition differs within a group"
         )
