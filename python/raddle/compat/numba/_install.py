@@ -6,8 +6,9 @@ import importlib
 import importlib.util
 import sys
 from types import ModuleType
+from typing import Any
 
-_CUDA_SUBMODULES = ("libdevice",)
+_CUDA_SUBMODULES = ("cudadrv", "cudadrv.devicearray", "cudadrv.error", "libdevice", "random")
 
 
 def install_target(name: str) -> None:
@@ -21,6 +22,27 @@ def install_target(name: str) -> None:
     for submodule in _CUDA_SUBMODULES:
         _alias(f"{name}.{submodule}", _layer(f"numba.cuda.{submodule}"))
     _alias(f"{name}.types", importlib.import_module("numba.core.types"))
+    for decorator in ("vectorize", "guvectorize"):
+        _route_cuda_target(decorator)
+
+
+def _route_cuda_target(name: str) -> None:
+    """Wraps one of Numba's decorators, so that only its other targets reach Numba."""
+    numba = sys.modules["numba"]
+    theirs = vars(numba).get(name)
+
+    def decorator(*args: Any, **options: Any) -> Any:
+        if options.get("target") == "cuda":
+            return getattr(_layer("numba.cuda._vectorize"), name)(*args, **options)
+        if theirs is None:
+            raise NotImplementedError(
+                f"raddle's numba.{name} has only target='cuda'; install Numba for the other targets"
+            )
+        return theirs(*args, **options)
+
+    setattr(numba, name, decorator)
+    if name not in numba.__all__:
+        numba.__all__.append(name)
 
 
 def _install_standin() -> None:
