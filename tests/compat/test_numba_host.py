@@ -201,6 +201,7 @@ def test_vectorize_chooses_a_signature():
     for x, factor, dtype in ("f4", 2.0, "f4"), ("u1", 2.5, "f4"), ("i4", 2, "f8"), (">f8", 2, "f8"):
         result = scaled(np.full(2, 8, x), factor)
         assert (type(result), result.dtype, result[0]) == (np.ndarray, dtype, 2 * factor)
+    assert vectorize("i1(f8)")(lambda x: x / 2)(np.array([5.0])).tolist() == [2]
     assert type(scaled(8.0, 2.0)) is np.float64
     assert vectorize("f8(f8, f8)")(lambda a, b: a * b).reduce(np.arange(2.0, 6)) == 120
 

@@ -36,8 +36,8 @@ class _TypedVectorized(Vectorized):
         self._kernel = _ElementwiseKernel(self.py_func, CudaDialect())  # type: ignore[assignment]
         self._result = result
 
-    def _dtype(self, parameters: tuple[Any, ...]) -> str:
-        return self._result.name
+    def _empty_result(self, operands: list[Any], names: tuple[str, ...], shape: Any) -> rd.Array:
+        return rd.empty(shape, self._result, device=operands[0].device)
 
 
 def _chosen(name: str, signatures: list[Signature], inputs: Sequence[Any]) -> Signature:
