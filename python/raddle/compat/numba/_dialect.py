@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import arithmetic, intrinsics
+from raddle._compiler.frontend import arithmetic, intrinsics, math_functions
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import cast, unchecked_cast
 from raddle._compiler.frontend.extensions import Dialect, Intrinsic
@@ -63,11 +63,10 @@ class WideIntegers(Dialect):
 class CudaDialect(WideIntegers):
     """All of Numba's typing, in which a Python number is an int64 or a float64 like any other."""
 
-    checks_divisors = False
     allows_unset = True
 
-    def __init__(self, dynamic_shared_bytes: int = 0) -> None:
-        self.dynamic_shared_bytes = dynamic_shared_bytes
+    def __init__(self, dynamic_shared_bytes: int, debug: bool) -> None:
+        self.dynamic_shared_bytes, self.checks_divisors = dynamic_shared_bytes, debug
         # Whether the kernel may take a lock, and so wait for another work-item.
         self.may_lock = False
 
@@ -77,6 +76,8 @@ class CudaDialect(WideIntegers):
         return promote(*(x if x == PYTHON_BOOL else Type(x.dtype) for x in (a, b)))
 
     def operands(self, builder: Builder, op: ir.Op, a: Number, b: Number) -> tuple[Number, Number]:
+        if self.checks_divisors and op in (ops.DIVIDE, ops.FLOOR_DIVIDE, ops.REMAINDER):
+            builder.require(cast(builder, b, BOOL), ZeroDivisionError, "division by zero")
         if builder.is_in_library or (a.type.weakness and b.type.weakness):
             return a, b
         if op is ops.POW and a.dtype.is_float and not b.dtype.is_float:
@@ -105,6 +106,8 @@ class CudaDialect(WideIntegers):
             ]
         if function is float and [x.type for x in arguments] == [Type(DType.FLOAT32)]:
             return np.float32, arguments
+        if function is round and len(arguments) == 2 and arguments[0].dtype.is_float:
+            return intrinsic("round", _lower_round), arguments
         promotes = isinstance(function, np.ufunc) or (
             callable(function) and isinstance(function, Hashable) and function in _PROMOTING
         )
@@ -119,7 +122,16 @@ class CudaDialect(WideIntegers):
         # `a[j] += v` is a load and a store in CUDA.
         ir.rewrite(kernel.top.body, lambda s: s.non_atomic if isinstance(s, ir.Update) else [s])
         _barriers.make_uniform(builder)
+        kernel.top.body[:0], builder.prologue = builder.prologue, []
         _initialize_unset(kernel)
+
+
+def _lower_round(builder: Builder, x: Number, digits: Number) -> Number:
+    """Numba scales and rounds in float64, whatever the number's type."""
+    rounded = math_functions.LOWERINGS[round](
+        builder, cast(builder, x, Type(DType.FLOAT64)), digits
+    )
+    return cast(builder, rounded, x.type)
 
 
 def _is_unsigned(x: Number) -> bool:

@@ -131,10 +131,10 @@ def _converted_on_host(nth: int, value: Any, declared: Any) -> Any:
             raise TypeError(f"argument {nth} must be a tuple of {len(declared)}")
         return tuple(_converted_on_host(nth, *pair) for pair in zip(value, declared, strict=True))
     own, (dtype, ndim) = _type_on_host(value), declared
-    if ndim is None and own and not own.ndim:
+    if ndim is None and own and not own.ndim and (dtype.kind == "c" or own.dtype.kind != "c"):
         return np.asarray(value).astype(dtype)[()]
     if own != declared:
-        wanted = "number" if ndim is None else f"{ndim}-d array of {dtype}"
+        wanted = f"number of {dtype}" if ndim is None else f"{ndim}-d array of {dtype}"
         raise TypeError(f"argument {nth} must be a {wanted}, as the signature says")
     return value
 
@@ -154,7 +154,7 @@ def inline(
         nonlocal result_type
         if not signatures:
             return values
-        parameters, result_type = _best(signatures, [*map(_type_in_kernel, values)])
+        parameters, result_type = _best(signatures, [*map(type_in_kernel, values)])
         if len(values) != len(parameters):
             raise LoweringError(f"the signature has {len(parameters)} arguments, not {len(values)}")
         return [_converted(builder, *pair) for pair in zip(values, parameters, strict=True)]
@@ -163,7 +163,7 @@ def inline(
     return _converted(builder, result, result_type)
 
 
-def _type_in_kernel(value: Any) -> Declared | None:
+def type_in_kernel(value: Any) -> Declared | None:
     if not isinstance(value, Number | View):
         return None
     ndim = len(value.shape) if isinstance(value, View) else None
@@ -181,7 +181,7 @@ def _converted(builder: Builder, value: Any, declared: Any) -> Any:
     dtype, ndim = declared
     if ndim is None:
         return calls.call(builder, dtype.type, [value], {})
-    if _type_in_kernel(value) not in (declared, None):
+    if type_in_kernel(value) not in (declared, None):
         found = describe(value) + (f" of {value.dtype}" if isinstance(value, View) else "")
         raise LoweringError(f"the signature has a {ndim}-d array of {dtype}, not {found}")
     return value
