@@ -14,11 +14,14 @@ from raddle._compiler.frontend.values import INDEX, Number, Type, View, describe
 from raddle._compiler.ir import AccessKind, DType, ops
 
 
+def loaded(builder: Builder, value: Any) -> Any:
+    """Reads a single element. Anything else stays as it is."""
+    return load(builder, value) if isinstance(value, View) and not value.shape else value
+
+
 def as_number(builder: Builder, value: Any) -> Number:
     """Returns a number as it is, and loads the element of a 0-d array."""
-    if isinstance(value, View) and not value.shape:
-        return load(builder, value)
-    if not isinstance(value, Number):
+    if not isinstance(value := loaded(builder, value), Number):
         raise LoweringError(f"a number is needed here, not {describe(value)}")
     return value
 

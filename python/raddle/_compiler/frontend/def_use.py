@@ -44,7 +44,7 @@ class DefUseWebs:
         # The definition that reaches each read of a name.
         self.reads: dict[ast.Name, Definition] = {}
         # Each definition, keyed by its assignment's target node or by its parameter's name.
-        self.writes: dict[ast.Name | str, Definition] = {
+        self.writes: dict[ast.Name | ast.FunctionDef | str, Definition] = {
             node.arg: Definition() for node in ast.walk(function.args) if isinstance(node, ast.arg)
         }
         self._merges: list[Definition] = []
@@ -58,9 +58,19 @@ class DefUseWebs:
         self._unite_webs()
         # The number of assignments in each web.
         self.sizes = Counter(definition.web for definition in self.writes.values())
+        # The webs of which a read may see the value from another path or an earlier iteration.
+        self.merged = {own.web for own in self.reads.values() if own.is_merge}
         self.read_webs = {definition.web for definition in self.reads.values()}
         # For each addition to a running total, the assignments that the total may start from.
         self.totals = self._find_totals()
+
+    def definitions_of(self, name: str) -> list[Definition]:
+        def name_of(key: ast.Name | ast.FunctionDef | str) -> str:
+            return (
+                key if isinstance(key, str) else key.id if isinstance(key, ast.Name) else key.name
+            )
+
+        return [own for key, own in self.writes.items() if name_of(key) == name]
 
     def _visit(self, body: list[ast.stmt], state: State) -> State:
         for statement in body:
@@ -79,6 +89,9 @@ class DefUseWebs:
                     self._assign(target, ast.BinOp(target, op, value), state)
                     if self.writes[target].additions:
                         self.writes[target].additions = [statement]
+                case ast.FunctionDef(name, parameters):
+                    self._read(parameters, state)
+                    self.writes[statement] = state[name] = Definition()
                 case ast.If(test, then, otherwise):
                     self._read(test, state)
                     state = self._merge(
@@ -98,7 +111,7 @@ class DefUseWebs:
     def _loop(self, loop: ast.While | ast.For, state: dict[str, Definition]) -> State:
         if isinstance(loop, ast.For):
             self._read(loop.iter, state)
-        assigned = {node.id for node in _names(loop) if isinstance(node.ctx, ast.Store)}
+        assigned = {node.id for node in names_in(loop) if isinstance(node.ctx, ast.Store)}
         heads = {
             name: Definition(True, [state[name]] if name in state else []) for name in assigned
         }
@@ -122,16 +135,18 @@ class DefUseWebs:
         return self._merge([self._visit(loop.orelse, state), *breaks])
 
     def _read(self, node: ast.AST, state: dict[str, Definition]) -> None:
-        self.reads |= {name: state[name.id] for name in _names(node) if name.id in state}
+        self.reads |= {name: state[name.id] for name in names_in(node) if name.id in state}
 
     def _assign(
         self, target: ast.expr, value: ast.expr | None, state: dict[str, Definition]
     ) -> None:
         if isinstance(target, ast.Name):
-            own = [name for name in _names(value) if name.id == target.id] if value else []
+            own = [name for name in names_in(value) if name.id == target.id] if value else []
             inputs = [self.reads[name] for name in own if name in self.reads]
             additions = _additions(value, target.id) if value and own else None
             self.writes[target] = state[target.id] = Definition(False, inputs, additions)
+        elif isinstance(target, ast.Starred):
+            self._assign(target.value, value, state)
         elif isinstance(target, ast.Tuple | ast.List):
             parts = value.elts if isinstance(value, ast.Tuple) else []
             for nth, part in enumerate(target.elts):
@@ -196,7 +211,7 @@ def webs_of(function: ast.FunctionDef | ast.Lambda) -> DefUseWebs:
     return DefUseWebs(function)
 
 
-def _names(node: ast.AST) -> list[ast.Name]:
+def names_in(node: ast.AST) -> list[ast.Name]:
     return [name for name in ast.walk(node) if isinstance(name, ast.Name)]
 
 
@@ -207,7 +222,7 @@ def _additions(value: ast.expr, name: str) -> list[ast.AST] | None:
     """
 
     def mentions(side: ast.expr) -> bool:
-        return any(own.id == name for own in _names(side))
+        return any(own.id == name for own in names_in(side))
 
     match value:
         case ast.Name():

@@ -9,19 +9,21 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+from raddle._compiler.frontend import outside
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.captures import CaptureRecorder
+from raddle._compiler.frontend.closures import Closure
 from raddle._compiler.frontend.def_use import webs_of
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.scope import Scope
+from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.source import syntax_of
 from raddle._compiler.frontend.statements import StatementLowerer
-from raddle._compiler.frontend.values import from_python
 
 
 def inline_call(
     builder: Builder,
-    function: FunctionType,
+    callee: FunctionType | Closure,
     arguments: list[Any],
     keywords: dict[str, Any],
     is_kernel: bool = False,
@@ -31,13 +33,17 @@ def inline_call(
 
     ``convert`` may check and cast the arguments, which it receives in the parameters' order.
     """
+    closure = callee if isinstance(callee, Closure) else None
+    function = callee.function if isinstance(callee, Closure) else callee
     position, code = builder.position, function.__code__
     caller = position if builder.call_stack else None
     if function in builder.call_stack:
         raise LoweringError(
-            f"recursion is not part of the kernel language, and {code.co_name} calls itself"
+            f"recursion is not part of the kernel language, and {code.co_name} calls itself;"
+            " write a loop"
         )
-    tree, signature = syntax_of(function), inspect.signature(function, follow_wrapped=False)
+    tree = closure.tree if closure else syntax_of(function)
+    signature = inspect.signature(function, follow_wrapped=False)
     try:
         bound = signature.bind(*arguments, **keywords)
     except TypeError as mistake:
@@ -45,10 +51,11 @@ def inline_call(
         raise (LoweringError if caller else TypeError)(f"{code.co_name}: {mistake}") from None
     bound.apply_defaults()
     builder.call_stack.append(function)
-    if not builder.is_in_library:
+    if not builder.is_in_library and not closure:
         record_definition(builder.captures, function)
-    values = convert([*map(from_python, bound.arguments.values())])
-    scope = Scope(builder, function, webs_of(tree), dict(zip(bound.arguments, values, strict=True)))
+    values = convert([outside.imported(builder, x, name) for name, x in bound.arguments.items()])
+    named = dict(zip(bound.arguments, values, strict=True))
+    scope = Scope(builder, function, webs_of(tree), named, closure and closure.enclosing)
     lowerer, result = StatementLowerer(builder, scope, code, caller), None
     body, return_count = _body_of(tree)
     if is_kernel:
@@ -57,6 +64,8 @@ def inline_call(
         result = lowerer.function_body(body, return_count)
     builder.call_stack.pop()
     builder.position = position
+    if not builder.call_stack:
+        sharing.check(builder)
     return result
 
 

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
+import contextlib
+from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, arithmetic, debugging, nested, ranges, updates
+from raddle._compiler.arrays.frontend.expressions import OPERATORS
+from raddle._compiler.frontend import arithmetic, debugging, indexing, iteration, operators, ranges
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.compound import Compound
-from raddle._compiler.frontend.def_use import Definition
+from raddle._compiler.frontend.def_use import Definition, names_in
 from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.expressions import ExpressionLowerer, op_of, unsupported
+from raddle._compiler.frontend.expressions import ExpressionLowerer
 from raddle._compiler.frontend.scope import Scope
-from raddle._compiler.frontend.values import INDEX, Nested, Number, View, describe
-from raddle._compiler.ir import AccessKind, Position, ops
+from raddle._compiler.frontend.sequences import MAX_UNROLLED
+from raddle._compiler.frontend.small_arrays import is_array
+from raddle._compiler.frontend.small_arrays.values import MAX_SHORT_AXIS, constant
+from raddle._compiler.frontend.unsupported import unsupported
+from raddle._compiler.frontend.values import INDEX, ListValue, Number, View
+from raddle._compiler.ir import Position
 
 # A function's result is a variable too, which each `return` assigns.
 _RESULT = Definition()
 
 
 class _LoopExits(NamedTuple):
-    """The blocks that ``break`` and ``continue`` exit, and the names assigned at each ``break``."""
+    """The blocks that ``break`` and ``continue`` exit, and the names assigned at each."""
 
     on_break: ir.Block
     on_continue: ir.Block
     assigned_at_breaks: list[set[str] | None]
+    assigned_at_continues: list[set[str] | None]
 
 
 def _assigned_on_all(paths: list[set[str] | None]) -> set[str] | None:
@@ -64,7 +70,7 @@ class StatementLowerer:
             self._statements(body)
         builder.body.append(self._block)
         if scope.assigned is not None:
-            scope.bind("the result", _RESULT, None)
+            self._set_result(None)
         return scope.values.get(_RESULT)
 
     def _move_to(self, node: ast.stmt) -> None:
@@ -85,79 +91,50 @@ class StatementLowerer:
                 raise unsupported(node)
             handler(node)
 
-    def _snapshot(self, value: Any) -> Any:
-        """Returns a copy of a value that later assignments to its variables cannot change."""
-        if isinstance(value, tuple):
-            return getattr(value, "_make", tuple)(map(self._snapshot, value))
-        if isinstance(value, View | Nested):
-            return replace(value, indices=self._snapshot(value.indices))
-        if isinstance(value, Compound):
-            return value.with_parts(self._snapshot(value.parts))
-        if isinstance(value, Number) and isinstance(value.operand, ir.Var):
-            copy = self._builder.let(ops.COPY, value.type, value).operand
-            flag = self._snapshot(value.python_int_flag)
-            return replace(value, operand=copy, python_int_flag=flag)
-        return value
-
-    def _place(self, target: ast.Subscript) -> tuple[Any, Any]:
-        return self._expressions.value(target.value), self._expressions.value(target.slice)
-
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             self._scope.bind(target.id, self._scope.webs.writes[target], value)
         elif isinstance(target, ast.Subscript):
-            owner, key = self._place(target)
-            if isinstance(owner, Compound):
-                return owner.store(self._builder, key, value)
-            view = nested.element(self._builder, owner, key)
-            accesses.store(self._builder, view, accesses.as_number(self._builder, value))
-        elif isinstance(target, ast.Tuple | ast.List):
-            if not isinstance(value, tuple) or len(value) != len(target.elts):
-                raise LoweringError(
-                    f"{describe(value)} cannot be unpacked into {len(target.elts)} targets"
-                )
-            for pair in zip(target.elts, value, strict=True):
-                self._assign(*pair)
+            indexing.store(self._builder, *self._expressions.place(target), value)
         else:
-            raise LoweringError(f"a kernel cannot assign to {ast.unparse(target)}")
+            for pair in self._expressions.unpack(target, value):
+                self._assign(*pair)
 
     def _Assign(self, node: ast.Assign) -> None:
         value = self._expressions.value(node.value)
         # In `a, b = b, a`, the first assignment must not change the second value.
-        value = self._snapshot(value) if isinstance(value, tuple | Compound) else value
+        if isinstance(value, tuple) or isinstance(node.targets[0], ast.Tuple | ast.List):
+            value = self._scope.snapshot(value)
         for target in node.targets:
             self._assign(target, value)
+
+    def _FunctionDef(self, node: ast.FunctionDef) -> None:
+        self._scope.bind(node.name, self._scope.webs.writes[node], self._expressions.closure(node))
 
     def _AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:
             self._Assign(ast.Assign([node.target], node.value))
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
-        builder, expressions, target = self._builder, self._expressions, node.target
-        if not isinstance(target, ast.Subscript):
-            old = expressions.value(target)
-            if isinstance(old, View):
-                raise LoweringError(
-                    f"a kernel updates one element at a time; index {describe(old)}"
-                )
+        expressions, target = self._expressions, node.target
+
+        def update(owner: Any, key: Any) -> None:
+            op, apply = operators.op_of(node.op), OPERATORS[type(node.op)]
+            indexing.update(
+                self._builder, owner, key, op, apply, lambda: expressions.value(node.value)
+            )
+
+        if isinstance(target, ast.Subscript):
+            return update(*expressions.place(target))
+        old = expressions.value(target)
+        if isinstance(old, ListValue):
+            raise LoweringError("a list cannot change in a kernel; use a tuple, or an array")
+        if not is_array(self._builder, old) and not isinstance(old, View):
             return self._assign(
                 target, expressions.operate(node, old, expressions.value(node.value))
             )
-        owner, key = self._place(target)
-        if isinstance(owner, Compound):
-            return owner.update(builder, key, op_of(node.op), expressions.value(node.value))
-        view, start = nested.element(builder, owner, key), len(builder.body)
-        value = expressions.number(node.value)
-        # Python reads the element before the right side runs, but an atomic reads it afterwards.
-        if any(
-            s.kind is not AccessKind.LOAD and s.array.name == view.array.name
-            for s in ir.walk(builder.body[start:])
-            if isinstance(s, ir.Access)
-        ):
-            raise LoweringError(
-                "the right side writes to the same array; assign it to a variable first"
-            )
-        updates.update(builder, view, op_of(node.op), value)
+        update(old, ())
+        self._assign(target, old)
 
     def _Expr(self, node: ast.Expr) -> None:
         self._expressions.value(node.value)
@@ -198,25 +175,56 @@ class StatementLowerer:
         self._loop(node, finished, loop.body, None if condition.constant else self._scope.assigned)
 
     def _For(self, node: ast.For) -> None:
-        scope, call = self._scope, node.iter
-        if (
-            not isinstance(call, ast.Call)
-            or self._expressions.value(call.func) is not range
-            or call.keywords
-            or not 1 <= len(call.args) <= 3
-        ):
-            raise LoweringError(
-                "a kernel's for loop goes over range(stop) or range(start, stop, step)"
+        builder, scope, iterable = self._builder, self._scope, self._iterable(node)
+        item: Callable[[Number], Any]
+        if isinstance(iterable, iteration.Range):
+            webs = scope.webs
+            is_read = (
+                not isinstance(node.target, ast.Name)
+                or webs.writes[node.target].web in webs.read_webs
             )
-        is_read = (
-            not isinstance(node.target, ast.Name)
-            or scope.webs.writes[node.target].web in scope.webs.read_webs
+            loop, item = ranges.counted_loop(builder, [*iterable.arguments], is_read), lambda x: x
+            prefers_constants = False
+        else:
+            items = iteration.items_of(builder, iterable)
+            loop, item = ranges.counted_loop(builder, [items.length], True), items.item
+            prefers_constants = items.prefers_constants
+        count, before = loop.trip_count, scope.assigned
+        is_short = count is not None and count <= (
+            MAX_UNROLLED if prefers_constants else MAX_SHORT_AXIS
         )
-        bounds, before = [*map(self._expressions.number, call.args)], scope.assigned
-        loop = ranges.counted_loop(self._builder, bounds, is_read)
-        with self._builder.into(loop.body):
-            self._assign(node.target, Number(loop.counter, INDEX))
-        self._loop(node, loop, loop.body, scope.assigned if loop.trip_count else before)
+        with scope.in_short_loop(node, count or 1) if is_short else contextlib.nullcontext():
+            if is_short and (prefers_constants or scope.should_unroll(node)):
+                start, stop, step = (int(x.value) for x in loop.reads if isinstance(x, ir.Const))
+                return self._unrolled(node, range(start, stop, step), item)
+            with builder.into(loop.body):
+                self._assign(node.target, item(Number(loop.counter, INDEX)))
+            self._loop(node, loop, loop.body, scope.assigned if count else before)
+
+    def _iterable(self, node: ast.For) -> Any:
+        """Lowers what a loop runs over, from copies of the variables that its body assigns."""
+        scope, expressions = self._scope, self._expressions
+        assigned = {x.id for x in names_in(node) if isinstance(x.ctx, ast.Store)}
+        reads = [x for x in names_in(node.iter) if x.id in assigned & (scope.assigned or set())]
+        with expressions.overriding({x.id: scope.snapshot(scope.read(x)) for x in reads}):
+            return expressions.value(node.iter)
+
+    def _unrolled(self, node: ast.For, counters: range, item: Callable[[Number], Any]) -> None:
+        builder, scope = self._builder, self._scope
+        on_break, assigned_at_breaks = builder.block(), list[set[str] | None]()
+        for nth, counter in enumerate(counters):
+            if scope.assigned is None:
+                break
+            exits = _LoopExits(on_break, builder.block(), assigned_at_breaks, [])
+            on_break.body.append(exits.on_continue)
+            self._loops.append(exits)
+            with scope.in_iteration(nth), builder.into(exits.on_continue.body):
+                self._move_to(node)
+                self._assign(node.target, item(constant(counter)))
+                self._statements(node.body)
+            self._loops.pop()
+            scope.assigned = _assigned_on_all([scope.assigned, *exits.assigned_at_continues])
+        self._finish_loop(node, on_break, assigned_at_breaks)
 
     def _loop(
         self,
@@ -227,17 +235,22 @@ class StatementLowerer:
     ) -> None:
         """Adds the node's statements to ``body``, and appends the loop with its ``else`` clause."""
         builder, scope = self._builder, self._scope
-        exits = _LoopExits(builder.block(loop), builder.block(), [])
+        exits = _LoopExits(builder.block(loop), builder.block(), [], [])
         body.append(exits.on_continue)
         self._loops.append(exits)
         with builder.into(exits.on_continue.body):
             self._statements(node.body)
         self._loops.pop()
         scope.assigned = assigned_when_finished
-        with builder.into(exits.on_break.body):
+        self._finish_loop(node, exits.on_break, exits.assigned_at_breaks)
+
+    def _finish_loop(
+        self, node: ast.While | ast.For, block: ir.Block, assigned_at_breaks: list[set[str] | None]
+    ) -> None:
+        with self._builder.into(block.body):
             self._statements(node.orelse)
-        builder.body.append(exits.on_break)
-        scope.assigned = _assigned_on_all([scope.assigned, *exits.assigned_at_breaks])
+        self._builder.body.append(block)
+        self._scope.assigned = _assigned_on_all([self._scope.assigned, *assigned_at_breaks])
 
     def _exit(self, block: ir.Block) -> None:
         self._builder.body.append(ir.Exit(block, position=self._builder.position))
@@ -248,6 +261,7 @@ class StatementLowerer:
         self._exit(self._loops[-1].on_break)
 
     def _Continue(self, node: ast.Continue) -> None:
+        self._loops[-1].assigned_at_continues.append(self._scope.assigned)
         self._exit(self._loops[-1].on_continue)
 
     def _Return(self, node: ast.Return) -> None:
@@ -256,5 +270,9 @@ class StatementLowerer:
             raise LoweringError(
                 "a kernel returns nothing; write the result to an array, or use vectorize"
             )
-        self._scope.bind("the result", _RESULT, value)
+        self._set_result(value)
         self._exit(self._block)
+
+    def _set_result(self, value: Any) -> None:
+        if value is not None or not self._builder.dialect.allows_unset:
+            self._scope.bind("the result", _RESULT, value)

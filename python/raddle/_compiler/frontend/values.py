@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
@@ -112,6 +113,16 @@ class Nested:
     indices: tuple[Number, ...]
 
 
+class ListValue(tuple[Any, ...]):
+    """A list, which a kernel cannot change. As an index, it means what a tuple does not."""
+
+
+def like(model: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
+    """Makes a tuple, a named tuple or a list, whichever ``model`` is."""
+    make: Callable[..., tuple[Any, ...]] = getattr(model, "_make", type(model))
+    return make(items)
+
+
 def named_dtype(value: Any) -> DType | None:
     """Returns the dtype of an object with a ``name``, such as a NumPy dtype or a Numba type."""
     name = getattr(value, "name", None)
@@ -177,7 +188,7 @@ def from_python(value: Any) -> Any:
     if isinstance(value, int | float):
         return literal(value)
     if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(map(from_python, value))
+        return like(value, map(from_python, value))
     return value
 
 
@@ -194,7 +205,6 @@ def describe(value: Any) -> str:
     if isinstance(value, Nested):
         return "a record" if len(value.indices) == 1 else "a list or a table"
     if isinstance(value, tuple):
-        return f"a tuple of {len(value)}"
-    if hasattr(value, "__array__") and not isinstance(value, type):
-        return "an array that is not an argument"
+        kind = type(value).__name__ if hasattr(value, "_fields") else "tuple"
+        return f"a {'list' if isinstance(value, ListValue) else kind} of {len(value)}"
     return "None" if value is None else getattr(value, "__name__", f"a {type(value).__name__}")

@@ -33,6 +33,7 @@ from raddle._compiler.arrays.frontend.values import (
     Tensor,
     graph,
     to_dtype,
+    trace,
 )
 from raddle._compiler.frontend.errors import LoweringError
 
@@ -73,7 +74,7 @@ def call_builtin(function: Any, arguments: list[Any], keywords: dict[str, Any]) 
     try:
         inspect.signature(implementation).bind(*arguments, **keywords)
     except TypeError as mistake:
-        raise LoweringError(f"in a per_segment function, {name}: {mistake}") from None
+        raise LoweringError(f"in {trace().subject}, {name}: {mistake}") from None
     except ValueError:
         # Some of Python's own callables have no signature, and check their arguments themselves.
         pass
@@ -111,7 +112,7 @@ def _call_other(name: str, function: Any, arguments: list[Any], keywords: dict[s
     advice = _ADVICE.get(name, "write it with the functions that the manual lists")
     if name in IMPLEMENTATIONS:
         advice = f"use NumPy's or raddle's {name}"
-    raise LoweringError(f"a per_segment function cannot call {name}; {advice}")
+    raise LoweringError(f"{trace().subject} cannot call {name}; {advice}")
 
 
 def require_changeable(container: Any) -> None:

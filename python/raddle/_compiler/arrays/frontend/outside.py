@@ -20,7 +20,7 @@ def imported(value: Any) -> Any:
     return LocalDict(value) if type(value) is dict else value
 
 
-class _Contents:
+class Contents:
     """Shows a container's items as an attribute, which each call compares with the compiled one."""
 
     def __init__(self, container: list[Any] | set[Any] | dict[Any, Any]) -> None:
@@ -38,7 +38,7 @@ def captured(value: Any) -> Any:
         return getattr(type(value), "_make", tuple)(map(captured, value))
     if isinstance(value, LocalList | LocalDict) or not isinstance(value, list | set | dict):
         return imported(value)
-    items = trace().captures.attribute(_Contents(value), "items")
+    items = trace().captures.attribute(Contents(value), "items")
     copy: LocalList | LocalDict
     if isinstance(value, dict):
         copy = LocalDict((key, captured(item)) for key, item in items)

@@ -77,6 +77,8 @@ class Trace:
     # Makes a tensor of an array that the function reads from outside its arguments.
     capture_array: Callable[[Any], Any]
     is_differentiated: bool = False
+    # What an error message calls the function.
+    subject: str = "a per_segment function"
     # The current elements of each storage that has been written, or why they are unusable.
     stores: dict[Storage, Node | Unusable] = field(default_factory=dict)
     # Maps the slot of each scalar of the launch to the argument whose value or length it holds.
@@ -109,7 +111,7 @@ def to_numpy(dtype: DType) -> np.dtype[Any]:
 def to_dtype(given: Any) -> DType:
     name = np.dtype(given).name
     if name not in BY_NAME:
-        raise LoweringError(f"per_segment computes with real numbers, not {name}")
+        raise LoweringError(f"the arrays of {trace().subject} hold real numbers, not {name}")
     return BY_NAME[name]
 
 
@@ -180,7 +182,7 @@ class Tensor:
     def replace_contents(self, node: Node) -> None:
         if self.storage.read_only:
             raise LoweringError(
-                f"a per_segment function may not write to {self.storage.read_only};"
+                f"{trace().subject} may not write to {self.storage.read_only};"
                 " write to a copy, made with .copy()"
             )
         trace().stores[self.storage] = node
@@ -353,4 +355,4 @@ def fixed(x: Any, what: str = "this number") -> int:
         return range(node).stop
     if slots := launch_slots(node):
         raise SpecializeError(slots)
-    raise LoweringError(f"{what} must be the same integer for all groups, but depends on the data")
+    raise LoweringError(f"{what} must be known at compile time, but depends on the data")

@@ -44,6 +44,7 @@ from raddle._compiler.arrays.frontend.values import (
     launch_slots,
     number,
     to_numpy,
+    trace,
 )
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Dim
@@ -178,7 +179,7 @@ def attribute_of(x: Tensor | Nested, name: str) -> Any:
         return getters[name](x)
     if f".{name}" not in IMPLEMENTATIONS:
         raise LoweringError(
-            f"an array has no .{name} in a per_segment function; the manual lists what it has"
+            f"an array has no .{name} in {trace().subject}; the manual lists what it has"
         )
     return Method(name, x)
 

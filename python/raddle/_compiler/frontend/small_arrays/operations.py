@@ -1,0 +1,158 @@
+"""The operators, calls, attributes, indexing and assignments of arrays."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from raddle._compiler import ir
+from raddle._compiler.arrays.frontend.calls import call_builtin
+from raddle._compiler.arrays.frontend.library import indexing, python
+from raddle._compiler.arrays.frontend.library.conversions import (
+    broadcast_to,
+    cast,
+    common_dtype,
+    require_same_kind,
+    tensor,
+)
+from raddle._compiler.arrays.frontend.library.creation import array_
+from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, find
+from raddle._compiler.arrays.frontend.values import Tensor
+from raddle._compiler.frontend import accesses, conversions
+from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.frontend.small_arrays import sharing
+from raddle._compiler.frontend.small_arrays.tracing import Scatter, run
+from raddle._compiler.frontend.small_arrays.values import (
+    Memory,
+    Registers,
+    SmallArray,
+    as_array,
+    is_array,
+)
+from raddle._compiler.frontend.values import ListValue, Number, Type, View
+from raddle._compiler.ir import Op, ops
+
+# For these operations, narrowing the operand first gives the same bits as narrowing the result.
+_MODULAR = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.AND, ops.OR, ops.XOR)
+
+
+def has_array(builder: Builder, *values: Any) -> bool:
+    return any(
+        has_array(builder, *x) if isinstance(x, tuple) else is_array(builder, x) for x in values
+    )
+
+
+def is_in_library(function: Any) -> bool:
+    return find(function) is not None
+
+
+def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    return run(builder, call_builtin, function, ListValue(arguments), keywords)
+
+
+def attribute(builder: Builder, owner: Any, name: str) -> Any:
+    if f".{name}" not in IMPLEMENTATIONS:
+        return run(builder, python.attribute_of, owner, name, keeps_rows=True)
+
+    def method(x: Tensor, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        return call_builtin(python.Method(name, x), arguments, keywords)
+
+    def lower(builder: Builder, /, *arguments: Any, **keywords: Any) -> Any:
+        return run(builder, method, owner, ListValue(arguments), keywords)
+
+    method.__name__ = name
+    return Intrinsic(method, lower)
+
+
+def is_integer_key(key: Any) -> bool:
+    """Whether a key holds nothing but numbers, and so selects an element or a row."""
+    entries = key if isinstance(key, tuple) and not isinstance(key, ListValue) else (key,)
+    return all(isinstance(x, Number) or (isinstance(x, View) and not x.shape) for x in entries)
+
+
+def _without_leading_integers(builder: Builder, owner: Any, key: Any) -> tuple[Any, Any]:
+    """Applies ``i`` of ``x[i, :3]`` as an ordinary index, which the passes know how to analyse."""
+    if not isinstance(owner, View) or type(key) is not tuple:
+        return owner, key
+    if any(isinstance(x, tuple) or is_array(builder, x) for x in key):
+        return owner, key
+    count = next((nth for nth, x in enumerate(key) if not is_integer_key(x)), len(key))
+    count = min(count, len(owner.shape) - 1)
+    return accesses.subarray(builder, owner, key[:count]), key[count:]
+
+
+def item(builder: Builder, owner: Any, key: Any) -> Any:
+    owner, key = _without_leading_integers(builder, owner, key)
+    return _as_view(run(builder, operator.getitem, owner, key, keeps_rows=True))
+
+
+def _as_view(x: Any) -> Any:
+    """Turns all of a row or an array in memory, such as ``x[i, :]``, back into a plain view."""
+    if isinstance(x, SmallArray) and isinstance(x.source, Memory):
+        return x.source.view if x == SmallArray.whole(x.source, x.source.view.shape) else x
+    return x
+
+
+def element_in_memory(builder: Builder, owner: SmallArray, key: Any) -> View | None:
+    """Returns the element that a key selects, if it selects exactly one and that is in memory."""
+    count = len(key) if isinstance(key, tuple) else 1
+    if not isinstance(owner.source, Memory) or not is_integer_key(key) or count != len(owner.shape):
+        return None
+    entries = key if isinstance(key, tuple) else (key,)
+    row = run(builder, operator.getitem, owner, (*entries, None), keeps_rows=True)
+    return accesses.subarray(builder, owner.source.view, row.offsets)
+
+
+def store(builder: Builder, owner: Any, key: Any, value: Any) -> None:
+    def assign(target: Tensor, key: Any, value: Any) -> None:
+        is_sequence = isinstance(value, tuple | list)
+        target[key] = array_(value, target.dtype.value) if is_sequence else value
+
+    owner, key = _without_leading_integers(builder, owner, key)
+    dtype = as_array(builder, owner).dtype
+    if isinstance(value, Number) and dtype.is_integer:
+        value = Number(conversions.to_element(builder, value, dtype).operand, Type(dtype))
+    is_row = isinstance(owner, View) and is_integer_key(key)
+    if is_row:
+        owner, key = accesses.subarray(builder, owner, key), ...
+    run(builder, assign, owner, key, value, keeps_rows=key is not ...)
+    if is_row and isinstance(value, SmallArray) and isinstance(value.source, Registers):
+        lengths = tuple(length.constant for length in owner.shape)
+        if value == SmallArray.whole(value.source, value.shape) and value.source.lengths == lengths:
+            sharing.written_back(builder, value.source.name, owner.array.name)
+
+
+def update(
+    builder: Builder,
+    owner: Any,
+    key: Any,
+    apply: Callable[[Any, Any], Any],
+    op: Op | None,
+    value: Any,
+) -> None:
+    """Lowers ``owner[key] op= value``. Each element of a shared array is updated atomically."""
+    owner, key = _without_leading_integers(builder, owner, key)
+    if isinstance(owner, View) and is_integer_key(key):
+        owner, key = accesses.subarray(builder, owner, key), ...
+    source = as_array(builder, owner).source
+    is_shared = isinstance(source, Memory) and source.view.array.space is not ir.Space.LOCAL
+    function = functools.partial(_updated, apply, op if is_shared else None)
+    run(builder, function, owner, key, value, keeps_rows=key is not ...)
+
+
+def _updated(
+    apply: Callable[[Any, Any], Any], atomic: Op | None, target: Tensor, key: Any, value: Any
+) -> Scatter | None:
+    old, value = target[key], tensor(value)
+    require_same_kind(result := apply(old, value), old)
+    if not atomic:
+        target[key] = result
+        return None
+    shape, coordinates, is_view = indexing.select(target, key)
+    is_modular = target.dtype.is_integer and atomic in _MODULAR
+    dtype = target.dtype if is_modular else common_dtype(old, value)
+    values = broadcast_to(cast(value, dtype), shape)
+    return Scatter(target.storage, values, dtype, coordinates, atomic, skips_repeats=not is_view)
