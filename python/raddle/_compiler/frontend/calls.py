@@ -44,8 +44,6 @@ _ADVICE = {
 def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Closure):
         return builder.inline_call(builder, function, arguments, keywords)
-    if callable(function) and isinstance(function, Hashable):
-        function = builder.dialect.substitutes.get(function, function)
     function, arguments = builder.dialect.adapt_call(builder, function, arguments)
     if isinstance(function, Intrinsic):
         return _lower(builder, function, function.lower, arguments, keywords)
@@ -111,7 +109,7 @@ def _on_containers(
     """Lowers the functions that make or read a tuple or a string, or returns ``NotImplemented``."""
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if isinstance(owner, str) and name == "format":
-        return debugging.formatted(function, *arguments, **keywords)
+        return recipes.formatted(builder, str.format, owner, *arguments, **keywords)
     is_named_tuple = isinstance(function, type) and hasattr(function, "_make")
     if is_named_tuple or (isinstance(owner, tuple) and name == "_replace"):
         try:

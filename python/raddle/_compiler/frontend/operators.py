@@ -44,7 +44,7 @@ def on_other_values(builder: Builder, node: ast.AST, left: Any, right: Any) -> A
     if is_array(builder, left) or is_array(builder, right):
         return tracing.run(builder, OPERATORS[type(node)], left, right)
     if isinstance(left, str) and isinstance(node, ast.Mod):
-        return debugging.formatted(operator.mod, left, right)
+        return recipes.formatted(builder, operator.mod, left, right)
     if isinstance(node, ast.operator) and (isinstance(left, tuple) or isinstance(right, tuple)):
         return sequences.operate(builder, node, left, right)
     if not (op := op_of(node)):

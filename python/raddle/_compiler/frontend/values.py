@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -91,8 +91,6 @@ class View:
     # The elements' dtype. For 16-bit floats, `array.dtype` is uint16, since it holds their bits.
     dtype: DType
     indices: tuple[Number, ...] = ()
-    # The user's name for the array, for error messages.
-    label: str = field(default="", compare=False)
     # The number of leading axes that the user cannot see, such as a complex array's two parts.
     hidden_axes: int = 0
 
@@ -198,10 +196,10 @@ def describe(value: Any) -> str:
     if isinstance(value, Number):
         return f"a number of {value.dtype}"
     if isinstance(value, View):
-        if not value.label:
+        if not value.array.label:
             return f"a {len(value.shape)}-d {value.array.space.value} array"
-        indices = ", ".join(["..."] * (len(value.indices) > value.hidden_axes))
-        return f"the {len(value.shape)}-d array {value.label}" + (indices and f"[{indices}]")
+        row = "[...]" * (len(value.indices) > value.hidden_axes)
+        return f"the {len(value.shape)}-d array {value.array.label}{row}"
     if isinstance(value, Nested):
         return "a record" if len(value.indices) == 1 else "a list or a table"
     if isinstance(value, tuple):
