@@ -6,6 +6,7 @@ import ast
 import contextlib
 import functools
 from collections.abc import Iterator
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from raddle._compiler.frontend import (
     choices,
     closures,
     debugging,
+    generators,
     indexing,
     iteration,
     nested,
@@ -236,11 +238,21 @@ class ExpressionLowerer:
         return indexing.item(self._builder, *self.place(node))
 
     def _Call(self, node: ast.Call) -> Any:
-        function, arguments = self.value(node.func), self._unpacked(node.args)
+        function = self.value(node.func)
+        is_fold = any(function is own for own in (sum, any, all)) and not node.keywords
+        if is_fold and node.args and isinstance(node.args[0], ast.GeneratorExp):
+            return self._fold(function.__name__, node.args[0], *map(self.value, node.args[1:2]))
+        arguments = self._unpacked(node.args)
         if any(keyword.arg is None for keyword in node.keywords):
             raise LoweringError("** arguments are not part of the kernel language; name each one")
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         return calls.call(self._builder, function, arguments, keywords)
+
+    def _fold(self, name: str, generator: ast.GeneratorExp, start: Any = 0) -> Any:
+        outer = self._scope.function
+        tree, code, free_names = generators.as_loop(name, generator, outer.__code__.co_filename)
+        closure = closures.Closure(FunctionType(code, outer.__globals__), tree, self._scope)
+        return self._builder.inline(closure, start, *map(self.value, free_names))
 
     def _BinOp(self, node: ast.BinOp) -> Any:
         return self.operate(node, self.value(node.left), self.value(node.right))
