@@ -224,6 +224,14 @@ def test_guvectorize(default_device):
     assert (outs[0].tolist(), outs[1][2, 3]) == ((x[0] @ weights + 1).tolist(), 33)
 
 
+def test_guvectorize_narrows_as_numba_does():
+    @guvectorize("(f4[:], f4[:])", "(n)->()")
+    def last(x, out):
+        out[0] = x[-1]
+
+    assert last(np.array([[1, 0.1]])).tolist() == [np.float32(0.1)]
+
+
 @cuda.jit
 def draw(states, out):
     i = cuda.grid(1)

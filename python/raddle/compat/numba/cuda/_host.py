@@ -32,6 +32,7 @@ from raddle.compat.numba.cuda._reduce import Reduce
 from raddle.compat.numba.cuda._streams import Event as event
 from raddle.compat.numba.cuda._streams import Stream as stream
 from raddle.compat.numba.cuda._streams import default_stream, event_elapsed_time
+from raddle.compat.numba.cuda._vectorize import guvectorize, vectorize
 from raddle.compat.numba.cuda.cudadrv import devicearray
 from raddle.compat.numba.cuda.cudadrv.error import CudaSupportError
 
@@ -54,6 +55,7 @@ __all__ = [
     "event_elapsed_time",
     "get_current_device",
     "gpus",
+    "guvectorize",
     "is_available",
     "is_cuda_array",
     "legacy_default_stream",
@@ -71,4 +73,5 @@ __all__ = [
     "stream",
     "synchronize",
     "to_device",
+    "vectorize",
 ]

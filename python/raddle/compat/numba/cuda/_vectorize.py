@@ -40,10 +40,15 @@ class _TypedVectorized(Vectorized):
         return rd.empty(shape, self._result, device=operands[0].device)
 
 
-def _chosen(name: str, signatures: list[Signature], inputs: Sequence[Any]) -> Signature:
+def _chosen(
+    name: str,
+    signatures: list[Signature],
+    inputs: Sequence[Any],
+    *last_resorts: Callable[..., bool],
+) -> Signature:
     """Returns the signature that fits exactly, or else the first that takes safe casts."""
     dtypes = [x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype for x in inputs]
-    for fits in (_is_exact, _is_exact_or_number, _is_safe):
+    for fits in (_is_exact, _is_exact_or_number, _is_safe, *last_resorts):
         for signature in signatures:
             wanted = (declared.dtype for declared in signature.parameters)
             if all(map(fits, inputs, dtypes, wanted)):
@@ -64,6 +69,11 @@ def _is_exact_or_number(value: Any, own: np.dtype[Any], wanted: np.dtype[Any]) -
 
 def _is_safe(value: Any, own: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
     return np.can_cast(own, wanted) or _is_exact_or_number(value, own, wanted)
+
+
+def _is_wider(value: Any, own: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    """Numba's ``guvectorize`` also narrows an array, such as float64 for a float32 signature."""
+    return np.can_cast(wanted, own) and np.can_cast(own, wanted, "same_kind")
 
 
 def _on_device(
@@ -154,7 +164,7 @@ class CUDAGUFunc:
         inputs, outs = args[:count], [*args[count:]] or [out] * len(self._output_axes)
         if len(inputs) != count or len(outs) != len(self._output_axes):
             raise TypeError(f"{self.__name__}: {len(args)} arguments do not fit {self.signature}")
-        signature = _chosen(self.__name__, self._signatures, inputs)
+        signature = _chosen(self.__name__, self._signatures, inputs, _is_wider)
         arrays = _on_device(inputs, signature, outs)
         loop_shape, lengths = self._shapes(arrays)
         results = []
