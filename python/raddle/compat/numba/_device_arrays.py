@@ -200,7 +200,8 @@ def unwrapped(value: Any) -> Any:
 def numpy_dtype(dtype: Any) -> np.dtype[Any]:
     """Takes one of Numba's number types, or anything that NumPy takes as a dtype."""
     is_numba_type = not isinstance(dtype, np.dtype) and isinstance(getattr(dtype, "name", 0), str)
-    return np.dtype(dtype.name if is_numba_type else dtype)
+    result: np.dtype[Any] = np.dtype(dtype.name if is_numba_type else dtype)
+    return result
 
 
 def _check_shapes(operation: str, source: tuple[int, ...], target: tuple[int, ...]) -> None:

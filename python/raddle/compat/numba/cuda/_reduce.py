@@ -24,7 +24,7 @@ class Reduce:
                 total = values.dtype(functor(total, values[j]))
             totals[i] = functor(total, init) if len(totals) == 1 else total
 
-        self._fold = DialectKernel(fold, CudaDialect())
+        self._fold = DialectKernel(fold, CudaDialect(0, debug=False))
 
     def __call__(
         self,

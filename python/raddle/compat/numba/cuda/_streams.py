@@ -24,10 +24,10 @@ class Stream:
         self.synchronize()
         callback(self, 0, arg)
 
-    def async_done(self) -> Awaitable[Self]:
+    def async_done(self) -> Awaitable[Stream]:
         import asyncio
 
-        def finish() -> Self:
+        def finish() -> Stream:
             self.synchronize()
             return self
 

@@ -33,7 +33,7 @@ class _TypedVectorized(Vectorized):
 
     def __init__(self, function: Callable[..., Any], result: np.dtype[Any]) -> None:
         super().__init__(function)
-        self._kernel = _ElementwiseKernel(self.py_func, CudaDialect())  # type: ignore[assignment]
+        self._kernel = _ElementwiseKernel(self.py_func, CudaDialect(0, debug=False))  # type: ignore[assignment]
         self._result = result
 
     def _empty_result(self, operands: list[Any], names: tuple[str, ...], shape: Any) -> rd.Array:
@@ -157,7 +157,7 @@ class CUDAGUFunc:
         def each_row(*arrays: Any) -> None:
             function(*_own_rows(arrays))
 
-        self._kernel = DialectKernel(each_row, CudaDialect())
+        self._kernel = DialectKernel(each_row, CudaDialect(0, debug=False))
 
     def __call__(self, *args: Any, out: Any = None, stream: object = 0) -> Any:
         count = len(self._input_axes)
