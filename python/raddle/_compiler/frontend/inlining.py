@@ -55,7 +55,7 @@ def inline_call(
         record_definition(builder.captures, function)
     values = convert([outside.imported(builder, x, name) for name, x in bound.arguments.items()])
     named = dict(zip(bound.arguments, values, strict=True))
-    scope = Scope(builder, function, webs_of(tree), named, closure and closure.enclosing)
+    scope = Scope(builder, function, webs_of(tree), named, closure.enclosing if closure else None)
     lowerer, result = StatementLowerer(builder, scope, code, caller), None
     body, return_count = _body_of(tree)
     if is_kernel:

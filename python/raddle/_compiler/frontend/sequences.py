@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -91,8 +90,7 @@ def picked(builder: Builder, items: tuple[Any, ...], nth: Number) -> Any:
 def operate(builder: Builder, op: ast.operator, left: Any, right: Any) -> tuple[Any, ...]:
     """Joins or repeats, as Python does."""
     items, other = (left, right) if isinstance(left, tuple) else (right, left)
-    kind: Callable[[Any], Any] = ListValue if isinstance(items, ListValue) else tuple
-    result: tuple[Any, ...]
+    kind: type[tuple[Any, ...]] = ListValue if isinstance(items, ListValue) else tuple
     if isinstance(op, ast.Add) and isinstance(other, tuple):
         result = kind((*left, *right))
     elif isinstance(op, ast.Mult) and isinstance(other, Number) and other.dtype.is_integer:

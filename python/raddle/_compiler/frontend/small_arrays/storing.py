@@ -171,7 +171,8 @@ def _loops(builder: Builder, job: Assignment) -> list[ir.Statement]:
     def store(at: Indices) -> None:
         job.target.put(builder, job.place(at), job.value(at), job.combine)
 
-    with builder.into(loops := []):
+    loops: list[ir.Statement] = []
+    with builder.into(loops):
         for_each(builder, job.shape, store)
     return loops
 

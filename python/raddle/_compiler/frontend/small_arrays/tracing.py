@@ -162,7 +162,7 @@ class _Operation:
             return slice(*map(self.imported, (value.start, value.stop, value.step)))
         if isinstance(value, Compound | Nested):
             raise LoweringError(
-                f"a kernel's arrays hold real numbers, and cannot be combined with {describe(value)};"
+                f"an operation on whole arrays takes real numbers, not {describe(value)};"
                 " work on one element at a time"
             )
         return value
@@ -213,16 +213,15 @@ class _Operation:
         return Number(self._evaluator.element(node, at).operand, Type(dtype))
 
     def _scatter(self, scatter: Scatter) -> None:
-        target, values, dtype, coordinates, *how = scatter
+        target, values, dtype, coordinates, combine, skips_repeats = scatter
 
         def place(at: Indices) -> Indices:
             return at if coordinates is None else self._evaluator.locate(coordinates, at, {})
 
         shape = self._evaluator.shape(values.shape)
         value = functools.partial(self._element, values, dtype)
-        assign_all(
-            self._builder, Assignment(self._operands[target], shape, dtype, place, value, *how)
-        )
+        job = Assignment(self._operands[target], shape, dtype, place, value, combine, skips_repeats)
+        assign_all(self._builder, job)
 
     def _is_view(self, x: Tensor) -> bool:
         is_strided = not any(own.indices for own in x.coordinates or ())

@@ -61,8 +61,8 @@ def _type_of(builder: Builder, name: str, value: Any) -> ArrayType:
     lengths = tuple(length.constant for length in array.shape)
     if None in lengths or (is_in_place and not is_small(array.shape)):
         raise LoweringError(
-            f"type conflict: {name} holds different arrays on different paths, and {describe(value)}"
-            " is too long to copy into it; use one name for each array, or assign to [:]"
+            f"type conflict: {name} holds different arrays on different paths, and"
+            f" {describe(value)} is too long to copy into it; use one name for each array"
         )
     return ArrayType(array.dtype, lengths)
 
