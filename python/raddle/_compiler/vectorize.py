@@ -36,6 +36,8 @@ SHORT_AXIS = 16
 # The most result dtypes that are remembered for operands of the same types.
 _DTYPES_KEPT = 8
 
+_NUMBER = int | float | complex | np.generic
+
 
 class _KnownDtype(NamedTuple):
     """The dtype of a function's result, and the constant arguments and globals that led to it."""
@@ -148,7 +150,7 @@ class Vectorized:
 
 def _is_uniform(x: Any) -> bool:
     """Whether an operand is the same for all elements, as a number or a function is."""
-    return isinstance(x, int | float | complex | np.generic) or _is_kernel_constant(x)
+    return isinstance(x, _NUMBER) or _is_kernel_constant(x)
 
 
 def _split(arguments: list[Any], names: tuple[str, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -163,6 +165,8 @@ def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:
 
     Axes are merged where the strides allow. More than three remaining axes need several launches.
     """
+    if len(shape) == 1 and all(x.shape == shape for x in operands if isinstance(x, Array)):
+        return [[*operands, shape]] if shape[0] else []
     # A 0-d operand is not broadcast, so that the kernel loads it once for all SIMD lanes.
     array_positions = [
         nth for nth, x in enumerate(operands) if isinstance(x, Array) and (x.ndim or nth == 0)

@@ -60,7 +60,8 @@ class KernelDefinition(NamedTuple):
 
     def labels(self, structure: Structure) -> list[str]:
         """Returns the user's name for each value of a call."""
-        return value_labels(self.function, structure, self.layout, self.is_elementwise)
+        function, *_ = self
+        return value_labels(function, structure, self.layout, self.is_elementwise)
 
 
 class Lowered(NamedTuple):
@@ -94,7 +95,8 @@ def _until_types_settle(
     may_assume: bool = True,
 ) -> tuple[Lowered, Any]:
     """Returns the last attempt, and what ``lower_body`` returned in that attempt."""
-    function, labels = definition.function, definition.labels(launch.structure)
+    function, *_ = definition
+    labels = definition.labels(launch.structure)
     position, numbers = ir.Position.of(function.__code__), LaunchNumbers(launch.numbers)
     compilation = Compilation(launch, numbers, definition.dialect, inline_call, complex_array)
     types = compilation.variable_types
