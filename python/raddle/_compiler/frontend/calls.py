@@ -44,8 +44,6 @@ _ADVICE = {
 def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if isinstance(function, Closure):
         return builder.inline_call(builder, function, arguments, keywords)
-    if callable(function) and isinstance(function, Hashable):
-        function = builder.dialect.substitutes.get(function, function)
     function, arguments = builder.dialect.adapt_call(builder, function, arguments)
     if isinstance(function, Intrinsic):
         return _lower(builder, function, function.lower, arguments, keywords)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from types import FunctionType, MethodType
 from typing import Any
@@ -15,8 +16,15 @@ from raddle._compiler.frontend.values import ListValue, from_python, like
 from raddle._raddle import Array
 
 
+@functools.singledispatch
+def unwrapped(value: Any) -> Any:
+    """A layer that wraps arrays in a class of its own registers how to get the array."""
+    return value
+
+
 def imported(builder: Builder, value: Any, label: str) -> Any:
     """Makes constants of numbers, and tables of arrays, at any depth of tuples and lists."""
+    value = unwrapped(value)
     if isinstance(value, np.ndarray | Array):
         return builder.capture_array(value, label)
     if isinstance(value, list):

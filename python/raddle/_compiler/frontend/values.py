@@ -205,4 +205,4 @@ def describe(value: Any) -> str:
     if isinstance(value, tuple):
         kind = type(value).__name__ if hasattr(value, "_fields") else "tuple"
         return f"a {'list' if isinstance(value, ListValue) else kind} of {len(value)}"
-    return "None" if value is None else getattr(value, "__name__", f"a {type(value).__name__}")
+    return "None" if value is None else getattr(value, "__name__", f"this {type(value).__name__}")

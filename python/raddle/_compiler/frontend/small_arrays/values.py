@@ -185,7 +185,8 @@ class SmallArray(Compound):
     @property
     def description(self) -> str:
         lengths = ["n" if x.constant is None else str(x.constant) for x in self.shape]
-        return f"a {self.dtype} array of shape ({', '.join(lengths)}{',' * (len(lengths) == 1)})"
+        shape = ", ".join(lengths) + "," * (len(lengths) == 1)
+        return f"an array of {self.dtype} with shape ({shape})"
 
     @property
     def parts(self) -> tuple[Any, ...]:
