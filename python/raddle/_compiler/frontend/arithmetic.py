@@ -115,8 +115,6 @@ def binary(builder: Builder, op: Op, a: Number, b: Number) -> Number:
         # Check the dividend now. A later check of the result, which can be small, would miss that
         # the dividend was rounded.
         require_unrounded(builder, replace(cast(builder, a, common), is_whole=True))
-    if builder.dialect.operand_type and (to := builder.dialect.operand_type(op, a.type, b.type)):
-        a, b = cast(builder, a, to), cast(builder, b, to)
     result = _binary(builder, op, *builder.dialect.operands(builder, op, a, b))
     flag = None if op is ops.DIVIDE else are_python_ints
     return Number(result.operand, result.type, is_whole, python_int_flag=flag)
