@@ -67,7 +67,9 @@ def test_numpys_functions_of_floats(tmp_path, dtype):
         *["a.astype(np.float64)", "a.view(a.dtype)", "a.is_integer()", "a.item()"],
         *["abs(a) ** 1.5", "abs(a) ** -0.5", "abs(a) ** -2.5", "operator.mul(a, b)"],
     ]
-    check(tmp_path, ufunc_calls(dtype) + others, FLOATS, dtype)
+    # On scalars, NumPy computes `power(-inf, 0.5)` as a square root, unlike on arrays.
+    calls = [text.replace(".power(a", ".power(abs(a)") for text in ufunc_calls(dtype)]
+    check(tmp_path, calls + others, FLOATS, dtype)
 
 
 @pytest.mark.parametrize("dtype", ["int8", pytest.param("uint64", marks=pytest.mark.slow)])
@@ -102,7 +104,7 @@ def test_a_rounded_float_serves_as_an_index(tmp_path):
         *[f"{j} ** 2", f"({j} + {k}) % 5", f"divmod({j}, 3)[1]", f"max(0, min({j}, 2))"],
         *[f"np.clip({j}, 0, 2)", f"np.maximum({j}, {k})", f"np.abs({j})", f"np.mod({j}, 3)"],
         *[f"np.where(a > b, {j}, 0)", f"math.gcd({j}, 6)", f"round({j})", f"np.round({j})"],
-        *[f"{j} if a > b else 1", "math.trunc(a)", "round(a)", "np.floor(a).astype(int)"],
+        *[f"{j} if a > b else 1", "math.trunc(float(a))", "round(a)", "np.floor(a).astype(int)"],
     ]
     lines = [f"out[{nth}] = x[{text}]" for nth, text in enumerate(indices)]
     kernel = kernel_of(tmp_path, "\n".join(["a, b = x[0], x[1]", *lines]))

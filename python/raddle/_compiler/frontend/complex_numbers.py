@@ -26,6 +26,7 @@ from raddle._compiler.frontend.values import (
     Number,
     Type,
     View,
+    describe,
     from_python,
     literal,
     promote,
@@ -107,7 +108,7 @@ class ComplexArray(Compound):
 
     @property
     def description(self) -> str:
-        return f"the {len(self.shape)}-d complex array {self.real.array.name}"
+        return f"{describe(self.real)}, which is complex"
 
     @property
     def parts(self) -> tuple[View, View]:

@@ -158,14 +158,8 @@ def ieee_remainder(x: Any, y: Any) -> Any:
 def nextafter(x: Any, y: Any, bits_type: Any) -> Any:
     """Steps the bits by 1, since floats of one sign are ordered as their bits are."""
     start = math.copysign(0.0, y) if x == 0 else x
-    bits = primitive(ops.BITCAST, bits_type, start) + (1 if x == 0 or (x < y) == (x > 0) else -1)
-    return (
-        x + y
-        if math.isnan(x) or math.isnan(y)
-        else y
-        if x == y
-        else primitive(ops.BITCAST, x, bits)
-    )
+    bits = start.view(bits_type) + (1 if x == 0 or (x < y) == (x > 0) else -1)
+    return x + y if math.isnan(x) or math.isnan(y) else y if x == y else bits.view(x.dtype)
 
 
 def ulp(x: Any) -> Any:

@@ -355,9 +355,8 @@ def _ldexp(builder: Builder, x: Any, exponent: Any, /) -> Any:
 
 def _nextafter(builder: Builder, x: Any, y: Any, /) -> Any:
     x, y = as_floats(builder, (x, y), 2)
-    if x.dtype.is_half:
-        raise LoweringError(f"nextafter and ulp need float32 or float64, not {x.dtype}")
-    return builder.inline(library.nextafter, x, y, np.dtype(f"i{x.dtype.size}"))
+    result = builder.inline(library.nextafter, x, y, np.dtype(f"i{x.dtype.size}"))
+    return cast(builder, result, x.type)
 
 
 # The entries, besides the operators, that give whole numbers from whole numbers.
