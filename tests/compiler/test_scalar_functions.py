@@ -121,7 +121,7 @@ COMPLEX_OPERATORS = [
     *["a ** 2", "a ** -3", "a ** 0", "a != 3", "abs(a)", "abs(a) < 3", "a.conjugate()", "bool(a)"],
     *["a.real + b.imag * 1j", "a * np.float64(2)", "a + np.int8(2)", "a + np.int64(2)"],
     *["complex(a.real, 2)", "complex(a) / complex(b)", "np.complex64(a)", "a.dtype.type(b.imag)"],
-    *["a if a.real > b.real else 0", "np.float16(2) * 1j", "(1 + 2j) ** 2 + a", "not a"],
+    *["(a if a.real > b.real else 0) + b", "np.float16(2) * 1j", "(1 + 2j) ** 2 + a", "not a"],
 ]
 
 

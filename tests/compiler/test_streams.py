@@ -84,7 +84,10 @@ def test_normal_draws_are_the_box_muller_transform_of_the_bits(dtype, tolerance)
     bits = rd.random.stream(5).integers(2**64, size=1000, dtype=np.uint64)
     if dtype == "float32":
         first, second = bits[:500] & 2**32 - 1, bits[:500] >> 32
-        uniform, fraction = np.float64((np.float32(first >> 1) + 0.5) / 2**31), (second >> 8) / 2**24
+        uniform, fraction = (
+            np.float64((np.float32(first >> 1) + 0.5) / 2**31),
+            (second >> 8) / 2**24,
+        )
     else:
         first, second = bits[::2], bits[1::2]
         uniform, fraction = 1 - (first >> 12) / 2**52, (second >> 12) / 2**52

@@ -124,13 +124,20 @@ def philox(seed: Any, key: Any, block: Any) -> Any:
     Each word is held in 64 bits, of which the upper 32 are ignored. SIMD code then needs no
     shuffles, since its widening multiplication reads the same 32 bits.
     """
-    a, b, c, d = block, block >> 32, key, key >> 32
-    low_seed, high_seed = seed & LOW_32, seed >> 32
-    for _ in range(10):
-        from_a, from_c = (a & LOW_32) * 0xD251_1F53, (c & LOW_32) * 0xCD9E_8D57
-        a, b, c, d = from_c >> 32 ^ (b ^ low_seed), from_c, from_a >> 32 ^ (d ^ high_seed), from_a
-        low_seed, high_seed = low_seed + 0x9E37_79B9, high_seed + 0xBB67_AE85
+    start = block, block >> 32, key, key >> 32, seed & LOW_32, seed >> 32
+    a, b, c, d, _, _ = _five_rounds(*_five_rounds(*start))
     return a & LOW_32 | b << 32 & LOW_64, c & LOW_32 | d << 32 & LOW_64
+
+
+def _five_rounds(a: Any, b: Any, c: Any, d: Any, low_seed: Any, high_seed: Any) -> Any:
+    """LLVM would not unroll a loop, and so would broadcast each round's seed for every block."""
+    return _round(*_round(*_round(*_round(*_round(a, b, c, d, low_seed, high_seed)))))
+
+
+def _round(a: Any, b: Any, c: Any, d: Any, low_seed: Any, high_seed: Any) -> Any:
+    from_a, from_c = (a & LOW_32) * 0xD251_1F53, (c & LOW_32) * 0xCD9E_8D57
+    first, third = from_c >> 32 ^ (b ^ low_seed), from_a >> 32 ^ (d ^ high_seed)
+    return first, from_c, third, from_a, low_seed + 0x9E37_79B9, high_seed + 0xBB67_AE85
 
 
 def _next_bits(rng: Any, width: int) -> Any:
