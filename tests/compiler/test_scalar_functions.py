@@ -1,4 +1,4 @@
-"""Elementwise functions in kernels give what Python and NumPy give, for real and complex numbers."""
+"""Elementwise functions in kernels match Python and NumPy, for real and complex numbers."""
 
 import cmath
 import itertools
@@ -153,7 +153,7 @@ def test_complex_functions_have_the_special_values_of_the_array_functions(dtype)
     names = "sign sqrt exp expm1 log log1p sin cos tan sinh cosh tanh asin acos acosh atanh"
     for name in names.split():
         function = getattr(rd, name)
-        got = np.asarray(rd.vectorize(lambda z: function(z))(z))  # noqa: B023
+        got = np.asarray(rd.vectorize(lambda z: function(z))(z))
         expected = np.asarray(function(z))
         for part in (np.real, np.imag):
             np.testing.assert_array_equal(part(got), part(expected), name)

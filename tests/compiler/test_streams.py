@@ -193,3 +193,14 @@ def test_a_variable_holds_one_stream(tmp_path):
     """
     with pytest.raises(rd.KernelError, match="random stream"):
         kernel_of(tmp_path, body).forall(1)(np.zeros(1), 3)
+
+
+@pytest.mark.parametrize(
+    "draw", ["np.random.rand()", "np.random.default_rng(0).random()", "random()", "RNG.random()"]
+)
+def test_a_generator_from_outside_is_refused(tmp_path, draw):
+    k = kernel_of(
+        tmp_path, f"out[0] = {draw}", "from random import random\nRNG = rd.random.stream(0)"
+    )
+    with pytest.raises(rd.KernelError, match=r"write rng = rd\.random\.stream"):
+        k.forall(1)(np.zeros(1), 0)

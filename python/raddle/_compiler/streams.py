@@ -113,9 +113,8 @@ def _bits_of(name: str, value: int) -> int:
 def _repeat(draw: Callable[[], Any], size: Any, dtype: Any) -> Any:
     if size is None:
         return draw()
-    result = np.empty(size, dtype)
-    result.flat = np.fromiter((draw() for _ in range(result.size)), dtype)
-    return result
+    shape = np.broadcast_shapes(size)
+    return np.fromiter((draw() for _ in range(math.prod(shape))), dtype).reshape(shape)
 
 
 def philox(seed: Any, key: Any, block: Any) -> Any:
@@ -205,6 +204,7 @@ def _normal_pair(rng: Any, width: int) -> Any:
 
 def _log(x: Any, width: int) -> Any:
     """Returns the natural logarithm of a positive, normal float, by the series of ``atanh``."""
+    exponent: Any
     # Subtracting the bits of `sqrt(1/2)` splits `x` into a power of two and a factor near 1.
     if width == 32:
         bits = x.view(np.int32)

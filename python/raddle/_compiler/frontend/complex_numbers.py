@@ -201,7 +201,8 @@ def complex_array(builder: Builder, view: View) -> ComplexArray:
     arrays, old = builder.kernel.arrays, view.array
     shape, strides = ((own[-1], *own[:-1]) for own in (old.shape, old.strides))
     arrays[arrays.index(old)] = moved = old._replace(shape=shape, strides=strides)
-    return ComplexArray(*(_with_part(replace(view, array=moved, hidden_axes=1), nth) for nth in range(2)))
+    whole = replace(view, array=moved, hidden_axes=1)
+    return ComplexArray(_with_part(whole, 0), _with_part(whole, 1))
 
 
 @from_python.register(complex)

@@ -157,7 +157,7 @@ def ieee_remainder(x: Any, y: Any) -> Any:
 
 def nextafter(x: Any, y: Any, bits_type: Any) -> Any:
     """Steps the bits by 1, since floats of one sign are ordered as their bits are."""
-    start = math.copysign(0.0, y) if x == 0 else x
+    start: Any = math.copysign(0.0, y) if x == 0 else x
     bits = start.view(bits_type) + (1 if x == 0 or (x < y) == (x > 0) else -1)
     return x + y if math.isnan(x) or math.isnan(y) else y if x == y else bits.view(x.dtype)
 
@@ -237,7 +237,7 @@ def lcm(a: Any, b: Any) -> Any:
 
 def isqrt(n: Any) -> Any:
     """Takes a uint64. The square root of the nearest float64 is too large by at most 1."""
-    root = min(np.uint64(math.sqrt(n)), 2**32 - 1)
+    root: Any = min(np.uint64(math.sqrt(n)), 2**32 - 1)
     return root - 1 if root * root > n else root
 
 

@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 
+from raddle._api.dtypes import finfo
 from raddle._compiler.frontend import complex_functions, library, math_functions
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.arithmetic import binary, compare
@@ -205,7 +205,7 @@ def _nan_to_num(
         return Complex(*(_nan_to_num(builder, part, **replacements) for part in value.parts))
     if not value.dtype.is_float:
         return value
-    most = float(ml_dtypes.finfo(value.dtype.value).max)
+    most = float(finfo(value.dtype.value).max)
     given = (
         nan,
         literal(most) if posinf is None else posinf,

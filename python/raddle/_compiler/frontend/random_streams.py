@@ -7,7 +7,7 @@ import itertools
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -162,6 +162,21 @@ def stream(builder: Builder, seed: Any, key: Any = literal(0)) -> Stream:  # noq
     result = Stream(next(_STREAM_NUMBERS.setdefault(builder, itertools.count(1))), fields)
     result._set(builder, **first_values)
     return result
+
+
+def is_host_generator(function: Any) -> bool:
+    """Whether a function makes or uses a generator whose state is outside the kernel."""
+    owner = getattr(function, "__self__", None)
+    modules = {type(owner).__module__, str(getattr(function, "__module__", None))}
+    is_foreign = any(name == "random" or name.startswith("numpy.random") for name in modules)
+    return is_foreign or isinstance(owner, streams.Stream)
+
+
+def refuse_host_generator(builder: Builder, *arguments: Any, **keywords: Any) -> NoReturn:
+    raise LoweringError(
+        "work-items cannot share a random generator; in the kernel, write"
+        " rng = rd.random.stream(seed, rd.global_id(0)) and then rng.random()"
+    )
 
 
 def _integer(builder: Builder, name: str, value: Any) -> Number:

@@ -55,6 +55,8 @@ def lowering_of(function: Any) -> Lowering | None:
         return None
     if function in math_functions.LOWERINGS:
         return functools.partial(_python_function, function)
+    if random_streams.is_host_generator(function):
+        return random_streams.refuse_host_generator
     return _LOWERINGS.get(function) or _array_function_lowering(function)
 
 
@@ -181,4 +183,5 @@ _LOWERINGS: dict[Any, Lowering] = {
     **complex_functions.LOWERINGS,
     **{function: functools.partial(_operator, op) for op, function in _OPERATORS.items()},
     streams.stream: random_streams.stream,
+    streams.Stream: random_streams.stream,
 }
