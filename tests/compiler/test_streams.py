@@ -81,15 +81,15 @@ def test_the_bits_are_the_published_ones_of_philox():
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-6), ("float64", 2e-14)])
 def test_normal_draws_are_the_box_muller_transform_of_the_bits(dtype, tolerance):
     draws = rd.random.stream(5).standard_normal((500, 2), dtype)
-    bits = rd.random.stream(5).integers(2**64, size=1000, dtype=np.uint64)
     if dtype == "float32":
-        first, second = bits[:500] & 2**32 - 1, bits[:500] >> 32
+        bits = rd.random.stream(5).integers(2**64, size=500, dtype=np.uint64)
+        first, second = bits & 2**32 - 1, bits >> 32
         uniform, fraction = (
             np.float64((np.float32(first >> 1) + 0.5) / 2**31),
             (second >> 8) / 2**24,
         )
     else:
-        first, second = bits[::2], bits[1::2]
+        first, second = np.array([streams.philox(5, 0, LOW_64 - n) for n in range(500)], "u8").T
         uniform, fraction = 1 - (first >> 12) / 2**52, (second >> 12) / 2**52
     points = np.sqrt(-2 * np.log(uniform)) * np.exp(1j * np.pi * (fraction - 0.5 + (second & 1)))
     assert np.abs(draws[:, 0] + 1j * draws[:, 1] - points).max() < tolerance
@@ -150,6 +150,19 @@ def test_float32_draws_need_no_float64(tmp_path):
     source = kernel_of(tmp_path, body).source(np.zeros(2, "f4"), 1)
     assert "float" in source
     assert "double" not in source
+
+
+def test_a_size_gives_an_array_of_successive_draws(tmp_path, device):
+    body = """
+        rng = rd.random.stream(x, 1)
+        out[:3] = rng.standard_normal(3, np.float32) * 2
+        out[3:9] = rng.integers(5, 50, (2, 3))[::-1].ravel()
+        out[9:] = rng.uniform(-1, 1, size=101)
+    """
+    k, expected, out = kernel_of(tmp_path, body), np.zeros(110), rd.zeros(110, device=device)
+    k.py_func(expected, 8)
+    k.forall(1)(out, 8)
+    assert out.tolist() == expected.tolist()
 
 
 def test_a_stream_survives_a_barrier(device):

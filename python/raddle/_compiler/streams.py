@@ -33,8 +33,8 @@ class Stream:
         self.seed, self.key = _bits_of("seed", seed), _bits_of("key", key)
         # The number of 32-bit words that have been drawn, and the two halves of the last block.
         self._position = self._low = self._high = 0
-        # The number of blocks that `integer` has drawn to replace rejected draws.
-        self._retries = 0
+        # The number of whole blocks that have been drawn from the far end of the counter's range.
+        self._far_blocks = 0
         # For each width, whether a second normal value is waiting to be drawn, and that value.
         self._has_normal32 = self._has_normal64 = False
         self._normal32 = self._normal64 = 0.0
@@ -150,6 +150,12 @@ def _next_bits(rng: Any, width: int) -> Any:
     return half if width == 64 else half >> 32 if position & 1 else half & LOW_32
 
 
+def _far_block(rng: Any) -> Any:
+    """Draws 128 bits, and leaves the position of ``_next_bits`` as it is."""
+    rng._set(_far_blocks=rng._far_blocks + 1)
+    return philox(rng.seed, rng.key, LOW_64 - (rng._far_blocks - 1))
+
+
 def _fraction(bits: Any, width: int) -> Any:
     """Makes a float in [0, 1) from the top 24 of 32 bits, or the top 52 of 64."""
     if width == 32:
@@ -188,11 +194,13 @@ def _standard_normal(rng: Any, width: int) -> Any:
 
 def _normal_pair(rng: Any, width: int) -> Any:
     """Draws two independent normal values, by the Box-Muller transform."""
-    radius_bits, angle_bits = _next_bits(rng, width), _next_bits(rng, width)
     if width == 32:
+        bits = _next_bits(rng, 64)
+        radius_bits, angle_bits = bits & LOW_32, bits >> 32
         # Small values make the tails, so they get more bits than `_fraction` has.
         uniform = (np.float32(np.int32(radius_bits >> 1)) + 0.5) * 2.0**-31
     else:
+        radius_bits, angle_bits = _far_block(rng)
         uniform = 1.0 - _fraction(radius_bits, 64)
     radius = np.sqrt(_log(uniform, width) * -2.0)
     # The series converge fast on a quarter of the circle. Doubling the angle makes that a half, and
@@ -246,8 +254,7 @@ def integer(rng: Any, last: Any) -> Any:
         # Replacements come from the stream's far end. Taking the next draw would leave this SIMD
         # lane out of step, so that it needs its blocks at other times than its neighbours.
         while bits * count & LOW_64 < (LOW_64 - last) % count:
-            bits, _ = philox(rng.seed, rng.key, LOW_64 - rng._retries)
-            rng._set(_retries=rng._retries + 1)
+            bits, _ = _far_block(rng)
     return bits if count == 0 else _high_product(bits, count)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from raddle._compiler.frontend import arithmetic, library, nested
+from raddle._compiler.frontend import arithmetic, iteration, library, nested
 from raddle._compiler.frontend.accesses import as_index, as_number
 from raddle._compiler.frontend.arithmetic import binary, compare, compute_in, select
 from raddle._compiler.frontend.builder import Builder
@@ -279,14 +279,12 @@ def _factorial(builder: Builder, n: Any, /) -> Number:
     return _arrangements("factorial", builder, n, n)
 
 
-def _numbers(builder: Builder, sequence: Any) -> list[Number]:
-    if not isinstance(sequence, tuple):
-        raise LoweringError(f"a tuple of numbers is needed here, not {describe(sequence)}")
-    return [as_number(builder, x) for x in sequence]
+def _listed(builder: Builder, sequence: Any) -> list[Number]:
+    return [as_number(builder, x) for x in iteration.listed(builder, sequence)]
 
 
 def _pairs(builder: Builder, p: Any, q: Any) -> list[tuple[Number, Number]]:
-    a, b = _numbers(builder, p), _numbers(builder, q)
+    a, b = _listed(builder, p), _listed(builder, q)
     if len(a) != len(b):
         raise LoweringError(f"the sequences must have one length, not {len(a)} and {len(b)}")
     return list(zip(a, b, strict=True))
@@ -295,7 +293,7 @@ def _pairs(builder: Builder, p: Any, q: Any) -> list[tuple[Number, Number]]:
 def _prod(builder: Builder, sequence: Any, /, *, start: Any = None) -> Number:
     first = literal(1) if start is None else as_number(builder, start)
     multiply = functools.partial(binary, builder, ops.MULTIPLY)
-    return functools.reduce(multiply, _numbers(builder, sequence), first)
+    return functools.reduce(multiply, _listed(builder, sequence), first)
 
 
 def _dist(builder: Builder, p: Any, q: Any, /) -> Number:

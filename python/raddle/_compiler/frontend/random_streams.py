@@ -20,8 +20,10 @@ from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.conversions import assign, cast, unchecked_cast
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.frontend.small_arrays import storing
 from raddle._compiler.frontend.values import (
     BOOL,
+    FALSE,
     FLOAT,
     INDEX,
     INT,
@@ -35,9 +37,10 @@ from raddle._compiler.frontend.values import (
 from raddle._compiler.ir import DType, ops
 
 _BITS, _FLOAT32 = Type(DType.UINT64), Type(DType.FLOAT32)
+_ZERO, _ONE = literal(0), literal(1)
 # The attributes of `streams.Stream`, with their types in a kernel.
 _FIELDS = {
-    **dict.fromkeys(["seed", "key", "_position", "_low", "_high", "_retries"], _BITS),
+    **dict.fromkeys(["seed", "key", "_position", "_low", "_high", "_far_blocks"], _BITS),
     **dict.fromkeys(["_has_normal32", "_has_normal64"], BOOL),
     "_normal32": _FLOAT32,
     "_normal64": FLOAT,
@@ -78,8 +81,8 @@ class Stream(Compound):
     def uniform(
         self,
         builder: Builder,
-        low: Any = literal(0.0),  # noqa: B008
-        high: Any = literal(1.0),  # noqa: B008
+        low: Any = _ZERO,
+        high: Any = _ONE,
         size: Any = None,
         dtype: Any = np.float64,
     ) -> Any:
@@ -91,8 +94,8 @@ class Stream(Compound):
     def normal(
         self,
         builder: Builder,
-        loc: Any = literal(0.0),  # noqa: B008
-        scale: Any = literal(1.0),  # noqa: B008
+        loc: Any = _ZERO,
+        scale: Any = _ONE,
         size: Any = None,
         dtype: Any = np.float64,
     ) -> Any:
@@ -105,7 +108,7 @@ class Stream(Compound):
         high: Any = None,
         size: Any = None,
         dtype: Any = np.int64,
-        endpoint: Any = literal(False),  # noqa: B008
+        endpoint: Any = FALSE,
     ) -> Any:
         own = as_dtype(dtype)
         if own.is_float:
@@ -135,7 +138,7 @@ class Stream(Compound):
             offset = builder.inline(streams.integer, self, last)
             return unchecked_cast(builder, binary(builder, ops.ADD, first, offset), to)
 
-        return _repeat(builder, draw, size)
+        return _repeat(builder, draw, size, own)
 
     def _floats(self, builder: Builder, method: str, size: Any, dtype: Any, *given: Any) -> Any:
         own = as_dtype(dtype)
@@ -145,10 +148,10 @@ class Stream(Compound):
         parameters = [cast(builder, as_number(builder, x), to) for x in given]
         function = streams.FLOAT_DRAWS[method]
         draw = functools.partial(builder.inline, function, self, own.bits, *parameters)
-        return _repeat(builder, draw, size)
+        return _repeat(builder, draw, size, own)
 
 
-def stream(builder: Builder, seed: Any, key: Any = literal(0)) -> Stream:  # noqa: B008
+def stream(builder: Builder, seed: Any, key: Any = _ZERO) -> Stream:
     fields = {
         name: Number(builder.variable(own.dtype, name.lstrip("_")), own)
         for name, own in _FIELDS.items()
@@ -201,7 +204,15 @@ def _require(builder: Builder, condition: Number, message: str, shown: Number) -
         builder.require(condition, ValueError, message.format(shown.constant))
 
 
-def _repeat(builder: Builder, draw: Callable[[], Number], size: Any) -> Any:
-    if size is not None:
-        raise LoweringError("size is not available")
-    return draw()
+def _repeat(builder: Builder, draw: Callable[[], Number], size: Any, dtype: DType) -> Any:
+    if size is None:
+        return draw()
+    shape = [as_index(builder, x) for x in (size if isinstance(size, tuple) else [size])]
+    if not shape or any((length.constant or 0) < 0 for length in shape):
+        raise LoweringError("size must hold one or more lengths, none of them negative")
+    result = storing.allocate(builder, dtype, shape)
+    storing.fill(builder, result, lambda _: cast(builder, literal(0), Type(dtype)))
+    # Constant lengths would be unrolled, and the code of each draw is slow to compile.
+    lengths = [builder.let(ops.COPY, INDEX, length) for length in result.shape]
+    storing.for_each(builder, lengths, lambda at: result.put(builder, at, draw()))
+    return result
