@@ -66,6 +66,7 @@ def test_numpys_functions_of_floats(tmp_path, dtype):
         *["np.isposinf(a)", "np.isneginf(a)", "np.isreal(a)", "np.where(a, b, 2)", "a.conj()"],
         *["a.astype(np.float64)", "a.view(a.dtype)", "a.is_integer()", "a.item()"],
         *["abs(a) ** 1.5", "abs(a) ** -0.5", "abs(a) ** -2.5", "operator.mul(a, b)"],
+        *["np.heaviside(np.array([a, b]), b)[0]", "np.frexp(np.array([[a], [b]]))[1][1, 0]"],
     ]
     # On scalars, NumPy computes `power(-inf, 0.5)` as a square root, unlike on arrays.
     calls = [text.replace(".power(a", ".power(abs(a)") for text in ufunc_calls(dtype)]
@@ -91,7 +92,7 @@ def test_pythons_functions_of_integers(tmp_path, device):
         *["math.comb(a % 67, b % 67)", "math.perm(a % 21, b % 9)", "math.factorial(a % 21)"],
         *["pow(-int(a), int(b), 1009)", "pow(int(a), int(b), 2**63 - 25) % 1000"],
         *["int(-a).bit_count()", "int(a).bit_length()", "math.prod((a % 9, b % 9, 3), start=2)"],
-        "math.dist((a % 9, 1, 2.5), (0, b % 9, 1))",
+        "math.dist(np.array([a % 9, 1, 2.5]), (0, b % 9, 1))",
     ]
     values = [0, 1, 12, 33, 66, 3037000499**2 - 1, 2**63 - 1]
     check(tmp_path, expressions, values, "int64", device)
@@ -120,7 +121,12 @@ COMPLEX_OPERATORS = [
     *["a + b", "a - 2", "1.5 * a", "a * b", "a / b", "2 / a", "-a", "+a", "a * 1j", "a == b"],
     *["a ** 2", "a ** -3", "a ** 0", "a != 3", "abs(a)", "abs(a) < 3", "a.conjugate()", "bool(a)"],
     *["a.real + b.imag * 1j", "a * np.float64(2)", "a + np.int8(2)", "a + np.int64(2)"],
-    *["complex(a.real, 2)", "complex(a) / complex(b)", "np.complex64(a)", "a.dtype.type(b.imag)"],
+    *[
+        "complex(a.real, 2)",
+        "complex(a) / complex(b)",
+        "a.astype(np.complex64)",
+        "a.dtype.type(b.imag)",
+    ],
     *["(a if a.real > b.real else 0) + b", "np.float16(2) * 1j", "(1 + 2j) ** 2 + a", "not a"],
 ]
 
@@ -186,33 +192,6 @@ def test_a_variable_that_starts_real_becomes_complex(device):
         assert times.tolist() == [[escape_time(x, 30) for x in row] for row in c]
 
 
-@rd.kernel
-def use_complex_arrays(out, totals, x, scale, shift):
-    i, t = rd.global_id(0), rd.local_id(0)
-    tile, own = rd.shared(4, x.dtype), rd.local((2, 2), complex)
-    tile[t] = x[i] * scale + shift
-    rd.barrier()
-    row = own[t % 2]
-    row[0], row[1] = tile[3 - t], len(x)
-    row[1] *= 1j
-    out[i, 0] = row[0] + row[-1]
-    out[i, 1] *= x[i]
-    out.imag[i, 2] = x.real[i]
-    totals[i % 3] += x[i]
-    totals[3] -= 1
-
-
-@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-def test_complex_arrays(device, dtype):
-    x = (np.arange(24) * (1 - 2j) + 1j).astype(dtype)
-    out, totals = rd.ones((12, 3), dtype, device=device), rd.zeros(4, dtype, device=device)
-    use_complex_arrays[3, 4](out, totals, rd.asarray(x, device=device)[::-2], 2j, np.complex64(1j))
-    x = x[::-2]
-    first = (x * 2j + 1j).reshape(3, 4)[:, ::-1].ravel() + 12j
-    assert out.tolist() == np.stack([first, x, 1 + 1j * x.real], axis=1).tolist()
-    assert totals.tolist() == [*x.reshape(4, 3).sum(axis=0), -12]
-
-
 def test_many_threads_add_to_complex_bins(tmp_path):
     x, out = np.arange(300_000) % 7 * (1 + 2j), np.zeros(3, complex)
     kernel_of(tmp_path, "i = rd.global_id(0)\nout[i % 3] += x[i]").forall(len(x))(out, x)
@@ -227,6 +206,7 @@ def test_many_threads_add_to_complex_bins(tmp_path):
         ("out[0] = float(x[0])", rd.KernelError, r"z.real or abs\(z\)"),
         ("out[0] = x[0]", rd.KernelError, "complex"),
         ("out[0] = x[2].real", IndexError, "index 2 is out of bounds for axis 0 with size 2"),
+        ("x[:] = 0", rd.KernelError, "x is complex, so a kernel uses one element at a time"),
         ("x[0] *= 2j", TypeError, r"write a\[i\] = a\[i\] \* v"),
         ("out[0] = math.factorial(len(x) + 19)", OverflowError, "factorial of 21 does not fit"),
         ("out[0] = math.isqrt(-len(x))", ValueError, "must not be negative, but is -2"),

@@ -137,7 +137,9 @@ def test_neighbouring_streams_are_independent_and_have_the_right_distributions(s
     assert_evenly_spread(out[4] + 3, 100)
     assert_evenly_spread(out[5], 3)
     shifted = [out[:, 1:, 1:], out[:, :-1, 1:], out[:, 1:, :-1]]
-    correlations = np.corrcoef(np.concatenate(shifted).reshape(18, -1))
+    rows = np.concatenate(shifted).reshape(18, -1)
+    rows = (rows - rows.mean(axis=1, keepdims=True)) / rows.std(axis=1, keepdims=True)
+    correlations = np.einsum("ik,jk", rows, rows) / rows.shape[1]
     assert np.abs(correlations - np.eye(18)).max() < 4.5 * error
 
 

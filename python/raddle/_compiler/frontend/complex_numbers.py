@@ -78,9 +78,16 @@ class Complex(Compound):
                 return getattr(self, name)
             case "conjugate" | "conj":
                 return Intrinsic(complex.conjugate, self.conjugate)
+            case "astype":
+                return Intrinsic(np.generic.astype, self._astype)
             case "dtype":
                 return np.dtype(self.dtype_name)
         return MISSING
+
+    def _astype(self, builder: Builder, dtype: Any) -> Complex:
+        if not (part := part_dtype(dtype)):
+            raise LoweringError("a complex number stays complex; take z.real or abs(z) first")
+        return as_complex(builder, self, Type(part))
 
     def conjugate(self, builder: Builder) -> Complex:
         return Complex(self.real, arithmetic.negative(builder, self.imag))
@@ -108,7 +115,7 @@ class ComplexArray(Compound):
 
     @property
     def description(self) -> str:
-        return f"{describe(self.real)}, which is complex"
+        return describe(self.real).replace(" array", " complex array", 1)
 
     @property
     def parts(self) -> tuple[View, View]:
@@ -154,18 +161,27 @@ class ComplexArray(Compound):
         """Reads the element of a 0-d array."""
         return Complex(*(accesses.load(builder, x) for x in self.parts))
 
+    def _selected(self, builder: Builder, key: Any, is_element: bool = False) -> ComplexArray:
+        indices = key if isinstance(key, tuple) else (key,)
+        if not all(map(is_scalar, indices)) or (is_element and len(indices) < len(self.shape)):
+            raise LoweringError(
+                f"{describe(self.real)} is complex, so a kernel uses one element at a time;"
+                " write a for loop, or use its real and imag arrays"
+            )
+        return self.with_parts((accesses.subarray(builder, self.real, key),))
+
     def item(self, builder: Builder, key: Any) -> Any:
-        selected = self.with_parts((accesses.subarray(builder, self.real, key),))
+        selected = self._selected(builder, key)
         return selected if selected.shape else selected.load(builder)
 
     def store(self, builder: Builder, key: Any, value: Any) -> None:
-        element = self.with_parts((accesses.element(builder, self.real, key),))
+        element = self._selected(builder, key, is_element=True)
         z = as_complex(builder, value, Type(self.real.dtype))
         for view, x in zip(element.parts, z.parts, strict=True):
             accesses.store(builder, view, x)
 
     def update(self, builder: Builder, key: Any, op: Op, value: Any) -> None:
-        element = self.with_parts((accesses.element(builder, self.real, key),))
+        element = self._selected(builder, key, is_element=True)
         if op in (ops.ADD, ops.SUBTRACT):
             value = as_scalar(builder, value)
             z = as_complex(builder, value, promote(Type(self.real.dtype), _own_type(value)))

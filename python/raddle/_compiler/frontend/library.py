@@ -199,10 +199,6 @@ def sinc(x: Any) -> Any:
     return 1.0 if x == 0 else np.sin(math.pi * x) / (math.pi * x)
 
 
-def nan_to_num(x: Any, nan: Any, posinf: Any, neginf: Any) -> Any:
-    return nan if math.isnan(x) else posinf if x == math.inf else neginf if x == -math.inf else x
-
-
 def is_integer(x: Any) -> Any:
     return math.isfinite(x) and np.trunc(x) == x
 

@@ -1,4 +1,8 @@
-"""Lowers NumPy's and raddle's elementwise functions that are not in the table of operations."""
+"""Lowers NumPy's and raddle's elementwise functions that are not in the table of operations.
+
+A function that is not here falls back to the library of ``per_segment``. That library has a few of
+these too, but takes neither complex numbers nor the floats that stand for integers.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,6 @@ from collections.abc import Callable
 from typing import Any
 
 
-from raddle._api.dtypes import finfo
 from raddle._compiler.frontend import complex_functions, library, math_functions
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.arithmetic import binary, compare
@@ -114,23 +117,9 @@ def _bitwise_count(builder: Builder, x: Any) -> Number:
     return cast(builder, math_functions.bit_count(builder, x), Type(DType.UINT8))
 
 
-def _divmod(builder: Builder, a: Any, b: Any) -> tuple[Any, ...]:
-    return tuple(table_function(op, builder, a, b) for op in (ops.FLOOR_DIVIDE, ops.REMAINDER))
-
-
 def _float_power(builder: Builder, *values: Any) -> Any:
     wide = [astype(builder, x, complex if is_complex(x) else float) for x in values]
     return table_function(ops.POW, builder, *wide)
-
-
-def _ignoring_nan(op: Op, builder: Builder, a: Any, b: Any) -> Any:
-    x, y = as_number(builder, a), as_number(builder, b)
-    result, where = table_function(op, builder, x, y), ops.TABLE["where"]
-    for own, other in [(x, y), (y, x)]:
-        if own.dtype.is_float and not own.is_whole:
-            is_nan = compare(builder, ops.NOT_EQUAL, own, own)
-            result = table_function(where, builder, is_nan, other, result)
-    return result
 
 
 def _spacing(builder: Builder, value: Any) -> Any:
@@ -196,28 +185,6 @@ def _sinc(builder: Builder, x: Any) -> Any:
     return _floats(library.sinc, builder, x)
 
 
-def _nan_to_num(
-    builder: Builder, x: Any, *, nan: Any = _ZERO, posinf: Any = None, neginf: Any = None
-) -> Any:
-    value = as_numpy_scalar(builder, as_scalar(builder, x))
-    if isinstance(value, Complex):
-        replacements = {"nan": nan, "posinf": posinf, "neginf": neginf}
-        return Complex(*(_nan_to_num(builder, part, **replacements) for part in value.parts))
-    if not value.dtype.is_float:
-        return value
-    most = float(finfo(value.dtype.value).max)
-    given = (
-        nan,
-        literal(most) if posinf is None else posinf,
-        literal(-most) if neginf is None else neginf,
-    )
-    return builder.inline(
-        library.nan_to_num,
-        value,
-        *(cast(builder, as_number(builder, own), value.type) for own in given),
-    )
-
-
 def _has_imag(op: Op, builder: Builder, x: Any) -> Number:
     return compare(builder, op, imag(builder, as_scalar(builder, x)), _ZERO)
 
@@ -236,22 +203,14 @@ def _fix(builder: Builder, x: Any) -> Any:
 
 # The lowering of each function, by its name in NumPy or raddle.
 LOWERINGS: dict[str, Callable[..., Any]] = {
-    "deg2rad": functools.partial(_floats, library.radians),
-    "radians": functools.partial(_floats, library.radians),
-    "rad2deg": functools.partial(_floats, library.degrees),
-    "degrees": functools.partial(_floats, library.degrees),
     "heaviside": functools.partial(_floats, library.heaviside),
     "logaddexp2": functools.partial(_floats, library.logaddexp2),
     "modf": functools.partial(_floats, library.modf),
     "frexp": functools.partial(_floats, library.frexp),
-    "fabs": math_functions.LOWERINGS[math.fabs],
     "ldexp": math_functions.LOWERINGS[math.ldexp],
     "gcd": functools.partial(_integers, library.gcd),
     "lcm": functools.partial(_integers, library.lcm),
-    "fmax": functools.partial(_ignoring_nan, ops.MAXIMUM),
-    "fmin": functools.partial(_ignoring_nan, ops.MINIMUM),
     "bitwise_count": _bitwise_count,
-    "divmod": _divmod,
     "float_power": _float_power,
     "spacing": _spacing,
     "round": _round,
@@ -261,7 +220,6 @@ LOWERINGS: dict[str, Callable[..., Any]] = {
     "isclose": _isclose,
     "angle": _angle,
     "sinc": _sinc,
-    "nan_to_num": _nan_to_num,
     "isreal": functools.partial(_has_imag, ops.EQUAL),
     "iscomplex": functools.partial(_has_imag, ops.NOT_EQUAL),
     "isposinf": functools.partial(_is_infinity, math.inf),

@@ -20,6 +20,7 @@ from raddle._compiler.frontend import (
     math_functions,
     numpy_functions,
     random_streams,
+    small_arrays,
 )
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.builder import Builder
@@ -106,12 +107,33 @@ def _ufunc(
 ) -> Any:
     if len(values) != function.nin or keywords:
         raise LoweringError(f"{function.__name__} takes {function.nin} numbers in a kernel")
-    return numpy_functions.as_numpy_scalar(builder, lowering(builder, *values))
+    return _elementwise(builder, functools.partial(lowering, builder), values)
 
 
 def _array_function(name: str, builder: Builder, /, *values: Any, **keywords: Any) -> Any:
-    result = _call(name, numpy_functions.LOWERINGS[name], builder, *values, **keywords)
-    return numpy_functions.as_numpy_scalar(builder, result)
+    lowering = functools.partial(_call, name, numpy_functions.LOWERINGS[name], builder, **keywords)
+    return _elementwise(builder, lowering, values)
+
+
+def _elementwise(builder: Builder, lowering: Lowering, values: tuple[Any, ...]) -> Any:
+    """Applies a function to numbers, or to each element of small arrays, which are broadcast."""
+    if not any(small_arrays.is_array(builder, x) for x in values):
+        return numpy_functions.as_numpy_scalar(builder, lowering(*values))
+    operands = []
+    for x in values:
+        is_array = small_arrays.is_array(builder, x)
+        items, shape = small_arrays.as_numbers(builder, x) if is_array else ([x], [])
+        operands.append(np.fromiter(items, object).reshape(shape))
+    try:
+        broadcast = np.broadcast(*operands)
+    except ValueError as mistake:
+        raise LoweringError(str(mistake)) from None
+    results = [numpy_functions.as_numpy_scalar(builder, lowering(*items)) for items in broadcast]
+    if not results or isinstance(results[0], complex_numbers.Complex):
+        raise LoweringError("the result would be an empty or complex array; loop over the elements")
+    make = functools.partial(small_arrays.from_numbers, builder, shape=broadcast.shape)
+    is_pair = isinstance(results[0], tuple)
+    return tuple(map(make, zip(*results, strict=True))) if is_pair else make(results)
 
 
 def _operator(op: Op, builder: Builder, a: Any, b: Any, /) -> Any:
