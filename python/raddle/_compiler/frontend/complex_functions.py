@@ -92,7 +92,7 @@ def _polar(builder: Builder, value: Any, /) -> tuple[Number, Number]:
 
 def _rect(builder: Builder, r: Any, phi: Any, /) -> Complex:
     given = [as_number(builder, x) for x in (r, phi)]
-    part = complex_numbers.common_part_type(*given)
+    part = complex_numbers.common_part_type(builder, *given)
     return from_library(
         builder, part, complex_library.rect, *(cast(builder, x, part) for x in given)
     )

@@ -70,7 +70,7 @@ class Complex(Compound):
     def absorb(self, builder: Builder, other: Any) -> Any:
         if not isinstance(other, Number):
             return NotImplemented
-        return as_complex(builder, other, common_part_type(self, other))
+        return as_complex(builder, other, common_part_type(builder, self, other))
 
     def attribute(self, builder: Builder, name: str) -> Any:
         match name:
@@ -257,22 +257,23 @@ def _own_type(x: Number | Complex) -> Type:
     return x.part_type if isinstance(x, Complex) else x.type
 
 
-def common_part_type(*values: Number | Complex) -> Type:
+def common_part_type(builder: Builder, *values: Number | Complex) -> Type:
     """Returns the type of the parts of the complex type that these numbers promote to."""
-    common = functools.reduce(promote, map(_own_type, values))
+    merge = functools.partial(builder.dialect.merged_type, builder)
+    common = functools.reduce(merge, map(_own_type, values))
     return Type(common.storage) if common.dtype.is_half else promote(common, FLOAT)
 
 
 def as_complex(builder: Builder, value: Any, part: Type | None = None) -> Complex:
     x = as_scalar(builder, value)
     parts = x.parts if isinstance(x, Complex) else (x, literal(0.0))
-    return Complex(*(cast(builder, own, part or common_part_type(x)) for own in parts))
+    return Complex(*(cast(builder, own, part or common_part_type(builder, x)) for own in parts))
 
 
 def promoted(builder: Builder, *values: Any) -> list[Complex]:
     """Converts numbers to their common complex type."""
     scalars = [as_scalar(builder, x) for x in values]
-    return [as_complex(builder, x, common_part_type(*scalars)) for x in scalars]
+    return [as_complex(builder, x, common_part_type(builder, *scalars)) for x in scalars]
 
 
 def from_library(builder: Builder, part: Type, function: Any, *arguments: Any) -> Complex:
