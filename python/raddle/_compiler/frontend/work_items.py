@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,18 +12,11 @@ from raddle._compiler.frontend.accesses import as_index, as_number
 from raddle._compiler.frontend.arithmetic import binary, compare, select
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.values import (
-    INDEX,
-    Number,
-    View,
-    as_dtype,
-    dtype_in_memory,
-    literal,
-)
+from raddle._compiler.frontend.scratch_arrays import LOCAL_LIMIT, allocate
+from raddle._compiler.frontend.values import INDEX, Number, View, literal
 from raddle._compiler.ir import AccessKind, Const, IdKind, Space, ops
 
-# The number of bytes that every device offers in each space.
-SPACE_LIMITS = {Space.SHARED: 32 << 10, Space.LOCAL: 16 << 10}
+SPACE_LIMITS = {Space.LOCAL: LOCAL_LIMIT}
 
 
 def along_dimension(
@@ -65,35 +57,6 @@ def _barrier(builder: Builder) -> None:
     builder.body.append(ir.Barrier(position=builder.position))
 
 
-def _allocate(space: Space, builder: Builder, shape: Any, dtype: Any) -> View:
-    kernel, element = builder.kernel, as_dtype(dtype)
-    given = shape if isinstance(shape, tuple) else [shape]
-    lengths = [as_index(builder, x).constant for x in given]
-    if not all(length is not None and length > 0 for length in lengths):
-        raise LoweringError(f"a {space.value} array needs a shape of positive constants")
-    start = kernel.space_bytes[space]
-    # Each array's size is rounded up to a multiple of 16 bytes, which keeps the next one aligned.
-    kernel.space_bytes[space] += -(-math.prod(lengths) * element.size // 16) * 16
-    if kernel.space_bytes[space] > SPACE_LIMITS[space]:
-        raise LoweringError(
-            f"the {space.value} arrays take {kernel.space_bytes[space]} bytes;"
-            f" the limit is {SPACE_LIMITS[space]}"
-        )
-    if space is Space.SHARED:
-        kernel.first_group_use = kernel.first_group_use or builder.position
-    strides = [element.size * math.prod(lengths[axis + 1 :]) for axis in range(len(lengths))]
-    array = ir.Array(
-        f"{space.value}{len(kernel.arrays)}",
-        dtype_in_memory(element),
-        space,
-        tuple(map(Const, lengths)),
-        tuple(map(Const, strides)),
-        start,
-    )
-    kernel.arrays.append(array)
-    return View(array, element)
-
-
 def _atomic_element(builder: Builder, array: Any, index: Any) -> View:
     view = nested.element(builder, array, index)
     if view.dtype.size < 4 or view.array.space is Space.LOCAL:
@@ -126,8 +89,8 @@ LOWERINGS: dict[Any, Callable[..., Any]] = {
     intrinsics.local_size: functools.partial(_size, ir.GROUP_SIZES),
     intrinsics.num_groups: functools.partial(_size, ir.GROUP_COUNTS),
     intrinsics.barrier: _barrier,
-    intrinsics.shared: functools.partial(_allocate, Space.SHARED),
-    intrinsics.local: functools.partial(_allocate, Space.LOCAL),
+    intrinsics.shared: functools.partial(allocate, Space.SHARED),
+    intrinsics.local: functools.partial(allocate, Space.LOCAL),
     intrinsics.atomic.add: functools.partial(_atomic, AccessKind.ATOMIC_ADD),
     intrinsics.atomic.min: functools.partial(_atomic, AccessKind.ATOMIC_MIN),
     intrinsics.atomic.max: functools.partial(_atomic, AccessKind.ATOMIC_MAX),
