@@ -285,10 +285,10 @@ class Barrier(Statement):
 
 @dataclass(eq=False, slots=True)
 class Fold(Statement):
-    """Folds a shared array into ``target[0]`` as ``fold_order`` says, and fills it with an identity.
+    """Folds ``source`` into ``target[0]`` as ``fold_order`` says, and resets it to ``identity``.
 
-    The statement acts once for all the lanes of a SIMD batch, and only the CPU has it. The
-    operation is an addition, or the maximum or minimum of integers.
+    The statement acts once for all the lanes of a SIMD batch, and only the CPU has it. Both
+    arrays are shared. The operation is an addition, or the maximum or minimum of integers.
     """
 
     op: ops.Op
@@ -319,10 +319,14 @@ class Check(NamedTuple):
     message: str
     # The dtype of the number that failed.
     dtype: DType = DType.INT64
+    # For the user's own `assert` or `raise`, this makes the exception from that number.
+    make_error: Callable[[np.generic], BaseException] | None = None
 
     def exception(self, bits: int, length: int) -> BaseException:
         """Returns the error of a failure. ``bits`` holds the number that failed."""
         value = np.frombuffer(bits.to_bytes(8, "little", signed=True), self.dtype.value)[0]
+        if self.make_error:
+            return self.make_error(value)
         text = self.position.describe(self.message.format(str(value), length))
         return (ValueError if math.isnan(value) else self.error)(text)
 
