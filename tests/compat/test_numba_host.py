@@ -75,7 +75,7 @@ def test_the_order_of_an_allocation():
     x = cuda.device_array((2, 3), types.float32, order="F")
     assert (x.dtype, x.strides, x.flags["F_CONTIGUOUS"]) == ("float32", (4, 8), True)
     for like in cuda.device_array_like, cuda.pinned_array_like, cuda.mapped_array_like:
-        assert like(x).strides == (4, 8)
+        assert like(x).strides == like(np.zeros((4, 6), "f4", "F")[::2, ::2]).strides == (4, 8)
     assert x.copy_to_host().strides == cuda.device_array((2, 3), "f4", (4, 8)).strides == (4, 8)
 
 
@@ -100,6 +100,16 @@ def test_a_kernel_takes_an_array_of_records(default_device):
     assert bodies[0]["velocity"].tolist() == [8, 9]
     with pytest.raises(ValueError, match="read-only"):
         bodies[0]["x"] = 1
+
+
+def test_a_kernel_reads_a_global_device_array():
+    @cuda.jit
+    def look_up(out):
+        out[0] = table[1]
+
+    table, out = cuda.to_device([3, 4]), np.zeros(1)
+    look_up[1, 1](out)
+    assert out[0] == 4
 
 
 X = cuda.to_device(np.zeros((2, 3), "i4"))

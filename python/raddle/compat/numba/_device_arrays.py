@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
-from raddle._compiler.frontend.values import from_python
+from raddle._compiler.frontend import outside
 from raddle.compat._wrappers import reraised_as
 
 Sizes = int | Sequence[int]
@@ -183,9 +183,7 @@ class DeviceRecordArray(DeviceNDArray):
             column[unwrapped(key)] = records[name]
 
 
-@from_python.register(DeviceNDArray)
-def _as_global(value: DeviceNDArray) -> Any:
-    return from_python(value.array)
+outside.unwrapped.register(DeviceNDArray, lambda value: value.array)
 
 
 def unwrapped(value: Any) -> Any:
@@ -210,8 +208,9 @@ def _check_shapes(operation: str, source: tuple[int, ...], target: tuple[int, ..
 
 
 def order_of(ary: Any) -> Any:
-    flags = getattr(ary, "flags", None)
-    return "F" if flags and flags["F_CONTIGUOUS"] and not flags["C_CONTIGUOUS"] else "C"
+    """Returns "F" if the first axis varies fastest and the last slowest, and otherwise "C"."""
+    steps = [abs(step) for step, n in zip(ary.strides, ary.shape, strict=True) if n > 1]
+    return "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] and steps == sorted(steps) else "C"
 
 
 def checked_order(operation: str, shape: Sizes, dtype: Any, strides: Any, order: Any) -> Any:

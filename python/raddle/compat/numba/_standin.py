@@ -16,7 +16,7 @@ __path__: list[str] = []
 __version__ = "0.61.0"
 
 globals().update(types.SCALARS)
-prange = range
+prange, from_dtype = range, types.from_dtype
 # Programs assign to Numba's settings, mostly to silence warnings. None has an effect here.
 config = SimpleNamespace()
 
@@ -41,6 +41,11 @@ def jit(signature_or_function: Any = None, **options: Any) -> Any:
     return _HostFunction(signature_or_function) if is_bare else _HostFunction
 
 
+def literal_unroll(container: Any) -> Any:
+    """A kernel needs no hint to loop over a tuple of several types."""
+    return container
+
+
 njit = jit
-__all__ = ["jit", "njit", "prange", "types", *types.SCALARS]  # noqa: PLE0604
+__all__ = ["from_dtype", "jit", "literal_unroll", "njit", "prange", "types", *types.SCALARS]  # noqa: PLE0604
 __getattr__ = unsupported_getattr("numba", "types, jit and GPU targets; install Numba for the rest")

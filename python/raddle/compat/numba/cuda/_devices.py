@@ -79,7 +79,9 @@ class _Devices:
     def __iter__(self) -> Iterator[Device]:
         yield Device()
 
-    def __getitem__(self, device_id: int) -> Device:
+    def __getitem__(self, device_id: int | slice) -> Any:
+        if isinstance(device_id, slice):
+            return [*self][device_id]
         if device_id not in (0, -1):
             raise IndexError(
                 f"there is no device {device_id}: the only one is raddle's default device,"
@@ -131,7 +133,8 @@ def get_current_device() -> Device:
 
 
 def select_device(device_id: int) -> Device:
-    return gpus[device_id]
+    device: Device = gpus[device_id]
+    return device
 
 
 def list_devices() -> _Devices:
