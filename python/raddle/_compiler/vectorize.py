@@ -123,7 +123,8 @@ class Vectorized:
 
     def _empty_result(self, operands: list[Any], names: tuple[str, ...], shape: Any) -> Array:
         """Allocates an array of the dtype that the function returns for these operands."""
-        structure, values, _ = self._kernel._take_apart(*_split(operands, names))
+        # A number stands in for the result, which is the kernel's first argument.
+        structure, values, _ = self._kernel._take_apart(*_split([0, *operands], names))
         request = self._kernel.forall(1)._request(self._kernel, structure, values)
         device, level, _, parameters, *_ = request
         elements = tuple(

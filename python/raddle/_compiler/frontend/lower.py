@@ -83,7 +83,8 @@ def lower(definition: KernelDefinition, launch: Launch, may_assume: bool = True)
 
 def result_dtype(function: FunctionType, launch: Launch) -> tuple[str, Bindings]:
     """Returns the dtype of an elementwise function's result, and the globals that it depends on."""
-    lowered, result = _until_types_settle(_elementwise_result, KernelDefinition(function), launch)
+    definition = KernelDefinition(function, is_elementwise=True)
+    lowered, result = _until_types_settle(_elementwise_result, definition, launch)
     name = result.dtype_name if isinstance(result, Complex) else result.dtype.value
     return name, lowered.bindings
 
@@ -168,8 +169,7 @@ def _kernel_body(
 def _elementwise_body(
     builder: Builder, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
 ) -> None:
-    out, *operands = arguments
-    result = _elementwise_result(builder, function, operands, keywords)
+    out, result = arguments[0], _elementwise_result(builder, function, arguments, keywords)
     if isinstance(out, ComplexArray):
         out.store(builder, _own_ids(builder, out), result)
     else:
@@ -177,9 +177,9 @@ def _elementwise_body(
 
 
 def _elementwise_result(
-    builder: Builder, function: FunctionType, operands: list[Any], keywords: dict[str, Any]
+    builder: Builder, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
-    elements = [_own_element(builder, x) for x in operands]
+    elements = [_own_element(builder, x) for x in arguments[1:]]
     named = {name: _own_element(builder, x) for name, x in keywords.items()}
     return as_scalar(builder, inline_call(builder, function, elements, named))
 
