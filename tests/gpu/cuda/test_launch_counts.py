@@ -47,3 +47,18 @@ def test_a_neighbour_search_waits_three_times(cost, x):
         counts = cost(search)
         assert counts.launches <= 32
         assert counts.waits + counts.downloads <= 3
+
+
+def test_a_kernels_table_is_uploaded_only_after_it_has_changed(cost, x):
+    table = np.arange(4, dtype="f4")
+
+    @rd.kernel(boundscheck=False)
+    def look_up(out):
+        out[rd.global_id(0)] = table[rd.global_id(0) % 4]
+
+    def change_and_launch():
+        table[0] += 1
+        look_up.forall(SIZE)(x)
+
+    assert cost(lambda: look_up.forall(SIZE)(x)) == Counts(launches=1)
+    assert cost(change_and_launch).uploads == 1

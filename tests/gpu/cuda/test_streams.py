@@ -189,6 +189,24 @@ def test_a_graph_follows_work_that_was_queued_before_its_capture(side):
     assert set(side.read(result)) == {3}
 
 
+def test_a_graph_keeps_the_table_that_it_was_captured_with(side):
+    table, x = np.float32([5, 6]), filled(0)
+
+    @rd.kernel(boundscheck=False)
+    def look_up(out):
+        out[rd.global_id(0)] = table[rd.global_id(0) % 2]
+
+    look_up.forall(SIZE)(x)
+    with side.capture() as graph:
+        side(look_up.forall(SIZE), x)
+    table += 2
+    look_up.forall(SIZE)(x)
+    rd.synchronize()
+    rd.empty_cache()
+    graph.launch(side.stream)
+    assert set(side.read(x)) == {5, 6}
+
+
 def test_a_blocking_streams_capture_refuses_to_follow_the_default_stream(other):
     side, x = Side(other, blocking=True), filled(2)
     with side.capture(), pytest.raises(RuntimeError, match=r"raddle.synchronize\(\) before"):
