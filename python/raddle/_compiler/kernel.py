@@ -16,6 +16,7 @@ from raddle._ragged import Ragged, Records
 
 if TYPE_CHECKING:
     from raddle._compiler.frontend.lower import KernelDefinition
+    from raddle._compiler.interpreter import Interpreter
     from raddle._compiler.variant import Variant
 
 T = TypeVar("T")
@@ -54,6 +55,13 @@ class Kernel(Dispatcher):
         self._checks_bounds, self._lanes = bool(boundscheck), lanes
         self._fields_read = FieldsRead()
         self._kernels_by_layout: dict[Layout, Kernel] = {}
+
+    @property
+    def interpret(self) -> Interpreter:
+        """Launches the kernel as plain Python, for a debugger: ``k.interpret.forall(n)(...)``."""
+        from raddle._compiler.interpreter import Interpreter
+
+        return Interpreter(self.py_func, self._definition().dialect.wraps_integers)
 
     def source(self, /, *args: Any, **keywords: Any) -> str:
         """The code for these arguments: LLVM's IR on the CPU, and C on a GPU."""
