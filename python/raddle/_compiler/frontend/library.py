@@ -192,7 +192,8 @@ def logaddexp2(a: Any, b: Any) -> Any:
 
 
 def spacing(x: Any) -> Any:
-    return math.nextafter(x, -math.inf if x < 0 else math.inf) - x
+    """NumPy steps away from zero, except that it always steps a float16 upwards."""
+    return math.nextafter(x, -math.inf if x < 0 and x.dtype.itemsize > 2 else math.inf) - x
 
 
 def sinc(x: Any) -> Any:
