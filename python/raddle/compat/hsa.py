@@ -92,8 +92,6 @@ class _PartialGroups(WideIntegers):
     first. ``global_size`` returns those numbers instead of the rounded ones.
     """
 
-    substitutes = {rd.global_size: intrinsic("global_size", _lower_requested_size)}  # noqa: RUF012
-
     def adapt_call(
         self, builder: Builder, function: Any, arguments: list[Any]
     ) -> tuple[Any, list[Any]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import MappingProxyType
 from typing import Any
 
 from raddle._compiler.frontend.values import Number, Type, promote
@@ -39,7 +38,6 @@ class Dialect:
     # Whether a variable may be read where it may be unset. `finish` must then initialize it.
     allows_unset = False
     operand_type: Any = None
-    substitutes: Any = MappingProxyType({})
 
     def merged_type(self, builder: Any, a: Type, b: Type) -> Type:
         """Returns the type of a variable, or a conditional expression, with values of both types."""

@@ -99,13 +99,16 @@ class CudaDialect(WideIntegers):
     ) -> tuple[Any, list[Any]]:
         if builder.is_in_library or not all(isinstance(x, Number) for x in arguments):
             return function, arguments
-        if function is range:
-            return function, [
+        if function is range or getattr(function, "__name__", None) == "prange":
+            return range, [
                 cast(builder, x, INDEX) if x.dtype.is_float and not x.is_whole else x
                 for x in arguments
             ]
-        if function is float and [x.type for x in arguments] == [Type(DType.FLOAT32)]:
-            return np.float32, arguments
+        if function is int and len(arguments) == 1 and _is_unsigned(arguments[0]):
+            return np.dtype(arguments[0].dtype.unsigned.value).type, arguments
+        are_single = {x.type for x in arguments} == {Type(DType.FLOAT32)}
+        if are_single and (function is float or function is complex):
+            return np.float32 if function is float else np.complex64, arguments
         if function is round and len(arguments) == 2 and arguments[0].dtype.is_float:
             return intrinsic("round", _lower_round), arguments
         promotes = isinstance(function, np.ufunc) or (

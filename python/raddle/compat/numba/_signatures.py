@@ -10,6 +10,7 @@ import numpy as np
 
 from raddle._compiler.frontend import calls
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.complex_numbers import Complex
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.values import Number, View, describe
 from raddle.compat.numba import types
@@ -133,10 +134,17 @@ def _converted_on_host(nth: int, value: Any, declared: Any) -> Any:
     own, (dtype, ndim) = _type_on_host(value), declared
     if ndim is None and own and not own.ndim and (dtype.kind == "c" or own.dtype.kind != "c"):
         return np.asarray(value).astype(dtype)[()]
+    if own and own.ndim == ndim and _differ_in_sign(own.dtype, dtype):
+        # Numba does not check a kernel's only signature, and programs rely on that for signs.
+        return value.view(dtype)
     if own != declared:
         wanted = f"number of {dtype}" if ndim is None else f"{ndim}-d array of {dtype}"
         raise TypeError(f"argument {nth} must be a {wanted}, as the signature says")
     return value
+
+
+def _differ_in_sign(a: np.dtype[Any], b: np.dtype[Any]) -> bool:
+    return {a.kind, b.kind} == {"i", "u"} and a.itemsize == b.itemsize and a.isnative
 
 
 def inline(
@@ -164,6 +172,8 @@ def inline(
 
 
 def type_in_kernel(value: Any) -> Declared | None:
+    if isinstance(value, Complex):
+        return Declared(np.dtype(value.dtype_name))
     if not isinstance(value, Number | View):
         return None
     ndim = len(value.shape) if isinstance(value, View) else None

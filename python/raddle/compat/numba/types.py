@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 
-class Signature(NamedTuple):
+@dataclass(frozen=True)
+class Signature:
     return_type: Type
     args: tuple[Type, ...]
 
@@ -30,6 +31,10 @@ class Scalar(Type):
     @property
     def bitwidth(self) -> int:
         return 8 * np.dtype(self.name).itemsize
+
+    @property
+    def underlying_float(self) -> Scalar:
+        return from_dtype(np.finfo(self.name).dtype)
 
     def __call__(self, *args: Any) -> Any:
         """Casts a number, or makes a signature from the arguments' types."""

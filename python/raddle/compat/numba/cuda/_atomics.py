@@ -8,13 +8,14 @@ from typing import Any
 
 from raddle._compiler import ir
 from raddle._compiler.frontend import calls, intrinsics
-from raddle._compiler.frontend.accesses import as_number, element, load
+from raddle._compiler.frontend.accesses import as_number, load
 from raddle._compiler.frontend.arithmetic import compare, select
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import assign, cast
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
-from raddle._compiler.frontend.values import BOOL, Number, Type, View, literal
+from raddle._compiler.frontend.indexing import element_in_memory
+from raddle._compiler.frontend.values import BOOL, Number, Type, View, describe, literal
 from raddle._compiler.ir import Op, ops
 from raddle.compat.numba._dialect import CudaDialect, intrinsic
 
@@ -25,7 +26,11 @@ _Formula = Callable[[Builder, Number, Number], Number]
 
 
 def _lower(lowering: _Lowering, builder: Builder, array: Any, index: Any, *values: Any) -> Number:
-    view = element(builder, array, index)
+    view = element_in_memory(builder, array, index)
+    if view is None:
+        raise LoweringError(
+            f"an atomic needs one element, and an index for each axis of {describe(array)}"
+        )
     operands = [cast(builder, as_number(builder, x), Type(view.dtype)) for x in values]
     return lowering(builder, view, *operands)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from raddle._compiler.frontend import calls, intrinsics
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.complex_numbers import complex_array, part_dtype
 from raddle._compiler.frontend.values import Number, View, as_dtype, dtype_in_memory, literal
 from raddle._compiler.ir import Const
 from raddle.compat.numba._dialect import CudaDialect, intrinsic
@@ -15,11 +16,18 @@ from raddle.compat.numba._dialect import CudaDialect, intrinsic
 _DYNAMIC = "dynamic_shared"
 
 
+def _allocate(builder: Builder, function: Any, shape: Any, dtype: Any) -> Any:
+    if (part := part_dtype(dtype)) is None:
+        return calls.call(builder, function, [shape, dtype], {})
+    pairs = (*(shape if isinstance(shape, tuple) else [shape]), literal(2))
+    return complex_array(builder, calls.call(builder, function, [pairs, np.dtype(part.value)], {}))
+
+
 def _shared(builder: Builder, shape: Any, dtype: Any, alignment: Any = None) -> Any:
     match shape:
         case Number(constant=0) | (Number(constant=0),):
             return _dynamic_shared(builder, dtype)
-    return calls.call(builder, intrinsics.shared, [shape, dtype], {})
+    return _allocate(builder, intrinsics.shared, shape, dtype)
 
 
 def _dynamic_shared(builder: Builder, dtype: Any) -> View:
@@ -41,7 +49,7 @@ def _dynamic_shared(builder: Builder, dtype: Any) -> View:
 
 
 def _local(builder: Builder, shape: Any, dtype: Any, alignment: Any = None) -> Any:
-    return calls.call(builder, intrinsics.local, [shape, dtype], {})
+    return _allocate(builder, intrinsics.local, shape, dtype)
 
 
 class shared:

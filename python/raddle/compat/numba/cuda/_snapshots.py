@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 from collections.abc import Hashable, Iterator
 from types import CellType, CodeType, FunctionType
@@ -21,13 +22,22 @@ class Snapshots:
         """Yields the copy to compile. A new one is kept only if the compilation succeeds."""
         is_new = argument_types not in self._by_types
         if is_new:
-            self._by_types[argument_types] = self._eager or _snapshot(self.original)
+            self._by_types[argument_types] = self._new_copy()
         try:
             yield self._by_types[argument_types]
         except BaseException:
             if is_new:
                 del self._by_types[argument_types]
             raise
+
+    def _new_copy(self) -> FunctionType:
+        current = _snapshot(self.original)
+        if self._eager is None:
+            return current
+        # The function's own name, at least, was defined after the function.
+        for name in current.__globals__.keys() - vars(builtins):
+            self._eager.__globals__.setdefault(name, current.__globals__[name])
+        return self._eager
 
 
 def _snapshot(function: FunctionType) -> FunctionType:
