@@ -22,7 +22,9 @@ def loaded(builder: Builder, value: Any) -> Any:
 def as_number(builder: Builder, value: Any) -> Number:
     """Returns a number as it is, and loads the element of a 0-d array."""
     if not isinstance(value := loaded(builder, value), Number):
-        raise LoweringError(f"a number is needed here, not {describe(value)}")
+        has_items = isinstance(value, tuple) or hasattr(value, "shape")
+        cure = "; index it, or reduce it as with np.sum" if has_items else ""
+        raise LoweringError(f"a number is needed here, not {describe(value)}{cure}")
     return value
 
 
@@ -43,7 +45,8 @@ def as_index(builder: Builder, value: Any) -> Number:
 def subarray(builder: Builder, value: Any, key: Any) -> View:
     """Returns the view ``value[key]``, without accessing memory."""
     if not isinstance(value, View):
-        raise LoweringError(f"an array is needed here, not {describe(value)}")
+        wanted = "an argument or a shared array" if hasattr(value, "shape") else "an array"
+        raise LoweringError(f"{wanted} is needed here, not {describe(value)}")
     indices = [as_index(builder, x) for x in (key if isinstance(key, tuple) else [key])]
     if len(indices) > len(value.shape):
         raise LoweringError(f"{len(indices)} indices are too many for {describe(value)}")
@@ -55,7 +58,8 @@ def element(builder: Builder, value: Any, key: Any) -> View:
     view = subarray(builder, value, key)
     if view.shape:
         raise LoweringError(
-            f"a kernel writes one element at a time, and {describe(value)} needs more indices"
+            f"this takes one element, and {describe(value)} needs more indices;"
+            " `x[i] += v` updates a whole row, each element atomically"
         )
     return view
 

@@ -6,7 +6,7 @@ import ast
 import contextlib
 import functools
 from collections.abc import Iterator
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -143,7 +143,13 @@ class ExpressionLowerer:
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
         return ListValue(self._comprehension(node.elt, node.generators))
 
-    _GeneratorExp = _ListComp
+    def _GeneratorExp(self, node: ast.GeneratorExp) -> Any:
+        return iteration.items_of(self._builder, self._ListComp(node))
+
+    def _argument(self, node: ast.expr) -> list[Any]:
+        return (
+            [self._ListComp(node)] if isinstance(node, ast.GeneratorExp) else self._unpacked([node])
+        )
 
     def _comprehension(self, item: ast.expr, clauses: list[ast.comprehension]) -> list[Any]:
         if not clauses:
@@ -211,9 +217,12 @@ class ExpressionLowerer:
         else:
             value = self._scope.read_attribute(owner, name)
         if value is MISSING:
+            if isinstance(owner, ListValue) and hasattr(list, name):
+                raise LoweringError(f"a kernel's lists have no {name}; fill an array from np.zeros")
             fields = getattr(owner, "_fields", None)
             known = f"; its fields are {list(fields)}" if fields else ""
-            raise LoweringError(f"{describe(owner)} has no {name} in a kernel{known}")
+            where = "" if isinstance(owner, ModuleType) else " in a kernel"
+            raise LoweringError(f"{describe(owner)} has no {name}{where}{known}")
         return value
 
     def _array_attribute(self, owner: Any, name: str) -> Any:
@@ -239,16 +248,26 @@ class ExpressionLowerer:
 
     def _Call(self, node: ast.Call) -> Any:
         function = self.value(node.func)
-        is_fold = any(function is own for own in (sum, any, all)) and not node.keywords
-        if is_fold and node.args and isinstance(node.args[0], ast.GeneratorExp):
-            return self._fold(function.__name__, node.args[0], *map(self.value, node.args[1:2]))
-        arguments = self._unpacked(node.args)
+        first, *others = node.args or [None]
+        options = [
+            *others,
+            *(own.value for own in node.keywords if own.arg in ("start", "default")),
+        ]
+        is_fold = any(function is own for own in (sum, any, all, min, max))
+        if (
+            is_fold
+            and isinstance(first, ast.GeneratorExp)
+            and len(options) == len(others + node.keywords) < 2
+        ):
+            start = self.value(options[0]) if options else 0 if function is sum else None
+            return self._fold(function.__name__, first, start)
+        arguments = [x for own in node.args for x in self._argument(own)]
         if any(keyword.arg is None for keyword in node.keywords):
             raise LoweringError("** arguments are not part of the kernel language; name each one")
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         return calls.call(self._builder, function, arguments, keywords)
 
-    def _fold(self, name: str, generator: ast.GeneratorExp, start: Any = 0) -> Any:
+    def _fold(self, name: str, generator: ast.GeneratorExp, start: Any) -> Any:
         outer = self._scope.function
         tree, code, free_names = generators.as_loop(name, generator, outer.__code__.co_filename)
         closure = closures.Closure(FunctionType(code, outer.__globals__), tree, self._scope)

@@ -1,4 +1,4 @@
-"""Rewrites ``sum``, ``any`` and ``all`` of a generator as a function with a loop."""
+"""Rewrites ``sum``, ``any``, ``all``, ``min`` and ``max`` of a generator as a function with a loop."""
 
 from __future__ import annotations
 
@@ -16,6 +16,15 @@ _TEMPLATES = {
     "sum": ("_total = _start", "_before = _total; _total = _before + _item", "return _total"),
     "any": ("", "if _item: return True", "return False"),
     "all": ("", "if not _item: return False", "return True"),
+    **{
+        name: (
+            "_best = _has_item = False",
+            f"if not _has_item or _item {is_better} _best: _best = _item\n_has_item = True",
+            f"if _has_item: return _best\nif _start is not None: return _start\n"
+            f"raise ValueError('{name}() arg is an empty sequence')",
+        )
+        for name, is_better in [("min", "<"), ("max", ">")]
+    },
 }
 
 

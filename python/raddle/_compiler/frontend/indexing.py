@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from raddle._compiler.frontend import accesses, nested, sequences, updates
+from raddle._compiler import ir
+from raddle._compiler.frontend import accesses, nested, outside, sequences, updates
 from raddle._compiler.frontend.arithmetic import binary
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.captures import MISSING
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.small_arrays import SmallArray, is_array, operations
 from raddle._compiler.frontend.small_arrays.operations import is_integer_key
+from raddle._compiler.frontend.small_arrays.values import Memory, Registers, as_array
 from raddle._compiler.frontend.values import Nested, View, describe
 from raddle._compiler.ir import Op
 
@@ -34,6 +37,10 @@ def item(builder: Builder, owner: Any, key: Any) -> Any:
     owner, key = _resolved(builder, owner, key)
     if isinstance(owner, tuple):
         return sequences.item(builder, owner, key)
+    if isinstance(owner, dict) and isinstance(key, str):
+        if (value := builder.captures.item(owner, key)) is MISSING:
+            raise LoweringError(f"the dict has no key {key!r}; its keys are {list(owner)}")
+        return outside.imported(builder, value, key)
     if isinstance(owner, Nested) and key == ():
         return owner
     if is_array(builder, owner) and not (isinstance(owner, View) and is_integer_key(key)):
@@ -97,8 +104,31 @@ def update(
     start = len(builder.body)
     value = accesses.loaded(builder, right_side())
     if op and view:
-        updates.require_unwritten(builder.body[start:], view.array.name)
+        _require_unwritten(builder, builder.body[start:], owner)
         return updates.update(builder, view, op, accesses.as_number(builder, value))
+    if is_array(builder, owner) and _is_gather(builder, key):
+        _require_unwritten(builder, builder.body[start:], owner)
     if op and not is_array(builder, owner):
         return owner.update(builder, key, op, value)  # type: ignore[no-any-return]
     operations.update(builder, owner, key, apply, op, value)
+
+
+def _is_gather(builder: Builder, key: Any) -> bool:
+    entries = key if type(key) is tuple else (key,)
+    return any(isinstance(x, tuple) or is_array(builder, x) for x in entries)
+
+
+def _require_unwritten(builder: Builder, right_side: list[ir.Statement], owner: Any) -> None:
+    """Python reads the elements before the right side runs, but a kernel reads them afterwards."""
+    source = Memory(owner) if isinstance(owner, View) else as_array(builder, owner).source
+    variables = {x.operand for x in source.elements} if isinstance(source, Registers) else set()
+    for x in ir.walk(right_side):
+        is_store = (
+            isinstance(x, ir.Access)
+            and x.kind is not ir.AccessKind.LOAD
+            and x.array.name == source.name
+        )
+        if is_store or ir.assigned_by(x) in variables:
+            raise LoweringError(
+                "the right side writes to the same array; assign it to a variable first"
+            )

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
+import numpy as np
+
+from raddle._compiler.arrays.frontend.calls import call_builtin
 from raddle._compiler.arrays.frontend.library import python
 from raddle._compiler.frontend import accesses, arithmetic, indexing, nested, sequences
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.conversions import cast
 from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.ranges import Range
 from raddle._compiler.frontend.sequences import MAX_UNROLLED
 from raddle._compiler.frontend.small_arrays import SmallArray, is_array, tracing
 from raddle._compiler.frontend.small_arrays.values import (
@@ -25,21 +30,6 @@ from raddle._compiler.frontend.small_arrays.values import (
 )
 from raddle._compiler.frontend.values import BOOL, INDEX, ListValue, Nested, Number, describe
 from raddle._compiler.ir import ops
-
-
-@dataclass(frozen=True)
-class Range(Compound):
-    # The arguments of `range`, as they were given.
-    arguments: tuple[Number, ...]
-
-    description = "a range"
-
-    @property
-    def parts(self) -> tuple[Any, ...]:
-        return self.arguments
-
-    def with_parts(self, parts: tuple[Any, ...]) -> Self:
-        return type(self)(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,10 +129,7 @@ def _zip(builder: Builder, first: Any, /, *others: Any, strict: Any = None) -> I
     parts = [items_of(builder, x) for x in (first, *others)]
     prefers_constants, length = any(x.prefers_constants for x in parts), parts[0].length
     for part in parts[1:]:
-        pair = [length, part.length]
-        pair = (
-            [compiled_in(builder, x, MAX_SHORT_AXIS) for x in pair] if prefers_constants else pair
-        )
+        pair = [compiled_in(builder, x, MAX_SHORT_AXIS) for x in (length, part.length)]
         if strict is not None and sequences.fixed(builder, cast(builder, strict, INDEX), "strict"):
             are_equal = cast(builder, arithmetic.compare(builder, ops.EQUAL, *pair), BOOL)
             builder.require(are_equal, ValueError, "the arguments of zip have different lengths")
@@ -166,12 +153,31 @@ def _reversed(builder: Builder, iterable: Any, /) -> Items | Range:
     )
 
 
+def _from_library(function: Any, builder: Builder, /, *arguments: Any, **keywords: Any) -> Items:
+    """Asks the array library for an iterator's length, and then for each item that is needed."""
+
+    def ask(question: Callable[..., Any], *more: Any) -> Any:
+        def traced(arguments: list[Any], keywords: dict[str, Any], *more: Any) -> Any:
+            return question(call_builtin(function, arguments, keywords), *more)
+
+        return tracing.run(builder, traced, ListValue(arguments), keywords, *more, keeps_rows=True)
+
+    length = cast(builder, ask(python.len_), INDEX)
+    item = functools.partial(ask, lambda items, nth: items.item(nth))
+    has_tuple = function is not np.ndindex and any(isinstance(x, tuple) for x in arguments)
+    return Items(length, item, prefers_constants=has_tuple)
+
+
 # The lowering of each built-in. It receives the builder, and then the call's arguments.
 LOWERINGS: dict[Any, Callable[..., Any]] = {
     range: _range,
     enumerate: _enumerate,
     zip: _zip,
     reversed: _reversed,
+    **{
+        function: functools.partial(_from_library, function)
+        for function in (itertools.product, itertools.combinations, itertools.pairwise, np.ndindex)
+    },
     tuple: lambda builder, iterable=(), /: listed(builder, iterable),
     list: lambda builder, iterable=(), /: ListValue(listed(builder, iterable)),
 }

@@ -11,11 +11,12 @@ import numpy as np
 
 from raddle._compiler.arrays.frontend.expressions import OPERATORS
 from raddle._compiler.arrays.frontend.library import python, reductions
-from raddle._compiler.frontend import arithmetic, choices, debugging, sequences
+from raddle._compiler.frontend import accesses, arithmetic, choices, sequences
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound, compounds_among
 from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.ranges import Range
 from raddle._compiler.frontend.small_arrays import is_array, tracing
 from raddle._compiler.frontend.unsupported import unsupported
 from raddle._compiler.frontend.values import PYTHON_BOOL, Nested, Number, View, describe, literal
@@ -111,14 +112,20 @@ def _are_equal(builder: Builder, a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
 
 
 def _contains(builder: Builder, container: Any, wanted: Any) -> Any:
+    if isinstance(container, Range) and len(container.arguments) < 3:
+        x, (low, high) = accesses.as_index(builder, wanted), (literal(0), *container.arguments)[-2:]
+        tests = [(ast.LtE(), low, x), (ast.Lt(), x, high)]
+        return choices.short_circuit(
+            builder, True, [functools.partial(compare, builder, *x) for x in tests]
+        )
     if is_array(builder, container):
         return tracing.run(builder, _array_contains, container, wanted)
     if not isinstance(container, tuple):
         raise LoweringError(
             f"`in` looks in a tuple or an array, not {describe(container)}; compare with < and =="
         )
-    tests = [functools.partial(_equality, builder, wanted, x) for x in container]
-    return choices.short_circuit(builder, False, tests) if tests else literal(False)
+    matches = [functools.partial(_equality, builder, wanted, x) for x in container]
+    return choices.short_circuit(builder, False, matches) if matches else literal(False)
 
 
 def _array_contains(array: Any, wanted: Any) -> Any:

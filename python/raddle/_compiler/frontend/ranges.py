@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any, Self
+
 from raddle._compiler import ir
 from raddle._compiler.frontend.accesses import as_index
 from raddle._compiler.frontend.arithmetic import compare
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.conversions import checked_integer, unchecked_cast
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.values import INDEX, Number, literal
 from raddle._compiler.ir import DType, ops
+
+
+@dataclass(frozen=True)
+class Range(Compound):
+    # The arguments of `range`, as they were given.
+    arguments: tuple[Number, ...]
+
+    description = "a range"
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        return self.arguments
+
+    def with_parts(self, parts: tuple[Any, ...]) -> Self:
+        return type(self)(parts)
 
 
 def counted_loop(builder: Builder, arguments: list[Number], is_counter_read: bool) -> ir.For:

@@ -265,6 +265,7 @@ class Scope:
             known.type,
             is_whole=known.serves_as_int and known.type.dtype.is_float,
             is_exact=value.is_exact and is_only_value,
+            most=value.most if is_only_value else None,
         )
         assign(self._builder, stored, value)
         if known.may_be_python_int and not stored.is_python_int.constant:

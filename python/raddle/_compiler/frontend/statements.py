@@ -18,7 +18,7 @@ from raddle._compiler.frontend.expressions import ExpressionLowerer
 from raddle._compiler.frontend.scope import Scope
 from raddle._compiler.frontend.sequences import MAX_UNROLLED
 from raddle._compiler.frontend.small_arrays import is_array
-from raddle._compiler.frontend.small_arrays.values import MAX_SHORT_AXIS, constant
+from raddle._compiler.frontend.small_arrays.values import MAX_REGISTERS, constant
 from raddle._compiler.frontend.unsupported import unsupported
 from raddle._compiler.frontend.values import INDEX, ListValue, Number, View
 from raddle._compiler.ir import Position
@@ -177,7 +177,7 @@ class StatementLowerer:
     def _For(self, node: ast.For) -> None:
         builder, scope, iterable = self._builder, self._scope, self._iterable(node)
         item: Callable[[Number], Any]
-        if isinstance(iterable, iteration.Range):
+        if isinstance(iterable, ranges.Range):
             webs = scope.webs
             is_read = (
                 not isinstance(node.target, ast.Name)
@@ -191,7 +191,7 @@ class StatementLowerer:
             prefers_constants = items.prefers_constants
         count, before = loop.trip_count, scope.assigned
         is_short = count is not None and count <= (
-            MAX_UNROLLED if prefers_constants else MAX_SHORT_AXIS
+            MAX_UNROLLED if prefers_constants else MAX_REGISTERS
         )
         with scope.in_short_loop(node, count or 1) if is_short else contextlib.nullcontext():
             if is_short and (prefers_constants or scope.should_unroll(node)):

@@ -11,7 +11,6 @@ from raddle._compiler import ir
 from raddle._compiler.frontend import accesses, arithmetic, conversions
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import cast
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.values import BOOL, INDEX, Number, Type, View, promote
 from raddle._compiler.ir import AccessKind, Op, ops
 
@@ -74,12 +73,3 @@ def _compare_and_swap_loop(builder: Builder, view: View, op: Op, value: Number) 
         builder.exit_if(builder.let(ops.EQUAL, BOOL, found, expected), done)
         conversions.assign(builder, expected, found)
     builder.body.append(done)
-
-
-def require_unwritten(right_side: list[ir.Statement], array: str) -> None:
-    """Python reads the element before the right side runs, but an atomic reads it afterwards."""
-    found = (x for x in ir.walk(right_side) if isinstance(x, ir.Access))
-    if any(x.kind is not AccessKind.LOAD and x.array.name == array for x in found):
-        raise LoweringError(
-            "the right side writes to the same array; assign it to a variable first"
-        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -57,6 +57,8 @@ class Number:
     # A bool that is true at run time if Python would hold an `int` here, whatever `type` says.
     # After `t = 0` and a loop of `t += x[k]`, the flag is true only if the loop never ran.
     python_int_flag: Number | None = None
+    # For a length that varies, the greatest value that it can have, if that is known.
+    most: int | None = field(default=None, compare=False)
 
     @property
     def dtype(self) -> DType:

@@ -63,6 +63,8 @@ class Graph:
         self.group, self._limit = program.group, limit
         self._known: dict[Any, list[Node]] = {}
         self.node_count = 0
+        # The least values of some scalars, where the caller knows them.
+        self.lower_bounds: dict[Node, int] = {}
 
     @contextlib.contextmanager
     def inside(self, region: Region) -> Iterator[None]:
@@ -155,6 +157,9 @@ class Graph:
             if neutral is not None and is_constant(this, neutral):
                 return other
             if absorbing is not None and is_constant(this, absorbing):
+                return this
+            is_minimum = op is ops.MINIMUM and other in self.lower_bounds
+            if is_minimum and isinstance(this, Constant) and this.value <= self.lower_bounds[other]:
                 return this
         if (op is ops.SUBTRACT and is_constant(b, 0)) or (
             op is ops.FLOOR_DIVIDE and is_constant(b, 1)

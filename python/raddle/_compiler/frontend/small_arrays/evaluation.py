@@ -17,6 +17,7 @@ from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import assign
 from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.small_arrays import sharing
+from raddle._compiler.frontend.small_arrays.bounds import upper_bound
 from raddle._compiler.frontend.small_arrays.storing import allocate, fill, for_each, try_allocate
 from raddle._compiler.frontend.small_arrays.values import (
     MAX_REGISTERS,
@@ -83,7 +84,8 @@ class Evaluator:
         return self.scalars[x]
 
     def index(self, x: Dim) -> Number:
-        return Number(self.scalar(x).operand, INDEX)
+        most = None if isinstance(x, int) else upper_bound(x, self.scalars)
+        return Number(self.scalar(x).operand, INDEX, most=most)
 
     def shape(self, shape: nodes.Shape) -> Indices:
         return tuple(map(self.index, shape))
@@ -197,7 +199,7 @@ class Evaluator:
             if x.constant is not None
             else "{}"
             if x is varying[0]
-            else "a different number"
+            else "another length"
             for x in numbers
         ]
         message = check.message.format(*texts)
@@ -387,6 +389,10 @@ class Evaluator:
 
     def _filter(self, node: nodes.Filter, storage: SmallArray) -> None:
         builder, count = self._builder, self._variable(constant(0))
+        if isinstance(length := node.shape[0], Node):
+            (room,) = storage.shape
+            most = room.most if room.constant is None else room.constant
+            self.scalars[length] = replace(self.scalars[length], most=most)
 
         def keep(at: Indices) -> None:
             storage.put(builder, (count,), at[0])

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from raddle._compiler import ir
@@ -22,8 +24,10 @@ from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, f
 from raddle._compiler.arrays.frontend.values import Tensor
 from raddle._compiler.frontend import accesses, conversions
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
 from raddle._compiler.frontend.small_arrays import sharing
+from raddle._compiler.frontend.small_arrays.bounds import slice_bound
 from raddle._compiler.frontend.small_arrays.tracing import Scatter, run
 from raddle._compiler.frontend.small_arrays.values import (
     Memory,
@@ -32,11 +36,15 @@ from raddle._compiler.frontend.small_arrays.values import (
     as_array,
     is_array,
 )
-from raddle._compiler.frontend.values import ListValue, Number, Type, View
+from raddle._compiler.frontend.values import ListValue, Number, Type, View, describe
 from raddle._compiler.ir import Op, ops
 
 # For these operations, narrowing the operand first gives the same bits as narrowing the result.
 _MODULAR = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.AND, ops.OR, ops.XOR)
+# NumPy's spellings of what the vectors of Taichi and Warp have as attributes.
+_SPELLINGS = {name: f"v[{nth}]" for nth, name in enumerate("xyzw")}
+_SPELLINGS |= {"norm": "np.linalg.norm(v)", "norm_sqr": "v @ v", "cross": "np.cross(a, b)"}
+_SPELLINGS |= {"normalized": "v / np.linalg.norm(v)", "outer_product": "np.outer(a, b)"}
 
 
 def has_array(builder: Builder, *values: Any) -> bool:
@@ -54,6 +62,8 @@ def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[s
 
 
 def attribute(builder: Builder, owner: Any, name: str) -> Any:
+    if cure := _SPELLINGS.get(name):
+        raise LoweringError(f"{describe(owner)} has no {name}, as in NumPy; write {cure}")
     if f".{name}" not in IMPLEMENTATIONS:
         return run(builder, python.attribute_of, owner, name, keeps_rows=True)
 
@@ -85,8 +95,17 @@ def _without_leading_integers(builder: Builder, owner: Any, key: Any) -> tuple[A
 
 
 def item(builder: Builder, owner: Any, key: Any) -> Any:
+    entries = key if type(key) is tuple else (key,)
+    bounds = [
+        slice_bound(builder, x) if x else 1 for x in entries if x is None or isinstance(x, slice)
+    ]
+    is_basic = not any(x is ... or isinstance(x, tuple) or is_array(builder, x) for x in entries)
     owner, key = _without_leading_integers(builder, owner, key)
-    return _as_view(run(builder, operator.getitem, owner, key, keeps_rows=True))
+    result = run(builder, operator.getitem, owner, key, keeps_rows=True)
+    if is_basic and isinstance(result, SmallArray):
+        pairs = itertools.zip_longest(result.shape, bounds)
+        result = replace(result, shape=tuple(replace(x, most=most or x.most) for x, most in pairs))
+    return _as_view(result)
 
 
 def _as_view(x: Any) -> Any:
@@ -151,8 +170,11 @@ def _updated(
     if not atomic:
         target[key] = result
         return None
-    shape, coordinates, is_view = indexing.select(target, key)
+    shape, coordinates, _ = indexing.select(target, key)
     is_modular = target.dtype.is_integer and atomic in _MODULAR
     dtype = target.dtype if is_modular else common_dtype(old, value)
     values = broadcast_to(cast(value, dtype), shape)
-    return Scatter(target.storage, values, dtype, coordinates, atomic, skips_repeats=not is_view)
+    entries = key if isinstance(key, tuple) else (key,)
+    lists = [tensor(x) for x in entries if isinstance(x, Tensor | list | tuple)]
+    may_repeat = any(x.ndim and x.dtype.is_integer for x in lists)
+    return Scatter(target.storage, values, dtype, coordinates, atomic, may_repeat)

@@ -129,7 +129,7 @@ def _refuse_if_stale(builder: Builder, name: str, facts: Facts, position: ir.Pos
             continue
         raise position.error(
             f"this array may be a view of, or be computed from, {cause} since;"
-            " take a .copy() where it is assigned, or use it before the write"
+            " use it before the write, or, if its length is fixed, assign it with .copy()"
         )
     return facts
 
@@ -197,8 +197,8 @@ class _Analysis:
                 continue
             if other == name and not self._is_private(holder):
                 raise position.error(
-                    "on some paths this array is a view of an argument or a shared array, and on"
-                    " others it is not; assign the view with .copy(), and store the result back"
+                    "this array is a copy, where NumPy may have a view of an argument or a shared"
+                    " array; assign the view with .copy(), and store the result back"
                 )
             if other == name:
                 found.add(("stale", holder, name, position))

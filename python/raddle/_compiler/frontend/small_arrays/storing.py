@@ -50,10 +50,11 @@ def for_each(builder: Builder, shape: Sequence[Number], body: Callable[[Indices]
 def try_allocate(builder: Builder, dtype: DType, shape: Sequence[Number]) -> SmallArray | None:
     """Returns storage in registers or in local memory, or None if there is not enough."""
     shape = [compiled_in(builder, length, MAX_STORED_AXIS) for length in shape]
-    size, kernel = fixed_size(shape), builder.kernel
+    room = [x if x.most is None or x.constant is not None else constant(x.most) for x in shape]
+    size, kernel = fixed_size(room), builder.kernel
     if size is None:
         return None
-    if size <= MAX_REGISTERS:
+    if is_small(shape):
         own = Type(dtype)
         elements = [Number(builder.variable(own.storage, "element"), own) for _ in range(size)]
         name = builder.variable(dtype, "array").name
@@ -62,8 +63,8 @@ def try_allocate(builder: Builder, dtype: DType, shape: Sequence[Number]) -> Sma
         return SmallArray.whole(Registers(name, dtype, lengths, tuple(elements)), shape)
     if kernel.space_bytes[Space.LOCAL] + size * dtype.size > work_items.SPACE_LIMITS[Space.LOCAL]:
         return None
-    view = work_items.LOWERINGS[intrinsics.local](builder, tuple(shape), np.dtype(dtype.value))
-    return as_array(builder, view)
+    view = work_items.LOWERINGS[intrinsics.local](builder, tuple(room), np.dtype(dtype.value))
+    return SmallArray.whole(Memory(view), shape)
 
 
 def allocate(builder: Builder, dtype: DType, shape: Sequence[Number]) -> SmallArray:

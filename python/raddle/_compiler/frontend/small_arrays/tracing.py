@@ -27,6 +27,7 @@ from raddle._compiler.frontend import accesses
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.ranges import Range
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.evaluation import Evaluator
 from raddle._compiler.frontend.small_arrays.storing import (
@@ -37,8 +38,10 @@ from raddle._compiler.frontend.small_arrays.storing import (
     fill,
 )
 from raddle._compiler.frontend.small_arrays.values import (
+    MAX_SHORT_AXIS,
     Formula,
     Indices,
+    Memory,
     SmallArray,
     as_array,
     compiled_in,
@@ -134,7 +137,7 @@ class _Operation:
         if operand not in self._scalars:
             node = self._scalars[operand] = self._graph.number(operand.dtype)
             self._evaluator.scalars[node] = snapshot(
-                self._builder, Number(operand, Type(operand.dtype))
+                self._builder, Number(operand, Type(operand.dtype), most=x.most)
             )
             can_be_fixed = isinstance(operand, ir.Argument) and operand.dtype is DType.INT64
             if can_be_fixed and operand not in self._wanted:
@@ -160,6 +163,8 @@ class _Operation:
             return {name: self.imported(item) for name, item in value.items()}
         if isinstance(value, slice):
             return slice(*map(self.imported, (value.start, value.stop, value.step)))
+        if isinstance(value, Range):
+            return python.range_(*map(self.imported, value.arguments))
         if isinstance(value, Compound | Nested):
             raise LoweringError(
                 f"an operation on whole arrays takes real numbers, not {describe(value)};"
@@ -171,6 +176,12 @@ class _Operation:
         if array not in self._leaves:
             shape = tuple(as_dim(self._scalar(length)) for length in array.shape)
             self.trace.lengths |= dict.fromkeys(nodes.variable_lengths(shape), self._graph.region)
+            rows = array.source.view.array.shape[:1] if isinstance(array.source, Memory) else ()
+            for length, node in zip(array.shape, shape, strict=True):
+                # A shorter axis would have been compiled in. So `x[i, :3]` has three elements.
+                is_long = not (self._keeps_rows and length.operand in rows)
+                if is_long and isinstance(length.operand, ir.Argument) and isinstance(node, Node):
+                    self._graph.lower_bounds[node] = MAX_SHORT_AXIS + 1
             leaf = self._leaves[array] = nodes.Parameter(held_as(array.dtype), shape)
             self._evaluator.arrays[leaf] = array
         tensor = Tensor(self._leaves[array], array.dtype)

@@ -140,7 +140,7 @@ class Formula:
         return self.compute(at)
 
     def store(self, builder: Builder, at: Indices, value: Number, op: Op | None = None) -> None:
-        cure = "index the original instead" if self.is_rearrangement else "write to an argument"
+        cure = "index the original instead" if self.is_rearrangement else "write `v = v + ...`"
         raise LoweringError(
             f"this array has no memory to write to, since it is long or its length varies; {cure}"
         )

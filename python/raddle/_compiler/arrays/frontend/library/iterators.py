@@ -7,7 +7,7 @@ from typing import Any
 
 from raddle._compiler.arrays.frontend.library.combinations import combinations
 from raddle._compiler.arrays.frontend.library.operators import python_number
-from raddle._compiler.arrays.frontend.library.python import counted
+from raddle._compiler.arrays.frontend.library.python import counted, range_
 from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.library.shapes import size_of
 from raddle._compiler.arrays.frontend.values import (
@@ -49,6 +49,12 @@ def product(*iterables: Any, repeat: int = 1) -> Counted:
         return tuple(reversed(found))
 
     return Counted(size_of(tuple(part.length for part in parts)), item)
+
+
+@implements("ndindex")
+def ndindex(*shape: Any) -> Counted:
+    is_one_tuple = len(shape) == 1 and isinstance(shape[0], tuple)
+    return product(*map(range_, shape[0] if is_one_tuple else shape))
 
 
 @implements("itertools.pairwise")
