@@ -16,8 +16,10 @@ from raddle._compiler.frontend import (
     arithmetic,
     choices,
     debugging,
+    group_folds,
     iteration,
     operators,
+    recipes,
     scalar_functions,
     work_items,
 )
@@ -31,7 +33,9 @@ from raddle._compiler.frontend.small_arrays import is_array, operations
 from raddle._compiler.frontend.values import PYTHON_BOOL, Number, describe, from_python, literal
 from raddle._compiler.ir import ops
 
-_LOWERINGS = work_items.LOWERINGS | debugging.LOWERINGS | iteration.LOWERINGS
+_LOWERINGS = (
+    work_items.LOWERINGS | group_folds.LOWERINGS | debugging.LOWERINGS | iteration.LOWERINGS
+)
 _ADVICE = {
     "isinstance": "pass a bool or a string that says which case it is",
     "map": "use a comprehension",

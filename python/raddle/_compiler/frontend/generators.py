@@ -10,6 +10,11 @@ from typing import NamedTuple
 
 from raddle._compiler.frontend.def_use import names_in
 
+_RETURN_BEST = """
+if _has_item: return _best
+if _start is not None: return _start
+raise ValueError("{}() arg is an empty sequence")
+"""
 # The statements before the loop, for each item, and after the loop. Two names for the sum keep it
 # from being a running total, which would have a wider type than Python's.
 _TEMPLATES = {
@@ -20,8 +25,7 @@ _TEMPLATES = {
         name: (
             "_best = _has_item = False",
             f"if not _has_item or _item {is_better} _best: _best = _item\n_has_item = True",
-            f"if _has_item: return _best\nif _start is not None: return _start\n"
-            f"raise ValueError('{name}() arg is an empty sequence')",
+            _RETURN_BEST.format(name),
         )
         for name, is_better in [("min", "<"), ("max", ">")]
     },

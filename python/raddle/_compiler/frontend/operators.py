@@ -11,7 +11,7 @@ import numpy as np
 
 from raddle._compiler.arrays.frontend.expressions import OPERATORS
 from raddle._compiler.arrays.frontend.library import python, reductions
-from raddle._compiler.frontend import accesses, arithmetic, choices, sequences
+from raddle._compiler.frontend import accesses, arithmetic, choices, recipes, sequences
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound, compounds_among

@@ -81,7 +81,10 @@ class Scope:
         may_be_unset = self._builder.dialect.allows_unset and node in self.webs.reads
         if name not in (self.assigned or ()) and not may_be_unset:
             raise LoweringError(f"{name} may be unset here; assign it on every path first")
-        web = self.webs.reads[node].web
+        builder, web = self._builder, self.webs.reads[node].web
+        if name not in (self.assigned or ()) and ("unset", web) not in builder.facts:
+            # The variable has a second value, zero, so it cannot stay a constant.
+            builder.facts["unset", web] = builder.has_widened = True
         if web not in self.values:
             with self._builder.into([]):
                 unset = Number(self._builder.variable(BOOL.dtype), PYTHON_BOOL)
@@ -189,7 +192,7 @@ class Scope:
         """
         # In an unrolled loop, one assignment gives several values to a read outside its iteration.
         is_only_value = self.webs.sizes[web] == 1 and not (
-            self._iteration and web in self.webs.merged
+            (self._iteration and web in self.webs.merged) or ("unset", web) in self._builder.facts
         )
         key = self._call_key, web, path, self._iteration if is_only_value else ()
         value = variables.stored_if_possible(self._builder, value)

@@ -35,6 +35,7 @@ from raddle._compiler.ir import Const, DType, Op, ops
 
 # The elements that have been computed so far for one element of a result.
 Known = dict[tuple[Node, Indices], Number]
+_SIZE = " with size {}"
 
 
 def live_nodes(roots: Iterable[Node]) -> set[Node]:
@@ -194,15 +195,12 @@ class Evaluator:
         """A kernel's error can show one number from the run. Constants join the message."""
         numbers = [x if isinstance(x, Number) else self.scalar(x) for x in shown]
         varying = [x for x in numbers if x.constant is None]
-        texts = [
-            str(x.constant)
-            if x.constant is not None
-            else "{}"
-            if x is varying[0]
-            else "another length"
-            for x in numbers
-        ]
-        message = check.message.format(*texts)
+        if len(varying) < 2:
+            message = check.message.format(*("{}" if x in varying else x.constant for x in numbers))
+        elif check.message.endswith(_SIZE):
+            message = check.message.removesuffix(_SIZE)
+        else:
+            message = "the shapes of these arrays do not match; one has an axis of length {}"
         self._builder.require(condition, check.error, message, *varying[:1])
 
     def _checked(self, node: nodes.CheckIndex, given: Number) -> Number:

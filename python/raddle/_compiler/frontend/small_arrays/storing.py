@@ -7,12 +7,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from raddle._compiler import ir
-from raddle._compiler.frontend import intrinsics, work_items
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.scratch_arrays import LOCAL_LIMIT, declare
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.values import (
     MAX_REGISTERS,
@@ -61,9 +59,9 @@ def try_allocate(builder: Builder, dtype: DType, shape: Sequence[Number]) -> Sma
         sharing.declare(builder, name, [x.operand for x in elements])
         lengths = tuple(length.constant for length in shape)
         return SmallArray.whole(Registers(name, dtype, lengths, tuple(elements)), shape)
-    if kernel.space_bytes[Space.LOCAL] + size * dtype.size > work_items.SPACE_LIMITS[Space.LOCAL]:
+    if kernel.space_bytes[Space.LOCAL] + size * dtype.size > LOCAL_LIMIT:
         return None
-    view = work_items.LOWERINGS[intrinsics.local](builder, tuple(room), np.dtype(dtype.value))
+    view = declare(builder, Space.LOCAL, [length.constant for length in room], dtype)
     return SmallArray.whole(Memory(view), shape)
 
 
@@ -78,7 +76,7 @@ def allocate(builder: Builder, dtype: DType, shape: Sequence[Number]) -> SmallAr
         )
     raise LoweringError(
         f"this needs a temporary array of {size * dtype.size} bytes, and a work-item's arrays may"
-        f" take {work_items.SPACE_LIMITS[Space.LOCAL]} in all; write a for loop over the elements"
+        f" take {LOCAL_LIMIT} in all; write a for loop over the elements"
     )
 
 
