@@ -132,7 +132,7 @@ X = cuda.to_device(np.zeros((2, 3), "i4"))
         (lambda: cuda.reduce(max)(X), TypeError, "must be 1-d"),
         (lambda: vectorize([]), TypeError, "list of signatures"),
         (lambda: scaled(np.zeros(2, "c8"), 1), TypeError, "no signature takes .* complex64"),
-        (lambda: scaled(X, 1, out=np.zeros(3)), ValueError, r"must have \(2, 3\)"),
+        (lambda: scaled(X, 1, out=np.zeros(3)), ValueError, r"\(2, 3\) vs. \(3,\)"),
         (lambda: weigh(np.zeros(2), np.zeros(3), 1), ValueError, r"\(2,\), \(3,\), \(\) do not"),
         (lambda: random.init_xoroshiro128p_states(X, 1), TypeError, "xoroshiro128p_dtype"),
     ],

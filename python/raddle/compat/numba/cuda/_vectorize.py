@@ -17,7 +17,12 @@ import raddle as rd
 from raddle._compiler.frontend.lower import KernelDefinition
 from raddle._compiler.vectorize import Vectorized
 from raddle.compat.numba import _signatures
-from raddle.compat.numba._device_arrays import DeviceNDArray, is_cuda_array, unwrapped
+from raddle.compat.numba._device_arrays import (
+    DeviceNDArray,
+    as_cuda_array,
+    is_cuda_array,
+    unwrapped,
+)
 from raddle.compat.numba._dialect import CudaDialect, DialectKernel, intrinsic
 from raddle.compat.numba._signatures import Signature
 from raddle.compat.numba.cuda._reduce import Reduce
@@ -91,12 +96,10 @@ def _on_device(
 def _returned(result: rd.Array, out: Any, inputs: Sequence[Any]) -> Any:
     if out is None:
         return DeviceNDArray(result) if any(map(is_cuda_array, inputs)) else result.numpy()[()]
-    if out.shape != result.shape:
-        raise ValueError(f"the output has the shape {out.shape}, but must have {result.shape}")
     if is_cuda_array(out):
-        rd.asarray(unwrapped(out))[...] = result
+        as_cuda_array(out).copy_to_device(result)
     else:
-        np.copyto(out, result.numpy())
+        DeviceNDArray(result).copy_to_host(out)
     return out
 
 
@@ -161,6 +164,8 @@ class CUDAGUFunc:
 
     def __call__(self, *args: Any, out: Any = None, stream: object = 0) -> Any:
         count = len(self._input_axes)
+        if len(args) > count and out is not None:
+            raise ValueError("cannot specify argument 'out' as both positional and keyword")
         inputs, outs = args[:count], [*args[count:]] or [out] * len(self._output_axes)
         if len(inputs) != count or len(outs) != len(self._output_axes):
             raise TypeError(f"{self.__name__}: {len(args)} arguments do not fit {self.signature}")
@@ -221,4 +226,6 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Callable[..., CU
 
 def guvectorize(ftylist: Any, signature: str, **options: Any) -> Callable[..., CUDAGUFunc]:
     signatures = _required("guvectorize", ftylist)
+    if any(x.result for x in signatures):
+        raise TypeError("guvectorize: the result type must be void; write to an output array")
     return functools.partial(CUDAGUFunc, signatures=signatures, layout=signature)
