@@ -78,11 +78,6 @@ def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[s
         return operations.call(builder, function, arguments, keywords)
     if lowering:
         return _lower(builder, function, lowering, arguments, keywords)
-    if type(getattr(function, "__self__", None)).__module__.startswith(("random", "numpy.random")):
-        raise LoweringError(
-            f"{describe(function)} has a state that work-items cannot share;"
-            " draw from rd.random.stream(seed, rd.global_id(0))"
-        )
     if isinstance(function, MethodType) and isinstance(function.__func__, FunctionType):
         function, arguments = function.__func__, [function.__self__, *arguments]
     if isinstance(function, FunctionType) and (

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from raddle._compiler import ir
+from raddle._compiler.arrays.frontend.library import python
 from raddle._compiler.frontend import accesses, nested, outside, sequences, updates
 from raddle._compiler.frontend.arithmetic import binary
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.captures import MISSING
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.small_arrays import SmallArray, is_array, operations
+from raddle._compiler.frontend.small_arrays import SmallArray, is_array, operations, tracing
 from raddle._compiler.frontend.small_arrays.operations import is_integer_key
 from raddle._compiler.frontend.small_arrays.values import Memory, Registers, as_array
 from raddle._compiler.frontend.values import Nested, View, describe
@@ -37,6 +40,8 @@ def item(builder: Builder, owner: Any, key: Any) -> Any:
     owner, key = _resolved(builder, owner, key)
     if isinstance(owner, tuple):
         return sequences.item(builder, owner, key)
+    if owner is np.r_:
+        return tracing.run(builder, python.item_of, owner, key)
     if isinstance(owner, dict) and isinstance(key, str):
         if (value := builder.captures.item(owner, key)) is MISSING:
             raise LoweringError(f"the dict has no key {key!r}; its keys are {list(owner)}")
