@@ -9,22 +9,20 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-import numpy as np
-
 from raddle._compiler import ir
 from raddle._compiler.frontend import accesses, calls, intrinsics
 from raddle._compiler.frontend.arithmetic import compare, logical_not, select
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.conversions import assign
+from raddle._compiler.frontend.scratch_arrays import declare
 from raddle._compiler.frontend.values import BOOL, INDEX, Number, literal
-from raddle._compiler.ir import AccessKind, Statement, ops
+from raddle._compiler.ir import AccessKind, DType, Space, Statement, ops
 from raddle._compiler.ir.uniformity import Uniformity
 
 
 def count_in_group(builder: Builder, predicate: Number) -> Number:
     """Waits for the group, and returns the number of its work-items whose predicate holds."""
-    counter = calls.call(builder, intrinsics.shared, [literal(1), np.int32], {})
-    cell = accesses.element(builder, counter, literal(0))
+    cell = accesses.subarray(builder, declare(builder, Space.SHARED, [1], DType.INT32), literal(0))
     accesses.store(builder, cell, literal(0))
     calls.call(builder, intrinsics.barrier, [], {})
     vote = ir.If(predicate.operand, [], [], position=builder.position)

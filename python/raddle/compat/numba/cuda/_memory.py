@@ -4,52 +4,41 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from raddle._compiler.frontend import calls, intrinsics
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.complex_numbers import complex_array, part_dtype
-from raddle._compiler.frontend.values import Number, View, as_dtype, dtype_in_memory, literal
-from raddle._compiler.ir import Const
+from raddle._compiler.frontend.scratch_arrays import allocate, declare
+from raddle._compiler.frontend.values import Number, View, as_dtype, dtype_in_memory
+from raddle._compiler.ir import Const, DType, Space
 from raddle.compat.numba._dialect import CudaDialect, intrinsic
 
 _DYNAMIC = "dynamic_shared"
 
 
-def _allocate(builder: Builder, function: Any, shape: Any, dtype: Any) -> Any:
-    if (part := part_dtype(dtype)) is None:
-        return calls.call(builder, function, [shape, dtype], {})
-    pairs = (*(shape if isinstance(shape, tuple) else [shape]), literal(2))
-    return complex_array(builder, calls.call(builder, function, [pairs, np.dtype(part.value)], {}))
-
-
 def _shared(builder: Builder, shape: Any, dtype: Any, alignment: Any = None) -> Any:
     match shape:
         case Number(constant=0) | (Number(constant=0),):
-            return _dynamic_shared(builder, dtype)
-    return _allocate(builder, intrinsics.shared, shape, dtype)
+            return _dynamic_shared(builder, as_dtype(dtype))
+    return allocate(Space.SHARED, builder, shape, dtype)
 
 
-def _dynamic_shared(builder: Builder, dtype: Any) -> View:
+def _dynamic_shared(builder: Builder, dtype: DType) -> View:
     """Returns the launch's dynamic shared memory, which all such arrays have in common."""
-    dialect, arrays, element = builder.dialect, builder.kernel.arrays, as_dtype(dtype)
+    dialect, arrays = builder.dialect, builder.kernel.arrays
     size = dialect.dynamic_shared_bytes if isinstance(dialect, CudaDialect) else 0
     memory = next((x for x in arrays if x.name.startswith(_DYNAMIC)), None)
-    if memory is None:
-        memory = calls.call(builder, intrinsics.shared, [literal(max(size, 1)), np.uint8], {}).array
-    array = memory._replace(
-        name=f"{_DYNAMIC}_{element}",
-        dtype=dtype_in_memory(element),
-        shape=(Const(size // element.size),),
-        strides=(Const(element.size),),
+    array = (memory or declare(builder, Space.SHARED, [size], DType.UINT8).array)._replace(
+        name=f"{_DYNAMIC}_{dtype}",
+        dtype=dtype_in_memory(dtype),
+        shape=(Const(size // dtype.size),),
+        strides=(Const(dtype.size),),
+        label="the dynamic shared array",
     )
     if array not in arrays:
         arrays.append(array)
-    return View(array, element)
+    return View(array, dtype)
 
 
 def _local(builder: Builder, shape: Any, dtype: Any, alignment: Any = None) -> Any:
-    return _allocate(builder, intrinsics.local, shape, dtype)
+    return allocate(Space.LOCAL, builder, shape, dtype)
 
 
 class shared:
