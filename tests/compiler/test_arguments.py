@@ -82,7 +82,7 @@ def test_a_long_tuple_of_one_type_is_an_array():
     for length in [17, 5000]:
         last.forall(1)(out, tuple(range(length)))
         assert (out.item(), len(compiled)) == (length - 1, 1)
-    with pytest.raises(ValueError, match="more than 256 items.*pass an array"):
+    with pytest.raises(ValueError, match=r"more than 256 items.*pass an array"):
         last.forall(1)(out, (1, 2.5) * 200)
 
 
@@ -113,7 +113,7 @@ def test_a_kernel_keeps_a_bounded_number_of_functions():
     kernel, out, passed = rd.kernel(apply, lanes=1), rd.zeros(1, device="cpu"), []
     for nth in range(70):
 
-        def identity(x, unused=str(nth), cycle=kernel):  # noqa: B008
+        def identity(x, unused=str(nth), cycle=kernel):
             return x
 
         kernel.forall(1)(out, identity)
@@ -257,5 +257,5 @@ def test_errors_name_the_parameter(mass, parts, error, message):
 
 
 def test_a_call_that_does_not_fit_the_parameters():
-    with pytest.raises(TypeError, match="move: .* unexpected keyword argument 'mass'"):
+    with pytest.raises(TypeError, match=r"move: .* unexpected keyword argument 'mass'"):
         move.forall(1)(np.zeros(1), None, mass=1)

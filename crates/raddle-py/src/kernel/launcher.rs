@@ -230,9 +230,8 @@ impl Launcher {
             .chain(self.grid.group_size)
             .fold(16, usize::saturating_mul);
         // SAFETY: the variant was compiled for this signature and these tables, its guards hold,
-        // the written arrays are writeable, and `owner` keeps the code loaded.
-        // The code checks its indices, unless the kernel's
-        // author turned the checks off and so took responsibility for them.
+        // the written arrays are writeable, and `owner` keeps the code loaded. The code checks its
+        // indices, unless the kernel's author turned the checks off and so took responsibility.
         let launch = || unsafe { variant.program.launch(self.grid, arguments, &is_interrupted) };
         let fault = named("kernel", || {
             Ok(compute(py, if properties.has_loops { usize::MAX } else { cost }, launch)?)
