@@ -40,6 +40,6 @@ def wait_for_compiler(source: str, work: Callable[[], T]) -> T:
 def report(name: str, checks: Sequence[ir.Check], fault: Sequence[int]) -> NoReturn:
     """A fault has the number of a check, the group, and two numbers for the message."""
     check, segment, first, second = fault
-    position, error, message, dtype = checks[check]
+    position, error, message, dtype, _ = checks[check]
     shown = first % 2**64 if dtype is ir.DType.UINT64 else first
     raise error(position.describe(f"{name}: in segment {segment}, {message.format(shown, second)}"))
