@@ -10,7 +10,7 @@ from raddle._compiler.cpu import outlining
 from raddle._raddle import _compile_for_cuda
 from support.oracle import assert_equal
 from support.processes import python
-from support.random_kernels import NUMPY_MATH, SLOTS, UPDATES, cast, divisor, write_program
+from support.random_kernels.scalars import NUMPY_MATH, SLOTS, UPDATES, cast, divisor, write_program
 
 COUNT = int(os.environ.get("RADDLE_TEST_EXAMPLES", "24"))
 ITEMS = 45

@@ -1,0 +1,122 @@
+"""Compares kernels with their Python functions, run on NumPy arrays for one work-item at a time."""
+
+import runpy
+import textwrap
+from unittest import mock
+
+import numpy as np
+import raddle as rd
+
+from support.kernel_source import HEADER
+
+ITEMS = 19
+
+
+def load(folder, source):
+    """Writes a module to a file, where the compiler can read its source, and returns its names."""
+    path = folder / f"module{len(list(folder.iterdir()))}.py"
+    path.write_text(source)
+    return runpy.run_path(str(path), run_name="kernels")
+
+
+def run_in_python(function, count, *arguments):
+    for i in range(count):
+        with mock.patch.multiple(rd, global_id=lambda _: i, local=np.zeros):
+            function(*arguments)
+
+
+def run_both(function, count, arguments, device, lanes=None):
+    """Returns copies of the array arguments after a launch, and after the function in Python."""
+    expected = [np.copy(x) for x in arguments]
+    run_in_python(function, count, *expected)
+    # Reversing twice keeps an argument's negative stride.
+    ours = [x[::-1].copy()[::-1] if x.strides[0] < 0 else np.copy(x) for x in arguments]
+    ours[-1] = rd.asarray(ours[-1], device=device)
+    rd.kernel(function, lanes=lanes).forall(count)(*ours)
+    return [*ours[:-1], ours[-1].numpy()], expected
+
+
+def inputs():
+    """Returns the read-only arrays that a case may use, by name."""
+    rng = np.random.default_rng(0)
+
+    def quarters(*row):
+        return rng.integers(-20, 21, (ITEMS, *row)) / 4
+
+    return {
+        "x": quarters(3).astype("f4"),
+        "y": np.asfortranarray(quarters(3)),
+        "n": rng.integers(-100, 100, (ITEMS, 4), "i1"),
+        "u": rng.integers(100, 256, (ITEMS, 3), "u1"),
+        "m": quarters(3, 3) + 16 * np.eye(3),
+        "wide": quarters(70).astype("f4"),
+        "ids": rng.integers(0, 3, (ITEMS, 2)),
+    }
+
+
+PARAMETERS = ", ".join(inputs())
+
+
+def lines(text):
+    """Splits text into cases of one line each."""
+    return textwrap.dedent(text).strip().splitlines()
+
+
+def paragraphs(text):
+    """Splits text into cases at its blank lines."""
+    return textwrap.dedent(text).strip().split("\n\n")
+
+
+def function_of(nth, case):
+    """Returns a function that runs the case, and returns the value of its last expression."""
+    *statements, last = case.replace("; ", "\n").splitlines()
+    body = textwrap.indent("\n".join([*statements, f"return {last}"]), "    ")
+    return f"def case{nth}(i, w, {PARAMETERS}):\n{body}\n"
+
+
+def probes(text, value):
+    """Yields scalar expressions that show the elements, shape and dtype of `text`."""
+    if isinstance(value, tuple):
+        for nth, item in enumerate(value):
+            yield from probes(f"{text}[{nth}]", item)
+    elif isinstance(value, np.ndarray) and value.ndim:
+        yield from (f"{text}.ndim", f"{text}.dtype == np.{value.dtype}")
+        yield from (f"{text}.shape[{axis}]" for axis in range(value.ndim))
+        yield from (f"{text}{list(index)}" for index in np.ndindex(value.shape))
+    else:
+        yield text
+        if isinstance(value, np.floating):
+            # A third rounds differently in each float type.
+            yield f"({text} * 0 + 1) / 3 == np.float64(np.{value.dtype}(1 / 3))"
+
+
+def check_cases(folder, device, cases, definitions=""):
+    """Runs all the cases in one kernel, and compares each with Python.
+
+    A case is some statements and then an expression. It may read the work-item's id `i` and the
+    arrays of `inputs`. It may write the row `w[i]`, of four floats, which is compared too.
+    """
+    source = HEADER + textwrap.dedent(definitions) + "\n"
+    source += "".join(function_of(nth, case) for nth, case in enumerate(cases))
+    names, arrays = load(folder, source), inputs()
+    written = np.tile(np.arange(ITEMS * 4.0).reshape(ITEMS, 4) % 11, (len(cases), 1, 1))
+
+    body, owners = ["i = rd.global_id(0)"], []
+    for nth in range(len(cases)):
+        with mock.patch.object(rd, "local", np.zeros):
+            sample = names[f"case{nth}"](0, written[nth].copy(), **arrays)
+        body.append(f"result{nth} = case{nth}(i, written[{nth}], {PARAMETERS})")
+        for probe in probes(f"result{nth}", sample):
+            body.append(f"out[{len(owners)}, i] = {probe}")
+            owners.append((nth, probe))
+    source += f"def program({PARAMETERS}, written, out):\n"
+    source += textwrap.indent("\n".join(body), "    ")
+
+    arguments = [*arrays.values(), written, np.zeros((len(owners), ITEMS))]
+    found, expected = run_both(load(folder, source)["program"], ITEMS, arguments, device)
+    for (nth, probe), ours, pythons in zip(owners, found[-1], expected[-1], strict=True):
+        np.testing.assert_allclose(ours, pythons, 3e-6, 1e-6, err_msg=f"{probe} of\n{cases[nth]}")
+    for case, ours, pythons in zip(cases, found[-2], expected[-2], strict=True):
+        np.testing.assert_array_equal(ours, pythons, f"w after\n{case}")
+    for ours, original in zip(found, arrays.values(), strict=False):
+        np.testing.assert_array_equal(ours, original)
