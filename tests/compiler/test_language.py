@@ -193,7 +193,7 @@ def test_closures_defaults_and_functions_are_constants(device):
         ("out[0] = x[0] & 1", 1, "need integers"),
         ("out[0] = rd.int8(1) + 300", 1, "300 is out of bounds for int8"),
         ("s = rd.shared(len(x), rd.int8)", 1, "constants"),
-        ("s = rd.shared(10_000, rd.int64)", 1, "limit is 32768"),
+        ("s = rd.shared(10**8, rd.int64)", 1, "the limit on .* is [0-9]+"),
         ("return 1", 1, "returns nothing"),
         ("out[0] = again(1)", 2, "recursion"),
         ("out[0] = TABLE[0]", 1, "not an argument"),

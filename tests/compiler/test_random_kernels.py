@@ -8,8 +8,10 @@ import pytest
 import raddle as rd
 from raddle._compiler.cpu import outlining
 from raddle._raddle import _compile_for_cuda
+from support.kernel_oracle import load, run_both
 from support.oracle import assert_equal
 from support.processes import python
+from support.random_kernels import arrays
 from support.random_kernels.scalars import NUMPY_MATH, SLOTS, UPDATES, cast, divisor, write_program
 
 COUNT = int(os.environ.get("RADDLE_TEST_EXAMPLES", "24"))
@@ -87,3 +89,23 @@ def test_generated_cuda_compiles(seed, tmp_path, gpu, nvrtc):
     function, _, arguments = prepared(seed, tmp_path)
     source = rd.kernel(function).source(rd.asarray(arguments[0], device=gpu), *arguments[1:])
     assert _compile_for_cuda("#define GROUP 256\n", source, "run", 90)[0].startswith(b"\x7fELF")
+
+
+def check_arrays(seed, folder, device, lanes=None):
+    features = [name for nth, name in enumerate(arrays.FEATURES) if seed % 6 == nth]
+    source, arguments = arrays.write_array_program(seed, features)
+    function, group_size = load(folder, source)["program"], 7 if "groups" in features else None
+    found, expected = run_both(function, arrays.ITEMS, arguments, device, lanes, group_size)
+    for ours, pythons in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(ours, pythons, source.removeprefix(arrays.HEADER))
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 2))
+def test_small_arrays_on_the_cpu(seed, tmp_path):
+    check_arrays(seed, tmp_path, "cpu", 1 if seed // 6 % 2 else 8)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("seed", range(COUNT // 4))
+def test_small_arrays_on_each_gpu(seed, tmp_path, gpu):
+    check_arrays(seed, tmp_path, gpu)

@@ -5,6 +5,7 @@ import textwrap
 from unittest import mock
 
 import numpy as np
+import pytest
 import raddle as rd
 
 from support.kernel_source import HEADER
@@ -25,15 +26,35 @@ def run_in_python(function, count, *arguments):
             function(*arguments)
 
 
-def run_both(function, count, arguments, device, lanes=None):
-    """Returns copies of the array arguments after a launch, and after the function in Python."""
-    expected = [np.copy(x) for x in arguments]
-    run_in_python(function, count, *expected)
-    # Reversing twice keeps an argument's negative stride.
-    ours = [x[::-1].copy()[::-1] if x.strides[0] < 0 else np.copy(x) for x in arguments]
+def copies(arguments):
+    """Copies the arrays, and keeps their memory order and a negative first stride."""
+    return [
+        x if isinstance(x, tuple) else np.copy(x[::-1])[::-1] if x.strides[0] < 0 else np.copy(x)
+        for x in arguments
+    ]
+
+
+def run_both(function, count, arguments, device, lanes=None, group_size=None):
+    """Returns the arrays after a launch, and after running the function in Python.
+
+    If an `assert` fails in Python, one must fail in the launch, and there are no arrays.
+    """
+    kernel, ours, pythons = rd.kernel(function, lanes=lanes), copies(arguments), copies(arguments)
+    shape = group_size and (count // group_size, group_size)
+    launch = kernel[shape] if shape else kernel.forall(count)
     ours[-1] = rd.asarray(ours[-1], device=device)
-    rd.kernel(function, lanes=lanes).forall(count)(*ours)
-    return [*ours[:-1], ours[-1].numpy()], expected
+    try:
+        if shape:
+            kernel.interpret[shape](*pythons)
+        else:
+            run_in_python(function, count, *pythons)
+    except AssertionError as error:
+        with pytest.raises(AssertionError, match=str(error)):
+            launch(*ours)
+        return [], []
+    launch(*ours)
+    ours[-1] = ours[-1].numpy()
+    return [[x for x in side if not isinstance(x, tuple)] for side in (ours, pythons)]
 
 
 def inputs():

@@ -13,11 +13,15 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import raddle as rd
 
 ITEMS = 21
 SLOTS = 6
 LONG = 70
 DTYPES = ["bool", "int8", "uint8", "int32", "int64", "float32", "float32", "float64", "float64"]
+# Rows of `LONG` elements; a variable rebound to another array's elements; complex numbers; random
+# streams and `assert`; and `rd.group`, for which the launch needs groups.
+FEATURES = ["long", "aliases", "complex", "streams", "groups"]
 HEADER = """\
 import numpy as np
 import raddle as rd
@@ -81,6 +85,7 @@ SCALARS = [
     "np.int8(PAIRS[{k}][{k}])", "({s}, {s})[{k}]", "min(e * 2 for e in {a})",
 ]  # fmt: skip
 COMPLEX_ARRAYS = ["({a} * 1j)", "({a} + 1j * {b})", "np.conj({a})", "({a}.real - {a}.imag)"]
+DRAWS = ["rng.integers(0, 6, 3)", "np.floor(rng.random(2) * 8)", "(rng.integers(4) + params[0])"]
 # These round once, which shows the dtype. Nothing reads their results.
 ROUNDED = ["{}", "{}", "{} / 3", "np.sqrt(abs({} * np.float32(1)))"]
 
@@ -103,16 +108,16 @@ def read_only(array):
 
 
 class ArrayProgramWriter:
-    """Writes one kernel. `features` may hold "long", "aliases" and "complex"."""
+    """Writes one kernel. `features` names the constructs of `FEATURES` that it may use."""
 
     def __init__(self, seed, features):
         self.random, self.features = random.Random(seed), features
         self.choose, self.lines, self.count = self.random.choice, [], 0
         self.arguments = self.draw_arguments(np.random.default_rng(seed))
-        self.names = {"i": 1}
+        self.names = {"i": 1, "rng": rd.random.stream(0), "params": self.arguments["params"]}
         exec(HEADER, self.names)
-        for name, array in self.arguments.items():
-            self.names[name] = read_only(array) if name[0] == "x" else array.copy()
+        self.names |= {name: read_only(self.arguments[name]) for name in ("x0", "x1", "x2")}
+        self.names |= {name: self.arguments[name].copy() for name in ("own0", "own1")}
         self.variables, self.counters = [], []
 
     def draw_arguments(self, rng):
@@ -127,7 +132,8 @@ class ArrayProgramWriter:
             if dtype.kind == "c":
                 array += 1j * rng.integers(-3, 4, array.shape)
             arguments[name] = self.choose([array, array, np.asfortranarray(array), array[::-1]])
-        return arguments | {"out": np.zeros((ITEMS, SLOTS, max(width, 9)))}
+        params = read_only(np.int32([3, -1, 2])), (np.float32(2), np.float32(-1)), np.int8(3)
+        return arguments | {"params": params, "out": np.zeros((ITEMS, SLOTS, max(width, 9)))}
 
     def write(self, depth, line):
         self.lines.append("    " * depth + line)
@@ -182,7 +188,7 @@ class ArrayProgramWriter:
                 return value
 
     def is_indexable(self, value, form):
-        """Whether `index` suits each axis of a one-dimensional value, on every work-item."""
+        """Whether the value's indices are in range on every work-item and in every iteration."""
         if "{k}" not in form:
             return True
         names = {"i": 0} | dict.fromkeys(self.counters, 0)
@@ -200,16 +206,23 @@ class ArrayProgramWriter:
             return self.evaluate(self.choose(names))
         if is_scalar:
             texts = [f"x0[i, {self.index()}]", f"own0[i][{self.index()}]", "x1[0, 1]"]
+            texts.append(self.choose(["params[2]", f"params[1][{self.index()}]"]))
             return self.evaluate(self.choose(texts + [f"np.int8({k})" for k in self.counters]))
         row = self.choose(["i", "i", "i - 1", "0", f"i * 5 % {ITEMS}", *self.counters])
         texts = [f"x{nth}[{row}]" for nth in "00112"] + ["own0[i]", "own0[i]", "own1[i]"]
-        texts += [f"x0[{row}, :2]", "own0[i, 1:]", "x1[:3, 0]", self.choose(["TABLE", "GRID"])]
+        texts += [
+            f"x0[{row}, :2]",
+            "own0[i, 1:]",
+            "x1[:3, 0]",
+            self.choose(["TABLE", "GRID", "params[0]"]),
+        ]
         return self.evaluate(self.choose(texts))
 
     def array(self, depth):
         if depth == 0 or self.random.random() < 0.2:
             return self.leaf(is_scalar=False)
         forms = ARRAYS + VIEWS + COMPLEX_ARRAYS * 2 * ("complex" in self.features)
+        forms += DRAWS * 8 * ("streams" in self.features)
         return self.draw(forms, depth - 1, is_scalar=False)
 
     def scalar(self, depth):
@@ -338,9 +351,19 @@ class ArrayProgramWriter:
         self.block(depth + 1, in_loop=True)
         self.variables, self.counters = variables, counters
 
+    def combine(self):
+        value, name = self.scalar(1), self.name("v")
+        function = self.choose(["sum", "max", "min", "cumsum"])
+        self.write(1, f"{name} = rd.group.{function}({value.text}.real)")
+        self.bind(name, (np.sum if "sum" in function else np.max)(value.sample.real))
+
     def statement(self, depth, in_loop):
         kind = self.random.randrange(12 if depth < 3 else 9)
-        if kind < 1:
+        if kind in (1, 3) and depth == 1 and "groups" in self.features:
+            self.combine()
+        elif kind == 3 and "streams" in self.features:
+            self.write(depth, f"assert {self.scalar(1).text} != 7 or i > 3, 'seven'")
+        elif kind < 1:
             self.declare(depth)
         elif kind < 3:
             self.rebind(depth)
@@ -368,6 +391,8 @@ class ArrayProgramWriter:
     def kernel(self):
         self.write(0, f"def program({', '.join(self.arguments)}):")
         self.write(1, "i = rd.global_id(0)")
+        if "streams" in self.features:
+            self.write(1, "rng = rd.random.stream(5, i)")
         for _ in range(3):
             self.declare(1)
         while len(self.lines) < 13:
