@@ -1,6 +1,7 @@
 """Generated kernels agree with Python running them on NumPy scalars."""
 
 import os
+import re
 import runpy
 
 import numpy as np
@@ -91,11 +92,24 @@ def test_generated_cuda_compiles(seed, tmp_path, gpu, nvrtc):
     assert _compile_for_cuda("#define GROUP 256\n", source, "run", 90)[0].startswith(b"\x7fELF")
 
 
+# The limits that docs/kernel-arrays.md gives, in the words of their errors.
+LIMITS = "may be a view of|on some paths|different arrays|no memory|temporary array|fixed number"
+
+
 def check_arrays(seed, folder, device, lanes=None):
+    """Checks one random kernel. One that is past a limit is replaced, but few are."""
     features = [name for nth, name in enumerate(arrays.FEATURES) if seed % 6 == nth]
-    source, arguments = arrays.write_array_program(seed, features)
-    function, group_size = load(folder, source)["program"], 7 if "groups" in features else None
-    found, expected = run_both(function, arrays.ITEMS, arguments, device, lanes, group_size)
+    for attempt in range(12):
+        source, arguments = arrays.write_array_program(12 * seed + attempt, features)
+        function, group_size = load(folder, source)["program"], 7 if "groups" in features else None
+        try:
+            found, expected = run_both(function, arrays.ITEMS, arguments, device, lanes, group_size)
+            break
+        except rd.KernelError as refusal:
+            if not re.search(LIMITS, str(refusal)):
+                raise
+    else:
+        pytest.fail("every kernel was refused")
     for ours, pythons in zip(found, expected, strict=True):
         np.testing.assert_array_equal(ours, pythons, source.removeprefix(arrays.HEADER))
 

@@ -84,7 +84,10 @@ SCALARS = [
     "np.int64(np.count_nonzero({a}))", "np.int8(len({a}))", "np.int8(TUPLE[{k}])", "TABLE[{k}]",
     "np.int8(PAIRS[{k}][{k}])", "({s}, {s})[{k}]", "min(e * 2 for e in {a})",
 ]  # fmt: skip
-COMPLEX_ARRAYS = ["({a} * 1j)", "({a} + 1j * {b})", "np.conj({a})", "({a}.real - {a}.imag)"]
+COMPLEX = [
+    "({s} * np.complex64(1j))", "({s} - np.complex64(2j) * {t})", "({s} * {t})", "np.conj({s})",
+    "({s} + 1j * np.float32({t}.imag))", "({s}.real - {s}.imag)", "(-{s})", "({s} == {t})",
+]  # fmt: skip
 DRAWS = ["rng.integers(0, 6, 3)", "np.floor(rng.random(2) * 8)", "(rng.integers(4) + params[0])"]
 # These round once, which shows the dtype. Nothing reads their results.
 ROUNDED = ["{}", "{}", "{} / 3", "np.sqrt(abs({} * np.float32(1)))"]
@@ -124,13 +127,10 @@ class ArrayProgramWriter:
         width = LONG if "long" in self.features else self.choose([2, 3, 3, 3, 4])
         rows = {"x0": (width,), "x1": (width,), "x2": self.choose([(3, 3), (2, 3), (2, 2), (1,)])}
         rows |= {"own0": (width,), "own1": self.choose([(3,), (4,), (3, 3)])}
-        dtypes = DTYPES + ["complex64", "complex128"] * 2 * ("complex" in self.features)
         arguments = {}
         for name, row in rows.items():
-            dtype = np.dtype(self.choose(dtypes[name[0] == "o" :]))
+            dtype = np.dtype(self.choose(DTYPES[name[0] == "o" :]))
             array = rng.integers(-4 * (dtype.kind != "u"), 6, (ITEMS, *row)).astype(dtype)
-            if dtype.kind == "c":
-                array += 1j * rng.integers(-3, 4, array.shape)
             arguments[name] = self.choose([array, array, np.asfortranarray(array), array[::-1]])
         params = read_only(np.int32([3, -1, 2])), (np.float32(2), np.float32(-1)), np.int8(3)
         return arguments | {"params": params, "out": np.zeros((ITEMS, SLOTS, max(width, 9)))}
@@ -221,16 +221,25 @@ class ArrayProgramWriter:
     def array(self, depth):
         if depth == 0 or self.random.random() < 0.2:
             return self.leaf(is_scalar=False)
-        forms = ARRAYS + VIEWS + COMPLEX_ARRAYS * 2 * ("complex" in self.features)
-        forms += DRAWS * 8 * ("streams" in self.features)
+        forms = ARRAYS + VIEWS + DRAWS * 8 * ("streams" in self.features)
         return self.draw(forms, depth - 1, is_scalar=False)
 
     def scalar(self, depth):
-        return self.draw(SCALARS, depth - 1, is_scalar=True) if depth else self.leaf(is_scalar=True)
+        """Returns a real scalar, since a complex one cannot be combined with an array."""
+        value = self.draw(SCALARS, depth - 1, True) if depth else self.leaf(is_scalar=True)
+        return self.evaluate(f"{value.text}.imag") if value.sample.dtype.kind == "c" else value
+
+    def complex_scalar(self, depth):
+        if depth == 0:
+            return self.leaf(is_scalar=True)
+        s, t = (self.complex_scalar(depth - 1).text for _ in range(2))
+        return self.evaluate(self.choose(COMPLEX).format(s=s, t=t)) or self.complex_scalar(depth)
 
     def expression(self):
         """Returns an array or a scalar. A product of floats is cut down, so that it stays exact."""
         make = self.array if self.random.random() < 0.75 else self.scalar
+        if "complex" in self.features and self.random.random() < 0.5:
+            return self.complex_scalar(2)
         value = make(self.random.randint(0, 2))
         grows = any(sign in value.text for sign in ("*", "@", "dot", "cross", "outer", "square"))
         return self.evaluate(f"({value.text} % 8)") or value if grows else value
@@ -296,7 +305,9 @@ class ArrayProgramWriter:
                 place = self.choose([target.text, f"{target.text[:-1]}, {key}]"])
             statements = [f"{place} = {fitted}"] * 2 + [f"{place} {operator} {fitted}"] * 2
             statements += [f"{place} *= -1", f"bump({target.text}, {fitted})"]
-            statements += [f"{place} = ({', '.join([other, '1', other][: self.choose([2, 3])])})"]
+            if (selected := self.evaluate(place)) and selected.sample.ndim:
+                items = [other, "1", other][: self.choose([2, 3])]
+                statements.append(f"{place} = ({', '.join(items)})")
             if target.text.isidentifier():
                 statements += [f"{target.text} {operator} {fitted}"] * 3
             statement = self.choose(statements)
