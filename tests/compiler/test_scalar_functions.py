@@ -15,7 +15,7 @@ FLOATS = [0.0, -0.0, 0.5, 1.0, -1.0, 2.5, -3.75, 11.0, math.inf, -math.inf, math
 COMPLEX = [0.3 + 0.4j, -2 + 1j, 1.5 - 3j, -0.7 - 0.1j, 2j, 3, -2, 1e-3 + 1e-4j, 20 - 1j]
 
 
-def check(folder, expressions, values, dtype, device="cpu", checks_dtype=True):
+def check(folder, expressions, values, dtype, device="cpu"):
     """Computes each expression for all pairs `a, b` of the values, in one kernel and in Python."""
     pairs = np.array(list(itertools.product(values, repeat=2)), dtype)
     lines = ["i = rd.global_id(0)", "a, b = x[i, 0], x[i, 1]"]
@@ -33,9 +33,9 @@ def check(folder, expressions, values, dtype, device="cpu", checks_dtype=True):
             with np.errstate(all="ignore"):
                 expected = np.asarray(eval(code, NAMES, {"a": a, "b": b}))
             got, wanted = complex(real, imag), complex(expected)
-            is_close = cmath.isclose(got, wanted, rel_tol=tolerance, abs_tol=tolerance)
+            is_close = cmath.isclose(got, wanted, rel_tol=tolerance)
             is_same = str(got + 0) == str(wanted + 0)
-            if not (is_close or is_same) or (checks_dtype and number != expected.dtype.num):
+            if not (is_close or is_same) or number != expected.dtype.num:
                 failures.append((text, a, b, got, expected, number))
                 break
     assert not failures
@@ -86,6 +86,7 @@ def test_raddles_functions_that_are_not_in_its_table(tmp_path):
     check(tmp_path, [*calls, "rd.where(a > b, a, 0)", "rd.astype(a, rd.float32)"], FLOATS, "f8")
 
 
+@pytest.mark.sweep
 def test_pythons_functions_of_integers(tmp_path, device):
     expressions = [
         *["math.gcd(a, -b, 30)", "math.gcd()", "math.lcm(a % 999, b % 99)", "math.isqrt(a)"],
@@ -138,8 +139,9 @@ def test_complex_operators(tmp_path, device, dtype):
 
 
 def complex_ufunc_calls(dtype):
-    ordering = ("greater", "less", "max", "min", "power")
-    return [text for text in ufunc_calls(dtype) if not any(name in text for name in ordering)]
+    """Kernels do not order complex numbers, and NumPy's `log1p` and large powers are inaccurate."""
+    left_out = ("greater", "less", "max", "min", "power", "log1p")
+    return [text for text in ufunc_calls(dtype) if not any(name in text for name in left_out)]
 
 
 @pytest.mark.parametrize("dtype", ["complex128", pytest.param("complex64", marks=pytest.mark.slow)])
@@ -147,6 +149,7 @@ def test_numpys_functions_of_complex_numbers(tmp_path, dtype):
     others = [
         *["a ** (b / 8)", "np.power(a, b.real // 8)", "2 ** (a / 8)", "a ** 0.5", "np.angle(a)"],
         *["np.round(a, 1)", "np.isclose(a, b, 0.9)", "np.where(a.imag, a, 1)", "np.iscomplex(a)"],
+        *["np.sinc(a / 8)", "np.float_power(a, 2)"],
     ]
     check(tmp_path, complex_ufunc_calls(dtype) + others, COMPLEX, dtype)
 
@@ -185,11 +188,39 @@ def escape_time(c, limit):
     return limit
 
 
+@pytest.mark.sweep
 def test_a_variable_that_starts_real_becomes_complex(device):
     grid = np.add.outer(np.linspace(-2, 1, 25), 1j * np.linspace(-1, 1, 17))
     for c in (grid, grid.astype("complex64")):
         times = rd.vectorize(escape_time)(rd.asarray(c, device=device), 30)
         assert times.tolist() == [[escape_time(x, 30) for x in row] for row in c]
+
+
+@rd.kernel
+def use_complex_arrays(out, totals, x, scale, shift):
+    i, t = rd.global_id(0), rd.local_id(0)
+    tile, own = rd.shared(4, x.dtype), rd.local((2, 2), complex)
+    tile[t] = x[i] * scale + shift
+    rd.barrier()
+    row = own[t % 2]
+    row[0], row[1] = tile[3 - t], len(x)
+    row[1] *= 1j
+    out[i, 0] = row[0] + row[-1]
+    out[i, 1] *= x[i]
+    out.imag[i, 2] = x.real[i]
+    totals[i % 3] += x[i]
+    totals[3] -= 1
+
+
+@pytest.mark.parametrize("dtype", ["complex64", pytest.param("complex128", marks=pytest.mark.slow)])
+def test_complex_arrays(device, dtype):
+    x = (np.arange(24) * (1 - 2j) + 1j).astype(dtype)
+    out, totals = rd.ones((12, 3), dtype, device=device), rd.zeros(4, dtype, device=device)
+    use_complex_arrays[3, 4](out, totals, rd.asarray(x, device=device)[::-2], 2j, np.complex64(1j))
+    x = x[::-2]
+    first = (x * 2j + 1j).reshape(3, 4)[:, ::-1].ravel() + 12j
+    assert out.tolist() == np.stack([first, x, 1 + 1j * x.real], axis=1).tolist()
+    assert totals.tolist() == [*x.reshape(4, 3).sum(axis=0), -12]
 
 
 def test_many_threads_add_to_complex_bins(tmp_path):

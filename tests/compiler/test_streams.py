@@ -121,6 +121,8 @@ def assert_evenly_spread(cells, count):
 def test_neighbouring_streams_are_independent_and_have_the_right_distributions(seed_step, key_step):
     out = np.empty((6, 4096, 32))
     fill.forall(4096)(out, seed_step, key_step)
+    # The launch is shared among threads, and the last of them draws as Python does.
+    assert out[0, -1, 0] == rd.random.stream(1 + 4095 * seed_step, 4095 * key_step).random()
     error = 1 / math.sqrt(out[0].size)
     for normal in out[2:4]:
         for power, mean, variance in [(1, 0, 1), (2, 1, 2), (3, 0, 15), (4, 3, 96)]:
@@ -154,6 +156,7 @@ def test_float32_draws_need_no_float64(tmp_path):
     assert "double" not in source
 
 
+@pytest.mark.sweep
 def test_a_size_gives_an_array_of_successive_draws(tmp_path, device):
     body = """
         rng = rd.random.stream(x, 1)
@@ -167,6 +170,7 @@ def test_a_size_gives_an_array_of_successive_draws(tmp_path, device):
     assert out.tolist() == expected.tolist()
 
 
+@pytest.mark.sweep
 def test_a_stream_survives_a_barrier(device):
     @rd.kernel
     def draw(out):

@@ -234,6 +234,9 @@ def negative(builder: Builder, x: Number) -> Number:
         return replace(x, operand=literal(-x.constant).operand)
     if x.dtype.is_float:
         return replace(x, operand=builder.let(ops.NEGATIVE, x.type, x).operand)
+    if not x.dtype.is_signed:
+        # Negation wraps around in the number's own type, even in a dialect that widens operands.
+        return _binary(builder, ops.SUBTRACT, literal(0), x)
     return binary(builder, ops.SUBTRACT, literal(0), x)
 
 

@@ -193,7 +193,8 @@ def logaddexp2(a: Any, b: Any) -> Any:
 
 def spacing(x: Any) -> Any:
     """NumPy steps away from zero, except that it always steps a float16 upwards."""
-    return math.nextafter(x, -math.inf if x < 0 and x.dtype.itemsize > 2 else math.inf) - x
+    step = math.nextafter(x, -math.inf if x < 0 and x.dtype.itemsize > 2 else math.inf) - x
+    return math.nan if math.isinf(x) else step
 
 
 def sinc(x: Any) -> Any:

@@ -11,7 +11,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-
 from raddle._compiler.frontend import complex_functions, library, math_functions
 from raddle._compiler.frontend.accesses import as_number
 from raddle._compiler.frontend.arithmetic import binary, compare
@@ -180,9 +179,7 @@ def _angle(builder: Builder, z: Any, deg: Any = FALSE) -> Any:
 
 
 def _sinc(builder: Builder, x: Any) -> Any:
-    if is_complex(x):
-        return builder.inline(library.sinc, as_scalar(builder, x))
-    return _floats(library.sinc, builder, x)
+    return builder.inline(library.sinc, as_scalar(builder, x))
 
 
 def _has_imag(op: Op, builder: Builder, x: Any) -> Number:
