@@ -24,6 +24,7 @@ def as_number(builder: Builder, value: Any) -> Number:
     if not isinstance(value := loaded(builder, value), Number):
         has_items = isinstance(value, tuple) or hasattr(value, "shape")
         cure = "; index it, or reduce it as with np.sum" if has_items else ""
+        cure = "; take z.real or abs(z)" if hasattr(value, "imag") else cure
         raise LoweringError(f"a number is needed here, not {describe(value)}{cure}")
     return value
 
