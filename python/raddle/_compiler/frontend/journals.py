@@ -76,6 +76,9 @@ class Journal:
             longest = max(site.length for site in self._sites)
             return zeros(1 + max(self.capacity, longest), "uint32", device=device)
 
+    def finish(self, array: Array, fault: tuple[int, int, int] | None) -> None:
+        raise NotImplementedError
+
     def _read(self, array: Array) -> tuple[bytes, list[_Entry], bool]:
         """Returns the words, their entries by work-item, and whether some entries did not fit."""
         count = int(array[0])

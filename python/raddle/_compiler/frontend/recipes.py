@@ -14,9 +14,11 @@ from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.complex_numbers import Complex
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.launch_constants import launch_constant
 from raddle._compiler.frontend.small_arrays import as_numbers, is_array
+from raddle._compiler.frontend.small_arrays.values import as_array, constant
 from raddle._compiler.frontend.values import ListValue, Nested, Number, Type, View, describe
-from raddle._compiler.ir import Op, ops
+from raddle._compiler.ir import Const, Op, ops
 
 # Among a recipe's inputs, this stands for the next recorded number.
 _RECORDED = object()
@@ -90,7 +92,26 @@ def formatted(
         sample: str = text.recipe.evaluate(zeros)
     except (TypeError, ValueError, LookupError) as mistake:
         raise LoweringError(f"the text cannot be formatted: {mistake}") from None
-    return text if text.numbers else sample
+    # Any other object may change before the launch that shows it.
+    is_fixed = all(isinstance(x, str | Number | None) for x in (*arguments, *keywords.values()))
+    return sample if is_fixed and not text.numbers else text
+
+
+def chosen(builder: Builder, condition: Number, yes: Any, no: Any) -> tuple[Deferred, Deferred]:
+    """Gives the strings of ``yes if condition else no`` one recipe, so that they can be merged."""
+    both = deferred(builder, _choice, condition, yes, no)
+    counts = [len(x.numbers) if isinstance(x, Deferred) else 0 for x in (yes, no)]
+    flag, numbers = both.numbers[: len(both.numbers) - sum(counts)], both.numbers
+    zeros = tuple(Number(Const(0, x.dtype), x.type) for x in numbers)
+    split = len(flag) + counts[0]
+    return (
+        both.with_parts(numbers[:split] + zeros[split:]),
+        both.with_parts(flag + zeros[len(flag) : split] + numbers[split:]),
+    )
+
+
+def _choice(condition: bool, yes: str, no: str) -> str:
+    return yes if condition else no
 
 
 def _input(builder: Builder, x: Any, numbers: list[Number]) -> Any:
@@ -104,9 +125,17 @@ def _input(builder: Builder, x: Any, numbers: list[Number]) -> Any:
     if isinstance(x, Complex):
         return Recipe(_complex, (x.part_type, *map(nested, x.parts)))
     if is_array(builder, x):
-        elements, shape = as_numbers(builder, x)
-        dtype = elements[0].dtype.value if elements else "float64"
-        return Recipe(_array, (dtype, tuple(shape), *(_raw(own, numbers) for own in elements)))
+        array = as_array(builder, x)
+        lengths = [launch_constant(builder, length) for length in array.shape]
+        if None in lengths:
+            raise LoweringError(
+                "only an array whose shape is the same in all work-items can be shown, unlike"
+                f" {describe(x)}; print its elements in a for loop"
+            )
+        fixed = replace(array, shape=tuple(constant(length or 0) for length in lengths))
+        elements, shape = as_numbers(builder, fixed)
+        inputs = array.dtype.value, tuple(shape), *(_raw(own, numbers) for own in elements)
+        return Recipe(_array, inputs)
     if isinstance(x, Deferred):
         numbers += x.numbers
         return x.recipe

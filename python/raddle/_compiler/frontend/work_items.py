@@ -7,16 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, intrinsics, nested
+from raddle._compiler.frontend import accesses, indexing, intrinsics
 from raddle._compiler.frontend.accesses import as_index, as_number
 from raddle._compiler.frontend.arithmetic import binary, compare, select
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.scratch_arrays import LOCAL_LIMIT, allocate
-from raddle._compiler.frontend.values import INDEX, Number, View, literal
+from raddle._compiler.frontend.scratch_arrays import allocate
+from raddle._compiler.frontend.values import INDEX, Number, View, describe, literal
 from raddle._compiler.ir import AccessKind, Const, IdKind, Space, ops
-
-SPACE_LIMITS = {Space.LOCAL: LOCAL_LIMIT}
 
 
 def along_dimension(
@@ -58,7 +56,12 @@ def _barrier(builder: Builder) -> None:
 
 
 def _atomic_element(builder: Builder, array: Any, index: Any) -> View:
-    view = nested.element(builder, array, index)
+    view = indexing.element_in_memory(builder, array, index)
+    if view is None:
+        raise LoweringError(
+            "an atomic updates one real element of an argument or shared array, but the index"
+            f" selects no such element of {describe(array)}"
+        )
     if view.dtype.size < 4 or view.array.space is Space.LOCAL:
         raise LoweringError(
             "atomics need an argument or shared array of 32 or 64 bits,"

@@ -205,7 +205,7 @@ class _CallableDType:
 class _CastingArray(HostArray):
     """An array for a kernel that casts by ``x.dtype(v)``, which NumPy's own dtypes cannot do."""
 
-    @property  # type: ignore[misc]
+    @property
     def dtype(self) -> Any:
         own = super().dtype
         is_for_numpy = sys._getframe(1).f_globals.get("__name__", "").startswith("numpy.")

@@ -12,7 +12,10 @@ from raddle._compiler.ir.fold_order import CUMSUM_CHAIN_LENGTH, SUM_CHAINS
 
 def fold(name: str, given: dict[int, Any]) -> dict[int, Any]:
     """Maps each work-item's position in its group to its result. ``given`` has their values."""
-    values = np.array([*given.values()])
+    items = [np.asarray(x) if isinstance(x, tuple | list) else x for x in given.values()]
+    # A Python number, such as the padding in `x[i] if i < n else 0`, takes the others' dtype.
+    kinds = {(type(x), getattr(x, "dtype", None)): x for x in items}
+    values = np.array(items, np.result_type(*kinds.values()))
     if name in ("max", "min"):
         return dict.fromkeys(given, _extreme(name, values))
     kind = values.dtype.kind
