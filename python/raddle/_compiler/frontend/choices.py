@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import arithmetic
+from raddle._compiler.frontend import arithmetic, recipes
 from raddle._compiler.frontend.accesses import loaded
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound, unify
@@ -74,6 +74,8 @@ class _Merger:
             return replace(yes, indices=self.merge(yes.indices, no.indices))
         if is_array(builder, yes) or is_array(builder, no):
             return self._arrays(yes, no)
+        if all(isinstance(x, str | recipes.Deferred) for x in (yes, no)) and yes != no:
+            yes, no = recipes.chosen(builder, self._condition, yes, no)
         yes, no = self._on_each_side(lambda nth: unify(builder, yes, no)[nth], 0, 1)
         if isinstance(yes, Compound) and type(yes) is type(no) and yes.static == no.static:
             return yes.with_parts(self.merge(yes.parts, no.parts))
