@@ -37,7 +37,6 @@ class Dialect:
     checks_divisors = True
     # Whether a variable may be read where it may be unset. `finish` must then initialize it.
     allows_unset = False
-    operand_type: Any = None
 
     def merged_type(self, builder: Any, a: Type, b: Type) -> Type:
         """Returns the type of a variable, or a conditional expression, with values of both types."""
