@@ -211,6 +211,11 @@ class _CastingArray(HostArray):
         is_for_numpy = sys._getframe(1).f_globals.get("__name__", "").startswith("numpy.")
         return own if is_for_numpy else _CallableDType(own)
 
+    def view(self, *args: Any, **keywords: Any) -> Any:
+        # NumPy's own method assigns `dtype`, which is read-only here.
+        result = np.asarray(self).view(*args, **keywords)
+        return result if np.ndarray in args else result.view(type(self))
+
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar or not array.ndim else array.view(type(self))
 
