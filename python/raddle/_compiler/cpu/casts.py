@@ -32,15 +32,14 @@ def cast_vector_on_avx2(out: Writer, masks: Masks, x: Value, to: DType) -> Value
         fits = out.op(ops.EQUAL, out.cast(narrow, source), x)
     elif source.is_float and to is DType.INT64:
         # The conversion of an idle lane may be undefined.
-        narrow = out.convert("fptosi", x, DType.INT32)
-        narrow = out.define(DType.INT32, x.lanes, f"freeze {narrow}")
+        narrow = out.freeze(out.convert("fptosi", x, DType.INT32))
         fits = out.op(ops.LESS, out.op(ops.ABS, x), splat(2.0**31, source))
     else:
         return out.cast(x, to)
     result, separately, done = out.cast(narrow, to), out.label(), out.label()
     slot = out.alloca(result.type)
     out.store(slot, result)
-    is_needed = masks.any(out.op(ops.AND, masks.active(), out.logical_not(masks.freeze(fits))))
+    is_needed = masks.any(out.op(ops.AND, masks.active(), out.logical_not(masks.freeze(out.keep_wide(fits)))))
     out.jump_unless(out.logical_not(is_needed), separately, is_rare=True)
     out.jump(done)
     out.start(separately)

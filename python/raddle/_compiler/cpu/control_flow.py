@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from raddle._compiler import ir
 from raddle._compiler.cpu import context
 from raddle._compiler.cpu.barriers import Barriers
+from raddle._compiler.cpu.costs import is_rare_side
 from raddle._compiler.cpu.folds import write_fold
 from raddle._compiler.cpu.llvm_writer import Value, Writer, integer
 from raddle._compiler.cpu.masks import Masks
@@ -140,7 +141,11 @@ class ControlFlow:
                 self._statements(body)
             else:
                 self._all_idle = out.label()
-                out.jump_unless(masks.any(mask), self._all_idle)
+                is_unused = out.logical_not(masks.any(mask))
+                used = out.label()
+                out.jump_unless(is_unused, used, is_rare=is_rare_side(branch, body))
+                out.jump(self._all_idle)
+                out.start(used)
                 self._statements(body)
                 out.start(self._all_idle)
             remaining.append(masks.active())
@@ -234,7 +239,7 @@ class ControlFlow:
 
     def _barrier(self, barrier: ir.Barrier) -> None:
         self.outliner.mark_boundary()
-        self.barriers.suspend(barrier, self.polling.write_return)
+        self.barriers.suspend(barrier)
         # No lane waits at the end of a region that encloses a barrier, because all lanes that have
         # not returned reach the barrier. So these masks need not be saved.
         for slot in self._waiting.values():

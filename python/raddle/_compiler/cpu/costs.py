@@ -13,6 +13,7 @@ from raddle._compiler.ir import (
     Array,
     Block,
     Const,
+    DType,
     For,
     If,
     Let,
@@ -22,6 +23,7 @@ from raddle._compiler.ir import (
     ops,
 )
 from raddle._compiler.ir.uniformity import Uniformity
+from raddle._compiler.passes.magnitudes import is_fallback
 
 # The number of iterations that is assumed for a loop with no known trip count.
 USUAL_TRIP_COUNT = 32
@@ -87,45 +89,93 @@ def is_summed_first(access: Access, uniformity: Uniformity, accumulated: Contain
     return is_sum and uniformity.is_uniform(*access.indices)
 
 
-def estimate(body: list[Statement], uniformity: Uniformity) -> Cost:
-    costs = [_of_statement(statement, uniformity) for statement in body]
-    return Cost(sum(cost.scalar for cost in costs), sum(cost.as_lane for cost in costs))
+def usual_statements(body: list[Statement]) -> list[Statement]:
+    """Returns every statement at any depth, except those of branches that are seldom taken."""
+    statements = ir.walk(body)
+    sides = (side for s in statements for side in s.bodies if is_rare_side(s, side))
+    rare = {s for side in sides for s in ir.walk(side)}
+    return [s for s in statements if s not in rare]
 
 
-def _of_statement(statement: Statement, uniformity: Uniformity) -> Cost:
-    match statement:
-        case Let(target, op) if op is not ops.COPY:
-            scalar: float = 60 if statement.is_math_call else 6 if op in _SLOW_INSTRUCTIONS else 1
-            if uniformity.stride(target) is not None:
-                return Cost(scalar, scalar / 10)
-            return Cost(scalar, scalar / 2 if op is ops.UNCHECKED_DIVIDE else scalar / 4)
-        case Access(kind, _, indices):
-            is_one_instruction = consecutive_axis(statement, uniformity) is not None or (
-                uniformity.is_uniform(*indices) and kind in _SHARED_BY_LANES
-            )
-            checks = len(indices) - len(statement.inside_axes)
-            return Cost(1 + checks, 0.3 + 0.15 * checks if is_one_instruction else 5 + checks)
-        case If(condition, then, otherwise):
-            scalar, as_lane = estimate(then + otherwise, uniformity)
-            return Cost(scalar + (0.5 if uniformity.is_uniform(condition) else 1.5), as_lane)
-        case Block(inner):
-            scalar, as_lane = estimate(inner, uniformity)
-            return Cost(scalar, as_lane * _waiting_factor(statement, uniformity))
-        case Loop(inner, trip_count):
-            return _repeated(estimate(inner, uniformity), trip_count)
-        case For():
-            scalar, as_lane = estimate(statement.body, uniformity)
-            # Each iteration also increments the counter, tests it and branches.
-            if statement in uniformity.divergent:
-                iteration = Cost(
-                    scalar + 4.5, (as_lane + 0.75) * _waiting_factor(statement, uniformity)
-                )
-            else:
-                iteration = Cost(scalar + 3.5, as_lane + 0.3)
-            return _repeated(iteration, statement.trip_count)
-        case ir.Barrier():
-            return Cost(20, 2)
-    return Cost(0, 0)
+def is_rare_side(branch: Statement, side: list[Statement]) -> bool:
+    """Whether the statement is a branch, and this side of it is a fallback or raises an error."""
+    if not isinstance(branch, If):
+        return False
+    return is_fallback(branch) or any(
+        isinstance(s, ir.Require) and s.condition == Const(False, DType.BOOL) for s in side
+    )
+
+
+def estimate(kernel: ir.Kernel, uniformity: Uniformity) -> Cost:
+    return _Estimator(kernel, uniformity).of_body(kernel.top.body)
+
+
+class _Estimator:
+    def __init__(self, kernel: ir.Kernel, uniformity: Uniformity) -> None:
+        self._uniformity, self._packed_rows = uniformity, find_packed_rows(kernel, uniformity)
+        # The rows that have been accessed so far, as an array's name and its variable indices.
+        self._rows: set[tuple[object, ...]] = set()
+
+    def of_body(self, body: list[Statement]) -> Cost:
+        costs = [*map(self._of_statement, body)]
+        return Cost(sum(cost.scalar for cost in costs), sum(cost.as_lane for cost in costs))
+
+    def _of_statement(self, statement: Statement) -> Cost:
+        uniformity = self._uniformity
+        match statement:
+            case Let(target, op) if op is not ops.COPY:
+                time: float = 60 if statement.is_math_call else 6 if op in _SLOW_INSTRUCTIONS else 1
+                if uniformity.stride(target) is not None:
+                    return Cost(time, time / 10)
+                return Cost(time, time / 2 if op is ops.UNCHECKED_DIVIDE else time / 4)
+            case Access():
+                return self._of_access(statement)
+            case If(condition):
+                sides = (side for side in statement.bodies if not is_rare_side(statement, side))
+                scalar, as_lane = self.of_body([s for side in sides for s in side])
+                return Cost(scalar + (0.5 if uniformity.is_uniform(condition) else 1.5), as_lane)
+            case Block(inner):
+                scalar, as_lane = self.of_body(inner)
+                return Cost(scalar, as_lane * _waiting_factor(statement, uniformity))
+            case Loop(inner, trip_count):
+                return _repeated(self.of_body(inner), trip_count)
+            case For():
+                scalar, as_lane = self.of_body(statement.body)
+                # Each iteration also increments the counter, tests it and branches.
+                if statement in uniformity.divergent:
+                    factor = _waiting_factor(statement, uniformity)
+                    iteration = Cost(scalar + 4.5, (as_lane + 0.75) * factor)
+                else:
+                    iteration = Cost(scalar + 3.5, as_lane + 0.3)
+                return _repeated(iteration, statement.trip_count)
+            case ir.Barrier():
+                return Cost(20, 2)
+        return Cost(0, 0)
+
+    def _of_access(self, access: Access) -> Cost:
+        uniformity, indices = self._uniformity, access.indices
+        row = access.array.name, *(x for x in indices if not isinstance(x, Const))
+        is_new_row = row not in self._rows
+        self._rows.add(row)
+        checks = len(indices) - len(access.inside_axes) if is_new_row else 0
+        is_one_instruction = consecutive_axis(access, uniformity) is not None or (
+            uniformity.is_uniform(*indices) and access.kind in _SHARED_BY_LANES
+        )
+        if is_one_instruction:
+            return Cost(1 + checks, 0.3 + 0.15 * checks)
+        if access in self._packed_rows:
+            return Cost(1 + checks, 0.5)
+        # The first access to a row checks and extracts the indices, and may miss the cache.
+        is_costly = access.kind.is_atomic or (is_new_row and not _is_nearby(access, uniformity))
+        return Cost(1 + checks, (5 if is_costly else 1.5) + checks)
+
+
+def _is_nearby(access: Access, uniformity: Uniformity) -> bool:
+    """Whether the lanes access shared or local memory, or evenly spaced elements or short rows."""
+    match [uniformity.stride(x) for x in access.indices if not isinstance(x, Const)]:
+        case [*outer, int()] if all(stride == 0 for stride in outer):
+            return True
+    return access.array.space is not Space.GLOBAL
 
 
 def _waiting_factor(region: Block | For, uniformity: Uniformity) -> float:

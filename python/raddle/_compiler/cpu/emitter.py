@@ -1,7 +1,7 @@
 """Writes the LLVM module of a kernel, whose function ``run`` the launcher calls.
 
 One call runs a range of work-items along axis 0 in each of several rows, one SIMD batch after
-another. If the kernel uses groups, one call instead runs a single batch up to its next barrier.
+another. If the kernel uses groups, one call instead runs one group.
 
 A kernel with an interior has two loops over batches. The function alternates between them: a span
 of the interior, and then a batch of the general version at the span's edge.
@@ -13,17 +13,19 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from raddle._compiler import ir
 from raddle._compiler.cpu import context, inputs, outlining
 from raddle._compiler.cpu.accumulation import find_accumulated
 from raddle._compiler.cpu.barriers import Barriers
 from raddle._compiler.cpu.control_flow import ControlFlow
-from raddle._compiler.cpu.llvm_writer import Value, Writer, integer
+from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, integer
 from raddle._compiler.cpu.masks import Masks
 from raddle._compiler.cpu.memory import Memory
 from raddle._compiler.cpu.operations import Operations
 from raddle._compiler.cpu.polling import Polling
 from raddle._compiler.cpu.variables import Variables
-from raddle._compiler.cpu.vectorization import Plan, Version, uniformity_of
+from raddle._compiler.cpu.vectorization import Plan, Version, mask_dtype, uniformity_of
+from raddle._compiler.cpu.wide_masks import WideMaskWriter
 from raddle._compiler.ir import DType, ops
 from raddle._compiler.passes.interior import Interior
 
@@ -57,7 +59,8 @@ def emit_module(plan: Plan, level: str) -> Module:
 
 class _Function:
     def __init__(self, plan: Plan, level: str) -> None:
-        self.out = out = Writer()
+        dtype = mask_dtype(plan.main, level)
+        self.out = out = Writer() if dtype is DType.BOOL else WideMaskWriter(dtype)
         self._plan, self._level = plan, level
         self._is_long = not plan.interior and outlining.is_long(plan.general.kernel)
         self._polling, self.outliner = Polling(out), outlining.Outliner(out, self._is_long)
@@ -75,6 +78,8 @@ class _Function:
         with self._each_row():
             if plan.interior:
                 self._run_spans(plan.interior, main, general)
+            elif plan.general.kernel.uses_groups:
+                self._run_group(plan.general, general)
             else:
                 self._run_batches(plan.general, general, self._end)
         self._polling.write_return(context.DONE)
@@ -134,6 +139,8 @@ class _Function:
         operations = Operations(out, variables, masks, self._level)
         memory = Memory(out, variables, masks, kernel, self._is_long, self._accumulated)
         inputs.load_arguments(out, variables, kernel, self._plan.general.kernel.slot_count)
+        if not kernel.uses_groups:
+            inputs.use_state(out, variables, kernel, context.read(out, "state", POINTER))
         return ControlFlow(
             out, variables, masks, operations, memory, barriers, self._polling, self.outliner
         )
@@ -160,33 +167,65 @@ class _Function:
     def _run_batches(
         self, version: Version, flow: ControlFlow, stop: Value, are_full: bool = False
     ) -> None:
-        """Runs one batch, and then more until ``stop``. A kernel that uses groups runs only one."""
+        """Runs one batch, and then more until ``stop``."""
         out, kernel, masks = self.out, version.kernel, flow.masks
-        head, body, end = (out.label() for _ in range(3))
+        head, end = out.label(), out.label()
         out.start(head)
         first = out.load(self._first, DType.INT64)
         inputs.compute_ids(out, flow.variables, kernel, [first, *self._row], self._group)
         count = integer(version.lanes) if are_full else out.op(ops.SUBTRACT, stop, first)
         masks.activate(masks.lanes_below(count))
-        resume = context.read(out, "resume")
-        line_before_body = len(out.lines) - 1
         flow.kernel_body(kernel.top, end)
-        if flow.barriers.resume_labels:
-            labels = enumerate(flow.barriers.resume_labels, 1)
+        out.start(end)
+        following = out.op(ops.ADD, first, integer(version.lanes))
+        out.store(self._first, following)
+        is_done = out.op(ops.LESS_EQUAL, stop, following)
+        # The weights give the registers to the interior's loop, where most of the time goes.
+        if are_full:
+            done = out.label()
+            out.jump_unless(out.logical_not(is_done), done, is_rare=True)
+            out.jump(head)
+            out.start(done)
+        else:
+            out.jump_unless(is_done, head)
+
+    def _run_group(self, version: Version, flow: ControlFlow) -> None:
+        """Runs the group in rounds, each of which takes every batch to its next barrier."""
+        out, kernel, barriers = self.out, version.kernel, flow.barriers
+        sizes = [flow.variables.inputs[size] for size in ir.GROUP_SIZES[: kernel.ndim]]
+        position = out.op(ops.OR, out.op(ops.OR, *self._row), context.read(out, "start"))  # TEMP
+        out.jump_unless(out.op(ops.EQUAL, position, integer(0)), "group.end")  # TEMP
+        state_slot, is_waiting, is_first = out.alloca("ptr"), out.alloca("i1"), out.alloca("i1")
+        false, true = (integer(n, DType.BOOL) for n in range(2))
+        out.store(is_first, true)
+        out.start("round")
+        out.store(state_slot, context.read(out, "state", POINTER))
+        out.store(is_waiting, false)
+        with contextlib.ExitStack() as loops:
+            steps = zip(sizes, [version.lanes, 1, 1], strict=False)
+            first = [loops.enter_context(out.counting(*x)) for x in reversed([*steps])][::-1]
+            state = out.load(state_slot, POINTER)
+            inputs.use_state(out, flow.variables, kernel, state)
+            inputs.compute_ids(out, flow.variables, kernel, first, self._group)
+            sides = integer(0), out.load(barriers.progress(), DType.INT64)
+            progress = out.op(ops.SELECT, out.load(is_first, DType.BOOL), *sides)
+            dispatch_line = len(out.lines) - 1
+            out.start("batch")
+            flow.masks.activate(flow.masks.lanes_below(out.op(ops.SUBTRACT, sizes[0], first[0])))
+            flow.kernel_body(kernel.top, "returned")
+            labels = enumerate(["batch", *barriers.resume_labels])
             cases = " ".join(f"i64 {nth}, label %{label}" for nth, label in labels)
             # Append the switch to an existing entry of `lines`. A new entry would shift the line
             # numbers that the outliner has recorded.
-            out.lines[line_before_body] += f"\n  switch {resume}, label %{body} [{cases}]\n{body}:"
-        out.start(end)
-        if not kernel.uses_groups:
-            following = out.op(ops.ADD, first, integer(version.lanes))
-            out.store(self._first, following)
-            is_done = out.op(ops.LESS_EQUAL, stop, following)
-            # The weights give the registers to the interior's loop, where most of the time goes.
-            if are_full:
-                done = out.label()
-                out.jump_unless(out.logical_not(is_done), done, is_rare=True)
-                out.jump(head)
-                out.start(done)
-            else:
-                out.jump_unless(is_done, head)
+            switch = f"\n  switch {progress}, label %batch.end [{cases}]\n{out.label()}:"
+            out.lines[dispatch_line] += switch
+            out.start("returned")
+            out.store(barriers.progress(), integer(-1))
+            out.jump("batch.end")
+            out.start(barriers.suspended)
+            out.store(is_waiting, true)
+            out.start("batch.end")
+            out.store(state_slot, out.offset(state, barriers.state_bytes))
+        out.store(is_first, false)
+        out.jump_unless(out.logical_not(out.load(is_waiting, DType.BOOL)), "round")
+        out.start("group.end")  # TEMP

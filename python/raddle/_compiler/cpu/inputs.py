@@ -8,25 +8,36 @@ from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, ramp
 from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.ir import Argument, DType, Id, IdKind, Space, ops
 
+# Local arrays up to this size are on the stack, from where LLVM can move them to registers.
+MAX_STACK_BYTES = 4096
+
 
 def load_arguments(out: Writer, variables: Variables, kernel: ir.Kernel, slot_count: int) -> None:
     """Loads what the kernel reads of the launch's ``slot_count`` slots."""
     operands: list[ir.Operand] = [*ir.GROUP_COUNTS, *ir.GROUP_SIZES]
     for array in kernel.arrays:
         operands += array.shape + array.strides
-        variables.array_addresses[array.name] = _address(out, array, variables.lanes)
+        if array.space is Space.GLOBAL:
+            address = out.load(out.offset(context.NUMBERS, 8 * array.start), POINTER)
+            variables.array_addresses[array.name] = address
+        elif array.space is Space.SHARED:
+            address = out.offset(context.read(out, "shared", POINTER), array.start)
+            variables.array_addresses[array.name] = address
     for x in dict.fromkeys([*operands, *ir.operands_of(kernel.top.body)]):
         if isinstance(x, Argument) and x.slot < slot_count:
             variables.inputs[x] = out.load_element(out.offset(context.NUMBERS, 8 * x.slot), x.dtype)
 
 
-def _address(out: Writer, array: ir.Array, lanes: int) -> Value:
-    if array.space is Space.GLOBAL:
-        return out.load(out.offset(context.NUMBERS, 8 * array.start), POINTER)
-    if array.space is Space.SHARED:
-        return out.offset(context.read(out, "shared", POINTER), array.start)
-    # The lanes' copies of a local array are interleaved, so the offset scales with the lanes.
-    return out.offset(context.read(out, "state", POINTER), array.start * lanes)
+def use_state(out: Writer, variables: Variables, kernel: ir.Kernel, state: Value) -> None:
+    """Places the local arrays, given the address of the batch's private memory."""
+    variables.state = state
+    # The lanes' copies of a local array are interleaved, so its size scales with the lanes.
+    size = kernel.space_bytes[Space.LOCAL] * variables.lanes
+    if 0 < size <= MAX_STACK_BYTES and not kernel.uses_groups:
+        state = out.alloca(f"[{size} x i8], align 64")
+    for array in kernel.arrays:
+        if array.space is Space.LOCAL:
+            variables.array_addresses[array.name] = out.offset(state, array.start * variables.lanes)
 
 
 def compute_ids(

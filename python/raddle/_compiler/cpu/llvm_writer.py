@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from raddle._compiler.ir import Const, DType, Op, ops
@@ -107,6 +109,8 @@ class Writer:
         self.declarations: dict[str, None] = {}
         # The type of each instruction's result, by the result's name.
         self.types: dict[str, str] = {}
+        # The type of each lane of a vector of bools in a stack slot. See `wide_masks`.
+        self.mask_dtype = DType.BOOL
         self._count = 0
 
     def label(self) -> str:
@@ -134,6 +138,18 @@ class Writer:
             f"{rest}:",
         ]
 
+    @contextlib.contextmanager
+    def counting(self, stop: Value, step: int) -> Iterator[Value]:
+        """Surrounds code with a loop over ``range(0, stop, step)``, which must not be empty."""
+        slot, head = self.alloca("i64"), self.label()
+        self.store(slot, integer(0))
+        self.start(head)
+        counter = self.load(slot, DType.INT64)
+        yield counter
+        following = self.op(ops.ADD, counter, integer(step))
+        self.store(slot, following)
+        self.jump_unless(self.op(ops.LESS_EQUAL, stop, following), head)
+
     def define(self, dtype: Scalar, lanes: int, instruction: str) -> Value:
         """Writes an instruction that has a result, and returns the result."""
         self._count += 1
@@ -147,6 +163,21 @@ class Writer:
         name = f"%{name or self.label()}.slot"
         self.allocas.append(f"  {name} = alloca {of_type}")
         return Value(name, POINTER)
+
+    def slot(self, dtype: DType, lanes: int, name: str = "") -> Value:
+        """Reserves a stack slot for a scalar or a vector."""
+        return self.alloca(type_of(self.stored_dtype(dtype, lanes), lanes), name)
+
+    def stored_dtype(self, dtype: DType, lanes: int) -> DType:
+        return self.mask_dtype if dtype is DType.BOOL and lanes > 1 else dtype
+
+    def freeze(self, x: Value) -> Value:
+        """Gives each undefined lane an arbitrary value."""
+        return self.define(x.dtype, x.lanes, f"freeze {x}")
+
+    def keep_wide(self, x: Value) -> Value:
+        """Marks the result of comparing vectors of data. See ``wide_masks``."""
+        return x
 
     def load(self, at: Value, dtype: Scalar, lanes: int = 0) -> Value:
         return self.define(dtype, lanes, f"load {type_of(dtype, lanes)}, {at}, align 1")

@@ -5,8 +5,8 @@ Code runs only while at least one lane is active. Once none is, control skips ah
 
 from __future__ import annotations
 
-from raddle._compiler.cpu.llvm_writer import RawType, Value, Writer, integer, ramp, type_of, zeros
-from raddle._compiler.ir import DType, ops
+from raddle._compiler.cpu.llvm_writer import RawType, Value, Writer, integer, ramp, zeros
+from raddle._compiler.ir import DType, Op, ops
 
 
 class Masks:
@@ -20,7 +20,7 @@ class Masks:
         self.bits_type = RawType(f"i{lanes}")
 
     def new_slot(self) -> Value:
-        return self._out.alloca(type_of(DType.BOOL, self._lanes))
+        return self._out.slot(DType.BOOL, self._lanes)
 
     def load(self, slot: Value) -> Value:
         return self._out.load(slot, DType.BOOL, self._lanes)
@@ -36,7 +36,7 @@ class Masks:
 
         An idle lane's condition may come from a variable that was never assigned.
         """
-        return self._out.define(DType.BOOL, self._lanes, f"freeze {condition}")
+        return self._out.freeze(condition)
 
     def bits(self, mask: Value) -> Value:
         return self._out.define(self.bits_type, 0, f"bitcast {mask} to {self.bits_type.text}")
@@ -56,5 +56,15 @@ class Masks:
         """Returns the mask of the first ``count`` lanes. The count may be any int64."""
         out, lanes = self._out, self._lanes
         count = out.intrinsic_like("smax", count, integer(0))
-        count = out.cast(out.intrinsic_like("smin", count, integer(lanes)), DType.INT8)
-        return out.op(ops.LESS, ramp(DType.INT8, lanes), out.broadcast(count, lanes))
+        count = out.intrinsic_like("smin", count, integer(lanes))
+        return self._compare_lanes(ops.LESS, count)
+
+    def only_lane(self, lane: Value) -> Value:
+        """Returns the mask of one lane, which is empty if the int64 ``lane`` is out of range."""
+        lane = self._out.intrinsic_like("umin", lane, integer(self._lanes))
+        return self._compare_lanes(ops.EQUAL, lane)
+
+    def _compare_lanes(self, op: Op, x: Value) -> Value:
+        out = self._out
+        dtype = DType.INT8 if out.mask_dtype is DType.BOOL else out.mask_dtype
+        return out.op(op, ramp(dtype, self._lanes), out.broadcast(out.cast(x, dtype), self._lanes))

@@ -250,6 +250,10 @@ class Memory:
             if access in self._streams:
                 for line in range(0, lanes * dtype.size, CACHE_LINE_BYTES):
                     out.prefetch(out.offset(at, PREFETCH_BYTES + line))
+        if stored and axis is None:
+            # No other work-item can see a local array, so the idle lanes may rewrite their values.
+            old = out.load(at, stored.dtype, lanes)
+            return out.store(at, out.op(ops.SELECT, masks.active(), stored, old))
         if stored:
             out.jump_unless(masks.all(masks.active()), masked)
             out.store(at, stored)
@@ -274,9 +278,9 @@ class Memory:
         out.start(lane_by_lane)
         if axis is not None and self._is_long:
             self._call_edge_function(access, base, axis, stored)
-        else:
-            self._access_each_lane(access, base, [] if axis is None else [axis])
-        out.start(done)
+        elif axis is not None:
+            self._access_each_lane(access, base, [axis])
+        return out.start(done)
 
     def _masked_access(self, access: Access, at: Value, stored: Value | None) -> None:
         out, dtype, lanes = self._out, access.array.dtype, self._lanes

@@ -35,6 +35,9 @@ class Operations:
         out, variables, op = self._out, self._variables, let.op
         if op in (ops.LESS, ops.LESS_EQUAL):
             return self.compare(op, *map(variables.strided, let.operands))
+        if op is ops.EQUAL and {*map(variables.uniformity.stride, let.operands)} == {0, 1}:
+            a, b = sorted(map(variables.strided, let.operands), key=lambda x: x.stride == 1)
+            return self._masks.only_lane(out.op(ops.SUBTRACT, a.value, b.value))
         is_scalar = not variables.lanes_of(let.target) or variables.uniformity.is_uniform(
             *let.operands
         )
@@ -49,11 +52,12 @@ class Operations:
         if op is ops.BITCAST:
             return out.convert("bitcast", operands[0], let.target.dtype)
         if op is ops.UNCHECKED_DIVIDE and not is_scalar:
-            (a, b), divisor = operands, let.operands[1]
+            divisor = let.operands[1]
             # LLVM divides narrow integers by a constant with vector multiplications.
             if divisor.dtype.size == 8 or not isinstance(divisor, Const):
-                return divide_vectors(out, self._masks, a, b, self._level)
-        return out.op(op, *operands)
+                return divide_vectors(out, self._masks, operands[0], operands[1], self._level)
+        result = out.op(op, *operands)
+        return result if operands[0].dtype is DType.BOOL else out.keep_wide(result)
 
     def compare(self, op: Op, a: Strided, b: Strided) -> Value:
         """Computes ``a < b`` or ``a <= b``. The result is a scalar if both operands are uniform."""
@@ -61,7 +65,7 @@ class Operations:
         if a.stride == b.stride == 0:
             return out.op(op, a.value, b.value)
         if {a.stride, b.stride} != {0, 1}:
-            return out.op(op, self._variables.vector(a), self._variables.vector(b))
+            return out.keep_wide(out.op(op, self._variables.vector(a), self._variables.vector(b)))
         # A comparison such as `i < n`, of a consecutive value with a uniform one, has one result in
         # the first few lanes and the opposite in the rest. Counting those lanes with scalar
         # arithmetic avoids vectors of int64.

@@ -6,13 +6,20 @@ import math
 
 from raddle._compiler import ir
 from raddle._compiler.cpu import context
-from raddle._compiler.cpu.llvm_writer import POINTER, Writer, integer
+from raddle._compiler.cpu.llvm_writer import Writer, integer
 from raddle._compiler.ir import DType, For, Loop, ops
 
 # A loop needs no polling if it and its inner loops have at most this many iterations in all.
 SHORT_LOOP = 64
 # A poll accesses no memory that the code accesses, so LLVM may still move loads out of the loop.
 _EFFECTS = "memory(inaccessiblemem: readwrite)"
+# This wrapper saves the registers itself, so that the loops around a poll need not spill them.
+_POLL = f"""define internal preserve_allcc i64 @poll(ptr %context) noinline optnone #0 {{
+  %field = getelementptr i8, ptr %context, i64 {context.OFFSETS["poll"]}
+  %function = load ptr, ptr %field
+  %countdown = call i64 %function(ptr %context)
+  ret i64 %countdown
+}}"""
 
 
 def is_open_loop(statement: ir.Statement) -> bool:
@@ -47,8 +54,9 @@ class Polling:
         out.jump_unless(out.op(ops.NOT_EQUAL, remaining, integer(0)), polls, is_rare=True)
         out.jump(done)
         out.start(polls)
-        poll = context.read(out, "poll", POINTER)
-        renewed = out.define(DType.INT64, 0, f"call i64 {poll.name}({context.CONTEXT}) {_EFFECTS}")
+        out.declarations[_POLL] = None
+        call = f"call preserve_allcc i64 @poll({context.CONTEXT}) {_EFFECTS}"
+        renewed = out.define(DType.INT64, 0, call)
         out.store(self._countdown, renewed)
         out.jump_unless(out.op(ops.EQUAL, renewed, integer(0)), done)
         out.terminate(f"ret i32 {context.STOPPED}")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from raddle._compiler.cpu.llvm_writer import Value, Writer, constant, ramp, type_of
+from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, constant, ramp
 from raddle._compiler.cpu.vectorization import Version
 from raddle._compiler.ir import Const, DType, Operand, Var, ops
 from raddle._compiler.ir.uniformity import LaneStride
@@ -29,6 +29,8 @@ class Variables:
         # `inputs` computes them ahead of the kernel's body, so that every statement can use them.
         self.inputs: dict[Operand, Value] = {}
         self.array_addresses: dict[str, Value] = {}
+        # The address of the batch's private memory.
+        self.state = Value("null", POINTER)
         self._slots: dict[Var, Value] = {}
 
     def lanes_of(self, x: Operand) -> int:
@@ -38,7 +40,7 @@ class Variables:
     def slot(self, x: Var) -> Value:
         if x not in self._slots:
             name = f"{x.name}.{self._out.label()}"
-            self._slots[x] = self._out.alloca(type_of(x.dtype, self.lanes_of(x)), name)
+            self._slots[x] = self._out.slot(x.dtype, self.lanes_of(x), name)
         return self._slots[x]
 
     def value(self, x: Operand) -> Value:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 from raddle._compiler import ir, pipeline
-from raddle._compiler.cpu import costs, outlining
-from raddle._compiler.ir import For, Id, IdKind, Let
+from raddle._compiler.cpu import costs, lane_axis, outlining
+from raddle._compiler.ir import DType, For, Id, IdKind, Let, ops
 from raddle._compiler.ir.uniformity import LaneStride, Uniformity
 from raddle._compiler.passes.interior import Interior
 
 # The interior version costs compilation time, so it must take at most this share of the general
 # version's time.
 WORTHWHILE_SHARE = 0.9
+# The lanes run along another axis than axis 0 only if that takes at most this share of the time.
+OTHER_AXIS_SHARE = 0.7
 
 
 class Version(NamedTuple):
@@ -47,6 +50,9 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
     ``lanes`` is the user's choice, if there is one.
     """
     pipeline.optimize_for_cpu(kernel)
+    axis = _lane_axis(kernel) if lanes != 1 and kernel.may_assume else 0
+    if axis:
+        lane_axis.move_to_front(kernel, axis)
     may_duplicate = outlining.may_duplicate(kernel)
     interior = pipeline.make_interior(kernel) if may_duplicate and not kernel.uses_groups else None
     pipeline.finish(kernel)
@@ -62,12 +68,22 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
         main = main._replace(uniformity=uniformity_of(main.kernel, 1))
     if may_duplicate and pipeline.version_loops(main.kernel, main.uniformity):
         main = main._replace(uniformity=uniformity_of(main.kernel, main.lanes))
-    return Plan(general if interior else main, main, interior)
+    return Plan(general if interior else main, main, interior, axis)
 
 
-def uniformity_of(kernel: ir.Kernel, lanes: int) -> Uniformity:
+def _lane_axis(kernel: ir.Kernel) -> int:
+    if kernel.ndim == 1:
+        return 0
+    times = [
+        costs.estimate(kernel, uniformity_of(kernel, 2, axis)).as_lane for axis in range(kernel.ndim)
+    ]
+    times[0] *= OTHER_AXIS_SHARE
+    return times.index(min(times))
+
+
+def uniformity_of(kernel: ir.Kernel, lanes: int, axis: int = 0) -> Uniformity:
     def stride_of_id(x: Id) -> LaneStride:
-        if x.axis != 0 or lanes == 1:
+        if x.axis != axis or lanes == 1:
             return 0
         if kernel.uses_groups:
             return 0 if x.kind is IdKind.GROUP else 1
@@ -77,6 +93,19 @@ def uniformity_of(kernel: ir.Kernel, lanes: int) -> Uniformity:
     return Uniformity(kernel, stride_of_id, has_one_lane=lanes == 1)
 
 
+def mask_dtype(version: Version, level: str) -> DType:
+    """Returns the type of a stored mask's lanes, which are as wide as most of the vectors' are."""
+    import os
+    if level not in ("avx2", "neon") or version.lanes == 1 or os.environ.get("NOW"):
+        return DType.BOOL
+    sizes = Counter(
+        s.target.dtype.size
+        for s in ir.walk(version.kernel.top.body)
+        if isinstance(s, Let) and s.op is not ops.COPY and version.uniformity.stride(s.target) is None
+    )
+    return DType.INT64 if sizes[8] > sizes[4] and version.lanes <= 8 else DType.INT32
+
+
 def _version(kernel: ir.Kernel, level: str, lanes: int | None) -> Version:
     """Chooses the number of lanes, unless ``lanes`` gives it.
 
@@ -84,7 +113,7 @@ def _version(kernel: ir.Kernel, level: str, lanes: int | None) -> Version:
     faster in scalar code. So a kernel gets one lane if its estimated cost is lower that way.
     """
     uniformity = uniformity_of(kernel, lanes=2)
-    cost = costs.estimate(kernel.top.body, uniformity)
+    cost = costs.estimate(kernel, uniformity)
     if lanes is None:
         lanes = _vector_lanes(kernel, uniformity, level) if cost.as_lane < cost.scalar else 1
     if lanes == 1:
@@ -94,7 +123,7 @@ def _version(kernel: ir.Kernel, level: str, lanes: int | None) -> Version:
 
 def _vector_lanes(kernel: ir.Kernel, uniformity: Uniformity, level: str) -> int:
     """Returns enough lanes to fill two registers, so that one hides the other's latency."""
-    statements = ir.walk(kernel.top.body)
+    statements = costs.usual_statements(kernel.top.body)
     lets = [s for s in statements if isinstance(s, Let)]
     assigned = [let.target for let in lets] + [s.counter for s in statements if isinstance(s, For)]
     has_wide_vectors = any(x.dtype.size == 8 and uniformity.stride(x) is None for x in assigned)

@@ -39,6 +39,14 @@ def compare_squares(kernel: ir.Kernel) -> None:
     ir.rewrite(kernel.top.body, lambda s: replacements.get(s, [s]))
 
 
+def is_fallback(branch: ir.If) -> bool:
+    """Whether the branch only calls ``hypot`` where the squares have not decided."""
+    match branch.then, branch.otherwise:
+        case [], [Let(_, ops.HYPOT), Let()]:
+            return True
+    return False
+
+
 def _filtered(kernel: ir.Kernel, call: Let, comparison: Let) -> list[Statement]:
     code: list[Statement] = []
     position, dtype = comparison.position, call.target.dtype
