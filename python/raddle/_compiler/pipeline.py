@@ -18,6 +18,7 @@ from raddle._compiler.ir.uniformity import Uniformity
 from raddle._compiler.passes import (
     barriers,
     expansion,
+    grid_stride,
     intervals,
     loop_versions,
     magnitudes,
@@ -45,6 +46,13 @@ def optimize_for_cpu(kernel: ir.Kernel) -> None:
     """Runs the passes whose work a GPU's own compiler does."""
     _run(kernel, redundancy.remove_redundancy, simplification.remove_unused_operations)
     _run(kernel, magnitudes.compare_squares)
+
+
+def flatten_grid_stride(kernel: ir.Kernel) -> ir.Operand | None:
+    item_count = grid_stride.flatten(kernel)
+    if item_count:
+        _run(kernel, redundancy.remove_redundancy, simplification.remove_unused_operations)
+    return item_count
 
 
 def finish(kernel: ir.Kernel) -> None:

@@ -39,7 +39,9 @@ def cast_vector_on_avx2(out: Writer, masks: Masks, x: Value, to: DType) -> Value
     result, separately, done = out.cast(narrow, to), out.label(), out.label()
     slot = out.alloca(result.type)
     out.store(slot, result)
-    is_needed = masks.any(out.op(ops.AND, masks.active(), out.logical_not(masks.freeze(out.keep_wide(fits)))))
+    is_needed = masks.any(
+        out.op(ops.AND, masks.active(), out.logical_not(masks.freeze(out.keep_wide(fits))))
+    )
     out.jump_unless(out.logical_not(is_needed), separately, is_rare=True)
     out.jump(done)
     out.start(separately)

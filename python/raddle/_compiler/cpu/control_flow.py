@@ -7,6 +7,7 @@ instead, and jumps only to skip code that no lane would run.
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -48,11 +49,20 @@ class ControlFlow:
     def kernel_body(self, top: Block, end: str) -> None:
         """Writes the whole body. Once all lanes have returned, control reaches ``end``."""
         self._all_idle = self._ends[top] = end
+        self.memory.prefetch_chains()
         self._statements(top.body)
 
     def _statements(self, body: list[Statement]) -> None:
         with self.memory.indices.scope():
-            self.outliner.write_all(body, self._statement)
+            self.outliner.write_all(self.memory.split_into_runs(body), self._run)
+
+    def _run(self, run: list[Statement]) -> None:
+        if len(run) == 1:
+            return self._statement(run[0])
+        for _ in self.memory.each_version_of(run):
+            for statement in run:
+                self._statement(statement)
+        return None
 
     def _statement(self, statement: Statement) -> None:
         uniformity = self.variables.uniformity
@@ -192,7 +202,7 @@ class ControlFlow:
         head = self.out.label()
         self.out.start(head)
         self._statements(loop.body)
-        self.polling.count_iteration(loop)
+        self._count_iteration(loop)
         self.out.jump(head)
 
     def _counted_loop(self, loop: For) -> None:
@@ -203,7 +213,7 @@ class ControlFlow:
         head = out.label()
         out.start(head)
         self._statements(loop.body)
-        self.polling.count_iteration(loop)
+        self._count_iteration(loop)
 
         # The bounds are read again, since a barrier in the body preserves only variables.
         current, stop = variables.strided(counter), variables.strided(loop.stop)
@@ -220,6 +230,19 @@ class ControlFlow:
             limit = out.intrinsic_like("ssub.sat", *vectors)
             self._leave_unless_before(loop, current, Strided(limit, None))
         out.jump(head)
+
+    def _count_iteration(self, loop: ir.Loop | For) -> None:
+        variables, statements = self.variables, ir.walk(loop.body)
+        carried = []
+        if variables.lanes > 1 and not any(isinstance(s, ir.Loop | For) for s in statements):
+            inside = Counter(filter(None, map(ir.assigned_by, statements)))
+            vectors = [x for x in inside if inside[x] < variables.assignments[x]]
+            carried = [
+                (variables.slot(x), x.dtype, n) for x in vectors if (n := variables.lanes_of(x))
+            ]
+            if any(isinstance(s, Exit) for s in statements):
+                carried.append((self.masks.slot, DType.BOOL, variables.lanes))
+        self.polling.count_iteration(loop, carried)
 
     def _leave_unless_before(self, loop: For, x: Strided, bound: Strided) -> None:
         """Ends the loop in each lane where ``x`` has reached the bound, in the step's direction."""

@@ -65,7 +65,8 @@ class _Function:
         self._is_long = not plan.interior and outlining.is_long(plan.general.kernel)
         self._polling, self.outliner = Polling(out), outlining.Outliner(out, self._is_long)
         self._accumulated = find_accumulated(plan.general.kernel)
-        self._end, self._first = context.read(out, "end"), out.alloca("i64", "first")
+        self._start, self._end = (context.read(out, name) for name in ("start", "end"))
+        self._first = out.alloca("i64", "first")
         self._polling.load_countdown()
         self._row = [context.read(out, "row", nth=nth) for nth in range(2)]
         self._group = [context.read(out, "group", nth=nth) for nth in range(3)]
@@ -75,6 +76,8 @@ class _Function:
         plan = self._plan
         general = self._prepare(plan.general)
         main = self._prepare(plan.main) if plan.interior else general
+        if plan.item_count:
+            self._stretch_range(plan.item_count)
         with self._each_row():
             if plan.interior:
                 self._run_spans(plan.interior, main, general)
@@ -85,11 +88,29 @@ class _Function:
         self._polling.write_return(context.DONE)
         return main.barriers.state_bytes
 
+    def _stretch_range(self, item_count: ir.Operand) -> None:
+        """Replaces the task's range of work-items with its share of ``item_count`` iterations."""
+        out, one, is_due = self.out, integer(1), self.out.label()
+        operands = item_count, ir.GROUP_COUNTS[0], ir.GROUP_SIZES[0]
+        count, *factors = (inputs.load_number(out, x) for x in operands)
+        count = out.intrinsic_like("smax", count, integer(0))
+        size = out.op(ops.MULTIPLY, *factors)
+        share = out.op(
+            ops.ADD, out.op(ops.UNCHECKED_DIVIDE, out.op(ops.SUBTRACT, count, one), size), one
+        )
+        self._start, self._end = (
+            out.intrinsic_like("umin", out.op(ops.MULTIPLY, x, share), count)
+            for x in (self._start, self._end)
+        )
+        out.jump_unless(out.op(ops.EQUAL, self._start, self._end), is_due)
+        self._polling.write_return(context.DONE)
+        out.start(is_due)
+
     @contextlib.contextmanager
     def _each_row(self) -> Iterator[None]:
         """Surrounds the code of one row with a loop, so that LLVM can hoist the common work."""
         out, kernel = self.out, self._plan.general.kernel
-        start = context.read(out, "start")
+        start = self._start
         if kernel.ndim == 1 or kernel.uses_groups:
             out.store(self._first, start)
             yield
@@ -177,6 +198,8 @@ class _Function:
         masks.activate(masks.lanes_below(count))
         flow.kernel_body(kernel.top, end)
         out.start(end)
+        if self._plan.item_count:
+            self._polling.count([])
         following = out.op(ops.ADD, first, integer(version.lanes))
         out.store(self._first, following)
         is_done = out.op(ops.LESS_EQUAL, stop, following)

@@ -6,22 +6,19 @@ The accesses of a row, such as ``x[j, 0]`` and ``x[j, 1]``, share one check of `
 from __future__ import annotations
 
 import contextlib
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Iterator
 
-from raddle._compiler import ir
 from raddle._compiler.cpu import context
 from raddle._compiler.cpu.llvm_writer import Value, Writer, integer, type_of, zeros
 from raddle._compiler.cpu.masks import Masks
 from raddle._compiler.cpu.variables import Variables
-from raddle._compiler.ir import Access, DType, Operand, ops
+from raddle._compiler.ir import Access, DType, Operand, Var, ops
 
 
 class Indices:
-    def __init__(self, out: Writer, variables: Variables, masks: Masks, kernel: ir.Kernel) -> None:
+    def __init__(self, out: Writer, variables: Variables, masks: Masks) -> None:
         self._out, self._variables, self._masks = out, variables, masks
-        assignments = Counter(map(ir.assigned_by, ir.walk(kernel.top.body)))
-        self._reassigned = {x for x, count in assignments.items() if count > 1}
         # The stack slot of each position that is known here, by its index, the length of its axis,
         # and whether it was checked.
         self._known = ChainMap[tuple[Operand, Operand, bool], Value]()
@@ -55,7 +52,7 @@ class Indices:
                 self._store_positions(slot, access, axis)
             else:
                 out.store(slot, self.of_scalar(access, axis, variables.value(index)))
-            if index not in self._reassigned:
+            if not isinstance(index, Var) or variables.assignments[index] == 1:
                 self._known[key] = slot
         return out.load(slot, DType.INT64, lanes)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from raddle._compiler import ir
 from raddle._compiler.cpu import context
-from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, ramp
+from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, constant, ramp
 from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.ir import Argument, DType, Id, IdKind, Space, ops
 
@@ -25,7 +25,15 @@ def load_arguments(out: Writer, variables: Variables, kernel: ir.Kernel, slot_co
             variables.array_addresses[array.name] = address
     for x in dict.fromkeys([*operands, *ir.operands_of(kernel.top.body)]):
         if isinstance(x, Argument) and x.slot < slot_count:
-            variables.inputs[x] = out.load_element(out.offset(context.NUMBERS, 8 * x.slot), x.dtype)
+            variables.inputs[x] = load_number(out, x)
+
+
+def load_number(out: Writer, x: ir.Operand) -> Value:
+    """Returns the value of an argument or a constant."""
+    if isinstance(x, Argument):
+        return out.load_element(out.offset(context.NUMBERS, 8 * x.slot), x.dtype)
+    assert isinstance(x, ir.Const)
+    return constant(x)
 
 
 def use_state(out: Writer, variables: Variables, kernel: ir.Kernel, state: Value) -> None:

@@ -11,7 +11,7 @@ import functools
 from collections.abc import Container, Iterator
 
 from raddle._compiler import ir
-from raddle._compiler.cpu import context, prefetching
+from raddle._compiler.cpu import accumulation, context, prefetching
 from raddle._compiler.cpu.costs import consecutive_axis, find_packed_rows, is_summed_first
 from raddle._compiler.cpu.edge_accesses import declare_edge_function
 from raddle._compiler.cpu.indices import Indices
@@ -65,7 +65,25 @@ class Memory:
         self._read = set(ir.operands_of(kernel.top.body))
         self._private_arguments = context.read(out, "private")
         self._packed_rows = find_packed_rows(kernel, variables.uniformity)
-        self.indices = Indices(out, variables, masks, kernel)
+        self.indices = Indices(out, variables, masks)
+        # Whether the current code is the version of a run whose bins are all private.
+        self._is_run_private = False
+        self._kernel = kernel
+
+    def prefetch_chains(self) -> None:
+        if self._lanes == 1 and self._indirect:
+            prefetching.prefetch_chains(self._out, self._variables, self._kernel)
+
+    def split_into_runs(self, body: list[ir.Statement]) -> list[list[ir.Statement]]:
+        return accumulation.split_into_runs(body, self._accumulated if self._lanes == 1 else ())
+
+    def each_version_of(self, run: list[ir.Statement]) -> Iterator[None]:
+        """Yields inside the branch where all of the run's bins are private, and inside the other."""
+        arrays = {s.array for s in run if isinstance(s, Access) and s.array in self._accumulated}
+        for is_private in self._branch_on_privacy(arrays):
+            self._is_run_private = is_private
+            with self.indices.scope():
+                yield
 
     def access(self, access: Access) -> None:
         out, variables, uniformity = self._out, self._variables, self._variables.uniformity
@@ -100,16 +118,20 @@ class Memory:
 
     def _each_privacy(self, access: Access) -> Iterator[bool]:
         """Yields whether the array is private to this thread, for each branch that needs code."""
-        out, array = self._out, access.array
-        if array not in self._accumulated:
+        if access.array not in self._accumulated:
             # One thread runs a whole group, so the group's shared memory is private to it.
-            yield array.space is not Space.GLOBAL
-            return
-        # The launcher may have replaced the array with this thread's own copy.
-        assert array.argument is not None
-        is_shared, done = out.label(), out.label()
-        bit = out.op(ops.AND, self._private_arguments, integer(1 << array.argument))
-        out.jump_unless(out.op(ops.NOT_EQUAL, bit, integer(0)), is_shared, is_rare=True)
+            yield access.array.space is not Space.GLOBAL
+        elif self._is_run_private:
+            yield True
+        else:
+            yield from self._branch_on_privacy({access.array})
+
+    def _branch_on_privacy(self, arrays: set[ir.Array]) -> Iterator[bool]:
+        """Tests whether the launcher has replaced all these arrays with this thread's copies."""
+        out, is_shared, done = self._out, self._out.label(), self._out.label()
+        bits = integer(sum(1 << x.argument for x in arrays if x.argument is not None))
+        private = out.op(ops.AND, self._private_arguments, bits)
+        out.jump_unless(out.op(ops.EQUAL, private, bits), is_shared, is_rare=True)
         yield True
         out.jump(done)
         out.start(is_shared)

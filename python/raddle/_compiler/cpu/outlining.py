@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable
+from typing import TypeVar
 
 from raddle._compiler import ir
 from raddle._compiler.cpu import context
 from raddle._compiler.cpu.llvm_writer import Writer
+
+T = TypeVar("T")
 
 # A kernel stays in one function up to this size, in the units of `_SIZES`.
 LONG_KERNEL = 3000
@@ -48,7 +51,7 @@ class Outliner:
         """Keeps the statement that is being written out of any part."""
         self._boundary_count += 1
 
-    def write_all(self, body: list[ir.Statement], write: Callable[[ir.Statement], None]) -> None:
+    def write_all(self, body: list[T], write: Callable[[T], None]) -> None:
         """Writes each statement, and chooses parts among them. No part contains another part."""
         lines, runs = self._out.lines, []
         start = run_start = len(lines)

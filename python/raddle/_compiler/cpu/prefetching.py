@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from raddle._compiler import ir
 from raddle._compiler.cpu.costs import consecutive_axis
-from raddle._compiler.cpu.llvm_writer import Writer, integer
+from raddle._compiler.cpu.llvm_writer import Value, Writer, integer
 from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.ir import Access, AccessKind, Const, DType, Let, Operand, Space, ops
 from raddle._compiler.ir.uniformity import Uniformity
@@ -12,6 +12,8 @@ from raddle._compiler.passes.polynomials import Polynomials
 
 # The access at `k` prefetches the element for `k + PREFETCH_DISTANCE`.
 PREFETCH_DISTANCE = 32
+# `prefetch_chains` serves at most this many arrays, each with at most this many statements.
+MAX_CHAINS, MAX_CHAIN_LENGTH = 3, 24
 # An array of at most this many bytes probably stays in the cache, and needs no prefetching.
 CACHED_BYTES = 1 << 19
 
@@ -57,11 +59,18 @@ def find_indirect_accesses(kernel: ir.Kernel) -> dict[Access, Access]:
                 return origin(source)
         return x
 
+    def counts_up(x: Operand) -> bool:
+        """Whether the operand is a counter, or a counter plus an offset."""
+        match definitions.get(origin(x)):
+            case [Let(_, ops.ADD, operands)]:
+                return any(origin(own) in counters for own in operands)
+        return origin(x) in counters
+
     found = {}
     for access in statements:
         if isinstance(access, Access) and access.indices and access.array.space is Space.GLOBAL:
             match definitions.get(origin(access.indices[0])):
-                case [Access(AccessKind.LOAD, ids, (k,)) as load] if origin(k) in counters:
+                case [Access(AccessKind.LOAD, ids, (k,)) as load] if counts_up(k):
                     if ids.space is Space.GLOBAL and ids.dtype.is_integer:
                         found[access] = load
     return found
@@ -84,4 +93,81 @@ def prefetch_indirect(out: Writer, variables: Variables, access: Access, load: A
     at = out.offset(addresses[ids.name], out.op(ops.MULTIPLY, later, value(ids.strides[0])))
     index = out.cast(out.load(at, ids.dtype), DType.INT64)
     out.prefetch(out.offset(addresses[array.name], out.op(ops.MULTIPLY, index, stride)))
+    out.start(done)
+
+
+def prefetch_chains(out: Writer, variables: Variables, kernel: ir.Kernel) -> None:
+    """Prefetches for a later work-item what takes two scattered loads to find.
+
+    An example is the row ``edges[starts[queue[i]]]``. ``prefetch_indirect`` has already fetched
+    ``starts[queue[i]]``, from twice as far ahead. A loop's counter stands for its first value.
+    """
+    statements = ir.walk(kernel.top.body)
+    definitions = {x: s for s in statements if (x := ir.assigned_by(s))}
+    indirect, chains = (
+        find_indirect_accesses(kernel),
+        dict[str, tuple[Access, list[ir.Statement]]](),
+    )
+
+    def chain_of(index: Operand) -> list[ir.Statement] | None:
+        """Returns the statements that compute an index, if they are few and simple."""
+        pending, found = [index], set[ir.Statement]()
+        while pending:
+            if isinstance(x := pending.pop(), ir.Var) and definitions[x] not in found:
+                found.add(statement := definitions[x])
+                is_simple = variables.assignments[x] == 1 and _can_run_ahead(statement)
+                if not is_simple or len(found) > MAX_CHAIN_LENGTH:
+                    return None
+                pending += statement.reads[: 1 if isinstance(statement, ir.For) else None]
+        return [s for s in statements if s in found]
+
+    for access in statements:
+        if isinstance(access, Access) and access.indices and access.array.space is Space.GLOBAL:
+            chain = chain_of(access.indices[0]) or []
+            loads = [s for s in chain if isinstance(s, Access | ir.For)]
+            # The chain may end with a loop over the row, but its loads must be outside any loop.
+            loads = loads[:-1] if loads and isinstance(loads[-1], ir.For) else loads
+            if loads and loads[-1] in indirect and all(isinstance(s, Access) for s in loads):
+                chains.setdefault(access.array.name, (access, chain))
+    for access, chain in [*chains.values()][:MAX_CHAINS]:
+        _prefetch_chain(out, variables, access, chain)
+
+
+def _can_run_ahead(statement: ir.Statement) -> bool:
+    match statement:
+        case Access(AccessKind.LOAD, array, [_]):
+            return array.space is Space.GLOBAL and array.dtype.is_integer
+        case Let(target, op, operands):
+            return op is not ops.BITCAST and not any(x.dtype.is_float for x in (target, *operands))
+    return isinstance(statement, ir.For)
+
+
+def _prefetch_chain(
+    out: Writer, variables: Variables, access: Access, chain: list[ir.Statement]
+) -> None:
+    item, done = ir.Id(ir.IdKind.GLOBAL, 0), out.label()
+    later = out.op(ops.ADD, variables.value(item), integer(PREFETCH_DISTANCE // 2))
+    values: dict[Operand, Value] = {item: later}
+
+    def value(x: Operand) -> Value:
+        return values.get(x) or variables.value(x)
+
+    def address(own: Access) -> Value:
+        offset = out.op(ops.MULTIPLY, value(own.indices[0]), value(own.array.strides[0]))
+        return out.offset(variables.array_addresses[own.array.name], offset)
+
+    extent = out.op(ops.MULTIPLY, value(access.array.shape[0]), value(access.array.strides[0]))
+    out.jump_unless(out.op(ops.LESS, integer(CACHED_BYTES), extent), done)
+    for statement in chain:
+        match statement:
+            case Let(target, ops.CAST, [x]):
+                values[target] = out.cast(value(x), target.dtype)
+            case Let(target, op, operands):
+                values[target] = out.op(op, *map(value, operands))
+            case Access(_, array, [index], _, ir.Var() as target):
+                out.jump_unless(out.is_below_unsigned(value(index), value(array.shape[0])), done)
+                values[target] = out.load(address(statement), array.dtype)
+            case ir.For(counter, start):
+                values[counter] = value(start)
+    out.prefetch(address(access))
     out.start(done)

@@ -6,8 +6,10 @@ scalar that holds the first lane's value.
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
+from raddle._compiler import ir
 from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, constant, ramp
 from raddle._compiler.cpu.vectorization import Version
 from raddle._compiler.ir import Const, DType, Operand, Var, ops
@@ -25,6 +27,7 @@ class Variables:
     def __init__(self, out: Writer, version: Version) -> None:
         self._out = out
         self.lanes, self.uniformity = version.lanes, version.uniformity
+        self.assignments = Counter(map(ir.assigned_by, ir.walk(version.kernel.top.body)))
         # The value of each `Argument` and `Id`, and the address of each array by name. The module
         # `inputs` computes them ahead of the kernel's body, so that every statement can use them.
         self.inputs: dict[Operand, Value] = {}

@@ -16,6 +16,7 @@ from raddle._compiler.passes.interior import Interior
 WORTHWHILE_SHARE = 0.9
 # The lanes run along another axis than axis 0 only if that takes at most this share of the time.
 OTHER_AXIS_SHARE = 0.7
+_COMPARISONS = (ops.LESS, ops.LESS_EQUAL, ops.EQUAL, ops.NOT_EQUAL)
 
 
 class Version(NamedTuple):
@@ -36,7 +37,9 @@ class Plan(NamedTuple):
     interior: Interior | None
     # The axis of the launch that the code treats as axis 0, and the reverse. The launcher must swap
     # the group counts, and the group sizes, of those two axes.
-    lane_axis: int = 0
+    lane_axis: int
+    # If the work-items are the iterations of a grid-stride loop, the number of those iterations.
+    item_count: ir.Operand | None
 
     @property
     def cost(self) -> int:
@@ -50,6 +53,7 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
     ``lanes`` is the user's choice, if there is one.
     """
     pipeline.optimize_for_cpu(kernel)
+    item_count = pipeline.flatten_grid_stride(kernel)
     axis = _lane_axis(kernel) if lanes != 1 and kernel.may_assume else 0
     if axis:
         lane_axis.move_to_front(kernel, axis)
@@ -68,14 +72,15 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
         main = main._replace(uniformity=uniformity_of(main.kernel, 1))
     if may_duplicate and pipeline.version_loops(main.kernel, main.uniformity):
         main = main._replace(uniformity=uniformity_of(main.kernel, main.lanes))
-    return Plan(general if interior else main, main, interior, axis)
+    return Plan(general if interior else main, main, interior, axis, item_count)
 
 
 def _lane_axis(kernel: ir.Kernel) -> int:
     if kernel.ndim == 1:
         return 0
     times = [
-        costs.estimate(kernel, uniformity_of(kernel, 2, axis)).as_lane for axis in range(kernel.ndim)
+        costs.estimate(kernel, uniformity_of(kernel, 2, axis)).as_lane
+        for axis in range(kernel.ndim)
     ]
     times[0] *= OTHER_AXIS_SHARE
     return times.index(min(times))
@@ -94,15 +99,16 @@ def uniformity_of(kernel: ir.Kernel, lanes: int, axis: int = 0) -> Uniformity:
 
 
 def mask_dtype(version: Version, level: str) -> DType:
-    """Returns the type of a stored mask's lanes, which are as wide as most of the vectors' are."""
-    import os
-    if level not in ("avx2", "neon") or version.lanes == 1 or os.environ.get("NOW"):
+    """Returns the type of a stored mask's lanes. See ``wide_masks``."""
+    stride, statements = version.uniformity.stride, ir.walk(version.kernel.top.body)
+    lets = [s for s in statements if isinstance(s, Let) and s.op is not ops.COPY]
+    tests = [s for s in statements if isinstance(s, For)] + [
+        s for s in lets if s.op in _COMPARISONS
+    ]
+    compares_data = any(stride(x) is None for test in tests for x in test.reads)
+    if level not in ("avx2", "neon") or not compares_data:
         return DType.BOOL
-    sizes = Counter(
-        s.target.dtype.size
-        for s in ir.walk(version.kernel.top.body)
-        if isinstance(s, Let) and s.op is not ops.COPY and version.uniformity.stride(s.target) is None
-    )
+    sizes = Counter(let.target.dtype.size for let in lets if stride(let.target) is None)
     return DType.INT64 if sizes[8] > sizes[4] and version.lanes <= 8 else DType.INT32
 
 

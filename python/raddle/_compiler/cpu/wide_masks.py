@@ -30,14 +30,17 @@ class WideMaskWriter(Writer):
         super().store(at, self._widened(value) if _is_mask(value) else value)
 
     def freeze(self, x: Value) -> Value:
-        return self._narrowed(super().freeze(self._widened(x))) if _is_mask(x) else super().freeze(x)
+        return (
+            self._narrowed(super().freeze(self._widened(x))) if _is_mask(x) else super().freeze(x)
+        )
 
     def op(self, op: Op, a: Value, *others: Value) -> Value:
         if not all(map(_is_mask, (a, *others))):
             return super().op(op, a, *others)
         if op is ops.SELECT:
             sides = (
-                self.op(ops.AND, *pair) for pair in zip((a, self.logical_not(a)), others, strict=True)
+                self.op(ops.AND, *pair)
+                for pair in zip((a, self.logical_not(a)), others, strict=True)
             )
             return self.op(ops.OR, *sides)
         if op in (ops.AND, ops.OR, ops.XOR):

@@ -11,16 +11,18 @@ from collections.abc import Hashable
 
 from raddle._compiler import ir
 from raddle._compiler.ir import Access, AccessKind, For, Let, Operand, Space, Statement, Var, ops
+from raddle._compiler.passes.counter_bounds import CounterBounds
 
 # The statements that neither write memory nor order the accesses around them.
 _PURE = (Let, ir.Require, ir.If, ir.Block, ir.Exit, ir.Loop, For)
+_TRUE = ir.Const(True, ir.DType.BOOL)
 
 
 def remove_redundancy(kernel: ir.Kernel) -> None:
     _Numbering(kernel).visit(kernel.top.body, ChainMap())
 
 
-def written_spaces(statement: Statement) -> list[Space]:
+def _written_spaces(statement: Statement) -> list[Space]:
     """Returns the spaces whose elements the statement itself may change. Arrays may overlap."""
     if isinstance(statement, Access):
         return [] if statement.kind is AccessKind.LOAD else [statement.array.space]
@@ -34,6 +36,10 @@ class _Numbering:
         # How often each variable and each space has changed so far, and how many barriers have
         # passed. A key that includes such a count stops matching when the count grows.
         self._changes = Counter[Hashable]()
+        self._counters = CounterBounds()
+        # How many atomics each argument has had so far, and had at each load. Such an argument
+        # seldom overlaps another, so the launcher checks that instead.
+        self._atomics, self._atomics_at = Counter[int](), dict[Operand, Counter[int]]()
 
     def visit(self, body: list[Statement], outer: ChainMap[Hashable, Operand]) -> None:
         """``outer`` maps each computation, and each copy, to the operand that holds its value.
@@ -50,9 +56,13 @@ class _Numbering:
                 case Access():
                     body += self._access(statement, known)
                 case ir.Require(condition):
-                    key = ir.Require, self._numbered(known.get(condition, condition))
-                    body += [statement] * (key not in known)
+                    condition = known.get(condition, condition)
+                    key = ir.Require, self._numbered(condition)
+                    body += [statement] * (key not in known and condition != _TRUE)
                     known[key] = condition
+                case For():
+                    self._counters.note_loop(statement, [known.get(x, x) for x in statement.reads])
+                    body.append(statement)
                 case _:
                     body.append(statement)
             if isinstance(statement, ir.Loop | For):
@@ -64,7 +74,13 @@ class _Numbering:
 
     def _note_changes(self, statement: Statement) -> None:
         target = ir.assigned_by(statement)
-        self._changes.update(written_spaces(statement))
+        match statement:
+            case Access(kind, ir.Array(argument=int(nth))) if (
+                kind.is_atomic and self._kernel.may_assume
+            ):
+                self._atomics[nth] += 1
+            case _:
+                self._changes.update(_written_spaces(statement))
         if target and not self._is_constant(target):
             self._changes[target] += 1
         # A value that is reused after a barrier would have to be saved and restored.
@@ -82,8 +98,12 @@ class _Numbering:
 
     def _let(self, let: Let, known: ChainMap[Hashable, Operand]) -> Statement:
         let.operands = tuple(known.get(x, x) for x in let.operands)
+        if (result := self._counters.simplified(let)) is not None:
+            let.op, let.operands = ops.COPY, (result,)
         if not self._is_constant(let.target):
             return let
+        if all(map(self._is_constant, let.operands)):
+            self._counters.note_definition(let)
         if let.op is ops.COPY and self._is_constant(let.operands[0]):
             known[let.target] = let.operands[0]
             return let
@@ -105,7 +125,23 @@ class _Numbering:
             return [*copies, access]
         array, is_checked = access.array, access.first_check is not None
         key = array, is_checked, self._changes[array.space], self._numbered(*indices)
+        if key in known and not self._assume_unchanged(array, known[key]):
+            known[key] = target
+        self._atomics_at[target] = self._atomics.copy()
         return [*copies, self._reused(access, key, known)]
+
+    def _assume_unchanged(self, array: ir.Array, loaded: Operand) -> bool:
+        """Whether the atomics since a load leave the array alone. This may add assumptions."""
+        updated, disjoint = (
+            self._atomics - self._atomics_at[loaded],
+            self._kernel.assumptions.disjoint,
+        )
+        if array.space is not Space.GLOBAL or not updated:
+            return True
+        if array.argument is None or array.argument in updated:
+            return False
+        disjoint += sorted({(nth, array.argument) for nth in updated}.difference(disjoint))
+        return True
 
     def _reused(
         self, statement: Let | Access, key: Hashable, known: ChainMap[Hashable, Operand]
