@@ -18,7 +18,8 @@ def declare_edge_function(out: Writer, access: Access) -> str:
     ``%lanes``. If an index is out of bounds, the function records the fault and returns false.
     """
     dtype, is_checked = access.array.dtype, access.first_check is not None
-    name, item = f"@{access.kind.value}.edge{dtype.size}", type_of(dtype.unsigned)
+    name = f"@{access.kind.value}.edge{dtype.size}{'' if is_checked else '.unchecked'}"
+    item = type_of(dtype.unsigned)
     source, target = (
         ("%element", "%own") if access.kind is AccessKind.LOAD else ("%own", "%element")
     )

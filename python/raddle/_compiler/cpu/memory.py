@@ -78,7 +78,7 @@ class Memory:
         return accumulation.split_into_runs(body, self._accumulated if self._lanes == 1 else ())
 
     def each_version_of(self, run: list[ir.Statement]) -> Iterator[None]:
-        """Yields inside the branch where all of the run's bins are private, and inside the other."""
+        """Yields inside the branch where all the run's bins are private, and then the other."""
         arrays = {s.array for s in run if isinstance(s, Access) and s.array in self._accumulated}
         for is_private in self._branch_on_privacy(arrays):
             self._is_run_private = is_private

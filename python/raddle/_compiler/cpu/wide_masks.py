@@ -1,6 +1,6 @@
 """Keeps each vector of bools in integer lanes as wide as the data's, where -1 means true.
 
-Without AVX-512's mask registers, LLVM packs a vector of bools into narrow lanes and unpacks it again
+Without AVX-512's mask registers, LLVM packs a vector of bools into narrow lanes and unpacks it
 at every use. That can take longer than the arithmetic of a divergent loop.
 """
 

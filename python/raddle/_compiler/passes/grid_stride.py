@@ -67,7 +67,7 @@ def _is_self_contained(loop: For, before: list[ir.Statement]) -> bool:
 
 
 def _independent_writes(loop: For) -> list[int] | None:
-    """Returns the written arguments, if the order of the iterations cannot change their elements."""
+    """Returns the written arguments, if the iterations may write them in any order."""
     statements, read = ir.walk(loop.body), set(ir.operands_of(loop.body))
     if not all(isinstance(s, _PLAIN) for s in statements):
         return None
@@ -82,10 +82,7 @@ def _independent_writes(loop: For) -> list[int] | None:
     for own in map(accesses.__getitem__, written):
         axes = zip(*(s.indices for s in own), strict=True)
         is_owned = any({*indices} == {loop.counter} for indices in axes)
-        # One work-item's additions of floats have an order, which must not change.
-        is_sum = own[0].array.dtype.is_integer and all(
-            s.kind is AccessKind.ATOMIC_ADD and s.target not in read for s in own
-        )
+        is_sum = all(s.kind is AccessKind.ATOMIC_ADD and s.target not in read for s in own)
         if not is_owned and not is_sum:
             return None
     return written
