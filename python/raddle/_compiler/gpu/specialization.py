@@ -108,20 +108,11 @@ def _with_checks_first(kernel: ir.Kernel) -> ir.Kernel:
                 fields = ir.AccessKind.LOAD, array, indices, (), None, check
                 checks.append(IndexCheck(*fields, position=statement.position))
                 statement.first_check = None
-            case _ if any(_must_come_first(kernel, s) for s in ir.walk([statement])):
+            case _ if any(isinstance(s, ir.Exit) for s in ir.walk([statement])):
                 break
     first = [*known.values()]
     copy.top.body[:] = [*first, *checks, *(s for s in copy.top.body if s not in first)]
     return copy
-
-
-def _must_come_first(kernel: ir.Kernel, statement: ir.Statement) -> bool:
-    """Whether a later check may not move before this: an exit, an ``assert`` or a ``print``."""
-    if isinstance(statement, ir.Require):
-        return kernel.checks[statement.check].make_error is not None
-    if isinstance(statement, ir.If):
-        return any(isinstance(s, ir.Access) and s.kind.is_atomic for s in statement.then)
-    return isinstance(statement, ir.Exit)
 
 
 def _copied(kernel: ir.Kernel) -> ir.Kernel:
