@@ -136,7 +136,8 @@ def test_a_lambda_in_a_statement_that_pytest_rewrites():
 
 
 def long_body(lines):
-    steps = (f"t = t * 0.5 + x[i + {k % 7 - 3}]" for k in range(lines))
+    # The stores keep the compiler from merging the equal loads, which would make the kernel short.
+    steps = (f"out[i] = t = t * 0.5 + x[i + {k % 7 - 3}]" for k in range(lines))
     return "\n".join(["i = rd.global_id(0)", "t = 0.0", *steps, "out[i] = t"])
 
 

@@ -37,8 +37,10 @@ SYNTAX = [
     ("speeds[0] = postions[0, 0]", "postions is not defined"),
 ]
 ARRAYS = [
-    ("speeds[0] = positions[i]", "positions"),
-    ("speeds[0] = positions[i] + 1", "shape (3,)"),
+    ("speeds[0] = positions[i]", "positions", "index it"),
+    ("speeds[0] = positions[i] + 1", "shape (3,)", "np.sum"),
+    ("speeds[0] = positions[i].x", "positions", "v[0]"),
+    ("speeds[0] = positions[i].norm()", "positions", "np.linalg.norm"),
     ("speeds[0] = positions[i, 0, 0]", "3 indices", "2-d array positions"),
     ("speeds[0] = positions[i / 2, 0]", "float64", "int()"),
     ("positions[i] = (1, 2)", "(2,)", "(3,)"),
@@ -59,6 +61,8 @@ LOOPS_AND_TABLES = [
     ("for value in range(speeds[i]): pass", "float64", "int()"),
     ("for value in map(abs, speeds): pass", "map", "comprehension"),
     ("pairs = zip(speeds, speeds)", "pairs", "in the for statement"),
+    ("twice = (2 * value for value in WEIGHTS)", "twice", "in the for statement"),
+    ("if (speed := speeds[i]) > 1: pass", "`:=`", "line of its own"),
     ("fast = [value for value in speeds if value > 0]", "for loop"),
     ("best = [1, 2]\nbest[i] = 3", "cannot change", "np.array"),
     ("speeds[0] = WEIGHTS[3]", "index 3", "tuple of 3"),
@@ -66,6 +70,10 @@ LOOPS_AND_TABLES = [
     ("TABLE[:] += 1", "TABLE", "pass it as an argument"),
 ]
 CALLS = [
+    ("speeds[0] = speeds(i)", "speeds", "[]"),
+    ("speeds[0] = random.random()", "rd.random.stream"),
+    ("speeds[0] = np.random.rand()", "rd.random.stream"),
+    ("rd.atomic.add(positions, i, positions[0])", "positions", "+="),
     ("speeds[0] = helper()", "helper", "'value'"),
     ("speeds[0] = isinstance(i, int)", "isinstance", "pass a bool"),
 ]

@@ -10,6 +10,8 @@ from support.kernel_oracle import check_cases, lines, paragraphs
 from support.kernel_source import kernel_of
 
 DEFINITIONS = """
+    import itertools
+
     WEIGHTS = (0.25, 0.5, 0.125)
     MIXED = (1, 2.5, True)
     STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0))
@@ -123,6 +125,18 @@ LOOPS = paragraphs("""
         t += value * row[0]
     t
 
+    t = 0.0
+    for a, b in np.ndindex(2, 1 + i % 3):
+        t = t * 2 + m[i, a, b]
+    t
+
+    t = 0.0
+    for a, b in itertools.product(range(3), repeat=2):
+        if m[i, a, b] < -4:
+            break
+        t = t * 2 + WEIGHTS[a] * m[i, a, b]
+    t
+
     count, t = 3, 0
     for j, k in enumerate(range(count)):
         count, j = 9, j + 5
@@ -140,6 +154,8 @@ COMPREHENSIONS = lines("""
     np.array([[a * b for a in y[i]] for b in (1, 2)])
     sum(m[i, a, b] * b for a in range(3) for b in range(a))
     a, b = [y[i, j] for j in (2, 0)]; a - b
+    np.array([a * b for a, b in zip(x[i], y[i])]), [sum(column) for column in zip(*m[i])][0]
+    max((y[i, j] for j in range(i % 3)), default=np.float64(-9)), sum((j for j in range(i)), 10)
     j = i; t = sum(j for j in range(3)); j + t
 """)
 

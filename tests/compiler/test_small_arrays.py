@@ -100,6 +100,9 @@ STORES = lines("""
     v = x[i].copy(); v += y[i] / 3; v
     v = u[i].copy(); v += 200; v[0] = 7.9; v
     v = x[i] + 0; v[v < 0] = 0; v
+    w[i, ids[i]] = y[i, :2]; w[i, w[i] > 5] *= 2; 0
+    np.add.at(w[i], ids[i], 1); w[i][ids[i]] += 1; 0
+    np.add(x[i], 1, out=w[i, :3]); w[i].sort(); 0
     v = rd.local(3, np.float32); v[:] = x[i]; v *= v; v + 1
 """)
 
@@ -179,6 +182,25 @@ CONTROL_FLOW = paragraphs("""
         a = a + 1
     a - b
 
+    a = x[i] + 0
+    if i % 2:
+        a = a + 1
+    before, tail = a, a[1:]
+    if i % 3:
+        a = a * 2
+    a, before, tail
+
+    a, t = m[i] + 0, 0.0
+    for row in a:
+        a = a.T + 1
+        t += row[0]
+    a, t
+
+    v = wide[i, :3]
+    for _ in range(i % 3):
+        v = v[::-1] + 1
+    v + 0
+
     total = 0
     for j in range(1 + i % 3):
         total += x[j]
@@ -198,6 +220,13 @@ LONG_ROWS = lines("""
     d = wide[i] * 2; d[i], d[-1], len(d)
     wide[i, :i].sum(), wide[:, i].sum(), x[:, 0] @ y[:, 1]
     wide[i, :3] + x[i]
+    v = wide[i, :3] * 2; v += 1; v
+    v = wide[i, i : i + 3] * 2; v += 1; v
+    np.sort(wide[i, i : i + 5])[2], np.sort(wide[i, 51 + i : 55 + i])[-1]
+    (wide[i % 9 : i % 9 + 3, i : i + 3] * m[i]).sum()
+    a, b, c = wide[i, 3 * i : 3 * i + 3]; a + b * c
+    a = wide[i] + 0; a[1:] += a[:-1]; a[:] = a[::-1]; a[5], a[60]
+    a = np.outer(wide[i, :6], wide[0, :6]); a += a.T; a[1, 4], a[4, 1]
 """)
 
 GROUPS = {
