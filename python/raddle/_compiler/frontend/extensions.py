@@ -39,7 +39,7 @@ class Dialect:
     allows_unset = False
 
     def merged_type(self, builder: Any, a: Type, b: Type) -> Type:
-        """Returns the type of a variable, or a conditional expression, with values of both types."""
+        """Returns the type of a variable or conditional expression with values of both types."""
         return promote(a, b)
 
     def operands(self, builder: Any, op: Op, a: Number, b: Number) -> tuple[Number, Number]:

@@ -19,6 +19,7 @@ from raddle._compiler.ir import DType, ops
 from raddle._compiler.ir.liveness import Liveness
 from raddle._compiler.kernel import Kernel
 from raddle.compat.numba import _barriers
+from raddle.compat.numba._plain_python import BEHAVIOURS
 
 _FENCE_IN_C = """#ifdef __CUDACC__
 __threadfence();
@@ -30,14 +31,19 @@ _INT64, _UINT64 = Type(DType.INT64), Type(DType.UINT64)
 _PROMOTING = {min, max, math.atan2, math.copysign, math.fmod, math.hypot, math.pow, math.remainder}
 
 
-def intrinsic(name: str, lower: Callable[..., Any]) -> Intrinsic:
-    """Returns a function that only kernels can call."""
+def intrinsic(
+    name: str, lower: Callable[..., Any], interpreted: Callable[..., Any] | None = None
+) -> Intrinsic:
+    """Returns a function that only kernels can call. Under ``interpret`` it is plain Python."""
 
-    def outside_kernel(*args: Any, **keywords: Any) -> Any:
-        intrinsics.raise_outside_kernel(name)
+    def function(*args: Any, **keywords: Any) -> Any:
+        intrinsics.running(name)
+        if behaviour := interpreted or BEHAVIOURS.get(name):
+            return behaviour(*args, **keywords)
+        raise NotImplementedError(f"interpret cannot run {name}")
 
-    outside_kernel.__name__ = outside_kernel.__qualname__ = name
-    return Intrinsic(outside_kernel, lower)
+    function.__name__ = function.__qualname__ = name
+    return Intrinsic(function, lower)
 
 
 def lower_fence(builder: Builder) -> None:

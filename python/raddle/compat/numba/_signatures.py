@@ -58,6 +58,8 @@ def _evaluate(node: ast.expr | None) -> Any:
             return value
         case ast.Name(name) | ast.Attribute(_, name) if name in types.SCALARS:
             return types.SCALARS[name]
+        case ast.Name("bool"):
+            return types.boolean
         case ast.Name("Array" | "Tuple" | "UniTuple" as name):
             return getattr(types, name)
         case ast.Tuple(items) | ast.List(items):

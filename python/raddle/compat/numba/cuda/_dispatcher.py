@@ -10,6 +10,7 @@ from typing import Any
 from raddle._compiler.arguments import Launch
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.frontend.intrinsics import RUNNING
 from raddle._compiler.kernel import python_function
 from raddle._compiler.variant import Variant
 from raddle.compat._wrappers import unsupported_getattr
@@ -17,6 +18,7 @@ from raddle.compat.numba import _signatures
 from raddle.compat.numba._device_arrays import unwrapped
 from raddle.compat.numba._dialect import CudaDialect, DialectKernel
 from raddle.compat.numba._grids import Sizes, reversed_grid
+from raddle.compat.numba.cuda._interpreting import CudaInterpreter
 from raddle.compat.numba.cuda._snapshots import Snapshots
 
 _FORALL_BLOCK_SIZE = 256
@@ -107,11 +109,19 @@ class CUDADispatcher(Intrinsic):
         threads = tpb or min(ntasks, _FORALL_BLOCK_SIZE)
         return self.configure(-(-ntasks // threads), threads, stream, sharedmem)
 
+    @property
+    def interpret(self) -> CudaInterpreter:
+        """Launches the kernel as plain Python, for a debugger."""
+        convert = functools.partial(_signatures.launch_arguments, self._signatures)
+        return CudaInterpreter(self._function, convert, _FORALL_BLOCK_SIZE)
+
     def specialize(self, *args: Any) -> CUDADispatcher:
         """A launch finds its compiled code without help, so this returns the same kernel."""
         return self
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if RUNNING.get():
+            return self._function(*args, **keywords)
         if self._is_device_function:
             raise TypeError(f"{self.__name__} is a device function, which only kernels can call")
         raise ValueError(
@@ -122,7 +132,7 @@ class CUDADispatcher(Intrinsic):
     def __reduce__(self) -> str:
         return self.__qualname__
 
-    __getattr__ = unsupported_getattr("CUDA kernel", "launches, forall and py_func")
+    __getattr__ = unsupported_getattr("CUDA kernel", "launches, forall, interpret and py_func")
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:

@@ -94,7 +94,7 @@ def _of_halves(name: str, function: Any) -> Intrinsic:
         halves = [cast(builder, as_number(builder, x), Type(DType.FLOAT16)) for x in values]
         return calls.call(builder, function, halves, {})
 
-    return intrinsic(f"fp16.{name}", lower)
+    return intrinsic(f"fp16.{name}", lower, lambda *values: function(*map(np.float16, values)))
 
 
 def _reciprocal_sqrt(x: Any) -> Any:

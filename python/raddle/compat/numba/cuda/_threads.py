@@ -20,6 +20,7 @@ from raddle._compiler.frontend.values import BOOL, Number, literal
 from raddle._compiler.ir import ops
 from raddle.compat.numba._barriers import count_in_group
 from raddle.compat.numba._dialect import intrinsic, lower_fence
+from raddle.compat.numba._plain_python import along
 
 _AXES = ("x", "y", "z")
 
@@ -46,6 +47,11 @@ class Dim3(Compound):
 
     def attribute(self, builder: Builder, name: str) -> Any:
         return _along(builder, self._query, _AXES.index(name)) if name in _AXES else MISSING
+
+    def __getattr__(self, name: str) -> int:
+        if name not in _AXES or not intrinsics.RUNNING.get():
+            raise AttributeError(f"{name}: a position has only x, y and z, and only in a kernel")
+        return along(self._query, _AXES.index(name))
 
 
 def _in_grid(query: Callable[[int], int], builder: Builder, ndim: Any) -> Any:
