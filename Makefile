@@ -26,7 +26,7 @@ test-long: build $(VENV)/.test
 # The CUDA stand-in runs blocks and threads backwards, which exposes a missing barrier. These
 # files reach the kernels that use barriers, shared memory or atomics. The test of sets takes
 # minutes, and its sorts have tests of their own.
-COOPERATIVE := axes compat/test_hsa.py compiler/test_launches.py gpu/test_kernels.py \
+COOPERATIVE := axes compat/test_hsa.py compat/test_numba_cuda_barriers.py compiler/test_launches.py gpu/test_kernels.py \
 	gpu/test_raw_kernel.py gpu/test_scatters.py gpu/test_sorts.py gpu/test_tiles.py \
 	index/test_indexing.py per_segment/test_gpu_teams.py segments/test_construction.py
 test-reversed: build $(VENV)/.test
