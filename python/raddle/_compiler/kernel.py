@@ -6,10 +6,11 @@ import functools
 import linecache
 from collections.abc import Callable
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from raddle._compiler.arguments import Launch
 from raddle._compiler.columns import FieldsRead, Layout
+from raddle._compiler.frontend.intrinsics import RUNNING
 from raddle._compiler.locks import COMPILING
 from raddle._raddle import Dispatcher, Launcher, Structure
 from raddle._ragged import Ragged, Records
@@ -119,7 +120,10 @@ class Kernel(Dispatcher):
         with COMPILING:
             return self._variant(Launch.of(request), may_assume).load()
 
-    def __call__(self, /, *args: Any, **keywords: Any) -> NoReturn:
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        # Under `interpret`, one kernel may call another as a helper, as compiled code does.
+        if RUNNING.get():
+            return self.py_func(*args, **keywords)
         name = self.py_func.__name__
         raise TypeError(
             f"launch a kernel as {name}.forall(shape)(...) or {name}[groups, group_size](...)"

@@ -12,6 +12,7 @@ import numpy as np
 
 from raddle._api.elementwise import logical_or, positive
 from raddle._compiler.arguments import Launch
+from raddle._compiler.frontend.intrinsics import RUNNING
 from raddle._compiler.kernel import Kernel, python_function
 from raddle._compiler.locks import COMPILING
 from raddle._raddle import (
@@ -73,6 +74,8 @@ class Vectorized:
         self._dtypes: dict[tuple[Any, ...], list[_KnownDtype]] = {}
 
     def __call__(self, /, *args: Any, out: Any = None, **keywords: Any) -> Any:
+        if RUNNING.get() and out is None:
+            return self.py_func(*args, **keywords)
         return self._apply(*self._bind(args, keywords), out)
 
     def _bind(

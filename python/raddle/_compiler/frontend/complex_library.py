@@ -216,6 +216,9 @@ def cos(x: Any, y: Any, limits: Limits) -> Any:
 
 
 def rect(r: Any, angle: Any) -> Any:
+    if not math.isfinite(angle) and (r == 0 or math.isinf(r)):
+        # These are the values in the table of special cases of Python's `cmath`.
+        return abs(r), r - r
     return r * math.cos(angle), math.copysign(1.0, r) * angle if angle == 0 else r * math.sin(angle)
 
 
