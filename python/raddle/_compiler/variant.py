@@ -14,11 +14,11 @@ from raddle._compiler.arguments import Launch
 from raddle._compiler.cpu import accumulation, outlining, polling, vectorization
 from raddle._compiler.cpu.emitter import emit_module
 from raddle._compiler.frontend.builder import COMPLEX_PARTS
-from raddle._compiler.frontend.captures import Table
 from raddle._compiler.frontend.lower import KernelDefinition, lower
 from raddle._compiler.gpu.emitter import dynamic_shared_bytes, emit_source
 from raddle._compiler.gpu.specialization import specialize
 from raddle._compiler.interrupts import interruptibly
+from raddle._compiler.reading.captures import Table
 from raddle._raddle import Array, GpuProgram, _has_float64
 
 T = TypeVar("T")

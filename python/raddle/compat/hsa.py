@@ -12,8 +12,8 @@ from typing import Any
 import raddle as rd
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.frontend.functions.work_items import along_dimension
 from raddle._compiler.frontend.values import Number, literal
-from raddle._compiler.frontend.work_items import along_dimension
 from raddle.compat.numba import _signatures
 from raddle.compat.numba._device_arrays import (  # noqa: F401
     DeviceNDArray,

@@ -1,9 +1,13 @@
-"""The front end, which lowers a Python function to the IR. ``lower`` is the entry point.
+"""The front end, which lowers a Python kernel to the IR. ``lower`` is the entry point.
 
-``source`` finds the function's syntax tree, and ``def_use`` splits its names into variables.
-``inlining``, ``statements``, ``ranges``, ``expressions`` and ``scope`` follow that tree. ``calls``
-finds each called function in ``math_functions`` or ``work_items``. ``arithmetic``, ``conversions``,
-``accesses`` and ``updates`` apply NumPy's rules to ``values``, and append statements to a
-``builder``. ``library`` holds helpers that are written in the kernel language, ``captures`` records
-the globals that a kernel reads, and ``extensions`` lets other modules add to the language.
+Each of these packages uses only those below it:
+
+syntax/        follows the syntax tree, and keeps the variables
+functions/     calls, and the functions that the compiler knows
+operations/    operators, indexing and iteration, for every kind of value
+small_arrays/  arrays as values, through the front end of ``per_segment``
+scalars/       NumPy's rules for single numbers and elements
+
+All of them compute with ``values``, and append statements to a ``builder``. ``extensions`` lets
+other modules add to the language.
 """

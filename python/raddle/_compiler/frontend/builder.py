@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from raddle._compiler import ir
 from raddle._compiler.arguments import Launch
 from raddle._compiler.columns import Layout
-from raddle._compiler.frontend.captures import CaptureRecorder, Table
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Dialect
 from raddle._compiler.frontend.guards import LaunchNumbers
 from raddle._compiler.frontend.values import Number, Type, View, dtype_in_memory, from_python
 from raddle._compiler.ir import DType, Op, Var, dtypes
+from raddle._compiler.reading.captures import CaptureRecorder, Table
+from raddle._compiler.reading.errors import LoweringError
 from raddle._raddle import Array, _profile
 
 # The dtype of the two parts of each complex dtype, which the IR lacks.

@@ -6,10 +6,10 @@ from collections.abc import Hashable
 from typing import Any, Self
 
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.captures import MISSING
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.values import Number, describe
 from raddle._compiler.ir import Op
+from raddle._compiler.reading.captures import MISSING
+from raddle._compiler.reading.errors import LoweringError
 
 
 class Compound:

@@ -16,20 +16,18 @@ import numpy as np
 from raddle._compiler import ir
 from raddle._compiler.arguments import Launch, Parameter, assemble, value_labels
 from raddle._compiler.columns import Layout
-from raddle._compiler.frontend import accesses, nested
 from raddle._compiler.frontend.builder import COMPLEX_PARTS, BufferOwner, Builder, Compilation
-from raddle._compiler.frontend.captures import Table
-from raddle._compiler.frontend.complex_numbers import (
+from raddle._compiler.frontend.extensions import Dialect
+from raddle._compiler.frontend.guards import Guard, LaunchNumbers
+from raddle._compiler.frontend.scalars import accesses, nested
+from raddle._compiler.frontend.scalars.complex_numbers import (
     Complex,
     ComplexArray,
     as_scalar,
     complex_array,
 )
-from raddle._compiler.frontend.conversions import decode_half
-from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.extensions import Dialect
-from raddle._compiler.frontend.guards import Guard, LaunchNumbers
-from raddle._compiler.frontend.inlining import inline_call
+from raddle._compiler.frontend.scalars.conversions import decode_half
+from raddle._compiler.frontend.syntax.inlining import inline_call
 from raddle._compiler.frontend.values import (
     FLOAT,
     INDEX,
@@ -41,6 +39,8 @@ from raddle._compiler.frontend.values import (
     dtype_in_memory,
 )
 from raddle._compiler.ir import DType
+from raddle._compiler.reading.captures import Table
+from raddle._compiler.reading.errors import LoweringError
 from raddle._raddle import Bindings, Structure
 
 _PYTHON_TYPES = {own.dtype: own for own in (PYTHON_BOOL, INDEX, FLOAT)}

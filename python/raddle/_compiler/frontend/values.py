@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raddle._compiler import ir
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import Const, DType, Operand, dtypes
+from raddle._compiler.reading.errors import LoweringError
 from raddle._raddle import result_type
 
 

@@ -10,11 +10,13 @@ import itertools
 from dataclasses import replace
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, calls, intrinsics
-from raddle._compiler.frontend.arithmetic import compare, logical_not, select
+from raddle._compiler.frontend import intrinsics
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.conversions import assign
-from raddle._compiler.frontend.scratch_arrays import declare
+from raddle._compiler.frontend.functions import calls
+from raddle._compiler.frontend.scalars import accesses
+from raddle._compiler.frontend.scalars.arithmetic import compare, logical_not, select
+from raddle._compiler.frontend.scalars.conversions import assign
+from raddle._compiler.frontend.scalars.scratch_arrays import declare
 from raddle._compiler.frontend.values import BOOL, INDEX, Number, literal
 from raddle._compiler.ir import AccessKind, DType, Space, Statement, ops
 from raddle._compiler.ir.uniformity import Uniformity

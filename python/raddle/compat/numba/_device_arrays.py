@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 import raddle as rd
-from raddle._compiler.frontend import outside
+from raddle._compiler.frontend.operations import outside
 from raddle.compat._wrappers import reraised_as
 
 Sizes = int | Sequence[int]

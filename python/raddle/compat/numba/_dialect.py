@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import arithmetic, intrinsics, math_functions
+from raddle._compiler.frontend import intrinsics
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.conversions import cast, unchecked_cast
 from raddle._compiler.frontend.extensions import Dialect, Intrinsic
+from raddle._compiler.frontend.functions import math_functions
 from raddle._compiler.frontend.lower import KernelDefinition
+from raddle._compiler.frontend.scalars import arithmetic
+from raddle._compiler.frontend.scalars.conversions import cast, unchecked_cast
 from raddle._compiler.frontend.values import BOOL, INDEX, INT, PYTHON_BOOL, Number, Type, promote
 from raddle._compiler.ir import DType, ops
 from raddle._compiler.ir.liveness import Liveness

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raddle._compiler.frontend import calls
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.complex_numbers import Complex
-from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.functions import calls
+from raddle._compiler.frontend.scalars.complex_numbers import Complex
 from raddle._compiler.frontend.values import Number, View, describe
+from raddle._compiler.reading.errors import LoweringError
 from raddle.compat.numba import types
 
 

@@ -35,7 +35,7 @@ from raddle._compiler.arrays.frontend.values import (
     to_dtype,
     trace,
 )
-from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.reading.errors import LoweringError
 
 # The functions that are called at compile time, since their results do not depend on any data.
 _COMPILE_TIME = np.finfo, np.iinfo, np.dtype, np.issubdtype, np.result_type, ml_dtypes.finfo

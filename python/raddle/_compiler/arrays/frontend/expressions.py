@@ -35,9 +35,9 @@ from raddle._compiler.arrays.frontend.values import (
     trace,
 )
 from raddle._compiler.arrays.ir import nodes
-from raddle._compiler.frontend.captures import MISSING
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, Position
+from raddle._compiler.reading.captures import MISSING
+from raddle._compiler.reading.errors import LoweringError
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,

@@ -8,6 +8,7 @@ import numpy as np
 
 from raddle._compiler.arrays.frontend.library.conversions import tensor
 from raddle._compiler.arrays.frontend.values import LocalDict, LocalList, trace
+from raddle._compiler.reading.captures import Contents
 from raddle._raddle import Array
 
 
@@ -18,18 +19,6 @@ def imported(value: Any) -> Any:
     if type(value) is list:
         return LocalList(value)
     return LocalDict(value) if type(value) is dict else value
-
-
-class Contents:
-    """Shows a container's items as an attribute, which each call compares with the compiled one."""
-
-    def __init__(self, container: list[Any] | set[Any] | dict[Any, Any]) -> None:
-        self._container = container
-
-    @property
-    def items(self) -> tuple[Any, ...]:
-        container = self._container
-        return tuple(container.items() if isinstance(container, dict) else container)
 
 
 def captured(value: Any) -> Any:

@@ -44,10 +44,10 @@ from raddle._compiler.arrays.frontend.values import (
     launch_slots,
     trace,
 )
-from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.inlining import record_definition
-from raddle._compiler.frontend.source import syntax_of
 from raddle._compiler.ir import DType
+from raddle._compiler.reading.captures import record_definition
+from raddle._compiler.reading.errors import LoweringError
+from raddle._compiler.reading.source import syntax_of
 
 # A loop with at most this many iterations is unrolled, so that its indices are constants.
 _ALWAYS_UNROLLED = 4

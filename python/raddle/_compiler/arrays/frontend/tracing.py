@@ -32,9 +32,9 @@ from raddle._compiler.arrays.ir.graph import Graph, as_dim
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Program
 from raddle._compiler.arrays.signature import Argument, Kind, Sizes, Source
 from raddle._compiler.columns import FieldNeededError
-from raddle._compiler.frontend.captures import CaptureRecorder
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, Position, ops
+from raddle._compiler.reading.captures import CaptureRecorder
+from raddle._compiler.reading.errors import LoweringError
 from raddle._ragged import Ragged, Records
 
 _INT64 = DType.INT64

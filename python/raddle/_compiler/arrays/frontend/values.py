@@ -16,10 +16,10 @@ import numpy as np
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.graph import Graph
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Node, Region, Shape
-from raddle._compiler.frontend.captures import CaptureRecorder
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType
 from raddle._compiler.ir.dtypes import BY_NAME
+from raddle._compiler.reading.captures import CaptureRecorder
+from raddle._compiler.reading.errors import LoweringError
 
 # The most items that are unpacked, or that a comprehension or a loop is unrolled for.
 MAX_UNROLLED = 256

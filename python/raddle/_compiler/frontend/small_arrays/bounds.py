@@ -1,4 +1,4 @@
-"""Finds upper bounds on lengths that vary, so that a window such as ``x[i - 1 : i + 2]`` has room."""
+"""Bounds the lengths that vary, so that a window such as ``x[i - 1 : i + 2]`` has room."""
 
 from __future__ import annotations
 

@@ -14,8 +14,7 @@ from raddle._compiler import ir
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Node, Region
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.conversions import assign
-from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.scalars.conversions import assign
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.bounds import upper_bound
 from raddle._compiler.frontend.small_arrays.storing import allocate, fill, for_each, try_allocate
@@ -32,6 +31,7 @@ from raddle._compiler.frontend.small_arrays.values import (
 )
 from raddle._compiler.frontend.values import BOOL, INDEX, Number, Type
 from raddle._compiler.ir import Const, DType, Op, ops
+from raddle._compiler.reading.errors import LoweringError
 
 # The elements that have been computed so far for one element of a result.
 Known = dict[tuple[Node, Indices], Number]

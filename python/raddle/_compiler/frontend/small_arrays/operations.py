@@ -22,10 +22,9 @@ from raddle._compiler.arrays.frontend.library.conversions import (
 from raddle._compiler.arrays.frontend.library.creation import array_
 from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, find
 from raddle._compiler.arrays.frontend.values import Tensor
-from raddle._compiler.frontend import accesses, conversions
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.frontend.scalars import accesses, conversions
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.bounds import slice_bound
 from raddle._compiler.frontend.small_arrays.tracing import Scatter, run
@@ -38,6 +37,7 @@ from raddle._compiler.frontend.small_arrays.values import (
 )
 from raddle._compiler.frontend.values import ListValue, Number, Type, View, describe
 from raddle._compiler.ir import Op, ops
+from raddle._compiler.reading.errors import LoweringError
 
 # For these operations, narrowing the operand first gives the same bits as narrowing the result.
 _MODULAR = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.AND, ops.OR, ops.XOR)

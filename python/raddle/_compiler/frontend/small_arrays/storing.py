@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from raddle._compiler import ir
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.scratch_arrays import LOCAL_LIMIT, declare
+from raddle._compiler.frontend.scalars.scratch_arrays import LOCAL_LIMIT, declare
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.values import (
     MAX_REGISTERS,
@@ -27,6 +26,7 @@ from raddle._compiler.frontend.small_arrays.values import (
 )
 from raddle._compiler.frontend.values import BOOL, INDEX, Number, Type, describe
 from raddle._compiler.ir import AccessKind, Const, DType, Op, Space, ops
+from raddle._compiler.reading.errors import LoweringError
 
 # The longest axis that is compiled in, so that an array can be stored in local memory.
 MAX_STORED_AXIS = 4096

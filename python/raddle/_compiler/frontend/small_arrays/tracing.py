@@ -23,11 +23,10 @@ from raddle._compiler.arrays.frontend.values import (
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.graph import Graph, as_dim
 from raddle._compiler.arrays.ir.nodes import Coordinate, Node
-from raddle._compiler.frontend import accesses
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
-from raddle._compiler.frontend.errors import LoweringError
-from raddle._compiler.frontend.ranges import Range
+from raddle._compiler.frontend.scalars import accesses
+from raddle._compiler.frontend.scalars.ranges import Range
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.evaluation import Evaluator
 from raddle._compiler.frontend.small_arrays.storing import (
@@ -63,6 +62,7 @@ from raddle._compiler.frontend.values import (
     from_python,
 )
 from raddle._compiler.ir import DType, Op
+from raddle._compiler.reading.errors import LoweringError
 
 _PYTHON_TYPES = {own.dtype: own for own in (PYTHON_BOOL, INDEX, FLOAT)}
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import accesses, arithmetic, updates
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
-from raddle._compiler.frontend.conversions import assign, unchecked_cast
-from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.scalars import accesses, arithmetic, updates
+from raddle._compiler.frontend.scalars.conversions import assign, unchecked_cast
 from raddle._compiler.frontend.values import BOOL, INDEX, Nested, Number, Type, View, describe
 from raddle._compiler.ir import Const, DType, Op, Var, ops
+from raddle._compiler.reading.errors import LoweringError
 
 # An argument's axis of at most this length is compiled in, once an operation needs its length.
 MAX_SHORT_AXIS = 16

@@ -10,8 +10,7 @@ import functools
 from typing import Any, NamedTuple
 
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.conversions import cast
-from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.scalars.conversions import cast
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.storing import (
     MAX_STORED_AXIS,
@@ -32,6 +31,7 @@ from raddle._compiler.frontend.small_arrays.values import (
 )
 from raddle._compiler.frontend.values import Number, Type, View, describe, promote
 from raddle._compiler.ir import DType, Space
+from raddle._compiler.reading.errors import LoweringError
 
 
 class ArrayType(NamedTuple):

@@ -7,16 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 from raddle._compiler import ir
-from raddle._compiler.frontend import calls, intrinsics
-from raddle._compiler.frontend.accesses import as_number, load
-from raddle._compiler.frontend.arithmetic import compare, select
+from raddle._compiler.frontend import intrinsics
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.conversions import assign, cast
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
-from raddle._compiler.frontend.indexing import element_in_memory
+from raddle._compiler.frontend.functions import calls
+from raddle._compiler.frontend.operations.indexing import element_in_memory
+from raddle._compiler.frontend.scalars.accesses import as_number, load
+from raddle._compiler.frontend.scalars.arithmetic import compare, select
+from raddle._compiler.frontend.scalars.conversions import assign, cast
 from raddle._compiler.frontend.values import BOOL, Number, Type, View, describe, literal
 from raddle._compiler.ir import Op, ops
+from raddle._compiler.reading.errors import LoweringError
 from raddle.compat.numba._dialect import CudaDialect, intrinsic
 
 # Receives the builder, the element as a 0-d view, and the values in the element's type.

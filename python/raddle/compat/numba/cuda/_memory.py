@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.scratch_arrays import allocate, declare
+from raddle._compiler.frontend.scalars.scratch_arrays import allocate, declare
 from raddle._compiler.frontend.values import Number, View, as_dtype, dtype_in_memory
 from raddle._compiler.ir import Const, DType, Space
 from raddle.compat.numba._dialect import CudaDialect, intrinsic

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from raddle._compiler.frontend import calls
-from raddle._compiler.frontend.accesses import as_number
-from raddle._compiler.frontend.arithmetic import compute_in, select
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.conversions import cast
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.frontend.functions import calls
+from raddle._compiler.frontend.scalars.accesses import as_number
+from raddle._compiler.frontend.scalars.arithmetic import compute_in, select
+from raddle._compiler.frontend.scalars.conversions import cast
 from raddle._compiler.frontend.values import BOOL, FLOAT, Number, Type
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.reading.errors import LoweringError
 from raddle.compat.numba._dialect import intrinsic
 
 # Each mask selects the lower half of every field of 2, 4, 8, 16 or 32 bits.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.frontend.extensions import Intrinsic
+from raddle._compiler.reading.errors import LoweringError
 from raddle.compat.numba._dialect import intrinsic
 
 WARP_FUNCTIONS = frozenset(

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from raddle._compiler.frontend import calls, intrinsics
-from raddle._compiler.frontend.accesses import as_index, as_number
-from raddle._compiler.frontend.arithmetic import compare, logical_not
+from raddle._compiler.frontend import intrinsics
 from raddle._compiler.frontend.builder import Builder
-from raddle._compiler.frontend.captures import MISSING
 from raddle._compiler.frontend.compound import Compound
-from raddle._compiler.frontend.conversions import cast
-from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.frontend.functions import calls
+from raddle._compiler.frontend.scalars.accesses import as_index, as_number
+from raddle._compiler.frontend.scalars.arithmetic import compare, logical_not
+from raddle._compiler.frontend.scalars.conversions import cast
 from raddle._compiler.frontend.values import BOOL, Number, literal
 from raddle._compiler.ir import ops
+from raddle._compiler.reading.captures import MISSING
+from raddle._compiler.reading.errors import LoweringError
 from raddle.compat.numba._barriers import count_in_group
 from raddle.compat.numba._dialect import intrinsic, lower_fence
 from raddle.compat.numba._plain_python import along

@@ -45,8 +45,8 @@ from raddle._compiler.arrays.frontend.library.shapes import (
 from raddle._compiler.arrays.frontend.library.sorting import searchsorted
 from raddle._compiler.arrays.frontend.values import Tensor, as_length, graph, held_as, number
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.reading.errors import LoweringError
 
 
 def _require(condition: Any, message: str) -> None:

@@ -25,8 +25,8 @@ from raddle._compiler.arrays.frontend.values import (
 from raddle._compiler.arrays.ir import markers, nodes
 from raddle._compiler.arrays.ir.graph import as_dim
 from raddle._compiler.arrays.ir.nodes import Dim, Node, Shape
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.reading.errors import LoweringError
 from raddle._raddle import Array, result_type
 
 _PYTHON_DTYPES = {bool: DType.BOOL, int: DType.INT64, float: DType.FLOAT64}

@@ -22,8 +22,8 @@ from raddle._compiler.arrays.frontend.library.shapes import checked_shape, new_s
 from raddle._compiler.arrays.frontend.values import Tensor, graph, is_natural, number, to_dtype
 from raddle._compiler.arrays.ir.graph import as_dim
 from raddle._compiler.arrays.ir.nodes import Dim, Map
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.reading.errors import LoweringError
 
 
 @implements("array")

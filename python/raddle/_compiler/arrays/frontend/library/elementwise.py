@@ -30,8 +30,8 @@ from raddle._compiler.arrays.frontend.values import (
 )
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Node
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.reading.errors import LoweringError
 
 _BOOL, _INT64, _UINT64 = DType.BOOL, DType.INT64, DType.UINT64
 _BFLOAT16_MAX = 2.0**128 - 2.0**120

@@ -19,7 +19,7 @@ from raddle._compiler.arrays.frontend.library.reductions import extreme_position
 from raddle._compiler.arrays.frontend.library.registry import implements
 from raddle._compiler.arrays.frontend.values import Tensor, as_length, graph
 from raddle._compiler.arrays.ir.nodes import Node
-from raddle._compiler.frontend.errors import LoweringError
+from raddle._compiler.reading.errors import LoweringError
 
 
 def _square(name: str, a: Any) -> Tensor:

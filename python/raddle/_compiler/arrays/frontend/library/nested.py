@@ -21,8 +21,8 @@ from raddle._compiler.arrays.frontend.values import (
 )
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Node, Shape
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import ops
+from raddle._compiler.reading.errors import LoweringError
 
 
 def whole(column: ListColumn | RecordColumn) -> Nested:

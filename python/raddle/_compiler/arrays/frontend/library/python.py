@@ -48,8 +48,8 @@ from raddle._compiler.arrays.frontend.values import (
 )
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Dim
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.reading.errors import LoweringError
 from raddle._raddle import Array
 
 

@@ -38,8 +38,8 @@ from raddle._compiler.arrays.frontend.values import (
 )
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Node
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, Op, ops
+from raddle._compiler.reading.errors import LoweringError
 
 _ASSOCIATIVE = {"add", "multiply", "minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor"}
 _ASSOCIATIVE |= {"logical_and", "logical_or", "logical_xor"}

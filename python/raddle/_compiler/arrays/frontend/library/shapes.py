@@ -29,8 +29,8 @@ from raddle._compiler.arrays.frontend.values import (
     to_dtype,
 )
 from raddle._compiler.arrays.ir.nodes import Coordinate, Dim, Shape
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import ops
+from raddle._compiler.reading.errors import LoweringError
 
 
 def size_of(shape: Shape) -> Dim:

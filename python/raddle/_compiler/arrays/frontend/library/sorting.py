@@ -37,8 +37,8 @@ from raddle._compiler.arrays.frontend.library.shapes import (
 from raddle._compiler.arrays.frontend.values import Tensor, graph, number
 from raddle._compiler.arrays.ir import nodes
 from raddle._compiler.arrays.ir.nodes import Dim
-from raddle._compiler.frontend.errors import LoweringError
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.reading.errors import LoweringError
 
 _INT64, _UINT64 = DType.INT64, DType.UINT64
 # Up to this many test elements, comparing with each is faster than sorting and searching them.

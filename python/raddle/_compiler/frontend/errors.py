@@ -1,5 +1,0 @@
-"""The exception with which the front end rejects a user's code."""
-
-
-class LoweringError(Exception):
-    """A mistake in the kernel. ``lower`` adds the source position and raises a ``KernelError``."""

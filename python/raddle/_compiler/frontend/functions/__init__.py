@@ -1,0 +1,1 @@
+"""Lowers calls, with the functions that the compiler knows."""

@@ -1,0 +1,1 @@
+"""Lowers operators, indexing, iteration and choices, for every kind of value."""

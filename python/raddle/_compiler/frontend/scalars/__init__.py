@@ -1,0 +1,1 @@
+"""Lowers the operations on single numbers and elements, by NumPy's rules."""

@@ -1,0 +1,1 @@
+"""Follows a function's syntax tree, and keeps its variables."""
