@@ -7,12 +7,13 @@ import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, cast
 
 from raddle._compiler import ir
 from raddle._compiler.frontend.builder import Builder, VariableType
 from raddle._compiler.frontend.compound import Compound, unify
+from raddle._compiler.frontend.extensions import Intrinsic
 from raddle._compiler.frontend.operations import outside
 from raddle._compiler.frontend.operations.closures import Closure
 from raddle._compiler.frontend.operations.iteration import Items
@@ -325,8 +326,9 @@ def _static_part(value: Any, is_for_call: bool) -> Any:
         return type(value), _static_part(value.parts, is_for_call)
     if isinstance(value, Closure):
         return value.tree
-    if isinstance(value, slice):
-        return slice if is_for_call else id(value)
+    if is_for_call and isinstance(value, slice | MethodType | Intrinsic):
+        # Each attempt makes these anew.
+        return type(value), getattr(value, "__name__", None)
     if isinstance(value, Number):
         if not is_for_call:
             return Number
