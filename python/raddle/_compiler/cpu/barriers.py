@@ -9,7 +9,7 @@ from __future__ import annotations
 from raddle._compiler import ir
 from raddle._compiler.cpu.llvm_writer import Value, Writer, integer
 from raddle._compiler.cpu.masks import Masks
-from raddle._compiler.cpu.memory import CACHE_LINE_BYTES
+from raddle._compiler.cpu.prefetching import CACHE_LINE_BYTES
 from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.ir import DType, Space
 

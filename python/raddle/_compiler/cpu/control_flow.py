@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from raddle._compiler import ir
-from raddle._compiler.cpu import context
+from raddle._compiler.cpu import context, lockstep
 from raddle._compiler.cpu.barriers import Barriers
 from raddle._compiler.cpu.costs import is_rare_side
 from raddle._compiler.cpu.folds import write_fold
@@ -23,6 +23,7 @@ from raddle._compiler.cpu.operations import Operations
 from raddle._compiler.cpu.outlining import Outliner
 from raddle._compiler.cpu.polling import Polling
 from raddle._compiler.cpu.variables import Strided, Variables
+from raddle._compiler.cpu.walks import Walk, find_walks
 from raddle._compiler.ir import Block, Const, DType, Exit, For, If, Statement, ops
 from raddle._compiler.ir.uniformity import Region
 
@@ -37,6 +38,7 @@ class ControlFlow:
     barriers: Barriers
     polling: Polling
     outliner: Outliner
+    may_duplicate: bool
     # The label at the end of each region.
     _ends: dict[Region, str] = field(default_factory=dict)
     # Each enclosing divergent region has a slot in one of these two tables. The slot holds either
@@ -86,6 +88,8 @@ class ControlFlow:
                 self._loop(statement)
             case For():
                 with self._region(statement):
+                    if self.may_duplicate and (walks := find_walks(statement, uniformity)):
+                        self._lockstep_loop(statement, walks)
                     self._counted_loop(statement)
             case Exit(block) if statement in uniformity.masked_exits:
                 self._wait_at_end(block, self.masks.active())
@@ -231,6 +235,31 @@ class ControlFlow:
             self._leave_unless_before(loop, current, Strided(limit, None))
         out.jump(head)
 
+    def _lockstep_loop(self, loop: For, walks: dict[ir.Access, Walk]) -> None:
+        """Writes a faster version of the loop. The code falls through if that version is unsafe."""
+        out, variables, masks = self.out, self.variables, self.masks
+        is_safe, steps, starts = lockstep.prepare(out, variables, masks, loop, walks)
+        slot, head, unsafe = out.alloca("i64"), out.label(), out.label()
+        out.jump_unless(is_safe, unsafe, is_rare=True)
+
+        def continue_at(step: Value) -> None:
+            out.store(slot, step)
+            narrow = out.broadcast(out.cast(step, DType.INT32), variables.lanes)
+            self._continue_where(loop, out.keep_wide(out.op(ops.LESS, narrow, steps)))
+
+        continue_at(integer(0))
+        out.start(head)
+        step, lanes = out.load(slot, DType.INT64), variables.lanes_of(loop.counter)
+        start = variables.vector(loop.start) if lanes else variables.value(loop.start)
+        variables.assign(loop.counter, out.op(ops.ADD, start, out.broadcast(step, lanes)))
+        self.memory.walking = {load: (*own, step) for load, own in starts.items()}
+        self._statements(loop.body)
+        self.memory.walking = {}
+        self._count_iteration(loop)
+        continue_at(out.op(ops.ADD, step, integer(1)))
+        out.jump(head)
+        out.start(unsafe)
+
     def _count_iteration(self, loop: ir.Loop | For) -> None:
         variables, statements = self.variables, ir.walk(loop.body)
         carried = []
@@ -246,7 +275,7 @@ class ControlFlow:
 
     def _leave_unless_before(self, loop: For, x: Strided, bound: Strided) -> None:
         """Ends the loop in each lane where ``x`` has reached the bound, in the step's direction."""
-        out, variables, masks = self.out, self.variables, self.masks
+        out, variables = self.out, self.variables
         compare = self.operations.compare
         if isinstance(loop.step, Const):
             continues = compare(ops.LESS, *((x, bound) if loop.step.value > 0 else (bound, x)))
@@ -256,7 +285,10 @@ class ControlFlow:
             continues = out.op(ops.SELECT, counts_up, *sides)
         if loop not in variables.uniformity.divergent:
             return out.jump_unless(continues, self._ends[loop])
-        active, continues = masks.active(), masks.freeze(continues)
+        return self._continue_where(loop, continues)
+
+    def _continue_where(self, loop: For, continues: Value) -> None:
+        out, active, continues = self.out, self.masks.active(), self.masks.freeze(continues)
         self._wait_at_end(loop, out.op(ops.AND, active, out.logical_not(continues)))
         self._continue_with(out.op(ops.AND, active, continues))
 

@@ -7,6 +7,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from raddle._compiler import ir
+from raddle._compiler.cpu.walks import find_walks
 from raddle._compiler.ir import (
     Access,
     AccessKind,
@@ -18,6 +19,7 @@ from raddle._compiler.ir import (
     If,
     Let,
     Loop,
+    Operand,
     Space,
     Statement,
     ops,
@@ -32,6 +34,8 @@ DIVERGENCE_FACTOR = 1.5
 # The same for each uneven loop around another. The lane with the most outer iterations usually has
 # the most inner ones too: triples in lists of mean length 2 keep about one lane in eight busy.
 NESTED_DIVERGENCE_FACTOR = 2.25
+# The same for a loop whose bounds come from no array of integers, such as one over nearby cells.
+COMPUTED_BOUNDS_FACTOR = 1.1
 # Wider rows take more shuffles than loads.
 MAX_PACKED_WIDTH = 4
 _SLOW_INSTRUCTIONS = (ops.DIVIDE, ops.SQRT, ops.UNCHECKED_DIVIDE)
@@ -115,6 +119,9 @@ class _Estimator:
         self._uniformity, self._packed_rows = uniformity, find_packed_rows(kernel, uniformity)
         # The rows that have been accessed so far, as an array's name and its variable indices.
         self._rows: set[tuple[object, ...]] = set()
+        self._walks: set[Access] = set()
+        # The variables that are computed from integers in arrays, and so may have any skew.
+        self._loaded: set[Operand | None] = set()
 
     def of_body(self, body: list[Statement]) -> Cost:
         costs = [*map(self._of_statement, body)]
@@ -122,10 +129,14 @@ class _Estimator:
 
     def _of_statement(self, statement: Statement) -> Cost:
         uniformity = self._uniformity
+        target = ir.assigned_by(statement)
+        is_loaded = isinstance(statement, Access) and statement.array.dtype.is_integer
+        if is_loaded or not self._loaded.isdisjoint(statement.reads):
+            self._loaded.add(target)
         match statement:
-            case Let(target, op) if op is not ops.COPY:
+            case Let(result, op) if op is not ops.COPY:
                 time: float = 60 if statement.is_math_call else 6 if op in _SLOW_INSTRUCTIONS else 1
-                if uniformity.stride(target) is not None:
+                if uniformity.stride(result) is not None:
                     return Cost(time, time / 10)
                 return Cost(time, time / 2 if op is ops.UNCHECKED_DIVIDE else time / 4)
             case Access():
@@ -140,10 +151,13 @@ class _Estimator:
             case Loop(inner, trip_count):
                 return _repeated(self.of_body(inner), trip_count)
             case For():
+                self._walks |= find_walks(statement, uniformity).keys()
                 scalar, as_lane = self.of_body(statement.body)
                 # Each iteration also increments the counter, tests it and branches.
                 if statement in uniformity.divergent:
                     factor = _waiting_factor(statement, uniformity)
+                    if target not in self._loaded:
+                        factor = min(factor, COMPUTED_BOUNDS_FACTOR)
                     iteration = Cost(scalar + 4.5, (as_lane + 0.75) * factor)
                 else:
                     iteration = Cost(scalar + 3.5, as_lane + 0.3)
@@ -165,6 +179,8 @@ class _Estimator:
             return Cost(1 + checks, 0.3 + 0.15 * checks)
         if access in self._packed_rows:
             return Cost(1 + checks, 0.5)
+        if access in self._walks:
+            return Cost(1, 1.25)
         # The first access to a row checks and extracts the indices, and may miss the cache.
         is_costly = access.kind.is_atomic or (is_new_row and not _is_nearby(access, uniformity))
         return Cost(1 + checks, (5 if is_costly else 1.5) + checks)

@@ -162,9 +162,8 @@ class _Function:
         inputs.load_arguments(out, variables, kernel, self._plan.general.kernel.slot_count)
         if not kernel.uses_groups:
             inputs.use_state(out, variables, kernel, context.read(out, "state", POINTER))
-        return ControlFlow(
-            out, variables, masks, operations, memory, barriers, self._polling, self.outliner
-        )
+        parts = operations, memory, barriers, self._polling, self.outliner
+        return ControlFlow(out, variables, masks, *parts, outlining.may_duplicate(kernel))
 
     def _find_span(
         self, interior: Interior, setup: ControlFlow, main: Variables, first: Value, otherwise: str
@@ -190,27 +189,30 @@ class _Function:
     ) -> None:
         """Runs one batch, and then more until ``stop``."""
         out, kernel, masks = self.out, version.kernel, flow.masks
-        head, end = out.label(), out.label()
+        resized, head, end, done = (out.label() for _ in range(4))
+        lanes = integer(version.lanes)
+        out.start(resized)
+        count = (
+            lanes if are_full else out.op(ops.SUBTRACT, stop, out.load(self._first, DType.INT64))
+        )
+        masks.activate(masks.lanes_below(count))
         out.start(head)
         first = out.load(self._first, DType.INT64)
         inputs.compute_ids(out, flow.variables, kernel, [first, *self._row], self._group)
-        count = integer(version.lanes) if are_full else out.op(ops.SUBTRACT, stop, first)
-        masks.activate(masks.lanes_below(count))
         flow.kernel_body(kernel.top, end)
         out.start(end)
         if self._plan.item_count:
             self._polling.count([])
-        following = out.op(ops.ADD, first, integer(version.lanes))
+        following = out.op(ops.ADD, first, lanes)
         out.store(self._first, following)
-        is_done = out.op(ops.LESS_EQUAL, stop, following)
         # The weights give the registers to the interior's loop, where most of the time goes.
-        if are_full:
-            done = out.label()
-            out.jump_unless(out.logical_not(is_done), done, is_rare=True)
-            out.jump(head)
-            out.start(done)
-        else:
-            out.jump_unless(is_done, head)
+        is_full = out.op(ops.LESS_EQUAL, following, out.op(ops.SUBTRACT, stop, lanes))
+        out.jump_unless(is_full, done, is_rare=are_full)
+        masks.activate(masks.lanes_below(lanes))
+        out.jump(head)
+        out.start(done)
+        if not are_full and version.lanes > 1:
+            out.jump_unless(out.op(ops.LESS_EQUAL, stop, following), resized)
 
     def _run_group(self, version: Version, flow: ControlFlow) -> None:
         """Runs the group in rounds, each of which takes every batch to its next barrier."""

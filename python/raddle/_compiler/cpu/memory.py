@@ -27,12 +27,12 @@ from raddle._compiler.cpu.llvm_writer import (
     zeros,
 )
 from raddle._compiler.cpu.masks import Masks
+from raddle._compiler.cpu.prefetching import CACHE_LINE_BYTES
 from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.ir import Access, AccessKind, Const, DType, Operand, Space, ops
 
 # A vector access prefetches the memory that lies this many bytes further along its row.
 PREFETCH_BYTES = 1536
-CACHE_LINE_BYTES = 64
 
 # The operation of `atomicrmw` for signed integers, for unsigned integers and for floats.
 _ATOMIC_OPERATIONS = {
@@ -60,7 +60,10 @@ class Memory:
     ) -> None:
         self._out, self._variables, self._masks, self._is_long = out, variables, masks, is_long
         self._lanes, self._accumulated = variables.lanes, accumulated
-        self._indirect = prefetching.find_indirect_accesses(kernel) if self._lanes == 1 else {}
+        indirect = prefetching.find_indirect_accesses(kernel) if self._lanes == 1 else {}
+        self._chains = prefetching.find_chains(kernel, indirect) if indirect else {}
+        # What follows a row that a chain selects is not the next work-item's row.
+        self._indirect = {x: load for x, load in indirect.items() if load not in self._chains}
         self._streams = prefetching.find_streams(kernel, variables.uniformity)
         self._read = set(ir.operands_of(kernel.top.body))
         self._private_arguments = context.read(out, "private")
@@ -68,11 +71,13 @@ class Memory:
         self.indices = Indices(out, variables, masks)
         # Whether the current code is the version of a run whose bins are all private.
         self._is_run_private = False
-        self._kernel = kernel
+        # For each load of the current lockstep loop: its axis, each lane's first position, and the
+        # number of steps so far.
+        self.walking: dict[Access, tuple[int, list[Value], Value]] = {}
 
     def prefetch_chains(self) -> None:
-        if self._lanes == 1 and self._indirect:
-            prefetching.prefetch_chains(self._out, self._variables, self._kernel)
+        for access, chain in self._chains.items():
+            prefetching.prefetch_chain(self._out, self._variables, access, chain)
 
     def split_into_runs(self, body: list[ir.Statement]) -> list[list[ir.Statement]]:
         return accumulation.split_into_runs(body, self._accumulated if self._lanes == 1 else ())
@@ -140,6 +145,10 @@ class Memory:
 
     def _scattered_access(self, access: Access, base: Value, axes: list[int]) -> None:
         """Accesses each lane's element. ``base`` includes all indices but ``axes``."""
+        if access in self.walking:
+            axis, starts, step = self.walking[access]
+            moved = self._out.offset(base, self._offset(access, axis, step))
+            return self._gather(access, moved, [self._offset(access, axis, x) for x in starts])
         if not access.kind.is_atomic and not self._is_long:
             offsets = self._lane_offsets(access, axes)
             if access.target:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Container
+
 from raddle._compiler import ir
 from raddle._compiler.cpu.costs import consecutive_axis
 from raddle._compiler.cpu.llvm_writer import Value, Writer, integer
@@ -12,10 +15,11 @@ from raddle._compiler.passes.polynomials import Polynomials
 
 # The access at `k` prefetches the element for `k + PREFETCH_DISTANCE`.
 PREFETCH_DISTANCE = 32
-# `prefetch_chains` serves at most this many arrays, each with at most this many statements.
+# `find_chains` finds at most this many chains, each with at most this many statements.
 MAX_CHAINS, MAX_CHAIN_LENGTH = 3, 24
 # An array of at most this many bytes probably stays in the cache, and needs no prefetching.
 CACHED_BYTES = 1 << 19
+CACHE_LINE_BYTES = 64
 
 
 def find_streams(kernel: ir.Kernel, uniformity: Uniformity) -> set[Access]:
@@ -66,14 +70,14 @@ def find_indirect_accesses(kernel: ir.Kernel) -> dict[Access, Access]:
                 return any(origin(own) in counters for own in operands)
         return origin(x) in counters
 
-    found = {}
+    found: dict[tuple[str, Access], Access] = {}
     for access in statements:
         if isinstance(access, Access) and access.indices and access.array.space is Space.GLOBAL:
             match definitions.get(origin(access.indices[0])):
                 case [Access(AccessKind.LOAD, ids, (k,)) as load] if counts_up(k):
                     if ids.space is Space.GLOBAL and ids.dtype.is_integer:
-                        found[access] = load
-    return found
+                        found.setdefault((access.array.name, load), access)
+    return {access: load for (_, load), access in found.items()}
 
 
 def prefetch_indirect(out: Writer, variables: Variables, access: Access, load: Access) -> None:
@@ -96,41 +100,38 @@ def prefetch_indirect(out: Writer, variables: Variables, access: Access, load: A
     out.start(done)
 
 
-def prefetch_chains(out: Writer, variables: Variables, kernel: ir.Kernel) -> None:
-    """Prefetches for a later work-item what takes two scattered loads to find.
+def find_chains(kernel: ir.Kernel, indirect: Container[Access]) -> dict[Access, list[ir.Statement]]:
+    """Finds the accesses whose index comes from an indirect load, as in ``edges[starts[queue[i]]]``.
 
-    An example is the row ``edges[starts[queue[i]]]``. ``prefetch_indirect`` has already fetched
-    ``starts[queue[i]]``, from twice as far ahead. A loop's counter stands for its first value.
+    Each maps to the statements that compute its index. A loop's counter stands for its first value.
     """
     statements = ir.walk(kernel.top.body)
     definitions = {x: s for s in statements if (x := ir.assigned_by(s))}
-    indirect, chains = (
-        find_indirect_accesses(kernel),
-        dict[str, tuple[Access, list[ir.Statement]]](),
-    )
+    assignments, chains = Counter(map(ir.assigned_by, statements)), {}
 
-    def chain_of(index: Operand) -> list[ir.Statement] | None:
-        """Returns the statements that compute an index, if they are few and simple."""
+    def chain_of(index: Operand) -> list[ir.Statement]:
+        """Returns nothing unless the statements are few and simple."""
         pending, found = [index], set[ir.Statement]()
         while pending:
             if isinstance(x := pending.pop(), ir.Var) and definitions[x] not in found:
                 found.add(statement := definitions[x])
-                is_simple = variables.assignments[x] == 1 and _can_run_ahead(statement)
+                is_simple = assignments[x] == 1 and _can_run_ahead(statement)
                 if not is_simple or len(found) > MAX_CHAIN_LENGTH:
-                    return None
+                    return []
                 pending += statement.reads[: 1 if isinstance(statement, ir.For) else None]
         return [s for s in statements if s in found]
 
     for access in statements:
         if isinstance(access, Access) and access.indices and access.array.space is Space.GLOBAL:
-            chain = chain_of(access.indices[0]) or []
+            chain = chain_of(access.indices[0])
+            # The chain may end with a loop over a row, but its loads must be outside any loop.
             loads = [s for s in chain if isinstance(s, Access | ir.For)]
-            # The chain may end with a loop over the row, but its loads must be outside any loop.
             loads = loads[:-1] if loads and isinstance(loads[-1], ir.For) else loads
             if loads and loads[-1] in indirect and all(isinstance(s, Access) for s in loads):
-                chains.setdefault(access.array.name, (access, chain))
-    for access, chain in [*chains.values()][:MAX_CHAINS]:
-        _prefetch_chain(out, variables, access, chain)
+                chains[access] = chain
+            if len(chains) == MAX_CHAINS:
+                break
+    return chains
 
 
 def _can_run_ahead(statement: ir.Statement) -> bool:
@@ -142,9 +143,13 @@ def _can_run_ahead(statement: ir.Statement) -> bool:
     return isinstance(statement, ir.For)
 
 
-def _prefetch_chain(
+def prefetch_chain(
     out: Writer, variables: Variables, access: Access, chain: list[ir.Statement]
 ) -> None:
+    """Runs a chain for a later work-item, and prefetches the element that it selects.
+
+    ``prefetch_indirect`` has already fetched the chain's last load, from twice as far ahead.
+    """
     item, done = ir.Id(ir.IdKind.GLOBAL, 0), out.label()
     later = out.op(ops.ADD, variables.value(item), integer(PREFETCH_DISTANCE // 2))
     values: dict[Operand, Value] = {item: later}
@@ -170,4 +175,6 @@ def _prefetch_chain(
             case ir.For(counter, start):
                 values[counter] = value(start)
     out.prefetch(address(access))
+    if any(isinstance(s, ir.For) for s in chain):
+        out.prefetch(out.offset(address(access), CACHE_LINE_BYTES))
     out.start(done)

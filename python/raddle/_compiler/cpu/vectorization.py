@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
 from raddle._compiler import ir, pipeline
 from raddle._compiler.cpu import costs, lane_axis, outlining
+from raddle._compiler.cpu.walks import find_walks
 from raddle._compiler.ir import DType, For, Id, IdKind, Let, ops
 from raddle._compiler.ir.uniformity import LaneStride, Uniformity
 from raddle._compiler.passes.interior import Interior
@@ -16,6 +18,8 @@ from raddle._compiler.passes.interior import Interior
 WORTHWHILE_SHARE = 0.9
 # The lanes run along another axis than axis 0 only if that takes at most this share of the time.
 OTHER_AXIS_SHARE = 0.7
+# A loop with at most this many iterations does not decide the width of the vectors.
+SHORT_LOOP = 16
 _COMPARISONS = (ops.LESS, ops.LESS_EQUAL, ops.EQUAL, ops.NOT_EQUAL)
 
 
@@ -101,14 +105,13 @@ def uniformity_of(kernel: ir.Kernel, lanes: int, axis: int = 0) -> Uniformity:
 def mask_dtype(version: Version, level: str) -> DType:
     """Returns the type of a stored mask's lanes. See ``wide_masks``."""
     stride, statements = version.uniformity.stride, ir.walk(version.kernel.top.body)
-    lets = [s for s in statements if isinstance(s, Let) and s.op is not ops.COPY]
-    tests = [s for s in statements if isinstance(s, For)] + [
-        s for s in lets if s.op in _COMPARISONS
+    tests = [
+        s for s in statements if isinstance(s, For) or (isinstance(s, Let) and s.op in _COMPARISONS)
     ]
     compares_data = any(stride(x) is None for test in tests for x in test.reads)
     if level not in ("avx2", "neon") or not compares_data:
         return DType.BOOL
-    sizes = Counter(let.target.dtype.size for let in lets if stride(let.target) is None)
+    sizes = _vector_sizes(version.kernel, version.uniformity)
     return DType.INT64 if sizes[8] > sizes[4] and version.lanes <= 8 else DType.INT32
 
 
@@ -127,13 +130,31 @@ def _version(kernel: ir.Kernel, level: str, lanes: int | None) -> Version:
     return Version(kernel, lanes, uniformity, cost.as_lane)
 
 
+def _vector_sizes(kernel: ir.Kernel, uniformity: Uniformity) -> Counter[int]:
+    """Counts the vector operations of each element size, in the most deeply nested long loops."""
+    statements, depths = costs.usual_statements(kernel.top.body), Counter[ir.Statement]()
+    walking = set[ir.Operand]()
+    for loop in statements:
+        if isinstance(loop, For | ir.Loop) and (loop.trip_count or math.inf) > SHORT_LOOP:
+            depths.update(ir.walk(loop.body))
+        if isinstance(loop, For):
+            walking.update(x for load in find_walks(loop, uniformity) for x in load.indices)
+    deepest = max(depths.values(), default=0)
+    return Counter(
+        s.target.dtype.size
+        for s in statements
+        if isinstance(s, Let) and depths[s] == deepest
+        if uniformity.stride(s.target) is None and s.target not in walking
+    )
+
+
 def _vector_lanes(kernel: ir.Kernel, uniformity: Uniformity, level: str) -> int:
     """Returns enough lanes to fill two registers, so that one hides the other's latency."""
     statements = costs.usual_statements(kernel.top.body)
-    lets = [s for s in statements if isinstance(s, Let)]
-    assigned = [let.target for let in lets] + [s.counter for s in statements if isinstance(s, For)]
-    has_wide_vectors = any(x.dtype.size == 8 and uniformity.stride(x) is None for x in assigned)
+    has_wide_vectors = _vector_sizes(kernel, uniformity)[8] > 0
     # A call of a math function has a fixed cost, which more lanes amortize better.
-    is_halved = has_wide_vectors and not any(let.is_math_call for let in lets)
+    is_halved = has_wide_vectors and not any(
+        isinstance(s, Let) and s.is_math_call for s in statements
+    )
     lanes = {"avx512": 16, "avx2": 8 if is_halved else 16, "neon": 4 if is_halved else 8}
     return lanes.get(level, 1)
