@@ -34,6 +34,8 @@ from benchmarks import (
     small,
 )
 from benchmarks.harness import Job, Measurement, duration, measure_job, mebibytes
+from benchmarks.ported import jobs as ported
+from benchmarks.ported import vectors
 from benchmarks.programs import tables as programs
 from benchmarks.scaling import cores
 from benchmarks.scaling import tables as scaling
@@ -60,6 +62,7 @@ CALLS: dict[str, Sequence[Callable[..., Job]]] = {
     "launch": [kernel.warm_launch],
 }
 GROUPS = CALLS | {
+    "ported": ported.JOBS,
     "gradients": gradients.JOBS,
     "models": models.JOBS,
     "other-models": models.OTHER_STEPS,
@@ -69,6 +72,7 @@ CHARTED = ("index", "segment", "math", "kernel")
 TABLES = {
     "backward": backward.table,
     "latency": latency.table,
+    "vectors": vectors.table,
     "program-latency": programs.latency_table,
     "cluster": cluster.table,
     "growth": growth.table,
