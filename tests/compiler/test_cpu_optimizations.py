@@ -66,7 +66,7 @@ def test_rows_are_loaded_and_stored_in_any_layout(lanes, rng):
         # An idle lane's index may be anything.
         kernel.forall(100)(out, x, *on_cpu(np.where(is_moved, order, 10**15)))
         expected[order[is_moved]] = (x[:, [0, 2]] - x[order][:, [2, 0]])[is_moved]
-        assert_equal(out, expected)
+        assert out.tolist() == expected.tolist()
     with pytest.raises(IndexError, match="index -101 "):
         kernel.forall(100)(out, np.ones((100, 3), "f4"), *on_cpu(np.append(order[1:], -101)))
     with pytest.raises(IndexError, match="index 2 "):

@@ -101,7 +101,7 @@ def prefetch_indirect(out: Writer, variables: Variables, access: Access, load: A
 
 
 def find_chains(kernel: ir.Kernel, indirect: Container[Access]) -> dict[Access, list[ir.Statement]]:
-    """Finds the accesses whose index comes from an indirect load, as in ``edges[starts[queue[i]]]``.
+    """Finds each access whose index comes from an indirect load, like ``edges[starts[queue[i]]]``.
 
     Each maps to the statements that compute its index. A loop's counter stands for its first value.
     """

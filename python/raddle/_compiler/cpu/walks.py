@@ -35,7 +35,7 @@ def find_walks(loop: For, uniformity: Uniformity) -> dict[Access, Walk]:
                     offsets[target] = offset
             case Access(AccessKind.LOAD, array, indices) if array.space is not Space.LOCAL:
                 axes = [axis for axis, x in enumerate(indices) if not uniformity.is_uniform(x)]
-                if len(axes) == 1 and uniformity.stride(index := indices[axes[0]]) is None:
-                    if index in offsets:
-                        walks[statement] = Walk(axes[0], offsets[index])
+                index = indices[axes[0]] if len(axes) == 1 else None
+                if index in offsets and uniformity.stride(index) is None:
+                    walks[statement] = Walk(axes[0], offsets[index])
     return walks
