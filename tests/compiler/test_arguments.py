@@ -259,3 +259,15 @@ def test_errors_name_the_parameter(mass, parts, error, message):
 def test_a_call_that_does_not_fit_the_parameters():
     with pytest.raises(TypeError, match=r"move: .* unexpected keyword argument 'mass'"):
         move.forall(1)(np.zeros(1), None, mass=1)
+
+
+def test_private_bins_are_merged_into_a_strided_array(rng):
+    @rd.kernel
+    def count(bins, ids):
+        j = ids[rd.global_id(0)]
+        bins[j // 70, j // 7 % 10, j % 7] += 1
+
+    ids = rng.integers(0, 3 * 70, 100_000)
+    bins = rd.zeros((7, 20, 3), "int32", device="cpu").T[:, ::-2]
+    count.forall(len(ids))(bins, ids)
+    assert bins.ravel().tolist() == np.bincount(ids).tolist()

@@ -1,7 +1,7 @@
 //! Launches a compiled kernel on the thread pool.
 //!
-//! The code processes one *SIMD batch* at a time: consecutive work-items, one per lane. In a kernel
-//! with barriers, the launcher runs each batch of a work-group up to its next barrier in turn.
+//! The code processes one *SIMD batch* at a time: consecutive work-items, one per lane. A kernel that
+//! uses work-groups runs all the batches of one group in each call.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use raddle_core::{Result, View};
 use raddle_math::Loop;
 
-use super::monitor::{DONE, LaunchMonitor, POLL_ITERATIONS, STOPPED};
+use super::monitor::{LaunchMonitor, POLL_ITERATIONS, STOPPED};
 use super::private_bins::{Accumulated, PrivateBins};
 use crate::runtime::interrupt::uninterrupted;
 use crate::runtime::{Ptr, memory, pool};
@@ -21,17 +21,16 @@ use crate::tuning::kernels::{
 /// these fields by the offsets that [`launch_layout`] reports.
 #[repr(C)]
 struct KernelContext<'a> {
-    /// The code runs work-items `start..end` of the row at coordinates `row`. These indices are
-    /// relative to the work-group if the launch runs in groups, and otherwise to the whole launch.
+    /// The code runs work-items `start..end` of the row at coordinates `row`, unless the kernel
+    /// uses groups.
     start: usize,
     end: usize,
     row: [usize; 2],
-    /// The number of rows to run, from `row` along axis 1. It is 1 if the kernel uses groups.
+    /// The number of rows to run, from `row` along axis 1.
     rows: usize,
+    /// The work-group to run, if the kernel uses groups.
     group: [usize; 3],
-    /// The barrier to resume from, or 0 to start at the beginning.
-    resume: i64,
-    /// The SIMD batch's private memory.
+    /// The private memory of the SIMD batch, or of each batch of the work-group in turn.
     state: *mut u8,
     /// The work-group's shared memory.
     shared: *mut u8,
@@ -59,8 +58,8 @@ struct Launch<'a> {
     iterations: AtomicUsize,
 }
 
-/// The entry point of compiled code. It returns `DONE`, `STOPPED`, the number of the barrier that
-/// it reached, or `-2 - n` if check number `n` failed.
+/// The entry point of compiled code. It returns 0 when it has finished, `STOPPED`, or `-2 - n` if
+/// check number `n` failed.
 type Entry = unsafe extern "C" fn(numbers: *const i64, context: &mut KernelContext<'_>) -> i32;
 
 /// The kernel compiler's description of the machine code that it generated.
@@ -233,7 +232,6 @@ impl NativeKernel {
             row: [0; 2],
             rows: 1,
             group: [0; 3],
-            resume: 0,
             state: shared.add(shared_bytes).raw(),
             shared: shared.raw(),
             math: self.math.as_ptr(),
@@ -256,7 +254,7 @@ impl NativeKernel {
                 check @ ..STOPPED => {
                     Err(Some([-2 - i64::from(check), context.fault[0], context.fault[1]]))
                 }
-                reached => Ok(reached),
+                _ => Ok(()),
             }
         };
         let finish = |context: &KernelContext<'_>| {
@@ -289,32 +287,11 @@ impl NativeKernel {
             return finish(&context);
         }
 
-        // Each round runs every unfinished SIMD batch up to its next barrier.
-        let initial_state = |batch: usize| {
-            (
-                batch,
-                batch % per_row * lanes,
-                [batch / per_row % size[1], batch / per_row / size[1]],
-                DONE,
-            )
-        };
-        let (all, mut waiting): (Vec<_>, Vec<_>) =
-            ((0..batches).map(initial_state).collect(), Vec::new());
         for group in units {
             context.group =
                 [group % groups[0], group / groups[0] % groups[1], group / groups[0] / groups[1]];
-            waiting.extend_from_slice(&all);
-            while !waiting.is_empty() {
-                for (batch, start, row, barrier) in &mut waiting {
-                    (context.start, context.row, context.resume) =
-                        (*start, *row, (*barrier).into());
-                    context.state = shared.add(shared_bytes + *batch * state_bytes).raw();
-                    match run(&mut context) {
-                        Ok(reached) => *barrier = reached,
-                        Err(fault) => return Ok(fault),
-                    }
-                }
-                waiting.retain(|&(.., barrier)| barrier != DONE);
+            if let Err(fault) = run(&mut context) {
+                return Ok(fault);
             }
         }
         finish(&context)
@@ -328,7 +305,5 @@ pub fn launch_layout() -> Vec<(&'static str, usize)> {
             vec![$((stringify!($field), std::mem::offset_of!(KernelContext<'_>, $field))),*]
         };
     }
-    offsets!(
-        start, end, row, rows, group, resume, state, shared, math, poll, countdown, fault, private
-    )
+    offsets!(start, end, row, rows, group, state, shared, math, poll, countdown, fault, private)
 }

@@ -12,9 +12,7 @@ const CHECK_PERIOD: Duration = Duration::from_millis(20);
 /// The number of iterations of compiled loops between two calls of `poll`.
 pub const POLL_ITERATIONS: i64 = 1 << 14;
 
-/// What compiled code returns when it has finished, and when `poll` has told it to stop. It returns
-/// `-2 - n` if check number `n` failed.
-pub const DONE: i32 = 0;
+/// What compiled code returns when `poll` has told it to stop.
 pub const STOPPED: i32 = -1;
 
 /// The shared state of one launch's tasks. `F` describes a failed check.

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use raddle_core::{Buffer, DType, Fold, Layout, Result, View};
 
 use crate::runtime::{Ptr, memory, pool};
-use crate::tuning::kernels::{BIN_COST, PRIVATE_BINS_COST, private_bins_bytes};
+use crate::tuning::kernels::{BIN_COST, PRIVATE_BINS_COST, bin_cost};
 
 /// An argument that the kernel accesses only by atomics of one kind, whose results it ignores.
 #[derive(Clone, Copy, Debug)]
@@ -60,8 +60,9 @@ impl<'a> PrivateBins<'a> {
         let mut bins = Self { targets: Vec::new(), bytes: 0, arguments: 0, idle: Mutex::default() };
         for &(Accumulated { argument, slot, fold }, view) in arrays {
             let bytes = view.size().saturating_mul(view.dtype().size());
-            if (1..=private_bins_bytes()).contains(&bytes)
-                && view.size() * threads * BIN_COST <= cost
+            let all_bytes = bytes.saturating_add(bins.bytes).saturating_mul(threads);
+            if bytes > 0
+                && bin_cost(bytes, all_bytes).is_some_and(|own| view.size() * threads * own <= cost)
                 && let Some((identity, combine)) = monoid(view.dtype(), fold)
             {
                 bins.targets.push(Target { view, slot, offset: bins.bytes, identity, combine });
@@ -130,7 +131,16 @@ impl Target<'_> {
     /// The array must be writeable and aligned, and `elements` must lie within it.
     unsafe fn merge(&self, copies: &[Copies], elements: Range<usize>) {
         let &Self { view, offset, identity, combine, .. } = self;
-        let is_narrow = view.dtype().size() == 4;
+        let size = view.dtype().size();
+        let is_narrow = size == 4;
+        let is_contiguous = view.strides() == Layout::c_order(view.shape(), size).strides();
+        // A contiguous array counts as one row, since locating a row takes divisions.
+        let (row_len, step) = match view.layout().axes().next_back() {
+            Some(last) if !is_contiguous => last,
+            _ => (view.size(), size as isize),
+        };
+        // The row that was located last, by the number of its first element and its address.
+        let (mut row_start, mut row) = (0, Ptr::first(view));
         for nth in elements {
             let bins = copies.iter().map(|own| {
                 let copy = Ptr::start(&own.buffer).add(offset);
@@ -138,13 +148,19 @@ impl Target<'_> {
                 unsafe { if is_narrow { copy.read::<u32>(nth).into() } else { copy.read(nth) } }
             });
             let Some(total) = bins.filter(|&bin| bin != identity).reduce(combine) else { continue };
-            let (_, at) = view
-                .layout()
-                .axes()
-                .rev()
-                .fold((nth, Ptr::first(view)), |(rest, at), (len, stride)| {
+            if nth - row_start >= row_len {
+                row_start = nth - nth % row_len;
+                let locate = |(rest, at): (usize, Ptr), (len, stride)| {
                     (rest / len, at.step(rest % len, stride))
-                });
+                };
+                (_, row) = view
+                    .layout()
+                    .axes()
+                    .rev()
+                    .skip(1)
+                    .fold((nth / row_len, Ptr::first(view)), locate);
+            }
+            let at = row.step(nth - row_start, step);
             if is_narrow {
                 // SAFETY: `at` is an element of the array, which is writeable and aligned.
                 let element = unsafe { AtomicU32::from_ptr(at.span(1)) };

@@ -22,9 +22,16 @@ pub const FIRST_LAUNCH_COST: usize = 1 << 18;
 pub const PRIVATE_BINS_COST: usize = 16 << 10;
 /// The cost of clearing and merging one private bin.
 pub const BIN_COST: usize = 32;
+/// The same for an array that is far larger than the cache, whose copies must be paged in.
+const UNCACHED_BIN_COST: usize = 8 * BIN_COST;
+/// The most bytes in the private copies of all threads together, if they include such an array.
+const UNCACHED_BINS_BYTES: usize = 256 << 20;
 
-/// The most bytes in one thread's private copy of an array. Threads seldom contend for the elements
-/// of a larger array, and the copies would evict one another from the cache.
-pub fn private_bins_bytes() -> usize {
-    4 * caches().l2
+/// The cost of one private bin of an array of `bytes`, if the array may have private bins.
+/// `all_bytes` counts the copies of all threads, of this array and of those chosen before it.
+pub fn bin_cost(bytes: usize, all_bytes: usize) -> Option<usize> {
+    if bytes <= 4 * caches().l2 {
+        return Some(BIN_COST);
+    }
+    (all_bytes <= UNCACHED_BINS_BYTES).then_some(UNCACHED_BIN_COST)
 }
