@@ -164,7 +164,7 @@ TABLES = lines("""
     MIXED[i % 3] + 0.0, PRIMES[i % 4], len(PRIMES)
     di, dj = STEPS[i % 4]; di * 10 + dj, STEPS[i % 4][i % 2], STEPS[1][i % 2]
     SQUARES[i * 15], SQUARES[-1 - i], SQUARES[7]
-    (y[i, 0], y[i, 2], 1.5)[i % 3], (y[i], y[0])[i % 2][1]
+    (y[i, 0], y[i, 2], y[0, 1])[i % 3], (y[i], y[0])[i % 2][1]
     WEIGHTS[1:], WEIGHTS[::-1][i % 3], (*STEPS[0], i), STEPS[0] + STEPS[1]
     i in (1, 5), i not in PRIMES, 0.25 in x[i], (i % 2, 1) == STEPS[0]
     BYTES[i % 3] + BYTES[0], BYTES + u[i], BYTES.sum(), len(BYTES)

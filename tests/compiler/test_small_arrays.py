@@ -224,6 +224,7 @@ LONG_ROWS = lines("""
     v = wide[i, i : i + 3] * 2; v += 1; v
     np.sort(wide[i, i : i + 5])[2], np.sort(wide[i, 51 + i : 55 + i])[-1]
     (wide[i % 9 : i % 9 + 3, i : i + 3] * m[i]).sum()
+    v = y[i - 1 : i + 2, 0] * 2; v += 1; v.sum(), len(v)
     a, b, c = wide[i, 3 * i : 3 * i + 3]; a + b * c
     a = wide[i] + 0; a[1:] += a[:-1]; a[:] = a[::-1]; a[5], a[60]
     a = np.outer(wide[i, :6], wide[0, :6]); a += a.T; a[1, 4], a[4, 1]
@@ -262,6 +263,23 @@ def test_a_row_is_read_before_an_overlapping_argument_is_written(tmp_path, width
     kernel = kernel_of(tmp_path, "i = rd.global_id(0)\nout[i] = x[i] + 1")
     kernel.forall(5)(rd.asarray(both, device="cpu"), both[:, ::-1])
     assert both.tolist() == expected.tolist()
+
+
+def test_rows_of_a_shared_array_across_barriers(device, rng):
+    @rd.kernel
+    def exchange(out, x):
+        tile, i, own = rd.shared((8, 3), x.dtype), rd.global_id(0), rd.local_id(0)
+        tile[own] = x[i]
+        rd.barrier()
+        view, copy = tile[7 - own], tile[7 - own] + 0
+        rd.barrier()
+        tile[own] *= 100
+        rd.barrier()
+        out[i] = view + copy
+
+    x, out = rng.integers(-9, 9, (24, 3)), rd.zeros((24, 3), int, device=device)
+    exchange[3, 8](out, x)
+    assert out.tolist() == (101 * x.reshape(3, 8, 3)[:, ::-1]).reshape(24, 3).tolist()
 
 
 def test_no_update_of_a_shared_row_is_lost(tmp_path, device):

@@ -95,20 +95,13 @@ def function_of(nth, case):
     return f"def case{nth}(i, w, {PARAMETERS}):\n{body}\n"
 
 
-def probes(text, value):
-    """Yields scalar expressions that show the elements, shape and dtype of `text`."""
-    if isinstance(value, tuple):
+def leaves(text, value):
+    """Yields the expression and value of each array or number in nested tuples and lists."""
+    if isinstance(value, tuple | list):
         for nth, item in enumerate(value):
-            yield from probes(f"{text}[{nth}]", item)
-    elif isinstance(value, np.ndarray) and value.ndim:
-        yield from (f"{text}.ndim", f"{text}.dtype == np.{value.dtype}")
-        yield from (f"{text}.shape[{axis}]" for axis in range(value.ndim))
-        yield from (f"{text}{list(index)}" for index in np.ndindex(value.shape))
+            yield from leaves(f"{text}[{nth}]", item)
     else:
-        yield text
-        if isinstance(value, np.floating):
-            # A third rounds differently in each float type.
-            yield f"({text} * 0 + 1) / 3 == np.float64(np.{value.dtype}(1 / 3))"
+        yield text, value
 
 
 def check_cases(folder, device, cases, definitions=""):
@@ -127,16 +120,22 @@ def check_cases(folder, device, cases, definitions=""):
         with mock.patch.object(rd, "local", np.zeros):
             sample = names[f"case{nth}"](0, written[nth].copy(), **arrays)
         body.append(f"result{nth} = case{nth}(i, written[{nth}], {PARAMETERS})")
-        for probe in probes(f"result{nth}", sample):
-            body.append(f"out[{len(owners)}, i] = {probe}")
-            owners.append((nth, probe))
+        for text, value in leaves(f"result{nth}", sample):
+            if isinstance(value, np.ndarray | np.generic):
+                body.append(f"assert {text}.dtype == np.{value.dtype}")
+            if shape := np.shape(value):
+                body.append(f"assert {text}.shape == {shape}")
+            for index in np.ndindex(shape):
+                element = f"{text}{list(index) or ''}"
+                body.append(f"out[{len(owners)}, i] = {element}")
+                owners.append((nth, element))
     source += f"def program({PARAMETERS}, written, out):\n"
     source += textwrap.indent("\n".join(body), "    ")
 
     arguments = [*arrays.values(), written, np.zeros((len(owners), ITEMS))]
     found, expected = run_both(load(folder, source)["program"], ITEMS, arguments, device)
-    for (nth, probe), ours, pythons in zip(owners, found[-1], expected[-1], strict=True):
-        np.testing.assert_allclose(ours, pythons, 3e-6, 1e-6, err_msg=f"{probe} of\n{cases[nth]}")
+    for (nth, text), ours, pythons in zip(owners, found[-1], expected[-1], strict=True):
+        np.testing.assert_allclose(ours, pythons, 3e-6, 1e-6, err_msg=f"{text} of\n{cases[nth]}")
     for case, ours, pythons in zip(cases, found[-2], expected[-2], strict=True):
         np.testing.assert_array_equal(ours, pythons, f"w after\n{case}")
     for ours, original in zip(found, arrays.values(), strict=False):
