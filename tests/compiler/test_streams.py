@@ -1,6 +1,7 @@
 """Random streams: their bits, their statistics, and equal draws everywhere."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -152,8 +153,14 @@ def test_float32_draws_need_no_float64(tmp_path):
         out[1] = rng.integers(x)
     """
     source = kernel_of(tmp_path, body).source(np.zeros(2, "f4"), 1)
-    assert "float" in source
-    assert "double" not in source
+    # The CPU holds some masks in vectors of doubles, so only arithmetic and conversions count.
+    arithmetic = {
+        line
+        for line in source.splitlines()
+        if re.search("= (fadd|fsub|fmul|fdiv|.itofp|fpext)", line)
+    }
+    assert arithmetic
+    assert [line for line in arithmetic if "double" in line] == []
 
 
 @pytest.mark.sweep

@@ -62,7 +62,7 @@ def _atomic_element(builder: Builder, array: Any, index: Any) -> View:
     if view is None:
         raise LoweringError(
             "an atomic updates one real element of an argument or shared array, but the index"
-            f" selects no such element of {describe(array)}"
+            f" selects no such element of {describe(array)}; `x[i] += v` is atomic for a row too"
         )
     if view.dtype.size < 4 or view.array.space is Space.LOCAL:
         raise LoweringError(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from raddle._compiler.arrays.frontend.calls import call_builtin
-from raddle._compiler.arrays.frontend.library import python
+from raddle._compiler.arrays.frontend.library import python, shapes
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.operations import indexing, sequences
@@ -24,6 +24,7 @@ from raddle._compiler.frontend.small_arrays.values import (
     MAX_SHORT_AXIS,
     Registers,
     advanced,
+    as_array,
     compiled_in,
     constant,
     snapshot,
@@ -156,6 +157,15 @@ def _reversed(builder: Builder, iterable: Any, /) -> Items | Range:
 
 def _from_library(function: Any, builder: Builder, /, *arguments: Any, **keywords: Any) -> Items:
     """Asks the array library for an iterator's length, and then for each item that is needed."""
+
+    if function in (itertools.product, itertools.combinations):
+        # These read all the items first. The rows of a matrix remain views.
+        arguments = tuple(
+            tracing.run(builder, shapes.copy, x)
+            if is_array(builder, x) and len(as_array(builder, x).shape) == 1
+            else x
+            for x in arguments
+        )
 
     def ask(question: Callable[..., Any], *more: Any) -> Any:
         def traced(arguments: list[Any], keywords: dict[str, Any], *more: Any) -> Any:

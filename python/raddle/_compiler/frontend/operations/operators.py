@@ -94,6 +94,8 @@ def compare(builder: Builder, node: ast.cmpop, a: Any, b: Any) -> Any:
             return literal(bool(a == b) != is_negated)
         if any(x is None or isinstance(x, str | np.dtype) for x in (a, b)):
             return literal(is_negated)
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        raise LoweringError("a kernel cannot order tuples; compare their items")
     if (result := on_other_values(builder, node, a, b)) is not None:
         return result
     op = op_of(node)

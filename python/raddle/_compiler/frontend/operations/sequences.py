@@ -47,10 +47,12 @@ def item(builder: Builder, items: tuple[Any, ...], key: Any) -> Any:
         return (ListValue if isinstance(items, ListValue) else tuple)(items[slice(*bounds)])
     given, count = accesses.as_index(builder, key), len(items)
     message = f"index {{}} is out of range for {describe(items)}"
-    if not items or given.constant is not None:
-        if not items or not -count <= given.constant < count:
-            raise LoweringError(message.format(given.constant))
-        return items[given.constant]
+    if not items:
+        raise LoweringError("an empty tuple has no items")
+    if given.constant is not None:
+        # A bad index raises only if it runs, since an unrolled loop may guard it with a condition.
+        builder.require(literal(-count <= given.constant < count), IndexError, message, given)
+        return items[given.constant % count]
     is_negative = compare(builder, ops.LESS, given, literal(0))
     nth = select(builder, is_negative, binary(builder, ops.ADD, given, literal(count)), given)
     if builder.checks_bounds:

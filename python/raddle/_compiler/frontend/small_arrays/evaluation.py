@@ -183,6 +183,8 @@ class Evaluator:
                 return at[0]
             case nodes.Concatenate():
                 return self._from_parts(node, at, known)
+            case nodes.Choose():
+                return self._chosen(node, at)
             case nodes.Reduce():
                 return self._reduce(node, at, known)
             case nodes.Search():
@@ -213,6 +215,16 @@ class Evaluator:
             unsigned = [self._let(ops.CAST, DType.UINT64, x) for x in (index, length)]
             self._require(self._let(ops.LESS, DType.BOOL, *unsigned), node.check, [given, length])
         return index
+
+    def _chosen(self, node: nodes.Choose, at: Indices) -> Number:
+        builder, (condition, *choices) = self._builder, node.inputs
+        result = self._variable(Number(Const(0, node.dtype), Type(node.dtype)))
+        branch = ir.If(self.scalar(condition).operand, [], [], position=builder.position)
+        for choice, body in zip(choices, branch.bodies, strict=True):
+            with builder.into(body):
+                assign(builder, result, self.element(choice, at))
+        builder.body.append(branch)
+        return result
 
     def _from_parts(self, node: nodes.Concatenate, at: Indices, known: Known) -> Number:
         builder, axis = self._builder, node.axis

@@ -34,6 +34,8 @@ MAX_STORED_AXIS = 4096
 
 def for_each(builder: Builder, shape: Sequence[Number], body: Callable[[Indices], object]) -> None:
     """Lowers ``body`` for each position in C order. A small shape is unrolled."""
+    if any(length.constant is not None and length.constant <= 0 for length in shape):
+        return
     if is_small(shape):
         for at in itertools.product(*(range(length.constant) for length in shape)):
             body(tuple(map(constant, at)))

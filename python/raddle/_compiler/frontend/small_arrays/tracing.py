@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -257,7 +258,13 @@ class _Operation:
         inner = np.array([own.steps for own in x.coordinates], object)
         steps = tuple(map(tuple, np.array(array.steps, object) @ inner))
         offsets = array.locate(self._builder, corner)
-        return SmallArray(array.source, self._evaluator.shape(x.shape), offsets, steps)
+        shape = list(self._evaluator.shape(x.shape))
+        # A slice is no longer than the axis that it runs along.
+        for own, length in zip(x.coordinates, array.shape, strict=True):
+            most = length.most if length.constant is None else length.constant
+            for axis in (nth for nth, step in enumerate(own.steps) if step and most is not None):
+                shape[axis] = replace(shape[axis], most=most)
+        return SmallArray(array.source, tuple(shape), offsets, steps)
 
     def _new_array(self, x: Tensor) -> SmallArray:
         builder, node, shape = self._builder, x.node, self._evaluator.shape(x.shape)

@@ -50,7 +50,7 @@ def snapshot(builder: Builder, x: Number) -> Number:
 
 def fixed_size(shape: Sequence[Number]) -> int | None:
     lengths = [length.constant for length in shape]
-    return None if None in lengths else math.prod(lengths)
+    return None if None in lengths else math.prod(max(length, 0) for length in lengths)
 
 
 def is_small(shape: Sequence[Number]) -> bool:

@@ -79,9 +79,8 @@ def common_type(builder: Builder, name: str, a: Any, b: Any) -> ArrayType:
         f"an array of shape {x.shape}" if isinstance(x, ArrayType) else describe(x)
         for x in (second, first)
     )
-    raise LoweringError(
-        f"type conflict: {name} is {here} here, but {before} before; use two names, or one shape"
-    )
+    cure = "make both arrays, with np.array" if type(other) is tuple else "use two names"
+    raise LoweringError(f"type conflict: {name} is {here} here, but {before} before; {cure}")
 
 
 def copy_into(builder: Builder, storage: SmallArray, value: Any) -> SmallArray:
