@@ -65,7 +65,6 @@ LOOPS_AND_TABLES = [
     ("if (speed := speeds[i]) > 1: pass", "`:=`", "line of its own"),
     ("fast = [value for value in speeds if value > 0]", "for loop"),
     ("best = [1, 2]\nbest[i] = 3", "cannot change", "np.array"),
-    ("speeds[0] = WEIGHTS[3]", "index 3", "tuple of 3"),
     ("TABLE[0] = 1", "TABLE", "pass it as an argument"),
     ("TABLE[:] += 1", "TABLE", "pass it as an argument"),
 ]

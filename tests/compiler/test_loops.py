@@ -137,6 +137,23 @@ LOOPS = paragraphs("""
         t = t * 2 + WEIGHTS[a] * m[i, a, b]
     t
 
+    t = 0.0
+    for value, _ in itertools.product(w[i], range(2)):
+        w[i, 3] += 1
+        t += value
+    t
+
+    t = 0.0
+    for a, b in itertools.combinations(range(3), 2):
+        t = t * 2 + m[i, a, b]
+    t
+
+    t = 0.0
+    for j in range(5):
+        if j + i < 3:
+            t += WEIGHTS[j]
+    t
+
     count, t = 3, 0
     for j, k in enumerate(range(count)):
         count, j = 9, j + 5
@@ -206,6 +223,7 @@ def test_a_launch_sees_the_current_elements_of_a_table(device):
 @pytest.mark.parametrize(
     ("statement", "error"),
     [
+        ("out[0] = (1, 2)[2]", IndexError),
         ("out[0] = (1, 2)[i + 2]", IndexError),
         ("out[0] = (1, 2)[i - 3]", IndexError),
         ("out[0] = LONG[i + 300]", IndexError),

@@ -74,6 +74,7 @@ SELECTION = lines("""
     v = x[i] * 2; v[0], v[-1], v[i % 3], v[i % 3 - 3], v[ids[i, 0]]
     a = m[i] + 1; a[i % 3], a[:, ids[i, 1]], a[ids[i, 0], i % 2]
     x[i][[2, 0]], (y[i] + 1)[ids[i]], x[ids[i]]
+    m[i][np.triu_indices(3, 1)]
     a, b, c = x[i]; a - b * c
     (a, b), (c, d) = m[i, :2, 1:] * 2; a * d - b * c
     first, *rest = n[i]; first, len(rest), rest[-1]
@@ -296,6 +297,7 @@ def test_no_update_of_a_shared_row_is_lost(tmp_path, device):
         ("out[0] = x[i + 2] + 1", IndexError),
         ("out[0] = x[0, 1:][i + 2]", IndexError),
         ("out[0] = x[0, :i].max()", ValueError),
+        ("out[0] = np.zeros([2**62 - 1, -1]).sum()", ValueError),
         ("out[0] = x[0] + x[0, : i + 2]", ValueError),
     ],
 )
