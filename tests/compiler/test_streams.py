@@ -154,11 +154,7 @@ def test_float32_draws_need_no_float64(tmp_path):
     """
     source = kernel_of(tmp_path, body).source(np.zeros(2, "f4"), 1)
     # The CPU holds some masks in vectors of doubles, so only arithmetic and conversions count.
-    arithmetic = {
-        line
-        for line in source.splitlines()
-        if re.search("= (fadd|fsub|fmul|fdiv|.itofp|fpext)", line)
-    }
+    arithmetic = re.findall("= (?:fadd|fsub|fmul|fdiv|.itofp|fpext) .*", source)
     assert arithmetic
     assert [line for line in arithmetic if "double" in line] == []
 
