@@ -73,6 +73,20 @@ def test_rows_are_loaded_and_stored_in_any_layout(lanes, rng):
         kernel.forall(100)(out, np.ones((100, 2), "f4"), *on_cpu(order))
 
 
+def test_an_index_may_come_from_a_narrow_type():
+    def pick(out, x, positions):
+        out[rd.global_id(0)] = x[int(positions[rd.global_id(0)])]
+
+    kernel, x, [out] = rd.kernel(pick, lanes=8), np.arange(50) * 3, on_cpu(np.zeros(100, int))
+    for dtype, bad in [("float32", 2.0**32), ("int32", -(2**31))]:
+        positions = (np.arange(100) - 50.25).astype(dtype)
+        kernel.forall(100)(out, x, positions)
+        assert_equal(out, x[positions.astype(int)])
+        positions[70] = bad
+        with pytest.raises(IndexError, match=f"index {int(bad)} "):
+            kernel.forall(100)(out, x, positions)
+
+
 def test_each_work_item_walks_its_own_range(lanes, rng):
     def add_up(out, starts, stops, x):
         i, total = rd.global_id(0), 0
@@ -173,3 +187,22 @@ def test_prefetching_a_chain_of_loads_never_faults(rng):
     [out] = on_cpu(np.zeros(100, int))
     rd.kernel(degrees, lanes=1).forall(100)(out, queue, 60, np.arange(0, 200_001, 4), edges)
     assert out.tolist() == [*edges.reshape(-1, 4).sum(1)[queue[:60]], *[0] * 40]
+
+
+def test_a_load_that_leaves_its_loop_fails_only_where_the_loop_reaches_it(lanes):
+    def repeat(out, x, order, counts):
+        i, total = rd.global_id(0), 0
+        row = order[i]
+        for k in range(counts[i]):
+            if k > 0:
+                total += x[row, 0] * k + x[row, 1]
+        out[i] = total
+
+    kernel, x = rd.kernel(repeat, lanes=lanes), np.arange(20).reshape(10, 2)
+    order, counts = np.arange(40) - 20, np.full(40, 3)
+    is_valid = (order >= -10) & (order < 10)
+    [out] = on_cpu(np.ones(40, int))
+    kernel.forall(40)(out, x, order, np.where(is_valid, counts, 1))
+    assert_equal(out, x[order % 10] @ [3, 2] * is_valid)
+    with pytest.raises(IndexError, match="index 10 "):
+        kernel.forall(40)(out, x, order, counts * (is_valid | (order == 10)))

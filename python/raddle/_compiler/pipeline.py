@@ -20,6 +20,7 @@ from raddle._compiler.passes import (
     expansion,
     grid_stride,
     intervals,
+    invariant_loads,
     loop_versions,
     magnitudes,
     ownership,
@@ -78,6 +79,11 @@ def version_loops(kernel: ir.Kernel, uniformity: Uniformity) -> bool:
     if has_changed:
         _run(kernel, expansion.expand_operations)
     return has_changed
+
+
+def hoist_loads(kernel: ir.Kernel, uniformity: Uniformity) -> None:
+    invariant_loads.hoist_loads(kernel, uniformity)
+    _verify(kernel, invariant_loads.hoist_loads.__name__)
 
 
 def speculate(kernel: ir.Kernel, uniformity: Uniformity) -> None:

@@ -1,8 +1,8 @@
 """The interface between compiled code and its launcher, ``crates/raddle-cpu/src/native/launch.rs``.
 
 The code takes two pointers: ``NUMBERS`` to the launch's 8-byte slots, and ``CONTEXT`` to a struct
-that says which work-items to run. The code returns ``DONE``, ``STOPPED``, the positive number of
-the barrier that it reached, or the code of a failed check.
+that says which work-items to run. The code returns ``DONE``, ``STOPPED``, or the code of a failed
+check.
 """
 
 from __future__ import annotations

@@ -218,8 +218,6 @@ class _Function:
         """Runs the group in rounds, each of which takes every batch to its next barrier."""
         out, kernel, barriers = self.out, version.kernel, flow.barriers
         sizes = [flow.variables.inputs[size] for size in ir.GROUP_SIZES[: kernel.ndim]]
-        position = out.op(ops.OR, out.op(ops.OR, *self._row), context.read(out, "start"))  # TEMP
-        out.jump_unless(out.op(ops.EQUAL, position, integer(0)), "group.end")  # TEMP
         state_slot, is_waiting, is_first = out.alloca("ptr"), out.alloca("i1"), out.alloca("i1")
         false, true = (integer(n, DType.BOOL) for n in range(2))
         out.store(is_first, true)
@@ -253,4 +251,3 @@ class _Function:
             out.store(state_slot, out.offset(state, barriers.state_bytes))
         out.store(is_first, false)
         out.jump_unless(out.logical_not(out.load(is_waiting, DType.BOOL)), "round")
-        out.start("group.end")  # TEMP

@@ -25,18 +25,24 @@ CACHE_LINE_BYTES = 64
 def find_streams(kernel: ir.Kernel, uniformity: Uniformity) -> set[Access]:
     """Returns the vector accesses that should prefetch further along their rows.
 
-    One prefetch serves neighbours such as ``x[i, j - 1]`` and ``x[i, j + 1]``.
+    One prefetch serves neighbours such as ``x[i, j - 1]`` and ``x[i, j + 1]``. Of ``x[i - 1, j]``
+    and ``x[i + 1, j]``, only the later row needs one, since the earlier row was recently read.
     """
-    polynomials, streams = Polynomials(kernel), dict[object, Access]()
+    polynomials, streams = Polynomials(kernel), dict[object, list[tuple[int, Access]]]()
     for access in ir.walk(kernel.top.body):
         if not isinstance(access, Access) or access.array.space is not Space.GLOBAL:
             continue
         if (axis := consecutive_axis(access, uniformity)) is not None:
             key: list[object] = [polynomials.of(x) or x for x in access.indices]
-            if along := polynomials.of(access.indices[axis]):
-                key[axis] = frozenset((symbols, n) for symbols, n in along.terms if symbols)
-            streams.setdefault((access.array.name, *key), access)
-    return set(streams.values())
+            shifts = [0] * len(key)
+            for own in range(max(axis - 1, 0), axis + 1):
+                index = polynomials.of(access.indices[own])
+                if index and index.degree:
+                    key[own] = frozenset((symbols, n) for symbols, n in index.terms if symbols)
+                    shifts[own] = sum(n for symbols, n in index.terms if not symbols)
+            row = shifts[axis - 1] if axis else 0
+            streams.setdefault((access.array.name, *key), []).append((row, access))
+    return {max(rows, key=lambda pair: pair[0])[1] for rows in streams.values()}
 
 
 def find_indirect_accesses(kernel: ir.Kernel) -> dict[Access, Access]:

@@ -64,6 +64,9 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
     may_duplicate = outlining.may_duplicate(kernel)
     interior = pipeline.make_interior(kernel) if may_duplicate and not kernel.uses_groups else None
     pipeline.finish(kernel)
+    if may_duplicate:
+        for own in [kernel, *([interior.kernel] if interior else [])]:
+            pipeline.hoist_loads(own, uniformity_of(own, lanes=2))
     main = general = _version(kernel, level, lanes)
     if interior:
         main = _version(interior.kernel, level, lanes)
