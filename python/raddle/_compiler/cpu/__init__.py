@@ -13,7 +13,7 @@ with these parts:
     operations     arithmetic, with ``division`` and ``casts``, and calls of math functions
     indices        bounds checks, which the accesses of a row share
     memory         loads, stores and atomics, with ``prefetching`` and ``edge_accesses``
-    control_flow   branches, loops and run-time checks
+    control_flow   branches, loops and run-time checks, with ``lockstep`` and ``walks``
     polling        the checks that let Ctrl-C stop a long loop
     barriers       suspending a batch at a barrier, and resuming it
     folds          the sums and extremes of ``rd.group``

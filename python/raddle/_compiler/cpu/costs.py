@@ -120,6 +120,8 @@ class _Estimator:
         # The rows that have been accessed so far, as an array's name and its variable indices.
         self._rows: set[tuple[object, ...]] = set()
         self._walks: set[Access] = set()
+        # The statements of the loops whose bounds differ between lanes, and come from arrays.
+        self._in_rows: set[Statement] = set()
         # The variables that are computed from integers in arrays, and so may have any skew.
         self._loaded: set[Operand | None] = set()
 
@@ -152,6 +154,8 @@ class _Estimator:
                 return _repeated(self.of_body(inner), trip_count)
             case For():
                 self._walks |= find_walks(statement, uniformity).keys()
+                if statement in uniformity.divergent and target in self._loaded:
+                    self._in_rows.update(ir.walk(statement.body))
                 scalar, as_lane = self.of_body(statement.body)
                 # Each iteration also increments the counter, tests it and branches.
                 if statement in uniformity.divergent:
@@ -183,7 +187,9 @@ class _Estimator:
             return Cost(1, 1.25)
         # The first access to a row checks and extracts the indices, and may miss the cache.
         is_costly = access.kind.is_atomic or (is_new_row and not _is_nearby(access, uniformity))
-        return Cost(1 + checks, (5 if is_costly else 1.5) + checks)
+        time = (5 if is_costly else 1.5) + checks
+        # In a loop over a row of a sparse matrix, only scalar code can prefetch.
+        return Cost(1 + checks, 2 * time if is_costly and access in self._in_rows else time)
 
 
 def _is_nearby(access: Access, uniformity: Uniformity) -> bool:

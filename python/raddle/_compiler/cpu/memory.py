@@ -85,6 +85,8 @@ class Memory:
     def each_version_of(self, run: list[ir.Statement]) -> Iterator[None]:
         """Yields inside the branch where all the run's bins are private, and then the other."""
         arrays = {s.array for s in run if isinstance(s, Access) and s.array in self._accumulated}
+        for array in sorted(arrays, key=lambda x: x.name):
+            prefetching.prefetch_updates(self._out, self._variables, run, array)
         for is_private in self._branch_on_privacy(arrays):
             self._is_run_private = is_private
             with self.indices.scope():

@@ -20,6 +20,8 @@ MAX_CHAINS, MAX_CHAIN_LENGTH = 3, 24
 # An array of at most this many bytes probably stays in the cache, and needs no prefetching.
 CACHED_BYTES = 1 << 19
 CACHE_LINE_BYTES = 64
+# The processor overlaps the cache misses of fewer rows than this by itself.
+FEWEST_ROWS = 6
 
 
 def find_streams(kernel: ir.Kernel, uniformity: Uniformity) -> set[Access]:
@@ -183,4 +185,36 @@ def prefetch_chain(
     out.prefetch(address(access))
     if any(isinstance(s, ir.For) for s in chain):
         out.prefetch(out.offset(address(access), CACHE_LINE_BYTES))
+    out.start(done)
+
+
+def prefetch_updates(
+    out: Writer, variables: Variables, run: list[ir.Statement], array: ir.Array
+) -> None:
+    """Prefetches the rows that a run updates, such as ``grid[x + 1, y + 2]``, if they are many.
+
+    Otherwise their cache misses would be too far apart in the code to overlap.
+    """
+    assigned = set(map(ir.assigned_by, run))
+    # Each index that is known before the run, as an operand and a constant to add to it.
+    sums: dict[Operand, tuple[Operand, Const]] = {}
+    rows: dict[tuple[Operand, ...], list[tuple[Operand, Const]]] = {}
+    for statement in run:
+        match statement:
+            case Let(target, ops.ADD, [x, Const() as shift]) if x not in assigned:
+                sums[target] = x, shift
+            case Access(_, own, indices) if own == array and assigned & {*indices} <= sums.keys():
+                row = tuple(x for x in indices if not isinstance(x, Const))[:-1]
+                rows.setdefault(row, [sums.get(x, (x, Const(0))) for x in indices])
+    if len(rows) < FEWEST_ROWS:
+        return
+    done, value = out.label(), variables.value
+    extent = out.op(ops.MULTIPLY, value(array.shape[0]), value(array.strides[0]))
+    out.jump_unless(out.op(ops.LESS, integer(CACHED_BYTES // 4), extent), done)
+    for terms in rows.values():
+        at = variables.array_addresses[array.name]
+        for (x, shift), stride in zip(terms, array.strides, strict=True):
+            index = out.op(ops.ADD, value(x), value(shift))
+            at = out.offset(at, out.op(ops.MULTIPLY, index, value(stride)))
+        out.prefetch(at)
     out.start(done)

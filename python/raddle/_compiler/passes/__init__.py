@@ -5,5 +5,8 @@ checks that cannot fail. ``expansion`` rewrites operations that the back ends la
 ``simplification`` removes dead code, and ``barriers`` rejects barriers in divergent code.
 
 The rest serve the CPU. ``interior`` and ``loop_versions`` duplicate code to move checks out of it,
-with the analysis in ``spans``. ``promotion`` keeps elements in variables during a loop.
+with the analysis in ``spans``. ``promotion`` keeps elements in variables during a loop, and
+``invariant_loads`` moves other loads out of loops. ``redundancy`` (with ``counter_bounds``) reuses
+values. ``magnitudes`` avoids calls of ``hypot``, ``speculation`` replaces branches with selections,
+and ``grid_stride`` turns a loop's iterations into work-items.
 """
