@@ -37,6 +37,13 @@ SYNTAX = [
     ("speeds[0] = postions[0, 0]", "postions is not defined"),
 ]
 ARRAYS = [
+    (
+        "v = np.arange(3)\nv[0] = speeds[i]\nif i: v = v / 2\nspeeds[0] = v[0]",
+        "v is written",
+        "int64",
+    ),
+    ("def f(v): return lambda: v\ng = f(1)\nif i: g = f(2)\nspeeds[0] = g()", "g is the function"),
+    ("k = 5\nspeeds[0] = [lambda: k for k in (1, 2)][0]()", "cannot read k", "default"),
     ("speeds[0] = positions[i]", "positions", "index it"),
     ("speeds[0] = positions[i] + 1", "shape (3,)", "np.sum"),
     ("speeds[0] = positions[i].x", "positions", "v[0]"),
@@ -51,7 +58,11 @@ ARRAYS = [
     ("speeds[0] = positions[i].sum(axis=1)", "axis 1 is out of bounds"),
     ("count = np.zeros(3, int)\ncount += positions[i]", "float64", "int64"),
     ("force = np.zeros(2)\nif i: force = np.zeros(3)\nspeeds[0] = force[0]", "force", "two names"),
-    ("grid = positions\nif i: grid = spectra\nspeeds[0] = grid[0, 0]", "grid", "one name for each"),
+    (
+        "grid = spectra * 2\nif i: grid = spectra\nspeeds[0] = grid[0, 0]",
+        "grid",
+        "one name for each",
+    ),
     ("v = positions[i]\nif i: v = v + 1\nv[0] = 1", "view", ".copy()"),
     ("a, b = np.zeros(2), np.ones(2)\n(a if i else b)[0] = 1\nspeeds[0] = a[0]", ".copy()"),
     ("speeds[0] = np.sort(speeds[:i])[0]", "length varies", "per_segment"),

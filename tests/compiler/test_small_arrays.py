@@ -3,11 +3,13 @@
 `support.kernel_oracle` describes the cases, and the arrays that they read.
 """
 
+import textwrap
+
 import numpy as np
 import pytest
 import raddle as rd
-from support.kernel_oracle import check_cases, lines, paragraphs
-from support.kernel_source import kernel_of
+from support.kernel_oracle import check_cases, lines, load, paragraphs, run_both
+from support.kernel_source import HEADER, kernel_of
 
 DEFINITIONS = """
     def unit(v):
@@ -15,6 +17,9 @@ DEFINITIONS = """
 
     def negate(v):
         v *= -1
+
+    def later(v):
+        return lambda: v
 
     def head(v):
         return v[:2]
@@ -133,6 +138,19 @@ SHARING = lines("""
 """)
 
 CONTROL_FLOW = paragraphs("""
+    a, s = x[i] * 1, x[i, 0]
+    f, g, total = later(a), later(s), a.sum
+    for k in range(i):
+        a, s = a + 1, s + 1
+    f(), g(), total()
+
+    v = w[i, :3] if i % 5 == 0 else y[i]
+    a = n[i] if i % 2 else ids[i]
+    first = int(a[0]), a.sum(), len(a), v * 2, (i, 1) == (2, 1)
+    if i % 3:
+        v = v + 1.0
+    first, v[1]
+
     force = np.zeros(3)
     for other in y:
         d = other - y[i]
@@ -305,3 +323,65 @@ def test_a_mistake_in_the_data_raises_numpys_error(tmp_path, statement, error):
     kernel = kernel_of(tmp_path, f"i = rd.global_id(0)\n{statement}")
     with pytest.raises(error, match="line 6"):
         kernel.forall(1)(rd.zeros((2, 3), device="cpu"), np.ones((2, 3)))
+
+
+ROW_WRITES = """
+    def rows(out, x):
+        i = rd.global_id(0)
+        a = b = np.zeros(x.shape[1])
+        a[0] = 5
+        x[i] = x[i] * 2 + b
+        v = x[i]
+        v[v < 0] = 0
+        x[i, 1:] += x[i, :-1]
+        x[i], out[i] = out[i].copy(), x[i].copy()
+        p, q = x[i] + 1, out[i] + 0
+        for _ in range(i):
+            p, q = q, p + q
+        out[i] = p
+"""
+
+
+@pytest.mark.parametrize("width", [3, 20, 33, 40])
+def test_rows_of_any_length_are_written_alike(tmp_path, rng, width):
+    function = load(tmp_path, HEADER + textwrap.dedent(ROW_WRITES))["rows"]
+    arguments = [rng.integers(-9, 9, (5, width)).astype(float) for _ in range(2)]
+    np.testing.assert_array_equal(*run_both(function, 5, arguments, "cpu"))
+
+
+def test_a_row_too_long_to_store_is_updated_in_place(tmp_path, rng):
+    x, out = rng.integers(-9, 9, (2, 3, 5000))
+    expected = out * 2 + x
+    kernel_of(tmp_path, "i = rd.global_id(0)\nout[i] = out[i] * 2 + x[i]").forall(3)(out, x)
+    assert out.tolist() == expected.tolist()
+
+
+def test_variables_switch_between_arrays(device, rng):
+    @rd.kernel
+    def scan(evens, odds, x):
+        source, target = rd.shared(8, x.dtype), rd.shared(8, x.dtype)
+        own, step = rd.local_id(0), 1
+        source[own] = x[rd.global_id(0)]
+        while step < len(source):
+            rd.barrier()
+            target[own] = source[own]
+            if own >= step:
+                target[own] += source[own - step]
+            source, target = target, source
+            step *= 2
+        out = odds if own % 2 else evens
+        row = out[rd.group_id(0)]
+        rd.atomic.add(row, own // 2, source[own] + out.shape[1])
+
+    x = rng.integers(-9, 9, 24)
+    evens, odds = rd.zeros((3, 4), int, device=device), rd.zeros((3, 5), "f4", device=device)
+    scan[3, 8](evens, odds, x)
+    sums = x.reshape(3, 8).cumsum(axis=1)
+    assert evens.tolist() == (sums[:, ::2] + 4).tolist()
+    assert odds[:, :4].tolist() == (sums[:, 1::2] + 5).tolist()
+
+
+def test_a_number_in_a_stored_tuple_must_fit(tmp_path):
+    kernel = kernel_of(tmp_path, "out[0] = x[0], x[1]")
+    with pytest.raises(ValueError, match="nan is out of bounds for int32"):
+        kernel.forall(1)(np.zeros((1, 2), "i4"), np.array([1, np.nan]))

@@ -118,7 +118,7 @@ class Variant:
         raise self._checks[check].exception(bits, length)
 
     def finish(self, arrays: list[Array], fault: tuple[int, int, int] | None) -> None:
-        """Hands each buffer to its owner. ``arrays`` has the launch's hidden arguments."""
+        """Passes each journal the buffer that the launch filled, from the hidden ``arrays``."""
         pairs = zip(self.hidden, arrays, strict=True)
         buffers = [(owner, array) for owner, array in pairs if not isinstance(owner, Table)]
         for owner, array in sorted(buffers, key=lambda buffer: buffer[0].rank):

@@ -67,7 +67,7 @@ impl Structure {
         self.constants.iter().zip(&other.constants).all(|(a, b)| a.is(b))
     }
 
-    /// Whether the objects of a structure with the same nodes compile to the same code.
+    /// Whether two calls of the same layout have compiled-in arguments that give the same code.
     pub(super) fn has_equivalent_constants(
         &self,
         other: &Self,

@@ -59,8 +59,8 @@ class Compilation:
     launch: Launch
     numbers: LaunchNumbers
     dialect: Dialect
-    # These two are `inlining.inline_call` and `complex_numbers.complex_array`. Importing them would
-    # make a cycle, because they both use the builder and serve it.
+    # `inlining.inline_call` and `complex_numbers.complex_array` are passed in, since their modules
+    # import this one.
     inline_call: Callable[..., Any]
     complex_array: Callable[[Builder, View], Any]
     # The attempts gradually widen these types.

@@ -11,5 +11,6 @@ def check_barriers(kernel: ir.Kernel) -> None:
     if uniformity.divergent_barriers:
         barrier = uniformity.divergent_barriers[0]
         raise barrier.position.error(
-            f"{barrier.name} is inside a branch or loop whose condition differs within a group"
+            f"{barrier.name} is inside a branch or loop whose condition differs within a group;"
+            " move it out of there, or have the other work-items return first"
         )

@@ -29,7 +29,7 @@ class Table(NamedTuple):
 
 
 class Contents:
-    """Shows a container's items as an attribute, which each call compares with the compiled one."""
+    """Wraps a list, set or dict, so that each call can detect that its items have changed."""
 
     def __init__(self, container: list[Any] | set[Any] | dict[Any, Any]) -> None:
         self._container = container

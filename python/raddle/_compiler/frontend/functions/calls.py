@@ -17,11 +17,19 @@ from raddle._compiler.frontend.compound import compounds_among
 from raddle._compiler.frontend.extensions import Intrinsic
 from raddle._compiler.frontend.functions import debugging, group_folds, scalar_functions, work_items
 from raddle._compiler.frontend.operations import choices, iteration, operators, recipes
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
 from raddle._compiler.frontend.operations.closures import Closure
 from raddle._compiler.frontend.scalars import arithmetic
 from raddle._compiler.frontend.scalars.accesses import as_number
 from raddle._compiler.frontend.small_arrays import is_array, operations
-from raddle._compiler.frontend.values import PYTHON_BOOL, Number, describe, from_python, literal
+from raddle._compiler.frontend.values import (
+    PYTHON_BOOL,
+    Number,
+    View,
+    describe,
+    from_python,
+    literal,
+)
 from raddle._compiler.ir import ops
 from raddle._compiler.reading.errors import LoweringError
 
@@ -42,6 +50,14 @@ def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[s
         raise LoweringError(f"{describe(function)} cannot be called; index it with []")
     if isinstance(function, Closure):
         return builder.inline_call(builder, function, arguments, keywords)
+    for nth, x in enumerate(arguments):
+        if isinstance(x, ArrayChoice) and _needs_one_array(function):
+
+            def with_view(view: View, nth: int = nth) -> Any:
+                given = [*arguments[:nth], view, *arguments[nth + 1 :]]
+                return call(builder, function, given, keywords)
+
+            return choices.for_each_array(builder, x, with_view)
     function, arguments = builder.dialect.adapt_call(builder, function, arguments)
     if isinstance(function, Intrinsic):
         return _lower(builder, function, function.lower, arguments, keywords)
@@ -81,6 +97,13 @@ def call(builder: Builder, function: Any, arguments: list[Any], keywords: dict[s
     name = getattr(function, "__name__", "")
     advice = _ADVICE.get(name, "call it before the launch, and pass the result")
     raise LoweringError(f"{describe(function)} cannot be called in a kernel; {advice}")
+
+
+def _needs_one_array(function: Any) -> bool:
+    """Whether a function cannot take an ``ArrayChoice``, as loops and the user's functions can."""
+    if any(function is own for own in iteration.LOWERINGS):
+        return False
+    return isinstance(function, Intrinsic) or is_builtin(function) or function is print
 
 
 def _package(function: Any) -> str:

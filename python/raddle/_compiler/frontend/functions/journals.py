@@ -42,7 +42,10 @@ class _Entry(NamedTuple):
 
 
 class Journal:
-    """The launcher calls ``take`` before each launch, and ``finish`` after it, by ``rank``."""
+    """A buffer in which a kernel records output for the host.
+
+    The launcher calls ``take`` before each launch, and ``finish`` after it, in order of ``rank``.
+    """
 
     rank: int
     capacity: int

@@ -33,7 +33,6 @@ from raddle._compiler.frontend.values import (
     literal,
 )
 from raddle._compiler.ir import DType, ops
-from raddle._compiler.reading.captures import MISSING
 from raddle._compiler.reading.errors import LoweringError
 
 _BITS, _FLOAT32 = Type(DType.UINT64), Type(DType.FLOAT32)
@@ -68,7 +67,8 @@ class Stream(Compound):
         if name in self.fields:
             return builder.let(ops.COPY, _FIELDS[name], self.fields[name])
         if name not in ("_set", "integers", *streams.FLOAT_DRAWS):
-            return MISSING
+            methods = ", ".join(["integers", *streams.FLOAT_DRAWS])
+            raise LoweringError(f"a random stream has no {name}; its methods are {methods}")
         return Intrinsic(getattr(streams.Stream, name), getattr(self, name))
 
     def _set(self, builder: Builder, **fields: Number) -> None:

@@ -6,15 +6,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from raddle._compiler import ir
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound, unify
-from raddle._compiler.frontend.operations import recipes
+from raddle._compiler.frontend.operations import array_choice, recipes
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
 from raddle._compiler.frontend.scalars import arithmetic
 from raddle._compiler.frontend.scalars.accesses import loaded
 from raddle._compiler.frontend.scalars.conversions import assign, cast
 from raddle._compiler.frontend.small_arrays import is_array, operations, variables
-from raddle._compiler.frontend.values import BOOL, Nested, Number, View, describe, like, promote
+from raddle._compiler.frontend.values import (
+    BOOL,
+    Nested,
+    Number,
+    View,
+    describe,
+    like,
+    literal,
+    promote,
+)
+from raddle._compiler.ir import ops
 from raddle._compiler.reading.errors import LoweringError
 
 
@@ -29,6 +42,40 @@ def choose(builder: Builder, condition: Number, *sides: Callable[[], Any]) -> An
     is_cheap = all(map(ir.is_cheap, branch.bodies)) and not operations.has_array(builder, *values)
     builder.body.extend(branch.then + branch.otherwise if is_cheap else [branch])
     return _Merger(builder, condition, None if is_cheap else branch).merge(*values)
+
+
+def for_each_array(builder: Builder, choice: ArrayChoice, use: Callable[[View], Any]) -> Any:
+    """Lowers ``use`` for each array that a choice may refer to, in a branch of its own."""
+
+    def is_option(nth: int) -> Number:
+        return cast(
+            builder, arithmetic.compare(builder, ops.EQUAL, choice.which, literal(nth)), BOOL
+        )
+
+    def from_position(position: int) -> Any:
+        nth, view = views[position]
+        if position + 1 < len(views):
+            sides = lambda: use(view), lambda: from_position(position + 1)
+            return choose(builder, is_option(nth), *sides)
+        if len(views) < len(choice.options):
+            message = "this may be an array that is declared further down; declare it first"
+            builder.require(is_option(nth), ValueError, message)
+        return use(view)
+
+    views = choice.views(builder)
+    return from_position(0)
+
+
+def copy_of_choice(builder: Builder, value: Any) -> Any:
+    """Makes a small array of a choice, for a variable that also holds computed arrays."""
+    if not isinstance(value, ArrayChoice):
+        return value
+
+    def copy(view: View) -> Any:
+        storage = variables.common_type(builder, "this choice", view, view).allocate(builder)
+        return variables.copy_into(builder, storage, view)
+
+    return for_each_array(builder, value, copy)
 
 
 def short_circuit(builder: Builder, is_and: bool, operands: Sequence[Callable[[], Any]]) -> Any:
@@ -73,7 +120,11 @@ class _Merger:
             return like(yes, map(self.merge, yes, no))
         if _differ_only_in_indices(yes, no):
             return replace(yes, indices=self.merge(yes.indices, no.indices))
-        if is_array(builder, yes) or is_array(builder, no):
+        if array_choice.can_join(yes, no):
+            options = array_choice.joined(yes, no)
+            yes, no = self._on_each_side(lambda x: array_choice.among(builder, options, x), yes, no)
+        elif is_array(builder, yes) or is_array(builder, no):
+            yes, no = self._on_each_side(lambda x: copy_of_choice(builder, x), yes, no)
             return self._arrays(yes, no)
         if all(isinstance(x, str | recipes.Deferred) for x in (yes, no)) and yes != no:
             yes, no = recipes.chosen(builder, self._condition, yes, no)
@@ -82,7 +133,7 @@ class _Merger:
             return yes.with_parts(self.merge(yes.parts, no.parts))
         if isinstance(yes, Number) and isinstance(no, Number):
             return self._numbers(yes, no)
-        if yes is not no and not (isinstance(yes, str) and yes == no):
+        if yes is not no and not (isinstance(yes, str | np.dtype) and yes == no):
             raise LoweringError(
                 f"type conflict: one side is {describe(yes)} and the other {describe(no)};"
                 " write an if statement that uses each in its own branch"

@@ -20,7 +20,7 @@ class Closure:
     enclosing: Any
 
 
-describe.register(Closure, lambda closure: f"the function {closure.function.__name__}")
+describe.register(Closure, lambda x: f"the function {x.function.__name__} of line {x.tree.lineno}")
 
 
 def define(

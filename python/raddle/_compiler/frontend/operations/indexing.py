@@ -12,6 +12,8 @@ from raddle._compiler.arrays.frontend.library import python
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.operations import outside, sequences
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
+from raddle._compiler.frontend.operations.choices import copy_of_choice, for_each_array
 from raddle._compiler.frontend.scalars import accesses, nested, updates
 from raddle._compiler.frontend.scalars.arithmetic import binary
 from raddle._compiler.frontend.small_arrays import SmallArray, is_array, operations, tracing
@@ -38,6 +40,8 @@ def _resolved(builder: Builder, owner: Any, key: Any) -> tuple[Any, Any]:
 
 
 def item(builder: Builder, owner: Any, key: Any) -> Any:
+    if isinstance(owner, ArrayChoice):
+        return for_each_array(builder, owner, lambda view: item(builder, view, key))
     owner, key = _resolved(builder, owner, key)
     if isinstance(owner, tuple):
         return sequences.item(builder, owner, key)
@@ -81,6 +85,12 @@ def _is_one_number(owner: Any, key: Any) -> bool:
 
 def store(builder: Builder, owner: Any, key: Any, value: Any) -> None:
     """Lowers ``owner[key] = value``."""
+    if isinstance(owner, ArrayChoice):
+        for_each_array(builder, owner, lambda view: store(builder, view, key, value))
+        return None
+    if isinstance(value, ArrayChoice):
+        for_each_array(builder, value, lambda view: store(builder, owner, key, view))
+        return None
     owner, key = _resolved(builder, owner, key)
     if view := element_in_memory(builder, owner, key):
         return accesses.store(builder, view, accesses.as_number(builder, value))
@@ -99,6 +109,9 @@ def update(
     right_side: Callable[[], Any],
 ) -> None:
     """Lowers ``owner[key] op= right_side()``. ``apply`` is Python's function for the operator."""
+    if isinstance(owner, ArrayChoice):
+        for_each_array(builder, owner, lambda x: update(builder, x, key, op, apply, right_side))
+        return None
     owner, key = _resolved(builder, owner, key)
     view = element_in_memory(builder, owner, key)
     if not view:
@@ -108,7 +121,7 @@ def update(
         new = binary(builder, op, old, accesses.as_number(builder, right_side()))
         return store(builder, owner, key, new)
     start = len(builder.body)
-    value = accesses.loaded(builder, right_side())
+    value = copy_of_choice(builder, accesses.loaded(builder, right_side()))
     if op and view:
         _require_unwritten(builder, builder.body[start:], owner)
         return updates.update(builder, view, op, accesses.as_number(builder, value))

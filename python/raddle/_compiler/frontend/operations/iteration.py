@@ -15,6 +15,8 @@ from raddle._compiler.arrays.frontend.library import python, shapes
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.operations import indexing, sequences
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
+from raddle._compiler.frontend.operations.choices import for_each_array
 from raddle._compiler.frontend.operations.sequences import MAX_UNROLLED
 from raddle._compiler.frontend.scalars import accesses, arithmetic, nested
 from raddle._compiler.frontend.scalars.conversions import cast
@@ -58,6 +60,8 @@ def items_of(builder: Builder, value: Any) -> Items:
     if isinstance(value, Range):
         return _range_items(builder, value)
     item = functools.partial(indexing.item, builder, value)
+    if isinstance(value, ArrayChoice):
+        return Items(for_each_array(builder, value, lambda view: view.shape[0]), item)
     if isinstance(value, Nested):
         return Items(snapshot(builder, nested.length(builder, value)), item)
     if is_array(builder, value):

@@ -14,6 +14,7 @@ from raddle._compiler.arrays.frontend.library import python, reductions
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound, compounds_among
 from raddle._compiler.frontend.operations import choices, recipes, sequences
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
 from raddle._compiler.frontend.operations.unsupported import unsupported
 from raddle._compiler.frontend.scalars import accesses, arithmetic
 from raddle._compiler.frontend.scalars.accesses import as_number
@@ -43,6 +44,11 @@ def on_other_values(builder: Builder, node: ast.AST, left: Any, right: Any) -> A
 
     For those, the result is None.
     """
+    operate = functools.partial(on_other_values, builder, node)
+    if isinstance(left, ArrayChoice):
+        return choices.for_each_array(builder, left, lambda view: operate(view, right))
+    if isinstance(right, ArrayChoice):
+        return choices.for_each_array(builder, right, lambda view: operate(left, view))
     if is_array(builder, left) or is_array(builder, right):
         return tracing.run(builder, OPERATORS[type(node)], left, right)
     if isinstance(left, str) and isinstance(node, ast.Mod):
@@ -59,6 +65,8 @@ def on_other_values(builder: Builder, node: ast.AST, left: Any, right: Any) -> A
 
 def unary(builder: Builder, node: ast.unaryop, value: Any) -> Any:
     name, on_number = _UNARY[type(node)]
+    if isinstance(value, ArrayChoice):
+        return choices.for_each_array(builder, value, functools.partial(unary, builder, node))
     if is_array(builder, value):
         return tracing.run(builder, OPERATORS[type(node)], value)
     result = (

@@ -257,7 +257,7 @@ def arrangements(n: Any, k: Any, is_ordered: bool) -> Any:
 
 
 def modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
-    """Takes uint64 values, with ``base < modulus < 2**63``."""
+    """Returns ``base ** exponent % modulus``, for uint64 values with ``base < modulus < 2**63``."""
     result = 1 % modulus
     while exponent:
         if exponent & 1:

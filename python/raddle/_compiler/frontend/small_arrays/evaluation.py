@@ -332,7 +332,7 @@ class Evaluator:
         self._define(node.outputs, outputs)
 
     def _unrolled_loop(self, node: nodes.Loop) -> None:
-        """Only linear algebra makes loops, with one iteration for each row of its matrix."""
+        """Unrolls the only kind of loop that the library makes, which is over a matrix's rows."""
         count = compiled_in(self._builder, self.index(node.inputs[0]), MAX_SHORT_AXIS).constant
         if count is None or count > MAX_SHORT_AXIS:
             raise LoweringError(

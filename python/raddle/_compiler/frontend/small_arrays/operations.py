@@ -36,7 +36,7 @@ from raddle._compiler.frontend.small_arrays.values import (
     is_array,
 )
 from raddle._compiler.frontend.values import ListValue, Number, Type, View, describe
-from raddle._compiler.ir import Op, ops
+from raddle._compiler.ir import DType, Op, ops
 from raddle._compiler.reading.errors import LoweringError
 
 # For these operations, narrowing the operand first gives the same bits as narrowing the result.
@@ -125,6 +125,15 @@ def element_in_memory(builder: Builder, owner: SmallArray, key: Any) -> View | N
     return accesses.subarray(builder, owner.source.view, row.offsets)
 
 
+def _checked(builder: Builder, value: Any, dtype: DType) -> Any:
+    """Converts single numbers, also those in a tuple, as a store of each would."""
+    if isinstance(value, tuple):
+        return tuple(_checked(builder, x, dtype) for x in value)
+    if isinstance(value, Number):
+        return Number(conversions.to_element(builder, value, dtype).operand, Type(dtype))
+    return value
+
+
 def store(builder: Builder, owner: Any, key: Any, value: Any) -> None:
     def assign(target: Tensor, key: Any, value: Any) -> None:
         is_sequence = isinstance(value, tuple | list)
@@ -132,8 +141,7 @@ def store(builder: Builder, owner: Any, key: Any, value: Any) -> None:
 
     owner, key = _without_leading_integers(builder, owner, key)
     dtype = as_array(builder, owner).dtype
-    if isinstance(value, Number) and dtype.is_integer:
-        value = Number(conversions.to_element(builder, value, dtype).operand, Type(dtype))
+    value = _checked(builder, value, dtype) if dtype.is_integer else value
     is_row = isinstance(owner, View) and is_integer_key(key)
     if is_row:
         owner, key = accesses.subarray(builder, owner, key), ...

@@ -1,8 +1,8 @@
 """Refuses a kernel that could tell a copy of an array from the view that NumPy would have.
 
-A variable that is assigned several arrays holds a copy of each, and a long formula reads its
-operands late. Neither differs from NumPy unless one side is written and the other is then read. A
-dataflow analysis of the finished statements looks for that.
+A variable that is assigned several arrays holds a copy of each. A long array expression, a
+*formula*, is computed where it is used, and not where it is written. Neither differs from NumPy
+unless one side is written and the other is then read. A dataflow analysis looks for that.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from raddle._compiler.ir import AccessKind, DType, Space, ops
 # A fact is a kind, the name of an array, and two details:
 #   "alias", a, b, None     `a` and `b` may be one array in NumPy
 #   "needs", a, b, None     the formula `a` reads `b`
+#   "widened", a, old, None `a` holds an array that NumPy keeps in the narrower dtype `old`
 #   "stale", a, b, where    `a` has missed the write to `b` at `where`
 #   "overlap", a, b, c      `a` has missed a write if the arguments `b` and `c` overlap
 Facts: TypeAlias = frozenset[tuple[str, str, Any, Any]]
@@ -31,6 +32,10 @@ class _Log:
     markers: dict[ir.Statement, Callable[[Facts], Facts]] = field(default_factory=dict)
     # The arrays in memory of which a part other than a whole row has been copied.
     sliced: set[str] = field(default_factory=set)
+    # The loops of whole-array assignments, which read all their operands before they write.
+    assignments: set[ir.Statement] = field(default_factory=set)
+    # The user's name for each array that has one.
+    labels: dict[str, str] = field(default_factory=dict)
     has_copies: bool = False
 
 
@@ -48,6 +53,24 @@ def _mark(builder: Builder, effect: Callable[[Facts], Facts]) -> None:
 
 def declare(builder: Builder, name: str, elements: Iterable[ir.Operand]) -> None:
     _log(builder).owners |= dict.fromkeys(elements, name)
+
+
+def label(builder: Builder, name: str, variable: str) -> None:
+    _log(builder).labels.setdefault(name, variable)
+
+
+def _named(builder: Builder, name: str) -> str:
+    return _log(builder).labels.get(name, "this array")
+
+
+def assignment(builder: Builder, loops: list[ir.Statement]) -> None:
+    """Marks loops in which no iteration reads what an earlier one has stored."""
+    _log(builder).assignments.update(loops)
+
+
+def widened(builder: Builder, name: str, old: DType) -> None:
+    """Marks the point where ``name`` has been given the elements of a narrower array."""
+    _mark(builder, lambda facts: facts | {("widened", name, old, None)})
 
 
 def begin(builder: Builder, name: str) -> None:
@@ -128,7 +151,7 @@ def _refuse_if_stale(builder: Builder, name: str, facts: Facts, position: ir.Pos
         else:
             continue
         raise position.error(
-            f"this array may be a view of, or be computed from, {cause} since;"
+            f"{_named(builder, name)} may be a view of, or be computed from, {cause} since;"
             " use it before the write, or, if its length is fixed, assign it with .copy()"
         )
     return facts
@@ -179,6 +202,9 @@ class _Analysis:
             case ir.Exit(block):
                 self._at_exits[block] = self._at_exits.get(block, frozenset()) | facts
                 return frozenset()
+            case ir.For() if statement in log.assignments:
+                inside = (x for x in ir.walk(statement.body) if not x.bodies)
+                return facts.union(*(self._after(x, facts) for x in inside))
             case ir.Loop() | ir.For():
                 while not (at_end := self.run(statement.body, facts)) <= facts:
                     facts |= at_end
@@ -193,12 +219,17 @@ class _Analysis:
     def _write(self, name: str, facts: Facts, position: ir.Position) -> Facts:
         found: set[tuple[str, str, Any, Any]] = set()
         for kind, holder, other, _ in facts:
+            if (kind, holder) == ("widened", name):
+                raise position.error(
+                    f"{_named(self._builder, name)} is written while it holds {other}, but has a"
+                    " wider dtype elsewhere; give it that dtype from the start"
+                )
             if kind not in ("alias", "needs"):
                 continue
             if other == name and not self._is_private(holder):
                 raise position.error(
-                    "this array is a copy, where NumPy may have a view of an argument or a shared"
-                    " array; assign the view with .copy(), and store the result back"
+                    f"{_named(self._builder, name)} is a copy, where NumPy may have a view of an"
+                    " argument or a shared array; assign the view with .copy(), and store it back"
                 )
             if other == name:
                 found.add(("stale", holder, name, position))

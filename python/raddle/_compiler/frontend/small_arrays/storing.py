@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from raddle._compiler import ir
 from raddle._compiler.frontend.builder import Builder
+from raddle._compiler.frontend.scalars.launch_constants import launch_constant
 from raddle._compiler.frontend.scalars.scratch_arrays import LOCAL_LIMIT, declare
 from raddle._compiler.frontend.small_arrays import sharing
 from raddle._compiler.frontend.small_arrays.values import (
@@ -70,7 +71,14 @@ def try_allocate(builder: Builder, dtype: DType, shape: Sequence[Number]) -> Sma
 def allocate(builder: Builder, dtype: DType, shape: Sequence[Number]) -> SmallArray:
     if storage := try_allocate(builder, dtype, shape):
         return storage
-    size = fixed_size([compiled_in(builder, length, MAX_STORED_AXIS) for length in shape])
+    # A length such as that of `x[i, 1:]` is computed from the launch's numbers.
+    lengths = [launch_constant(builder, length) for length in shape]
+    shape = [
+        x if length is None else constant(length) for x, length in zip(shape, lengths, strict=True)
+    ]
+    if storage := try_allocate(builder, dtype, shape):
+        return storage
+    size = fixed_size(shape)
     if size is None:
         raise LoweringError(
             "this needs a temporary array whose length varies or is very large;"
@@ -141,6 +149,7 @@ def assign_all(builder: Builder, job: Assignment) -> None:
         loops = _loops(builder, job._replace(value=lambda at: values.load(builder, at)))
         if _reads_what_it_stored(builder, job.target, loops):
             raise LoweringError("the indices are part of the array that is written; .copy() them")
+    sharing.assignment(builder, loops)
     builder.body.extend(loops)
 
 

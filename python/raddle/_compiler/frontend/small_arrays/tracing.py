@@ -87,7 +87,7 @@ def run(
 
     If ``keeps_rows``, an argument's number of rows is not compiled in merely for being small.
     """
-    # Maps each number of the launch that the function had to know to a constant, if it is small.
+    # The lengths and arguments that tracing needed as constants. A large one maps to itself.
     wanted: dict[ir.Operand, Number] = {}
     while True:
         operation = _Operation(builder, wanted, keeps_rows)

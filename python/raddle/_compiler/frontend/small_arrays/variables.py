@@ -92,6 +92,8 @@ def copy_into(builder: Builder, storage: SmallArray, value: Any) -> SmallArray:
     fill(builder, storage, lambda at: cast(builder, array.load(builder, at), own))
     is_row = isinstance(value, View) or not isinstance(array.source, Memory)
     sharing.copied(builder, storage.source.name, array.source.name, is_row)
+    if array.dtype is not storage.dtype:
+        sharing.widened(builder, storage.source.name, array.dtype)
     return storage
 
 

@@ -14,8 +14,10 @@ import numpy as np
 from raddle._compiler import ir
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
+from raddle._compiler.frontend.extensions import Intrinsic
 from raddle._compiler.frontend.functions import calls, debugging, scalar_functions
 from raddle._compiler.frontend.operations import choices, closures, indexing, iteration, operators
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
 from raddle._compiler.frontend.operations.unsupported import unsupported
 from raddle._compiler.frontend.scalars import accesses, arithmetic, nested
 from raddle._compiler.frontend.scalars.accesses import as_number
@@ -23,6 +25,7 @@ from raddle._compiler.frontend.scalars.conversions import cast
 from raddle._compiler.frontend.small_arrays import SmallArray, is_array, operations
 from raddle._compiler.frontend.small_arrays.values import Registers, as_array
 from raddle._compiler.frontend.syntax import generators
+from raddle._compiler.frontend.syntax.def_use import names_in
 from raddle._compiler.frontend.syntax.scope import Scope
 from raddle._compiler.frontend.values import (
     INDEX,
@@ -100,6 +103,13 @@ class ExpressionLowerer:
         scope, pairs = self._scope, zip(tree.args.kwonlyargs, tree.args.kw_defaults, strict=True)
         defaults = [scope.snapshot(self.value(x)) for x in tree.args.defaults]
         keywords = {own.arg: scope.snapshot(self.value(x)) for own, x in pairs if x}
+        parameters = {x.arg for x in ast.walk(tree.args) if isinstance(x, ast.arg)}
+        body = tree.body if isinstance(tree.body, list) else [tree.body]
+        for x in (x for part in body for x in names_in(part)):
+            if x.id in self._overrides and x.id not in parameters:
+                raise LoweringError(
+                    f"a function in a comprehension cannot read {x.id}; pass it as a default"
+                )
         return closures.define(scope.function, tree, scope, defaults, keywords)
 
     def _Lambda(self, node: ast.Lambda) -> Any:
@@ -189,7 +199,19 @@ class ExpressionLowerer:
         return self._overrides[node.id] if node.id in self._overrides else self._scope.read(node)
 
     def _Attribute(self, node: ast.Attribute) -> Any:
-        builder, owner, name = self._builder, self.value(node.value), node.attr
+        owner = self.value(node.value)
+        value = self._attribute(owner, node.attr)
+        # A method that is not called at once must not see later assignments to its owner.
+        return (
+            self._attribute(self._scope.snapshot(owner), node.attr)
+            if isinstance(value, Intrinsic)
+            else value
+        )
+
+    def _attribute(self, owner: Any, name: str) -> Any:
+        builder = self._builder
+        if isinstance(owner, ArrayChoice):
+            return choices.for_each_array(builder, owner, lambda view: self._attribute(view, name))
         if is_array(builder, owner) or isinstance(owner, View):
             value = self._array_attribute(owner, name)
         elif isinstance(owner, Nested):
@@ -237,7 +259,16 @@ class ExpressionLowerer:
         return indexing.item(self._builder, *self.place(node))
 
     def _Call(self, node: ast.Call) -> Any:
-        function = self.value(node.func)
+        if not isinstance(node.func, ast.Attribute):
+            return self._call(self.value(node.func), node)
+        owner, name = self.value(node.func.value), node.func.attr
+        if isinstance(owner, ArrayChoice):
+            return choices.for_each_array(
+                self._builder, owner, lambda view: self._call(self._attribute(view, name), node)
+            )
+        return self._call(self._attribute(owner, name), node)
+
+    def _call(self, function: Any, node: ast.Call) -> Any:
         first, others = next(iter(node.args), None), node.args[1:]
         options = [
             *others,
@@ -255,7 +286,9 @@ class ExpressionLowerer:
         if any(keyword.arg is None for keyword in node.keywords):
             raise LoweringError("** arguments are not part of the kernel language; name each one")
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
-        return calls.call(self._builder, function, arguments, keywords)
+        result = calls.call(self._builder, function, arguments, keywords)
+        self._scope.detach_closures(result)
+        return result
 
     def _fold(self, name: str, generator: ast.GeneratorExp, start: Any) -> Any:
         outer = self._scope.function

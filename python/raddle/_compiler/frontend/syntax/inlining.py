@@ -62,6 +62,7 @@ def inline_call(
         lowerer.kernel_body(body)
     else:
         result = lowerer.function_body(body, return_count)
+    scope.has_returned = True
     builder.call_stack.pop()
     builder.position = position
     if not builder.call_stack:

@@ -14,12 +14,13 @@ from raddle._compiler import ir
 from raddle._compiler.frontend.builder import Builder, VariableType
 from raddle._compiler.frontend.compound import Compound, unify
 from raddle._compiler.frontend.extensions import Intrinsic
-from raddle._compiler.frontend.operations import outside
+from raddle._compiler.frontend.operations import array_choice, choices, outside
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
 from raddle._compiler.frontend.operations.closures import Closure
 from raddle._compiler.frontend.operations.iteration import Items
 from raddle._compiler.frontend.operations.sequences import MAX_UNROLLED
 from raddle._compiler.frontend.scalars.conversions import assign
-from raddle._compiler.frontend.small_arrays import SmallArray, is_array, variables
+from raddle._compiler.frontend.small_arrays import SmallArray, is_array, sharing, variables
 from raddle._compiler.frontend.small_arrays.values import as_array, snapshot
 from raddle._compiler.frontend.small_arrays.variables import ArrayType
 from raddle._compiler.frontend.syntax.def_use import Definition, DefUseWebs, names_in
@@ -50,7 +51,7 @@ class Scope:
         enclosing: Scope | None = None,
     ) -> None:
         self._builder, self.function, self.webs = builder, function, webs
-        self._enclosing = enclosing
+        self._enclosing, self.has_returned = enclosing, False
         # The library's globals never change, so they are not recorded for launches to check.
         self._captures = CaptureRecorder() if builder.is_in_library else builder.captures
         # Calls with the same key give their variables the same types.
@@ -115,8 +116,8 @@ class Scope:
             return self._read_nonlocal(name)
         if len(webs) > 1 or name not in (self.assigned or ()):
             raise LoweringError(
-                f"an inner function can read {name} only if that is one variable which is already"
-                " set; pass it as an argument"
+                f"an inner function cannot read {name}, which is reassigned or not yet set;"
+                " pass it as an argument"
             )
         return self.values[webs.pop()]
 
@@ -156,6 +157,7 @@ class Scope:
         """Returns a copy of a value that later assignments to its variables cannot change."""
         if isinstance(value, tuple):
             return like(value, map(self.snapshot, value))
+        value = variables.stored_if_possible(self._builder, value)
         if self._is_in_own_storage(value):
             return variables.detached(self._builder, value)
         if isinstance(value, View | Nested):
@@ -166,6 +168,17 @@ class Scope:
             flag = self.snapshot(value.python_int_flag)
             return replace(snapshot(self._builder, value), python_int_flag=flag)
         return value
+
+    def detach_closures(self, value: Any, seen: tuple[Scope, ...] = ()) -> None:
+        """Gives a closure that a call has returned copies of the variables that it was passed."""
+        for item in value if isinstance(value, tuple) else ():
+            self.detach_closures(item, seen)
+        scope = value.enclosing if isinstance(value, Closure) else None
+        while scope and scope.has_returned and scope not in seen:
+            scope.values = {web: self.snapshot(own) for web, own in scope.values.items()}
+            seen = (*seen, scope)
+            self.detach_closures(tuple(scope.values.values()), seen)
+            scope = scope._enclosing
 
     def _is_in_own_storage(self, value: Any) -> bool:
         if not self._storages or not is_array(self._builder, value):
@@ -182,6 +195,8 @@ class Scope:
             self.values[web] = variables.stored_if_possible(self._builder, value)
         else:
             self.values[web] = self._store(name, web, (), value)
+        if isinstance(array := self.values[web], SmallArray):
+            sharing.label(self._builder, array.source.name, name)
         if name not in (self.assigned or ()):
             self.assigned = {*(self.assigned or ()), name}
 
@@ -240,13 +255,21 @@ class Scope:
         if not isinstance(before, ArrayType) and _kind(before) == _kind(value):
             self._held[key] = value
             return value
+        if array_choice.can_join(before, value):
+            choice = array_choice.among(builder, array_choice.joined(before, value), value)
+            if _kind(choice) != _kind(before):
+                builder.facts["kind", key], builder.has_widened = choice, True
+            return choice
         if isinstance(before, ArrayType) or is_array(builder, before) or is_array(builder, value):
-            return self._in_own_storage(name, key, before, value)
+            before = before.options[0] if isinstance(before, ArrayChoice) else before
+            return self._in_own_storage(name, key, before, choices.copy_of_choice(builder, value))
         kind, value = unify(builder, before, value)
         if _kind(kind) != _kind(value):
+            is_optional = value is None or before is None
+            cure = "use a number such as math.inf for None" if is_optional else "use two names"
             raise LoweringError(
                 f"type conflict: {name} is {describe(value)} here, but {describe(before)} before;"
-                " use two names, or one kind of value"
+                f" {cure}"
             )
         if kind is not before:
             builder.facts["kind", key], builder.has_widened = kind, True
@@ -324,7 +347,7 @@ def _static_part(value: Any, is_for_call: bool) -> Any:
         return value.dtype, *(length.constant for length in value.shape)
     if isinstance(value, Compound):
         return type(value), _static_part(value.parts, is_for_call)
-    if isinstance(value, Closure):
+    if is_for_call and isinstance(value, Closure):
         return value.tree
     if is_for_call and isinstance(value, slice | MethodType | Intrinsic):
         # Each attempt makes these anew.

@@ -13,6 +13,7 @@ from raddle._compiler.arrays.frontend.expressions import OPERATORS
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.functions import debugging
 from raddle._compiler.frontend.operations import indexing, iteration, operators
+from raddle._compiler.frontend.operations.array_choice import ArrayChoice
 from raddle._compiler.frontend.operations.sequences import MAX_UNROLLED
 from raddle._compiler.frontend.operations.unsupported import unsupported
 from raddle._compiler.frontend.scalars import arithmetic, ranges
@@ -105,7 +106,8 @@ class StatementLowerer:
     def _Assign(self, node: ast.Assign) -> None:
         value = self._expressions.value(node.value)
         # In `a, b = b, a`, the first assignment must not change the second value.
-        if isinstance(value, tuple) or isinstance(node.targets[0], ast.Tuple | ast.List):
+        is_unpacked = isinstance(node.targets[0], ast.Tuple | ast.List)
+        if isinstance(value, tuple) or is_unpacked or len(node.targets) > 1:
             value = self._scope.snapshot(value)
         for target in node.targets:
             self._assign(target, value)
@@ -131,7 +133,7 @@ class StatementLowerer:
         old = expressions.value(target)
         if isinstance(old, ListValue):
             raise LoweringError("a list cannot change in a kernel; use a tuple, or an array")
-        if not is_array(self._builder, old) and not isinstance(old, View):
+        if not is_array(self._builder, old) and not isinstance(old, View | ArrayChoice):
             return self._assign(
                 target, expressions.operate(node, old, expressions.value(node.value))
             )

@@ -34,7 +34,7 @@ class Snapshots:
         current = _snapshot(self.original)
         if self._eager is None:
             return current
-        # The function's own name, at least, was defined after the function.
+        # Add the globals that were defined after the snapshot, such as the function itself.
         for name in current.__globals__.keys() - vars(builtins):
             self._eager.__globals__.setdefault(name, current.__globals__[name])
         return self._eager

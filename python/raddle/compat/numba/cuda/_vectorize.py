@@ -77,7 +77,7 @@ def _is_safe(value: Any, own: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
 
 
 def _is_wider(value: Any, own: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
-    """Numba's ``guvectorize`` also narrows an array, such as float64 for a float32 signature."""
+    """Whether ``own`` is a wider dtype of the wanted kind, which Numba's guvectorize narrows."""
     return np.can_cast(wanted, own) and np.can_cast(own, wanted, "same_kind")
 
 
