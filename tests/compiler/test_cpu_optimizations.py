@@ -206,3 +206,50 @@ def test_a_load_that_leaves_its_loop_fails_only_where_the_loop_reaches_it(lanes)
     assert_equal(out, x[order % 10] @ [3, 2] * is_valid)
     with pytest.raises(IndexError, match="index 10 "):
         kernel.forall(40)(out, x, order, counts * (is_valid | (order == 10)))
+
+
+def test_appending_to_a_shared_list(lanes, rng):
+    def keep(pairs, end, x):
+        i = rd.global_id(0)
+        for k in range(x[i] % 3):
+            slot = rd.atomic.add(end, 0, 2)
+            if slot < 100_000:
+                pairs[slot], pairs[slot + 1] = i, x[i] + k
+        x[i] // (x[i] + 1)
+
+    kernel, x = rd.kernel(keep, lanes=lanes), rng.integers(0, 1000, 30_000)
+    expected = [[i, value + k] for i, value in enumerate(x.tolist()) for k in range(value % 3)]
+    pairs, end = np.full(100_000, -1), np.zeros(1, "int32")
+    kernel.forall(len(x))(pairs, end, x)
+    assert sorted(pairs[: end[0]].reshape(-1, 2).tolist()) == expected
+    assert (pairs[end[0] :] == -1).all()
+    with pytest.raises(IndexError, match="index 10 "):
+        kernel.forall(20)(pairs[:10], np.zeros(1, "int32"), x)
+    # The entries from before an error remain.
+    end[0] = 0
+    with pytest.raises(ZeroDivisionError):
+        kernel.forall(1)(pairs, end, np.array([-1]))
+    assert [end[0], *pairs[:4]] == [4, 0, -1, 0, 0]
+
+
+def test_a_counter_beside_a_total():
+    @rd.kernel
+    def append(queue, counts):
+        counts[1] += 2
+        queue[rd.atomic.add(counts, 0, 1)] = rd.global_id(0)
+
+    queue, counts = np.zeros(50_005, int), np.array([5, 0])
+    append.forall(50_000)(queue, counts)
+    assert counts.tolist() == [50_005, 100_000]
+    assert np.sort(queue[5:]).tolist() == list(range(50_000))
+
+
+def test_a_work_item_reads_what_it_has_appended():
+    @rd.kernel
+    def append(queue, end, seen, view):
+        queue[rd.atomic.add(end, 0, 1)] = 7
+        seen[0] = view[0]
+
+    queue, end, seen = np.zeros((3, 1), int)
+    append.forall(1)(queue, end, seen, queue[:])
+    assert seen[0] == 7

@@ -16,6 +16,7 @@ from raddle._compiler import ir
 from raddle._compiler.ir import verifier
 from raddle._compiler.ir.uniformity import Uniformity
 from raddle._compiler.passes import (
+    appends,
     barriers,
     expansion,
     grid_stride,
@@ -41,6 +42,14 @@ def start(kernel: ir.Kernel) -> None:
         simplification.fold_constant_branches,
         simplification.remove_dead_code,
     )
+
+
+def defer_append(kernel: ir.Kernel) -> appends.Deferred | None:
+    deferred = appends.defer_append(kernel)
+    if deferred:
+        expansion.expand_operations(deferred.entry)
+        kernel.variable_count = deferred.entry.variable_count
+    return deferred
 
 
 def optimize_for_cpu(kernel: ir.Kernel) -> None:

@@ -14,6 +14,7 @@ with these parts:
     indices        bounds checks, which the accesses of a row share
     memory         loads, stores and atomics, with ``prefetching`` and ``edge_accesses``
     control_flow   branches, loops and run-time checks, with ``lockstep`` and ``walks``
+    append_buffer  the entries that wait to be appended to a shared list
     polling        the checks that let Ctrl-C stop a long loop
     barriers       suspending a batch at a barrier, and resuming it
     folds          the sums and extremes of ``rd.group``

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from raddle._compiler import ir
 from raddle._compiler.cpu import context, lockstep
+from raddle._compiler.cpu.append_buffer import write_append
 from raddle._compiler.cpu.barriers import Barriers
 from raddle._compiler.cpu.costs import is_rare_side
 from raddle._compiler.cpu.folds import write_fold
@@ -26,6 +27,7 @@ from raddle._compiler.cpu.variables import Strided, Variables
 from raddle._compiler.cpu.walks import Walk, find_walks
 from raddle._compiler.ir import Block, Const, DType, Exit, For, If, Statement, ops
 from raddle._compiler.ir.uniformity import Region
+from raddle._compiler.passes.appends import Append
 
 
 @dataclass
@@ -99,6 +101,8 @@ class ControlFlow:
                 self.out.jump(self._ends[block])
             case ir.Barrier():
                 self._barrier(statement)
+            case Append():
+                write_append(self.out, self.variables, self.masks, statement)
             case ir.Fold():
                 write_fold(self.out, self.variables, statement)
             case ir.InlineCode(llvm=instruction):

@@ -25,6 +25,7 @@ from raddle._compiler.ir import (
     ops,
 )
 from raddle._compiler.ir.uniformity import Uniformity
+from raddle._compiler.passes.appends import Append
 from raddle._compiler.passes.magnitudes import is_fallback
 
 # The number of iterations that is assumed for a loop with no known trip count.
@@ -166,6 +167,8 @@ class _Estimator:
                 else:
                     iteration = Cost(scalar + 3.5, as_lane + 0.3)
                 return _repeated(iteration, statement.trip_count)
+            case Append(values):
+                return Cost(2 + len(values), 1 + len(values))
             case ir.Barrier():
                 return Cost(20, 2)
         return Cost(0, 0)

@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from raddle._compiler import ir
-from raddle._compiler.cpu import context, inputs, outlining
+from raddle._compiler.cpu import append_buffer, context, inputs, outlining
 from raddle._compiler.cpu.accumulation import find_accumulated
 from raddle._compiler.cpu.barriers import Barriers
 from raddle._compiler.cpu.control_flow import ControlFlow
-from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, integer
+from raddle._compiler.cpu.llvm_writer import POINTER, Value, Writer, constant, integer
 from raddle._compiler.cpu.masks import Masks
 from raddle._compiler.cpu.memory import Memory
 from raddle._compiler.cpu.operations import Operations
@@ -27,16 +27,14 @@ from raddle._compiler.cpu.variables import Variables
 from raddle._compiler.cpu.vectorization import Plan, Version, mask_dtype, uniformity_of
 from raddle._compiler.cpu.wide_masks import WideMaskWriter
 from raddle._compiler.ir import DType, ops
+from raddle._compiler.passes.appends import Deferred
 from raddle._compiler.passes.interior import Interior
 
 # Each search that finds no interior doubles the number of work-items that run before the next
 # search, up to this limit. A kernel may have no interior at all for its arguments.
 MOST_EDGE_ITEMS = 1024
 
-_HEADER = (
-    f"define i32 @run(ptr noalias readonly {context.NUMBERS.name},"
-    f" ptr noalias {context.CONTEXT.name}) #0 {{"
-)
+_PARAMETERS = f"ptr noalias readonly {context.NUMBERS.name}, ptr noalias {context.CONTEXT.name}"
 _FOOTER = """attributes #0 = { nounwind "min-legal-vector-width"="512" }
 !0 = !{!"branch_weights", i32 2000, i32 1}
 """
@@ -53,8 +51,21 @@ def emit_module(plan: Plan, level: str) -> Module:
     out = function.out
     state_bytes = function.write()
     parts = function.outliner.outline()
-    run = [_HEADER, *out.allocas, *out.lines, "  unreachable\n}"]
-    return Module("\n".join([*run, *parts, *out.declarations, _FOOTER]), state_bytes)
+    if plan.deferred:
+        flush = _Function(plan, level)
+        flush.write_flush(plan.deferred)
+        out.declarations |= flush.out.declarations
+        parameters = f"{_PARAMETERS}, ptr noalias {append_buffer.BUFFER.name}"
+        parts += _definition(f"internal i32 @items({parameters})", out)
+        parts += _definition(f"internal i32 @flush({parameters}) noinline", flush.out)
+        parts.append(append_buffer.RUN)
+    else:
+        parts = [*_definition(f"i32 @run({_PARAMETERS})", out), *parts]
+    return Module("\n".join([*parts, *out.declarations, _FOOTER]), state_bytes)
+
+
+def _definition(signature: str, out: Writer) -> list[str]:
+    return [f"define {signature} #0 {{", *out.allocas, *out.lines, "  unreachable\n}"]
 
 
 class _Function:
@@ -62,7 +73,8 @@ class _Function:
         dtype = mask_dtype(plan.main, level)
         self.out = out = Writer() if dtype is DType.BOOL else WideMaskWriter(dtype)
         self._plan, self._level = plan, level
-        self._is_long = not plan.interior and outlining.is_long(plan.general.kernel)
+        is_short = plan.interior or plan.deferred
+        self._is_long = not is_short and outlining.is_long(plan.general.kernel)
         self._polling, self.outliner = Polling(out), outlining.Outliner(out, self._is_long)
         self._accumulated = find_accumulated(plan.general.kernel)
         self._start, self._end = (context.read(out, name) for name in ("start", "end"))
@@ -87,6 +99,29 @@ class _Function:
                 self._run_batches(plan.general, general, self._end)
         self._polling.write_return(context.DONE)
         return main.barriers.state_bytes
+
+    def write_flush(self, deferred: Deferred) -> None:
+        """Writes, instead of the kernel's body, a function that runs the entries in the buffer."""
+        out, dtype = self.out, deferred.addend.dtype
+        reservation, entry = map(self._prepare_scalar, (deferred.reservation, deferred.entry))
+        count = out.load(append_buffer.BUFFER, DType.INT64)
+        out.store(append_buffer.BUFFER, integer(0))
+        out.jump_unless(out.op(ops.LESS, integer(0), count), "flushed")
+        reservation.variables.assign(deferred.count, out.cast(count, dtype))
+        reservation.kernel_body(deferred.reservation.top, "flushed")
+        first = reservation.variables.value(deferred.first)
+        with out.counting(count, 1) as nth:
+            addresses = append_buffer.addresses(out, nth, len(deferred.values))
+            for x, at in zip(deferred.values, addresses, strict=True):
+                entry.variables.assign(x, out.load_element(at, x.dtype))
+            offset = out.op(ops.MULTIPLY, out.cast(nth, dtype), constant(deferred.addend))
+            entry.variables.assign(deferred.position, out.op(ops.ADD, first, offset))
+            entry.kernel_body(deferred.entry.top, "flushed")
+        out.start("flushed")
+        out.terminate(f"ret i32 {context.DONE}")
+
+    def _prepare_scalar(self, kernel: ir.Kernel) -> ControlFlow:
+        return self._prepare(Version(kernel, 1, uniformity_of(kernel, 1), 0))
 
     def _stretch_range(self, item_count: ir.Operand) -> None:
         """Replaces the task's range of work-items with its share of ``item_count`` iterations."""
@@ -130,7 +165,7 @@ class _Function:
 
     def _run_spans(self, interior: Interior, main: ControlFlow, general: ControlFlow) -> None:
         out, plan = self.out, self._plan
-        setup = self._prepare(Version(interior.setup, 1, uniformity_of(interior.setup, 1), 0))
+        setup = self._prepare_scalar(interior.setup)
         edge_slot, batch = out.alloca("i64", "edge"), integer(plan.main.lanes)
         out.store(edge_slot, batch)
         out.start("span")

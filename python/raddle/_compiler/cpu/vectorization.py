@@ -11,6 +11,7 @@ from raddle._compiler.cpu import costs, lane_axis, outlining
 from raddle._compiler.cpu.walks import find_walks
 from raddle._compiler.ir import DType, For, Id, IdKind, Let, ops
 from raddle._compiler.ir.uniformity import LaneStride, Uniformity
+from raddle._compiler.passes.appends import Deferred
 from raddle._compiler.passes.interior import Interior
 
 # The interior version costs compilation time, so it must take at most this share of the general
@@ -44,6 +45,7 @@ class Plan(NamedTuple):
     lane_axis: int
     # If the work-items are the iterations of a grid-stride loop, the number of those iterations.
     item_count: ir.Operand | None
+    deferred: Deferred | None
 
     @property
     def cost(self) -> int:
@@ -56,9 +58,10 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
 
     ``lanes`` is the user's choice, if there is one.
     """
+    deferred = pipeline.defer_append(kernel) if outlining.may_duplicate(kernel) else None
     pipeline.optimize_for_cpu(kernel)
     item_count = pipeline.flatten_grid_stride(kernel)
-    axis = _lane_axis(kernel) if lanes != 1 and kernel.may_assume else 0
+    axis = _lane_axis(kernel) if lanes != 1 and kernel.may_assume and not deferred else 0
     if axis:
         lane_axis.move_to_front(kernel, axis)
     may_duplicate = outlining.may_duplicate(kernel)
@@ -79,7 +82,7 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
         main = main._replace(uniformity=uniformity_of(main.kernel, 1))
     if may_duplicate and pipeline.version_loops(main.kernel, main.uniformity):
         main = main._replace(uniformity=uniformity_of(main.kernel, main.lanes))
-    return Plan(general if interior else main, main, interior, axis, item_count)
+    return Plan(general if interior else main, main, interior, axis, item_count, deferred)
 
 
 def _lane_axis(kernel: ir.Kernel) -> int:

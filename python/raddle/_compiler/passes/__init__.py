@@ -8,5 +8,5 @@ The rest serve the CPU. ``interior`` and ``loop_versions`` duplicate code to mov
 with the analysis in ``spans``. ``promotion`` keeps elements in variables during a loop, and
 ``invariant_loads`` moves other loads out of loops. ``redundancy`` (with ``counter_bounds``) reuses
 values. ``magnitudes`` avoids calls of ``hypot``, ``speculation`` replaces branches with selections,
-and ``grid_stride`` turns a loop's iterations into work-items.
+``grid_stride`` turns a loop's iterations into work-items, and ``appends`` batches atomic appends.
 """
