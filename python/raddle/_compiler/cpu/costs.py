@@ -191,6 +191,10 @@ class _Estimator:
         # The first access to a row checks and extracts the indices, and may miss the cache.
         is_costly = access.kind.is_atomic or (is_new_row and not _is_nearby(access, uniformity))
         time = (5 if is_costly else 1.5) + checks
+        if access.kind.is_atomic:
+            # Each further axis needs a multiplication of int64 vectors, and a work-item's nearby
+            # updates no longer follow one another.
+            time += 5 * max(sum(not uniformity.is_uniform(x) for x in indices) - 1, 0)
         # In a loop over a row of a sparse matrix, only scalar code can prefetch.
         return Cost(1 + checks, 2 * time if is_costly and access in self._in_rows else time)
 

@@ -107,7 +107,7 @@ class _Function:
         count = out.load(append_buffer.BUFFER, DType.INT64)
         out.store(append_buffer.BUFFER, integer(0))
         out.jump_unless(out.op(ops.LESS, integer(0), count), "flushed")
-        reservation.variables.assign(deferred.count, out.cast(count, dtype))
+        reservation.variables.assign(deferred.length, out.cast(count, dtype))
         reservation.kernel_body(deferred.reservation.top, "flushed")
         first = reservation.variables.value(deferred.first)
         with out.counting(count, 1) as nth:

@@ -158,11 +158,39 @@ class Memory:
             return self._scatter(access, base, offsets)
         for is_private in self._each_privacy(access):
             if is_private and access.target not in self._read and not self._is_long:
+                done = self._out.label()
+                self._update_full_batch(access, base, axes, done)
                 with self.indices.scope():
                     self._scatter(access, base, self._lane_offsets(access, axes))
+                self._out.start(done)
             else:
                 self._access_each_lane(access, base, axes, is_private)
         return None
+
+    def _update_full_batch(self, access: Access, base: Value, axes: list[int], done: str) -> None:
+        """Updates private elements after scalar checks, and jumps to ``done``.
+
+        The vector units are the bottleneck of a histogram. The code falls through instead if a lane
+        is idle, or if its index is negative or too large.
+        """
+        out, variables, otherwise = self._out, self._variables, self._out.label()
+        out.jump_unless(self._masks.all(self._masks.active()), otherwise)
+        addresses = [base] * self._lanes
+        for axis in axes:
+            buffer, length = self._buffer(), variables.value(access.array.shape[axis])
+            out.emit(f"store volatile {variables.vector(access.indices[axis])}, {buffer}, align 1")
+            for lane, at in enumerate(addresses):
+                # `volatile` keeps LLVM from extracting the lane with vector instructions.
+                index = out.define(
+                    DType.INT64, 0, f"load volatile i64, {out.offset(buffer, 8 * lane)}"
+                )
+                out.jump_unless(out.is_below_unsigned(index, length), otherwise, is_rare=True)
+                addresses[lane] = out.offset(at, self._offset(access, axis, index))
+        values = [*map(variables.vector, access.values)]
+        for lane, at in enumerate(addresses):
+            self._scalar_access(access, at, [out.extract(x, lane) for x in values], is_private=True)
+        out.jump(done)
+        out.start(otherwise)
 
     def _lane_offsets(self, access: Access, axes: list[int]) -> list[Value]:
         """Returns the byte offset of an element for each lane. An idle lane's is valid too."""
@@ -230,10 +258,11 @@ class Memory:
             self._scalar_access(access, at, [out.extract(x, lane) for x in values], is_private=True)
 
         some_idle = out.label()
-        out.jump_unless(masks.all(masks.active()), some_idle)
-        for lane, offset in enumerate(offsets):
-            write(lane, out.offset(base, offset))
-        out.jump(done)
+        if not access.kind.is_atomic:
+            out.jump_unless(masks.all(masks.active()), some_idle)
+            for lane, offset in enumerate(offsets):
+                write(lane, out.offset(base, offset))
+            out.jump(done)
         # An idle lane writes to the stack, since a branch around it would be hard to predict.
         out.start(some_idle)
         for lane, offset in enumerate(offsets):

@@ -29,9 +29,9 @@ class Append(Statement):
 
 
 class Deferred(NamedTuple):
-    # Adds `count` times the original addend to the counter, and assigns its old value to `first`.
+    # Adds `length` times the original addend to the counter, and assigns its old value to `first`.
     reservation: ir.Kernel
-    count: Var
+    length: Var
     first: Var
     # The code of one entry, which reads its saved `values`, and the counter's value as `position`.
     entry: ir.Kernel
