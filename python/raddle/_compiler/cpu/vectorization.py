@@ -67,9 +67,6 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
     may_duplicate = outlining.may_duplicate(kernel)
     interior = pipeline.make_interior(kernel) if may_duplicate and not kernel.uses_groups else None
     pipeline.finish(kernel)
-    if may_duplicate:
-        for own in [kernel, *([interior.kernel] if interior else [])]:
-            pipeline.hoist_loads(own, uniformity_of(own, lanes=2))
     main = general = _version(kernel, level, lanes)
     if interior:
         main = _version(interior.kernel, level, lanes)
@@ -79,7 +76,9 @@ def plan(kernel: ir.Kernel, level: str, lanes: int | None) -> Plan:
             general = _version(kernel, level, main.lanes)
     if main.lanes == 1:
         pipeline.speculate(main.kernel, uniformity_of(main.kernel, lanes=2))
-        main = main._replace(uniformity=uniformity_of(main.kernel, 1))
+    elif may_duplicate:
+        pipeline.hoist_loads(main.kernel, main.uniformity)
+    main = main._replace(uniformity=uniformity_of(main.kernel, main.lanes))
     if may_duplicate and pipeline.version_loops(main.kernel, main.uniformity):
         main = main._replace(uniformity=uniformity_of(main.kernel, main.lanes))
     return Plan(general if interior else main, main, interior, axis, item_count, deferred)

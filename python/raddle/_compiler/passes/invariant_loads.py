@@ -19,7 +19,7 @@ _FALSE = Const(False, DType.BOOL)
 
 
 def hoist_loads(kernel: ir.Kernel, uniformity: Uniformity) -> None:
-    """Moves the loads whose indices differ between work-items. The others are cheap."""
+    """Moves the loads whose indices differ between SIMD lanes. The others are cheap."""
 
     def visit(body: list[Statement]) -> None:
         replaced: list[Statement] = []
