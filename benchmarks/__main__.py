@@ -17,6 +17,7 @@ from benchmarks import (
     backward,
     cluster,
     dynamics,
+    everyday,
     gradients,
     growth,
     index,
@@ -62,6 +63,7 @@ CALLS: dict[str, Sequence[Callable[..., Job]]] = {
     "launch": [kernel.warm_launch],
 }
 GROUPS = CALLS | {
+    "everyday": everyday.JOBS,
     "ported": ported.JOBS,
     "gradients": gradients.JOBS,
     "models": models.JOBS,

@@ -95,7 +95,18 @@ from raddle._compiler.kernel import Kernel, kernel
 from raddle._compiler.per_segment import PerSegment, per_segment
 from raddle._compiler.vectorize import vectorize
 from raddle._compiler.vjp import vjp
-from raddle._histogram import histogram
+from raddle._everyday import extras as _extras
+from raddle._everyday import order as _order
+from raddle._everyday import products as _products
+from raddle._everyday import shapes as _shapes
+from raddle._everyday import statistics as _statistics
+from raddle._everyday import ufuncs as _ufuncs
+from raddle._everyday.extras import *
+from raddle._everyday.order import *
+from raddle._everyday.products import *
+from raddle._everyday.shapes import *
+from raddle._everyday.statistics import *
+from raddle._everyday.ufuncs import *
 from raddle._raddle import (
     Array,
     Device,
@@ -247,7 +258,6 @@ __all__ = [
     "global_size",
     "group",
     "group_id",
-    "histogram",
     "iinfo",
     "imag",
     "inf",
@@ -341,3 +351,9 @@ __all__ = [
     "zeros_like",
 ]
 __all__ += _elementwise.__all__
+__all__ += _extras.__all__
+__all__ += _order.__all__
+__all__ += _products.__all__
+__all__ += _shapes.__all__
+__all__ += _statistics.__all__
+__all__ += _ufuncs.__all__

@@ -1,0 +1,3 @@
+"""Other names that scripts use."""
+
+__all__: list[str] = []

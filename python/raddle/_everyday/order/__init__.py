@@ -1,0 +1,3 @@
+"""Partial sorts, sorts by several keys, and sets."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Products, diagonals, convolution and interpolation."""
+
+__all__: list[str] = []

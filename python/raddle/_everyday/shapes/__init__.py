@@ -1,0 +1,3 @@
+"""Joining, splitting, padding and converting indices."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The methods and options of elementwise functions."""
+
+__all__: list[str] = []
