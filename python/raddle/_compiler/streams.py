@@ -139,7 +139,7 @@ def _round(a: Any, b: Any, c: Any, d: Any, low_seed: Any, high_seed: Any) -> Any
     return first, from_c, third, from_a, low_seed + 0x9E37_79B9, high_seed + 0xBB67_AE85
 
 
-def _next_bits(rng: Any, width: int) -> Any:
+def next_bits(rng: Any, width: int) -> Any:
     """Draws 32 or 64 bits. A draw of 64 starts at an even word, so it may skip one."""
     position = rng._position if width == 32 else (rng._position + 1) >> 1 << 1
     if position & 3 == 0:
@@ -150,13 +150,13 @@ def _next_bits(rng: Any, width: int) -> Any:
     return half if width == 64 else half >> 32 if position & 1 else half & LOW_32
 
 
-def _far_block(rng: Any) -> Any:
-    """Draws 128 bits, and leaves the position of ``_next_bits`` as it is."""
+def far_block(rng: Any) -> Any:
+    """Draws 128 bits, and leaves the position of ``next_bits`` as it is."""
     rng._set(_far_blocks=rng._far_blocks + 1)
     return philox(rng.seed, rng.key, LOW_64 - (rng._far_blocks - 1))
 
 
-def _fraction(bits: Any, width: int) -> Any:
+def fraction(bits: Any, width: int) -> Any:
     """Makes a float in [0, 1) from the top 24 of 32 bits, or the top 52 of 64."""
     if width == 32:
         return np.float32(np.int32(bits >> 8)) * 2.0**-24
@@ -165,7 +165,7 @@ def _fraction(bits: Any, width: int) -> Any:
 
 
 def _random(rng: Any, width: int) -> Any:
-    return _fraction(_next_bits(rng, width), width)
+    return fraction(next_bits(rng, width), width)
 
 
 def _uniform(rng: Any, width: int, low: Any, high: Any) -> Any:
@@ -195,22 +195,22 @@ def _standard_normal(rng: Any, width: int) -> Any:
 def _normal_pair(rng: Any, width: int) -> Any:
     """Draws two independent normal values, by the Box-Muller transform."""
     if width == 32:
-        bits = _next_bits(rng, 64)
+        bits = next_bits(rng, 64)
         radius_bits, angle_bits = bits & LOW_32, bits >> 32
-        # Small values make the tails, so they get more bits than `_fraction` has.
+        # Small values make the tails, so they get more bits than `fraction` has.
         uniform = (np.float32(np.int32(radius_bits >> 1)) + 0.5) * 2.0**-31
     else:
-        radius_bits, angle_bits = _far_block(rng)
-        uniform = 1.0 - _fraction(radius_bits, 64)
-    radius = np.sqrt(_log(uniform, width) * -2.0)
+        radius_bits, angle_bits = far_block(rng)
+        uniform = 1.0 - fraction(radius_bits, 64)
+    radius = np.sqrt(log(uniform, width) * -2.0)
     # The series converge fast on a quarter of the circle. Doubling the angle makes that a half, and
-    # the sign of the radius, from a bit that `_fraction` ignores, makes it the whole.
-    sin, cos = _sin_and_cos((_fraction(angle_bits, width) - 0.5) * (math.pi / 2), width)
+    # the sign of the radius, from a bit that `fraction` ignores, makes it the whole.
+    sin, cos = _sin_and_cos((fraction(angle_bits, width) - 0.5) * (math.pi / 2), width)
     signed = -radius if angle_bits & 1 else radius
     return signed * ((cos - sin) * (cos + sin)), signed * ((sin + sin) * cos)
 
 
-def _log(x: Any, width: int) -> Any:
+def log(x: Any, width: int) -> Any:
     """Returns the natural logarithm of a positive, normal float, by the series of ``atanh``."""
     exponent: Any
     # Subtracting the bits of `sqrt(1/2)` splits `x` into a power of two and a factor near 1.
@@ -224,6 +224,11 @@ def _log(x: Any, width: int) -> Any:
         factor = ((shifted & 2**52 - 1) + 0x3FE6_A09E_667F_3BCD).view(np.float64)
     s = (factor - 1.0) / (factor + 1.0)
     z = s * s
+    return exponent * 0.6931471805599453 + s * (2.0 + z * atanh_series(z, width))
+
+
+def atanh_series(z: Any, width: int) -> Any:
+    """Returns ``(2 * atanh(s) / s - 2) / z`` for ``z = s * s``, where ``abs(s) < 0.172``."""
     z2 = z * z
     z4 = z2 * z2
     series = 2 / 3 + z * (2 / 5) + z2 * (2 / 7 + z * (2 / 9))
@@ -231,7 +236,7 @@ def _log(x: Any, width: int) -> Any:
         series = series + z4 * (
             2 / 11 + z * (2 / 13) + z2 * (2 / 15 + z * (2 / 17)) + z4 * (2 / 19)
         )
-    return exponent * 0.6931471805599453 + s * (2.0 + z * series)
+    return series
 
 
 def _sin_and_cos(x: Any, width: int) -> Any:
@@ -249,16 +254,16 @@ def _sin_and_cos(x: Any, width: int) -> Any:
 
 def integer(rng: Any, last: Any) -> Any:
     """Draws an integer from 0 to ``last`` without bias, by Lemire's method."""
-    bits, count = _next_bits(rng, 64), (last + 1) & LOW_64
+    bits, count = next_bits(rng, 64), (last + 1) & LOW_64
     if bits * count & LOW_64 < count:
         # Replacements come from the stream's far end. Taking the next draw would leave this SIMD
         # lane out of step, so that it needs its blocks at other times than its neighbours.
         while bits * count & LOW_64 < (LOW_64 - last) % count:
-            bits, _ = _far_block(rng)
-    return bits if count == 0 else _high_product(bits, count)
+            bits, _ = far_block(rng)
+    return bits if count == 0 else high_product(bits, count)
 
 
-def _high_product(a: Any, b: Any) -> Any:
+def high_product(a: Any, b: Any) -> Any:
     """Returns the upper 64 bits of a 128-bit product."""
     a_low, a_high, b_low, b_high = a & LOW_32, a >> 32, b & LOW_32, b >> 32
     middle = a_high * b_low + (a_low * b_low >> 32)

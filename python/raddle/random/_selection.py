@@ -1,0 +1,119 @@
+"""Random permutations, and samples of indices with and without replacement."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from raddle._api.creation import arange
+from raddle._api.unique import unique_values
+from raddle._compiler.frontend.intrinsics import global_id
+from raddle._compiler.kernel import kernel
+from raddle._compiler.streams import high_product
+from raddle._raddle import (
+    Array,
+    argsort,
+    asarray,
+    bincount,
+    concat,
+    count_nonzero,
+    cumulative_sum,
+    flatnonzero,
+    searchsorted,
+    sort,
+)
+from raddle.random import _continuous, _discrete
+from raddle.random._integers import consecutive
+from raddle.random._source import Source
+
+# The mean number of elements that one work-item shuffles, when a row is longer than that.
+_BUCKET = 4096
+
+
+@kernel(boundscheck=False, lanes=1)
+def _shuffle_buckets(order: Any, offsets: Any, bits: Any) -> None:
+    """The Fisher-Yates shuffle. A position's bias, below 2**-50, is not worth a rejection."""
+    start = offsets[global_id(0)]
+    for i in range(start + 1, offsets[global_id(0) + 1]):
+        j = start + np.int64(high_product(bits[i], np.uint64(np.uint32(i - start + 1))))
+        order[i], order[j] = order[j], order[i]
+
+
+def shuffled_rows(source: Source, rows: int, length: int, device: Any) -> Array:
+    """Returns ``arange(rows * length)``, with each run of ``length`` elements shuffled.
+
+    A long row is first dealt into buckets at random, which keeps the permutation uniform (Rao,
+    1961). The buckets then fit in a cache, and are shuffled in parallel.
+    """
+    size, buckets = rows * length, length // _BUCKET
+    if size == 0:
+        return arange(0, device=device)
+    if buckets <= 1:
+        order, offsets = arange(size, device=device), arange(0, size + 1, length, device=device)
+    else:
+        dtype = "uint16" if rows * buckets < 2**16 else "int64"
+        ids = consecutive(source, 0, buckets, (rows, length), dtype, device)
+        if rows > 1:
+            ids += arange(0, rows * buckets, buckets, dtype, device=device)[:, None]
+        order = argsort(ids.ravel(), stable=True)
+        counts = bincount(ids.ravel(), minlength=rows * buckets)
+        offsets = cumulative_sum(counts, include_initial=True)
+    bits = source.draw(_discrete.bits, (), size, "uint64", device)
+    _shuffle_buckets.forall(len(offsets) - 1)(order, offsets, bits)
+    return order
+
+
+def distinct(source: Source, population: int, count: int, device: Any) -> Array:
+    """Draws ``count`` different indices, in random order, in memory proportional to ``count``."""
+    if population <= max(3 * count, _BUCKET):
+        return shuffled_rows(source, 1, population, device)[:count].copy()
+    found = arange(0, device=device)
+    while len(found) < count:
+        # The expected number of draws that find the missing indices, and a margin.
+        missing = count - len(found)
+        expected = -population * math.log1p(-missing / (population - len(found)))
+        more = consecutive(source, 0, population, int(1.01 * expected) + 16, "int64", device)
+        found = unique_values(concat([found, more]))
+    # The order of `unique_values` is unspecified, and must not depend on the device.
+    return sort(found)[shuffled_rows(source, 1, len(found), device)[:count]]
+
+
+def probabilities(p: Any, population: int, device: Any) -> Array:
+    """Checks the ``p`` of ``choice``, and returns it in float64."""
+    given = asarray(p, device=device)
+    if given.shape != (population,):
+        raise ValueError(f"choice: p has the shape {given.shape}, but a has {population} items")
+    result = asarray(given, "float64")
+    total = float(result.sum())
+    if math.isnan(total):
+        raise ValueError("choice: the probabilities contain NaN")
+    if population and (least := float(result.min())) < 0:
+        raise ValueError(f"choice: the probabilities must be non-negative, but one is {least}")
+    tolerance = 2.0 ** {2: -5, 4: -11.5}.get(given.itemsize, -26)
+    if abs(total - 1) > tolerance:
+        raise ValueError(f"choice: the probabilities sum to {total}, but must sum to 1")
+    return result
+
+
+def weighted(source: Source, p: Array, shape: tuple[int, ...]) -> Array:
+    """Draws indices with replacement."""
+    # Sums of integers are exact, and so are the same on every device.
+    ends = cumulative_sum((p * 2.0**62).astype("int64"))
+    points = consecutive(source, 0, int(ends[-1]), math.prod(shape), "int64", p.device)
+    return searchsorted(ends, points, side="right").reshape(shape)
+
+
+def weighted_distinct(source: Source, p: Array, count: int) -> Array:
+    """Draws without replacement, as the first arrivals of a race (Efraimidis and Spirakis)."""
+    if (possible := int(count_nonzero(p))) < count:
+        raise ValueError(f"choice: size is {count}, but p has only {possible} non-zero entries")
+    # This unit of time keeps the arrival finite for the least positive probability.
+    unit = 2.0**-100
+    times = source.draw(_continuous.exponential, (unit,), p.shape, "float64", p.device) / abs(p)
+    # Unless a few items hold most of the weight, enough arrive early, and only those are sorted.
+    early = flatnonzero(times < (2 * count + 32) * unit)
+    if len(early) < count:
+        return argsort(times, stable=True)[:count].copy()
+    return early[argsort(times[early], stable=True)[:count]]
