@@ -1,4 +1,4 @@
-"""Gives the extension the Python functions that it calls.
+"""Gives the extension the Python functions that it calls, and its classes their Python members.
 
 ``crates/raddle-py/src/hooks.rs`` declares the table, and says what each hook does. The extension
 imports no module of this package, so imports only ever point from Python to the extension.
@@ -8,6 +8,7 @@ from functools import partial
 from types import ModuleType
 
 from raddle import _pickle
+from raddle._everyday.ufuncs import members
 from raddle._interchange import foreign, lists, numpy_dispatch, operators, printing
 from raddle._interchange.arrow import writing
 from raddle._raddle import _install_hooks
@@ -17,6 +18,7 @@ from raddle._ragged.column import Composite
 
 def install(namespace: ModuleType) -> None:
     """Fills the table. ``namespace`` is the ``raddle`` module, which calls this once."""
+    members.install(namespace)
     _install_hooks(
         namespace=namespace,
         ragged_class=Ragged,
@@ -29,6 +31,7 @@ def install(namespace: ModuleType) -> None:
         copy_keys=keys.copy_keys,
         array_ufunc=partial(numpy_dispatch.array_ufunc, namespace),
         array_function=partial(numpy_dispatch.array_function, namespace),
+        with_options=members.with_options,
         defer_operator=operators.defer,
         map_ragged=operands.map_rows,
         concat_columns=structure.concat_columns,

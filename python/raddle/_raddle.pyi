@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import ModuleType
+from types import GenericAlias, ModuleType
 from typing import (
     Any,
     ClassVar,
@@ -128,6 +128,7 @@ class Array:
         self,
         dtype: DTypeLike,
         order: Order = "K",
+        casting: str | None = None,
         *,
         copy: bool = True,
         device: DeviceLike | None = None,
@@ -147,6 +148,8 @@ class Array:
         dtype: DTypeLike | None = None,
         out: ArrayLike | None = None,
         keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike | None = None,
     ) -> Array: ...
     def prod(
         self,
@@ -154,6 +157,8 @@ class Array:
         dtype: DTypeLike | None = None,
         out: ArrayLike | None = None,
         keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike | None = None,
     ) -> Array: ...
     def mean(
         self,
@@ -161,18 +166,40 @@ class Array:
         dtype: DTypeLike | None = None,
         out: ArrayLike | None = None,
         keepdims: bool = False,
+        *,
+        where: ArrayLike | None = None,
     ) -> Array: ...
     def max(
-        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: ArrayLike | None = None,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike | None = None,
     ) -> Array: ...
     def min(
-        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: ArrayLike | None = None,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike | None = None,
     ) -> Array: ...
     def any(
-        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: ArrayLike | None = None,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike | None = None,
     ) -> Array: ...
     def all(
-        self, axis: Integers | None = None, out: ArrayLike | None = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: ArrayLike | None = None,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike | None = None,
     ) -> Array: ...
     def argmax(
         self, axis: int | None = None, out: ArrayLike | None = None, *, keepdims: bool = False
@@ -188,6 +215,8 @@ class Array:
         ddof: float = 0,
         keepdims: bool = False,
         *,
+        where: ArrayLike | None = None,
+        mean: ArrayLike | None = None,
         correction: float = 0.0,
     ) -> Array: ...
     def std(
@@ -198,6 +227,8 @@ class Array:
         ddof: float = 0,
         keepdims: bool = False,
         *,
+        where: ArrayLike | None = None,
+        mean: ArrayLike | None = None,
         correction: float = 0.0,
     ) -> Array: ...
     def cumsum(
@@ -233,10 +264,26 @@ class Array:
         self,
         axis: int = -1,
         kind: str | None = None,
+        order: None = None,
         *,
         descending: bool = False,
         stable: bool | None = True,
     ) -> None: ...
+    # `raddle/_everyday/ufuncs/members.py` adds the members from here to `__class_getitem__`.
+    @property
+    def flat(self) -> Any: ...
+    @flat.setter
+    def flat(self, values: ArrayLike) -> None: ...
+    def tobytes(self, /, order: Order = "C") -> bytes: ...
+    def argpartition(self, /, *args: Any, **options: Any) -> Array: ...
+    def choose(self, /, *args: Any, **options: Any) -> Array: ...
+    def diagonal(self, /, *args: Any, **options: Any) -> Array: ...
+    def trace(self, /, *args: Any, **options: Any) -> Array: ...
+    def compress(self, /, condition: ArrayLike, *args: Any, **options: Any) -> Array: ...
+    def partition(self, /, kth: ArrayLike, axis: int = -1, **options: Any) -> None: ...
+    def put(self, /, indices: ArrayLike, values: ArrayLike, mode: str = "raise") -> None: ...
+    @classmethod
+    def __class_getitem__(cls, parameters: Any, /) -> GenericAlias: ...
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
     def __sizeof__(self) -> int: ...
     def __len__(self) -> int: ...
@@ -335,12 +382,43 @@ class Function:
     def nin(self) -> int: ...
     @overload
     def __call__(
-        self, first: _Ragged, /, *rest: ArrayLike, out: _Ragged | None = None
+        self, first: _Ragged, /, *rest: ArrayLike, out: _Ragged | None = None, **options: Any
     ) -> _Ragged: ...
     @overload
-    def __call__(self, *operands: ArrayLike, out: None = None) -> Array: ...
+    def __call__(self, *operands: ArrayLike, out: None = None, **options: Any) -> Array: ...
     @overload
-    def __call__(self, *operands: ArrayLike, out: _Out) -> _Out: ...
+    def __call__(self, *operands: ArrayLike, out: _Out | tuple[_Out], **options: Any) -> _Out: ...
+    # `raddle/_everyday/ufuncs/members.py` adds the members from here to `outer`.
+    nout: ClassVar[int]
+    signature: ClassVar[None]
+    @property
+    def nargs(self) -> int: ...
+    @property
+    def identity(self) -> Any: ...
+    def reduce(
+        self,
+        /,
+        array: ArrayLike,
+        axis: Integers | None = 0,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike = True,
+    ) -> Array: ...
+    def accumulate(
+        self, /, array: ArrayLike, axis: int = 0, dtype: DTypeLike | None = None, out: Any = None
+    ) -> Array: ...
+    def reduceat(
+        self,
+        /,
+        array: ArrayLike,
+        indices: ArrayLike,
+        axis: int = 0,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+    ) -> Array: ...
+    def outer(self, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Array: ...
     def at(
         self, target: ArrayLike, key: object, value: ArrayLike, /, *, ordered: bool = True
     ) -> None: ...
@@ -491,6 +569,7 @@ def array(
     *,
     copy: bool | None = True,
     order: Order | None = None,
+    ndmin: int = 0,
     device: DeviceLike | None = None,
 ) -> Array: ...
 def take(
@@ -506,33 +585,52 @@ def put_along_axis(
 ) -> None: ...
 def flatnonzero(a: ArrayLike) -> Array: ...
 def concat(
-    arrays: Iterable[ArrayLike], /, axis: int | None = 0, out: ArrayLike | None = None
-) -> Array: ...
-def stack(arrays: Iterable[ArrayLike], axis: int = 0, out: ArrayLike | None = None) -> Array: ...
-def eye(
-    n_rows: SupportsIndex,
-    n_cols: SupportsIndex | None = None,
+    arrays: Iterable[ArrayLike],
     /,
+    axis: int | None = 0,
+    out: ArrayLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str | None = None,
+) -> Array: ...
+def stack(
+    arrays: Iterable[ArrayLike],
+    axis: int = 0,
+    out: ArrayLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str | None = None,
+) -> Array: ...
+def eye(
+    N: SupportsIndex,
+    M: SupportsIndex | None = None,
     k: int = 0,
     dtype: DTypeLike | None = None,
+    order: Order = "C",
     *,
     device: DeviceLike | None = None,
 ) -> Array: ...
 def tril(x: ArrayLike, /, k: int = 0) -> Array: ...
 def triu(x: ArrayLike, /, k: int = 0) -> Array: ...
 def repeat(x: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> Array: ...
-def tile(x: ArrayLike, /, repetitions: Integers) -> Array: ...
+def tile(x: ArrayLike, /, reps: Integers) -> Array: ...
 def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Array: ...
 def moveaxis(x: ArrayLike, /, source: Integers, destination: Integers) -> Array: ...
 def broadcast_shapes(*shapes: Integers) -> tuple[int, ...]: ...
 def searchsorted(
-    x1: ArrayLike,
-    x2: ArrayLike,
-    /,
+    a: ArrayLike,
+    v: ArrayLike,
     side: Literal["left", "right"] = "left",
     sorter: ArrayLike | None = None,
 ) -> Array: ...
-def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array: ...
+def isin(
+    element: ArrayLike,
+    test_elements: ArrayLike,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+) -> Array: ...
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array: ...
 def matmul(x1: ArrayLike, x2: ArrayLike, /, out: ArrayLike | None = None) -> Array: ...
 def dot(a: ArrayLike, b: ArrayLike, out: ArrayLike | None = None) -> Array: ...
@@ -546,6 +644,9 @@ def clip(
     min: ArrayLike | None = None,
     max: ArrayLike | None = None,
     out: ArrayLike | None = None,
+    *,
+    a_min: ArrayLike | None = None,
+    a_max: ArrayLike | None = None,
 ) -> Array: ...
 def isclose(
     a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
@@ -561,6 +662,8 @@ def sum(
     dtype: DTypeLike | None = None,
     out: ArrayLike | None = None,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array: ...
 def prod(
     x: ArrayLike,
@@ -569,6 +672,8 @@ def prod(
     dtype: DTypeLike | None = None,
     out: ArrayLike | None = None,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array: ...
 def mean(
     x: ArrayLike,
@@ -577,6 +682,8 @@ def mean(
     dtype: DTypeLike | None = None,
     out: ArrayLike | None = None,
     keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array: ...
 def max(
     x: ArrayLike,
@@ -584,6 +691,8 @@ def max(
     axis: Integers | None = None,
     out: ArrayLike | None = None,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array: ...
 def min(
     x: ArrayLike,
@@ -591,6 +700,8 @@ def min(
     axis: Integers | None = None,
     out: ArrayLike | None = None,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike | None = None,
 ) -> Array: ...
 def any(
     x: ArrayLike,
@@ -598,6 +709,8 @@ def any(
     axis: Integers | None = None,
     out: ArrayLike | None = None,
     keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array: ...
 def all(
     x: ArrayLike,
@@ -605,6 +718,8 @@ def all(
     axis: Integers | None = None,
     out: ArrayLike | None = None,
     keepdims: bool = False,
+    *,
+    where: ArrayLike | None = None,
 ) -> Array: ...
 def argmax(
     x: ArrayLike,
@@ -631,6 +746,8 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: ArrayLike | None = None,
+    mean: ArrayLike | None = None,
     correction: float = 0.0,
 ) -> Array: ...
 def std(
@@ -642,6 +759,8 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: ArrayLike | None = None,
+    mean: ArrayLike | None = None,
     correction: float = 0.0,
 ) -> Array: ...
 def cumsum(
@@ -673,6 +792,7 @@ def sort(
     /,
     axis: int | None = -1,
     kind: str | None = None,
+    order: None = None,
     *,
     descending: bool = False,
     stable: bool | None = True,
@@ -890,6 +1010,7 @@ def _install_hooks(
     copy_keys: Callable[[tuple[Any, ...]], object],
     array_ufunc: Callable[[np.ufunc, str, tuple[Any, ...], dict[str, Any]], object],
     array_function: Callable[[Array, Any, Any, tuple[Any, ...], dict[str, Any]], object],
+    with_options: Callable[[str, tuple[Any, ...]], object],
     defer_operator: Callable[[str, Array, Any, bool], object],
     map_ragged: Callable[[Callable[..., Any], tuple[Any, ...], Any], _RaggedLike],
     concat_columns: Callable[[list[Any], int | None, Any], Any],

@@ -91,6 +91,9 @@ hooks! {
             arguments: &Object<'py>,
             options: &Object<'py>
         );
+        /// Completes a call that has an option which Python implements, such as `where=`. `name`
+        /// chooses the Python function that receives `arguments`.
+        with_options(name: &str, arguments: Bound<'py, PyTuple>);
         /// Lets the type of `other` evaluate an operator. `name` is the operator's function, such as
         /// "add", and `reflected` says that `array` is the right operand.
         defer_operator(name: &str, array: PyArray, other: &Object<'py>, reflected: bool);

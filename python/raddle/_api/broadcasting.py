@@ -24,8 +24,16 @@ def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
     return tuple(x if x.shape == shape else x.broadcast_to(shape) for x in operands)
 
 
-def meshgrid(*arrays: ArrayLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
-    """Coordinate grids, from one coordinate vector per axis. ``"xy"`` swaps the first two axes."""
+def meshgrid(
+    *arrays: ArrayLike,
+    copy: bool = True,
+    sparse: bool = False,
+    indexing: Literal["xy", "ij"] = "xy",
+) -> tuple[Array, ...]:
+    """Coordinate grids, from one coordinate vector per axis. ``"xy"`` swaps the first two axes.
+
+    A ``sparse`` grid has length one on the other axes. With ``copy=False``, the grids are views.
+    """
     if indexing not in ("xy", "ij"):
         raise ValueError(f'meshgrid: indexing must be "xy" or "ij", not {indexing!r}')
     axes = list(range(len(arrays)))
@@ -35,4 +43,4 @@ def meshgrid(*arrays: ArrayLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[
         x.reshape([x.size if axis == own_axis else 1 for axis in range(len(arrays))])
         for x, own_axis in zip(on_one_device(arrays), axes, strict=True)
     ]
-    return tuple(x.copy() for x in broadcast_arrays(*lines))
+    return tuple(x.copy() if copy else x for x in (lines if sparse else broadcast_arrays(*lines)))

@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, SupportsIndex
+import math
+import operator
+from typing import TYPE_CHECKING, Literal, SupportsIndex, overload
 
-from raddle._raddle import Array, _allocate, _allocate_like, _arange, _linspace
+from raddle._api.elementwise import floor
+from raddle._raddle import (
+    Array,
+    _allocate,
+    _allocate_like,
+    _arange,
+    _linspace,
+    asarray,
+    moveaxis,
+    result_type,
+)
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike, Integers, Order
@@ -123,14 +135,69 @@ def arange(
     return _arange(0 if start is None else start, stop, 1 if step is None else step, dtype, device)
 
 
+@overload
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SupportsIndex = 50,
+    endpoint: bool = True,
+    retstep: Literal[False] = False,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+    *,
+    device: DeviceLike | None = None,
+) -> Array: ...
+@overload
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
     num: SupportsIndex = 50,
     endpoint: bool = True,
     *,
+    retstep: Literal[True],
     dtype: DTypeLike | None = None,
+    axis: int = 0,
     device: DeviceLike | None = None,
-) -> Array:
-    """``num`` evenly spaced numbers from ``start`` to ``stop``, which must be scalars."""
-    return _linspace(start, stop, num, bool(endpoint), dtype, device)
+) -> tuple[Array, Array]: ...
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SupportsIndex = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+    *,
+    device: DeviceLike | None = None,
+) -> Array | tuple[Array, Array]:
+    """``num`` evenly spaced numbers from ``start`` to ``stop``, and with ``retstep`` their spacing.
+
+    If the ends are arrays, the numbers run along a new ``axis``.
+    """
+    has_axes = any(
+        isinstance(end, list | tuple) or getattr(end, "ndim", 0) for end in (start, stop)
+    )
+    if not (has_axes or retstep or axis):
+        return _linspace(start, stop, num, bool(endpoint), dtype, device)
+    device = device or next((end.device for end in (start, stop) if isinstance(end, Array)), None)
+    natural = result_type(
+        *(asarray(end) if isinstance(end, list | tuple) else end for end in (start, stop)), 1.0
+    )
+    first, last = asarray(start, natural, device), asarray(stop, natural, device)
+    if (count := operator.index(num)) < 0:
+        raise ValueError(f"linspace: num is {count}, but must be at least 0")
+    span, steps = last - first, count - 1 if endpoint else count
+    step = span / steps if steps > 0 else asarray(math.nan, device=device)[()]
+    if has_axes:
+        ramp = arange(count, device=device).astype(natural).reshape(count, *[1] * span.ndim)
+        # A step that underflows to zero would lose the span.
+        is_fine = steps > 0 and bool(step.all())
+        points = (ramp * step if is_fine else ramp / max(steps, 1) * span) + first
+        if endpoint and count > 1:
+            points[-1] = last
+        if dtype is not None:
+            points = (floor(points) if result_type(dtype).kind in "iu" else points).astype(dtype)
+    else:
+        points = _linspace(start, stop, num, bool(endpoint), dtype, device)
+    points = moveaxis(points, 0, axis)
+    return (points, step) if retstep else points

@@ -17,19 +17,7 @@ from raddle._raddle import Array, Function
 
 # The ufuncs whose `at` method raddle has.
 _UPDATES = {"add", "subtract", "multiply", "maximum", "minimum"}
-# raddle's function for a ufunc's `reduce` or `accumulate` method.
-_FOLDS = {
-    ("reduce", np.add): "sum",
-    ("reduce", np.multiply): "prod",
-    ("reduce", np.maximum): "max",
-    ("reduce", np.minimum): "min",
-    ("reduce", np.logical_and): "all",
-    ("reduce", np.logical_or): "any",
-    ("accumulate", np.add): "cumsum",
-    ("accumulate", np.multiply): "cumprod",
-}
 _FUNCTION_NAMES = {"amax": "max", "amin": "min", "around": "round", "asanyarray": "asarray"}
-_ARGUMENT_NAMES = {"a_min": "min", "a_max": "max"}
 # NumPy dispatches these functions through their `like=` argument.
 _CREATION = {"arange", "array", "asarray", "empty", "eye", "full", "ones", "zeros"}
 # These NumPy functions only read attributes, so they work on any device.
@@ -48,19 +36,28 @@ def array_ufunc(
     operands = (inputs[0], *inputs[2:]) if method == "at" else inputs + outputs
     if any(map(_overrides_ufuncs, operands)):
         return NotImplemented
+    refusal = None
     if (
-        (isinstance(ours, Function) or ufunc in (np.matmul, np.vecdot))
+        callable(ours)
+        and ours is not ufunc
         and ufunc is getattr(np, ufunc.__name__, None)
         and all(map(_is_numeric, operands))
+        and _is_numeric(options.get("where", True))
     ):
-        if method == "at" and ufunc.__name__ in _UPDATES:
-            return ours.at(*inputs)
-        if method == "__call__" and options.keys() <= {"out"}:
-            return ours(*inputs, *outputs)
-        if (method, ufunc) in _FOLDS and options.keys() <= {"axis", "keepdims"}:
-            return getattr(raddle, _FOLDS[method, ufunc])(*inputs, **{"axis": 0} | options)
+        if isinstance(ours, Function) or ufunc in (np.matmul, np.vecdot):
+            if method == "at" and ufunc.__name__ in _UPDATES:
+                return ours.at(*inputs)
+            if method == "__call__" and options.keys() <= {"out"}:
+                return ours(*inputs, *outputs)
+        if method != "at" and hasattr(ours, method):
+            try:
+                unpacked = {"out": outputs[0]} if len(outputs) == 1 else {}
+                return getattr(ours, method)(*inputs, **options | unpacked)
+            except TypeError as error:
+                # raddle's version lacks an option or a dtype, so fall back to NumPy.
+                refusal = error
 
-    result = _in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, options)
+    result = _in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, options, refusal)
     return outputs[0] if len(outputs) == 1 else result
 
 
@@ -98,7 +95,8 @@ def _counterpart(raddle: ModuleType, function: Any) -> Any:
     name = function.__name__
     for theirs, ours in [(np, raddle), (np.linalg, raddle.linalg)]:
         if function is getattr(theirs, name, None) and name not in ("can_cast", "linspace"):
-            return getattr(ours, _FUNCTION_NAMES.get(name, name), None)
+            found = getattr(ours, _FUNCTION_NAMES.get(name, name), None)
+            return None if found is function else found
     return None
 
 
@@ -136,9 +134,7 @@ def _by_name(
         own.name: value for own, value in zip(parameters[first:], args[first:], strict=False)
     } | options
     return args[:first], {
-        _ARGUMENT_NAMES.get(name, name): value
-        for name, value in named.items()
-        if value is not defaults.get(name, ...)
+        name: value for name, value in named.items() if value is not defaults.get(name, ...)
     }
 
 

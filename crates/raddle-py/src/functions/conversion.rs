@@ -30,17 +30,27 @@ pub fn asarray<'py>(
     named("asarray", || convert(obj, dtype, device, copy, order))
 }
 
-/// Like `asarray`, but copies by default.
+/// Like `asarray`, but copies by default. Leading axes are added until there are `ndmin`.
 #[pyfunction]
-#[pyo3(signature = (obj, dtype=None, *, copy=true, order=None, device=None))]
+#[pyo3(signature = (obj, dtype=None, *, copy=true, order=None, ndmin=0, device=None))]
 pub fn array<'py>(
     obj: &Bound<'py, PyAny>,
     dtype: Argument<'_, '_>,
     copy: Option<bool>,
     order: Option<&str>,
+    ndmin: isize,
     device: Argument<'_, '_>,
 ) -> Result<Bound<'py, PyArray>> {
-    named("array", || convert(obj, dtype, device, copy, order))
+    named("array", || {
+        ensure!(ndmin <= 64, Value, "ndmin is {ndmin}, but an array has at most 64 axes");
+        let array = convert(obj, dtype, device, copy, order)?;
+        let missing = ndmin.saturating_sub(array.get().0.ndim() as isize);
+        if missing <= 0 {
+            return Ok(array);
+        }
+        let leading: Vec<_> = (0..missing).collect();
+        Ok(Bound::new(obj.py(), PyArray::view_result(array.get().0.expand_dims(&leading)?)?)?)
+    })
 }
 
 /// Makes an array that shares the memory of any object that has `__dlpack__`, on that object's device.

@@ -166,24 +166,26 @@ pub fn _linspace(
     })
 }
 
-/// A matrix of zeros, with ones on the `k`-th diagonal above the main diagonal.
+/// An `N` by `M` matrix of zeros, with ones on the `k`-th diagonal above the main diagonal.
 #[pyfunction]
-#[pyo3(signature = (n_rows, n_cols=None, /, k=0, dtype=None, *, device=None))]
+#[pyo3(signature = (N, M=None, k=0, dtype=None, order="C", *, device=None))]
+#[allow(non_snake_case, reason = "NumPy's keywords")]
 pub fn eye(
-    n_rows: &Bound<'_, PyAny>,
-    n_cols: Argument<'_, '_>,
+    N: &Bound<'_, PyAny>,
+    M: Argument<'_, '_>,
     #[pyo3(from_py_with = arguments::saturated)] k: isize,
     dtype: Argument<'_, '_>,
+    order: Option<&str>,
     device: Argument<'_, '_>,
 ) -> Result<PyArray> {
     named("eye", || {
-        let shape = arguments::shape(
-            &PyTuple::new(n_rows.py(), [n_rows, n_cols.unwrap_or(n_rows)])?.into_any(),
-        )?;
+        let shape = arguments::shape(&PyTuple::new(N.py(), [N, M.unwrap_or(N)])?.into_any())?;
         let (dtype, device) =
             (arguments::dtype(dtype)?.unwrap_or(DType::Float64), device::parse_optional(device)?);
-        Ok(PyArray(compute(n_rows.py(), shape[0].saturating_mul(shape[1]), || {
-            Array::eye([shape[0], shape[1]], k, dtype, device)
+        let order = arguments::order(order, Order::C)?;
+        Ok(PyArray(compute(N.py(), shape[0].saturating_mul(shape[1]), || {
+            let eye = Array::eye([shape[0], shape[1]], k, dtype, device)?;
+            if eye.has_order(order) { Ok(eye) } else { eye.copy(order) }
         })?))
     })
 }

@@ -3,9 +3,10 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 use raddle::{Array, Device, MapOp, Operand, Scalar, ensure};
 
+use super::options::with_options;
 use crate::array::PyArray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
@@ -20,11 +21,12 @@ pub struct Function(pub MapOp);
 
 #[pymethods]
 impl Function {
-    #[pyo3(signature = (*operands, out=None))]
+    #[pyo3(signature = (*operands, out=None, **options))]
     fn __call__<'py>(
         this: &Bound<'py, Self>,
         operands: &Bound<'py, PyTuple>,
         out: Option<Bound<'py, PyAny>>,
+        options: Option<&Bound<'py, PyDict>>,
     ) -> Result<Bound<'py, PyAny>> {
         let (op, py) = (this.get().0, operands.py());
         named(op.name(), || {
@@ -36,16 +38,21 @@ impl Function {
             let (wanted, given) = (op.arity(), operands.len());
             ensure!(given == wanted, Type, "it takes {wanted} operands, not {given}");
             let objects: smallvec::SmallVec<[_; 3]> = operands.iter().collect();
+            if let Some(tuple) = out.as_ref().and_then(|out| out.cast::<PyTuple>().ok()) {
+                ensure!(tuple.len() == 1, Value, "out has {} entries, not 1", tuple.len());
+                out = Some(tuple.get_item(0)?).filter(|out| !out.is_none());
+            }
+            if let Some(options) = options {
+                let arguments = (this, PyTuple::new(py, &objects)?, out, options);
+                return with_options(py, "call", arguments);
+            }
             if any_ragged(&objects)? {
                 return map_ragged(this, PyTuple::new(py, &objects)?, out.as_ref());
             }
-            let Some(mut out) = out else {
+            let Some(out) = out else {
                 let values = values(&objects, device_of(&objects))?;
                 return Ok(apply(py, op, &values[..given])?.into_bound_py_any(py)?);
             };
-            if out.is_instance_of::<PyTuple>() && out.len()? == 1 {
-                out = out.get_item(0)?;
-            }
             write_to(&out, device_of(&objects), Coverage::Whole, &|out| {
                 apply_into(op, &objects, out)
             })?;
@@ -90,7 +97,12 @@ impl Function {
     #[getter]
     fn __doc__(&self) -> String {
         let operands = ["a", "b", "c"][..self.0.arity()].join(", ");
-        format!("{}({operands}, /, out=None)\n\n{}", self.0.name(), self.0.entry().summary)
+        let options = "where=True, casting='same_kind', order='K', dtype=None";
+        format!(
+            "{}({operands}, /, out=None, *, {options})\n\n{}",
+            self.0.name(),
+            self.0.entry().summary
+        )
     }
 
     /// The number of operands.

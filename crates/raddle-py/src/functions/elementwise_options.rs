@@ -2,7 +2,7 @@
 //! and so are not instances of `Function`.
 
 use pyo3::prelude::*;
-use raddle::Array;
+use raddle::{Array, ensure};
 
 use crate::arguments::Argument;
 use crate::interpreter::exceptions::{Result, named};
@@ -27,14 +27,21 @@ pub fn round<'py>(
 }
 
 /// Limits each element to the range from `min` to `max`. If `min > max`, the result is `max`.
+///
+/// `a_min` and `a_max` are other names for the limits.
 #[pyfunction]
-#[pyo3(signature = (x, /, min=None, max=None, out=None))]
+#[pyo3(signature = (x, /, min=None, max=None, out=None, *, a_min=None, a_max=None))]
 pub fn clip<'py>(
     x: &Bound<'py, PyAny>,
     min: Argument<'_, 'py>,
     max: Argument<'_, 'py>,
     out: Argument<'_, 'py>,
+    a_min: Argument<'_, 'py>,
+    a_max: Argument<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
+    let is_repeated = min.and(a_min).or(max.and(a_max)).is_some();
+    ensure!(!is_repeated, Value, "clip: a_min and a_max mean the same as min and max; pass one");
+    let (min, max) = (min.or(a_min), max.or(a_max));
     if any_ragged(&[x, min.unwrap_or(x), max.unwrap_or(x)])? {
         return map_ragged(wrap_pyfunction!(clip, x.py())?.as_any(), (x, min, max), out);
     }

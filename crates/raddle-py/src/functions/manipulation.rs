@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use super::options::with_options;
 use crate::arguments::{self, Argument};
 use crate::array::PyArray;
 use crate::hooks;
@@ -31,12 +32,20 @@ fn join<'py>(
 ///
 /// `Ragged` and `Records` join too. For a `Ragged`, `axis=1` joins the lists that have one number.
 #[pyfunction]
-#[pyo3(signature = (arrays, /, axis=Some(0), out=None), text_signature = "(arrays, /, axis=0, out=None)")]
+#[pyo3(
+    signature = (arrays, /, axis=Some(0), out=None, *, dtype=None, casting=None),
+    text_signature = "(arrays, /, axis=0, out=None, *, dtype=None, casting=None)"
+)]
 pub fn concat<'py>(
     arrays: &Bound<'py, PyAny>,
     axis: Option<isize>,
     out: Argument<'_, 'py>,
+    dtype: Argument<'_, 'py>,
+    casting: Option<&str>,
 ) -> Result<Bound<'py, PyAny>> {
+    if dtype.is_some() || casting.is_some() {
+        return with_options(arrays.py(), "concat", (arrays, axis, out, dtype, casting));
+    }
     let (py, objects) = (arrays.py(), named("concat", || Ok(collect(arrays)?))?);
     if any_composite(&objects)? {
         return Ok(hooks::concat_columns(py, objects, axis, out)?);
@@ -46,12 +55,17 @@ pub fn concat<'py>(
 
 /// Joins arrays of one shape along a new axis.
 #[pyfunction]
-#[pyo3(signature = (arrays, axis=0, out=None))]
+#[pyo3(signature = (arrays, axis=0, out=None, *, dtype=None, casting=None))]
 pub fn stack<'py>(
     arrays: &Bound<'py, PyAny>,
     axis: isize,
     out: Argument<'_, 'py>,
+    dtype: Argument<'_, 'py>,
+    casting: Option<&str>,
 ) -> Result<Bound<'py, PyAny>> {
+    if dtype.is_some() || casting.is_some() {
+        return with_options(arrays.py(), "stack", (arrays, axis, out, dtype, casting));
+    }
     named("stack", || {
         join(arrays.py(), &collect(arrays)?, out, &|arrays| raddle::stack(arrays, axis))
     })
@@ -93,12 +107,12 @@ pub fn repeat(
     })
 }
 
-/// Repeats the whole array, `repetitions` times along each of the last axes.
+/// Repeats the whole array, `reps` times along each of the last axes.
 #[pyfunction]
-#[pyo3(signature = (x, /, repetitions))]
-pub fn tile(x: &Bound<'_, PyAny>, repetitions: &Bound<'_, PyAny>) -> Result<PyArray> {
+#[pyo3(signature = (x, /, reps))]
+pub fn tile(x: &Bound<'_, PyAny>, reps: &Bound<'_, PyAny>) -> Result<PyArray> {
     named("tile", || {
-        let (py, x, counts) = (x.py(), ArrayLike::new(x, None)?, arguments::shape(repetitions)?);
+        let (py, x, counts) = (x.py(), ArrayLike::new(x, None)?, arguments::shape(reps)?);
         let cost = counts.iter().copied().fold(x.get().size(), usize::saturating_mul);
         Ok(PyArray(compute(py, cost, || x.get().tile(&counts))?))
     })

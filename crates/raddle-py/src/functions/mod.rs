@@ -12,6 +12,7 @@ pub mod elementwise_options;
 pub mod manipulation;
 pub mod merge_axes;
 pub mod operation_table;
+pub mod options;
 pub mod products;
 pub mod promotion;
 pub mod raw_memory;

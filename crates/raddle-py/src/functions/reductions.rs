@@ -8,6 +8,7 @@
 use pyo3::prelude::*;
 use raddle::{Along, Array, DType, Device, ensure, promote_types};
 
+use super::options::with_options;
 use crate::arguments::{self, Argument, truthy};
 use crate::interpreter::exceptions::{Result, named};
 use crate::operands::array_like::ArrayLike;
@@ -79,14 +80,20 @@ macro_rules! like_sum {
     ($($(#[doc = $doc:tt])+ $name:ident)+) => {$(
         $(#[doc = $doc])+
         #[pyfunction]
-        #[pyo3(signature = (x, /, axis=None, dtype=None, out=None, keepdims=false))]
+        #[pyo3(signature = (x, /, axis=None, dtype=None, out=None, keepdims=false, initial=None, r#where=None))]
         pub fn $name<'py>(
             x: &Bound<'py, PyAny>,
-            axis: Argument<'_, '_>,
-            dtype: Argument<'_, '_>,
+            axis: Argument<'_, 'py>,
+            dtype: Argument<'_, 'py>,
             out: Argument<'_, 'py>,
             #[pyo3(from_py_with = truthy)] keepdims: bool,
+            initial: Argument<'_, 'py>,
+            r#where: Argument<'_, 'py>,
         ) -> Result<Bound<'py, PyAny>> {
+            if initial.is_some() || r#where.is_some() {
+                let arguments = (x, axis, dtype, out, keepdims, initial, r#where);
+                return with_options(x.py(), stringify!($name), arguments);
+            }
             reduce(stringify!($name), x, axis, keepdims, out, Output::Total(dtype), &|x| x.$name())
         }
     )+};
@@ -97,6 +104,32 @@ like_sum! {
     sum
     /// The product along `axis`, or of all elements. Integers widen to 64 bits.
     prod
+}
+
+/// Defines reductions with the signature of `mean`.
+macro_rules! like_mean {
+    ($($(#[doc = $doc:tt])+ $name:ident)+) => {$(
+        $(#[doc = $doc])+
+        #[pyfunction]
+        #[pyo3(signature = (x, /, axis=None, dtype=None, out=None, keepdims=false, *, r#where=None))]
+        pub fn $name<'py>(
+            x: &Bound<'py, PyAny>,
+            axis: Argument<'_, 'py>,
+            dtype: Argument<'_, 'py>,
+            out: Argument<'_, 'py>,
+            #[pyo3(from_py_with = truthy)] keepdims: bool,
+            r#where: Argument<'_, 'py>,
+        ) -> Result<Bound<'py, PyAny>> {
+            if r#where.is_some() {
+                let arguments = (x, axis, dtype, out, keepdims, r#where);
+                return with_options(x.py(), stringify!($name), arguments);
+            }
+            reduce(stringify!($name), x, axis, keepdims, out, Output::Total(dtype), &|x| x.$name())
+        }
+    )+};
+}
+
+like_mean! {
     /// The mean along `axis`, or of all elements. The mean of integers is float64.
     mean
 }
@@ -106,13 +139,19 @@ macro_rules! like_max {
     ($($(#[doc = $doc:tt])+ $name:ident)+) => {$(
         $(#[doc = $doc])+
         #[pyfunction]
-        #[pyo3(signature = (x, /, axis=None, out=None, keepdims=false))]
+        #[pyo3(signature = (x, /, axis=None, out=None, keepdims=false, initial=None, r#where=None))]
         pub fn $name<'py>(
             x: &Bound<'py, PyAny>,
-            axis: Argument<'_, '_>,
+            axis: Argument<'_, 'py>,
             out: Argument<'_, 'py>,
             #[pyo3(from_py_with = truthy)] keepdims: bool,
+            initial: Argument<'_, 'py>,
+            r#where: Argument<'_, 'py>,
         ) -> Result<Bound<'py, PyAny>> {
+            if initial.is_some() || r#where.is_some() {
+                let arguments = (x, axis, out, keepdims, initial, r#where);
+                return with_options(x.py(), stringify!($name), arguments);
+            }
             reduce(stringify!($name), x, axis, keepdims, out, Output::Other, &|x| x.$name())
         }
     )+};
@@ -123,6 +162,31 @@ like_max! {
     max
     /// The least element along `axis`, or of all elements.
     min
+}
+
+/// Defines reductions with the signature of `any`.
+macro_rules! like_any {
+    ($($(#[doc = $doc:tt])+ $name:ident)+) => {$(
+        $(#[doc = $doc])+
+        #[pyfunction]
+        #[pyo3(signature = (x, /, axis=None, out=None, keepdims=false, *, r#where=None))]
+        pub fn $name<'py>(
+            x: &Bound<'py, PyAny>,
+            axis: Argument<'_, 'py>,
+            out: Argument<'_, 'py>,
+            #[pyo3(from_py_with = truthy)] keepdims: bool,
+            r#where: Argument<'_, 'py>,
+        ) -> Result<Bound<'py, PyAny>> {
+            if r#where.is_some() {
+                let arguments = (x, axis, out, keepdims, r#where);
+                return with_options(x.py(), stringify!($name), arguments);
+            }
+            reduce(stringify!($name), x, axis, keepdims, out, Output::Other, &|x| x.$name())
+        }
+    )+};
+}
+
+like_any! {
     /// Whether some element is not zero, along `axis` or in the whole array.
     any
     /// Whether no element is zero, along `axis` or in the whole array.
@@ -160,19 +224,26 @@ macro_rules! like_var {
         #[pyfunction]
         #[pyo3(
             name = $name,
-            signature = (x, /, axis=None, dtype=None, out=None, ddof=None, keepdims=false, *, correction=None),
-            text_signature = "(x, /, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, correction=0.0)"
+            signature = (x, /, axis=None, dtype=None, out=None, ddof=None, keepdims=false, *, r#where=None, mean=None, correction=None),
+            text_signature = "(x, /, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, where=None, mean=None, correction=0.0)"
         )]
+        #[allow(clippy::too_many_arguments, reason = "NumPy's signature")]
         pub fn $function<'py>(
             x: &Bound<'py, PyAny>,
-            axis: Argument<'_, '_>,
-            dtype: Argument<'_, '_>,
+            axis: Argument<'_, 'py>,
+            dtype: Argument<'_, 'py>,
             out: Argument<'_, 'py>,
             ddof: Argument<'_, '_>,
             #[pyo3(from_py_with = truthy)] keepdims: bool,
+            r#where: Argument<'_, 'py>,
+            mean: Argument<'_, 'py>,
             correction: Argument<'_, '_>,
         ) -> Result<Bound<'py, PyAny>> {
             let correction = named($name, || parse_correction(ddof, correction))?;
+            if r#where.is_some() || mean.is_some() {
+                let arguments = (x, axis, dtype, out, correction, keepdims, r#where, mean);
+                return with_options(x.py(), $name, arguments);
+            }
             reduce($name, x, axis, keepdims, out, Output::Total(dtype), &|x| x.$method(correction))
         }
     )+};

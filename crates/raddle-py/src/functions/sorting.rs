@@ -16,17 +16,19 @@ use crate::operands::lists;
 /// `kind` and `stable` change nothing: -0.0 always comes before 0.0.
 #[pyfunction]
 #[pyo3(
-    signature = (x, /, axis=Some(-1), kind=None, *, descending=false, stable=true),
-    text_signature = "(x, /, axis=-1, kind=None, *, descending=False, stable=True)"
+    signature = (x, /, axis=Some(-1), kind=None, order=None, *, descending=false, stable=true),
+    text_signature = "(x, /, axis=-1, kind=None, order=None, *, descending=False, stable=True)"
 )]
 pub fn sort(
     x: &Bound<'_, PyAny>,
     axis: Option<isize>,
     kind: Argument<'_, '_>,
+    order: Argument<'_, '_>,
     descending: bool,
     #[pyo3(from_py_with = truthy)] stable: bool,
 ) -> Result<PyArray> {
     let _ = (kind, stable);
+    ensure!(order.is_none(), Value, "sort: order= names fields, and an array has none");
     let sort = |x: &[&Array]| match axis {
         Some(axis) => x[0].sort(axis, descending),
         None => x[0].reshape(&[-1])?.sort(0, descending),
@@ -56,15 +58,15 @@ pub fn argsort(
     named("argsort", || with_arrays(&[x], None, &argsort).map(PyArray))
 }
 
-/// The index at which each element of `x2` would be inserted into the sorted vector `x1`.
+/// The index at which each element of `v` would be inserted into the sorted vector `a`.
 ///
 /// `side` says whether an element goes to the left or the right of equal elements. With a `sorter`,
-/// it is `x1[sorter]` that must be sorted.
+/// it is `a[sorter]` that must be sorted.
 #[pyfunction]
-#[pyo3(signature = (x1, x2, /, side="left", sorter=None))]
+#[pyo3(signature = (a, v, side="left", sorter=None))]
 pub fn searchsorted(
-    x1: &Bound<'_, PyAny>,
-    x2: &Bound<'_, PyAny>,
+    a: &Bound<'_, PyAny>,
+    v: &Bound<'_, PyAny>,
     side: &str,
     sorter: Argument<'_, '_>,
 ) -> Result<PyArray> {
@@ -74,7 +76,7 @@ pub fn searchsorted(
             Value,
             "side must be \"left\" or \"right\", not {side:?}"
         );
-        let objects: Vec<_> = [x1, x2].into_iter().chain(sorter).collect();
+        let objects: Vec<_> = [a, v].into_iter().chain(sorter).collect();
         let search = |x: &[&Array]| x[0].search_sorted(x[1], side == "right", x.get(2).copied());
         with_arrays(&objects, None, &search).map(PyArray::result)
     })
@@ -101,16 +103,23 @@ pub fn _unique(x: &Bound<'_, PyAny>, equal_nan: bool, wanted: [bool; 3]) -> Resu
     })
 }
 
-/// Whether each element of `x1` occurs in `x2`, or with `invert`, does not.
+/// Whether each `element` occurs in `test_elements`, or with `invert`, does not.
 ///
-/// `x2` may also be a set or an iterator.
+/// `test_elements` may also be a set or an iterator. `assume_unique` and `kind` change nothing.
 #[pyfunction]
-#[pyo3(signature = (x1, x2, /, *, invert=false))]
-pub fn isin(x1: &Bound<'_, PyAny>, x2: &Bound<'_, PyAny>, invert: bool) -> Result<PyArray> {
-    let x2 = &lists::collect(x2, true)?;
+#[pyo3(signature = (element, test_elements, assume_unique=false, invert=false, *, kind=None))]
+pub fn isin(
+    element: &Bound<'_, PyAny>,
+    test_elements: &Bound<'_, PyAny>,
+    #[pyo3(from_py_with = truthy)] assume_unique: bool,
+    #[pyo3(from_py_with = truthy)] invert: bool,
+    kind: Option<&str>,
+) -> Result<PyArray> {
+    let _ = (assume_unique, kind);
+    let candidates = &lists::collect(test_elements, true)?;
     let is_in =
         |x: &[&Array]| x[0].is_in(x[1]).and_then(|found| if invert { !&found } else { Ok(found) });
-    named("isin", || with_arrays(&[x1, x2], None, &is_in).map(PyArray))
+    named("isin", || with_arrays(&[element, candidates], None, &is_in).map(PyArray))
 }
 
 /// How often each integer from 0 up occurs in the vector `x`, or the sum of its `weights`.

@@ -8,6 +8,7 @@ use crate::array::PyArray;
 use crate::device;
 use crate::functions::conversion::convert;
 use crate::functions::creation::_fill;
+use crate::functions::options::with_options;
 use crate::interpreter::exceptions::{Result, named};
 use crate::interpreter::gil::compute;
 
@@ -67,15 +68,19 @@ impl PyArray {
     /// The elements cast to `dtype`. A float cast to an integer saturates, and NaN gives 0.
     ///
     /// With `copy=False`, an array that already has this dtype and order is returned as it is.
-    #[pyo3(signature = (dtype, order="K", *, copy=true, device=None))]
+    #[pyo3(signature = (dtype, order="K", casting=None, *, copy=true, device=None))]
     fn astype<'py>(
         this: &Bound<'py, Self>,
-        dtype: &Bound<'_, PyAny>,
+        dtype: &Bound<'py, PyAny>,
         order: Option<&str>,
+        casting: Option<&str>,
         copy: bool,
         device: Argument<'_, '_>,
     ) -> Result<Bound<'py, Self>> {
         named("astype", || {
+            if casting.is_some() {
+                with_options(this.py(), "check_cast", (this, dtype, casting))?;
+            }
             let cast = convert(this, Some(dtype), device, copy.then_some(true), order)?;
             if !this.get().is_scalar() {
                 return Ok(cast);

@@ -32,7 +32,7 @@ impl PyArray {
         max: Argument<'_, 'py>,
         out: Argument<'_, 'py>,
     ) -> Result<Bound<'py, PyAny>> {
-        elementwise_options::clip(this, min, max, out)
+        elementwise_options::clip(this, min, max, out, None, None)
     }
 
     /// Rounds to the nearest multiple of `10 ** -decimals`. A tie goes to the even multiple.
@@ -88,17 +88,18 @@ impl PyArray {
 
     /// Sorts the array in place, along `axis`.
     #[pyo3(
-        signature = (axis=Some(-1), kind=None, *, descending=false, stable=true),
-        text_signature = "($self, axis=-1, kind=None, *, descending=False, stable=True)"
+        signature = (axis=Some(-1), kind=None, order=None, *, descending=false, stable=true),
+        text_signature = "($self, axis=-1, kind=None, order=None, *, descending=False, stable=True)"
     )]
     fn sort(
         this: &Bound<'_, Self>,
         axis: Option<isize>,
         kind: Argument<'_, '_>,
+        order: Argument<'_, '_>,
         descending: bool,
         #[pyo3(from_py_with = truthy)] stable: bool,
     ) -> Result<()> {
-        let sorted = sorting::sort(this, axis, kind, descending, stable)?;
+        let sorted = sorting::sort(this, axis, kind, order, descending, stable)?;
         Ok(this.set_item(PyEllipsis::get(this.py()), sorted)?)
     }
 

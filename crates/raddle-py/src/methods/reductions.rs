@@ -14,7 +14,9 @@ use crate::interpreter::exceptions::Result;
 macro_rules! methods {
     (
         like_sum { $($(#[doc = $sum_doc:tt])+ $sum:ident)+ }
+        like_mean { $($(#[doc = $mean_doc:tt])+ $mean:ident)+ }
         like_max { $($(#[doc = $max_doc:tt])+ $max:ident)+ }
+        like_any { $($(#[doc = $any_doc:tt])+ $any:ident)+ }
         like_argmax { $($(#[doc = $argmax_doc:tt])+ $argmax:ident)+ }
         like_var { $($(#[doc = $var_doc:tt])+ $var:ident => $var_function:ident)+ }
         like_cumsum { $($(#[doc = $cumsum_doc:tt])+ $cumsum:ident)+ }
@@ -22,26 +24,55 @@ macro_rules! methods {
         #[pymethods]
         impl PyArray {
             $($(#[doc = $sum_doc])+
-            #[pyo3(signature = (axis=None, dtype=None, out=None, keepdims=false))]
+            #[pyo3(signature = (axis=None, dtype=None, out=None, keepdims=false, initial=None, r#where=None))]
             fn $sum<'py>(
                 this: &Bound<'py, Self>,
-                axis: Argument<'_, '_>,
-                dtype: Argument<'_, '_>,
+                axis: Argument<'_, 'py>,
+                dtype: Argument<'_, 'py>,
                 out: Argument<'_, 'py>,
                 #[pyo3(from_py_with = truthy)] keepdims: bool,
+                initial: Argument<'_, 'py>,
+                r#where: Argument<'_, 'py>,
             ) -> Result<Bound<'py, PyAny>> {
-                reductions::$sum(this, axis, dtype, out, keepdims)
+                reductions::$sum(this, axis, dtype, out, keepdims, initial, r#where)
+            })+
+
+            $($(#[doc = $mean_doc])+
+            #[pyo3(signature = (axis=None, dtype=None, out=None, keepdims=false, *, r#where=None))]
+            fn $mean<'py>(
+                this: &Bound<'py, Self>,
+                axis: Argument<'_, 'py>,
+                dtype: Argument<'_, 'py>,
+                out: Argument<'_, 'py>,
+                #[pyo3(from_py_with = truthy)] keepdims: bool,
+                r#where: Argument<'_, 'py>,
+            ) -> Result<Bound<'py, PyAny>> {
+                reductions::$mean(this, axis, dtype, out, keepdims, r#where)
             })+
 
             $($(#[doc = $max_doc])+
-            #[pyo3(signature = (axis=None, out=None, keepdims=false))]
+            #[pyo3(signature = (axis=None, out=None, keepdims=false, initial=None, r#where=None))]
             fn $max<'py>(
                 this: &Bound<'py, Self>,
-                axis: Argument<'_, '_>,
+                axis: Argument<'_, 'py>,
                 out: Argument<'_, 'py>,
                 #[pyo3(from_py_with = truthy)] keepdims: bool,
+                initial: Argument<'_, 'py>,
+                r#where: Argument<'_, 'py>,
             ) -> Result<Bound<'py, PyAny>> {
-                reductions::$max(this, axis, out, keepdims)
+                reductions::$max(this, axis, out, keepdims, initial, r#where)
+            })+
+
+            $($(#[doc = $any_doc])+
+            #[pyo3(signature = (axis=None, out=None, keepdims=false, *, r#where=None))]
+            fn $any<'py>(
+                this: &Bound<'py, Self>,
+                axis: Argument<'_, 'py>,
+                out: Argument<'_, 'py>,
+                #[pyo3(from_py_with = truthy)] keepdims: bool,
+                r#where: Argument<'_, 'py>,
+            ) -> Result<Bound<'py, PyAny>> {
+                reductions::$any(this, axis, out, keepdims, r#where)
             })+
 
             $($(#[doc = $argmax_doc])+
@@ -57,19 +88,24 @@ macro_rules! methods {
 
             $($(#[doc = $var_doc])+
             #[pyo3(
-                signature = (axis=None, dtype=None, out=None, ddof=None, keepdims=false, *, correction=None),
-                text_signature = "($self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, correction=0.0)"
+                signature = (axis=None, dtype=None, out=None, ddof=None, keepdims=false, *, r#where=None, mean=None, correction=None),
+                text_signature = "($self, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, where=None, mean=None, correction=0.0)"
             )]
+            #[allow(clippy::too_many_arguments, reason = "NumPy's signature")]
             fn $var<'py>(
                 this: &Bound<'py, Self>,
-                axis: Argument<'_, '_>,
-                dtype: Argument<'_, '_>,
+                axis: Argument<'_, 'py>,
+                dtype: Argument<'_, 'py>,
                 out: Argument<'_, 'py>,
                 ddof: Argument<'_, '_>,
                 #[pyo3(from_py_with = truthy)] keepdims: bool,
+                r#where: Argument<'_, 'py>,
+                mean: Argument<'_, 'py>,
                 correction: Argument<'_, '_>,
             ) -> Result<Bound<'py, PyAny>> {
-                reductions::$var_function(this, axis, dtype, out, ddof, keepdims, correction)
+                reductions::$var_function(
+                    this, axis, dtype, out, ddof, keepdims, r#where, mean, correction,
+                )
             })+
 
             $($(#[doc = $cumsum_doc])+
@@ -92,6 +128,8 @@ methods! {
         sum
         /// The product along `axis`, or of all elements. Integers widen to 64 bits.
         prod
+    }
+    like_mean {
         /// The mean along `axis`, or of all elements. The mean of integers is float64.
         mean
     }
@@ -100,6 +138,8 @@ methods! {
         max
         /// The least element along `axis`, or of all elements.
         min
+    }
+    like_any {
         /// Whether some element is not zero, along `axis` or in the whole array.
         any
         /// Whether no element is zero, along `axis` or in the whole array.
