@@ -1,12 +1,16 @@
 //! Optional primitives that depend on the order within each segment, but store no sorted copy.
 
-use crate::{DType, Interpolation, Result, SegmentPlan, Ties, View};
+use crate::{DType, Interpolation, Result, SegmentPlan, Sort, Ties, View};
 
 /// Results that a device without these primitives reads off its sorted segments.
 ///
 /// The rules for a [`Backend`](super::Backend)'s arguments apply. `values` is as in a
-/// [`SegmentSort`](crate::SegmentSort), and every result is a new vector.
+/// [`SegmentSort`](crate::SegmentSort), and every result is new.
 pub trait OrderStatistics: Sync {
+    /// Returns the result of a sort of rows that are not empty, but in any order between the
+    /// `places`, which ascend strictly and are in bounds.
+    fn partition(&self, job: &Sort<'_>, places: &[usize]) -> Result<View>;
+
     /// Returns the first elements of each segment's descending sort, and their `int64` positions.
     /// `kept` says how many, and none of its segments is longer than that of `segments`.
     fn greatest(

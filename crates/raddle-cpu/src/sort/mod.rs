@@ -1,4 +1,4 @@
-//! `sort`, `argsort`, `searchsorted` and `isin`. Elements are mapped to integer keys with the same
+//! `sort`, `partition`, `searchsorted` and `isin`. Elements are mapped to integer keys with the same
 //! order, so the loops are compiled once per element size rather than once per dtype.
 
 mod argsort;
@@ -6,6 +6,7 @@ mod counting;
 mod exchange;
 pub mod keys;
 mod parallel;
+mod quickselect;
 mod search;
 mod segments;
 mod values;

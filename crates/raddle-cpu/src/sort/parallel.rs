@@ -128,7 +128,10 @@ impl<K: Key> ParallelSort<'_, K> {
             cuts.push(range.start);
             // SAFETY: only this task uses this chunk, which has thousands of keys. Each bound is
             // greater than the part's least key.
-            unsafe { self.split(source, range, &bounds[part], &mut cuts) };
+            unsafe {
+                let Self { sorter, codec, keys, .. } = self;
+                split_at_bounds(*sorter, codec, source, *keys, range, &bounds[part], &mut cuts);
+            }
             cuts
         });
         let plan = |nth: usize| Exchange::plan(&cuts[chunks_of[nth].clone()], self.chunk_len / 4);
@@ -152,33 +155,6 @@ impl<K: Key> ParallelSort<'_, K> {
             }));
         }
         buckets
-    }
-
-    /// Splits a range of the keys at ascending bounds, and appends the end of each bucket to `cuts`.
-    ///
-    /// # Safety
-    /// No other thread may use the range, and no bound may be `K::MIN`. With a `source`, there must
-    /// be a bound, and the range must have at least [`MIN_SPLIT_KEYS`].
-    unsafe fn split(
-        &self,
-        source: Option<Ptr>,
-        range: Range<usize>,
-        bounds: &[K],
-        cuts: &mut Vec<usize>,
-    ) {
-        let (lesser, others) = bounds.split_at(bounds.len() / 2);
-        let Some((&bound, greater)) = others.split_first() else { return cuts.push(range.end) };
-        let (keys, len) = (self.keys.nth::<K>(range.start), range.len());
-        // SAFETY: the caller guarantees the range, and each loop gets a length that it accepts.
-        unsafe {
-            let less = match source.map(|from| from.nth::<K>(range.start)) {
-                Some(from) => self.sorter.split_into(&self.codec, from, keys, len, bound),
-                None if len < MIN_SPLIT_KEYS => Scalar.split_in_place(keys, len, bound),
-                None => self.sorter.split_in_place(keys, len, bound),
-            };
-            self.split(None, range.start..range.start + less, lesser, cuts);
-            self.split(None, range.start + less..range.end, greater, cuts);
-        }
     }
 
     /// Returns ascending bounds, each of which leaves some of the part's possible values on both sides.
@@ -210,5 +186,35 @@ impl<K: Key> ParallelSort<'_, K> {
             }
         }
         bounds
+    }
+}
+
+/// Splits a range of `keys` at ascending bounds, and appends the end of each bucket to `cuts`. With
+/// a `source`, the keys are first encoded from the same range of its elements.
+///
+/// # Safety
+/// Both arrays must have the range, and no other thread may use it in `keys`. No bound may be
+/// `K::MIN`. With a `source`, there must be a bound, and at least [`MIN_SPLIT_KEYS`] in the range.
+pub unsafe fn split_at_bounds<K: Key>(
+    sorter: &dyn Sorter<K>,
+    codec: &Codec<K>,
+    source: Option<Ptr>,
+    keys: Ptr,
+    range: Range<usize>,
+    bounds: &[K],
+    cuts: &mut Vec<usize>,
+) {
+    let (lesser, others) = bounds.split_at(bounds.len() / 2);
+    let Some((&bound, greater)) = others.split_first() else { return cuts.push(range.end) };
+    let (first, len) = (keys.nth::<K>(range.start), range.len());
+    // SAFETY: the caller guarantees the range, and each loop gets a length that it accepts.
+    unsafe {
+        let less = match source.map(|from| from.nth::<K>(range.start)) {
+            Some(from) => sorter.split_into(codec, from, first, len, bound),
+            None if len < MIN_SPLIT_KEYS => Scalar.split_in_place(first, len, bound),
+            None => sorter.split_in_place(first, len, bound),
+        };
+        split_at_bounds(sorter, codec, None, keys, range.start..range.start + less, lesser, cuts);
+        split_at_bounds(sorter, codec, None, keys, range.start + less..range.end, greater, cuts);
     }
 }

@@ -60,6 +60,15 @@ pub const FREQUENT_SAMPLE: usize = 1 << 10;
 /// The most distinct keys in that sample for which each key gets a bucket.
 pub const MAX_FREQUENT_KEYS: usize = 400;
 
+/// `partition` sorts a row of fewer bytes than this, or one with more places than this.
+pub const MIN_SELECTED_BYTES: usize = 513;
+pub const MAX_SELECTED_PLACES: usize = 32;
+/// `argpartition` sorts a row of fewer keys than this.
+pub const MIN_SELECTED_POSITIONS: usize = 1 << 10;
+/// One task of a partition takes at least this many keys, and fewer than twice as many. They stay in
+/// the cache while it splits them.
+pub const SELECTED_CHUNK_KEYS: usize = 16 << 10;
+
 /// The number of tasks for a pass over `len` keys whose tasks each have a fixed cost.
 pub fn tasks_for(len: usize, threads: usize) -> usize {
     let most = if threads == 1 { 1 } else { 4 * threads };

@@ -1,6 +1,6 @@
-//! `sort` and `argsort`. NaNs come last, and complex numbers are ordered by their real parts first.
+//! Sorts and partitions. NaNs come last, and complex numbers are ordered by their real parts first.
 
-use raddle_core::{DType, During, Kind, MapOp, Result, Sort, View};
+use raddle_core::{DType, During, Kind, MapOp, Result, Sort, View, ensure};
 
 use crate::array::{Array, Order, resolve_axis};
 use crate::elementwise::add;
@@ -40,6 +40,28 @@ impl Array {
             Ok(order)
         };
         self.by_rows(axis, sort).during("argsort")
+    }
+
+    /// Returns what an ascending [`sort`](Self::sort) gives, or with `gives_positions` an
+    /// [`argsort`](Self::argsort), but in any order between the `places` of `axis`, which ascend.
+    pub fn partition(&self, places: &[usize], axis: isize, gives_positions: bool) -> Result<Self> {
+        let len = self.shape()[resolve_axis(axis, self.ndim())?];
+        ensure!(
+            places.is_sorted_by(|a, b| a < b) && places.iter().all(|&place| place < len),
+            Value,
+            "the places {places:?} must ascend, and be less than {len}"
+        );
+        let is_selectable =
+            self.size() > 0 && !matches!(self.dtype().kind(), Kind::Complex | Kind::Bool);
+        match self.backend().order_statistics().filter(|_| is_selectable) {
+            Some(statistics) => self.by_rows(axis, |rows| {
+                let values = &rows.contiguous_as(rows.dtype())?.view;
+                let plan = Sort { values, descending: false, gives_positions };
+                statistics.partition(&plan, places).map(Self::owning)
+            }),
+            None if gives_positions => self.argsort(axis, false),
+            None => self.sort(axis, false),
+        }
     }
 
     /// Moves `axis` to the end, applies `sort_each_row`, and moves the axis back.

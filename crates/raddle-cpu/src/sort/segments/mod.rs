@@ -14,12 +14,17 @@ mod select;
 mod side_by_side;
 mod sorted;
 
-use raddle_core::{DType, Interpolation, OrderStatistics, Result, SegmentPlan, Ties, View};
+use raddle_core::{DType, Interpolation, OrderStatistics, Result, SegmentPlan, Sort, Ties, View};
+pub use select::LongList;
 pub use sorted::sort_segments;
 
 use crate::Cpu;
 
 impl OrderStatistics for Cpu {
+    fn partition(&self, job: &Sort<'_>, places: &[usize]) -> Result<View> {
+        super::quickselect::partition(job, places)
+    }
+
     fn greatest(
         &self,
         values: &View,

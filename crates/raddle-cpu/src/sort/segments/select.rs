@@ -38,13 +38,19 @@ impl<'a, K: Key, W: Key> LongList<'a, K, W> {
 
     /// Returns the elements at two ascending places of the sorted list, or a NaN twice if it has one.
     pub fn select(&self, places: [usize; 2], threads: usize) -> Result<[K; 2]> {
-        let (keys, greatest) = match self.select_near_sample(places, threads)? {
-            Some(found) => found,
-            None => self.select_in_copy(places)?,
-        };
+        let (keys, greatest) = self.select_keys(places, threads)?;
         let narrow = |key: W| K::truncate(key.into());
         let keys = if self.codec.is_nan(narrow(greatest)) { [greatest; 2] } else { keys };
         Ok(keys.map(|key| self.codec.decode(narrow(key))))
+    }
+
+    /// Returns the key at a place of the sorted list.
+    pub fn key_at(&self, place: usize, threads: usize) -> Result<K> {
+        self.select_keys([place; 2], threads).map(|([key, _], _)| K::truncate(key.into()))
+    }
+
+    fn select_keys(&self, places: [usize; 2], threads: usize) -> Result<([W; 2], W)> {
+        self.select_near_sample(places, threads)?.map_or_else(|| self.select_in_copy(places), Ok)
     }
 
     /// Fills `keys` from the elements that start at `first`, and returns the greatest key.

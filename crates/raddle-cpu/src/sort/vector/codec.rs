@@ -40,6 +40,19 @@ impl<K: Key> Codec<K> {
         key.into() > K::MAX.into() - 2 * self.nans.into()
     }
 
+    /// The least and the greatest key that sort as equal to `key`. The two zeros of a float are
+    /// equal, and so are all NaNs.
+    pub fn keys_equal_to(self, key: K) -> [K; 2] {
+        let zeros = [K::MIN, K::ZERO].map(|bits| self.encode(bits));
+        if self.is_nan(key) {
+            [K::truncate(K::MAX.into() - 2 * self.nans.into() + 1), K::MAX]
+        } else if self.magnitude != K::ZERO && zeros.contains(&key) {
+            [zeros[0].min(zeros[1]), zeros[0].max(zeros[1])]
+        } else {
+            [key; 2]
+        }
+    }
+
     #[inline(always)]
     pub(super) fn encode_vector<S: KeySimd<Key = K>>(self, simd: S, bits: S::Vector) -> S::Vector {
         let ordered = simd.xor(self.invert_negatives(simd, bits), simd.splat(self.flip));
