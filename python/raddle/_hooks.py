@@ -1,4 +1,4 @@
-"""Gives the extension the Python functions that it calls, and its classes their Python members.
+"""Gives the extension the Python functions that it calls.
 
 ``crates/raddle-py/src/hooks.rs`` declares the table, and says what each hook does. The extension
 imports no module of this package, so imports only ever point from Python to the extension.
@@ -18,7 +18,6 @@ from raddle._ragged.column import Composite
 
 def install(namespace: ModuleType) -> None:
     """Fills the table. ``namespace`` is the ``raddle`` module, which calls this once."""
-    members.install(namespace)
     _install_hooks(
         namespace=namespace,
         ragged_class=Ragged,
@@ -32,6 +31,7 @@ def install(namespace: ModuleType) -> None:
         array_ufunc=partial(numpy_dispatch.array_ufunc, namespace),
         array_function=partial(numpy_dispatch.array_function, namespace),
         with_options=members.with_options,
+        call_member=partial(members.call_member, namespace),
         defer_operator=operators.defer,
         map_ragged=operands.map_rows,
         concat_columns=structure.concat_columns,

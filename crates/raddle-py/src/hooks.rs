@@ -94,6 +94,13 @@ hooks! {
         /// Completes a call that has an option which Python implements, such as `where=`. `name`
         /// chooses the Python function that receives `arguments`.
         with_options(name: &str, arguments: Bound<'py, PyTuple>);
+        /// Implements the member `name` of `owner`, which is an array or an elementwise function.
+        call_member(
+            name: &str,
+            owner: &Object<'py>,
+            arguments: &Bound<'py, PyTuple>,
+            options: Option<&Bound<'py, PyDict>>
+        );
         /// Lets the type of `other` evaluate an operator. `name` is the operator's function, such as
         /// "add", and `reflected` says that `array` is the right operand.
         defer_operator(name: &str, array: PyArray, other: &Object<'py>, reflected: bool);

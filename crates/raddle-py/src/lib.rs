@@ -46,7 +46,7 @@ mod _raddle {
             _vector_norm, all, any, argmax, argmin, count_nonzero, max, mean, min, prod,
             standard_deviation, sum, variance,
         },
-        functions::sorting::{_unique, argsort, bincount, isin, searchsorted, sort},
+        functions::sorting::{_partition, _unique, argsort, bincount, isin, searchsorted, sort},
         functions::take::{flatnonzero, put_along_axis, take, take_along_axis},
         hooks::{_install_hooks, _install_torch_hook},
         interchange::arrow::{

@@ -111,6 +111,12 @@ impl Function {
         self.0.arity()
     }
 
+    /// The number of results.
+    #[getter]
+    fn nout(&self) -> usize {
+        1
+    }
+
     fn __repr__(&self) -> String {
         format!("<raddle.{}>", self.0.name())
     }

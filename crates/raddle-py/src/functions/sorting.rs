@@ -58,6 +58,19 @@ pub fn argsort(
     named("argsort", || with_arrays(&[x], None, &argsort).map(PyArray))
 }
 
+/// `partition`, or with `gives_positions` `argpartition`, at ascending places.
+#[pyfunction]
+pub fn _partition(
+    x: &Bound<'_, PyAny>,
+    places: Vec<usize>,
+    axis: isize,
+    gives_positions: bool,
+) -> Result<PyArray> {
+    let partition = move |x: &[&Array]| x[0].partition(&places, axis, gives_positions);
+    let name = if gives_positions { "argpartition" } else { "partition" };
+    named(name, || with_arrays(&[x], None, &partition).map(PyArray))
+}
+
 /// The index at which each element of `v` would be inserted into the sorted vector `a`.
 ///
 /// `side` says whether an element goes to the left or the right of equal elements. With a `sorter`,

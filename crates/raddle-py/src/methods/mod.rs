@@ -5,6 +5,7 @@ mod attributes;
 mod copies;
 pub mod flags;
 mod function_forms;
+mod in_python;
 pub mod indexing;
 mod interchange;
 mod operators;

@@ -18,7 +18,8 @@ from raddle._everyday.ufuncs.operands import (
     store,
 )
 from raddle._raddle import Array, Function, asarray, result_type
-from raddle._ragged import Ragged, numpy_dispatch
+from raddle._ragged import Ragged
+from raddle._ragged.numpy_dispatch import _on_leaves
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DTypeLike
@@ -34,8 +35,7 @@ def call(function: Function, operands: tuple[Any, ...], out: Any, options: dict[
         raise TypeError(f"{name}: there is no option {min(unknown)}=")
     where, order = options.get("where"), options.get("order") or "K"
     if any(isinstance(item, Ragged) for item in (*operands, where)):
-        as_ufunc: Any = function
-        return numpy_dispatch.array_ufunc(as_ufunc, "__call__", operands, options | {"out": out})
+        return _on_leaves(function, operands, options | {"out": out})
     if order not in ("C", "F", "A", "K"):
         raise ValueError(f'{name}: order must be "C", "F", "A" or "K", not {order!r}')
 

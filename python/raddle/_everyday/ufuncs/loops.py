@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from raddle._api.creation import empty
-from raddle._api.elementwise import _where, maximum, minimum
+from raddle._api.elementwise import _where, isnan, maximum, minimum
 from raddle._compiler.frontend.intrinsics import global_id
 from raddle._compiler.kernel import kernel
 from raddle._raddle import Array, Function
@@ -25,7 +25,7 @@ def _is_eager(x: Array) -> bool:
 
 def _complex_maximum(a: Any, b: Any) -> Any:
     is_greater = a.real > b.real or (a.real == b.real and a.imag >= b.imag)
-    return a if a != a or (is_greater and b == b) else b
+    return a if isnan(a) or (is_greater and not isnan(b)) else b
 
 
 def _complex_minimum(a: Any, b: Any) -> Any:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from types import GenericAlias, ModuleType
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from raddle._api import elementwise
 from raddle._everyday.ufuncs import calls, folds, reductions
 from raddle._everyday.ufuncs.flat import Flat
-from raddle._raddle import Array, Function, concat, stack
+from raddle._raddle import Array, concat, stack
 
 if TYPE_CHECKING:
-    from raddle._api.argument_types import ArrayLike, Order
+    from raddle._api.argument_types import Order
 
 _WITH_OPTIONS: dict[str, Callable[..., Any]] = {
     "call": calls.call,
@@ -37,58 +37,37 @@ def with_options(name: str, arguments: tuple[Any, ...]) -> Any:
     return _WITH_OPTIONS[name](*arguments)
 
 
-def install(raddle: ModuleType) -> None:
-    """Adds the members to the extension's classes. Some call functions of the package ``raddle``,
-    which is passed in because they belong to higher layers."""
-
-    def function_form(name: str) -> Callable[..., Any]:
-        def method(self: Array, /, *args: Any, **options: Any) -> Any:
-            return getattr(raddle, name)(self, *args, **options)
-
-        method.__name__, method.__qualname__ = name, f"Array.{name}"
-        method.__doc__ = f"The same as ``raddle.{name}(self, ...)``."
-        return method
-
-    def compress(self: Array, /, condition: ArrayLike, *args: Any, **options: Any) -> Any:
-        """The same as ``raddle.compress(condition, self, ...)``."""
-        return raddle.compress(condition, self, *args, **options)
-
-    def partition(self: Array, /, kth: ArrayLike, axis: int = -1, **options: Any) -> None:
-        """Partitions the array in place, as ``raddle.partition`` does a copy."""
-        self[...] = raddle.partition(self, kth, axis, **options)
-
-    def put(self: Array, /, indices: ArrayLike, values: ArrayLike, mode: str = "raise") -> None:
-        """The same as ``raddle.put(self, indices, values, mode)``."""
-        raddle.put(self, indices, values, mode)
-
-    array_members = {
-        **{name: function_form(name) for name in ("argpartition", "choose", "diagonal", "trace")},
-        "compress": compress,
-        "partition": partition,
-        "put": put,
-        "flat": property(Flat, _fill_flat, doc=Flat.__doc__),
-        "tobytes": _tobytes,
-        "__class_getitem__": classmethod(GenericAlias),
-    }
-    function_members = {
-        "reduce": folds.reduce,
-        "accumulate": folds.accumulate,
-        "reduceat": folds.reduceat,
-        "outer": calls.outer,
-        "identity": property(folds.identity),
-        "nargs": property(lambda function: function.nin + 1),
-        "nout": 1,
-        "signature": None,
-    }
-    for owner, members in [(Array, array_members), (Function, function_members)]:
-        for name, member in members.items():
-            setattr(owner, name, member)
+def _tobytes(x: Array, /, order: Order = "C") -> bytes:
+    return x.ravel("C" if order == "K" else order).numpy().tobytes()
 
 
-def _fill_flat(self: Array, values: ArrayLike) -> None:
-    Flat(self)[...] = values
+_MEMBERS: dict[str, Callable[..., Any]] = {
+    "reduce": folds.reduce,
+    "accumulate": folds.accumulate,
+    "reduceat": folds.reduceat,
+    "outer": calls.outer,
+    "identity": folds.identity,
+    "flat": Flat,
+    "tobytes": _tobytes,
+}
 
 
-def _tobytes(self: Array, /, order: Order = "C") -> bytes:
-    """The bytes of the elements, in ``order``."""
-    return self.ravel("C" if order == "K" else order).numpy().tobytes()
+def call_member(
+    raddle: ModuleType, name: str, owner: Any, args: tuple[Any, ...], options: dict[str, Any] | None
+) -> Any:
+    """Implements a member. Most of ``Array``'s call the function of their name in the package
+    ``raddle``, which is passed in because those belong to higher layers."""
+    options = options or {}
+    if name in _MEMBERS:
+        return _MEMBERS[name](owner, *args, **options)
+    if name == "compress":
+        if not args:
+            return raddle.compress(a=owner, **options)
+        return raddle.compress(args[0], owner, *args[1:], **options)
+    if name == "put":
+        options = {{"indices": "ind", "values": "v"}.get(key, key): x for key, x in options.items()}
+    result = getattr(raddle, name)(owner, *args, **options)
+    if name != "partition":
+        return result
+    owner[...] = result
+    return None
