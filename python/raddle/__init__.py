@@ -2,6 +2,7 @@
 
 import sys as _sys
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ml_dtypes import bfloat16
 from numpy import bool as bool
@@ -21,7 +22,7 @@ from numpy import (
     uint64,
 )
 
-from raddle import _hooks, linalg, neighbors, random
+from raddle import _hooks, linalg, neighbors, random, testing
 from raddle._api import elementwise as _elementwise
 from raddle._api.broadcasting import broadcast_arrays, meshgrid
 from raddle._api.combinations import combinations
@@ -102,6 +103,7 @@ from raddle._everyday import shapes as _shapes
 from raddle._everyday import statistics as _statistics
 from raddle._everyday import ufuncs as _ufuncs
 from raddle._everyday.extras import *
+from raddle._everyday.missing import missing_name as _missing_name
 from raddle._everyday.order import *
 from raddle._everyday.products import *
 from raddle._everyday.shapes import *
@@ -178,6 +180,13 @@ from raddle._ragged.structure import cartesian
 __array_api_version__ = "2025.12"
 newaxis = None
 concatenate = concat
+
+# A type checker that saw this function would accept every misspelled name.
+if not _TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _missing_name(__name__, name)
+
 
 _hooks.install(_sys.modules[__name__])
 
@@ -327,6 +336,7 @@ __all__ = [
     "take",
     "take_along_axis",
     "tensordot",
+    "testing",
     "tile",
     "transpose",
     "tril",
