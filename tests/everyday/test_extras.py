@@ -17,7 +17,9 @@ COMPILED = [("gcd", "i8"), ("lcm", "i2"), ("frexp", "f8"), ("ldexp", "f4"), ("sp
 def check(name, dtype, device, size=200):
     rng = np.random.default_rng(0)
     theirs = getattr(np, name)
-    operands = [random_array(rng, size, dtype, special=True) for _ in range(getattr(theirs, "nin", 1))]
+    operands = [
+        random_array(rng, size, dtype, special=True) for _ in range(getattr(theirs, "nin", 1))
+    ]
     if name == "ldexp":
         operands[1] = rng.integers(-200, 200, size)
     ours = [rd.asarray(x, device=device) for x in operands]
@@ -137,3 +139,11 @@ def test_assertions(device):
     rd.testing.assert_equal({"x": [x]}, {"x": [np.arange(3)]})
     with pytest.raises(AssertionError, match="Mismatched"):
         rd.testing.assert_array_equal(x, x + 1)
+
+
+def test_kernels_may_call_them():
+    @rd.vectorize
+    def mixed(a, b):
+        return rd.fmax(a, b) + rd.gcd(a, b) + rd.sinc(0 * a) + rd.fabs(-a)
+
+    assert mixed(rd.asarray([4, 9]), 6).tolist() == [13, 22]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -76,8 +77,10 @@ class ComposedUfunc:
         a, b = on_one_device([a, b])
         return self(a.reshape(a.shape + (1,) * b.ndim), b, **options)
 
-    def __reduce__(self) -> str:
-        return self.__name__
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pkgutil import resolve_name
+
+        return resolve_name, (f"raddle:{self.__name__}",)
 
     def __repr__(self) -> str:
         return f"<raddle function {self.__name__}>"
@@ -92,7 +95,7 @@ class AssociativeUfunc(ComposedUfunc):
         given: Any = range(x.ndim) if axis is None or not x.ndim else axis
         axes = normalize_axis_tuple(given, x.ndim)
         kept = [length for nth, length in enumerate(x.shape) if nth not in axes]
-        count = int(np.prod([x.shape[nth] for nth in axes]))
+        count = math.prod(x.shape[nth] for nth in axes)
         rows = moveaxis(x, axes, tuple(range(len(axes)))).reshape([count, *kept])
         rows = asarray(rows, self._model.resolve_dtypes((x.dtype, x.dtype, None))[-1])
         if self._model.identity is not None and count < 2:
