@@ -184,7 +184,7 @@ concatenate = concat
 # A type checker that saw this function would accept every misspelled name.
 if not _TYPE_CHECKING:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         raise _missing_name(__name__, name)
 
 

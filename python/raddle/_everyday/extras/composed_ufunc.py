@@ -37,7 +37,7 @@ def fused_if_large(formula: Callable[..., Array]) -> Callable[..., Array]:
 
 
 class ComposedUfunc:
-    """An elementwise function. ``formula`` gets arrays of the dtypes that NumPy would compute in."""
+    """An elementwise function. ``formula`` gets arrays of the dtypes that NumPy computes in."""
 
     def __init__(self, model: np.ufunc, formula: Callable[..., Any], doc: str) -> None:
         self._model, self._formula = model, formula

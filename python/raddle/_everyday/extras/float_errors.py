@@ -1,4 +1,4 @@
-"""``errstate`` and ``seterr``. raddle never reports a floating-point error, so they only quiet NumPy."""
+"""``errstate`` and ``seterr``, which affect only NumPy: raddle reports no floating-point error."""
 
 from typing import Any
 
