@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, overload
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
@@ -25,6 +25,11 @@ def as_integers(given: Any) -> tuple[int, ...]:
 def along(axis: int, key: object) -> tuple[object, ...]:
     """Returns the index that applies ``key`` to one axis, which must not be negative."""
     return (*[slice(None)] * axis, key)
+
+
+def layout_of(x: Array) -> Literal["C", "F"]:
+    """Returns the order in which NumPy makes a changed copy of ``x``."""
+    return "F" if x.flags.f_contiguous and not x.flags.c_contiguous else "C"
 
 
 def with_rank(x: Array, rank: int) -> Array:

@@ -1,0 +1,87 @@
+"""Numbers that are evenly spaced on a logarithmic scale."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+
+from raddle._api.creation import arange
+from raddle._api.elementwise import floor, log10, power, sign
+from raddle._everyday.shapes.casting import device_of, is_python_number, operand, promoted
+from raddle._everyday.shapes.dimensions import with_rank
+from raddle._raddle import Array, Device, moveaxis, result_type
+
+if TYPE_CHECKING:
+    from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
+
+
+def ramp(start: Any, stop: Any, num: SupportsIndex, endpoint: bool, device: Device | None) -> Array:
+    """Returns NumPy's ``linspace`` along a new first axis, for endpoints that may be arrays."""
+    if (count := operator.index(num)) < 0:
+        raise ValueError(f"the number of samples must not be negative, but is {count}")
+    first, last, _ = promoted([start, stop, 1.0], device)
+    span, steps = last - first, count - bool(endpoint)
+    counts = arange(count, dtype=span.dtype, device=span.device).reshape(-1, *[1] * span.ndim)
+    step = span / max(steps, 1)
+    # A step can underflow to zero although the span does not.
+    result = counts * step if step.all() else counts / max(steps, 1) * span
+    result += first
+    if endpoint and count > 1:
+        result[-1] = last
+    return result
+
+
+def floored(x: Array, dtype: np.dtype[Any]) -> Array:
+    """Casts ``x`` as ``linspace`` does, which rounds down for an integer dtype."""
+    return (floor(x) if dtype.kind in "iu" else x).astype(dtype, copy=False)
+
+
+def _finish(x: Array, dtype: DTypeLike | None, axis: int) -> Array:
+    return moveaxis(x if dtype is None else x.astype(dtype, copy=False), 0, axis)
+
+
+def logspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SupportsIndex = 50,
+    endpoint: bool = True,
+    base: ArrayLike = 10.0,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+    *,
+    device: DeviceLike | None = None,
+) -> Array:
+    """``base`` raised to ``num`` evenly spaced powers from ``start`` to ``stop``."""
+    place = device_of([start, stop, base]) if device is None else Device(device)
+    if not is_python_number(base) and (base := operand(base, place)).ndim:
+        start, stop = (with_rank(operand(end, place), base.ndim) for end in (start, stop))
+    return _finish(power(base, ramp(start, stop, num, endpoint, place)), dtype, axis)
+
+
+def geomspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SupportsIndex = 50,
+    endpoint: bool = True,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+    *,
+    device: DeviceLike | None = None,
+) -> Array:
+    """``num`` numbers from ``start`` to ``stop``, each a constant multiple of the one before."""
+    place = device_of([start, stop]) if device is None else Device(device)
+    first, last = operand(start, place), operand(stop, place)
+    if not (first.all() and last.all()):
+        raise ValueError("geomspace: a geometric sequence cannot include zero")
+    working = result_type(first, last, 1.0, np.dtype(dtype))
+    # The sequence is turned to start on the positive real axis, where logarithms are defined.
+    direction = sign(first.astype(working))
+    first, last = first / direction, last / direction
+    result = power(10.0, ramp(log10(first), log10(last), num, endpoint, place))
+    if len(result):
+        result[-1] = last if endpoint else result[-1]
+        result[0] = first
+    result *= direction
+    return _finish(result, dtype, axis)
