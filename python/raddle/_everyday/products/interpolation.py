@@ -106,6 +106,11 @@ def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any, outside: Any) -> Any:
     return where(x < x0, outside[0], where(x > x1, outside[1], y))
 
 
+def _is_between(low: Any, x: Any, high: Any) -> Any:
+    """One comparison, since each of two would be an unpredictable branch for shuffled points."""
+    return (x - low) * (high - x) > 0
+
+
 @kernel(boundscheck=False, lanes=1)
 def _interpolate_runs(out: Any, points: Any, xp: Any, fp: Any, outside: Any, run: int) -> None:
     """Tries the previous point's interval, then the next few, before it searches them all."""
@@ -115,13 +120,13 @@ def _interpolate_runs(out: Any, points: Any, xp: Any, fp: Any, outside: Any, run
     for position in range(first, min(first + run, len(points))):
         x = points[position]
         y = slope * (x - x0) + y0
-        if (x0 < x) & (x < x1) & ~isnan(y):
+        if _is_between(x0, x, x1) and not isnan(y):
             out[position] = y
         elif (x < lowest) | (x > highest):
             out[position] = outside[int(x > highest)]
         else:
             span = min(_NEARBY, intervals - nth)
-            if intervals <= _NEARBY or not (xp[nth] <= x) & (x < xp[nth + span]):
+            if intervals <= _NEARBY or not _is_between(xp[nth], x, xp[nth + span]):
                 nth, span = 0, intervals
             while span > 1:
                 half = span >> 1
