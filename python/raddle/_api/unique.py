@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from raddle._raddle import Array, _unique
+from numpy.lib.array_utils import normalize_axis_index
+
+from raddle._api.unique_rows import unique_rows
+from raddle._raddle import Array, _operand, _unique
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike
@@ -49,14 +52,23 @@ def unique_all(x: ArrayLike, /) -> UniqueAllResult:
 
 
 def unique(
-    x: ArrayLike,
-    /,
+    ar: ArrayLike,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
+    axis: int | None = None,
     *,
     equal_nan: bool = True,
+    sorted: bool = True,
 ) -> Any:
-    """The distinct elements, ascending, followed by the requested parts of ``unique_all``."""
-    values, *others = _unique(x, equal_nan, (return_index, return_inverse, return_counts))
+    """The distinct elements, or slices along ``axis``, followed by the requested parts of
+    ``unique_all``. They always ascend. A slice with a NaN equals no other, as in NumPy."""
+    wanted = (bool(return_index), bool(return_inverse), bool(return_counts))
+    if axis is not None:
+        ar = _operand(ar, None)
+        axis = normalize_axis_index(axis, ar.ndim)
+        if ar.ndim > 1:
+            values, *others = unique_rows(ar, axis, wanted)
+            return (values, *others) if others else values
+    values, *others = _unique(ar, equal_nan, wanted)
     return (values, *others) if others else values
