@@ -244,8 +244,7 @@ def test_interp(device, repeats):
         compare(device, "interp", points, xp, fp, rtol=1e-14)
     compare(device, "interp", x, xp, fp, -7, 9, rtol=1e-14)
     compare(device, "interp", x, [5, -1, 2.5], [1, 2, 4], period=-4, rtol=1e-14)
-    many = np.linspace(-2, 9, 300) ** 3
-    compare(device, "interp", np.sort(x) ** 3, many, np.sin(many), rtol=1e-14)
+    compare(device, "interp", np.linspace(-1, 8, 40 * repeats), xp, fp, -7, 9, rtol=1e-14)
     compare(device, "interp", x, [2], [3], right=1)
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _FEW_POINTS = 1 << 15
 # A work-item on the CPU takes this many consecutive points, which often share an interval.
 _RUN = 512
-_NEARBY = 8
+_SAMPLES = 256
 
 
 def interp(
@@ -86,17 +86,30 @@ def _end(given: Any, default: Array) -> Array:
 def _interpolate(out: Array, x: Array, xp: Array, fp: Array, outside: Array) -> None:
     if len(xp) == 1:
         out[...] = where(x < xp[0], outside[0], where(x > xp[0], outside[1], fp[0]))
-    elif len(x) < _FEW_POINTS:
-        nth = xp[1:-1].searchsorted(x, "right")
+        return
+    xp, fp = xp.ascontiguousarray(), fp.ascontiguousarray()
+    if len(x) < _FEW_POINTS:
+        nth = _intervals(x, xp)
         out[...] = _on_line(x, xp[nth], xp[1:][nth], fp[nth], fp[1:][nth], outside)
+    elif x.device == "cpu" and _has_runs(x, xp):
+        _interpolate_runs.forall(-(-len(x) // _RUN))(out, x, xp, fp, outside)
     else:
-        run = _RUN if x.device == "cpu" else 1
-        samples = xp.ascontiguousarray(), fp.ascontiguousarray()
-        _interpolate_runs.forall(-(-len(x) // run))(out, x, *samples, outside, run)
+        _interpolate_each.forall(len(x))(out, x, _intervals(x, xp), xp, fp, outside)
+
+
+def _intervals(x: Array, xp: Array) -> Array:
+    """The interval that holds each point, or is nearest to it."""
+    return xp[1:-1].searchsorted(x, "right")
+
+
+def _has_runs(x: Array, xp: Array) -> bool:
+    """Whether nine in ten points share an interval with the next, to judge by a sample."""
+    step = len(x) // _SAMPLES
+    return bool((_intervals(x[:-1:step], xp) == _intervals(x[1::step], xp)).mean() > 0.9)
 
 
 def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any, outside: Any) -> Any:
-    """The value in the interval that holds ``x``, or is nearest to it, for numbers or arrays."""
+    """The result for ``x`` and the ends of its interval, which are numbers or arrays."""
     slope = (y1 - y0) / (x1 - x0)
     y = slope * (x - x0) + y0
     # An infinite sample can give NaN from one end of the interval, and a limit from the other.
@@ -106,36 +119,33 @@ def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any, outside: Any) -> Any:
     return where(x < x0, outside[0], where(x > x1, outside[1], y))
 
 
-def _is_between(low: Any, x: Any, high: Any) -> Any:
-    """One comparison, since each of two would be an unpredictable branch for shuffled points."""
-    return (x - low) * (high - x) > 0
+@kernel(boundscheck=False)
+def _interpolate_each(out: Any, x: Any, intervals: Any, xp: Any, fp: Any, outside: Any) -> None:
+    position = global_id(0)
+    nth = intervals[position]
+    out[position] = _on_line(x[position], xp[nth], xp[nth + 1], fp[nth], fp[nth + 1], outside)
 
 
 @kernel(boundscheck=False, lanes=1)
-def _interpolate_runs(out: Any, points: Any, xp: Any, fp: Any, outside: Any, run: int) -> None:
-    """Tries the previous point's interval, then the next few, before it searches them all."""
-    first, intervals, nth = global_id(0) * run, len(xp) - 1, 0
-    lowest, highest = xp[0], xp[intervals]
+def _interpolate_runs(out: Any, points: Any, xp: Any, fp: Any, outside: Any) -> None:
+    """Searches only for a point that has left the previous point's interval."""
+    first, lowest, highest = global_id(0) * _RUN, xp[0], xp[len(xp) - 1]
     x0 = x1 = y0 = slope = np.float64(0)
-    for position in range(first, min(first + run, len(points))):
+    for position in range(first, min(first + _RUN, len(points))):
         x = points[position]
         y = slope * (x - x0) + y0
-        if _is_between(x0, x, x1) and not isnan(y):
+        if (x0 < x) & (x < x1) & ~isnan(y):
             out[position] = y
         elif (x < lowest) | (x > highest):
             out[position] = outside[int(x > highest)]
+        elif (x0 < x1) & (x == x0):
+            out[position] = y0
         else:
-            span = min(_NEARBY, intervals - nth)
-            if intervals <= _NEARBY or not _is_between(xp[nth], x, xp[nth + span]):
-                nth, span = 0, intervals
+            nth, span = 0, len(xp) - 1
             while span > 1:
                 half = span >> 1
-                # The sign bit is the mask, as a comparison would become an unpredictable branch.
-                nth += half & ~((x + 0.0 - xp[nth + half]).view(np.int64) >> 63)
+                nth += half * (x >= xp[nth + half])
                 span -= half
             x0, x1, y0, y1 = xp[nth], xp[nth + 1], fp[nth], fp[nth + 1]
             slope = (y1 - y0) / (x1 - x0)
-            y = slope * (x - x0) + y0
-            if (x == x0) | (x == x1) | isnan(y):
-                y = _on_line(x, x0, x1, y0, y1, outside)
-            out[position] = y
+            out[position] = _on_line(x, x0, x1, y0, y1, outside)
