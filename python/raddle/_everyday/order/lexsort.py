@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -33,16 +34,22 @@ def lexsort(keys: Sequence[ArrayLike] | ArrayLike, axis: int = -1) -> Array:
     axis = normalize_axis_index(axis, max(len(shape), 1))
     if not shape:
         return columns[0].argsort()[0]
-    packs = len(columns) > 1 and columns[0].size >= _MIN_PACKED
-    remaining = _packed(columns) if packs else iter(columns)
+    remaining = _sort_keys(columns)
     order = next(remaining).argsort(axis)
     for column in remaining:
         order = take_along_axis(order, take_along_axis(column, order, axis).argsort(axis), axis)
     return order
 
 
+def _sort_keys(columns: list[Array]) -> Iterator[Array]:
+    """Yields keys that give the same order as ``columns``, and are fewer if that pays."""
+    for are_integers, run in itertools.groupby(columns, lambda own: own.dtype.kind in "biu"):
+        own = list(run)
+        yield from _packed(own) if are_integers and own[1:] and own[0].size >= _MIN_PACKED else own
+
+
 def _packed(columns: list[Array]) -> Iterator[Array]:
-    """Yields keys with the same order, in which neighbouring integer keys are digits of one."""
+    """Makes neighbouring keys the digits of one ``int64``, as far as their ranges allow."""
     number, count = None, 1
     for column in columns:
         digits, base = small_digits(column) or (None, 0)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from raddle._raddle import Array, _operand
+from raddle._raddle import Array, _operand, _partition
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike
@@ -24,10 +24,7 @@ def partition(
     before them. The order between those places is unspecified, and may differ between devices."""
     x = _operand(a, None)
     x, axis = (x.reshape(-1), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
-    _places("partition", x, kth, axis, kind, order)
-    from raddle._raddle import sort
-
-    return sort(x, axis)
+    return _partition(x, _places("partition", x, kth, axis, kind, order), axis, False)
 
 
 def argpartition(
@@ -42,8 +39,7 @@ def argpartition(
     x = _operand(a, None)
     x = x.reshape(-1) if axis is None or not x.ndim else x
     axis = normalize_axis_index(axis or 0, x.ndim)
-    _places("argpartition", x, kth, axis, kind, order)
-    return x.argsort(axis)
+    return _partition(x, _places("argpartition", x, kth, axis, kind, order), axis, True)
 
 
 def _places(name: str, x: Array, kth: ArrayLike, axis: int, kind: str, order: None) -> list[int]:
