@@ -98,6 +98,10 @@ def test_options_of_calls(device):
         agree(call, device, x, mask)
 
 
+def test_a_python_number_is_equivalent_to_any_dtype_of_its_kind():
+    assert rd.add(rd.ones(1, "float32"), 1.0, casting="equiv").tolist() == [2]
+
+
 def test_a_mask_applies_to_numpy_targets_and_to_lists(device):
     out = np.full(3, 9)
     assert rd.negative(rd.arange(3, device=device), out=out, where=[True, False, True]) is out

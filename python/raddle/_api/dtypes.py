@@ -63,8 +63,13 @@ def iinfo(type: DTypeLike | Array, /) -> np.iinfo[Any]:
     return np.iinfo(dtype)
 
 
-def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:
-    """Whether the dtype ``from_``, or that array's dtype, promotes to ``to``."""
+def can_cast(from_: DTypeLike | Array, to: DTypeLike, casting: Any = "safe") -> bool:
+    """Whether the dtype ``from_``, or that array's dtype, promotes to ``to``.
+
+    Any other rule of ``casting``, such as ``"same_kind"``, means what it does in NumPy.
+    """
+    if casting != "safe":
+        return np.can_cast(result_type(from_), result_type(to), casting)
     return bool(result_type(from_, to) == result_type(to))
 
 

@@ -18,6 +18,8 @@ from raddle._raddle import Array, Function
 # The ufuncs whose `at` method raddle has.
 _UPDATES = {"add", "subtract", "multiply", "maximum", "minimum"}
 _FUNCTION_NAMES = {"amax": "max", "amin": "min", "around": "round", "asanyarray": "asarray"}
+# raddle's versions of these would pass a callback raddle arrays, or refuse NumPy's other dtypes.
+_LEFT_TO_NUMPY = {"apply_along_axis", "can_cast", "linspace"}
 # NumPy dispatches these functions through their `like=` argument.
 _CREATION = {"arange", "array", "asarray", "empty", "eye", "full", "ones", "zeros"}
 # These NumPy functions only read attributes, so they work on any device.
@@ -94,7 +96,7 @@ def _counterpart(raddle: ModuleType, function: Any) -> Any:
     """Returns raddle's version of a NumPy function, or ``None``."""
     name = function.__name__
     for theirs, ours in [(np, raddle), (np.linalg, raddle.linalg)]:
-        if function is getattr(theirs, name, None) and name not in ("can_cast", "linspace"):
+        if function is getattr(theirs, name, None) and name not in _LEFT_TO_NUMPY:
             found = getattr(ours, _FUNCTION_NAMES.get(name, name), None)
             return None if found is function else found
     return None

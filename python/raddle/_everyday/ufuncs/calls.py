@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raddle._api import elementwise
+from raddle._api.operation_table import OPERATIONS
 from raddle._everyday.ufuncs.operands import (
     as_array,
     as_mask,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DTypeLike
 
 _OPTIONS = {"where", "dtype", "casting", "order", "subok"}
+_CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 _PYTHON_NUMBERS = (int, float, complex)
 
 
@@ -43,8 +45,12 @@ def call(function: Function, operands: tuple[Any, ...], out: Any, options: dict[
     inputs = [x if type(x) in _PYTHON_NUMBERS else as_array(x, device) for x in operands]
     given = [x.dtype if isinstance(x, Array) else type(x) for x in inputs]
     dtype, casting = options.get("dtype"), options.get("casting", "same_kind")
+    if casting not in _CASTINGS:
+        raise ValueError(f"{name}: casting must be one of {', '.join(_CASTINGS)}, not {casting!r}")
+    # The two mean the same for native byte order, and "equiv" with a Python number crashes NumPy.
+    casting = "no" if casting == "equiv" else casting
     *dtypes, _ = loop_dtypes(function, (*given, dtype_of(out)), dtype, casting=casting)
-    if dtype is not None:
+    if dtype is not None and not OPERATIONS[name].returns_bool:
         inputs = [
             cast(x, own) if isinstance(x, Array) else asarray(x, own, device)
             for x, own in zip(inputs, dtypes, strict=True)
