@@ -1,120 +1,68 @@
-"""``histogram``, as kernels that find each value's bin."""
+"""Histograms of one or more dimensions, and ``digitize``."""
 
 from __future__ import annotations
 
 import math
-import operator
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from raddle._api.creation import arange, empty, zeros
+from raddle._api.creation import zeros
 from raddle._api.differences import diff
-from raddle._api.elementwise import add, minimum
-from raddle._compiler.frontend.intrinsics import (
-    atomic,
-    barrier,
-    global_id,
-    global_size,
-    local_id,
-    local_size,
-    shared,
+from raddle._api.elementwise import add, isnan, minimum
+from raddle._everyday.statistics.binning import SPARE_BINS, find_bins, tally
+from raddle._everyday.statistics.edges import (
+    are_edges,
+    bin_count,
+    equal_edges,
+    given_edges,
+    outer_edges,
+    spaced,
 )
-from raddle._compiler.kernel import kernel
-from raddle._raddle import Array, _operand, asarray, result_type
+from raddle._everyday.statistics.operands import dense, widened
+from raddle._raddle import Array, _operand, bincount, result_type, searchsorted
 from raddle._ragged import Ragged
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike
 
-# A GPU's work-group counts up to this many bins in shared memory.
-_SHARED_BINS = 4096
-_GROUP_SIZE = 256
-# A work-group takes at least this many values for each bin, which pays for adding up its counts.
-_VALUES_PER_BIN = 8
-_MOST_GROUPS = 2048
-# The values outside the edges are spread over this many bins, so that their counts do not contend.
-_SPARE_BINS = 8
-_MOST_BINS = 1 << 30
-# Below this many bins, a float32 can tell the middle of a bin from its edges.
-_EXACT_IN_FLOAT32 = 1 << 16
-
-
-def _bin_of(x: Any, edges: Any, origin: Any, scale: Any, highest: Any, trusted: Any) -> Any:
-    """The bin of a value. A value outside the edges gets one of the spare bins after the last.
-
-    ``_plan_guess`` gives the last four arguments. If the inner bins have one width, few values need
-    more than the guess.
-    """
-    count = len(edges) - 1
-    guess = min(max(0.5, (x - origin) * scale), highest)
-    nth, is_inside = np.int32(guess), (edges[0] <= x) & (x <= edges[count])
-    if is_inside & (abs(guess - math.floor(guess) - 0.5) >= trusted):
-        is_wrong = x < edges[nth] or x >= edges[nth + 1]
-        if is_wrong:
-            nth = np.int32(_search(x, edges))
-    return nth if is_inside else np.int32(count) + np.int32(global_id(0) & _SPARE_BINS - 1)
-
-
-def _search(x: Any, edges: Any) -> Any:
-    first, left = 0, len(edges) - 1
-    while left > 1:
-        half = left >> 1
-        first += half if x >= edges[first + half] else 0
-        left -= half
-    return first
-
-
-@kernel(boundscheck=False, lanes=16)
-def _count(counts: Any, values: Any, *bins: Any) -> None:
-    atomic.add(counts, _bin_of(values[global_id(0)], *bins), 1)
-
-
-@kernel(boundscheck=False)
-def _count_in_groups(counts: Any, values: Any, *bins: Any) -> None:
-    seen = shared(_SHARED_BINS, np.uint32)
-    for nth in range(local_id(0), len(counts), local_size(0)):
-        seen[nth] = 0
-    barrier()
-    for position in range(global_id(0), len(values), global_size(0)):
-        atomic.add(seen, _bin_of(values[position], *bins), 1)
-    barrier()
-    for nth in range(local_id(0), len(counts), local_size(0)):
-        if seen[nth]:
-            atomic.add(counts, nth, seen[nth])
-
-
-@kernel(boundscheck=False, lanes=16)
-def _find_bins(found: Any, values: Any, *bins: Any) -> None:
-    found[global_id(0)] = _bin_of(values[global_id(0)], *bins)
-
 
 def histogram(
     a: ArrayLike | Ragged,
-    bins: SupportsIndex | ArrayLike = 10,
+    bins: SupportsIndex | str | ArrayLike = 10,
     range: tuple[float, float] | None = None,
     density: bool | None = None,
     weights: ArrayLike | Ragged | None = None,
 ) -> tuple[Array, Array]:
     """Counts the values of an array or a ``Ragged`` in bins, and returns the counts and the edges.
 
-    ``bins`` is the number of equal bins over ``range``, or the edges, which may be infinite. A bin
-    includes its lower edge, and the last bin its upper edge too. NaN is never counted.
+    ``bins`` is the number of equal bins over ``range``, an estimator such as ``"auto"``, or the
+    edges. A bin includes its lower edge, and the last bin its upper edge too. NaN is never counted.
     """
     values, terms = _operands(a, weights, bins)
-    if isinstance(bins, str):
-        raise TypeError(f"histogram: bins is {bins!r}, but must be a number of bins or their edges")
-    has_edges = getattr(bins, "ndim", hasattr(bins, "__len__"))
-    on_host = _given_edges(bins) if has_edges else _equal_edges(values, bins, range)
-    edges, count = on_host.to_device(values.device), max(len(on_host) - 1, 0)
-    # The guess needs more precision and range than a 16-bit float has.
-    is_half = values.dtype.itemsize == 2 and values.dtype.kind not in "iu"
-    values = values.astype(np.float32) if is_half else values
-    arguments = values, edges, *_plan_guess(on_host, values.dtype)
-    totals = _tally(count, *arguments) if terms is None else _weigh(terms, count, *arguments)
+    on_host = _edges(values, bins, range, terms)
+    edges, values = on_host.to_device(values.device), widened(values)
+    totals = tally(values, on_host) if terms is None else _weigh(terms, values, on_host)
     if density:
         return totals / diff(edges).astype(np.float64) / totals.sum(), edges
     return totals, edges
+
+
+def histogram_bin_edges(
+    a: ArrayLike | Ragged,
+    bins: SupportsIndex | str | ArrayLike = 10,
+    range: tuple[float, float] | None = None,
+    weights: ArrayLike | Ragged | None = None,
+) -> Array:
+    """The edges that ``histogram`` would use."""
+    values, terms = _operands(a, weights, bins)
+    return _edges(values, bins, range, terms).to_device(values.device)
+
+
+def _edges(values: Array, bins: Any, limits: Any, weights: Array | None) -> Array:
+    if isinstance(bins, str) and weights is not None:
+        raise TypeError(f"histogram: bins={bins!r} cannot estimate the bins of weighted data")
+    return given_edges(bins) if are_edges(bins) else equal_edges(values, bins, limits)
 
 
 def _operands(a: Any, weights: Any, bins: Any) -> tuple[Array, Array | None]:
@@ -136,90 +84,111 @@ def _operands(a: Any, weights: Any, bins: Any) -> tuple[Array, Array | None]:
     return values.ravel(), None if terms is None else terms.ravel()
 
 
-def _given_edges(bins: Any) -> Array:
-    edges = asarray(bins, device="cpu", copy=True)
-    if edges.ndim != 1 or len(edges) > _MOST_BINS:
-        raise ValueError(f"histogram: edges of shape {edges.shape} must be 1-d, and at most 2**30")
-    if edges.dtype.kind == "c":
-        raise TypeError(f"histogram: the edges must be real, not {edges.dtype}")
-    if not (edges[:-1] <= edges[1:]).all():
-        raise ValueError("histogram: the edges must increase monotonically, and hold no NaN")
-    return edges
-
-
-def _equal_edges(values: Array, bins: Any, limits: Any) -> Array:
-    try:
-        count = operator.index(bins)
-    except TypeError:
-        raise TypeError(f"histogram: bins must be an integer or the edges, not {bins!r}") from None
-    if not 0 < count <= _MOST_BINS:
-        raise ValueError(f"histogram: bins is {count}, but must be positive and at most 2**30")
-    if limits is None:
-        limits = (values.min(), values.max()) if len(values) else (0, 1)
-    low, high = (x.to_device("cpu") if isinstance(x, Array) else x for x in limits)
-    if low > high or not (math.isfinite(low) and math.isfinite(high)):
-        raise ValueError(f"histogram: the range [{low}, {high}] must be finite, and not decrease")
-    if low == high:
-        low, high = low - 0.5, high + 0.5
-    dtype = result_type(low, high, values.dtype)
-    dtype = np.dtype(np.float64) if dtype.kind in "iu" else dtype
-    edges = _spaced(low, high, count).astype(dtype)
-    if not (edges[:-1] < edges[1:]).all():
-        raise ValueError(
-            f"histogram: the range [{low}, {high}] is too narrow for {count} bins of {dtype}"
-        )
-    return edges
-
-
-def _spaced(low: Any, high: Any, count: int) -> Array:
-    """NumPy rounds each step in the limits' own float type, whereas ``linspace`` rounds once."""
-    dtype = result_type(low, high, 1.0, np.bool)
-    first, last = (asarray(x, dtype, device="cpu") for x in (low, high))
-    edges = arange(count + 1, device="cpu").astype(dtype) * ((last - first) / count) + first
-    edges[-1] = last
-    return edges
-
-
-def _plan_guess(edges: Array, values: np.dtype[Any]) -> tuple[Any, ...]:
-    """Returns ``origin``, ``scale``, ``highest`` and ``trusted``.
-
-    ``(x - origin) * scale``, up to ``highest``, is about the bin of ``x``. It never decreases as
-    ``x`` grows, even with rounding. So its errors at the edges bound its errors everywhere, and a
-    guess that is nearer than ``trusted`` to the middle of a bin is right.
-    """
-    count = len(edges) - 1
-    dtype = result_type(values, np.float32 if count < _EXACT_IN_FLOAT32 else np.float64)
-    # The outer bins are left out, because they often run to infinity.
-    skipped = int(count > 2)
-    inner, origin, scale = count - 2 * skipped, 0.0, 0.0
-    if inner > 0 and 0 < (span := float(edges[-1 - skipped]) - float(edges[skipped])) < math.inf:
-        origin, scale = float(edges[skipped]) - skipped * span / inner, inner / span
-    plan = asarray([origin, scale, count - 0.5, 0], device="cpu").astype(dtype)
-    guesses = minimum((edges[1:-1].astype(dtype) - plan[0]) * plan[1], plan[2])
-    error = float(abs(guesses - arange(1, count, device="cpu")).max()) if count > 1 else 0
-    plan[3] = 0.4999 - error if error < 0.5 else -1
-    return tuple(plan.numpy())
-
-
-def _tally(count: int, values: Array, *bins: Any) -> Array:
-    counts = zeros(count + _SPARE_BINS, np.int64, device=values.device)
-    if count and len(values):
-        groups = -(-len(values) // (_VALUES_PER_BIN * max(count, _GROUP_SIZE)))
-        launch = _count_in_groups[min(groups, _MOST_GROUPS), _GROUP_SIZE]
-        if values.device == "cpu" or len(counts) > _SHARED_BINS:
-            launch = _count.forall(len(values))
-        launch(counts, values, *bins)
-    return counts[:count]
-
-
-def _weigh(weights: Array, count: int, values: Array, *bins: Any) -> Array:
+def _weigh(weights: Array, values: Array, edges: Array) -> Array:
     """Sums the weights of each bin in their order, so that the bits never vary."""
     wide = {"c": np.complex128, "i": np.int64, "b": np.int64, "u": np.uint64}
-    sums = zeros(
-        count + _SPARE_BINS, wide.get(weights.dtype.kind, np.float64), device=values.device
-    )
-    if count and len(values):
-        found = empty(len(values), np.int32, device=values.device)
-        _find_bins.forall(len(values))(found, values, *bins)
-        add.at(sums, found, weights)
+    count = max(len(edges) - 1, 0)
+    sums = zeros(count + SPARE_BINS, wide.get(weights.dtype.kind, np.float64), device=values.device)
+    add.at(sums, find_bins(values, edges), weights)
     return sums[:count].astype(weights.dtype)
+
+
+def histogramdd(
+    sample: Any,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[Array, list[Array]]:
+    """Counts points in a grid, and returns ``float64`` counts and each dimension's edges.
+
+    ``sample`` is an array with a row for each point, or a sequence of each dimension's coordinates.
+    """
+    others = weights, *(bins if isinstance(bins, list | tuple) else [bins])
+    if isinstance(sample, list | tuple) and sample and are_edges(sample[0]):
+        columns = [dense("histogramdd", x, *sample, *others) for x in sample]
+    else:
+        points = dense("histogramdd", sample, *others)
+        columns = list(points.T) if points.ndim > 1 else [points.ravel()]
+    return _grid("histogramdd", columns, bins, range, density, weights)
+
+
+def histogram2d(
+    x: ArrayLike,
+    y: ArrayLike,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[Array, Array, Array]:
+    """Counts points in a grid with a row for each bin of ``x``, and returns both edges too.
+
+    ``bins`` is a number of bins or their edges, or a pair of those.
+    """
+    others = x, y, weights, *(bins if isinstance(bins, list | tuple) else [bins])
+    columns = [dense("histogram2d", own, *others) for own in (x, y)]
+    bins = [bins, bins] if are_edges(bins) and len(bins) > 2 else bins
+    counts, (x_edges, y_edges) = _grid("histogram2d", columns, bins, range, density, weights)
+    return counts, x_edges, y_edges
+
+
+def _grid(
+    function: str, columns: list[Array], bins: Any, limits: Any, density: Any, weights: Any
+) -> tuple[Array, list[Array]]:
+    shapes = [x.shape for x in columns]
+    if len(set(shapes)) != 1 or len(shapes[0]) != 1:
+        raise ValueError(f"{function}: the coordinates must have the same length, not {shapes}")
+    if (dtype := result_type(*(x.dtype for x in columns))).kind == "c":
+        raise TypeError(f"{function}: the coordinates must be real, not {dtype}")
+    columns = [x.astype(np.uint8 if dtype == np.bool else dtype, "C", copy=False) for x in columns]
+    bins = bins if are_edges(bins) else [bins] * len(columns)
+    limits = [None] * len(columns) if limits is None else limits
+    for name, given in ("bins", bins), ("range", limits):
+        if len(given) != len(columns):
+            raise ValueError(
+                f"{function}: {name} has {len(given)} entries for {len(columns)} dimensions"
+            )
+    edges = [
+        given_edges(own) if are_edges(own) else spaced(*outer_edges(x, ends), bin_count(own))
+        for x, own, ends in zip(columns, bins, limits, strict=True)
+    ]
+    counts = _cells(function, columns, edges, weights)
+    edges = [own.to_device(counts.device) for own in edges]
+    if density:
+        total = counts.sum()
+        for nth, own in enumerate(edges):
+            counts /= diff(own).reshape(-1, *[1] * (len(edges) - 1 - nth))
+        counts /= total
+    return counts, edges
+
+
+def _cells(function: str, columns: list[Array], edges: list[Array], weights: Any) -> Array:
+    """Counts the points of each cell. Each dimension gets a last bin for the points outside."""
+    shape = [max(len(own), 1) for own in edges]
+    if (size := math.prod(shape)) >> 60:
+        raise ValueError(f"{function}: a grid of {[own - 1 for own in shape]} bins is too large")
+    cells = zeros(len(columns[0]), np.int64 if size >> 31 else np.int32, device=columns[0].device)
+    for x, own, length in zip(columns, edges, shape, strict=True):
+        found = find_bins(widened(x), own)
+        cells *= length
+        cells += minimum(found, length - 1, out=found)
+    terms = None if weights is None else dense(function, weights, cells)
+    counts = bincount(cells, terms, size).reshape(shape)
+    return counts[(slice(-1),) * len(shape)].astype(np.float64)
+
+
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
+    """The index of each value's bin, among edges that rise or fall. 0 is before the first edge.
+
+    A bin includes its lower edge, or with ``right`` its upper edge.
+    """
+    values, edges = dense("digitize", x, bins), dense("digitize", bins, x)
+    if "c" in (values.dtype.kind, edges.dtype.kind):
+        raise TypeError(f"digitize: x and bins must be real, not {values.dtype} and {edges.dtype}")
+    if edges.ndim != 1:
+        raise ValueError(f"digitize: bins has shape {edges.shape}, but must be 1-d")
+    for rising in edges, edges[::-1]:
+        if ((rising[:-1] <= rising[1:]) | isnan(rising[1:])).all():
+            found = searchsorted(rising, values, "left" if right else "right")
+            return found if rising is edges else len(edges) - found
+    raise ValueError("digitize: bins must be monotonically increasing or decreasing")
