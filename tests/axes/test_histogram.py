@@ -4,8 +4,19 @@ import numpy as np
 import pytest
 import raddle as rd
 
+MANY = 17_000
+
 
 def check(device, a, *args, **options):
+    """Checks the values, and enough repeats of them that a kernel counts them."""
+    check_once(device, a, *args, **options)
+    if 0 < a.size < MANY:
+        if "weights" in options:
+            options["weights"] = np.resize(options["weights"], MANY)
+        check_once(device, np.resize(a, MANY), *args, **options)
+
+
+def check_once(device, a, *args, **options):
     expected = np.histogram(a, *args, **options)
     found = rd.histogram(rd.asarray(a, device=device), *args, **options)
     for ours, theirs in zip(found, expected, strict=True):
@@ -34,6 +45,7 @@ def test_values_at_the_edges_go_to_numpys_bins(device, rng, dtype):
         [-np.inf, *np.linspace(0, 1, 11), np.inf],
         np.geomspace(1e-3, 1e3, 40),
         [0.0, 1, 1, 1, 2, 2],
+        [-np.inf, -np.inf, -1, 1e-300, 1e-200, 0.5, 1e300, np.inf, np.inf],
         [-np.inf, np.inf],
         [-1e308, 0, 1e308],
         [3.0],
@@ -75,7 +87,8 @@ def test_a_ragged_counts_all_its_values(device):
     [
         (([1.0], 0), ValueError, "must be positive"),
         (([1.0], 2.5), TypeError, "must be an integer"),
-        (([1.0], "auto"), TypeError, "number of bins"),
+        (([1.0], "best"), ValueError, "not a valid estimator"),
+        (([1.0], "auto", None, None, [1]), TypeError, "weighted data"),
         (([1.0], [2, 1]), ValueError, "monotonically"),
         (([1.0], [[1, 2]]), ValueError, "1-d"),
         (([1.0], 2, (1, 0)), ValueError, "not decrease"),

@@ -64,6 +64,8 @@ def histogram(
     columns = [a] if weights is None else [a, weights]
     for column in columns:
         _check_partitions("histogram", column)
+    if isinstance(bins, str):
+        raise TypeError(f"histogram: bins is {bins!r}, but must be a number of bins or their edges")
     if range is None and np.ndim(bins) == 0:  # type: ignore[arg-type]
         raise ValueError("histogram: give range=, or the edges as bins, so that all pieces agree")
     # Report bad bins now, rather than from every piece.
