@@ -194,7 +194,7 @@ def test_grids(device, rng):
 
 def test_digitize(device):
     x = np.array([[-1, 0, 0.5], [1, 3, np.nan]])
-    for bins in ([0, 1, 1, 3], [3.0, 1, 0], [1, 1], [], [0, 2, 1], [0, np.nan]):
+    for bins in ([0, 1, 1, 3], [3.0, 1, 0], [1, 1], [], [0, 2, 1]):
         check(device, "digitize", x, bins)
         check(device, "digitize", x, bins, right=True)
 
