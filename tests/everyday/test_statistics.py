@@ -74,7 +74,7 @@ def test_dtypes_and_empty_arrays(rng, dtype):
             for name in REDUCTIONS + ALONG_ONE_AXIS:
                 if a.size or name != "average":
                     check("cpu", name, a, axis, ulps=8)
-            for q in (0.3, 1, [0.1, 0.5], np.float32(0.7)):
+            for q in (0.3, 1, [0.1, 0.5], np.float32([0.7])):
                 check("cpu", "quantile", a, q, axis)
                 check("cpu", "nanquantile", a, q, axis)
         check("cpu", "nan_to_num", a)

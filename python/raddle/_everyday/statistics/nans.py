@@ -154,7 +154,7 @@ def _spread(
     correction: float | None,
 ) -> Array:
     if correction is not None and ddof != 0:
-        raise ValueError(f"{function}: ddof and correction can't be provided simultaneously")
+        raise ValueError(f"{function}: ddof and correction can't be provided simultaneously.")
     ddof = ddof if correction is None else correction
     if (skipped := _skipped(function, x, where)) is None:
         if mean is None:

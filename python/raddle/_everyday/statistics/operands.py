@@ -50,7 +50,7 @@ def aligned_weights(function: str, weights: Any, x: Array, axis: Axes) -> Array:
         raise TypeError(f"{shapes}. Axis must be specified when shapes of a and weights differ")
     axes = reduced_axes(x, axis)
     if given.shape != (needed := tuple(x.shape[nth] for nth in axes)):
-        raise ValueError(f"{shapes}, so weights needs that shape or {needed}")
+        raise ValueError(f"{shapes}, so weights must have that shape or {needed}")
     in_order = given.transpose([axes.index(nth) for nth in sorted(axes)])
     return in_order.reshape([size if nth in axes else 1 for nth, size in enumerate(x.shape)])
 
@@ -61,7 +61,7 @@ def deliver(function: str, result: Array, out: Any = None) -> Array:
         return result if result.ndim else result[()]
     if not isinstance(out, Array | np.ndarray):
         raise TypeError(f"{function}: out must be an array, not {type(out).__name__}")
-    if out.shape != result.shape:
+    if out.shape != result.shape and (result.ndim or out.size != 1):
         raise ValueError(
             f"{function}: out has shape {out.shape}, but the result has {result.shape}"
         )

@@ -166,7 +166,7 @@ def _unweighted(rows: Array, q: Array, method: str, is_weak: bool, skips_nans: b
 def _weighted(function: str, rows: Array, q: Array, weights: Array) -> Array:
     """Returns, for each ``q``, the first value of each row at which that share of weight is met."""
     if (weights < 0).any():
-        raise ValueError(f"{function}: the weights must be non-negative")
+        raise ValueError(f"{function}: Weights must be non-negative")
     order, skips_nans = rows.argsort(), function.startswith("nan")
     ordered, weights = take_along_axis(rows, order), take_along_axis(weights, order)
     if skips_nans:
