@@ -39,7 +39,9 @@ def compare(found, expected, device, ulps, label):
         for ours, theirs in zip(found, expected, strict=True):
             compare(ours, theirs, device, ulps, label)
         return
-    assert (found.device, found.shape, found.dtype) == (device, expected.shape, expected.dtype), label
+    assert (found.device, found.shape, found.dtype) == (device, expected.shape, expected.dtype), (
+        label
+    )
     if ulps and expected.dtype.kind in "fc":
         error = ulps * float(np.finfo(expected.dtype).eps)
         np.testing.assert_allclose(found.numpy(), expected, error, error, err_msg=label)
