@@ -135,7 +135,7 @@ def _plan_table(edges: Array, values: np.dtype[Any]) -> tuple[Any, ...]:
     """Returns ``origin``, ``shift``, ``first`` and ``table``, for at least three bins.
 
     A value's cell is the leading bits of its distance from ``origin``, as a ``float32``. Cells thus
-    widen with the distance, which suits logarithmic edges too. The table has each cell's lowest bin.
+    widen with the distance, which suits logarithmic edges too. The table has a cell's lowest bin.
     """
     inner = edges[1:-1].astype(result_type(values, np.float32))
     keys = (inner - inner[0]).astype(np.float32).view(np.int32).astype(np.int64)

@@ -130,7 +130,7 @@ def _observation_weights(name: str, given: Any, x: Array) -> Any:
 def corrcoef(
     x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
 ) -> Array:
-    """Pearson's correlations of the rows of ``x`` and ``y``, or of the columns if not ``rowvar``."""
+    """The correlations of the rows of ``x`` and ``y``, or of the columns if not ``rowvar``."""
     matrix = cov(dense("corrcoef", x, y), y, rowvar, dtype=dtype)
     if not matrix.ndim:
         return matrix / matrix

@@ -218,7 +218,7 @@ def nanstd(
 def _greatest(*values: Any) -> Any:
     best = values[0]
     for x in values[1:]:
-        best = x if (x > best) | (best != best) else best
+        best = x if (x > best) | math.isnan(best) else best
     return best
 
 
@@ -226,7 +226,7 @@ def _greatest(*values: Any) -> Any:
 def _least(*values: Any) -> Any:
     best = values[0]
     for x in values[1:]:
-        best = x if (x < best) | (best != best) else best
+        best = x if (x < best) | math.isnan(best) else best
     return best
 
 

@@ -89,10 +89,7 @@ def _values_at(rows: Array, places: list[Array], skips_nans: bool) -> list[Array
     else:
         ordered = sort(rows)
     # The places come first, so that the later passes run along the rows.
-    if len(wanted) == 1:
-        values = ordered.T[wanted[0]]
-    else:
-        values = take_along_axis(ordered.T, wanted.T, 0)
+    values = ordered.T[wanted[0]] if len(wanted) == 1 else take_along_axis(ordered.T, wanted.T, 0)
     if spreads_nans:
         values = where(isnan(greatest := ordered[:, -1].copy()), greatest, values)
     return list(values.reshape(len(places), places[0].shape[1], len(rows)))
