@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from raddle._compiler import ir
-from raddle._compiler.arrays.frontend.library import python
+from raddle._compiler.arrays.frontend.library import python, registry
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.compound import Compound
 from raddle._compiler.frontend.operations import outside, sequences
@@ -45,7 +43,7 @@ def item(builder: Builder, owner: Any, key: Any) -> Any:
     owner, key = _resolved(builder, owner, key)
     if isinstance(owner, tuple):
         return sequences.item(builder, owner, key)
-    if owner is np.r_:
+    if registry.is_joiner(owner):
         return tracing.run(builder, python.item_of, owner, key)
     if isinstance(owner, dict) and isinstance(key, str):
         if (value := builder.captures.item(owner, key)) is MISSING:

@@ -28,7 +28,7 @@ from raddle._compiler.arrays.frontend.library.creation import range_length
 from raddle._compiler.arrays.frontend.library.elementwise import apply, round_, select
 from raddle._compiler.arrays.frontend.library.indexing import get_item, nonzero
 from raddle._compiler.arrays.frontend.library.operators import python_number
-from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, implements
+from raddle._compiler.arrays.frontend.library.registry import IMPLEMENTATIONS, implements, is_joiner
 from raddle._compiler.arrays.frontend.values import (
     MAX_UNROLLED,
     Counted,
@@ -139,7 +139,7 @@ def item_of(items: Any, key: Any) -> Any:
         raise LoweringError(f"{items!r} cannot be indexed here; use np.arange or np.array")
     if items is None:
         raise PathError(TypeError, "None cannot be indexed")
-    if items is np.r_:
+    if is_joiner(items):
         parts = [*map(tensor, key if isinstance(key, tuple) else [key])]
         dtype = common_dtype(*parts)
         return shapes.concatenate([shapes.atleast_1d(converted(x, dtype)) for x in parts])

@@ -43,6 +43,11 @@ def _names_by_identity() -> dict[int, tuple[Any, str]]:
     return found
 
 
+def is_joiner(x: object) -> bool:
+    """Whether ``x`` is NumPy's or raddle's ``r_``."""
+    return x is np.r_ or x is sys.modules["raddle"].r_
+
+
 def find(function: Any) -> tuple[str, Callable[..., Any]] | None:
     """Returns the name and the implementation of a real function, if it has one."""
     names = _names_by_identity()
