@@ -1,6 +1,9 @@
 """Random numbers that are the same on every device."""
 
+from typing import TYPE_CHECKING
+
 from raddle._compiler.streams import Stream, stream
+from raddle._everyday.missing import missing_name
 from raddle.random._generator import Generator, default_rng
 from raddle.random._legacy import RandomState
 
@@ -98,3 +101,8 @@ __all__ = [
     "uniform",
     "weibull",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise missing_name(__name__, name)

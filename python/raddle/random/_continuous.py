@@ -116,7 +116,9 @@ def beta(rng: Any, a: Any, b: Any) -> Any:
     y, y_power = gamma_factors(rng, b)
     least = min(a, b)
     if least < 1.0:
-        y *= exp((y_power * (least / b) - x_power * (least / a)) / least)
+        power = (y_power * (least / b) - x_power * (least / a)) / least
+        factor = exp(-abs(power))
+        x, y = (x * factor, y) if power > 0.0 else (x, y * factor)
     return x / (x + y)
 
 

@@ -14,7 +14,7 @@ from raddle.random._continuous import exponential, gamma, open_fraction
 from raddle.random._elementary import exp, log, log1p
 
 # Below this mean, a search of the cumulative probabilities is faster than rejection.
-SEARCHED_MEAN = 32.0
+_SEARCHED_MEAN = 16.0
 # A search ends at a term this small, since the rounded terms may sum to less than 1.
 _NEGLIGIBLE = 2.0**-70
 # NumPy's limit, which keeps a draw within int64.
@@ -45,7 +45,7 @@ def geometric(rng: Any, p: Any) -> Any:
 
 
 def poisson(rng: Any, mean: Any) -> Any:
-    if mean >= SEARCHED_MEAN:
+    if mean >= _SEARCHED_MEAN:
         return np.int64(_poisson_by_rejection(rng, mean))
     u, term, k = rng.random(), exp(-mean), 0.0
     while u >= term > _NEGLIGIBLE:
@@ -61,7 +61,7 @@ def negative_binomial(rng: Any, n: Any, p: Any) -> Any:
 
 def binomial(rng: Any, n: Any, p: Any) -> Any:
     trials, rarer = np.float64(n), min(p, 1.0 - p)
-    if trials * rarer >= SEARCHED_MEAN:
+    if trials * rarer >= _SEARCHED_MEAN:
         k = _binomial_by_rejection(rng, trials, rarer)
     else:
         u, term, k = rng.random(), exp(trials * log1p(-rarer)), 0.0
@@ -116,8 +116,7 @@ def _propose(rng: Any, a: Any, b: Any, centre: Any) -> Any:
 def _poisson_term(k: Any, mean: Any) -> Any:
     """Returns ``x`` and ``y`` such that the probability of ``k`` is ``exp(-x) / sqrt(y)``.
 
-    This is Loader's form (2000), which does not cancel when the mean is large. Stirling's series
-    is inexact for the smallest counts, but their probability is too small for that to show.
+    This is Loader's form (2000), which does not cancel when the mean is large.
     """
     excess = k - mean
     s = excess / (k + mean)
@@ -128,6 +127,9 @@ def _poisson_term(k: Any, mean: Any) -> Any:
     r = 1.0 / k
     r2 = r * r
     stirling = r * (1 / 12 - r2 * (1 / 360 - r2 * (1 / 1260 - r2 * (1 / 1680))))
+    if k <= 3.0:
+        # Stirling's series is too coarse here.
+        stirling = 0.081061466795 if k == 1.0 else 0.041340695955 if k == 2.0 else 0.027677925685
     return (mean, 1.0) if k == 0.0 else (deviance + stirling, math.tau * k)
 
 

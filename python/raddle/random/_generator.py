@@ -14,23 +14,23 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from raddle._api.creation import empty
 from raddle._raddle import Array, asarray, devices, take
-from raddle.random import _continuous, _discrete, _integers, _multivariate, _selection
+from raddle.random import (
+    _continuous,
+    _discrete,
+    _distributions,
+    _integers,
+    _multivariate,
+    _selection,
+)
+from raddle.random._distributions import Distribution
 from raddle.random._parameters import (
-    CHANCE,
-    COUNT,
-    MEAN_COUNT,
     NON_NEGATIVE,
-    POSITIVE,
-    POSITIVE_NUMBER,
-    PROBABILITY,
-    REAL,
-    Domain,
     as_shape,
     check_out,
     check_width,
     device_of,
+    float_dtype,
     is_anywhere,
-    is_single,
     parameter,
     result_shape,
 )
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike, Integers
 
 _PICKLE_VERSION = 1
-_PLAIN = (float, int)
+_PLAIN = frozenset([float, int])
 
 
 class Generator:
@@ -81,40 +81,39 @@ class Generator:
             child._source = self._source.spawn()
         return children
 
-    def _checked(self, method: str, **given: tuple[Any, Domain]) -> tuple[list[Any], Any]:
+    def _checked(self, distribution: Distribution, *given: Any) -> tuple[list[Any], Any]:
         """Returns the parameters as numbers or arrays, and the device of the draws."""
-        device, values = self._device, []
-        for name, (value, domain) in given.items():
-            if type(value) not in _PLAIN:
-                device = device_of(device, *(value for value, _ in given.values()))
-            values.append(parameter(method, name, value, domain, device))
-        return values, device
+        device = device_of(self._device, *given)
+        return [
+            parameter(distribution.method, name, value, domain, device)
+            for value, (name, domain) in zip(given, distribution.domains.items(), strict=True)
+        ], device
 
-    def _draw(
-        self, method: str, sampler: Sampler, size: Any, dtype: Any, values: list[Any], device: Any
-    ) -> Any:
+    def _sample(self, distribution: Distribution, size: Any, *given: Any) -> Any:
+        if size is None and _PLAIN.issuperset(map(type, given)):
+            # A draw is ready only for parameters that an earlier call has checked.
+            ready = self._source.ready(distribution.sampler, given, distribution.dtype)
+            if ready is not None:
+                return ready
+        return self._draw(distribution, size, *self._checked(distribution, *given))
+
+    def _draw(self, distribution: Distribution, size: Any, values: list[Any], device: Any) -> Any:
+        sampler, dtype = distribution.sampler, distribution.dtype
         if Array not in map(type, values):
             if size is None:
-                return self._source.draw(sampler, tuple(values), 1, dtype, "cpu").item()
+                return self._source.single(sampler, tuple(values), dtype)
             return self._source.draw(sampler, tuple(values), size, dtype, device)
         arrays = tuple(asarray(x, device=device) for x in values)
-        shape = result_shape(method, size, *(x.shape for x in arrays))
+        shape = result_shape(distribution.method, size, *(x.shape for x in arrays))
         return self._source.draw(sampler, (), shape, dtype, device, arrays)
 
-    def _floats(self, method: str, sampler: Sampler, size: Any, **given: tuple[Any, Domain]) -> Any:
-        return self._draw(method, sampler, size, "float64", *self._checked(method, **given))
-
-    def _counts(self, method: str, sampler: Sampler, size: Any, **given: tuple[Any, Domain]) -> Any:
-        return self._draw(method, sampler, size, "int64", *self._checked(method, **given))
-
-    def _scaled(
-        self, method: str, sampler: Sampler, size: Any, values: list[Any], device: Any
-    ) -> Any:
+    def _scaled(self, distribution: Distribution, size: Any, values: list[Any], device: Any) -> Any:
         """Draws ``offset + scale * x``, without expanding parameters that broadcast."""
         if Array not in map(type, values):
-            return self._draw(method, sampler, size, "float64", values, device)
-        shape = result_shape(method, size, *(x.shape for x in values if isinstance(x, Array)))
-        result = self._source.draw(sampler, (0.0, 1.0), shape, "float64", device)
+            return self._draw(distribution, size, values, device)
+        shapes = [x.shape for x in values if isinstance(x, Array)]
+        shape = result_shape(distribution.method, size, *shapes)
+        result = self._draw(distribution, shape, [0.0, 1.0], device)
         result *= values[1]
         result += values[0]
         return result
@@ -123,12 +122,12 @@ class Generator:
         self, method: str, sampler: Sampler, size: Any, dtype: Any, out: Any, *values: Any
     ) -> Any:
         """Serves the methods that take ``dtype`` and ``out``."""
-        dtype = np.float32 if is_single(method, dtype) else np.float64
+        own = Distribution(method, sampler, float_dtype(method, dtype))
         device = device_of(self._device, out, *values)
         if out is None:
-            return self._draw(method, sampler, size, dtype, [*values], device)
-        check_out(method, out, size, dtype)
-        out[...] = self._draw(method, sampler, out.shape, dtype, [*values], device)
+            return self._draw(own, size, [*values], device)
+        check_out(method, out, size, own.dtype)
+        out[...] = self._draw(own, out.shape, [*values], device)
         return out
 
     def random(
@@ -137,7 +136,7 @@ class Generator:
         """Draws floats from 0 up to, but not including, 1."""
         if size is None and dtype is np.float64 and out is None:
             return self._source.next("uniform")
-        if is_single("random", dtype):
+        if float_dtype("random", dtype) == "float32":
             return self._standard("random", _continuous.uniform32, size, dtype, out)
         return self._standard("random", _continuous.uniform, size, dtype, out, 0.0, 1.0)
 
@@ -146,11 +145,11 @@ class Generator:
         is_plain = size is None and type(low) in _PLAIN and type(high) in _PLAIN
         if is_plain and 0 <= high - low < math.inf:
             return low + (high - low) * self._source.next("uniform")
-        (low, high), device = self._checked("uniform", low=(low, REAL), high=(high, REAL))
+        (low, high), device = self._checked(_distributions.UNIFORM, low, high)
         width = high - low
         check_width(width)
         self._check_interval(width, device)
-        return self._scaled("uniform", _continuous.uniform, size, [low, width], device)
+        return self._scaled(_distributions.UNIFORM, size, [low, width], device)
 
     def _check_interval(self, width: Any, device: Any) -> None:
         parameter("uniform", "high - low", width, NON_NEGATIVE, device)
@@ -177,16 +176,16 @@ class Generator:
         """Draws from the normal distribution with mean 0 and standard deviation 1."""
         if size is None and dtype is np.float64 and out is None:
             return self._source.next("normal")
-        if is_single("standard_normal", dtype):
+        if float_dtype("standard_normal", dtype) == "float32":
             return self._standard("standard_normal", _continuous.normal32, size, dtype, out)
         return self._standard("standard_normal", _continuous.normal, size, dtype, out, 0.0, 1.0)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the normal distribution with mean ``loc`` and standard deviation ``scale``."""
-        if size is None and type(loc) in _PLAIN and type(scale) in _PLAIN and scale >= 0:
+        if size is None and type(loc) in _PLAIN and type(scale) in _PLAIN and scale > 0:
             return loc + scale * self._source.next("normal")
-        checked = self._checked("normal", loc=(loc, REAL), scale=(scale, NON_NEGATIVE))
-        return self._scaled("normal", _continuous.normal, size, *checked)
+        checked = self._checked(_distributions.NORMAL, loc, scale)
+        return self._scaled(_distributions.NORMAL, size, *checked)
 
     def standard_exponential(
         self,
@@ -203,11 +202,9 @@ class Generator:
 
     def exponential(self, scale: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the exponential distribution with mean ``scale``."""
-        if size is None and type(scale) in _PLAIN and scale >= 0:
+        if size is None and type(scale) in _PLAIN and scale > 0:
             return scale * self._source.next("exponential")
-        return self._floats(
-            "exponential", _continuous.exponential, size, scale=(scale, NON_NEGATIVE)
-        )
+        return self._sample(_distributions.EXPONENTIAL, size, scale)
 
     def standard_gamma(
         self,
@@ -223,101 +220,82 @@ class Generator:
 
     def gamma(self, shape: Any, scale: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the gamma distribution, whose mean is ``shape * scale``."""
-        return self._floats(
-            "gamma",
-            _continuous.gamma,
-            size,
-            shape=(shape, NON_NEGATIVE),
-            scale=(scale, NON_NEGATIVE),
-        )
+        return self._sample(_distributions.GAMMA, size, shape, scale)
 
     def beta(self, a: Any, b: Any, size: Integers | None = None) -> Any:
         """Draws from the beta distribution, whose mean is ``a / (a + b)``."""
-        return self._floats("beta", _continuous.beta, size, a=(a, POSITIVE), b=(b, POSITIVE))
+        return self._sample(_distributions.BETA, size, a, b)
 
     def chisquare(self, df: Any, size: Integers | None = None) -> Any:
         """Draws from the chi-square distribution with ``df`` degrees of freedom."""
-        return self._floats("chisquare", _continuous.chisquare, size, df=(df, POSITIVE))
+        return self._sample(_distributions.CHISQUARE, size, df)
 
     def standard_t(self, df: Any, size: Integers | None = None) -> Any:
         """Draws from Student's t distribution with ``df`` degrees of freedom."""
-        return self._floats("standard_t", _continuous.student, size, df=(df, POSITIVE))
+        return self._sample(_distributions.STANDARD_T, size, df)
 
     def f(self, dfnum: Any, dfden: Any, size: Integers | None = None) -> Any:
         """Draws from the F distribution with these degrees of freedom."""
-        return self._floats(
-            "f", _continuous.fisher, size, dfnum=(dfnum, POSITIVE), dfden=(dfden, POSITIVE)
-        )
+        return self._sample(_distributions.F, size, dfnum, dfden)
 
     def standard_cauchy(self, size: Integers | None = None) -> Any:
         """Draws from the Cauchy distribution with mode 0 and scale 1."""
-        return self._floats("standard_cauchy", _continuous.cauchy, size)
+        return self._sample(_distributions.STANDARD_CAUCHY, size)
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws ``exp(normal(mean, sigma))``."""
-        return self._floats(
-            "lognormal", _continuous.lognormal, size, mean=(mean, REAL), sigma=(sigma, NON_NEGATIVE)
-        )
+        return self._sample(_distributions.LOGNORMAL, size, mean, sigma)
 
     def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the Laplace, or double exponential, distribution."""
-        return self._floats(
-            "laplace", _continuous.laplace, size, loc=(loc, REAL), scale=(scale, NON_NEGATIVE)
-        )
+        return self._sample(_distributions.LAPLACE, size, loc, scale)
 
     def logistic(self, loc: Any = 0.0, scale: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the logistic distribution."""
-        return self._floats(
-            "logistic", _continuous.logistic, size, loc=(loc, REAL), scale=(scale, NON_NEGATIVE)
-        )
+        return self._sample(_distributions.LOGISTIC, size, loc, scale)
 
     def gumbel(self, loc: Any = 0.0, scale: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the Gumbel distribution of maxima."""
-        return self._floats(
-            "gumbel", _continuous.gumbel, size, loc=(loc, REAL), scale=(scale, NON_NEGATIVE)
-        )
+        return self._sample(_distributions.GUMBEL, size, loc, scale)
 
     def rayleigh(self, scale: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the Rayleigh distribution with mode ``scale``."""
-        return self._floats("rayleigh", _continuous.rayleigh, size, scale=(scale, NON_NEGATIVE))
+        return self._sample(_distributions.RAYLEIGH, size, scale)
 
     def pareto(self, a: Any, size: Integers | None = None) -> Any:
         """Draws from the Pareto II, or Lomax, distribution, which starts at 0."""
-        return self._floats("pareto", _continuous.pareto, size, a=(a, POSITIVE))
+        return self._sample(_distributions.PARETO, size, a)
 
     def weibull(self, a: Any, size: Integers | None = None) -> Any:
         """Draws from the Weibull distribution with shape ``a`` and scale 1."""
-        return self._floats("weibull", _continuous.weibull, size, a=(a, NON_NEGATIVE))
+        return self._sample(_distributions.WEIBULL, size, a)
 
     def poisson(self, lam: Any = 1.0, size: Integers | None = None) -> Any:
         """Draws from the Poisson distribution with mean ``lam``."""
-        return self._counts("poisson", _discrete.poisson, size, lam=(lam, MEAN_COUNT))
+        return self._sample(_distributions.POISSON, size, lam)
 
     def binomial(self, n: Any, p: Any, size: Integers | None = None) -> Any:
         """Draws the number of successes in ``n`` trials, each of probability ``p``."""
-        return self._counts("binomial", _discrete.binomial, size, n=(n, COUNT), p=(p, PROBABILITY))
+        return self._sample(_distributions.BINOMIAL, size, n, p)
 
     def geometric(self, p: Any, size: Integers | None = None) -> Any:
         """Draws the number of trials up to and including the first success."""
-        return self._counts("geometric", _discrete.geometric, size, p=(p, CHANCE))
+        return self._sample(_distributions.GEOMETRIC, size, p)
 
     def negative_binomial(self, n: Any, p: Any, size: Integers | None = None) -> Any:
         """Draws the number of failures before ``n`` successes, each of probability ``p``."""
-        name = "negative_binomial"
-        (n, p), device = self._checked(name, n=(n, POSITIVE_NUMBER), p=(p, CHANCE))
+        (n, p), device = self._checked(_distributions.NEGATIVE_BINOMIAL, n, p)
         if is_anywhere((1 - p) / p * (n + 10 * n**0.5) > _discrete.LARGEST_MEAN):
-            raise ValueError(f"{name}: n is too large or p too small for the draws to fit in int64")
-        return self._draw(name, _discrete.negative_binomial, size, "int64", [n, p], device)
+            raise ValueError("negative_binomial: n is too large or p too small for int64 draws")
+        return self._draw(_distributions.NEGATIVE_BINOMIAL, size, [n, p], device)
 
     def triangular(self, left: Any, mode: Any, right: Any, size: Integers | None = None) -> Any:
         """Draws from the triangular distribution between ``left`` and ``right``."""
-        values, device = self._checked(
-            "triangular", left=(left, REAL), mode=(mode, REAL), right=(right, REAL)
-        )
+        values, device = self._checked(_distributions.TRIANGULAR, left, mode, right)
         left, mode, right = values
         if is_anywhere((left > mode) | (mode > right) | (left == right)):
             raise ValueError("triangular: left <= mode <= right and left < right must hold")
-        return self._draw("triangular", _continuous.triangular, size, "float64", values, device)
+        return self._draw(_distributions.TRIANGULAR, size, values, device)
 
     def multinomial(self, n: Any, pvals: ArrayLike, size: Integers | None = None) -> Array:
         """Draws the counts of each outcome in ``n`` trials. The last takes the remaining mass."""
@@ -338,7 +316,7 @@ class Generator:
         *,
         method: str = "svd",
     ) -> Array:
-        """Draws normal vectors. Each ``method`` uses a Cholesky factor; ``cov`` may be singular."""
+        """Draws normal vectors. Every ``method`` is Cholesky's, and ``cov`` may be singular."""
         if method not in ("svd", "eigh", "cholesky"):
             raise ValueError("multivariate_normal: method must be 'svd', 'eigh' or 'cholesky'")
         device = device_of(self._device, mean, cov)

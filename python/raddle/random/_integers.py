@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -47,10 +48,24 @@ def consecutive(
     source: Source, first: int, count: int, size: Any, dtype: Any, device: Any
 ) -> Array:
     """Draws from ``range(first, first + count)``."""
+    if count & (count - 1) == 0 and np.dtype(dtype).itemsize <= 2:
+        return _masked(source, first, count, as_shape(size), np.dtype(dtype), device)
     if count <= _NARROW_COUNT:
         numbers = _signed(first), count, 2**32 % count
         return source.draw(_discrete.narrow_integer, numbers, size, dtype, device)
     return source.draw(_discrete.integer, (_signed(first), _signed(count - 1)), size, dtype, device)
+
+
+def _masked(
+    source: Source, first: int, count: int, shape: tuple[int, ...], dtype: Any, device: Any
+) -> Array:
+    """Cuts several small integers from each draw, where ``count`` is a power of two."""
+    size = math.prod(shape)
+    words = source.draw(_discrete.bits, (), -(-size * dtype.itemsize // 8), "uint64", device)
+    result = words.view(f"u{dtype.itemsize}")[:size] & (count - 1)
+    if first:
+        result += first % 256**dtype.itemsize
+    return result.view(dtype).reshape(shape)
 
 
 @functools.lru_cache(64)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raddle._api.elementwise import signbit
 from raddle._raddle import Array, asarray, broadcast_shapes
 from raddle.random._discrete import LARGEST_MEAN
 
@@ -24,8 +25,13 @@ class Domain(NamedTuple):
     dtype: str = "float64"
 
 
+def _is_negative(x: Any) -> Any:
+    """As in NumPy, -0.0 counts as negative."""
+    return (x <= 0) & (signbit(x) if isinstance(x, Array) else math.copysign(1, x) < 0)
+
+
 REAL = Domain("", lambda x: False)
-NON_NEGATIVE = Domain("must not be negative", lambda x: x < 0)
+NON_NEGATIVE = Domain("must not be negative", _is_negative)
 POSITIVE = Domain("must be positive", lambda x: x <= 0)
 POSITIVE_NUMBER = Domain("must be positive", lambda x: (x > 0) ^ True)
 COUNT = Domain("must not be negative", lambda x: x < 0, "int64")
@@ -38,6 +44,8 @@ MEAN_COUNT = Domain(
 
 def device_of(default: Any, *values: Any) -> Any:
     """The device of the raddle arrays among the values, if there are any."""
+    if Array not in map(type, values):
+        return default
     devices = {str(x.device) for x in values if isinstance(x, Array)}
     if len(devices) > 1:
         raise ValueError(f"the parameters are on different devices: {', '.join(sorted(devices))}")
@@ -91,12 +99,13 @@ def result_shape(method: str, size: Any, *shapes: tuple[int, ...]) -> tuple[int,
     return shape
 
 
-def is_single(method: str, dtype: Any) -> bool:
-    """Whether a dtype that must be float32 or float64 is the former."""
+def float_dtype(method: str, dtype: Any) -> str:
+    if dtype is np.float64:
+        return "float64"
     own = np.dtype(dtype)
     if own not in (np.float32, np.float64):
         raise TypeError(f"{method}: dtype must be float32 or float64, not {own}")
-    return own.itemsize == 4
+    return f"float{8 * own.itemsize}"
 
 
 def check_out(method: str, out: Any, size: Any, dtype: Any) -> None:

@@ -39,8 +39,13 @@ def _fill(out: Any, seed: int, key: int, sampler: Sampler, numbers: Any, arrays:
     rng = stream(seed, key + tile * _LANES + lane)
     for row in range(tile * _TILE, min((tile + 1) * _TILE, len(out)), _LANES):
         at = row + lane
-        if at < len(out):
-            out[at] = out.dtype(sampler(rng, *numbers, *[x[at] for x in arrays]))
+        if len(arrays) == 0:
+            # Outside the branch, all lanes share the stream's position, which is faster.
+            value = sampler(rng, *numbers)
+            if at < len(out):
+                out[at] = out.dtype(value)
+        elif at < len(out):
+            out[at] = out.dtype(sampler(rng, *[x[at] for x in arrays]))
 
 
 class Source:
@@ -51,6 +56,9 @@ class Source:
         self._origin, self._used, self._children = origin, used, children
         self._seed, self._first_key = (origin & 2**64 - 1) - 2**63, origin >> 64
         self._pools: dict[str, list[Any]] = {name: [] for name in _POOLED}
+        # For each sampler, its last arguments and the first draws of some consecutive streams.
+        # These only save launches, and are no part of the state.
+        self._ahead: dict[Sampler, tuple[tuple[Any, ...], str, int, list[Any]]] = {}
         self._lock = threading.RLock()
 
     @classmethod
@@ -99,7 +107,7 @@ class Source:
         device: Any,
         arrays: tuple[Array, ...] = (),
     ) -> Array:
-        """Fills a new array. The sampler gets the numbers, and then an element of each array."""
+        """Fills a new array. The sampler gets the numbers, or else an element of each array."""
         out = _allocate("empty", shape, dtype, "C", device, None)
         if size := out.size:
             if arrays:
@@ -109,6 +117,29 @@ class Source:
             flat = out if out.ndim == 1 else out.reshape(-1)
             _fill.forall((tiles, lanes))(flat, seed, key, sampler, numbers, arrays)
         return out
+
+    def single(self, sampler: Sampler, numbers: tuple[Any, ...], dtype: str) -> Any:
+        """Draws one Python number. When the arguments repeat, it also draws ahead for ``ready``."""
+        with self._lock:
+            if (value := self.ready(sampler, numbers, dtype)) is not None:
+                return value
+            lanes = _LANES if self._ahead.get(sampler, ())[:2] == (numbers, dtype) else 1
+            out = _allocate("empty", lanes, dtype, "C", "cpu", None)
+            _fill.forall((1, lanes))(out, *self.reserve(1), sampler, numbers, ())
+            values = out.tolist()
+            self._ahead[sampler] = numbers, dtype, self._used - 1, values
+            return values[0]
+
+    def ready(self, sampler: Sampler, numbers: tuple[Any, ...], dtype: str) -> Any:
+        """Draws as ``single`` does if that needs no launch, and otherwise returns None."""
+        with self._lock:
+            if sampler in self._ahead:
+                known, known_dtype, start, values = self._ahead[sampler]
+                nth = self._used - start
+                if nth < len(values) and known == numbers and known_dtype == dtype:
+                    self._used += 1
+                    return values[nth]
+        return None
 
     def next(self, kind: str) -> Any:
         """Draws one Python number of a kind in ``_POOLED``."""
