@@ -50,8 +50,8 @@ class RandomState(Generator):
 
     def random_integers(self, low: Any, high: Any = None, size: Integers | None = None) -> Any:
         """Draws from ``low`` to ``high`` inclusive, or from 1 to ``low``."""
-        bounds = (1, low) if high is None else (low, high)
-        return self.integers(*bounds, size, int, endpoint=True)
+        low, high = (1, low) if high is None else (low, high)
+        return self.integers(low, high, size, int, endpoint=True)
 
     def _check_interval(self, width: Any, device: Any) -> None:
         """The older ``uniform`` takes its bounds in either order."""
