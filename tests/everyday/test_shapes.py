@@ -29,6 +29,7 @@ ARRANGING = expressions("""
     [np.pad(m, ((9, 1), (2, 14)), mode) for mode in ("reflect", "symmetric", "wrap")]
     np.pad(m, -1); np.pad(m, 1.0); np.pad(m, [1, 2, 3]); np.pad(m[:0], 1, "edge")
     np.pad(m, 1, "mirror"); np.pad(m, 1, "edge", end_values=1)
+    np.pad(v, (i[0], 2), constant_values=(v[0], v[1])); np.shape([v, v]); np.shape([v, m])
     np.copyto(m, v[:4]); np.copyto(v[1:], v[:-1]); np.copyto(v, m); np.copyto([1], v)
     np.fill_diagonal(m, v[0]); np.fill_diagonal(t[:, :2, :2], v); np.fill_diagonal(t, 1)
 """)
@@ -197,3 +198,16 @@ def test_a_median_of_nan_is_nan():
 def test_an_unsigned_index_is_never_negative():
     with pytest.raises(ValueError, match="index 18446744073709551615 is out of bounds for size 6"):
         rd.unravel_index(np.array([1, 2**64 - 1], np.uint64), (2, 3))
+
+
+@pytest.mark.parametrize("density", [0, 0.01, 0.5])
+def test_sparse_and_dense_masks_of_a_large_array(rng, density):
+    start, mask = rng.random((200, 100)), rng.random((200, 100)) < density
+
+    def write(xp):
+        x = xp.array(start)
+        xp.copyto(x, x[::-1], where=mask)
+        xp.putmask(x.T, mask, -1)
+        return xp.select([mask[::-1], mask[0]], [x[0], 2], x)
+
+    assert_equal(write(rd), write(np))

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from raddle._api.broadcasting import broadcast_arrays, on_one_device
-from raddle._api.creation import empty
-from raddle._api.elementwise import _where
-from raddle._everyday.shapes.casting import Mode, as_indices, confine, device_of, operand, promoted
 from raddle._everyday.shapes.dimensions import with_rank
-from raddle._everyday.shapes.writing import copyto
+from raddle._everyday.shapes.operands import Mode, as_indices, confine, device_of, operand, promoted
+from raddle._everyday.shapes.writing import copyto, write_where
 from raddle._raddle import Array, broadcast_shapes, flatnonzero, stack, take, take_along_axis
 
 if TYPE_CHECKING:
@@ -51,15 +49,13 @@ def select(
         if mask.dtype != bool:
             raise TypeError(f"select: condition {nth} must have the dtype bool, not {mask.dtype}")
     lengths = broadcast_shapes(*(x.shape for x in (*masks, *choices, rest)))
-    result = empty(lengths, rest.dtype, device=device)
+    result = rest.broadcast_to(lengths).copy()
     for mask, choice in zip(masks[::-1], choices[::-1], strict=True):
-        rest = _where(mask, choice, rest, out=result)
+        write_where(result, mask, choice)
     return result
 
 
-def choose(
-    a: ArrayLike, choices: Sequence[ArrayLike] | Array, out: Any = None, mode: Mode = "raise"
-) -> Array:
+def choose(a: ArrayLike, choices: Any, out: Any = None, mode: Mode = "raise") -> Array:
     """For each element of ``a``, the element of the choice with that number. All broadcast."""
     if len(choices) == 0:
         raise ValueError("choose: there must be at least one choice")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from raddle._api.creation import empty
-from raddle._everyday.shapes.casting import Mode, as_indices, confine, device_of, operand
 from raddle._everyday.shapes.dimensions import as_integers
+from raddle._everyday.shapes.operands import Mode, as_indices, confine, device_of, operand
 from raddle._raddle import Array, asarray, broadcast_shapes, count_nonzero, flatnonzero, stack
 
 if TYPE_CHECKING:

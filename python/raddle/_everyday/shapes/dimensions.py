@@ -7,6 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, overload
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from raddle._api.broadcasting import on_one_device
@@ -44,10 +45,12 @@ def with_depth(x: Array) -> Array:
 
 def shape(a: ArrayLike) -> tuple[int, ...]:
     """The length of each axis."""
-    own = getattr(a, "shape", None)
-    if own is None and isinstance(a, list | tuple) and a and isinstance(a[0], Array):
-        return asarray(a).shape
-    return asarray(a, device="cpu").shape if own is None else tuple(own)
+    if isinstance(a, list | tuple) and any(isinstance(item, Array) for item in a):
+        inner, *others = {shape(item) for item in a}
+        if others:
+            raise ValueError(f"shape: the items have different shapes, {inner} and {others[0]}")
+        return (len(a), *inner)
+    return a.shape if isinstance(a, Array) else np.shape(a)
 
 
 def ndim(a: ArrayLike) -> int:
@@ -68,7 +71,7 @@ def _one_or_all(arrays: list[Array]) -> Array | tuple[Array, ...]:
 
 
 @overload
-def atleast_1d(only: ArrayLike, /) -> Array: ...  # type: ignore[overload-overlap]
+def atleast_1d(only: ArrayLike, /) -> Array: ...
 @overload
 def atleast_1d(*arys: ArrayLike) -> tuple[Array, ...]: ...
 def atleast_1d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
@@ -77,7 +80,7 @@ def atleast_1d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
 
 
 @overload
-def atleast_2d(only: ArrayLike, /) -> Array: ...  # type: ignore[overload-overlap]
+def atleast_2d(only: ArrayLike, /) -> Array: ...
 @overload
 def atleast_2d(*arys: ArrayLike) -> tuple[Array, ...]: ...
 def atleast_2d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
@@ -86,7 +89,7 @@ def atleast_2d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
 
 
 @overload
-def atleast_3d(only: ArrayLike, /) -> Array: ...  # type: ignore[overload-overlap]
+def atleast_3d(only: ArrayLike, /) -> Array: ...
 @overload
 def atleast_3d(*arys: ArrayLike) -> tuple[Array, ...]: ...
 def atleast_3d(*arys: ArrayLike) -> Array | tuple[Array, ...]:

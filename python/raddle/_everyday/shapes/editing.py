@@ -11,8 +11,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from raddle._api.creation import arange, empty, ones, zeros
 from raddle._api.shape import where
-from raddle._everyday.shapes.casting import device_of, operand
 from raddle._everyday.shapes.dimensions import along, as_integers, layout_of, with_rank
+from raddle._everyday.shapes.operands import device_of, operand
 from raddle._raddle import Array, asarray, flatnonzero, moveaxis, tile
 
 if TYPE_CHECKING:

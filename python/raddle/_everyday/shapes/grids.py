@@ -10,8 +10,8 @@ import numpy as np
 
 from raddle._api.broadcasting import on_one_device
 from raddle._api.creation import arange, empty
-from raddle._everyday.shapes.casting import device_of
 from raddle._everyday.shapes.dimensions import as_integers
+from raddle._everyday.shapes.operands import device_of
 from raddle._raddle import Array, Device, flatnonzero, result_type
 
 if TYPE_CHECKING:
@@ -69,7 +69,8 @@ def slice_numbers(key: slice) -> tuple[Any, Any, Any, int | None]:
         for x, default in [(key.start, 0), (key.stop, None), (key.step, 1)]
     )
     if isinstance(step, complex | np.complexfloating):
-        return start, stop, abs(step), int(abs(step))
+        count: Any = abs(step)
+        return start, stop, count, int(count)
     return start, stop, step, None
 
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from raddle._api.broadcasting import on_one_device
 from raddle._api.creation import empty
-from raddle._everyday.shapes.casting import Casting, check_cast
 from raddle._everyday.shapes.dimensions import with_depth, with_rank
+from raddle._everyday.shapes.operands import Casting
 from raddle._raddle import Array, concat, result_type
 
 if TYPE_CHECKING:
@@ -24,17 +22,6 @@ def _parts(function: str, arrays: Sequence[ArrayLike] | Array) -> list[Array]:
     return on_one_device(list(arrays))
 
 
-def _join(
-    function: str, parts: list[Array], axis: int, dtype: DTypeLike | None, casting: Casting
-) -> Array:
-    if parts and (dtype is not None or casting != "same_kind"):
-        target = result_type(*parts) if dtype is None else np.dtype(dtype)
-        for part in parts:
-            check_cast(function, part.dtype, target, casting)
-        parts = [part.astype(target, copy=False) for part in parts]
-    return concat(parts, axis)
-
-
 def vstack(
     tup: Sequence[ArrayLike] | Array,
     *,
@@ -42,7 +29,8 @@ def vstack(
     casting: Casting = "same_kind",
 ) -> Array:
     """Joins arrays along their first axis. A vector counts as a row."""
-    return _join("vstack", [with_rank(x, 2) for x in _parts("vstack", tup)], 0, dtype, casting)
+    parts = [with_rank(x, 2) for x in _parts("vstack", tup)]
+    return concat(parts, dtype=dtype, casting=casting)
 
 
 def hstack(
@@ -53,7 +41,7 @@ def hstack(
 ) -> Array:
     """Joins arrays along their second axis, or vectors end to end."""
     parts = [with_rank(x, 1) for x in _parts("hstack", tup)]
-    return _join("hstack", parts, 1 if parts and parts[0].ndim > 1 else 0, dtype, casting)
+    return concat(parts, 1 if parts and parts[0].ndim > 1 else 0, dtype=dtype, casting=casting)
 
 
 def dstack(tup: Sequence[ArrayLike] | Array) -> Array:

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from raddle._api.creation import empty, full, zeros
+from raddle._api.creation import empty, full, linspace, zeros
 from raddle._api.elementwise import isnan, rint
 from raddle._api.shape import where
 from raddle._everyday.shapes.dimensions import layout_of
-from raddle._everyday.shapes.spacing import floored, ramp
 from raddle._raddle import Array, Segments, _list_quantiles, asarray, moveaxis, sort
 
 if TYPE_CHECKING:
@@ -33,9 +32,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+def _on_host(given: Any) -> Any:
+    if isinstance(given, list | tuple):
+        return [_on_host(own) for own in given]
+    return given.numpy() if isinstance(given, Array) else given
+
+
 def _pairs(given: Any, ndim: int) -> list[Any]:
     """Broadcasts an argument to a value before and a value after each axis."""
-    values = given.numpy() if isinstance(given, Array) else np.asarray(given)
+    values = np.asarray(_on_host(given))
     if values.dtype.kind in "OSUMm":
         raise TypeError(f"pad: expected numbers, not {given!r}")
     # In NumPy one value or one pair keeps its dtype, which sets the precision of a ramp.
@@ -111,9 +116,9 @@ def _fill_margins(mode: str, x: Array, start: int, stop: int, option: Any) -> No
     if mode == "constant":
         x[:start], x[stop:] = option
     elif mode == "linear_ramp":
-        x[:start] = floored(ramp(option[0], x[start], start, False, x.device), x.dtype)
-        right = ramp(option[1], x[stop - 1], len(x) - stop, False, x.device)
-        x[stop:] = floored(right, x.dtype)[::-1]
+        margins, edges = (x[:start], x[stop:][::-1]), (x[start, None], x[stop - 1, None])
+        for margin, end, edge in zip(margins, option, edges, strict=True):
+            margin[:, None] = linspace(end, edge, len(margin), False, dtype=x.dtype)
     elif mode in _STATISTICS:
         _fill_with_statistic(mode, x, start, stop, option)
     elif mode == "edge" or stop - start == 1:

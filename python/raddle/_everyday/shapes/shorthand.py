@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from raddle._api.creation import arange, linspace
-from raddle._everyday.shapes.casting import is_python_number, operand, promoted
 from raddle._everyday.shapes.dimensions import with_rank
 from raddle._everyday.shapes.grids import slice_device, slice_numbers
+from raddle._everyday.shapes.operands import is_python_number, operand, promoted
 from raddle._raddle import Array, Device, concat, moveaxis
 
 # NumPy's object returns the key that it is given, and touches no array.

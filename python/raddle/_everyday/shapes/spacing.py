@@ -2,40 +2,18 @@
 
 from __future__ import annotations
 
-import operator
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
 
-from raddle._api.creation import arange
-from raddle._api.elementwise import floor, log10, power, sign
-from raddle._everyday.shapes.casting import device_of, is_python_number, operand, promoted
+from raddle._api.creation import linspace
+from raddle._api.elementwise import log10, power, sign
 from raddle._everyday.shapes.dimensions import with_rank
+from raddle._everyday.shapes.operands import device_of, is_python_number, operand
 from raddle._raddle import Array, Device, moveaxis, result_type
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DeviceLike, DTypeLike
-
-
-def ramp(start: Any, stop: Any, num: SupportsIndex, endpoint: bool, device: Device | None) -> Array:
-    """Returns NumPy's ``linspace`` along a new first axis, for endpoints that may be arrays."""
-    if (count := operator.index(num)) < 0:
-        raise ValueError(f"the number of samples must not be negative, but is {count}")
-    first, last, _ = promoted([start, stop, 1.0], device)
-    span, steps = last - first, count - bool(endpoint)
-    counts = arange(count, dtype=span.dtype, device=span.device).reshape(-1, *[1] * span.ndim)
-    step = span / max(steps, 1)
-    # A step can underflow to zero although the span does not.
-    result = counts * step if step.all() else counts / max(steps, 1) * span
-    result += first
-    if endpoint and count > 1:
-        result[-1] = last
-    return result
-
-
-def floored(x: Array, dtype: np.dtype[Any]) -> Array:
-    """Casts ``x`` as ``linspace`` does, which rounds down for an integer dtype."""
-    return (floor(x) if dtype.kind in "iu" else x).astype(dtype, copy=False)
 
 
 def _finish(x: Array, dtype: DTypeLike | None, axis: int) -> Array:
@@ -57,7 +35,7 @@ def logspace(
     place = device_of([start, stop, base]) if device is None else Device(device)
     if not is_python_number(base) and (base := operand(base, place)).ndim:
         start, stop = (with_rank(operand(end, place), base.ndim) for end in (start, stop))
-    return _finish(power(base, ramp(start, stop, num, endpoint, place)), dtype, axis)
+    return _finish(power(base, linspace(start, stop, num, endpoint, device=place)), dtype, axis)
 
 
 def geomspace(
@@ -79,7 +57,7 @@ def geomspace(
     # The sequence is turned to start on the positive real axis, where logarithms are defined.
     direction = sign(first.astype(working))
     first, last = first / direction, last / direction
-    result = power(10.0, ramp(log10(first), log10(last), num, endpoint, place))
+    result = power(10.0, linspace(log10(first), log10(last), num, endpoint, device=first.device))
     if len(result):
         result[-1] = last if endpoint else result[-1]
         result[0] = first

@@ -10,21 +10,25 @@ import numpy as np
 
 from raddle._api.creation import arange
 from raddle._api.elementwise import _where
-from raddle._everyday.shapes.casting import (
+from raddle._everyday.shapes.dimensions import require_rank
+from raddle._everyday.shapes.editing import cycled
+from raddle._everyday.shapes.operands import (
     Casting,
     Mode,
     as_indices,
-    check_cast,
     confine,
     is_python_number,
     operand,
 )
-from raddle._everyday.shapes.dimensions import require_rank
-from raddle._everyday.shapes.editing import cycled
 from raddle._raddle import Array, asarray, count_nonzero, put_along_axis, result_type
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike
+
+# With at most one element in this many chosen, visiting those alone beats a pass over all.
+_SPARSE = 32
+# Below this size, counting the chosen elements costs more than it can save.
+_WORTH_COUNTING = 1 << 14
 
 
 @contextlib.contextmanager
@@ -43,10 +47,16 @@ def _writing(function: str, target: Any) -> Iterator[Array]:
         target[...] = x.numpy()
 
 
+def _check_cast(function: str, source: np.dtype[Any], target: np.dtype[Any], rule: Casting) -> None:
+    """Raises ``TypeError`` unless the rule allows the cast."""
+    if not np.can_cast(source, target, rule):
+        raise TypeError(f"{function}: cannot cast {source} to {target} under the rule {rule!r}")
+
+
 def _safely(function: str, values: ArrayLike, dtype: np.dtype[Any], target: Array) -> Array:
     """Converts lists and numbers to ``dtype``, but an array only if no value can change."""
     if isinstance(values, Array | np.ndarray) and values.ndim:
-        check_cast(function, values.dtype, dtype, "safe")
+        _check_cast(function, values.dtype, dtype, "safe")
     return operand(values, target.device, dtype)
 
 
@@ -57,23 +67,34 @@ def _mask(function: str, mask: ArrayLike, target: Array) -> Array:
     return x.reshape(target.shape)
 
 
+def write_where(x: Array, mask: Array, values: Array) -> None:
+    """Copies ``values``, of the dtype of ``x``, where the mask is true. Both are broadcast."""
+    mask, spread = mask.broadcast_to(x.shape), values.broadcast_to(x.shape)
+    # On a GPU the count would wait for the device.
+    is_counted = x.size >= _WORTH_COUNTING and x.device == "cpu" and mask.flags.c_contiguous
+    if is_counted and int(count_nonzero(mask)) * _SPARSE <= x.size:
+        x[mask] = spread[mask] if values.ndim else values
+    else:
+        _where(mask, spread, x, out=x)
+
+
 def copyto(
     dst: ArrayLike, src: ArrayLike, casting: Casting = "same_kind", where: ArrayLike = True
 ) -> None:
     """Copies ``src``, broadcast, into ``dst`` where ``where`` is true."""
     with _writing("copyto", dst) as x:
-        fits = is_python_number(src) and result_type(x, src) == x.dtype
+        is_weak = is_python_number(src) and casting != "equiv"
+        fits = is_weak and result_type(x, src) == x.dtype
         values = operand(src, x.device, x.dtype if fits else None)
-        check_cast("copyto", values.dtype, x.dtype, casting)
+        _check_cast("copyto", values.dtype, x.dtype, casting)
         if values.dtype.kind == "c" or where is not True:
             values = values.astype(x.dtype, copy=False)
         if where is True:
             x[...] = values
             return
-        mask = _safely("copyto", where, np.dtype(bool), x).broadcast_to(x.shape)
         while values.ndim > x.ndim and len(values) == 1:
             values = values.squeeze(0)
-        _where(mask, values.broadcast_to(x.shape), x, out=x)
+        write_where(x, _safely("copyto", where, np.dtype(bool), x), values)
 
 
 def put(a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None:
@@ -95,7 +116,7 @@ def putmask(a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -> None:
         chosen, new = _mask("putmask", mask, x), _safely("putmask", values, x.dtype, x)
         if new.size:
             new = new.reshape(()) if new.size == 1 else cycled(new, x.size).reshape(x.shape)
-            _where(chosen, new, x, out=x)
+            write_where(x, chosen, new)
 
 
 def place(arr: ArrayLike, mask: ArrayLike, vals: ArrayLike) -> None:

@@ -1,4 +1,4 @@
-"""NumPy's rules for casting values and for reading indices."""
+"""Converting operands and indices by NumPy's rules."""
 
 from __future__ import annotations
 
@@ -15,12 +15,6 @@ if TYPE_CHECKING:
 
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 Mode: TypeAlias = Literal["raise", "wrap", "clip"]
-
-
-def check_cast(function: str, source: np.dtype[Any], target: np.dtype[Any], rule: Casting) -> None:
-    """Raises ``TypeError`` unless the rule allows the cast."""
-    if not np.can_cast(source, target, rule):
-        raise TypeError(f"{function}: cannot cast {source} to {target} under the rule {rule!r}")
 
 
 def device_of(objects: Iterable[object]) -> Device | None:
