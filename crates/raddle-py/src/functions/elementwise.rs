@@ -29,29 +29,31 @@ impl Function {
         options: Option<&Bound<'py, PyDict>>,
     ) -> Result<Bound<'py, PyAny>> {
         let (op, py) = (this.get().0, operands.py());
+        let mut operands: smallvec::SmallVec<[_; 4]> = operands.iter().collect();
+        let mut out = out;
         named(op.name(), || {
-            let mut operands: smallvec::SmallVec<[_; 4]> = operands.iter().collect();
-            let mut out = out;
             if out.is_none() && operands.len() == op.arity() + 1 {
                 out = operands.pop().filter(|out| !out.is_none());
             }
             let (wanted, given) = (op.arity(), operands.len());
             ensure!(given == wanted, Type, "it takes {wanted} operands, not {given}");
-            let objects: smallvec::SmallVec<[_; 3]> = operands.iter().collect();
             if let Some(tuple) = out.as_ref().and_then(|out| out.cast::<PyTuple>().ok()) {
                 ensure!(tuple.len() == 1, Value, "out has {} entries, not 1", tuple.len());
                 out = Some(tuple.get_item(0)?).filter(|out| !out.is_none());
             }
-            if let Some(options) = options {
-                let arguments = (this, PyTuple::new(py, &objects)?, out, options);
-                return with_options(py, "call", arguments);
-            }
+            Ok(())
+        })?;
+        if let Some(options) = options {
+            return with_options(py, "call", (this, PyTuple::new(py, &operands)?, out, options));
+        }
+        named(op.name(), || {
+            let objects: smallvec::SmallVec<[_; 3]> = operands.iter().collect();
             if any_ragged(&objects)? {
                 return map_ragged(this, PyTuple::new(py, &objects)?, out.as_ref());
             }
             let Some(out) = out else {
                 let values = values(&objects, device_of(&objects))?;
-                return Ok(apply(py, op, &values[..given])?.into_bound_py_any(py)?);
+                return Ok(apply(py, op, &values[..objects.len()])?.into_bound_py_any(py)?);
             };
             write_to(&out, device_of(&objects), Coverage::Whole, &|out| {
                 apply_into(op, &objects, out)

@@ -18,7 +18,7 @@ from raddle._everyday.ufuncs.operands import (
     loop_dtypes,
     store,
 )
-from raddle._raddle import Array, Function, asarray, result_type
+from raddle._raddle import Array, Device, Function, asarray, result_type
 from raddle._ragged import Ragged
 from raddle._ragged.numpy_dispatch import _on_leaves
 
@@ -35,10 +35,11 @@ def call(function: Function, operands: tuple[Any, ...], out: Any, options: dict[
     name = function.__name__
     if unknown := options.keys() - _OPTIONS:
         raise TypeError(f"{name}: there is no option {min(unknown)}=")
-    where, order = options.get("where"), options.get("order") or "K"
+    where = options.get("where")
+    order: Any = options.get("order") or "K"
     if any(isinstance(item, Ragged) for item in (*operands, where)):
         return _on_leaves(function, operands, options | {"out": out})
-    if order not in ("C", "F", "A", "K"):
+    if order not in [*"CFAK"]:
         raise ValueError(f'{name}: order must be "C", "F", "A" or "K", not {order!r}')
 
     device = device_of(*operands, out, where)
@@ -51,10 +52,7 @@ def call(function: Function, operands: tuple[Any, ...], out: Any, options: dict[
     casting = "no" if casting == "equiv" else casting
     *dtypes, _ = loop_dtypes(function, (*given, dtype_of(out)), dtype, casting=casting)
     if dtype is not None and not OPERATIONS[name].returns_bool:
-        inputs = [
-            cast(x, own) if isinstance(x, Array) else asarray(x, own, device)
-            for x, own in zip(inputs, dtypes, strict=True)
-        ]
+        inputs = _promoting_to(dtypes, inputs, device)
     mask = as_mask(name, where, device)
     if mask is not None and function is elementwise.pow and dtypes[1].kind == "i":
         # A negative exponent is an error only where it is used.
@@ -70,6 +68,19 @@ def call(function: Function, operands: tuple[Any, ...], out: Any, options: dict[
         arrays = [x for x in inputs if isinstance(x, Array)]
         order = "F" if all(x.flags.f_contiguous for x in arrays) else "C"
     return asarray(result, order=order) if result.ndim else result[()]
+
+
+def _promoting_to(dtypes: list[Any], inputs: list[Any], device: Device | None) -> list[Any]:
+    """Casts the operands for a loop of these dtypes. The call itself can widen the last one."""
+    operands = [
+        x if isinstance(x, Array) else asarray(x, own, device)
+        for x, own in zip(inputs, dtypes, strict=True)
+    ]
+    *others, largest = sorted(range(len(operands)), key=lambda nth: operands[nth].size)
+    is_widened = others and {*dtypes, result_type(operands[largest], dtypes[0])} == {dtypes[0]}
+    for nth in others if is_widened else [*others, largest]:
+        operands[nth] = cast(operands[nth], dtypes[nth])
+    return operands
 
 
 def outer(function: Function, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Array:

@@ -23,7 +23,7 @@ from raddle._everyday.ufuncs.operands import (
     dtype_of,
     loop_dtypes,
 )
-from raddle._raddle import Array, Function, Segments, _list_scan, concat, segment_reduce
+from raddle._raddle import Array, Batch, Function, Segments, _list_scan, concat, segment_reduce
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DTypeLike, Integers
@@ -244,8 +244,7 @@ def _reduce_pieces(primitive: str, lines: Array, bounds: Array) -> Array:
     if shortest < 0:
         # The pieces may overlap, so each names its own rows.
         segments = Segments.from_lengths(maximum(lengths, 1))
-        shifts = (starts - segments.offsets[:-1].to_device(lines.device)).repeat(segments.lengths)
-        rows = arange(len(shifts), device=lines.device) + shifts
+        rows = Batch.runs(segments, starts, None)
         return segment_reduce(lines.swapaxes(0, 1), segments, primitive, indices=rows).swapaxes(
             0, 1
         )

@@ -65,7 +65,7 @@ def cast(x: Array, dtype: DTypeLike) -> Array:
 
 def store(result: Array, out: Any, mask: Array | None = None) -> Any:
     """Casts ``result`` into ``out``, wherever ``mask`` is true, and returns ``out``."""
-    result = cast(result, dtype_of(out))
+    result = cast(result, as_array(out, Device("cpu")).dtype)
     if mask is None:
         return _where(True, result, result, out=out)
     return _where(mask, result, out, out=out)
