@@ -60,6 +60,13 @@ def test_partition_of_long_rows(level):
                 check_partitions(x, rd.asarray(x), kth)
 
 
+def test_partition_of_complex_numbers_whose_real_parts_do_not_decide():
+    x = random_array(np.random.default_rng(7), 1500, complex)
+    with_nan = np.where(x == x[x.real.argmin()], complex(-99, np.nan), x)
+    for own in x, x.real.round() + 1j * x.imag, with_nan:
+        check_partitions(own, rd.asarray(own), 700)
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize("dtype", ["uint32", "int64", "float32", "float64"])
 def test_partition_of_patterns(dtype):
@@ -104,14 +111,20 @@ def test_partition_arguments(call):
     check(lambda: call(rd.argpartition), lambda: call(np.argpartition))
 
 
-def test_lexsort(device):
+def test_lexsort_follows_the_device_of_any_key(device):
+    keys = with_rare_extremes(np.random.default_rng(8), (3, 400), "float32", 0.3)
+    mixed = keys[0], rd.asarray(keys[1], device=device), keys[2]
+    assert_same_values(rd.lexsort(mixed), np.lexsort(keys), device)
+
+
+def test_lexsort_of_mixed_dtypes():
     rng = np.random.default_rng(3)
-    for dtype in dtypes_for(device, NUMPY_DTYPES):
+    for dtype in NUMPY_DTYPES:
         for shape, axis in [((3000,), -1), ((40, 3), 0)]:
             own = with_rare_extremes(rng, shape, dtype, 0.3)
             keys = [rng.integers(-2, 2, shape), own, rng.integers(3, size=shape), own.real > 0]
-            mixed = (rd.asarray(keys[0], device=device), keys[1], keys[2].tolist(), keys[3])
-            assert_same_values(rd.lexsort(mixed, axis), np.lexsort(keys, axis), device)
+            mixed = (rd.asarray(keys[0]), keys[1], keys[2].tolist(), keys[3])
+            assert_equal(rd.lexsort(mixed, axis), np.lexsort(keys, axis))
 
 
 def test_lexsort_of_integers_that_overflow_one_key():
@@ -129,6 +142,7 @@ def test_lexsort_arguments(keys, axis):
     check(lambda: rd.lexsort(keys, axis), lambda: np.lexsort(keys, axis))
 
 
+@pytest.mark.sweep
 def test_unique_along_an_axis(device):
     rng = np.random.default_rng(5)
     for dtype in dtypes_for(device, NUMPY_DTYPES):

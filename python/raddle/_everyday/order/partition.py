@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from raddle._raddle import Array, _operand, _partition
+from raddle._api.elementwise import isnan
+from raddle._raddle import Array, _operand, _partition, count_nonzero, take_along_axis
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike
@@ -24,7 +25,10 @@ def partition(
     before them. The order between those places is unspecified, and may differ between devices."""
     x = _operand(a, None)
     x, axis = (x.reshape(-1), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
-    return _partition(x, _places("partition", x, kth, axis, kind, order), axis, False)
+    places = _places("partition", x, kth, axis, kind, order)
+    if x.dtype.kind == "c":
+        return take_along_axis(x, _positions(x, places, axis), axis)
+    return _partition(x, places, axis, False)
 
 
 def argpartition(
@@ -39,7 +43,18 @@ def argpartition(
     x = _operand(a, None)
     x = x.reshape(-1) if axis is None or not x.ndim else x
     axis = normalize_axis_index(axis or 0, x.ndim)
-    return _partition(x, _places("argpartition", x, kth, axis, kind, order), axis, True)
+    return _positions(x, _places("argpartition", x, kth, axis, kind, order), axis)
+
+
+def _positions(x: Array, places: list[int], axis: int) -> Array:
+    if x.dtype.kind == "c" and len(places) == 1 and x.device == "cpu" and not isnan(x).any():
+        # The real parts decide alone, unless one ties with that at the place.
+        real = x.real.copy()
+        positions = _partition(real, places, axis, True)
+        pivots = take_along_axis(real, positions.take(places, axis), axis)
+        if count_nonzero(real == pivots) == pivots.size:
+            return positions
+    return _partition(x, places, axis, True)
 
 
 def _places(name: str, x: Array, kth: ArrayLike, axis: int, kind: str, order: None) -> list[int]:
