@@ -55,6 +55,13 @@ def test_any_edges(device, rng, edges):
     check(device, np.concatenate([around(edges, "f8"), rng.normal(size=999), [np.nan]]), edges)
 
 
+def test_uneven_edges_that_are_finer_than_the_values(rng):
+    for scale in (1e-42, 1e-3, 1e30):
+        edges = np.sort(rng.normal(size=300) ** 5 + 1) * scale
+        check("cpu", around(edges, "f4"), edges)
+        check("cpu", around(edges, "f8"), edges.astype("f4"))
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "uint64", "float16"])
 def test_other_dtypes(device, rng, dtype):

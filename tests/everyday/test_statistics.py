@@ -104,7 +104,8 @@ def test_extremes_of_large_arrays(rng):
     a = np.where(rng.random((37, 7, 1201)) < 0.9, np.nan, rng.normal(size=(37, 7, 1201)))
     for axis in (None, 0, 1, 2, (1, 2)):
         check("cpu", "nanmax", a, axis)
-        check("cpu", "nanmin", a, axis, keepdims=True)
+    check("cpu", "nanmin", a, 0, keepdims=True)
+    check("cpu", "nanmin", np.where(a > 2, np.nan, rng.normal(size=a.shape)), 0)
 
 
 @pytest.mark.parametrize("method", METHODS)

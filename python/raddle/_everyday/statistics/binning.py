@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from raddle._api.creation import arange, empty, zeros
-from raddle._api.elementwise import minimum
+from raddle._api.creation import arange, empty, full, zeros
+from raddle._api.elementwise import maximum, minimum
 from raddle._api.shape import where
 from raddle._compiler.frontend.intrinsics import (
     atomic,
@@ -33,8 +33,11 @@ SPARE_BINS = 8
 # Up to this many values, a few eager calls cost less than compiling a kernel.
 _MOST_SEARCHED = 1 << 14
 # A table for uneven edges has about this many cells for each bin, within these limits.
-_CELLS_PER_BIN = 32
-_FEWEST_CELLS, _MOST_CELLS = 1 << 11, 1 << 20
+_CELLS_PER_BIN = 256
+_FEWEST_CELLS, _MOST_CELLS = 1 << 13, 1 << 18
+_CROWDED = -1
+# Smaller distances share the first cell, since a GPU may flush subnormal numbers to zero.
+_LOWEST_KEY = 2 << 23
 # Below this many bins, a float32 can tell the middle of a bin from its edges.
 _EXACT_IN_FLOAT32 = 1 << 16
 
@@ -64,12 +67,13 @@ def _look_up(
     x: Any, is_inside: Any, edges: Any, origin: Any, shift: Any, first: Any, table: Any
 ) -> Any:
     """Follows ``_plan_table``. Only a cell that holds several edges needs a search."""
-    cell = (np.int64(np.float32(x - origin).view(np.int32)) >> shift) - first
-    nth = np.int64(table[min(max(cell, 0), len(table) - 1)])
-    nth += np.int64(x >= edges[nth + 1])
-    if is_inside & ((x < edges[nth]) | (x >= edges[nth + 1])):
-        nth = _search(x, edges)
-    return np.int32(nth)
+    key = np.float32(x - origin).view(np.int32) >> shift
+    lowest = table[min(max(key, first) - first, np.int32(len(table) - 1))]
+    nth = max(lowest, np.int32(0))
+    nth += np.int32(x >= edges[nth + np.int32(1)])
+    if is_inside & (lowest == _CROWDED):
+        nth = np.int32(_search(x, edges))
+    return nth
 
 
 def _search(x: Any, edges: Any) -> Any:
@@ -105,11 +109,6 @@ def _find_bins(found: Any, values: Any, *bins: Any) -> None:
     found[global_id(0)] = _bin_of(values[global_id(0)], *bins)
 
 
-# Table look-ups are faster one at a time than as the gathers of a SIMD vector.
-_count_singly = kernel(boundscheck=False, lanes=1)(_count.py_func)
-_find_bins_singly = kernel(boundscheck=False, lanes=1)(_find_bins.py_func)
-
-
 def _plan_guess(edges: Array, values: np.dtype[Any]) -> tuple[Any, ...]:
     """Returns ``origin``, ``scale``, ``highest`` and ``trusted``.
 
@@ -134,20 +133,22 @@ def _plan_guess(edges: Array, values: np.dtype[Any]) -> tuple[Any, ...]:
 def _plan_table(edges: Array, values: np.dtype[Any]) -> tuple[Any, ...]:
     """Returns ``origin``, ``shift``, ``first`` and ``table``, for at least three bins.
 
-    A value's cell is the leading bits of its distance from ``origin``, as a ``float32``. Cells thus
-    widen with the distance, which suits logarithmic edges too. The table has a cell's lowest bin.
+    A value's cell is the leading bits of its distance from ``origin``, as a ``float32``, so it
+    never falls as the value grows. Cells widen with the distance, which suits logarithmic edges.
+    The table has each cell's lowest bin, or ``_CROWDED``.
     """
     inner = edges[1:-1].astype(result_type(values, np.float32))
-    keys = (inner - inner[0]).astype(np.float32).view(np.int32).astype(np.int64)
+    if not math.isfinite(origin := inner.numpy()[0]):
+        return origin, np.int32(0), np.int32(0), full(1, _CROWDED, np.int32, device="cpu")
+    keys = (inner - origin).astype(np.float32).view(np.int32)
     wanted = min(max(_CELLS_PER_BIN * len(edges), _FEWEST_CELLS), _MOST_CELLS)
-    # Keys are out of order only if an inner edge is infinite. The search then corrects the table.
-    highest = max(int(keys.max()), 1)
-    lowest = int(where(keys > 0, keys, highest).min())
+    highest = max(int(keys[-1]), _LOWEST_KEY)
+    lowest = int(where(keys >= _LOWEST_KEY, keys, highest).min())
     shift = ((highest - lowest) // wanted).bit_length()
     first = (lowest >> shift) - 1
-    cells = arange(first, (highest >> shift) + 1, device="cpu")
-    table = searchsorted(keys[1:] >> shift, cells) + (cells > first)
-    return inner.numpy()[0], shift, first, minimum(table, len(edges) - 3).astype(np.int32)
+    held = bincount(maximum(keys >> shift, first) - first)
+    table = where(held > 1, _CROWDED, held.cumsum() - held)
+    return origin, np.int32(shift), np.int32(first), table.astype(np.int32)
 
 
 def _plan(values: Array, edges: Array) -> tuple[Any, ...]:
@@ -171,8 +172,7 @@ def find_bins(values: Array, edges: Array) -> Array:
         is_inside = (edges[:1] <= values) & (values <= edges[-1:])
         return where(is_inside, searchsorted(edges[1:-1], values, "right"), len(edges) - 1)
     found, plan = empty(len(values), np.int32, device=values.device), _plan(values, edges)
-    find = _find_bins_singly if plan[1] is _look_up else _find_bins
-    find.forall(len(values))(found, values, *plan)
+    _find_bins.forall(len(values))(found, values, *plan)
     return found
 
 
@@ -183,7 +183,7 @@ def tally(values: Array, edges: Array) -> Array:
         return bincount(find_bins(values, edges), minlength=count)[:count]
     counts, plan = zeros(count + SPARE_BINS, np.int64, device=values.device), _plan(values, edges)
     if values.device == "cpu" or len(counts) > _SHARED_BINS:
-        launch = (_count_singly if plan[1] is _look_up else _count).forall(len(values))
+        launch = _count.forall(len(values))
     else:
         groups = -(-len(values) // (_VALUES_PER_BIN * max(count, _GROUP_SIZE)))
         launch = _count_in_groups[min(groups, _MOST_GROUPS), _GROUP_SIZE]

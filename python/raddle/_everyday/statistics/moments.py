@@ -16,7 +16,7 @@ from raddle._everyday.statistics.operands import (
     is_inexact,
     reduced_axes,
 )
-from raddle._raddle import Array, clip, concat, result_type
+from raddle._raddle import Array, clip, concat, result_type, vecdot
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DTypeLike
@@ -55,8 +55,16 @@ def average(
         total = factors.sum(axes, keepdims=keepdims)
         if (total == 0).any():
             raise ZeroDivisionError("average: the weights sum to zero")
-        mean = (x * factors).sum(axes, keepdims=keepdims) / total
+        mean = _weighted_sum(x, factors, axes, keepdims) / total
     return (mean, deliver("average", total.broadcast_to(mean.shape).copy())) if returned else mean
+
+
+def _weighted_sum(x: Array, weights: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
+    """``vecdot`` needs no array of products, but takes one axis and conjugates."""
+    if x.dtype.kind == "c" or len(axes) != 1 or x.dtype != weights.dtype:
+        return (x * weights).sum(axes, keepdims=keepdims)
+    total = vecdot(x, weights.broadcast_to(x.shape), axis=axes[0])
+    return total.expand_dims(axes) if keepdims else total
 
 
 def cov(

@@ -255,6 +255,10 @@ def _extreme(
         raise ValueError(f"{function}: there is no identity, so where= needs initial=")
     if x.size >= _SHRINK_FROM and x.device == "cpu" and x.dtype.char in "fd" and where is True:
         x = _shrunk(x, axis, is_max)
+        # Few NaNs survive that pass, so a plain reduction usually finishes the job.
+        best = (x.max if is_max else x.min)(axis, keepdims=keepdims)
+        if initial is None and not isnan(best).any():
+            return deliver(function, best, out)
     skipped = _skipped(function, x, where)
     start = None if initial is None else asarray(initial, x.dtype, x.device)
     if start is not None and not x.size:
