@@ -168,6 +168,7 @@ def test_unique_along_an_axis_of_few_elements(shape):
         assert_same_values(rd.unique(x, **options), np.unique(x, **options), "cpu")
 
 
+@pytest.mark.sweep
 def test_sets(device):
     rng = np.random.default_rng(6)
     for dtype in dtypes_for(device, NUMPY_DTYPES):
