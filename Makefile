@@ -12,8 +12,9 @@ all: lint test
 build: $(VENV)/.build
 	$(BIN)/maturin develop --release --quiet
 
-demo: build
-	$(BIN)/python examples/similar_files.py $(ARGS)
+# `make demo ARGS="file.parquet --values price --by user"` runs it on your own data.
+demo: build $(VENV)/.demo
+	$(BIN)/python examples/demo.py $(ARGS)
 
 test: build $(VENV)/.test
 	cargo test --release --locked --workspace --exclude raddle-py
@@ -71,6 +72,6 @@ $(VENV)/.created:
 	touch $@
 
 # One stamp for each dependency group of pyproject.toml.
-$(addprefix $(VENV)/.,build test lint bench bench-gpu docs dist): $(VENV)/.%: pyproject.toml | $(VENV)/.created
+$(addprefix $(VENV)/.,build demo test lint bench bench-gpu docs dist): $(VENV)/.%: pyproject.toml | $(VENV)/.created
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
