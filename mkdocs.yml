@@ -13,8 +13,21 @@ markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
 nav:
-  - index.md
-  - tour.md
-  - Guides: [arrays.md, indexing.md, functions.md, segments.md, lists.md, list-statistics.md, records.md, keys.md, neighbors.md, per-segment.md, gradients.md, graph-networks.md, kernels.md, kernel-arrays.md, work-groups.md, debugging.md, random.md, gpus.md, arrow.md, integrations.md, dask.md, examples.md]
-  - Reference: [api.md, kernel-language.md, runtime.md, limits.md, benchmarks.md]
-  - Migrating: [migrating/awkward.md, migrating/pygpu.md, migrating/numba-cuda.md, migrating/numba-hsa.md, migrating/pytorch.md, migrating/torch-scatter.md, migrating/paddle.md, migrating/polars.md]
+  - Start: [index.md, tour.md, examples.md]
+  - Arrays: [numpy.md, arrays.md, indexing.md, functions.md, random.md]
+  - Groups and lists: [segments.md, keys.md, lists.md, list-statistics.md, records.md, neighbors.md]
+  - Programs over groups: [per-segment.md, gradients.md]
+  - Kernels: [kernels.md, kernel-arrays.md, work-groups.md, debugging.md, kernel-speed.md, kernel-language.md]
+  - GPUs: [gpus.md, gpu-costs.md, c-kernels.md]
+  - Other libraries: [arrow.md, dask.md, integrations.md, graph-networks.md]
+  - Migrating:
+      - migrating/awkward.md
+      - migrating/polars.md
+      - migrating/torch-scatter.md
+      - migrating/pooling.md
+      - migrating/pytorch.md
+      - migrating/paddle.md
+      - migrating/numba-cuda.md
+      - migrating/numba-hsa.md
+      - migrating/pygpu.md
+  - Reference: [api.md, runtime.md, limits.md, benchmarks.md]

@@ -1,12 +1,10 @@
 """Writes results into the docs: it replaces tables in benchmarks.md, and draws the charts."""
 
-import re
-from pathlib import Path
-
+from benchmarks import headline
 from benchmarks.harness import Measurement
+from benchmarks.headline import INK, OURS, THEIRS
 
-DOCS = Path(__file__).parent.parent / "docs"
-OURS, THEIRS, INK = "#b5432a", "#a9adb3", "#222222"
+DOCS = headline.BENCHMARKS.parent
 
 
 def markdown(rows: list[dict[str, str]]) -> str:
@@ -15,12 +13,9 @@ def markdown(rows: list[dict[str, str]]) -> str:
 
 
 def record(group: str, text: str) -> None:
-    """Replaces the text between `<!-- group -->` and `<!-- end -->` in docs/benchmarks.md."""
-    page = DOCS / "benchmarks.md"
-    section = re.compile(rf"(?s)(<!-- {group} -->\n).*?(<!-- end -->)")
-    page.write_text(
-        section.sub(lambda found: f"{found[1]}\n{text}\n\n{found[2]}", page.read_text())
-    )
+    """Replaces a group's table in docs/benchmarks.md, and what the README shows of it."""
+    headline.replace(headline.BENCHMARKS, group, text)
+    headline.update(with_chart=group == "programs")
 
 
 def draw(group: str, results: list[Measurement]) -> None:

@@ -8,10 +8,11 @@ import contextlib
 import inspect
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import raddle
-from raddle import neighbors
+from raddle import linalg, neighbors, random
 
 PACKAGE = Path(raddle.__file__).parent
 
@@ -59,6 +60,11 @@ def without_importing(*paths: str) -> Iterator[str]:
             yield from [f"### {module}.{node.name}", ast.get_docstring(node) or ""]
 
 
+def members_of(module: ModuleType) -> dict[str, Any]:
+    prefix = module.__name__.removeprefix("raddle.")
+    return {f"{prefix}.{name}": getattr(module, name) for name in sorted(module.__all__)}
+
+
 def reference() -> Iterator[str]:
     public = {
         name: getattr(raddle, name) for name in sorted(raddle.__all__) if not name.startswith("_")
@@ -66,15 +72,17 @@ def reference() -> Iterator[str]:
     classes: dict[str, Any] = {
         name: x
         for name, x in public.items()
-        if inspect.isclass(x) and x.__module__.startswith("raddle")
+        if inspect.isclass(x) and x.__module__.startswith("raddle") and x.__name__ == name
     }
     functions: dict[str, Any] = {
         name: x for name, x in public.items() if callable(x) and not inspect.isclass(x)
     }
     for title, members in [
         ("Classes", classes),
-        ("Functions", functions | {"linalg.vector_norm": raddle.linalg.vector_norm}),
-        ("Neighbours", {f"neighbors.{n}": getattr(neighbors, n) for n in neighbors.__all__}),
+        ("Functions", functions),
+        ("Linear algebra", members_of(linalg)),
+        ("Random numbers", members_of(random)),
+        ("Neighbours", members_of(neighbors)),
     ]:
         yield f"## {title}"
         for name, value in members.items():

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -59,7 +60,24 @@ def test_the_files_in_the_architecture_map_exist():
                 assert (folder / name).exists(), folder / name
 
 
-def test_the_demo_finds_the_nearest_file(tmp_path):
+def test_the_readme_shows_the_recorded_figures():
+    """`python -m benchmarks.headline` brings them up to date."""
+    headline = runpy.run_path(str(ROOT / "benchmarks/headline.py"))
+    page = (ROOT / "docs/benchmarks.md").read_text()
+    table = headline["figures"](page)
+    assert f"<!-- figures -->\n\n{table}\n\n<!-- end -->" in (ROOT / "README.md").read_text()
+    drawn = re.findall(r">([^<>]* ms)</text>", headline["CHART"].read_text())
+    by_side = zip(*headline["program_times"](page).values(), strict=True)
+    assert drawn == [time for side in by_side for time in side]
+
+
+def test_the_manuals_index_links_to_every_page():
+    index = (ROOT / "docs/index.md").read_text()
+    pages = {str(page.relative_to(ROOT / "docs")) for page in ROOT.glob("docs/**/*.md")}
+    assert pages - {*re.findall(r"\]\(([^)#]+)", index)} == {"index.md"}
+
+
+def test_the_similarity_example_finds_the_nearest_file(tmp_path):
     texts = {
         "a.txt": "red apple pie",
         "b.txt": "steel bridge",
