@@ -185,8 +185,15 @@ def outliers(offsets: NDArray, values: NDArray) -> Peers:
     sizes = lengths.astype(np.float32)
     series, item = pl.Series(pa.LargeListArray.from_arrays(offsets, values)), pl.element()
 
-    def in_numpy() -> Any:
-        squares = np.square(values - np.repeat(np.add.reduceat(values, starts) / sizes, lengths))
+    # The temporaries of a block of this many series stay in the cache.
+    cuts = itertools.pairwise([*range(0, len(sizes), 2048), len(sizes)])
+    blocks = [
+        (values[offsets[a] : offsets[b]], starts[a:b] - offsets[a], lengths[a:b], sizes[a:b])
+        for a, b in cuts
+    ]
+
+    def in_numpy(x: NDArray, starts: NDArray, lengths: NDArray, sizes: NDArray) -> Any:
+        squares = np.square(x - np.repeat(np.add.reduceat(x, starts) / sizes, lengths))
         limits = 1.5**2 * np.add.reduceat(squares, starts) / sizes
         return np.add.reduceat(squares > np.repeat(limits, lengths), starts, dtype=np.int32)
 
@@ -203,7 +210,8 @@ def outliers(offsets: NDArray, values: NDArray) -> Peers:
         return (is_real & (squares > 1.5**2 * squares.mean(1, where=is_real, keepdims=True))).sum(1)
 
     return {
-        "NumPy": in_numpy,
+        "NumPy": lambda: in_numpy(values, starts, lengths, sizes),
+        "NumPy, in blocks": lambda: np.concatenate([in_numpy(*block) for block in blocks]),
         "JAX": jitted(in_jax, ids, sizes, values),
         "JAX, padded": jitted(padded_in_jax, *_padded_rows(offsets), values),
         "Polars": lambda: series.list.agg(((item - item.mean()).abs() > 1.5 * item.std(0)).sum()),
