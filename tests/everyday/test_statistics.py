@@ -137,6 +137,10 @@ def test_weighted_quantiles(device, rng, holes):
         check(device, "quantile", holes[0], [0, 0.5], 1, method="inverted_cdf", weights=weights)
 
 
+def test_no_quantiles(device):
+    assert rd.percentile(rd.ones((2, 3), "int64", device=device), [], 1).shape == (0, 2)
+
+
 def test_bad_quantiles():
     for options in ({"q": 1.5}, {"q": np.nan}, {"method": "best"}, {"weights": [1, 1]}):
         check("cpu", "quantile", np.ones(2), **{"q": 0.5} | options)

@@ -83,7 +83,7 @@ def _counts(rows: Array, skips_nans: bool) -> Array:
 def _values_at(rows: Array, places: list[Array], skips_nans: bool) -> list[Array]:
     """Returns the values at each matrix of places, whose row may serve all ``rows``."""
     wanted, spreads_nans = concat(places, 1), is_inexact(rows.dtype) and not skips_nans
-    if wanted.device == "cpu" and wanted.size < _MOST_SELECTED:
+    if wanted.device == "cpu" and 0 < wanted.size < _MOST_SELECTED:
         last = [rows.shape[1] - 1] if spreads_nans else []
         ordered = partition(rows, sorted({*wanted.ravel().tolist(), *last}))
     else:
