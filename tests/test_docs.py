@@ -5,6 +5,7 @@ import re
 import runpy
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,12 @@ def test_the_kernel_examples_check_themselves(name, tmp_path):
     command = [sys.executable, ROOT / f"examples/{name}.py"]
     finished = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
     assert "agrees with NumPy" in finished.stdout
+
+
+def test_the_listed_functions_of_numpy_exist():
+    section = (ROOT / "docs/numpy.md").read_text().split("## What there is")[1].split("\n## ")[0]
+    rows = "".join(line for line in section.splitlines() if line.startswith("|"))
+    attrgetter(*re.findall(r"`(.*?)`", rows))(rd)
 
 
 def test_every_public_name_is_documented():
