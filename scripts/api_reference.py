@@ -20,6 +20,9 @@ PACKAGE = Path(raddle.__file__).parent
 def entry(name: str, value: Any, depth: int) -> Iterator[str]:
     text = inspect.getdoc(value) or ""
     yield f"{'#' * depth} {name}"
+    if (getattr(value, "__module__", None) or "").startswith("numpy"):
+        yield f"This is NumPy's own `numpy.{name}`."
+        return
     if callable(value) and not text.startswith(f"{getattr(value, '__name__', '')}("):
         with contextlib.suppress(ValueError):
             own = inspect.signature(value)
@@ -60,6 +63,11 @@ def without_importing(*paths: str) -> Iterator[str]:
             yield from [f"### {module}.{node.name}", ast.get_docstring(node) or ""]
 
 
+def is_function(value: Any) -> bool:
+    """Objects that are called by indexing, such as `r_` and `mgrid`, count too."""
+    return (callable(value) or hasattr(value, "__getitem__")) and not inspect.isclass(value)
+
+
 def members_of(module: ModuleType) -> dict[str, Any]:
     prefix = module.__name__.removeprefix("raddle.")
     return {f"{prefix}.{name}": getattr(module, name) for name in sorted(module.__all__)}
@@ -74,9 +82,7 @@ def reference() -> Iterator[str]:
         for name, x in public.items()
         if inspect.isclass(x) and x.__module__.startswith("raddle") and x.__name__ == name
     }
-    functions: dict[str, Any] = {
-        name: x for name, x in public.items() if callable(x) and not inspect.isclass(x)
-    }
+    functions: dict[str, Any] = {name: x for name, x in public.items() if is_function(x)}
     for title, members in [
         ("Classes", classes),
         ("Functions", functions),
