@@ -9,9 +9,11 @@ use raddle_core::{
 };
 
 use super::axis_extremes::LineSearch;
-use super::axis_loops::{AxisLoops, Lines, dot};
+use super::axis_loops::{AxisLoops, Lines, dot, strided_dot};
+use super::matrix_vector::add_scaled_lines;
 use crate::Cpu;
 use crate::copy::{Grid, copy_grid};
+use crate::element::arithmetic::Number;
 use crate::map::cast::Cast;
 use crate::map::functions::for_op;
 use crate::runtime::interrupt::checkpoint;
@@ -32,13 +34,34 @@ const CHECKPOINT_TILES: usize = 256;
 /// Strides or offsets for the two operands (in bytes) and for the results (in elements).
 type Strides = [isize; 3];
 
+/// A loop over a tile of products, and the operand that it takes as its `Lines`.
+type ProductLoop = (unsafe fn(&Lines, Grid), usize);
+
+/// Chooses the fused loop for a sum of products of `T`, if there is one for these strides.
+fn product_loop<T: Number>(
+    is_along: bool,
+    reduced: Axis<3>,
+    columns: Axis<3>,
+) -> Option<ProductLoop> {
+    let size = size_of::<T>() as isize;
+    if !is_along {
+        let vector = columns.strides[..2].iter().position(|&stride| stride == 0)?;
+        return Some((add_scaled_lines::<T>, vector));
+    }
+    if reduced.strides[..2] == [size; 2] {
+        return Some((dot::<T>, 0));
+    }
+    // The columns of a narrow matrix are read one after another, while its tile stays in the cache.
+    let vector = (0..2).find(|&nth| (reduced.strides[nth], columns.strides[nth]) == (size, 0))?;
+    Some((strided_dot::<T>, vector))
+}
+
 /// How a reduction is divided into tiles, and the loops that fold each tile.
 struct TiledReduce<'a> {
     job: &'a Reduce<'a>,
     loops: AxisLoops,
-    /// The fused dot-product loop, if the reduction is a sum of products and both operands can be
-    /// read in place.
-    dot: Option<unsafe fn(&Lines, Grid)>,
+    /// The fused loop, if the reduction is a sum of products that can read both operands in place.
+    dot: Option<ProductLoop>,
     /// Whether a tile's lines run along the reduced axis. Otherwise they run along `columns`.
     is_along: bool,
     reduced: Axis<3>,
@@ -168,13 +191,14 @@ impl<'a> TiledReduce<'a> {
                 .min(if columns.strides[2] > 1 { TILE_BYTES / 16 } else { usize::MAX });
             tile_rows = tile_capacity / tile_columns;
         }
-        let size = job.dtype().size() as isize;
-        let is_dot = matches!((job.fold, job.other), (Fold::Sum, Some((Term::Scaled, _))))
-            && is_along
-            && reduced.strides[..2] == [size; 2];
+        let is_dot = matches!((job.fold, job.other), (Fold::Sum, Some((Term::Scaled, _))));
         let dot = match [job.dtype(), values.dtype(), other.dtype()] {
-            [DType::Float32, DType::Float32, DType::Float32] if is_dot => Some(dot::<f32> as _),
-            [DType::Float64, DType::Float64, DType::Float64] if is_dot => Some(dot::<f64> as _),
+            [DType::Float32, DType::Float32, DType::Float32] if is_dot => {
+                product_loop::<f32>(is_along, reduced, columns)
+            }
+            [DType::Float64, DType::Float64, DType::Float64] if is_dot => {
+                product_loop::<f64>(is_along, reduced, columns)
+            }
             _ => None,
         };
         Self { job, loops, dot, is_along, reduced, columns, others, piece, tile_rows, tile_columns }
@@ -228,7 +252,7 @@ impl<'a> TiledReduce<'a> {
                 let mut offsets = offsets;
                 self.reduced.advance(&mut offsets, row);
                 let tile = match self.dot {
-                    Some(_) => self.grid(offsets, 0, self.job.values),
+                    Some((_, operand)) => self.grid(offsets, operand),
                     None => self.tile(offsets, [lines, len], scratch),
                 };
                 let lines = Lines {
@@ -241,8 +265,8 @@ impl<'a> TiledReduce<'a> {
                     first: row,
                     identity: Ptr::to(identity.bytes()),
                 };
-                if let (Some(dot), Some((_, other))) = (self.dot, self.job.other) {
-                    dot(&lines, self.grid(offsets, 1, other));
+                if let Some((dot, operand)) = self.dot {
+                    dot(&lines, self.grid(offsets, 1 - operand));
                 } else if let Some(along) = self.loops.along.filter(|_| self.is_along) {
                     along(&lines);
                     self.loops.find.inspect(|find| find(&lines));
@@ -262,7 +286,8 @@ impl<'a> TiledReduce<'a> {
     }
 
     /// Returns the location of a tile within operand `nth`.
-    fn grid(&self, offsets: Strides, nth: usize, view: &View) -> Grid {
+    fn grid(&self, offsets: Strides, nth: usize) -> Grid {
+        let view = self.job.other.filter(|_| nth == 1).map_or(self.job.values, |(_, other)| other);
         let [row, column] = [self.reduced, self.columns].map(|axis| axis.strides[nth]);
         let (row, column) = if self.is_along { (column, row) } else { (row, column) };
         Grid { start: Ptr::first(view).offset(offsets[nth]), row, column }
@@ -280,7 +305,7 @@ impl<'a> TiledReduce<'a> {
         scratch: &mut ReduceScratch,
     ) -> Grid {
         let (dtype, [lines, len]) = (self.job.dtype(), shape);
-        let values = self.grid(offsets, 0, self.job.values);
+        let values = self.grid(offsets, 0);
         // SAFETY: the caller guarantees the tile, and the planned tile size fits in a scratch tile
         // in every dtype involved.
         unsafe {
@@ -295,7 +320,7 @@ impl<'a> TiledReduce<'a> {
                 );
             };
             let x = scratch.packed(0, values, shape, [self.job.values.dtype(), dtype]);
-            let y = scratch.packed(1, self.grid(offsets, 1, other), shape, [other.dtype(), dtype]);
+            let y = scratch.packed(1, self.grid(offsets, 1), shape, [other.dtype(), dtype]);
             let (terms, spare) =
                 (scratch.of(ReduceScratch::TERMS), scratch.of(ReduceScratch::SPARE));
             let terms = evaluate(term.formula(), dtype, [x, y], [terms, spare], lines * len);

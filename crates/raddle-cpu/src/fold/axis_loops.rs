@@ -246,6 +246,24 @@ pub unsafe fn dot<T: Number>(lines: &Lines, other: Grid) {
     })
 }
 
+/// Like [`dot`], for lines of `other` that are strided.
+///
+/// # Safety
+/// The requirements of [`along`] apply, and `other` must have as many lines of `len` elements.
+pub unsafe fn strided_dot<T: Number>(lines: &Lines, other: Grid) {
+    let Lines { start, stride, lines, len, results, identity, .. } = *lines;
+    // SAFETY: the caller guarantees that `identity` points to a `T`.
+    let identity = unsafe { identity.get::<T>(0) };
+    with_simd!(avx512: false, |_| for line in 0..lines {
+        let left = start.step(line, stride);
+        // SAFETY: the caller guarantees `len` elements in each line, and one result per line.
+        unsafe {
+            let total = with_lanes!(T, fold_run[T, Sum, _](len, identity, None, #[inline(always)] |nth| left.get::<T>(nth).multiply(other.at(line, nth).get(0))));
+            results.set(line, total);
+        }
+    })
+}
+
 /// # Safety
 /// The requirements of [`AxisLoop`] apply, with elements of `T`.
 unsafe fn find<T: Number>(lines: &Lines) {

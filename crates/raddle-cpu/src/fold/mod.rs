@@ -5,6 +5,7 @@ mod axis;
 mod axis_extremes;
 pub mod axis_loops;
 pub mod extremes;
+mod matrix_vector;
 pub mod segment_loops;
 
 pub use axis::reduce;
