@@ -211,3 +211,11 @@ def test_sparse_and_dense_masks_of_a_large_array(rng, density):
         return xp.select([mask[::-1], mask[0]], [x[0], 2], x)
 
     assert_equal(write(rd), write(np))
+
+
+@pytest.mark.parametrize("limit", [2**31, 2**32, 2**62])
+@pytest.mark.parametrize("length", [1, 2, 3, 7, 2**16 + 1, 2**30 + 1, 2**31 - 1, 2**31])
+def test_unravel_index_divides_the_largest_indices_exactly(limit, length):
+    shape = (limit // length, length)
+    indices = shape[0] * length - np.array([1, 2, length, min(length + 1, shape[0] * length)])
+    assert_same(rd.unravel_index(indices, shape), np.unravel_index(indices, shape), "cpu", 0)

@@ -34,6 +34,20 @@ def _lengths(function: str, shape: Integers, order: str) -> tuple[int, ...]:
     return lengths
 
 
+def _divide(x: Array, length: int, limit: int) -> tuple[Array, Array]:
+    """Returns ``divmod(x, length)`` for integers in ``range(limit)``."""
+    if not 0 < limit <= 2**31:
+        return divmod(x, length)
+    # No SIMD instruction divides integers. A product with the rounded-up reciprocal is exact, and
+    # fits in 63 bits (Granlund and Montgomery, 1994).
+    shift = 31 + (length - 1).bit_length()
+    quotient = x * -(-(1 << shift) // length)
+    quotient >>= shift
+    remainder = quotient * -length
+    remainder += x
+    return quotient, remainder
+
+
 def unravel_index(
     indices: ArrayLike, shape: Integers, order: Literal["C", "F"] = "C"
 ) -> tuple[Array, ...]:
@@ -47,7 +61,7 @@ def unravel_index(
         return (+rest,) if lengths else ()
     coordinates = []
     for length in lengths[:0:-1] if order == "C" else lengths[:-1]:
-        rest, coordinate = divmod(rest, length)
+        rest, coordinate = _divide(rest, length, math.prod(lengths))
         coordinates.append(coordinate)
     return (rest, *coordinates[::-1]) if order == "C" else (*coordinates, rest)
 
