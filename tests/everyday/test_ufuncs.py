@@ -174,6 +174,24 @@ def test_numpys_keywords(device):
         agree(call, device, numbers((2, 3)))
 
 
+def test_methods_that_call_the_function_of_their_name(device):
+    def after(change, x):
+        change(x := x.copy())
+        return x
+
+    for call in [
+        lambda xp, x: x.trace(1),
+        lambda xp, x: x.diagonal(offset=-1),
+        lambda xp, x: x.compress([True, False, True], 0),
+        lambda xp, x: x.compress(condition=[False, True]),
+        lambda xp, x: (x % 2).choose([x, -x]),
+        lambda xp, x: x.argpartition(1)[:, 1],
+        lambda xp, x: after(lambda x: x.partition(1, axis=0), x),
+        lambda xp, x: after(lambda x: x.put(indices=[0, 11], values=-1, mode="wrap"), x),
+    ]:
+        agree(call, device, np.array([[7, 2, 5], [1, 8, 3], [4, 0, 6]]))
+
+
 def test_names_of_types():
     x = rd.zeros(2, rd.intp)
     assert isinstance(x, rd.ndarray)

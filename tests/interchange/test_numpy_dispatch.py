@@ -30,6 +30,13 @@ KEPT = [
     lambda x: np.linalg.vector_norm(x, ord=1),
     lambda x: np.add.reduce(x),
     lambda x: np.multiply.accumulate(x, 1),
+    np.median,
+    lambda x: np.sum(x, initial=3),
+    lambda x: np.mean(x, where=x > 0),
+    lambda x: np.unique(x, axis=1),
+    lambda x: np.block([[x], [x]]),
+    lambda x: np.einsum("ij,kj", x, x),
+    lambda x: np.concatenate([x, x], dtype="f4"),
 ]
 
 
@@ -41,14 +48,11 @@ def test_functions_that_raddle_has_run_on_the_device(device, call):
 
 
 LACKED = [
-    np.median,
     np.fft.rfft,
-    lambda x: np.sum(x, initial=3),
-    lambda x: np.mean(x, where=x > 0),
-    lambda x: np.unique(x, axis=1),
-    lambda x: np.block([[x], [x]]),
-    lambda x: np.einsum("ij,kj", x, x),
-    lambda x: np.concatenate([x, x], dtype="f4"),
+    np.linalg.pinv,
+    lambda x: np.sum(x, dtype=np.longdouble, initial=3),
+    lambda x: np.add(x, x, signature="dd->d"),
+    lambda x: np.concatenate([x, x], dtype="U8", casting="unsafe"),
 ]
 
 
