@@ -219,3 +219,12 @@ def test_unravel_index_divides_the_largest_indices_exactly(limit, length):
     shape = (limit // length, length)
     indices = shape[0] * length - np.array([1, 2, length, min(length + 1, shape[0] * length)])
     assert_same(rd.unravel_index(indices, shape), np.unravel_index(indices, shape), "cpu", 0)
+
+
+def test_raddles_names_also_work_in_a_per_segment_function():
+    @rd.per_segment
+    def ends(v):
+        return rd.r_[v[:1], rd.append(v[-1:], rd.size(v))].sum()
+
+    lists = rd.Ragged(rd.arange(5), rd.Segments.from_lengths([2, 3]))
+    assert ends(lists).tolist() == [0 + 1 + 2, 2 + 4 + 3]
