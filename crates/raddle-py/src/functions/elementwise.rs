@@ -37,8 +37,9 @@ impl Function {
             }
             let (wanted, given) = (op.arity(), operands.len());
             ensure!(given == wanted, Type, "it takes {wanted} operands, not {given}");
-            if let Some(tuple) = out.as_ref().and_then(|out| out.cast::<PyTuple>().ok()) {
-                ensure!(tuple.len() == 1, Value, "out has {} entries, not 1", tuple.len());
+            if let Some(tuple) = out.take_if(|out| out.is_instance_of::<PyTuple>()) {
+                let entries = tuple.len()?;
+                ensure!(entries == 1, Value, "out has {entries} entries, not 1");
                 out = Some(tuple.get_item(0)?).filter(|out| !out.is_none());
             }
             Ok(())
