@@ -235,7 +235,7 @@ def test_choice():
     assert_counts(np.bincount(pairs, minlength=36), chances)
     assert rng.choice(3, 3, False, [1e-300, 1, 1e-30]).tolist() == [1, 2, 0]
     assert_equally_often([rng.choice(4, 2, False).tolist() for _ in range(1000)], 12)
-    for population in 200_000, 10**15:
+    for population in 50_000, 200_000, 1_700_000, 10**15:
         sample = rng.choice(population, 50_000, replace=False).numpy()
         assert len(np.unique(sample)) == 50_000
         assert_uniform(sample[:10_000] / population)
@@ -251,6 +251,8 @@ def test_multivariate_normal():
     assert_uniform(normal_cdf((x[:, 1] - 2) / math.sqrt(5)))
     with pytest.warns(RuntimeWarning, match="positive-semidefinite"):
         assert rng.multivariate_normal([0, 0], [[1, 2], [2, 1]]).shape == (2,)
+    with pytest.raises(np.linalg.LinAlgError):
+        rng.multivariate_normal([0, 0], [[1, 2], [2, 1]], method="cholesky")
 
 
 @pytest.mark.slow
@@ -385,7 +387,12 @@ def test_every_device_gives_the_same_bits(device):
         ["integers(7, size=700)", "integers(-5, 2**63, 700)", "integers(2, size=9, dtype=bool)"],
         ["binomial(np.arange(700), 0.6)", "poisson(np.arange(700) / 9)", "geometric(0.1, 700)"],
         ["beta(0.3, 2, 700)", "standard_t(3, 700)", "lognormal(0, 9, 700)", "laplace(0, 1, 700)"],
-        ["permutation(9000)", "choice(9000, 99, False)", "choice(7, 99, p=np.arange(7) / 21)"],
+        [
+            "permutation(9000)",
+            "choice(9000, 99, False)",
+            "choice(9000, 999, False)",
+            "choice(7, 99, p=np.arange(7) / 21)",
+        ],
         ["choice(7, 4, False, np.arange(7) / 21)", "permuted(np.eye(9), axis=0)"],
         ["multinomial(99, [0.1, 0.5, 0.4], 99)", "dirichlet([0.1, 2], 99)"],
         ["multivariate_normal([1, 2], [[2, 1], [1, 3]], 99)"],

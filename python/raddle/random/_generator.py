@@ -319,6 +319,7 @@ class Generator:
         """Draws normal vectors. Every ``method`` is Cholesky's, and ``cov`` may be singular."""
         if method not in ("svd", "eigh", "cholesky"):
             raise ValueError("multivariate_normal: method must be 'svd', 'eigh' or 'cholesky'")
+        check_valid = "raise" if method == "cholesky" else check_valid
         device = device_of(self._device, mean, cov)
         return _multivariate.normal(self._source, mean, cov, size, check_valid, tol, device)
 

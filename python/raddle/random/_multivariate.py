@@ -143,7 +143,7 @@ def normal(
     if check_valid != "ignore" and not allclose(factor.T @ factor, cov, rtol=tol, atol=tol):
         message = f"{name}: the covariance is not symmetric positive-semidefinite"
         if check_valid == "raise":
-            raise ValueError(message)
+            raise np.linalg.LinAlgError(message)
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     rows = math.prod(shape)
     out = empty((rows, width), device=device)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from raddle._api.creation import arange
-from raddle._api.unique import unique_values
 from raddle._compiler.frontend.intrinsics import global_id
 from raddle._compiler.kernel import kernel
 from raddle._compiler.streams import high_product
@@ -67,17 +66,30 @@ def shuffled_rows(source: Source, rows: int, length: int, device: Any) -> Array:
 
 def distinct(source: Source, population: int, count: int, device: Any) -> Array:
     """Draws ``count`` different indices, in random order, in memory proportional to ``count``."""
-    if population <= max(3 * count, _BUCKET):
+    if population <= max(_BUCKET, 1.3 * count):
         return shuffled_rows(source, 1, population, device)[:count].copy()
-    found = arange(0, device=device)
-    while len(found) < count:
-        # The expected number of draws that find the missing indices, and a margin.
-        missing = count - len(found)
-        expected = -population * math.log1p(-missing / (population - len(found)))
-        more = consecutive(source, 0, population, int(1.01 * expected) + 16, "int64", device)
-        found = unique_values(concat([found, more]))
-    # The order of `unique_values` is unspecified, and must not depend on the device.
-    return sort(found)[shuffled_rows(source, 1, len(found), device)[:count]]
+    # Either subset favours no index, so a random part of it is a uniform sample.
+    find = _dense_subset if population <= 32 * count else _sparse_subset
+    found = find(source, population, count, device)
+    return found[shuffled_rows(source, 1, len(found), device)[:count]]
+
+
+def _dense_subset(source: Source, population: int, count: int, device: Any) -> Array:
+    """Finds at least ``count`` indices, by tossing a coin for each."""
+    most = min(int(256 * (count + 4 * math.sqrt(count)) / population), 255)
+    while True:
+        found = flatnonzero(consecutive(source, 0, 256, population, "uint8", device) <= most)
+        if len(found) >= count:
+            return found
+
+
+def _sparse_subset(source: Source, population: int, count: int, device: Any) -> Array:
+    """Finds at least ``count`` indices, by drawing with replacement and dropping the repeats."""
+    while True:
+        drawn = sort(consecutive(source, 0, population, int(1.03 * count) + 16, "int64", device))
+        found = concat([drawn[:1], drawn[1:][drawn[1:] != drawn[:-1]]])
+        if len(found) >= count:
+            return found
 
 
 def probabilities(p: Any, population: int, device: Any) -> Array:
