@@ -130,6 +130,11 @@ class Ragged(Ordering, Running):
         return self.segments.lengths
 
     @property
+    def offsets(self) -> Array:
+        """Where each outermost list starts, followed by the end of the last."""
+        return self.segments.offsets
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the elements."""
         return self._numbers("Ragged.dtype")[0].dtype

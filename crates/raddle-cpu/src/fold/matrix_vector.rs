@@ -19,24 +19,25 @@ const LINES_AT_ONCE: usize = 8;
 /// have as many lines of `lines.len` elements.
 pub unsafe fn add_scaled_lines<T: Number>(lines: &Lines, matrix: Grid) {
     let (lines, size) = (*lines, size_of::<T>() as isize);
+    let is_packed = (matrix.row, matrix.column) == (size, lines.lines as isize * size);
     // Constant strides let the compiler use vector loads, and shuffles for the shortest rows.
-    let short_rows = |len: isize| Grid { row: size, column: len * size, ..matrix };
-    // SAFETY: each call gets the caller's operands, under an equal description.
+    // SAFETY: each call gets the caller's operands, which have the strides that it requires.
     with_simd!(avx512: false, |_| unsafe {
         match lines.lines {
-            _ if matrix.column == size => by_blocks::<T, 32>(&lines, Grid { column: size, ..matrix }),
-            2 if matrix == short_rows(2) => by_columns::<T, 2>(&lines, short_rows(2)),
-            3 if matrix == short_rows(3) => by_columns::<T, 3>(&lines, short_rows(3)),
-            4 if matrix == short_rows(4) => by_columns::<T, 4>(&lines, short_rows(4)),
-            _ => by_blocks::<T, 8>(&lines, matrix),
+            _ if matrix.column == size => by_blocks::<T, 32, true>(&lines, matrix),
+            2 if is_packed => by_columns::<T, 2>(&lines, matrix.start),
+            3 if is_packed => by_columns::<T, 3>(&lines, matrix.start),
+            4 if is_packed => by_columns::<T, 4>(&lines, matrix.start),
+            _ => by_blocks::<T, 8, false>(&lines, matrix),
         }
     })
 }
 
 /// # Safety
-/// The requirements of [`add_scaled_lines`] apply, and there must be `LINES` lines.
+/// The requirements of [`add_scaled_lines`] apply. There must be `LINES` lines, and `matrix` must
+/// hold the columns one after another.
 #[inline(always)]
-unsafe fn by_columns<T: Number, const LINES: usize>(lines: &Lines, matrix: Grid) {
+unsafe fn by_columns<T: Number, const LINES: usize>(lines: &Lines, matrix: Ptr) {
     // SAFETY: every line and column is below the counts that the caller guarantees.
     unsafe {
         let factors: [T; LINES] =
@@ -44,7 +45,7 @@ unsafe fn by_columns<T: Number, const LINES: usize>(lines: &Lines, matrix: Grid)
         for column in 0..lines.len {
             let mut total = lines.results.get::<T>(column);
             for (line, factor) in factors.iter().enumerate() {
-                total = Sum::combine(total, factor.multiply(matrix.at(line, column).get(0)));
+                total = Sum::combine(total, factor.multiply(matrix.get(column * LINES + line)));
             }
             lines.results.set(column, total);
         }
@@ -52,9 +53,12 @@ unsafe fn by_columns<T: Number, const LINES: usize>(lines: &Lines, matrix: Grid)
 }
 
 /// # Safety
-/// The requirements of [`add_scaled_lines`] apply.
+/// The requirements of [`add_scaled_lines`] apply, and `IS_DENSE` requires contiguous lines.
 #[inline(always)]
-unsafe fn by_blocks<T: Number, const WIDE: usize>(lines: &Lines, matrix: Grid) {
+unsafe fn by_blocks<T: Number, const WIDE: usize, const IS_DENSE: bool>(
+    lines: &Lines,
+    matrix: Grid,
+) {
     let (wide, narrow) = (lines.len / WIDE * WIDE, lines.len / 4 * 4);
     for first in (0..lines.lines).step_by(LINES_AT_ONCE) {
         let few = Lines {
@@ -66,13 +70,13 @@ unsafe fn by_blocks<T: Number, const WIDE: usize>(lines: &Lines, matrix: Grid) {
         // SAFETY: these lines are among the caller's, and every block ends by `lines.len`.
         unsafe {
             for column in (0..wide).step_by(WIDE) {
-                block::<T, WIDE>(&few, from(column), lines.results.nth::<T>(column));
+                block::<T, WIDE, IS_DENSE>(&few, from(column), lines.results.nth::<T>(column));
             }
             for column in (wide..narrow).step_by(4) {
-                block::<T, 4>(&few, from(column), lines.results.nth::<T>(column));
+                block::<T, 4, IS_DENSE>(&few, from(column), lines.results.nth::<T>(column));
             }
             for column in narrow..lines.len {
-                block::<T, 1>(&few, from(column), lines.results.nth::<T>(column));
+                block::<T, 1, IS_DENSE>(&few, from(column), lines.results.nth::<T>(column));
             }
         }
     }
@@ -80,15 +84,25 @@ unsafe fn by_blocks<T: Number, const WIDE: usize>(lines: &Lines, matrix: Grid) {
 
 /// # Safety
 /// `matrix` must have `N` columns for each of `lines`, and `results` must have `N` elements.
+/// `IS_DENSE` requires contiguous lines.
 #[inline(always)]
-unsafe fn block<T: Number, const N: usize>(lines: &Lines, matrix: Grid, results: Ptr) {
+unsafe fn block<T: Number, const N: usize, const IS_DENSE: bool>(
+    lines: &Lines,
+    matrix: Grid,
+    results: Ptr,
+) {
     // SAFETY: the caller guarantees these lines, columns and results.
     unsafe {
         let mut totals: [T; N] = results.read(0);
         for line in 0..lines.lines {
             let factor = lines.start.step(line, lines.stride).get::<T>(0);
+            let row = matrix.at(line, 0);
+            if IS_DENSE && N > 1 {
+                row.step(LINES_AT_ONCE, matrix.row).prefetch_lines(N * size_of::<T>());
+            }
             for (column, total) in totals.iter_mut().enumerate() {
-                *total = Sum::combine(*total, factor.multiply(matrix.at(line, column).get(0)));
+                let x = if IS_DENSE { row.get(column) } else { matrix.at(line, column).get(0) };
+                *total = Sum::combine(*total, factor.multiply(x));
             }
         }
         results.set(0, totals);

@@ -171,7 +171,8 @@ def is_host_generator(function: Any) -> bool:
     """Whether a function makes or uses a generator whose state is outside the kernel."""
     owner = getattr(function, "__self__", None)
     modules = {type(owner).__module__, str(getattr(function, "__module__", None))}
-    is_foreign = any(name == "random" or name.startswith("numpy.random") for name in modules)
+    generators = ("random", "raddle.random", "raddle.random._generator")
+    is_foreign = any(name in generators or name.startswith("numpy.random") for name in modules)
     return is_foreign or isinstance(owner, streams.Stream)
 
 
