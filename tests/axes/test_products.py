@@ -43,6 +43,18 @@ def test_a_product_with_a_vector_is_the_sum_of_its_terms(rng, dtype, length):
     assert_equal(v @ a.T, expected)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("width", [2, 3, 4, 7, 16, 45, 300])
+def test_a_matrix_and_a_vector_in_any_layout(rng, dtype, width):
+    matrix = rng.integers(-9, 9, (1201, 2 * width)).astype(dtype)
+    for a in (matrix[:, :width].copy(), matrix[:, :width], matrix[::-1, ::2], matrix[:width].T):
+        left, right = (rng.integers(-9, 9, 2 * n).astype(dtype) for n in a.shape)
+        x = rd.asarray(a, device="cpu")
+        for u, v in [(left[: len(a)], right[: a.shape[1]]), (left[::2], right[::-2])]:
+            assert_equal(x @ v, a @ v)
+            assert_equal(rd.matmul(u, x), u @ a)
+
+
 def test_the_other_products(device, rng):
     a, b = (rng.integers(-9, 9, (*shape, 2)) @ [1, 1j] for shape in [(2, 3, 4), (3, 4, 3)])
     x = rd.asarray(a, device=device)
