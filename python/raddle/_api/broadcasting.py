@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
+from raddle._api.placement import device_of
 from raddle._raddle import Array, asarray, broadcast_shapes
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 def on_one_device(objects: Sequence[ArrayLike]) -> list[Array]:
     """Converts each object that is not yet an array, onto the device of the first array."""
-    device = next((item.device for item in objects if isinstance(item, Array)), None)
+    device = device_of(*objects)
     return [item if isinstance(item, Array) else asarray(item, device=device) for item in objects]
 
 

@@ -7,6 +7,7 @@ import operator
 from typing import TYPE_CHECKING, Literal, SupportsIndex, overload
 
 from raddle._api.elementwise import floor
+from raddle._api.placement import device_of
 from raddle._raddle import (
     Array,
     _allocate,
@@ -179,7 +180,7 @@ def linspace(
     )
     if not (has_axes or retstep or axis):
         return _linspace(start, stop, num, bool(endpoint), dtype, device)
-    device = device or next((end.device for end in (start, stop) if isinstance(end, Array)), None)
+    device = device or device_of(start, stop)
     natural = result_type(
         *(asarray(end) if isinstance(end, list | tuple) else end for end in (start, stop)), 1.0
     )

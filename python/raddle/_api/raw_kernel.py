@@ -8,7 +8,8 @@ from typing import Any, final
 
 import numpy as np
 
-from raddle._raddle import Array, CompiledKernel, Device, asarray
+from raddle._api.placement import device_of
+from raddle._raddle import CompiledKernel, Device, asarray
 
 
 @final
@@ -41,7 +42,7 @@ class RawKernel:
             raise TypeError(f"RawKernel: launch it as k[groups, group_size](...), not k[{grid!r}]")
 
         def launch(*args: Any) -> None:
-            device = next((arg.device for arg in args if isinstance(arg, Array)), None)
+            device = device_of(*args)
             if device not in self._compiled:
                 self._compiled[device] = CompiledKernel(
                     self._source, self._name, device, options=self._options

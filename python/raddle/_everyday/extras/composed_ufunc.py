@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from raddle._api.broadcasting import on_one_device
 from raddle._api.creation import full
 from raddle._api.elementwise import logical_or, positive
+from raddle._api.placement import device_of
 from raddle._compiler.vectorize import vectorize
 from raddle._raddle import Array, asarray, concat, moveaxis
 
@@ -52,7 +53,7 @@ class ComposedUfunc:
         targets = out if isinstance(out, tuple) else (out,)
         if len(targets) != self.nout:
             raise ValueError(f"{self.__name__}: out must be a tuple of {self.nout} arrays")
-        device = next((x.device for x in (*args, *targets) if isinstance(x, Array)), None)
+        device = device_of(*args, *targets)
         operands: list[Any] = [
             x if isinstance(x, Array) or _is_weak(x) else asarray(x, device=device)
             for x in args[: self.nin]

@@ -11,7 +11,8 @@ from raddle._api.broadcasting import broadcast_arrays
 from raddle._api.creation import empty_like, zeros_like
 from raddle._api.differences import diff
 from raddle._api.elementwise import divide
-from raddle._everyday.products.operands import as_arrays, device_of
+from raddle._api.placement import device_of
+from raddle._everyday.products.operands import as_arrays
 from raddle._raddle import Array, _operand, moveaxis, vecdot
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from numpy.lib.array_utils import normalize_axis_index
 
 from raddle._api.creation import zeros
-from raddle._everyday.products.operands import device_of
+from raddle._api.placement import device_of
 from raddle._raddle import Array, _operand, moveaxis
 
 if TYPE_CHECKING:

@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from raddle._raddle import Array, Device, _operand
-
-
-def device_of(*operands: object) -> Device | None:
-    """The device of the first raddle array, which lists and NumPy arrays follow."""
-    return next((x.device for x in operands if isinstance(x, Array)), None)
+from raddle._api.placement import device_of
+from raddle._raddle import Array, _operand
 
 
 def as_arrays(*operands: Any) -> list[Array]:

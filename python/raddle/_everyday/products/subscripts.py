@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 import numpy as np
 
 from raddle._api.creation import zeros
+from raddle._api.placement import device_of
 from raddle._everyday.products.contraction import Term, contract
-from raddle._everyday.products.operands import device_of, scalar_or_array, widened
+from raddle._everyday.products.operands import scalar_or_array, widened
 from raddle._raddle import Array, _operand, result_type
 
 if TYPE_CHECKING:

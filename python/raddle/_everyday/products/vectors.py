@@ -9,10 +9,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from raddle._api.creation import empty
 from raddle._api.elementwise import multiply, negative, subtract
+from raddle._api.placement import device_of
 from raddle._api.tensordot import tensordot
 from raddle._compiler.frontend.intrinsics import global_id
 from raddle._compiler.kernel import kernel
-from raddle._everyday.products.operands import as_arrays, as_parts, device_of, scalar_or_array
+from raddle._everyday.products.operands import as_arrays, as_parts, scalar_or_array
 from raddle._raddle import Array, _operand, broadcast_shapes, moveaxis, result_type, vecdot
 
 if TYPE_CHECKING:

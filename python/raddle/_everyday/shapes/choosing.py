@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from raddle._api.broadcasting import broadcast_arrays, on_one_device
+from raddle._api.placement import device_of
 from raddle._everyday.shapes.dimensions import with_rank
-from raddle._everyday.shapes.operands import Mode, as_indices, confine, device_of, operand, promoted
+from raddle._everyday.shapes.operands import Mode, as_indices, confine, operand, promoted
 from raddle._everyday.shapes.writing import copyto, write_where
 from raddle._raddle import Array, broadcast_shapes, flatnonzero, stack, take, take_along_axis
 
@@ -42,7 +43,7 @@ def select(
             f"select: there are {len(condlist)} conditions and {len(choicelist)} choices, but it "
             "takes the same number of each, and at least one"
         )
-    device = device_of([*condlist, *choicelist, default])
+    device = device_of(*condlist, *choicelist, default)
     masks = [operand(mask, device) for mask in condlist]
     *choices, rest = promoted([*choicelist, default], device, wraps=True)
     for nth, mask in enumerate(masks):
@@ -60,7 +61,7 @@ def choose(a: ArrayLike, choices: Any, out: Any = None, mode: Mode = "raise") ->
     if len(choices) == 0:
         raise ValueError("choose: there must be at least one choice")
     is_table = hasattr(choices, "dtype")
-    device = device_of([a, choices, out] if is_table else [a, *choices, out])
+    device = device_of(a, *([choices] if is_table else choices), out)
     numbers = confine("choose", as_indices("choose", a, device), len(choices), mode)
     if is_table:
         table = operand(choices, device)

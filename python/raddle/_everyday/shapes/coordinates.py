@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from raddle._api.creation import empty
+from raddle._api.placement import device_of
 from raddle._everyday.shapes.dimensions import as_integers
-from raddle._everyday.shapes.operands import Mode, as_indices, confine, device_of, operand
+from raddle._everyday.shapes.operands import Mode, as_indices, confine, operand
 from raddle._raddle import Array, asarray, broadcast_shapes, count_nonzero, flatnonzero, stack
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def ravel_multi_index(
             f"{function}: dims has {len(lengths)} axes, but there are {len(given)} coordinates "
             f"and {len(modes)} modes"
         )
-    device = device_of(given)
+    device = device_of(*given)
     axes = [
         (confine(function, as_indices(function, operand(x, device), device), length, own), length)  # type: ignore[arg-type]
         for x, length, own in zip(given, lengths, modes, strict=True)

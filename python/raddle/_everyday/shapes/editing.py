@@ -10,9 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from raddle._api.creation import arange, empty, ones, zeros
+from raddle._api.placement import device_of
 from raddle._api.shape import where
 from raddle._everyday.shapes.dimensions import along, as_integers, layout_of, with_rank
-from raddle._everyday.shapes.operands import device_of, operand
+from raddle._everyday.shapes.operands import operand
 from raddle._raddle import Array, asarray, flatnonzero, moveaxis, tile
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def _position(function: str, index: int, axis: int, length: int, last: int) -> i
 
 def delete(arr: ArrayLike, obj: ArrayLike | slice, axis: int | None = None) -> Array:
     """A copy without the slices that an index, a slice, indices or a mask choose."""
-    x, axis = _with_axis("delete", operand(arr, device_of([obj])), axis)
+    x, axis = _with_axis("delete", operand(arr, device_of(obj)), axis)
     length = x.shape[axis]
     key: Any = obj
     if isinstance(obj, slice):
@@ -74,7 +75,7 @@ def insert(
     arr: ArrayLike, obj: ArrayLike | slice, values: ArrayLike, axis: int | None = None
 ) -> Array:
     """A copy with ``values`` inserted before the given indices."""
-    x, axis = _with_axis("insert", operand(arr, device_of([obj, values])), axis)
+    x, axis = _with_axis("insert", operand(arr, device_of(obj, values)), axis)
     length, new = x.shape[axis], operand(values, x.device, x.dtype)
     if isinstance(obj, slice):
         places = arange(*obj.indices(length), device=x.device)

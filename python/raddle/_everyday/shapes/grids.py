@@ -10,8 +10,8 @@ import numpy as np
 
 from raddle._api.broadcasting import on_one_device
 from raddle._api.creation import arange, empty
+from raddle._api.placement import device_of
 from raddle._everyday.shapes.dimensions import as_integers
-from raddle._everyday.shapes.operands import device_of
 from raddle._raddle import Array, Device, flatnonzero, result_type
 
 if TYPE_CHECKING:
@@ -77,9 +77,11 @@ def slice_numbers(key: slice) -> tuple[Any, Any, Any, int | None]:
 def slice_device(keys: Sequence[Any]) -> Device | None:
     """Returns the device of the first array among the keys and the bounds of their slices."""
     return device_of(
-        x
-        for key in keys
-        for x in ((key.start, key.stop, key.step) if isinstance(key, slice) else [key])
+        *(
+            x
+            for key in keys
+            for x in ((key.start, key.stop, key.step) if isinstance(key, slice) else [key])
+        )
     )
 
 

@@ -9,17 +9,12 @@ import numpy as np
 from raddle._raddle import Array, Device, asarray, result_type
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Sequence
 
     from raddle._api.argument_types import ArrayLike
 
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 Mode: TypeAlias = Literal["raise", "wrap", "clip"]
-
-
-def device_of(objects: Iterable[object]) -> Device | None:
-    """Returns the device of the first array, or ``None`` for the default device."""
-    return next((x.device for x in objects if isinstance(x, Array)), None)
 
 
 def operand(x: ArrayLike, device: Device | None, dtype: np.dtype[Any] | None = None) -> Array:

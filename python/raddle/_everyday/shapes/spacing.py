@@ -8,8 +8,9 @@ import numpy as np
 
 from raddle._api.creation import linspace
 from raddle._api.elementwise import log10, power, sign
+from raddle._api.placement import device_of
 from raddle._everyday.shapes.dimensions import with_rank
-from raddle._everyday.shapes.operands import device_of, is_python_number, operand
+from raddle._everyday.shapes.operands import is_python_number, operand
 from raddle._raddle import Array, Device, moveaxis, result_type
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def logspace(
     device: DeviceLike | None = None,
 ) -> Array:
     """``base`` raised to ``num`` evenly spaced powers from ``start`` to ``stop``."""
-    place = device_of([start, stop, base]) if device is None else Device(device)
+    place = device_of(start, stop, base) if device is None else Device(device)
     if not is_python_number(base) and (base := operand(base, place)).ndim:
         start, stop = (with_rank(operand(end, place), base.ndim) for end in (start, stop))
     return _finish(power(base, linspace(start, stop, num, endpoint, device=place)), dtype, axis)
@@ -49,7 +50,7 @@ def geomspace(
     device: DeviceLike | None = None,
 ) -> Array:
     """``num`` numbers from ``start`` to ``stop``, each a constant multiple of the one before."""
-    place = device_of([start, stop]) if device is None else Device(device)
+    place = device_of(start, stop) if device is None else Device(device)
     first, last = operand(start, place), operand(stop, place)
     if not (first.all() and last.all()):
         raise ValueError("geomspace: a geometric sequence cannot include zero")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from raddle._api.placement import device_of
 from raddle._raddle import Array, _operand
 from raddle._ragged import Ragged
 
@@ -23,7 +24,7 @@ def dense(function: str, x: Any, *others: Any) -> Array:
             f"{function}: a Ragged is not a dense array; use its own methods, its .values or"
             " to_padded()"
         )
-    return _operand(x, next((own.device for own in (x, *others) if isinstance(own, Array)), None))
+    return _operand(x, device_of(x, *others))
 
 
 def is_inexact(dtype: np.dtype[Any]) -> bool:

@@ -9,15 +9,8 @@ import numpy as np
 
 from raddle._api import elementwise
 from raddle._api.operation_table import OPERATIONS
-from raddle._everyday.ufuncs.operands import (
-    as_array,
-    as_mask,
-    cast,
-    device_of,
-    dtype_of,
-    loop_dtypes,
-    store,
-)
+from raddle._api.placement import device_of
+from raddle._everyday.ufuncs.operands import as_array, as_mask, cast, dtype_of, loop_dtypes, store
 from raddle._raddle import Array, Device, Function, asarray, result_type
 from raddle._ragged import Ragged
 from raddle._ragged.numpy_dispatch import _on_leaves

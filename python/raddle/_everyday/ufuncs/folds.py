@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from raddle._api import elementwise
 from raddle._api.creation import arange, full
 from raddle._api.elementwise import _where, maximum
+from raddle._api.placement import device_of
 from raddle._everyday.ufuncs import loops
 from raddle._everyday.ufuncs.operands import (
     around_axis,
@@ -19,7 +20,6 @@ from raddle._everyday.ufuncs.operands import (
     as_target,
     cast,
     deliver,
-    device_of,
     dtype_of,
     loop_dtypes,
 )

@@ -14,10 +14,6 @@ if TYPE_CHECKING:
     from raddle._api.argument_types import DTypeLike
 
 
-def device_of(*objects: object) -> Device | None:
-    return next((item.device for item in objects if isinstance(item, Array)), None)
-
-
 def as_array(item: Any, device: Device | None) -> Array:
     """Converts an operand onto ``device``. An array stays where it is."""
     return item if isinstance(item, Array) else _operand(item, device)

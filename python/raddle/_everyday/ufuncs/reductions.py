@@ -8,8 +8,9 @@ import numpy as np
 
 from raddle._api.dtypes import isdtype
 from raddle._api.elementwise import _where, maximum, sqrt
+from raddle._api.placement import device_of
 from raddle._everyday.ufuncs.folds import reduce
-from raddle._everyday.ufuncs.operands import as_array, as_mask, cast, deliver, device_of
+from raddle._everyday.ufuncs.operands import as_array, as_mask, cast, deliver
 from raddle._raddle import Array, Function, count_nonzero, result_type
 
 if TYPE_CHECKING:
