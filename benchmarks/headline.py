@@ -14,8 +14,8 @@ OURS, THEIRS, INK = "#b5432a", "#a9adb3", "#222222"
 # The jobs, their peers, the name of their table, and the words before their mean.
 ROWS = [
     ("six `per_segment` programs", "array libraries", "programs", "array libraries: "),
-    ("the same six", "hand-written Numba loops", "programs", "loops: "),
-    ("eleven more, from other fields", "hand-written Numba loops", "other-programs", ""),
+    ("those six programs", "hand-written Numba loops", "programs", "loops: "),
+    ("eleven more programs", "hand-written Numba loops", "other-programs", ""),
     ("gradients of programs", "PyTorch, Inductor, JAX", "gradients", ""),
     ("training steps of graph networks", "PyTorch, Inductor", "models", ""),
     ("lists and keys", "Polars, DuckDB, Awkward, PyArrow", "ragged", ""),
@@ -24,7 +24,7 @@ ROWS = [
     ("pooling", "array libraries", "segment", ""),
     ("everyday NumPy functions", "NumPy", "everyday", ""),
     ("kernels ported from GPUs", "Numba", "ported", ""),
-    ("calls on 64 elements", "NumPy", "small", ""),
+    ("indexing and arithmetic on 64 elements", "NumPy", "small", ""),
 ]
 
 

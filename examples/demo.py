@@ -34,7 +34,7 @@ def count_outliers(x: NDArray[np.float64]) -> Any:
 def count_outliers_in_numpy(
     values: NDArray[np.float64], offsets: NDArray[np.int64], limit: float = 3
 ) -> NDArray[np.int64]:
-    """The same for all series at once. `reduceat` needs each series to have a value."""
+    """`count_outliers` for all series at once. `reduceat` needs each series to have a value."""
     counts = np.empty(len(offsets) - 1, np.int64)
     cuts = np.unique(np.searchsorted(offsets, [*range(0, len(values), BLOCK), len(values)]))
     for first, last in pairwise(cuts):

@@ -70,6 +70,8 @@ def read_parquet(path: Path, values: str | None, by: str | None) -> Series:
     description += " --values and --by choose other columns."
     if left_out := len(column) - len(cells):
         description += f"\nLeft out as null, NaN, infinite or without a key: {left_out:,}."
+    if by is None and (empty := len(table) - len(distinct)):
+        description += f"\nRows without a usable value: {empty:,}."
     return Series(
         rd.Ragged(records.value, groups),
         values,

@@ -39,6 +39,7 @@ def install(namespace: ModuleType) -> None:
         export_arrow=writing.export_array,
         unwrap_foreign=foreign.unwrap,
         check_unmasked=foreign.unmasked,
+        check_reducible=foreign.check_reducible,
         why_not_numeric=foreign.why_not_numeric,
         collect_to_list=lists.listed,
         integer_array=lists.as_integers,

@@ -1027,6 +1027,7 @@ def _install_hooks(
     export_arrow: Callable[[Array, object], tuple[object, object]],
     unwrap_foreign: Callable[[Any, np.dtype[Any] | None, bool, bool], object],
     check_unmasked: Callable[[npt.NDArray[Any]], object],
+    check_reducible: Callable[[Any], None],
     why_not_numeric: Callable[[Any], str | None],
     collect_to_list: Callable[[Any, bool], object],
     integer_array: Callable[[Any], Array | None],

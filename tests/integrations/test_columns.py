@@ -196,3 +196,12 @@ def test_rectangular_lists_and_encoded_runs():
 def test_an_operator_names_the_type_that_it_cannot_read():
     with pytest.raises(TypeError, match="decimals"):
         rd.ones(1) + pa.array([decimal.Decimal(1)])
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "max", "argmax", "std", "any", "cumsum"])
+def test_a_reduction_refuses_the_nan_that_pandas_would_skip(name):
+    series, function = pd.Series([1.0, None, 3.0]), getattr(rd, name)
+    for source in (series, series.to_frame()):
+        with pytest.raises(ValueError, match="pandas would skip"):
+            function(source)
+    assert function(series.dropna()).tolist() == getattr(np, name)([1.0, 3.0]).tolist()

@@ -129,6 +129,8 @@ hooks! {
         );
         /// Raises ValueError for a masked array that hides an element.
         check_unmasked(ndarray: &Object<'py>);
+        /// Raises ValueError for a pandas object with NaN, which NumPy's reductions would skip.
+        check_reducible(source: &Object<'py>);
         /// Returns a phrase that says why an object is not an array of numbers, or `None`.
         why_not_numeric(source: &Object<'py>);
         /// Collects an iterator or a dict's values into a list, and a set too if `is_unordered`.

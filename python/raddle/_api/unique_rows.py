@@ -33,7 +33,7 @@ def small_digits(x: Array) -> tuple[Array, int] | None:
     least, greatest = map(int, stack([x.min(), x.max()]).tolist())
     if greatest - least >= _MAX_UNRANKED_SPAN:
         return None
-    # The cast wraps a large `uint64`, and so must the least value.
+    # Casting to int64 wraps large uint64 values, so the minimum is wrapped in the same way.
     digits = x.astype(np.int64)
     digits -= (least + 2**63) % 2**64 - 2**63
     return digits, greatest - least + 1

@@ -6,11 +6,13 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from raddle._api.elementwise import logical_or, positive
+from raddle._api.placement import device_of
 from raddle._compiler.arguments import Launch
 from raddle._compiler.frontend.intrinsics import RUNNING
 from raddle._compiler.kernel import Kernel, python_function
@@ -91,7 +93,7 @@ class Vectorized:
     def _apply(self, args: Sequence[Any], names: tuple[str, ...], out: Any) -> Any:
         if any(isinstance(x, Ragged) for x in args):
             return self._apply_to_rows(args, names, out)
-        device = next((x.device for x in (*args, out) if isinstance(x, Array)), None)
+        device = device_of(*args, out)
         operands = [
             x if isinstance(x, Array) or _is_uniform(x) else _operand(x, device) for x in args
         ]
@@ -196,6 +198,12 @@ def _launches(operands: list[Any], shape: tuple[int, ...]) -> list[list[Any]]:
     return launches
 
 
-def vectorize(function: Callable[..., Any], /) -> Vectorized:
+def vectorize(function: Callable[..., Any], /, **numpy_options: Any) -> Vectorized:
     """Turns a function of numbers, in the kernel language, into a function of arrays."""
+    if numpy_options or not isinstance(getattr(function, "py_func", function), FunctionType):
+        cause = f"takes no {next(iter(numpy_options))}=" if numpy_options else f"got {function!r}"
+        raise TypeError(
+            f"vectorize {cause}; it compiles a Python function of numbers, and infers the dtype."
+            " numpy.vectorize takes any function, and calls it in a loop"
+        )
     return Vectorized(function)

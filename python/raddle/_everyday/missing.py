@@ -11,7 +11,7 @@ def missing_name(module: str, name: str) -> AttributeError:
     namespace = getattr(np, submodules[0]) if submodules else np
     if not name.startswith("_") and name in namespace.__all__:
         message += (
-            f". Use {theirs}: NumPy works on a CPU array's own memory, and raddle.asarray shares"
-            " the memory of its result. Pass a GPU array as x.numpy()"
+            f". Use {theirs}: the two libraries can be mixed, since NumPy works on a CPU array's"
+            " own memory, and raddle.asarray shares NumPy's. Give NumPy a GPU array as x.numpy()"
         )
     return AttributeError(message)

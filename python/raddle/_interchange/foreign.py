@@ -83,6 +83,17 @@ def unmasked(array: np.ndarray[Any, Any]) -> Any:
     return array
 
 
+def check_reducible(source: Any) -> None:
+    """Refuses a pandas object with NaN. NumPy would call its own method, which skips those."""
+    pandas = sys.modules.get("pandas")
+    is_pandas = pandas and isinstance(source, pandas.Series | pandas.DataFrame)
+    if is_pandas and source.isna().any(axis=None):
+        raise ValueError(
+            f"this {type(source).__name__} has a null or NaN, which pandas would skip and raddle"
+            " would not; call its own method, or pass it through dropna() or asarray"
+        )
+
+
 def _with_memory(tensor: Any) -> Any:
     """Refuses a tensor with functional or freed storage, whose data pointer is invalid."""
     if tensor.numel() and tensor.data_ptr() == tensor.storage_offset() * tensor.element_size():

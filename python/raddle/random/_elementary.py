@@ -32,7 +32,7 @@ def exp(x: Any) -> Any:
     middle = 1 / 720 + r * (1 / 5040) + r2 * (1 / 40_320 + r * (1 / 362_880))
     high = 1 / 3_628_800 + r * (1 / 39_916_800) + r2 * (1 / 479_001_600 + r * (1 / 6_227_020_800))
     series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
-    # Two factors reach the subnormal results and infinity, which one normal float cannot.
+    # Scale in two halves, since `2**power` alone may not be a normal float.
     half = np.floor(power * 0.5)
     return series * _power_of_two(half) * _power_of_two(power - half)
 

@@ -91,7 +91,7 @@ class Generator:
 
     def _sample(self, distribution: Distribution, size: Any, *given: Any) -> Any:
         if size is None and _PLAIN.issuperset(map(type, given)):
-            # A draw is ready only for parameters that an earlier call has checked.
+            # Buffered draws exist only for parameters that were already checked.
             ready = self._source.ready(distribution.sampler, given, distribution.dtype)
             if ready is not None:
                 return ready

@@ -20,7 +20,7 @@ class Domain(NamedTuple):
     """The values that a parameter may have. As in NumPy, some domains let NaN through."""
 
     requirement: str
-    # Takes a Python number or an array.
+    # Says which values are invalid, for a Python number or an array.
     excludes: Callable[[Any], Any]
     dtype: str = "float64"
 

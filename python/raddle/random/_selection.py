@@ -68,7 +68,7 @@ def distinct(source: Source, population: int, count: int, device: Any) -> Array:
     """Draws ``count`` different indices, in random order, in memory proportional to ``count``."""
     if population <= max(_BUCKET, 1.3 * count):
         return shuffled_rows(source, 1, population, device)[:count].copy()
-    # Either subset favours no index, so a random part of it is a uniform sample.
+    # Both methods give an unbiased set of at least `count` indices, which is then shuffled.
     find = _dense_subset if population <= 32 * count else _sparse_subset
     found = find(source, population, count, device)
     return found[shuffled_rows(source, 1, len(found), device)[:count]]
@@ -121,7 +121,7 @@ def weighted_distinct(source: Source, p: Array, count: int) -> Array:
     """Draws without replacement, as the first arrivals of a race (Efraimidis and Spirakis)."""
     if (possible := int(count_nonzero(p))) < count:
         raise ValueError(f"choice: size is {count}, but p has only {possible} non-zero entries")
-    # This unit of time keeps the arrival finite for the least positive probability.
+    # An item arrives after an exponential time divided by `p`. This scale avoids an overflow.
     unit = 2.0**-100
     times = source.draw(_continuous.exponential, (unit,), p.shape, "float64", p.device) / abs(p)
     # Unless a few items hold most of the weight, enough arrive early, and only those are sorted.

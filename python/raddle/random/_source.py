@@ -40,7 +40,7 @@ def _fill(out: Any, seed: int, key: int, sampler: Sampler, numbers: Any, arrays:
     for row in range(tile * _TILE, min((tile + 1) * _TILE, len(out)), _LANES):
         at = row + lane
         if len(arrays) == 0:
-            # Outside the branch, all lanes share the stream's position, which is faster.
+            # Draw before the bounds test, so that all SIMD lanes advance their streams together.
             value = sampler(rng, *numbers)
             if at < len(out):
                 out[at] = out.dtype(value)

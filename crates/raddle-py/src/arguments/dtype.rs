@@ -87,7 +87,7 @@ pub unsafe fn read_descriptor(object: &Bound<'_, PyAny>) -> Result<(DType, bool)
     };
     let Some(dtype) = dtype else {
         let name = object.invoke_method("__str__", ())?;
-        return Err(error!(Type, "dtype {name} is not supported; only bool, integers, floats and complex numbers of up to 64 bits a part are").into());
+        return Err(error!(Type, "dtype {name} is not supported; raddle has bool, integers and floats of up to 64 bits, and complex numbers of up to 128").into());
     };
     let foreign_order = if cfg!(target_endian = "little") { b'>' } else { b'<' };
     Ok((dtype, descriptor.byte_order == foreign_order))

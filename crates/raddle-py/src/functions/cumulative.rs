@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use raddle::{Array, DType, Order, ensure};
 
 use super::conversion::asarray;
-use super::reductions::Accumulator;
+use super::reductions::{Accumulator, check_reducible};
 use crate::arguments::{self, Argument};
 use crate::array::PyArray;
 use crate::device::PyDevice;
@@ -98,6 +98,7 @@ fn flatten_if_no_axis<'py>(
     axis: Argument<'_, '_>,
     out: Argument<'_, '_>,
 ) -> Result<Bound<'py, PyAny>> {
+    check_reducible(x)?;
     if axis.is_some() {
         return Ok(x.clone());
     }

@@ -10,6 +10,9 @@ use raddle::{Along, Array, DType, Device, ensure, promote_types};
 
 use super::options::with_options;
 use crate::arguments::{self, Argument, truthy};
+use crate::array::PyArray;
+use crate::hooks;
+use crate::interchange::numpy::is_ndarray;
 use crate::interpreter::exceptions::{Result, named};
 use crate::operands::array_like::ArrayLike;
 use crate::operands::common_device::with_arrays;
@@ -47,6 +50,14 @@ enum Output<'a, 'py> {
     Other,
 }
 
+/// Refuses an operand whose own method NumPy would call, if that gives another answer.
+pub(super) fn check_reducible(x: &Bound<'_, PyAny>) -> Result<()> {
+    if !x.is_exact_instance_of::<PyArray>() && !is_ndarray(x)? {
+        hooks::check_reducible(x.py(), x)?;
+    }
+    Ok(())
+}
+
 /// Implements every reduction. `name` is the operation, for errors.
 fn reduce<'py>(
     name: &'static str,
@@ -58,6 +69,7 @@ fn reduce<'py>(
     reduction: &(dyn Fn(&Along<'_>) -> raddle::Result<Array> + Sync),
 ) -> Result<Bound<'py, PyAny>> {
     named(name, || {
+        check_reducible(x)?;
         let axes = arguments::optional_integers(axis)?;
         let accumulator = match output {
             Output::Total(dtype) => Accumulator::new(dtype, out)?,

@@ -70,7 +70,7 @@ def _slide(values: Array, weights: Array, before: int, after: int) -> Array:
     count = before + len(values) + after - len(weights) + 1
     is_small = count * len(weights) < _FEW_PRODUCTS or count < _FEW_RESULTS
     suits_band = values.device == "cpu" and values.dtype.kind in "fc"
-    # The first two routes multiply by padding zeros, which would turn an infinity into NaN.
+    # The matrix products multiply the weights by padding zeros, so the weights must be finite.
     if is_small and (before + after == 0 or isfinite(weights).all()):
         padded = _padded(values, before, after)
         result = matmul(padded.as_strided((count, len(weights)), padded.strides * 2), weights)

@@ -74,7 +74,7 @@ def _as_rows(x: Array, axis: Axes, keepdims: bool) -> tuple[Array, tuple[int, ..
 
 
 def _counts(rows: Array, skips_nans: bool) -> Array:
-    """Returns a column of the rows' lengths. A row of only NaNs counts one, which gives NaN."""
+    """Counts each row's usable values. A row of only NaNs gets 1, so that its quantile is NaN."""
     if skips_nans and is_inexact(rows.dtype):
         return maximum(rows.shape[1] - count_nonzero(isnan(rows), 1, keepdims=True), 1)
     return full((1, 1), rows.shape[1], np.int64, device="cpu")
@@ -155,7 +155,7 @@ def _unweighted(rows: Array, q: Array, method: str, is_weak: bool, skips_nans: b
     if rows.dtype.kind == "i":
         # The distance between two signed integers may fit only the unsigned type.
         distance = distance.view(f"u{rows.itemsize}")
-    # A step from the nearer value makes the result rise with the weight.
+    # Interpolate from the nearer end, so that rounding keeps the result monotonic in `q`.
     is_upper = (weight >= 0.5).to_device(rows.device)
     return where(is_upper, high - distance * far, low + distance * near)
 

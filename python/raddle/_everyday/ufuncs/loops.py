@@ -15,7 +15,7 @@ from raddle._raddle import Array, Function
 
 # Up to this many steps, one eager call for each is cheaper than compiling a loop.
 _FEW_STEPS = 16
-# So it is for up to this many steps, if the array is too small for memory traffic to matter.
+# Eager calls also win up to this many steps, if the array is small.
 _SMALL_SIZE = 512
 # On the CPU, a call for each row this wide beats a loop that walks down the columns.
 _WIDE_ROW = 1000
@@ -40,7 +40,7 @@ def _launch(loop: Kernel, grid: tuple[int, ...], function: Any, out: Array, *res
     if out.dtype.kind == "c":
         # Kernels have no order of their own for complex numbers.
         function = {maximum: _complex_maximum, minimum: _complex_minimum}.get(function, function)
-    # A single column would leave all SIMD lanes but one idle, so it gets no dimension.
+    # With one column, launch over the other axes only, so that SIMD lanes are not idle.
     columns = None if grid[-1] == 1 else grid[-1]
     loop.forall(grid[:-1] if columns is None else grid)(out, *rest, function, columns)
 
