@@ -80,7 +80,8 @@ def race(lists: rd.Ragged) -> dict[str, float]:
 
 def draw(series: Series, counts: NDArray[np.int64], times: dict[str, float], path: Path) -> None:
     figure = Figure((10, 5), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=[2, 1])
+    halves: Any = figure.subfigures(1, 2, width_ratios=[2, 1])
+    left, right = halves
     left.suptitle(f"{series.name:.40}: the series with the most outliers")
     worst = np.argsort(-counts, stable=True)[:4]
     panels = left.subplots(len(worst), squeeze=False, sharex=True)[:, 0]

@@ -88,6 +88,8 @@ def check_reducible(source: Any) -> None:
     pandas = sys.modules.get("pandas")
     is_pandas = pandas and isinstance(source, pandas.Series | pandas.DataFrame)
     if is_pandas and source.isna().any(axis=None):
+        # A nullable column has a more exact error, with the position.
+        unwrap(source, None, must_share=False, nan_for_null=False)
         raise ValueError(
             f"this {type(source).__name__} has a null or NaN, which pandas would skip and raddle"
             " would not; call its own method, or pass it through dropna() or asarray"
