@@ -20,7 +20,8 @@ test: build $(VENV)/.test
 	cargo test --release --locked --workspace --exclude raddle-py
 	$(BIN)/pytest -n auto --maxprocesses 8 --no-long $(ARGS)
 
-# What `make test` leaves out: the sweeps on GPUs, the checks of GPU kernels, and valgrind.
+# What `make test` leaves out: every GPU but the first, the sweeps on GPUs, the checks of GPU
+# kernels, and valgrind.
 test-long: build $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 8 -m long $(ARGS)
 

@@ -50,10 +50,11 @@ def pytest_addoption(parser):
 
 
 def is_long(item):
-    """Whether `make test` skips this test. A `sweep` is long only on a GPU, where it is slow."""
+    """Whether `make test` skips this test. Compiling for a GPU is what takes the time, so
+    `make test` uses only the first GPU, and runs no `sweep` there."""
     marks = {mark.name for mark in item.iter_markers()}
-    is_on_gpu = any(gpu in item.name for gpu in DEVICES[1:])
-    return "long" in marks or "slow" in marks or ("sweep" in marks and is_on_gpu)
+    skipped_gpus = DEVICES[1:] if "sweep" in marks else DEVICES[2:]
+    return bool(marks & {"long", "slow"}) or any(gpu in item.name for gpu in skipped_gpus)
 
 
 def pytest_report_header():
