@@ -31,11 +31,11 @@ class Converted:
     convert: Callable[[Any], NDArray]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
-        return self.convert(self.result)
+        return np.asarray(self.convert(self.result))
 
 
 def _pairs(*columns: Any) -> NDArray:
-    table = np.column_stack(columns)
+    table = np.column_stack([np.asarray(column) for column in columns])
     return table[np.lexsort(table.T[::-1])]
 
 
