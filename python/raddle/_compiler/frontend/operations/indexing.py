@@ -76,11 +76,6 @@ def _require_writable(builder: Builder, owner: Any) -> None:
         raise LoweringError(f"an array is needed here, not {describe(owner)}")
 
 
-def _is_one_number(owner: Any, key: Any) -> bool:
-    count = len(key) if isinstance(key, tuple) else 1
-    return isinstance(owner, SmallArray) and is_integer_key(key) and count == len(owner.shape)
-
-
 def store(builder: Builder, owner: Any, key: Any, value: Any) -> None:
     """Lowers ``owner[key] = value``."""
     if isinstance(owner, ArrayChoice):
@@ -114,7 +109,7 @@ def update(
     view = element_in_memory(builder, owner, key)
     if not view:
         _require_writable(builder, owner)
-    if op and _is_one_number(owner, key) and not view:
+    if op and operations.selects_one(owner, key) and not view:
         old = item(builder, owner, key)
         new = binary(builder, op, old, accesses.as_number(builder, right_side()))
         return store(builder, owner, key, new)
@@ -123,16 +118,11 @@ def update(
     if op and view:
         _require_unwritten(builder, builder.body[start:], owner)
         return updates.update(builder, view, op, accesses.as_number(builder, value))
-    if is_array(builder, owner) and _is_gather(builder, key):
+    if is_array(builder, owner) and operations.is_gather(builder, key):
         _require_unwritten(builder, builder.body[start:], owner)
     if op and not is_array(builder, owner):
         return owner.update(builder, key, op, value)  # type: ignore[no-any-return]
     operations.update(builder, owner, key, apply, op, value)
-
-
-def _is_gather(builder: Builder, key: Any) -> bool:
-    entries = key if type(key) is tuple else (key,)
-    return any(isinstance(x, tuple) or is_array(builder, x) for x in entries)
 
 
 def _require_unwritten(builder: Builder, right_side: list[ir.Statement], owner: Any) -> None:

@@ -54,17 +54,6 @@ def subarray(builder: Builder, value: Any, key: Any) -> View:
     return replace(value, indices=(*value.indices, *indices))
 
 
-def element(builder: Builder, value: Any, key: Any) -> View:
-    """Returns the view ``value[key]`` for a write, which must select a single element."""
-    view = subarray(builder, value, key)
-    if view.shape:
-        raise LoweringError(
-            f"this takes one element, and {describe(value)} needs more indices;"
-            " `x[i] += v` updates a whole row, each element atomically"
-        )
-    return view
-
-
 def load(builder: Builder, view: View) -> Number:
     x = access(builder, AccessKind.LOAD, view)
     return conversions.decode_half(builder, x, view.dtype) if view.dtype.is_half else x

@@ -95,13 +95,6 @@ def item(builder: Builder, x: Any, key: Any) -> Any:
     return x if isinstance(x, Nested) else accesses.subarray(builder, x, tuple(keys))
 
 
-def element(builder: Builder, x: Any, key: Any) -> View:
-    """``x[key]`` for a write, which must select a single element."""
-    if isinstance(x, Nested):
-        x, key = item(builder, x, key), ()
-    return accesses.element(builder, x, key)
-
-
 def _row(builder: Builder, x: Nested, key: Any) -> Any:
     count, given = length(builder, x), accesses.as_index(builder, key)
     is_negative = compare(builder, ops.LESS, given, literal(0))

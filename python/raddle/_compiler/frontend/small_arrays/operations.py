@@ -83,11 +83,21 @@ def is_integer_key(key: Any) -> bool:
     return all(isinstance(x, Number) or (isinstance(x, View) and not x.shape) for x in entries)
 
 
+def selects_one(owner: Any, key: Any) -> bool:
+    """Whether ``owner[key]`` is a single element of a small array."""
+    count = len(key) if isinstance(key, tuple) else 1
+    return isinstance(owner, SmallArray) and is_integer_key(key) and count == len(owner.shape)
+
+
+def is_gather(builder: Builder, key: Any) -> bool:
+    """Whether a key holds an index array, a list or a mask."""
+    entries = key if type(key) is tuple else (key,)
+    return any(isinstance(x, tuple) or is_array(builder, x) for x in entries)
+
+
 def _without_leading_integers(builder: Builder, owner: Any, key: Any) -> tuple[Any, Any]:
     """Applies ``i`` of ``x[i, :3]`` as an ordinary index, which the passes know how to analyse."""
-    if not isinstance(owner, View) or type(key) is not tuple:
-        return owner, key
-    if any(isinstance(x, tuple) or is_array(builder, x) for x in key):
+    if not isinstance(owner, View) or type(key) is not tuple or is_gather(builder, key):
         return owner, key
     count = next((nth for nth, x in enumerate(key) if not is_integer_key(x)), len(key))
     count = min(count, len(owner.shape) - 1)
@@ -99,7 +109,7 @@ def item(builder: Builder, owner: Any, key: Any) -> Any:
     bounds = [
         slice_bound(builder, x) if x else 1 for x in entries if x is None or isinstance(x, slice)
     ]
-    is_basic = not any(x is ... or isinstance(x, tuple) or is_array(builder, x) for x in entries)
+    is_basic = not is_gather(builder, key) and not any(x is ... for x in entries)
     owner, key = _without_leading_integers(builder, owner, key)
     result = run(builder, operator.getitem, owner, key, keeps_rows=True)
     if is_basic and isinstance(result, SmallArray):
@@ -117,8 +127,7 @@ def _as_view(x: Any) -> Any:
 
 def element_in_memory(builder: Builder, owner: SmallArray, key: Any) -> View | None:
     """Returns the element that a key selects, if it selects exactly one and that is in memory."""
-    count = len(key) if isinstance(key, tuple) else 1
-    if not isinstance(owner.source, Memory) or not is_integer_key(key) or count != len(owner.shape):
+    if not isinstance(owner.source, Memory) or not selects_one(owner, key):
         return None
     entries = key if isinstance(key, tuple) else (key,)
     row = run(builder, operator.getitem, owner, (*entries, None), keeps_rows=True)
