@@ -1,4 +1,4 @@
-"""Jobs beside NumPy: random draws.
+"""Benchmarks against NumPy: random draws.
 
 The two libraries have different streams, so a job compares only the shape of its draws.
 """

@@ -1,4 +1,4 @@
-"""Jobs beside NumPy: other names that scripts use."""
+"""Benchmarks of further elementwise functions, each timed against NumPy."""
 
 from collections.abc import Callable
 

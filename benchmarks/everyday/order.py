@@ -1,4 +1,4 @@
-"""Jobs beside NumPy: partial sorts, sorts by several keys, and sets."""
+"""Benchmarks against NumPy: partial sorts, sorts by several keys, and sets."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Jobs beside NumPy: products, diagonals, convolution and interpolation."""
+"""Benchmarks against NumPy: products, diagonals, convolution and interpolation."""
 
 import operator
 from collections.abc import Callable

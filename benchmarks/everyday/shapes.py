@@ -1,4 +1,4 @@
-"""Jobs beside NumPy: joining, splitting, padding and converting indices."""
+"""Benchmarks against NumPy: joining, splitting, padding and converting indices."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Jobs beside NumPy: histograms, quantiles, moments, and reductions that skip NaN."""
+"""Benchmarks against NumPy: histograms, quantiles, moments, and reductions that skip NaN."""
 
 from collections.abc import Callable
 from typing import Any

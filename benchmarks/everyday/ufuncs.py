@@ -1,4 +1,4 @@
-"""Jobs beside NumPy: the methods and options of elementwise functions."""
+"""Benchmarks against NumPy: the methods and options of elementwise functions."""
 
 from collections.abc import Callable
 from typing import Any

@@ -134,7 +134,7 @@ def ray_tracing(rng: Rng, kernels: Any = kernels) -> Job:
     spheres = rng.uniform([-5, -3.5, 7, 0.4], [5, 3.5, 13, 1.2], (32, 4)).astype(np.float32)
     image, colours = np.zeros((600, 800, 3), np.float32), floats(rng, 32, 3)
     launch = kernels.render.forall(image.shape[:2])
-    # Rounding decides whether a grazing ray hits.
+    # A few pixels may differ, since rounding decides whether a ray hits a sphere's edge.
     return _job(launch, loops.render, image, spheres, colours, tolerance=1e-2, may_differ=2e-3)
 
 

@@ -51,7 +51,7 @@ def compare(found, expected, device, ulps, label):
 
 @pytest.fixture
 def holes(rng):
-    """An array with scattered NaNs, a slice without any, and a slice of nothing else."""
+    """An array with scattered NaNs, in which `a[0]` has none and `a[1, 2]` is all NaN."""
     a = np.where(rng.random((4, 5, 6)) < 0.2, np.nan, rng.normal(size=(4, 5, 6)))
     a[0], a[1, 2] = rng.normal(size=(5, 6)), np.nan
     return a

@@ -89,7 +89,7 @@ def paragraphs(text):
 
 
 def function_of(nth, case):
-    """Returns a function that runs the case, and returns the value of its last expression."""
+    """Returns the source of a function that runs the case and returns its last expression."""
     *statements, last = case.replace("; ", "\n").splitlines()
     body = textwrap.indent("\n".join([*statements, f"return {last}"]), "    ")
     return f"def case{nth}(i, w, {PARAMETERS}):\n{body}\n"

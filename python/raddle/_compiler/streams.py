@@ -129,7 +129,7 @@ def philox(seed: Any, key: Any, block: Any) -> Any:
 
 
 def _five_rounds(a: Any, b: Any, c: Any, d: Any, low_seed: Any, high_seed: Any) -> Any:
-    """LLVM would not unroll a loop, and so would broadcast each round's seed for every block."""
+    """Applies five rounds, unrolled by hand so that LLVM broadcasts their seeds only once."""
     return _round(*_round(*_round(*_round(*_round(a, b, c, d, low_seed, high_seed)))))
 
 

@@ -124,7 +124,7 @@ def weighted_distinct(source: Source, p: Array, count: int) -> Array:
     # An item arrives after an exponential time divided by `p`. This scale avoids an overflow.
     unit = 2.0**-100
     times = source.draw(_continuous.exponential, (unit,), p.shape, "float64", p.device) / abs(p)
-    # Unless a few items hold most of the weight, enough arrive early, and only those are sorted.
+    # Sort only the times below a cutoff. Too few lie below it if the weights are very uneven.
     early = flatnonzero(times < (2 * count + 32) * unit)
     if len(early) < count:
         return argsort(times, stable=True)[:count].copy()

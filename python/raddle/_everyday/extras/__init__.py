@@ -1,4 +1,4 @@
-"""Other names that scripts use."""
+"""NumPy's remaining elementwise functions, and its helpers for types, loops and printing."""
 
 # These names of NumPy compute nothing from elements, and raddle prints with NumPy's options.
 from numpy import (

@@ -68,7 +68,7 @@ def astype(builder: Builder, x: Any, dtype: Any, /) -> Any:
 
 
 def convert(to: Type, builder: Builder, value: Any, /) -> Number:
-    """Lowers a call of a real type, such as ``rd.uint8(x)``."""
+    """Lowers a cast to a type that is not complex, such as ``rd.uint8(x)``."""
     if is_complex(value) and to.dtype is not DType.BOOL:
         raise LoweringError(f"a complex number is not a {to.dtype}; take z.real or abs(z)")
     given = complex_functions.truth(builder, value) if is_complex(value) else value

@@ -15,7 +15,7 @@ from raddle._compiler.reading.errors import LoweringError
 
 
 def loaded(builder: Builder, value: Any) -> Any:
-    """Reads a single element. Anything else stays as it is."""
+    """Loads the element of a 0-d view, and returns any other value unchanged."""
     return load(builder, value) if isinstance(value, View) and not value.shape else value
 
 
