@@ -44,9 +44,12 @@ def test_bfloat16_along_axes(device, rng):
 @fewer
 @given(data=st.data(), side=st.sampled_from(["left", "right"]))
 def test_sets_and_searching(device, data, side):
+    # Each example sorts many times, which is slow on a simulated GPU. These sizes still span
+    # several tiles, and `test_sorting` has the larger ones.
+    sizes = shapes if device == "cpu" else sts.small_shapes | sts.large_shapes(30_000)
     dtype = data.draw(dtypes)
     x, y = (
-        data.draw(sts.twins(device, shapes, st.just(dtype), dtype.kind != "c")) for _ in range(2)
+        data.draw(sts.twins(device, sizes, st.just(dtype), dtype.kind != "c")) for _ in range(2)
     )
     for ours, theirs in zip(
         rd.unique_all(x.ours), np.unique(x.numpy, True, True, True, equal_nan=False), strict=True

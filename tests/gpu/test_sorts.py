@@ -115,7 +115,7 @@ def test_other_forms_of_the_kernels(gpu, specialize_from, group):
     """With one multiprocessor, each group of the stand-in has to take several tiles."""
     files = [__file__, TESTS / "gpu/test_scatters.py"]
     finished = python(
-        *("-m", "pytest", "-q", "--no-long", "-k", gpu, *files),
+        *("-m", "pytest", "-q", "-m", "not sweep", "-k", f"{gpu} and not other_forms", *files),
         RADDLE_SPECIALIZE_FROM=specialize_from,
         RADDLE_GROUP_SIZE=group,
         CUDA_STANDIN_PROCESSORS=1,

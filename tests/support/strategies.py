@@ -18,10 +18,10 @@ small_shapes = st.lists(small_lengths, max_size=4).map(tuple)
 
 
 @st.composite
-def large_shapes(draw):
-    """Draws a shape of up to about 300,000 elements, with lengths around SIMD and block sizes."""
+def large_shapes(draw, most=300_000):
+    """Draws a shape of up to about `most` elements, with lengths around SIMD and block sizes."""
     others = draw(st.lists(st.sampled_from([1, 2, 3, 4, 8, 9, 17, 33, 65]), max_size=2))
-    size = draw(st.sampled_from([3000, 300_000]))
+    size = draw(st.sampled_from([3000, most]))
     others.insert(
         draw(st.integers(0, len(others))), size // math.prod(others) + draw(st.integers(1, 70))
     )
