@@ -74,6 +74,18 @@ def test_python_kernels_do_not_race(tmp_path):
 
 
 @pytest.mark.long
+def test_no_background_thread_calls_oclgrind(tmp_path):
+    """Oclgrind is not thread-safe, so a free during an allocation can crash it."""
+    script = """
+        x = rd.empty(9, device="opencl:0")
+        threads = os.listdir("/proc/self/task")
+        del x
+        assert os.listdir("/proc/self/task") == threads
+    """
+    succeeds(script, **simulated(tmp_path))
+
+
+@pytest.mark.long
 def test_oclgrind_detects_races_and_invalid_writes(tmp_path):
     succeeds(
         """

@@ -38,4 +38,6 @@ pub struct Profile {
     /// Whether the driver keeps a freed block alive until every queue has finished with it. If so,
     /// a free neither waits nor disturbs other libraries.
     pub defers_frees: bool,
+    /// Whether a thread of raddle's own may free blocks while the program uses the device.
+    pub frees_in_background: bool,
 }

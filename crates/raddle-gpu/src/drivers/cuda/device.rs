@@ -69,6 +69,9 @@ impl DeviceInfo {
             has_atomics_64: true,
             has_inner_pointers: true,
             defers_frees: false,
+            // A free stalls the whole device, and breaks any graph that another library is
+            // capturing.
+            frees_in_background: false,
         };
         Ok(Self { number: number as u32, nvrtc, architecture, profile })
     }

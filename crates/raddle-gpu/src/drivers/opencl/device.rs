@@ -49,6 +49,8 @@ impl DeviceInfo {
         let shared_memory = info(CL_DEVICE_LOCAL_MEM_SIZE)?.to_ulong() as usize;
         let profile = Profile {
             toolchain: format!("{name}, {version}, {}", text(CL_DRIVER_VERSION)?),
+            // OpenCL requires thread safety, but this simulator lacks it.
+            frees_in_background: !name.starts_with("Oclgrind"),
             name,
             prelude: include_str!("../../../kernels/prelude/opencl.h"),
             largest_group,

@@ -217,12 +217,9 @@ impl Gpu {
     }
 
     /// Starts a thread that frees blocks as they expire, so that an idle program returns its
-    /// memory.
-    ///
-    /// CUDA gets no such thread, and its expired blocks wait for the next allocation: a free there
-    /// stalls the whole device, and breaks any graph that another library is capturing.
+    /// memory. On a device that allows no such thread, expired blocks wait for the next allocation.
     fn watch_for_expiry(&'static self, cache: &mut BlockCache) {
-        if !self.profile.defers_frees || cache.has_expiry_thread {
+        if !self.profile.frees_in_background || cache.has_expiry_thread {
             return;
         }
         let watch = move || {
