@@ -205,3 +205,11 @@ def test_a_reduction_refuses_the_nan_that_pandas_would_skip(name):
         with pytest.raises(ValueError, match="pandas would skip"):
             function(source)
     assert function(series.dropna()).tolist() == getattr(np, name)([1.0, 3.0]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "option"), [("sum", "initial"), ("max", "initial"), ("mean", "where"), ("std", "mean")]
+)
+def test_a_reduction_with_an_option_refuses_it_too(name, option):
+    with pytest.raises(ValueError, match=f"{name}: .*pandas would skip"):
+        getattr(rd, name)(pd.Series([1.0, None, 3.0]), **{option: True})

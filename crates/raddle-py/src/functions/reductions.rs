@@ -6,6 +6,7 @@
 #![allow(unsafe_op_in_unsafe_fn)]
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use raddle::{Along, Array, DType, Device, ensure, promote_types};
 
 use super::options::with_options;
@@ -58,6 +59,16 @@ pub(super) fn check_reducible(x: &Bound<'_, PyAny>) -> Result<()> {
     Ok(())
 }
 
+/// Passes a reduction of `x` with a rare option, such as `where=`, to its Python version.
+fn reduce_with_options<'py>(
+    name: &'static str,
+    x: &Bound<'py, PyAny>,
+    arguments: impl IntoPyObject<'py, Target = PyTuple>,
+) -> Result<Bound<'py, PyAny>> {
+    named(name, || check_reducible(x))?;
+    with_options(x.py(), name, arguments)
+}
+
 /// Implements every reduction. `name` is the operation, for errors.
 fn reduce<'py>(
     name: &'static str,
@@ -104,7 +115,7 @@ macro_rules! like_sum {
         ) -> Result<Bound<'py, PyAny>> {
             if initial.is_some() || r#where.is_some() {
                 let arguments = (x, axis, dtype, out, keepdims, initial, r#where);
-                return with_options(x.py(), stringify!($name), arguments);
+                return reduce_with_options(stringify!($name), x, arguments);
             }
             reduce(stringify!($name), x, axis, keepdims, out, Output::Total(dtype), &|x| x.$name())
         }
@@ -134,7 +145,7 @@ macro_rules! like_mean {
         ) -> Result<Bound<'py, PyAny>> {
             if r#where.is_some() {
                 let arguments = (x, axis, dtype, out, keepdims, r#where);
-                return with_options(x.py(), stringify!($name), arguments);
+                return reduce_with_options(stringify!($name), x, arguments);
             }
             reduce(stringify!($name), x, axis, keepdims, out, Output::Total(dtype), &|x| x.$name())
         }
@@ -162,7 +173,7 @@ macro_rules! like_max {
         ) -> Result<Bound<'py, PyAny>> {
             if initial.is_some() || r#where.is_some() {
                 let arguments = (x, axis, out, keepdims, initial, r#where);
-                return with_options(x.py(), stringify!($name), arguments);
+                return reduce_with_options(stringify!($name), x, arguments);
             }
             reduce(stringify!($name), x, axis, keepdims, out, Output::Other, &|x| x.$name())
         }
@@ -191,7 +202,7 @@ macro_rules! like_any {
         ) -> Result<Bound<'py, PyAny>> {
             if r#where.is_some() {
                 let arguments = (x, axis, out, keepdims, r#where);
-                return with_options(x.py(), stringify!($name), arguments);
+                return reduce_with_options(stringify!($name), x, arguments);
             }
             reduce(stringify!($name), x, axis, keepdims, out, Output::Other, &|x| x.$name())
         }
@@ -254,7 +265,7 @@ macro_rules! like_var {
             let correction = named($name, || parse_correction(ddof, correction))?;
             if r#where.is_some() || mean.is_some() {
                 let arguments = (x, axis, dtype, out, correction, keepdims, r#where, mean);
-                return with_options(x.py(), $name, arguments);
+                return reduce_with_options($name, x, arguments);
             }
             reduce($name, x, axis, keepdims, out, Output::Total(dtype), &|x| x.$method(correction))
         }
