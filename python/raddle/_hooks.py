@@ -4,6 +4,7 @@
 imports no module of this package, so imports only ever point from Python to the extension.
 """
 
+import sys
 from functools import partial
 from types import ModuleType
 
@@ -14,6 +15,12 @@ from raddle._interchange.arrow import writing
 from raddle._raddle import _install_hooks
 from raddle._ragged import Ragged, keys, operands, structure
 from raddle._ragged.column import Composite
+
+
+def _drop_gradient_plans() -> None:
+    # The compiler is imported on first use, and until then there are no plans.
+    if inversions := sys.modules.get("raddle._compiler.arrays.derivatives.inversions"):
+        inversions.clear()
 
 
 def install(namespace: ModuleType) -> None:
@@ -44,4 +51,5 @@ def install(namespace: ModuleType) -> None:
         collect_to_list=lists.listed,
         integer_array=lists.as_integers,
         replace_arrays=lists.without_arrays,
+        drop_gradient_plans=_drop_gradient_plans,
     )

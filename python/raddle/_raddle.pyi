@@ -1032,5 +1032,6 @@ def _install_hooks(
     collect_to_list: Callable[[Any, bool], object],
     integer_array: Callable[[Any], Array | None],
     replace_arrays: Callable[[Any], object],
+    drop_gradient_plans: Callable[[], None],
 ) -> None: ...
 def _install_torch_hook(torch_groups: Callable[[Segments, Segments, bool], object]) -> None: ...

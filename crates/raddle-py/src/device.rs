@@ -130,10 +130,12 @@ pub fn synchronize(py: Python<'_>) -> Result<()> {
     named("synchronize", || Ok(release(py, raddle::synchronize)?))
 }
 
-/// Releases the freed memory that raddle's allocators keep for reuse.
+/// Releases the freed memory that raddle's allocators keep for reuse, and the plans of gradients.
 #[pyfunction]
-pub fn empty_cache(py: Python<'_>) {
+pub fn empty_cache(py: Python<'_>) -> PyResult<()> {
+    crate::hooks::drop_gradient_plans(py)?;
     release(py, raddle::empty_cache);
+    Ok(())
 }
 
 /// The most threads that one call uses, including the calling thread.

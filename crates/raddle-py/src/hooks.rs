@@ -139,6 +139,8 @@ hooks! {
         integer_array(nested: &Object<'py>);
         /// Returns nested lists with each raddle array replaced by a NumPy array.
         replace_arrays(nested: &Object<'py>);
+        /// Empties the cache of the plans that gradients through gathered rows use.
+        drop_gradient_plans();
     }
 }
 

@@ -1,7 +1,10 @@
 """What `per_segment` functions and their gradients cost: launches, waits, sectors and registers."""
 
+import weakref
+
 import numpy as np
 import pytest
+import raddle as rd
 from cuda_standin.ptxas_report import kernel_reports, table
 from raddle._compiler.arrays.derivatives import inversions
 from support.featured_programs import call_of
@@ -55,6 +58,13 @@ def test_a_gradient_reuses_its_transposed_plan(warm_cost, name, expected):
 def test_the_latest_transposed_plan_is_kept_whatever_its_size(warm_cost, monkeypatch):
     monkeypatch.setattr(inversions, "_MAX_BYTES", 0)
     assert warm_cost(call_of("pair_energy", SHORT, DEVICE).backward()) == (3, 1)
+
+
+def test_empty_cache_frees_the_transposed_plan(standin):
+    call_of("pair_energy", SHORT, DEVICE).backward()()
+    plan = weakref.ref(inversions._ENTRIES[0].inversion.groups)
+    rd.empty_cache()
+    assert plan() is None
 
 
 def test_the_gradient_of_attention_also_sums_the_copies_of_its_parameter(warm_cost):

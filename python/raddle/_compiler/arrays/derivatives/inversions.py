@@ -69,6 +69,11 @@ def invert(
     return entry.inversion
 
 
+def clear() -> None:
+    with _LOCK:
+        _ENTRIES.clear()
+
+
 def _inverted(indices: Array, table_length: int, segments: Batch | None) -> Inversion:
     device, group_count = indices.device, len(segments.segments) if segments else 0
     if len(indices) and int(indices.min()) < 0:
