@@ -78,6 +78,8 @@ class Prefetcher:
             self.streamed.add(table)
         if self._is_off or not is_table:
             return
+        if within.places[0].stride == 1 and not gather.is_gather and table not in self.streamed:
+            self._within_slice(gather, point, within)
         listed = _listed_indices(gather.coordinates[0].indices)
         if listed is None or not within.places[0].is_uniform:
             return
@@ -94,6 +96,18 @@ class Prefetcher:
         lengths, at = elements.lengths(table.shape), Point((Place(row), *rest))
         address = buffers.address_of(out, elements.buffers[table], lengths, at)
         self._request(address)
+
+    def _within_slice(self, part: nodes.Index, point: Point, within: Point) -> None:
+        """Prefetches the rest of a slice, because masked loads may not train the hardware's
+        prefetcher."""
+        elements, out, table = self._elements, self._elements.out, part.inputs[0]
+        if len(table.shape) > 1 or len(part.shape) > 1 or isinstance(part.shape[0], int):
+            return
+        left = out(ops.SUBTRACT, elements.scalar(part.shape[0]), point.places[0].base)
+        distance = out(ops.MINIMUM, left, _STREAM_BYTES_AHEAD // table.dtype.size)
+        ahead = Point((Place(out(ops.ADD, within.places[0].base, distance)),))
+        lengths = elements.lengths(table.shape)
+        self._request(buffers.address_of(out, elements.buffers[table], lengths, ahead))
 
 
 def _follows_groups(offset: Node) -> bool:
