@@ -10,7 +10,7 @@ use raddle_core::{
 
 use super::axis_extremes::LineSearch;
 use super::axis_loops::{AxisLoops, Lines, dot, strided_dot};
-use super::matrix_vector::add_scaled_lines;
+use super::matrix_vector::{add_products, add_scaled_lines};
 use crate::Cpu;
 use crate::copy::{Grid, copy_grid};
 use crate::element::arithmetic::Number;
@@ -45,6 +45,9 @@ fn product_loop<T: Number>(
 ) -> Option<ProductLoop> {
     let size = size_of::<T>() as isize;
     if !is_along {
+        if columns.strides[..2] == [size; 2] {
+            return Some((add_products::<T>, 0));
+        }
         let vector = columns.strides[..2].iter().position(|&stride| stride == 0)?;
         return Some((add_scaled_lines::<T>, vector));
     }

@@ -1,5 +1,5 @@
-//! The loop of a product of a matrix and a vector, when it adds the lines of a tile one after
-//! another. It reads both operands in place, and adds in the order of the general loops.
+//! The loops of sums of products, such as a matrix times a vector, that add the lines of a tile one
+//! after another. They read both operands in place, and add in the order of the general loops.
 
 use super::axis_loops::Lines;
 use crate::copy::Grid;
@@ -10,6 +10,25 @@ use crate::runtime::simd::with_simd;
 
 /// The number of lines that are added to a block of results while it stays in registers.
 const LINES_AT_ONCE: usize = 8;
+
+/// Adds `lines[line, column] * other[line, column]` to result `column`, for each line in turn.
+///
+/// # Safety
+/// `lines` and `other` must each have `lines.lines` lines of `lines.len` contiguous elements of `T`,
+/// and there must be `lines.len` results.
+pub unsafe fn add_products<T: Number>(lines: &Lines, other: Grid) {
+    let Lines { start, stride, lines, len, results, .. } = *lines;
+    with_simd!(avx512: false, |_| for line in 0..lines {
+        let (left, right) = (start.step(line, stride), other.at(line, 0));
+        for column in 0..len {
+            // SAFETY: the line and the column are below the counts that the caller guarantees.
+            unsafe {
+                let product = left.get::<T>(column).multiply(right.get(column));
+                results.set(column, Sum::combine(results.get(column), product));
+            }
+        }
+    })
+}
 
 /// Adds `matrix[line, column] * vector[line]` to result `column`, for each line in turn. The vector
 /// is the first element of each of `lines`.
