@@ -84,8 +84,10 @@ def test_arguments_of_ufuncs():
     assert pickle.loads(pickle.dumps(rd.gcd)) is rd.gcd
     with pytest.raises(OverflowError):
         rd.fmax(x, 300)
-    with pytest.raises(TypeError, match="where"):
-        rd.fabs(x, where=True)
+    assert rd.fabs(x, out=rest, where=x < 0).tolist() == [7, 2]
+    assert [part.tolist() for part in rd.divmod(x, 3, where=x > 0)] == [[0, 2], [0, 2]]
+    with pytest.raises(TypeError, match="float64"):
+        rd.fmax(x, 0.5, out=rd.zeros(2, int), where=x < 0)
 
 
 @pytest.mark.parametrize("axis", [0, -1, None, (0, 2), ()])

@@ -8,6 +8,7 @@ import raddle as rd
 from support.oracle import assert_equal, check, outcome
 
 BINARY = sorted({f.__name__ for f in vars(rd).values() if isinstance(f, rd.ufunc) and f.nin == 2})
+COMPOSED = ["fmax", "fmin", "gcd", "lcm", "logaddexp2", "heaviside", "float_power"]
 WITH_PRIMITIVES = ["add", "multiply", "maximum", "minimum", "logical_and", "logical_or"]
 DTYPES = ["bool", "int8", "uint16", "int64", "float16", "float32", "float64", "complex128"]
 
@@ -33,7 +34,7 @@ def agree(call, device, *arrays):
 
 def check_folds(name, dtype, device):
     x, mask = numbers((3, 5, 2), dtype), numbers((5, 2), bool)
-    if name == "pow" and x.dtype.kind != "u":
+    if name in ("pow", "float_power") and x.dtype.kind != "u":
         x = np.minimum(x.real, 1).astype(dtype) + x.dtype.type(x.dtype.kind == "c")
     for call in [
         lambda f, x, mask: f.reduce(x),
@@ -49,7 +50,7 @@ def check_folds(name, dtype, device):
         agree(lambda xp, *arrays, call=call: call(getattr(xp, name), *arrays), device, x, mask)
 
 
-@pytest.mark.parametrize("name", BINARY)
+@pytest.mark.parametrize("name", BINARY + COMPOSED)
 def test_every_binary_function_folds(name):
     for dtype in DTYPES:
         check_folds(name, dtype, "cpu")
@@ -76,6 +77,41 @@ def test_long_folds_without_a_primitive_are_compiled(device):
     agree(lambda xp, x, mask: xp.subtract.reduce(x, 1, initial=9, where=mask), device, x, mask)
     agree(lambda xp, x: xp.subtract.accumulate(x, 1), device, x)
     agree(lambda xp, x: xp.subtract.reduceat(x, [5, 600, 2], 1), device, x)
+
+
+LARGE_FOLDS = [
+    ("fmax", "f4"),
+    ("fmin", "c16"),
+    ("bitwise_xor", "u1"),
+    ("gcd", "i4"),
+    ("hypot", "f8"),
+]
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("name", "dtype"), LARGE_FOLDS)
+def test_folds_of_large_arrays(name, dtype, device, rng):
+    """No length divides into the slices or blocks, and one row has no number at all."""
+    x = (rng.integers(-20, 20, (3, 19, 2503)) * 6).astype(dtype)
+    if name in ("fmax", "fmin"):
+        x[rng.random(x.shape) < 0.3] = x[1, 2] = np.nan
+    ours, theirs, y = getattr(rd, name), getattr(np, name), rd.asarray(x, device=device)
+    for call in [
+        lambda f, x: f.reduce(x, None),
+        lambda f, x: f.reduce(x, 1),
+        lambda f, x: f.reduce(x, 2),
+        lambda f, x: f.reduce(x.T[::-1], (0, 2)),
+        lambda f, x: f.accumulate(x.ravel()),
+        lambda f, x: f.accumulate(x.reshape(3, -1).T),
+        lambda f, x: f.accumulate(x, 2),
+        lambda f, x: f.reduceat(x, [0, 2000, 7], 2),
+    ]:
+        np.testing.assert_allclose(call(ours, y).numpy(), call(theirs, x), 1e-11, strict=True)
+
+
+def test_wide_rows_fold_in_order():
+    x, mask = numbers((37, 1001)), numbers((37, 1), bool)
+    agree(lambda xp, x, mask: xp.subtract.reduce(x, initial=9, where=mask), "cpu", x, mask)
 
 
 def test_options_of_calls(device):

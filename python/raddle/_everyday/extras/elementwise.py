@@ -11,7 +11,7 @@ from raddle._api import elementwise as ops
 from raddle._api.creation import zeros_like
 from raddle._api.shape import where
 from raddle._compiler.vectorize import vectorize
-from raddle._everyday.extras.composed_ufunc import AssociativeUfunc, ComposedUfunc, fused_if_large
+from raddle._everyday.extras.composed_ufunc import ComposedUfunc, fused_if_large
 from raddle._raddle import Array, asarray
 
 if TYPE_CHECKING:
@@ -81,21 +81,19 @@ def _spacing(x: Any) -> Any:
 
 
 fabs = ComposedUfunc(np.fabs, ops.abs, "The absolute value of a real number, as a float.")
-fmax = AssociativeUfunc(
+fmax = ComposedUfunc(
     np.fmax,
     lambda a, b: ops.maximum(a, b) if a.dtype.kind in "biu" else _greater_number(a, b),
     "The greater operand. The result is NaN only if both are.",
 )
-fmin = AssociativeUfunc(
+fmin = ComposedUfunc(
     np.fmin,
     lambda a, b: ops.minimum(a, b) if a.dtype.kind in "biu" else _lesser_number(a, b),
     "The lesser operand. The result is NaN only if both are.",
 )
-gcd = AssociativeUfunc(np.gcd, _gcd, "The greatest common divisor of two integers.")
-lcm = AssociativeUfunc(np.lcm, _lcm, "The least common multiple of two integers.")
-logaddexp2 = AssociativeUfunc(
-    np.logaddexp2, _log2_of_sum, "``log2(2**a + 2**b)``, without overflow."
-)
+gcd = ComposedUfunc(np.gcd, _gcd, "The greatest common divisor of two integers.")
+lcm = ComposedUfunc(np.lcm, _lcm, "The least common multiple of two integers.")
+logaddexp2 = ComposedUfunc(np.logaddexp2, _log2_of_sum, "``log2(2**a + 2**b)``, without overflow.")
 divmod = ComposedUfunc(np.divmod, lambda a, b: (a // b, a % b), "The pair ``(a // b, a % b)``.")
 float_power = ComposedUfunc(np.float_power, ops.pow, "``a ** b`` in double precision.")
 heaviside = ComposedUfunc(

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raddle._api.dtypes import finfo
-from raddle._api.elementwise import isnan, maximum, minimum, sqrt
+from raddle._api.elementwise import isnan, sqrt
 from raddle._api.shape import where as select
-from raddle._compiler.vectorize import vectorize
+from raddle._everyday.extras.elementwise import fmax, fmin
 from raddle._everyday.statistics.operands import (
     Axes,
     deliver,
     dense,
     is_inexact,
-    reduced_axes,
     widened,
 )
 from raddle._raddle import Array, asarray, count_nonzero
@@ -24,10 +23,6 @@ from raddle._ragged import Ragged
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DTypeLike
-
-# From this size, a first pass that shrinks the array repays its compilation.
-_SHRINK_FROM = 1 << 18
-_SLICES = 16
 
 
 def _skipped(function: str, x: Array, where: Any = True) -> Array | None:
@@ -214,65 +209,11 @@ def nanstd(
     return _spread("nanstd", x, axis, dtype, out, ddof, keepdims, where, mean, correction)
 
 
-@vectorize
-def _greatest(*values: Any) -> Any:
-    best = values[0]
-    for x in values[1:]:
-        best = x if (x > best) | math.isnan(best) else best
-    return best
-
-
-@vectorize
-def _least(*values: Any) -> Any:
-    best = values[0]
-    for x in values[1:]:
-        best = x if (x < best) | math.isnan(best) else best
-    return best
-
-
-def _shrunk(x: Array, axis: Axes, is_max: bool) -> Array:
-    """Folds slices of one reduced axis into a smaller array with the same extremes, in one pass.
-
-    The slices may overlap, since a repeated element changes no extreme.
-    """
-    axes = reduced_axes(x, axis)
-    if not axes:
-        return x
-    along = max(axes, key=lambda nth: (min(x.shape[nth], _SLICES), abs(x.strides[nth])))
-    size = x.shape[along]
-    step = -(-size // _SLICES)
-    starts = (min(nth * step, size - step) for nth in range(_SLICES))
-    slices = (x[(slice(None),) * along + (slice(start, start + step),)] for start in starts)
-    folded: Array = (_greatest if is_max else _least)(*slices)
-    return folded
-
-
 def _extreme(
     function: str, a: Any, axis: Axes, out: Any, keepdims: bool, initial: Any, where: Any
 ) -> Array:
-    x, is_max = dense(function, a, out, where), function == "nanmax"
-    if where is not True and initial is None:
-        raise ValueError(f"{function}: there is no identity, so where= needs initial=")
-    if x.size >= _SHRINK_FROM and x.device == "cpu" and x.dtype.char in "fd" and where is True:
-        x = _shrunk(x, axis, is_max)
-        # Few NaNs survive that pass, so a plain reduction usually finishes the job.
-        best = (x.max if is_max else x.min)(axis, keepdims=keepdims)
-        if initial is None and not isnan(best).any():
-            return deliver(function, best, out)
-    skipped = _skipped(function, x, where)
-    start = None if initial is None else asarray(initial, x.dtype, x.device)
-    if start is not None and not x.size:
-        return deliver(function, select(True, start, x.any(axis, keepdims=keepdims)), out)
-    if is_inexact(x.dtype):
-        x = _filled(x, skipped, _beyond(x, is_max))
-    elif skipped is not None and start is not None:
-        x = select(skipped, start, x)
-    best = (x.max if is_max else x.min)(axis, keepdims=keepdims)
-    if start is not None:
-        best = select(isnan(start), best, (maximum if is_max else minimum)(best, start))
-    if skipped is not None:
-        nothing = math.nan if start is None else start
-        best = select(skipped.all(axis, keepdims=keepdims), nothing, best)
+    fold = (fmax if function == "nanmax" else fmin).reduce
+    best = fold(dense(function, a, out, where), axis, None, None, keepdims, initial, where)
     return deliver(function, best, out)
 
 

@@ -10,7 +10,15 @@ import numpy as np
 from raddle._api import elementwise
 from raddle._api.operation_table import OPERATIONS
 from raddle._api.placement import device_of
-from raddle._everyday.ufuncs.operands import as_array, as_mask, cast, dtype_of, loop_dtypes, store
+from raddle._everyday.ufuncs.operands import (
+    Ufunc,
+    as_array,
+    as_mask,
+    cast,
+    dtype_of,
+    loop_dtypes,
+    store,
+)
 from raddle._raddle import Array, Device, Function, asarray, result_type
 from raddle._ragged import Ragged
 from raddle._ragged.numpy_dispatch import _on_leaves
@@ -76,7 +84,7 @@ def _promoting_to(dtypes: list[Any], inputs: list[Any], device: Device | None) -
     return operands
 
 
-def outer(function: Function, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Array:
+def outer(function: Ufunc, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Array:
     """Applies the function to every pair of elements. The axes of ``a`` come first."""
     if function.nin != 2:
         raise ValueError(f"{function.__name__}.outer: the function must take two operands")

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from raddle import _raddle
 from raddle._api import elementwise
 from raddle._api.creation import arange, full
-from raddle._api.elementwise import _where, maximum
+from raddle._api.elementwise import _where, isnan
 from raddle._api.placement import device_of
 from raddle._everyday.ufuncs import loops
 from raddle._everyday.ufuncs.operands import (
+    Ufunc,
     around_axis,
     as_array,
     as_mask,
@@ -23,7 +25,7 @@ from raddle._everyday.ufuncs.operands import (
     dtype_of,
     loop_dtypes,
 )
-from raddle._raddle import Array, Batch, Function, Segments, _list_scan, concat, segment_reduce
+from raddle._raddle import Array, Segments, _list_scan, concat, segment_reduce
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import ArrayLike, DTypeLike, Integers
@@ -46,25 +48,35 @@ _ON_BOOLS = {
     "bitwise_and": elementwise.logical_and,
     "bitwise_xor": elementwise.logical_xor,
 }
+# These skip NaN, so on integers they are the plain extremes.
+_WITHOUT_NANS = {"fmax": elementwise.maximum, "fmin": elementwise.minimum}
 _RUNNING_EXTREMES = {"max": "cummax", "any": "cummax", "min": "cummin", "all": "cummin"}
-_EXTREMES = (elementwise.maximum, elementwise.minimum)
+_EXTREMES = ("maximum", "minimum", *_WITHOUT_NANS)
+# These drop the sign, so they change even a single element.
+_OF_MAGNITUDES = ("hypot", "gcd")
 
 
-def identity(function: Function) -> Any:
+def identity(function: Ufunc) -> Any:
     """The result of reducing no elements, or ``None`` if the function has none."""
     return getattr(np, function.__name__, np.exp).identity
 
 
+def _is_reorderable(function: Ufunc) -> bool:
+    return identity(function) is not None or function.__name__ in _EXTREMES
+
+
 def _prepare(
-    name: str, function: Function, x: Array, dtype: DTypeLike | None, out: Any
-) -> tuple[Function, np.dtype[Any]]:
+    name: str, function: Ufunc, x: Array, dtype: DTypeLike | None, out: Any
+) -> tuple[Ufunc, np.dtype[Any]]:
     """Returns the function to fold with, and the dtype of the fold."""
-    if function.nin != 2:
-        raise ValueError(f"{name}: the function must take two operands")
+    if function.nin != 2 or function.__name__ == "divmod":
+        raise ValueError(f"{name}: the function must take two operands, and give one result")
     given = dtype_of(out), x.dtype, None
     left, right, result = loop_dtypes(function, given, dtype, reduction=True, casting="unsafe")
     if not left == right == result:
         raise TypeError(f"{name}: the result is {result}, so it cannot be an operand of {right}")
+    if result.kind in "biu":
+        function = _WITHOUT_NANS.get(function.__name__, function)
     return _ON_BOOLS.get(function.__name__, function) if result.kind == "b" else function, result
 
 
@@ -78,7 +90,7 @@ def _one_axis(name: str, x: Array, axis: Any) -> int:
 
 
 def reduce(
-    function: Function,
+    function: Ufunc,
     /,
     array: ArrayLike,
     axis: Integers | None = 0,
@@ -95,8 +107,7 @@ def reduce(
     name = f"{function.__name__}.reduce"
     out = as_target(name, out)
     x = as_array(array, device_of(out, where, initial))
-    neutral = identity(function)
-    is_reorderable = neutral is not None or function in _EXTREMES
+    neutral, is_reorderable = identity(function), _is_reorderable(function)
     function, dtype = _prepare(name, function, x, dtype, out)
     given: Any = range(x.ndim) if axis is None else axis
     axes = () if not x.ndim and axis in (0, -1) else normalize_axis_tuple(given, x.ndim)
@@ -119,7 +130,7 @@ def reduce(
             if mask is not None:
                 x = _where(mask, cast(x, dtype), filler)
             result = _fold_in_any_order(function, x, axes, dtype).reshape(shape)
-            if first is not None or function is elementwise.hypot:
+            if first is not None or function.__name__ in _OF_MAGNITUDES:
                 result = function(filler if first is None else first, result)
     else:
         lines = _lines(cast(x, dtype), axes)
@@ -132,16 +143,12 @@ def reduce(
 
 
 def _lines(x: Array, axes: tuple[int, ...]) -> Array:
-    """Reshapes ``x`` to three axes, with all of ``axes`` merged into the middle one."""
-    if len(axes) == 1:
-        return around_axis(x, axes[0])
-    kept = [own for own in range(x.ndim) if own not in axes]
-    lengths = [math.prod(x.shape[own] for own in group) for group in (kept, axes)]
-    return x.transpose([*kept, *sorted(axes)]).reshape(*lengths, 1)
+    """Reshapes ``x`` to three axes. The middle one is the reduced axis, if there is one."""
+    return around_axis(x, axes[0]) if axes else x.reshape(-1, 1, 1)
 
 
 def _fold_in_any_order(
-    function: Function, x: Array, axes: tuple[int, ...], dtype: np.dtype[Any]
+    function: Ufunc, x: Array, axes: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Array:
     primitive = _PRIMITIVES.get(function.__name__)
     if primitive in ("sum", "prod"):
@@ -154,11 +161,37 @@ def _fold_in_any_order(
         return result
     if function is elementwise.logical_xor:
         return (cast(x, dtype).sum(axes) & 1).astype(dtype)
-    return loops.fold_in_halves(function, _lines(cast(x, dtype), axes))
+    folded = x = cast(x, dtype)
+    if function.__name__ in _WITHOUT_NANS:
+        return _extreme_of_numbers(function, x, axes)
+    while (axis := _outermost_long_axis(folded, axes)) is not None:
+        folded = loops.fold_slices(function, folded, axis)
+    return x.copy() if folded is x else folded
+
+
+def _outermost_long_axis(x: Array, axes: tuple[int, ...]) -> int | None:
+    """Chooses the axis to slice: a long one shrinks most, and an outer one gives dense slices."""
+    longer = [axis for axis in axes if x.shape[axis] > 1]
+    return max(longer, key=lambda nth: (min(x.shape[nth], 16), abs(x.strides[nth])), default=None)
+
+
+def _extreme_of_numbers(function: Ufunc, x: Array, axes: tuple[int, ...]) -> Array:
+    """Folds floats with ``fmax`` or ``fmin``, through the primitive that propagates NaN."""
+    primitive, loser = ("max", -math.inf) if function.__name__ == "fmax" else ("min", math.inf)
+    if x.size >= loops.LARGE_SIZE and (axis := _outermost_long_axis(x, axes)) is not None:
+        x = loops.fold_slices(function, x, axis)
+    # Few NaNs survive that pass, so on the CPU it pays to try without looking for them.
+    if x.device == "cpu":
+        best: Array = getattr(x, primitive)(axes)
+        if not isnan(best).any():
+            return best
+    nans, filler = isnan(x), complex(loser, loser) if x.dtype.kind == "c" else loser
+    best = getattr(_where(nans, filler, x), primitive)(axes)
+    return _where(nans.all(axes), math.nan, best)
 
 
 def accumulate(
-    function: Function,
+    function: Ufunc,
     /,
     array: ArrayLike,
     axis: int = 0,
@@ -183,13 +216,16 @@ def accumulate(
         result = _list_scan(lines.reshape(-1, inner), segments, _RUNNING_EXTREMES[primitive])
     elif function is elementwise.logical_xor:
         result = (lines.cumsum(1, np.uint8) & 1).view(dtype)
+    elif _is_reorderable(function) and (x.device != "cpu" or (dtype.kind == "f" and inner == 1)):
+        result = loops.scan_in_blocks(function, lines)
     else:
+        # On the CPU, one pass in order wins if its steps are cheap or if columns fill the lanes.
         result = loops.scan_in_order(function, lines)
     return deliver(name, result.reshape(x.shape), out)
 
 
 def reduceat(
-    function: Function,
+    function: Ufunc,
     /,
     array: ArrayLike,
     indices: ArrayLike,
@@ -215,7 +251,10 @@ def reduceat(
     is_widened = primitive in ("sum", "prod") and x.dtype.kind in "biu" and dtype.kind in "iu"
     lines = around_axis(x if is_widened else cast(x, dtype), axis)
     bounds = concat([starts, [x.shape[axis]]])
-    if not primitive or (function in _EXTREMES and dtype.kind == "c"):
+    # Complex numbers have no primitive for extremes, nor for pieces that overlap.
+    if not primitive or (
+        dtype.kind == "c" and (function.__name__ in _EXTREMES or (bounds[1:] < starts).any())
+    ):
         result = loops.fold_pieces(function, lines, starts, bounds[1:])
     else:
         result = _reduce_pieces(primitive, lines, bounds)
@@ -242,12 +281,9 @@ def _reduce_pieces(primitive: str, lines: Array, bounds: Array) -> Array:
     starts, lengths = bounds[:-1], bounds[1:] - bounds[:-1]
     shortest = int(lengths.min())
     if shortest < 0:
-        # The pieces may overlap, so each names its own rows.
-        segments = Segments.from_lengths(maximum(lengths, 1))
-        rows = Batch.runs(segments, starts, None)
-        return segment_reduce(lines.swapaxes(0, 1), segments, primitive, indices=rows).swapaxes(
-            0, 1
-        )
+        rows, reduction = lines.swapaxes(0, 1), getattr(_raddle, primitive)
+        pieces: Array = loops.reduce_overlapping(starts, bounds[1:], rows=rows, reduction=reduction)
+        return pieces.swapaxes(0, 1)
     if outer == 1:
         skipped = int(starts[0])
         segments = Segments.from_offsets(bounds - skipped if skipped else bounds)

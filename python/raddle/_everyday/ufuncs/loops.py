@@ -1,29 +1,43 @@
 """Folds and scans with any binary function, for the functions that have no primitive.
 
-Each takes an array of three axes, and works along the middle one.
+A function without an ``axis`` parameter takes an array of three axes, and works along the middle
+one.
 """
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from raddle._api.creation import empty
-from raddle._api.elementwise import _where, isnan, maximum, minimum
+from raddle._api.elementwise import _where, isnan
 from raddle._compiler.frontend.intrinsics import global_id
 from raddle._compiler.kernel import Kernel, kernel
-from raddle._raddle import Array, Function
+from raddle._compiler.per_segment import per_segment
+from raddle._compiler.vectorize import vectorize
+from raddle._everyday.ufuncs.operands import Ufunc
+from raddle._raddle import Array
 
 # Up to this many steps, one eager call for each is cheaper than compiling a loop.
 _FEW_STEPS = 16
 # Eager calls also win up to this many steps, if the array is small.
 _SMALL_SIZE = 512
-# On the CPU, a call for each row this wide beats a loop that walks down the columns.
+# From this size, fewer passes over the array repay a compilation.
+LARGE_SIZE = 1 << 17
+# On the CPU, a loop that walks far down the columns of rows this wide misses the cache.
 _WIDE_ROW = 1000
+# One pass reads this many rows or slices side by side, which the hardware can still prefetch.
+_STREAMS = 16
+# The length of the blocks that a long scan is cut into. It is odd, so that the blocks do not
+# compete for the same cache sets.
+_SCAN_BLOCK = 255
+
+
+def _has_wide_rows(x: Array) -> bool:
+    return x.device == "cpu" and x.shape[2] >= _WIDE_ROW
 
 
 def _is_eager(x: Array) -> bool:
-    if x.device == "cpu" and x.shape[2] >= _WIDE_ROW:
-        return True
     return x.shape[1] <= _FEW_STEPS or max(x.size, x.shape[1]) <= _SMALL_SIZE
 
 
@@ -36,13 +50,46 @@ def _complex_minimum(a: Any, b: Any) -> Any:
     return -_complex_maximum(-a, -b)
 
 
-def _launch(loop: Kernel, grid: tuple[int, ...], function: Any, out: Array, *rest: Any) -> None:
-    if out.dtype.kind == "c":
-        # Kernels have no order of their own for complex numbers.
-        function = {maximum: _complex_maximum, minimum: _complex_minimum}.get(function, function)
+def _complex_fmax(a: Any, b: Any) -> Any:
+    return a if isnan(b) else b if isnan(a) else _complex_maximum(a, b)
+
+
+def _complex_fmin(a: Any, b: Any) -> Any:
+    return -_complex_fmax(-a, -b)
+
+
+# Kernels have no order of their own for complex numbers.
+_ON_COMPLEX = {
+    "maximum": _complex_maximum,
+    "minimum": _complex_minimum,
+    "fmax": _complex_fmax,
+    "fmin": _complex_fmin,
+}
+
+
+def _real_fmax(a: Any, b: Any) -> Any:
+    return b if (b > a) | isnan(a) else a
+
+
+def _real_fmin(a: Any, b: Any) -> Any:
+    return b if (b < a) | isnan(a) else a
+
+
+# In a fold, as in NumPy's, either zero may win a tie, which saves half of the comparisons.
+_ON_REALS = {"fmax": _real_fmax, "fmin": _real_fmin}
+
+
+def _compilable(function: Ufunc, x: Array) -> Any:
+    """Returns the form of a function in which a kernel applies it to the elements of ``x``."""
+    return (_ON_COMPLEX if x.dtype.kind == "c" else _ON_REALS).get(function.__name__, function)
+
+
+def _launch(loop: Kernel, grid: tuple[int, ...], function: Ufunc, out: Array, *rest: Any) -> None:
     # With one column, launch over the other axes only, so that SIMD lanes are not idle.
     columns = None if grid[-1] == 1 else grid[-1]
-    loop.forall(grid[:-1] if columns is None else grid)(out, *rest, function, columns)
+    loop.forall(grid[:-1] if columns is None else grid)(
+        out, *rest, _compilable(function, out), columns
+    )
 
 
 @kernel
@@ -74,33 +121,52 @@ def _fold_pieces(out: Any, x: Any, starts: Any, stops: Any, function: Any, colum
     out[i, piece, j] = total
 
 
-def fold_in_order(function: Function, first: Array, x: Array, mask: Array | None) -> Array:
+@vectorize
+def _fold_operands(function: Any, *values: Any) -> Any:
+    total = values[0]
+    for x in values[1:]:
+        total = function(total, x)
+    return total
+
+
+def fold_in_order(function: Ufunc, first: Array, x: Array, mask: Array | None) -> Array:
     """Folds each line from left to right, starting from its element of the matrix ``first``."""
     totals = first.copy()
-    if not _is_eager(x):
-        _launch(_fold_lines, totals.shape, function, totals, x, mask)
+    if _is_eager(x):
+        for step in range(x.shape[1]):
+            folded = function(totals, x[:, step])
+            totals = folded if mask is None else _where(mask[:, step], folded, totals)
         return totals
-    for step in range(x.shape[1]):
-        folded = function(totals, x[:, step])
-        totals = folded if mask is None else _where(mask[:, step], folded, totals)
+    steps = _STREAMS if _has_wide_rows(x) else x.shape[1]
+    for start in range(0, x.shape[1], steps):
+        rows = slice(None), slice(start, start + steps)
+        chosen = None if mask is None else mask[rows]
+        _launch(_fold_lines, totals.shape, function, totals, x[rows], chosen)
     return totals
 
 
-def fold_in_halves(function: Function, x: Array) -> Array:
-    """Folds lines that are not empty with a function whose order does not matter."""
-    while (length := x.shape[1]) > 1:
-        half = length // 2
-        folded = function(x[:, :half], x[:, half : 2 * half])
-        if length % 2:
-            function(folded[:, 0], x[:, -1], out=folded[:, 0])
-        x = folded
-    return x[:, 0].copy()
+def fold_slices(function: Ufunc, x: Array, axis: int) -> Array:
+    """Shortens an axis of two or more elements, by combining slices of it in one pass.
+
+    The order of the function's operands must not matter.
+    """
+    length, whole = x.shape[axis], (slice(None),) * axis
+    is_compiled = x.size >= LARGE_SIZE and length >= _STREAMS
+    count = _STREAMS if is_compiled else 2
+    step = length // count
+    slices = [x[(*whole, slice(start, start + step))] for start in range(0, length, step)]
+    combine = partial(_fold_operands, _compilable(function, x)) if is_compiled else function
+    folded: Array = combine(*slices[:count])
+    for extra in slices[count:]:
+        part = folded[(*whole, slice(extra.shape[axis]))]
+        function(part, extra, out=part)
+    return folded
 
 
-def scan_in_order(function: Function, x: Array) -> Array:
+def scan_in_order(function: Ufunc, x: Array) -> Array:
     """The running results of a fold from left to right."""
     out = empty(x.shape, x.dtype, device=x.device)
-    if not _is_eager(x):
+    if not _is_eager(x) and not _has_wide_rows(x):
         _launch(_scan_lines, x.shape[::2], function, out, x)
         return out
     out[:, :1] = x[:, :1]
@@ -109,8 +175,32 @@ def scan_in_order(function: Function, x: Array) -> Array:
     return out
 
 
-def fold_pieces(function: Function, x: Array, starts: Array, stops: Array) -> Array:
+def scan_in_blocks(function: Ufunc, x: Array) -> Array:
+    """Like ``scan_in_order``, for an associative function. It scans blocks of a long line in
+    parallel, and then combines each block with the total of those before it."""
+    outer, length, inner = x.shape
+    if x.size < LARGE_SIZE or length < max(2 * _SCAN_BLOCK, outer * inner):
+        return scan_in_order(function, x)
+    out = empty(x.shape, x.dtype, device=x.device)
+    end = length - length % _SCAN_BLOCK
+    blocks = scan_in_order(function, x[:, :end].reshape(-1, _SCAN_BLOCK, inner))
+    blocks = blocks.reshape(outer, -1, _SCAN_BLOCK, inner)
+    totals = scan_in_blocks(function, blocks[:, :, -1])
+    out[:, :_SCAN_BLOCK] = blocks[:, 0]
+    later = out[:, _SCAN_BLOCK:end].reshape(outer, -1, _SCAN_BLOCK, inner, copy=False)
+    function(totals[:, :-1, None], blocks[:, 1:], out=later)
+    function(totals[:, -1:], scan_in_order(function, x[:, end:]), out=out[:, end:])
+    return out
+
+
+def fold_pieces(function: Ufunc, x: Array, starts: Array, stops: Array) -> Array:
     """Folds each piece from left to right. A piece has at least its first element."""
     out = empty((x.shape[0], len(starts), x.shape[2]), x.dtype, device=x.device)
     _launch(_fold_pieces, out.shape, function, out, x, starts, stops)
     return out
+
+
+@per_segment
+def reduce_overlapping(start: Any, stop: Any, *, rows: Any, reduction: Any) -> Any:
+    """Reduces the rows of one piece of real numbers, of which there is at least one."""
+    return reduction(rows[start : max(stop, start + 1)], axis=0)

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from raddle._api.elementwise import _where
-from raddle._raddle import Array, Device, Function, _operand, result_type
+from raddle._raddle import Array, Device, _operand, result_type
 
 if TYPE_CHECKING:
     from raddle._api.argument_types import DTypeLike
+
+
+class Ufunc(Protocol):
+    """An elementwise function of the extension, or one that is composed of those."""
+
+    @property
+    def __name__(self) -> str: ...
+
+    @property
+    def nin(self) -> int: ...
+
+    def __call__(self, *args: Any, **options: Any) -> Any: ...
 
 
 def as_array(item: Any, device: Device | None) -> Array:
@@ -41,7 +53,7 @@ def dtype_of(out: Any) -> np.dtype[Any] | None:
 
 
 def loop_dtypes(
-    function: Function, given: tuple[Any, ...], dtype: DTypeLike | None, **options: Any
+    function: Ufunc, given: tuple[Any, ...], dtype: DTypeLike | None, **options: Any
 ) -> tuple[np.dtype[Any], ...]:
     """The dtypes of the operands and the result, by NumPy's rules for the ``given`` ones."""
     # The functions that NumPy lacks, such as `erf`, promote as `exp` does.
