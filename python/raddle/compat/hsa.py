@@ -97,7 +97,7 @@ class _PartialGroups(WideIntegers):
     ) -> tuple[Any, list[Any]]:
         if function is rd.global_size:
             return intrinsic("global_size", _lower_requested_size), arguments
-        return function, arguments
+        return super().adapt_call(builder, function, arguments)
 
 
 @functools.lru_cache(256)

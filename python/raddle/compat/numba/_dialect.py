@@ -20,7 +20,7 @@ from raddle._compiler.frontend.values import BOOL, INDEX, INT, PYTHON_BOOL, Numb
 from raddle._compiler.ir import DType, ops
 from raddle._compiler.ir.liveness import Liveness
 from raddle._compiler.kernel import Kernel
-from raddle.compat.numba import _barriers
+from raddle.compat.numba import _barriers, _overloads
 from raddle.compat.numba._plain_python import BEHAVIOURS
 
 _FENCE_IN_C = """#ifdef __CUDACC__
@@ -67,6 +67,13 @@ class WideIntegers(Dialect):
         to = _UINT64 if _is_unsigned(a) and _is_unsigned(b) else _INT64
         return cast(builder, a, to), cast(builder, b, to)
 
+    def adapt_call(
+        self, builder: Builder, function: Any, arguments: list[Any]
+    ) -> tuple[Any, list[Any]]:
+        if not builder.is_in_library:
+            _overloads.refuse_if_extended(function, arguments)
+        return function, arguments
+
 
 class CudaDialect(WideIntegers):
     """All of Numba's typing, in which a Python number is an int64 or a float64 like any other."""
@@ -105,6 +112,7 @@ class CudaDialect(WideIntegers):
     def adapt_call(
         self, builder: Builder, function: Any, arguments: list[Any]
     ) -> tuple[Any, list[Any]]:
+        function, arguments = super().adapt_call(builder, function, arguments)
         if builder.is_in_library or not all(isinstance(x, Number) for x in arguments):
             return function, arguments
         if function is range or getattr(function, "__name__", None) == "prange":

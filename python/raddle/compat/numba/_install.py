@@ -21,6 +21,7 @@ def install_target(name: str) -> None:
     _alias(name, _layer("numba.cuda"))
     for submodule in _CUDA_SUBMODULES:
         _alias(f"{name}.{submodule}", _layer(f"numba.cuda.{submodule}"))
+    _alias(f"{name}.extending", _layer("numba.extending"))
     _alias(f"{name}.types", importlib.import_module("numba.core.types"))
     for decorator in ("vectorize", "guvectorize"):
         _route_cuda_target(decorator)
@@ -48,7 +49,7 @@ def _route_cuda_target(name: str) -> None:
 def _install_standin() -> None:
     sys.modules["numba"] = _layer("numba._standin")
     _alias("numba.core", ModuleType("numba.core"))
-    for name in ("types", "errors"):
+    for name in ("types", "errors", "extending"):
         for parent in ("numba", "numba.core"):
             _alias(f"{parent}.{name}", _layer(f"numba.{name}"))
 
