@@ -223,6 +223,30 @@ def test_shuffles_move_whole_slices():
     assert rng.choice(table).tolist() in table.tolist()
 
 
+def test_shuffles_lose_no_rows_that_are_views():
+    class Table:
+        def __init__(self):
+            self.rows = np.arange(40).reshape(20, 2)
+
+        def __len__(self):
+            return len(self.rows)
+
+        def __getitem__(self, key):
+            return self.rows[key]
+
+        def __setitem__(self, key, value):
+            self.rows[key] = value
+
+    rng, table = default_rng(10), Table()
+    rng.shuffle(table)
+    assert sorted(table.rows.tolist()) == Table().rows.tolist() != table.rows.tolist()
+    lists = rd.Ragged.from_list(table.rows.tolist())
+    for method in rng.shuffle, rng.permutation, rng.choice:
+        with pytest.raises(TypeError, match=r"x\[rng.permutation"):
+            method(lists)
+    assert sorted(lists[rng.permutation(len(lists))].tolist()) == Table().rows.tolist()
+
+
 def test_choice():
     rng, p = default_rng(11), [0, 0.5, 0.3, 0, 0.2, 0]
     counts = np.bincount(rng.choice(6, N, p=p).numpy(), minlength=6)

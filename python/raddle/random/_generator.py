@@ -6,7 +6,7 @@ import builtins
 import math
 import operator
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableSequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from raddle._api.creation import empty
 from raddle._raddle import Array, asarray, devices, take
+from raddle._ragged import Ragged
 from raddle.random import (
     _continuous,
     _discrete,
@@ -394,6 +395,7 @@ class Generator:
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
         """Shuffles an array along an axis, or a list, in place."""
+        _refuse_ragged(x)
         length = len(x)
         if isinstance(x, Array | np.ndarray):
             if not x.flags.writeable:
@@ -409,10 +411,13 @@ class Generator:
             raise TypeError(f"shuffle: x must be an array or a list, not {type(x).__name__}")
         order = _selection.shuffled_rows(self._source, 1, length, "cpu")
         if hasattr(x, "__dlpack__"):
-            # The items of another library's array may be views, which the loop would overwrite.
             x[...] = x[order.tolist()]
             return
-        for i, item in enumerate([x[j] for j in order.tolist()]):
+        items = [x[j] for j in order.tolist()]
+        if not isinstance(x, MutableSequence):
+            # These items may be views of `x`, which the loop would overwrite.
+            items = [item.copy() if getattr(item, "ndim", 0) else item for item in items]
+        for i, item in enumerate(items):
             x[i] = item
 
     def permuted(self, x: Any, *, axis: int | None = None, out: Any = None) -> Any:
@@ -442,8 +447,17 @@ class Generator:
         return out
 
 
+def _refuse_ragged(x: Any) -> None:
+    if isinstance(x, Ragged):
+        raise TypeError(
+            "a Ragged cannot be shuffled or sampled directly; index it with draws, as in"
+            " x[rng.permutation(len(x))]"
+        )
+
+
 def _items(x: Any, device: Any) -> Any:
     """Returns a raddle array, or a NumPy array for strings and other items that raddle lacks."""
+    _refuse_ragged(x)
     if isinstance(x, list | tuple | range | str):
         x = np.asarray(x)
     if isinstance(x, np.ndarray) and x.dtype.kind in "OSUTMm":
