@@ -247,6 +247,23 @@ def test_shuffles_lose_no_rows_that_are_views():
     assert sorted(lists[rng.permutation(len(lists))].tolist()) == Table().rows.tolist()
 
 
+def test_one_choice_from_a_list_is_a_numpy_scalar():
+    rng = default_rng(11)
+    for items in [3], (0.5,), [True], range(7, 8), np.ones(1, "f4"):
+        for item in rng.choice(items), rng.choice(items, p=[1]):
+            assert type(item) is type(np.asarray(items)[0])
+            assert item == items[0]
+    assert isinstance(rng.choice(rd.arange(3)), rd.Array)
+
+
+def test_samples_of_pandas_columns():
+    pd, rng = pytest.importorskip("pandas"), default_rng(11)
+    table = pd.DataFrame({"n": [4.0, 0.0], "name": pd.array(["a", None], "string")}, index=[5, 7])
+    assert table.loc[rng.choice(table.index), "n"] in (4, 0)
+    assert sorted(pd.isna(rng.permutation(table["name"]))) == [False, True]
+    assert sorted(rng.permutation(table)[:, 0]) == [0, 4]
+
+
 def test_choice():
     rng, p = default_rng(11), [0, 0.5, 0.3, 0, 0.2, 0]
     counts = np.bincount(rng.choice(6, N, p=p).numpy(), minlength=6)

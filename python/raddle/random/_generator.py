@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 
 _PICKLE_VERSION = 1
 _PLAIN = frozenset([float, int])
+# NumPy's dtype kinds for objects, strings, dates and durations.
+_NOT_NUMERIC = "OSUTMm"
 
 
 class Generator:
@@ -335,7 +337,8 @@ class Generator:
     ) -> Any:
         """Draws items of ``a`` along an axis, or of ``range(a)``, with the probabilities ``p``.
 
-        The sample is in random order, whatever ``shuffle`` is.
+        The sample is in random order, whatever ``shuffle`` is. A single number is a NumPy scalar,
+        unless ``a`` is a raddle array.
         """
         device = device_of(self._device, a, p)
         items = None if type(a) is int else _items(a, device)
@@ -353,11 +356,11 @@ class Generator:
             indices = int(indices) if size is None else indices
         if items is None:
             return indices
-        return (
-            items[(slice(None),) * axis + (indices,)]
-            if size is None
-            else _take(items, indices, axis)
-        )
+        if size is not None:
+            return _take(items, indices, axis)
+        item = items[(slice(None),) * axis + (indices,)]
+        is_number = isinstance(items, Array) and items.ndim == 1
+        return item.numpy()[()] if is_number and not isinstance(a, Array) else item
 
     def _indices(
         self, population: int, shape: tuple[int, ...], replace: bool, p: Any, device: Any
@@ -460,12 +463,17 @@ def _items(x: Any, device: Any) -> Any:
     _refuse_ragged(x)
     if isinstance(x, list | tuple | range | str):
         x = np.asarray(x)
-    if isinstance(x, np.ndarray) and x.dtype.kind in "OSUTMm":
+    if isinstance(x, np.ndarray) and x.dtype.kind in _NOT_NUMERIC:
         return x
     try:
         return asarray(x, device=device)
     except TypeError:
         return np.asarray(x)
+    except ValueError:
+        # raddle refuses a column with nulls, even if its other items are not numbers.
+        if (items := np.asarray(x)).dtype.kind in _NOT_NUMERIC:
+            return items
+        raise
 
 
 def _take(items: Any, indices: Array, axis: int) -> Any:
