@@ -144,6 +144,7 @@ def test_extreme_counts():
     assert abs(float(rng.binomial(2**62, 2.0**-61, N).mean()) - 2) < 0.02
     assert [rng.poisson(0), rng.binomial(0, 0.5), rng.binomial(99, 0)] == [0, 0, 0]
     assert rng.binomial(2**63 - 1, 1) == 2**63 - 1
+    assert rng.binomial([1e3, 2.5], 1).tolist() == [1000, 2]
 
 
 @pytest.mark.parametrize(
@@ -384,6 +385,7 @@ def test_the_module_functions_share_one_generator():
         *["integers([1, 5], 5)", "integers([-1], 5, dtype='u8')", "integers([0], [0], dtype='u8')"],
         *["poisson(-1)", "poisson([np.nan])", "poisson(1e19)", "binomial(-1, 0.5)"],
         *["binomial(3, 1.1)", "binomial(np.array([2.5]), 0.5)", "geometric(0)", "beta(0, 1)"],
+        *["binomial([1, np.nan], 0.5)", "binomial([np.inf], 0.5)", "binomial([-1.0], 0.5)"],
         *["choice(0)", "choice(2.5)", "choice(3, 4, False)", "choice(2, p=[0.5, 0.6])"],
         *["choice(2, p=[1])", "choice(2, p=[2, -1])", "choice(2, 2, False, [1, 0])"],
         *["shuffle(3)", "shuffle((1, 2))", "shuffle(np.zeros(2), 1)", "permutation(1.5)"],

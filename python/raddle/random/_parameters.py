@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raddle._api.elementwise import signbit
+from raddle._api.elementwise import isnan, signbit
 from raddle._raddle import Array, asarray, broadcast_shapes
 from raddle.random._discrete import LARGEST_MEAN
 
@@ -56,10 +56,15 @@ def parameter(method: str, name: str, value: Any, domain: Domain, device: Any) -
     """Returns a Python number, or an array that has at least one axis."""
     if not isinstance(value, NUMBERS):
         array = asarray(value, device=device)
+        is_truncated = array.ndim and domain.dtype == "int64" and array.dtype.kind not in "biu"
+        # NumPy truncates the floats of a list or a column, but not those of an array.
         if array.dtype.kind == "c" or (
-            array.ndim and array.size and domain.dtype == "int64" and array.dtype.kind not in "biu"
+            is_truncated and array.size and isinstance(value, Array | np.ndarray)
         ):
             raise TypeError(f"{method}: {name} cannot be cast from {array.dtype} to {domain.dtype}")
+        if is_truncated and not (abs(array) < 2.0**63).all():
+            error = ValueError if isnan(array).any() else OverflowError
+            raise error(f"{method}: {name} holds a number that int64 cannot represent")
         if array.ndim:
             array = asarray(array, domain.dtype)
             if domain is not REAL and (is_excluded := domain.excludes(array)).any():
