@@ -24,7 +24,7 @@ def log1p(x: Any) -> Any:
 def exp(x: Any) -> Any:
     x = np.minimum(np.maximum(x, -746.0), 710.0)
     power = np.floor(x * 1.4426950408889634 + 0.5)
-    # The first part of log(2) has so few bits that its product is exact.
+    # log(2) is split in two. The first part has so few bits that its product with `power` is exact.
     r = x - power * 0.6931471803691238 - power * 1.9082149292705877e-10
     r2 = r * r
     r4 = r2 * r2

@@ -94,7 +94,7 @@ class Generator:
 
     def _sample(self, distribution: Distribution, size: Any, *given: Any) -> Any:
         if size is None and _PLAIN.issuperset(map(type, given)):
-            # Buffered draws exist only for parameters that were already checked.
+            # A cached draw needs no check, since its parameters were checked when it was made.
             ready = self._source.ready(distribution.sampler, given, distribution.dtype)
             if ready is not None:
                 return ready

@@ -33,7 +33,7 @@ _BUCKET = 4096
 
 @kernel(boundscheck=False, lanes=1)
 def _shuffle_buckets(order: Any, offsets: Any, bits: Any) -> None:
-    """The Fisher-Yates shuffle. A position's bias, below 2**-50, is not worth a rejection."""
+    """The Fisher-Yates shuffle. It skips rejection sampling, since the bias is below 2**-50."""
     start = offsets[global_id(0)]
     for i in range(start + 1, offsets[global_id(0) + 1]):
         j = start + np.int64(high_product(bits[i], np.uint64(np.uint32(i - start + 1))))

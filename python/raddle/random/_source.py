@@ -56,8 +56,9 @@ class Source:
         self._origin, self._used, self._children = origin, used, children
         self._seed, self._first_key = (origin & 2**64 - 1) - 2**63, origin >> 64
         self._pools: dict[str, list[Any]] = {name: [] for name in _POOLED}
-        # For each sampler, its last arguments and the first draws of some consecutive streams.
-        # These only save launches, and are no part of the state.
+        # A cache for single draws. For each sampler, it holds the last arguments, the dtype, the
+        # number of a stream, and the first draw of that stream and of those that follow it.
+        # It never changes a result, so `state` leaves it out.
         self._ahead: dict[Sampler, tuple[tuple[Any, ...], str, int, list[Any]]] = {}
         self._lock = threading.RLock()
 

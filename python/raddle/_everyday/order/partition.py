@@ -48,7 +48,7 @@ def argpartition(
 
 def _positions(x: Array, places: list[int], axis: int) -> Array:
     if x.dtype.kind == "c" and len(places) == 1 and x.device == "cpu" and not isnan(x).any():
-        # The real parts decide alone, unless one ties with that at the place.
+        # Partitioning the real parts is enough, unless another element has the pivot's real part.
         real = x.real.copy()
         positions = _partition(real, places, axis, True)
         pivots = take_along_axis(real, positions.take(places, axis), axis)

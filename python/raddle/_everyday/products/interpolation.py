@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _FEW_POINTS = 1 << 15
 # A work-item on the CPU takes this many consecutive points, which often share an interval.
 _RUN = 512
+# `_has_runs` looks at about this many pairs of neighbouring points.
 _SAMPLES = 256
 
 
@@ -112,7 +113,7 @@ def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any, outside: Any) -> Any:
     """The result for ``x`` and the ends of its interval, which are numbers or arrays."""
     slope = (y1 - y0) / (x1 - x0)
     y = slope * (x - x0) + y0
-    # An infinite sample can give NaN from one end of the interval, and a limit from the other.
+    # An infinite sample can make this NaN. NumPy then computes from the interval's other end.
     y = where(isnan(y), slope * (x - x1) + y1, y)
     y = where(isnan(y) & (y0 == y1) & ~isnan(x), y0, y)
     y = where(x == x1, y1, where(x == x0, y0, y))

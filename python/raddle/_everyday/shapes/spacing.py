@@ -55,7 +55,7 @@ def geomspace(
     if not (first.all() and last.all()):
         raise ValueError("geomspace: a geometric sequence cannot include zero")
     working = result_type(first, last, 1.0, np.dtype(dtype))
-    # The sequence is turned to start on the positive real axis, where logarithms are defined.
+    # Divide out the sign or phase of the start, so that its logarithm is real.
     direction = sign(first.astype(working))
     first, last = first / direction, last / direction
     result = power(10.0, linspace(log10(first), log10(last), num, endpoint, device=first.device))

@@ -35,8 +35,10 @@ _MOST_SEARCHED = 1 << 14
 # A table for uneven edges has about this many cells for each bin, within these limits.
 _CELLS_PER_BIN = 256
 _FEWEST_CELLS, _MOST_CELLS = 1 << 13, 1 << 18
+# The table's entry for a cell that holds several edges.
 _CROWDED = -1
-# Smaller distances share the first cell, since a GPU may flush subnormal numbers to zero.
+# The bits of the float32 2**-125. Smaller distances from the table's origin share its first cell,
+# since a GPU may flush subnormal numbers to zero.
 _LOWEST_KEY = 2 << 23
 # Below this many bins, a float32 can tell the middle of a bin from its edges.
 _EXACT_IN_FLOAT32 = 1 << 16
@@ -53,7 +55,10 @@ def _bin_of(x: Any, edges: Any, finder: Any, *plan: Any) -> Any:
 def _guess(
     x: Any, is_inside: Any, edges: Any, origin: Any, scale: Any, highest: Any, trusted: Any
 ) -> Any:
-    """Follows ``_plan_guess``. If the inner bins have one width, few values need a search."""
+    """Computes the bin as if all were equally wide, and searches only if that guess is wrong.
+
+    ``_plan_guess`` explains the arguments.
+    """
     guess = min(max(0.5, (x - origin) * scale), highest)
     nth = np.int32(guess)
     if is_inside & (abs(guess - math.floor(guess) - 0.5) >= trusted):
@@ -66,7 +71,7 @@ def _guess(
 def _look_up(
     x: Any, is_inside: Any, edges: Any, origin: Any, shift: Any, first: Any, table: Any
 ) -> Any:
-    """Follows ``_plan_table``. Only a cell that holds several edges needs a search."""
+    """Finds the bin in the table of ``_plan_table``, and searches if its cell has several edges."""
     key = np.float32(x - origin).view(np.int32) >> shift
     lowest = table[min(max(key, first) - first, np.int32(len(table) - 1))]
     nth = max(lowest, np.int32(0))
@@ -163,7 +168,7 @@ def _plan(values: Array, edges: Array) -> tuple[Any, ...]:
 def find_bins(values: Array, edges: Array) -> Array:
     """Returns each value's bin, or one of the ``SPARE_BINS`` after the last for a value outside.
 
-    The ``edges`` are on the CPU, and the ``values`` are no 16-bit floats.
+    The ``edges`` must be on the CPU, and the ``values`` must not be 16-bit floats.
     """
     if len(edges) < 2:
         return zeros(len(values), np.int32, device=values.device)

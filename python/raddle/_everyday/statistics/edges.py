@@ -68,7 +68,10 @@ def outer_edges(values: Array, limits: Any) -> tuple[Any, Any]:
 
 
 def spaced(low: Any, high: Any, count: int) -> Array:
-    """NumPy rounds each step in the limits' own float type, whereas ``linspace`` rounds once."""
+    """Returns the edges of ``count`` equal bins, with the same bits as NumPy's.
+
+    NumPy rounds each operation in the limits' own float type. raddle's ``linspace`` rounds once.
+    """
     dtype = result_type(low, high, 1.0, np.bool)
     first, last = (asarray(x, dtype, device="cpu") for x in (low, high))
     edges = arange(count + 1, device="cpu").astype(dtype) * ((last - first) / count) + first

@@ -60,7 +60,7 @@ def average(
 
 
 def _weighted_sum(x: Array, weights: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
-    """``vecdot`` needs no array of products, but takes one axis and conjugates."""
+    """Sums ``x * weights``. For real values and one axis, ``vecdot`` avoids the temporary array."""
     if x.dtype.kind == "c" or len(axes) != 1 or x.dtype != weights.dtype:
         return (x * weights).sum(axes, keepdims=keepdims)
     total = vecdot(x, weights.broadcast_to(x.shape), axis=axes[0])

@@ -81,14 +81,17 @@ def _counts(rows: Array, skips_nans: bool) -> Array:
 
 
 def _values_at(rows: Array, places: list[Array], skips_nans: bool) -> list[Array]:
-    """Returns the values at each matrix of places, whose row may serve all ``rows``."""
+    """Returns the values at each matrix of places in the sorted rows.
+
+    A matrix has a row of places for each of the ``rows``, or one row that they all share.
+    """
     wanted, spreads_nans = concat(places, 1), is_inexact(rows.dtype) and not skips_nans
     if wanted.device == "cpu" and 0 < wanted.size < _MOST_SELECTED:
         last = [rows.shape[1] - 1] if spreads_nans else []
         ordered = partition(rows, sorted({*wanted.ravel().tolist(), *last}))
     else:
         ordered = sort(rows)
-    # The places come first, so that the later passes run along the rows.
+    # Transpose, so that the values of all rows at one place are contiguous for the interpolation.
     values = ordered.T[wanted[0]] if len(wanted) == 1 else take_along_axis(ordered.T, wanted.T, 0)
     if spreads_nans:
         values = where(isnan(greatest := ordered[:, -1].copy()), greatest, values)
@@ -133,7 +136,10 @@ def _place(method: str, count: Array, q: Array) -> tuple[Array, Array | None]:
 
 
 def _unweighted(rows: Array, q: Array, method: str, is_weak: bool, skips_nans: bool) -> Array:
-    """Returns a row of results for each ``q``. A weak ``q`` does not widen floats."""
+    """Returns a row of results for each ``q``.
+
+    ``is_weak`` says that ``q`` was a Python number, which does not widen the dtype of floats.
+    """
     counts = _counts(rows, skips_nans)
     fractions = (widened(q) if is_inexact(q.dtype) else q.astype(np.float64)).reshape(1, q.size)
     below, weight = _place(
