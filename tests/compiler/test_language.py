@@ -166,6 +166,8 @@ def test_closures_defaults_and_functions_are_constants(device):
         ("out[0] += rd.atomic.add(out, 0, 1)", 1, "writes to the same array"),
         ("y = (1, 2) if x[0] else 3", 1, "type conflict"),
         ("if x[0] > 0: y = 1\nout[0] = y", 2, "y may be unset"),
+        ("for i in range(3):\n    if x[i]: continue\n    y = 1\nout[0] = y", 4, "y may be unset"),
+        ("for i in range(0): y = 1\nout[0] = y", 2, "y may be unset"),
         ("for i in range(len(x)): y = 1\nout[0] = y", 2, "y may be unset"),
         ("if rd.local_id(0) < 2:\n    rd.barrier()", 2, "differs within a group"),
         ("for i in range(rd.local_id(0)):\n    rd.barrier()", 2, "differs within a group"),

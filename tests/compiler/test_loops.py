@@ -29,6 +29,19 @@ DEFINITIONS = """
 """
 
 LOOPS = paragraphs("""
+    for j in range(3):
+        last, row = y[i, j] * j, y[j]
+        if last > 0:
+            break
+    last, row[1]
+
+    for j in range(40):
+        v = y[i] * j
+        if i % 2:
+            continue
+        v = v + 1
+    v[0], v[2]
+
     t = 0
     for value in u[i]:
         t += int(value)

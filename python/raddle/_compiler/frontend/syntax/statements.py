@@ -203,7 +203,7 @@ class StatementLowerer:
                 return self._unrolled(node, range(start, stop, step), item)
             with builder.into(loop.body):
                 self._assign(node.target, item(Number(loop.counter, INDEX)))
-            self._loop(node, loop, loop.body, scope.assigned if count else before)
+            self._loop(node, loop, loop.body, before, has_iterations=bool(count))
 
     def _iterable(self, node: ast.For) -> Any:
         """Lowers what a loop runs over, from copies of the variables that its body assigns."""
@@ -236,6 +236,7 @@ class StatementLowerer:
         loop: ir.Statement,
         body: list[ir.Statement],
         assigned_when_finished: set[str] | None,
+        has_iterations: bool = False,
     ) -> None:
         """Adds the node's statements to ``body``, and appends the loop with its ``else`` clause."""
         builder, scope = self._builder, self._scope
@@ -245,7 +246,8 @@ class StatementLowerer:
         with builder.into(exits.on_continue.body):
             self._statements(node.body)
         self._loops.pop()
-        scope.assigned = assigned_when_finished
+        at_ends = _assigned_on_all([scope.assigned, *exits.assigned_at_continues])
+        scope.assigned = at_ends if has_iterations else assigned_when_finished
         self._finish_loop(node, exits.on_break, exits.assigned_at_breaks)
 
     def _finish_loop(
