@@ -68,6 +68,22 @@ def test_numbers_have_the_types_that_numba_gives_them():
     assert ints.tolist() == [200, -1, 51200, 2, -2, 0, -1]
 
 
+def test_a_ufunc_wraps_around_and_takes_its_output_last():
+    @cuda.jit
+    def compute(byte, roots, sums, numbers):
+        i = cuda.grid(1)
+        np.sqrt(byte[i], roots[i])
+        np.add(byte[i], byte[i], sums[i])
+        a, b = byte[i, 0], byte[i, 1]
+        numbers[i] = np.add(a, a), np.subtract(b, a), np.multiply(a, b), np.add(a, 100)
+
+    byte = np.array([[200, 3]], "u1")
+    roots, sums, numbers = np.zeros((1, 2), "f4"), np.zeros((1, 2), int), np.zeros((1, 4), int)
+    compute[1, 1](byte, roots, sums, numbers)
+    assert roots.tolist() == np.sqrt(byte, dtype="f4").tolist()
+    assert (sums.tolist(), numbers.tolist()) == ([[144, 6]], [[144, 59, 88, 300]])
+
+
 def test_a_variable_that_may_be_unset_starts_as_zero():
     @cuda.jit
     def differences(out, x):

@@ -12,7 +12,7 @@ from raddle._compiler import ir
 from raddle._compiler.frontend import intrinsics
 from raddle._compiler.frontend.builder import Builder
 from raddle._compiler.frontend.extensions import Dialect, Intrinsic
-from raddle._compiler.frontend.functions import math_functions
+from raddle._compiler.frontend.functions import calls, math_functions
 from raddle._compiler.frontend.lower import KernelDefinition
 from raddle._compiler.frontend.scalars import arithmetic
 from raddle._compiler.frontend.scalars.conversions import cast, unchecked_cast
@@ -31,6 +31,14 @@ mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 _INT64, _UINT64 = Type(DType.INT64), Type(DType.UINT64)
 # The functions that convert several arguments to one type.
 _PROMOTING = {min, max, math.atan2, math.copysign, math.fmod, math.hypot, math.pow, math.remainder}
+# The ufuncs whose result may not fit the type of their integer operands.
+_WRAPPING: dict[np.ufunc, ir.Op] = {
+    np.add: ops.ADD,
+    np.subtract: ops.SUBTRACT,
+    np.multiply: ops.MULTIPLY,
+    np.power: ops.POW,
+    np.left_shift: ops.LEFT_SHIFT,
+}
 
 
 def intrinsic(
@@ -113,6 +121,8 @@ class CudaDialect(WideIntegers):
         self, builder: Builder, function: Any, arguments: list[Any]
     ) -> tuple[Any, list[Any]]:
         function, arguments = super().adapt_call(builder, function, arguments)
+        if isinstance(function, np.ufunc) and len(arguments) == function.nin + 1 == function.nargs:
+            return intrinsic(function.__name__, _lower_into), [function, *arguments]
         if builder.is_in_library or not all(isinstance(x, Number) for x in arguments):
             return function, arguments
         if function is range or getattr(function, "__name__", None) == "prange":
@@ -127,6 +137,9 @@ class CudaDialect(WideIntegers):
             return np.float32 if function is float else np.complex64, arguments
         if function is round and len(arguments) == 2 and arguments[0].dtype.is_float:
             return intrinsic("round", _lower_round), arguments
+        are_typed_integers = all(x.dtype.is_integer and not x.type.weakness for x in arguments)
+        if isinstance(function, np.ufunc) and function in _WRAPPING and are_typed_integers:
+            return intrinsic(function.__name__, _lower_wrapping), [function, *arguments]
         promotes = isinstance(function, np.ufunc) or (
             callable(function) and isinstance(function, Hashable) and function in _PROMOTING
         )
@@ -151,6 +164,24 @@ def _lower_round(builder: Builder, x: Number, digits: Number) -> Number:
         builder, cast(builder, x, Type(DType.FLOAT64)), digits
     )
     return cast(builder, rounded, x.type)
+
+
+def _lower_into(builder: Builder, ufunc: np.ufunc, /, *arguments: Any) -> Any:
+    """Numba takes a ufunc's output as its last positional argument."""
+    *inputs, out = arguments
+    keywords = {"out": out}
+    dtypes = [x.dtype for x in inputs if isinstance(getattr(x, "dtype", None), DType)]
+    if len(dtypes) == ufunc.nin and all(dtype.size == 1 for dtype in dtypes):
+        result = ufunc.resolve_dtypes((*(np.dtype(dtype.value) for dtype in dtypes), None))[-1]
+        # NumPy takes the sine of a byte in float16, for which Numba has no loop.
+        keywords |= {"dtype": np.float32} if result == np.float16 else {}
+    return calls.call(builder, ufunc, inputs, keywords)
+
+
+def _lower_wrapping(builder: Builder, ufunc: np.ufunc, a: Number, b: Number) -> Number:
+    """Unlike its operator, a ufunc wraps around in the type of its operands."""
+    result = arithmetic.binary(builder, _WRAPPING[ufunc], a, b)
+    return unchecked_cast(builder, result, promote(a.type, b.type))
 
 
 def _is_unsigned(x: Number) -> bool:
