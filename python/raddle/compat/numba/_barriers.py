@@ -63,7 +63,7 @@ def _has_barrier(*statements: Statement) -> bool:
 def _leave_by_returning(builder: Builder, last: Statement) -> bool:
     """Emits the kernel's last statement so that a work-item returns instead of skipping a barrier.
 
-    This costs nothing at run time. The result says whether the statement allowed it.
+    This costs nothing at run time. Returns False if the statement cannot be rewritten that way.
     """
     top = builder.kernel.top
     match last:

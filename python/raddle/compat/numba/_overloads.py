@@ -53,7 +53,7 @@ def _accepts(overload: Any, arguments: list[Any]) -> bool:
     types = [*map(_numba_type, arguments)]
     try:
         return overload(*types) is not None
-    except Exception:
+    except Exception:  # noqa: BLE001
         # An overload may decline by raising any exception.
         return False
 

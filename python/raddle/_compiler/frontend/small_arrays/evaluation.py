@@ -194,7 +194,7 @@ class Evaluator:
         raise AssertionError(f"{type(node).__name__} is not elementwise")
 
     def _require(self, condition: Number, check: ir.Check, shown: Sequence[Dim | Number]) -> None:
-        """A kernel's error can show one number from the run. Constants join the message."""
+        """Emits a check. Its message can show any constants, but only one run-time number."""
         numbers = [x if isinstance(x, Number) else self.scalar(x) for x in shown]
         varying = [x for x in numbers if x.constant is None]
         if len(varying) < 2:
@@ -374,7 +374,7 @@ class Evaluator:
         for_each(builder, shape[:axis] + shape[axis + 1 :], scan_line)
 
     def _argsort(self, node: nodes.ArgSort, storage: SmallArray) -> None:
-        """Counts the keys before each one. That has no branches, and suits the short axes here."""
+        """Ranks each key by counting those that sort before it: quadratic, but branch-free."""
         builder, keys = self._builder, node.inputs[0]
 
         def place(at: Indices) -> None:

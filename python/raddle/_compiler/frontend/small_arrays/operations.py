@@ -135,7 +135,7 @@ def element_in_memory(builder: Builder, owner: SmallArray, key: Any) -> View | N
 
 
 def _checked(builder: Builder, value: Any, dtype: DType) -> Any:
-    """Converts single numbers, also those in a tuple, as a store of each would."""
+    """Converts a number, or each one in a tuple, with the range checks of a single store."""
     if isinstance(value, tuple):
         return tuple(_checked(builder, x, dtype) for x in value)
     if isinstance(value, Number):
@@ -169,7 +169,7 @@ def update(
     op: Op | None,
     value: Any,
 ) -> None:
-    """Lowers ``owner[key] op= value``. Each element of a shared array is updated atomically."""
+    """Lowers ``owner[key] op= value``. Elements that other work-items see change atomically."""
     owner, key = _without_leading_integers(builder, owner, key)
     if isinstance(owner, View) and is_integer_key(key):
         owner, key = accesses.subarray(builder, owner, key), ...

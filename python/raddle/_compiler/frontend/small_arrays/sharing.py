@@ -113,7 +113,10 @@ def read(builder: Builder, name: str) -> None:
 
 
 def written_back(builder: Builder, name: str, memory: str) -> None:
-    """Marks a store of ``name`` into a row. Any row that it may be a view of still equals it."""
+    """Marks a store of ``name`` into a row of ``memory``.
+
+    That store leaves ``name`` up to date: if NumPy's view is that row, it gets its own values.
+    """
     log = _log(builder)
 
     def refresh(facts: Facts) -> Facts:
@@ -125,7 +128,10 @@ def written_back(builder: Builder, name: str, memory: str) -> None:
 
 
 def may_share(builder: Builder, a: ir.Array, b: ir.Array) -> bool:
-    """Whether two arrays may overlap. If the launcher can rule that out, it is asked to."""
+    """Whether two arrays may overlap.
+
+    Where assumptions are allowed, arguments are taken as disjoint, and each launch checks that.
+    """
     if a.name == b.name or a.argument is None or b.argument is None:
         return a.name == b.name
     if (
@@ -137,7 +143,7 @@ def may_share(builder: Builder, a: ir.Array, b: ir.Array) -> bool:
 
 
 def check(builder: Builder) -> None:
-    """Analyses the finished kernel. An attempt that will be repeated is skipped."""
+    """Analyses the finished kernel, unless it is about to be lowered again."""
     if _log(builder).has_copies and not builder.has_widened:
         _Analysis(builder).run(builder.kernel.top.body, frozenset())
 

@@ -87,7 +87,8 @@ def run(
 
     If ``keeps_rows``, an argument's number of rows is not compiled in merely for being small.
     """
-    # The lengths and arguments that tracing needed as constants. A large one maps to itself.
+    # The constant for each length or argument whose value tracing has needed. One that is too
+    # large to compile in maps to itself.
     wanted: dict[ir.Operand, Number] = {}
     while True:
         operation = _Operation(builder, wanted, keeps_rows)
@@ -179,7 +180,8 @@ class _Operation:
             self.trace.lengths |= dict.fromkeys(nodes.variable_lengths(shape), self._graph.region)
             rows = array.source.view.array.shape[:1] if isinstance(array.source, Memory) else ()
             for length, node in zip(array.shape, shape, strict=True):
-                # A shorter axis would have been compiled in. So `x[i, :3]` has three elements.
+                # Short axes have been compiled in, so an axis of unknown length is a long one.
+                # That bound shows, for example, that `x[i, :3]` has exactly three elements.
                 is_long = not (self._keeps_rows and length.operand in rows)
                 if is_long and isinstance(length.operand, ir.Argument) and isinstance(node, Node):
                     self._graph.lower_bounds[node] = MAX_SHORT_AXIS + 1

@@ -131,7 +131,7 @@ class Formula:
     name: str
     dtype: DType
     compute: Callable[[Indices], Number]
-    # The numbers of the launch that decide its shape. It can be stored once they are compiled in.
+    # The lengths and integer arguments that decide its shape. Storing it needs them as constants.
     sized_by: tuple[Number, ...]
     # Whether it only rearranges another array, so that storing it would save no work.
     is_rearrangement: bool
@@ -227,13 +227,16 @@ def as_array(builder: Builder, value: Any) -> SmallArray:
 
 
 def compiled_in(builder: Builder, x: Number, most: int) -> Number:
-    """Returns a constant, if ``x`` is a number of the launch from 0 to ``most``."""
+    """Returns ``x`` as a constant if the launch fixes it between 0 and ``most``, else as it is."""
     value = builder.launch_value(x, most) if isinstance(x.operand, ir.Argument) else None
     return x if value is None else constant(value)
 
 
 def with_short_axes_fixed(builder: Builder, x: SmallArray, keeps_rows: bool = False) -> SmallArray:
-    """Compiles short lengths in. An argument's number of rows often varies, so it may be kept."""
+    """Makes constants of the lengths of short axes.
+
+    ``keeps_rows`` exempts an argument's first axis, whose length often differs between launches.
+    """
     rows = x.source.view.array.shape[:1] if keeps_rows and isinstance(x.source, Memory) else ()
     shape = (n if n.operand in rows else compiled_in(builder, n, MAX_SHORT_AXIS) for n in x.shape)
     return replace(x, shape=tuple(shape))

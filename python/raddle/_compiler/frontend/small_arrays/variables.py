@@ -43,7 +43,7 @@ class ArrayType(NamedTuple):
 
 
 def stored_if_possible(builder: Builder, value: Any) -> Any:
-    """Computes a formula that gets a name, since it may then be read often, or written."""
+    """Stores a formula that is assigned to a name, which may then be read often or written."""
     source = value.source if isinstance(value, SmallArray) else None
     if not isinstance(source, Formula) or source.is_rearrangement:
         return value

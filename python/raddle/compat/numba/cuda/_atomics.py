@@ -57,7 +57,7 @@ def _subtract(builder: Builder, view: View, x: Number) -> Number:
 
 
 def _unless_nan(function: Any, builder: Builder, view: View, x: Number) -> Number:
-    """``max`` and ``min`` leave an element that is NaN, which raddle's would replace."""
+    """Numba's atomic ``max`` and ``min`` keep an element that is NaN. raddle's replace it."""
     if not x.dtype.is_float:
         return _native(function, builder, view, x)
     old = Number(builder.variable(x.dtype), x.type)

@@ -22,7 +22,7 @@ _CHARACTERISTIC = 0x1_00653CED7F29F88A_5FD66762F0E1C001
 _JUMP = 0xD86B048B86AA9922_BEAC0467EBA5FACB
 _JUMP_LOW, _JUMP_HIGH = np.uint64(_JUMP % 2**64), np.uint64(_JUMP >> 64)
 
-# Every operand is a uint64, because Numba's rules make a signed number of a mixed operation.
+# Every operand is a uint64, because under Numba's rules a uint64 and an int give a signed result.
 _u64 = np.uint64
 
 
