@@ -257,14 +257,6 @@ def test_one_choice_from_a_list_is_a_numpy_scalar():
     assert isinstance(rng.choice(rd.arange(3)), rd.Array)
 
 
-def test_samples_of_pandas_columns():
-    pd, rng = pytest.importorskip("pandas"), default_rng(11)
-    table = pd.DataFrame({"n": [4.0, 0.0], "name": pd.array(["a", None], "string")}, index=[5, 7])
-    assert table.loc[rng.choice(table.index), "n"] in (4, 0)
-    assert sorted(pd.isna(rng.permutation(table["name"]))) == [False, True]
-    assert sorted(rng.permutation(table)[:, 0]) == [0, 4]
-
-
 def test_choice():
     rng, p = default_rng(11), [0, 0.5, 0.3, 0, 0.2, 0]
     counts = np.bincount(rng.choice(6, N, p=p).numpy(), minlength=6)

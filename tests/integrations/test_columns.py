@@ -213,3 +213,16 @@ def test_a_reduction_refuses_the_nan_that_pandas_would_skip(name):
 def test_a_reduction_with_an_option_refuses_it_too(name, option):
     with pytest.raises(ValueError, match=f"{name}: .*pandas would skip"):
         getattr(rd, name)(pd.Series([1.0, None, 3.0]), **{option: True})
+
+
+def test_samples_of_pandas_columns():
+    rng = rd.random.default_rng(11)
+    table = pd.DataFrame({"n": [4.0, 0.0], "name": pd.array(["a", None], "string")}, index=[5, 7])
+    assert table.loc[rng.choice(table.index), "n"] in (4, 0)
+    assert sorted(pd.isna(rng.permutation(table["name"]))) == [False, True]
+    assert sorted(rng.permutation(table)[:, 0]) == [0, 4]
+
+
+def test_an_error_in_a_column_names_the_operation_once():
+    with pytest.raises(TypeError, match=r"^asarray: (?!asarray)"):
+        rd.asarray(pd.DataFrame({"name": ["a", "b"]}))

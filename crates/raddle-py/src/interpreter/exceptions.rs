@@ -70,7 +70,9 @@ fn name_failure(failure: Failure, operation: &'static str) -> Failure {
                 size: attribute(original, "size"),
                 segment: attribute(original, "segment"),
             };
-            exception(&class, Some(operation), &original.to_string(), fields).into()
+            let message = original.to_string();
+            let detail = message.strip_prefix(&format!("{operation}: ")).unwrap_or(&message);
+            exception(&class, Some(operation), detail, fields).into()
         }),
     }
 }

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from raddle import _raddle
 from raddle._api import elementwise
 from raddle._api.creation import arange, full
 from raddle._api.elementwise import _where, isnan
@@ -281,7 +280,8 @@ def _reduce_pieces(primitive: str, lines: Array, bounds: Array) -> Array:
     starts, lengths = bounds[:-1], bounds[1:] - bounds[:-1]
     shortest = int(lengths.min())
     if shortest < 0:
-        rows, reduction = lines.swapaxes(0, 1), getattr(_raddle, primitive)
+        # The compiler only reads the name of NumPy's function.
+        rows, reduction = lines.swapaxes(0, 1), getattr(np, primitive)
         pieces: Array = loops.reduce_overlapping(starts, bounds[1:], rows=rows, reduction=reduction)
         return pieces.swapaxes(0, 1)
     if outer == 1:

@@ -6,6 +6,10 @@ import raddle as rd
 from raddle.compat import hsa
 from raddle.compat.numba import cuda
 from support.processes import python
+from support.requirements import library
+
+library("numba")
+extending = library("numba.extending")
 
 WITHOUT_NUMBA = """
 import importlib.util
@@ -43,11 +47,6 @@ def test_without_numba(tmp_path):
     assert finished.returncode == 0, finished.stderr
 
 
-@pytest.fixture
-def extending():
-    return pytest.importorskip("numba.extending")
-
-
 def applied(jit, function):
     @jit
     def apply(x):
@@ -59,7 +58,7 @@ def applied(jit, function):
 
 
 @pytest.mark.parametrize("jit", [cuda.jit, hsa.jit])
-def test_a_function_with_another_implementation_is_refused(extending, jit):
+def test_a_function_with_another_implementation_is_refused(jit):
     def overloaded(v):
         return v
 
@@ -77,7 +76,7 @@ def test_a_function_with_another_implementation_is_refused(extending, jit):
             applied(jit, function)
 
 
-def test_a_jitable_function_is_compiled(extending):
+def test_a_jitable_function_is_compiled():
     @extending.register_jitable
     def double(v):
         return 2 * abs(v)
@@ -85,7 +84,7 @@ def test_a_jitable_function_is_compiled(extending):
     assert applied(cuda.jit, double) == 6
 
 
-def test_an_overload_of_numpy_matters_only_for_its_own_types(extending):
+def test_an_overload_of_numpy_matters_only_for_its_own_types():
     @extending.overload(np.spacing)
     def of_integers(v):
         return (lambda v: 1) if v.name == "int64" else None
