@@ -17,7 +17,7 @@ demo: build $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
 
 test: build $(VENV)/.test
-	cargo test --release --locked --workspace --exclude raddle-py
+	cargo test --profile tests --locked --workspace --exclude raddle-py
 	$(BIN)/pytest -n auto --maxprocesses 8 --no-long $(ARGS)
 
 # What `make test` leaves out: every GPU but the first, the sweeps on GPUs, the checks of GPU

@@ -1,18 +1,16 @@
 use std::collections::HashSet;
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use super::workers::wait_until;
 use super::*;
 
-/// Runs `test` with exclusive use of a two-thread pool, and fails if the test hangs or leaves the
-/// pool unusable.
+/// Runs `test` on a two-thread pool, and fails if the test hangs or leaves the pool unusable.
+/// `.cargo/config.toml` keeps other tests from running at the same time.
 fn alone_on_two_threads(test: fn()) {
-    static EXCLUSIVE: Mutex<()> = Mutex::new(());
-    let _exclusive = EXCLUSIVE.lock().unwrap_or_else(PoisonError::into_inner);
     crate::set_num_threads(2).unwrap();
     let (finish, finished) = mpsc::channel();
     thread::spawn(move || {
