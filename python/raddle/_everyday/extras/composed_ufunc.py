@@ -10,6 +10,7 @@ import numpy as np
 from raddle._api.elementwise import _where, logical_or, positive
 from raddle._api.placement import device_of
 from raddle._compiler.vectorize import vectorize
+from raddle._everyday.shapes.operands import is_python_number
 from raddle._everyday.ufuncs import calls, folds
 from raddle._everyday.ufuncs.loops import LARGE_SIZE
 from raddle._everyday.ufuncs.operands import as_mask
@@ -59,10 +60,10 @@ class ComposedUfunc:
             raise ValueError(f"{self.__name__}: out must be a tuple of {self.nout} arrays")
         device = device_of(*args, *targets, where)
         operands: list[Any] = [
-            x if isinstance(x, Array) or _is_weak(x) else asarray(x, device=device)
+            x if isinstance(x, Array) or is_python_number(x) else asarray(x, device=device)
             for x in args[: self.nin]
         ]
-        given = [type(x) if _is_weak(x) else x.dtype for x in operands]
+        given = [type(x) if is_python_number(x) else x.dtype for x in operands]
         wanted = None if dtype is None else np.dtype(dtype)
         dtypes = self._model.resolve_dtypes(
             (*given, *[None] * self.nout), signature=(*[None] * self.nin, *[wanted] * self.nout)
@@ -85,10 +86,6 @@ class ComposedUfunc:
 
     def __repr__(self) -> str:
         return f"<raddle function {self.__name__}>"
-
-
-def _is_weak(x: object) -> bool:
-    return type(x) in (int, float, complex)
 
 
 def _deliver(result: Array, out: Any, mask: Array | None) -> Any:

@@ -18,6 +18,7 @@ from raddle._everyday.statistics.operands import (
     is_inexact,
     widened,
 )
+from raddle._everyday.ufuncs.operands import extreme_identity
 from raddle._raddle import Array, asarray, count_nonzero
 from raddle._ragged import Ragged
 
@@ -217,12 +218,6 @@ def _extreme(
     return deliver(function, best, out)
 
 
-def _beyond(x: Array, is_max: bool) -> complex:
-    """The value that never wins."""
-    infinity = -math.inf if is_max else math.inf
-    return complex(infinity, infinity) if x.dtype.kind == "c" else infinity
-
-
 def nanmax(
     a: ArrayLike,
     axis: Axes = None,
@@ -252,7 +247,7 @@ def _position(function: str, a: Any, axis: int | None, out: Any, keepdims: bool)
     skipped = _skipped(function, x)
     if skipped is not None and x.size and skipped.all(axis).any():
         raise ValueError(f"{function}: All-NaN slice encountered")
-    x = _filled(x, skipped, _beyond(x, is_max))
+    x = _filled(x, skipped, extreme_identity(x, is_max))
     return (x.argmax if is_max else x.argmin)(axis, out, keepdims=keepdims)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from raddle._api import elementwise
 from raddle._api.operation_table import OPERATIONS
 from raddle._api.placement import device_of
+from raddle._everyday.shapes.operands import is_python_number
 from raddle._everyday.ufuncs.operands import (
     Ufunc,
     as_array,
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 _OPTIONS = {"where", "dtype", "casting", "order", "subok"}
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
-_PYTHON_NUMBERS = (int, float, complex)
 
 
 def call(function: Function, operands: tuple[Any, ...], out: Any, options: dict[str, Any]) -> Any:
@@ -44,7 +44,7 @@ def call(function: Function, operands: tuple[Any, ...], out: Any, options: dict[
         raise ValueError(f'{name}: order must be "C", "F", "A" or "K", not {order!r}')
 
     device = device_of(*operands, out, where)
-    inputs = [x if type(x) in _PYTHON_NUMBERS else as_array(x, device) for x in operands]
+    inputs = [x if is_python_number(x) else as_array(x, device) for x in operands]
     given = [x.dtype if isinstance(x, Array) else type(x) for x in inputs]
     dtype, casting = options.get("dtype"), options.get("casting", "same_kind")
     if casting not in _CASTINGS:

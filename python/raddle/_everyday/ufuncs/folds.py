@@ -22,6 +22,7 @@ from raddle._everyday.ufuncs.operands import (
     cast,
     deliver,
     dtype_of,
+    extreme_identity,
     loop_dtypes,
 )
 from raddle._raddle import Array, Segments, _list_scan, concat, segment_reduce
@@ -68,7 +69,7 @@ def _prepare(
     name: str, function: Ufunc, x: Array, dtype: DTypeLike | None, out: Any
 ) -> tuple[Ufunc, np.dtype[Any]]:
     """Returns the function to fold with, and the dtype of the fold."""
-    if function.nin != 2 or function.__name__ == "divmod":
+    if function.nin != 2 or function.nout != 1:
         raise ValueError(f"{name}: the function must take two operands, and give one result")
     given = dtype_of(out), x.dtype, None
     left, right, result = loop_dtypes(function, given, dtype, reduction=True, casting="unsafe")
@@ -163,29 +164,24 @@ def _fold_in_any_order(
     folded = x = cast(x, dtype)
     if function.__name__ in _WITHOUT_NANS:
         return _extreme_of_numbers(function, x, axes)
-    while (axis := _outermost_long_axis(folded, axes)) is not None:
+    while (axis := loops.axis_to_slice(folded, axes)) is not None:
         folded = loops.fold_slices(function, folded, axis)
     return x.copy() if folded is x else folded
 
 
-def _outermost_long_axis(x: Array, axes: tuple[int, ...]) -> int | None:
-    """Chooses the axis to slice: a long one shrinks most, and an outer one gives dense slices."""
-    longer = [axis for axis in axes if x.shape[axis] > 1]
-    return max(longer, key=lambda nth: (min(x.shape[nth], 16), abs(x.strides[nth])), default=None)
-
-
 def _extreme_of_numbers(function: Ufunc, x: Array, axes: tuple[int, ...]) -> Array:
     """Folds floats with ``fmax`` or ``fmin``, through the primitive that propagates NaN."""
-    primitive, loser = ("max", -math.inf) if function.__name__ == "fmax" else ("min", math.inf)
-    if x.size >= loops.LARGE_SIZE and (axis := _outermost_long_axis(x, axes)) is not None:
+    is_max = function.__name__ == "fmax"
+    primitive = "max" if is_max else "min"
+    if x.size >= loops.LARGE_SIZE and (axis := loops.axis_to_slice(x, axes)) is not None:
         x = loops.fold_slices(function, x, axis)
     # Few NaNs survive that pass, so on the CPU it pays to try without looking for them.
     if x.device == "cpu":
         best: Array = getattr(x, primitive)(axes)
         if not isnan(best).any():
             return best
-    nans, filler = isnan(x), complex(loser, loser) if x.dtype.kind == "c" else loser
-    best = getattr(_where(nans, filler, x), primitive)(axes)
+    nans = isnan(x)
+    best = getattr(_where(nans, extreme_identity(x, is_max), x), primitive)(axes)
     return _where(nans.all(axes), math.nan, best)
 
 

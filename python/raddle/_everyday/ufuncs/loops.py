@@ -145,6 +145,15 @@ def fold_in_order(function: Ufunc, first: Array, x: Array, mask: Array | None) -
     return totals
 
 
+def axis_to_slice(x: Array, axes: tuple[int, ...]) -> int | None:
+    """Chooses the axis for ``fold_slices``, or ``None`` if all of ``axes`` have length one.
+
+    A long axis shrinks the array most. Among long axes, the outermost gives contiguous slices.
+    """
+    longer = [axis for axis in axes if x.shape[axis] > 1]
+    return max(longer, key=lambda n: (min(x.shape[n], _STREAMS), abs(x.strides[n])), default=None)
+
+
 def fold_slices(function: Ufunc, x: Array, axis: int) -> Array:
     """Shortens an axis of two or more elements, by combining slices of it in one pass.
 

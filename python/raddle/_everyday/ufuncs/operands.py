@@ -23,6 +23,9 @@ class Ufunc(Protocol):
     @property
     def nin(self) -> int: ...
 
+    @property
+    def nout(self) -> int: ...
+
     def __call__(self, *args: Any, **options: Any) -> Any: ...
 
 
@@ -87,6 +90,12 @@ def deliver(name: str, result: Array, out: Any) -> Any:
     if shape != result.shape:
         raise ValueError(f"{name}: out has shape {shape}, but the result has {result.shape}")
     return store(result, out)
+
+
+def extreme_identity(x: Array, is_max: bool) -> complex:
+    """The infinity that leaves a maximum, or a minimum, of these floats unchanged."""
+    infinity = -math.inf if is_max else math.inf
+    return complex(infinity, infinity) if x.dtype.kind == "c" else infinity
 
 
 def around_axis(x: Array, axis: int) -> Array:
