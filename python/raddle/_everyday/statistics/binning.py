@@ -71,7 +71,10 @@ def _guess(
 def _look_up(
     x: Any, is_inside: Any, edges: Any, origin: Any, shift: Any, first: Any, table: Any
 ) -> Any:
-    """Finds the bin in the table of ``_plan_table``, and searches if its cell has several edges."""
+    """Finds the bin of ``x`` in the lookup table that ``_plan_table`` builds.
+
+    Each entry covers a range of values. If that range has several edges, a binary search decides.
+    """
     key = np.float32(x - origin).view(np.int32) >> shift
     lowest = table[min(max(key, first) - first, np.int32(len(table) - 1))]
     nth = max(lowest, np.int32(0))

@@ -136,7 +136,7 @@ def _place(method: str, count: Array, q: Array) -> tuple[Array, Array | None]:
 
 
 def _unweighted(rows: Array, q: Array, method: str, is_weak: bool, skips_nans: bool) -> Array:
-    """Returns a row of results for each ``q``.
+    """Returns a matrix whose element ``[i, j]`` is the quantile ``q[i]`` of ``rows[j]``.
 
     ``is_weak`` says that ``q`` was a Python number, which does not widen the dtype of floats.
     """

@@ -48,11 +48,11 @@ _ON_BOOLS = {
     "bitwise_and": elementwise.logical_and,
     "bitwise_xor": elementwise.logical_xor,
 }
-# These skip NaN, so on integers they are the plain extremes.
+# `fmax` and `fmin` differ from `maximum` and `minimum` only on NaN, which integers lack.
 _WITHOUT_NANS = {"fmax": elementwise.maximum, "fmin": elementwise.minimum}
 _RUNNING_EXTREMES = {"max": "cummax", "any": "cummax", "min": "cummin", "all": "cummin"}
 _EXTREMES = ("maximum", "minimum", *_WITHOUT_NANS)
-# These drop the sign, so they change even a single element.
+# These functions return magnitudes, so reducing a single negative element drops its sign.
 _OF_MAGNITUDES = ("hypot", "gcd")
 
 
@@ -170,12 +170,12 @@ def _fold_in_any_order(
 
 
 def _extreme_of_numbers(function: Ufunc, x: Array, axes: tuple[int, ...]) -> Array:
-    """Folds floats with ``fmax`` or ``fmin``, through the primitive that propagates NaN."""
+    """Reduces floats with ``fmax`` or ``fmin``: takes ``max`` or ``min`` with the NaNs replaced."""
     is_max = function.__name__ == "fmax"
     primitive = "max" if is_max else "min"
     if x.size >= loops.LARGE_SIZE and (axis := loops.axis_to_slice(x, axes)) is not None:
         x = loops.fold_slices(function, x, axis)
-    # Few NaNs survive that pass, so on the CPU it pays to try without looking for them.
+    # Usually no NaN is left, so try the plain reduction first. On a GPU, the test needs a wait.
     if x.device == "cpu":
         best: Array = getattr(x, primitive)(axes)
         if not isnan(best).any():
@@ -214,7 +214,7 @@ def accumulate(
     elif _is_reorderable(function) and (x.device != "cpu" or (dtype.kind == "f" and inner == 1)):
         result = loops.scan_in_blocks(function, lines)
     else:
-        # On the CPU, one pass in order wins if its steps are cheap or if columns fill the lanes.
+        # On the CPU, a sequential scan is faster if its steps are cheap or its columns use SIMD.
         result = loops.scan_in_order(function, lines)
     return deliver(name, result.reshape(x.shape), out)
 
@@ -276,7 +276,7 @@ def _reduce_pieces(primitive: str, lines: Array, bounds: Array) -> Array:
     starts, lengths = bounds[:-1], bounds[1:] - bounds[:-1]
     shortest = int(lengths.min())
     if shortest < 0:
-        # The compiler only reads the name of NumPy's function.
+        # `per_segment` compiles a call of this NumPy function, and never runs it.
         rows, reduction = lines.swapaxes(0, 1), getattr(np, primitive)
         pieces: Array = loops.reduce_overlapping(starts, bounds[1:], rows=rows, reduction=reduction)
         return pieces.swapaxes(0, 1)

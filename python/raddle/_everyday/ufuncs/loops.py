@@ -22,9 +22,9 @@ from raddle._raddle import Array
 _FEW_STEPS = 16
 # Eager calls also win up to this many steps, if the array is small.
 _SMALL_SIZE = 512
-# From this size, fewer passes over the array repay a compilation.
+# From this many elements, a compiled loop saves enough time to be worth compiling.
 LARGE_SIZE = 1 << 17
-# On the CPU, a loop that walks far down the columns of rows this wide misses the cache.
+# From this many columns, reading one whole column at a time causes cache misses on the CPU.
 _WIDE_ROW = 1000
 # One pass reads this many rows or slices side by side, which the hardware can still prefetch.
 _STREAMS = 16
@@ -75,12 +75,12 @@ def _real_fmin(a: Any, b: Any) -> Any:
     return b if (b < a) | isnan(a) else a
 
 
-# In a fold, as in NumPy's, either zero may win a tie, which saves half of the comparisons.
+# These versions do not order -0.0 before 0.0, which saves comparisons. Nor do NumPy's reductions.
 _ON_REALS = {"fmax": _real_fmax, "fmin": _real_fmin}
 
 
 def _compilable(function: Ufunc, x: Array) -> Any:
-    """Returns the form of a function in which a kernel applies it to the elements of ``x``."""
+    """Returns what a kernel calls for ``function``: a version for the dtype of ``x``, or itself."""
     return (_ON_COMPLEX if x.dtype.kind == "c" else _ON_REALS).get(function.__name__, function)
 
 

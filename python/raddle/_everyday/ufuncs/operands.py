@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Ufunc(Protocol):
-    """An elementwise function of the extension, or one that is composed of those."""
+    """A ufunc: either a ``Function``, written in Rust, or a ``ComposedUfunc``, in Python."""
 
     @property
     def __name__(self) -> str: ...

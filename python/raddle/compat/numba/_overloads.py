@@ -28,7 +28,8 @@ def refuse_if_extended(function: Any, arguments: list[Any]) -> None:
         # Numba's overloads keep Python's meaning. That includes the one from `register_jitable`.
         if _is_numbas(overload):
             continue
-        # Packages overload `len` and the like for their own types, which no kernel here holds.
+        # Other packages overload built-ins such as `len` for their own types. Such an overload
+        # matters only if it accepts these arguments.
         if is_users or (overload and _accepts(overload, arguments)):
             raise LoweringError(
                 f"{describe(function)} is implemented through numba.extending, which raddle does"
@@ -37,7 +38,7 @@ def refuse_if_extended(function: Any, arguments: list[Any]) -> None:
 
 
 def _templates(function: Any) -> Iterator[Any]:
-    """Yields Numba's record of each implementation of a function, if Numba has been imported."""
+    """Yields the typing templates that Numba has registered for a function, one per overload."""
     if module := sys.modules.get("numba.core.typing.templates"):
         for value, numba_type in module.builtin_registry.globals:
             if value is function:

@@ -90,7 +90,7 @@ def selects_one(owner: Any, key: Any) -> bool:
 
 
 def is_gather(builder: Builder, key: Any) -> bool:
-    """Whether a key holds an index array, a list or a mask."""
+    """Whether ``x[key]`` is advanced indexing: by an index array, a list or a boolean mask."""
     entries = key if type(key) is tuple else (key,)
     return any(isinstance(x, tuple) or is_array(builder, x) for x in entries)
 
